@@ -1,0 +1,157 @@
+//! Why a join found no pair.
+
+use std::collections::HashMap;
+use std::hash::BuildHasher;
+
+use arrow::array::{Array, ArrayRef};
+use arrow::compute::cast;
+use arrow::row::{RowConverter, SortField};
+use datafusion::common::Result;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::DataFrame;
+use futures::TryStreamExt;
+
+use crate::columnar::TimeScale;
+use crate::exec::{Definition, Input, Typed};
+use crate::spec::{JoinKind, JoinOptions, Side};
+
+/// So many rows of each side are compared. All rows count for the ranges.
+const SAMPLE_ROWS: usize = 1_000_000;
+
+#[derive(Default)]
+struct Seen {
+    rows: usize,
+    usable: usize,
+    range: Option<(i64, i64)>,
+    /// Times by the hash of their key.
+    times: HashMap<u64, Vec<i64>>,
+    first_key: String,
+}
+
+pub(super) async fn likely_cause(
+    state: &SessionState,
+    inputs: [LogicalPlan; 2],
+    kind: JoinKind,
+    options: JoinOptions,
+) -> Result<Option<String>> {
+    let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
+    let definition = Definition::without_columns(kind, options, schemas, [None, None])?;
+    let typed = definition.typed(schemas)?;
+    let mut seen = Vec::new();
+    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+        let own = look(DataFrame::new(state.clone(), input), side, &definition.inputs[side as usize], &typed)
+            .await?;
+        match own {
+            Seen { rows: 0, .. } => return Ok(Some(format!("{side} has no rows"))),
+            Seen { usable: 0, .. } => {
+                return Ok(Some(format!("every row of {side} lacks its key or its time")));
+            }
+            _ => seen.push(own),
+        }
+    }
+    let (a, b, scale) = (&seen[0], &seen[1], &typed.scale);
+    let (Some(a_range), Some(b_range)) = (a.range, b.range) else { return Ok(None) };
+    let mut causes = Vec::new();
+    if !a.times.keys().any(|key| b.times.contains_key(key)) {
+        let among = if a.usable.max(b.usable) > SAMPLE_ROWS {
+            format!(" in their first {SAMPLE_ROWS} rows")
+        } else {
+            String::new()
+        };
+        causes.push(format!(
+            "the sides have no key in common{among}: A has keys like '{}', B like '{}'",
+            a.first_key, b.first_key
+        ));
+    }
+    if a_range.1 < b_range.0 || b_range.1 < a_range.0 {
+        let [a, b] = [a_range, b_range]
+            .map(|(first, last)| format!("from {} to {}", scale.show(first), scale.show(last)));
+        causes.push(format!("the time ranges do not overlap: A runs {a}, B {b}"));
+    }
+    let (in_turn, nearest) = gaps(a, b);
+    if let Some(offset) = steady(in_turn).or_else(|| steady(nearest.clone())).filter(|offset| *offset != 0) {
+        let (length, relation) = (rounded(offset.abs(), scale), if offset > 0 { "later" } else { "earlier" });
+        causes.push(format!("B's times are {relation} than A's by a steady offset of about {length}; check the zones (--timezone) and the bounds"));
+    } else if let Some(closest) = nearest.iter().map(|gap| gap.abs()).min().filter(|_| causes.is_empty()) {
+        causes.push(format!("the closest rows with equal keys are {} apart", scale.show_length(closest)));
+    }
+    Ok(Some(causes.join("; ")))
+}
+
+async fn look(rows: DataFrame, side: Side, input: &Input, typed: &Typed) -> Result<Seen> {
+    let converter = RowConverter::new(typed.key_types.iter().cloned().map(SortField::new).collect())?;
+    let (mut seen, mut batches) = (Seen::default(), rows.execute_stream().await?);
+    while let Some(batch) = batches.try_next().await? {
+        let ticks = typed.scale.ticks(typed.scale.column(side), batch.column(input.time.column))?;
+        let keys = input
+            .keys
+            .iter()
+            .zip(&typed.key_types)
+            .map(|(key, common)| Ok(cast(batch.column(key.column), common)?));
+        let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
+        let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
+            .then(|| converter.convert_columns(&keys))
+            .transpose()?;
+        let null_keys: Vec<_> = keys.iter().filter_map(|key| key.logical_nulls()).collect();
+        seen.rows += batch.num_rows();
+        for row in (0..batch.num_rows())
+            .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
+        {
+            let tick = ticks.value(row);
+            seen.range =
+                Some(seen.range.map_or((tick, tick), |(first, last)| (first.min(tick), last.max(tick))));
+            if seen.usable == 0 {
+                let texts = keys.iter().map(|key| arrow::util::display::array_value_to_string(key, row));
+                seen.first_key = texts.collect::<Result<Vec<_>, _>>()?.join(", ").chars().take(60).collect();
+            }
+            if seen.usable < SAMPLE_ROWS {
+                let key = encoded
+                    .as_ref()
+                    .map_or(0, |keys| foldhash::quality::FixedState::default().hash_one(keys.row(row)));
+                seen.times.entry(key).or_default().push(tick);
+            }
+            seen.usable += 1;
+        }
+    }
+    seen.times.values_mut().for_each(|times| times.sort_unstable());
+    Ok(seen)
+}
+
+/// The gaps if each key's rows are paired first with first, and from each row of A to its nearest.
+fn gaps(a: &Seen, b: &Seen) -> (Vec<i128>, Vec<i128>) {
+    let (mut in_turn, mut nearest) = (Vec::new(), Vec::new());
+    for (a, b) in a.times.iter().filter_map(|(key, times)| Some((times, b.times.get(key)?))) {
+        let gap = |a: &i64, b: &i64| i128::from(*b) - i128::from(*a);
+        in_turn.extend(a.iter().zip(b).map(|(a, b)| gap(a, b)));
+        nearest.extend(a.iter().filter_map(|time| {
+            let after = b.partition_point(|other| other < time);
+            b[after.saturating_sub(1)..b.len().min(after + 1)]
+                .iter()
+                .map(|other| gap(time, other))
+                .min_by_key(|gap| gap.abs())
+        }));
+    }
+    (in_turn, nearest)
+}
+
+/// The median, if most gaps lie within a twentieth of it.
+fn steady(mut gaps: Vec<i128>) -> Option<i128> {
+    gaps.sort_unstable();
+    let median = *gaps.get(gaps.len() / 2)?;
+    let close = gaps.iter().filter(|gap| (**gap - median).abs() * 20 <= median.abs()).count();
+    (gaps.len() > 1 && 5 * close >= 3 * gaps.len()).then_some(median)
+}
+
+/// To the quarter hour, minute or second, where that is within a twentieth.
+fn rounded(length: i128, scale: &TimeScale) -> String {
+    let second = 10_i128.saturating_pow(scale.places() as u32);
+    let steps = [900, 60, 1]
+        .map(|seconds| second.saturating_mul(seconds))
+        .into_iter()
+        .filter(|_| scale.counts_seconds());
+    let round = steps
+        .map(|step| (length + step / 2) / step * step)
+        .find(|round| (round - length).abs() * 20 <= length);
+    scale.show_length(round.unwrap_or(length))
+}

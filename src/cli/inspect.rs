@@ -1,0 +1,137 @@
+//! `timejoin inspect`: how a file is read.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use arrow::datatypes::{DataType, Field};
+use datafusion::common::Result;
+use futures::TryStreamExt;
+
+use super::flags::{ForSide, text};
+use super::read_flags::read_options;
+use super::run::Run;
+use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale};
+use crate::exec::find_column;
+use crate::io::NO_TIME;
+use crate::io::write::printable;
+use crate::spec::Side;
+
+/// What one column shows as a time.
+struct Order {
+    column: usize,
+    scale: TimeScale,
+    range: Option<(i64, i64)>,
+    rows_behind: usize,
+    furthest_behind: u64,
+}
+
+pub(super) async fn run(run: &Run<'_>) -> Result<()> {
+    let location = text(run.matches, "FILE").unwrap_or_default();
+    let opened = run.open(location, &read_options(ForSide(run.matches, None))?).await?;
+    let schema = opened.table.schema();
+    let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    let of_type = |is: fn(&DataType) -> bool| {
+        (0..names.len()).filter(|column| is(schema.field(*column).data_type())).collect::<Vec<_>>()
+    };
+    let times = match (
+        text(run.matches, "time"),
+        of_type(|data_type| data_type.is_temporal() && !matches!(data_type, DataType::Interval(_))),
+    ) {
+        (Some(name), _) => vec![find_column(&names, name, "time", location)?],
+        (None, temporal) if temporal.is_empty() => of_type(DataType::is_numeric),
+        (None, temporal) => temporal,
+    };
+    let order = |column: usize| {
+        let time = TimeColumn::new(format!("column '{}'", names[column]), schema.field(column), None)?;
+        Ok(Order {
+            column,
+            scale: TimeScale::new([time.clone(), time], &[])?,
+            range: None,
+            rows_behind: 0,
+            furthest_behind: 0,
+        })
+    };
+    let mut orders = times.into_iter().map(order).collect::<Result<Vec<_>>>()?;
+
+    // One partition, so that rows come in their own order.
+    run.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
+    let mut batches = run.ctx.read_table(opened.table)?.execute_stream().await?;
+    let (mut rows, mut nulls) = (0, vec![0; names.len()]);
+    while let Some(batch) = run.interrupt.unless_signalled(batches.try_next()).await? {
+        rows += batch.num_rows();
+        nulls
+            .iter_mut()
+            .zip(batch.columns())
+            .for_each(|(nulls, column)| *nulls += column.logical_null_count());
+        // A number too large to be a time is simply not reported as one.
+        orders.retain_mut(|order| {
+            let ticks = order.scale.ticks(order.scale.column(Side::A), batch.column(order.column));
+            ticks.map(|ticks| ticks.iter().flatten().for_each(|tick| order.see(tick))).is_ok()
+        });
+    }
+
+    let mut report = format!("{location}: {}\n{rows} rows\n", opened.description);
+    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    for (column, field) in schema.fields().iter().enumerate() {
+        _ = write!(report, "  {:width$}  {}", printable(field.name()), type_name(field));
+        let null_note = (nulls[column] > 0).then(|| format!("{} NULL", nulls[column]));
+        let order_note = orders.iter().find(|order| order.column == column).and_then(Order::describe);
+        [null_note, order_note].into_iter().flatten().for_each(|note| _ = write!(report, "; {note}"));
+        let is_informative = |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
+        field
+            .metadata()
+            .get(NOT_A_TIME)
+            .filter(is_informative)
+            .into_iter()
+            .for_each(|objection| _ = write!(report, " ({})", printable(objection)));
+        report.push('\n');
+    }
+    run.hide_progress();
+    Ok(std::io::stdout().write_all(report.as_bytes())?)
+}
+
+/// That plain text is no date is not worth saying, unless the cell looks meant to be one.
+fn quotes_a_date(objection: &str) -> bool {
+    let cell = objection.split_once("': '").and_then(|(_, rest)| rest.split('\'').next()).unwrap_or_default();
+    cell.starts_with(|c: char| c.is_ascii_digit()) && cell.matches(['-', '/', '.', ':']).count() >= 2
+}
+
+impl Order {
+    fn see(&mut self, tick: i64) {
+        let (first, newest) = self.range.unwrap_or((tick, tick));
+        if tick < newest {
+            self.rows_behind += 1;
+            self.furthest_behind = self.furthest_behind.max(newest.abs_diff(tick));
+        }
+        self.range = Some((first.min(tick), newest.max(tick)));
+    }
+
+    fn describe(&self) -> Option<String> {
+        let (first, last) =
+            self.range.map(|(first, last)| (self.scale.show(first), self.scale.show(last)))?;
+        Some(match (self.rows_behind, self.scale.show_length(self.furthest_behind.into())) {
+            (0, _) => format!("from {first} to {last}; in time order"),
+            (rows, behind) => format!("from {first} to {last}; {rows} rows out of order, by up to {behind}"),
+        })
+    }
+}
+
+fn type_name(field: &Field) -> String {
+    let unit = |unit: &arrow::datatypes::TimeUnit| ["s", "ms", "us", "ns"][*unit as usize];
+    match field.data_type() {
+        DataType::Null => "empty".into(),
+        DataType::Boolean => "boolean".into(),
+        DataType::Date32 | DataType::Date64 => "date".into(),
+        DataType::Time32(precision) | DataType::Time64(precision) => {
+            format!("time of day ({})", unit(precision))
+        }
+        DataType::Timestamp(precision, zone) => {
+            format!("timestamp ({}, {})", unit(precision), zone.as_deref().unwrap_or("no zone"))
+        }
+        DataType::Decimal128(precision, places) => format!("decimal ({precision}, {places})"),
+        text if text.is_string() => "text".into(),
+        integer if integer.is_integer() => "integer".into(),
+        float if float.is_floating() => "float".into(),
+        other => printable(&other.to_string()),
+    }
+}

@@ -1,0 +1,233 @@
+//! The four join commands.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use clap::ArgMatches;
+use datafusion::common::{DataFusionError, Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::DataFrame;
+use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
+
+use super::arguments::{JOIN, JOIN_SIDED};
+use super::flags::{Flag, ForSide, Takes, is_set, sided, text, texts};
+use super::read_flags::read_options;
+use super::run::Run;
+use super::{diagnosis, note};
+use crate::columnar::common_key_type;
+use crate::exec::{HIDDEN, find_column};
+use crate::io::{Opened, ReadOptions, is_stream};
+use crate::plan::time_join;
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
+
+/// One side's SQL expressions.
+#[derive(Default)]
+struct Shaping {
+    conditions: Vec<ast::Expr>,
+    /// Each with the hidden column that will hold it.
+    computed: Vec<(String, ast::Expr)>,
+    /// The names that they mention.
+    mentioned: Vec<String>,
+}
+
+pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
+    let mut options = join_options(run.matches);
+    let [a, b] = Side::BOTH
+        .map(|side| shaping(ForSide(run.matches, Some(side)), side, &run.ctx.state(), &mut options));
+    let shapings = [a?, b?];
+    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side as usize].time.is_none()) {
+        return plan_err!(
+            "the time column of {side} is missing: name it with --time; `timejoin inspect FILE` lists the columns"
+        );
+    }
+    if text(run.matches, "cluster").is_none() {
+        // Partitions would write their rows in an order that depends on timing.
+        run.ctx.state_ref().write().config_mut().options_mut().set("timejoin.partitioning", "single")?;
+    }
+    let locations = ["A", "B"].map(|side| text(run.matches, side).unwrap_or_default());
+    let [a, b] = Side::BOTH.map(|side| reading(run, side, &spec, &shapings[side as usize]));
+    let mut reads = [a?, b?];
+    let mut opened = open_both(run, locations, &mut reads).await?;
+    agree_on_keys(&spec, locations, &reads, &mut opened).await?;
+
+    let state = run.ctx.state();
+    let [a, b] = [0, 1].map(|side| shaped(&state, locations[side], &opened[side], &shapings[side]));
+    let inputs = [a?, b?];
+    let plan = time_join(inputs.clone(), kind, options.clone(), state.config())?;
+    let counts = run.write(DataFrame::new(state.clone(), plan), text(run.matches, "output")).await?;
+    if counts.is_some_and(|counts| counts.pairs == 0) && !is_set(run.matches, "quiet") {
+        // The result stands whether or not a cause is found.
+        if let Ok(Some(cause)) =
+            run.interrupt.unless_signalled(diagnosis::likely_cause(&state, inputs, kind, options)).await
+        {
+            note(&format!("no row matched: {cause}"));
+        }
+    }
+    Ok(())
+}
+
+fn join_options(matches: &ArgMatches) -> JoinOptions {
+    let plain = JOIN.iter().chain(JOIN_SIDED).map(|flag| (flag.0.to_owned(), flag));
+    let for_one_side = JOIN_SIDED.iter().flat_map(|flag| Side::BOTH.map(|side| (sided(side, flag.0), flag)));
+    plain.chain(for_one_side).fold(JoinOptions::new(), |options, (name, Flag(_, takes, _))| {
+        let values = if *takes == Takes::Nothing {
+            Vec::from_iter(is_set(matches, &name).then_some("true"))
+        } else {
+            texts(matches, &name)
+        };
+        if values.is_empty() { options } else { options.set(&name.replace('-', "_"), values) }
+    })
+}
+
+/// Parses a side's expressions, and points the options at the columns that will hold them.
+fn shaping(flags: ForSide, side: Side, state: &SessionState, options: &mut JoinOptions) -> Result<Shaping> {
+    let mut shaping = Shaping::default();
+    let mut parse = |flag: &str, sql: &str| {
+        let parsed = state.sql_to_expr(sql, &state.config_options().sql_parser.dialect);
+        let mut expr =
+            parsed.map_err(|error| plan_datafusion_err!("--{flag} '{sql}' is no SQL expression: {error}"))?;
+        for_each_name(&mut expr, |name| shaping.mentioned.push(name.value.clone()));
+        Ok::<_, DataFusionError>(expr)
+    };
+    let conditions = [texts(flags.0, "where"), texts(flags.0, &sided(side, "where"))].concat();
+    shaping.conditions = conditions.into_iter().map(|sql| parse("where", sql)).collect::<Result<_>>()?;
+    for role in ["key", "time"] {
+        let flag = format!("{role}-expr");
+        // What is given for the side wins over what is given for both, column or expression.
+        let has_own = |flag: &str| !texts(flags.0, &sided(side, flag)).is_empty();
+        let given = |name: &str| {
+            texts(flags.0, &if has_own(role) || has_own(&flag) { sided(side, name) } else { name.to_owned() })
+        };
+        let mut columns: Vec<String> = given(role).into_iter().map(str::to_owned).collect();
+        for sql in given(&flag) {
+            columns.push(format!("{HIDDEN}{role}{}", columns.len()));
+            shaping.computed.extend(columns.last().cloned().zip(Some(parse(&flag, sql)?)));
+        }
+        if role == "time" && columns.len() > 1 {
+            return plan_err!("--time and --time-expr clash: give one of them for each side");
+        }
+        if !given(&flag).is_empty() {
+            *options = options.clone().set(&side.option(role), columns);
+        }
+    }
+    Ok(shaping)
+}
+
+fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
+    let _: ControlFlow<()> = visit_expressions_mut(expr, |expr| {
+        match expr {
+            ast::Expr::Identifier(name) => visit(name),
+            ast::Expr::CompoundIdentifier(names) => names.iter_mut().take(1).for_each(&mut visit),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+}
+
+fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<ReadOptions> {
+    let own = &spec.sides[side as usize];
+    let live = own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time;
+    let arrival = if let Sequence::Arrival(column) = &spec.sequence { Some(column) } else { None };
+    let roles = own.keys.iter().chain(&own.time).chain(arrival).chain(&spec.valid_to).chain(&spec.deleted);
+    let computed_with = run.format.is_untyped().then(|| roles.chain(&shaping.mentioned).cloned().collect());
+    Ok(ReadOptions {
+        live,
+        computed_with,
+        open_ended: spec.valid_to.clone(),
+        ..read_options(ForSide(run.matches, Some(side)))?
+    })
+}
+
+/// Both at once, as one program may be writing both pipes.
+async fn open_both(run: &Run<'_>, locations: [&str; 2], reads: &mut [ReadOptions; 2]) -> Result<[Opened; 2]> {
+    if locations[0] == locations[1] {
+        let [a, b] = reads.clone();
+        let computed_with =
+            a.computed_with.clone().zip(b.computed_with.clone()).map(|(a, b)| [a, b].concat());
+        let [a, b] = [a, b].map(|read| ReadOptions {
+            live: reads[0].live && reads[1].live,
+            computed_with: computed_with.clone(),
+            ..read
+        });
+        if a == b {
+            let opened = run.open(locations[0], &a).await?;
+            *reads = [a, b];
+            return Ok([opened.clone(), opened]);
+        }
+        if is_stream(locations[0]) {
+            return plan_err!(
+                "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
+            );
+        }
+    }
+    let (a, b) = tokio::try_join!(run.open(locations[0], &reads[0]), run.open(locations[1], &reads[1]))?;
+    Ok([a, b])
+}
+
+/// A text file has no types of its own, so a key that happens to look like a decimal in one
+/// file must still meet the text in the other.
+async fn agree_on_keys(
+    spec: &JoinSpec,
+    locations: [&str; 2],
+    reads: &[ReadOptions; 2],
+    opened: &mut [Opened; 2],
+) -> Result<()> {
+    let schemas = opened.each_ref().map(|opened| opened.table.schema());
+    let field = |side: usize, key: &str| {
+        let names: Vec<&str> = schemas[side].fields().iter().map(|field| field.name().as_str()).collect();
+        find_column(&names, key, "key", "").ok().map(|column| schemas[side].field(column))
+    };
+    for (side, other) in [(0, 1), (1, 0)] {
+        let keys = spec.sides[side].keys.iter().zip(&spec.sides[other].keys);
+        let fields = keys.filter_map(|(own, others)| field(side, own).zip(field(other, others)));
+
+        let clashing = fields.filter(|(own, others)| {
+            others.data_type().is_string()
+                && common_key_type(own.data_type(), others.data_type()).is_none()
+                && own.data_type().is_numeric()
+        });
+        let as_text: Vec<String> =
+            clashing.map(|(own, _)| format!("\"{}\" TEXT", own.name().replace('"', "\"\""))).collect();
+        if !as_text.is_empty() {
+            let schema = as_text.into_iter().chain(reads[side].schema.clone()).collect::<Vec<_>>().join(", ");
+            if let Some(again) =
+                opened[side].reread(locations[side], reads[side].clone().schema(schema)).await?
+            {
+                opened[side] = again;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn shaped(state: &SessionState, location: &str, opened: &Opened, shaping: &Shaping) -> Result<LogicalPlan> {
+    let name = TableReference::bare(if location == "-" { "standard input" } else { location });
+    let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
+    let schema = Arc::clone(plan.schema());
+    let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    let planned = |expr: &ast::Expr| {
+        let mut expr = expr.clone();
+        for_each_name(&mut expr, |name| {
+            if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style) {
+                *name = Ident::with_quote('"', names[column]);
+            }
+        });
+        state.create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr, alias: None }, &schema)
+    };
+    for condition in &shaping.conditions {
+        plan = plan.filter(planned(condition)?)?;
+    }
+    let computed = shaping.computed.iter().map(|(name, expr)| Ok(planned(expr)?.alias(name)));
+    plan.project(
+        schema
+            .columns()
+            .into_iter()
+            .map(|column| Ok(Expr::Column(column)))
+            .chain(computed)
+            .collect::<Result<Vec<_>>>()?,
+    )?
+    .build()
+}

@@ -1,0 +1,131 @@
+//! The `timejoin` command: arguments, progress and the summary. It holds no join logic.
+
+mod arguments;
+mod diagnosis;
+mod flags;
+mod inspect;
+mod interrupt;
+mod join;
+mod late;
+mod progress;
+mod query;
+mod read_flags;
+mod replay;
+mod run;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::ArgMatches;
+use datafusion::common::{DataFusionError, Result};
+
+use crate::io::write::{is_closed_pipe, printable};
+use crate::spec::JoinKind;
+use interrupt::Interrupt;
+use run::Run;
+
+const FAILED: u8 = 1;
+const BAD_USAGE: u8 = 2;
+
+/// Runs the command on the process's arguments.
+pub fn main() -> ExitCode {
+    let matches = arguments::command().get_matches();
+    // A decoder may panic on a damaged file. That is a failed run, and is reported as one.
+    std::panic::set_hook(Box::new(|panic| {
+        let message = panic.payload_as_str().unwrap_or("no message");
+        let place = panic.location().map(|place| {
+            format!(" in {}:{}", place.file().rsplit(['/', '\\']).next().unwrap_or_default(), place.line())
+        });
+        note(&format!(
+            "error: internal failure{}, perhaps from a damaged input: {message}",
+            place.unwrap_or_default()
+        ));
+    }));
+    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| dispatch(&matches))) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Ok(Err(error)) if Interrupt::caused(&error) => interrupt::EXIT_STATUS.into(),
+        Ok(Err(error)) => {
+            let (status, message) = explain(&error);
+            note(&format!("error: {message}"));
+            status.into()
+        }
+        Err(_) => FAILED.into(),
+    }
+}
+
+fn dispatch(matches: &ArgMatches) -> Result<()> {
+    let Some((name, matches)) = matches.subcommand() else { return Ok(()) };
+    match name {
+        "replay" => return replay::run(matches),
+        "completions" => return arguments::print_completions(matches),
+        _ => {}
+    }
+    let threads = run::threads(matches);
+    let runtime = match threads {
+        1 if !["scheduler", "executor"].contains(&name) => {
+            tokio::runtime::Builder::new_current_thread().enable_all().build()?
+        }
+        _ => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
+    };
+    let result = runtime.block_on(async {
+        match (name, JoinKind::EVERY.iter().find(|kind| kind.to_string() == name)) {
+            (_, Some(kind)) => join::run(*kind, &Run::new(matches).await?).await,
+            ("sql", _) => query::run(&Run::new(matches).await?).await,
+            ("inspect", _) => inspect::run(&Run::new(matches).await?).await,
+            _ => serve(name, matches).await,
+        }
+    });
+    // Tasks that are stopped here delete their spill files.
+    runtime.shutdown_timeout(std::time::Duration::from_secs(2));
+    result
+}
+
+#[cfg(feature = "cluster")]
+async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
+    use crate::cluster::servers::{Listen, executor, scheduler};
+    let text = |flag| flags::text(matches, flag).map(str::to_owned);
+    let port = matches.get_one("port").copied().unwrap_or_default();
+    let listen =
+        Listen { host: text("host").unwrap_or_default(), port, external_host: text("external-host") };
+    note(&format!("{name} starting on {}:{port}", listen.host));
+    match text("scheduler") {
+        Some(url) => {
+            executor(
+                listen,
+                &url,
+                run::threads(matches),
+                flags::value(matches, "memory-limit"),
+                text("work-dir"),
+            )
+            .await
+        }
+        None => scheduler(listen).await,
+    }
+}
+
+#[cfg(not(feature = "cluster"))]
+async fn serve(_: &str, _: &ArgMatches) -> Result<()> {
+    Err(run::no_cluster())
+}
+
+/// A line for standard error. Data in it cannot command the terminal, and a closed stream is no failure.
+fn note(text: &str) {
+    use std::io::Write;
+    _ = writeln!(std::io::stderr(), "{}", text.lines().map(printable).collect::<Vec<_>>().join("\n"));
+}
+
+fn explain(error: &DataFusionError) -> (u8, String) {
+    use DataFusionError::*;
+    match error.find_root() {
+        SQL(error, _) => (BAD_USAGE, error.to_string()),
+        root @ (Plan(_) | SchemaError(..) | NotImplemented(_) | Configuration(_)) => {
+            (BAD_USAGE, root.message().into_owned())
+        }
+        ResourcesExhausted(message) if !message.contains("--memory-limit") => {
+            (FAILED, format!("{message}; raise --memory-limit"))
+        }
+        root @ (Execution(_) | ResourcesExhausted(_)) => (FAILED, root.message().into_owned()),
+        _ => (FAILED, error.strip_backtrace()),
+    }
+}

@@ -1,0 +1,98 @@
+//! `timejoin replay`: a log of events through `WindowJoiner`, with one line of output for each.
+
+use std::fs::File;
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+
+use clap::ArgMatches;
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::flags::{is_set, text, value};
+use super::note;
+use crate::joiner::WindowJoiner;
+use crate::spec::Side;
+
+const LONGEST_LINE: u64 = 64 << 20;
+
+pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+    let (name, source): (&str, Box<dyn Read>) = match text(matches, "LOG") {
+        None | Some("-") => ("standard input", Box::new(std::io::stdin())),
+        Some(path) => (
+            path,
+            Box::new(File::open(path).map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))?),
+        ),
+    };
+    let (mut log, mut out) = (BufReader::new(source), BufWriter::new(std::io::stdout().lock()));
+    let mut joiner =
+        WindowJoiner::<String, String, String>::new(value(matches, "within").unwrap_or_default());
+    let (mut line, mut pairs) = (String::new(), 0);
+    for number in 1.. {
+        // Whoever feeds the log line by line sees each answer before the next line is awaited.
+        if !log.buffer().contains(&b'\n') {
+            out.flush()?;
+        }
+        let bad_line = |problem: String| exec_datafusion_err!("{name}, line {number}: {problem}");
+        line.clear();
+        match log
+            .by_ref()
+            .take(LONGEST_LINE)
+            .read_line(&mut line)
+            .map_err(|error| bad_line(error.to_string()))? as u64
+        {
+            0 => break,
+            LONGEST_LINE => {
+                return Err(bad_line(format!("it is longer than the limit of {} MiB", LONGEST_LINE >> 20)));
+            }
+            _ => {}
+        }
+        let result = match event(&line).map_err(bad_line)? {
+            None => continue,
+            Some((Side::A, key, t, value)) => joiner.push_a(key.into(), t, value.into()),
+            Some((Side::B, key, t, value)) => joiner.push_b(key.into(), t, value.into()),
+        };
+        pairs += usize::from(result.is_some());
+        match result {
+            Some(pair) => writeln!(out, "{pair}")?,
+            None => writeln!(out, "null")?,
+        }
+    }
+    out.flush()?;
+    if !is_set(matches, "quiet") {
+        note(&format!(
+            "{pairs} pairs; {} evicted, {} late, {} still waiting",
+            joiner.evicted(),
+            joiner.late(),
+            joiner.waiting()
+        ));
+    }
+    Ok(())
+}
+
+/// The value is the rest of the line.
+fn event(line: &str) -> Result<Option<(Side, &str, i64, &str)>, String> {
+    let line = line.trim_start_matches('\u{feff}').trim();
+    if line.is_empty() || line.starts_with('#') {
+        return Ok(None);
+    }
+    let mut rest = line;
+    let [side, key, time] = [(); 3].map(|()| {
+        let (word, tail) = rest.split_once(char::is_whitespace).unwrap_or((rest, ""));
+        rest = tail.trim_start();
+        word
+    });
+    let short = |text: &str| text.chars().take(80).collect::<String>();
+    let side = match side {
+        "A" | "a" | "push_a" => Side::A,
+        "B" | "b" | "push_b" => Side::B,
+        other => {
+            return Err(format!(
+                "'{}' is no side; a line reads 'A key t value' or 'B key t value'",
+                short(other)
+            ));
+        }
+    };
+    if rest.is_empty() {
+        return Err(format!("'{}' has too few words; a line reads '{side} key t value'", short(line)));
+    }
+    let time = time.parse().map_err(|_| format!("the time '{}' is no 64-bit integer", short(time)))?;
+    Ok(Some((side, key, time, rest)))
+}

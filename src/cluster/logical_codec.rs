@@ -1,0 +1,90 @@
+//! Sends the logical node, and tables of Parquet files, from the client to the scheduler.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use ballista_core::serde::BallistaLogicalExtensionCodec;
+use datafusion::catalog::TableProvider;
+use datafusion::common::{Result, TableReference, internal_err, plan_err};
+use datafusion::datasource::file_format::FileFormatFactory;
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan};
+use datafusion_proto::bytes::Serializeable;
+use datafusion_proto::logical_plan::LogicalExtensionCodec;
+
+use super::envelope::{open, seal};
+use crate::io::ParquetTable;
+use crate::plan::{Details, TimeJoin};
+
+/// The node's details, and its condition and output filter in DataFusion's own encoding.
+type Sent = (Details, [Option<Vec<u8>>; 2]);
+
+/// Encodes time joins in logical plans, and leaves all else to Ballista's codec.
+#[derive(Debug, Default)]
+pub struct LogicalCodec(BallistaLogicalExtensionCodec);
+
+impl LogicalExtensionCodec for LogicalCodec {
+    fn try_encode(&self, node: &Extension, bytes: &mut Vec<u8>) -> Result<()> {
+        let Some(join) = node.node.as_any().downcast_ref::<TimeJoin>() else {
+            return self.0.try_encode(node, bytes);
+        };
+        if join.details.whole_rows {
+            return plan_err!(
+                "a late-event handler cannot run on a cluster: use `status` with an outer join instead"
+            );
+        }
+        let [condition, filter] = [&join.condition, &join.output_filter]
+            .map(|expr| expr.as_ref().map(|expr| expr.to_bytes().map(Vec::from)).transpose());
+        let sent: Sent = (join.details.clone(), [condition?, filter?]);
+        seal(&sent, bytes)
+    }
+
+    fn try_decode(&self, bytes: &[u8], inputs: &[LogicalPlan], context: &TaskContext) -> Result<Extension> {
+        let Some((details, exprs)) = open::<Sent>(bytes)? else {
+            return self.0.try_decode(bytes, inputs, context);
+        };
+        let [a, b] = inputs else { return internal_err!("a time join has two inputs") };
+        let [condition, filter] =
+            exprs.map(|bytes| bytes.map(|bytes| Expr::from_bytes_with_ctx(&bytes, context)).transpose());
+        Ok(Extension {
+            node: Arc::new(TimeJoin::from_parts([a.clone(), b.clone()], details, condition?, filter?)?),
+        })
+    }
+
+    fn try_encode_table_provider(
+        &self,
+        name: &TableReference,
+        table: Arc<dyn TableProvider>,
+        bytes: &mut Vec<u8>,
+    ) -> Result<()> {
+        match table.downcast_ref::<ParquetTable>() {
+            Some(parquet) => seal(&parquet.files, bytes),
+            None => self.0.try_encode_table_provider(name, table, bytes),
+        }
+    }
+
+    fn try_decode_table_provider(
+        &self,
+        bytes: &[u8],
+        name: &TableReference,
+        schema: SchemaRef,
+        context: &TaskContext,
+    ) -> Result<Arc<dyn TableProvider>> {
+        match open(bytes)? {
+            Some(files) => Ok(Arc::new(ParquetTable::new(files, schema))),
+            None => self.0.try_decode_table_provider(bytes, name, schema, context),
+        }
+    }
+
+    fn try_encode_file_format(&self, bytes: &mut Vec<u8>, format: Arc<dyn FileFormatFactory>) -> Result<()> {
+        self.0.try_encode_file_format(bytes, format)
+    }
+
+    fn try_decode_file_format(
+        &self,
+        bytes: &[u8],
+        context: &TaskContext,
+    ) -> Result<Arc<dyn FileFormatFactory>> {
+        self.0.try_decode_file_format(bytes, context)
+    }
+}

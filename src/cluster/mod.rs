@@ -1,0 +1,32 @@
+//! Time joins on Apache DataFusion Ballista.
+//!
+//! `timejoin scheduler` and `timejoin executor` are Ballista's own servers with these parts in
+//! place. To run your own, give both servers the two codecs and [`session_config`], and the
+//! scheduler [`session_state`]:
+//!
+//! ```
+//! use ballista_scheduler::config::SchedulerConfig;
+//! use datafusion_timejoin::cluster::{LogicalCodec, PhysicalCodec, session_config, session_state};
+//! use std::sync::Arc;
+//!
+//! let config = SchedulerConfig {
+//!     override_logical_codec: Some(Arc::new(LogicalCodec::default())),
+//!     override_physical_codec: Some(Arc::new(PhysicalCodec::default())),
+//!     override_config_producer: Some(Arc::new(session_config)),
+//!     override_session_builder: Some(Arc::new(session_state)),
+//!     ..Default::default()
+//! };
+//! ```
+
+mod client;
+mod envelope;
+mod logical_codec;
+mod physical_codec;
+#[cfg(feature = "cli")]
+pub(crate) mod servers;
+mod session;
+
+pub use client::connect;
+pub use logical_codec::LogicalCodec;
+pub use physical_codec::PhysicalCodec;
+pub use session::{session_config, session_state};

@@ -1,0 +1,106 @@
+//! Sends the operators from the scheduler to the executors.
+
+use std::sync::Arc;
+
+use ballista_core::serde::BallistaPhysicalExtensionCodec;
+use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
+use datafusion::execution::TaskContext;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion_proto::physical_plan::{
+    PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
+};
+use datafusion_proto::protobuf::PhysicalExprNode;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use super::envelope::{open, seal};
+use crate::exec::{Condition, Definition, Mode, NumberRowsExec, Parts, Start, TimeJoinExec};
+use crate::spec::Side;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+#[derive(Serialize, Deserialize)]
+struct SentCondition {
+    expr: Vec<u8>,
+    columns: Vec<(Side, usize)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Sent {
+    Join { definition: Box<Definition>, mode: Mode, condition: Option<SentCondition> },
+    NumberRows(Vec<Start>),
+}
+
+/// Encodes time joins in physical plans, and leaves all else to Ballista's codec.
+#[derive(Debug, Default)]
+pub struct PhysicalCodec(BallistaPhysicalExtensionCodec);
+
+impl PhysicalExtensionCodec for PhysicalCodec {
+    fn try_encode(
+        &self,
+        node: Plan,
+        bytes: &mut Vec<u8>,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<()> {
+        if let Some(numbering) = node.downcast_ref::<NumberRowsExec>() {
+            return seal(&Sent::NumberRows(numbering.starts.clone()), bytes);
+        }
+        let Some(join) = node.downcast_ref::<TimeJoinExec>() else {
+            return self.0.try_encode(node, bytes, converter);
+        };
+        let Parts { definition, condition, mode, late_handler } = join.parts.clone();
+        // A task would be handed only the first partition of such an input.
+        if mode == Mode::Single
+            && node.children().iter().any(|input| input.output_partitioning().partition_count() > 1)
+        {
+            return plan_err!(
+                "this time join was not planned for a cluster: build the scheduler's sessions with cluster::session_state"
+            );
+        }
+        if late_handler.is_some() {
+            return plan_err!("a late-event handler cannot run on a cluster");
+        }
+        let condition = condition.map(|Condition { expr, columns }| {
+            converter
+                .physical_expr_to_proto(&expr, self)
+                .map(|expr| SentCondition { expr: expr.encode_to_vec(), columns })
+        });
+        seal(&Sent::Join { definition: Box::new(definition), mode, condition: condition.transpose()? }, bytes)
+    }
+
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[Plan],
+        context: &TaskContext,
+        converter: &dyn PhysicalProtoConverterExtension,
+    ) -> Result<Plan> {
+        match (open(bytes)?, inputs) {
+            (None, _) => self.0.try_decode(bytes, inputs, context, converter),
+            (Some(Sent::NumberRows(starts)), [input]) => {
+                Ok(Arc::new(NumberRowsExec::with_starts(Arc::clone(input), starts)?))
+            }
+            (Some(Sent::Join { definition, mode, condition }), [a, b]) => {
+                let condition = condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
+                    let expr = PhysicalExprNode::decode(&expr[..])
+                        .map_err(|error| DataFusionError::External(error.into()))?;
+                    let schema = Condition::schema(&columns, [&a.schema(), &b.schema()]);
+                    let expr = converter.proto_to_physical_expr(
+                        &expr,
+                        &schema,
+                        &PhysicalPlanDecodeContext::new(context, self),
+                    )?;
+                    Ok(Condition { expr, columns })
+                });
+                let parts = Parts {
+                    definition: *definition,
+                    condition: condition.transpose()?,
+                    mode,
+                    late_handler: None,
+                };
+                Ok(Arc::new(TimeJoinExec::from_parts([Arc::clone(a), Arc::clone(b)], parts)?))
+            }
+            _ => internal_err!("a time join's operator came with {} inputs", inputs.len()),
+        }
+    }
+}

@@ -1,0 +1,41 @@
+//! Sessions under which Ballista keeps a time join exact.
+
+use std::sync::Arc;
+
+use ballista_core::extension::SessionConfigExt;
+use datafusion::common::Result;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::prelude::SessionConfig;
+
+use crate::io::StoresOnDemand;
+use crate::plan::TimeJoinConfig;
+use crate::session::Setup;
+
+/// The configuration for a cluster's client, scheduler and executors.
+pub fn session_config() -> SessionConfig {
+    for_cluster(SessionConfig::new())
+}
+
+pub(super) fn for_cluster(config: SessionConfig) -> SessionConfig {
+    let joins = TimeJoinConfig { cluster: true, ..TimeJoinConfig::of(config.options()) };
+    config
+        .upgrade_for_ballista()
+        .with_option_extension(joins)
+        // The adaptive planner regroups partitions, and scans that steal work lose row order.
+        .set_bool("ballista.planner.adaptive.enabled", false)
+        .set_bool("datafusion.execution.enable_file_stream_work_stealing", false)
+}
+
+pub(super) fn runtime() -> RuntimeEnvBuilder {
+    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()))
+}
+
+/// A scheduler's session, which plans time joins and reads `s3://`.
+pub fn session_state(config: SessionConfig) -> Result<SessionState> {
+    let runtime: Arc<RuntimeEnv> = runtime().build_arc()?;
+    let state = ballista_core::utils::default_session_builder(for_cluster(config))?;
+    let state = SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime).build();
+    // It gets plans, never SQL text, so it has no table names to look up.
+    Setup::new().applied(state, Box::new(|| None))
+}

@@ -1,0 +1,218 @@
+//! Gives each key a small number, and takes it back when the key has no rows left.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray};
+use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType, Float16Type, Float32Type, Float64Type};
+use arrow::row::{RowConverter, SortField};
+use datafusion::common::Result;
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+use crate::joiner::KeyId;
+
+/// A key of up to twelve bytes, laid out as Arrow lays out a short string view.
+type Short = [u64; 2];
+const LONGEST_SHORT: usize = 12;
+
+#[derive(Debug, Clone, Copy)]
+struct Long {
+    hash: u64,
+    start: usize,
+    len: u32,
+    id: KeyId,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct KeyIds {
+    hasher: RandomState,
+    short: HashTable<(Short, KeyId)>,
+    long: HashTable<Long>,
+    long_bytes: Vec<u8>,
+    converter: Option<RowConverter>,
+    free: Vec<KeyId>,
+    issued: usize,
+}
+
+impl KeyIds {
+    /// Every id is below this.
+    pub fn limit(&self) -> usize {
+        self.issued.max(1)
+    }
+
+    pub fn len(&self) -> usize {
+        self.issued - self.free.len()
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        let tables = self.short.allocation_size() + self.long.allocation_size();
+        tables + self.long_bytes.capacity() + self.free.capacity() * size_of::<KeyId>()
+    }
+
+    /// Replaces `ids` by the id of each row. A NULL key gets some id, which the caller overrides.
+    pub fn assign(&mut self, columns: &[ArrayRef], rows: usize, ids: &mut Vec<KeyId>) -> Result<()> {
+        ids.clear();
+        match columns {
+            [] => ids.resize(rows, 0),
+            [column] => self.assign_column(column, ids)?,
+            _ => self.assign_encoded(columns, ids)?,
+        }
+        Ok(())
+    }
+
+    /// Forgets the keys whose ids are not marked.
+    pub fn retain(&mut self, live: &[bool]) {
+        let Self { short, long, long_bytes, free, hasher, .. } = self;
+        let mut keep = |id: KeyId| {
+            if !live[id as usize] {
+                free.push(id);
+            }
+            live[id as usize]
+        };
+        // Emptying a table and putting the survivors back leaves no tombstones to probe past.
+        let survivors: Vec<_> = short.drain().filter(|(_, id)| keep(*id)).collect();
+        for entry in survivors {
+            short.insert_unique(hash_short(hasher, entry.0), entry, |(key, _)| hash_short(hasher, *key));
+        }
+        let survivors: Vec<_> = long.drain().filter(|entry| keep(entry.id)).collect();
+        let old_bytes = std::mem::take(long_bytes);
+        for entry in survivors {
+            long.insert_unique(entry.hash, Long { start: long_bytes.len(), ..entry }, |entry| entry.hash);
+            long_bytes.extend_from_slice(&old_bytes[entry.start..][..entry.len as usize]);
+        }
+    }
+
+    fn assign_column(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
+        let rows = 0..column.len();
+        match column.data_type() {
+            DataType::Utf8View => self.assign_views(column.as_string_view(), ids),
+            DataType::BinaryView => self.assign_views(column.as_binary_view(), ids),
+            DataType::Utf8 => {
+                let texts = column.as_string::<i32>();
+                ids.extend(rows.map(|row| self.id_of_bytes(texts.value(row).as_bytes())));
+            }
+            DataType::LargeUtf8 => {
+                let texts = column.as_string::<i64>();
+                ids.extend(rows.map(|row| self.id_of_bytes(texts.value(row).as_bytes())));
+            }
+            DataType::Dictionary(..) => self.assign_dictionary(column, ids)?,
+            other => match other.primitive_width() {
+                Some(8) => self.assign_words::<u64>(column, ids),
+                Some(4) => self.assign_words::<u32>(column, ids),
+                Some(2) => self.assign_words::<u16>(column, ids),
+                Some(1) => self.assign_words::<u8>(column, ids),
+                _ => self.assign_encoded(std::slice::from_ref(column), ids)?,
+            },
+        }
+        Ok(())
+    }
+
+    fn assign_views<T: ByteViewType>(&mut self, array: &GenericByteViewArray<T>, ids: &mut Vec<KeyId>) {
+        ids.extend(array.views().iter().enumerate().map(|(row, view)| {
+            if *view as u32 as usize <= LONGEST_SHORT {
+                self.id_of_short([*view as u64, (*view >> 64) as u64])
+            } else {
+                self.id_of_long(array.value(row).as_ref())
+            }
+        }));
+    }
+
+    fn assign_words<T: ArrowNativeType + Into<u64>>(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) {
+        let data = with_one_zero_and_nan(column).to_data();
+        let words = &data.buffer::<T>(0)[..data.len()];
+        ids.extend(words.iter().map(|word| self.id_of_short([(*word).into(), 0])));
+    }
+
+    fn assign_dictionary(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
+        let dictionary = column.as_any_dictionary();
+        let values = dictionary.values();
+        if values.is_empty() || values.len() > column.len() {
+            return self.assign_column(&arrow::compute::take(values, dictionary.keys(), None)?, ids);
+        }
+        let mut value_ids = Vec::new();
+        self.assign_column(values, &mut value_ids)?;
+        ids.extend(dictionary.normalized_keys().into_iter().map(|value| value_ids[value]));
+        Ok(())
+    }
+
+    fn assign_encoded(&mut self, columns: &[ArrayRef], ids: &mut Vec<KeyId>) -> Result<()> {
+        let columns: Vec<_> = columns.iter().map(with_one_zero_and_nan).collect();
+        let converter = match &mut self.converter {
+            Some(converter) => converter,
+            empty => {
+                let fields = columns.iter().map(|column| SortField::new(column.data_type().clone()));
+                empty.insert(RowConverter::new(fields.collect())?)
+            }
+        };
+        let encoded = converter.convert_columns(&columns)?;
+        ids.extend(encoded.iter().map(|row| self.id_of_long(row.data())));
+        Ok(())
+    }
+
+    #[inline]
+    fn id_of_bytes(&mut self, bytes: &[u8]) -> KeyId {
+        if bytes.len() > LONGEST_SHORT {
+            return self.id_of_long(bytes);
+        }
+        let view = arrow::array::make_view(bytes, 0, 0);
+        self.id_of_short([view as u64, (view >> 64) as u64])
+    }
+
+    #[inline(always)]
+    fn id_of_short(&mut self, key: Short) -> KeyId {
+        let hash = hash_short(&self.hasher, key);
+        if let Some((_, id)) = self.short.find(hash, |(other, _)| *other == key) {
+            return *id;
+        }
+        let id = self.issue();
+        self.short.insert_unique(hash, (key, id), |(key, _)| hash_short(&self.hasher, *key));
+        id
+    }
+
+    #[inline]
+    fn id_of_long(&mut self, key: &[u8]) -> KeyId {
+        let hash = self.hasher.hash_one(key);
+        let is_key =
+            |entry: &Long| entry.hash == hash && self.long_bytes[entry.start..][..entry.len as usize] == *key;
+        if let Some(entry) = self.long.find(hash, is_key) {
+            return entry.id;
+        }
+        let entry = Long { hash, start: self.long_bytes.len(), len: key.len() as u32, id: self.issue() };
+        self.long_bytes.extend_from_slice(key);
+        self.long.insert_unique(hash, entry, |entry| entry.hash);
+        entry.id
+    }
+
+    #[inline]
+    fn issue(&mut self) -> KeyId {
+        self.free.pop().unwrap_or_else(|| {
+            self.issued += 1;
+            (self.issued - 1) as KeyId
+        })
+    }
+}
+
+#[inline(always)]
+fn hash_short(hasher: &RandomState, key: Short) -> u64 {
+    hasher.hash_one((key[0], key[1]))
+}
+
+/// Keys are compared by their bits, and floats have two zeros and many NaNs.
+fn with_one_zero_and_nan(column: &ArrayRef) -> ArrayRef {
+    macro_rules! unify {
+        ($float:ty) => {{
+            type Native = <$float as arrow::datatypes::ArrowPrimitiveType>::Native;
+            let floats = column.as_primitive::<$float>();
+            Arc::new(
+                floats.unary::<_, $float>(|v| if v.is_nan() { Native::NAN } else { v + Native::default() }),
+            )
+        }};
+    }
+    match column.data_type() {
+        DataType::Float64 => unify!(Float64Type),
+        DataType::Float32 => unify!(Float32Type),
+        DataType::Float16 => unify!(Float16Type),
+        _ => Arc::clone(column),
+    }
+}

@@ -1,0 +1,232 @@
+//! A join tied to the columns of its two inputs. The logical node, the operator and the codecs share it.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::physical_expr::PhysicalExpr;
+use serde::{Deserialize, Serialize};
+
+use super::columns::{Origin, OutputColumn, find_column, is_hidden, standard_columns};
+use crate::columnar::{TimeColumn, TimeScale, common_key_type};
+use crate::joiner::TickRule;
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
+
+/// A column with a part in the join, and what the user calls it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct Role {
+    pub column: usize,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct Input {
+    /// How messages name it, such as `A (clicks.csv)`.
+    pub label: String,
+    pub keys: Vec<Role>,
+    pub time: Role,
+    pub arrival: Option<Role>,
+    pub valid_to: Option<Role>,
+    pub deleted: Option<Role>,
+}
+
+impl Input {
+    fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
+        let role = |option: &str, wanted: &String| {
+            let column = find_column(names, wanted, option, &label)?;
+            let name =
+                if is_hidden(names[column]) { format!("{option} expression") } else { names[column].into() };
+            Ok(Role { column, name })
+        };
+        let own = &spec.sides[side as usize];
+        let time = own.time.as_ref().ok_or_else(|| {
+            plan_datafusion_err!(
+                "`time` is missing: name the time column of {label}, one of: {}",
+                names.join(", ")
+            )
+        })?;
+        let of_b = |option, name: &Option<String>| {
+            name.as_ref().filter(|_| side == Side::B).map(|n| role(option, n))
+        };
+        Ok(Self {
+            keys: own.keys.iter().map(|key| role("key", key)).collect::<Result<_>>()?,
+            time: role("time", time)?,
+            arrival: match &spec.sequence {
+                Sequence::Arrival(name) => Some(role("arrival", name)?),
+                _ => None,
+            },
+            valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
+            deleted: of_b("deleted", &spec.deleted).transpose()?,
+            label,
+        })
+    }
+
+    pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut Role> {
+        let optional = [&mut self.arrival, &mut self.valid_to, &mut self.deleted];
+        self.keys.iter_mut().chain([&mut self.time]).chain(optional.into_iter().flatten())
+    }
+
+    pub fn describe(&self, role: &Role) -> String {
+        format!("column '{}' of {}", role.name, self.label)
+    }
+}
+
+/// A further test of each pair. The expression reads a batch of just `columns`.
+#[derive(Debug, Clone)]
+pub(crate) struct Condition {
+    pub expr: Arc<dyn PhysicalExpr>,
+    pub columns: Vec<(Side, usize)>,
+}
+
+impl Condition {
+    pub fn schema(columns: &[(Side, usize)], inputs: [&Schema; 2]) -> SchemaRef {
+        let field = |(side, column): &(Side, usize)| inputs[*side as usize].field(*column).clone();
+        Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct Definition {
+    pub kind: JoinKind,
+    pub options: JoinOptions,
+    pub inputs: [Input; 2],
+    pub columns: Vec<OutputColumn>,
+}
+
+/// What follows from a definition and its inputs' types.
+#[derive(Debug, Clone)]
+pub(crate) struct Typed {
+    pub spec: JoinSpec,
+    pub rule: TickRule,
+    pub key_types: Vec<DataType>,
+    pub scale: TimeScale,
+    pub arrival_scale: Option<TimeScale>,
+    pub valid_to: Option<TimeColumn>,
+    pub schema: SchemaRef,
+}
+
+impl Definition {
+    /// Finds the columns that the options name. `tables` name the inputs in messages.
+    pub fn new(
+        kind: JoinKind,
+        options: JoinOptions,
+        schemas: [&Schema; 2],
+        tables: [Option<&str>; 2],
+    ) -> Result<Self> {
+        let mut definition = Self::without_columns(kind, options, schemas, tables)?;
+        let names = schemas.map(names_in);
+        definition.columns =
+            standard_columns(&definition.spec()?, &definition.inputs, [&names[0], &names[1]])?;
+        Ok(definition)
+    }
+
+    pub fn without_columns(
+        kind: JoinKind,
+        options: JoinOptions,
+        schemas: [&Schema; 2],
+        tables: [Option<&str>; 2],
+    ) -> Result<Self> {
+        let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+        let [a, b] = Side::BOTH.map(|side| {
+            let label = tables[side as usize].map_or(side.to_string(), |table| format!("{side} ({table})"));
+            Input::resolve(side, label, &spec, &names_in(schemas[side as usize]))
+        });
+        let inputs = [a?, b?];
+        let (a, b) = (inputs[0].keys.len(), inputs[1].keys.len());
+        if a != b {
+            return plan_err!("`key` names {a} columns of A and {b} of B: give both sides the same number");
+        }
+        Ok(Self { kind, options, inputs, columns: Vec::new() })
+    }
+
+    pub fn spec(&self) -> Result<JoinSpec> {
+        self.options.validate(self.kind).map_err(DataFusionError::Plan)
+    }
+
+    pub fn typed(&self, schemas: [&Schema; 2]) -> Result<Typed> {
+        let spec = self.spec()?;
+        let time_column = |side: usize, role: &Role, unit| {
+            TimeColumn::new(self.inputs[side].describe(role), schemas[side].field(role.column), unit)
+        };
+        let [a, b] = &self.inputs;
+        let units = [spec.sides[0].time_unit, spec.sides[1].time_unit];
+        let times = [time_column(0, &a.time, units[0])?, time_column(1, &b.time, units[1])?];
+        let scale = TimeScale::new(times, &self.options.lengths())?;
+        if units != [None, None] && !scale.has_unit() {
+            return plan_err!(
+                "`time_unit` is for a time column of numbers, which {} is not",
+                a.describe(&a.time)
+            );
+        }
+        let arrival_scale = match (&a.arrival, &b.arrival) {
+            (Some(a), Some(b)) => {
+                Some(TimeScale::new([time_column(0, a, units[0])?, time_column(1, b, units[1])?], &[])?)
+            }
+            _ => None,
+        };
+        let valid_to = b.valid_to.as_ref().map(|role| time_column(1, role, units[1])).transpose()?;
+        valid_to.iter().try_for_each(|column| column.check_against(scale.column(Side::B)))?;
+        if let Some(role) = &b.deleted {
+            let found = schemas[1].field(role.column).data_type();
+            if !matches!(found, DataType::Boolean | DataType::Null) && !found.is_integer() {
+                return plan_err!(
+                    "`deleted`: {} is of type {found}, but must hold true or false",
+                    b.describe(role)
+                );
+            }
+        }
+        let key_types = self.key_types(schemas)?;
+        let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_types, &scale, schemas));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        Ok(Typed { rule: scale.rule(spec.rule)?, spec, key_types, scale, arrival_scale, valid_to, schema })
+    }
+
+    fn key_types(&self, schemas: [&Schema; 2]) -> Result<Vec<DataType>> {
+        let [a, b] = &self.inputs;
+        let common = |(key_a, key_b): (&Role, &Role)| {
+            let (type_a, type_b) =
+                (schemas[0].field(key_a.column).data_type(), schemas[1].field(key_b.column).data_type());
+            common_key_type(type_a, type_b).ok_or_else(|| {
+                plan_datafusion_err!(
+                    "the keys have no common type: {} is {type_a} and {} is {type_b}; cast one of them",
+                    a.describe(key_a),
+                    b.describe(key_b)
+                )
+            })
+        };
+        a.keys.iter().zip(&b.keys).map(common).collect()
+    }
+}
+
+fn names_in(schema: &Schema) -> Vec<&str> {
+    schema.fields().iter().map(|field| field.name().as_str()).collect()
+}
+
+fn field_of(
+    column: &OutputColumn,
+    spec: &JoinSpec,
+    keys: &[DataType],
+    scale: &TimeScale,
+    inputs: [&Schema; 2],
+) -> Field {
+    let may_lack = |side: Side| spec.how.keeps_single(side.other());
+    let outer = may_lack(Side::A) || may_lack(Side::B);
+    let name = &column.name;
+    match column.origin {
+        Origin::Key { index, shown } => {
+            inputs[0].field(shown).clone().with_data_type(keys[index].clone()).with_nullable(true)
+        }
+        Origin::A(index) => inputs[0]
+            .field(index)
+            .clone()
+            .with_nullable(inputs[0].field(index).is_nullable() || may_lack(Side::A)),
+        Origin::B(index) => inputs[1]
+            .field(index)
+            .clone()
+            .with_nullable(inputs[1].field(index).is_nullable() || may_lack(Side::B)),
+        Origin::WindowStart | Origin::WindowEnd => Field::new(name, scale.point_type(), outer),
+        Origin::Gap => Field::new(name, scale.gap_type(), outer),
+        Origin::Status => Field::new(name, DataType::Utf8, false),
+    }
+    .with_name(name)
+}

@@ -1,0 +1,149 @@
+//! The state of one running join, and keeping it within its memory.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::UInt8Type;
+use datafusion::common::{Result, resources_err};
+use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
+
+use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
+use super::layout::Part;
+use super::stream::Run;
+use crate::columnar::{KeyIds, Retained, int_values};
+use crate::joiner::{Events, Joiner, KeyId, LATE, NO_KEY, NO_TIME, Settings};
+use crate::spec::{Sequence, Side};
+
+/// A sweep waits for at least this much new garbage, and for as much as survived the last one.
+const SWEEP_BYTES: usize = 2 << 20;
+const SWEEP_KEYS: usize = 1 << 14;
+
+pub(super) struct Engine {
+    run: Arc<Run>,
+    pub joiner: Box<dyn Joiner>,
+    pub keys: KeyIds,
+    pub retained: [Retained; 2],
+    reservation: MemoryReservation,
+    swept_bytes: usize,
+    swept_keys: usize,
+}
+
+impl Engine {
+    pub fn new(run: Arc<Run>) -> Self {
+        let (spec, rule) = (&run.typed.spec, run.typed.rule);
+        let joiner = rule.joiner(Settings {
+            in_time_order: spec.sequence == Sequence::Time,
+            max_buffer: spec.max_buffer,
+            existence_only: spec.how.returns_only_a() && run.parts.condition.is_none(),
+        });
+        let retained = Side::BOTH
+            .map(|side| Retained::new(run.layouts[side as usize].retained_types(), rule.reuses(side)));
+        let reservation = run.reservation("state");
+        Self { run, joiner, keys: KeyIds::default(), retained, reservation, swept_bytes: 0, swept_keys: 0 }
+    }
+
+    /// Retains a step's rows of one side, and returns them as the rule takes them.
+    pub fn admit<'a>(
+        &mut self,
+        side: Side,
+        rows: Option<&'a RecordBatch>,
+        ids: &'a mut Vec<KeyId>,
+    ) -> Result<Events<'a>> {
+        let Some(rows) = rows else { return Ok(Events::default()) };
+        let (layout, typed) = (&self.run.layouts[side as usize], &self.run.typed);
+        let key = |index| Arc::clone(rows.column(layout.place(Part::Key(index))));
+        self.keys.assign(&(0..typed.key_types.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
+        let fates = rows.column(layout.place(Part::Fate)).as_primitive::<UInt8Type>().values();
+        if fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH {
+            for (id, fate) in ids.iter_mut().zip(fates).filter(|(_, fate)| **fate != CAN_MATCH) {
+                *id = match *fate {
+                    FATE_NO_TIME => NO_TIME,
+                    FATE_NO_KEY => NO_KEY,
+                    _ => LATE,
+                };
+            }
+        }
+        self.run.metrics.rows[side as usize].add(rows.num_rows());
+        let first_row = self.retained[side as usize].add(&rows.columns()[..layout.retained], rows.num_rows());
+        let order = int_values(rows, layout.sort.order);
+        let (ticks, order) = match typed.spec.sequence {
+            Sequence::Time => (order, None),
+            _ => (int_values(rows, layout.place(Part::Tick)), Some(order)),
+        };
+        Ok(Events { keys: ids, ticks, order, first_row, done: 0 })
+    }
+
+    /// Between steps: frees what is no longer needed, and accounts for the rest and for `reordering` bytes.
+    pub fn tidy(&mut self, reordering: usize) -> Result<()> {
+        // A sweep visits every key id, so it also waits in proportion to those.
+        let due = self.payload_bytes() > 2 * self.swept_bytes + SWEEP_BYTES + 8 * self.keys.limit();
+        if due || self.keys.len() > 2 * self.swept_keys + SWEEP_KEYS.max(self.keys.limit() / 4) {
+            self.sweep()?;
+        }
+        let half = self.run.pool_share / 2;
+        let crowded = self.payload_bytes() > half.max(self.swept_bytes + half / 2);
+        if crowded || self.reservation.try_resize(self.bytes() + reordering).is_err() {
+            self.make_room(reordering)?;
+        }
+        self.run.metrics.peak_memory.set_max(self.reservation.size());
+        Ok(())
+    }
+
+    fn make_room(&mut self, reordering: usize) -> Result<()> {
+        self.sweep()?;
+        // Without room to spare, every step would sweep again.
+        let roomy = self.payload_bytes() < self.run.pool_share / 4
+            && self.reservation.try_resize((self.bytes() + reordering) * 5 / 4).is_ok();
+        let disk = &self.run.context.runtime_env().disk_manager;
+        if !roomy && disk.tmp_files_enabled() {
+            for retained in &mut self.retained {
+                let (spills, (rows, bytes)) = (&self.run.metrics.spills, retained.park(disk)?);
+                spills.spill_file_count.add(usize::from(rows > 0));
+                spills.spilled_rows.add(rows);
+                spills.spilled_bytes.add(bytes);
+            }
+            self.swept_bytes = self.payload_bytes();
+        }
+        let needed = self.bytes() + reordering;
+        if self.reservation.try_resize(needed).is_ok() {
+            return Ok(());
+        }
+        let limit = match self.run.context.memory_pool().memory_limit() {
+            MemoryLimit::Finite(bytes) => format!(" of {}", datafusion::common::human_readable_size(bytes)),
+            _ => String::new(),
+        };
+        resources_err!(
+            "the time join needs {} for {} waiting rows and those held for lateness, which does not fit the \
+             memory limit{limit}: raise the limit (--memory-limit), narrow the window or `lateness`, or set \
+             `max_buffer_per_side` or `tolerance`",
+            datafusion::common::human_readable_size(needed),
+            self.joiner.waiting()
+        )
+    }
+
+    fn sweep(&mut self) -> Result<()> {
+        let Self { joiner, retained, keys, .. } = self;
+        let mut live_keys = vec![false; keys.limit()];
+        joiner.visit(&mut |side, key, row| {
+            live_keys[key as usize] = true;
+            retained[side as usize].count_live(*row);
+        });
+        joiner.visit(&mut |side, _, row| retained[side as usize].relocate(row));
+        retained.iter_mut().try_for_each(Retained::finish_sweep)?;
+        // A few keys that come and go are cheaper kept than numbered again.
+        if keys.len() > SWEEP_KEYS / 4 && keys.len() > live_keys.iter().filter(|live| **live).count() * 3 / 2
+        {
+            keys.retain(&live_keys);
+        }
+        (self.swept_bytes, self.swept_keys) = (self.payload_bytes(), self.keys.len());
+        Ok(())
+    }
+
+    fn payload_bytes(&self) -> usize {
+        self.retained.iter().map(Retained::heap_bytes).sum()
+    }
+
+    fn bytes(&self) -> usize {
+        self.payload_bytes() + self.joiner.heap_bytes() + self.keys.heap_bytes()
+    }
+}

@@ -1,0 +1,155 @@
+//! Turns an input's batches into the operator's layout: each row gets its tick, its place in the
+//! order and its fate.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::datatypes::DataType;
+use datafusion::common::{Result, exec_err};
+
+use super::definition::Input;
+use super::layout::{Layout, Part};
+use super::reading::Method;
+use super::stream::Run;
+use crate::spec::Side;
+
+pub(super) const CAN_MATCH: u8 = 0;
+pub(super) const FATE_NO_TIME: u8 = 1;
+pub(super) const FATE_NO_KEY: u8 = 2;
+pub(super) const FATE_LATE: u8 = 3;
+
+pub(super) struct Intake {
+    run: Arc<Run>,
+    side: Side,
+    method: Method,
+    /// The greatest time, or arrival, so far.
+    newest: i64,
+    rows: usize,
+}
+
+impl Intake {
+    pub fn new(run: Arc<Run>, side: Side, method: Method) -> Self {
+        Self { run, side, method, newest: i64::MIN, rows: 0 }
+    }
+
+    /// No row still to come has an order below this.
+    pub fn floor(&self) -> i64 {
+        match self.method {
+            Method::Sort => i64::MIN,
+            Method::Reorder(lateness) => (i128::from(self.newest) - lateness).max(i64::MIN.into()) as i64,
+            Method::Check | Method::AsItComes => self.newest,
+        }
+    }
+
+    pub fn take(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let run = Arc::clone(&self.run);
+        let (input, layout): (&Input, &Layout) = (run.input(self.side), &run.layouts[self.side as usize]);
+        let scale = &run.typed.scale;
+        let ticks = scale.ticks(scale.column(self.side), batch.column(input.time.column))?;
+        let exact = CastOptions { safe: false, ..Default::default() };
+        let keys = input.keys.iter().zip(&run.typed.key_types);
+        let keys = keys.map(|(key, common)| Ok(cast_with_options(batch.column(key.column), common, &exact)?));
+        let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
+
+        let mut fates = vec![CAN_MATCH; batch.num_rows()];
+        keys.iter().for_each(|key| mark(&mut fates, key.logical_nulls().as_ref(), FATE_NO_KEY));
+        mark(&mut fates, ticks.nulls(), FATE_NO_TIME);
+        let order = match self.arrivals(batch)? {
+            Some(arrivals) => self.order(&arrivals, &mut fates)?,
+            None => self.order(&ticks, &mut fates)?,
+        };
+        self.rows += batch.num_rows();
+
+        let fates: ArrayRef = Arc::new(UInt8Array::from(fates));
+        let column = |part: &Part| -> Result<ArrayRef> {
+            Ok(match part {
+                Part::Column(index) => Arc::clone(batch.column(*index)),
+                Part::Key(index) => Arc::clone(&keys[*index]),
+                Part::Tick => Arc::new(ticks.clone()),
+                Part::End => Arc::new(self.version_ends(batch)?),
+                Part::Order => Arc::new(order.clone()),
+                Part::Fate => Arc::clone(&fates),
+            })
+        };
+        let columns = layout.parts.iter().map(column).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(Arc::clone(&layout.schema), columns)?)
+    }
+
+    fn arrivals(&self, batch: &RecordBatch) -> Result<Option<Int64Array>> {
+        let input = self.run.input(self.side);
+        let (Some(role), Some(scale)) = (&input.arrival, &self.run.typed.arrival_scale) else {
+            return Ok(None);
+        };
+        let arrivals = scale.ticks(scale.column(self.side), batch.column(role.column))?;
+        if let Some(row) = arrivals.nulls().and_then(|nulls| nulls.iter().position(|valid| !valid)) {
+            let (column, row) = (input.describe(role), self.rows + row + 1);
+            return exec_err!(
+                "`arrival`: {column} is NULL in row {row}; every row needs its place in the log"
+            );
+        }
+        Ok(Some(arrivals))
+    }
+
+    fn order(&mut self, times: &Int64Array, fates: &mut [u8]) -> Result<Int64Array> {
+        let values = times.values();
+        if times.null_count() == 0 {
+            let goes_on = || values.first().is_none_or(|first| *first >= self.floor()) && values.is_sorted();
+            if self.method == Method::Sort || goes_on() {
+                self.newest = values.last().map_or(self.newest, |last| self.newest.max(*last));
+                return Ok(Int64Array::new(values.clone(), None));
+            }
+        }
+        let mut order = Vec::with_capacity(times.len());
+        for (row, time) in times.iter().enumerate() {
+            self.newest = self.newest.max(time.unwrap_or(i64::MIN));
+            let floor = self.floor();
+            order.push(match (time, self.method) {
+                (None, Method::Sort) => i64::MAX,
+                (None, _) | (_, Method::AsItComes) => floor,
+                (Some(time), _) if time >= floor => time,
+                (Some(time), Method::Check) => return self.out_of_order(row, time),
+                (Some(_), _) => {
+                    fates[row] = if fates[row] == CAN_MATCH { FATE_LATE } else { fates[row] };
+                    floor
+                }
+            });
+        }
+        Ok(order.into())
+    }
+
+    fn out_of_order<T>(&self, row: usize, time: i64) -> Result<T> {
+        let (input, typed) = (self.run.input(self.side), &self.run.typed);
+        let (role, scale, advice) = match (&input.arrival, &typed.arrival_scale) {
+            (Some(role), Some(scale)) => (role, scale, "in a live input, `arrival` must never decrease"),
+            _ => (
+                &input.time,
+                &typed.scale,
+                "drop the promise that it is sorted, or give `lateness` if it nearly is",
+            ),
+        };
+        let (column, row) = (input.describe(role), self.rows + row + 1);
+        let (time, newest) = (scale.show(time), scale.show(self.newest));
+        exec_err!("{column} is out of order: row {row} has {time}, after {newest}; {advice}")
+    }
+
+    /// A deleted version has ended before all times.
+    fn version_ends(&self, batch: &RecordBatch) -> Result<Int64Array> {
+        let (input, typed) = (self.run.input(self.side), &self.run.typed);
+        let ends = match (&input.valid_to, &typed.valid_to) {
+            (Some(role), Some(column)) => typed.scale.end_ticks(column, batch.column(role.column))?,
+            _ => Int64Array::new_null(batch.num_rows()),
+        };
+        let Some(role) = &input.deleted else { return Ok(ends) };
+        let deleted = cast(batch.column(role.column), &DataType::Boolean)?;
+        let end = |(end, deleted)| if deleted == Some(true) { Some(i64::MIN) } else { end };
+        Ok(ends.iter().zip(deleted.as_boolean()).map(end).collect())
+    }
+}
+
+fn mark(fates: &mut [u8], nulls: Option<&NullBuffer>, fate: u8) {
+    if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
+        (!nulls.inner()).set_indices().for_each(|row| fates[row] = fate);
+    }
+}

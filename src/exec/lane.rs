@@ -1,0 +1,131 @@
+//! One ordered source of rows, read in a task of its own, a little ahead of the join.
+
+use std::sync::Arc;
+use std::task::{Context, Poll};
+
+use arrow::array::RecordBatch;
+use datafusion::common::runtime::SpawnedTask;
+use datafusion::common::{DataFusionError, Result};
+use datafusion::physical_plan::{ExecutionPlan, SpillManager};
+use futures::{FutureExt, StreamExt, ready};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+
+use super::intake::Intake;
+use super::reading::{Method, Reading};
+use super::sorter::{Sorter, pieces_of};
+use super::stream::Run;
+use crate::columnar::{footprint, int_values};
+use crate::spec::Side;
+
+/// How far a lane reads ahead. Files decode in bursts, a page at a time, and this evens them out.
+const READ_AHEAD_BYTES: usize = 4 << 20;
+/// A larger batch is taken in parts, so that the state is tidied often enough.
+const MOST_ROWS: usize = 1 << 16;
+
+pub(super) struct Piece {
+    /// In order, and not empty.
+    pub rows: RecordBatch,
+    /// No later piece has a row with an order below this.
+    pub floor: i64,
+    _room: Option<OwnedSemaphorePermit>,
+}
+
+pub(super) struct Lane {
+    pieces: mpsc::UnboundedReceiver<Piece>,
+    task: SpawnedTask<Result<()>>,
+}
+
+impl Lane {
+    /// Starts reading `partitions` of `plan`, one after another.
+    pub fn spawn(
+        run: Arc<Run>,
+        side: Side,
+        reading: Reading,
+        plan: Arc<dyn ExecutionPlan>,
+        partitions: Vec<usize>,
+    ) -> Self {
+        let (sender, pieces) = mpsc::unbounded_channel();
+        let room = Arc::new(Semaphore::new(READ_AHEAD_BYTES));
+        let reader = Reader { run, side, reading, sender, room };
+        Self { pieces, task: SpawnedTask::spawn(reader.read(plan, partitions)) }
+    }
+
+    /// Not to be called again once it has given `None` or an error.
+    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Result<Option<Piece>>> {
+        if let Some(piece) = ready!(self.pieces.poll_recv(cx)) {
+            return Poll::Ready(Ok(Some(piece)));
+        }
+        // The channel also closes when the task fails, which must not pass for the end of the input.
+        let ended =
+            ready!(self.task.poll_unpin(cx)).map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)));
+        Poll::Ready(ended.flatten().map(|()| None))
+    }
+}
+
+struct Reader {
+    run: Arc<Run>,
+    side: Side,
+    reading: Reading,
+    sender: mpsc::UnboundedSender<Piece>,
+    room: Arc<Semaphore>,
+}
+
+impl Reader {
+    async fn read(self, plan: Arc<dyn ExecutionPlan>, partitions: Vec<usize>) -> Result<()> {
+        let (run, method) = (&self.run, self.reading.method);
+        let sort = run.layouts[self.side as usize].sort;
+        let mut intake = Intake::new(Arc::clone(run), self.side, method);
+        let mut sorter = (method == Method::Sort).then(|| self.sorter());
+        for partition in partitions {
+            let mut batches = plan.execute(partition, Arc::clone(&run.context))?;
+            while let Some(batch) = batches.next().await {
+                for part in pieces_of(batch?, MOST_ROWS) {
+                    let rows = intake.take(&part)?;
+                    match (&mut sorter, method) {
+                        (Some(sorter), _) => sorter.push(rows).await?,
+                        (None, Method::Reorder(_)) => {
+                            self.send(sort.sort(vec![rows])?.remove(0), intake.floor()).await
+                        }
+                        (None, _) => self.send(rows, intake.floor()).await,
+                    }
+                }
+                tokio::task::coop::consume_budget().await;
+            }
+        }
+        if let Some(sorter) = &mut sorter {
+            let mut merge = sorter.finish().await?;
+            while let Some(slice) = merge.next().await? {
+                for rows in slice {
+                    let floor = int_values(&rows, sort.order)[rows.num_rows() - 1];
+                    self.send(rows, floor).await;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn sorter(&self) -> Sorter {
+        let (run, layout) = (&self.run, &self.run.layouts[self.side as usize]);
+        let spills = SpillManager::new(
+            run.context.runtime_env(),
+            run.metrics.spills.clone(),
+            Arc::clone(&layout.schema),
+        );
+        let spills = spills.with_compression_type(run.context.session_config().spill_compression());
+        Sorter::new(
+            layout.sort,
+            spills,
+            run.reservation(&format!("sort of {}", self.side)),
+            run.pool_share / 4,
+        )
+    }
+
+    /// Waits while the join has not taken the earlier pieces. That is all the backpressure there is.
+    async fn send(&self, rows: RecordBatch, floor: i64) {
+        let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
+        let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
+        let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
+        // The receiver is gone only when the query is, and then this task is about to be stopped.
+        _ = self.sender.send(Piece { rows, floor, _room: room });
+    }
+}

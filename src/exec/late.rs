@@ -1,0 +1,53 @@
+//! Where late and overflowed rows go.
+
+use std::fmt;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+
+use crate::spec::{Side, Status};
+
+/// Rows of one input that came late, or that `max_buffer_per_side` pushed out.
+#[derive(Debug, Clone)]
+#[non_exhaustive]
+pub struct LateRows {
+    /// The input that they came from.
+    pub side: Side,
+    /// [`Status::Late`] or [`Status::Overflow`]. A row that overflows may have been in a pair before.
+    pub reason: Status,
+    /// The rows, with every column of their input.
+    pub rows: RecordBatch,
+}
+
+/// Receives late and overflowed rows. The join waits for it, and an error fails the query.
+///
+/// Any closure of the right shape is one:
+///
+/// ```
+/// use datafusion_timejoin::datafusion::prelude::SessionContext;
+/// use datafusion_timejoin::{LateRows, Setup};
+///
+/// let ctx = SessionContext::new();
+/// let report = |late: LateRows| {
+///     eprintln!("{} {} rows in {}", late.rows.num_rows(), late.reason, late.side);
+///     Ok(())
+/// };
+/// Setup::new().late_handler(report).install(&ctx)?;
+/// # Ok::<(), datafusion_timejoin::datafusion::error::DataFusionError>(())
+/// ```
+pub trait LateEventHandler: Send + Sync + 'static {
+    /// Takes one batch of rows.
+    fn handle(&self, late: LateRows) -> Result<()>;
+}
+
+impl<F: Fn(LateRows) -> Result<()> + Send + Sync + 'static> LateEventHandler for F {
+    fn handle(&self, late: LateRows) -> Result<()> {
+        self(late)
+    }
+}
+
+impl fmt::Debug for dyn LateEventHandler {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("LateEventHandler")
+    }
+}

@@ -1,0 +1,100 @@
+//! The columns that one side's rows carry on their way through the operator.
+//!
+//! Those that are gathered later come first, and only they are retained.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+
+use super::columns::{Origin, is_hidden};
+use super::definition::Typed;
+use super::number_rows::ROW_NUMBER;
+use super::operator::Parts;
+use crate::columnar::SortColumns;
+use crate::spec::{Sequence, Side};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Part {
+    Column(usize),
+    /// A key in the common type.
+    Key(usize),
+    /// The time in ticks; NULL if it has none.
+    Tick,
+    /// The tick at which a version ends; NULL if it does not.
+    End,
+    /// What the rows are put in order by. In time order it is the tick, except that a row which
+    /// cannot match gets one that fixes its place in the output.
+    Order,
+    /// Zero for a row that can match, else why it cannot.
+    Fate,
+}
+
+#[derive(Debug)]
+pub(super) struct Layout {
+    pub parts: Vec<Part>,
+    pub retained: usize,
+    pub schema: SchemaRef,
+    pub sort: SortColumns,
+    /// The input's own columns, and their places here, if late rows are handed over whole.
+    pub whole_rows: Option<(SchemaRef, Vec<usize>)>,
+}
+
+impl Layout {
+    pub fn new(side: Side, join: &Parts, typed: &Typed, input: &Schema, counts_gaps: bool) -> Self {
+        let mut parts = Vec::new();
+        let mut need = |part: Part| {
+            parts.iter().position(|other| *other == part).unwrap_or_else(|| {
+                parts.push(part);
+                parts.len() - 1
+            })
+        };
+        let how = typed.spec.how;
+        let stands_alone = side == Side::A || how.keeps_single(Side::B);
+        let ends = typed.spec.valid_to.is_some() || typed.spec.deleted.is_some();
+        let shown = join.definition.columns.iter().filter_map(|column| match (column.origin, side) {
+            (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(Part::Column(index)),
+            (Origin::Key { index, .. }, _) if stands_alone => Some(Part::Key(index)),
+            (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(Part::Tick),
+            (Origin::Gap, _) => Some(Part::Tick),
+            _ => None,
+        });
+        let tested = join.condition.iter().flat_map(|condition| &condition.columns);
+        let tested = tested.filter(|(of, _)| *of == side).map(|(_, index)| Part::Column(*index));
+        let version_end = ends.then_some(if side == Side::A { Part::Tick } else { Part::End });
+        let gathered = shown.chain(tested).chain(version_end).chain(counts_gaps.then_some(Part::Tick));
+        let mut retained = gathered.map(|part| need(part) + 1).max().unwrap_or(0);
+
+        let whole_rows = join.late_handler.as_ref().map(|_| {
+            let visible = input.fields().iter().enumerate().filter(|(_, field)| !is_hidden(field.name()));
+            let (places, fields): (Vec<_>, Vec<_>) =
+                visible.map(|(i, field)| (need(Part::Column(i)), field.clone())).unzip();
+            retained = places.iter().map(|place| place + 1).fold(retained, usize::max);
+            (Arc::new(Schema::new(fields)), places)
+        });
+
+        let keys = (0..typed.key_types.len()).map(Part::Key);
+        let own_tick = (typed.spec.sequence != Sequence::Time).then_some(Part::Tick);
+        keys.chain(own_tick).chain([Part::Fate]).for_each(|part| _ = need(part));
+        let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(Part::Column(index)));
+        let sort = SortColumns { order: need(Part::Order), tie };
+
+        let type_of = |part: &Part| match part {
+            Part::Column(index) => input.field(*index).data_type().clone(),
+            Part::Key(index) => typed.key_types[*index].clone(),
+            Part::Tick | Part::End | Part::Order => DataType::Int64,
+            Part::Fate => DataType::UInt8,
+        };
+        let fields: Vec<_> =
+            parts.iter().map(|part| Field::new(format!("{part:?}"), type_of(part), true)).collect();
+        Self { parts, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
+    }
+
+    /// The place of a part that the layout was built to hold.
+    pub fn place(&self, part: Part) -> usize {
+        self.parts.iter().position(|other| *other == part).expect("the layout holds every part that is read")
+    }
+
+    pub fn retained_types(&self) -> Vec<DataType> {
+        self.schema.fields()[..self.retained].iter().map(|field| field.data_type().clone()).collect()
+    }
+}

@@ -1,0 +1,37 @@
+//! The operator: putting rows in sequence, feeding a rule, and turning its outcomes into batches.
+//!
+//! ```text
+//! A ─ intake ─ [sorter] ─ lane ─╮
+//!                               sequencer ─ engine (key ids, rule, retained rows) ─ settle ─ output
+//! B ─ intake ─ [sorter] ─ lane ─╯
+//! ```
+
+mod columns;
+mod definition;
+mod engine;
+mod gaps;
+mod held;
+mod intake;
+mod lane;
+mod late;
+mod layout;
+mod metrics;
+mod number_rows;
+mod operator;
+mod output;
+mod reading;
+mod row_order;
+mod sequencer;
+mod settle;
+mod sorter;
+mod stream;
+
+pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden};
+pub(crate) use definition::{Condition, Definition, Input, Typed};
+pub(crate) use gaps::GapHistogram;
+pub use late::{LateEventHandler, LateRows};
+pub use metrics::{JoinCounts, SideCounts};
+pub(crate) use number_rows::{NumberRowsExec, Start};
+pub use operator::TimeJoinExec;
+pub(crate) use operator::{Mode, Parts};
+pub(crate) use row_order::{has_row_order, only_file_scan, without_holding_back};

@@ -1,0 +1,329 @@
+//! `TimeJoinExec` as DataFusion sees it.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::{Result, internal_err, plan_err};
+use datafusion::execution::memory_pool::MemoryLimit;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
+use datafusion::physical_expr::expressions::{Column, cast};
+use datafusion::physical_expr::{Distribution, EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_plan::coop::make_cooperative;
+use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
+use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
+    Partitioning, PlanProperties,
+};
+use serde::{Deserialize, Serialize};
+
+use super::columns::Origin;
+use super::definition::{Condition, Definition, Typed};
+use super::lane::Lane;
+use super::late::LateEventHandler;
+use super::layout::Layout;
+use super::metrics::{JoinCounts, JoinMetrics, Watch};
+use super::reading::{Reading, declares_order};
+use super::row_order::{Files, pin};
+use super::sequencer::Sequencer;
+use super::stream::{Run, join};
+use crate::joiner::TickRule;
+use crate::spec::{Direction, JoinKind, JoinOptions, Side};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum Mode {
+    /// One partition reads every partition of both inputs.
+    Single,
+    /// The same on a cluster, where a task gets all of an input only by asking for one partition.
+    SingleTask,
+    /// Both inputs are hashed by key, and each partition is joined on its own.
+    Partitioned,
+}
+
+/// Everything about the operator but its inputs.
+#[derive(Debug, Clone)]
+pub(crate) struct Parts {
+    pub definition: Definition,
+    pub condition: Option<Condition>,
+    pub mode: Mode,
+    pub late_handler: Option<Arc<dyn LateEventHandler>>,
+}
+
+/// The operator behind all four joins. It takes two streams of batches, ordered or not.
+///
+/// SQL and [`TimeJoinExt`](crate::TimeJoinExt) build it for you. To join on computed keys or times by
+/// hand, put a projection under it. It keeps its inputs in row order by itself, as long as a memory
+/// table under it has not been through the physical optimizer before.
+///
+/// ```
+/// use datafusion_timejoin::datafusion::{common::record_batch, physical_plan::collect, prelude::*};
+/// use datafusion_timejoin::{JoinKind, JoinOptions, TimeJoinExec};
+/// use datafusion_timejoin::datafusion::arrow;
+/// use std::sync::Arc;
+///
+/// # #[tokio::main] async fn main() -> datafusion_timejoin::datafusion::error::Result<()> {
+/// let ctx = SessionContext::new();
+/// let a = ctx.read_batch(record_batch!(("t", Int64, [10, 20]))?)?.create_physical_plan().await?;
+/// let b = ctx.read_batch(record_batch!(("t", Int64, [21]))?)?.create_physical_plan().await?;
+/// let options = JoinOptions::new().time("t").within(5);
+/// let join = Arc::new(TimeJoinExec::try_new(a, b, JoinKind::Window, options)?);
+/// collect(join.clone(), ctx.task_ctx()).await?;
+/// assert_eq!((join.counts().pairs, join.counts().a.unmatched), (1, 1));
+/// # Ok(()) }
+/// ```
+#[derive(Debug)]
+pub struct TimeJoinExec {
+    pub(crate) parts: Parts,
+    pub(crate) typed: Typed,
+    pub(crate) watch: Watch,
+    inputs: [Plan; 2],
+    readings: [Reading; 2],
+    /// Each input's keys in their common types.
+    keys: [Vec<Arc<dyn PhysicalExpr>>; 2],
+    properties: Arc<PlanProperties>,
+    metrics: ExecutionPlanMetricsSet,
+}
+
+impl TimeJoinExec {
+    /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
+    pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
+        let definition = Definition::new(kind, options, [&a.schema(), &b.schema()], [None, None])?;
+        Self::from_parts(
+            [a, b],
+            Parts { definition, condition: None, mode: Mode::Single, late_handler: None },
+        )
+    }
+
+    /// Sends late and overflowed rows to `handler`.
+    #[must_use]
+    pub fn with_late_handler(mut self, handler: impl LateEventHandler) -> Self {
+        self.parts.late_handler = Some(Arc::new(handler));
+        self
+    }
+
+    /// Returns only the output columns at these positions, and never copies the others.
+    pub fn with_projection(mut self, columns: &[usize]) -> Result<Self> {
+        let all = &self.parts.definition.columns;
+        let Some(kept) = columns.iter().map(|index| all.get(*index).cloned()).collect() else {
+            return plan_err!("the projection {columns:?} reaches past the join's {} columns", all.len());
+        };
+        self.parts.definition.columns = kept;
+        Self::from_parts(self.inputs, self.parts)
+    }
+
+    /// The pairs, and each side's rows by status, so far.
+    pub fn counts(&self) -> JoinCounts {
+        JoinCounts::from_metrics(&self.metrics.clone_inner())
+    }
+
+    /// The time join nearest to the top of `plan`, from which to read [`counts`](Self::counts).
+    pub fn find(plan: &Plan) -> Option<&Self> {
+        plan.downcast_ref().or_else(|| plan.children().into_iter().find_map(Self::find))
+    }
+
+    pub(crate) fn from_parts(mut inputs: [Plan; 2], parts: Parts) -> Result<Self> {
+        let definition = &parts.definition;
+        let typed = definition.typed([&inputs[0].schema(), &inputs[1].schema()])?;
+        let mut readings = [Reading::SHUFFLED; 2];
+        let mut keys = [Vec::new(), Vec::new()];
+        for side in Side::BOTH {
+            let (plan, input) = (&mut inputs[side as usize], &definition.inputs[side as usize]);
+            if parts.mode != Mode::Partitioned {
+                let merges = parts.mode == Mode::Single && declares_order(plan, input.time.column)?;
+                *plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
+                readings[side as usize] = Reading::of(plan, side, input, &typed)?;
+            }
+            let schema = plan.schema();
+            for (key, common) in input.keys.iter().zip(&typed.key_types) {
+                let column = Column::new(schema.field(key.column).name(), key.column);
+                keys[side as usize].push(cast(Arc::new(column), &schema, common.clone())?);
+            }
+        }
+        let live = readings.iter().any(|reading| reading.live);
+        if let TickRule::Temporal {
+            direction: direction @ (Direction::Forward | Direction::Nearest),
+            tolerance: None,
+            ..
+        } = typed.rule
+            && live
+        {
+            return plan_err!(
+                "on unbounded input, `direction` {direction} needs a `tolerance`, or a row could wait for ever"
+            );
+        }
+        let partitioning = match parts.mode {
+            Mode::Partitioned => {
+                partitioning_by_key(definition, inputs[0].output_partitioning().partition_count())
+            }
+            _ => Partitioning::UnknownPartitioning(1),
+        };
+        let boundedness = if live {
+            Boundedness::Unbounded { requires_infinite_memory: false }
+        } else {
+            Boundedness::Bounded
+        };
+        let columns = EquivalenceProperties::new(Arc::clone(&typed.schema));
+        let properties = PlanProperties::new(columns, partitioning, EmissionType::Incremental, boundedness);
+        let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
+        Ok(Self {
+            parts,
+            typed,
+            watch: Watch::default(),
+            inputs,
+            readings,
+            keys,
+            properties,
+            metrics: Default::default(),
+        })
+    }
+
+    #[cfg(feature = "cli")]
+    pub(crate) fn has_run(&self) -> bool {
+        self.metrics.clone_inner().iter().next().is_some()
+    }
+
+    /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
+    pub(crate) fn sorts_both(&self) -> bool {
+        self.readings == [Reading::SHUFFLED; 2]
+    }
+
+    fn new_run(&self, partition: usize, context: Arc<TaskContext>) -> Run {
+        let schemas = self.inputs.each_ref().map(|input| input.schema());
+        let counts_gaps = self.watch.lock().gaps.is_some();
+        let tested = self.parts.condition.as_ref().map_or(&[][..], |condition| &condition.columns);
+        let limit = match context.memory_pool().memory_limit() {
+            MemoryLimit::Finite(bytes) => bytes,
+            _ => usize::MAX / 4,
+        };
+        Run {
+            layouts: Side::BOTH.map(|side| {
+                Layout::new(side, &self.parts, &self.typed, &schemas[side as usize], counts_gaps)
+            }),
+            condition_schema: Condition::schema(tested, [&schemas[0], &schemas[1]]),
+            parts: self.parts.clone(),
+            typed: self.typed.clone(),
+            metrics: JoinMetrics::new(&self.metrics, partition),
+            watch: self.watch.clone(),
+            counts_gaps,
+            batch_size: context.session_config().batch_size(),
+            pool_share: limit / self.properties.output_partitioning().partition_count(),
+            live: self.properties.boundedness.is_unbounded(),
+            context,
+        }
+    }
+
+    /// The partitions that each lane reads, in the order in which lanes win ties.
+    fn lanes(&self, partition: usize) -> Vec<(Side, Vec<usize>)> {
+        let first = self.typed.rule.first();
+        let of_side = |side: Side| {
+            let all = 0..self.inputs[side as usize].output_partitioning().partition_count();
+            match self.parts.mode {
+                Mode::Partitioned => vec![(side, vec![partition])],
+                _ if self.readings[side as usize].merged => all.map(|one| (side, vec![one])).collect(),
+                _ => vec![(side, all.collect())],
+            }
+        };
+        [of_side(first), of_side(first.other())].concat()
+    }
+}
+
+fn partitioning_by_key(definition: &Definition, partitions: usize) -> Partitioning {
+    let shown = |key: usize| {
+        let is_key = |origin| matches!(origin, Origin::Key { index, .. } if index == key);
+        let place = definition.columns.iter().position(|column| is_key(column.origin))?;
+        Some(Arc::new(Column::new(&definition.columns[place].name, place)) as Arc<dyn PhysicalExpr>)
+    };
+    match (0..definition.inputs[0].keys.len()).map(shown).collect() {
+        Some(keys) => Partitioning::Hash(keys, partitions),
+        None => Partitioning::UnknownPartitioning(partitions),
+    }
+}
+
+impl DisplayAs for TimeJoinExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        let Parts { definition, condition, mode, .. } = &self.parts;
+        let mode = if *mode == Mode::Partitioned { "partitioned" } else { "single" };
+        let mut details = vec![format!("join={}", definition.kind), definition.options.to_string()];
+        details.extend(condition.iter().map(|condition| format!("condition={}", condition.expr)));
+        details.extend([
+            format!("mode={mode}"),
+            format!("A=[{}]", self.readings[0]),
+            format!("B=[{}]", self.readings[1]),
+        ]);
+        match format {
+            DisplayFormatType::TreeRender => f.write_str(&details.join("\n")),
+            _ => write!(f, "TimeJoinExec: {}", details.join(", ")),
+        }
+    }
+}
+
+impl ExecutionPlan for TimeJoinExec {
+    fn name(&self) -> &str {
+        "TimeJoinExec"
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        &self.properties
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        self.inputs.iter().collect()
+    }
+
+    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
+        match self.parts.mode {
+            Mode::Single => {
+                InputDistributionRequirements::new(vec![Distribution::UnspecifiedDistribution; 2])
+            }
+            Mode::SingleTask => InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2]),
+            Mode::Partitioned => InputDistributionRequirements::co_partitioned(
+                self.keys.clone().map(Distribution::KeyPartitioned).to_vec(),
+            ),
+        }
+    }
+
+    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
+        vec![false; 2]
+    }
+
+    fn apply_expressions(
+        &self,
+        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.parts.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
+    }
+
+    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
+        let Ok(inputs) = children.try_into() else { return internal_err!("a time join has two inputs") };
+        Ok(Arc::new(Self::from_parts(inputs, self.parts.clone())?))
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        let counts = self.inputs.each_ref().map(|input| input.output_partitioning().partition_count());
+        if partition >= self.properties.output_partitioning().partition_count()
+            || (self.parts.mode == Mode::Partitioned && counts[0] != counts[1])
+        {
+            return internal_err!("a time join over {counts:?} partitions has no partition {partition}");
+        }
+        let run = Arc::new(self.new_run(partition, context));
+        let (lanes, readings, inputs) = (self.lanes(partition), self.readings, self.inputs.clone());
+        // Nothing starts until the stream is first polled.
+        let batches = async_try_stream(move |emitter| async move {
+            let start = |(side, partitions): (Side, Vec<usize>)| {
+                let (reading, input) = (readings[side as usize], Arc::clone(&inputs[side as usize]));
+                (side, reading, Lane::spawn(Arc::clone(&run), side, reading, input, partitions))
+            };
+            let sequencer = Sequencer::new(Arc::clone(&run), lanes.into_iter().map(start).collect());
+            join(run, sequencer, emitter).await
+        });
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        Some(self.metrics.clone_inner())
+    }
+}

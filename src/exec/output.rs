@@ -1,0 +1,97 @@
+//! Builds an output batch from outcomes.
+
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, RecordBatchOptions, StringArray,
+};
+use arrow::compute::kernels::zip::zip;
+use arrow::datatypes::Int64Type;
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::columns::Origin;
+use super::layout::Part;
+use super::stream::Run;
+use crate::columnar::{Picks, Retained};
+use crate::joiner::{Outcome, TickRule};
+use crate::spec::{Side, Status};
+
+pub(super) fn build(run: &Run, retained: &[Retained; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
+    let [a, b] =
+        Side::BOTH.map(|side| retained[side as usize].pick(outcomes.iter().map(|outcome| outcome.row(side))));
+    let rows = Rows { run, outcomes, picks: [a?, b?] };
+    let columns = run.parts.definition.columns.iter().map(|column| rows.column(column.origin, &column.name));
+    let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(&run.typed.schema),
+        columns.collect::<Result<_>>()?,
+        &options,
+    )?)
+}
+
+struct Rows<'a> {
+    run: &'a Run,
+    outcomes: &'a [Outcome],
+    picks: [Picks<'a>; 2],
+}
+
+impl Rows<'_> {
+    fn column(&self, origin: Origin, name: &str) -> Result<ArrayRef> {
+        let scale = &self.run.typed.scale;
+        let fit = |value: Option<i128>| {
+            value.map(i64::try_from).transpose().map_err(|_| {
+                exec_datafusion_err!("a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out")
+            })
+        };
+        match origin {
+            Origin::A(index) => self.of(Side::A, Part::Column(index)),
+            Origin::B(index) => self.of(Side::B, Part::Column(index)),
+            Origin::Key { index, .. } => self.of_either(Part::Key(index)),
+            Origin::Gap => {
+                let (a, b) = (self.of(Side::A, Part::Tick)?, self.of(Side::B, Part::Tick)?);
+                let both = a.as_primitive::<Int64Type>().iter().zip(b.as_primitive::<Int64Type>());
+                let gaps = both.map(|(a, b)| fit(a.zip(b).map(|(a, b)| i128::from(b) - i128::from(a))));
+                scale.gaps(gaps.collect::<Result<Int64Array>>()?)
+            }
+            Origin::WindowStart | Origin::WindowEnd => {
+                let TickRule::Tumbling { size, offset } = self.run.typed.rule else {
+                    unreachable!("only the tumbling join has windows")
+                };
+                let past_start = if origin == Origin::WindowEnd { size } else { 0 };
+                let mut start = offset;
+                let mut edge = |tick: i64| {
+                    if !(start..start + size).contains(&tick.into()) {
+                        start = i128::from(tick) - (i128::from(tick) - offset).rem_euclid(size);
+                    }
+                    start + past_start
+                };
+                let ticks = self.of_either(Part::Tick)?;
+                let edges = ticks.as_primitive::<Int64Type>().iter().map(|tick| fit(tick.map(&mut edge)));
+                scale.points(edges.collect::<Result<Int64Array>>()?)
+            }
+            Origin::Status => {
+                let words: Vec<String> = Status::EVERY.iter().map(Status::to_string).collect();
+                let status =
+                    |outcome: &Outcome| outcome.single().map_or(Status::Matched, |(.., status)| status);
+                Ok(Arc::new(StringArray::from_iter_values(
+                    self.outcomes.iter().map(|o| &words[status(o) as usize]),
+                )))
+            }
+        }
+    }
+
+    fn of(&self, side: Side, part: Part) -> Result<ArrayRef> {
+        self.picks[side as usize].column(self.run.layouts[side as usize].place(part))
+    }
+
+    /// A's value, or B's where there is no row of A.
+    fn of_either(&self, part: Part) -> Result<ArrayRef> {
+        let of_a = self.of(Side::A, part)?;
+        let has_a = |outcome: &Outcome| outcome.row(Side::A).is_some();
+        if !self.run.typed.spec.how.keeps_single(Side::B) || self.outcomes.iter().all(has_a) {
+            return Ok(of_a);
+        }
+        let has_a: BooleanArray = self.outcomes.iter().map(has_a).collect::<Vec<_>>().into();
+        Ok(zip(&has_a, &of_a, &self.of(Side::B, part)?)?)
+    }
+}

@@ -1,0 +1,98 @@
+//! Decides how each input is put in order.
+
+use std::fmt;
+use std::sync::Arc;
+
+use arrow::compute::SortOptions;
+use datafusion::common::{Result, plan_err};
+use datafusion::physical_expr::PhysicalSortExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+
+use super::definition::{Input, Typed};
+use super::row_order::has_row_order;
+use crate::spec::{Sequence, Side};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Method {
+    /// Read to its end and sorted, by time or by arrival.
+    Sort,
+    /// In order already, which is checked.
+    Check,
+    /// Held until the watermark, this many ticks behind the greatest time, has passed.
+    Reorder(i128),
+    /// Taken in row order.
+    AsItComes,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Reading {
+    pub method: Method,
+    /// The partitions run side by side and merge by time. Otherwise they are read one after another.
+    pub merged: bool,
+    pub live: bool,
+}
+
+/// Whether each partition of the plan says that it is in order of `column`.
+pub(super) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Result<bool> {
+    let column = Arc::new(Column::new(plan.schema().field(column).name(), column));
+    for nulls_first in [false, true] {
+        let ascending = PhysicalSortExpr::new(column.clone(), SortOptions { descending: false, nulls_first });
+        if plan.equivalence_properties().ordering_satisfy([ascending])? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+impl Reading {
+    pub const SHUFFLED: Self = Self { method: Method::Sort, merged: false, live: false };
+
+    pub fn of(plan: &Arc<dyn ExecutionPlan>, side: Side, input: &Input, typed: &Typed) -> Result<Self> {
+        let (own, label) = (&typed.spec.sides[side as usize], &input.label);
+        let live = plan.boundedness().is_unbounded();
+        let in_row_order = |option: &str, method| match has_row_order(plan) {
+            true => Ok(Self { method, merged: live, live }),
+            false => plan_err!(
+                "{option} needs the row order of {label}, and above a join or an aggregate there is none: \
+                 leave it out, or save that input first"
+            ),
+        };
+        if live && typed.spec.sequence != Sequence::Time && plan.output_partitioning().partition_count() > 1 {
+            return plan_err!(
+                "with `order` stream or `arrival`, a live input has one partition, but {label} has several"
+            );
+        }
+        match (&typed.spec.sequence, own.lateness) {
+            (Sequence::Stream, _) => in_row_order("`order` stream", Method::AsItComes),
+            (Sequence::Arrival(_), _) if live => Ok(Self { method: Method::Check, merged: false, live }),
+            (Sequence::Arrival(_), _) => Ok(Self::SHUFFLED),
+            (Sequence::Time, Some(lateness)) => {
+                in_row_order("`lateness`", Method::Reorder(typed.scale.length(lateness)))
+            }
+            _ if declares_order(plan, input.time.column)? => {
+                Ok(Self { method: Method::Check, merged: true, live })
+            }
+            _ if own.sorted => Ok(Self { method: Method::Check, merged: live || !has_row_order(plan), live }),
+            _ if live => plan_err!(
+                "{label} is unbounded, so it cannot be sorted: give `{}` if it is in time order, or `{}` if it \
+                 is nearly so",
+                side.option("sorted"),
+                side.option("lateness")
+            ),
+            _ => Ok(Self::SHUFFLED),
+        }
+    }
+}
+
+impl fmt::Display for Reading {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.method {
+            Method::Sort => "sort",
+            Method::Check => "stream, order checked",
+            Method::Reorder(_) => "stream, reordered within lateness",
+            Method::AsItComes => "stream in row order",
+        })?;
+        f.write_str(if self.merged { ", partitions merged" } else { "" })
+    }
+}

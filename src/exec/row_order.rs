@@ -1,0 +1,178 @@
+//! Keeps an input's rows in their own order, which is no plan property in DataFusion.
+//!
+//! The optimizer splits files, lets scans steal each other's work, deals batches out under filters
+//! and re-sorts memory tables. The operators here call [`pin`] on every child they are given, so
+//! they need no optimizer rule and are just as safe when built by hand. After it, reading the
+//! partitions one after another gives row order.
+
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::datasource::physical_plan::{FileGroup, FileGroupPartitioner, FileScanConfig};
+use datafusion::datasource::source::DataSourceExec;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::metrics::MetricsSet;
+use datafusion::physical_plan::repartition::RepartitionExec;
+use datafusion::physical_plan::sorts::sort::SortExec;
+use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
+use datafusion::physical_plan::union::UnionExec;
+use datafusion::physical_plan::unnest::UnnestExec;
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+    replace_children_if_necessary,
+};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// What becomes of the partitions of a file scan.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Files {
+    AsGrouped,
+    OnePartition,
+    /// Up to this many consecutive stretches, where the files are at least this large.
+    Stretches {
+        partitions: usize,
+        min_bytes: usize,
+    },
+}
+
+/// Whether each of the node's partitions holds an input's rows in the order it got them.
+fn passes_rows_through(plan: &Plan) -> bool {
+    let keeps_order = plan.maintains_input_order() == [true]
+        && plan.required_input_ordering().iter().all(Option::is_none)
+        && !(plan.is::<AggregateExec>() || plan.is::<RepartitionExec>() || plan.is::<SortExec>());
+    keeps_order || plan.is::<UnionExec>() || plan.is::<UnnestExec>() || plan.is::<CoalescePartitionsExec>()
+}
+
+pub(crate) fn has_row_order(plan: &Plan) -> bool {
+    let children = plan.children();
+    if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() {
+        return plan.output_partitioning().partition_count() == 1;
+    }
+    if plan.is::<CoalescePartitionsExec>() && children[0].output_partitioning().partition_count() > 1 {
+        return false;
+    }
+    children.is_empty() || (passes_rows_through(plan) && children.into_iter().all(has_row_order))
+}
+
+/// The scan that all of the plan's rows come from, partition for partition.
+pub(crate) fn only_file_scan(plan: &Plan) -> Option<&FileScanConfig> {
+    match plan.children()[..] {
+        [] => plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref(),
+        [child] if passes_rows_through(plan) => only_file_scan(child),
+        _ => None,
+    }
+}
+
+pub(super) fn pin(plan: Plan, files: Files) -> Result<Plan> {
+    if let Some(repartition) = plan.downcast_ref::<RepartitionExec>()
+        && matches!(repartition.partitioning(), Partitioning::RoundRobinBatch(_))
+    {
+        return pin(Arc::clone(repartition.input()), files);
+    }
+    if let Some(scan) = plan.downcast_ref::<DataSourceExec>() {
+        return Ok(match scan.data_source().downcast_ref::<FileScanConfig>() {
+            Some(config) if config.output_partitioning.is_some() => plan,
+            Some(config) => DataSourceExec::from_data_source(pinned(config.clone(), files)),
+            None => Arc::new(PinnedScanExec(plan)),
+        });
+    }
+    if !passes_rows_through(&plan) {
+        return Ok(plan);
+    }
+    let children = plan.children().into_iter().map(|child| pin(Arc::clone(child), files));
+    let mut children = children.collect::<Result<Vec<_>>>()?;
+    let merges_nothing = plan.is::<CoalescePartitionsExec>()
+        && plan.fetch().is_none()
+        && children[0].output_partitioning().partition_count() == 1;
+    if merges_nothing {
+        return Ok(children.remove(0));
+    }
+    without_holding_back(replace_children_if_necessary(plan, children)?)
+}
+
+/// A filter holds rows until it has a full batch, which on a live input may be never.
+pub(crate) fn without_holding_back(plan: Plan) -> Result<Plan> {
+    match plan.downcast_ref::<FilterExec>() {
+        Some(filter) if plan.boundedness().is_unbounded() && filter.batch_size() > 1 => {
+            Ok(Arc::new(filter.with_batch_size(1)?))
+        }
+        _ => Ok(plan),
+    }
+}
+
+fn pinned(mut config: FileScanConfig, files: Files) -> FileScanConfig {
+    if !matches!(files, Files::AsGrouped) {
+        let mut all: Vec<_> = config.file_groups.drain(..).flat_map(FileGroup::into_inner).collect();
+        all.sort_by_key(|file| {
+            (file.object_meta.location.clone(), file.range.as_ref().map(|range| range.start))
+        });
+        if all.len() > 1 {
+            config.output_ordering.clear();
+        }
+        config.file_groups = vec![FileGroup::new(all)];
+    }
+    if let Files::Stretches { partitions, min_bytes } = files
+        && config.file_source.supports_repartitioning()
+        && !config.file_compression_type.is_compressed()
+        && config.limit.is_none()
+    {
+        let splitter = FileGroupPartitioner::new().with_target_partitions(partitions);
+        let stretches =
+            splitter.with_repartition_file_min_size(min_bytes).repartition_file_groups(&config.file_groups);
+        config.file_groups = stretches.unwrap_or(config.file_groups);
+    }
+    // A scan that declares its partitioning is neither split again nor shared out while it runs.
+    config.output_partitioning = Some(Partitioning::UnknownPartitioning(config.file_groups.len()));
+    config.preserve_order = true;
+    config
+}
+
+/// Hides a scan of something other than files from the optimizer, which would deal its batches out anew.
+#[derive(Debug)]
+struct PinnedScanExec(Plan);
+
+impl DisplayAs for PinnedScanExec {
+    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
+        self.0.fmt_as(format, f)
+    }
+}
+
+impl ExecutionPlan for PinnedScanExec {
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    fn properties(&self) -> &Arc<PlanProperties> {
+        self.0.properties()
+    }
+
+    fn children(&self) -> Vec<&Plan> {
+        Vec::new()
+    }
+
+    fn apply_expressions(
+        &self,
+        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
+    ) -> Result<TreeNodeRecursion> {
+        self.0.apply_expressions(f)
+    }
+
+    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
+        Ok(self)
+    }
+
+    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+        self.0.execute(partition, context)
+    }
+
+    fn metrics(&self) -> Option<MetricsSet> {
+        self.0.metrics()
+    }
+}

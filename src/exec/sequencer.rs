@@ -1,0 +1,183 @@
+//! Merges the lanes of both sides into steps: rows that nothing still to come can precede.
+//!
+//! Only the lane that is furthest behind is read, so a lane that is ahead holds one piece at most,
+//! beyond what its lateness asks for.
+//!
+//! ```text
+//! Open ── silent for idle_timeout ──▶ Idle ── sends again ──▶ Open
+//!   ╰───────────── input ends ──▶ Ended ◀──╯
+//! ```
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use arrow::array::{AsArray, RecordBatch, UInt8Array};
+use arrow::datatypes::UInt8Type;
+use datafusion::common::Result;
+use tokio::time::{Instant, timeout_at};
+
+use super::held::{Held, LAST, Position};
+use super::intake::{CAN_MATCH, FATE_LATE};
+use super::lane::{Lane, Piece};
+use super::layout::Part;
+use super::reading::{Method, Reading};
+use super::stream::Run;
+use crate::columnar::concat;
+use crate::spec::{Sequence, Side};
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum State {
+    Open,
+    Idle,
+    Ended,
+}
+
+struct Track {
+    lane: Lane,
+    side: Side,
+    reading: Reading,
+    state: State,
+    held: Held,
+    floor: i64,
+    last_heard: Instant,
+}
+
+pub(super) struct Step {
+    pub rows: [Option<RecordBatch>; 2],
+    /// No row of a later step has an order below this.
+    pub clock: i64,
+}
+
+pub(super) struct Sequencer {
+    run: Arc<Run>,
+    /// At equal times, an earlier track goes first.
+    tracks: Vec<Track>,
+    clock: Position,
+    idle_timeout: Option<Duration>,
+}
+
+impl Sequencer {
+    pub fn new(run: Arc<Run>, lanes: Vec<(Side, Reading, Lane)>) -> Self {
+        let track = |(index, (side, reading, lane)): (usize, (Side, Reading, Lane))| {
+            // Row numbers order one side's ties; between the sides, the track does.
+            let sort = crate::columnar::SortColumns { tie: None, ..run.layouts[side as usize].sort };
+            let held = Held::new(sort, index);
+            Track {
+                lane,
+                side,
+                reading,
+                state: State::Open,
+                held,
+                floor: i64::MIN,
+                last_heard: Instant::now(),
+            }
+        };
+        let tracks = lanes.into_iter().enumerate().map(track).collect();
+        Self { tracks, clock: (i64::MIN, -1), idle_timeout: run.typed.spec.idle_timeout, run }
+    }
+
+    /// The rows held for `lateness`, and their bytes.
+    pub fn reordering(&self) -> (usize, usize) {
+        let tracks = self.tracks.iter().filter(|track| matches!(track.reading.method, Method::Reorder(_)));
+        tracks.fold((0, 0), |(rows, bytes), track| (rows + track.held.rows(), bytes + track.held.bytes()))
+    }
+
+    pub fn watermark(&self, side: Side) -> Option<i64> {
+        let open = self.tracks.iter().filter(|track| track.side == side && track.state != State::Ended);
+        open.map(|track| track.floor).min().filter(|floor| *floor > i64::MIN)
+    }
+
+    /// Waits for one piece, or for a lane to fall idle, and releases what that makes final.
+    pub async fn next(&mut self) -> Result<Option<Step>> {
+        if self.tracks.iter().all(|track| track.state == State::Ended) {
+            return Ok(None);
+        }
+        self.receive().await?;
+        let frontier = match self.furthest_behind() {
+            Some(index) => (self.tracks[index].floor, index as i64),
+            None if self.tracks.iter().all(|track| track.state == State::Ended) => LAST,
+            None => self.tracks.iter().filter_map(|track| track.held.last()).max().unwrap_or(self.clock),
+        };
+        self.clock = self.clock.max(frontier);
+        let [a, b] = Side::BOTH.map(|side| self.release(side));
+        Ok(Some(Step { rows: [a?, b?], clock: self.clock.0 }))
+    }
+
+    fn furthest_behind(&self) -> Option<usize> {
+        let open = (0..self.tracks.len()).filter(|index| self.tracks[*index].state == State::Open);
+        open.min_by_key(|index| self.tracks[*index].floor)
+    }
+
+    fn release(&mut self, side: Side) -> Result<Option<RecordBatch>> {
+        let mut pieces = Vec::new();
+        for track in self.tracks.iter_mut().filter(|track| track.side == side) {
+            track.held.take_until(self.clock, &mut pieces);
+        }
+        if pieces.len() > 1 {
+            return concat(&self.run.layouts[side as usize].sort.sort(pieces)?).map(Some);
+        }
+        Ok(pieces.pop())
+    }
+
+    async fn receive(&mut self) -> Result<()> {
+        let behind = self.furthest_behind();
+        let may_idle = behind.filter(|index| self.tracks[*index].reading.live).zip(self.idle_timeout);
+        let deadline = may_idle
+            .and_then(|(index, timeout)| Some((index, self.tracks[index].last_heard.checked_add(timeout)?)));
+        let received = poll_fn(|cx| {
+            let idle = (0..self.tracks.len()).filter(|index| self.tracks[*index].state == State::Idle);
+            for index in idle.chain(behind).collect::<Vec<_>>() {
+                if let Poll::Ready(piece) = self.tracks[index].lane.poll_next(cx) {
+                    return Poll::Ready((index, piece));
+                }
+            }
+            Poll::Pending
+        });
+        // Unconstrained, so that a spent scheduling budget is never mistaken for silence.
+        let received = tokio::task::coop::unconstrained(received);
+        let (index, piece) = match deadline {
+            None => received.await,
+            Some((silent, deadline)) => match timeout_at(deadline, received).await {
+                Ok(received) => received,
+                Err(_) => {
+                    self.tracks[silent].state = State::Idle;
+                    return Ok(());
+                }
+            },
+        };
+        match piece? {
+            Some(piece) => self.hold(index, piece),
+            None => {
+                self.tracks[index].state = State::Ended;
+                Ok(())
+            }
+        }
+    }
+
+    fn hold(&mut self, index: usize, Piece { mut rows, floor, .. }: Piece) -> Result<()> {
+        if self.idle_timeout.is_some() && self.run.typed.spec.sequence == Sequence::Time {
+            rows = self.with_passed_rows_late(index, rows)?;
+        }
+        let track = &mut self.tracks[index];
+        (track.state, track.floor, track.last_heard) = (State::Open, floor, Instant::now());
+        track.held.push(rows);
+        track.held.merge_small_pieces()
+    }
+
+    /// While a lane was idle the clock may have passed some of its rows.
+    fn with_passed_rows_late(&self, index: usize, rows: RecordBatch) -> Result<RecordBatch> {
+        let layout = &self.run.layouts[self.tracks[index].side as usize];
+        let passed = layout.sort.count_until(&rows, index, (self.clock.0, self.clock.1 - 1));
+        if passed == 0 {
+            return Ok(rows);
+        }
+        let place = layout.place(Part::Fate);
+        let mut fates = rows.column(place).as_primitive::<UInt8Type>().values().to_vec();
+        fates[..passed].iter_mut().filter(|fate| **fate == CAN_MATCH).for_each(|fate| *fate = FATE_LATE);
+        let mut columns = rows.columns().to_vec();
+        columns[place] = Arc::new(UInt8Array::from(fates));
+        Ok(RecordBatch::try_new(rows.schema(), columns)?)
+    }
+}

@@ -1,0 +1,155 @@
+//! Gives the rule's outcomes their meaning: tests the pairs, counts statuses, hands over late rows,
+//! and keeps the outcomes that the join returns.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::Int64Type;
+use datafusion::common::Result;
+use datafusion::common::cast::as_boolean_array;
+
+use super::definition::Condition;
+use super::late::LateRows;
+use super::layout::Part;
+use super::stream::Run;
+use crate::columnar::Retained;
+use crate::joiner::{Outcome, Outcomes, RowRef};
+use crate::spec::{How, Side, Status};
+
+pub(super) fn settle<'a>(
+    run: &Run,
+    retained: &mut [Retained; 2],
+    outcomes: &'a Outcomes,
+) -> Result<Cow<'a, [Outcome]>> {
+    let (all, how) = (outcomes.as_slice(), run.typed.spec.how);
+    let tests_pairs = run.parts.condition.is_some() || run.ends_versions();
+    if outcomes.only_pairs() && !tests_pairs && !how.returns_only_a() {
+        for side in Side::BOTH {
+            let first_pairs = retained[side as usize].mark_all(all.iter().map(|pair| pair.known_row(side)));
+            run.metrics.count(side, Status::Matched, first_pairs);
+        }
+        note_pairs(run, retained, all)?;
+        return Ok(Cow::Borrowed(all));
+    }
+
+    let mut pairs: Vec<Outcome> = all.iter().copied().filter(|outcome| outcome.single().is_none()).collect();
+    let verdicts = if tests_pairs { test(run, retained, &pairs)? } else { vec![true; pairs.len()] };
+    let mut passed = verdicts.iter();
+    let mut returned = Vec::with_capacity(all.len());
+    let mut counts = [[0; 5]; 2];
+    let mut set_aside: [[Vec<RowRef>; 2]; 2] = Default::default();
+    for outcome in all {
+        let (side, row, status) = match outcome.single() {
+            Some(single) => single,
+            None if passed.next() == Some(&true) => {
+                let first = Side::BOTH.map(|side| retained[side as usize].mark(outcome.known_row(side)));
+                (0..2).for_each(|side| counts[side][Status::Matched as usize] += usize::from(first[side]));
+                if how != How::Anti && (how != How::Semi || first[0]) {
+                    returned.push(*outcome);
+                }
+                continue;
+            }
+            None if run.typed.rule.reuses(Side::A) => continue,
+            // That was the row's one chance.
+            None => (Side::A, outcome.known_row(Side::A), Status::Unmatched),
+        };
+        if let Status::Late | Status::Overflow = status {
+            set_aside[side as usize][usize::from(status == Status::Overflow)].push(row);
+        }
+        if !retained[side as usize].is_marked(row) {
+            counts[side as usize][status as usize] += 1;
+            if how.keeps_single(side) {
+                returned.push(Outcome::alone(side, row, status));
+            }
+        }
+    }
+    let mut passed = verdicts.iter();
+    pairs.retain(|_| passed.next() == Some(&true));
+    note_pairs(run, retained, &pairs)?;
+    for side in Side::BOTH {
+        Status::EVERY
+            .iter()
+            .for_each(|status| run.metrics.count(side, *status, counts[side as usize][*status as usize]));
+        for (reason, rows) in [Status::Late, Status::Overflow].into_iter().zip(&set_aside[side as usize]) {
+            hand_over(run, &retained[side as usize], side, reason, rows)?;
+        }
+    }
+    Ok(Cow::Owned(returned))
+}
+
+fn gather(
+    run: &Run,
+    retained: &[Retained; 2],
+    pairs: &[Outcome],
+    side: Side,
+    part: Part,
+) -> Result<ArrayRef> {
+    let picks = retained[side as usize].pick(pairs.iter().map(|pair| Some(pair.known_row(side))))?;
+    picks.column(run.layouts[side as usize].place(part))
+}
+
+/// Whether each pair's version has not ended, and it meets the join's further condition.
+fn test(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<Vec<bool>> {
+    let mut verdicts = vec![true; pairs.len()];
+    if pairs.is_empty() {
+        return Ok(verdicts);
+    }
+    if run.ends_versions() {
+        let ticks = gather(run, retained, pairs, Side::A, Part::Tick)?;
+        let ends = gather(run, retained, pairs, Side::B, Part::End)?;
+        let holds = ticks.as_primitive::<Int64Type>().values().iter().zip(ends.as_primitive::<Int64Type>());
+        verdicts = holds.map(|(tick, end)| end.is_none_or(|end| *tick < end)).collect();
+    }
+    if let Some(Condition { expr, columns }) = &run.parts.condition {
+        let columns =
+            columns.iter().map(|(side, index)| gather(run, retained, pairs, *side, Part::Column(*index)));
+        let rows = RecordBatchOptions::new().with_row_count(Some(pairs.len()));
+        let batch = RecordBatch::try_new_with_options(
+            Arc::clone(&run.condition_schema),
+            columns.collect::<Result<_>>()?,
+            &rows,
+        )?;
+        let met = expr.evaluate(&batch)?.into_array(pairs.len())?;
+        let met = if met.data_type().is_null() {
+            &BooleanArray::new_null(pairs.len())
+        } else {
+            as_boolean_array(&met)?
+        };
+        verdicts.iter_mut().zip(met).for_each(|(verdict, met)| *verdict &= met == Some(true));
+    }
+    Ok(verdicts)
+}
+
+fn note_pairs(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<()> {
+    run.metrics.pairs.add(pairs.len());
+    if run.counts_gaps
+        && let Some(histogram) = &mut run.watch.lock().gaps
+    {
+        let [a, b] = Side::BOTH.map(|side| gather(run, retained, pairs, side, Part::Tick));
+        for (a, b) in
+            a?.as_primitive::<Int64Type>().values().iter().zip(b?.as_primitive::<Int64Type>().values())
+        {
+            histogram.add(i128::from(*b) - i128::from(*a));
+        }
+    }
+    Ok(())
+}
+
+fn hand_over(run: &Run, retained: &Retained, side: Side, reason: Status, rows: &[RowRef]) -> Result<()> {
+    let (Some(handler), Some((schema, places))) =
+        (&run.parts.late_handler, &run.layouts[side as usize].whole_rows)
+    else {
+        return Ok(());
+    };
+    for rows in rows.chunks(run.batch_size) {
+        let picks = retained.pick(rows.iter().copied().map(Some))?;
+        let columns = places.iter().map(|place| picks.column(*place)).collect::<Result<_>>()?;
+        handler.handle(LateRows {
+            side,
+            reason,
+            rows: RecordBatch::try_new(Arc::clone(schema), columns)?,
+        })?;
+    }
+    Ok(())
+}

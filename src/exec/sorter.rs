@@ -1,0 +1,178 @@
+//! Puts an unordered input in order: sorted runs, spilled when memory is short, and then merged.
+//!
+//! The merge goes by slices of time, not row by row. It takes from each run the rows up to a limit
+//! that no run's unread rows precede, and sorts that slice, which is small enough for the cache.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+use datafusion::execution::memory_pool::MemoryReservation;
+use datafusion::execution::spill_file::SpillFile;
+use datafusion::physical_plan::SpillManager;
+use futures::stream::{self, BoxStream, StreamExt};
+
+use super::held::{Held, LAST};
+use crate::columnar::{SortColumns, footprint};
+
+const RUN_ROWS: usize = 1 << 18;
+/// A slice of the merge holds about this many rows, whatever the number of runs.
+const SLICE_ROWS: usize = 1 << 16;
+const FEWEST_PIECE_ROWS: usize = 512;
+/// At most this many spilled runs are merged at once.
+const FAN_IN: usize = 32;
+
+pub(super) struct Sorter {
+    sort: SortColumns,
+    spills: SpillManager,
+    reservation: MemoryReservation,
+    /// The share of the pool that this input may fill, so that the other one and the join have room.
+    budget: usize,
+    unsorted: Vec<RecordBatch>,
+    unsorted_rows: usize,
+    unsorted_bytes: usize,
+    runs: Vec<Vec<RecordBatch>>,
+    spilled: Vec<Arc<dyn SpillFile>>,
+}
+
+impl Sorter {
+    pub fn new(
+        sort: SortColumns,
+        spills: SpillManager,
+        reservation: MemoryReservation,
+        budget: usize,
+    ) -> Self {
+        let (unsorted, runs, spilled) = Default::default();
+        Self {
+            sort,
+            spills,
+            reservation,
+            budget,
+            unsorted,
+            unsorted_rows: 0,
+            unsorted_bytes: 0,
+            runs,
+            spilled,
+        }
+    }
+
+    pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let bytes = footprint(batch.columns());
+        self.unsorted_rows += batch.num_rows();
+        self.unsorted_bytes += bytes;
+        self.unsorted.push(batch);
+        if self.reservation.try_grow(bytes).is_err() || self.reservation.size() > self.budget {
+            return self.spill().await;
+        }
+        if self.unsorted_rows >= RUN_ROWS || self.unsorted_bytes >= self.budget / 4 {
+            self.close_run()?;
+        }
+        Ok(())
+    }
+
+    pub async fn finish(&mut self) -> Result<Merge> {
+        if self.spilled.is_empty() {
+            self.close_run()?;
+            return Ok(self.merge_in_memory());
+        }
+        self.spill().await?;
+        while self.spilled.len() > FAN_IN {
+            // Only neighbours are merged, which keeps the sort stable.
+            for group in std::mem::take(&mut self.spilled).chunks(FAN_IN) {
+                let merge = self.merge_spilled(group)?;
+                self.write(merge).await?;
+            }
+        }
+        let files = std::mem::take(&mut self.spilled);
+        self.merge_spilled(&files)
+    }
+
+    fn close_run(&mut self) -> Result<()> {
+        (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
+        let run = self.sort.sort(std::mem::take(&mut self.unsorted))?;
+        let Some(first) = run.first().map(|batch| self.sort.position(batch, 0, 0)) else { return Ok(()) };
+        let precedes = |batch: &RecordBatch| self.sort.position(batch, batch.num_rows() - 1, 0) <= first;
+        match self.runs.last_mut() {
+            Some(previous) if previous.last().is_some_and(precedes) => previous.extend(run),
+            _ => self.runs.push(run),
+        }
+        Ok(())
+    }
+
+    async fn spill(&mut self) -> Result<()> {
+        self.close_run()?;
+        let merge = self.merge_in_memory();
+        self.write(merge).await?;
+        self.reservation.free();
+        Ok(())
+    }
+
+    async fn write(&mut self, mut merge: Merge) -> Result<()> {
+        // A merge holds two pieces of each run, and sorting a slice copies them.
+        let piece_bytes = (self.budget / (4 * FAN_IN)).clamp(1 << 14, 1 << 18);
+        let mut file = self.spills.create_in_progress_file("sorting an input of a time join")?;
+        while let Some(batches) = merge.next().await? {
+            for batch in batches {
+                let row_bytes = footprint(batch.columns()).div_ceil(batch.num_rows());
+                for piece in pieces_of(batch, piece_bytes.div_ceil(row_bytes)) {
+                    file.append_batch(&piece)?;
+                }
+            }
+        }
+        self.spilled.extend(file.finish()?);
+        Ok(())
+    }
+
+    fn merge_in_memory(&mut self) -> Merge {
+        let rows = (SLICE_ROWS / self.runs.len().max(1)).max(FEWEST_PIECE_ROWS);
+        let pieces = |run: Vec<RecordBatch>| {
+            stream::iter(run.into_iter().flat_map(move |b| pieces_of(b, rows)).map(Ok)).boxed()
+        };
+        Merge::new(self.sort, self.runs.drain(..).map(pieces).collect())
+    }
+
+    fn merge_spilled(&self, files: &[Arc<dyn SpillFile>]) -> Result<Merge> {
+        let read = |file: &Arc<dyn SpillFile>| {
+            Ok(self.spills.read_spill_as_stream_unbuffered(Arc::clone(file), None)?.boxed())
+        };
+        Ok(Merge::new(self.sort, files.iter().map(read).collect::<Result<_>>()?))
+    }
+}
+
+pub(super) fn pieces_of(batch: RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
+    (0..batch.num_rows())
+        .step_by(rows)
+        .map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
+}
+
+type Pieces = BoxStream<'static, Result<RecordBatch>>;
+
+pub(super) struct Merge {
+    sort: SortColumns,
+    /// What is read of each run, and what is not yet.
+    runs: Vec<(Held, Option<Pieces>)>,
+}
+
+impl Merge {
+    fn new(sort: SortColumns, runs: Vec<Pieces>) -> Self {
+        let runs = runs.into_iter().enumerate().map(|(lane, unread)| (Held::new(sort, lane), Some(unread)));
+        Self { sort, runs: runs.collect() }
+    }
+
+    /// The next slice, as batches in order.
+    pub async fn next(&mut self) -> Result<Option<Vec<RecordBatch>>> {
+        for (held, unread) in &mut self.runs {
+            while let Some(pieces) = unread.as_mut().filter(|_| held.pieces() < 2) {
+                match pieces.next().await {
+                    Some(piece) => held.push(piece?),
+                    None => *unread = None,
+                }
+            }
+        }
+        let unfinished = self.runs.iter().filter(|(_, unread)| unread.is_some());
+        let limit = unfinished.filter_map(|(held, _)| held.last()).min().unwrap_or(LAST);
+        let mut slice = Vec::new();
+        self.runs.iter_mut().for_each(|(held, _)| held.take_until(limit, &mut slice));
+        Ok(Some(self.sort.sort(slice)?).filter(|slice| !slice.is_empty()))
+    }
+}

@@ -1,0 +1,108 @@
+//! One run of the operator: steps in, batches out.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
+use datafusion::execution::{TaskContext, TryEmitter};
+
+use super::definition::{Input, Typed};
+use super::engine::Engine;
+use super::layout::Layout;
+use super::metrics::{JoinMetrics, Watch};
+use super::operator::Parts;
+use super::output::build;
+use super::sequencer::Sequencer;
+use super::settle::settle;
+use crate::joiner::{Events, Outcomes};
+use crate::spec::{Sequence, Side};
+
+/// What all the stages of one run share.
+pub(super) struct Run {
+    pub parts: Parts,
+    pub typed: Typed,
+    pub layouts: [Layout; 2],
+    pub condition_schema: SchemaRef,
+    pub context: Arc<TaskContext>,
+    pub metrics: JoinMetrics,
+    pub watch: Watch,
+    pub counts_gaps: bool,
+    pub batch_size: usize,
+    /// The pool's limit, divided among the operator's partitions.
+    pub pool_share: usize,
+    pub live: bool,
+}
+
+impl Run {
+    pub fn input(&self, side: Side) -> &Input {
+        &self.parts.definition.inputs[side as usize]
+    }
+
+    pub fn ends_versions(&self) -> bool {
+        self.typed.spec.valid_to.is_some() || self.typed.spec.deleted.is_some()
+    }
+
+    pub fn reservation(&self, purpose: &str) -> MemoryReservation {
+        let consumer = MemoryConsumer::new(format!("TimeJoinExec[{purpose}]"));
+        consumer.with_can_spill(true).register(self.context.memory_pool())
+    }
+}
+
+type Emitter = TryEmitter<RecordBatch, DataFusionError>;
+
+pub(super) async fn join(run: Arc<Run>, mut sequencer: Sequencer, mut emitter: Emitter) -> Result<()> {
+    let spec = &run.typed.spec;
+    let mut engine = Engine::new(Arc::clone(&run));
+    let mut outcomes = Outcomes::reporting(Side::BOTH.map(|side| spec.how.keeps_single(side)));
+    let (mut a_ids, mut b_ids) = (Vec::new(), Vec::new());
+    let compute = run.metrics.baseline.elapsed_compute().clone();
+    while let Some(step) = sequencer.next().await? {
+        let timer = compute.timer();
+        let a = engine.admit(Side::A, step.rows[0].as_ref(), &mut a_ids)?;
+        let mut events = [a, engine.admit(Side::B, step.rows[1].as_ref(), &mut b_ids)?];
+        timer.done();
+        while !events.iter().all(Events::is_done) {
+            let timer = compute.timer();
+            engine.joiner.feed(&mut events, engine.keys.limit(), run.batch_size, &mut outcomes);
+            timer.done();
+            run.metrics.peak_waiting.set_max(engine.joiner.waiting());
+            emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
+        }
+        // Where a step ends depends on batch sizes, so over bounded inputs only rows move the clock.
+        if run.live && spec.sequence == Sequence::Time {
+            engine.joiner.advance(Some(step.clock), &mut outcomes);
+            emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
+        }
+        let _timer = compute.timer();
+        let (reordering_rows, reordering_bytes) = sequencer.reordering();
+        engine.tidy(reordering_bytes)?;
+        let mut watched = run.watch.lock();
+        watched.waiting = engine.joiner.waiting() + reordering_rows;
+        watched.watermarks = Side::BOTH.map(|side| sequencer.watermark(side));
+    }
+    engine.joiner.advance(None, &mut outcomes);
+    emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
+    run.metrics.count_the_rest();
+    run.metrics.baseline.done();
+    Ok(())
+}
+
+async fn emit(run: &Run, engine: &mut Engine, outcomes: &mut Outcomes, emitter: &mut Emitter) -> Result<()> {
+    let compute = run.metrics.baseline.elapsed_compute();
+    let timer = compute.timer();
+    let returned = settle(run, &mut engine.retained, outcomes)?;
+    timer.done();
+    for rows in returned.chunks(run.batch_size) {
+        let timer = compute.timer();
+        let batch = build(run, &engine.retained, rows)?;
+        timer.done();
+        run.metrics.baseline.record_output(batch.num_rows());
+        emitter.emit(batch).await;
+    }
+    outcomes.clear();
+    // A join may work for long without a row to show, and must still be cancellable.
+    tokio::task::coop::consume_budget().await;
+    Ok(())
+}

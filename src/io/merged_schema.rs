@@ -1,0 +1,45 @@
+//! One schema for several typed files, whose columns may differ in order, number and width.
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::{Result, exec_datafusion_err};
+
+use crate::columnar::common_key_type;
+
+pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
+    let mut fields: Vec<Field> = Vec::new();
+    for (name, schema) in &files {
+        for field in schema.fields() {
+            let Some(known) = fields.iter_mut().find(|known| known.name() == field.name()) else {
+                fields.push(field.as_ref().clone().with_nullable(field.is_nullable() || files.len() > 1));
+                continue;
+            };
+            let (one, other) = (known.data_type(), field.data_type());
+            let wider = if one == other { Some(one.clone()) } else { common_key_type(one, other) };
+            known.set_data_type(wider.ok_or_else(|| {
+                exec_datafusion_err!(
+                    "column '{}' is {other} in {name}, but {one} in an earlier file of the table",
+                    field.name()
+                )
+            })?);
+        }
+    }
+    Ok(Schema::new(fields))
+}
+
+/// The columns that the files' folders add: whole numbers if every value is written as one, else text.
+pub(super) fn partition_columns<'a>(
+    files: impl Iterator<Item = &'a [(String, String)]>,
+    own: &Schema,
+) -> Vec<(String, DataType)> {
+    let mut columns: Vec<(String, DataType)> = Vec::new();
+    for (name, value) in files.flatten().filter(|(name, _)| own.index_of(name).is_err()) {
+        let place = columns.iter().position(|(known, _)| known == name).unwrap_or_else(|| {
+            columns.push((name.clone(), DataType::Int64));
+            columns.len() - 1
+        });
+        if !value.is_empty() && !value.parse::<i64>().is_ok_and(|number| number.to_string() == *value) {
+            columns[place].1 = DataType::Utf8;
+        }
+    }
+    columns
+}

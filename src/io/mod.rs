@@ -1,0 +1,31 @@
+//! Tables from files as people save them, from pipes and from Kafka.
+
+mod blocking_table;
+mod bytes;
+mod ipc;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod listing;
+mod live;
+mod merged_schema;
+mod open;
+mod options;
+mod parquet;
+mod s3;
+mod text;
+#[cfg(feature = "cli")]
+pub(crate) mod write;
+mod zone;
+
+#[cfg(feature = "kafka")]
+pub use kafka::{KafkaOptions, KafkaStart};
+pub use open::open_table;
+#[cfg(feature = "cli")]
+pub(crate) use open::{Opened, is_stream};
+pub use options::{ClockChange, ReadOptions};
+#[cfg(feature = "cluster")]
+pub(crate) use parquet::ParquetTable;
+#[cfg(any(feature = "cli", feature = "cluster"))]
+pub(crate) use s3::StoresOnDemand;
+#[cfg(feature = "cli")]
+pub(crate) use text::NO_TIME;

@@ -1,0 +1,186 @@
+//! Parquet files, local or remote, as a table.
+//!
+//! DataFusion's listing table would look for the files itself, and passes over those that lie in
+//! subfolders or whose folders do not fit its partition columns. This one reads the files it is given.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, SchemaRef};
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::stats::Precision;
+use datafusion::common::{DataFusionError, Result, ScalarValue, Statistics};
+use datafusion::datasource::file_format::FileFormat;
+use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
+use datafusion::datasource::table_schema::TableSchema;
+use datafusion::execution::object_store::ObjectStoreUrl;
+use datafusion::logical_expr::{Expr, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::{StreamExt, TryStreamExt};
+use object_store::ObjectMeta;
+use object_store::path::Path;
+use serde::{Deserialize, Serialize};
+
+use super::listing::{DataFile, cannot_read};
+use super::merged_schema::{merged_schema, partition_columns};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct ParquetFile {
+    pub name: String,
+    /// Its path in the store.
+    pub path: String,
+    pub size: u64,
+    pub modified_micros: i64,
+    pub partitions: Vec<(String, String)>,
+}
+
+impl ParquetFile {
+    pub fn local(file: &DataFile) -> Result<Self> {
+        // The folder is resolved, but not the file, since a link's own name gives its place in the table.
+        let absolute = std::path::absolute(&file.path)?;
+        let folder = absolute.parent().map(std::fs::canonicalize).transpose()?.unwrap_or_default();
+        let path = Path::from_absolute_path(folder.join(absolute.file_name().unwrap_or_default()))?;
+        let metadata = std::fs::metadata(&file.path)?;
+        Ok(Self {
+            name: file.name.clone(),
+            path: path.into(),
+            size: metadata.len(),
+            modified_micros: chrono::DateTime::<chrono::Utc>::from(metadata.modified()?).timestamp_micros(),
+            partitions: file.partitions.clone(),
+        })
+    }
+
+    fn object(&self) -> Result<ObjectMeta> {
+        let last_modified = chrono::DateTime::from_timestamp_micros(self.modified_micros).unwrap_or_default();
+        Ok(ObjectMeta {
+            location: Path::parse(&self.path)?,
+            last_modified,
+            size: self.size,
+            e_tag: None,
+            version: None,
+        })
+    }
+}
+
+/// All of a table but its schema, in a form that can be sent to a cluster.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct ParquetFiles {
+    store: String,
+    files: Vec<ParquetFile>,
+    /// The schema's columns from here on come from the folders' names.
+    own_columns: usize,
+    rows: usize,
+}
+
+#[derive(Debug)]
+pub(crate) struct ParquetTable {
+    pub files: ParquetFiles,
+    pub schema: SchemaRef,
+    /// Temporary copies, which no other process can count on.
+    pub(super) copies: Vec<DataFile>,
+}
+
+fn format(session: &dyn Session) -> ParquetFormat {
+    ParquetFormat::new().with_options(session.default_table_options().parquet)
+}
+
+impl ParquetTable {
+    pub fn new(files: ParquetFiles, schema: SchemaRef) -> Self {
+        Self { files, schema, copies: Vec::new() }
+    }
+
+    pub(super) async fn open(
+        session: &dyn Session,
+        url: ObjectStoreUrl,
+        files: Vec<ParquetFile>,
+    ) -> Result<Self> {
+        let (format, store) = (&format(session), &session.runtime_env().object_store(&url)?);
+        let footers = files.iter().map(|file| async move {
+            let damaged = |error: DataFusionError| {
+                cannot_read(&file.name, format!("it is cut off or damaged ({})", error.find_root().message()))
+            };
+            let object = file.object()?;
+            let schema =
+                format.infer_schema(session, store, std::slice::from_ref(&object)).await.map_err(damaged)?;
+            let statistics = format
+                .infer_stats(session, store, Arc::new(Schema::empty()), &object)
+                .await
+                .map_err(damaged)?;
+            Ok::<_, DataFusionError>((
+                (file.name.as_str(), schema),
+                statistics.num_rows.get_value().copied().unwrap_or(0),
+            ))
+        });
+        let footers: Vec<_> =
+            futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await?;
+        let (schemas, rows): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
+        let own = merged_schema(schemas)?;
+        let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);
+        let partitions =
+            partitions.into_iter().map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
+        let schema = Schema::new(own.fields().iter().cloned().chain(partitions).collect::<Vec<_>>());
+        let files = ParquetFiles {
+            store: url.to_string(),
+            files,
+            own_columns: own.fields().len(),
+            rows: rows.iter().sum(),
+        };
+        Ok(Self::new(files, Arc::new(schema)))
+    }
+
+    #[cfg(feature = "cluster")]
+    pub fn is_temporary(&self) -> bool {
+        !self.copies.is_empty()
+    }
+}
+
+#[async_trait]
+impl TableProvider for ParquetTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.schema)
+    }
+
+    fn table_type(&self) -> TableType {
+        TableType::Base
+    }
+
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        _: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let (own, from_folders) = self.schema.fields().split_at(self.files.own_columns);
+        let partitioned = |file: &ParquetFile| {
+            let value = |field: &Arc<Field>| match file
+                .partitions
+                .iter()
+                .find(|(name, value)| name == field.name() && !value.is_empty())
+            {
+                Some((_, value)) => ScalarValue::try_from_string(value.clone(), field.data_type()),
+                None => ScalarValue::try_new_null(field.data_type()),
+            };
+            let mut partitioned = PartitionedFile::from(file.object()?);
+            partitioned.partition_values = from_folders.iter().map(value).collect::<Result<_>>()?;
+            Ok(partitioned)
+        };
+        let files = FileGroup::new(self.files.files.iter().map(partitioned).collect::<Result<_>>()?);
+        let columns = TableSchema::builder(Arc::new(Schema::new(own.to_vec())))
+            .with_table_partition_cols(from_folders.to_vec());
+        let format = format(session);
+        let config = FileScanConfigBuilder::new(
+            ObjectStoreUrl::parse(&self.files.store)?,
+            format.file_source(columns.build()),
+        )
+        .with_file_groups(files.split_files(session.config().target_partitions()))
+        .with_statistics(
+            Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.files.rows)),
+        )
+        .with_projection_indices(projection.cloned())?
+        .with_limit(limit);
+        format.create_physical_plan(session, config.build()).await
+    }
+}

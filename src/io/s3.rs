@@ -1,0 +1,175 @@
+//! `s3://` locations, configured by the usual `AWS_*` variables.
+
+use std::io::Write;
+use std::sync::Arc;
+use std::time::Duration;
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err, plan_datafusion_err};
+use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use futures::TryStreamExt;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
+use object_store::path::Path;
+use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use url::Url;
+
+use super::listing::{DataFile, is_bookkeeping, is_glob, partitions_in};
+
+pub(crate) fn is_s3(location: &str) -> bool {
+    location.starts_with("s3://")
+}
+
+fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
+    let mut builder = AmazonS3Builder::from_env().with_bucket_name(url.host_str().unwrap_or_default());
+    // Whoever names a plain-HTTP endpoint means it.
+    let endpoints = ["AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"]
+        .map(|name| std::env::var(name).unwrap_or_default());
+    if endpoints.iter().any(|endpoint| endpoint.starts_with("http://"))
+        && std::env::var_os("AWS_ALLOW_HTTP").is_none()
+    {
+        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+    }
+    // The default keeps trying for three minutes.
+    let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(10), ..Default::default() };
+    Ok(Arc::new(builder.with_retry(retry).build()?))
+}
+
+/// Connects to a bucket when it is first named.
+#[cfg(any(feature = "cli", feature = "cluster"))]
+#[derive(Debug, Default)]
+pub(crate) struct StoresOnDemand(DefaultObjectStoreRegistry);
+
+#[cfg(any(feature = "cli", feature = "cluster"))]
+impl ObjectStoreRegistry for StoresOnDemand {
+    fn register_store(&self, url: &Url, store: Arc<dyn ObjectStore>) -> Option<Arc<dyn ObjectStore>> {
+        self.0.register_store(url, store)
+    }
+
+    fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        if url.scheme() == "s3" && self.0.get_store(url).is_err() {
+            self.0.register_store(url, connect(url)?);
+        }
+        self.0.get_store(url)
+    }
+}
+
+pub(crate) struct Remote {
+    location: String,
+    pub bucket: ObjectStoreUrl,
+    store: Arc<dyn ObjectStore>,
+    key: String,
+}
+
+impl Remote {
+    /// A store that the session already has for the bucket is used as it is.
+    pub fn new(location: &str, runtime: &RuntimeEnv) -> Result<Self> {
+        let rest = location.trim_start_matches("s3://");
+        let (bucket, key) = rest.split_once('/').unwrap_or((rest, ""));
+        if bucket.is_empty() || bucket.contains(['@', ':']) {
+            return Err(plan_datafusion_err!(
+                "an S3 location reads s3://BUCKET/PATH; keys go in the AWS_* variables"
+            ));
+        }
+        let bucket = ObjectStoreUrl::parse(format!("s3://{bucket}"))?;
+        if runtime.object_store(&bucket).is_err() {
+            runtime.register_object_store(bucket.as_ref(), connect(bucket.as_ref())?);
+        }
+        Ok(Self {
+            location: location.to_owned(),
+            store: runtime.object_store(&bucket)?,
+            bucket,
+            key: key.to_owned(),
+        })
+    }
+
+    /// A server's own message may repeat the keys, so only its kind is passed on.
+    fn explain(&self, error: object_store::Error) -> DataFusionError {
+        use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
+        let text = error.to_string();
+        let why = match error {
+            _ if text.contains("NoSuchBucket") => "there is no such bucket".to_owned(),
+            NotFound { .. } => "there is no such bucket or object".to_owned(),
+            PermissionDenied { .. } | Unauthenticated { .. } => DENIED.to_owned(),
+            _ if text.contains("403 Forbidden") || text.contains("401 Unauthorized") => DENIED.to_owned(),
+            _ => format!(
+                "{}; check AWS_ENDPOINT and AWS_REGION",
+                text.split('<').next().unwrap_or_default().trim()
+            ),
+        };
+        exec_datafusion_err!("cannot reach {}: {why}", self.location)
+    }
+
+    /// The objects in order of their paths, each with its name and the `column=value` folders above it.
+    pub(super) async fn list(&self) -> Result<Vec<(String, Vec<(String, String)>, ObjectMeta)>> {
+        let plain: Vec<&str> = self.key.split('/').take_while(|part| !is_glob(part)).collect();
+        let root = Path::parse(plain.join("/"))?;
+        let mut objects = match self.store.head(&root).await {
+            Ok(object) if !is_glob(&self.key) && !self.key.ends_with('/') && object.size > 0 => vec![object],
+            _ => self.store.list(Some(&root)).try_collect().await.map_err(|error| self.explain(error))?,
+        };
+        let pattern = glob::Pattern::new(&self.key).ok().filter(|_| is_glob(&self.key));
+        let by_folder = glob::MatchOptions { require_literal_separator: true, ..Default::default() };
+        let below_root = |object: &ObjectMeta| -> Vec<String> {
+            object
+                .location
+                .prefix_match(&root)
+                .into_iter()
+                .flatten()
+                .map(|part| part.as_ref().to_owned())
+                .collect()
+        };
+        objects.retain(|object| {
+            let matches = pattern
+                .as_ref()
+                .is_none_or(|pattern| pattern.matches_with(object.location.as_ref(), by_folder));
+            matches && object.size > 0 && !below_root(object).iter().any(|part| is_bookkeeping(part))
+        });
+        if objects.is_empty() {
+            return exec_err!("no data file matches {}", self.location);
+        }
+        objects.sort_by(|a, b| a.location.cmp(&b.location));
+        let named = |object: ObjectMeta| {
+            let mut folders = below_root(&object);
+            folders.pop();
+            (format!("{}{}", self.bucket, object.location), partitions_in(folders.iter()), object)
+        };
+        Ok(objects.into_iter().map(named).collect())
+    }
+
+    pub(super) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {
+        let head = self.store.get_range(&object.location, 0..object.size.min(4)).await;
+        Ok(head.map_err(|error| self.explain(error))? == b"PAR1"[..])
+    }
+
+    pub(super) async fn download(
+        &self,
+        name: String,
+        partitions: Vec<(String, String)>,
+        object: &ObjectMeta,
+    ) -> Result<DataFile> {
+        let mut copy = tempfile::NamedTempFile::with_prefix("timejoin-")?;
+        let mut chunks =
+            self.store.get(&object.location).await.map_err(|error| self.explain(error))?.into_stream();
+        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.explain(error))? {
+            copy.write_all(&chunk)?;
+        }
+        Ok(DataFile::copy(name, partitions, copy.into_temp_path()))
+    }
+
+    /// The object appears whole or not at all.
+    #[cfg(feature = "cli")]
+    pub async fn upload(&self, file: &std::path::Path) -> Result<()> {
+        use std::io::Read;
+        let upload =
+            self.store.put_multipart(&Path::parse(&self.key)?).await.map_err(|error| self.explain(error))?;
+        let mut parts = object_store::WriteMultipart::new_with_chunk_size(upload, 16 << 20);
+        let (mut file, mut chunk) = (std::fs::File::open(file)?, vec![0; 1 << 20]);
+        while let filled @ 1.. = file.read(&mut chunk)? {
+            parts.wait_for_capacity(4).await.map_err(|error| self.explain(error))?;
+            parts.write(&chunk[..filled]);
+        }
+        parts.finish().await.map(|_| ()).map_err(|error| self.explain(error))
+    }
+}
+
+const DENIED: &str = "access was denied; check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY";

@@ -1,0 +1,35 @@
+//! CSV and its relatives, and JSON Lines.
+//!
+//! A file is read twice: once to survey every cell, which decides the columns' types, and once to
+//! convert. A live input is surveyed by its first rows.
+
+mod buffer;
+mod convert;
+mod declared;
+mod delimited;
+mod dialect;
+mod evidence;
+mod json;
+mod kind;
+mod numbers;
+mod records;
+mod stream;
+mod survey;
+mod table;
+mod times;
+
+pub(crate) use kind::NO_TIME;
+pub(super) use stream::TextStream;
+pub(super) use table::TextTable;
+#[cfg(feature = "kafka")]
+pub(super) use {
+    convert::Converter,
+    json::JsonCells,
+    kind::Rules,
+    survey::{Columns, Survey},
+};
+
+/// Field metadata: a decimal column whose cells had different numbers of places, and are written so.
+pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
+/// Field metadata: a text column whose cells are JSON values.
+pub(crate) const JSON_TEXT: &str = "timejoin.json";

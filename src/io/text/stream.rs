@@ -1,0 +1,94 @@
+//! Live text: types from the first rows, and then a batch of whatever has arrived.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{DataFusionError, Result, exec_err};
+
+use super::convert::Converter;
+use super::kind::Rules;
+use super::records::{Next, Records};
+use super::survey::Survey;
+use crate::io::bytes::Bytes;
+use crate::io::options::ReadOptions;
+
+pub(crate) struct TextStream {
+    name: String,
+    records: Records,
+    converter: Converter,
+    batch_size: usize,
+    /// Rows before a bad one are passed on first.
+    failure: Option<DataFusionError>,
+    pub schema: SchemaRef,
+}
+
+impl TextStream {
+    /// Waits for the first row, unless the options give the types.
+    pub(in crate::io) fn open(
+        name: &str,
+        bytes: Bytes,
+        options: &ReadOptions,
+        batch_size: usize,
+    ) -> Result<Self> {
+        let rules = Rules::new(options)?;
+        let declared = rules.declared_names();
+        let mut records = Records::open(name, bytes, options, true, !declared.is_empty())?;
+        let mut survey = Survey::new(rules);
+        let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
+        let is_declared =
+            |name: &String| declared.iter().any(|other| other.to_lowercase() == name.to_lowercase());
+        let needs_a_row = !lists_fields && (records.is_json() || !records.names().iter().all(is_declared));
+        survey.start_input(if lists_fields { &declared } else { records.names() });
+        survey.commas_separate = records.commas_separate();
+        while !lists_fields {
+            // Splitting rows changes the buffer, so it is put back as it was.
+            let (text, start, line) =
+                (records.buffer.text.clone(), records.buffer.start, records.buffer.line);
+            while let Ok(Next::Row(record)) = records.next() {
+                survey.see(&record, || format!("{name}, line {}", record.line));
+            }
+            (records.buffer.text, records.buffer.start, records.buffer.line) = (text, start, line);
+            if survey.rows > 0 || !needs_a_row || !matches!(records.next()?, Next::NeedsMore) {
+                break;
+            }
+            records.buffer.fill()?;
+        }
+        let columns = survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?;
+        let schema = Arc::clone(&columns.schema);
+        if schema.fields().is_empty() {
+            return exec_err!(
+                "{name} is empty, without even a header; name its columns with --columns or --schema"
+            );
+        }
+        let all: Vec<usize> = (0..schema.fields().len()).collect();
+        let converter = Converter::new(columns, &all, Arc::clone(&schema), !lists_fields);
+        Ok(Self { name: name.to_owned(), records, converter, batch_size, failure: None, schema })
+    }
+
+    /// Reads until a batch is full, or the next row would have to be waited for.
+    fn fill_batch(&mut self) -> Result<()> {
+        while !self.converter.is_full(self.batch_size) {
+            match self.records.next()? {
+                Next::Row(record) => {
+                    let place = || format!("{}, line {}", self.name, record.line);
+                    self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
+                }
+                Next::NeedsMore if self.converter.rows == 0 => self.records.buffer.fill()?,
+                Next::NeedsMore | Next::End => break,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Iterator for TextStream {
+    type Item = Result<RecordBatch>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        if self.failure.is_none() {
+            self.failure = self.fill_batch().err();
+        }
+        if self.converter.rows > 0 { Some(self.converter.finish()) } else { self.failure.take().map(Err) }
+    }
+}

@@ -1,0 +1,112 @@
+//! Text files as a table.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{DataFusionError, Result, exec_err};
+
+use super::convert::Converter;
+use super::kind::Rules;
+use super::records::{Next, Records};
+use super::survey::{Columns, Survey};
+use crate::io::blocking_table::{Batches, ReadBatches};
+use crate::io::bytes;
+use crate::io::listing::DataFile;
+use crate::io::options::ReadOptions;
+
+#[derive(Debug)]
+pub(crate) struct TextTable {
+    files: Vec<DataFile>,
+    options: ReadOptions,
+    columns: Arc<Columns>,
+    /// How the first file is laid out.
+    pub description: String,
+}
+
+fn records(file: &DataFile, options: &ReadOptions) -> Result<Records> {
+    Records::open(&file.name, bytes::open(file)?.0, options, false, false)
+}
+
+impl TextTable {
+    /// Reads every file through, to decide the types.
+    pub(in crate::io) fn open(name: &str, files: Vec<DataFile>, options: &ReadOptions) -> Result<Self> {
+        let rules = Rules::new(options)?;
+        let (mut survey, mut description) = (Survey::new(Arc::clone(&rules)), None);
+        for file in &files {
+            let mut records = records(file, options)?;
+            let lacks_names = records.is_json() || records.names().is_empty();
+            if lacks_names {
+                survey.start_input(&rules.declared_names());
+            }
+            survey.start_input(records.names());
+            survey.commas_separate |= records.commas_separate();
+            loop {
+                match records.next()? {
+                    Next::Row(record) => {
+                        survey.see(&record, || format!("{}, line {}", file.name, record.line))
+                    }
+                    Next::NeedsMore => records.buffer.fill()?,
+                    Next::End => break,
+                }
+            }
+            survey.see_partitions(&file.partitions);
+            description.get_or_insert_with(|| records.to_string());
+        }
+        let columns = survey.decide(name, options, false)?;
+        if columns.schema.fields().is_empty() {
+            return exec_err!(
+                "{name} is empty, without even a header; name its columns with --columns or --schema"
+            );
+        }
+        Ok(Self { files, options: options.clone(), columns, description: description.unwrap_or_default() })
+    }
+}
+
+impl ReadBatches for TextTable {
+    fn schema(&self) -> SchemaRef {
+        Arc::clone(&self.columns.schema)
+    }
+
+    fn ascends(&self, column: usize) -> bool {
+        self.columns.ascending[column]
+    }
+
+    fn read(self: Arc<Self>, columns: Vec<usize>, schema: SchemaRef, batch_size: usize) -> Batches {
+        let converter = Converter::new(Arc::clone(&self.columns), &columns, schema, false);
+        let mut scan = Scan { table: self, next_file: 0, records: None, converter, batch_size };
+        Box::new(std::iter::from_fn(move || scan.next_batch().transpose()))
+    }
+}
+
+struct Scan {
+    table: Arc<TextTable>,
+    next_file: usize,
+    records: Option<Records>,
+    converter: Converter,
+    batch_size: usize,
+}
+
+impl Scan {
+    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        while !self.converter.is_full(self.batch_size) {
+            let Some(open) = &mut self.records else {
+                let Some(file) = self.table.files.get(self.next_file) else { break };
+                self.next_file += 1;
+                self.converter.start_input(&file.partitions);
+                self.records = Some(records(file, &self.table.options)?);
+                continue;
+            };
+            match open.next()? {
+                Next::Row(record) => {
+                    let place =
+                        || format!("{}, line {}", self.table.files[self.next_file - 1].name, record.line);
+                    self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
+                }
+                Next::NeedsMore => open.buffer.fill()?,
+                Next::End => self.records = None,
+            }
+        }
+        (self.converter.rows > 0).then(|| self.converter.finish()).transpose()
+    }
+}

@@ -1,0 +1,78 @@
+//! CSV and TSV. NULL is an empty cell, and empty text is `""`.
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use datafusion::common::Result;
+
+use super::Encode;
+use super::cells::{Cells, simplified};
+
+pub(super) struct Delimited {
+    delimiter: u8,
+    escape_formulas: bool,
+}
+
+impl Delimited {
+    pub fn new(delimiter: u8, escape_formulas: bool, schema: &Schema, out: &mut Vec<u8>) -> Self {
+        let encoder = Self { delimiter, escape_formulas };
+        for field in schema.fields() {
+            let start = out.len();
+            out.extend_from_slice(field.name().as_bytes());
+            encoder.protect(start, out);
+            out.push(delimiter);
+        }
+        out.pop();
+        out.push(b'\n');
+        encoder
+    }
+
+    /// Quotes the text from `start` on, if it would not be read back as it is.
+    #[inline]
+    fn protect(&self, start: usize, out: &mut Vec<u8>) {
+        if self.escape_formulas && is_formula(&out[start..]) {
+            out.insert(start, b'\'');
+        }
+        let text = &out[start..];
+        let is_special = text
+            .iter()
+            .fold(false, |any, byte| any | (*byte == self.delimiter) | matches!(byte, b'"' | b'\n' | b'\r'));
+        if is_special || matches!(text, [] | [b' ' | b'\t' | b'#', ..] | [.., b' ' | b'\t']) {
+            let text = out.split_off(start);
+            out.push(b'"');
+            text.iter()
+                .for_each(|byte| out.extend(std::iter::repeat_n(*byte, 1 + usize::from(*byte == b'"'))));
+            out.push(b'"');
+        }
+    }
+}
+
+/// Whether a spreadsheet might run the text. It would not run `-12.50`.
+fn is_formula(text: &[u8]) -> bool {
+    let is_number =
+        || std::str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok_and(f64::is_finite));
+    matches!(text, [b'\t' | b'\r', ..])
+        || (matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]) && !is_number())
+}
+
+impl Encode for Delimited {
+    fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let arrays = batch.columns().iter().map(simplified).collect::<Result<Vec<_>>>()?;
+        let columns =
+            batch.schema_ref().fields().iter().zip(&arrays).map(|(field, array)| Cells::new(field, array));
+        let columns = columns.collect::<Result<Vec<_>>>()?;
+        for row in 0..batch.num_rows() {
+            for cells in &columns {
+                let start = out.len();
+                let has_text = cells.write(row, out)?;
+                // A blank line would not count as a row.
+                if (has_text && cells.is_free_text) || (!has_text && columns.len() == 1) {
+                    self.protect(start, out);
+                }
+                out.push(self.delimiter);
+            }
+            out.truncate(out.len() - usize::from(!columns.is_empty()));
+            out.push(b'\n');
+        }
+        Ok(())
+    }
+}

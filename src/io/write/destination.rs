@@ -1,0 +1,126 @@
+//! Where output goes, such that a failed run leaves an existing file as it was.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err};
+use datafusion::execution::runtime_env::RuntimeEnv;
+use tempfile::TempPath;
+
+use crate::io::s3::{Remote, is_s3};
+
+enum Sink {
+    Plain(Box<dyn Write + Send>),
+    Gzip(flate2::write::GzEncoder<File>),
+    Zstd(zstd::Encoder<'static, File>),
+}
+
+enum Commit {
+    Nothing,
+    Rename(TempPath, PathBuf),
+    Upload(TempPath, Remote),
+}
+
+pub(crate) struct Destination {
+    name: String,
+    sink: Sink,
+    commit: Commit,
+}
+
+/// The reader of standard output has seen enough, as `head` does.
+pub(crate) fn is_closed_pipe(error: &DataFusionError) -> bool {
+    matches!(error.find_root(), DataFusionError::IoError(error) if error.kind() == ErrorKind::BrokenPipe)
+}
+
+fn cannot_write(name: &str, error: io::Error) -> DataFusionError {
+    match error.kind() {
+        ErrorKind::BrokenPipe => DataFusionError::IoError(error),
+        _ => exec_datafusion_err!("cannot write {name}: {error}"),
+    }
+}
+
+impl Destination {
+    pub fn standard_output() -> Self {
+        Self {
+            name: "standard output".into(),
+            sink: Sink::Plain(Box::new(io::stdout())),
+            commit: Commit::Nothing,
+        }
+    }
+
+    /// A live run writes in place, and so replaces a file only with `force`.
+    pub fn open(name: &str, live: bool, force: bool, runtime: &RuntimeEnv) -> Result<Self> {
+        let failed = |error| cannot_write(name, error);
+        let existing = fs::metadata(name).ok();
+        let (file, commit) = if is_s3(name) {
+            if live {
+                return plan_err!(
+                    "a live run writes as it goes, which S3 does not allow: write to a local file"
+                );
+            }
+            let (file, path) =
+                tempfile::NamedTempFile::with_prefix("timejoin-").map_err(failed)?.into_parts();
+            (file, Commit::Upload(path, Remote::new(name, runtime)?))
+        } else if live && !force && existing.as_ref().is_some_and(fs::Metadata::is_file) {
+            return plan_err!(
+                "{name} exists, and a live run writes as it goes: give --force to overwrite it"
+            );
+        } else if live
+            || name.starts_with("/dev/std")
+            || existing.as_ref().is_some_and(|found| !found.is_file())
+        {
+            (File::create(name).map_err(failed)?, Commit::Nothing)
+        } else {
+            let target = fs::canonicalize(name).unwrap_or_else(|_| name.into());
+            let (file, path) = beside(&target, existing).map_err(failed)?;
+            (file, Commit::Rename(path, target))
+        };
+        let sink = match Path::new(name).extension().and_then(|extension| extension.to_str()) {
+            Some("gz") => Sink::Gzip(flate2::write::GzEncoder::new(file, Default::default())),
+            Some("zst") => Sink::Zstd(zstd::Encoder::new(file, 0).map_err(failed)?),
+            _ => Sink::Plain(Box::new(file)),
+        };
+        Ok(Self { name: name.to_owned(), sink, commit })
+    }
+
+    /// Whether a reader may take the bytes as they come, and so cannot start from the end.
+    pub fn is_stream(&self) -> bool {
+        matches!(self.commit, Commit::Nothing)
+    }
+
+    pub fn write(&mut self, bytes: &[u8], flush: bool) -> Result<()> {
+        let sink: &mut dyn Write = match &mut self.sink {
+            Sink::Plain(sink) => sink,
+            Sink::Gzip(sink) => sink,
+            Sink::Zstd(sink) => sink,
+        };
+        let written = sink.write_all(bytes).and_then(|()| if flush { sink.flush() } else { Ok(()) });
+        written.map_err(|error| cannot_write(&self.name, error))
+    }
+
+    pub async fn commit(self) -> Result<()> {
+        let failed = |error| cannot_write(&self.name, error);
+        match self.sink {
+            Sink::Plain(mut sink) => sink.flush(),
+            Sink::Gzip(sink) => sink.finish().map(drop),
+            Sink::Zstd(sink) => sink.finish().map(drop),
+        }
+        .map_err(failed)?;
+        match self.commit {
+            Commit::Nothing => Ok(()),
+            Commit::Rename(path, target) => path.persist(target).map_err(|error| failed(error.error)),
+            Commit::Upload(path, remote) => remote.upload(&path).await,
+        }
+    }
+}
+
+/// A temporary file in the target's folder, with the permissions that the target has or would get.
+fn beside(target: &Path, existing: Option<fs::Metadata>) -> io::Result<(File, TempPath)> {
+    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let created =
+        tempfile::Builder::new().prefix(".timejoin-").make_in(folder, |path| File::create_new(path));
+    let (file, path) = created?.into_parts();
+    existing.map(|existing| file.set_permissions(existing.permissions())).transpose()?;
+    Ok((file, path))
+}

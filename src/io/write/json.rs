@@ -1,0 +1,62 @@
+//! JSON Lines.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::{DataType, FieldRef};
+use arrow::error::ArrowError;
+use arrow::json::writer::{
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+};
+use datafusion::common::Result;
+
+use super::Encode;
+use super::cells::Cells;
+use crate::io::text::{JSON_TEXT, TRIM_ZEROS};
+
+pub(super) struct JsonLines;
+
+impl Encode for JsonLines {
+    fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let builder = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(Unquoted));
+        let mut writer = builder.build::<_, LineDelimited>(out);
+        writer.write(batch)?;
+        Ok(writer.finish()?)
+    }
+}
+
+/// Durations as numbers of seconds, and what was read from JSON as it was read.
+#[derive(Debug)]
+struct Unquoted;
+
+impl EncoderFactory for Unquoted {
+    fn make_default_encoder<'a>(
+        &self,
+        field: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        let noted = [JSON_TEXT, TRIM_ZEROS].iter().any(|note| field.metadata().contains_key(*note));
+        if !noted && !matches!(array.data_type(), DataType::Duration(_)) {
+            return Ok(None);
+        }
+        Ok(Some(NullableEncoder::new(Box::new(Cells::new(field, array)?), array.nulls().cloned())))
+    }
+}
+
+impl Encoder for Cells<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        let start = out.len();
+        if !matches!(self.write(row, out), Ok(true)) {
+            out.extend_from_slice(b"null");
+        }
+        // A column may have been declared JSON and hold other text.
+        if self.is_free_text
+            && (serde_json::from_slice::<serde::de::IgnoredAny>(&out[start..]).is_err()
+                || out[start..].contains(&b'\n'))
+        {
+            let text = serde_json::Value::from(String::from_utf8_lossy(&out.split_off(start)));
+            out.extend_from_slice(text.to_string().as_bytes());
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Joins that return every pair: an arriving row walks back along its key's rows on the other side.
+
+use std::collections::VecDeque;
+
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, earliest_after};
+use super::outcomes::Outcomes;
+use super::ring::{Place, Ring, Slot};
+use crate::spec::{Side, Status};
+
+/// Which of the rows that came before it an arriving row pairs with.
+pub(super) trait Reach: Send {
+    /// The earliest time of a partner for a row of `side` at `time`. It never falls as time goes on.
+    fn earliest_partner(&mut self, side: Side, time: i128) -> i128;
+
+    /// How long a row of `side` waits before an arriving row can pair with it.
+    fn delay(&self, side: Side) -> i128;
+}
+
+#[derive(Debug, Default)]
+struct Rows {
+    ring: Ring,
+    /// Each key's newest row that has waited out its delay.
+    newest: Vec<Place>,
+    /// Rows from here on are still in their delay, and so in no key's chain.
+    unlinked: Place,
+    /// Each key's rows, kept only under a cap.
+    queues: Vec<VecDeque<Place>>,
+}
+
+impl Rows {
+    fn link_until(&mut self, time: i128) {
+        self.unlinked = self.unlinked.max(self.ring.head);
+        while self.unlinked < self.ring.tail {
+            let slot = &mut self.ring[self.unlinked];
+            if slot.row != NO_ROW {
+                if i128::from(slot.tick) > time {
+                    break;
+                }
+                slot.below = std::mem::replace(&mut self.newest[slot.key as usize], self.unlinked);
+            }
+            self.unlinked += 1;
+        }
+    }
+
+    #[inline(always)]
+    fn append(&mut self, mut slot: Slot, delayed: bool) -> Place {
+        if !delayed {
+            slot.below = std::mem::replace(&mut self.newest[slot.key as usize], self.ring.tail);
+        }
+        self.ring.append(slot)
+    }
+
+    /// Counts the row at `place` against its key's cap, and returns a row that this pushes out.
+    fn enforce(&mut self, cap: usize, place: Place) -> Option<RowRef> {
+        let queue = &mut self.queues[self.ring[place].key as usize];
+        while queue.pop_front_if(|first| *first < self.ring.head).is_some() {}
+        queue.push_back(place);
+        let earliest = (queue.len() > cap).then(|| queue.pop_front())??;
+        self.ring.rows -= 1;
+        Some(std::mem::replace(&mut self.ring[earliest].row, NO_ROW))
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct AllPairs<R> {
+    reach: R,
+    delayed: [bool; 2],
+    cap: Option<usize>,
+    /// Only whether a row has a partner is asked, so a row known to have one ends a walk.
+    existence_only: bool,
+    now: i64,
+    sides: [Rows; 2],
+}
+
+impl<R: Reach> AllPairs<R> {
+    pub fn new(reach: R, cap: Option<usize>, existence_only: bool) -> Self {
+        let delayed = Side::BOTH.map(|side| reach.delay(side) > 0);
+        Self { reach, delayed, cap, existence_only, now: i64::MIN, sides: Default::default() }
+    }
+
+    /// Drops the rows that no row at or after `earliest`, by side, can match.
+    fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
+        for side in Side::BOTH {
+            let oldest = self.reach.earliest_partner(side.other(), earliest[side.other() as usize]);
+            self.sides[side as usize].ring.expire(oldest, |slot| out.expire(side, slot.row));
+        }
+    }
+
+    #[inline(always)]
+    fn pair_with_waiting(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+        let other = side.other();
+        let waiting = &mut self.sides[other as usize];
+        if self.delayed[other as usize] {
+            waiting.link_until(i128::from(tick) - self.reach.delay(other));
+        }
+        let earliest = self.reach.earliest_partner(side, tick.into());
+        let mut place = waiting.newest[key as usize];
+        loop {
+            let in_ring = place >= waiting.ring.head;
+            let slot = &mut waiting.ring[place];
+            if !(in_ring & (i128::from(slot.tick) >= earliest) & (slot.row != NO_ROW)) {
+                break;
+            }
+            out.pair(side, row, slot.row);
+            if self.existence_only && std::mem::replace(&mut slot.seen, true) {
+                break;
+            }
+            place = slot.below;
+        }
+    }
+}
+
+impl<R: Reach> Matcher for AllPairs<R> {
+    fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
+        self.advance(self.now.into(), out);
+        for (rows, delayed) in self.sides.iter_mut().zip(self.delayed) {
+            cover_keys(&mut rows.newest, keys);
+            cover_keys(&mut rows.queues, self.cap.map_or(0, |_| keys));
+            for slot in rows.ring.make_room(events).unwrap_or_default() {
+                let place = rows.append(slot, delayed);
+                self.cap.and_then(|cap| rows.enforce(cap, place));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn push(&mut self, event: Event, out: &mut Outcomes) {
+        let Event { side, key, tick, row } = event;
+        self.now = tick;
+        let exact = out.reports_any() | self.cap.is_some();
+        if exact {
+            self.expire(earliest_after(event), out);
+        }
+        self.pair_with_waiting(event, out);
+        let next_partner = earliest_after(event)[side.other() as usize];
+        if exact && i128::from(tick) < self.reach.earliest_partner(side.other(), next_partner) {
+            return out.expire(side, row);
+        }
+        let own = &mut self.sides[side as usize];
+        let place =
+            own.append(Slot { tick, row, below: 0, key, side, seen: false }, self.delayed[side as usize]);
+        if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
+            out.reject(side, earliest, Status::Overflow);
+        }
+    }
+
+    fn advance(&mut self, time: i128, out: &mut Outcomes) {
+        self.expire([time; 2], out);
+    }
+
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+        self.sides.iter_mut().for_each(|rows| rows.ring.visit(visitor));
+    }
+
+    fn waiting(&self) -> usize {
+        self.sides[0].ring.rows + self.sides[1].ring.rows
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let bytes = |rows: &Rows| {
+            let queued = if rows.queues.is_empty() { 0 } else { 2 * rows.ring.rows };
+            let tables = size_of_val(rows.newest.as_slice()) + 2 * size_of_val(rows.queues.as_slice());
+            rows.ring.heap_bytes() + tables + queued * size_of::<Place>()
+        };
+        self.sides.iter().map(bytes).sum()
+    }
+}

@@ -1,0 +1,28 @@
+//! The interval join: every pair within the bounds. Each side's rows are freed by its own bound.
+
+use super::all_pairs::Reach;
+use super::matcher::Bounds;
+use crate::spec::Side;
+
+#[derive(Debug)]
+pub(super) struct Interval {
+    /// For a row of each side, the least `partner's time - own time`.
+    least: [i128; 2],
+}
+
+impl Interval {
+    pub fn new(bounds: Bounds) -> Self {
+        Self { least: Side::BOTH.map(|side| bounds.reach(side).0) }
+    }
+}
+
+impl Reach for Interval {
+    #[inline]
+    fn earliest_partner(&mut self, side: Side, time: i128) -> i128 {
+        time + self.least[side as usize]
+    }
+
+    fn delay(&self, side: Side) -> i128 {
+        self.least[side as usize]
+    }
+}

@@ -1,0 +1,82 @@
+//! What every matching rule offers.
+
+use super::outcomes::Outcomes;
+use crate::spec::Side;
+
+/// A dense number for a key. It is given to another key once no row with it waits.
+pub(crate) type KeyId = u32;
+
+/// A handle by which the caller finds a row again. The top few values are reserved.
+pub(crate) type RowRef = u64;
+
+pub(super) const NO_ROW: RowRef = RowRef::MAX;
+
+/// Later than any time, and safe to add any bound to.
+pub(super) const END_OF_TIME: i128 = 1 << 100;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Event {
+    pub side: Side,
+    pub key: KeyId,
+    pub tick: i64,
+    pub row: RowRef,
+}
+
+/// `lower <= tB - tA <= upper`.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Bounds {
+    pub lower: i128,
+    pub upper: i128,
+}
+
+impl Bounds {
+    /// The least and greatest `partner's time - own time` for a row of `side`.
+    #[inline]
+    pub fn reach(self, side: Side) -> (i128, i128) {
+        match side {
+            Side::A => (self.lower, self.upper),
+            Side::B => (-self.upper, -self.lower),
+        }
+    }
+}
+
+/// In time order, the earliest time that a row of each side can still have once `event` has come.
+#[inline]
+pub(super) fn earliest_after(event: Event) -> [i128; 2] {
+    let tick = i128::from(event.tick);
+    [tick + event.side as i128, tick]
+}
+
+/// The ticks that exist between two times, if any do.
+#[inline]
+pub(super) fn tick_range(from: i128, to: i128) -> Option<(i64, i64)> {
+    let (from, to) = (from.max(i64::MIN.into()), to.min(i64::MAX.into()));
+    (from <= to).then_some((from as i64, to as i64))
+}
+
+pub(super) trait Matcher: Send {
+    /// Makes room for key ids below `keys`, and for `events` more pushes.
+    fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes);
+
+    fn push(&mut self, event: Event, out: &mut Outcomes);
+
+    /// A row without a key came at `tick`.
+    fn pass(&mut self, _tick: i64, _out: &mut Outcomes) {}
+
+    /// No row earlier than `time` is still to come.
+    fn advance(&mut self, time: i128, out: &mut Outcomes);
+
+    /// Shows every row that is still held. The visitor may move it.
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
+
+    fn waiting(&self) -> usize;
+
+    fn heap_bytes(&self) -> usize;
+}
+
+/// Lengthens a table that is indexed by key id.
+pub(super) fn cover_keys<T: Default>(table: &mut Vec<T>, keys: usize) {
+    if table.len() < keys {
+        table.resize_with(keys, T::default);
+    }
+}

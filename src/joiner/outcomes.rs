@@ -1,0 +1,138 @@
+//! What the rules decide, in the order in which they decide it.
+
+use std::hint::select_unpredictable;
+
+use super::matcher::RowRef;
+use crate::spec::{Side, Status};
+
+/// A pair of rows, or one row that has left the join. Then its status stands for the other row.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct Outcome([RowRef; 2]);
+
+const FIRST_STATUS: RowRef = RowRef::MAX - 8;
+
+impl Outcome {
+    pub fn alone(side: Side, row: RowRef, status: Status) -> Self {
+        Self::of(side, row, FIRST_STATUS + status as RowRef)
+    }
+
+    #[inline]
+    fn of(side: Side, row: RowRef, other: RowRef) -> Self {
+        let is_a = side == Side::A;
+        Self([select_unpredictable(is_a, row, other), select_unpredictable(is_a, other, row)])
+    }
+
+    #[inline]
+    pub fn row(self, side: Side) -> Option<RowRef> {
+        Some(self.0[side as usize]).filter(|row| *row < FIRST_STATUS)
+    }
+
+    /// The row of `side`, for an outcome that is known to have one.
+    #[inline]
+    pub fn known_row(self, side: Side) -> RowRef {
+        self.0[side as usize]
+    }
+
+    /// The side, row and status of a row that is not in a pair here.
+    #[inline]
+    pub fn single(self) -> Option<(Side, RowRef, Status)> {
+        let status = |mark: RowRef| Status::EVERY[(mark - FIRST_STATUS) as usize];
+        match self.0 {
+            [a, mark] if mark >= FIRST_STATUS => Some((Side::A, a, status(mark))),
+            [mark, b] if mark >= FIRST_STATUS => Some((Side::B, b, status(mark))),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Outcomes {
+    /// Longer than `len`, so that a pair can be written before it is known to be one.
+    buffer: Vec<Outcome>,
+    len: usize,
+    singles: usize,
+    /// The sides whose rows are reported when their time is up. Rules run faster without.
+    reported: [bool; 2],
+}
+
+impl Outcomes {
+    pub fn reporting(reported: [bool; 2]) -> Self {
+        Self { reported, ..Self::default() }
+    }
+
+    pub fn as_slice(&self) -> &[Outcome] {
+        &self.buffer[..self.len]
+    }
+
+    #[inline]
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn pop(&mut self) -> Option<Outcome> {
+        self.len = self.len.checked_sub(1)?;
+        Some(self.buffer[self.len])
+    }
+
+    pub(super) fn reverse(&mut self) {
+        self.buffer[..self.len].reverse();
+    }
+
+    pub fn only_pairs(&self) -> bool {
+        self.singles == 0
+    }
+
+    pub fn clear(&mut self) {
+        self.len = 0;
+        self.singles = 0;
+    }
+
+    #[inline]
+    pub(super) fn reports(&self, side: Side) -> bool {
+        self.reported[side as usize]
+    }
+
+    #[inline]
+    pub(super) fn reports_any(&self) -> bool {
+        self.reported[0] | self.reported[1]
+    }
+
+    #[inline]
+    pub(super) fn pair(&mut self, side: Side, row: RowRef, partner: RowRef) {
+        self.pair_if(true, side, row, partner);
+    }
+
+    /// Takes no branch on `paired`.
+    #[inline]
+    pub(super) fn pair_if(&mut self, paired: bool, side: Side, row: RowRef, partner: RowRef) {
+        *self.next() = Outcome::of(side, row, partner);
+        self.len += usize::from(paired);
+    }
+
+    /// No further partner can come for this row.
+    #[inline]
+    pub(super) fn expire(&mut self, side: Side, row: RowRef) {
+        if self.reports(side) {
+            self.reject(side, row, Status::Unmatched);
+        }
+    }
+
+    pub(super) fn reject(&mut self, side: Side, row: RowRef, status: Status) {
+        *self.next() = Outcome::alone(side, row, status);
+        self.len += 1;
+        self.singles += 1;
+    }
+
+    #[inline]
+    fn next(&mut self) -> &mut Outcome {
+        if self.len >= self.buffer.len() {
+            self.grow();
+        }
+        &mut self.buffer[self.len]
+    }
+
+    #[cold]
+    fn grow(&mut self) {
+        self.buffer.resize((2 * self.len).max(16), Outcome::default());
+    }
+}

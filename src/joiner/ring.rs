@@ -1,0 +1,116 @@
+//! Waiting rows in the order they came, each linked to an earlier row of its key.
+
+use std::ops::{Index, IndexMut, Range};
+
+use super::matcher::{KeyId, NO_ROW, RowRef};
+use crate::spec::Side;
+
+/// Counts up for ever, so a link to a row that has left is simply below the ring's head.
+pub(super) type Place = u64;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Slot {
+    pub tick: i64,
+    /// `NO_ROW` once the row has left ahead of its turn.
+    pub row: RowRef,
+    pub below: Place,
+    pub key: KeyId,
+    pub side: Side,
+    /// For joins that only ask whether a partner exists: this row is known to have one.
+    pub seen: bool,
+}
+
+const EMPTY: Slot = Slot { tick: 0, row: NO_ROW, below: 0, key: 0, side: Side::A, seen: false };
+
+#[derive(Debug)]
+pub(super) struct Ring {
+    slots: Vec<Slot>,
+    pub head: Place,
+    pub tail: Place,
+    /// The slots between head and tail that still hold a row.
+    pub rows: usize,
+}
+
+impl Default for Ring {
+    fn default() -> Self {
+        Self { slots: vec![EMPTY; 4], head: 1, tail: 1, rows: 0 }
+    }
+}
+
+impl Ring {
+    /// Makes room for `more` rows. If that takes a new ring, the old rows are returned, in order and
+    /// without the gaps between them, and the caller puts them back.
+    pub fn make_room(&mut self, more: usize) -> Option<Vec<Slot>> {
+        let used = (self.tail - self.head) as usize;
+        let wanted = (2 * (self.rows + more)).next_power_of_two().max(4);
+        if used + more <= self.slots.len() && self.slots.len() <= 16 * wanted.max(256) {
+            return None;
+        }
+        let rows = self.places().map(|place| self[place]).filter(|slot| slot.row != NO_ROW).collect();
+        *self = Self { slots: vec![EMPTY; wanted], head: self.tail, tail: self.tail, rows: 0 };
+        Some(rows)
+    }
+
+    #[inline]
+    pub fn append(&mut self, slot: Slot) -> Place {
+        let place = self.tail;
+        self[place] = slot;
+        self.tail += 1;
+        self.rows += 1;
+        place
+    }
+
+    /// Removes the rows earlier than `time`.
+    #[inline]
+    pub fn expire(&mut self, time: i128, mut expired: impl FnMut(&Slot)) {
+        let (mut head, mut gone) = (self.head, 0);
+        while head < self.tail {
+            let slot = &self[head];
+            let held = slot.row != NO_ROW;
+            if held & (i128::from(slot.tick) >= time) {
+                break;
+            }
+            if held {
+                expired(slot);
+            }
+            gone += usize::from(held);
+            head += 1;
+        }
+        self.head = head;
+        self.rows -= gone;
+    }
+
+    pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+        for place in self.places() {
+            let slot = &mut self[place];
+            if slot.row != NO_ROW {
+                visitor(slot.side, slot.key, &mut slot.row);
+            }
+        }
+    }
+
+    pub fn places(&self) -> Range<Place> {
+        self.head..self.tail
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        size_of_val(self.slots.as_slice())
+    }
+}
+
+impl Index<Place> for Ring {
+    type Output = Slot;
+
+    #[inline]
+    fn index(&self, place: Place) -> &Slot {
+        &self.slots[place as usize & (self.slots.len() - 1)]
+    }
+}
+
+impl IndexMut<Place> for Ring {
+    #[inline]
+    fn index_mut(&mut self, place: Place) -> &mut Slot {
+        let mask = self.slots.len() - 1;
+        &mut self.slots[place as usize & mask]
+    }
+}

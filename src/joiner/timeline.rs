@@ -1,0 +1,134 @@
+//! One key's waiting rows on one side, in order of time and then of arrival.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::matcher::{KeyId, RowRef};
+use crate::spec::Side;
+
+/// A row's time, and a number that counts up as rows come.
+pub(super) type Stamp = (i64, u64);
+
+/// A deque is quickest while changes stay near its ends. Past this many moves, a tree takes over.
+const LONGEST_SHIFT: usize = 64;
+
+#[derive(Debug)]
+pub(super) enum Timeline {
+    Flat(VecDeque<(Stamp, RowRef)>),
+    Tree(BTreeMap<Stamp, RowRef>),
+}
+
+impl Default for Timeline {
+    fn default() -> Self {
+        Self::Flat(VecDeque::new())
+    }
+}
+
+impl Timeline {
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Flat(rows) => rows.len(),
+            Self::Tree(rows) => rows.len(),
+        }
+    }
+
+    pub fn insert(&mut self, stamp: Stamp, row: RowRef) {
+        if let Self::Flat(rows) = self {
+            let at = position(rows, stamp);
+            if at.min(rows.len() - at) <= LONGEST_SHIFT {
+                return rows.insert(at, (stamp, row));
+            }
+            *self = Self::Tree(rows.drain(..).collect());
+        }
+        if let Self::Tree(rows) = self {
+            rows.insert(stamp, row);
+        }
+    }
+
+    pub fn remove(&mut self, stamp: Stamp) -> Option<RowRef> {
+        if let Self::Flat(rows) = self {
+            let at = position(rows, stamp);
+            if rows.get(at)?.0 != stamp {
+                return None;
+            }
+            if at.min(rows.len() - at) <= LONGEST_SHIFT {
+                let (_, row) = rows.remove(at)?;
+                if rows.capacity() > 8 * rows.len().max(4) {
+                    rows.shrink_to(2 * rows.len());
+                }
+                return Some(row);
+            }
+            *self = Self::Tree(rows.drain(..).collect());
+        }
+        let Self::Tree(rows) = self else { return None };
+        let row = rows.remove(&stamp);
+        if rows.is_empty() {
+            *self = Self::default();
+        }
+        row
+    }
+
+    pub fn contains(&self, stamp: Stamp) -> bool {
+        self.first_from(stamp) == Some(stamp)
+    }
+
+    /// The first row at or after `stamp`.
+    pub fn first_from(&self, stamp: Stamp) -> Option<Stamp> {
+        match self {
+            Self::Flat(rows) => rows.get(position(rows, stamp)).map(|(found, _)| *found),
+            Self::Tree(rows) => rows.range(stamp..).next().map(|(found, _)| *found),
+        }
+    }
+
+    /// The first row to come of those with the greatest time up to `tick`.
+    pub fn latest_until(&self, tick: i64) -> Option<Stamp> {
+        let bound = (tick, u64::MAX);
+        let latest = match self {
+            Self::Flat(rows) => rows[position(rows, bound).checked_sub(1)?].0,
+            Self::Tree(rows) => *rows.range(..bound).next_back()?.0,
+        };
+        self.first_from((latest.0, 0))
+    }
+
+    /// The earliest row from `from` to `to`.
+    pub fn earliest_within(&self, (from, to): (i64, i64)) -> Option<Stamp> {
+        self.first_from((from, 0)).filter(|found| found.0 <= to)
+    }
+
+    /// The row from `from` to `to` that is nearest to `tick`; then the earlier; then the first to come.
+    pub fn nearest_within(&self, tick: i64, (from, to): (i64, i64)) -> Option<Stamp> {
+        let before = self.latest_until(tick.min(to)).filter(|found| found.0 >= from);
+        match (before, self.earliest_within((tick.max(from), to))) {
+            (Some(before), Some(after)) if after.0.abs_diff(tick) < before.0.abs_diff(tick) => Some(after),
+            (before, after) => before.or(after),
+        }
+    }
+}
+
+/// How many rows come before `stamp`. The ends are tried first, as time order only touches those.
+fn position(rows: &VecDeque<(Stamp, RowRef)>, stamp: Stamp) -> usize {
+    match (rows.front(), rows.back()) {
+        (Some((first, _)), Some((last, _))) if *first < stamp && stamp <= *last => {
+            rows.partition_point(|(other, _)| *other < stamp)
+        }
+        (_, Some((last, _))) if *last < stamp => rows.len(),
+        _ => 0,
+    }
+}
+
+/// Shows every row in a table of both sides' timelines by key.
+pub(super) fn visit_all(table: &mut [[Timeline; 2]], visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    for (key, timelines) in table.iter_mut().enumerate() {
+        for (side, timeline) in Side::BOTH.into_iter().zip(timelines) {
+            let show = |row: &mut RowRef| visitor(side, key as KeyId, row);
+            match timeline {
+                Timeline::Flat(rows) => rows.iter_mut().map(|(_, row)| row).for_each(show),
+                Timeline::Tree(rows) => rows.values_mut().for_each(show),
+            }
+        }
+    }
+}
+
+/// An estimate for such a table: a short deque for each key, and rows stored half full.
+pub(super) fn table_bytes(table: &[[Timeline; 2]], rows: usize) -> usize {
+    size_of_val(table) + (4 * table.len() + 2 * rows) * size_of::<(Stamp, RowRef)>()
+}

@@ -1,0 +1,185 @@
+//! The window join in general: an arriving row takes a waiting one, with any bounds and in any order.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use super::matcher::{
+    Bounds, END_OF_TIME, Event, KeyId, Matcher, RowRef, cover_keys, earliest_after, tick_range,
+};
+use super::outcomes::Outcomes;
+use super::timeline::{Stamp, Timeline, table_bytes, visit_all};
+use crate::spec::{Policy, Side, Status};
+
+/// One side's rows by time. A row that has matched stays listed until its turn or the next purge.
+#[derive(Debug, Default)]
+struct Expiry {
+    in_order: VecDeque<(Stamp, KeyId)>,
+    out_of_order: BinaryHeap<Reverse<(Stamp, KeyId)>>,
+}
+
+impl Expiry {
+    fn push(&mut self, entry: (Stamp, KeyId)) {
+        match self.in_order.back() {
+            Some(last) if *last > entry => self.out_of_order.push(Reverse(entry)),
+            _ => self.in_order.push_back(entry),
+        }
+    }
+
+    fn pop_before(&mut self, time: i128) -> Option<(Stamp, KeyId)> {
+        let due = |entry: &(Stamp, KeyId)| i128::from(entry.0.0) < time;
+        let queued = self.in_order.front().copied().filter(due);
+        match self.out_of_order.peek().map(|entry| entry.0).filter(due) {
+            Some(heaped) if queued.is_none_or(|queued| heaped < queued) => {
+                self.out_of_order.pop().map(|e| e.0)
+            }
+            _ => queued.and_then(|_| self.in_order.pop_front()),
+        }
+    }
+
+    fn len(&self) -> usize {
+        self.in_order.len() + self.out_of_order.len()
+    }
+}
+
+#[derive(Debug)]
+pub(super) struct Waiting {
+    bounds: Bounds,
+    policy: Policy,
+    cap: usize,
+    /// How far behind the clock a row may come. `None` when rows come in time order.
+    disorder: Option<i128>,
+    now: i128,
+    /// On each side, rows earlier than this can no longer match.
+    oldest: [i128; 2],
+    timelines: Vec<[Timeline; 2]>,
+    expiry: [Expiry; 2],
+    arrivals: u64,
+    rows: usize,
+}
+
+impl Waiting {
+    pub fn new(bounds: Bounds, policy: Policy, cap: Option<usize>, in_time_order: bool) -> Self {
+        Self {
+            bounds,
+            policy,
+            cap: cap.unwrap_or(usize::MAX),
+            disorder: (!in_time_order).then(|| bounds.lower.abs().max(bounds.upper.abs())),
+            now: -END_OF_TIME,
+            oldest: [-END_OF_TIME; 2],
+            timelines: Vec::new(),
+            expiry: Default::default(),
+            arrivals: 0,
+            rows: 0,
+        }
+    }
+
+    /// How many rows have had to wait.
+    pub fn arrivals(&self) -> usize {
+        self.arrivals as usize
+    }
+
+    /// Drops the rows that no row at or after `earliest`, by side, can match.
+    fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
+        for side in Side::BOTH {
+            let mut oldest = earliest[side.other() as usize] - self.bounds.reach(side).1;
+            if self.disorder.is_some() {
+                oldest = oldest.max(earliest[side as usize]);
+            }
+            self.oldest[side as usize] = oldest;
+            while let Some((stamp, key)) = self.expiry[side as usize].pop_before(oldest) {
+                if let Some(row) = self.remove(side, key, stamp) {
+                    out.expire(side, row);
+                }
+            }
+        }
+    }
+
+    fn remove(&mut self, side: Side, key: KeyId, stamp: Stamp) -> Option<RowRef> {
+        let row = self.timelines[key as usize][side as usize].remove(stamp)?;
+        self.rows -= 1;
+        Some(row)
+    }
+
+    fn take_partner(&mut self, Event { side, key, tick, .. }: Event) -> Option<RowRef> {
+        let candidates = &self.timelines[key as usize][side.other() as usize];
+        let (least, greatest) = self.bounds.reach(side);
+        let range = tick_range(i128::from(tick) + least, i128::from(tick) + greatest)?;
+        let best = match self.policy {
+            Policy::OldestWaiting => candidates.earliest_within(range),
+            _ => candidates.nearest_within(tick, range),
+        };
+        self.remove(side.other(), key, best?)
+    }
+
+    fn wait(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+        if i128::from(tick) < self.oldest[side as usize] {
+            return out.expire(side, row);
+        }
+        self.arrivals += 1;
+        self.rows += 1;
+        let own = &mut self.timelines[key as usize][side as usize];
+        own.insert((tick, self.arrivals), row);
+        self.expiry[side as usize].push(((tick, self.arrivals), key));
+        if own.len() > self.cap
+            && let Some(earliest) = own.first_from((i64::MIN, 0))
+            && let Some(row) = self.remove(side, key, earliest)
+        {
+            out.reject(side, row, Status::Overflow);
+        }
+    }
+}
+
+impl Matcher for Waiting {
+    fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
+        cover_keys(&mut self.timelines, keys);
+        for (side, expiry) in self.expiry.iter_mut().enumerate() {
+            if expiry.len() > 4 * self.rows + 1024 {
+                let waits =
+                    |(stamp, key): &(Stamp, KeyId)| self.timelines[*key as usize][side].contains(*stamp);
+                expiry.in_order.retain(waits);
+                expiry.out_of_order.retain(|entry| waits(&entry.0));
+            }
+        }
+    }
+
+    fn push(&mut self, event: Event, out: &mut Outcomes) {
+        if let Some(disorder) = self.disorder {
+            self.advance(event.tick.into(), out);
+            if i128::from(event.tick) < self.now - disorder {
+                return out.reject(event.side, event.row, Status::Late);
+            }
+        } else {
+            self.expire(earliest_after(event), out);
+        }
+        match self.take_partner(event) {
+            Some(partner) => out.pair(event.side, event.row, partner),
+            None => self.wait(event, out),
+        }
+    }
+
+    fn pass(&mut self, tick: i64, out: &mut Outcomes) {
+        if self.disorder.is_some() {
+            self.advance(tick.into(), out);
+        }
+    }
+
+    fn advance(&mut self, time: i128, out: &mut Outcomes) {
+        if time > self.now {
+            self.now = time;
+            self.expire([time - self.disorder.unwrap_or(0); 2], out);
+        }
+    }
+
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+        visit_all(&mut self.timelines, visitor);
+    }
+
+    fn waiting(&self) -> usize {
+        self.rows
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let listed = self.expiry[0].len() + self.expiry[1].len();
+        table_bytes(&self.timelines, self.rows) + 2 * listed * size_of::<(Stamp, KeyId)>()
+    }
+}

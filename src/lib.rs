@@ -1,0 +1,59 @@
+//! Joins by key and time for Apache Arrow and DataFusion.
+//!
+//! The heart of it is the **window join**, which pairs each event with at most one partner: the
+//! nearest one waiting within a time window. Around it stand the interval, temporal (as-of) and
+//! tumbling joins.
+//!
+//! | To | Use |
+//! |---|---|
+//! | pair plain Rust values, one at a time | [`WindowJoiner`] |
+//! | write `window_join(a, b, ...)` in SQL | `install`, and `sql` for `ASOF JOIN` |
+//! | join DataFrames | `TimeJoinExt` and `JoinOptions` |
+//! | build the operator by hand | `TimeJoinExec` |
+//! | read files as people save them, pipes and Kafka | `open_table` |
+//!
+//! With `default-features = false` the crate is just [`WindowJoiner`]. The feature `datafusion` adds
+//! the joins, `io` the readers, and `cli`, the default, the command. `kafka` and `cluster` are extra.
+
+#![deny(missing_docs)]
+#![forbid(unsafe_code)]
+// Without the operator, most of the rules have no caller.
+#![cfg_attr(not(feature = "datafusion"), allow(dead_code, unused_imports))]
+
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
+#[cfg(feature = "cluster")]
+pub mod cluster;
+#[cfg(feature = "datafusion")]
+mod columnar;
+#[cfg(feature = "datafusion")]
+mod exec;
+#[cfg(feature = "io")]
+mod io;
+mod joiner;
+#[cfg(feature = "datafusion")]
+mod plan;
+#[cfg(feature = "datafusion")]
+mod session;
+mod spec;
+#[cfg(feature = "datafusion")]
+mod sql;
+
+/// The version of DataFusion that this crate's types belong to.
+#[cfg(feature = "datafusion")]
+pub use datafusion;
+#[cfg(feature = "io")]
+pub use io::{ClockChange, ReadOptions, open_table};
+#[cfg(feature = "kafka")]
+pub use io::{KafkaOptions, KafkaStart};
+pub use joiner::{Dropped, Match, Value, WindowJoiner};
+pub use spec::Status;
+#[cfg(feature = "datafusion")]
+pub use {
+    exec::{JoinCounts, LateEventHandler, LateRows, SideCounts, TimeJoinExec},
+    plan::{EventTime, TimeJoinExt, TimeJoinPlanner},
+    session::{Setup, install},
+    spec::{Direction, How, JoinKind, JoinOptions, Order, Policy, Side, Span, TimeUnit},
+    sql::sql,
+};

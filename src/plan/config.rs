@@ -1,0 +1,40 @@
+//! What a session keeps for its time joins.
+
+use std::sync::Arc;
+
+use datafusion::common::config::{ConfigExtension, ConfigOptions};
+use datafusion::common::extensions_options;
+use datafusion::prelude::SessionConfig;
+
+use crate::exec::LateEventHandler;
+
+extensions_options! {
+    /// The settings under `SET timejoin.*`.
+    pub(crate) struct TimeJoinConfig {
+        /// Whether ordinary joins on time bounds or equal date_bins run as time joins.
+        pub rewrite_joins: bool, default = false
+        /// Whether a time join is partitioned by key: auto, single or partitioned.
+        pub partitioning: String, default = "auto".to_owned()
+        /// Whether plans are cut into tasks for a cluster.
+        pub cluster: bool, default = false
+    }
+}
+
+impl ConfigExtension for TimeJoinConfig {
+    const PREFIX: &'static str = "timejoin";
+}
+
+impl TimeJoinConfig {
+    pub fn of(options: &ConfigOptions) -> Self {
+        options.extensions.get::<Self>().cloned().unwrap_or_default()
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct LateHandlerSlot(pub Arc<dyn LateEventHandler>);
+
+impl LateHandlerSlot {
+    pub fn of(config: &SessionConfig) -> Option<Arc<dyn LateEventHandler>> {
+        config.get_extension::<Self>().map(|slot| Arc::clone(&slot.0))
+    }
+}

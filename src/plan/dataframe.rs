@@ -1,0 +1,105 @@
+//! The four joins as DataFrame methods, and the plan that they and the SQL functions share.
+
+use datafusion::common::Result;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::{DataFrame, SessionConfig};
+
+use super::config::LateHandlerSlot;
+use super::event_time::declared_event_time;
+use super::node::{Details, TimeJoin};
+use crate::exec::Definition;
+use crate::spec::{JoinKind, JoinOptions, Side};
+
+/// The four joins as methods of a [`DataFrame`] from a session that has had [`install`](crate::install).
+///
+/// ```
+/// use datafusion_timejoin::datafusion::prelude::*;
+/// use datafusion_timejoin::{JoinOptions, TimeJoinExt};
+///
+/// # #[tokio::main] async fn main() -> datafusion_timejoin::datafusion::error::Result<()> {
+/// let ctx = SessionContext::new();
+/// datafusion_timejoin::install(&ctx)?;
+/// let views = ctx.sql("SELECT 'x' AS ad, 10 AS t").await?;
+/// let clicks = ctx.sql("SELECT 'x' AS ad, 12 AS t").await?;
+/// let pairs = views.window_join(clicks, JoinOptions::new().key("ad").time("t").within(5))?;
+/// assert_eq!(pairs.count().await?, 1);
+/// # Ok(()) }
+/// ```
+pub trait TimeJoinExt: sealed::Sealed + Sized {
+    /// The join of this `kind`, with `self` as A.
+    fn time_join(self, b: DataFrame, kind: JoinKind, options: JoinOptions) -> Result<DataFrame>;
+
+    /// Pairs each row with at most one partner within the bounds.
+    fn window_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+        self.time_join(b, JoinKind::Window, options)
+    }
+
+    /// Every pair within the bounds.
+    fn interval_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+        self.time_join(b, JoinKind::Interval, options)
+    }
+
+    /// Each row with the version in `b` that holds at its time.
+    fn temporal_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+        self.time_join(b, JoinKind::Temporal, options)
+    }
+
+    /// Every pair in the same fixed window.
+    fn tumbling_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+        self.time_join(b, JoinKind::Tumbling, options)
+    }
+}
+
+mod sealed {
+    pub trait Sealed {}
+    impl Sealed for datafusion::prelude::DataFrame {}
+}
+
+impl TimeJoinExt for DataFrame {
+    fn time_join(self, b: DataFrame, kind: JoinKind, options: JoinOptions) -> Result<DataFrame> {
+        let (state, a) = self.into_parts();
+        let plan = time_join([a, b.into_unoptimized_plan()], kind, options, state.config())?;
+        Ok(DataFrame::new(state, plan))
+    }
+}
+
+pub(crate) fn time_join(
+    inputs: [LogicalPlan; 2],
+    kind: JoinKind,
+    mut options: JoinOptions,
+    config: &SessionConfig,
+) -> Result<LogicalPlan> {
+    for side in Side::BOTH {
+        options = with_declared_defaults(options, side, &inputs[side as usize]);
+    }
+    let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
+    let definition = Definition::new(kind, options, schemas, inputs.each_ref().map(table_name))?;
+    let whole_rows = LateHandlerSlot::of(config).is_some();
+    TimeJoin::plan(
+        inputs,
+        Details { definition, qualified: false, whole_rows, live_lateness: [None, None] },
+        None,
+    )
+}
+
+pub(super) fn table_name(input: &LogicalPlan) -> Option<&str> {
+    let name = input.schema().iter().find_map(|(table, _)| table)?.table();
+    Some(name).filter(|name| *name != "?table?")
+}
+
+fn with_declared_defaults(mut options: JoinOptions, side: Side, input: &LogicalPlan) -> JoinOptions {
+    let Some((column, lateness)) = declared_event_time(input) else { return options };
+    let declared = input.schema().field(column).name();
+    match options.text_for(side, "time") {
+        Some(time) if time.to_lowercase() != declared.to_lowercase() => return options,
+        Some(_) => {}
+        None => options = options.with(&side.option("time"), vec![declared.clone()]),
+    }
+    let says_how_to_read =
+        ["sorted", "lateness", "arrival"].iter().any(|option| options.name_for(side, option).is_some())
+            || options.text_for(side, "order").is_some_and(|order| !order.eq_ignore_ascii_case("time"));
+    match lateness {
+        Some(lateness) if !says_how_to_read => options.with(&side.option("lateness"), vec![lateness.0]),
+        _ => options,
+    }
+}

@@ -1,0 +1,153 @@
+//! An event time that is declared once on a table, and found again under a join.
+
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+use async_trait::async_trait;
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::tree_node::Transformed;
+use datafusion::common::{Column, Result, Statistics, TableReference, plan_err};
+use datafusion::datasource::{provider_as_source, source_as_provider};
+use datafusion::logical_expr::dml::InsertOp;
+use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableType};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::prelude::SessionContext;
+
+use crate::exec::find_column;
+use crate::spec::{Amount, Span};
+
+/// A table's event-time column and its lateness: the defaults of every time join over the table,
+/// and its version time in `FOR SYSTEM_TIME AS OF`.
+///
+/// ```
+/// use datafusion_timejoin::EventTime;
+/// use datafusion_timejoin::datafusion::prelude::*;
+///
+/// # #[tokio::main] async fn main() -> datafusion_timejoin::datafusion::error::Result<()> {
+/// let ctx = SessionContext::new();
+/// datafusion_timejoin::install(&ctx)?;
+/// ctx.sql("CREATE TABLE rates (since TIMESTAMP, rate DOUBLE)").await?;
+/// EventTime::new("since").lateness("5s").declare(&ctx, "rates").await?;
+/// ctx.sql("SELECT * FROM temporal_join(rates, rates)").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Debug, Clone)]
+#[must_use]
+pub struct EventTime {
+    pub(crate) column: String,
+    pub(crate) lateness: Option<Span>,
+}
+
+impl EventTime {
+    /// The event time is in this column.
+    pub fn new(column: impl Into<String>) -> Self {
+        Self { column: column.into(), lateness: None }
+    }
+
+    /// The table is nearly in time order: a row further than this behind is late.
+    pub fn lateness(mut self, lateness: impl Into<Span>) -> Self {
+        self.lateness = Some(lateness.into());
+        self
+    }
+
+    /// Declares it on a table or view that `ctx` has. Views created afterwards inherit it.
+    pub async fn declare(mut self, ctx: &SessionContext, table: impl Into<TableReference>) -> Result<()> {
+        let table = table.into();
+        let inner = undeclared(ctx.table_provider(table.clone()).await?);
+        let schema = inner.schema();
+        let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        self.column =
+            names[find_column(&names, &self.column, "event time", &format!("table {table}"))?].to_owned();
+        if let Some(Span(text)) = &self.lateness
+            && let Err(why) = Amount::parse(text)
+        {
+            return plan_err!("the lateness of table {table}: '{text}' {why}");
+        }
+        ctx.deregister_table(table.clone())?;
+        ctx.register_table(table, Arc::new(Declared { inner, event_time: self }))?;
+        Ok(())
+    }
+}
+
+#[derive(Debug)]
+struct Declared {
+    inner: Arc<dyn TableProvider>,
+    event_time: EventTime,
+}
+
+fn undeclared(table: Arc<dyn TableProvider>) -> Arc<dyn TableProvider> {
+    table.downcast_ref::<Declared>().map(|declared| Arc::clone(&declared.inner)).unwrap_or(table)
+}
+
+#[async_trait]
+impl TableProvider for Declared {
+    fn schema(&self) -> SchemaRef {
+        self.inner.schema()
+    }
+
+    fn table_type(&self) -> TableType {
+        self.inner.table_type()
+    }
+
+    async fn scan(
+        &self,
+        state: &dyn Session,
+        projection: Option<&Vec<usize>>,
+        filters: &[Expr],
+        limit: Option<usize>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.inner.scan(state, projection, filters, limit).await
+    }
+
+    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+        self.inner.supports_filters_pushdown(filters)
+    }
+
+    fn statistics(&self) -> Option<Statistics> {
+        self.inner.statistics()
+    }
+
+    async fn insert_into(
+        &self,
+        state: &dyn Session,
+        input: Arc<dyn ExecutionPlan>,
+        op: InsertOp,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.inner.insert_into(state, input, op).await
+    }
+}
+
+/// The plan's event-time column, followed through filters, projections and aliases, and its lateness.
+pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<Span>)> {
+    match plan {
+        LogicalPlan::TableScan(scan) => {
+            let table = source_as_provider(&scan.source).ok()?;
+            let EventTime { column, lateness } = &table.downcast_ref::<Declared>()?.event_time;
+            Some((scan.projected_schema.index_of_column_by_name(None, column)?, lateness.clone()))
+        }
+        LogicalPlan::Filter(filter) => declared_event_time(&filter.input),
+        LogicalPlan::SubqueryAlias(alias) => declared_event_time(&alias.input),
+        LogicalPlan::Projection(projection) => {
+            let (below, lateness) = declared_event_time(&projection.input)?;
+            let is_below =
+                |column: &Column| projection.input.schema().maybe_index_of_column(column) == Some(below);
+            let shows_it =
+                |expr: &Expr| expr.clone().unalias_nested().data.try_as_col().is_some_and(is_below);
+            Some((projection.expr.iter().position(shows_it)?, lateness))
+        }
+        _ => None,
+    }
+}
+
+/// The plan over the tables themselves, which unlike the declarations can be sent to a cluster.
+#[cfg_attr(not(feature = "cluster"), allow(dead_code))]
+pub(crate) fn without_declarations(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let unwrap = |plan| match plan {
+        LogicalPlan::TableScan(scan) => {
+            let source = provider_as_source(undeclared(source_as_provider(&scan.source)?));
+            Ok(Transformed::yes(LogicalPlan::TableScan(TableScan { source, ..scan })))
+        }
+        other => Ok(Transformed::no(other)),
+    };
+    Ok(plan.transform_up_with_subqueries(unwrap)?.data)
+}

@@ -1,0 +1,25 @@
+//! The logical node, the ways to build one, and its way to the operator.
+
+mod config;
+mod dataframe;
+mod event_time;
+mod live_filters;
+mod node;
+mod partitioning;
+mod planner;
+mod rewrite;
+mod sql_join;
+mod time_bounds;
+
+pub(crate) use config::{LateHandlerSlot, TimeJoinConfig};
+pub use dataframe::TimeJoinExt;
+pub(crate) use dataframe::time_join;
+pub use event_time::EventTime;
+pub(crate) use event_time::{declared_event_time, without_declarations};
+pub(crate) use live_filters::LiveFilters;
+pub(crate) use node::{Details, TimeJoin};
+pub(crate) use partitioning::rows_in;
+pub use planner::TimeJoinPlanner;
+pub(crate) use planner::claim_query_planner;
+pub(crate) use rewrite::RewriteRangeJoins;
+pub(crate) use sql_join::{SqlJoin, side_of};

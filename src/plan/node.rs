@@ -1,0 +1,176 @@
+//! The logical node of all four joins.
+//!
+//! Each input ends in a projection that repeats the key, time and other compared columns under
+//! hidden names. The node thus has no expressions of its own but the further condition, and a shown
+//! column that nobody reads can be pruned even when it is also compared.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::sync::Arc;
+
+use datafusion::common::{Column, DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, Projection, UserDefinedLogicalNodeCore};
+use serde::{Deserialize, Serialize};
+
+use crate::exec::{Definition, HIDDEN, Origin, is_hidden};
+use crate::spec::Side;
+
+/// What the node holds besides plans and expressions.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct Details {
+    pub definition: Definition,
+    /// As in a SQL join, output columns keep the names of their tables.
+    pub qualified: bool,
+    /// A handler wants late rows whole, so no input column is pruned.
+    pub whole_rows: bool,
+    /// A lateness for each side that applies only if it turns out to be unbounded.
+    pub live_lateness: [Option<String>; 2],
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) struct TimeJoin {
+    pub inputs: [LogicalPlan; 2],
+    pub details: Details,
+    /// Tested on each pair before it counts as one.
+    pub condition: Option<Expr>,
+    /// A filter from above that reads no column. See `with_exprs_and_inputs`.
+    pub output_filter: Option<Expr>,
+    schema: DFSchemaRef,
+}
+
+impl TimeJoin {
+    pub fn plan(
+        mut inputs: [LogicalPlan; 2],
+        mut details: Details,
+        condition: Option<Expr>,
+    ) -> Result<LogicalPlan> {
+        for (side, (plan, input)) in inputs.iter_mut().zip(&mut details.definition.inputs).enumerate() {
+            let mut exprs: Vec<Expr> = plan.schema().columns().into_iter().map(Expr::Column).collect();
+            for (number, role) in input.roles_mut().enumerate() {
+                exprs.push(exprs[role.column].clone().alias(format!("{HIDDEN}{}{number}", ["a", "b"][side])));
+                role.column = exprs.len() - 1;
+            }
+            *plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan.clone()))?);
+        }
+        Ok(LogicalPlan::Extension(Extension {
+            node: Arc::new(Self::from_parts(inputs, details, condition, None)?),
+        }))
+    }
+
+    pub fn from_parts(
+        inputs: [LogicalPlan; 2],
+        details: Details,
+        condition: Option<Expr>,
+        output_filter: Option<Expr>,
+    ) -> Result<Self> {
+        let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
+        let fields = details.definition.typed(schemas)?.schema;
+        let table_of = |origin: Origin| -> Option<TableReference> {
+            let (side, column) = origin.source().filter(|_| details.qualified)?;
+            inputs[side as usize].schema().qualified_field(column).0.cloned()
+        };
+        let tables = details.definition.columns.iter().map(|column| table_of(column.origin)).collect();
+        let schema = Arc::new(DFSchema::from_field_specific_qualified_schema(tables, &fields)?);
+        Ok(Self { inputs, details, condition, output_filter, schema })
+    }
+
+    /// Where a column of one of the present inputs stands in its replacement, unless it was pruned.
+    fn moved(&self, side: Side, column: usize, replacement: &DFSchema) -> Option<usize> {
+        let (table, field) = self.inputs[side as usize].schema().qualified_field(column);
+        replacement
+            .iter()
+            .position(|(other_table, other)| other_table == table && other.name() == field.name())
+    }
+}
+
+impl PartialOrd for TimeJoin {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        let [own, others] =
+            [self, other].map(|node| (&node.inputs, &node.details, &node.condition, &node.output_filter));
+        own.partial_cmp(&others).filter(|order| *order != Ordering::Equal || self == other)
+    }
+}
+
+impl UserDefinedLogicalNodeCore for TimeJoin {
+    fn name(&self) -> &str {
+        "TimeJoin"
+    }
+
+    fn inputs(&self) -> Vec<&LogicalPlan> {
+        self.inputs.iter().collect()
+    }
+
+    fn schema(&self) -> &DFSchemaRef {
+        &self.schema
+    }
+
+    fn expressions(&self) -> Vec<Expr> {
+        self.condition.iter().chain(&self.output_filter).cloned().collect()
+    }
+
+    fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Definition { kind, options, .. } = &self.details.definition;
+        write!(f, "TimeJoin: join={kind}, {options}")?;
+        self.condition.iter().try_for_each(|condition| write!(f, ", condition={condition}"))?;
+        self.output_filter.iter().try_for_each(|filter| write!(f, ", output_filter={filter}"))
+    }
+
+    fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
+        let mut inputs: [LogicalPlan; 2] =
+            inputs.try_into().map_err(|_| internal_datafusion_err!("a time join has two inputs"))?;
+        let mut exprs = exprs.into_iter().map(Expr::unalias);
+        let condition = self.condition.as_ref().and_then(|_| exprs.next());
+        let mut output_filter = exprs.next();
+        // DataFusion moves a filter that reads no column, such as `random() < 0.1`, into both inputs,
+        // and cannot be told not to. That would change who pairs with whom, so it is taken back here.
+        if let [LogicalPlan::Filter(pushed), LogicalPlan::Filter(_)] = &inputs
+            && *pushed.input == self.inputs[0]
+            && pushed.predicate.is_volatile()
+        {
+            output_filter = output_filter.into_iter().chain([pushed.predicate.clone()]).reduce(Expr::and);
+            inputs = self.inputs.clone();
+        }
+        let mut details = self.details.clone();
+        let moved = |side: Side, column| self.moved(side, column, inputs[side as usize].schema());
+        for (side, input) in Side::BOTH.into_iter().zip(&mut details.definition.inputs) {
+            for role in input.roles_mut() {
+                let lost =
+                    || internal_datafusion_err!("a time join lost the column '{}' of {side}", role.name);
+                role.column = moved(side, role.column).ok_or_else(lost)?;
+            }
+        }
+        details.definition.columns.retain_mut(|column| {
+            let Some((side, old)) = column.origin.source() else { return true };
+            let Some(new) = moved(side, old) else { return false };
+            column.origin = match column.origin {
+                Origin::Key { index, .. } => Origin::Key { index, shown: new },
+                _ => Origin::column(side, new),
+            };
+            true
+        });
+        Self::from_parts(inputs, details, condition, output_filter)
+    }
+
+    fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
+        let mut definition = self.details.definition.clone();
+        let mut needed = definition
+            .inputs
+            .each_mut()
+            .map(|input| input.roles_mut().map(|role| role.column).collect::<Vec<_>>());
+        for (side, column) in
+            output_columns.iter().filter_map(|index| definition.columns[*index].origin.source())
+        {
+            needed[side as usize].push(column);
+        }
+        for (needed, input) in needed.iter_mut().zip(&self.inputs) {
+            let wanted_whole =
+                |(_, column): &(usize, Column)| self.details.whole_rows && !is_hidden(&column.name);
+            needed.extend(
+                input.schema().columns().into_iter().enumerate().filter(wanted_whole).map(|(index, _)| index),
+            );
+            needed.sort_unstable();
+            needed.dedup();
+        }
+        Some(needed.into())
+    }
+}

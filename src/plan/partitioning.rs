@@ -1,0 +1,66 @@
+//! Chooses between one join over all rows and one for each partition of the keys.
+
+use std::sync::Arc;
+
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::{Result, plan_err};
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
+
+use super::config::TimeJoinConfig;
+use crate::exec::{Mode, NumberRowsExec, Parts, TimeJoinExec, has_row_order, only_file_scan};
+use crate::spec::Sequence;
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+/// The single mode already sorts both inputs side by side and joins on a third thread.
+const FEWEST_PARTITIONS: usize = 4;
+const FEWEST_ROWS: usize = 1_000_000;
+
+pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -> Result<TimeJoinExec> {
+    let config = TimeJoinConfig::of(options);
+    let mode = if config.cluster { Mode::SingleTask } else { Mode::Single };
+    let single = TimeJoinExec::from_parts(inputs.clone(), Parts { mode, ..parts.clone() })?;
+    let partitions = options.execution.target_partitions;
+    let wanted = match config.partitioning.to_lowercase().as_str() {
+        "single" => false,
+        "partitioned" => true,
+        "auto" => {
+            config.cluster
+                || (partitions >= FEWEST_PARTITIONS
+                    && inputs.iter().filter_map(rows_in).sum::<usize>() >= FEWEST_ROWS)
+        }
+        other => {
+            return plan_err!("timejoin.partitioning is '{other}', but must be auto, single or partitioned");
+        }
+    };
+    // On a cluster only a file scan can tell a task which stretch of the rows it has.
+    let can_number =
+        |input: &Plan| !config.cluster || !has_row_order(input) || only_file_scan(input).is_some();
+    if !(wanted && splits_by_key(&single) && inputs.iter().all(can_number)) {
+        return Ok(single);
+    }
+    let [a, b] = inputs.map(|input| -> Result<Plan> {
+        if !has_row_order(&input) {
+            return Ok(input);
+        }
+        Ok(Arc::new(NumberRowsExec::try_new(input, partitions, options.optimizer.repartition_file_min_size)?))
+    });
+    TimeJoinExec::from_parts([a?, b?], Parts { mode: Mode::Partitioned, ..parts })
+}
+
+/// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys. Floats that
+/// are equal may hash apart.
+fn splits_by_key(join: &TimeJoinExec) -> bool {
+    let keys = &join.typed.key_types;
+    join.sorts_both()
+        && join.typed.spec.sequence == Sequence::Time
+        && !keys.is_empty()
+        && !keys.iter().any(|key| key.is_floating())
+}
+
+/// An estimate, where there is one.
+pub(crate) fn rows_in(input: &Plan) -> Option<usize> {
+    let statistics = StatisticsContext::new().compute(input.as_ref(), &StatisticsArgs::new());
+    statistics.ok().and_then(|statistics| statistics.num_rows.get_value().copied())
+}

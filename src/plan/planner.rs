@@ -1,0 +1,114 @@
+//! From the logical node to the operator.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use datafusion::catalog::Session;
+use datafusion::common::{DFSchema, Result, plan_datafusion_err, plan_err};
+use datafusion::execution::context::QueryPlanner;
+use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext;
+use datafusion::logical_expr::{Expr, LogicalPlan, UserDefinedLogicalNode};
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
+
+use super::config::LateHandlerSlot;
+use super::node::TimeJoin;
+use super::partitioning::choose;
+use crate::exec::{Condition, Mode, Parts};
+use crate::spec::Side;
+
+/// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
+/// that planner's `DefaultPhysicalPlanner`, and see [`Setup::keep_query_planner`](crate::Setup::keep_query_planner).
+///
+/// ```
+/// use datafusion_timejoin::TimeJoinPlanner;
+/// use datafusion_timejoin::datafusion::physical_planner::DefaultPhysicalPlanner;
+/// use std::sync::Arc;
+///
+/// let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(TimeJoinPlanner::default())]);
+/// ```
+#[derive(Debug, Default)]
+#[non_exhaustive]
+pub struct TimeJoinPlanner {}
+
+#[async_trait]
+impl ExtensionPlanner for TimeJoinPlanner {
+    async fn plan_extension(
+        &self,
+        planner: &dyn PhysicalPlanner,
+        node: &dyn UserDefinedLogicalNode,
+        _logical_inputs: &[&LogicalPlan],
+        inputs: &[Arc<dyn ExecutionPlan>],
+        session: &dyn Session,
+        planning: &PhysicalPlanningContext,
+    ) -> Result<Option<Arc<dyn ExecutionPlan>>> {
+        let (Some(node), [a, b]) = (node.as_any().downcast_ref::<TimeJoin>(), inputs) else {
+            return Ok(None);
+        };
+        let mut definition = node.details.definition.clone();
+        for (side, lateness) in Side::BOTH.into_iter().zip(&node.details.live_lateness) {
+            if let Some(lateness) =
+                lateness.clone().filter(|_| inputs[side as usize].boundedness().is_unbounded())
+            {
+                definition.options = definition.options.with(&side.option("lateness"), vec![lateness]);
+            }
+        }
+        let condition = node.condition.as_ref().map(|condition| -> Result<Condition> {
+            let (columns, schema) = columns_read(condition, node)?;
+            Ok(Condition {
+                expr: planner.create_physical_expr(condition, &schema, session, planning)?,
+                columns,
+            })
+        });
+        let late_handler = LateHandlerSlot::of(session.config()).filter(|_| node.details.whole_rows);
+        let parts = Parts { definition, condition: condition.transpose()?, mode: Mode::Single, late_handler };
+        let join = Arc::new(choose([Arc::clone(a), Arc::clone(b)], parts, session.config_options())?);
+        let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
+        let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;
+        Ok(Some(Arc::new(FilterExec::try_new(filter, join)?)))
+    }
+}
+
+/// The input columns that a condition reads, and a schema of just those.
+fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<(Side, usize)>, DFSchema)> {
+    let schema = |side: Side| node.inputs[side as usize].schema();
+    let locate = |column| {
+        let found =
+            Side::BOTH.into_iter().find_map(|side| Some((side, schema(side).maybe_index_of_column(column)?)));
+        found.ok_or_else(|| plan_datafusion_err!("neither input of the time join has the column {column}"))
+    };
+    let mut columns = condition.column_refs().into_iter().map(locate).collect::<Result<Vec<_>>>()?;
+    columns.sort_unstable();
+    let fields = columns.iter().map(|(side, index)| schema(*side).qualified_field(*index));
+    let fields = fields.map(|(table, field)| (table.cloned(), Arc::clone(field))).collect();
+    Ok((columns, DFSchema::new_with_metadata(fields, Default::default())?))
+}
+
+#[derive(Debug)]
+struct TimeJoinQueryPlanner;
+
+#[async_trait]
+impl QueryPlanner for TimeJoinQueryPlanner {
+    async fn create_physical_plan(
+        &self,
+        plan: &LogicalPlan,
+        session: &dyn Session,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
+        let planner =
+            DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(TimeJoinPlanner::default())]);
+        planner.create_physical_plan(plan, session).await
+    }
+}
+
+/// Our planner for the session's one slot, unless the user's is in it.
+pub(crate) fn claim_query_planner(current: &dyn QueryPlanner) -> Result<Arc<dyn QueryPlanner + Send + Sync>> {
+    // DataFusion's default planner is private, and so known only by its name.
+    match format!("{current:?}").as_str() {
+        "DefaultQueryPlanner" | "TimeJoinQueryPlanner" => Ok(Arc::new(TimeJoinQueryPlanner)),
+        _ => plan_err!(
+            "this session has its own QueryPlanner, which timejoin will not replace: give that planner a \
+             TimeJoinPlanner, and set up with Setup::new().keep_query_planner()"
+        ),
+    }
+}

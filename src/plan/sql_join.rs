@@ -1,0 +1,102 @@
+//! A time join in the place of an ordinary SQL join: all columns of both sides, under their own names.
+
+use std::sync::Arc;
+
+use datafusion::common::{DFSchema, JoinType, Result, internal_err};
+use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
+
+use super::dataframe::table_name;
+use super::event_time::declared_event_time;
+use super::node::{Details, TimeJoin};
+use crate::exec::{Definition, HIDDEN, Origin, OutputColumn};
+use crate::spec::{How, JoinKind, JoinOptions, Side};
+
+/// The input that all of an expression's columns come from, if it has any.
+pub(crate) fn side_of(expr: &Expr, schemas: [&DFSchema; 2]) -> Option<Side> {
+    let columns = expr.column_refs();
+    let reads_only = |side: &Side| columns.iter().all(|column| schemas[*side as usize].has_column(column));
+    Side::BOTH.into_iter().find(reads_only).filter(|_| !columns.is_empty())
+}
+
+pub(crate) struct SqlJoin {
+    pub inputs: [LogicalPlan; 2],
+    pub join_type: JoinType,
+    pub keys: Vec<(Expr, Expr)>,
+    pub times: [Expr; 2],
+    pub condition: Option<Expr>,
+    pub kind: JoinKind,
+    pub options: JoinOptions,
+}
+
+impl SqlJoin {
+    /// With `only_if_live`, a declared lateness is left out for a bounded input, whose rows all count.
+    pub fn plan(self, only_if_live: bool, whole_rows: bool) -> Result<LogicalPlan> {
+        let how = match self.join_type {
+            JoinType::Inner => How::Inner,
+            JoinType::Left => How::Left,
+            JoinType::Right => How::Right,
+            JoinType::Full => How::Full,
+            JoinType::LeftSemi => How::Semi,
+            JoinType::LeftAnti => How::Anti,
+            other => return internal_err!("a time join cannot stand in for a {other} join"),
+        };
+        let mut options = self.options.how(how);
+        let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), [None, None]);
+        let (a_keys, b_keys): (Vec<_>, Vec<_>) = self.keys.into_iter().unzip();
+        let mut names: [Vec<String>; 2] = Default::default();
+        for ((side, keys), time) in Side::BOTH.into_iter().zip([a_keys, b_keys]).zip(self.times) {
+            let input = &mut inputs[side as usize];
+            if side == Side::A || !how.returns_only_a() {
+                let fields = input.schema().fields().iter().enumerate();
+                columns.extend(fields.map(|(i, field)| OutputColumn {
+                    name: field.name().clone(),
+                    origin: Origin::column(side, i),
+                }));
+            }
+            match declared_lateness(input, &time) {
+                Some(lateness) if only_if_live => live_lateness[side as usize] = Some(lateness),
+                Some(lateness) => options = options.with(&side.option("lateness"), vec![lateness]),
+                None => {}
+            }
+            let mut exprs: Vec<Expr> = input.schema().columns().into_iter().map(Expr::Column).collect();
+            let mut hidden = Vec::new();
+            for (number, expr) in keys.into_iter().chain([time]).enumerate() {
+                hidden.push(format!("{HIDDEN}{}", side.option(&number.to_string())));
+                names[side as usize].push(expr.to_string());
+                exprs.push(expr.alias(&hidden[number]));
+            }
+            options = options
+                .with(&side.option("time"), hidden.split_off(hidden.len() - 1))
+                .with(&side.option("key"), hidden);
+            *input = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input.clone()))?);
+        }
+        let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
+        let mut definition =
+            Definition::without_columns(self.kind, options, schemas, inputs.each_ref().map(table_name))?;
+        definition.columns = columns;
+        // The columns are found by now, so plans and messages can show what the user wrote.
+        for (side, mut names) in Side::BOTH.into_iter().zip(names) {
+            definition.inputs[side as usize]
+                .roles_mut()
+                .zip(&names)
+                .for_each(|(role, name)| role.name = name.clone());
+            let time = names.split_off(names.len() - 1);
+            definition.options =
+                definition.options.with(&side.option("time"), time).with(&side.option("key"), names);
+        }
+        TimeJoin::plan(
+            inputs,
+            Details { definition, qualified: true, whole_rows, live_lateness },
+            self.condition,
+        )
+    }
+}
+
+fn declared_lateness(input: &LogicalPlan, time: &Expr) -> Option<String> {
+    let (declared, lateness) = declared_event_time(input)?;
+    let column = match time {
+        Expr::Cast(cast) => cast.expr.try_as_col()?,
+        other => other.try_as_col()?,
+    };
+    Some(lateness.filter(|_| input.schema().maybe_index_of_column(column) == Some(declared))?.0)
+}

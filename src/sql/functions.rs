@@ -1,0 +1,197 @@
+//! `window_join(a, b, name => value, ...)` and its three siblings.
+
+use std::fmt;
+
+use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::planner::{
+    PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
+};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::sql::sqlparser::ast::{
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, TableFactor, UnaryOperator,
+    Value,
+};
+use futures::FutureExt;
+
+use crate::plan::time_join;
+use crate::spec::{Amount, JoinKind, JoinOptions};
+
+pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
+    let name = function.to_string().to_lowercase();
+    JoinKind::EVERY.iter().copied().find(|kind| name == format!("{kind}_join"))
+}
+
+pub(crate) struct FunctionPlanner {
+    /// The session as it is now. The session owns this planner, so it is held weakly.
+    pub session: Box<dyn Fn() -> Option<SessionState> + Send + Sync>,
+}
+
+impl fmt::Debug for FunctionPlanner {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("FunctionPlanner")
+    }
+}
+
+impl RelationPlanner for FunctionPlanner {
+    fn plan_relation(
+        &self,
+        relation: TableFactor,
+        context: &mut dyn RelationPlannerContext,
+    ) -> Result<RelationPlanning> {
+        if let TableFactor::Table { name, alias, args: Some(args), .. } = &relation
+            && let Some(kind) = join_kind(name)
+        {
+            let session = (self.session)()
+                .ok_or_else(|| plan_datafusion_err!("the session that set up {name} is gone"))?;
+            let plan = Call { session: &session, context }.join(kind, &args.args)?;
+            return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias.clone()))));
+        }
+        Ok(RelationPlanning::Original(Box::new(relation)))
+    }
+}
+
+struct Call<'a> {
+    session: &'a SessionState,
+    context: &'a mut dyn RelationPlannerContext,
+}
+
+impl Call<'_> {
+    fn join(&mut self, kind: JoinKind, args: &[FunctionArg]) -> Result<LogicalPlan> {
+        let usage = || {
+            plan_datafusion_err!(
+                "{kind}_join takes two inputs and then named options, as in {kind}_join(a, b, key => 'id', time => 't', ...)"
+            )
+        };
+        let (mut inputs, mut options) = (Vec::new(), JoinOptions::new());
+        for arg in args {
+            match arg {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) if inputs.len() < 2 => inputs.push(input),
+                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
+                | FunctionArg::ExprNamed {
+                    name: Expr::Identifier(name),
+                    arg: FunctionArgExpr::Expr(value),
+                    ..
+                } => {
+                    let name = name.value.to_lowercase();
+                    if options.has(&name) {
+                        return plan_err!(
+                            "`{name}` is given twice; several keys are written key => ['a', 'b']"
+                        );
+                    }
+                    options = options.with(&name, self.values(&name, value)?);
+                }
+                _ => return Err(usage()),
+            }
+        }
+        let [a, b] = inputs[..] else { return Err(usage()) };
+        time_join([self.input(a)?, self.input(b)?], kind, options, self.session.config())
+    }
+
+    fn input(&mut self, input: &Expr) -> Result<LogicalPlan> {
+        match input {
+            Expr::Identifier(name) => self.table(vec![name.clone()]),
+            Expr::CompoundIdentifier(names) => self.table(names.clone()),
+            Expr::Nested(inner) => self.input(inner),
+            Expr::Subquery(query) => self.context.plan(TableFactor::Derived {
+                lateral: false,
+                subquery: query.clone(),
+                alias: None,
+                sample: None,
+            }),
+            Expr::Function(call) => match (join_kind(&call.name), &call.args) {
+                (Some(kind), FunctionArguments::List(list)) => self.join(kind, &list.args),
+                _ => plan_err!("to join the result of {}, write (SELECT * FROM {call})", call.name),
+            },
+            _ => plan_err!(
+                "{input} cannot be the input of a time join: give a table's name without quotes, or a subquery"
+            ),
+        }
+    }
+
+    fn table(&mut self, names: Vec<Ident>) -> Result<LogicalPlan> {
+        let name = ObjectName::from(names);
+        let factor = TableFactor::Table {
+            name: name.clone(),
+            alias: None,
+            args: None,
+            with_hints: Vec::new(),
+            version: None,
+            with_ordinality: false,
+            partitions: Vec::new(),
+            json_path: None,
+            sample: None,
+            index_hints: Vec::new(),
+        };
+        // This finds a CTE, and a table that the statement also names after a FROM. DataFusion fetches no others.
+        self.context
+            .plan(factor)
+            .or_else(|_| self.in_catalog(self.context.object_name_to_table_reference(name)?))
+    }
+
+    fn in_catalog(&self, table: TableReference) -> Result<LogicalPlan> {
+        let schema = self.session.schema_for_ref(table.clone())?;
+        let Some(found) = schema.table(table.table()).now_or_never() else {
+            return plan_err!(
+                "the catalog of {table} answers asynchronously: write (SELECT * FROM {table}) as the input"
+            );
+        };
+        let Some(provider) = found? else {
+            return plan_err!(
+                "table '{table}' not found; the tables are: {}",
+                schema.table_names().join(", ")
+            );
+        };
+        LogicalPlanBuilder::scan(table, provider_as_source(provider), None)?.build()
+    }
+
+    /// An option's value in the text form that every front end shares.
+    fn values(&mut self, option: &str, value: &Expr) -> Result<Vec<String>> {
+        let text = match value {
+            Expr::Array(array) => return self.list(option, &array.elem),
+            Expr::Tuple(items) => return self.list(option, items),
+            Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => {
+                return self.values(option, inner);
+            }
+            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+                let text = self.values(option, expr)?.concat();
+                Some(text.strip_prefix('-').map_or_else(|| format!("-{text}"), str::to_owned))
+            }
+            Expr::Identifier(word) => Some(word.value.clone()),
+            Expr::Value(literal) => match &literal.value {
+                Value::Number(digits, _) if digits.contains(['e', 'E']) => {
+                    digits.parse::<f64>().ok().map(|v| v.to_string())
+                }
+                Value::Number(digits, _) => Some(digits.clone()),
+                Value::Boolean(flag) => Some(flag.to_string()),
+                other => other.clone().into_string(),
+            },
+            Expr::Interval(_) => {
+                match self.context.sql_to_expr(value.clone(), &DFSchema::empty())?.as_literal() {
+                    Some(ScalarValue::IntervalMonthDayNano(Some(length))) if length.months != 0 => {
+                        Some(format!("{} months", length.months))
+                    }
+                    Some(ScalarValue::IntervalMonthDayNano(Some(length))) => Some(
+                        Amount::from_nanos(
+                            i128::from(length.days) * 86_400_000_000_000 + i128::from(length.nanoseconds),
+                        )
+                        .text(),
+                    ),
+                    _ => None,
+                }
+            }
+            _ => None,
+        };
+        match text {
+            Some(text) => Ok(vec![text]),
+            None => plan_err!(
+                "`{option}` takes a plain value, such as 'text', 5, true or INTERVAL '5 seconds', not {value}"
+            ),
+        }
+    }
+
+    fn list(&mut self, option: &str, items: &[Expr]) -> Result<Vec<String>> {
+        Ok(items.iter().map(|item| self.values(option, item)).collect::<Result<Vec<_>>>()?.concat())
+    }
+}
