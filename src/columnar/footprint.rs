@@ -17,7 +17,14 @@ fn used_bytes(array: &dyn Array) -> usize {
     let listed =
         |values: &ArrayRef, from: usize, to: usize| 8 * rows + used_bytes(&values.slice(from, to - from));
     match array.data_type() {
-        DataType::Utf8View if array.as_string_view().data_buffers().is_empty() => 16 * rows,
+        // Small buffers, such as a dictionary page, are not worth a look at every view.
+        DataType::Utf8View
+            if let all =
+                array.as_string_view().data_buffers().iter().map(|buffer| buffer.len()).sum::<usize>()
+                && all <= 8 * rows =>
+        {
+            16 * rows + all
+        }
         DataType::Utf8View => 16 * rows + array.as_string_view().total_buffer_bytes_used(),
         DataType::BinaryView => 16 * rows + array.as_binary_view().total_buffer_bytes_used(),
         DataType::Struct(_) => footprint(array.as_struct().columns()),

@@ -6,7 +6,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, make_array};
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive, make_array,
+};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::execution::DiskManager;
@@ -15,7 +17,8 @@ use slab::Slab;
 use super::footprint::footprint;
 use super::parked::{Parked, ParkingFile, read_back};
 use super::picks::{Picks, Source};
-use crate::joiner::RowRef;
+use crate::joiner::{Outcome, RowRef};
+use crate::spec::Side;
 
 const COMPACTED_ROWS: usize = 4096;
 const TINY_ROWS: usize = 64;
@@ -84,9 +87,50 @@ impl Retained {
         !self.remembers_matches || !std::mem::replace(&mut self.segments[segment].matched[row], true)
     }
 
-    /// Marks every row, and returns for how many that was the first pair.
-    pub fn mark_all(&mut self, rows: impl ExactSizeIterator<Item = RowRef>) -> usize {
-        if self.remembers_matches { rows.map(|row| usize::from(self.mark(row))).sum() } else { rows.len() }
+    /// Marks the rows of `side` in these pairs, and returns for how many that was the first.
+    pub fn mark_all(&mut self, pairs: &[Outcome], side: Side) -> usize {
+        if !self.remembers_matches {
+            return pairs.len();
+        }
+        let mut marks: Vec<&mut [bool]> = (0..self.segments.capacity()).map(|_| Default::default()).collect();
+        self.segments.iter_mut().for_each(|(index, segment)| marks[index] = &mut segment.matched);
+        let rows = pairs.iter().map(|pair| split(pair.known_row(side)));
+        rows.map(|(segment, row)| usize::from(!std::mem::replace(&mut marks[segment][row], true))).sum()
+    }
+
+    /// Gathers plain numbers or times straight from their batches, for outcomes that all have a row of
+    /// `side`. `None` where that cannot be done, or where listing the batches would cost more.
+    pub fn gather_plain(&self, column: usize, outcomes: &[Outcome], side: Side) -> Option<ArrayRef> {
+        macro_rules! gather {
+            ($primitive:ty) => {
+                self.gather_values::<$primitive>(column, outcomes, side)
+            };
+        }
+        let data_type =
+            Some(&self.types[column]).filter(|_| 8 * self.segments.capacity() <= outcomes.len())?;
+        downcast_primitive! {
+            data_type => (gather),
+            _ => None
+        }
+    }
+
+    fn gather_values<T: ArrowPrimitiveType>(
+        &self,
+        column: usize,
+        outcomes: &[Outcome],
+        side: Side,
+    ) -> Option<ArrayRef> {
+        let mut values: Vec<&[T::Native]> = vec![&[]; self.segments.capacity()];
+        for (index, segment) in &self.segments {
+            let Payload::Held(columns) = &segment.payload else { return None };
+            values[index] =
+                Some(columns[column].as_primitive::<T>()).filter(|array| array.null_count() == 0)?.values();
+        }
+        let rows = outcomes.iter().map(|outcome| split(outcome.known_row(side)));
+        let gathered: Vec<T::Native> = rows.map(|(segment, row)| values[segment][row]).collect();
+        Some(Arc::new(
+            PrimitiveArray::<T>::new(gathered.into(), None).with_data_type(self.types[column].clone()),
+        ))
     }
 
     pub fn is_marked(&self, row: RowRef) -> bool {

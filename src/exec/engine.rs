@@ -54,7 +54,8 @@ impl Engine {
         let key = |index| Arc::clone(rows.column(layout.place(Part::Key(index))));
         self.keys.assign(&(0..typed.key_types.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
         let fates = rows.column(layout.place(Part::Fate)).as_primitive::<UInt8Type>().values();
-        if fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH {
+        let sets_aside = fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH;
+        if sets_aside {
             for (id, fate) in ids.iter_mut().zip(fates).filter(|(_, fate)| **fate != CAN_MATCH) {
                 *id = match *fate {
                     FATE_NO_TIME => NO_TIME,
@@ -70,7 +71,7 @@ impl Engine {
             Sequence::Time => (order, None),
             _ => (int_values(rows, layout.place(Part::Tick)), Some(order)),
         };
-        Ok(Events { keys: ids, ticks, order, first_row, done: 0 })
+        Ok(Events { keys: ids, ticks, order, first_row, sets_aside, done: 0 })
     }
 
     /// Between steps: frees what is no longer needed, and accounts for the rest and for `reordering` bytes.

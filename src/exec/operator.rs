@@ -3,15 +3,17 @@
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::TreeNodeRecursion;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Result, internal_err, plan_err};
 use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
 use datafusion::physical_expr::expressions::{Column, cast};
+use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Distribution, EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
+use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
@@ -60,15 +62,14 @@ pub(crate) struct Parts {
 /// table under it has not been through the physical optimizer before.
 ///
 /// ```
-/// use datafusion_timejoin::datafusion::{common::record_batch, physical_plan::collect, prelude::*};
+/// use datafusion_timejoin::datafusion::{physical_plan::collect, prelude::*};
 /// use datafusion_timejoin::{JoinKind, JoinOptions, TimeJoinExec};
-/// use datafusion_timejoin::datafusion::arrow;
 /// use std::sync::Arc;
 ///
 /// # #[tokio::main] async fn main() -> datafusion_timejoin::datafusion::error::Result<()> {
 /// let ctx = SessionContext::new();
-/// let a = ctx.read_batch(record_batch!(("t", Int64, [10, 20]))?)?.create_physical_plan().await?;
-/// let b = ctx.read_batch(record_batch!(("t", Int64, [21]))?)?.create_physical_plan().await?;
+/// let a = ctx.sql("SELECT unnest([10, 20]) AS t").await?.create_physical_plan().await?;
+/// let b = ctx.sql("SELECT 21 AS t").await?.create_physical_plan().await?;
 /// let options = JoinOptions::new().time("t").within(5);
 /// let join = Arc::new(TimeJoinExec::try_new(a, b, JoinKind::Window, options)?);
 /// collect(join.clone(), ctx.task_ctx()).await?;
@@ -295,6 +296,34 @@ impl ExecutionPlan for TimeJoinExec {
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         self.parts.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
+    }
+
+    /// The logical plan can prune only the columns that come from an input, and not `gap` and the like.
+    fn try_swapping_with_projection(&self, projection: &ProjectionExec) -> Result<Option<Plan>> {
+        let mut read: Vec<usize> = projection
+            .expr()
+            .iter()
+            .flat_map(|output| collect_columns(&output.expr))
+            .map(|column| column.index())
+            .collect();
+        read.sort_unstable();
+        read.dedup();
+        if read.len() == self.parts.definition.columns.len() {
+            return Ok(None);
+        }
+        let join = Self::from_parts(self.inputs.clone(), self.parts.clone())?.with_projection(&read)?;
+        let moved = |expr: Arc<dyn PhysicalExpr>| match expr.downcast_ref::<Column>() {
+            Some(column) => Ok(Transformed::yes(Arc::new(Column::new(
+                column.name(),
+                read.partition_point(|index| *index < column.index()),
+            )) as _)),
+            None => Ok(Transformed::no(expr)),
+        };
+        let outputs = projection
+            .expr()
+            .iter()
+            .map(|output| Ok((Arc::clone(&output.expr).transform_up(moved)?.data, output.alias.clone())));
+        Ok(Some(Arc::new(ProjectionExec::try_new(outputs.collect::<Result<Vec<_>>>()?, Arc::new(join))?)))
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {

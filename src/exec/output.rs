@@ -1,5 +1,6 @@
 //! Builds an output batch from outcomes.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -17,9 +18,11 @@ use crate::joiner::{Outcome, TickRule};
 use crate::spec::{Side, Status};
 
 pub(super) fn build(run: &Run, retained: &[Retained; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
-    let [a, b] =
-        Side::BOTH.map(|side| retained[side as usize].pick(outcomes.iter().map(|outcome| outcome.row(side))));
-    let rows = Rows { run, outcomes, picks: [a?, b?] };
+    let is_whole = |side: Side| {
+        !run.typed.spec.how.keeps_single(side.other())
+            || outcomes.iter().all(|outcome| outcome.row(side).is_some())
+    };
+    let rows = Rows { run, outcomes, retained, whole: Side::BOTH.map(is_whole), picks: Default::default() };
     let columns = run.parts.definition.columns.iter().map(|column| rows.column(column.origin, &column.name));
     let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
     Ok(RecordBatch::try_new_with_options(
@@ -32,7 +35,10 @@ pub(super) fn build(run: &Run, retained: &[Retained; 2], outcomes: &[Outcome]) -
 struct Rows<'a> {
     run: &'a Run,
     outcomes: &'a [Outcome],
-    picks: [Picks<'a>; 2],
+    retained: &'a [Retained; 2],
+    /// Whether every outcome has a row of the side.
+    whole: [bool; 2],
+    picks: [OnceCell<Picks<'a>>; 2],
 }
 
 impl Rows<'_> {
@@ -81,14 +87,26 @@ impl Rows<'_> {
     }
 
     fn of(&self, side: Side, part: Part) -> Result<ArrayRef> {
-        self.picks[side as usize].column(self.run.layouts[side as usize].place(part))
+        let (retained, place) = (&self.retained[side as usize], self.run.layouts[side as usize].place(part));
+        if let Some(values) =
+            self.whole[side as usize].then(|| retained.gather_plain(place, self.outcomes, side)).flatten()
+        {
+            return Ok(values);
+        }
+        match self.picks[side as usize].get() {
+            Some(picks) => picks.column(place),
+            None => {
+                let picks = retained.pick(self.outcomes.iter().map(|outcome| outcome.row(side)))?;
+                self.picks[side as usize].get_or_init(|| picks).column(place)
+            }
+        }
     }
 
     /// A's value, or B's where there is no row of A.
     fn of_either(&self, part: Part) -> Result<ArrayRef> {
         let of_a = self.of(Side::A, part)?;
         let has_a = |outcome: &Outcome| outcome.row(Side::A).is_some();
-        if !self.run.typed.spec.how.keeps_single(Side::B) || self.outcomes.iter().all(has_a) {
+        if self.whole[Side::A as usize] {
             return Ok(of_a);
         }
         let has_a: BooleanArray = self.outcomes.iter().map(has_a).collect::<Vec<_>>().into();

@@ -26,7 +26,7 @@ pub(super) fn settle<'a>(
     let tests_pairs = run.parts.condition.is_some() || run.ends_versions();
     if outcomes.only_pairs() && !tests_pairs && !how.returns_only_a() {
         for side in Side::BOTH {
-            let first_pairs = retained[side as usize].mark_all(all.iter().map(|pair| pair.known_row(side)));
+            let first_pairs = retained[side as usize].mark_all(all, side);
             run.metrics.count(side, Status::Matched, first_pairs);
         }
         note_pairs(run, retained, all)?;

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::spill_file::SpillFile;
@@ -15,7 +15,7 @@ use futures::stream::{self, BoxStream, StreamExt};
 use super::held::{Held, LAST};
 use crate::columnar::{SortColumns, footprint};
 
-const RUN_ROWS: usize = 1 << 18;
+const RUN_ROWS: usize = 1 << 17;
 /// A slice of the merge holds about this many rows, whatever the number of runs.
 const SLICE_ROWS: usize = 1 << 16;
 const FEWEST_PIECE_ROWS: usize = 512;
@@ -57,6 +57,7 @@ impl Sorter {
     }
 
     pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let batch = without_unused_buffers(&batch)?;
         let bytes = footprint(batch.columns());
         self.unsorted_rows += batch.num_rows();
         self.unsorted_bytes += bytes;
@@ -137,6 +138,17 @@ impl Sorter {
         };
         Ok(Merge::new(self.sort, files.iter().map(read).collect::<Result<_>>()?))
     }
+}
+
+/// Short strings lie within their views. Once the buffers are gone, views are copied as plain numbers.
+fn without_unused_buffers(batch: &RecordBatch) -> Result<RecordBatch> {
+    let columns = batch.columns().iter().map(|column| match column.as_string_view_opt() {
+        Some(texts) if !texts.data_buffers().is_empty() && texts.lengths().fold(0, u32::max) <= 12 => {
+            Arc::new(texts.gc())
+        }
+        _ => Arc::clone(column),
+    });
+    Ok(RecordBatch::try_new(batch.schema(), columns.collect())?)
 }
 
 pub(super) fn pieces_of(batch: RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {

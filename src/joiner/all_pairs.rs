@@ -2,8 +2,8 @@
 
 use std::collections::VecDeque;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, earliest_after};
-use super::outcomes::Outcomes;
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, earliest_after, one_by_one};
+use super::outcomes::{Outcome, Outcomes};
 use super::ring::{Place, Ring, Slot};
 use crate::spec::{Side, Status};
 
@@ -82,7 +82,12 @@ impl<R: Reach> AllPairs<R> {
     fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
         for side in Side::BOTH {
             let oldest = self.reach.earliest_partner(side.other(), earliest[side.other() as usize]);
-            self.sides[side as usize].ring.expire(oldest, |slot| out.expire(side, slot.row));
+            let ring = &mut self.sides[side as usize].ring;
+            if out.reports_any() || self.cap.is_some() {
+                ring.expire(oldest, |slot| out.expire(side, slot.row));
+            } else {
+                ring.expire_quietly(oldest);
+            }
         }
     }
 
@@ -142,6 +147,48 @@ impl<R: Reach> Matcher for AllPairs<R> {
         if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
             out.reject(side, earliest, Status::Overflow);
         }
+    }
+
+    /// The plain case, with only the length of a walk left to branch on.
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        let is_plain =
+            !(out.reports_any() || self.cap.is_some() || self.existence_only || self.delayed != [false; 2]);
+        // Then no row's earliest partner is before the first tick.
+        let fits = |first: &Event| {
+            Side::BOTH
+                .iter()
+                .all(|side| self.reach.earliest_partner(*side, first.tick.into()) >= i64::MIN.into())
+        };
+        if !is_plain || !events.first().is_some_and(fits) {
+            return one_by_one(events, enough, out, |event, out| self.push(event, out));
+        }
+        // The last row's walk may pass every waiting row.
+        let (wanted, longest_walk) = (enough.saturating_sub(out.len()).max(1), self.waiting() + events.len());
+        let (pairs, mut found, mut taken) = (out.spare(wanted + longest_walk + 2), 0, 0);
+        while taken < events.len() && found < wanted {
+            let Event { side, key, tick, row } = events[taken];
+            let earliest = self.reach.earliest_partner(side, tick.into()) as i64;
+            let Rows { ring, newest, .. } = &self.sides[side.other() as usize];
+            let mut place = newest[key as usize];
+            // Most walks are short, so they go two rows at a time without a branch between.
+            loop {
+                let (first, second) = (&ring[place], &ring[ring[place].below]);
+                let one = (place >= ring.head) & (first.tick >= earliest);
+                let two = one & (first.below >= ring.head) & (second.tick >= earliest);
+                pairs[found..found + 2]
+                    .copy_from_slice(&[first, second].map(|slot| Outcome::of(side, row, slot.row)));
+                found += usize::from(one) + usize::from(two);
+                place = second.below;
+                if !two {
+                    break;
+                }
+            }
+            self.sides[side as usize].append(Slot { tick, row, below: 0, key, side, seen: false }, false);
+            taken += 1;
+        }
+        self.now = events[taken - 1].tick;
+        out.keep(found, 0);
+        taken
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {

@@ -60,6 +60,12 @@ pub(super) trait Matcher: Send {
 
     fn push(&mut self, event: Event, out: &mut Outcomes);
 
+    /// Pushes events until `out` holds `enough`, or somewhat more, and returns how many it took.
+    /// A rule can run a whole block faster, with its state in registers.
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        one_by_one(events, enough, out, |event, out| self.push(event, out))
+    }
+
     /// A row without a key came at `tick`.
     fn pass(&mut self, _tick: i64, _out: &mut Outcomes) {}
 
@@ -72,6 +78,19 @@ pub(super) trait Matcher: Send {
     fn waiting(&self) -> usize;
 
     fn heap_bytes(&self) -> usize;
+}
+
+pub(super) fn one_by_one(
+    events: &[Event],
+    enough: usize,
+    out: &mut Outcomes,
+    mut push: impl FnMut(Event, &mut Outcomes),
+) -> usize {
+    let is_enough = |event: &Event| {
+        push(*event, out);
+        out.len() >= enough
+    };
+    events.iter().position(is_enough).map_or(events.len(), |last| last + 1)
 }
 
 /// Lengthens a table that is indexed by key id.

@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{END_OF_TIME, Event, KeyId, Matcher, RowRef};
+use super::matcher::{END_OF_TIME, Event, KeyId, Matcher, RowRef, one_by_one};
 use super::outcomes::Outcomes;
 use crate::spec::{Side, Status};
 
@@ -12,7 +12,7 @@ pub(crate) const NO_KEY: KeyId = KeyId::MAX - 1;
 pub(crate) const LATE: KeyId = KeyId::MAX - 2;
 
 /// Rules tidy up between blocks of this many events, which keeps their state in the cache.
-const BLOCK: usize = 1024;
+const BLOCK: usize = 512;
 
 /// Consecutive rows of one side.
 #[derive(Debug, Clone, Copy, Default)]
@@ -22,6 +22,8 @@ pub(crate) struct Events<'a> {
     /// What the sides are merged by, if not by their ticks.
     pub order: Option<&'a [i64]>,
     pub first_row: RowRef,
+    /// Some row has a mark in place of its key id.
+    pub sets_aside: bool,
     /// How many of the rows have been pushed.
     pub done: usize,
 }
@@ -49,63 +51,75 @@ pub(crate) trait Joiner: Send {
 }
 
 pub(super) struct Merged<M> {
-    pub matcher: M,
+    matcher: M,
     /// The side that goes first on a tie.
-    pub first: Side,
+    first: Side,
+    block: Box<[Event; BLOCK]>,
 }
 
-impl<M: Matcher> Merged<M> {
-    #[inline(always)]
-    fn push(&mut self, event: Event, out: &mut Outcomes) {
-        if event.key < LATE { self.matcher.push(event, out) } else { self.set_aside(event, out) }
+impl<M> Merged<M> {
+    pub fn new(matcher: M, first: Side) -> Self {
+        Self { matcher, first, block: Box::new([Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK]) }
     }
+}
 
-    #[cold]
-    fn set_aside(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
-        if key == NO_KEY {
-            self.matcher.pass(tick, out);
-        }
-        out.reject(side, row, if key == LATE { Status::Late } else { Status::Invalid });
+/// Fills the block with the next events, and returns how many there are.
+fn merge([a, b]: &[Events; 2], first: Side, block: &mut [Event; BLOCK]) -> usize {
+    let (mut i, mut j) = (a.done, b.done);
+    let (a_end, b_end) = (a.keys.len(), b.keys.len());
+    let (a_ticks, b_ticks) = (&a.ticks[..a_end], &b.ticks[..b_end]);
+    let (a_order, b_order) = (&a.order.unwrap_or(a_ticks)[..a_end], &b.order.unwrap_or(b_ticks)[..b_end]);
+    let b_wins_ties = first == Side::B;
+    let mut count = 0;
+    while i < a_end && j < b_end && count < BLOCK {
+        // Which side comes next is a coin flip, so both are loaded and one is selected.
+        let is_b = (b_order[j] < a_order[i]) | (b_wins_ties & (b_order[j] == a_order[i]));
+        block[count] = Event {
+            side: select_unpredictable(is_b, Side::B, Side::A),
+            key: select_unpredictable(is_b, b.keys[j], a.keys[i]),
+            tick: select_unpredictable(is_b, b_ticks[j], a_ticks[i]),
+            row: select_unpredictable(is_b, b.first_row + j as RowRef, a.first_row + i as RowRef),
+        };
+        (i, j, count) = (i + usize::from(!is_b), j + usize::from(is_b), count + 1);
     }
+    let (side, rest, from) = if i < a_end { (Side::A, a, i) } else { (Side::B, b, j) };
+    for at in (from..rest.keys.len()).take(BLOCK - count) {
+        block[count] =
+            Event { side, key: rest.keys[at], tick: rest.ticks[at], row: rest.first_row + at as RowRef };
+        count += 1;
+    }
+    count
+}
 
-    fn push_block(&mut self, [a, b]: &mut [Events; 2], enough: usize, out: &mut Outcomes) {
-        let (mut i, mut j) = (a.done, b.done);
-        let (a_end, b_end) = (a.keys.len(), b.keys.len());
-        let (a_ticks, b_ticks) = (&a.ticks[..a_end], &b.ticks[..b_end]);
-        let (a_order, b_order) = (&a.order.unwrap_or(a_ticks)[..a_end], &b.order.unwrap_or(b_ticks)[..b_end]);
-        let (a_keys, b_keys, a_row, b_row) = (a.keys, b.keys, a.first_row, b.first_row);
-        let b_wins_ties = self.first == Side::B;
-        let stop = (i + j + BLOCK).min(a_end + b_end);
-        while i + j < stop && out.len() < enough {
-            let event = if i < a_end && j < b_end {
-                // Which side comes next is a coin flip, so both are loaded and one is selected.
-                let is_b = (b_order[j] < a_order[i]) | (b_wins_ties & (b_order[j] == a_order[i]));
-                Event {
-                    side: select_unpredictable(is_b, Side::B, Side::A),
-                    key: select_unpredictable(is_b, b_keys[j], a_keys[i]),
-                    tick: select_unpredictable(is_b, b_ticks[j], a_ticks[i]),
-                    row: select_unpredictable(is_b, b_row + j as RowRef, a_row + i as RowRef),
-                }
-            } else if i < a_end {
-                Event { side: Side::A, key: a_keys[i], tick: a_ticks[i], row: a_row + i as RowRef }
-            } else {
-                Event { side: Side::B, key: b_keys[j], tick: b_ticks[j], row: b_row + j as RowRef }
-            };
-            i += 1 - event.side as usize;
-            j += event.side as usize;
-            self.push(event, out);
-        }
-        (a.done, b.done) = (i, j);
+fn push_or_set_aside(matcher: &mut impl Matcher, event: Event, out: &mut Outcomes) {
+    match event.key {
+        LATE => return out.reject(event.side, event.row, Status::Late),
+        NO_KEY => matcher.pass(event.tick, out),
+        NO_TIME => {}
+        _ => return matcher.push(event, out),
     }
+    out.reject(event.side, event.row, Status::Invalid);
 }
 
 impl<M: Matcher> Joiner for Merged<M> {
     fn feed(&mut self, events: &mut [Events; 2], keys: usize, enough: usize, out: &mut Outcomes) {
+        let Self { matcher, first, block } = self;
         while !events.iter().all(Events::is_done) && out.len() < enough {
-            self.matcher.prepare(keys, BLOCK, out);
-            self.push_block(events, enough, out);
+            matcher.prepare(keys, BLOCK, out);
+            let count = merge(events, *first, block);
+            let taken = match events.iter().any(|events| events.sets_aside) {
+                true => one_by_one(&block[..count], enough, out, |event, out| {
+                    push_or_set_aside(matcher, event, out)
+                }),
+                false => matcher.push_all(&block[..count], enough, out),
+            };
+            let last = block[taken - 1];
+            let (own, other) = (last.side as usize, last.side.other() as usize);
+            let own_taken = (last.row - events[own].first_row) as usize + 1 - events[own].done;
+            events[own].done += own_taken;
+            events[other].done += taken - own_taken;
         }
-        self.matcher.prepare(keys, BLOCK, out);
+        matcher.prepare(keys, BLOCK, out);
     }
 
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes) {

@@ -5,8 +5,8 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys};
-use super::outcomes::Outcomes;
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, one_by_one};
+use super::outcomes::{Outcome, Outcomes};
 use super::ring::{Place, Ring, Slot};
 use crate::spec::Side;
 
@@ -35,31 +35,59 @@ impl Nearest {
         self.ring.places().map(|place| self.ring[place]).filter(|slot| slot.row != NO_ROW).map(event_in)
     }
 
-    #[inline(always)]
-    fn match_or_wait(&mut self, event: Event, out: &mut Outcomes) {
-        let Event { side, key, tick, row } = event;
-        let stack = &mut self.stacks[key as usize];
-        let top = self.ring[stack.top];
-        let live = (stack.top >= self.ring.head) & (tick.wrapping_sub(top.tick) as u64 <= self.width);
-        let paired = live & (top.side != side);
-        let mut slot = Slot { tick, row, below: stack.top, key, side, seen: false };
-        if (top.tick == tick) && live && !paired {
-            slot.below = self.ring[stack.last_of_equals].below;
-            let place = self.ring.append(slot);
-            self.ring[stack.last_of_equals].below = place;
-            stack.last_of_equals = place;
-            return;
+    /// Whether a row matches is a coin flip, so both cases make the same writes: every row takes the
+    /// next slot, and one that matches leaves it empty. The writes whose addresses depend on the flip
+    /// come in a second pass, since the processor holds later reads back until it knows them.
+    fn match_or_wait(&mut self, events: &[Event], out: &mut Outcomes) {
+        let (slots, stacks) = (&mut self.ring.slots[..], &mut self.stacks[..]);
+        let mask = slots.len() - 1;
+        let at = |place: Place| place as usize & mask;
+        let (width, head) = (self.width, self.ring.head);
+        for events in events.chunks(u64::BITS as usize) {
+            let (mut tops, mut matches) = ([0; u64::BITS as usize], 0_u64);
+            for ((index, place), &Event { side, key, tick, row }) in
+                (self.ring.tail..).enumerate().zip(events)
+            {
+                let stack = &mut stacks[key as usize];
+                let top = slots[at(stack.top)];
+                let slot = Slot { tick, row, below: stack.top, key, side, seen: false };
+                if top.tick == tick && queue_behind_equals(slots, head, stack, slot, place) {
+                    continue;
+                }
+                let paired =
+                    (stack.top >= head) & (tick.wrapping_sub(top.tick) as u64 <= width) & (top.side != side);
+                tops[index] = stack.top;
+                matches |= u64::from(paired) << index;
+                slots[at(place)] = Slot { row: select_unpredictable(paired, NO_ROW, row), ..slot };
+                stack.top = select_unpredictable(paired, top.below, place);
+                stack.last_of_equals = select_unpredictable(paired, stack.last_of_equals, place);
+            }
+            let found = matches.count_ones() as usize;
+            for pair in &mut out.spare(found)[..found] {
+                let index = matches.trailing_zeros() as usize;
+                let partner = std::mem::replace(&mut slots[at(tops[index])].row, NO_ROW);
+                *pair = Outcome::of(events[index].side, events[index].row, partner);
+                matches &= matches - 1;
+            }
+            out.keep(found, 0);
+            self.ring.tail += events.len() as Place;
+            self.ring.rows = self.ring.rows + events.len() - 2 * found;
         }
-        // Whether a row matches is a coin flip, so both cases make the same writes.
-        out.pair_if(paired, side, row, top.row);
-        let tail = self.ring.tail;
-        slot.row = select_unpredictable(paired, NO_ROW, row);
-        self.ring[select_unpredictable(paired, stack.top, tail)] = slot;
-        stack.top = select_unpredictable(paired, top.below, tail);
-        stack.last_of_equals = select_unpredictable(paired, stack.last_of_equals, tail);
-        self.ring.tail += u64::from(!paired);
-        self.ring.rows = self.ring.rows + 1 - 2 * usize::from(paired);
     }
+}
+
+/// For a row at the time of its key's top: if that is a waiting row of its own side, puts it behind those.
+#[cold]
+#[inline(never)]
+fn queue_behind_equals(slots: &mut [Slot], head: Place, stack: &mut Stack, slot: Slot, place: Place) -> bool {
+    let mask = slots.len() - 1;
+    let queues = stack.top >= head && slots[stack.top as usize & mask].side == slot.side;
+    if queues {
+        let last = std::mem::replace(&mut stack.last_of_equals, place);
+        let below = std::mem::replace(&mut slots[last as usize & mask].below, place);
+        slots[place as usize & mask] = Slot { below, ..slot };
+    }
+    queues
 }
 
 fn event_in(slot: Slot) -> Event {
@@ -70,18 +98,26 @@ impl Matcher for Nearest {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         cover_keys(&mut self.stacks, keys);
         self.advance(self.now.into(), out);
-        for slot in self.ring.make_room(events).unwrap_or_default() {
-            self.match_or_wait(event_in(slot), out);
+        if let Some(slots) = self.ring.make_room(events) {
+            self.match_or_wait(&slots.into_iter().map(event_in).collect::<Vec<_>>(), out);
         }
     }
 
-    #[inline(always)]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
         self.now = event.tick;
         if out.reports_any() {
             self.advance(event.tick.into(), out);
         }
-        self.match_or_wait(event, out);
+        self.match_or_wait(&[event], out);
+    }
+
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        if out.reports_any() {
+            return one_by_one(events, enough, out, |event, out| self.push(event, out));
+        }
+        self.match_or_wait(events, out);
+        self.now = events.last().map_or(self.now, |last| last.tick);
+        events.len()
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
@@ -89,7 +125,7 @@ impl Matcher for Nearest {
         if out.reports_any() {
             self.ring.expire(oldest, |slot| out.expire(slot.side, slot.row));
         } else {
-            self.ring.expire(oldest, |_| {});
+            self.ring.expire_quietly(oldest);
         }
     }
 

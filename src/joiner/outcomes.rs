@@ -10,6 +10,7 @@ use crate::spec::{Side, Status};
 pub(crate) struct Outcome([RowRef; 2]);
 
 const FIRST_STATUS: RowRef = RowRef::MAX - 8;
+pub(super) const UNMATCHED: RowRef = FIRST_STATUS + Status::Unmatched as RowRef;
 
 impl Outcome {
     pub fn alone(side: Side, row: RowRef, status: Status) -> Self {
@@ -17,7 +18,7 @@ impl Outcome {
     }
 
     #[inline]
-    fn of(side: Side, row: RowRef, other: RowRef) -> Self {
+    pub(super) fn of(side: Side, row: RowRef, other: RowRef) -> Self {
         let is_a = side == Side::A;
         Self([select_unpredictable(is_a, row, other), select_unpredictable(is_a, other, row)])
     }
@@ -99,14 +100,24 @@ impl Outcomes {
 
     #[inline]
     pub(super) fn pair(&mut self, side: Side, row: RowRef, partner: RowRef) {
-        self.pair_if(true, side, row, partner);
+        self.spare(1)[0] = Outcome::of(side, row, partner);
+        self.len += 1;
     }
 
-    /// Takes no branch on `paired`.
+    /// Room for at least `count` pairs. They can be written before it is known whether they are pairs.
     #[inline]
-    pub(super) fn pair_if(&mut self, paired: bool, side: Side, row: RowRef, partner: RowRef) {
-        *self.next() = Outcome::of(side, row, partner);
-        self.len += usize::from(paired);
+    pub(super) fn spare(&mut self, count: usize) -> &mut [Outcome] {
+        if self.len + count > self.buffer.len() {
+            self.grow(count);
+        }
+        &mut self.buffer[self.len..]
+    }
+
+    /// Keeps the first `count` of the spare outcomes, of which `singles` are no pairs.
+    #[inline]
+    pub(super) fn keep(&mut self, count: usize, singles: usize) {
+        self.len += count;
+        self.singles += singles;
     }
 
     /// No further partner can come for this row.
@@ -118,21 +129,13 @@ impl Outcomes {
     }
 
     pub(super) fn reject(&mut self, side: Side, row: RowRef, status: Status) {
-        *self.next() = Outcome::alone(side, row, status);
+        self.spare(1)[0] = Outcome::alone(side, row, status);
         self.len += 1;
         self.singles += 1;
     }
 
-    #[inline]
-    fn next(&mut self) -> &mut Outcome {
-        if self.len >= self.buffer.len() {
-            self.grow();
-        }
-        &mut self.buffer[self.len]
-    }
-
     #[cold]
-    fn grow(&mut self) {
-        self.buffer.resize((2 * self.len).max(16), Outcome::default());
+    fn grow(&mut self, count: usize) {
+        self.buffer.resize(2 * self.len + count, Outcome::default());
     }
 }

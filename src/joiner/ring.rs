@@ -24,7 +24,8 @@ const EMPTY: Slot = Slot { tick: 0, row: NO_ROW, below: 0, key: 0, side: Side::A
 
 #[derive(Debug)]
 pub(super) struct Ring {
-    slots: Vec<Slot>,
+    /// Their number is a power of two.
+    pub slots: Vec<Slot>,
     pub head: Place,
     pub tail: Place,
     /// The slots between head and tail that still hold a row.
@@ -42,7 +43,9 @@ impl Ring {
     /// without the gaps between them, and the caller puts them back.
     pub fn make_room(&mut self, more: usize) -> Option<Vec<Slot>> {
         let used = (self.tail - self.head) as usize;
-        let wanted = (2 * (self.rows + more)).next_power_of_two().max(4);
+        // Room to spare makes rebuilds rare, but a large ring cannot afford much.
+        let spare = (3 * self.rows).min(1 << 16).max(self.rows / 2);
+        let wanted = (self.rows + spare + 2 * more).next_power_of_two().max(4);
         if used + more <= self.slots.len() && self.slots.len() <= 16 * wanted.max(256) {
             return None;
         }
@@ -78,6 +81,17 @@ impl Ring {
         }
         self.head = head;
         self.rows -= gone;
+    }
+
+    /// The same without looking at each row, for rows that are not reported.
+    pub fn expire_quietly(&mut self, time: i128) {
+        let (mut low, mut high) = (self.head, self.tail);
+        while low < high {
+            let middle = low + (high - low) / 2;
+            if i128::from(self[middle].tick) < time { low = middle + 1 } else { high = middle }
+        }
+        self.rows -= (self.head..low).filter(|place| self[*place].row != NO_ROW).count();
+        self.head = low;
     }
 
     pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {

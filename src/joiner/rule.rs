@@ -80,6 +80,6 @@ impl TickRule {
     }
 
     fn merged(self, matcher: impl Matcher + 'static) -> Box<dyn Joiner> {
-        Box::new(Merged { matcher, first: self.first() })
+        Box::new(Merged::new(matcher, self.first()))
     }
 }

@@ -2,8 +2,10 @@
 //!
 //! `strict` needs no code here: it decides which side goes first at equal times.
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef};
-use super::outcomes::Outcomes;
+use std::hint::select_unpredictable;
+
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, one_by_one};
+use super::outcomes::{Outcome, Outcomes, UNMATCHED};
 use super::versions::{Version, Versions};
 use crate::spec::Side;
 
@@ -21,24 +23,9 @@ impl Backward {
         Self { tolerance: limit, now: i64::MIN.into(), versions: Versions::new(tolerance), arrivals: 0 }
     }
 
-    #[inline(always)]
-    fn holds(&self, version: Version, tick: i64) -> bool {
-        (version.row != NO_ROW) & (tick.wrapping_sub(version.stamp.0) as u64 <= self.tolerance)
-    }
-
-    fn push_and_report(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
-        self.versions.expire(self.now, out);
-        if side == Side::B {
-            self.arrivals += 1;
-            if let Some(old) = self.versions.set(key, Version { stamp: (tick, self.arrivals), row }, out) {
-                out.expire(Side::B, old.row);
-            }
-            return;
-        }
-        match self.versions.get(key).filter(|version| self.holds(*version, tick)) {
-            Some(version) => out.pair(Side::A, row, version.row),
-            None => out.expire(Side::A, row),
-        }
+    #[inline]
+    fn holds(tolerance: u64, version: Version, tick: i64) -> bool {
+        (version.row != NO_ROW) & (tick.wrapping_sub(version.stamp.0) as u64 <= tolerance)
     }
 }
 
@@ -47,20 +34,43 @@ impl Matcher for Backward {
         self.versions.cover(keys);
     }
 
-    #[inline(always)]
-    fn push(&mut self, event: Event, out: &mut Outcomes) {
-        let Event { side, key, tick, row } = event;
-        self.now = tick.into();
+    fn push(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+        self.advance(tick.into(), out);
+        if side == Side::B {
+            self.arrivals += 1;
+            if let Some(old) = self.versions.set(key, Version { stamp: (tick, self.arrivals), row }, out) {
+                out.expire(Side::B, old.row);
+            }
+            return;
+        }
+        match self.versions.get(key).filter(|version| Self::holds(self.tolerance, *version, tick)) {
+            Some(version) => out.pair(Side::A, row, version.row),
+            None => out.expire(Side::A, row),
+        }
+    }
+
+    /// Takes no branch on a row's side, which is a coin flip.
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
         if out.reports(Side::B) {
-            return self.push_and_report(event, out);
+            return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
-        let is_a = side == Side::A;
-        let version = self.versions.set_if(!is_a, key, Version { stamp: (tick, 0), row });
-        let holds = self.holds(version, tick);
-        out.pair_if(is_a & holds, Side::A, row, version.row);
-        if out.reports(Side::A) & is_a & !holds {
-            out.expire(Side::A, row);
+        let (tolerance, reports_a) = (self.tolerance, out.reports(Side::A));
+        let (versions, outcomes) = (&mut self.versions.by_key[..], out.spare(events.len()));
+        let (mut kept, mut pairs, mut new_keys) = (0, 0, 0);
+        for &Event { side, key, tick, row } in events {
+            let (is_a, held) = (side == Side::A, &mut versions[key as usize]);
+            let (version, holds) = (*held, Self::holds(tolerance, *held, tick));
+            held.stamp.0 = select_unpredictable(is_a, version.stamp.0, tick);
+            held.row = select_unpredictable(is_a, version.row, row);
+            new_keys += usize::from(!is_a & (version.row == NO_ROW));
+            outcomes[kept] = Outcome::of(Side::A, row, select_unpredictable(holds, version.row, UNMATCHED));
+            kept += usize::from(is_a & (holds | reports_a));
+            pairs += usize::from(is_a & holds);
         }
+        out.keep(kept, kept - pairs);
+        self.versions.rows += new_keys;
+        self.now = events.last().map_or(self.now, |last| last.tick.into());
+        events.len()
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {

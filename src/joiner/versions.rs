@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
-use std::hint::select_unpredictable;
 
 use super::matcher::{END_OF_TIME, KeyId, NO_ROW, RowRef, cover_keys};
 use super::outcomes::Outcomes;
@@ -23,7 +22,7 @@ impl Default for Version {
 
 #[derive(Debug)]
 pub(super) struct Versions {
-    by_key: Vec<Version>,
+    pub by_key: Vec<Version>,
     lifetime: i128,
     /// Kept only when expired versions are reported: an entry for each key, no later than its version.
     oldest: BinaryHeap<Reverse<(Stamp, KeyId)>>,
@@ -46,23 +45,13 @@ impl Versions {
 
     /// Returns the version that held until now, which the caller reports if it is replaced.
     pub fn set(&mut self, key: KeyId, version: Version, out: &Outcomes) -> Option<Version> {
-        let replaced = Some(self.set_if(true, key, version)).filter(|old| old.row != NO_ROW);
+        let replaced = self.get(key);
+        self.by_key[key as usize] = version;
+        self.rows += usize::from(replaced.is_none());
         if replaced.is_none() && out.reports(Side::B) {
             self.oldest.push(Reverse((version.stamp, key)));
         }
         replaced
-    }
-
-    /// Takes no branch on `replace`. Only for versions that are not reported.
-    #[inline(always)]
-    pub fn set_if(&mut self, replace: bool, key: KeyId, version: Version) -> Version {
-        let held = &mut self.by_key[key as usize];
-        let old = *held;
-        held.stamp.0 = select_unpredictable(replace, version.stamp.0, old.stamp.0);
-        held.stamp.1 = version.stamp.1;
-        held.row = select_unpredictable(replace, version.row, old.row);
-        self.rows += usize::from(replace & (old.row == NO_ROW));
-        old
     }
 
     /// Drops and reports the versions that are too old at `time`.

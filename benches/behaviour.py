@@ -1,0 +1,145 @@
+"""How time and memory follow the size and shape of the input. Each line compares runs made in turn."""
+
+from __future__ import annotations
+
+import argparse
+import shlex
+import time
+from collections.abc import Callable
+
+from compare import call
+from measure import TOTALS, Measured, arguments, measure, median, sql
+from workloads import folder_of
+
+Args = argparse.Namespace
+
+
+def in_turn(args: Args, title: str, commands: dict[str, list[object]]) -> None:
+    rounds = [[measure(command) for command in commands.values()] for _ in range(args.runs)]
+    medians: list[Measured] = [median(runs) for runs in zip(*rounds, strict=True)]
+    cells = [
+        f"{name} {run.seconds:.2f} s, {run.mib} MiB" for name, run in zip(commands, medians, strict=True)
+    ]
+    same = ", same result" if len({run.output for run in medians}) == 1 else ""
+    print(
+        f"{title}: {'; '.join(cells)} (last/first {medians[-1].seconds / medians[0].seconds:.2f}{same})",
+        flush=True,
+    )
+
+
+def job(args: Args, name: str, *flags: object, rows: int = 0, query: str = "") -> list[object]:
+    folder = folder_of(args.folder, name.split("-")[1], rows or args.rows)
+    return sql(args.binary, folder, query or TOTALS + call(name), *flags)
+
+
+def growth(args: Args) -> None:
+    for name in ("window-ticks", "window-requests"):
+        sizes = (args.rows * tenths // 10 for tenths in (1, 3, 10, 30))
+        in_turn(args, name, {f"{rows:,}": job(args, name, rows=rows) for rows in sizes})
+
+
+def settings(args: Args) -> None:
+    for name in ("window-shuffled", "temporal-shuffled"):
+        in_turn(args, name, {f"{n} threads": job(args, name, "--threads", n) for n in (2, 1)})
+    name = "window-shuffled"
+    in_turn(args, name, {"no limit": job(args, name), "256M": job(args, name, "--memory-limit", "256M")})
+    name, late = "window-ticks", TOTALS + call("window-ticks", "lateness => '1s'")
+    in_turn(args, name, {"sorted": job(args, name), "lateness": job(args, name, query=late)})
+
+
+def rewrite(args: Args) -> None:
+    band = TOTALS + "a JOIN b ON a.key = b.key AND b.t BETWEEN a.t - INTERVAL '{}' AND a.t + INTERVAL '{}'"
+    ticks, requests = (
+        band.format("10 milliseconds", "30 milliseconds"),
+        band.format("30 seconds", "30 seconds"),
+    )
+    function, off = TOTALS + call("interval-ticks", "how => 'inner'"), "SET timejoin.rewrite_joins = false; "
+    for title, name, rows, queries in (
+        ("range join", "interval-ticks", args.rows // 10, {"rule": ticks, "stock": off + ticks}),
+        ("range join", "interval-ticks", args.rows, {"function": function, "rule": ticks}),
+        ("unique keys", "window-requests", args.rows, {"stock": off + requests, "rule": requests}),
+    ):
+        commands = {label: job(args, name, rows=rows, query=query) for label, query in queries.items()}
+        in_turn(args, f"{title}, {rows:,} rows", commands)
+
+
+def corners(args: Args) -> None:
+    """One key throughout. `value` counts the events of both sides, and `n` is their number."""
+    shapes = {
+        "one key": ("value * 7 + value * value % 5", "50"),
+        "one time": ("0 * value", "50"),
+        "wide window": ("value / 2 + value % 2 * {n}", "1000000000000"),
+        "shrinking gaps": ("value * (2 * {n} - value)", "1000000000000"),
+    }
+    joins = [
+        ("window", f"policy => '{policy}', within")
+        for policy in ("nearest_waiting", "oldest_waiting", "closest_first")
+    ]
+    joins += [
+        ("temporal", f"direction => '{direction}', tolerance")
+        for direction in ("backward", "forward", "nearest")
+    ]
+    for shape, (t, width) in shapes.items():
+        for join, options in joins:
+            sides = ", ".join(f"(SELECT {t} AS t FROM range({first}, {{n}}, 2))" for first in (0, 1))
+            query = f"SELECT count(*) FROM {join}_join({sides}, time => 't', {options} => {width})"
+            sizes = (args.rows // 50, args.rows // 5)
+            commands: dict[str, list[object]] = {
+                f"{n:,}": [args.binary, "sql", query.format(n=n)] for n in sizes
+            }
+            in_turn(args, f"{shape}, {options.split(chr(39))[1]}", commands)
+
+
+def streams(args: Args) -> None:
+    def query(rows: int, ahead: int = 0, select: str = "count(*), sum(vA)") -> str:
+        """Keys never return, and there is an event every millisecond."""
+        sides = [
+            f"(SELECT value AS key, value + {shift} AS t, value AS v FROM range({rows}))"
+            for shift in (ahead, 5)
+        ]
+        options = "key => 'key', time => 't', time_unit => 'ms', within => '1s', lateness => '1s'"
+        return f"SELECT {select} FROM window_join({', '.join(sides)}, {options})"
+
+    sizes = (args.rows // 2, 5 * args.rows)
+    for title, ahead in (("keys that never return", 0), ("A an hour ahead", 3_600_000)):
+        in_turn(args, title, {f"{2 * n:,} events": [args.binary, "sql", query(n, ahead)] for n in sizes})
+    written = shlex.join([str(args.binary), "sql", query(args.rows, select="*")])
+    in_turn(
+        args, "consumer", {f"stalled {s} s": ["sh", "-c", f"{written} | (sleep {s}; wc -l)"] for s in (0, 5)}
+    )
+    a = "(SELECT value AS key, value AS t, repeat(md5(value::text), 64) AS text FROM range(1048576))"
+    b = "(SELECT value * 7919 % 1048576 AS key, value + 1048576 AS t FROM range(1048576))"
+    options = "key => 'key', time => 't', within => 9000000, sorted => true"
+    wide = f"SELECT sum(length(text)) FROM window_join({a}, {b}, {options})"
+    limits = {"no limit": [], "256M": ["--memory-limit=256M"]}
+    in_turn(args, "2 GiB waiting", {name: [args.binary, "sql", *flag, wide] for name, flag in limits.items()})
+
+
+def frames(args: Args) -> None:
+    import pandas as pd
+    import polars as pl
+    import timejoin
+
+    paths = [folder_of(args.folder, "ticks", args.rows) / f"{name}.parquet" for name in "ab"]
+    (a, b), (pandas_a, pandas_b) = map(pl.read_parquet, paths), map(pd.read_parquet, paths)
+    calls: dict[str, Callable[[], object]] = {
+        "timejoin on Polars": lambda: timejoin.temporal_join(a, b, key="key", time="t", how="left"),
+        "join_asof": lambda: a.join_asof(b, on="t", by="key", check_sortedness=False),
+        "timejoin on pandas": lambda: timejoin.temporal_join(
+            pandas_a, pandas_b, key="key", time="t", how="left"
+        ),
+        "merge_asof": lambda: pd.merge_asof(pandas_a, pandas_b, on="t", by="key"),
+    }
+    seconds: dict[str, list[float]] = {name: [] for name in calls}
+    for name in list(calls) * args.runs:
+        start = time.perf_counter()
+        calls[name]()
+        seconds[name].append(time.perf_counter() - start)
+    print("; ".join(f"{name} {sorted(runs)[len(runs) // 2]:.2f} s" for name, runs in seconds.items()))
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (growth, settings, rewrite, corners, streams, frames)}
+    given = arguments(__doc__, list(parts))
+    for chosen in given.only:
+        parts[chosen](given)

@@ -1,0 +1,116 @@
+"""timejoin beside its peers, taking turns on the same files. It prints a Markdown table of medians.
+
+A peer's time leaves out Python's start and its imports. timejoin's is its whole process.
+"""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from pathlib import Path
+
+from measure import TOTALS, Measured, arguments, measure, median, sql
+from workloads import folder_of
+
+OPTIONS = {
+    "window": "within => '1s'",
+    "temporal": "direction => 'backward'",
+    "interval": "lower => '-10ms', upper => '30ms'",
+    "tumbling": "size => '100ms'",
+}
+PEERS = {
+    "window-ticks": ["Polars"],
+    "window-shuffled": ["Polars"],
+    "window-requests": ["DuckDB"],
+    "temporal-ticks": ["Polars", "DuckDB"],
+    "temporal-shuffled": ["Polars", "DuckDB"],
+    "interval-ticks": ["DuckDB"],
+    "tumbling-ticks": ["DuckDB"],
+    **{
+        f"{join}-{kind}": ["Polars"]
+        for kind in ("uuids", "two_keys", "wide")
+        for join in ("window", "temporal")
+    },
+    "temporal-csv": ["Polars", "DuckDB"],
+}
+
+
+def call(job: str, streaming: str = "sorted => true") -> str:
+    join, kind = job.split("-")
+    options = ["within => '30s'" if kind == "requests" else OPTIONS[join]] + [streaming] * (
+        kind != "shuffled"
+    )
+    keys = "['key', 'venue']" if kind == "two_keys" else "'key'"
+    return f"{join}_join(a, b, key => {keys}, time => 't', {', '.join(options)})"
+
+
+def prepare(job: str, args: argparse.Namespace) -> tuple[Path, list[object]]:
+    kind = job.split("-")[1]
+    if kind == "csv":
+        folder = folder_of(args.folder, "ticks", args.rows // 2)
+        files = [folder / f"{name}.csv" for name in "ab"]
+        for file in (file for file in files if not file.exists()):
+            measure(sql(args.binary, folder, f"SELECT * FROM {file.stem}", "-o", file))
+        return folder, [args.binary, "temporal", *files, "--key=key", "--time=t", "-o", folder / "out.csv"]
+    folder = folder_of(args.folder, kind, args.rows)
+    if kind == "wide":
+        return folder, sql(args.binary, folder, f"SELECT * FROM {call(job)}", "-o", folder / "out.parquet")
+    return folder, sql(args.binary, folder, TOTALS + call(job))
+
+
+def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
+    folder, command = prepare(job, args)
+    peers = PEERS[job] + ["floor"] * (not job.endswith(("csv", "wide")))
+    runs: dict[str, list[Measured]] = {engine: [] for engine in ["timejoin", *peers]}
+    for _ in range(args.runs):
+        runs["timejoin"].append(ours := measure(command))
+        for peer in peers:
+            process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder])
+            seconds, _, totals = process.output.partition(" ")
+            runs[peer].append(Measured(float(seconds), process.mib, totals))
+            same_question = peer == "DuckDB" or (peer == "Polars" and job.startswith("temporal"))
+            if same_question and ours.output and totals != ours.output:
+                sys.exit(f"{job}: {peer} has the totals {totals}, timejoin {ours.output}")
+    return {engine: median(measured) for engine, measured in runs.items()}
+
+
+def draw(results: dict[str, dict[str, Measured]], path: Path) -> None:
+    from matplotlib import pyplot
+
+    pyplot.rcParams["svg.fonttype"] = "none"
+    figure, axes = pyplot.subplots(figsize=(7, 0.5 * len(results) + 1), layout="constrained")
+    series = {
+        "fastest peer": (
+            "#999999",
+            [min(row[peer].seconds for peer in PEERS[job]) for job, row in results.items()],
+        ),
+        "timejoin": ("#1f6feb", [row["timejoin"].seconds for row in results.values()]),
+    }
+    for shift, (label, (color, seconds)) in zip((0.2, -0.2), series.items(), strict=True):
+        bars = axes.barh([at + shift for at in range(len(results))], seconds, 0.4, color=color, label=label)
+        axes.bar_label(bars, fmt="%.2f", padding=2)
+    axes.set_yticks(range(len(results)), list(results))
+    axes.set_xlabel("seconds (less is better)")
+    axes.invert_yaxis()
+    axes.legend()
+    figure.savefig(path, metadata={"Date": None, "Creator": None})
+
+
+def main() -> None:
+    args, results = arguments(__doc__, list(PEERS)), {}
+    print("| Job | timejoin | Polars | DuckDB | Floor | Lead |\n|---|---|---|---|---|---|")
+    for job in args.only:
+        row = results[job] = run(job, args)
+        cells = [
+            f"{row[e].seconds:.2f} s, {row[e].mib} MiB" if e in row else ""
+            for e in ("timejoin", "Polars", "DuckDB")
+        ]
+        floor = f"{row['floor'].seconds:.2f} s" if "floor" in row else ""
+        lead = min(row[peer].seconds for peer in PEERS[job]) / row["timejoin"].seconds
+        print(f"| {job} | {' | '.join(cells)} | {floor} | {lead:.1f}x |", flush=True)
+    if args.chart:
+        draw(results, args.chart)
+
+
+if __name__ == "__main__":
+    main()

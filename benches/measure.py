@@ -1,0 +1,52 @@
+"""Time and peak memory of one process."""
+
+from __future__ import annotations
+
+import argparse
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+TOTALS = "SELECT count(*), sum(a_val), sum(b_val) FROM "
+
+
+class Measured(NamedTuple):
+    seconds: float
+    mib: int
+    output: str
+
+
+def measure(command: Sequence[object]) -> Measured:
+    """GNU time reports the memory, since a child of this process would inherit its peak."""
+    with tempfile.NamedTemporaryFile("r") as peak:
+        start = time.perf_counter()
+        timed = ["time", "-f", "%M", "-o", peak.name, *map(str, command)]
+        done = subprocess.run(timed, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+        if done.returncode:
+            sys.exit(f"{command} failed:\n{done.stderr}")
+        return Measured(seconds, int(peak.read()) // 1024, done.stdout.strip().rpartition("\n")[2])
+
+
+def median(runs: Sequence[Measured]) -> Measured:
+    return sorted(runs)[len(runs) // 2]
+
+
+def sql(binary: Path, folder: Path, query: str, *flags: object) -> list[object]:
+    tables = [f"--table={name}={folder}/{name}.parquet" for name in "ab"]
+    return [binary, "sql", "--quiet", *tables, *flags, query]
+
+
+def arguments(about: str | None, parts: Sequence[str]) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=about)
+    parser.add_argument("folder", type=Path, help="where the workloads are kept")
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--binary", type=Path, default=Path("target/release/timejoin"))
+    parser.add_argument("--rows", type=int, default=10_000_000, help="rows a side")
+    parser.add_argument("--runs", type=int, default=3)
+    parser.add_argument("--chart", type=Path, help="draw the result as SVG")
+    return parser.parse_args()

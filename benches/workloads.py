@@ -1,0 +1,84 @@
+"""Seeded pairs of Parquet files with the columns key, t and a_val or b_val. Each is written on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+Rng = np.random.Generator
+NEW_YEAR = int(np.datetime64("2026-01-01", "ns").astype(np.int64))
+
+
+def clock(rng: Rng, rows: int) -> Any:
+    """Nanoseconds of a Poisson process with a thousand events a second."""
+    return NEW_YEAR + rng.geometric(1e-6, rows).cumsum()
+
+
+def side(rng: Rng, name: str, keys: Any, times: Any) -> Any:
+    values = rng.integers(0, 1_000_000, len(times))
+    return pa.table({"key": keys, "t": pa.array(times, pa.timestamp("ns")), f"{name}_val": values})
+
+
+def skewed_symbols(rng: Rng, rows: int) -> Any:
+    """A thousand short names, the n-th of which is a n-th as frequent as the first."""
+    shares = np.cumsum(1 / np.arange(1, 1001))
+    names = pa.array(f"S{rank:05}" for rank in range(1000))
+    return names.take(np.searchsorted(shares, rng.random(rows) * shares[-1]))
+
+
+def ticks(rng: Rng, rows: int) -> list[Any]:
+    return [side(rng, name, skewed_symbols(rng, rows), clock(rng, rows)) for name in "ab"]
+
+
+def shuffled(rng: Rng, rows: int) -> list[Any]:
+    return [table.take(rng.permutation(rows)) for table in ticks(rng, rows)]
+
+
+def requests(rng: Rng, rows: int) -> list[Any]:
+    """No key comes twice. Nineteen in twenty requests get a reply, typically after 50 ms."""
+    ids, asked = rng.integers(0, 2**62, rows), clock(rng, rows)
+    replied = asked + (50e6 * np.exp(1.5 * rng.standard_normal(rows))).astype(np.int64)
+    replies = side(rng, "b", ids, replied).filter(rng.random(rows) >= 0.05)
+    return [side(rng, "a", ids, asked), replies.sort_by("t")]
+
+
+def uuids(rng: Rng, rows: int) -> list[Any]:
+    """A million keys of 36 characters."""
+    digits = (rng.bytes(16).hex() for _ in range(1_000_000))
+    names = pa.array(f"{h[:8]}-{h[8:12]}-{h[12:16]}-{h[16:20]}-{h[20:]}" for h in digits)
+    return [side(rng, name, names.take(rng.integers(0, len(names), rows)), clock(rng, rows)) for name in "ab"]
+
+
+def two_keys(rng: Rng, rows: int) -> list[Any]:
+    return [table.append_column("venue", pa.array(rng.integers(0, 4, rows))) for table in ticks(rng, rows)]
+
+
+def wide(rng: Rng, rows: int) -> list[Any]:
+    """Five more columns of text on each side."""
+    tables = ticks(rng, rows)
+    for index, name in enumerate("ab"):
+        for column in range(5):
+            numbers = pa.array(rng.integers(0, 10 ** (2 + column), rows)).cast(pa.string())
+            texts = pc.binary_join_element_wise("some text", numbers, " ")
+            tables[index] = tables[index].append_column(f"{name}_text{column}", texts)
+    return tables
+
+
+KINDS: dict[str, Callable[[Rng, int], list[Any]]] = {
+    kind.__name__: kind for kind in (ticks, shuffled, requests, uuids, two_keys, wide)
+}
+
+
+def folder_of(root: Path, kind: str, rows: int, seed: int = 1) -> Path:
+    folder = root / f"{kind}-{rows}-{seed}"
+    if not (folder / "b.parquet").exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, table in zip("ab", KINDS[kind](np.random.default_rng(seed), rows), strict=True):
+            pq.write_table(table, folder / f"{name}.parquet")
+    return folder

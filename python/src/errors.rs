@@ -1,0 +1,25 @@
+//! The crate's errors as ordinary Python exceptions, and back.
+
+use datafusion_timejoin::datafusion::error::DataFusionError;
+use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+
+/// An exception on its way through a query, to be raised again as it was.
+pub fn carry(error: PyErr) -> DataFusionError {
+    DataFusionError::External(Box::new(error))
+}
+
+pub fn raise(py: Python<'_>, error: &DataFusionError) -> PyErr {
+    let root = error.find_root();
+    let message = root.message().into_owned();
+    match root {
+        DataFusionError::External(inner) if let Some(original) = inner.downcast_ref::<PyErr>() => {
+            original.clone_ref(py)
+        }
+        DataFusionError::ResourcesExhausted(_) => PyMemoryError::new_err(message),
+        DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => PyOSError::new_err(message),
+        DataFusionError::Execution(_) if message.starts_with("cannot read") => PyOSError::new_err(message),
+        DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => PyRuntimeError::new_err(message),
+        _ => PyValueError::new_err(message),
+    }
+}

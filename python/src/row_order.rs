@@ -1,0 +1,91 @@
+//! A frame comes back in A's row order, with rows of B alone last. So rows are numbered on the way
+//! in and put in order on the way out. Each column also carries where it came from.
+
+use std::sync::Arc;
+
+use datafusion_timejoin::Side;
+use datafusion_timejoin::datafusion::arrow::array::{Array, AsArray, RecordBatch, UInt64Array};
+use datafusion_timejoin::datafusion::arrow::compute::interleave_record_batch;
+use datafusion_timejoin::datafusion::arrow::datatypes::{DataType, Field, Schema, UInt64Type};
+use datafusion_timejoin::datafusion::common::Result;
+
+use crate::arrow_stream::Batches;
+
+const ROW: &str = "__row_of_";
+const SOURCE: &str = "timejoin.source";
+const BATCH_ROWS: usize = 8192;
+
+pub fn numbered(input: &Batches, side: Side) -> Result<Batches> {
+    let tagged = input.schema.fields().iter().map(|field| {
+        let mut field = field.as_ref().clone();
+        let source = format!("{side}{}", field.name());
+        field.metadata_mut().insert(SOURCE.to_owned(), source);
+        field
+    });
+    let schema = Arc::new(Schema::new(
+        tagged.chain([Field::new(format!("{ROW}{side}"), DataType::UInt64, false)]).collect::<Vec<_>>(),
+    ));
+    let (mut batches, mut next) = (Vec::new(), 0);
+    for batch in &input.batches {
+        for start in (0..batch.num_rows()).step_by(BATCH_ROWS) {
+            let rows = BATCH_ROWS.min(batch.num_rows() - start);
+            let mut columns = batch.slice(start, rows).columns().to_vec();
+            columns.push(Arc::new(UInt64Array::from_iter_values(next..next + rows as u64)));
+            next += rows as u64;
+            batches.push(RecordBatch::try_new(Arc::clone(&schema), columns)?);
+        }
+    }
+    Ok(Batches { schema, batches })
+}
+
+/// The row numbers are no column of the user's, so a list of columns in a message leaves them out.
+pub fn without_row_columns(message: &str) -> String {
+    [Side::A, Side::B]
+        .iter()
+        .fold(message.to_owned(), |message, side| message.replace(&format!(", {ROW}{side}"), ""))
+}
+
+pub fn in_order(result: Batches) -> Result<Batches> {
+    let numbers = |batch: &RecordBatch, side: Side| -> Vec<u64> {
+        match batch.column_by_name(&format!("{ROW}{side}")).map(|rows| rows.as_primitive::<UInt64Type>()) {
+            Some(rows) if rows.null_count() == 0 => rows.values().to_vec(),
+            Some(rows) => rows.iter().map(|row| row.unwrap_or(u64::MAX)).collect(),
+            None => vec![0; batch.num_rows()],
+        }
+    };
+    let places = || {
+        result.batches.iter().enumerate().flat_map(|(index, batch)| {
+            let both = numbers(batch, Side::A).into_iter().zip(numbers(batch, Side::B));
+            both.enumerate().map(move |(row, numbers)| (numbers, index as u32, row as u32))
+        })
+    };
+    if places().is_sorted() {
+        return Ok(result);
+    }
+    let mut places: Vec<_> = places().collect();
+    places.sort_unstable();
+    let sources: Vec<&RecordBatch> = result.batches.iter().collect();
+    let batches = places.chunks(BATCH_ROWS.max(16 * sources.len())).map(|chunk| {
+        let rows: Vec<_> = chunk.iter().map(|(_, batch, row)| (*batch as usize, *row as usize)).collect();
+        Ok(interleave_record_batch(&sources, &rows)?)
+    });
+    Ok(Batches { batches: batches.collect::<Result<_>>()?, schema: result.schema })
+}
+
+/// The user's columns without our notes, and for each the side and name that it came from, as in `Akey`.
+pub fn plain(result: &Batches) -> Result<(Batches, Vec<Option<String>>)> {
+    let fields = result.schema.fields();
+    let kept: Vec<usize> =
+        (0..fields.len()).filter(|index| !fields[*index].name().starts_with(ROW)).collect();
+    let sources = kept.iter().map(|index| fields[*index].metadata().get(SOURCE).cloned()).collect();
+    let untagged = kept.iter().map(|index| {
+        let mut field = fields[*index].as_ref().clone();
+        field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
+        field
+    });
+    let schema = Arc::new(Schema::new(untagged.collect::<Vec<_>>()));
+    let batch = |batch: &RecordBatch| {
+        Ok(RecordBatch::try_new(Arc::clone(&schema), batch.project(&kept)?.columns().to_vec())?)
+    };
+    Ok((Batches { batches: result.batches.iter().map(batch).collect::<Result<_>>()?, schema }, sources))
+}

@@ -1,0 +1,44 @@
+//! Waits for async work without the interpreter lock, and without missing Ctrl-C.
+
+use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
+
+use datafusion_timejoin::datafusion::common::runtime::SpawnedTask;
+use datafusion_timejoin::datafusion::error::{DataFusionError, Result};
+use pyo3::prelude::*;
+use tokio::runtime::Runtime;
+
+use crate::errors::raise;
+
+const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+
+/// A forked child has none of its parent's threads, so each process starts a runtime of its own.
+fn runtime() -> PyResult<&'static Runtime> {
+    static CURRENT: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
+    let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+    match *current {
+        Some((process, runtime)) if process == std::process::id() => Ok(runtime),
+        _ => Ok(current.insert((std::process::id(), Box::leak(Box::new(Runtime::new()?)))).1),
+    }
+}
+
+/// An interrupt cancels the work.
+pub fn wait<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> PyResult<T> {
+    let runtime = runtime()?;
+    let mut task = {
+        let _inside = runtime.enter();
+        SpawnedTask::spawn(work)
+    };
+    loop {
+        if let Ok(joined) =
+            py.detach(|| runtime.block_on(async { tokio::time::timeout(SIGNAL_CHECK, &mut task).await }))
+        {
+            let result = joined.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error))).flatten();
+            return result.map_err(|error| raise(py, &error));
+        }
+        py.check_signals()?;
+    }
+}

@@ -1,0 +1,231 @@
+//! A scheduler and two executors on loopback, and the codecs on their own.
+
+use std::net::{TcpListener, TcpStream};
+use std::process::{Child, Stdio};
+use std::time::Duration;
+
+use datafusion::execution::SessionStateBuilder;
+use datafusion::physical_plan::{collect, displayable};
+use datafusion::prelude::SessionContext;
+use datafusion_proto::bytes::{
+    logical_plan_from_bytes_with_extension_codec, logical_plan_to_bytes_with_extension_codec,
+    physical_plan_from_bytes_with_extension_codec, physical_plan_to_bytes_with_extension_codec,
+};
+use datafusion_timejoin::cluster::{LogicalCodec, PhysicalCodec, session_config};
+use datafusion_timejoin::{JoinOptions, ReadOptions, TimeJoinExt, open_table};
+use fastrand::Rng;
+
+use crate::process::{FLIGHTS, Folder, Ran};
+use crate::tables::{batch, outputs, sorted, write_parquet};
+
+fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+struct Cluster {
+    url: String,
+    servers: Vec<Child>,
+}
+
+impl Cluster {
+    /// `environment` is a line of variable assignments.
+    fn start(folder: &Folder, environment: &str) -> Self {
+        let mut cluster = Self { url: String::new(), servers: Vec::new() };
+        for _ in 0..3 {
+            let port = free_port();
+            let role = if cluster.url.is_empty() {
+                "scheduler".to_owned()
+            } else {
+                format!("executor --scheduler {} --work-dir work{port}", cluster.url)
+            };
+            let mut server = folder.shell(&format!(
+                "mkdir work{port}; {environment} exec timejoin {role} --port {port} --threads 2"
+            ));
+            cluster.servers.push(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+            while TcpStream::connect(("127.0.0.1", port)).is_err() {
+                assert!(
+                    cluster.servers.last_mut().unwrap().try_wait().unwrap().is_none(),
+                    "{role} has ended"
+                );
+                std::thread::sleep(Duration::from_millis(50));
+            }
+            if cluster.url.is_empty() {
+                cluster.url = format!("df://127.0.0.1:{port}");
+            }
+        }
+        cluster
+    }
+}
+
+impl Drop for Cluster {
+    fn drop(&mut self) {
+        self.servers.iter_mut().for_each(|server| _ = server.kill().and_then(|()| server.wait()));
+    }
+}
+
+/// Several files a side, with many ties.
+fn with_tables(rows: usize) -> Folder {
+    let folder = Folder::new(&[]);
+    for (side, step) in [("a", 7919), ("b", 104_729)] {
+        folder.write(&format!("{side}/.keep"), "");
+        for part in 0..3 {
+            let select = format!(
+                "SELECT 'k' || (value % 50) AS key, value * {step} % 997 AS t, value AS {side}_val FROM range({}, {})",
+                part * rows,
+                (part + 1) * rows
+            );
+            folder.run(&format!("sql -o {side}/{part}.parquet \"{select}\"")).ok();
+        }
+    }
+    folder
+}
+
+#[test]
+fn every_join_gives_the_local_rows() {
+    let folder = with_tables(20_000);
+    let cluster = Cluster::start(&folder, "");
+    let remote = format!("--cluster {} --threads 4", cluster.url);
+    for join in [
+        "window --within 2",
+        "interval --within 0",
+        "temporal --direction nearest",
+        "tumbling --size 1",
+        "window --within 900 --order stream",
+        "temporal --lateness 500",
+    ] {
+        let [local, remote] = ["", &remote].map(|place| {
+            sorted(folder.run(&format!("{join} a b --key key --time t --how full --status s {place}")).rows())
+        });
+        assert!(local == remote && local.len() > 50_000, "{join}");
+    }
+    let sql = |place: &str, query: &str| {
+        folder.run(&format!("sql --table a=a --table b=b --event-time b=t {place} \"{query}\""))
+    };
+    for query in [
+        "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",
+        "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + 1 AND a_val < b_val",
+    ] {
+        assert_eq!(sql(&remote, query).rows(), sql("", query).rows());
+    }
+    let plan =
+        sql(&remote, "EXPLAIN ANALYZE SELECT * FROM temporal_join(a, b, key => 'key', time => 't')").ok().out;
+    assert!(plan.contains("mode=partitioned") && plan.contains("partitions=4"), "{plan}");
+    folder
+        .run(&format!("window {FLIGHTS} --within 15m {remote}"))
+        .fails(2, &["Parquet", "timejoin sql --table"]);
+}
+
+#[test]
+fn a_killed_executor_gives_the_right_result_or_an_error() {
+    let folder = with_tables(150_000);
+    let mut cluster = Cluster::start(&folder, "");
+    let query = "sql --table a=a --table b=b --threads 8 \"SELECT count(*), sum(b_val) FROM window_join(a, b, key => 'key', time => 't', within => 2)\"";
+    let running = folder.start(&format!("{query} --cluster {}", cluster.url));
+    let has_shuffled =
+        || glob::glob(&format!("{}/work*/*/*", folder.path().display())).unwrap().next().is_some();
+    while !has_shuffled() {
+        std::thread::sleep(Duration::from_millis(10));
+    }
+    cluster.servers[1].kill().unwrap();
+    match Ran::of(running) {
+        ran if ran.status == Some(0) => assert_eq!(ran.out, folder.run(query).ok().out),
+        ran => ran.fails(1, &["error"]),
+    }
+}
+
+#[test]
+fn an_unreachable_scheduler_is_a_clear_error() {
+    Folder::new(&[])
+        .run(&format!("sql --cluster df://127.0.0.1:{} 'SELECT 1'", free_port()))
+        .fails(1, &["cannot reach the scheduler"]);
+}
+
+/// Runs only where `TIMEJOIN_TEST_S3` names the endpoint of a server with the bucket `timejoin`, as in `.ci/run`.
+#[test]
+fn s3_is_read_and_written_locally_and_on_the_cluster() {
+    let Ok(endpoint) = std::env::var("TIMEJOIN_TEST_S3") else { return };
+    let keys = |secret: &str| {
+        format!(
+            "AWS_ENDPOINT={endpoint} AWS_REGION=us-east-1 AWS_ACCESS_KEY_ID=test-key AWS_SECRET_ACCESS_KEY={secret}"
+        )
+    };
+    let folder = Folder::new(&[]);
+    let run = |secret: &str, arguments: &str| {
+        Ran::of(folder.shell(&format!("{} timejoin {arguments}", keys(secret))).spawn().unwrap())
+    };
+    let cluster = Cluster::start(&folder, &keys("test-secret"));
+    for (name, target) in [("jfk", "jfk/part=1/0.parquet"), ("lga", "lga.parquet"), ("lga", "lga.csv.gz")] {
+        run(
+            "test-secret",
+            &format!("sql --table t=data/flights/{name}.csv -o s3://timejoin/{target} 'SELECT * FROM t'"),
+        )
+        .ok();
+    }
+    for (b, place) in [("lga.csv.gz", String::new()), ("lga.parquet", format!("--cluster {}", cluster.url))] {
+        let output = format!("s3://timejoin/pairs-{b}.parquet");
+        run("test-secret", &format!("window s3://timejoin/jfk s3://timejoin/{b} --key dest --time scheduled --within 15m -o {output} {place}")).ok();
+        assert_eq!(
+            run("test-secret", &format!("sql --table p={output} 'SELECT sum(part) FROM p'")).rows(),
+            ["690"]
+        );
+    }
+    run("test-secret", "sql --table t=s3://no-such-bucket/x 'SELECT 1'").fails(1, &["s3://no-such-bucket/x"]);
+    let denied = run("wrong-secret", "sql --table t=s3://timejoin/lga.parquet 'SELECT 1'");
+    assert!(!denied.err.contains("wrong-secret") && !denied.err.contains("test-key"));
+    denied.fails(1, &["access was denied"]);
+}
+
+#[tokio::test]
+async fn every_option_survives_the_codecs_and_another_release_is_refused() {
+    let (folder, logical, physical) = (Folder::new(&[]), LogicalCodec::default(), PhysicalCodec::default());
+    for seed in 0..60 {
+        let case = crate::random::case(&mut Rng::with_seed(seed), seed % 4 == 0);
+        let ctx = SessionContext::new_with_state(
+            SessionStateBuilder::new_with_default_features().with_config(session_config()).build(),
+        );
+        datafusion_timejoin::install(&ctx).unwrap();
+        let mut inputs = Vec::new();
+        for (side, rows) in case.sides.iter().enumerate() {
+            let path = folder.path().join(format!("{seed}-{side}.parquet"));
+            write_parquet(&path, &batch(side, rows));
+            inputs.push(
+                ctx.read_table(open_table(&ctx, path.to_str().unwrap(), &ReadOptions::new()).await.unwrap())
+                    .unwrap(),
+            );
+        }
+        let (kind, options): (_, JoinOptions) = case.options();
+        let options =
+            options.suffixes("_1", "_2").idle_timeout("1s").time_unit(datafusion_timejoin::TimeUnit::Second);
+        let plan = inputs
+            .remove(0)
+            .time_join(inputs.remove(0), kind, options)
+            .unwrap()
+            .into_optimized_plan()
+            .unwrap();
+        let bytes = logical_plan_to_bytes_with_extension_codec(&plan, &logical).unwrap();
+        let decoded =
+            logical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &logical).unwrap();
+        assert_eq!(decoded.to_string(), plan.to_string());
+
+        let plan = ctx.state().create_physical_plan(&decoded).await.unwrap();
+        let mut bytes =
+            physical_plan_to_bytes_with_extension_codec(plan.clone(), &physical).unwrap().to_vec();
+        let decoded =
+            physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical).unwrap();
+        let [sent, received] =
+            [&plan, &decoded].map(|plan| displayable(plan.as_ref()).one_line().to_string());
+        assert_eq!(sent, received);
+        assert_eq!(
+            sorted(outputs(&collect(decoded, ctx.task_ctx()).await.unwrap())),
+            case.expected().rows(case.how),
+            "{sent}"
+        );
+
+        let release = bytes.windows(10).position(|mark| mark == b"\0timejoin ").unwrap() + 10;
+        bytes[release] = b'9';
+        let error = physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical)
+            .unwrap_err()
+            .to_string();
+        assert!(error.contains("run one version"), "{error}");
+    }
+}

@@ -1,0 +1,45 @@
+//! Every command in the docs and in the help runs, and prints what the docs show.
+
+use crate::process::{Folder, Ran};
+
+/// A `console` block holds commands after `$ `, each followed by what it prints. `…` cuts that short.
+#[test]
+fn the_commands_in_the_docs_print_what_is_shown() {
+    let mut commands = 0;
+    for page in glob::glob("docs/*.md").unwrap().map(Result::unwrap).chain(["README.md".into()]) {
+        let (text, folder) = (std::fs::read_to_string(&page).unwrap(), Folder::new(&[]));
+        for block in text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+            for step in block.split("\n$ ").skip(1) {
+                let continued = step.lines().take_while(|line| line.ends_with('\\')).count() + 1;
+                let command = step
+                    .lines()
+                    .take(continued)
+                    .collect::<Vec<_>>()
+                    .join("\n")
+                    .replace("cargo run --", "timejoin");
+                let shown = step.lines().skip(continued).collect::<Vec<_>>().join("\n");
+                let printed = Ran::of(folder.shell(&format!("exec 2>&1; {command}")).spawn().unwrap());
+                let agrees = shown
+                    .split_once('…')
+                    .map_or(printed.out.trim_end() == shown, |(start, _)| printed.out.starts_with(start));
+                assert!(
+                    agrees && printed.status == Some(0),
+                    "{}: {command}\n{}",
+                    page.display(),
+                    printed.out
+                );
+                commands += 1;
+            }
+        }
+    }
+    assert!(commands > 15);
+}
+
+#[test]
+fn the_examples_in_the_help_run() {
+    let folder = Folder::new(&[]);
+    for command in ["", "window", "interval", "temporal", "tumbling", "sql", "inspect", "replay"] {
+        let help = folder.run(&format!("{command} --help")).ok().out;
+        assert!(!folder.run(help.split_once("Example:\n  timejoin ").unwrap().1).ok().out.is_empty());
+    }
+}

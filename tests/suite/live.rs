@@ -1,0 +1,205 @@
+//! Unbounded inputs.
+
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::catalog::streaming::StreamingTable;
+
+use datafusion::common::exec_err;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use datafusion::physical_plan::streaming::PartitionStream;
+use datafusion::prelude::SessionContext;
+use datafusion_timejoin::{Direction, EventTime, LateRows, Setup, TimeJoinExt};
+use fastrand::Rng;
+use futures::{StreamExt, TryStreamExt};
+use tokio::sync::mpsc;
+use tokio::time::timeout;
+
+use crate::model::Rule;
+use crate::random::{case, pick};
+use crate::tables::{assert_counts, batch, lines, run, session, slices, sorted, times};
+
+/// A wait that only a stalled join would reach.
+const STALLED: Duration = Duration::from_secs(60);
+
+#[derive(Debug)]
+struct Channel(SchemaRef, Mutex<Option<mpsc::Receiver<RecordBatch>>>);
+
+impl PartitionStream for Channel {
+    fn schema(&self) -> &SchemaRef {
+        &self.0
+    }
+
+    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
+        let mut batches = self.1.lock().unwrap().take().unwrap();
+        let batches = futures::stream::poll_fn(move |cx| batches.poll_recv(cx)).map(Ok);
+        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.0), batches))
+    }
+}
+
+fn register(
+    ctx: &SessionContext,
+    name: &str,
+    schema: SchemaRef,
+    partitions: usize,
+) -> Vec<mpsc::Sender<RecordBatch>> {
+    let channel = |_| {
+        let (sender, receiver) = mpsc::channel(1);
+        (
+            sender,
+            Arc::new(Channel(Arc::clone(&schema), Mutex::new(Some(receiver)))) as Arc<dyn PartitionStream>,
+        )
+    };
+    let (senders, partitions) = (0..partitions).map(channel).unzip();
+    ctx.register_table(
+        name,
+        Arc::new(StreamingTable::try_new(schema, partitions).unwrap().with_infinite_table(true)),
+    )
+    .unwrap();
+    senders
+}
+
+async fn started(ctx: &SessionContext, sql: &str) -> mpsc::UnboundedReceiver<String> {
+    let mut batches = datafusion_timejoin::sql(ctx, sql).await.unwrap().execute_stream().await.unwrap();
+    let (sender, rows) = mpsc::unbounded_channel();
+    tokio::spawn(async move {
+        while let Some(batch) = batches.try_next().await.unwrap() {
+            lines(&[batch]).into_iter().for_each(|line| _ = sender.send(line));
+        }
+    });
+    rows
+}
+
+async fn next(rows: &mut mpsc::UnboundedReceiver<String>) -> String {
+    timeout(STALLED, rows.recv()).await.unwrap().unwrap()
+}
+
+#[tokio::test]
+async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_late() {
+    for seed in 0..400 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = case(&mut rng, true);
+        if let Rule::Temporal { direction: Direction::Forward | Direction::Nearest, tolerance, .. } =
+            &mut case.rule
+        {
+            tolerance.get_or_insert(5);
+        }
+        let ctx = session(pick(&mut rng, &[1, 8192]), rng.usize(1..4));
+        for (side, name) in ["a", "b"].into_iter().enumerate() {
+            let all = batch(side, &case.sides[side]);
+            let (sender, mut rng) = (register(&ctx, name, all.schema(), 1).remove(0), rng.fork());
+            tokio::spawn(async move {
+                for part in slices(&all, pick(&mut rng, &[1, 3, 50])) {
+                    for _ in 0..rng.u8(0..4) {
+                        tokio::task::yield_now().await;
+                    }
+                    sender.send(part).await.unwrap();
+                }
+            });
+        }
+        let ((kind, options), expected) = (case.options(), case.expected());
+        let about = format!("seed {seed}: {kind} {options}");
+        let (rows, counts) = run(ctx
+            .table("a")
+            .await
+            .unwrap()
+            .time_join(ctx.table("b").await.unwrap(), kind, options)
+            .unwrap())
+        .await;
+        assert_eq!(sorted(rows), expected.rows(case.how), "{about}");
+        assert_counts(counts, &expected, &about);
+    }
+}
+
+#[tokio::test]
+async fn final_rows_leave_at_once_through_filters_below_and_above() {
+    let ctx = session(8192, 4);
+    let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    let sql = r#"SELECT * FROM window_join((SELECT * FROM a WHERE t <> 11), b, time => 't', within => 2, sorted => true, how => 'left')
+                 WHERE "tA" <> 0"#;
+    let mut rows = started(&ctx, sql).await;
+    a.send(times(vec![10, 11, 20, 90])).await.unwrap();
+    b.send(times(vec![12])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "10 12");
+    b.send(times(vec![50])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "20 NULL");
+    drop(a);
+    b.send(times(vec![91])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "90 91");
+}
+
+#[tokio::test]
+async fn lateness_is_per_partition_and_a_silent_one_stalls_only_until_the_timeout() {
+    let ctx = session(8192, 2);
+    let a = register(&ctx, "a", times(vec![]).schema(), 2);
+    ctx.register_batch("b", times(vec![200, 10, 100, 20])).unwrap();
+    let sql = "SELECT * FROM temporal_join(a, b, time => 't', a_lateness => 5, idle_timeout => '300ms', how => 'left', status => 's')";
+    a[0].send(times(vec![105])).await.unwrap();
+    a[1].send(times(vec![15])).await.unwrap();
+    let mut rows = started(&ctx, sql).await;
+    assert_eq!([next(&mut rows).await, next(&mut rows).await], ["15 10 matched", "105 100 matched"]);
+    a[1].send(times(vec![25])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "25 NULL late");
+}
+
+#[tokio::test]
+async fn the_input_that_is_ahead_is_not_read_further() {
+    let ctx = session(8192, 2);
+    let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    let mut rows =
+        started(&ctx, "SELECT * FROM window_join(a, b, time => 't', within => 0, sorted => true)").await;
+    b.send(times(vec![0])).await.unwrap();
+    let mut sent = 0;
+    while sent < 100 && timeout(Duration::from_millis(200), a.send(times(vec![1000 + sent]))).await.is_ok() {
+        sent += 1;
+    }
+    assert!(sent < 10, "{sent}");
+    b.send(times(vec![1000])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "1000 1000");
+}
+
+#[tokio::test]
+async fn declared_event_times_let_a_plain_join_run_over_unbounded_tables() {
+    let ctx = session(8192, 2);
+    let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    for table in ["a", "b"] {
+        EventTime::new("t").lateness(3).declare(&ctx, table).await.unwrap();
+    }
+    ctx.sql("SET timejoin.rewrite_joins = true").await.unwrap();
+    let mut rows = started(&ctx, "SELECT * FROM a JOIN b ON b.t BETWEEN a.t AND a.t + 1").await;
+    a.send(times(vec![12, 10, 50])).await.unwrap();
+    b.send(times(vec![11, 60])).await.unwrap();
+    assert_eq!(next(&mut rows).await, "10 11");
+}
+
+#[tokio::test]
+async fn unbounded_inputs_that_could_never_finish_are_refused_at_planning() {
+    let ctx = session(8192, 2);
+    let _open =
+        [register(&ctx, "a", times(vec![]).schema(), 1), register(&ctx, "b", times(vec![]).schema(), 2)];
+    for (call, words) in [
+        ("window_join(a, b, time => 't', within => 1, a_sorted => true)", ["b_sorted", "b_lateness"]),
+        ("window_join(a, b, time => 't', within => 1, order => 'stream')", ["one partition", "B"]),
+        (
+            "temporal_join(a, b, time => 't', direction => 'forward', sorted => true)",
+            ["forward", "tolerance"],
+        ),
+    ] {
+        let planned = ctx.sql(&format!("SELECT * FROM {call}")).await.unwrap().create_physical_plan().await;
+        let error = planned.unwrap_err().to_string();
+        assert!(words.iter().all(|word| error.contains(word)), "{error}");
+    }
+}
+
+#[tokio::test]
+async fn a_handlers_error_fails_the_query() {
+    let ctx = session(8192, 2);
+    Setup::new().late_handler(|_: LateRows| exec_err!("no room for late rows")).install(&ctx).unwrap();
+    ctx.register_batch("a", times(vec![9, 1])).unwrap();
+    let join =
+        ctx.sql("SELECT * FROM window_join(a, a, time => 't', within => 1, lateness => 1)").await.unwrap();
+    assert!(join.collect().await.unwrap_err().to_string().contains("no room for late rows"));
+}

@@ -1,0 +1,25 @@
+//! One test binary, since each one links DataFusion.
+
+mod as_of;
+mod bad_input;
+mod batch;
+#[cfg(feature = "cluster")]
+mod cluster;
+mod command;
+mod docs;
+mod files;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod live;
+mod memory;
+mod model;
+mod pipes;
+mod process;
+mod random;
+mod rewrite;
+mod row_order;
+mod session;
+mod slt;
+mod tables;
+mod types;
+mod window_joiner;

@@ -1,0 +1,160 @@
+//! Bounded state, spilling, and output far larger than input.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::physical_plan::{collect, execute_stream};
+use datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_timejoin::TimeJoinExec;
+use futures::TryStreamExt;
+
+use crate::tables::{lines, query, session};
+
+fn limited(bytes: usize, folder: &Path) -> SessionContext {
+    let runtime = RuntimeEnvBuilder::new()
+        .with_memory_limit(bytes, 1.0)
+        .with_temp_file_path(folder)
+        .build_arc()
+        .unwrap();
+    let ctx = SessionContext::new_with_config_rt(
+        SessionConfig::new().with_batch_size(500).with_target_partitions(1),
+        runtime,
+    );
+    datafusion_timejoin::install(&ctx).unwrap();
+    ctx
+}
+
+fn spill_files(folder: &Path) -> usize {
+    folder.read_dir().unwrap().map(|inner| inner.unwrap().path().read_dir().unwrap().count()).sum()
+}
+
+async fn with_metric(ctx: &SessionContext, sql: &str, name: &str) -> (Vec<String>, usize) {
+    let plan = ctx.sql(sql).await.unwrap().create_physical_plan().await.unwrap();
+    let rows = lines(&collect(Arc::clone(&plan), ctx.task_ctx()).await.unwrap());
+    let metrics =
+        datafusion::physical_plan::ExecutionPlan::metrics(TimeJoinExec::find(&plan).unwrap()).unwrap();
+    (rows, metrics.sum(|metric| metric.value().name() == name).unwrap().as_usize())
+}
+
+#[tokio::test]
+async fn an_unordered_input_spills_and_gives_the_same_rows() {
+    let shuffled = "(SELECT value % 7 AS key, value * 7919 % 5003 AS t, value AS id FROM range(80000))";
+    let sql = format!(
+        "SELECT * FROM window_join({shuffled}, {shuffled}, key => 'key', time => 't', lower => 1, upper => 3)"
+    );
+    let folder = tempfile::tempdir().unwrap();
+    let (rows, spills) = with_metric(&limited(200_000, folder.path()), &sql, "spill_count").await;
+    assert!(spills > 64, "more than one round of merging: {spills}");
+    assert!(rows == with_metric(&session(8192, 1), &sql, "spill_count").await.0 && !rows.is_empty());
+    assert_eq!(spill_files(folder.path()), 0);
+}
+
+/// 30 MB of nested payload all waits before the first partner comes, and partners come in any order.
+fn wide(function: &str, options: &str) -> String {
+    let a = "(SELECT value AS key, value AS t, named_struct('text', repeat(value::text, 700), 'list', [value]) AS wide,
+              arrow_cast((value % 3)::text, 'Dictionary(Int8, Utf8)') AS kind FROM range(10000))";
+    let b = "(SELECT value * 7919 % 10000 AS key, value + 10000 AS t FROM range(10000))";
+    let (a, b) = if function == "temporal_join" { (b, a) } else { (a, b) };
+    format!("SELECT * FROM {function}({a}, {b}, key => 'key', time => 't', sorted => true{options})")
+}
+
+#[tokio::test]
+async fn waiting_payloads_spill_and_are_cleaned_up() {
+    let folder = tempfile::tempdir().unwrap();
+    let ctx = limited(8 << 20, folder.path());
+    for (function, options) in
+        [("window_join", ", within => 30000"), ("interval_join", ", within => 30000"), ("temporal_join", "")]
+    {
+        let intact =
+            "wide['text'] = repeat(key::text, 700) AND wide['list'] = [key] AND kind = (key % 3)::text";
+        let (rows, spills) = with_metric(
+            &ctx,
+            &format!("SELECT count(*) FROM ({}) WHERE {intact}", wide(function, options)),
+            "spill_count",
+        )
+        .await;
+        assert_eq!(
+            (rows, spills > 0, spill_files(folder.path())),
+            (vec!["10000".to_owned()], true, 0),
+            "{function}"
+        );
+    }
+    let plan = ctx
+        .sql(&wide("window_join", ", within => 30000"))
+        .await
+        .unwrap()
+        .create_physical_plan()
+        .await
+        .unwrap();
+    let mut cancelled = execute_stream(plan, ctx.task_ctx()).unwrap();
+    cancelled.try_next().await.unwrap();
+    assert!(spill_files(folder.path()) > 0);
+    drop(cancelled);
+    assert_eq!((spill_files(folder.path()), ctx.runtime_env().memory_pool.reserved()), (0, 0));
+}
+
+#[tokio::test]
+async fn state_that_cannot_fit_names_the_limit() {
+    let folder = tempfile::tempdir().unwrap();
+    let ctx = limited(1 << 19, folder.path());
+    let error = ctx
+        .sql(&wide("window_join", ", within => 30000"))
+        .await
+        .unwrap()
+        .collect()
+        .await
+        .unwrap_err()
+        .to_string();
+    assert!(error.contains("memory limit of 512.0 KB") && error.contains("narrow the window"), "{error}");
+    assert_eq!(spill_files(folder.path()), 0);
+}
+
+#[tokio::test]
+async fn keys_that_never_return_leave_nothing_behind() {
+    let side = |shift: usize| {
+        format!(
+            "(SELECT 'a long key, number ' || value::text AS key, value + {shift} AS t, value AS id FROM range(200000))"
+        )
+    };
+    for (function, options) in [
+        ("window_join", "within => 50"),
+        ("window_join", "within => 50, policy => 'closest_first'"),
+        ("window_join", "lower => 0, upper => 50, policy => 'oldest_waiting'"),
+        ("interval_join", "within => 50"),
+        ("temporal_join", "tolerance => 50, direction => 'nearest'"),
+    ] {
+        let join = format!(
+            "{function}({}, {}, key => 'key', time => 't', sorted => true, {options})",
+            side(0),
+            side(9)
+        );
+        let sql = format!(r#"SELECT count(key) FROM {join} WHERE "idA" = "idB""#);
+        let (rows, bytes) = with_metric(&session(2048, 1), &sql, "peak_state_bytes").await;
+        assert_eq!(rows, ["200000"], "{options}");
+        assert!(bytes < 12 << 20, "{options}: {bytes}");
+    }
+}
+
+#[tokio::test]
+async fn a_join_that_multiplies_keeps_to_the_batch_size_and_ends_early() {
+    let ctx = session(100, 2);
+    ctx.sql("CREATE VIEW a AS SELECT 0 * value AS t FROM range(300000)").await.unwrap();
+    let mut batches = ctx
+        .sql("SELECT * FROM interval_join(a, a, time => 't', within => 0)")
+        .await
+        .unwrap()
+        .execute_stream()
+        .await
+        .unwrap();
+    assert_eq!(batches.try_next().await.unwrap().unwrap().num_rows(), 100);
+    assert_eq!(
+        query(&ctx, "SELECT * FROM tumbling_join(a, a, time => 't', size => 1) LIMIT 3").await.len(),
+        3
+    );
+    assert_eq!(
+        query(&ctx, "SELECT count(*) FROM interval_join(a, a, time => 't', within => 0, how => 'semi')")
+            .await,
+        ["300000"]
+    );
+}

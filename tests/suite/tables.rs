@@ -1,0 +1,132 @@
+//! The model's rows as tables, and results as the model's rows.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::datatypes::Int64Type;
+use arrow::util::display::array_value_to_string;
+use datafusion::datasource::MemTable;
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::physical_plan::collect;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion_timejoin::{JoinCounts, TimeJoinExec};
+
+use crate::model::{Expected, Output, Row};
+
+pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
+    let ctx = SessionContext::new_with_config(
+        SessionConfig::new().with_batch_size(batch_size).with_target_partitions(partitions),
+    );
+    datafusion_timejoin::install(&ctx).unwrap();
+    ctx
+}
+
+/// The column `a` or `b` numbers the rows. Keys are text of both of the lengths that views tell apart.
+pub fn batch(side: usize, rows: &[Row]) -> RecordBatch {
+    let numbers =
+        |value: fn(&Row) -> Option<i64>| Arc::new(Int64Array::from_iter(rows.iter().map(value))) as ArrayRef;
+    let keys = rows
+        .iter()
+        .map(|row| row.key.map(|key| format!("{key:0width$}", width = 1 + 20 * (key as usize % 2))));
+    RecordBatch::try_from_iter_with_nullable([
+        ("key", Arc::new(StringViewArray::from_iter(keys)) as ArrayRef, true),
+        ("t", numbers(|row| row.t), true),
+        ("arrival", numbers(|row| Some(row.arrival)), true),
+        ("until", numbers(|row| row.until), true),
+        (["a", "b"][side], Arc::new(Int64Array::from_iter_values(0..rows.len() as i64)), true),
+    ])
+    .unwrap()
+}
+
+pub fn slices(batch: &RecordBatch, rows: usize) -> Vec<RecordBatch> {
+    (0..batch.num_rows())
+        .step_by(rows)
+        .map(|start| batch.slice(start, rows.min(batch.num_rows() - start)))
+        .collect()
+}
+
+pub fn in_memory(ctx: &SessionContext, batch: &RecordBatch, rows: usize, partitions: usize) -> DataFrame {
+    let batches = slices(batch, rows);
+    let mut partitions: Vec<_> =
+        batches.chunks(batches.len().div_ceil(partitions).max(1)).map(<[_]>::to_vec).collect();
+    partitions.resize(partitions.len().max(1), Vec::new());
+    ctx.read_table(Arc::new(MemTable::try_new(batch.schema(), partitions).unwrap())).unwrap()
+}
+
+pub fn write_parquet(path: &Path, batch: &RecordBatch) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(5000))
+        .set_dictionary_enabled(false)
+        .build();
+    let mut writer =
+        ArrowWriter::try_new(std::fs::File::create(path).unwrap(), batch.schema(), Some(properties)).unwrap();
+    writer.write(batch).unwrap();
+    writer.close().unwrap();
+}
+
+/// In the order of the output.
+pub fn outputs(batches: &[RecordBatch]) -> Vec<Output> {
+    let of_batch = |batch: &RecordBatch| {
+        let number = |name, row| {
+            let numbers = batch.column_by_name(name)?.as_primitive::<Int64Type>();
+            numbers.is_valid(row).then(|| numbers.value(row) as usize)
+        };
+        let status = |row| array_value_to_string(&batch["status"], row).unwrap();
+        (0..batch.num_rows()).map(|row| (number("a", row), number("b", row), status(row))).collect::<Vec<_>>()
+    };
+    batches.iter().flat_map(of_batch).collect()
+}
+
+pub fn sorted<T: Ord>(mut rows: Vec<T>) -> Vec<T> {
+    rows.sort();
+    rows
+}
+
+pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
+    let (context, plan) = (Arc::new(join.task_ctx()), join.create_physical_plan().await.unwrap());
+    let rows = outputs(&collect(Arc::clone(&plan), context).await.unwrap());
+    (rows, TimeJoinExec::find(&plan).unwrap().counts())
+}
+
+pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
+    for (counts, statuses) in [counts.a, counts.b].into_iter().zip(&expected.statuses) {
+        let count = |status| statuses.iter().filter(|own| **own == status).count();
+        let wanted = ["invalid", "late", "matched", "overflow", "unmatched"].map(count);
+        assert_eq!(
+            [counts.invalid, counts.late, counts.matched, counts.overflow, counts.unmatched],
+            wanted,
+            "{about}"
+        );
+        assert_eq!(counts.rows, statuses.len(), "{about}");
+    }
+}
+
+pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
+    let line = |batch: &RecordBatch, row| {
+        let cell = |column: &ArrayRef| {
+            if column.logical_nulls().is_some_and(|nulls| nulls.is_null(row)) {
+                "NULL".into()
+            } else {
+                array_value_to_string(column, row).unwrap()
+            }
+        };
+        batch.columns().iter().map(cell).collect::<Vec<String>>().join(" ")
+    };
+    batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect()
+}
+
+pub async fn query(ctx: &SessionContext, sql: &str) -> Vec<String> {
+    let planned = datafusion_timejoin::sql(ctx, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
+    sorted(lines(&planned.collect().await.unwrap_or_else(|error| panic!("{sql}: {error}"))))
+}
+
+pub async fn plan_of(ctx: &SessionContext, sql: &str) -> String {
+    query(ctx, &format!("EXPLAIN {sql}")).await.join("\n")
+}
+
+pub fn times(times: Vec<i64>) -> RecordBatch {
+    RecordBatch::try_from_iter([("t", Arc::new(Int64Array::from(times)) as ArrayRef)]).unwrap()
+}
