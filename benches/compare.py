@@ -50,7 +50,7 @@ def prepare(job: str, args: argparse.Namespace) -> tuple[Path, list[object]]:
         folder = folder_of(args.folder, "ticks", args.rows // 2)
         files = [folder / f"{name}.csv" for name in "ab"]
         for file in (file for file in files if not file.exists()):
-            measure(sql(args.binary, folder, f"SELECT * FROM {file.stem}", "-o", file))
+            measure(sql(args.binary, folder, f"SELECT * FROM {file.stem}", "--threads=1", "-o", file))
         return folder, [args.binary, "temporal", *files, "--key=key", "--time=t", "-o", folder / "out.csv"]
     folder = folder_of(args.folder, kind, args.rows)
     if kind == "wide":

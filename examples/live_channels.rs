@@ -3,7 +3,9 @@
 use std::sync::{Arc, Mutex};
 
 use datafusion_timejoin::datafusion::arrow::{
-    array::{ArrayRef, Int64Array, RecordBatch, StringArray}, datatypes::SchemaRef, util::pretty::print_batches,
+    array::{ArrayRef, Int64Array, RecordBatch, StringArray},
+    datatypes::SchemaRef,
+    util::pretty::print_batches,
 };
 use datafusion_timejoin::datafusion::catalog::streaming::StreamingTable;
 
@@ -31,8 +33,9 @@ impl PartitionStream for Channel {
 }
 
 fn event(t: i64) -> RecordBatch {
-    let (ad, t): (ArrayRef, ArrayRef) = (Arc::new(StringArray::from(vec!["shoes"])), Arc::new(Int64Array::from(vec![t])));
-RecordBatch::try_from_iter([("ad", ad), ("t", t)]).expect("two columns of one row")
+    let (ad, t): (ArrayRef, ArrayRef) =
+        (Arc::new(StringArray::from(vec!["shoes"])), Arc::new(Int64Array::from(vec![t])));
+    RecordBatch::try_from_iter([("ad", ad), ("t", t)]).expect("two columns of one row")
 }
 
 #[tokio::main]

@@ -57,3 +57,7 @@ pub use {
     spec::{Direction, How, JoinKind, JoinOptions, Order, Policy, Side, Span, TimeUnit},
     sql::sql,
 };
+
+#[cfg(all(doctest, feature = "datafusion"))]
+#[doc = include_str!("../README.md")]
+struct ReadmeExample;

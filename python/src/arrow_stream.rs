@@ -1,11 +1,15 @@
 //! Batches in and out through the Arrow PyCapsule interface, without a copy.
 
 use std::ffi::CStr;
+use std::sync::Arc;
 
 use datafusion_timejoin::datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
 use datafusion_timejoin::datafusion::arrow::datatypes::SchemaRef;
 use datafusion_timejoin::datafusion::arrow::error::ArrowError;
 use datafusion_timejoin::datafusion::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::physical_plan::collect;
+use datafusion_timejoin::datafusion::prelude::DataFrame;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -22,6 +26,11 @@ pub struct Batches {
 impl Batches {
     pub fn of(batch: RecordBatch) -> Self {
         Self { schema: batch.schema(), batches: vec![batch] }
+    }
+
+    pub async fn collect(rows: DataFrame) -> Result<Self> {
+        let (context, plan) = (Arc::new(rows.task_ctx()), rows.create_physical_plan().await?);
+        Ok(Self { schema: plan.schema(), batches: collect(plan, context).await? })
     }
 
     /// Reads anything with `__arrow_c_stream__` to its end.

@@ -8,7 +8,7 @@ use datafusion_timejoin::datafusion::common::{DataFusionError, Result, TableRefe
 use datafusion_timejoin::datafusion::datasource::MemTable;
 use datafusion_timejoin::datafusion::execution::SendableRecordBatchStream;
 use datafusion_timejoin::datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion_timejoin::datafusion::physical_plan::{ExecutionPlan, collect, execute_stream};
+use datafusion_timejoin::datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion_timejoin::datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion_timejoin::{
     JoinKind, JoinOptions, LateRows, ReadOptions, Setup, Side, SideCounts, TimeJoinExec, TimeJoinExt,
@@ -20,7 +20,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream::Batches;
 use crate::errors::{carry, raise};
 use crate::feed::Feed;
-use crate::row_order::{in_order, numbered, plain, without_row_columns};
+use crate::row_order::{numbered, plain, run, without_row_columns};
 use crate::waiting::wait;
 
 type Options = Vec<(String, Vec<String>)>;
@@ -54,11 +54,6 @@ fn in_memory(Batches { schema, batches }: Batches) -> Result<Arc<dyn TableProvid
     Ok(Arc::new(MemTable::try_new(schema, vec![batches])?))
 }
 
-async fn collected(rows: DataFrame) -> Result<Batches> {
-    let (context, plan) = (Arc::new(rows.task_ctx()), rows.create_physical_plan().await?);
-    Ok(Batches { schema: plan.schema(), batches: collect(plan, context).await? })
-}
-
 fn session(
     config: SessionConfig,
     on_late: Option<Py<PyAny>>,
@@ -82,16 +77,20 @@ fn session(
     Ok(ctx)
 }
 
+fn kind_named(name: &str) -> Result<JoinKind> {
+    let kinds = [JoinKind::Window, JoinKind::Interval, JoinKind::Temporal, JoinKind::Tumbling];
+    match kinds.into_iter().find(|known| known.to_string() == name) {
+        Some(kind) => Ok(kind),
+        None => plan_err!("'{name}' is no join; the joins are window, interval, temporal and tumbling"),
+    }
+}
+
 fn joined(
     ctx: &SessionContext,
-    kind: &str,
+    kind: JoinKind,
     [a, b]: [Arc<dyn TableProvider>; 2],
     options: Options,
 ) -> Result<DataFrame> {
-    let kinds = [JoinKind::Window, JoinKind::Interval, JoinKind::Temporal, JoinKind::Tumbling];
-    let Some(kind) = kinds.into_iter().find(|known| known.to_string() == kind) else {
-        return plan_err!("'{kind}' is no join; the joins are window, interval, temporal and tumbling");
-    };
     let options =
         options.into_iter().fold(JoinOptions::new(), |options, (name, values)| options.set(&name, values));
     ctx.read_table(a)?.time_join(ctx.read_table(b)?, kind, options).map_err(|error| match error {
@@ -116,12 +115,12 @@ pub fn join(
 ) -> PyResult<(Batches, Vec<Option<String>>)> {
     let (py, a, b) = (a.py(), Input::new(a, false)?, Input::new(b, false)?);
     wait(py, async move {
-        let ctx = session(one_partition(), on_late, None)?;
+        let ctx = session(one_partition().with_batch_size(1 << 15), on_late, None)?;
         let load = async |input: Input, side| {
-            in_memory(numbered(&collected(ctx.read_table(input.table(&ctx).await?)?).await?, side)?)
+            numbered(&Batches::collect(ctx.read_table(input.table(&ctx).await?)?).await?, side)
         };
-        let tables = [load(a, Side::A).await?, load(b, Side::B).await?];
-        plain(&in_order(collected(joined(&ctx, &kind, tables, options)?).await?)?)
+        let (kind, a, b) = (kind_named(&kind)?, load(a, Side::A).await?, load(b, Side::B).await?);
+        plain(&run(joined(&ctx, kind, [in_memory(a.clone())?, in_memory(b)?], options)?, &a, kind).await?)
     })
 }
 
@@ -138,7 +137,7 @@ pub fn sql(py: Python<'_>, query: String, tables: HashMap<String, Bound<'_, PyAn
         for (name, input) in tables {
             ctx.register_table(TableReference::bare(name), input.table(&ctx).await?)?;
         }
-        Ok(plain(&collected(datafusion_timejoin::sql(&ctx, &query).await?).await?)?.0)
+        Ok(plain(&Batches::collect(datafusion_timejoin::sql(&ctx, &query).await?).await?)?.0)
     })
 }
 
@@ -155,7 +154,7 @@ pub fn start(
     wait(py, async move {
         let ctx = session(one_partition(), on_late, memory_limit)?;
         let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
-        let plan = joined(&ctx, &kind, [a, b], options)?.create_physical_plan().await?;
+        let plan = joined(&ctx, kind_named(&kind)?, [a, b], options)?.create_physical_plan().await?;
         let batches = execute_stream(Arc::clone(&plan), ctx.task_ctx())?;
         Ok(Running { plan, batches: Arc::new(Some(batches).into()) })
     })

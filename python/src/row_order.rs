@@ -3,17 +3,18 @@
 
 use std::sync::Arc;
 
-use datafusion_timejoin::Side;
 use datafusion_timejoin::datafusion::arrow::array::{Array, AsArray, RecordBatch, UInt64Array};
-use datafusion_timejoin::datafusion::arrow::compute::interleave_record_batch;
+use datafusion_timejoin::datafusion::arrow::compute::{interleave_record_batch, take};
 use datafusion_timejoin::datafusion::arrow::datatypes::{DataType, Field, Schema, UInt64Type};
-use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::common::{Result, internal_datafusion_err};
+use datafusion_timejoin::datafusion::prelude::{DataFrame, ident};
+use datafusion_timejoin::{JoinKind, Side};
 
 use crate::arrow_stream::Batches;
 
 const ROW: &str = "__row_of_";
 const SOURCE: &str = "timejoin.source";
-const BATCH_ROWS: usize = 8192;
+const BATCH_ROWS: usize = 1 << 15;
 
 pub fn numbered(input: &Batches, side: Side) -> Result<Batches> {
     let tagged = input.schema.fields().iter().map(|field| {
@@ -45,7 +46,62 @@ pub fn without_row_columns(message: &str) -> String {
         .fold(message.to_owned(), |message, side| message.replace(&format!(", {ROW}{side}"), ""))
 }
 
-pub fn in_order(result: Batches) -> Result<Batches> {
+/// Runs the join and puts its rows in order. Where every row has a row of A, A's columns do not go
+/// through the join: they are taken by row number afterwards, which is often a mere slice.
+pub async fn run(join: DataFrame, a: &Batches, kind: JoinKind) -> Result<Batches> {
+    let schema = Arc::clone(join.schema().inner());
+    if schema.field_with_name(&format!("{ROW}{}", Side::A))?.is_nullable() {
+        return in_order(Batches::collect(join).await?);
+    }
+    let in_a = |field: &Field| {
+        let is_same = |own: &Arc<Field>| {
+            own.metadata().get(SOURCE) == field.metadata().get(SOURCE) && own.data_type() == field.data_type()
+        };
+        a.schema.fields().iter().position(is_same).filter(|_| field.metadata().contains_key(SOURCE))
+    };
+    // With at most one partner for a row of A, B's numbers decide no order.
+    let is_wanted = |field: &&Arc<Field>| {
+        *field.name() != format!("{ROW}{}", Side::B) || !matches!(kind, JoinKind::Window | JoinKind::Temporal)
+    };
+    let fields: Vec<Arc<Field>> = schema.fields().iter().filter(is_wanted).cloned().collect();
+    let joined = fields.iter().filter(|field| in_a(field).is_none()).map(|field| ident(field.name()));
+    let rest = in_order(Batches::collect(join.select(joined)?).await?)?;
+
+    let (schema, mut batches) = (Arc::new(Schema::new(fields)), Vec::new());
+    let (mut inputs, mut input, mut end) = (a.batches.iter(), None, 0);
+    for mut batch in rest.batches {
+        while batch.num_rows() > 0 {
+            let numbers = batch[&format!("{ROW}{}", Side::A)].as_primitive::<UInt64Type>().values().clone();
+            let count = numbers.partition_point(|number| *number < end);
+            let Some(rows): Option<&RecordBatch> = input.filter(|_| count > 0) else {
+                input = Some(
+                    inputs
+                        .next()
+                        .ok_or_else(|| internal_datafusion_err!("a row number is past the end of A"))?,
+                );
+                end += input.map_or(0, RecordBatch::num_rows) as u64;
+                continue;
+            };
+            let places = UInt64Array::from_iter_values(
+                numbers[..count].iter().map(|number| number + rows.num_rows() as u64 - end),
+            );
+            let is_run = places.values().windows(2).all(|pair| pair[0] + 1 == pair[1]);
+            let column = |field: &Arc<Field>| match in_a(field) {
+                Some(column) if is_run => Ok(rows.column(column).slice(places.value(0) as usize, count)),
+                Some(column) => take(rows.column(column), &places, None),
+                None => Ok(batch[field.name()].slice(0, count)),
+            };
+            batches.push(RecordBatch::try_new(
+                Arc::clone(&schema),
+                schema.fields().iter().map(column).collect::<Result<_, _>>()?,
+            )?);
+            batch = batch.slice(count, batch.num_rows() - count);
+        }
+    }
+    Ok(Batches { schema, batches })
+}
+
+fn in_order(result: Batches) -> Result<Batches> {
     let numbers = |batch: &RecordBatch, side: Side| -> Vec<u64> {
         match batch.column_by_name(&format!("{ROW}{side}")).map(|rows| rows.as_primitive::<UInt64Type>()) {
             Some(rows) if rows.null_count() == 0 => rows.values().to_vec(),

@@ -49,7 +49,7 @@ def like(first: Any, result: Batches, dtypes: Sequence[Any] = ()) -> Any:
 
 def source_dtypes(a: Any, b: Any, sources: Sequence[str | None]) -> list[Any]:
     """For sources such as `Akey`, the dtype that the column had in its frame."""
-    known = {}
+    known: dict[str | None, Any] = {}
     for side, frame in (("A", a), ("B", b)):
         if _is(frame, "pandas", "DataFrame"):
             known |= {side + name: dtype for name, dtype in _with_named_index(frame.iloc[:0]).dtypes.items()}

@@ -195,6 +195,8 @@ async fn session(matches: &ArgMatches, late: Option<LateFile>) -> Result<Session
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.collect_spans = true;
+    // A join and its two inputs already keep two threads busy, so dealing its rows out would only copy them.
+    options.optimizer.enable_round_robin_repartition = threads(matches) > 2;
     config = config.with_batch_size(value::<u32>(matches, "batch-size").map_or(8192, |rows| rows as usize));
     let mut runtime =
         RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()));

@@ -3,7 +3,7 @@
 use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, GenericByteViewArray, GenericStringArray, OffsetSizeTrait};
 use arrow::datatypes::{ArrowNativeType, ByteViewType, DataType, Float16Type, Float32Type, Float64Type};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
@@ -15,6 +15,9 @@ use crate::joiner::KeyId;
 /// A key of up to twelve bytes, laid out as Arrow lays out a short string view.
 type Short = [u64; 2];
 const LONGEST_SHORT: usize = 12;
+/// Past this many long keys, they are looked up in groups of `WARMED`.
+const CACHED_KEYS: usize = 1 << 15;
+const WARMED: usize = 256;
 
 #[derive(Debug, Clone, Copy)]
 struct Long {
@@ -84,18 +87,11 @@ impl KeyIds {
     }
 
     fn assign_column(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
-        let rows = 0..column.len();
         match column.data_type() {
             DataType::Utf8View => self.assign_views(column.as_string_view(), ids),
             DataType::BinaryView => self.assign_views(column.as_binary_view(), ids),
-            DataType::Utf8 => {
-                let texts = column.as_string::<i32>();
-                ids.extend(rows.map(|row| self.id_of_bytes(texts.value(row).as_bytes())));
-            }
-            DataType::LargeUtf8 => {
-                let texts = column.as_string::<i64>();
-                ids.extend(rows.map(|row| self.id_of_bytes(texts.value(row).as_bytes())));
-            }
+            DataType::Utf8 => self.assign_texts(column.as_string::<i32>(), ids),
+            DataType::LargeUtf8 => self.assign_texts(column.as_string::<i64>(), ids),
             DataType::Dictionary(..) => self.assign_dictionary(column, ids)?,
             other => match other.primitive_width() {
                 Some(8) => self.assign_words::<u64>(column, ids),
@@ -109,13 +105,53 @@ impl KeyIds {
     }
 
     fn assign_views<T: ByteViewType>(&mut self, array: &GenericByteViewArray<T>, ids: &mut Vec<KeyId>) {
-        ids.extend(array.views().iter().enumerate().map(|(row, view)| {
-            if *view as u32 as usize <= LONGEST_SHORT {
-                self.id_of_short([*view as u64, (*view >> 64) as u64])
-            } else {
-                self.id_of_long(array.value(row).as_ref())
-            }
-        }));
+        for (first, views) in (0..).step_by(WARMED).zip(array.views().chunks(WARMED)) {
+            self.warm((first..first + views.len()).map(|row| array.value(row).as_ref()));
+            ids.extend((first..).zip(views).map(|(row, view)| {
+                if *view as u32 as usize <= LONGEST_SHORT {
+                    self.id_of_short([*view as u64, (*view >> 64) as u64])
+                } else {
+                    self.id_of_long(array.value(row).as_ref())
+                }
+            }));
+        }
+    }
+
+    fn assign_texts<O: OffsetSizeTrait>(&mut self, array: &GenericStringArray<O>, ids: &mut Vec<KeyId>) {
+        let (bytes, offsets) = (array.value_data(), array.value_offsets());
+        for first in (0..array.len()).step_by(WARMED) {
+            let ranges =
+                offsets[first..].windows(2).take(WARMED).map(|ends| ends[0].as_usize()..ends[1].as_usize());
+            self.warm(ranges.clone().map(|range| &bytes[range]));
+            ids.extend(ranges.map(|range| {
+                if range.len() > LONGEST_SHORT {
+                    return self.id_of_long(&bytes[range]);
+                }
+                // One wide read and a mask cost less than a copy of unknown length.
+                let view = match bytes[range.start..].first_chunk() {
+                    Some(wide) => {
+                        (u128::from_le_bytes(*wide) & ((1 << (8 * range.len())) - 1)) << 32
+                            | range.len() as u128
+                    }
+                    None => arrow::array::make_view(&bytes[range], 0, 0),
+                };
+                self.id_of_short([view as u64, (view >> 64) as u64])
+            }));
+        }
+    }
+
+    /// In a table beyond the cache, a lookup waits for memory three times in a row. Passes that only
+    /// read let the processor wait for many keys at once, and leave what it needs in the cache.
+    fn warm<'a>(&self, keys: impl Iterator<Item = &'a [u8]>) {
+        if self.long.len() < CACHED_KEYS {
+            return;
+        }
+        let hashes: Vec<u64> = keys.map(|key| self.hasher.hash_one(key)).collect();
+        let entries: Vec<&Long> = hashes.iter().filter_map(|hash| self.long.find(*hash, |_| true)).collect();
+        let ends = entries
+            .iter()
+            .flat_map(|entry| [entry.start, (entry.start + entry.len as usize).saturating_sub(1)]);
+        std::hint::black_box(ends.fold(0, |any, at| any | self.long_bytes.get(at).unwrap_or(&0)));
     }
 
     fn assign_words<T: ArrowNativeType + Into<u64>>(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) {
@@ -146,17 +182,12 @@ impl KeyIds {
             }
         };
         let encoded = converter.convert_columns(&columns)?;
-        ids.extend(encoded.iter().map(|row| self.id_of_long(row.data())));
-        Ok(())
-    }
-
-    #[inline]
-    fn id_of_bytes(&mut self, bytes: &[u8]) -> KeyId {
-        if bytes.len() > LONGEST_SHORT {
-            return self.id_of_long(bytes);
+        for first in (0..encoded.num_rows()).step_by(WARMED) {
+            let keys = (first..encoded.num_rows().min(first + WARMED)).map(|row| encoded.row(row).data());
+            self.warm(keys.clone());
+            ids.extend(keys.map(|key| self.id_of_long(key)));
         }
-        let view = arrow::array::make_view(bytes, 0, 0);
-        self.id_of_short([view as u64, (view >> 64) as u64])
+        Ok(())
     }
 
     #[inline(always)]

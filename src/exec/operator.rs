@@ -287,8 +287,9 @@ impl ExecutionPlan for TimeJoinExec {
         }
     }
 
+    /// Otherwise DataFusion leaves two inputs of one partition each as they are.
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![false; 2]
+        vec![self.parts.mode == Mode::Partitioned; 2]
     }
 
     fn apply_expressions(

@@ -157,7 +157,10 @@ impl Sequencer {
     }
 
     fn hold(&mut self, index: usize, Piece { mut rows, floor, .. }: Piece) -> Result<()> {
-        if self.idle_timeout.is_some() && self.tracks[index].reading.live && self.run.typed.spec.sequence == Sequence::Time {
+        if self.idle_timeout.is_some()
+            && self.tracks[index].reading.live
+            && self.run.typed.spec.sequence == Sequence::Time
+        {
             rows = self.with_passed_rows_late(index, rows)?;
         }
         let track = &mut self.tracks[index];

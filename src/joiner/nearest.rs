@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, one_by_one};
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, one_by_one, warm};
 use super::outcomes::{Outcome, Outcomes};
 use super::ring::{Place, Ring, Slot};
 use crate::spec::Side;
@@ -49,7 +49,8 @@ impl Nearest {
                 (self.ring.tail..).enumerate().zip(events)
             {
                 let stack = &mut stacks[key as usize];
-                let top = slots[at(stack.top)];
+                // A key whose rows have all left reads the head, which is at least in the cache.
+                let top = slots[at(stack.top.max(head))];
                 let slot = Slot { tick, row, below: stack.top, key, side, seen: false };
                 if top.tick == tick && queue_behind_equals(slots, head, stack, slot, place) {
                     continue;
@@ -115,6 +116,7 @@ impl Matcher for Nearest {
         if out.reports_any() {
             return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
+        warm(&self.stacks, events, |stack| self.ring[stack.top.max(self.ring.head)].below);
         self.match_or_wait(events, out);
         self.now = events.last().map_or(self.now, |last| last.tick);
         events.len()

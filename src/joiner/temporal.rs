@@ -4,7 +4,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, one_by_one};
+use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, one_by_one, warm};
 use super::outcomes::{Outcome, Outcomes, UNMATCHED};
 use super::versions::{Version, Versions};
 use crate::spec::Side;
@@ -54,6 +54,7 @@ impl Matcher for Backward {
         if out.reports(Side::B) {
             return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
+        warm(&self.versions.by_key, events, |version| version.row);
         let (tolerance, reports_a) = (self.tolerance, out.reports(Side::A));
         let (versions, outcomes) = (&mut self.versions.by_key[..], out.spare(events.len()));
         let (mut kept, mut pairs, mut new_keys) = (0, 0, 0);

@@ -105,7 +105,7 @@ impl Call<'_> {
                 _ => plan_err!("to join the result of {}, write (SELECT * FROM {call})", call.name),
             },
             _ => plan_err!(
-                "{input} cannot be the input of a time join: give a table's name without quotes, or a subquery"
+                "{input} cannot be the input of a time join: give a table's name without quotes, or (SELECT ...)"
             ),
         }
     }

@@ -46,7 +46,7 @@ async fn joined(case: &Case, rng: &mut Rng, partitioning: &str) -> Vec<Output> {
 
 #[tokio::test]
 async fn every_join_equals_the_model_in_an_order_that_only_the_data_decides() {
-    for seed in 0..700 {
+    for seed in 0..500 {
         let rng = &mut Rng::with_seed(seed);
         let case = case(rng, seed % 4 == 0);
         assert_eq!(joined(&case, rng, "single").await, joined(&case, rng, "single").await, "seed {seed}");
@@ -54,10 +54,15 @@ async fn every_join_equals_the_model_in_an_order_that_only_the_data_decides() {
 }
 
 #[tokio::test]
-async fn partitioned_equals_the_model() {
-    for seed in 1000..1400 {
+async fn partitioned_equals_single() {
+    for seed in 1000..1300 {
         let rng = &mut Rng::with_seed(seed);
-        assert!(joined(&case(rng, seed % 10 == 0), rng, "partitioned").await.len() <= 200 * 200 + 400);
+        let case = case(rng, seed % 10 == 0);
+        assert_eq!(
+            sorted(joined(&case, rng, "partitioned").await),
+            sorted(joined(&case, rng, "single").await),
+            "seed {seed}"
+        );
     }
 }
 

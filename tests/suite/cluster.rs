@@ -229,3 +229,18 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
         assert!(error.contains("run one version"), "{error}");
     }
 }
+
+#[test]
+fn the_cluster_in_the_docs_runs() {
+    let page = std::fs::read_to_string("docs/scaling.md").unwrap();
+    let mut script = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap().to_owned();
+    for port in ["50050", "50051", "50052"] {
+        script = script.replace(port, &free_port().to_string());
+    }
+    let folder = Folder::new(&[]);
+    Ran::of(folder.shell(&format!("trap 'kill -9 $(jobs -p) || true' EXIT\n{script}")).spawn().unwrap()).ok();
+    let rows = |table: &str, less: usize| {
+        folder.run(&format!("sql --table t={table} 'SELECT count(*) - {less} FROM t'")).rows()
+    };
+    assert_eq!(rows("hours.parquet", 0), rows("data/flights/weather.parquet", 3));
+}

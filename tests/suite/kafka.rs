@@ -25,9 +25,9 @@ impl Broker {
     /// An empty message is sent as a tombstone.
     fn send(&self, topic: &str, messages: impl IntoIterator<Item = (i32, String)>) {
         let mut config = ClientConfig::new();
-config.set("bootstrap.servers", self.cluster.bootstrap_servers()).set("compression.type", "zstd");
-let producer: BaseProducer = config.create().unwrap();
-for (partition, message) in messages {
+        config.set("bootstrap.servers", self.cluster.bootstrap_servers()).set("compression.type", "zstd");
+        let producer: BaseProducer = config.create().unwrap();
+        for (partition, message) in messages {
             let record = BaseRecord::<str, str>::to(topic).partition(partition).key("key");
             producer.send(if message.is_empty() { record } else { record.payload(&message) }).unwrap();
         }
@@ -78,7 +78,8 @@ fn a_broker_that_goes_down_costs_no_row_and_repeats_none() {
     broker.send("a", numbers(100..200));
     rows.extend(printed.take(100));
     child.kill().unwrap();
-    assert_eq!(rows, (0..200).map(|n| format!("{n},-1")).collect::<Vec<_>>(), "{}", Ran::of(child).err);
+    let errors = Ran::of(child).err;
+    assert_eq!(rows, (0..200).map(|n| format!("{n},-1")).collect::<Vec<_>>(), "{errors}");
 }
 
 #[test]

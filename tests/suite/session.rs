@@ -91,7 +91,10 @@ async fn explain_shows_the_options_the_ordering_and_the_counts() {
 #[tokio::test]
 async fn partitions_with_a_declared_order_merge_with_ties_to_the_lower() {
     let ctx = session(8192, 2);
-    let part = |t: Vec<i64>, v: Vec<&str>| RecordBatch::try_from_iter([("t", times(t).column(0).clone()), ("v", Arc::new(StringArray::from(v)))]).unwrap();
+    let part = |t: Vec<i64>, v: Vec<&str>| {
+        RecordBatch::try_from_iter([("t", times(t).column(0).clone()), ("v", Arc::new(StringArray::from(v)))])
+            .unwrap()
+    };
     let parts = [part(vec![1, 5], vec!["p", "q"]), part(vec![2, 5], vec!["r", "s"])];
     let table =
         datafusion::datasource::MemTable::try_new(parts[0].schema(), parts.map(|part| vec![part]).into())

@@ -203,7 +203,7 @@ fn lay_out(
         _ if options.header == Some(false) => None,
         Some(first)
             if names_columns(first, &rows[top + 1..])
-                && !last_comment.is_some_and(|_| first.filled() < first.cells.len()) =>
+                && (last_comment.is_none() || first.filled() == first.cells.len()) =>
         {
             Some(*first)
         }

@@ -41,18 +41,8 @@ impl TextStream {
         let needs_a_row = !lists_fields && (records.is_json() || !records.names().iter().all(is_declared));
         survey.start_input(if lists_fields { &declared } else { records.names() });
         survey.commas_separate = records.commas_separate();
-        while !lists_fields {
-            // Splitting rows changes the buffer, so it is put back as it was.
-            let (text, start, line) =
-                (records.buffer.text.clone(), records.buffer.start, records.buffer.line);
-            while let Ok(Next::Row(record)) = records.next() {
-                survey.see(&record, || format!("{name}, line {}", record.line));
-            }
-            (records.buffer.text, records.buffer.start, records.buffer.line) = (text, start, line);
-            if survey.rows > 0 || !needs_a_row || !matches!(records.next()?, Next::NeedsMore) {
-                break;
-            }
-            records.buffer.fill()?;
+        if !lists_fields {
+            sample(name, &mut records, &mut survey, needs_a_row)?;
         }
         let columns = survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?;
         let schema = Arc::clone(&columns.schema);
@@ -79,6 +69,22 @@ impl TextStream {
             }
         }
         Ok(())
+    }
+}
+
+/// Surveys the rows that have arrived, and leaves them to be read again.
+fn sample(name: &str, records: &mut Records, survey: &mut Survey, needs_a_row: bool) -> Result<()> {
+    loop {
+        // Splitting rows changes the buffer, so it is put back as it was.
+        let (text, start, line) = (records.buffer.text.clone(), records.buffer.start, records.buffer.line);
+        while let Ok(Next::Row(record)) = records.next() {
+            survey.see(&record, || format!("{name}, line {}", record.line));
+        }
+        (records.buffer.text, records.buffer.start, records.buffer.line) = (text, start, line);
+        if survey.rows > 0 || !needs_a_row || !matches!(records.next()?, Next::NeedsMore) {
+            return Ok(());
+        }
+        records.buffer.fill()?;
     }
 }
 
