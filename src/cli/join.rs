@@ -132,10 +132,12 @@ fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<
     let live = own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time;
     let arrival = if let Sequence::Arrival(column) = &spec.sequence { Some(column) } else { None };
     let roles = own.keys.iter().chain(&own.time).chain(arrival).chain(&spec.valid_to).chain(&spec.deleted);
+    let if_empty = own.keys.iter().chain(&own.time).chain(arrival).cloned().collect();
     let computed_with = run.format.is_untyped().then(|| roles.chain(&shaping.mentioned).cloned().collect());
     Ok(ReadOptions {
         live,
         computed_with,
+        if_empty,
         open_ended: spec.valid_to.clone(),
         ..read_options(ForSide(run.matches, Some(side)))?
     })
@@ -150,6 +152,7 @@ async fn open_both(run: &Run<'_>, locations: [&str; 2], reads: &mut [ReadOptions
         let [a, b] = [a, b].map(|read| ReadOptions {
             live: reads[0].live && reads[1].live,
             computed_with: computed_with.clone(),
+            if_empty: [&reads[0].if_empty[..], &reads[1].if_empty].concat(),
             ..read
         });
         if a == b {

@@ -132,15 +132,22 @@ impl<'a> Run<'a> {
         self.progress.hide();
     }
 
-    /// The query runs in a task of its own, so that joining and writing overlap.
+    /// The query runs apart from the writer, so that the two overlap. It gets a thread, and not a task:
+    /// a worker keeps a task that it wakes to itself, so an input would wait until the join paused.
     async fn copy(&self, plan: &Arc<dyn ExecutionPlan>, writer: &mut Writer, to_screen: bool) -> Result<()> {
         let mut batches = execute_stream(Arc::clone(plan), self.ctx.task_ctx())?;
         let (sender, mut received) = tokio::sync::mpsc::channel(4);
-        let query = SpawnedTask::spawn(async move {
-            while let Some(batch) = batches.next().await
-                && sender.send(batch).await.is_ok()
-            {}
-        });
+        let query = async move {
+            while let Some(batch) =
+                tokio::select! { batch = batches.next() => batch, () = sender.closed() => None }
+            {
+                _ = sender.send(batch).await;
+            }
+        };
+        let query = match threads(self.matches) {
+            1 => SpawnedTask::spawn(query),
+            _ => SpawnedTask::spawn_blocking(|| tokio::runtime::Handle::current().block_on(query)),
+        };
         while let Some(batch) = received.recv().await {
             let batch = batch?;
             if to_screen {

@@ -26,6 +26,9 @@ pub(super) struct Engine {
     reservation: MemoryReservation,
     swept_bytes: usize,
     swept_keys: usize,
+    has_parked: bool,
+    /// The payload that was left after room was last made.
+    unspillable_bytes: usize,
 }
 
 impl Engine {
@@ -39,7 +42,17 @@ impl Engine {
         let retained = Side::BOTH
             .map(|side| Retained::new(run.layouts[side as usize].retained_types(), rule.reuses(side)));
         let reservation = run.reservation("state");
-        Self { run, joiner, keys: KeyIds::default(), retained, reservation, swept_bytes: 0, swept_keys: 0 }
+        Self {
+            run,
+            joiner,
+            keys: KeyIds::default(),
+            retained,
+            reservation,
+            swept_bytes: 0,
+            swept_keys: 0,
+            has_parked: false,
+            unspillable_bytes: 0,
+        }
     }
 
     /// Retains a step's rows of one side, and returns them as the rule takes them.
@@ -81,19 +94,20 @@ impl Engine {
         if due || self.keys.len() > 2 * self.swept_keys + SWEEP_KEYS.max(self.keys.limit() / 4) {
             self.sweep()?;
         }
-        let half = self.run.pool_share / 2;
-        let crowded = self.payload_bytes() > half.max(self.swept_bytes + half / 2);
+        // Once payloads have outgrown memory, there is little point in keeping many of the next ones.
+        let allowed = self.run.pool_share / if self.has_parked { 16 } else { 4 };
+        let crowded = self.payload_bytes() > self.unspillable_bytes.max(allowed) + allowed;
         if crowded || self.reservation.try_resize(self.bytes() + reordering).is_err() {
-            self.make_room(reordering)?;
+            self.make_room(allowed, reordering)?;
         }
         self.run.metrics.peak_memory.set_max(self.reservation.size());
         Ok(())
     }
 
-    fn make_room(&mut self, reordering: usize) -> Result<()> {
+    fn make_room(&mut self, allowed: usize, reordering: usize) -> Result<()> {
         self.sweep()?;
         // Without room to spare, every step would sweep again.
-        let roomy = self.payload_bytes() < self.run.pool_share / 4
+        let roomy = self.payload_bytes() < allowed
             && self.reservation.try_resize((self.bytes() + reordering) * 5 / 4).is_ok();
         let disk = &self.run.context.runtime_env().disk_manager;
         if !roomy && disk.tmp_files_enabled() {
@@ -102,9 +116,11 @@ impl Engine {
                 spills.spill_file_count.add(usize::from(rows > 0));
                 spills.spilled_rows.add(rows);
                 spills.spilled_bytes.add(bytes);
+                self.has_parked |= rows > 0;
             }
             self.swept_bytes = self.payload_bytes();
         }
+        self.unspillable_bytes = self.payload_bytes();
         let needed = self.bytes() + reordering;
         if self.reservation.try_resize(needed).is_ok() {
             return Ok(());

@@ -124,10 +124,6 @@ impl Reader {
     async fn send(&self, rows: RecordBatch, floor: i64) {
         let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
         let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
-        // Waking a task costs about as much as a small batch, so a full lane sleeps until it is half empty.
-        if self.room.available_permits() < bytes {
-            drop(self.room.acquire_many(READ_AHEAD_BYTES as u32 / 2).await);
-        }
         let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
         // The receiver is gone only when the query is, and then this task is about to be stopped.
         _ = self.sender.send(Piece { rows, floor, _room: room });

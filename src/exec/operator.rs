@@ -9,7 +9,7 @@ use datafusion::execution::memory_pool::MemoryLimit;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
 use datafusion::physical_expr::expressions::{Column, cast};
 use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_expr::{Distribution, EquivalenceProperties, PhysicalExpr};
+use datafusion::physical_expr::{Distribution, EquivalenceProperties, OrderingRequirements, PhysicalExpr};
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
@@ -28,7 +28,7 @@ use super::late::LateEventHandler;
 use super::layout::Layout;
 use super::metrics::{JoinCounts, JoinMetrics, Watch};
 use super::reading::{Reading, declares_order};
-use super::row_order::{Files, pin};
+use super::row_order::{Files, is_sorted_on_request, pin};
 use super::sequencer::Sequencer;
 use super::stream::{Run, join};
 use crate::joiner::TickRule;
@@ -278,13 +278,26 @@ impl ExecutionPlan for TimeJoinExec {
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
         match self.parts.mode {
             Mode::Single => {
-                InputDistributionRequirements::new(vec![Distribution::UnspecifiedDistribution; 2])
+                let whole = |order: Option<_>| {
+                    order.map_or(Distribution::UnspecifiedDistribution, |_| Distribution::SinglePartition)
+                };
+                InputDistributionRequirements::new(
+                    self.required_input_ordering().into_iter().map(whole).collect(),
+                )
             }
             Mode::SingleTask => InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2]),
             Mode::Partitioned => InputDistributionRequirements::co_partitioned(
                 self.keys.clone().map(Distribution::KeyPartitioned).to_vec(),
             ),
         }
+    }
+
+    /// The operator sorts for itself, but keeps an order that the user gave an input.
+    fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
+        let given = |input: &Plan| {
+            input.output_ordering().filter(|_| is_sorted_on_request(input)).cloned().map(Into::into)
+        };
+        self.inputs.iter().map(given).collect()
     }
 
     /// Otherwise DataFusion leaves two inputs of one partition each as they are.

@@ -10,7 +10,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::definition::{Input, Typed};
-use super::row_order::has_row_order;
+use super::row_order::{has_row_order, is_sorted_on_request};
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,6 +52,11 @@ impl Reading {
         let (own, label) = (&typed.spec.sides[side as usize], &input.label);
         let live = plan.boundedness().is_unbounded();
         let in_row_order = |option: &str, method| match has_row_order(plan) {
+            true if is_sorted_on_request(plan) && plan.output_ordering().is_none() => {
+                plan_err!(
+                    "{option} needs the row order of {label}, which is sorted by a column that is then dropped: keep that column in the result"
+                )
+            }
             true => Ok(Self { method, merged: live, live }),
             false => plan_err!(
                 "{option} needs the row order of {label}, and above a join or an aggregate there is none: \

@@ -61,6 +61,15 @@ pub(crate) fn has_row_order(plan: &Plan) -> bool {
     children.is_empty() || (passes_rows_through(plan) && children.into_iter().all(has_row_order))
 }
 
+/// Whether the rows come from a sort that the user asked for. The optimizer drops one that nothing requires.
+pub(super) fn is_sorted_on_request(plan: &Plan) -> bool {
+    match plan.children()[..] {
+        _ if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() => plan.fetch().is_none(),
+        [child] => passes_rows_through(plan) && is_sorted_on_request(child),
+        _ => false,
+    }
+}
+
 /// The scan that all of the plan's rows come from, partition for partition.
 pub(crate) fn only_file_scan(plan: &Plan) -> Option<&FileScanConfig> {
     match plan.children()[..] {

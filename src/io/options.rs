@@ -40,6 +40,8 @@ pub struct ReadOptions {
     pub(crate) live: bool,
     /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
     pub(crate) computed_with: Option<Vec<String>>,
+    /// The columns of JSON Lines without any row, which has no header to name them.
+    pub(crate) if_empty: Vec<String>,
     /// A column that may hold 9999-12-31, which nanoseconds cannot.
     pub(crate) open_ended: Option<String>,
     #[cfg(feature = "kafka")]

@@ -16,7 +16,7 @@ use datafusion::sql::sqlparser::ast::{
 use futures::FutureExt;
 
 use crate::plan::time_join;
-use crate::spec::{Amount, JoinKind, JoinOptions};
+use crate::spec::{Amount, JoinKind, JoinOptions, Side};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
@@ -86,6 +86,17 @@ impl Call<'_> {
             }
         }
         let [a, b] = inputs[..] else { return Err(usage()) };
+        for (side, input) in Side::BOTH.into_iter().zip([a, b]) {
+            let follows_rows = options.name_for(side, "lateness").is_some()
+                || options.text_for(side, "order") == Some("stream");
+            if follows_rows
+                && matches!(input, Expr::Subquery(query) if query.order_by.is_some() && query.limit_clause.is_none())
+            {
+                return plan_err!(
+                    "DataFusion drops the ORDER BY in {side}, so it cannot set the row order: leave it out, or name the order with `arrival`"
+                );
+            }
+        }
         time_join([self.input(a)?, self.input(b)?], kind, options, self.session.config())
     }
 

@@ -298,3 +298,15 @@ async fn past_a_limit_a_file_is_refused() {
             .contains("line 2: the row is longer than the limit")
     );
 }
+
+#[test]
+fn an_input_without_rows_joins_with_any_types() {
+    let folder =
+        Folder::new(&[("a.csv", "key,t\nk,2026-01-01\n"), ("none.csv", "key,t\n"), ("none.jsonl", "")]);
+    for none in ["none.csv", "none.jsonl"] {
+        assert_eq!(
+            folder.run(&format!("window a.csv {none} --key key --time t --within 1h --how left")).rows(),
+            ["k,2026-01-01,"]
+        );
+    }
+}

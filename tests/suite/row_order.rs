@@ -1,8 +1,8 @@
 //! Inputs large enough for DataFusion to split, steal and deal out, with so many ties that any of it shows.
 
 use arrow::array::RecordBatch;
-use datafusion::prelude::{ParquetReadOptions, SessionContext};
-use datafusion_timejoin::WindowJoiner;
+use datafusion::prelude::{ParquetReadOptions, SessionContext, col};
+use datafusion_timejoin::{JoinOptions, Order, TimeJoinExt, WindowJoiner};
 use fastrand::Rng;
 
 use crate::model::{Output, Row};
@@ -111,4 +111,16 @@ async fn a_filter_without_columns_thins_the_pairs_and_not_the_inputs() {
     let (rows, counts) = run(ctx.sql(sql).await.unwrap()).await;
     assert_eq!(counts.pairs, 20_000);
     assert!((9000..11_000).contains(&rows.len()), "{}", rows.len());
+}
+
+#[tokio::test]
+async fn a_sort_that_the_user_asks_for_gives_the_row_order() {
+    let (ctx, sides) = (session(1000, 4), sides().map(|rows| rows[..20_000].to_vec()));
+    let [a, b] = [0, 1].map(|side| in_memory(&ctx, &batch(side, &sides[side]), 1000, 3));
+    let options = JoinOptions::new().key("key").time("t").within(1).status("status");
+    let in_time_order = sorted(run(a.clone().window_join(b.clone(), options.clone()).unwrap()).await.0);
+    let [a, b] = [(a, "a"), (b, "b")].map(|(rows, id)| rows.sort_by(vec![col("t"), col(id)]).unwrap());
+    for options in [options.clone().order(Order::Stream), options.clone().sorted(true), options.lateness(0)] {
+        assert!(sorted(run(a.clone().window_join(b.clone(), options).unwrap()).await.0) == in_time_order);
+    }
 }

@@ -53,6 +53,11 @@ impl TextTable {
             survey.see_partitions(&file.partitions);
             description.get_or_insert_with(|| records.to_string());
         }
+        let is_json = options.input_format.as_deref() == Some("jsonl")
+            || [".json", ".ndjson"].iter().any(|ending| files[0].name.contains(ending));
+        if is_json && survey.rows == 0 {
+            survey.start_input(&options.if_empty);
+        }
         let columns = survey.decide(name, options, false)?;
         if columns.schema.fields().is_empty() {
             return exec_err!(
