@@ -22,7 +22,8 @@ type Plan = Arc<dyn ExecutionPlan>;
 #[derive(Serialize, Deserialize)]
 struct SentCondition {
     expr: Vec<u8>,
-    columns: Vec<(Side, usize)>,
+    /// The number of the side, and the column in it.
+    columns: Vec<(usize, usize)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -61,6 +62,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             return plan_err!("a late-event handler cannot run on a cluster");
         }
         let condition = condition.map(|Condition { expr, columns }| {
+            let columns = columns.into_iter().map(|(side, column)| (side as usize, column)).collect();
             converter
                 .physical_expr_to_proto(&expr, self)
                 .map(|expr| SentCondition { expr: expr.encode_to_vec(), columns })
@@ -84,6 +86,8 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 let condition = condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
                     let expr = PhysicalExprNode::decode(&expr[..])
                         .map_err(|error| DataFusionError::External(error.into()))?;
+                    let columns: Vec<_> =
+                        columns.into_iter().map(|(side, column)| (Side::BOTH[side % 2], column)).collect();
                     let schema = Condition::schema(&columns, [&a.schema(), &b.schema()]);
                     let expr = converter.proto_to_physical_expr(
                         &expr,

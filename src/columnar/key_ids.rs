@@ -66,13 +66,11 @@ impl KeyIds {
 
     /// Forgets the keys whose ids are not marked.
     pub fn retain(&mut self, live: &[bool]) {
-        let Self { short, long, long_bytes, free, hasher, .. } = self;
-        let mut keep = |id: KeyId| {
-            if !live[id as usize] {
-                free.push(id);
-            }
-            live[id as usize]
-        };
+        let Self { short, long, long_bytes, free, hasher, issued, .. } = self;
+        // Ids are handed out again in rising order, so that new keys are neighbours in the rules' tables.
+        free.clear();
+        free.extend((0..*issued as KeyId).rev().filter(|id| !live[*id as usize]));
+        let keep = |id: KeyId| live[id as usize];
         // Emptying a table and putting the survivors back leaves no tombstones to probe past.
         let survivors: Vec<_> = short.drain().filter(|(_, id)| keep(*id)).collect();
         for entry in survivors {

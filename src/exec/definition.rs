@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::columns::{Origin, OutputColumn, find_column, is_hidden, standard_columns};
 use crate::columnar::{TimeColumn, TimeScale, common_key_type};
 use crate::joiner::TickRule;
-use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, WireOptions};
 
 /// A column with a part in the join, and what the user calls it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -87,7 +87,9 @@ impl Condition {
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) struct Definition {
+    #[serde(with = "WireKind")]
     pub kind: JoinKind,
+    #[serde(with = "WireOptions")]
     pub options: JoinOptions,
     pub inputs: [Input; 2],
     pub columns: Vec<OutputColumn>,

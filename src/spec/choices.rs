@@ -6,7 +6,6 @@ macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
         #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-        #[cfg_attr(feature = "datafusion", derive(serde::Serialize, serde::Deserialize))]
         #[non_exhaustive]
         pub enum $name {
             $($(#[$about])* $variant,)+
@@ -162,7 +161,6 @@ impl How {
 
 /// One of a join's two inputs.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "datafusion", derive(serde::Serialize, serde::Deserialize))]
 pub enum Side {
     /// The left input.
     A,

@@ -7,6 +7,8 @@ mod options;
 mod span;
 #[cfg(feature = "datafusion")]
 mod validate;
+#[cfg(feature = "datafusion")]
+mod wire;
 
 pub use choices::{Direction, How, JoinKind, Order, Policy, Side, Status, TimeUnit};
 #[cfg(feature = "datafusion")]
@@ -15,4 +17,5 @@ pub use {options::JoinOptions, span::Span};
 pub(crate) use {
     span::Amount,
     validate::{JoinSpec, Rule, Sequence},
+    wire::{WireKind, WireOptions},
 };

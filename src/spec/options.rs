@@ -16,7 +16,7 @@ use super::{Direction, How, Order, Policy, Side, Span, TimeUnit};
 /// let options = JoinOptions::new().key("ad_id").time("t").within("5s").how(How::Left);
 /// assert_eq!(options.to_string(), "how=left, key=ad_id, time=t, within=5s");
 /// ```
-#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Hash, serde::Serialize, serde::Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Hash)]
 #[must_use]
 pub struct JoinOptions {
     pub(super) values: BTreeMap<String, Vec<String>>,

@@ -183,6 +183,13 @@ async fn types_rest_on_every_cell_and_flags_override_every_guess() {
         ("k,n\na,\"1,234\"\n", plain().decimal('.'), "k n/a 1234"),
         ("a,1\nb,2\n", plain(), "column_1 column_2/a 1/b 2"),
         ("a,b\nc,d\n", plain().header(false).columns(["x", "y"]), "x y/a b/c d"),
+        ("k t v\na 3/27/2026 1:05 PM x\n", plain(), "k t v/a 2026-03-27T13:05:00 x"),
+        ("day clock\n2026-03-27 13:05\n", plain(), "day clock/2026-03-27 13:05:00"),
+        (
+            "::1 [27/Mar/2026:14:05:00 +0100] \"GET /\"\n",
+            plain(),
+            "column_1 column_2 column_3/::1 2026-03-27T13:05:00Z GET /",
+        ),
         ("2025,2026\n1,2\n", plain().header(true), "2025 2026/1 2"),
         ("Account;123\nFrom;01.03.2026\n\nk;t;v\na;1;x\n", plain(), "k t v/a 1 x"),
         ("x,y\nk,t\na,1\n", plain().skip_lines(1), "k t/a 1"),

@@ -5,12 +5,16 @@
 
 use memchr::{memchr, memchr3_iter};
 
+use super::times;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Syntax {
     /// A space stands for any run of spaces and tabs.
     pub delimiter: u8,
     pub quote: Option<u8>,
     pub newline: u8,
+    /// Between runs of spaces, a date and the time of day after it are one cell.
+    pub joins_times: bool,
 }
 
 /// A delimiter that text never holds, for a table of one column.
@@ -102,7 +106,15 @@ impl Syntax {
                 }
             }
             let cell = quoted.unwrap_or_else(|| {
-                let (from, end) = (at, at + text[at..].iter().take_while(|byte| !ends_cell(**byte)).count());
+                let end_of =
+                    |from: usize| from + text[from..].iter().take_while(|byte| !ends_cell(**byte)).count();
+                let (from, mut end) = (at, end_of(at));
+                while spaced
+                    && text.get(end) == Some(&b' ')
+                    && self.continues(&text[from..end], &text[end + 1..end_of(end + 1)])
+                {
+                    end = end_of(end + 1);
+                }
                 at = if spaced { skip_padding(end) } else { end };
                 trimmed(text, from, end)
             });
@@ -114,6 +126,16 @@ impl Syntax {
                 Some(_) => at += usize::from(!spaced),
             }
         }
+    }
+
+    /// Whether a word that follows a cell after one space is part of the same time.
+    fn continues(self, cell: &[u8], word: &[u8]) -> bool {
+        let is_log_stamp =
+            matches!((cell, word.trim_ascii_end()), ([b'[', b'0'..=b'9', ..], [b'+' | b'-', .., b']']));
+        is_log_stamp
+            || (self.joins_times
+                && !word.trim_ascii().is_empty()
+                && times::read([cell, word.trim_ascii_end()].join(&b' ').as_slice()).is_some())
     }
 
     /// Undoubles the quotes of a cell, in place.

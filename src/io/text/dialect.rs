@@ -89,8 +89,13 @@ impl Dialect {
             Some(prefix) => Comments::Given(prefix.to_owned()),
         };
         let read_with = |delimiter: u8| {
-            let syntax = Syntax { delimiter, quote, newline };
-            lay_out(&sample(text, start, ended, syntax, &comments), syntax, &comments, options, start)
+            // The header shows whether `2026-03-01 10:00` between spaces is one column or two.
+            let read = |joins_times| {
+                let syntax = Syntax { delimiter, quote, newline, joins_times };
+                lay_out(&sample(text, start, ended, syntax, &comments), syntax, &comments, options, start)
+            };
+            let (apart, joined) = (read(false), (delimiter == b' ').then(|| read(true)));
+            joined.filter(|(_, merit)| (merit.0, merit.1) > (apart.1.0, apart.1.1)).unwrap_or(apart)
         };
         if let Some(delimiter) = delimiter {
             return Ok(read_with(delimiter).0);
