@@ -55,7 +55,7 @@ def rewrite(args: Args) -> None:
     )
     function, off = TOTALS + call("interval-ticks", "how => 'inner'"), "SET timejoin.rewrite_joins = false; "
     for title, name, rows, queries in (
-        ("range join", "interval-ticks", args.rows // 50, {"rule": ticks, "stock": off + ticks}),
+        ("range join", "interval-ticks", args.rows // 500, {"rule": ticks, "stock": off + ticks}),
         ("range join", "interval-ticks", args.rows, {"function": function, "rule": ticks}),
         ("unique keys", "window-requests", args.rows, {"stock": off + requests, "rule": requests}),
     ):
