@@ -17,8 +17,8 @@
 
 #![deny(missing_docs)]
 #![forbid(unsafe_code)]
-// Without the operator, most of the rules have no caller.
-#![cfg_attr(not(feature = "datafusion"), allow(dead_code, unused_imports))]
+// Without the operator and the command, some private parts have no caller.
+#![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
 #[cfg(feature = "cli")]
 #[doc(hidden)]

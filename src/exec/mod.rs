@@ -31,7 +31,9 @@ pub(crate) use definition::{Condition, Definition, Input, Typed};
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};
 pub use metrics::{JoinCounts, SideCounts};
-pub(crate) use number_rows::{NumberRowsExec, Start};
+pub(crate) use number_rows::NumberRowsExec;
+#[cfg(feature = "cluster")]
+pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{Mode, Parts};
 pub(crate) use row_order::{has_row_order, only_file_scan, without_holding_back};

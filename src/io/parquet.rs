@@ -79,6 +79,7 @@ pub(crate) struct ParquetTable {
     pub files: ParquetFiles,
     pub schema: SchemaRef,
     /// Temporary copies, which no other process can count on.
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     pub(super) copies: Vec<DataFile>,
 }
 

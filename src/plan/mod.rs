@@ -15,8 +15,11 @@ pub(crate) use config::{LateHandlerSlot, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
 pub use event_time::EventTime;
-pub(crate) use event_time::{declared_event_time, without_declarations};
+pub(crate) use event_time::declared_event_time;
+#[cfg(feature = "cluster")]
+pub(crate) use event_time::without_declarations;
 pub(crate) use live_filters::LiveFilters;
+#[cfg(feature = "cluster")]
 pub(crate) use node::{Details, TimeJoin};
 pub(crate) use partitioning::rows_in;
 pub use planner::TimeJoinPlanner;
