@@ -2,7 +2,6 @@
 
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
-use std::time::Duration;
 
 use datafusion::execution::SessionStateBuilder;
 use datafusion::physical_plan::{collect, displayable};
@@ -15,6 +14,7 @@ use datafusion_timejoin::cluster::{LogicalCodec, PhysicalCodec, session_config};
 use datafusion_timejoin::{JoinOptions, ReadOptions, TimeJoinExt, open_table};
 use fastrand::Rng;
 
+use crate::deadline::wait_until;
 use crate::process::{FLIGHTS, Folder, Ran};
 use crate::tables::{batch, outputs, sorted, write_parquet};
 
@@ -42,13 +42,13 @@ impl Cluster {
                 "mkdir work{port}; {environment} exec timejoin {role} --port {port} --threads 2"
             ));
             cluster.servers.push(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
-            while TcpStream::connect(("127.0.0.1", port)).is_err() {
+            wait_until("the server listens", || {
                 assert!(
                     cluster.servers.last_mut().unwrap().try_wait().unwrap().is_none(),
                     "{role} has ended"
                 );
-                std::thread::sleep(Duration::from_millis(50));
-            }
+                TcpStream::connect(("127.0.0.1", port)).is_ok()
+            });
             if cluster.url.is_empty() {
                 cluster.url = format!("df://127.0.0.1:{port}");
             }
@@ -123,9 +123,7 @@ fn a_killed_executor_gives_the_right_result_or_an_error() {
     let running = folder.start(&format!("{query} --cluster {}", cluster.url));
     let has_shuffled =
         || glob::glob(&format!("{}/work*/*/*", folder.path().display())).unwrap().next().is_some();
-    while !has_shuffled() {
-        std::thread::sleep(Duration::from_millis(10));
-    }
+    wait_until("rows are shuffled", has_shuffled);
     cluster.servers[1].kill().unwrap();
     match Ran::of(running) {
         ran if ran.status == Some(0) => assert_eq!(ran.out, folder.run(query).ok().out),
@@ -140,10 +138,10 @@ fn an_unreachable_scheduler_is_a_clear_error() {
         .fails(1, &["cannot reach the scheduler"]);
 }
 
-/// Runs only where `TIMEJOIN_TEST_S3` names the endpoint of a server with the bucket `timejoin`, as in `.ci/run`.
 #[test]
+#[ignore = "needs TIMEJOIN_TEST_S3, the endpoint of a server with the bucket `timejoin`; .ci/run starts one"]
 fn s3_is_read_and_written_locally_and_on_the_cluster() {
-    let Ok(endpoint) = std::env::var("TIMEJOIN_TEST_S3") else { return };
+    let endpoint = std::env::var("TIMEJOIN_TEST_S3").unwrap();
     let keys = |secret: &str| {
         format!(
             "AWS_ENDPOINT={endpoint} AWS_REGION=us-east-1 AWS_ACCESS_KEY_ID=test-key AWS_SECRET_ACCESS_KEY={secret}"

@@ -1,6 +1,5 @@
 //! Against librdkafka's mock cluster, in this process.
 
-use std::io::{BufRead, BufReader};
 use std::time::Duration;
 
 use rdkafka::ClientConfig;
@@ -8,6 +7,7 @@ use rdkafka::mocking::MockCluster;
 use rdkafka::producer::{BaseProducer, BaseRecord, DefaultProducerContext, Producer};
 use rdkafka::types::RDKafkaRespErr;
 
+use crate::deadline::Lines;
 use crate::process::{Folder, Ran};
 use crate::tables::sorted;
 
@@ -70,7 +70,7 @@ fn a_broker_that_goes_down_costs_no_row_and_repeats_none() {
     let numbers = |range: std::ops::Range<i32>| range.map(|n| (0, format!(r#"{{"t": {n}}}"#)));
     broker.send("a", numbers(0..100));
     let mut child = folder.start(&format!("temporal {} b.csv --time t --a-sorted", broker.at("a")));
-    let mut printed = BufReader::new(child.stdout.take().unwrap()).lines().skip(1).map(Result::unwrap);
+    let mut printed = Lines::of(child.stdout.take()).skip(1);
     let mut rows: Vec<String> = printed.by_ref().take(100).collect();
     broker.cluster.broker_down(1).unwrap();
     std::thread::sleep(Duration::from_secs(1));

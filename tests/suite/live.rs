@@ -18,12 +18,10 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 
+use crate::deadline::in_time;
 use crate::model::Rule;
 use crate::random::{case, pick};
 use crate::tables::{assert_counts, batch, lines, run, session, slices, sorted, times};
-
-/// A wait that only a stalled join would reach.
-const STALLED: Duration = Duration::from_secs(60);
 
 #[derive(Debug)]
 struct Channel(SchemaRef, Mutex<Option<mpsc::Receiver<RecordBatch>>>);
@@ -73,8 +71,12 @@ async fn started(ctx: &SessionContext, sql: &str) -> mpsc::UnboundedReceiver<Str
     rows
 }
 
+async fn send(input: &mpsc::Sender<RecordBatch>, rows: Vec<i64>) {
+    in_time(input.send(times(rows))).await.unwrap();
+}
+
 async fn next(rows: &mut mpsc::UnboundedReceiver<String>) -> String {
-    timeout(STALLED, rows.recv()).await.unwrap().unwrap()
+    in_time(rows.recv()).await.unwrap()
 }
 
 #[tokio::test]
@@ -121,13 +123,13 @@ async fn final_rows_leave_at_once_through_filters_below_and_above() {
     let sql = r#"SELECT * FROM window_join((SELECT * FROM a WHERE t <> 11), b, time => 't', within => 2, sorted => true, how => 'left')
                  WHERE "tA" <> 0"#;
     let mut rows = started(&ctx, sql).await;
-    a.send(times(vec![10, 11, 20, 90])).await.unwrap();
-    b.send(times(vec![12])).await.unwrap();
+    send(&a, vec![10, 11, 20, 90]).await;
+    send(&b, vec![12]).await;
     assert_eq!(next(&mut rows).await, "10 12");
-    b.send(times(vec![50])).await.unwrap();
+    send(&b, vec![50]).await;
     assert_eq!(next(&mut rows).await, "20 NULL");
     drop(a);
-    b.send(times(vec![91])).await.unwrap();
+    send(&b, vec![91]).await;
     assert_eq!(next(&mut rows).await, "90 91");
 }
 
@@ -137,11 +139,11 @@ async fn lateness_is_per_partition_and_a_silent_one_stalls_only_until_the_timeou
     let a = register(&ctx, "a", times(vec![]).schema(), 2);
     ctx.register_batch("b", times(vec![200, 10, 100, 20])).unwrap();
     let sql = "SELECT * FROM temporal_join(a, b, time => 't', a_lateness => 5, idle_timeout => '300ms', how => 'left', status => 's')";
-    a[0].send(times(vec![105])).await.unwrap();
-    a[1].send(times(vec![15])).await.unwrap();
+    send(&a[0], vec![105]).await;
+    send(&a[1], vec![15]).await;
     let mut rows = started(&ctx, sql).await;
     assert_eq!([next(&mut rows).await, next(&mut rows).await], ["15 10 matched", "105 100 matched"]);
-    a[1].send(times(vec![25])).await.unwrap();
+    send(&a[1], vec![25]).await;
     assert_eq!(next(&mut rows).await, "25 NULL late");
 }
 
@@ -151,13 +153,13 @@ async fn the_input_that_is_ahead_is_not_read_further() {
     let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
     let mut rows =
         started(&ctx, "SELECT * FROM window_join(a, b, time => 't', within => 0, sorted => true)").await;
-    b.send(times(vec![0])).await.unwrap();
+    send(&b, vec![0]).await;
     let mut sent = 0;
     while sent < 100 && timeout(Duration::from_millis(200), a.send(times(vec![1000 + sent]))).await.is_ok() {
         sent += 1;
     }
     assert!(sent < 10, "{sent}");
-    b.send(times(vec![1000])).await.unwrap();
+    send(&b, vec![1000]).await;
     assert_eq!(next(&mut rows).await, "1000 1000");
 }
 
@@ -170,8 +172,8 @@ async fn declared_event_times_let_a_plain_join_run_over_unbounded_tables() {
     }
     ctx.sql("SET timejoin.rewrite_joins = true").await.unwrap();
     let mut rows = started(&ctx, "SELECT * FROM a JOIN b ON b.t BETWEEN a.t AND a.t + 1").await;
-    a.send(times(vec![12, 10, 50])).await.unwrap();
-    b.send(times(vec![11, 60])).await.unwrap();
+    send(&a, vec![12, 10, 50]).await;
+    send(&b, vec![11, 60]).await;
     assert_eq!(next(&mut rows).await, "10 11");
 }
 

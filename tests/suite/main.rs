@@ -6,6 +6,7 @@ mod batch;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod command;
+mod deadline;
 mod docs;
 mod files;
 #[cfg(feature = "kafka")]

@@ -1,14 +1,22 @@
 //! The command on named pipes and standard input.
 
 use std::fs::File;
-use std::io::{BufRead, BufReader, Write};
+use std::io::Write;
 use std::process::Child;
 
-use crate::process::{Folder, Ran};
+use crate::deadline::{Lines, STALLED, wait_until};
+use crate::process::{Folder, Ran, signal};
 
 fn with_pipes(folder: &Folder, arguments: &str) -> (Child, [File; 2]) {
     Ran::of(folder.shell("mkfifo a b").spawn().unwrap()).ok();
-    (folder.start(arguments), ["b", "a"].map(|name| File::create(folder.path().join(name)).unwrap()))
+    (folder.start(arguments), ["b", "a"].map(|name| writing_end(folder, name)))
+}
+
+/// Opening a pipe waits for its reader.
+fn writing_end(folder: &Folder, name: &str) -> File {
+    let (path, (sender, opened)) = (folder.path().join(name), std::sync::mpsc::channel());
+    std::thread::spawn(move || sender.send(File::create(path).unwrap()));
+    opened.recv_timeout(STALLED).expect("the command has not opened the pipe")
 }
 
 #[test]
@@ -19,7 +27,7 @@ fn a_final_pair_is_printed_while_the_pipes_are_open() {
         with_pipes(&folder, &format!("sql --table a=a --table b=b \"{query}\""));
     a.write_all(b"t,v\n10,x\n11,skip\n99,y\n").unwrap();
     b.write_all(b"{\"t\": 12}\n").unwrap();
-    let mut printed = BufReader::new(child.stdout.take().unwrap()).lines().map(Result::unwrap);
+    let mut printed = Lines::of(child.stdout.take());
     assert_eq!([printed.next().unwrap(), printed.next().unwrap()], ["tA,tB", "10,12"]);
     b.write_all(b"{\"t\": 1.5}\n").unwrap();
     Ran::of(child).fails(1, &["b, line 2, column 't': '1.5'", "--schema"]);
@@ -35,10 +43,10 @@ fn ctrl_c_leaves_a_whole_file_and_the_summary() {
     a.write_all(b"t\n2026-01-01 00:00:05\n2026-01-01 00:00:09.25\n2026-01-01 00:00:01\n").unwrap();
     b.write_all(b"t\n2026-01-01 00:00:00\n2026-01-01 00:01:00\n").unwrap();
     // The late row stands after the pair, so once it is saved the pair is on its way to the file.
-    while !std::fs::read_to_string(folder.path().join("late.csv")).unwrap_or_default().contains("A,late") {
-        std::thread::sleep(std::time::Duration::from_millis(20));
-    }
-    Ran::of(folder.shell(&format!("sleep 0.5; kill -INT {}", child.id())).spawn().unwrap()).ok();
+    let saved = || std::fs::read_to_string(folder.path().join("late.csv")).unwrap_or_default();
+    wait_until("the late row is saved", || saved().contains("A,late"));
+    std::thread::sleep(std::time::Duration::from_millis(500));
+    signal(child.id(), "INT");
     assert!(Ran::of(child).ok().err.contains("1 pair\n"));
     assert_eq!(folder.run("sql --table o=out.parquet 'SELECT tA FROM o'").rows(), ["2026-01-01T00:00:05"]);
 }

@@ -6,8 +6,16 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
+use crate::deadline::STALLED;
+
 pub const BINARY: &str = env!("CARGO_BIN_EXE_timejoin");
 pub const FLIGHTS: &str = "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled";
+
+pub fn signal(process: u32, name: &str) {
+    assert!(
+        Command::new("bash").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success()
+    );
+}
 
 #[derive(Debug)]
 pub struct Ran {
@@ -19,7 +27,12 @@ pub struct Ran {
 
 impl Ran {
     pub fn of(child: Child) -> Self {
-        let output = child.wait_with_output().unwrap();
+        let (id, (sender, ended)) = (child.id(), std::sync::mpsc::channel());
+        std::thread::spawn(move || sender.send(child.wait_with_output().unwrap()));
+        let output = ended.recv_timeout(STALLED).unwrap_or_else(|_| {
+            signal(id, "KILL");
+            panic!("the command has not ended")
+        });
         let [out, err] =
             [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
         Self { status: output.status.code(), bytes: output.stdout, out, err }

@@ -13,6 +13,7 @@ use datafusion::physical_plan::collect;
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion_timejoin::{JoinCounts, TimeJoinExec};
 
+use crate::deadline::in_time;
 use crate::model::{Expected, Output, Row};
 
 pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
@@ -87,7 +88,7 @@ pub fn sorted<T: Ord>(mut rows: Vec<T>) -> Vec<T> {
 
 pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
     let (context, plan) = (Arc::new(join.task_ctx()), join.create_physical_plan().await.unwrap());
-    let rows = outputs(&collect(Arc::clone(&plan), context).await.unwrap());
+    let rows = outputs(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
     (rows, TimeJoinExec::find(&plan).unwrap().counts())
 }
 
@@ -120,7 +121,7 @@ pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
 
 pub async fn query(ctx: &SessionContext, sql: &str) -> Vec<String> {
     let planned = datafusion_timejoin::sql(ctx, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
-    sorted(lines(&planned.collect().await.unwrap_or_else(|error| panic!("{sql}: {error}"))))
+    sorted(lines(&in_time(planned.collect()).await.unwrap_or_else(|error| panic!("{sql}: {error}"))))
 }
 
 pub async fn plan_of(ctx: &SessionContext, sql: &str) -> String {
