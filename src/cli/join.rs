@@ -54,7 +54,8 @@ pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
     agree_on_keys(&spec, locations, &reads, &mut opened).await?;
 
     let state = run.ctx.state();
-    let [a, b] = [0, 1].map(|side| shaped(&state, locations[side], &opened[side], &shapings[side]));
+    let [a, b] =
+        [0, 1].map(|side| shaped(&state, table_name(run, locations[side]), &opened[side], &shapings[side]));
     let inputs = [a?, b?];
     let plan = time_join(inputs.clone(), kind, options.clone(), state.config())?;
     let counts = run.write(DataFrame::new(state.clone(), plan), text(run.matches, "output")).await?;
@@ -206,8 +207,21 @@ async fn agree_on_keys(
     Ok(())
 }
 
-fn shaped(state: &SessionState, location: &str, opened: &Opened, shaping: &Shaping) -> Result<LogicalPlan> {
-    let name = TableReference::bare(if location == "-" { "standard input" } else { location });
+fn table_name(run: &Run, location: &str) -> TableReference {
+    TableReference::bare(match location {
+        "-" => "standard input".to_owned(),
+        // A scheduler would take `a.parquet` for the table `parquet` of the schema `a`.
+        bare if !bare.contains('/') && text(run.matches, "cluster").is_some() => format!("./{bare}"),
+        path => path.to_owned(),
+    })
+}
+
+fn shaped(
+    state: &SessionState,
+    name: TableReference,
+    opened: &Opened,
+    shaping: &Shaping,
+) -> Result<LogicalPlan> {
     let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
     let schema = Arc::clone(plan.schema());
     let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
