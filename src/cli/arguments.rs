@@ -186,7 +186,7 @@ fn servers() -> [Command; 2] {
     };
     let executor = server("executor", "Run an executor of a cluster (feature cluster)", "50051")
         .arg(Flag("scheduler", One("df://HOST:PORT"), "The cluster's scheduler").arg().required(true))
-        .arg(Flag("work-dir", One("FOLDER"), "Where shuffled rows are kept").arg())
+        .arg(Flag("work-dir", One("FOLDER"), "Where shuffled and spilled rows are kept").arg())
         .arg(memory_limit());
     [server("scheduler", "Run the scheduler of a cluster (feature cluster)", "50050"), executor]
 }

@@ -2,7 +2,8 @@
 //!
 //! `timejoin scheduler` and `timejoin executor` are Ballista's own servers with these parts in
 //! place. To run your own, give both servers the two codecs and [`session_config`], and the
-//! scheduler [`session_state`]:
+//! scheduler [`session_state`]. Pass its `BallistaCluster` through [`exactly_once`], without which
+//! the loss of an executor can repeat rows.
 //!
 //! ```
 //! use ballista_scheduler::config::SchedulerConfig;
@@ -20,8 +21,11 @@
 
 mod client;
 mod envelope;
+mod job;
 mod logical_codec;
 mod physical_codec;
+mod redone_work;
+mod scheduler;
 #[cfg(feature = "cli")]
 pub(crate) mod servers;
 mod session;
@@ -29,4 +33,5 @@ mod session;
 pub use client::connect;
 pub use logical_codec::LogicalCodec;
 pub use physical_codec::PhysicalCodec;
+pub use redone_work::exactly_once;
 pub use session::{session_config, session_state};

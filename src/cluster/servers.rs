@@ -9,12 +9,14 @@ use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::common::{Result, exec_datafusion_err};
 
-use super::client::address;
+use super::scheduler::Scheduler;
 use super::session::runtime;
-use super::{LogicalCodec, PhysicalCodec, session_config, session_state};
+use super::{LogicalCodec, PhysicalCodec, exactly_once, session_config, session_state};
 
 /// Ballista would wait three minutes before it gives a dead executor's tasks to another.
 const EXECUTOR_TIMEOUT_SECONDS: u64 = 15;
+/// A client releases its result once it has read it. This is for one that was killed.
+const RESULT_LIFETIME_SECONDS: u64 = 7 * 24 * 3600;
 
 pub(crate) struct Listen {
     pub host: String,
@@ -36,6 +38,8 @@ pub(crate) async fn scheduler(Listen { host, port, external_host }: Listen) -> R
         scheduling_policy: TaskSchedulingPolicy::PullStaged,
         executor_timeout_seconds: EXECUTOR_TIMEOUT_SECONDS,
         expire_dead_executor_interval_seconds: 2,
+        no_executors_grace_period_seconds: EXECUTOR_TIMEOUT_SECONDS,
+        finished_job_data_clean_up_interval_seconds: RESULT_LIFETIME_SECONDS,
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),
         override_physical_codec: Some(Arc::new(PhysicalCodec::default())),
         override_config_producer: Some(Arc::new(session_config)),
@@ -44,7 +48,7 @@ pub(crate) async fn scheduler(Listen { host, port, external_host }: Listen) -> R
     };
     let cluster = BallistaCluster::new_from_config(&config).await.map_err(|error| failed(&error))?;
     let socket = socket.ok_or_else(|| failed(&"the host has no address"))?;
-    start_server(cluster, socket, Arc::new(config)).await.map_err(|error| failed(&error))
+    start_server(exactly_once(cluster), socket, Arc::new(config)).await.map_err(|error| failed(&error))
 }
 
 pub(crate) async fn executor(
@@ -54,24 +58,38 @@ pub(crate) async fn executor(
     memory: Option<usize>,
     work_dir: Option<String>,
 ) -> Result<()> {
-    let (Listen { host, port, external_host }, (scheduler_host, scheduler_port)) =
-        (listen, address(scheduler)?);
+    let (Listen { host, port, external_host }, scheduler) = (listen, Scheduler::at(scheduler)?);
+    // Ballista's own wait for the scheduler never ends.
+    scheduler.reach().await?;
+
+    let (work_dir, _deleted_at_the_end) = match work_dir {
+        Some(given) => (given, None),
+        None => {
+            let folder = tempfile::TempDir::with_prefix("timejoin-")?;
+            (folder.path().display().to_string(), Some(folder))
+        }
+    };
+    std::fs::create_dir_all(&work_dir).map_err(|error| {
+        exec_datafusion_err!("cannot work in {work_dir}: {error}; choose another --work-dir")
+    })?;
+    let spill_folder = work_dir.clone();
     let config = ExecutorProcessConfig {
         external_host: external_host.or_else(|| Some(host.clone()).filter(|host| host != "0.0.0.0")),
         bind_host: host.clone(),
         port,
-        scheduler_host,
-        scheduler_port,
-        scheduler_connect_timeout_seconds: 5,
+        scheduler_host: scheduler.host.clone(),
+        scheduler_port: scheduler.port,
         task_scheduling_policy: TaskSchedulingPolicy::PullStaged,
         executor_heartbeat_interval_seconds: EXECUTOR_TIMEOUT_SECONDS / 5,
         vcores: threads,
         memory_pool_size: memory.map(|bytes| bytes as u64),
-        work_dir,
+        work_dir: Some(work_dir),
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),
         override_physical_codec: Some(Arc::new(PhysicalCodec::default())),
         override_config_producer: Some(Arc::new(session_config)),
-        override_runtime_producer: Some(Arc::new(|_| runtime().build_arc())),
+        override_runtime_producer: Some(Arc::new(move |_| {
+            runtime().with_temp_file_path(&spill_folder).build_arc()
+        })),
         ..Default::default()
     };
     let ended = start_executor_process(Arc::new(config)).await;

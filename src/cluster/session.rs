@@ -28,7 +28,10 @@ pub(super) fn for_cluster(config: SessionConfig) -> SessionConfig {
 }
 
 pub(super) fn runtime() -> RuntimeEnvBuilder {
-    RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()))
+    // The disk is the only limit on spilling.
+    RuntimeEnvBuilder::new()
+        .with_object_store_registry(Arc::new(StoresOnDemand::default()))
+        .with_max_temp_directory_size(u64::MAX)
 }
 
 /// A scheduler's session, which plans time joins and reads `s3://`.

@@ -1,5 +1,6 @@
 //! A scheduler and two executors on loopback, and the codecs on their own.
 
+use std::io::Read;
 use std::net::{TcpListener, TcpStream};
 use std::process::{Child, Stdio};
 
@@ -28,19 +29,21 @@ struct Cluster {
 }
 
 impl Cluster {
-    /// `environment` is a line of variable assignments.
     fn start(folder: &Folder, environment: &str) -> Self {
+        Self::with_executors(folder, environment, "--threads 2")
+    }
+
+    /// `environment` is a line of variable assignments. The executors work in `work1` and `work2`.
+    fn with_executors(folder: &Folder, environment: &str, flags: &str) -> Self {
         let mut cluster = Self { url: String::new(), servers: Vec::new() };
-        for _ in 0..3 {
+        for number in 0..3 {
             let port = free_port();
             let role = if cluster.url.is_empty() {
                 "scheduler".to_owned()
             } else {
-                format!("executor --scheduler {} --work-dir work{port}", cluster.url)
+                format!("executor --scheduler {} --work-dir work{number} {flags}", cluster.url)
             };
-            let mut server = folder.shell(&format!(
-                "mkdir work{port}; {environment} exec timejoin {role} --port {port} --threads 2"
-            ));
+            let mut server = folder.shell(&format!("{environment} exec timejoin {role} --port {port}"));
             cluster.servers.push(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
             wait_until("the server listens", || {
                 assert!(
@@ -113,29 +116,86 @@ fn every_join_gives_the_local_rows() {
     folder
         .run(&format!("window {FLIGHTS} --within 15m {remote}"))
         .fails(2, &["Parquet", "timejoin sql --table"]);
+
+    std::fs::copy(folder.path().join("a/0.parquet"), folder.path().join("Bare.v1.parquet")).unwrap();
+    let bare = format!("window Bare.v1.parquet Bare.v1.parquet --key a_val --time t --within 0 {remote}");
+    assert_eq!(folder.run(&bare).rows().len(), 20_000);
+    sql(&remote, r#"SELECT t FROM a AS \"x.y\""#).fails(2, &["'x.y'", "without dots"]);
 }
 
-#[test]
-fn a_killed_executor_gives_the_right_result_or_an_error() {
-    let folder = with_tables(150_000);
-    let mut cluster = Cluster::start(&folder, "");
-    let query = "sql --table a=a --table b=b --threads 8 \"SELECT count(*), sum(b_val) FROM window_join(a, b, key => 'key', time => 't', within => 2)\"";
-    let running = folder.start(&format!("{query} --cluster {}", cluster.url));
-    let has_shuffled =
-        || glob::glob(&format!("{}/work*/*/*", folder.path().display())).unwrap().next().is_some();
-    wait_until("rows are shuffled", has_shuffled);
+fn files_in(folder: &Folder, pattern: &str) -> usize {
+    glob::glob(&format!("{}/{pattern}", folder.path().display())).unwrap().count()
+}
+
+/// Kills an executor once the other has delivered some of the join's stage, which is the third.
+fn with_an_executor_killed(select: &str, grouping: &str) {
+    let folder = with_tables(40_000);
+    let mut cluster = Cluster::with_executors(&folder, "", "--threads 1");
+    let join = "window_join(a, b, key => 'key', time => 't', within => 2, how => 'full')";
+    let query =
+        format!("sql --table a=a --table b=b --threads 24 \"SELECT {select} FROM {join} {grouping}\"");
+    let running = folder.start(&format!("{query} --cluster {} -o out.csv", cluster.url));
+    wait_until("the join's stage has begun", || files_in(&folder, "work2/*/3/*") >= 3);
     cluster.servers[1].kill().unwrap();
-    match Ran::of(running) {
-        ran if ran.status == Some(0) => assert_eq!(ran.out, folder.run(query).ok().out),
-        ran => ran.fails(1, &["error"]),
-    }
+
+    Ran::of(running).ok();
+    let rows = sorted(folder.read("out.csv").lines().skip(1).map(str::to_owned).collect());
+    assert!(rows == sorted(folder.run(&query).rows()), "{} rows", rows.len());
 }
 
 #[test]
-fn an_unreachable_scheduler_is_a_clear_error() {
-    Folder::new(&[])
-        .run(&format!("sql --cluster df://127.0.0.1:{} 'SELECT 1'", free_port()))
-        .fails(1, &["cannot reach the scheduler"]);
+fn an_executor_killed_in_the_last_stage_repeats_no_row() {
+    with_an_executor_killed("*", "");
+}
+
+#[test]
+fn an_executor_killed_in_a_middle_stage_repeats_no_row() {
+    with_an_executor_killed("tA % 7, count(*), sum(b_val)", "GROUP BY 1");
+}
+
+#[test]
+fn a_result_is_kept_while_it_is_read_and_no_longer() {
+    let folder = with_tables(20_000);
+    let mut cluster = Cluster::start(&folder, "");
+    let query = format!(
+        "sql --table a=a --threads 8 --cluster {} 'SELECT *, md5(key || a_val) FROM a CROSS JOIN (VALUES (1), (2), (3), (4))'",
+        cluster.url
+    );
+    let results = || files_in(&folder, "work*/*/[0-9]*");
+    for reader in ["wc -l", "head -n 1"] {
+        folder.run(&format!("{query} | {reader}")).ok();
+        wait_until("the result is deleted", || results() == 0);
+    }
+
+    let mut slow = folder.start(&query);
+    slow.stdout.as_mut().unwrap().read_exact(&mut [0; 1 << 17]).unwrap();
+    assert!(results() > 0);
+    cluster.servers[1..].iter_mut().for_each(|executor| executor.kill().unwrap());
+    Ran::of(slow).fails(1, &["an executor was lost"]);
+}
+
+#[test]
+fn executors_spill_in_their_work_folders() {
+    let folder = with_tables(40_000);
+    let cluster = Cluster::with_executors(&folder, "TMPDIR=/nowhere", "--threads 1 --memory-limit 4M");
+    let query = "EXPLAIN ANALYZE SELECT count(*) FROM temporal_join(a, b, time => 't')";
+    let plan =
+        folder.run(&format!("sql --table a=a --table b=b --cluster {} \"{query}\"", cluster.url)).ok().out;
+    let join = plan.lines().find(|line| line.contains("TimeJoinExec")).unwrap();
+    assert!(join.contains("spill_count=") && !join.contains("spill_count=0"), "{join}");
+}
+
+#[test]
+fn a_scheduler_that_is_absent_or_silent_is_a_clear_error() {
+    let (folder, silent) = (Folder::new(&[]), TcpListener::bind("127.0.0.1:0").unwrap());
+    let started = [free_port(), silent.local_addr().unwrap().port()].map(|port| {
+        [
+            format!("sql --cluster df://127.0.0.1:{port} 'SELECT 1'"),
+            format!("executor --scheduler df://127.0.0.1:{port}"),
+        ]
+        .map(|arguments| folder.start(&arguments))
+    });
+    started.into_iter().flatten().for_each(|child| Ran::of(child).fails(1, &["cannot reach the scheduler"]));
 }
 
 #[test]

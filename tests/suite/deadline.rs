@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
 /// A wait that only a stalled run would reach.
-pub const STALLED: Duration = Duration::from_secs(180);
+pub const STALLED: Duration = Duration::from_secs(90);
 
 #[track_caller]
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
