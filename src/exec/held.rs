@@ -3,7 +3,7 @@
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
-use crate::columnar::{SortColumns, concat, footprint};
+use crate::columnar::{SortColumns, concat, footprint, int_values};
 
 /// Pieces are merged up to this size, so that a trickle of tiny batches does not make a long list.
 const MERGED_ROWS: usize = 1 << 16;
@@ -11,6 +11,7 @@ const MERGED_ROWS: usize = 1 << 16;
 /// A row's order, and then what breaks ties.
 pub(super) type Position = (i64, i64);
 
+pub(super) const FIRST: Position = (i64::MIN, -1);
 pub(super) const LAST: Position = (i64::MAX, i64::MAX);
 
 #[derive(Debug)]
@@ -40,6 +41,14 @@ impl Held {
 
     pub fn last(&self) -> Option<Position> {
         self.pieces.iter().map(|(piece, _)| self.sort.position(piece, piece.num_rows() - 1, self.lane)).max()
+    }
+
+    pub fn rows_at(&self, order: i64) -> impl Iterator<Item = RecordBatch> {
+        self.pieces.iter().map(move |(piece, _)| {
+            let orders = int_values(piece, self.sort.order);
+            let start = orders.partition_point(|other| *other < order);
+            piece.slice(start, orders.partition_point(|other| *other <= order) - start)
+        })
     }
 
     pub fn push(&mut self, piece: RecordBatch) {

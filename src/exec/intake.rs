@@ -43,6 +43,10 @@ impl Intake {
         }
     }
 
+    pub fn newest(&self) -> i64 {
+        self.newest
+    }
+
     pub fn take(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
         let run = Arc::clone(&self.run);
         let (input, layout): (&Input, &Layout) = (run.input(self.side), &run.layouts[self.side as usize]);

@@ -27,6 +27,8 @@ pub(super) struct Piece {
     pub rows: RecordBatch,
     /// No later piece has a row with an order below this.
     pub floor: i64,
+    /// The greatest order so far.
+    pub newest: i64,
     _room: Option<OwnedSemaphorePermit>,
 }
 
@@ -84,9 +86,9 @@ impl Reader {
                     match (&mut sorter, method) {
                         (Some(sorter), _) => sorter.push(rows).await?,
                         (None, Method::Reorder(_)) => {
-                            self.send(sort.sort(vec![rows])?.remove(0), intake.floor()).await
+                            self.send(sort.sort(vec![rows])?.remove(0), intake.floor(), intake.newest()).await
                         }
-                        (None, _) => self.send(rows, intake.floor()).await,
+                        (None, _) => self.send(rows, intake.floor(), intake.newest()).await,
                     }
                 }
                 tokio::task::coop::consume_budget().await;
@@ -97,7 +99,7 @@ impl Reader {
             while let Some(slice) = merge.next().await? {
                 for rows in slice {
                     let floor = int_values(&rows, sort.order)[rows.num_rows() - 1];
-                    self.send(rows, floor).await;
+                    self.send(rows, floor, floor).await;
                 }
             }
         }
@@ -121,11 +123,11 @@ impl Reader {
     }
 
     /// Waits while the join has not taken the earlier pieces. That is all the backpressure there is.
-    async fn send(&self, rows: RecordBatch, floor: i64) {
+    async fn send(&self, rows: RecordBatch, floor: i64, newest: i64) {
         let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
         let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
         let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
         // The receiver is gone only when the query is, and then this task is about to be stopped.
-        _ = self.sender.send(Piece { rows, floor, _room: room });
+        _ = self.sender.send(Piece { rows, floor, newest, _room: room });
     }
 }

@@ -7,6 +7,9 @@
 //! Open ── silent for idle_timeout ──▶ Idle ── sends again ──▶ Open
 //!   ╰───────────── input ends ──▶ Ended ◀──╯
 //! ```
+//!
+//! While a lane is idle, the clock stops at the greatest time that a live lane has reached. A static
+//! table says nothing about the present, however far its times run.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -18,7 +21,7 @@ use arrow::datatypes::UInt8Type;
 use datafusion::common::Result;
 use tokio::time::{Instant, timeout_at};
 
-use super::held::{Held, LAST, Position};
+use super::held::{FIRST, Held, LAST, Position};
 use super::intake::{CAN_MATCH, FATE_LATE};
 use super::lane::{Lane, Piece};
 use super::layout::Part;
@@ -55,6 +58,8 @@ pub(super) struct Sequencer {
     /// At equal times, an earlier track goes first.
     tracks: Vec<Track>,
     clock: Position,
+    /// The furthest row of any live lane.
+    reached: Position,
     idle_timeout: Option<Duration>,
 }
 
@@ -75,7 +80,7 @@ impl Sequencer {
             }
         };
         let tracks = lanes.into_iter().enumerate().map(track).collect();
-        Self { tracks, clock: (i64::MIN, -1), idle_timeout: run.typed.spec.idle_timeout, run }
+        Self { tracks, clock: FIRST, reached: FIRST, idle_timeout: run.typed.spec.idle_timeout, run }
     }
 
     /// The rows held for `lateness`, and their bytes.
@@ -95,12 +100,8 @@ impl Sequencer {
             return Ok(None);
         }
         self.receive().await?;
-        let frontier = match self.furthest_behind() {
-            Some(index) => (self.tracks[index].floor, index as i64),
-            None if self.tracks.iter().all(|track| track.state == State::Ended) => LAST,
-            None => self.tracks.iter().filter_map(|track| track.held.last()).max().unwrap_or(self.clock),
-        };
-        self.clock = self.clock.max(frontier);
+        let frontier = self.furthest_behind().map_or(LAST, |index| (self.tracks[index].floor, index as i64));
+        self.clock = self.clock.max(frontier.min(self.ceiling()));
         let [a, b] = Side::BOTH.map(|side| self.release(side));
         Ok(Some(Step { rows: [a?, b?], clock: self.clock.0 }))
     }
@@ -108,6 +109,27 @@ impl Sequencer {
     fn furthest_behind(&self) -> Option<usize> {
         let open = (0..self.tracks.len()).filter(|index| self.tracks[*index].state == State::Open);
         open.min_by_key(|index| self.tracks[*index].floor)
+    }
+
+    fn has_idle(&self) -> bool {
+        self.tracks.iter().any(|track| track.state == State::Idle)
+    }
+
+    /// How far the clock may go.
+    fn ceiling(&self) -> Position {
+        if !self.has_idle() {
+            return LAST;
+        }
+        // Rows at that very time leave too, but the clock passes no lane's turn without need.
+        let (time, _) = self.reached;
+        let last_turn = self.tracks.iter().rposition(|track| {
+            let place = self.run.layouts[track.side as usize].place(Part::Fate);
+            track
+                .held
+                .rows_at(time)
+                .any(|rows| rows.column(place).as_primitive::<UInt8Type>().values().contains(&CAN_MATCH))
+        });
+        last_turn.map_or(self.reached, |index| self.reached.max((time, index as i64)))
     }
 
     fn release(&mut self, side: Side) -> Result<Option<RecordBatch>> {
@@ -122,7 +144,9 @@ impl Sequencer {
     }
 
     async fn receive(&mut self) -> Result<()> {
-        let behind = self.furthest_behind();
+        let behind = self
+            .furthest_behind()
+            .filter(|index| !self.has_idle() || self.tracks[*index].floor <= self.reached.0);
         let may_idle = behind.filter(|index| self.tracks[*index].reading.live).zip(self.idle_timeout);
         let deadline = may_idle
             .and_then(|(index, timeout)| Some((index, self.tracks[index].last_heard.checked_add(timeout)?)));
@@ -156,7 +180,7 @@ impl Sequencer {
         }
     }
 
-    fn hold(&mut self, index: usize, Piece { mut rows, floor, .. }: Piece) -> Result<()> {
+    fn hold(&mut self, index: usize, Piece { mut rows, floor, newest, .. }: Piece) -> Result<()> {
         if self.idle_timeout.is_some()
             && self.tracks[index].reading.live
             && self.run.typed.spec.sequence == Sequence::Time
@@ -164,6 +188,9 @@ impl Sequencer {
             rows = self.with_passed_rows_late(index, rows)?;
         }
         let track = &mut self.tracks[index];
+        if track.reading.live {
+            self.reached = self.reached.max((newest, index as i64));
+        }
         (track.state, track.floor, track.last_heard) = (State::Open, floor, Instant::now());
         track.held.push(rows);
         track.held.merge_small_pieces()

@@ -12,14 +12,13 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::SessionContext;
-use datafusion_timejoin::{Direction, EventTime, LateRows, Setup, TimeJoinExt};
+use datafusion_timejoin::{EventTime, LateRows, Setup, TimeJoinExt};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use crate::deadline::in_time;
-use crate::model::Rule;
 use crate::random::{case, pick};
 use crate::tables::{assert_counts, batch, lines, run, session, slices, sorted, times};
 
@@ -75,6 +74,16 @@ async fn send(input: &mpsc::Sender<RecordBatch>, rows: Vec<i64>) {
     in_time(input.send(times(rows))).await.unwrap();
 }
 
+/// Outlasts an idle timeout of 1 ms. On a runtime of one thread, the join has by then done all it can.
+async fn pause() {
+    for _ in 0..2 {
+        sleep(Duration::from_millis(3)).await;
+        for _ in 0..2000 {
+            tokio::task::yield_now().await;
+        }
+    }
+}
+
 async fn next(rows: &mut mpsc::UnboundedReceiver<String>) -> String {
     in_time(rows.recv()).await.unwrap()
 }
@@ -84,11 +93,7 @@ async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_lat
     for seed in 0..400 {
         let mut rng = Rng::with_seed(seed);
         let mut case = case(&mut rng, true);
-        if let Rule::Temporal { direction: Direction::Forward | Direction::Nearest, tolerance, .. } =
-            &mut case.rule
-        {
-            tolerance.get_or_insert(5);
-        }
+        case.make_live();
         let ctx = session(pick(&mut rng, &[1, 8192]), rng.usize(1..4));
         for (side, name) in ["a", "b"].into_iter().enumerate() {
             let all = batch(side, &case.sides[side]);
@@ -145,6 +150,62 @@ async fn lateness_is_per_partition_and_a_silent_one_stalls_only_until_the_timeou
     assert_eq!([next(&mut rows).await, next(&mut rows).await], ["15 10 matched", "105 100 matched"]);
     send(&a[1], vec![25]).await;
     assert_eq!(next(&mut rows).await, "25 NULL late");
+}
+
+#[tokio::test]
+async fn idleness_never_moves_the_clock_past_the_live_inputs() {
+    for static_reading in ["", ", b_sorted => true", ", b_lateness => 3"] {
+        let ctx = session(2, 2);
+        let a = register(&ctx, "a", times(vec![]).schema(), 1).remove(0);
+        ctx.register_batch("b", times(vec![10, 20, 30, 9999])).unwrap();
+        let options =
+            "time => 't', within => 0, a_lateness => 5, idle_timeout => '1ms', how => 'left', status => 's'";
+        let mut rows =
+            started(&ctx, &format!("SELECT * FROM window_join(a, b, {options}{static_reading})")).await;
+        for (time, row) in
+            [(10, "10 10 matched"), (20, "20 20 matched"), (19, "19 NULL late"), (30, "30 30 matched")]
+        {
+            pause().await;
+            send(&a, vec![time]).await;
+            assert_eq!(next(&mut rows).await, row, "{static_reading}");
+        }
+    }
+}
+
+/// The clock stands at the greatest time sent before a pause, so a row behind that is late.
+#[tokio::test]
+async fn pauses_make_late_only_the_rows_behind_the_greatest_live_time() {
+    for seed in 0..120 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = case(&mut rng, true);
+        case.make_live();
+        // Ties with the clock go by side, which the model does not know: the sides share no time.
+        for (side, rows) in case.sides.iter_mut().enumerate() {
+            for row in rows {
+                row.t = row.t.map(|t| t.rem_euclid(1000) / 2 * 2 + side as i64);
+                row.until = row.t.zip(row.until).map(|(t, _)| t + 3);
+            }
+        }
+        let ctx = session(pick(&mut rng, &[1, 8192]), 1);
+        let [a, b] = [0, 1].map(|side| batch(side, &case.sides[side]));
+        let sender = register(&ctx, "a", a.schema(), 1).remove(0);
+        ctx.register_batch("b", b).unwrap();
+        let burst = case.sides[0].len().div_ceil(rng.usize(1..8)).max(1);
+        case.pause_every = Some(burst);
+        tokio::spawn(async move {
+            for part in slices(&a, burst) {
+                pause().await;
+                sender.send(part).await.unwrap();
+            }
+        });
+
+        let ((kind, options), expected) = (case.options(), case.expected());
+        let about = format!("seed {seed}: {kind} {options}");
+        let [a, b] = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
+        let (rows, counts) = run(a.time_join(b, kind, options.idle_timeout("1ms")).unwrap()).await;
+        assert_eq!(sorted(rows), expected.rows(case.how), "{about}");
+        assert_counts(counts, &expected, &about);
+    }
 }
 
 #[tokio::test]

@@ -33,6 +33,8 @@ pub struct Case {
     pub how: How,
     pub cap: Option<usize>,
     pub lateness: Option<i64>,
+    /// A is live, and falls idle after every so many rows.
+    pub pause_every: Option<usize>,
     pub sides: [Vec<Row>; 2],
 }
 
@@ -98,7 +100,12 @@ impl Case {
                 .map(|row| (side, row))
             {
                 newest = newest.max(self.time(id));
+                let before_pause =
+                    self.pause_every.filter(|_| side == 0).map_or(0, |rows| id.1 / rows * rows);
                 match self.lateness {
+                    _ if self.sides[0][..before_pause].iter().any(|row| row.t > self.sides[0][id.1].t) => {
+                        _ = late.insert(id)
+                    }
                     Some(lateness) if self.time(id) < newest - lateness as i128 => _ = late.insert(id),
                     _ => log.push(id),
                 }

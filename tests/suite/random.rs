@@ -72,6 +72,7 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
         how: pick(rng, &[How::Inner, How::Inner, How::Left, How::Right, How::Full, How::Semi, How::Anti]),
         cap: (takes_cap && rng.u8(0..4) == 0).then(|| rng.usize(1..4)),
         lateness: with_lateness.then(|| rng.i64(0..10)),
+        pause_every: None,
         sides: [(); 2].map(|()| {
             let count = pick(rng, &[0, 3, 20, 20, 80, 80, 200]);
             rows(rng, count, keys, span, base)
@@ -80,6 +81,15 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
 }
 
 impl Case {
+    /// On live input, looking ahead needs a tolerance.
+    pub fn make_live(&mut self) {
+        if let Rule::Temporal { direction: Direction::Forward | Direction::Nearest, tolerance, .. } =
+            &mut self.rule
+        {
+            tolerance.get_or_insert(5);
+        }
+    }
+
     pub fn options(&self) -> (JoinKind, JoinOptions) {
         let mut options = JoinOptions::new().key("key").time("t").how(self.how).status("status");
         options = self.cap.into_iter().fold(options, JoinOptions::max_buffer_per_side);
