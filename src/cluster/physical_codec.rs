@@ -49,7 +49,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         let Some(join) = node.downcast_ref::<TimeJoinExec>() else {
             return self.0.try_encode(node, bytes, converter);
         };
-        let Parts { definition, condition, mode, late_handler } = join.parts.clone();
+        let Parts { definition, condition, mode, late_handler, .. } = join.parts.clone();
         // A task would be handed only the first partition of such an input.
         if mode == Mode::Single
             && node.children().iter().any(|input| input.output_partitioning().partition_count() > 1)
@@ -101,6 +101,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     condition: condition.transpose()?,
                     mode,
                     late_handler: None,
+                    one_source: false,
                 };
                 Ok(Arc::new(TimeJoinExec::from_parts([Arc::clone(a), Arc::clone(b)], parts)?))
             }

@@ -8,11 +8,14 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
+use datafusion::physical_plan::ExecutionPlan;
 
-use super::definition::Input;
+use super::definition::{Input, Role};
+use super::dropped_rows::{Filtered, FilteredSource};
 use super::layout::{Layout, Part};
-use super::reading::Method;
+use super::reading::{Method, Reading};
 use super::stream::Run;
+use crate::columnar::TimeScale;
 use crate::spec::Side;
 
 pub(super) const CAN_MATCH: u8 = 0;
@@ -27,11 +30,30 @@ pub(super) struct Intake {
     /// The greatest time, or arrival, so far.
     newest: i64,
     rows: usize,
+    /// Set where the rows that the input's filters drop count towards `newest`.
+    filters: Option<FilteredSource>,
 }
 
 impl Intake {
-    pub fn new(run: Arc<Run>, side: Side, method: Method) -> Self {
-        Self { run, side, method, newest: i64::MIN, rows: 0 }
+    /// Also returns the plan whose batches it takes.
+    pub fn new(
+        run: Arc<Run>,
+        side: Side,
+        reading: Reading,
+        input: Arc<dyn ExecutionPlan>,
+    ) -> Result<(Self, Arc<dyn ExecutionPlan>)> {
+        let mut intake = Self { run, side, method: reading.method, newest: i64::MIN, rows: 0, filters: None };
+        if intake.run.parts.one_source && reading.live && reading.method != Method::AsItComes {
+            intake.filters = FilteredSource::of(&input, intake.ordered_by().0.column)?;
+        }
+        let source = intake.filters.as_ref().map_or(input, |filters| Arc::clone(&filters.source));
+        Ok((intake, source))
+    }
+
+    /// The arrival column if there is one, else the time.
+    fn ordered_by(&self) -> (&Role, &TimeScale) {
+        let (input, typed) = (self.run.input(self.side), &self.run.typed);
+        input.arrival.as_ref().zip(typed.arrival_scale.as_ref()).unwrap_or((&input.time, &typed.scale))
     }
 
     /// No row still to come has an order below this.
@@ -48,6 +70,17 @@ impl Intake {
     }
 
     pub fn take(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        let Some(filters) = &self.filters else { return self.lay_out(batch, &[]) };
+        let (_, scale) = self.ordered_by();
+        let Filtered { kept, earlier } =
+            filters.apply(batch, &|times| scale.ticks(scale.column(self.side), times))?;
+        let rows = self.lay_out(&kept, &earlier)?;
+        self.newest = self.newest.max(earlier[kept.num_rows()]);
+        Ok(rows)
+    }
+
+    /// `earlier` has the greatest tick before each row, if dropped rows count.
+    fn lay_out(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
         let run = Arc::clone(&self.run);
         let (input, layout): (&Input, &Layout) = (run.input(self.side), &run.layouts[self.side as usize]);
         let scale = &run.typed.scale;
@@ -61,8 +94,8 @@ impl Intake {
         keys.iter().for_each(|key| mark(&mut fates, key.logical_nulls().as_ref(), FATE_NO_KEY));
         mark(&mut fates, ticks.nulls(), FATE_NO_TIME);
         let order = match self.arrivals(batch)? {
-            Some(arrivals) => self.order(&arrivals, &mut fates)?,
-            None => self.order(&ticks, &mut fates)?,
+            Some(arrivals) => self.order(&arrivals, earlier, &mut fates)?,
+            None => self.order(&ticks, earlier, &mut fates)?,
         };
         self.rows += batch.num_rows();
 
@@ -96,9 +129,9 @@ impl Intake {
         Ok(Some(arrivals))
     }
 
-    fn order(&mut self, times: &Int64Array, fates: &mut [u8]) -> Result<Int64Array> {
+    fn order(&mut self, times: &Int64Array, earlier: &[i64], fates: &mut [u8]) -> Result<Int64Array> {
         let values = times.values();
-        if times.null_count() == 0 {
+        if times.null_count() == 0 && earlier.is_empty() {
             let goes_on = || values.first().is_none_or(|first| *first >= self.floor()) && values.is_sorted();
             if self.method == Method::Sort || goes_on() {
                 self.newest = values.last().map_or(self.newest, |last| self.newest.max(*last));
@@ -107,7 +140,7 @@ impl Intake {
         }
         let mut order = Vec::with_capacity(times.len());
         for (row, time) in times.iter().enumerate() {
-            self.newest = self.newest.max(time.unwrap_or(i64::MIN));
+            self.newest = self.newest.max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
             let floor = self.floor();
             order.push(match (time, self.method) {
                 (None, Method::Sort) => i64::MAX,
@@ -124,14 +157,13 @@ impl Intake {
     }
 
     fn out_of_order<T>(&self, row: usize, time: i64) -> Result<T> {
-        let (input, typed) = (self.run.input(self.side), &self.run.typed);
-        let (role, scale, advice) = match (&input.arrival, &typed.arrival_scale) {
-            (Some(role), Some(scale)) => (role, scale, "in a live input, `arrival` must never decrease"),
-            _ => (
-                &input.time,
-                &typed.scale,
-                "drop the promise that it is sorted, or give `lateness` if it nearly is",
-            ),
+        let (input, (role, scale)) = (self.run.input(self.side), self.ordered_by());
+        let advice = match (&input.arrival, &self.filters) {
+            (Some(_), _) => "in a live input, `arrival` must never decrease",
+            (None, Some(_)) => {
+                "the rows that a filter drops count too, so give `lateness` in place of `sorted`"
+            }
+            (None, None) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
         };
         let (column, row) = (input.describe(role), self.rows + row + 1);
         let (time, newest) = (scale.show(time), scale.show(self.newest));

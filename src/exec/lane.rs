@@ -23,7 +23,7 @@ const READ_AHEAD_BYTES: usize = 4 << 20;
 const MOST_ROWS: usize = 1 << 16;
 
 pub(super) struct Piece {
-    /// In order, and not empty.
+    /// In order. Without rows, the piece only moves the watermark.
     pub rows: RecordBatch,
     /// No later piece has a row with an order below this.
     pub floor: i64,
@@ -76,7 +76,7 @@ impl Reader {
     async fn read(self, plan: Arc<dyn ExecutionPlan>, partitions: Vec<usize>) -> Result<()> {
         let (run, method) = (&self.run, self.reading.method);
         let sort = run.layouts[self.side as usize].sort;
-        let mut intake = Intake::new(Arc::clone(run), self.side, method);
+        let (mut intake, plan) = Intake::new(Arc::clone(run), self.side, self.reading, plan)?;
         let mut sorter = (method == Method::Sort).then(|| self.sorter());
         for partition in partitions {
             let mut batches = plan.execute(partition, Arc::clone(&run.context))?;
@@ -85,7 +85,7 @@ impl Reader {
                     let rows = intake.take(&part)?;
                     match (&mut sorter, method) {
                         (Some(sorter), _) => sorter.push(rows).await?,
-                        (None, Method::Reorder(_)) => {
+                        (None, Method::Reorder(_)) if rows.num_rows() > 0 => {
                             self.send(sort.sort(vec![rows])?.remove(0), intake.floor(), intake.newest()).await
                         }
                         (None, _) => self.send(rows, intake.floor(), intake.newest()).await,

@@ -8,6 +8,7 @@
 
 mod columns;
 mod definition;
+mod dropped_rows;
 mod engine;
 mod gaps;
 mod held;

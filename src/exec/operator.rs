@@ -53,6 +53,8 @@ pub(crate) struct Parts {
     pub condition: Option<Condition>,
     pub mode: Mode,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
+    /// Both inputs are filters and projections of the same table.
+    pub one_source: bool,
 }
 
 /// The operator behind all four joins. It takes two streams of batches, ordered or not.
@@ -95,7 +97,7 @@ impl TimeJoinExec {
         let definition = Definition::new(kind, options, [&a.schema(), &b.schema()], [None, None])?;
         Self::from_parts(
             [a, b],
-            Parts { definition, condition: None, mode: Mode::Single, late_handler: None },
+            Parts { definition, condition: None, mode: Mode::Single, late_handler: None, one_source: false },
         )
     }
 

@@ -192,7 +192,9 @@ impl Sequencer {
             self.reached = self.reached.max((newest, index as i64));
         }
         (track.state, track.floor, track.last_heard) = (State::Open, floor, Instant::now());
-        track.held.push(rows);
+        if rows.num_rows() > 0 {
+            track.held.push(rows);
+        }
         track.held.merge_small_pieces()
     }
 

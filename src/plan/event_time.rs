@@ -139,6 +139,17 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
     }
 }
 
+/// The table under the plan's filters, projections and aliases, without its declaration.
+pub(super) fn only_table(plan: &LogicalPlan) -> Option<Arc<dyn TableProvider>> {
+    match plan {
+        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok().map(undeclared),
+        LogicalPlan::Filter(_) | LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) => {
+            only_table(plan.inputs()[0])
+        }
+        _ => None,
+    }
+}
+
 /// The plan over the tables themselves, which unlike the declarations can be sent to a cluster.
 #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
 pub(crate) fn without_declarations(plan: LogicalPlan) -> Result<LogicalPlan> {

@@ -13,6 +13,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
 use super::config::LateHandlerSlot;
+use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
 use crate::exec::{Condition, Mode, Parts};
@@ -62,7 +63,15 @@ impl ExtensionPlanner for TimeJoinPlanner {
             })
         });
         let late_handler = LateHandlerSlot::of(session.config()).filter(|_| node.details.whole_rows);
-        let parts = Parts { definition, condition: condition.transpose()?, mode: Mode::Single, late_handler };
+        let [a_table, b_table] = node.inputs.each_ref().map(only_table);
+        let one_source = a_table.zip(b_table).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
+        let parts = Parts {
+            definition,
+            condition: condition.transpose()?,
+            mode: Mode::Single,
+            late_handler,
+            one_source,
+        };
         let join = Arc::new(choose([Arc::clone(a), Arc::clone(b)], parts, session.config_options())?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
         let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::process::Child;
+use std::process::{Child, ChildStdin};
 
 use crate::deadline::{Lines, STALLED, wait_until};
 use crate::process::{Folder, Ran, signal};
@@ -72,4 +72,55 @@ fn a_pipe_without_a_promise_is_read_to_its_end() {
         folder.feed(&format!("sql --table a=- --table b=b.csv \"{query}\""), "t\n9\n1\n").rows(),
         ["2"]
     );
+}
+
+/// Starts a command that reads standard input, and returns that and what it prints.
+fn on_standard_input(folder: &Folder, arguments: &str) -> (Child, ChildStdin, Lines) {
+    let mut child = folder.start(arguments);
+    let (input, printed) = (child.stdin.take().unwrap(), Lines::of(child.stdout.take()));
+    (child, input, printed)
+}
+
+#[test]
+fn an_outage_on_one_side_of_a_shared_pipe_does_not_hide_its_timeouts() {
+    let command = r#"window - - --a-where "kind = 'ask'" --b-where "kind = 'reply'" --key id --lower 0 --upper 5 --how anti"#;
+    let side = |kind: &str| format!("(SELECT id, t + 0 AS t, kind FROM log WHERE kind = '{kind}')");
+    let (asks, replies) = (side("ask"), side("reply"));
+    let query = format!(
+        "window_join({asks}, {replies}, key => 'id', time => 't', lower => 0, upper => 5, how => 'anti', lateness => 2)"
+    );
+    let folder = Folder::new(&[]);
+    for arguments in [
+        format!("{command} --time t --sorted"),
+        format!("{command} --time t --lateness 2"),
+        format!("{command} --time t --arrival t"),
+        // The time of the last row cannot be worked out.
+        format!("{command} --time-expr 't + 0 / id' --lateness 2"),
+        format!("sql --table log=- \"SELECT * FROM {query}\""),
+    ] {
+        let (child, mut input, printed) = on_standard_input(&folder, &arguments);
+        input
+            .write_all(b"id,t,kind\n1,10,ask\n1,11,reply\n2,12,ask\n3,30,ask\n4,40,ask\n0,41,noise\n")
+            .unwrap();
+        let mut unanswered = printed.skip(1);
+        assert_eq!(
+            [unanswered.next().unwrap(), unanswered.next().unwrap()],
+            ["2,12,ask", "3,30,ask"],
+            "{arguments}"
+        );
+        drop(input);
+        assert_eq!(unanswered.collect::<Vec<_>>(), ["4,40,ask"]);
+        Ran::of(child).ok();
+    }
+}
+
+#[test]
+fn the_other_sides_rows_make_a_row_of_a_shared_pipe_late_whatever_the_batches() {
+    let join = r#"window - - --a-where "kind = 'ask'" --b-where "kind = 'reply'" --time t --within 99 --how right --status s"#;
+    let (folder, log) = (Folder::new(&[]), "t,kind\n10,ask\n8,reply\n20,ask\n17,reply\n");
+    for rows in [1, 3, 8192] {
+        let ran = folder.feed(&format!("{join} --lateness 2 --batch-size {rows}"), log);
+        assert_eq!(ran.rows(), ["10,ask,8,reply,matched", ",,17,reply,late"]);
+    }
+    folder.feed(&format!("{join} --sorted"), log).fails(1, &["out of order", "a filter drops", "`lateness`"]);
 }

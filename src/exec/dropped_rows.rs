@@ -1,0 +1,132 @@
+//! Runs the filters and projections above a live source, and keeps the times of the rows they drop.
+//!
+//! Where one source feeds both sides, a side whose rows stop coming still sees time pass in the rows
+//! that are meant for the other. DataFusion's filter would discard that knowledge.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::compute::{filter, filter_record_batch};
+use arrow::datatypes::{SchemaRef, UInt32Type};
+use datafusion::common::Result;
+use datafusion::common::cast::as_boolean_array;
+use datafusion::common::tree_node::{Transformed, TreeNode};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlan;
+use datafusion::physical_plan::coop::CooperativeExec;
+use datafusion::physical_plan::filter::FilterExec;
+use datafusion::physical_plan::projection::ProjectionExec;
+
+type Plan = Arc<dyn ExecutionPlan>;
+type Expr = Arc<dyn PhysicalExpr>;
+
+/// A filter, a projection or both.
+struct Step {
+    predicate: Option<Expr>,
+    columns: Vec<Expr>,
+    schema: SchemaRef,
+}
+
+impl Step {
+    fn of(plan: &Plan) -> Option<Self> {
+        let (input, schema) = (plan.children().first()?.schema(), plan.schema());
+        let column = |index: usize| Arc::new(Column::new(input.field(index).name(), index)) as Expr;
+        let all = || (0..input.fields().len()).map(column).collect();
+        if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
+            let columns = projection.expr().iter().map(|output| Arc::clone(&output.expr)).collect();
+            return Some(Self { predicate: None, columns, schema });
+        }
+        if let Some(filter) = plan.downcast_ref::<FilterExec>().filter(|_| plan.fetch().is_none()) {
+            let columns = filter
+                .projection()
+                .as_ref()
+                .map_or_else(all, |kept| kept.iter().copied().map(column).collect());
+            return Some(Self { predicate: Some(Arc::clone(filter.predicate())), columns, schema });
+        }
+        plan.is::<CooperativeExec>().then(|| Self { predicate: None, columns: all(), schema })
+    }
+}
+
+pub(super) struct FilteredSource {
+    pub source: Plan,
+    /// From the top down.
+    steps: Vec<Step>,
+    /// The ordering column, as an expression over the source's own columns.
+    time: Expr,
+}
+
+pub(super) struct Filtered {
+    pub kept: RecordBatch,
+    /// The greatest tick before each kept row, and last that of the whole batch.
+    pub earlier: Vec<i64>,
+}
+
+impl FilteredSource {
+    /// `None` if the plan drops no rows. `time` is the place of its ordering column.
+    pub fn of(plan: &Plan, time: usize) -> Result<Option<Self>> {
+        let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
+        let mut filtered = Self { source: Arc::clone(plan), steps: Vec::new(), time };
+        while let Some(step) = Step::of(&filtered.source) {
+            let below = |expr: Expr| match expr.downcast_ref::<Column>() {
+                Some(column) => Ok(Transformed::yes(Arc::clone(&step.columns[column.index()]))),
+                None => Ok(Transformed::no(expr)),
+            };
+            filtered.time = filtered.time.transform_up(below)?.data;
+            filtered.source = Arc::clone(filtered.source.children()[0]);
+            filtered.steps.push(step);
+        }
+        Ok(Some(filtered).filter(|filtered| filtered.steps.iter().any(|step| step.predicate.is_some())))
+    }
+
+    pub fn apply(
+        &self,
+        batch: &RecordBatch,
+        ticks_of: &dyn Fn(&ArrayRef) -> Result<Int64Array>,
+    ) -> Result<Filtered> {
+        let mut kept = batch.clone();
+        let mut places: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..batch.num_rows() as u32));
+        for step in self.steps.iter().rev() {
+            if let Some(predicate) = &step.predicate {
+                let passes = evaluate(predicate, &kept)?;
+                kept = filter_record_batch(&kept, as_boolean_array(&passes)?)?;
+                places = filter(&places, as_boolean_array(&passes)?)?;
+            }
+            let columns = step.columns.iter().map(|column| evaluate(column, &kept)).collect::<Result<_>>()?;
+            let rows = RecordBatchOptions::new().with_row_count(Some(kept.num_rows()));
+            kept = RecordBatch::try_new_with_options(Arc::clone(&step.schema), columns, &rows)?;
+        }
+
+        let mut greatest = vec![i64::MIN];
+        self.extend_greatest(batch, ticks_of, &mut greatest);
+        let places = places.as_primitive::<UInt32Type>().values().iter().map(|place| *place as usize);
+        Ok(Filtered {
+            kept,
+            earlier: places.chain([batch.num_rows()]).map(|place| greatest[place]).collect(),
+        })
+    }
+
+    /// A row may be dropped just because its time cannot be worked out. Such a row has none.
+    fn extend_greatest(
+        &self,
+        rows: &RecordBatch,
+        ticks_of: &dyn Fn(&ArrayRef) -> Result<Int64Array>,
+        greatest: &mut Vec<i64>,
+    ) {
+        let ticks = match (evaluate(&self.time, rows).and_then(|times| ticks_of(&times)), rows.num_rows()) {
+            (Ok(ticks), _) => ticks,
+            (Err(_), count @ (0 | 1)) => Int64Array::new_null(count),
+            (Err(_), count) => {
+                self.extend_greatest(&rows.slice(0, count / 2), ticks_of, greatest);
+                return self.extend_greatest(&rows.slice(count / 2, count - count / 2), ticks_of, greatest);
+            }
+        };
+        for tick in &ticks {
+            greatest.push(greatest[greatest.len() - 1].max(tick.unwrap_or(i64::MIN)));
+        }
+    }
+}
+
+fn evaluate(expr: &Expr, rows: &RecordBatch) -> Result<ArrayRef> {
+    expr.evaluate(rows)?.into_array(rows.num_rows())
+}
