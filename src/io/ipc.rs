@@ -13,13 +13,45 @@ use datafusion::common::Result;
 
 use super::blocking_table::{Batches, ReadBatches, or_error};
 use super::bytes::{self, Format};
+use super::fingerprint::CHANGED;
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 
 #[derive(Debug)]
 pub(super) struct IpcTable {
-    files: Vec<(DataFile, Format)>,
+    files: Vec<IpcFile>,
     schema: SchemaRef,
+}
+
+/// A file as it was when the table was opened.
+#[derive(Debug, Clone)]
+struct IpcFile {
+    file: DataFile,
+    format: Format,
+    schema: SchemaRef,
+    size: u64,
+}
+
+impl IpcFile {
+    fn open(file: DataFile, format: Format) -> Result<Self> {
+        Ok(Self { size: file.size()?, schema: reader(&file, format)?.schema(), file, format })
+    }
+
+    fn read(self, wanted: SchemaRef) -> Result<Batches> {
+        let (batches, file) = (reader(&self.file, self.format)?, self.file.clone());
+        if batches.schema() != self.schema {
+            return Err(cannot_read(&file.name, CHANGED));
+        }
+        let batches = batches.map(move |batch| {
+            by_name(&batch.map_err(|error| cannot_read(&file.name, error))?, &file, &wanted)
+        });
+        // A stream that is cut between two batches seems to end well.
+        let at_the_end = std::iter::once_with(move || match self.file.size() {
+            Ok(size) if size < self.size => Some(Err(cannot_read(&self.file.name, CHANGED))),
+            _ => None,
+        });
+        Ok(Box::new(batches.chain(at_the_end.flatten())))
+    }
 }
 
 fn reader(file: &DataFile, format: Format) -> Result<Box<dyn RecordBatchReader + Send>> {
@@ -34,10 +66,14 @@ fn reader(file: &DataFile, format: Format) -> Result<Box<dyn RecordBatchReader +
 
 impl IpcTable {
     pub fn open(files: Vec<(DataFile, Format)>) -> Result<Self> {
-        let schemas =
-            files.iter().map(|(file, format)| Ok((file.name.as_str(), reader(file, *format)?.schema())));
-        let own = merged_schema(schemas.collect::<Result<_>>()?)?;
-        let partitions = partition_columns(files.iter().map(|(file, _)| &file.partitions[..]), &own);
+        let files = files
+            .into_iter()
+            .map(|(file, format)| IpcFile::open(file, format))
+            .collect::<Result<Vec<_>>>()?;
+        let own = merged_schema(
+            files.iter().map(|own| (own.file.name.as_str(), Arc::clone(&own.schema))).collect(),
+        )?;
+        let partitions = partition_columns(files.iter().map(|own| &own.file.partitions[..]), &own);
         let partitions =
             partitions.into_iter().map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
         let fields: Vec<_> = own.fields().iter().cloned().chain(partitions).collect();
@@ -51,14 +87,9 @@ impl ReadBatches for IpcTable {
     }
 
     fn read(self: Arc<Self>, _: Vec<usize>, schema: SchemaRef, _: usize) -> Batches {
-        Box::new(self.files.clone().into_iter().flat_map(move |(file, format)| {
-            let schema = Arc::clone(&schema);
-            or_error(reader(&file, format).map(|batches| -> Batches {
-                Box::new(batches.map(move |batch| {
-                    by_name(&batch.map_err(|error| cannot_read(&file.name, error))?, &file, &schema)
-                }))
-            }))
-        }))
+        Box::new(
+            self.files.clone().into_iter().flat_map(move |file| or_error(file.read(Arc::clone(&schema)))),
+        )
     }
 }
 

@@ -25,6 +25,10 @@ impl DataFile {
     pub fn copy(name: String, partitions: Vec<(String, String)>, copy: TempPath) -> Self {
         Self { name, path: copy.to_path_buf(), partitions, copy: Some(Arc::new(copy)) }
     }
+
+    pub fn size(&self) -> Result<u64> {
+        Ok(fs::metadata(&self.path).map_err(|error| cannot_read(&self.name, error))?.len())
+    }
 }
 
 pub(super) fn cannot_read(name: &str, error: impl std::fmt::Display) -> DataFusionError {

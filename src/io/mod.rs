@@ -2,6 +2,7 @@
 
 mod blocking_table;
 mod bytes;
+mod fingerprint;
 mod ipc;
 #[cfg(feature = "kafka")]
 mod kafka;

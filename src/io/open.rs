@@ -104,11 +104,10 @@ impl Opened {
         let mut opened = match local {
             Local::Ready(opened) => return Ok(opened),
             Local::Typed(opened) => opened,
-            Local::Parquet(mut files) => {
+            Local::Parquet(files) => {
                 let listed = files.iter().map(ParquetFile::local).collect::<Result<_>>()?;
                 let table = ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed).await?;
-                files.retain(|file| file.copy.is_some());
-                Self::of(ParquetTable { copies: files, ..table }, "Parquet")
+                Self::of(ParquetTable { local: files, ..table }, "Parquet")
             }
         };
         if let Some(zone) = zone {

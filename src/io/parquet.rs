@@ -23,10 +23,11 @@ use object_store::ObjectMeta;
 use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
+use super::fingerprint::CHANGED;
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ParquetFile {
     pub name: String,
     /// Its path in the store.
@@ -78,9 +79,8 @@ pub(crate) struct ParquetFiles {
 pub(crate) struct ParquetTable {
     pub files: ParquetFiles,
     pub schema: SchemaRef,
-    /// Temporary copies, which no other process can count on.
-    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
-    pub(super) copies: Vec<DataFile>,
+    /// The files, if this process opened them on its own disk.
+    pub(super) local: Vec<DataFile>,
 }
 
 fn format(session: &dyn Session) -> ParquetFormat {
@@ -89,7 +89,7 @@ fn format(session: &dyn Session) -> ParquetFormat {
 
 impl ParquetTable {
     pub fn new(files: ParquetFiles, schema: SchemaRef) -> Self {
-        Self { files, schema, copies: Vec::new() }
+        Self { files, schema, local: Vec::new() }
     }
 
     pub(super) async fn open(
@@ -131,9 +131,21 @@ impl ParquetTable {
         Ok(Self::new(files, Arc::new(schema)))
     }
 
+    /// No other process can count on a temporary copy.
     #[cfg(feature = "cluster")]
     pub fn is_temporary(&self) -> bool {
-        !self.copies.is_empty()
+        self.local.iter().any(|file| file.copy.is_some())
+    }
+
+    /// The footers are remembered, and would be applied to whatever the files hold now.
+    fn check_unchanged(&self) -> Result<()> {
+        let has_changed = |(file, then): &(&DataFile, &ParquetFile)| {
+            !ParquetFile::local(file).is_ok_and(|now| now == **then)
+        };
+        match self.local.iter().zip(&self.files.files).find(has_changed) {
+            Some((file, _)) => Err(cannot_read(&file.name, CHANGED)),
+            None => Ok(()),
+        }
     }
 }
 
@@ -154,6 +166,7 @@ impl TableProvider for ParquetTable {
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
+        self.check_unchanged()?;
         let (own, from_folders) = self.schema.fields().split_at(self.files.own_columns);
         let partitioned = |file: &ParquetFile| {
             let value = |field: &Arc<Field>| match file

@@ -3,6 +3,7 @@
 mod as_of;
 mod bad_input;
 mod batch;
+mod changing_files;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod command;

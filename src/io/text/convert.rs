@@ -215,7 +215,7 @@ fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Result<Value,
         }
         _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
         Kind::AsTyped => Ok(Value::Text),
-        Kind::Null => Err("is new since the file was first read; it must not change while it is joined"),
+        Kind::Null => Err("is in a column that was empty when the types were decided"),
         Kind::Boolean => boolean(cell)
             .map(Value::Boolean)
             .ok_or("is not true or false; to read the column as another type, give --schema"),

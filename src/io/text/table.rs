@@ -1,5 +1,7 @@
 //! Text files as a table.
 
+use std::fs::File;
+use std::io::Read;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -11,21 +13,29 @@ use super::kind::Rules;
 use super::records::{Next, Records};
 use super::survey::{Columns, Survey};
 use crate::io::blocking_table::{Batches, ReadBatches};
-use crate::io::bytes;
-use crate::io::listing::DataFile;
+use crate::io::bytes::decompressed;
+use crate::io::fingerprint::Fingerprint;
+use crate::io::listing::{DataFile, cannot_read};
 use crate::io::options::ReadOptions;
 
 #[derive(Debug)]
 pub(crate) struct TextTable {
     files: Vec<DataFile>,
+    /// Of each file as it was surveyed.
+    fingerprints: Vec<Fingerprint>,
     options: ReadOptions,
     columns: Arc<Columns>,
     /// How the first file is laid out.
     pub description: String,
 }
 
-fn records(file: &DataFile, options: &ReadOptions) -> Result<Records> {
-    Records::open(&file.name, bytes::open(file)?.0, options, false, false)
+fn records<R: Read + Send + 'static>(
+    file: &DataFile,
+    options: &ReadOptions,
+    through: impl FnOnce(File) -> R,
+) -> Result<Records> {
+    let plain = File::open(&file.path).and_then(|opened| decompressed(Box::new(through(opened))));
+    Records::open(&file.name, plain.map_err(|error| cannot_read(&file.name, error))?.0, options, false, false)
 }
 
 impl TextTable {
@@ -33,8 +43,9 @@ impl TextTable {
     pub(in crate::io) fn open(name: &str, files: Vec<DataFile>, options: &ReadOptions) -> Result<Self> {
         let rules = Rules::new(options)?;
         let (mut survey, mut description) = (Survey::new(Arc::clone(&rules)), None);
-        for file in &files {
-            let mut records = records(file, options)?;
+        let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
+        for (file, fingerprint) in files.iter().zip(&fingerprints) {
+            let mut records = records(file, options, |opened| fingerprint.record(opened))?;
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
                 survey.start_input(&rules.declared_names());
@@ -64,7 +75,13 @@ impl TextTable {
                 "{name} is empty, without even a header; name its columns with --columns or --schema"
             );
         }
-        Ok(Self { files, options: options.clone(), columns, description: description.unwrap_or_default() })
+        Ok(Self {
+            files,
+            fingerprints,
+            options: options.clone(),
+            columns,
+            description: description.unwrap_or_default(),
+        })
     }
 }
 
@@ -97,9 +114,10 @@ impl Scan {
         while !self.converter.is_full(self.batch_size) {
             let Some(open) = &mut self.records else {
                 let Some(file) = self.table.files.get(self.next_file) else { break };
+                let fingerprint = &self.table.fingerprints[self.next_file];
                 self.next_file += 1;
                 self.converter.start_input(&file.partitions);
-                self.records = Some(records(file, &self.table.options)?);
+                self.records = Some(records(file, &self.table.options, |opened| fingerprint.verify(opened))?);
                 continue;
             };
             match open.next()? {
