@@ -10,7 +10,7 @@ use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
 use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::layout::Part;
 use super::stream::Run;
-use crate::columnar::{KeyIds, Retained, int_values};
+use crate::columnar::{KeyIds, Retained, int_values, naming_spill_folder};
 use crate::joiner::{Events, Joiner, KeyId, LATE, NO_KEY, NO_TIME, Settings};
 use crate::spec::{Sequence, Side};
 
@@ -112,7 +112,8 @@ impl Engine {
         let disk = &self.run.context.runtime_env().disk_manager;
         if !roomy && disk.tmp_files_enabled() {
             for retained in &mut self.retained {
-                let (spills, (rows, bytes)) = (&self.run.metrics.spills, retained.park(disk)?);
+                let parked = retained.park(disk).map_err(|error| naming_spill_folder(disk, error))?;
+                let (spills, (rows, bytes)) = (&self.run.metrics.spills, parked);
                 spills.spill_file_count.add(usize::from(rows > 0));
                 spills.spilled_rows.add(rows);
                 spills.spilled_bytes.add(bytes);

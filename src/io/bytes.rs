@@ -7,6 +7,7 @@ use datafusion::common::{Result, exec_err, plan_err};
 
 use super::listing::{DataFile, cannot_read};
 use super::options::ReadOptions;
+use super::scratch::Scratch;
 
 pub(super) type Bytes = Box<dyn Read + Send>;
 
@@ -83,7 +84,7 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
 
 /// Copies a stream to a temporary file, so that it can be read twice, or from its end.
 pub(super) fn spool(name: &str, partitions: Vec<(String, String)>, mut bytes: impl Read) -> Result<DataFile> {
-    let mut copy = tempfile::NamedTempFile::with_prefix("timejoin-")?;
+    let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(name, error))?;
     io::copy(&mut bytes, &mut copy).map_err(|error| cannot_read(name, error))?;
-    Ok(DataFile::copy(name.to_owned(), partitions, copy.into_temp_path()))
+    Ok(DataFile::copy(name.to_owned(), partitions, path))
 }

@@ -13,6 +13,7 @@ mod open;
 mod options;
 mod parquet;
 mod s3;
+mod scratch;
 mod text;
 #[cfg(feature = "cli")]
 pub(crate) mod write;
