@@ -12,6 +12,7 @@ mod merged_schema;
 mod open;
 mod options;
 mod parquet;
+mod patient_http;
 mod s3;
 mod scratch;
 mod text;

@@ -13,7 +13,9 @@ use object_store::path::Path;
 use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use url::Url;
 
-use super::listing::{DataFile, is_bookkeeping, is_glob, partitions_in};
+use super::listing::{DataFile, cannot_read, is_bookkeeping, is_glob, partitions_in};
+use super::patient_http::PatientConnector;
+use super::scratch::Scratch;
 
 pub(crate) fn is_s3(location: &str) -> bool {
     location.starts_with("s3://")
@@ -31,7 +33,7 @@ fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
     }
     // The default keeps trying for three minutes.
     let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(10), ..Default::default() };
-    Ok(Arc::new(builder.with_retry(retry).build()?))
+    Ok(Arc::new(builder.with_retry(retry).with_http_connector(PatientConnector).build()?))
 }
 
 /// Connects to a bucket when it is first named.
@@ -147,28 +149,13 @@ impl Remote {
         partitions: Vec<(String, String)>,
         object: &ObjectMeta,
     ) -> Result<DataFile> {
-        let mut copy = tempfile::NamedTempFile::with_prefix("timejoin-")?;
+        let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(&name, error))?;
         let mut chunks =
             self.store.get(&object.location).await.map_err(|error| self.explain(error))?.into_stream();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.explain(error))? {
-            copy.write_all(&chunk)?;
+            copy.write_all(&chunk).map_err(|error| cannot_read(&name, error))?;
         }
-        Ok(DataFile::copy(name, partitions, copy.into_temp_path()))
-    }
-
-    /// The object appears whole or not at all.
-    #[cfg(feature = "cli")]
-    pub async fn upload(&self, file: &std::path::Path) -> Result<()> {
-        use std::io::Read;
-        let upload =
-            self.store.put_multipart(&Path::parse(&self.key)?).await.map_err(|error| self.explain(error))?;
-        let mut parts = object_store::WriteMultipart::new_with_chunk_size(upload, 16 << 20);
-        let (mut file, mut chunk) = (std::fs::File::open(file)?, vec![0; 1 << 20]);
-        while let filled @ 1.. = file.read(&mut chunk)? {
-            parts.wait_for_capacity(4).await.map_err(|error| self.explain(error))?;
-            parts.write(&chunk[..filled]);
-        }
-        parts.finish().await.map(|_| ()).map_err(|error| self.explain(error))
+        Ok(DataFile::copy(name, partitions, path))
     }
 }
 

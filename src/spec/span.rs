@@ -92,6 +92,12 @@ impl Amount {
         self.units.saturating_mul(factor.unwrap_or(i128::MAX))
     }
 
+    /// `None` for a bare number, and for a negative length.
+    pub fn duration(self) -> Option<Duration> {
+        (self.timed && self.units >= 0)
+            .then(|| Duration::from_nanos(self.at(9).try_into().unwrap_or(u64::MAX)))
+    }
+
     pub fn negated(self) -> Self {
         Self { units: -self.units, ..self }
     }

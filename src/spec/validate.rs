@@ -264,7 +264,7 @@ impl JoinOptions {
         self.parsed(name, |text| match Amount::parse(text)? {
             amount if !amount.timed => Err("needs a unit, such as 30s".into()),
             amount if amount.units <= 0 => Err("is not above zero".into()),
-            amount => Ok(Duration::from_nanos(amount.at(9).try_into().unwrap_or(u64::MAX))),
+            amount => Ok(amount.duration().unwrap_or_default()),
         })
     }
 }
