@@ -17,8 +17,8 @@ use super::read_flags::read_options;
 use super::run::Run;
 use super::{diagnosis, note};
 use crate::columnar::common_key_type;
-use crate::exec::{HIDDEN, find_column};
-use crate::io::{Opened, ReadOptions, is_stream};
+use crate::exec::{HIDDEN, find_column, is_hidden};
+use crate::io::{Opened, ReadOptions, is_stream, name_of};
 use crate::plan::time_join;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
 
@@ -133,12 +133,14 @@ fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<
     let live = own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time;
     let arrival = if let Sequence::Arrival(column) = &spec.sequence { Some(column) } else { None };
     let roles = own.keys.iter().chain(&own.time).chain(arrival).chain(&spec.valid_to).chain(&spec.deleted);
-    let if_empty = own.keys.iter().chain(&own.time).chain(arrival).cloned().collect();
+    let compared = own.keys.iter().chain(&own.time).chain(arrival).filter(|name| !is_hidden(name));
+    let compared = compared.chain(&shaping.mentioned).cloned().collect();
     let computed_with = run.format.is_untyped().then(|| roles.chain(&shaping.mentioned).cloned().collect());
     Ok(ReadOptions {
         live,
         computed_with,
-        if_empty,
+        compared,
+        idle_timeout: spec.idle_timeout,
         open_ended: spec.valid_to.clone(),
         ..read_options(ForSide(run.matches, Some(side)))?
     })
@@ -153,7 +155,7 @@ async fn open_both(run: &Run<'_>, locations: [&str; 2], reads: &mut [ReadOptions
         let [a, b] = [a, b].map(|read| ReadOptions {
             live: reads[0].live && reads[1].live,
             computed_with: computed_with.clone(),
-            if_empty: [&reads[0].if_empty[..], &reads[1].if_empty].concat(),
+            compared: [&reads[0].compared[..], &reads[1].compared].concat(),
             ..read
         });
         if a == b {
@@ -209,10 +211,11 @@ async fn agree_on_keys(
 
 fn table_name(run: &Run, location: &str) -> TableReference {
     TableReference::bare(match location {
-        "-" => "standard input".to_owned(),
         // A scheduler would take `a.parquet` for the table `parquet` of the schema `a`.
-        bare if !bare.contains('/') && text(run.matches, "cluster").is_some() => format!("./{bare}"),
-        path => path.to_owned(),
+        bare if bare != "-" && !bare.contains('/') && text(run.matches, "cluster").is_some() => {
+            format!("./{bare}")
+        }
+        other => name_of(other).to_owned(),
     })
 }
 

@@ -1,7 +1,8 @@
 //! A pipe as an unbounded table. Several scans, such as both sides of a join, share the one reading.
 
-use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::fmt;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
@@ -13,41 +14,90 @@ use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use futures::stream::{self, BoxStream, TryStreamExt};
 use tokio::sync::mpsc;
 
-use super::blocking_table::Batches;
+use super::backlog::Backlog;
 
-/// `None` is the end of the input.
-type Message = Result<Option<RecordBatch>, Arc<DataFusionError>>;
-type Inbox = Mutex<VecDeque<Message>>;
+/// Each item is all that one read of the pipe has brought.
+pub(super) type Arrivals = Box<dyn Iterator<Item = Result<Vec<RecordBatch>>> + Send>;
 
-#[derive(Debug)]
-struct Shared {
-    messages: tokio::sync::Mutex<mpsc::Receiver<Message>>,
-    inboxes: Mutex<Vec<Weak<Inbox>>>,
+fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-#[derive(Debug)]
+/// The rows that have left the pipe, and those that each scan has passed on.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    read: AtomicUsize,
+    passed_on: Mutex<Vec<Arc<AtomicUsize>>>,
+}
+
+impl Tally {
+    /// The rows that some scan since the last call has not passed on.
+    pub fn take_undelivered(&self) -> usize {
+        let fewest = locked(&self.passed_on).drain(..).map(|rows| rows.load(Ordering::Relaxed)).min();
+        fewest.map_or(0, |rows| self.read.load(Ordering::Relaxed).saturating_sub(rows))
+    }
+}
+
+struct Reading {
+    /// `None` is the end of the input.
+    arrivals: mpsc::Receiver<Result<Option<Vec<RecordBatch>>>>,
+    end: Option<Result<(), Arc<DataFusionError>>>,
+}
+
+struct Shared {
+    reading: tokio::sync::Mutex<Reading>,
+    backlogs: Mutex<Vec<Weak<Mutex<Backlog>>>>,
+    tally: Arc<Tally>,
+}
+
+impl Shared {
+    /// Gives every scan the next arrival, and says whether there was one.
+    async fn receive(&self, reading: &mut Reading) -> Result<bool> {
+        let failed = || Err(exec_datafusion_err!("the reading of a live input has failed"));
+        let Some(batches) = reading.arrivals.recv().await.unwrap_or_else(failed)? else { return Ok(false) };
+        for backlog in locked(&self.backlogs).iter().filter_map(Weak::upgrade) {
+            batches.iter().try_for_each(|batch| locked(&backlog).push(batch.clone()))?;
+        }
+        Ok(true)
+    }
+}
+
 pub(super) struct LiveTable {
     schema: SchemaRef,
     shared: Arc<Shared>,
 }
 
 impl LiveTable {
-    pub fn new(schema: SchemaRef, batches: Batches) -> Self {
-        let (sender, messages) = mpsc::channel(1);
+    pub fn new(schema: SchemaRef, arrivals: Arrivals) -> Self {
+        let ((sender, receiver), tally) = (mpsc::channel(1), Arc::new(Tally::default()));
+        let counted = Arc::clone(&tally);
         // A thread of its own, since a read from a pipe cannot be cancelled, and a runtime would wait for it.
         std::thread::spawn(move || {
-            for message in
-                batches.map(|batch| batch.map(Some).map_err(Arc::new)).chain(std::iter::repeat(Ok(None)))
-            {
-                let failed = message.is_err();
-                if sender.blocking_send(message).is_err() || failed {
-                    break;
+            for arrival in arrivals {
+                let (rows, failed) =
+                    (arrival.iter().flatten().map(RecordBatch::num_rows).sum(), arrival.is_err());
+                counted.read.fetch_add(rows, Ordering::Relaxed);
+                if sender.blocking_send(arrival.map(Some)).is_err() || failed {
+                    return;
                 }
             }
+            _ = sender.blocking_send(Ok(None));
         });
-        Self { schema, shared: Arc::new(Shared { messages: messages.into(), inboxes: Mutex::default() }) }
+        let reading = Reading { arrivals: receiver, end: None }.into();
+        Self { schema, shared: Arc::new(Shared { reading, backlogs: Mutex::default(), tally }) }
+    }
+
+    pub fn tally(&self) -> Arc<Tally> {
+        Arc::clone(&self.shared.tally)
+    }
+}
+
+impl fmt::Debug for LiveTable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("LiveTable")
     }
 }
 
@@ -63,15 +113,15 @@ impl TableProvider for LiveTable {
 
     async fn scan(
         &self,
-        _: &dyn Session,
+        session: &dyn Session,
         projection: Option<&Vec<usize>>,
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         // Every scan of a query is planned before any runs, so none misses a row.
-        let inbox = Arc::default();
-        self.shared.inboxes.lock().unwrap_or_else(PoisonError::into_inner).push(Arc::downgrade(&inbox));
-        let scan = Scan { schema: self.schema(), shared: Arc::clone(&self.shared), inbox };
+        let backlog = Arc::new(Mutex::new(Backlog::new(Arc::clone(session.runtime_env()), self.schema())));
+        locked(&self.shared.backlogs).push(Arc::downgrade(&backlog));
+        let scan = Scan { schema: self.schema(), shared: Arc::clone(&self.shared), backlog };
         Ok(Arc::new(StreamingTableExec::try_new(
             self.schema(),
             vec![Arc::new(scan)],
@@ -83,38 +133,39 @@ impl TableProvider for LiveTable {
     }
 }
 
-#[derive(Debug, Clone)]
+#[derive(Clone)]
 struct Scan {
     schema: SchemaRef,
     shared: Arc<Shared>,
-    inbox: Arc<Inbox>,
+    backlog: Arc<Mutex<Backlog>>,
 }
 
 impl Scan {
-    async fn next(&self) -> Message {
-        let take = || self.inbox.lock().unwrap_or_else(PoisonError::into_inner).pop_front();
+    async fn next(&self) -> Result<Option<BoxStream<'static, Result<RecordBatch>>>> {
+        let pop = || locked(&self.backlog).pop();
         loop {
-            if let Some(message) = take() {
-                return message;
+            if let Some(batches) = pop()? {
+                return Ok(Some(batches));
             }
-            let mut messages = self.shared.messages.lock().await;
-            if let Some(message) = take() {
-                return message;
+            let mut reading = self.shared.reading.lock().await;
+            // Another scan may have read meanwhile.
+            if let Some(batches) = pop()? {
+                return Ok(Some(batches));
             }
-            let message = messages.recv().await.unwrap_or_else(|| {
-                Err(Arc::new(exec_datafusion_err!("the reading of a live input has failed")))
-            });
-            for inbox in self
-                .shared
-                .inboxes
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .iter()
-                .filter_map(Weak::upgrade)
-            {
-                inbox.lock().unwrap_or_else(PoisonError::into_inner).push_back(message.clone());
+            if let Some(end) = reading.end.clone() {
+                return end.map(|()| None).map_err(DataFusionError::Shared);
             }
+            reading.end = match self.shared.receive(&mut reading).await {
+                Ok(goes_on) => (!goes_on).then_some(Ok(())),
+                Err(error) => Some(Err(Arc::new(error))),
+            };
         }
+    }
+}
+
+impl fmt::Debug for Scan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Scan")
     }
 }
 
@@ -124,9 +175,14 @@ impl PartitionStream for Scan {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batches = futures::stream::try_unfold(self.clone(), |scan| async {
-            Ok(scan.next().await.map_err(DataFusionError::Shared)?.map(|batch| (batch, scan)))
+        let passed_on = Arc::<AtomicUsize>::default();
+        locked(&self.shared.tally.passed_on).push(Arc::clone(&passed_on));
+        let stretches = stream::try_unfold(self.clone(), |scan| async {
+            Ok::<_, DataFusionError>(scan.next().await?.map(|batches| (batches, scan)))
         });
+        let batches = stretches
+            .try_flatten()
+            .inspect_ok(move |batch| _ = passed_on.fetch_add(batch.num_rows(), Ordering::Relaxed));
         Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
     }
 }

@@ -1,5 +1,6 @@
 //! Tables from files as people save them, from pipes and from Kafka.
 
+mod backlog;
 mod blocking_table;
 mod bytes;
 mod fingerprint;
@@ -13,6 +14,7 @@ mod open;
 mod options;
 mod parquet;
 mod patient_http;
+mod pipe;
 mod s3;
 mod scratch;
 mod text;
@@ -23,8 +25,6 @@ mod zone;
 #[cfg(feature = "kafka")]
 pub use kafka::{KafkaOptions, KafkaStart};
 pub use open::open_table;
-#[cfg(feature = "cli")]
-pub(crate) use open::{Opened, is_stream};
 pub use options::{ClockChange, ReadOptions};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::ParquetTable;
@@ -32,3 +32,8 @@ pub(crate) use parquet::ParquetTable;
 pub(crate) use s3::StoresOnDemand;
 #[cfg(feature = "cli")]
 pub(crate) use text::NO_TIME;
+#[cfg(feature = "cli")]
+pub(crate) use {
+    open::{Opened, is_stream},
+    pipe::name_of,
+};

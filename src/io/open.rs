@@ -1,9 +1,7 @@
 //! From a location to a table.
 
-use std::fs::File;
 use std::sync::Arc;
 
-use arrow::ipc::reader::StreamReader;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, exec_datafusion_err, exec_err, plan_err};
 use datafusion::execution::SessionState;
@@ -11,14 +9,15 @@ use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::prelude::SessionContext;
 
 use super::blocking_table::BlockingTable;
-use super::bytes::{self, Bytes, Format, decompressed, format_of, spool};
+use super::bytes::{self, Format, format_of, spool};
 use super::ipc::IpcTable;
-use super::listing::{DataFile, cannot_read, list};
-use super::live::LiveTable;
+use super::listing::{DataFile, list};
+use super::live::{LiveTable, Tally};
 use super::options::ReadOptions;
 use super::parquet::{ParquetFile, ParquetTable};
+use super::pipe::Pipe;
 use super::s3::{Remote, is_s3};
-use super::text::{TextStream, TextTable};
+use super::text::TextTable;
 use super::zone::Zone;
 
 /// Opens a file, a folder, a glob, a named pipe, `-` for standard input, an `s3://` location or a
@@ -60,6 +59,8 @@ pub(crate) struct Opened {
     text_files: Option<Vec<DataFile>>,
     /// Messages set aside because they could not be read.
     pub skipped: Option<Arc<std::sync::atomic::AtomicUsize>>,
+    /// For a live pipe.
+    pub tally: Option<Arc<Tally>>,
 }
 
 /// Runs blocking work in a thread that nothing waits for at exit.
@@ -79,7 +80,13 @@ enum Local {
 
 impl Opened {
     pub(super) fn of(table: impl TableProvider + 'static, description: impl Into<String>) -> Self {
-        Self { table: Arc::new(table), description: description.into(), text_files: None, skipped: None }
+        Self {
+            table: Arc::new(table),
+            description: description.into(),
+            text_files: None,
+            skipped: None,
+            tally: None,
+        }
     }
 
     pub async fn new(state: &SessionState, location: &str, options: &ReadOptions) -> Result<Self> {
@@ -98,7 +105,7 @@ impl Opened {
                     "{scheme}:// is not supported: give a path, an s3:// location or a kafka:// topic"
                 );
             }
-            _ if is_stream(location) => in_thread(move || stream(&name, &own, batch_size)).await?,
+            _ if is_stream(location) => stream(location, options, batch_size).await?,
             _ => in_thread(move || files(&name, list(&name)?, &own)).await?,
         };
         let mut opened = match local {
@@ -145,34 +152,17 @@ async fn remote(state: &SessionState, location: &str, options: &ReadOptions) -> 
     in_thread(move || files(&name, copies, &options)).await
 }
 
-fn stream(location: &str, options: &ReadOptions, batch_size: usize) -> Result<Local> {
-    let name = if location == "-" { "standard input" } else { location };
-    let source: Bytes = match location {
-        "-" => Box::new(std::io::stdin()),
-        path => Box::new(File::open(path).map_err(|error| cannot_read(name, error))?),
+async fn stream(location: &str, options: &ReadOptions, batch_size: usize) -> Result<Local> {
+    let live = |schema, arrivals, description| {
+        let table = LiveTable::new(schema, arrivals);
+        Opened { tally: Some(table.tally()), ..Opened::of(table, description) }
     };
-    if !options.live {
-        return files(name, vec![spool(name, Vec::new(), source)?], options);
-    }
-    let (plain, _) = decompressed(source).map_err(|error| cannot_read(name, error))?;
-    match format_of(name, plain, options)? {
-        (Format::Text, plain) => {
-            let batches = TextStream::open(name, plain, options, batch_size)?;
-            Ok(Local::Ready(Opened::of(
-                LiveTable::new(Arc::clone(&batches.schema), Box::new(batches)),
-                "live text",
-            )))
-        }
-        (Format::ArrowStream, plain) => {
-            let reader =
-                StreamReader::try_new_buffered(plain, None).map_err(|error| cannot_read(name, error))?;
-            let (schema, name) = (reader.schema(), name.to_owned());
-            let batches = reader.map(move |batch| batch.map_err(|error| cannot_read(&name, error)));
-            Ok(Local::Typed(Opened::of(LiveTable::new(schema, Box::new(batches)), "live Arrow IPC")))
-        }
-        // These are read from their ends.
-        (Format::Parquet | Format::ArrowFile, plain) => {
-            files(name, vec![spool(name, Vec::new(), plain)?], options)
+    match Pipe::open(location, options, batch_size).await? {
+        Pipe::Text(schema, arrivals) => Ok(Local::Ready(live(schema, arrivals, "live text"))),
+        Pipe::Arrow(schema, arrivals) => Ok(Local::Typed(live(schema, arrivals, "live Arrow IPC"))),
+        Pipe::Whole(copy) => {
+            let options = options.clone();
+            in_thread(move || files(&copy.name.clone(), vec![copy], &options)).await
         }
     }
 }

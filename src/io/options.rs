@@ -40,8 +40,10 @@ pub struct ReadOptions {
     pub(crate) live: bool,
     /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
     pub(crate) computed_with: Option<Vec<String>>,
-    /// The columns of JSON Lines without any row, which has no header to name them.
-    pub(crate) if_empty: Vec<String>,
+    /// The join's keys and times. They are the columns of JSON Lines without any row.
+    pub(crate) compared: Vec<String>,
+    /// How long a live input may be silent before its types are taken from `schema` alone.
+    pub(crate) idle_timeout: Option<std::time::Duration>,
     /// A column that may hold 9999-12-31, which nanoseconds cannot.
     pub(crate) open_ended: Option<String>,
     #[cfg(feature = "kafka")]

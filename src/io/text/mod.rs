@@ -11,6 +11,7 @@ mod dialect;
 mod evidence;
 mod json;
 mod kind;
+mod live_types;
 mod numbers;
 mod records;
 mod stream;
@@ -19,6 +20,7 @@ mod table;
 mod times;
 
 pub(crate) use kind::NO_TIME;
+pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;
 #[cfg(feature = "kafka")]

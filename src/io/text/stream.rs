@@ -7,11 +7,10 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
 use super::convert::Converter;
-use super::kind::Rules;
+use super::live_types::LiveTypes;
 use super::records::{Next, Records};
 use super::survey::Survey;
 use crate::io::bytes::Bytes;
-use crate::io::options::ReadOptions;
 
 pub(crate) struct TextStream {
     name: String,
@@ -25,26 +24,22 @@ pub(crate) struct TextStream {
 
 impl TextStream {
     /// Waits for the first row, unless the options give the types.
-    pub(in crate::io) fn open(
-        name: &str,
-        bytes: Bytes,
-        options: &ReadOptions,
-        batch_size: usize,
-    ) -> Result<Self> {
-        let rules = Rules::new(options)?;
-        let declared = rules.declared_names();
+    pub(in crate::io) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
+        let (name, options, declared) = (types.name.as_str(), &types.options, types.rules.declared_names());
         let mut records = Records::open(name, bytes, options, true, !declared.is_empty())?;
-        let mut survey = Survey::new(rules);
+        types.header.get_or_init(|| records.names().to_vec());
+
+        let mut survey = Survey::new(Arc::clone(&types.rules));
         let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
-        let is_declared =
-            |name: &String| declared.iter().any(|other| other.to_lowercase() == name.to_lowercase());
-        let needs_a_row = !lists_fields && (records.is_json() || !records.names().iter().all(is_declared));
+        let needs_a_row =
+            !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
         survey.start_input(if lists_fields { &declared } else { records.names() });
         survey.commas_separate = records.commas_separate();
         if !lists_fields {
             sample(name, &mut records, &mut survey, needs_a_row)?;
         }
-        let columns = survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?;
+        let columns =
+            types.decide(survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?)?;
         let schema = Arc::clone(&columns.schema);
         if schema.fields().is_empty() {
             return exec_err!(
@@ -56,19 +51,23 @@ impl TextStream {
         Ok(Self { name: name.to_owned(), records, converter, batch_size, failure: None, schema })
     }
 
-    /// Reads until a batch is full, or the next row would have to be waited for.
-    fn fill_batch(&mut self) -> Result<()> {
-        while !self.converter.is_full(self.batch_size) {
+    /// Converts every row that has been read, and waits only if there is none.
+    fn convert(&mut self, batches: &mut Vec<RecordBatch>) -> Result<()> {
+        loop {
             match self.records.next()? {
                 Next::Row(record) => {
                     let place = || format!("{}, line {}", self.name, record.line);
                     self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
                 }
-                Next::NeedsMore if self.converter.rows == 0 => self.records.buffer.fill()?,
-                Next::NeedsMore | Next::End => break,
+                Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
+                    self.records.buffer.fill()?
+                }
+                Next::NeedsMore | Next::End => return Ok(()),
+            }
+            if self.converter.is_full(self.batch_size) {
+                batches.push(self.converter.finish()?);
             }
         }
-        Ok(())
     }
 }
 
@@ -89,12 +88,19 @@ fn sample(name: &str, records: &mut Records, survey: &mut Survey, needs_a_row: b
 }
 
 impl Iterator for TextStream {
-    type Item = Result<RecordBatch>;
+    type Item = Result<Vec<RecordBatch>>;
 
     fn next(&mut self) -> Option<Self::Item> {
+        let mut batches = Vec::new();
         if self.failure.is_none() {
-            self.failure = self.fill_batch().err();
+            self.failure = self.convert(&mut batches).err();
         }
-        if self.converter.rows > 0 { Some(self.converter.finish()) } else { self.failure.take().map(Err) }
+        if self.converter.rows > 0 {
+            match self.converter.finish() {
+                Ok(batch) => batches.push(batch),
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        if batches.is_empty() { self.failure.take().map(Err) } else { Some(Ok(batches)) }
     }
 }

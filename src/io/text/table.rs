@@ -67,7 +67,7 @@ impl TextTable {
         let is_json = options.input_format.as_deref() == Some("jsonl")
             || [".json", ".ndjson"].iter().any(|ending| files[0].name.contains(ending));
         if is_json && survey.rows == 0 {
-            survey.start_input(&options.if_empty);
+            survey.start_input(&options.compared);
         }
         let columns = survey.decide(name, options, false)?;
         if columns.schema.fields().is_empty() {
