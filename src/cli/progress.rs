@@ -66,6 +66,10 @@ impl Progress {
         }
     }
 
+    pub fn around_note(&self, note: impl FnOnce()) {
+        self.bar.suspend(note);
+    }
+
     pub fn hide(&self) {
         self.state.lock().unwrap_or_else(PoisonError::into_inner).hidden = true;
         self.bar.finish_and_clear();
@@ -91,7 +95,7 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
     let (mut template, mut message) = ("{spinner} {wide_msg}", "reading".to_owned());
     if let Some((plan, join)) = plan.as_deref().and_then(|plan| Some((plan, TimeJoinExec::find(plan)?))) {
         let counts = join.counts();
-        let rows = (counts.a.rows + counts.b.rows) as u64;
+        let rows = join.watch.lock().joined_rows as u64;
         let rate = (rows - std::mem::replace(&mut state.rows, rows)) as f64 / since_last.as_secs_f64();
         let totals: Option<usize> = join.children().into_iter().map(rows_in).sum();
         if plan.boundedness().is_unbounded() {

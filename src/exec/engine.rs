@@ -77,7 +77,6 @@ impl Engine {
                 };
             }
         }
-        self.run.metrics.rows[side as usize].add(rows.num_rows());
         let first_row = self.retained[side as usize].add(&rows.columns()[..layout.retained], rows.num_rows());
         let order = int_values(rows, layout.sort.order);
         let (ticks, order) = match typed.spec.sequence {

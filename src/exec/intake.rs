@@ -98,6 +98,7 @@ impl Intake {
             None => self.order(&ticks, earlier, &mut fates)?,
         };
         self.rows += batch.num_rows();
+        run.metrics.rows[self.side as usize].add(batch.num_rows());
 
         let fates: ArrayRef = Arc::new(UInt8Array::from(fates));
         let column = |part: &Part| -> Result<ArrayRef> {

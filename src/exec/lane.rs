@@ -5,7 +5,7 @@ use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
 use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 use datafusion::physical_plan::{ExecutionPlan, SpillManager};
 use futures::{FutureExt, StreamExt, ready};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
@@ -14,7 +14,7 @@ use super::intake::Intake;
 use super::reading::{Method, Reading};
 use super::sorter::{Sorter, pieces_of};
 use super::stream::Run;
-use crate::columnar::{footprint, int_values};
+use crate::columnar::{footprint, int_values, naming_spill_folder};
 use crate::spec::Side;
 
 /// How far a lane reads ahead. Files decode in bursts, a page at a time, and this evens them out.
@@ -78,28 +78,31 @@ impl Reader {
         let sort = run.layouts[self.side as usize].sort;
         let (mut intake, plan) = Intake::new(Arc::clone(run), self.side, self.reading, plan)?;
         let mut sorter = (method == Method::Sort).then(|| self.sorter());
+        let on_disk = |error| naming_spill_folder(&run.context.runtime_env().disk_manager, error);
         for partition in partitions {
             let mut batches = plan.execute(partition, Arc::clone(&run.context))?;
             while let Some(batch) = batches.next().await {
                 for part in pieces_of(batch?, MOST_ROWS) {
                     let rows = intake.take(&part)?;
-                    match (&mut sorter, method) {
-                        (Some(sorter), _) => sorter.push(rows).await?,
-                        (None, Method::Reorder(_)) if rows.num_rows() > 0 => {
-                            self.send(sort.sort(vec![rows])?.remove(0), intake.floor(), intake.newest()).await
+                    let rows = match (&mut sorter, method) {
+                        (Some(sorter), _) => {
+                            sorter.push(rows).await.map_err(on_disk)?;
+                            continue;
                         }
-                        (None, _) => self.send(rows, intake.floor(), intake.newest()).await,
-                    }
+                        (None, Method::Reorder(_)) if rows.num_rows() > 0 => sort.sort(vec![rows])?.remove(0),
+                        (None, _) => rows,
+                    };
+                    self.send(rows, intake.floor(), intake.newest()).await?;
                 }
                 tokio::task::coop::consume_budget().await;
             }
         }
         if let Some(sorter) = &mut sorter {
-            let mut merge = sorter.finish().await?;
+            let mut merge = sorter.finish().await.map_err(on_disk)?;
             while let Some(slice) = merge.next().await? {
                 for rows in slice {
                     let floor = int_values(&rows, sort.order)[rows.num_rows() - 1];
-                    self.send(rows, floor, floor).await;
+                    self.send(rows, floor, floor).await?;
                 }
             }
         }
@@ -123,11 +126,11 @@ impl Reader {
     }
 
     /// Waits while the join has not taken the earlier pieces. That is all the backpressure there is.
-    async fn send(&self, rows: RecordBatch, floor: i64, newest: i64) {
+    async fn send(&self, rows: RecordBatch, floor: i64, newest: i64) -> Result<()> {
         let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
         let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
         let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
-        // The receiver is gone only when the query is, and then this task is about to be stopped.
-        _ = self.sender.send(Piece { rows, floor, newest, _room: room });
+        let sent = self.sender.send(Piece { rows, floor, newest, _room: room });
+        sent.map_err(|_| exec_datafusion_err!("the join has stopped"))
     }
 }

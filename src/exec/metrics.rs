@@ -1,12 +1,9 @@
 //! What a running join counts, and how others read it.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-
 use datafusion::physical_plan::metrics::{
     BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, SpillMetrics,
 };
 
-use super::gaps::GapHistogram;
 use crate::spec::{Side, Status};
 
 #[derive(Debug, Clone)]
@@ -54,7 +51,7 @@ impl JoinMetrics {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct SideCounts {
-    /// The rows that have reached the join.
+    /// The rows that the join has read. Those without a status are waiting, or held to be put in order.
     pub rows: usize,
     /// See [`Status::Invalid`].
     pub invalid: usize,
@@ -64,7 +61,8 @@ pub struct SideCounts {
     pub matched: usize,
     /// See [`Status::Overflow`].
     pub overflow: usize,
-    /// See [`Status::Unmatched`]. Unless the join returns these rows, they are counted when it ends.
+    /// See [`Status::Unmatched`]. Over bounded inputs, a join that does not return these rows counts them
+    /// when it ends.
     pub unmatched: usize,
 }
 
@@ -81,7 +79,7 @@ pub struct JoinCounts {
 }
 
 impl JoinCounts {
-    pub(super) fn from_metrics(metrics: &MetricsSet) -> Self {
+    pub(crate) fn from_metrics(metrics: &MetricsSet) -> Self {
         let sum = |name: &str| metrics.sum_by_name(name).map_or(0, |value| value.as_usize());
         let [a, b] = Side::BOTH.map(|side| SideCounts {
             rows: sum(&side.option("rows")),
@@ -92,23 +90,5 @@ impl JoinCounts {
             unmatched: sum(&side.option("unmatched")),
         });
         Self { pairs: sum("pairs"), a, b }
-    }
-}
-
-/// What does not fit DataFusion's metrics.
-#[derive(Debug, Default)]
-pub(crate) struct Watched {
-    pub watermarks: [Option<i64>; 2],
-    pub waiting: usize,
-    /// Filled only if it is there when the join starts.
-    pub gaps: Option<GapHistogram>,
-}
-
-#[derive(Debug, Clone, Default)]
-pub(crate) struct Watch(Arc<Mutex<Watched>>);
-
-impl Watch {
-    pub fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

@@ -26,6 +26,7 @@ mod sequencer;
 mod settle;
 mod sorter;
 mod stream;
+mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden};
 pub(crate) use definition::{Condition, Definition, Input, Typed};
@@ -38,3 +39,4 @@ pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{Mode, Parts};
 pub(crate) use row_order::{has_row_order, only_file_scan, without_holding_back};
+pub(crate) use watch::Awaited;

@@ -26,11 +26,12 @@ use super::definition::{Condition, Definition, Typed};
 use super::lane::Lane;
 use super::late::LateEventHandler;
 use super::layout::Layout;
-use super::metrics::{JoinCounts, JoinMetrics, Watch};
+use super::metrics::{JoinCounts, JoinMetrics};
 use super::reading::{Reading, declares_order};
 use super::row_order::{Files, is_sorted_on_request, pin};
 use super::sequencer::Sequencer;
 use super::stream::{Run, join};
+use super::watch::Watch;
 use crate::joiner::TickRule;
 use crate::spec::{Direction, JoinKind, JoinOptions, Side};
 
@@ -128,6 +129,12 @@ impl TimeJoinExec {
         plan.downcast_ref().or_else(|| plan.children().into_iter().find_map(Self::find))
     }
 
+    /// Every time join in `plan`, each after those that feed it.
+    #[cfg(feature = "cli")]
+    pub(crate) fn all(plan: &Plan) -> Vec<&Self> {
+        plan.children().into_iter().flat_map(Self::all).chain(plan.downcast_ref()).collect()
+    }
+
     pub(crate) fn from_parts(mut inputs: [Plan; 2], parts: Parts) -> Result<Self> {
         let definition = &parts.definition;
         let typed = definition.typed([&inputs[0].schema(), &inputs[1].schema()])?;
@@ -189,6 +196,10 @@ impl TimeJoinExec {
         self.metrics.clone_inner().iter().next().is_some()
     }
 
+    pub(crate) fn is_live(&self) -> bool {
+        self.properties.boundedness.is_unbounded()
+    }
+
     /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
     pub(crate) fn sorts_both(&self) -> bool {
         self.readings == [Reading::SHUFFLED; 2]
@@ -214,7 +225,7 @@ impl TimeJoinExec {
             counts_gaps,
             batch_size: context.session_config().batch_size(),
             pool_share: limit / self.properties.output_partitioning().partition_count(),
-            live: self.properties.boundedness.is_unbounded(),
+            live: self.is_live(),
             context,
         }
     }

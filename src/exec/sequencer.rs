@@ -27,6 +27,7 @@ use super::lane::{Lane, Piece};
 use super::layout::Part;
 use super::reading::{Method, Reading};
 use super::stream::Run;
+use super::watch::Awaited;
 use crate::columnar::concat;
 use crate::spec::{Sequence, Side};
 
@@ -101,7 +102,10 @@ impl Sequencer {
         }
         self.receive().await?;
         let frontier = self.furthest_behind().map_or(LAST, |index| (self.tracks[index].floor, index as i64));
-        self.clock = self.clock.max(frontier.min(self.ceiling()));
+        let clock = self.clock.max(frontier.min(self.ceiling()));
+        if std::mem::replace(&mut self.clock, clock).0 < clock.0 {
+            self.run.watch.lock().awaited = None;
+        }
         let [a, b] = Side::BOTH.map(|side| self.release(side));
         Ok(Some(Step { rows: [a?, b?], clock: self.clock.0 }))
     }
@@ -147,6 +151,7 @@ impl Sequencer {
         let behind = self
             .furthest_behind()
             .filter(|index| !self.has_idle() || self.tracks[*index].floor <= self.reached.0);
+        self.note_awaited(behind);
         let may_idle = behind.filter(|index| self.tracks[*index].reading.live).zip(self.idle_timeout);
         let deadline = may_idle
             .and_then(|(index, timeout)| Some((index, self.tracks[index].last_heard.checked_add(timeout)?)));
@@ -178,6 +183,14 @@ impl Sequencer {
                 Ok(())
             }
         }
+    }
+
+    fn note_awaited(&self, behind: Option<usize>) {
+        let track = behind.map(|index| &self.tracks[index]).filter(|track| track.reading.live);
+        let mut watched = self.run.watch.lock();
+        let since = watched.awaited.map_or_else(std::time::Instant::now, |awaited| awaited.since);
+        watched.awaited =
+            track.map(|track| Awaited { side: track.side, since, held_rows: track.held.rows() });
     }
 
     fn hold(&mut self, index: usize, Piece { mut rows, floor, newest, .. }: Piece) -> Result<()> {

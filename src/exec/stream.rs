@@ -11,11 +11,12 @@ use datafusion::execution::{TaskContext, TryEmitter};
 use super::definition::{Input, Typed};
 use super::engine::Engine;
 use super::layout::Layout;
-use super::metrics::{JoinMetrics, Watch};
+use super::metrics::JoinMetrics;
 use super::operator::Parts;
 use super::output::build;
 use super::sequencer::Sequencer;
 use super::settle::settle;
+use super::watch::Watch;
 use crate::joiner::{Events, Outcomes};
 use crate::spec::{Sequence, Side};
 
@@ -55,10 +56,15 @@ type Emitter = TryEmitter<RecordBatch, DataFusionError>;
 pub(super) async fn join(run: Arc<Run>, mut sequencer: Sequencer, mut emitter: Emitter) -> Result<()> {
     let spec = &run.typed.spec;
     let mut engine = Engine::new(Arc::clone(&run));
-    let mut outcomes = Outcomes::reporting(Side::BOTH.map(|side| spec.how.keeps_single(side)));
+    // A live run can stop at any time, so it gives each row its status as soon as that is known.
+    let mut outcomes = Outcomes::reporting(Side::BOTH.map(|side| run.live || spec.how.keeps_single(side)));
     let (mut a_ids, mut b_ids) = (Vec::new(), Vec::new());
     let compute = run.metrics.baseline.elapsed_compute().clone();
-    while let Some(step) = sequencer.next().await? {
+    while let Some(step) = tokio::select! {
+        biased;
+        error = run.watch.stopped() => Err(error),
+        step = sequencer.next() => step,
+    }? {
         let timer = compute.timer();
         let a = engine.admit(Side::A, step.rows[0].as_ref(), &mut a_ids)?;
         let mut events = [a, engine.admit(Side::B, step.rows[1].as_ref(), &mut b_ids)?];
@@ -80,6 +86,7 @@ pub(super) async fn join(run: Arc<Run>, mut sequencer: Sequencer, mut emitter: E
         engine.tidy(reordering_bytes)?;
         let mut watched = run.watch.lock();
         watched.waiting = engine.joiner.waiting() + reordering_rows;
+        watched.joined_rows += step.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
         watched.watermarks = Side::BOTH.map(|side| sequencer.watermark(side));
     }
     engine.joiner.advance(None, &mut outcomes);
