@@ -15,6 +15,7 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use datafusion_proto::protobuf::LogicalPlanNode;
 use futures::TryStreamExt;
 
+use super::counts::ClusterCounts;
 use super::logical_codec::LogicalCodec;
 use super::redone_work::EXECUTOR_LOST;
 use super::scheduler::Scheduler;
@@ -72,6 +73,11 @@ impl PartitionStream for Job {
                     }
                     has_rows = true;
                 };
+                if let (Ok(()), Some(counts)) =
+                    (&ended, context.session_config().get_extension::<ClusterCounts>())
+                {
+                    attempt.count(&counts).await;
+                }
                 attempt.release().await;
 
                 match ended {
@@ -104,6 +110,13 @@ struct Attempt {
 }
 
 impl Attempt {
+    /// The result stands even if its counts cannot be had.
+    async fn count(&self, counts: &ClusterCounts) {
+        if let Some(job) = self.unreleased.as_ref().and_then(Query::job_id) {
+            _ = self.scheduler.metrics_of(job).await.and_then(|stages| counts.add(stages));
+        }
+    }
+
     async fn release(mut self) {
         if let Some(job) = self.unreleased.take().and_then(|query| query.job_id()) {
             self.scheduler.release(job).await;

@@ -20,6 +20,7 @@
 //! ```
 
 mod client;
+mod counts;
 mod envelope;
 mod job;
 mod logical_codec;
@@ -31,6 +32,8 @@ pub(crate) mod servers;
 mod session;
 
 pub use client::connect;
+#[cfg(feature = "cli")]
+pub(crate) use counts::ClusterCounts;
 pub use logical_codec::LogicalCodec;
 pub use physical_codec::PhysicalCodec;
 pub use redone_work::exactly_once;

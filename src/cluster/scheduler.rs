@@ -7,7 +7,9 @@ use ballista_core::JobId;
 use ballista_core::error::BallistaError;
 use ballista_core::serde::protobuf::job_status::Status;
 use ballista_core::serde::protobuf::scheduler_grpc_client::SchedulerGrpcClient;
-use ballista_core::serde::protobuf::{CancelJobParams, CleanJobDataParams, GetJobStatusParams};
+use ballista_core::serde::protobuf::{
+    CancelJobParams, CleanJobDataParams, GetJobMetricsParams, GetJobStatusParams, JobStageMetrics,
+};
 use datafusion::common::{Result, exec_err, plan_datafusion_err};
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
@@ -61,6 +63,17 @@ impl Scheduler {
             Ok::<_, BallistaError>(())
         };
         _ = timeout(PATIENCE, release).await;
+    }
+
+    pub async fn metrics_of(&self, job: JobId) -> Result<Vec<JobStageMetrics>, BallistaError> {
+        let mut client =
+            SchedulerGrpcClient::connect(self.http_url()).await?.max_decoding_message_size(usize::MAX);
+        let answer =
+            timeout(PATIENCE, client.get_job_metrics(GetJobMetricsParams { job_id: job.into_inner() })).await;
+        Ok(answer
+            .map_err(|_| BallistaError::General(format!("no answer in {PATIENCE:?}")))??
+            .into_inner()
+            .stages)
     }
 
     async fn status_of(&self, job: &str) -> Result<Option<Status>, BallistaError> {

@@ -1,0 +1,32 @@
+//! The counts of the time joins that have run on the cluster.
+
+use std::sync::{Mutex, PoisonError};
+
+use ballista_core::error::BallistaError;
+use ballista_core::serde::protobuf::{JobStageMetrics, OperatorMetricsSet};
+
+use crate::exec::JoinCounts;
+use crate::spec::JoinKind;
+
+/// In a session that has this extension, each job leaves its joins here.
+#[derive(Debug, Default)]
+pub(crate) struct ClusterCounts(Mutex<Vec<(JoinKind, JoinCounts)>>);
+
+impl ClusterCounts {
+    pub(super) fn add(&self, stages: Vec<JobStageMetrics>) -> Result<(), BallistaError> {
+        for operator in stages.into_iter().flat_map(|stage| stage.operators.into_iter().rev()) {
+            let is_shown =
+                |kind: &&JoinKind| operator.operator_desc.starts_with(&format!("TimeJoinExec: join={kind},"));
+            if let Some(kind) = JoinKind::EVERY.iter().find(is_shown) {
+                let counts =
+                    JoinCounts::from_metrics(&OperatorMetricsSet { metrics: operator.metrics }.try_into()?);
+                self.0.lock().unwrap_or_else(PoisonError::into_inner).push((*kind, counts));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn take(&self) -> Vec<(JoinKind, JoinCounts)> {
+        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+    }
+}
