@@ -1,4 +1,4 @@
-//! Ctrl-C, and the request to terminate.
+//! Ctrl-C, the request to terminate, and the loss of the terminal.
 
 use std::io::ErrorKind;
 use std::time::Duration;
@@ -29,29 +29,52 @@ impl Interrupt {
         Ok(Self(receiver))
     }
 
+    /// Waits for a signal, and returns the error that stands for it.
+    pub async fn signalled(&self) -> DataFusionError {
+        if self.0.clone().wait_for(|signalled| *signalled).await.is_err() {
+            std::future::pending::<()>().await;
+        }
+        DataFusionError::IoError(ErrorKind::Interrupted.into())
+    }
+
     /// The work's result, or an error if a signal comes first.
     pub async fn unless_signalled<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
-        let mut signalled = self.0.clone();
         tokio::select! {
             biased;
-            Ok(_) = signalled.wait_for(|signalled| *signalled) => Err(DataFusionError::IoError(ErrorKind::Interrupted.into())),
+            error = self.signalled() => Err(error),
             result = work => result,
         }
     }
 
     pub fn caused(error: &DataFusionError) -> bool {
-        matches!(error, DataFusionError::IoError(error) if error.kind() == ErrorKind::Interrupted)
+        matches!(error.find_root(), DataFusionError::IoError(error) if error.kind() == ErrorKind::Interrupted)
     }
 }
 
+#[cfg(unix)]
 async fn signal() {
-    #[cfg(unix)]
-    if let Ok(mut terminate) = tokio::signal::unix::signal(tokio::signal::unix::SignalKind::terminate()) {
-        return tokio::select! {
-            Ok(()) = tokio::signal::ctrl_c() => {}
-            _ = terminate.recv() => {}
-        };
-    }
+    use tokio::signal::unix::{SignalKind, signal};
+    let hangup = Some(SignalKind::hangup()).filter(|hangup| is_heeded(hangup.as_raw_value()));
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+    let mut signals: Vec<_> = kinds.filter_map(|kind| signal(kind).ok()).collect();
+    std::future::poll_fn(|cx| {
+        let has_come = signals.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
+        if has_come { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+    })
+    .await
+}
+
+/// Under `nohup` a hangup is ignored, which listening for it would undo. Only Linux tells.
+#[cfg(unix)]
+fn is_heeded(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
+}
+
+#[cfg(not(unix))]
+async fn signal() {
     if tokio::signal::ctrl_c().await.is_err() {
         std::future::pending::<()>().await;
     }

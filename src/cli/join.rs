@@ -59,6 +59,7 @@ pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
     let inputs = [a?, b?];
     let plan = time_join(inputs.clone(), kind, options.clone(), state.config())?;
     let counts = run.write(DataFrame::new(state.clone(), plan), text(run.matches, "output")).await?;
+    run.commit(None).await?;
     if counts.is_some_and(|counts| counts.pairs == 0) && !is_set(run.matches, "quiet") {
         // The result stands whether or not a cause is found.
         if let Ok(Some(cause)) =

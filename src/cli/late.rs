@@ -1,21 +1,25 @@
-//! `--late FILE`: the late and overflowed rows of both sides in one table.
+//! `--late FILE`: the late and overflowed rows of every input in one table.
 
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, exec_datafusion_err, internal_err};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::exec::{LateEventHandler, LateRows, TimeJoinExec, is_hidden};
-use crate::io::write::{Destination, Format, Style, Writer};
+use crate::io::write::{Destination, Finished, Format, Style, Writer};
+
+/// A column's name and type in its input.
+type Source = (String, DataType);
 
 struct Open {
     writer: Writer,
     schema: SchemaRef,
-    /// The name and type in its input of each column after `side` and `reason`.
-    sources: Vec<(String, DataType)>,
+    places: HashMap<Source, usize>,
+    /// Whether it can be begun again with other columns.
+    is_temporary: bool,
 }
 
 #[derive(Clone)]
@@ -23,6 +27,10 @@ pub(super) struct LateFile {
     path: String,
     format: Format,
     open: Arc<Mutex<Option<Open>>>,
+}
+
+fn source_of(field: &Field) -> Source {
+    (field.name().clone(), field.data_type().clone())
 }
 
 impl LateFile {
@@ -34,62 +42,70 @@ impl LateFile {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Inputs share a column where its name and type are the same.
-    pub fn start(
+    /// Inputs share a column where its name and type are the same. In a script, the first statement
+    /// that has late rows fixes the columns.
+    pub async fn start(
         &self,
         plan: &Arc<dyn ExecutionPlan>,
         style: Style,
-        open: impl Fn(&str) -> Result<Destination>,
+        open: impl AsyncFn(&str) -> Result<Destination>,
     ) -> Result<()> {
-        let mut fields =
-            vec![Field::new("side", DataType::Utf8, false), Field::new("reason", DataType::Utf8, false)];
-        let mut sources = Vec::new();
-        plan.apply(|node| {
-            for schema in
-                node.children().into_iter().filter(|_| node.is::<TimeJoinExec>()).map(|input| input.schema())
-            {
-                for field in schema.fields().iter().filter(|field| !is_hidden(field.name())) {
-                    let source = (field.name().clone(), field.data_type().clone());
-                    if !sources.contains(&source) {
-                        let mut name = source.0.clone();
-                        while fields.iter().any(|taken| *taken.name() == name) {
-                            name.push('_');
-                        }
-                        fields.push(field.as_ref().clone().with_name(name).with_nullable(true));
-                        sources.push(source);
-                    }
-                }
-            }
-            Ok(TreeNodeRecursion::Continue)
-        })?;
-        if !sources.is_empty() {
-            let schema = Arc::new(Schema::new(fields));
-            let writer = Writer::new(open(&self.path)?, &schema, Style { format: self.format, ..style })?;
-            *self.lock() = Some(Open { writer, schema, sources });
+        let joins = TimeJoinExec::all(plan);
+        if joins.is_empty()
+            || self.lock().as_ref().is_some_and(|open| open.writer.rows > 0 || !open.is_temporary)
+        {
+            return Ok(());
         }
+
+        let mut fields = ["side", "reason"].map(|name| Field::new(name, DataType::Utf8, false)).to_vec();
+        let mut names: HashSet<String> = fields.iter().map(|field| field.name().clone()).collect();
+        let mut places = HashMap::new();
+        for schema in joins.iter().rev().flat_map(|join| join.children()).map(|input| input.schema()) {
+            for field in schema.fields().iter().filter(|field| !is_hidden(field.name())) {
+                places.entry(source_of(field)).or_insert_with(|| {
+                    let mut name = field.name().clone();
+                    while !names.insert(name.clone()) {
+                        name.push('_');
+                    }
+                    fields.push(field.as_ref().clone().with_name(name).with_nullable(true));
+                    fields.len() - 1
+                });
+            }
+        }
+
+        let (schema, destination) = (Arc::new(Schema::new(fields)), open(&self.path).await?);
+        let is_temporary = !destination.is_stream();
+        let writer = Writer::new(destination, &schema, Style { format: self.format, ..style })?;
+        *self.lock() = Some(Open { writer, schema, places, is_temporary });
         Ok(())
     }
 
-    pub async fn finish(&self) -> Result<()> {
-        let open = self.lock().take();
-        if let Some(open) = open { open.writer.finish().await } else { Ok(()) }
+    pub fn finish(&self) -> Result<Option<Finished>> {
+        self.lock().take().map(|open| open.writer.finish()).transpose()
     }
 }
 
 impl LateEventHandler for LateFile {
     fn handle(&self, LateRows { side, reason, rows }: LateRows) -> Result<()> {
-        let Some(Open { writer, schema, sources }) = &mut *self.lock() else {
+        let Some(Open { writer, schema, places, .. }) = &mut *self.lock() else {
             return internal_err!("late rows came while {} was not open", self.path);
         };
         let repeated = |word: String| Arc::new(StringArray::new_repeated(word, rows.num_rows())) as ArrayRef;
-        let column = |(name, data_type): &(String, DataType)| {
-            let found = rows.column_by_name(name).filter(|column| column.data_type() == data_type);
-            found.cloned().unwrap_or_else(|| new_null_array(data_type, rows.num_rows()))
-        };
-        let columns = [side.to_string(), reason.to_string()]
-            .map(repeated)
-            .into_iter()
-            .chain(sources.iter().map(column));
-        writer.write(&RecordBatch::try_new(Arc::clone(schema), columns.collect())?)
+        let absent =
+            schema.fields()[2..].iter().map(|field| new_null_array(field.data_type(), rows.num_rows()));
+        let mut columns: Vec<_> =
+            [side.to_string(), reason.to_string()].map(repeated).into_iter().chain(absent).collect();
+        for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
+            let place = places.get(&source_of(field)).ok_or_else(|| {
+                exec_datafusion_err!(
+                    "{} has the columns of an earlier statement's late rows, and none for '{}': run the statements \
+                     apart, each with its own --late",
+                    self.path,
+                    field.name()
+                )
+            })?;
+            columns[*place] = Arc::clone(column);
+        }
+        writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)
     }
 }

@@ -2,7 +2,9 @@
 
 mod arguments;
 mod diagnosis;
+mod execution;
 mod flags;
+mod inputs;
 mod inspect;
 mod interrupt;
 mod join;
@@ -12,6 +14,8 @@ mod query;
 mod read_flags;
 mod replay;
 mod run;
+mod session;
+mod stall;
 mod summary;
 
 use std::process::ExitCode;
@@ -47,7 +51,8 @@ pub fn main() -> ExitCode {
         Ok(Err(error)) if Interrupt::caused(&error) => interrupt::EXIT_STATUS.into(),
         Ok(Err(error)) => {
             let (status, message) = explain(&error);
-            note(&format!("error: {message}"));
+            let place = query::statement_of(&error).map(|place| format!("{place}: ")).unwrap_or_default();
+            note(&format!("error: {place}{message}"));
             status.into()
         }
         Err(_) => FAILED.into(),
@@ -61,7 +66,7 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
         "completions" => return arguments::print_completions(matches),
         _ => {}
     }
-    let threads = run::threads(matches);
+    let threads = session::threads(matches);
     let runtime = match threads {
         1 if !["scheduler", "executor"].contains(&name) => {
             tokio::runtime::Builder::new_current_thread().enable_all().build()?
@@ -94,7 +99,7 @@ async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
             executor(
                 listen,
                 &url,
-                run::threads(matches),
+                session::threads(matches),
                 flags::value(matches, "memory-limit"),
                 text("work-dir"),
             )
@@ -106,7 +111,7 @@ async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
 
 #[cfg(not(feature = "cluster"))]
 async fn serve(_: &str, _: &ArgMatches) -> Result<()> {
-    Err(run::no_cluster())
+    session::no_cluster()
 }
 
 /// A line for standard error. Data in it cannot command the terminal, and a closed stream is no failure.
@@ -126,6 +131,7 @@ fn explain(error: &DataFusionError) -> (u8, String) {
             (FAILED, format!("{message}; raise --memory-limit"))
         }
         root @ (Execution(_) | ResourcesExhausted(_)) => (FAILED, root.message().into_owned()),
+        root if query::statement_of(error).is_some() => (FAILED, root.strip_backtrace()),
         _ => (FAILED, error.strip_backtrace()),
     }
 }

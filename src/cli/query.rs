@@ -3,9 +3,15 @@
 use std::collections::HashSet;
 use std::io::Read;
 use std::ops::ControlFlow;
+use std::sync::Arc;
+use std::time::Duration;
 
-use datafusion::common::{Result, TableReference, exec_datafusion_err, plan_datafusion_err, plan_err};
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::common::{
+    DataFusionError, Result, TableReference, exec_datafusion_err, plan_datafusion_err, plan_err,
+};
+use datafusion::datasource::{MemTable, provider_as_source};
+use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, ObjectName, TableFactor, VisitorMut,
     visit_relations,
@@ -14,40 +20,87 @@ use datafusion::sql::sqlparser::ast::{
 use super::flags::{ForSide, text, texts};
 use super::read_flags::read_options;
 use super::run::Run;
-use crate::io::is_stream;
+use crate::exec::TimeJoinExec;
+use crate::io::{ReadOptions, is_stream};
 use crate::plan::EventTime;
-use crate::spec::Side;
+use crate::spec::{Amount, Side};
 use crate::sql::{SqlText, join_kind};
+
+const STATEMENT: &str = "statement ";
 
 pub(super) async fn run(run: &Run<'_>) -> Result<()> {
     let statements = SqlText::split(&run.ctx.state(), &script(run)?)?;
     if statements.is_empty() {
         return plan_err!("there is no SQL statement to run");
     }
+    let named = |number: usize| {
+        let (line, is_alone) = (statements[number].line(), statements.len() == 1);
+        move |error: DataFusionError| {
+            if is_alone {
+                error
+            } else {
+                error.context(format!("{STATEMENT}{}, from line {line}", number + 1))
+            }
+        }
+    };
+
     let mut uses = Uses::default();
-    for statement in &statements {
-        SqlText::visit(&mut statement.parse(&run.ctx.state())?, &mut uses);
+    for (number, statement) in statements.iter().enumerate() {
+        SqlText::visit(&mut statement.parse(&run.ctx.state()).map_err(named(number))?, &mut uses);
     }
     register_tables(run, &uses).await?;
-    let last = statements.len() - 1;
-    for (number, statement) in statements.into_iter().enumerate() {
-        let plan = statement.plan(&run.ctx.state()).await?;
-        let has_rows = !matches!(
-            plan,
-            LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_)
-        );
-        let output = text(run.matches, "output").filter(|_| number == last);
-        if output.is_some() && !has_rows {
-            return plan_err!("-o takes the rows of the last statement, which is no query");
-        }
-        let result = run.interrupt.unless_signalled(run.ctx.execute_logical_plan(plan)).await?;
-        if has_rows {
-            run.write(result, output).await?;
-        } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
-            run.interrupt.unless_signalled(result.collect()).await?;
-        }
+
+    for (number, statement) in statements.iter().enumerate() {
+        let output = text(run.matches, "output").filter(|_| number + 1 == statements.len());
+        run_statement(run, statement.clone(), output).await.map_err(named(number))?;
+    }
+    run.commit(None).await
+}
+
+/// Which statement of a script the error is from.
+pub(super) fn statement_of(error: &DataFusionError) -> Option<&str> {
+    match error {
+        DataFusionError::Context(place, _) if place.starts_with(STATEMENT) => Some(place),
+        _ => None,
+    }
+}
+
+async fn run_statement(run: &Run<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
+    let plan = statement.plan(&run.ctx.state()).await?;
+    let has_rows = !matches!(
+        plan,
+        LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_)
+    );
+    if output.is_some() && !has_rows {
+        return plan_err!("-o takes the rows of the last statement, which is no query");
+    }
+    let plan = match plan {
+        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => with_rows_collected(run, table).await?,
+        other => other,
+    };
+    let result = run.interrupt.unless_signalled(run.ctx.execute_logical_plan(plan)).await?;
+    if has_rows {
+        run.write(result, output).await?;
+    } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
+        run.collect(result).await?;
     }
     Ok(())
+}
+
+/// DataFusion would run the table's query by itself, and its joins would go unreported.
+async fn with_rows_collected(run: &Run<'_>, mut table: CreateMemoryTable) -> Result<LogicalPlan> {
+    let stays_as_it_is = table.if_not_exists && run.ctx.table_exist(table.name.clone())?;
+    let query = DataFrame::new(run.ctx.state(), table.input.as_ref().clone());
+    let plan = query.clone().create_physical_plan().await?;
+    if !stays_as_it_is && TimeJoinExec::find(&plan).is_some() {
+        let schema = plan.schema();
+        // A scan of a pipe that is planned but never run would keep all of the pipe's rows.
+        drop(plan);
+        let rows = MemTable::try_new(schema, vec![run.collect(query).await?])?;
+        table.input =
+            Arc::new(LogicalPlanBuilder::scan("rows", provider_as_source(Arc::new(rows)), None)?.build()?);
+    }
+    Ok(LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)))
 }
 
 fn script(run: &Run) -> Result<String> {
@@ -98,7 +151,8 @@ async fn register_tables(run: &Run<'_>, uses: &Uses) -> Result<()> {
             })
         })
         .collect();
-    let options = read_options(ForSide(run.matches, None))?;
+    let options =
+        ReadOptions { idle_timeout: uses.idle_timeout, ..read_options(ForSide(run.matches, None))? };
     let open = |(place, location): (usize, &'_ &str)| {
         let mut names =
             tables.iter().zip(&places).filter(|(_, own)| **own == place).map(|((name, _), _)| name);
@@ -127,6 +181,8 @@ struct Uses {
     some_input_streams: bool,
     /// The tables that an input without such an option names, in lower case.
     read_whole: HashSet<String>,
+    /// The longest.
+    idle_timeout: Option<Duration>,
 }
 
 impl Uses {
@@ -137,6 +193,11 @@ impl Uses {
     fn see_call(&mut self, name: &ObjectName, args: &[FunctionArg]) {
         if join_kind(name).is_none() {
             return;
+        }
+        for arg in args {
+            let text = arg.to_string().to_lowercase().replace("interval", "").replace('\'', "");
+            let length = text.strip_prefix("idle_timeout => ").and_then(|length| Amount::parse(length).ok());
+            self.idle_timeout = self.idle_timeout.max(length.and_then(Amount::duration));
         }
         // `sorted => false` and `order => 'time'` ask for nothing.
         let asks = |arg: &FunctionArg, side: Side| {

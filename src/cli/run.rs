@@ -1,37 +1,27 @@
-//! What the commands that run a query share: the session, and the way from a plan to the output.
+//! What the commands that run a query share: the way from a plan to the output and the summary.
 
 use std::io::IsTerminal;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use clap::ArgMatches;
-use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties, execute_stream};
-use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use futures::StreamExt;
+use datafusion::common::{Result, plan_err};
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::prelude::{DataFrame, SessionContext};
 
-use super::flags::{is_set, text, value};
+use super::execution::Execution;
+use super::flags::{is_set, text};
+use super::inputs::Inputs;
 use super::interrupt::Interrupt;
 use super::late::LateFile;
 use super::progress::Progress;
-use super::{note, summary};
+use super::summary::JoinSummary;
+use super::{note, session, stall, summary};
 use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
-use crate::io::write::{Destination, Format, Style, Writer};
-use crate::io::{Opened, ReadOptions, StoresOnDemand};
-use crate::plan::TimeJoinConfig;
-use crate::session::Setup;
+use crate::io::write::{Destination, Finished, Format, Style, Writer, is_closed_pipe};
+use crate::io::{Opened, ReadOptions, is_stream, name_of};
 
-pub(super) fn threads(matches: &ArgMatches) -> usize {
-    value::<u16>(matches, "threads")
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
-}
-
-#[cfg(not(feature = "cluster"))]
-pub(super) fn no_cluster() -> DataFusionError {
-    DataFusionError::Plan("this build cannot use a cluster: build it with --features cluster".into())
-}
+type Plan = Arc<dyn ExecutionPlan>;
 
 pub(super) struct Run<'a> {
     pub matches: &'a ArgMatches,
@@ -40,8 +30,7 @@ pub(super) struct Run<'a> {
     pub interrupt: Interrupt,
     progress: Progress,
     late: Option<LateFile>,
-    /// The inputs' locations, each with its count of messages set aside.
-    inputs: Mutex<Vec<(String, Option<Arc<AtomicUsize>>)>>,
+    inputs: Inputs,
 }
 
 impl<'a> Run<'a> {
@@ -63,7 +52,7 @@ impl<'a> Run<'a> {
             return plan_err!("--late and -o name the same file");
         }
         let late = text(matches, "late").map(LateFile::new).transpose()?;
-        let ctx = session(matches, late.clone()).await?;
+        let ctx = session::new(matches, late.clone()).await?;
         let progress = Progress::start(is_set(matches, "quiet"));
         Ok(Self {
             matches,
@@ -72,59 +61,91 @@ impl<'a> Run<'a> {
             interrupt: Interrupt::listen()?,
             progress,
             late,
-            inputs: Mutex::default(),
+            inputs: Inputs::default(),
         })
     }
 
     pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<Opened> {
-        let opened =
-            self.interrupt.unless_signalled(Opened::new(&self.ctx.state(), location, options)).await?;
-        self.inputs
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .push((location.to_owned(), opened.skipped.clone()));
+        let state = self.ctx.state();
+        let opened = tokio::select! {
+            biased;
+            opened = self.interrupt.unless_signalled(Opened::new(&state, location, options)) => opened?,
+            never = self.explain_wait(location, options) => match never {},
+        };
+        self.inputs.add(location, opened.clone());
         Ok(opened)
+    }
+
+    async fn explain_wait(&self, location: &str, options: &ReadOptions) -> std::convert::Infallible {
+        if options.live && is_stream(location) {
+            // With the types declared, the opening ends at the timeout itself.
+            let after_timeout =
+                options.idle_timeout.map(|timeout| timeout + std::time::Duration::from_millis(500));
+            tokio::time::sleep(after_timeout.unwrap_or(stall::FIRST_WARNING)).await;
+            self.warn(&format!(
+                "warning: waiting for the first row of {}, which gives the types of its columns; with --schema and \
+                 --idle-timeout the join can start without it",
+                name_of(location)
+            ));
+        }
+        std::future::pending().await
     }
 
     /// Runs the query, writes its rows to `output` or standard output, and prints the summary.
     /// Returns the counts of its time join, if it has one that ran to its end here.
     pub async fn write(&self, query: DataFrame, output: Option<&str>) -> Result<Option<JoinCounts>> {
         let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
-        let (live, runtime) = (plan.boundedness().is_unbounded(), self.ctx.runtime_env());
-        let style = Style {
-            format: self.format,
-            escape_formulas: is_set(self.matches, "escape-formulas"),
-            live,
-            threads: threads(self.matches),
+        let (style, output) = (self.style(&plan), output.filter(|path| *path != "-"));
+        let destination = match output {
+            Some(path) => self.destination(path, style).await?,
+            None => Destination::standard_output(),
         };
-        let open = |path: &str| Destination::open(path, live, is_set(self.matches, "force"), &runtime);
-        let join = TimeJoinExec::find(&plan);
-        if let Some(join) = join.filter(|_| is_set(self.matches, "stats")) {
-            join.watch.lock().gaps = Some(GapHistogram::new(&join.typed.scale));
-        }
-        let destination =
-            output.filter(|path| *path != "-").map_or_else(|| Ok(Destination::standard_output()), open)?;
-        if let Some(late) = &self.late {
-            late.start(&plan, style, open)?;
-        }
         let mut writer = Writer::new(destination, &plan.schema(), style)?;
-        let watching = self.progress.watch(&plan);
-        let copied = self.interrupt.unless_signalled(self.copy(&plan, &mut writer, output.is_none())).await;
-        drop(watching);
-        let (rows, ended) = (writer.rows, copied.is_ok());
+        let write = |batch: RecordBatch| match output {
+            Some(_) => writer.write(&batch),
+            None => self.progress.around_output(|| writer.write(&batch)),
+        };
+        let ran = self.execute(&plan, write).await;
+
         // What a live run has written stays, in a whole file, however the run ends.
-        if ended || live {
-            let late = async { if let Some(late) = &self.late { late.finish().await } else { Ok(()) } };
-            let finished = late.await.and(writer.finish().await);
-            if !copied.as_ref().is_err_and(|error| !Interrupt::caused(error)) {
-                finished?;
+        let (rows, mut kept) = (writer.rows, Ok(()));
+        if ran.is_ok() || style.live {
+            kept = match writer.finish() {
+                Ok(finished) if output.is_some() || ran.is_err() => self.commit(Some(finished)).await,
+                finished => finished.map(drop),
+            };
+        }
+        let ended = ran.is_ok() && !style.live;
+        match ran {
+            Err(error) if !(style.live && Interrupt::caused(&error)) => {
+                if style.live && !is_closed_pipe(&error) {
+                    self.report(&plan, rows);
+                }
+                return Err(error);
             }
+            _ => kept?,
         }
-        match copied {
-            Err(error) if !(live && Interrupt::caused(&error)) => return Err(self.with_inputs_named(error)),
-            _ => self.report(&plan, rows),
-        }
-        Ok(join.filter(|_| ended && !live).map(TimeJoinExec::counts))
+        self.report(&plan, rows);
+        Ok(TimeJoinExec::find(&plan).filter(|_| ended).map(TimeJoinExec::counts))
+    }
+
+    /// Runs a query whose rows are not the output, and prints the summary of its time joins.
+    pub async fn collect(&self, query: DataFrame) -> Result<Vec<RecordBatch>> {
+        let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
+        let mut batches = Vec::new();
+        let keep = |batch| {
+            batches.push(batch);
+            Ok(())
+        };
+        self.execute(&plan, keep).await?;
+        self.report_joins(&plan);
+        Ok(batches)
+    }
+
+    /// Only now do `output` and the file of late rows take the place of older ones.
+    pub async fn commit(&self, output: Option<Finished>) -> Result<()> {
+        let late = self.late.as_ref().map(LateFile::finish).transpose()?.flatten();
+        Finished::commit_all(output.into_iter().chain(late).collect(), || self.interrupt.signalled()).await
     }
 
     /// Takes the progress line away, before other text is printed.
@@ -132,97 +153,57 @@ impl<'a> Run<'a> {
         self.progress.hide();
     }
 
-    /// The query runs apart from the writer, so that the two overlap. It gets a thread, and not a task:
-    /// a worker keeps a task that it wakes to itself, so an input would wait until the join paused.
-    async fn copy(&self, plan: &Arc<dyn ExecutionPlan>, writer: &mut Writer, to_screen: bool) -> Result<()> {
-        let mut batches = execute_stream(Arc::clone(plan), self.ctx.task_ctx())?;
-        let (sender, mut received) = tokio::sync::mpsc::channel(4);
-        let query = async move {
-            while let Some(batch) =
-                tokio::select! { batch = batches.next() => batch, () = sender.closed() => None }
-            {
-                _ = sender.send(batch).await;
-            }
-        };
-        let query = match threads(self.matches) {
-            1 => SpawnedTask::spawn(query),
-            _ => SpawnedTask::spawn_blocking(|| tokio::runtime::Handle::current().block_on(query)),
-        };
-        while let Some(batch) = received.recv().await {
-            let batch = batch?;
-            if to_screen {
-                self.progress.around_output(|| writer.write(&batch))
-            } else {
-                writer.write(&batch)
-            }?;
-        }
-        query.await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
+    pub fn warn(&self, warning: &str) {
+        self.progress.around_note(|| note(warning));
     }
 
-    fn report(&self, plan: &Arc<dyn ExecutionPlan>, rows: usize) {
+    fn style(&self, plan: &Plan) -> Style {
+        Style {
+            format: self.format,
+            escape_formulas: is_set(self.matches, "escape-formulas"),
+            live: plan.boundedness().is_unbounded(),
+            threads: session::threads(self.matches),
+        }
+    }
+
+    async fn destination(&self, path: &str, style: Style) -> Result<Destination> {
+        let runtime = self.ctx.runtime_env();
+        self.interrupt
+            .unless_signalled(Destination::open(path, style.live, is_set(self.matches, "force"), &runtime))
+            .await
+    }
+
+    async fn execute(&self, plan: &Plan, take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let style = self.style(plan);
+        for join in TimeJoinExec::all(plan).into_iter().filter(|_| is_set(self.matches, "stats")) {
+            join.watch.lock().gaps = Some(GapHistogram::new(&join.typed.scale));
+        }
+        if let Some(late) = &self.late {
+            late.start(plan, style, async |path| self.destination(path, style).await).await?;
+        }
+
+        let _watching = self.progress.watch(plan);
+        let execution = Execution { plan, context: self.ctx.task_ctx(), threads: style.threads };
+        let ran = execution.run(&self.interrupt, |warning| self.warn(warning), take).await;
+        ran.map_err(|error| self.inputs.named_in(error))
+    }
+
+    fn report(&self, plan: &Plan, rows: usize) {
+        self.report_joins(plan);
+        if text(self.matches, "cluster").is_some() && !is_set(self.matches, "quiet") {
+            note(&format!("{rows} rows"));
+        }
+    }
+
+    fn report_joins(&self, plan: &Plan) {
         self.progress.hide();
-        let quiet = is_set(self.matches, "quiet");
-        match TimeJoinExec::find(plan) {
-            Some(join) if quiet => summary::warnings(join)
-                .iter()
-                .filter(|_| self.late.is_none())
-                .for_each(|warning| note(warning)),
-            Some(join) if join.has_run() => note(&summary::of(join)),
-            None if !quiet && text(self.matches, "cluster").is_some() => note(&format!("{rows} rows")),
-            _ => {}
-        }
-        for (location, skipped) in self.inputs.lock().unwrap_or_else(PoisonError::into_inner).iter() {
-            if let Some(count @ 1..) = skipped.as_ref().map(|count| count.swap(0, Ordering::Relaxed)) {
-                note(&format!("warning: {count} messages of {location} did not parse and were set aside"));
-            }
-        }
-    }
-
-    /// A decoder's error does not say which file it was reading.
-    fn with_inputs_named(&self, error: DataFusionError) -> DataFusionError {
-        let (root, inputs) = (error.find_root(), self.inputs.lock().unwrap_or_else(PoisonError::into_inner));
-        if !matches!(root, DataFusionError::ParquetError(_) | DataFusionError::ExecutionJoin(_))
-            && !root.to_string().contains("Parquet")
-        {
-            return error;
-        }
-        let locations: Vec<&str> = inputs.iter().map(|(location, _)| location.as_str()).collect();
-        let cause = if let DataFusionError::ExecutionJoin(_) = root {
-            "its reader has failed".into()
-        } else {
-            root.message()
+        let local = TimeJoinExec::all(plan).into_iter().filter(|join| join.has_run()).map(JoinSummary::of);
+        let joins: Vec<_> = local.chain(session::remote_joins(&self.ctx)).collect();
+        let lines = match (is_set(self.matches, "quiet"), &self.late) {
+            (false, _) => [summary::of(&joins), self.inputs.undelivered()].concat(),
+            (true, None) => summary::warnings(&joins),
+            (true, Some(_)) => Vec::new(),
         };
-        exec_datafusion_err!("cannot read {}, which may be damaged: {cause}", locations.join(" or "))
+        lines.into_iter().chain(self.inputs.warnings()).for_each(|line| note(&line));
     }
-}
-
-async fn session(matches: &ArgMatches, late: Option<LateFile>) -> Result<SessionContext> {
-    let joins = TimeJoinConfig { rewrite_joins: true, ..Default::default() };
-    let mut config = SessionConfig::new().with_option_extension(joins).with_information_schema(true);
-    let options = config.options_mut();
-    options.sql_parser.enable_ident_normalization = false;
-    options.sql_parser.collect_spans = true;
-    // A join and its two inputs already keep two threads busy, so dealing its rows out would only copy them.
-    options.optimizer.enable_round_robin_repartition = threads(matches) > 2;
-    config = config.with_batch_size(value::<u32>(matches, "batch-size").map_or(8192, |rows| rows as usize));
-    let mut runtime =
-        RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()));
-    if let Some(bytes) = value(matches, "memory-limit") {
-        runtime = runtime.with_memory_limit(bytes, 1.0);
-    }
-    // The disk is the only limit on spilling.
-    let runtime = runtime.with_max_temp_directory_size(u64::MAX).build_arc()?;
-    let ctx = SessionContext::new_with_config_rt(config.with_target_partitions(threads(matches)), runtime);
-    match (text(matches, "cluster"), late) {
-        (Some(_), Some(_)) => {
-            return plan_err!("--late clashes with --cluster: use --status with an outer join instead");
-        }
-        #[cfg(feature = "cluster")]
-        (Some(scheduler), None) => crate::cluster::connect(&ctx, scheduler).await?,
-        #[cfg(not(feature = "cluster"))]
-        (Some(_), None) => return Err(no_cluster()),
-        (None, Some(late)) => Setup::new().late_handler(late).install(&ctx)?,
-        (None, None) => Setup::new().install(&ctx)?,
-    }
-    Ok(ctx)
 }

@@ -2,63 +2,114 @@
 
 use std::fmt::Write;
 
-use crate::exec::{SideCounts, TimeJoinExec};
+use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
+use crate::spec::{How, JoinKind, Side};
 
 const BAR_WIDTH: u64 = 40;
 
-fn sides(join: &TimeJoinExec) -> [(&str, SideCounts); 2] {
-    let (counts, [a, b]) = (join.counts(), &join.parts.definition.inputs);
-    [(&a.label, counts.a), (&b.label, counts.b)]
+/// One join's part of the summary.
+pub(super) struct JoinSummary {
+    kind: JoinKind,
+    labels: [String; 2],
+    counts: JoinCounts,
+    is_live: bool,
+    /// A semi or anti join stops at a row's first partner, where it can have many.
+    has_more_pairs: bool,
+    returns_late_rows: bool,
+    /// With `--stats`, each bar's least gap and its pairs.
+    gaps: Option<Vec<(String, u64)>>,
 }
 
-pub(super) fn of(join: &TimeJoinExec) -> String {
-    let pairs = join.counts().pairs;
-    // A semi or anti join stops at a row's first partner, where it can have many.
-    let is_partial =
-        join.typed.spec.how.returns_only_a() && join.typed.rule.reuses(crate::spec::Side::A) && pairs > 0;
-    let mut text = format!(
-        "{}{pairs} {}",
-        if is_partial { "at least " } else { "" },
-        if pairs == 1 { "pair" } else { "pairs" }
-    );
-    let watched = join.watch.lock();
-    for (label, SideCounts { rows, invalid, late, matched, overflow, unmatched }) in sides(join) {
-        _ = write!(text, "\n{label}: {rows} rows, {matched} matched, {unmatched} unmatched");
+impl JoinSummary {
+    pub fn of(join: &TimeJoinExec) -> Self {
+        let (definition, typed, counts) = (&join.parts.definition, &join.typed, join.counts());
+        let bar = |(from, pairs)| (typed.scale.show_length(from), pairs);
+        Self {
+            labels: definition.inputs.each_ref().map(|input| input.label.clone()),
+            is_live: join.is_live(),
+            has_more_pairs: typed.spec.how.returns_only_a() && typed.rule.reuses(Side::A) && counts.pairs > 0,
+            returns_late_rows: typed.spec.status.is_some() && typed.spec.how == How::Full,
+            gaps: join.watch.lock().gaps.as_ref().map(|gaps| gaps.bars().map(bar).collect()),
+            ..Self::of_counts(definition.kind, counts)
+        }
+    }
+
+    pub fn of_counts(kind: JoinKind, counts: JoinCounts) -> Self {
+        let labels = Side::BOTH.map(|side| side.to_string());
+        Self {
+            kind,
+            labels,
+            counts,
+            is_live: false,
+            has_more_pairs: false,
+            returns_late_rows: false,
+            gaps: None,
+        }
+    }
+
+    fn sides(&self) -> impl Iterator<Item = (&String, SideCounts)> {
+        self.labels.iter().zip([self.counts.a, self.counts.b])
+    }
+
+    fn text(&self) -> String {
+        let pairs = self.counts.pairs;
+        let mut text = format!(
+            "{}{pairs} {}",
+            if self.has_more_pairs { "at least " } else { "" },
+            if pairs == 1 { "pair" } else { "pairs" }
+        );
+        for (label, counts) in self.sides() {
+            _ = write!(text, "\n{label}: {}", self.statuses(counts));
+        }
+
+        let bars = self.gaps.as_deref().unwrap_or_default();
+        if let Some(most) = bars.iter().map(|(_, pairs)| *pairs).max() {
+            text.push_str("\ngaps (tB - tA), from each length up to the next:");
+            for (from, pairs) in bars {
+                let bar = "#".repeat((pairs * BAR_WIDTH).div_ceil(most) as usize);
+                _ = write!(text, "\n{from:>10} {pairs:>10} {bar}");
+            }
+        }
+        text
+    }
+
+    fn statuses(
+        &self,
+        SideCounts { rows, invalid, late, matched, overflow, unmatched }: SideCounts,
+    ) -> String {
+        let mut text = format!("{rows} rows, {matched} matched, {unmatched} unmatched");
         let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
-        for (count, status) in [
-            (invalid, "invalid"),
-            (late, "late"),
-            (overflow, "overflow"),
-            (undecided, "unmatched when the run stopped"),
-        ] {
+        let meaning = if self.is_live { "still waiting" } else { "unmatched when the run stopped" };
+        for (count, status) in
+            [(invalid, "invalid"), (late, "late"), (overflow, "overflow"), (undecided, meaning)]
+        {
             if count > 0 {
                 _ = write!(text, ", {count} {status}");
             }
         }
-        if watched.gaps.is_some() && rows > 0 {
+        if self.gaps.is_some() && rows > 0 {
             _ = write!(text, "; match rate {:.1}%", 100.0 * matched as f64 / rows as f64);
         }
+        text
     }
-    let bars: Vec<_> = watched.gaps.iter().flat_map(|gaps| gaps.bars()).collect();
-    if let Some(most) = bars.iter().map(|(.., pairs)| *pairs).max() {
-        text.push_str("\ngaps (tB - tA), from each length up to the next:");
-        for (from, pairs) in bars {
-            let bar = "#".repeat((pairs * BAR_WIDTH).div_ceil(most) as usize);
-            _ = write!(text, "\n{:>10} {pairs:>10} {bar}", join.typed.scale.show_length(from));
-        }
+}
+
+/// Several joins are told apart by their kinds.
+pub(super) fn of(joins: &[JoinSummary]) -> Vec<String> {
+    match joins {
+        [only] => vec![only.text()],
+        several => several.iter().map(|join| format!("{} join: {}", join.kind, join.text())).collect(),
     }
-    text
 }
 
 /// What must be said even under `--quiet`.
-pub(super) fn warnings(join: &TimeJoinExec) -> Vec<String> {
-    let dropped = sides(join).into_iter().filter(|(_, counts)| counts.late + counts.overflow > 0);
-    let warning = |(label, counts): (&str, SideCounts)| {
+pub(super) fn warnings(joins: &[JoinSummary]) -> Vec<String> {
+    let sides = joins.iter().filter(|join| !join.returns_late_rows).flat_map(JoinSummary::sides);
+    let warning = |(label, counts): (&String, SideCounts)| {
         format!(
             "warning: {label} had {} late and {} overflowed rows; --late FILE saves them",
             counts.late, counts.overflow
         )
     };
-    let returns_them = join.typed.spec.status.is_some() && join.typed.spec.how == crate::spec::How::Full;
-    dropped.filter(|_| !returns_them).map(warning).collect()
+    sides.filter(|(_, counts)| counts.late + counts.overflow > 0).map(warning).collect()
 }

@@ -58,8 +58,8 @@ impl ObjectStoreRegistry for StoresOnDemand {
 pub(crate) struct Remote {
     location: String,
     pub bucket: ObjectStoreUrl,
-    store: Arc<dyn ObjectStore>,
-    key: String,
+    pub(super) store: Arc<dyn ObjectStore>,
+    pub(super) key: String,
 }
 
 impl Remote {
@@ -85,7 +85,7 @@ impl Remote {
     }
 
     /// A server's own message may repeat the keys, so only its kind is passed on.
-    fn explain(&self, error: object_store::Error) -> DataFusionError {
+    pub(super) fn explain(&self, error: object_store::Error) -> DataFusionError {
         use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
         let text = error.to_string();
         let why = match error {

@@ -56,6 +56,11 @@ impl SqlText {
         Ok(statements.map(|tokens| Self(tokens.to_vec())).collect())
     }
 
+    #[cfg(feature = "cli")]
+    pub fn line(&self) -> u64 {
+        self.0.first().map_or(1, |token| token.span.start.line)
+    }
+
     pub fn parse(&self, state: &SessionState) -> Result<Statement> {
         let dialect = dialect(state)?;
         let parser =

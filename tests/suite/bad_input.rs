@@ -71,3 +71,49 @@ fn head_ends_it_quietly() {
     let ran = Folder::new(&[]).run(&format!("interval {FLIGHTS} --within 7d | head -n 2")).ok();
     assert_eq!((ran.out.lines().count(), ran.err.as_str()), (2, ""));
 }
+
+#[test]
+fn a_failed_run_leaves_the_late_file_as_it_was() {
+    let folder = Folder::new(&[("a.csv", "t\n9\n1\n"), ("late.csv", "precious")]);
+    let join = "window_join(a, a, time => 't', within => 1, lateness => 0)";
+    for arguments in [
+        "window a.csv a.csv --time t --within 1 --lateness 0 > /dev/full".to_owned(),
+        format!("sql --table a=a.csv \"SELECT * FROM {join}; SELECT 1 / 0\""),
+    ] {
+        folder.run(&format!("{arguments} --late late.csv")).fails(1, &["error"]);
+        assert_eq!(folder.read("late.csv"), "precious");
+    }
+}
+
+#[test]
+fn a_full_spill_disk_is_named() {
+    let folder = Folder::new(&[("spill/.keep", "")]);
+    let rows =
+        "(SELECT value * 7919 % 99991 AS t, value AS n, repeat('x', 300) || value AS v FROM range(50000))";
+    let waiting = rows.replace("value * 7919 % 99991", "value");
+    for arguments in [
+        format!("sql \"SELECT max(v) FROM temporal_join({rows}, (SELECT 0 AS t), time => 't')\""),
+        format!(
+            "sql \"SELECT max(v) FROM window_join({waiting}, (SELECT 99999 AS t), time => 't', within => 99999, sorted => true)\""
+        ),
+        format!(
+            "sql \"SET datafusion.execution.sort_spill_reservation_bytes = 100000; SELECT * FROM {rows} ORDER BY t\""
+        ),
+        "sql --table t=- 'SELECT 1' < data/flights/jfk.csv".to_owned(),
+    ] {
+        let small_disk = format!(
+            "trap '' XFSZ; ulimit -f 8; TMPDIR=$PWD/spill timejoin {arguments} --memory-limit 8M --batch-size 500 --threads 1"
+        );
+        Ran::of(folder.shell(&small_disk).spawn().unwrap()).fails(1, &["/spill: File too large", "TMPDIR"]);
+    }
+}
+
+#[test]
+fn an_error_in_a_script_names_its_statement() {
+    for (second, status, cause) in
+        [("SELEKT 2", 2, "SELEKT"), ("SELECT nothing", 2, "nothing"), ("SELECT 1 / 0", 1, "zero")]
+    {
+        let folder = Folder::new(&[("s.sql", &format!("SELECT 1;\n\n-- next\n{second};\nSELECT 3"))]);
+        folder.run("sql -f s.sql").fails(status, &["error: statement 2, from line 4: ", cause]);
+    }
+}

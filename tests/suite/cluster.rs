@@ -96,9 +96,10 @@ fn every_join_gives_the_local_rows() {
         "window --within 900 --order stream",
         "temporal --lateness 500",
     ] {
-        let [local, remote] = ["", &remote].map(|place| {
-            sorted(folder.run(&format!("{join} a b --key key --time t --how full --status s {place}")).rows())
-        });
+        let [local, remote] = ["", &remote]
+            .map(|place| folder.run(&format!("{join} a b --key key --time t --how full --status s {place}")));
+        assert!(remote.err.starts_with(&local.err.replace(" (a)", "").replace(" (b)", "")), "{}", remote.err);
+        let [local, remote] = [local, remote].map(|ran| sorted(ran.rows()));
         assert!(local == remote && local.len() > 50_000, "{join}");
     }
     let sql = |place: &str, query: &str| {

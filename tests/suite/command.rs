@@ -184,3 +184,25 @@ fn a_terminal_gets_a_table_and_a_live_line() {
 fn completions_know_the_flags() {
     assert!(Folder::new(&[]).run("completions bash").ok().out.contains("--max-buffer-per-side"));
 }
+
+#[test]
+fn every_join_of_every_statement_is_reported_and_its_late_rows_saved() {
+    let folder = Folder::new(&[("a.csv", "t\n9\n1\n"), ("b.csv", "t\n1\n9\n")]);
+    let inner = "(SELECT tA AS t FROM window_join(a, b, time => 't', within => 1, lateness => 0))";
+    let chain = format!("SELECT * FROM temporal_join({inner}, b, time => 't')");
+    let script = format!(
+        "{chain}; COPY ({chain}) TO 'out.csv'; CREATE TABLE c AS {chain}; INSERT INTO c {chain}; SELECT ({inner})"
+    );
+    let sql = |flags: &str| {
+        folder
+            .run(&format!("sql --table a=a.csv --table b=b.csv {flags} \"{script}; SELECT count(*) FROM c\""))
+            .ok()
+    };
+
+    let ran = sql("--late late.csv");
+    assert!(ran.out.ends_with("count(*)\n2\n"), "{}", ran.out);
+    assert_eq!(ran.err.matches("A (a): 2 rows, 1 matched, 0 unmatched, 1 late").count(), 5, "{}", ran.err);
+    assert_eq!(ran.err.matches("temporal join: 1 pair").count(), 4);
+    assert_eq!(folder.read("late.csv"), "side,reason,t\n".to_owned() + &"A,late,1\n".repeat(5));
+    assert_eq!(sql("--quiet").err.matches("warning: A (a) had 1 late").count(), 5);
+}

@@ -20,6 +20,7 @@ mod process;
 mod random;
 mod rewrite;
 mod row_order;
+mod s3;
 mod session;
 mod slt;
 mod tables;

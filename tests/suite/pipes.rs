@@ -42,10 +42,9 @@ fn ctrl_c_leaves_a_whole_file_and_the_summary() {
     );
     a.write_all(b"t\n2026-01-01 00:00:05\n2026-01-01 00:00:09.25\n2026-01-01 00:00:01\n").unwrap();
     b.write_all(b"t\n2026-01-01 00:00:00\n2026-01-01 00:01:00\n").unwrap();
-    // The late row stands after the pair, so once it is saved the pair is on its way to the file.
+    // The late row stands after the pair, so once it is saved the pair has been counted.
     let saved = || std::fs::read_to_string(folder.path().join("late.csv")).unwrap_or_default();
     wait_until("the late row is saved", || saved().contains("A,late"));
-    std::thread::sleep(std::time::Duration::from_millis(500));
     signal(child.id(), "INT");
     assert!(Ran::of(child).ok().err.contains("1 pair\n"));
     assert_eq!(folder.run("sql --table o=out.parquet 'SELECT tA FROM o'").rows(), ["2026-01-01T00:00:05"]);
@@ -123,4 +122,115 @@ fn the_other_sides_rows_make_a_row_of_a_shared_pipe_late_whatever_the_batches() 
         assert_eq!(ran.rows(), ["10,ask,8,reply,matched", ",,17,reply,late"]);
     }
     folder.feed(&format!("{join} --sorted"), log).fails(1, &["out of order", "a filter drops", "`lateness`"]);
+}
+
+#[test]
+fn the_backlog_of_a_shared_pipe_spills() {
+    let log = (0..40_000).fold("t,text\n".to_owned(), |log, t| log + &format!("{t},{t:0100}\n"));
+    let folder = Folder::new(&[("log.csv", &log)]);
+    // B keeps no row, and its watermark stays behind all of A.
+    let join = "timejoin window - - --b-where 't < 0' --time t --within 1 --a-lateness 0 --b-lateness 99999 --how anti --memory-limit 4M < log.csv";
+    assert!(Ran::of(folder.shell(join).spawn().unwrap()).ok().out == log);
+    Ran::of(folder.shell(&format!("TMPDIR=/nowhere {join}")).spawn().unwrap())
+        .fails(1, &["/nowhere", "TMPDIR"]);
+}
+
+const IDLE_LEFT_JOIN: &str = "window a b --time t --within 1 --sorted --idle-timeout 200ms --how left";
+
+#[test]
+fn a_pipe_with_declared_types_falls_idle_before_its_first_row() {
+    let query = "SELECT * FROM window_join(a, b, time => 't', within => 1, sorted => true, how => 'left', idle_timeout => INTERVAL '200 milliseconds')";
+    for (arguments, at_first, later) in [
+        (format!("{IDLE_LEFT_JOIN} --b-schema 't BIGINT, v TEXT'"), "", "v,t\ny,21\n"),
+        (format!("{IDLE_LEFT_JOIN} --b-schema 't BIGINT, v TEXT'"), "", "{\"t\": 21, \"v\": \"y\"}\n"),
+        (format!("{IDLE_LEFT_JOIN} --b-schema 't BIGINT, v TEXT'"), "t,v\n", "21,y\n"),
+        (format!("{IDLE_LEFT_JOIN} --b-schema 't BIGINT'").replace("200ms", "2s"), "t,v\n", "21,y\n"),
+        (format!("sql --table a=a --table b=b --schema 't BIGINT, v TEXT' \"{query}\""), "", "t,v\n21,y\n"),
+    ] {
+        let folder = Folder::new(&[]);
+        let (mut child, [mut b, mut a]) = with_pipes(&folder, &arguments);
+        let mut printed = Lines::of(child.stdout.take()).skip(1);
+        b.write_all(at_first.as_bytes()).unwrap();
+        a.write_all(b"t,v\n10,w\n20,x\n").unwrap();
+        assert_eq!(printed.next().unwrap(), "10,w,,", "{arguments}");
+        b.write_all(later.as_bytes()).unwrap();
+        assert_eq!(printed.next().unwrap(), "20,x,21,y", "{arguments}");
+        drop((a, b));
+        Ran::of(child).ok();
+    }
+}
+
+#[test]
+fn a_column_that_a_silent_pipe_turns_out_to_have_is_not_dropped() {
+    let folder = Folder::new(&[]);
+    let (mut child, [mut b, mut a]) = with_pipes(&folder, &format!("{IDLE_LEFT_JOIN} --b-schema 't BIGINT'"));
+    a.write_all(b"t\n10\n20\n").unwrap();
+    let mut printed = Lines::of(child.stdout.take());
+    assert_eq!(printed.nth(1).unwrap(), "10,");
+    b.write_all(b"t,v\n21,y\n").unwrap();
+    Ran::of(child).fails(1, &["b has a column 'v'", "--schema"]);
+}
+
+#[test]
+fn without_types_the_run_says_what_it_waits_for() {
+    let folder = Folder::new(&[]);
+    let (mut child, [b, mut a]) = with_pipes(&folder, &format!("{IDLE_LEFT_JOIN} --quiet"));
+    a.write_all(b"t\n10\n").unwrap();
+    let told = Lines::of(child.stderr.take()).find(|line| line.contains("waiting for the first row of b"));
+    assert!(told.unwrap().contains("--schema"));
+    drop((a, b));
+    Ran::of(child);
+}
+
+#[test]
+fn a_stuck_clock_is_told_and_a_stopped_run_accounts_for_every_row() {
+    let folder = Folder::new(&[]);
+    let (mut child, [mut b, mut a]) =
+        with_pipes(&folder, "window a b --time t --within 1 --lateness 5 --batch-size 2");
+    let mut told = Lines::of(child.stderr.take());
+    b.write_all(b"t\n10\n30\n41\n").unwrap();
+    let rows: String = [10, 20, 1, 35].into_iter().chain(100..130).map(|t| format!("{t}\n")).collect();
+    a.write_all(format!("t\n{rows}").as_bytes()).unwrap();
+    let warning = told.next().unwrap();
+    assert!(
+        ["stuck", "behind B (b)", "still at 36", "--idle-timeout"].iter().all(|part| warning.contains(part)),
+        "{warning}"
+    );
+
+    signal(child.id(), "HUP");
+    assert_eq!(Ran::of(child).rows(), ["10,10"]);
+    assert_eq!(
+        told.collect::<Vec<_>>(),
+        [
+            "1 pair",
+            "A (a): 16 rows, 1 matched, 1 unmatched, 1 late, 13 still waiting",
+            "B (b): 3 rows, 1 matched, 1 unmatched, 1 still waiting",
+            "a: 18 more rows read, and still waiting for their turn",
+        ]
+    );
+}
+
+#[test]
+fn a_failed_live_run_has_a_summary_too() {
+    let folder = Folder::new(&[("b.csv", "t\n1\n")]);
+    let ran =
+        folder.feed("window - b.csv --time t --within 0 --sorted --schema 't BIGINT'", "t\n1\n5\nsoon\n");
+    ran.fails(1, &["1 pair", "2 rows, 1 matched", "'soon'"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn under_nohup_a_hangup_is_still_ignored() {
+    let folder = Folder::new(&[("b.csv", "t\n0\n")]);
+    let mut child =
+        folder.shell("trap '' HUP; exec timejoin temporal - b.csv --time t --sorted").spawn().unwrap();
+    let (mut input, mut printed) = (child.stdin.take().unwrap(), Lines::of(child.stdout.take()));
+    input.write_all(b"t\n1\n").unwrap();
+    assert_eq!(printed.nth(1).unwrap(), "1,0");
+    signal(child.id(), "HUP");
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    input.write_all(b"2\n").unwrap();
+    assert_eq!(printed.next().unwrap(), "2,0");
+    drop(input);
+    Ran::of(child).ok();
 }

@@ -9,22 +9,31 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use tempfile::TempPath;
 
 use crate::io::s3::{Remote, is_s3};
+use crate::io::scratch::Scratch;
+
+type Target = Box<dyn Write + Send>;
 
 enum Sink {
-    Plain(Box<dyn Write + Send>),
-    Gzip(flate2::write::GzEncoder<File>),
-    Zstd(zstd::Encoder<'static, File>),
+    Plain(Target),
+    Gzip(flate2::write::GzEncoder<Target>),
+    Zstd(zstd::Encoder<'static, Target>),
 }
 
 enum Commit {
     Nothing,
-    Rename(TempPath, PathBuf),
+    Rename { file: File, path: TempPath, target: PathBuf },
     Upload(TempPath, Remote),
 }
 
 pub(crate) struct Destination {
     name: String,
     sink: Sink,
+    commit: Commit,
+}
+
+/// Output that is whole and safely on disk, but has not yet taken the place of anything.
+pub(crate) struct Finished {
+    name: String,
     commit: Commit,
 }
 
@@ -50,18 +59,19 @@ impl Destination {
     }
 
     /// A live run writes in place, and so replaces a file only with `force`.
-    pub fn open(name: &str, live: bool, force: bool, runtime: &RuntimeEnv) -> Result<Self> {
+    pub async fn open(name: &str, live: bool, force: bool, runtime: &RuntimeEnv) -> Result<Self> {
         let failed = |error| cannot_write(name, error);
         let existing = fs::metadata(name).ok();
-        let (file, commit) = if is_s3(name) {
+        let (file, commit): (Target, _) = if is_s3(name) {
             if live {
                 return plan_err!(
                     "a live run writes as it goes, which S3 does not allow: write to a local file"
                 );
             }
-            let (file, path) =
-                tempfile::NamedTempFile::with_prefix("timejoin-").map_err(failed)?.into_parts();
-            (file, Commit::Upload(path, Remote::new(name, runtime)?))
+            let remote = Remote::new(name, runtime)?;
+            remote.check_writable().await?;
+            let (file, path) = Scratch::create().map_err(failed)?;
+            (Box::new(file), Commit::Upload(path, remote))
         } else if live && !force && existing.as_ref().is_some_and(fs::Metadata::is_file) {
             return plan_err!(
                 "{name} exists, and a live run writes as it goes: give --force to overwrite it"
@@ -70,16 +80,16 @@ impl Destination {
             || name.starts_with("/dev/std")
             || existing.as_ref().is_some_and(|found| !found.is_file())
         {
-            (File::create(name).map_err(failed)?, Commit::Nothing)
+            (Box::new(File::create(name).map_err(failed)?), Commit::Nothing)
         } else {
             let target = fs::canonicalize(name).unwrap_or_else(|_| name.into());
             let (file, path) = beside(&target, existing).map_err(failed)?;
-            (file, Commit::Rename(path, target))
+            (Box::new(file.try_clone().map_err(failed)?), Commit::Rename { file, path, target })
         };
         let sink = match Path::new(name).extension().and_then(|extension| extension.to_str()) {
             Some("gz") => Sink::Gzip(flate2::write::GzEncoder::new(file, Default::default())),
             Some("zst") => Sink::Zstd(zstd::Encoder::new(file, 0).map_err(failed)?),
-            _ => Sink::Plain(Box::new(file)),
+            _ => Sink::Plain(file),
         };
         Ok(Self { name: name.to_owned(), sink, commit })
     }
@@ -99,7 +109,7 @@ impl Destination {
         written.map_err(|error| cannot_write(&self.name, error))
     }
 
-    pub async fn commit(self) -> Result<()> {
+    pub fn finish(self) -> Result<Finished> {
         let failed = |error| cannot_write(&self.name, error);
         match self.sink {
             Sink::Plain(mut sink) => sink.flush(),
@@ -107,19 +117,42 @@ impl Destination {
             Sink::Zstd(sink) => sink.finish().map(drop),
         }
         .map_err(failed)?;
-        match self.commit {
-            Commit::Nothing => Ok(()),
-            Commit::Rename(path, target) => path.persist(target).map_err(|error| failed(error.error)),
-            Commit::Upload(path, remote) => remote.upload(&path).await,
+        // Otherwise a crash soon after the rename could leave an empty file in the old one's place.
+        if let Commit::Rename { file, .. } = &self.commit {
+            file.sync_all().map_err(failed)?;
         }
+        Ok(Finished { name: self.name, commit: self.commit })
     }
+}
+
+impl Finished {
+    /// Puts the outputs in place. Uploads go first, since they are what can still fail, or be stopped.
+    pub async fn commit_all(mut outputs: Vec<Self>, stop: impl AsyncFn() -> DataFusionError) -> Result<()> {
+        outputs.sort_by_key(|output| !matches!(output.commit, Commit::Upload(..)));
+        for Self { name, commit } in outputs {
+            match commit {
+                Commit::Nothing => {}
+                Commit::Upload(path, remote) => remote.upload(File::open(&path)?, stop()).await?,
+                Commit::Rename { path, target, .. } => {
+                    path.persist(&target).map_err(|error| cannot_write(&name, error.error))?;
+                    // Not every file system can sync a folder, and the file is in place by now.
+                    _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
 /// A temporary file in the target's folder, with the permissions that the target has or would get.
 fn beside(target: &Path, existing: Option<fs::Metadata>) -> io::Result<(File, TempPath)> {
-    let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    let created =
-        tempfile::Builder::new().prefix(".timejoin-").make_in(folder, |path| File::create_new(path));
+    let created = tempfile::Builder::new()
+        .prefix(".timejoin-")
+        .make_in(folder_of(target), |path| File::create_new(path));
     let (file, path) = created?.into_parts();
     existing.map(|existing| file.set_permissions(existing.permissions())).transpose()?;
     Ok((file, path))

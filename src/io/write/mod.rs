@@ -6,6 +6,7 @@ mod delimited;
 mod destination;
 mod json;
 mod table;
+mod upload;
 
 use std::sync::Arc;
 
@@ -14,7 +15,7 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, plan_err};
 
 pub(crate) use cells::printable;
-pub(crate) use destination::{Destination, is_closed_pipe};
+pub(crate) use destination::{Destination, Finished, is_closed_pipe};
 
 trait Encode: Send {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
@@ -115,11 +116,10 @@ impl Writer {
         if self.live || self.bytes.len() >= 1 << 16 { self.pass_on() } else { Ok(()) }
     }
 
-    /// Only now does a file take the place of an older one.
-    pub async fn finish(mut self) -> Result<()> {
+    pub fn finish(mut self) -> Result<Finished> {
         self.encoder.end(&mut self.bytes)?;
         self.pass_on()?;
-        self.destination.commit().await
+        self.destination.finish()
     }
 
     fn pass_on(&mut self) -> Result<()> {
