@@ -66,9 +66,6 @@ pub(super) trait Matcher: Send {
         one_by_one(events, enough, out, |event, out| self.push(event, out))
     }
 
-    /// A row without a key came at `tick`.
-    fn pass(&mut self, _tick: i64, _out: &mut Outcomes) {}
-
     /// No row earlier than `time` is still to come.
     fn advance(&mut self, time: i128, out: &mut Outcomes);
 

@@ -94,7 +94,8 @@ fn merge([a, b]: &[Events; 2], first: Side, block: &mut [Event; BLOCK]) -> usize
 fn push_or_set_aside(matcher: &mut impl Matcher, event: Event, out: &mut Outcomes) {
     match event.key {
         LATE => return out.reject(event.side, event.row, Status::Late),
-        NO_KEY => matcher.pass(event.tick, out),
+        // It moves the clock, so that the rows which expire before it also leave before it.
+        NO_KEY => matcher.advance(event.tick.into(), out),
         NO_TIME => {}
         _ => return matcher.push(event, out),
     }

@@ -157,12 +157,6 @@ impl Matcher for Waiting {
         }
     }
 
-    fn pass(&mut self, tick: i64, out: &mut Outcomes) {
-        if self.disorder.is_some() {
-            self.advance(tick.into(), out);
-        }
-    }
-
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         if time > self.now {
             self.now = time;
