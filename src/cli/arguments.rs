@@ -32,6 +32,7 @@ pub(super) const JOIN: &[Flag] = &[
     Flag("deleted", One("COLUMN"), "The column of B that is true for a version that deletes its key"),
     Flag("size", One("LENGTH"), "The length of a window"),
     Flag("offset", One("LENGTH"), "How far the windows are shifted from the epoch"),
+    Flag("nulls-equal", Nothing, "Let a NULL key match a NULL key"),
     Flag("how", One("HOW"), "inner (default), left, right, full, semi or anti"),
     Flag("suffixes", Many("A,B"), "Endings for column names that both sides have"),
     Flag("gap", One("NAME"), "Add a column with tB - tA"),

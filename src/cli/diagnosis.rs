@@ -13,7 +13,7 @@ use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
 use crate::columnar::TimeScale;
-use crate::exec::{Definition, Input, Typed};
+use crate::exec::{Definition, Typed};
 use crate::spec::{JoinKind, JoinOptions, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
@@ -40,8 +40,7 @@ pub(super) async fn likely_cause(
     let typed = definition.typed(schemas)?;
     let mut seen = Vec::new();
     for (side, input) in Side::BOTH.into_iter().zip(inputs) {
-        let own = look(DataFrame::new(state.clone(), input), side, &definition.inputs[side as usize], &typed)
-            .await?;
+        let own = look(DataFrame::new(state.clone(), input), side, &definition, &typed).await?;
         match own {
             Seen { rows: 0, .. } => return Ok(Some(format!("{side} has no rows"))),
             Seen { usable: 0, .. } => {
@@ -79,7 +78,8 @@ pub(super) async fn likely_cause(
     Ok(Some(causes.join("; ")))
 }
 
-async fn look(rows: DataFrame, side: Side, input: &Input, typed: &Typed) -> Result<Seen> {
+async fn look(rows: DataFrame, side: Side, definition: &Definition, typed: &Typed) -> Result<Seen> {
+    let input = &definition.inputs[side as usize];
     let converter = RowConverter::new(typed.key_types.iter().cloned().map(SortField::new).collect())?;
     let (mut seen, mut batches) = (Seen::default(), rows.execute_stream().await?);
     while let Some(batch) = batches.try_next().await? {
@@ -93,7 +93,11 @@ async fn look(rows: DataFrame, side: Side, input: &Input, typed: &Typed) -> Resu
         let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
             .then(|| converter.convert_columns(&keys))
             .transpose()?;
-        let null_keys: Vec<_> = keys.iter().filter_map(|key| key.logical_nulls()).collect();
+        let null_keys: Vec<_> = keys
+            .iter()
+            .zip(&definition.nulls_equal)
+            .filter_map(|(key, equal)| key.logical_nulls().filter(|_| !equal))
+            .collect();
         seen.rows += batch.num_rows();
         for row in (0..batch.num_rows())
             .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))

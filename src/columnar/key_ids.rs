@@ -36,9 +36,15 @@ pub(crate) struct KeyIds {
     converter: Option<RowConverter>,
     free: Vec<KeyId>,
     issued: usize,
+    numbers_null: bool,
 }
 
 impl KeyIds {
+    /// NULL is a key like any other.
+    pub fn numbering_null() -> Self {
+        Self { numbers_null: true, ..Self::default() }
+    }
+
     /// Every id is below this.
     pub fn limit(&self) -> usize {
         self.issued.max(1)
@@ -53,12 +59,13 @@ impl KeyIds {
         tables + self.long_bytes.capacity() + self.free.capacity() * size_of::<KeyId>()
     }
 
-    /// Replaces `ids` by the id of each row. A NULL key gets some id, which the caller overrides.
+    /// Replaces `ids` by the id of each row. Unless NULL is numbered, it gets some id, which the caller
+    /// overrides.
     pub fn assign(&mut self, columns: &[ArrayRef], rows: usize, ids: &mut Vec<KeyId>) -> Result<()> {
         ids.clear();
         match columns {
             [] => ids.resize(rows, 0),
-            [column] => self.assign_column(column, ids)?,
+            [column] if !self.numbers_null => self.assign_column(column, ids)?,
             _ => self.assign_encoded(columns, ids)?,
         }
         Ok(())

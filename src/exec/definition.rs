@@ -92,6 +92,8 @@ pub(crate) struct Definition {
     #[serde(with = "WireOptions")]
     pub options: JoinOptions,
     pub inputs: [Input; 2],
+    /// For each key, whether NULL is one of its values.
+    pub nulls_equal: Vec<bool>,
     pub columns: Vec<OutputColumn>,
 }
 
@@ -138,7 +140,7 @@ impl Definition {
         if a != b {
             return plan_err!("`key` names {a} columns of A and {b} of B: give both sides the same number");
         }
-        Ok(Self { kind, options, inputs, columns: Vec::new() })
+        Ok(Self { kind, options, inputs, nulls_equal: vec![spec.nulls_equal; a], columns: Vec::new() })
     }
 
     pub fn spec(&self) -> Result<JoinSpec> {

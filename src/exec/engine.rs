@@ -42,10 +42,15 @@ impl Engine {
         let retained = Side::BOTH
             .map(|side| Retained::new(run.layouts[side as usize].retained_types(), rule.reuses(side)));
         let reservation = run.reservation("state");
+        let keys = if run.parts.definition.nulls_equal.contains(&true) {
+            KeyIds::numbering_null()
+        } else {
+            KeyIds::default()
+        };
         Self {
             run,
             joiner,
-            keys: KeyIds::default(),
+            keys,
             retained,
             reservation,
             swept_bytes: 0,

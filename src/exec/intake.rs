@@ -91,7 +91,9 @@ impl Intake {
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
 
         let mut fates = vec![CAN_MATCH; batch.num_rows()];
-        keys.iter().for_each(|key| mark(&mut fates, key.logical_nulls().as_ref(), FATE_NO_KEY));
+        for (key, _) in keys.iter().zip(&run.parts.definition.nulls_equal).filter(|(_, equal)| !**equal) {
+            mark(&mut fates, key.logical_nulls().as_ref(), FATE_NO_KEY);
+        }
         mark(&mut fates, ticks.nulls(), FATE_NO_TIME);
         let order = match self.arrivals(batch)? {
             Some(arrivals) => self.order(&arrivals, earlier, &mut fates)?,

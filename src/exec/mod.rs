@@ -29,7 +29,7 @@ mod stream;
 mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden};
-pub(crate) use definition::{Condition, Definition, Input, Typed};
+pub(crate) use definition::{Condition, Definition, Typed};
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};
 pub use metrics::{JoinCounts, SideCounts};

@@ -114,6 +114,8 @@ impl JoinOptions {
         a_sorted,
         /// [`sorted`](Self::sorted) for B.
         b_sorted,
+        /// A NULL key matches a NULL key, and does not make its row invalid.
+        nulls_equal,
         /// Temporal join: leaves out versions at exactly the row's time.
         strict,
     }

@@ -12,6 +12,7 @@ pub(crate) struct JoinSpec {
     pub rule: Rule,
     pub how: How,
     pub sides: [SideSpec; 2],
+    pub nulls_equal: bool,
     pub sequence: Sequence,
     pub idle_timeout: Option<Duration>,
     pub max_buffer: Option<usize>,
@@ -47,7 +48,7 @@ pub(crate) struct SideSpec {
 }
 
 const SIDED: &[&str] = &["key", "time", "time_unit", "sorted", "lateness"];
-const SHARED: &[&str] = &["how", "idle_timeout", "suffixes", "gap", "status"];
+const SHARED: &[&str] = &["nulls_equal", "how", "idle_timeout", "suffixes", "gap", "status"];
 const LENGTHS: &[&str] =
     &["within", "lower", "upper", "tolerance", "size", "offset", "lateness", "a_lateness", "b_lateness"];
 
@@ -76,6 +77,7 @@ impl JoinOptions {
             rule: self.rule(kind)?,
             how: self.choice("how")?.unwrap_or(How::Inner),
             sides: [self.side(Side::A)?, self.side(Side::B)?],
+            nulls_equal: self.flag("nulls_equal")?,
             sequence: self.sequence()?,
             idle_timeout: self.wall_clock("idle_timeout")?,
             max_buffer: self.count("max_buffer_per_side")?,
