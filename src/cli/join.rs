@@ -241,6 +241,9 @@ fn shaped(
     for condition in &shaping.conditions {
         plan = plan.filter(planned(condition)?)?;
     }
+    if shaping.computed.is_empty() {
+        return plan.build();
+    }
     let computed = shaping.computed.iter().map(|(name, expr)| Ok(planned(expr)?.alias(name)));
     plan.project(
         schema

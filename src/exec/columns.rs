@@ -92,14 +92,16 @@ pub(super) fn standard_columns(
             rest.sort_by_key(|i| *i != inputs[side].time.column);
             rest
         });
-        let shared = |side: usize, name: &str| match side {
-            0 => rest[1].iter().any(|i| names[1][*i] == name),
-            _ => names[0].contains(&name),
-        };
+        let on_the_other_side: [HashSet<&str>; 2] =
+            [rest[1].iter().map(|i| names[1][*i]).collect(), names[0].iter().copied().collect()];
         for (side, rest) in Side::BOTH.into_iter().zip(&rest) {
             for i in rest {
                 let name = names[side as usize][*i];
-                let suffix = if shared(side as usize, name) { &spec.suffixes[side as usize] } else { "" };
+                let suffix = if on_the_other_side[side as usize].contains(name) {
+                    &spec.suffixes[side as usize]
+                } else {
+                    ""
+                };
                 columns.push(column(&format!("{name}{suffix}"), Origin::column(side, *i)));
             }
         }

@@ -2,6 +2,7 @@
 //!
 //! Those that are gathered later come first, and only they are retained.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
@@ -13,7 +14,7 @@ use super::operator::Parts;
 use crate::columnar::SortColumns;
 use crate::spec::{Sequence, Side};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Part {
     Column(usize),
     /// A key in the common type.
@@ -32,6 +33,7 @@ pub(super) enum Part {
 #[derive(Debug)]
 pub(super) struct Layout {
     pub parts: Vec<Part>,
+    places: HashMap<Part, usize>,
     pub retained: usize,
     pub schema: SchemaRef,
     pub sort: SortColumns,
@@ -41,9 +43,9 @@ pub(super) struct Layout {
 
 impl Layout {
     pub fn new(side: Side, join: &Parts, typed: &Typed, input: &Schema, counts_gaps: bool) -> Self {
-        let mut parts = Vec::new();
+        let (mut parts, mut places) = (Vec::new(), HashMap::new());
         let mut need = |part: Part| {
-            parts.iter().position(|other| *other == part).unwrap_or_else(|| {
+            *places.entry(part).or_insert_with(|| {
                 parts.push(part);
                 parts.len() - 1
             })
@@ -86,12 +88,12 @@ impl Layout {
         };
         let fields: Vec<_> =
             parts.iter().map(|part| Field::new(format!("{part:?}"), type_of(part), true)).collect();
-        Self { parts, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
+        Self { parts, places, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
     }
 
     /// The place of a part that the layout was built to hold.
     pub fn place(&self, part: Part) -> usize {
-        self.parts.iter().position(|other| *other == part).expect("the layout holds every part that is read")
+        self.places[&part]
     }
 
     pub fn retained_types(&self) -> Vec<DataType> {

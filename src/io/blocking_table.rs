@@ -16,6 +16,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 
+/// The optimizer compares every declared ordering with every other.
+const MOST_ORDERINGS: usize = 32;
+
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
 pub(super) trait ReadBatches: fmt::Debug + Send + Sync + 'static {
@@ -52,12 +55,15 @@ impl TableProvider for BlockingTable {
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
         let schema = Arc::new(self.schema().project(&columns)?);
-        let ascending = (0..columns.len()).filter(|place| self.0.ascends(columns[*place]));
+        let mut ascending: Vec<_> =
+            (0..columns.len()).filter(|place| self.0.ascends(columns[*place])).collect();
+        ascending.sort_by_key(|place| !schema.field(*place).data_type().is_temporal());
+        ascending.truncate(MOST_ORDERINGS);
         let by = |place: usize| {
             PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(place).name(), place)))
                 .nulls_last()
         };
-        let orderings: Vec<LexOrdering> = ascending.map(|place| [by(place)].into()).collect();
+        let orderings: Vec<LexOrdering> = ascending.into_iter().map(|place| [by(place)].into()).collect();
         let scan = Scan { source: Arc::clone(&self.0), columns, schema: Arc::clone(&schema) };
         Ok(Arc::new(StreamingTableExec::try_new(
             schema,

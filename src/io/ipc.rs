@@ -1,5 +1,6 @@
 //! Arrow IPC files and streams as a table.
 
+use std::collections::HashMap;
 use std::fs::File;
 use std::sync::Arc;
 
@@ -95,10 +96,12 @@ impl ReadBatches for IpcTable {
 
 fn by_name(batch: &RecordBatch, file: &DataFile, schema: &SchemaRef) -> Result<RecordBatch> {
     let (rows, exact) = (batch.num_rows(), CastOptions { safe: false, ..Default::default() });
+    let own: HashMap<_, _> =
+        batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns()).rev().collect();
     let column = |field: &Arc<Field>| {
         let partition =
             file.partitions.iter().find(|(name, value)| name == field.name() && !value.is_empty());
-        let found: ArrayRef = match (batch.column_by_name(field.name()), partition) {
+        let found: ArrayRef = match (own.get(field.name()).copied(), partition) {
             (Some(column), _) => Arc::clone(column),
             (None, Some((_, value))) => Arc::new(StringArray::new_repeated(value, rows)),
             (None, None) => new_null_array(field.data_type(), rows),

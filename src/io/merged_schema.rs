@@ -1,15 +1,18 @@
 //! One schema for several typed files, whose columns may differ in order, number and width.
 
+use std::collections::HashMap;
+
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err};
 
 use crate::columnar::common_key_type;
 
 pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
-    let mut fields: Vec<Field> = Vec::new();
+    let (mut fields, mut places): (Vec<Field>, HashMap<&String, usize>) = Default::default();
     for (name, schema) in &files {
         for field in schema.fields() {
-            let Some(known) = fields.iter_mut().find(|known| known.name() == field.name()) else {
+            let place = *places.entry(field.name()).or_insert(fields.len());
+            let Some(known) = fields.get_mut(place) else {
                 fields.push(field.as_ref().clone().with_nullable(field.is_nullable() || files.len() > 1));
                 continue;
             };
