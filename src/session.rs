@@ -8,7 +8,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::exec::LateEventHandler;
 use crate::plan::{LateHandlerSlot, LiveFilters, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
-use crate::sql::{AsOfPlanner, FunctionPlanner, ResolveAsOf};
+use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf};
 
 /// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///
@@ -89,7 +89,7 @@ impl Setup {
         // The earliest planner wins, so those of a second call come before those of the first.
         let planners = builder.relation_planners().get_or_insert_default();
         planners.insert(0, Arc::new(FunctionPlanner { session }));
-        planners.insert(0, Arc::new(AsOfPlanner { whole_rows: LateHandlerSlot::of(&config).is_some() }));
+        planners.insert(0, Arc::new(JoinPlanner { whole_rows: LateHandlerSlot::of(&config).is_some() }));
         let mut state = builder.build();
         // Rebuilding a state changes a setting, to keep the catalog. The user's own goes back in afterwards.
         *state.config_mut() = config;

@@ -78,6 +78,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         inputs: inputs.map(Clone::clone),
         join_type,
         keys,
+        null_safe_keys: Vec::new(),
         times,
         condition: conjunction(conditions),
         kind,

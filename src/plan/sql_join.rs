@@ -22,6 +22,8 @@ pub(crate) struct SqlJoin {
     pub inputs: [LogicalPlan; 2],
     pub join_type: JoinType,
     pub keys: Vec<(Expr, Expr)>,
+    /// Further keys, for which NULL equals NULL.
+    pub null_safe_keys: Vec<(Expr, Expr)>,
     pub times: [Expr; 2],
     pub condition: Option<Expr>,
     pub kind: JoinKind,
@@ -42,7 +44,8 @@ impl SqlJoin {
         };
         let mut options = self.options.how(how);
         let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), [None, None]);
-        let (a_keys, b_keys): (Vec<_>, Vec<_>) = self.keys.into_iter().unzip();
+        let nulls_equal = [vec![false; self.keys.len()], vec![true; self.null_safe_keys.len()]].concat();
+        let (a_keys, b_keys): (Vec<_>, Vec<_>) = self.keys.into_iter().chain(self.null_safe_keys).unzip();
         let mut names: [Vec<String>; 2] = Default::default();
         for ((side, keys), time) in Side::BOTH.into_iter().zip([a_keys, b_keys]).zip(self.times) {
             let input = &mut inputs[side as usize];
@@ -73,7 +76,7 @@ impl SqlJoin {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
         let mut definition =
             Definition::without_columns(self.kind, options, schemas, inputs.each_ref().map(table_name))?;
-        definition.columns = columns;
+        (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
         // The columns are found by now, so plans and messages can show what the user wrote.
         for (side, mut names) in Side::BOTH.into_iter().zip(names) {
             definition.inputs[side as usize]

@@ -1,19 +1,53 @@
-//! Makes both as-of forms parse in any dialect, and visible to a relation planner.
-
-use std::ops::ControlFlow;
+//! Makes every form of as-of join parse in any dialect.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use datafusion::sql::sqlparser::ast::{JoinOperator, Select, TableFactor, TableWithJoins, VisitorMut};
+use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
 use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use datafusion::sql::sqlparser::parser::Parser;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
-pub(super) const SYSTEM_TIME_INNER: &str = "__timejoin_system_time";
-pub(super) const SYSTEM_TIME_LEFT: &str = "__timejoin_system_time_left";
-
 const SYSTEM_TIME_FORM: &str = "a [LEFT] JOIN b FOR SYSTEM_TIME AS OF a.t ON a.key = b.key";
 pub(super) const ASOF_FORM: &str = "a ASOF JOIN b MATCH_CONDITION (a.t >= b.t) ON a.key = b.key";
+pub(super) const ASOF_ON_FORM: &str = "a ASOF [LEFT] JOIN b ON a.key = b.key AND a.t >= b.t";
+
+/// The parser knows only the first. The others become that, with a marking function as the condition.
+#[derive(Debug, Clone, Copy)]
+pub(super) enum Form {
+    MatchCondition,
+    SystemTime,
+    /// DuckDB's, with the comparison of the times among the keys.
+    InOn,
+}
+
+impl Form {
+    fn function(self, keeps_a: bool) -> String {
+        format!("__timejoin_{self:?}_{keeps_a}")
+    }
+
+    fn match_condition(self, keeps_a: bool, operand: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
+        let word = Token::make_keyword;
+        let opening = [word("MATCH_CONDITION"), Token::LParen, word(&self.function(keeps_a)), Token::LParen];
+        [&opening.map(TokenWithSpan::wrap), operand, &[Token::RParen, Token::RParen].map(TokenWithSpan::wrap)]
+            .concat()
+    }
+
+    /// The form that a match condition stands for, whether it keeps every row of A, and its operand.
+    pub fn of(condition: &Expr) -> (Self, bool, &Expr) {
+        if let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = condition
+            && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(operand))] = &list.args[..]
+        {
+            let mut marked =
+                [Self::SystemTime, Self::InOn].into_iter().flat_map(|form| [(form, false), (form, true)]);
+            if let Some((form, keeps_a)) =
+                marked.find(|(form, keeps_a)| name.to_string() == form.function(*keeps_a))
+            {
+                return (form, keeps_a, operand);
+            }
+        }
+        (Self::MatchCondition, true, condition)
+    }
+}
 
 fn keyword(tokens: &[TokenWithSpan], at: usize) -> Keyword {
     match tokens.get(at).map(|token| &token.token) {
@@ -46,7 +80,7 @@ fn find_outside_parentheses(
 /// The tokens hold no whitespace.
 pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> Result<Vec<TokenWithSpan>> {
     use Keyword::*;
-    check_asof_joins(&tokens)?;
+    respell_asof_joins(&mut tokens)?;
     let starts_clause = |tokens: &[TokenWithSpan], at: usize| {
         [keyword(tokens, at), keyword(tokens, at + 1)] == [FOR, SYSTEM_TIME]
     };
@@ -62,14 +96,14 @@ pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> 
         let join =
             join.ok_or_else(|| unsupported("FOR SYSTEM_TIME AS OF on a table that does not follow JOIN"))?;
         let before = |words: usize| keyword(&tokens, join.wrapping_sub(words));
-        let (words, marker) = match (before(2), before(1)) {
-            (LEFT, OUTER) => (2, SYSTEM_TIME_LEFT),
-            (_, LEFT) => (1, SYSTEM_TIME_LEFT),
+        let (words, keeps_a) = match (before(2), before(1)) {
+            (LEFT, OUTER) => (2, true),
+            (_, LEFT) => (1, true),
             (NATURAL, _) | (_, OUTER | RIGHT | FULL | CROSS | SEMI | ANTI | NATURAL | ASOF) => {
                 return Err(unsupported("FOR SYSTEM_TIME AS OF in a join other than an inner or a LEFT one"));
             }
-            (_, INNER) => (1, SYSTEM_TIME_INNER),
-            _ => (0, SYSTEM_TIME_INNER),
+            (_, INNER) => (1, false),
+            _ => (0, false),
         };
         let mut parser = Parser::new(dialect).with_tokens_with_locations(tokens[clause + 4..].to_vec());
         parser.parse_expr()?;
@@ -80,16 +114,12 @@ pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> 
             _ => 0,
         };
         let alias_end = (time_end + alias).min(tokens.len());
-        let new = |new: &[Token]| new.iter().cloned().map(TokenWithSpan::wrap).collect::<Vec<_>>();
-        let word = Token::make_keyword;
         tokens = [
             &tokens[..join - words],
-            &new(&[word("ASOF")]),
+            &[TokenWithSpan::wrap(Token::make_keyword("ASOF"))],
             &tokens[join..clause],
             &tokens[time_end..alias_end],
-            &new(&[word("MATCH_CONDITION"), Token::LParen, word(marker), Token::LParen]),
-            &tokens[clause + 4..time_end],
-            &new(&[Token::RParen, Token::RParen]),
+            &Form::SystemTime.match_condition(keeps_a, &tokens[clause + 4..time_end]),
             &tokens[alias_end..],
         ]
         .concat();
@@ -97,52 +127,58 @@ pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> 
     Ok(tokens)
 }
 
-/// Other engines' spellings would otherwise get a bare syntax error.
-fn check_asof_joins(tokens: &[TokenWithSpan]) -> Result<()> {
+/// `ASOF` may also be the name of a column or a table.
+fn follows_a_relation(tokens: &[TokenWithSpan], at: usize) -> bool {
     use Keyword::*;
-    let is_join_type = |at| matches!(keyword(tokens, at), LEFT | RIGHT | FULL | INNER | OUTER | SEMI | ANTI);
-    for at in (0..tokens.len()).filter(|at| keyword(tokens, *at) == ASOF) {
-        let joins = keyword(tokens, at + 1) == JOIN;
-        if (is_join_type(at + 1) && [2, 3].iter().any(|n| keyword(tokens, at + n) == JOIN))
-            || (joins && is_join_type(at.wrapping_sub(1)))
-        {
-            return plan_err!("ASOF JOIN takes no join type, as it keeps every row of A; write: {ASOF_FORM}");
+    match at.checked_sub(1).map(|before| &tokens[before].token) {
+        Some(Token::Word(word)) => !matches!(word.keyword, AS | FROM | JOIN | ON | AND | OR | NOT | LIKE),
+        Some(Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_)) => true,
+        _ => false,
+    }
+}
+
+/// Gives `ASOF [LEFT] JOIN … ON` a match condition that says so, and other spellings a better error.
+fn respell_asof_joins(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
+    use Keyword::*;
+    // From the end, so that a change moves no token that is still to be looked at.
+    for at in (0..tokens.len()).rev() {
+        let is_join_type =
+            |at| matches!(keyword(tokens, at), LEFT | RIGHT | FULL | INNER | OUTER | SEMI | ANTI);
+        if keyword(tokens, at) != ASOF || !follows_a_relation(tokens, at) {
+            continue;
         }
-        let next = find_outside_parentheses(
+        let join = (at + 1..).find(|at| !is_join_type(*at)).unwrap_or(at);
+        if keyword(tokens, join) != JOIN {
+            continue;
+        }
+
+        let clause = find_outside_parentheses(
             tokens,
-            at + 2..tokens.len(),
+            join + 1..tokens.len(),
             &[MATCH_CONDITION, ON, USING, WHERE, JOIN],
         );
-        if joins && next.is_none_or(|next| keyword(tokens, next) != MATCH_CONDITION) {
-            return plan_err!("ASOF JOIN without MATCH_CONDITION is not supported; write: {ASOF_FORM}");
-        }
+        let Some(clause) = clause.filter(|clause| !matches!(keyword(tokens, *clause), WHERE | JOIN)) else {
+            return plan_err!("ASOF JOIN needs a comparison of times; write: {ASOF_ON_FORM}");
+        };
+        let join_type: Vec<Keyword> = (at + 1..join).map(|at| keyword(tokens, at)).collect();
+        let keeps_a = match (is_join_type(at - 1), keyword(tokens, clause), &join_type[..]) {
+            (false, MATCH_CONDITION, []) => continue,
+            (_, MATCH_CONDITION, _) => {
+                return plan_err!(
+                    "with MATCH_CONDITION, ASOF JOIN takes no join type, as it keeps every row of A; write: {ASOF_FORM}"
+                );
+            }
+            (false, _, [] | [INNER]) => false,
+            (false, _, [LEFT] | [LEFT, OUTER]) => true,
+            _ => {
+                return plan_err!(
+                    "this kind of ASOF JOIN is not supported; write {ASOF_ON_FORM}, or use temporal_join with `how`"
+                );
+            }
+        };
+        let nothing = TokenWithSpan::wrap(Token::make_keyword("NULL"));
+        tokens.splice(clause..clause, Form::InOn.match_condition(keeps_a, &[nothing]));
+        tokens.drain(at + 1..join);
     }
     Ok(())
-}
-
-pub(super) fn last_as_of(from: &TableWithJoins) -> Option<usize> {
-    from.joins.iter().rposition(|join| matches!(join.join_operator, JoinOperator::AsOf { .. }))
-}
-
-/// Puts the table and its first `joins` joins in parentheses.
-pub(super) fn nest(from: &mut TableWithJoins, joins: usize) {
-    let nested =
-        TableWithJoins { relation: from.relation.clone(), joins: from.joins.drain(..joins).collect() };
-    from.relation = TableFactor::NestedJoin { table_with_joins: Box::new(nested), alias: None };
-}
-
-/// A relation planner sees tables and parenthesised joins, but no bare join.
-pub(super) struct NestAsOfJoins;
-
-impl VisitorMut for NestAsOfJoins {
-    type Break = ();
-
-    fn post_visit_select(&mut self, select: &mut Select) -> ControlFlow<()> {
-        for from in &mut select.from {
-            if let Some(last) = last_as_of(from) {
-                nest(from, last + 1);
-            }
-        }
-        ControlFlow::Continue(())
-    }
 }

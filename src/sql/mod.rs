@@ -2,12 +2,16 @@
 
 mod any_case;
 mod as_of;
+mod as_of_marker;
 mod as_of_syntax;
 mod functions;
+mod joins;
 mod statement;
+mod using;
 
-pub(crate) use as_of::{AsOfPlanner, ResolveAsOf};
+pub(crate) use as_of_marker::ResolveAsOf;
 pub(crate) use functions::FunctionPlanner;
+pub(crate) use joins::JoinPlanner;
 pub use statement::sql;
 #[cfg(feature = "cli")]
 pub(crate) use {functions::join_kind, statement::SqlText};

@@ -11,7 +11,8 @@ use datafusion::sql::sqlparser::dialect::{Dialect, dialect_from_str};
 use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
-use super::as_of_syntax::{NestAsOfJoins, respell};
+use super::as_of_syntax::respell;
+use super::joins::NestJoins;
 
 /// Like `SessionContext::sql`, and also takes `ASOF JOIN` and `FOR SYSTEM_TIME AS OF`.
 ///
@@ -68,7 +69,7 @@ impl SqlText {
         let depth = state.config_options().sql_parser.recursion_limit.get();
         let parsed = parser.with_recursion_limit(depth).build()?.parse_statements()?.pop_front();
         let mut statement = parsed.ok_or_else(|| plan_datafusion_err!("the statement is empty"))?;
-        Self::visit(&mut statement, &mut NestAsOfJoins);
+        Self::visit(&mut statement, &mut NestJoins);
         Ok(statement)
     }
 
