@@ -8,7 +8,7 @@ use datafusion::prelude::SessionContext;
 
 use crate::exec::LateEventHandler;
 use crate::plan::{LateHandlerSlot, LiveFilters, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
-use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf};
+use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf};
 
 /// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///
@@ -82,6 +82,7 @@ impl Setup {
         }
         if is_first {
             builder = builder
+                .with_analyzer_rule(Arc::new(ExactDurationParts))
                 .with_analyzer_rule(Arc::new(ResolveAsOf))
                 .with_optimizer_rule(Arc::new(RewriteRangeJoins))
                 .with_physical_optimizer_rule(Arc::new(LiveFilters));

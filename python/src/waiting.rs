@@ -6,11 +6,13 @@ use std::time::Duration;
 use datafusion_timejoin::datafusion::common::runtime::SpawnedTask;
 use datafusion_timejoin::datafusion::error::{DataFusionError, Result};
 use pyo3::prelude::*;
-use tokio::runtime::Runtime;
+use tokio::runtime::{Builder, Runtime};
 
 use crate::errors::raise;
 
 const SIGNAL_CHECK: Duration = Duration::from_millis(50);
+/// Enough for the deepest SQL that is allowed. Only what is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 /// A forked child has none of its parent's threads, so each process starts a runtime of its own.
 fn runtime() -> PyResult<&'static Runtime> {
@@ -18,7 +20,10 @@ fn runtime() -> PyResult<&'static Runtime> {
     let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
     match *current {
         Some((process, runtime)) if process == std::process::id() => Ok(runtime),
-        _ => Ok(current.insert((std::process::id(), Box::leak(Box::new(Runtime::new()?)))).1),
+        _ => {
+            let runtime = Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
+            Ok(current.insert((std::process::id(), Box::leak(Box::new(runtime)))).1)
+        }
     }
 }
 

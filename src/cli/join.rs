@@ -21,6 +21,7 @@ use crate::exec::{HIDDEN, find_column, is_hidden};
 use crate::io::{Opened, ReadOptions, is_stream, name_of};
 use crate::plan::time_join;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
+use crate::sql::parse_expression;
 
 /// One side's SQL expressions.
 #[derive(Default)]
@@ -88,9 +89,9 @@ fn join_options(matches: &ArgMatches) -> JoinOptions {
 fn shaping(flags: ForSide, side: Side, state: &SessionState, options: &mut JoinOptions) -> Result<Shaping> {
     let mut shaping = Shaping::default();
     let mut parse = |flag: &str, sql: &str| {
-        let parsed = state.sql_to_expr(sql, &state.config_options().sql_parser.dialect);
-        let mut expr =
-            parsed.map_err(|error| plan_datafusion_err!("--{flag} '{sql}' is no SQL expression: {error}"))?;
+        let (parsed, start) = (parse_expression(state, sql), sql.chars().take(200).collect::<String>());
+        let mut expr = parsed
+            .map_err(|error| plan_datafusion_err!("--{flag} '{start}' is no SQL expression: {error}"))?;
         for_each_name(&mut expr, |name| shaping.mentioned.push(name.value.clone()));
         Ok::<_, DataFusionError>(expr)
     };

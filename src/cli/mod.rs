@@ -30,6 +30,8 @@ use run::Run;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
+/// Enough for the deepest SQL that is allowed. Only what is used takes memory.
+const STACK_BYTES: usize = 256 << 20;
 
 /// Runs the command on the process's arguments.
 pub fn main() -> ExitCode {
@@ -45,7 +47,8 @@ pub fn main() -> ExitCode {
             place.unwrap_or_default()
         ));
     }));
-    match std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| dispatch(&matches))) {
+    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || dispatch(&matches));
+    match worker.map_or_else(|error| Ok(Err(error.into())), std::thread::JoinHandle::join) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Ok(Err(error)) if Interrupt::caused(&error) => interrupt::EXIT_STATUS.into(),
@@ -67,12 +70,12 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
         _ => {}
     }
     let threads = session::threads(matches);
-    let runtime = match threads {
-        1 if !["scheduler", "executor"].contains(&name) => {
-            tokio::runtime::Builder::new_current_thread().enable_all().build()?
-        }
-        _ => tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?,
+    let mut runtime = if threads == 1 && !["scheduler", "executor"].contains(&name) {
+        tokio::runtime::Builder::new_current_thread()
+    } else {
+        tokio::runtime::Builder::new_multi_thread()
     };
+    let runtime = runtime.worker_threads(threads).thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(async {
         match (name, JoinKind::EVERY.iter().find(|kind| kind.to_string() == name)) {
             (_, Some(kind)) => join::run(*kind, &Run::new(matches).await?).await,

@@ -4,14 +4,21 @@ mod any_case;
 mod as_of;
 mod as_of_marker;
 mod as_of_syntax;
+mod depth;
+mod duration_parts;
 mod functions;
 mod joins;
+mod misparsed;
 mod statement;
 mod using;
 
 pub(crate) use as_of_marker::ResolveAsOf;
+pub(crate) use duration_parts::ExactDurationParts;
 pub(crate) use functions::FunctionPlanner;
 pub(crate) use joins::JoinPlanner;
 pub use statement::sql;
 #[cfg(feature = "cli")]
-pub(crate) use {functions::join_kind, statement::SqlText};
+pub(crate) use {
+    functions::join_kind,
+    statement::{SqlText, parse_expression},
+};

@@ -1,7 +1,5 @@
 //! Parsing and planning whole statements, for the syntax that a stock session cannot reach.
 
-use std::ops::ControlFlow;
-
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::prelude::{DataFrame, SessionContext};
@@ -12,7 +10,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::as_of_syntax::respell;
+use super::depth::check_depth;
 use super::joins::NestJoins;
+use super::misparsed::Misparsed;
 
 /// Like `SessionContext::sql`, and also takes `ASOF JOIN` and `FOR SYSTEM_TIME AS OF`.
 ///
@@ -46,6 +46,17 @@ fn dialect(state: &SessionState) -> Result<Box<dyn Dialect>> {
     dialect_from_str(name).ok_or_else(|| plan_datafusion_err!("unknown SQL dialect {name}"))
 }
 
+/// One expression, with the checks and corrections that a statement gets.
+#[cfg(feature = "cli")]
+pub(crate) fn parse_expression(
+    state: &SessionState,
+    text: &str,
+) -> Result<datafusion::sql::sqlparser::ast::Expr> {
+    SqlText::split(state, text)?.iter().try_for_each(|part| check_depth(&part.0))?;
+    let mut expr = state.sql_to_expr(text, &state.config_options().sql_parser.dialect)?;
+    expr.visit(&mut Misparsed::new(&[])).break_value().map_or(Ok(expr), Err)
+}
+
 impl SqlText {
     pub fn split(state: &SessionState, text: &str) -> Result<Vec<Self>> {
         let mut tokens = Tokenizer::new(dialect(state)?.as_ref(), text)
@@ -63,25 +74,28 @@ impl SqlText {
     }
 
     pub fn parse(&self, state: &SessionState) -> Result<Statement> {
+        check_depth(&self.0)?;
         let dialect = dialect(state)?;
         let parser =
             DFParserBuilder::new(respell(self.0.clone(), dialect.as_ref())?).with_dialect(dialect.as_ref());
         let depth = state.config_options().sql_parser.recursion_limit.get();
         let parsed = parser.with_recursion_limit(depth).build()?.parse_statements()?.pop_front();
         let mut statement = parsed.ok_or_else(|| plan_datafusion_err!("the statement is empty"))?;
+        Self::visit(&mut statement, &mut Misparsed::new(&self.0)).map_or(Ok(()), Err)?;
         Self::visit(&mut statement, &mut NestJoins);
         Ok(statement)
     }
 
-    pub fn visit(statement: &mut Statement, visitor: &mut impl VisitorMut<Break = ()>) {
-        let _: ControlFlow<()> = match statement {
-            Statement::Statement(inner) => inner.visit(visitor),
+    /// Returns what the visitor broke off with.
+    pub fn visit<V: VisitorMut>(statement: &mut Statement, visitor: &mut V) -> Option<V::Break> {
+        match statement {
+            Statement::Statement(inner) => inner.visit(visitor).break_value(),
             Statement::CopyTo(copy) => match &mut copy.source {
-                CopyToSource::Query(query) => query.visit(visitor),
-                CopyToSource::Relation(_) => return,
+                CopyToSource::Query(query) => query.visit(visitor).break_value(),
+                CopyToSource::Relation(_) => None,
             },
-            Statement::Explain(explain) => return Self::visit(&mut explain.statement, visitor),
-            _ => return,
-        };
+            Statement::Explain(explain) => Self::visit(&mut explain.statement, visitor),
+            _ => None,
+        }
     }
 }
