@@ -66,7 +66,7 @@ pub(super) fn statement_of(error: &DataFusionError) -> Option<&str> {
 }
 
 async fn run_statement(run: &Run<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
-    let plan = statement.plan(&run.ctx.state()).await?;
+    let plan = statement.plan(run.ctx.state()).await?;
     let has_rows = !matches!(
         plan,
         LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_)

@@ -53,7 +53,7 @@ pub(super) struct FilteredSource {
     /// From the top down.
     steps: Vec<Step>,
     /// The ordering column, as an expression over the source's own columns.
-    time: Expr,
+    pub time: Expr,
 }
 
 pub(super) struct Filtered {
@@ -63,8 +63,8 @@ pub(super) struct Filtered {
 }
 
 impl FilteredSource {
-    /// `None` if the plan drops no rows. `time` is the place of its ordering column.
-    pub fn of(plan: &Plan, time: usize) -> Result<Option<Self>> {
+    /// `time` is the place of the plan's ordering column.
+    pub fn of(plan: &Plan, time: usize) -> Result<Self> {
         let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
         let mut filtered = Self { source: Arc::clone(plan), steps: Vec::new(), time };
         while let Some(step) = Step::of(&filtered.source) {
@@ -76,7 +76,11 @@ impl FilteredSource {
             filtered.source = Arc::clone(filtered.source.children()[0]);
             filtered.steps.push(step);
         }
-        Ok(Some(filtered).filter(|filtered| filtered.steps.iter().any(|step| step.predicate.is_some())))
+        Ok(filtered)
+    }
+
+    pub fn drops_rows(&self) -> bool {
+        self.steps.iter().any(|step| step.predicate.is_some())
     }
 
     pub fn apply(

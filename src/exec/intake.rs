@@ -44,7 +44,8 @@ impl Intake {
     ) -> Result<(Self, Arc<dyn ExecutionPlan>)> {
         let mut intake = Self { run, side, method: reading.method, newest: i64::MIN, rows: 0, filters: None };
         if intake.run.parts.one_source && reading.live && reading.method != Method::AsItComes {
-            intake.filters = FilteredSource::of(&input, intake.ordered_by().0.column)?;
+            intake.filters = Some(FilteredSource::of(&input, intake.ordered_by().0.column)?)
+                .filter(FilteredSource::drops_rows);
         }
         let source = intake.filters.as_ref().map_or(input, |filters| Arc::clone(&filters.source));
         Ok((intake, source))

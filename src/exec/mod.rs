@@ -6,6 +6,7 @@
 //! B ─ intake ─ [sorter] ─ lane ─╯
 //! ```
 
+mod chain;
 mod columns;
 mod definition;
 mod dropped_rows;
@@ -38,5 +39,5 @@ pub(crate) use number_rows::NumberRowsExec;
 pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{Mode, Parts};
-pub(crate) use row_order::{has_row_order, only_file_scan, without_holding_back};
+pub(crate) use row_order::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};
 pub(crate) use watch::Awaited;

@@ -9,8 +9,9 @@ use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
+use super::chain::advice_for_chain;
 use super::definition::{Input, Typed};
-use super::row_order::{has_row_order, is_sorted_on_request};
+use super::row_order::has_row_order;
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,15 +53,11 @@ impl Reading {
         let (own, label) = (&typed.spec.sides[side as usize], &input.label);
         let live = plan.boundedness().is_unbounded();
         let in_row_order = |option: &str, method| match has_row_order(plan) {
-            true if is_sorted_on_request(plan) && plan.output_ordering().is_none() => {
-                plan_err!(
-                    "{option} needs the row order of {label}, which is sorted by a column that is then dropped: keep that column in the result"
-                )
-            }
             true => Ok(Self { method, merged: live, live }),
             false => plan_err!(
-                "{option} needs the row order of {label}, and above a join or an aggregate there is none: \
-                 leave it out, or save that input first"
+                "{option} needs the row order of {label}, and above a join or an aggregate there is none, unless \
+                 it is a time join that runs as one task: leave it out, give that input an ORDER BY, or SET \
+                 timejoin.partitioning = 'single'"
             ),
         };
         if live && typed.spec.sequence != Sequence::Time && plan.output_partitioning().partition_count() > 1 {
@@ -79,6 +76,11 @@ impl Reading {
                 Ok(Self { method: Method::Check, merged: true, live })
             }
             _ if own.sorted => Ok(Self { method: Method::Check, merged: live || !has_row_order(plan), live }),
+            _ if live && let Some(advice) = advice_for_chain(plan, input.time.column, side)? => {
+                plan_err!(
+                    "{label} is the output of a live time join, so it is only nearly in time order: {advice}"
+                )
+            }
             _ if live => plan_err!(
                 "{label} is unbounded, so it cannot be sorted: give `{}` if it is in time order, or `{}` if it \
                  is nearly so",

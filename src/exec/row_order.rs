@@ -13,7 +13,8 @@ use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::physical_plan::{FileGroup, FileGroupPartitioner, FileScanConfig};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::{Distribution, PhysicalExpr};
+use datafusion::physical_optimizer::output_requirements::OutputRequirementExec;
 use datafusion::physical_plan::aggregates::AggregateExec;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExec;
@@ -27,6 +28,8 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
     replace_children_if_necessary,
 };
+
+use super::operator::{Mode, TimeJoinExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -52,7 +55,10 @@ fn passes_rows_through(plan: &Plan) -> bool {
 
 pub(crate) fn has_row_order(plan: &Plan) -> bool {
     let children = plan.children();
-    if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() {
+    if let Some(join) = plan.downcast_ref::<TimeJoinExec>() {
+        return join.parts.mode != Mode::Partitioned;
+    }
+    if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() || plan.is::<OutputRequirementExec>() {
         return plan.output_partitioning().partition_count() == 1;
     }
     if plan.is::<CoalescePartitionsExec>() && children[0].output_partitioning().partition_count() > 1 {
@@ -68,6 +74,25 @@ pub(super) fn is_sorted_on_request(plan: &Plan) -> bool {
         [child] => passes_rows_through(plan) && is_sorted_on_request(child),
         _ => false,
     }
+}
+
+/// Makes the optimizer keep the plan's sorts, even by columns that are then dropped. It removes the
+/// requirements again once it has placed its own sorts.
+pub(crate) fn with_sorts_required(plan: &Plan) -> Result<Plan> {
+    if let Some(sort) = plan.downcast_ref::<SortExec>().filter(|sort| sort.fetch().is_none()) {
+        let order = Some(sort.expr().clone().into());
+        return Ok(Arc::new(OutputRequirementExec::new(
+            Arc::clone(plan),
+            order,
+            Distribution::SinglePartition,
+            None,
+        )));
+    }
+    if !passes_rows_through(plan) {
+        return Ok(Arc::clone(plan));
+    }
+    let children = plan.children().into_iter().map(with_sorts_required).collect::<Result<_>>()?;
+    replace_children_if_necessary(Arc::clone(plan), children)
 }
 
 /// The scan that all of the plan's rows come from, partition for partition.

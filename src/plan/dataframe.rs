@@ -77,7 +77,13 @@ pub(crate) fn time_join(
     let whole_rows = LateHandlerSlot::of(config).is_some();
     TimeJoin::plan(
         inputs,
-        Details { definition, qualified: false, whole_rows, live_lateness: [None, None] },
+        Details {
+            definition,
+            qualified: false,
+            whole_rows,
+            live_lateness: [None, None],
+            sorted_by_time: [false; 2],
+        },
         None,
     )
 }

@@ -6,13 +6,14 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::tree_node::Transformed;
-use datafusion::common::{Column, Result, Statistics, TableReference, plan_err};
+use datafusion::common::{Result, Statistics, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::dml::InsertOp;
 use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
+use super::requested_order::{input_in_order, shown_by};
 use crate::exec::find_column;
 use crate::spec::{Amount, Span};
 
@@ -117,7 +118,7 @@ impl TableProvider for Declared {
     }
 }
 
-/// The plan's event-time column, followed through filters, projections and aliases, and its lateness.
+/// The plan's event-time column, followed through filters, projections, sorts and aliases, and its lateness.
 pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<Span>)> {
     match plan {
         LogicalPlan::TableScan(scan) => {
@@ -125,17 +126,13 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
             let EventTime { column, lateness } = &table.downcast_ref::<Declared>()?.event_time;
             Some((scan.projected_schema.index_of_column_by_name(None, column)?, lateness.clone()))
         }
-        LogicalPlan::Filter(filter) => declared_event_time(&filter.input),
-        LogicalPlan::SubqueryAlias(alias) => declared_event_time(&alias.input),
+        LogicalPlan::Sort(sort) => declared_event_time(&sort.input),
         LogicalPlan::Projection(projection) => {
             let (below, lateness) = declared_event_time(&projection.input)?;
-            let is_below =
-                |column: &Column| projection.input.schema().maybe_index_of_column(column) == Some(below);
-            let shows_it =
-                |expr: &Expr| expr.clone().unalias_nested().data.try_as_col().is_some_and(is_below);
+            let shows_it = |expr: &Expr| shown_by(expr, &projection.input) == Some(below);
             Some((projection.expr.iter().position(shows_it)?, lateness))
         }
-        _ => None,
+        _ => declared_event_time(input_in_order(plan)?),
     }
 }
 
@@ -143,10 +140,7 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
 pub(super) fn only_table(plan: &LogicalPlan) -> Option<Arc<dyn TableProvider>> {
     match plan {
         LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok().map(undeclared),
-        LogicalPlan::Filter(_) | LogicalPlan::Projection(_) | LogicalPlan::SubqueryAlias(_) => {
-            only_table(plan.inputs()[0])
-        }
-        _ => None,
+        _ => only_table(input_in_order(plan)?),
     }
 }
 

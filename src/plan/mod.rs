@@ -7,6 +7,7 @@ mod live_filters;
 mod node;
 mod partitioning;
 mod planner;
+mod requested_order;
 mod rewrite;
 mod sql_join;
 mod time_bounds;

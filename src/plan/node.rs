@@ -1,19 +1,17 @@
-//! The logical node of all four joins.
-//!
-//! Each input ends in a projection that repeats the key, time and other compared columns under
-//! hidden names. The node thus has no expressions of its own but the further condition, and a shown
-//! column that nobody reads can be pruned even when it is also compared.
+//! The logical node of all four joins. It knows its inputs' columns by their places.
 
 use std::cmp::Ordering;
+use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::{Column, DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, Projection, UserDefinedLogicalNodeCore};
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use serde::{Deserialize, Serialize};
 
-use crate::exec::{Definition, HIDDEN, Origin, is_hidden};
-use crate::spec::Side;
+use super::requested_order::{with_sorts_kept, without_time_sort};
+use crate::exec::{Definition, Origin, is_hidden};
+use crate::spec::{Sequence, Side};
 
 /// What the node holds besides plans and expressions.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -25,6 +23,8 @@ pub(crate) struct Details {
     pub whole_rows: bool,
     /// A lateness for each side that applies only if it turns out to be unbounded.
     pub live_lateness: [Option<String>; 2],
+    /// The side had an `ORDER BY` of its time, which is left to the join. If it is bounded, no row is late.
+    pub sorted_by_time: [bool; 2],
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -44,13 +44,12 @@ impl TimeJoin {
         mut details: Details,
         condition: Option<Expr>,
     ) -> Result<LogicalPlan> {
-        for (side, (plan, input)) in inputs.iter_mut().zip(&mut details.definition.inputs).enumerate() {
-            let mut exprs: Vec<Expr> = plan.schema().columns().into_iter().map(Expr::Column).collect();
-            for (number, role) in input.roles_mut().enumerate() {
-                exprs.push(exprs[role.column].clone().alias(format!("{HIDDEN}{}{number}", ["a", "b"][side])));
-                role.column = exprs.len() - 1;
-            }
-            *plan = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan.clone()))?);
+        let in_time_order = details.definition.spec()?.sequence == Sequence::Time;
+        for (side, plan) in inputs.iter_mut().enumerate() {
+            let time = details.definition.inputs[side].time.column;
+            let unsorted = without_time_sort(plan, time).filter(|_| in_time_order);
+            details.sorted_by_time[side] = unsorted.is_some();
+            *plan = with_sorts_kept(unsorted.unwrap_or_else(|| plan.clone()))?;
         }
         Ok(LogicalPlan::Extension(Extension {
             node: Arc::new(Self::from_parts(inputs, details, condition, None)?),
@@ -73,14 +72,13 @@ impl TimeJoin {
         let schema = Arc::new(DFSchema::from_field_specific_qualified_schema(tables, &fields)?);
         Ok(Self { inputs, details, condition, output_filter, schema })
     }
+}
 
-    /// Where a column of one of the present inputs stands in its replacement, unless it was pruned.
-    fn moved(&self, side: Side, column: usize, replacement: &DFSchema) -> Option<usize> {
-        let (table, field) = self.inputs[side as usize].schema().qualified_field(column);
-        replacement
-            .iter()
-            .position(|(other_table, other)| other_table == table && other.name() == field.name())
-    }
+/// Where each column of `old` stands in `new`, unless it was pruned.
+fn places_in(old: &DFSchema, new: &DFSchema) -> Vec<Option<usize>> {
+    let places: HashMap<_, _> =
+        new.iter().enumerate().map(|(place, (table, field))| ((table, field.name()), place)).collect();
+    old.iter().map(|(table, field)| places.get(&(table, field.name())).copied()).collect()
 }
 
 impl PartialOrd for TimeJoin {
@@ -131,7 +129,8 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             inputs = self.inputs.clone();
         }
         let mut details = self.details.clone();
-        let moved = |side: Side, column| self.moved(side, column, inputs[side as usize].schema());
+        let places = [0, 1].map(|side| places_in(self.inputs[side].schema(), inputs[side].schema()));
+        let moved = |side: Side, column: usize| places[side as usize][column];
         for (side, input) in Side::BOTH.into_iter().zip(&mut details.definition.inputs) {
             for role in input.roles_mut() {
                 let lost =

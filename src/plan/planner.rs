@@ -16,7 +16,7 @@ use super::config::LateHandlerSlot;
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
-use crate::exec::{Condition, Mode, Parts};
+use crate::exec::{Condition, Mode, Parts, with_sorts_required};
 use crate::spec::Side;
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
@@ -48,11 +48,14 @@ impl ExtensionPlanner for TimeJoinPlanner {
             return Ok(None);
         };
         let mut definition = node.details.definition.clone();
-        for (side, lateness) in Side::BOTH.into_iter().zip(&node.details.live_lateness) {
-            if let Some(lateness) =
-                lateness.clone().filter(|_| inputs[side as usize].boundedness().is_unbounded())
-            {
+        for side in Side::BOTH {
+            let is_live = inputs[side as usize].boundedness().is_unbounded();
+            if let Some(lateness) = node.details.live_lateness[side as usize].clone().filter(|_| is_live) {
                 definition.options = definition.options.with(&side.option("lateness"), vec![lateness]);
+            }
+            if node.details.sorted_by_time[side as usize] && !is_live {
+                definition.options =
+                    definition.options.without_for(side, "sorted").without_for(side, "lateness");
             }
         }
         let condition = node.condition.as_ref().map(|condition| -> Result<Condition> {
@@ -72,7 +75,11 @@ impl ExtensionPlanner for TimeJoinPlanner {
             late_handler,
             one_source,
         };
-        let join = Arc::new(choose([Arc::clone(a), Arc::clone(b)], parts, session.config_options())?);
+        let join = Arc::new(choose(
+            [with_sorts_required(a)?, with_sorts_required(b)?],
+            parts,
+            session.config_options(),
+        )?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
         let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;
         Ok(Some(Arc::new(FilterExec::try_new(filter, join)?)))

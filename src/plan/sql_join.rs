@@ -89,7 +89,7 @@ impl SqlJoin {
         }
         TimeJoin::plan(
             inputs,
-            Details { definition, qualified: true, whole_rows, live_lateness },
+            Details { definition, qualified: true, whole_rows, live_lateness, sorted_by_time: [false; 2] },
             self.condition,
         )
     }

@@ -165,6 +165,15 @@ impl JoinOptions {
         self
     }
 
+    /// The other side keeps what was given for both.
+    pub(crate) fn without_for(mut self, side: Side, option: &str) -> Self {
+        self.values.remove(&side.option(option));
+        if let Some(for_both) = self.values.remove(option) {
+            self.values.entry(side.other().option(option)).or_insert(for_both);
+        }
+        self
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.values.contains_key(name)
     }

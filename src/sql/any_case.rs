@@ -10,7 +10,10 @@ use super::statement::SqlText;
 impl SqlText {
     /// Plans the statement. In a session that keeps the case of names, an unquoted name that matches
     /// nothing exactly is respelled as the one name that it matches ignoring case.
-    pub async fn plan(mut self, state: &SessionState) -> Result<LogicalPlan> {
+    pub async fn plan(mut self, mut state: SessionState) -> Result<LogicalPlan> {
+        // The ORDER BY of a CTE or view may be the row order of a time join's input.
+        state.config_mut().options_mut().sql_parser.enable_subquery_sort_elimination = false;
+        let state = &state;
         let keeps_case = !state.config_options().sql_parser.enable_ident_normalization;
         let tables = || state.schema_for_ref("any").map(|schema| schema.table_names()).unwrap_or_default();
         // A word may be taken for two names in turn, but no statement needs more tries than it has words.

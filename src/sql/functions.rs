@@ -1,6 +1,7 @@
 //! `window_join(a, b, name => value, ...)` and its three siblings.
 
 use std::fmt;
+use std::ops::ControlFlow;
 
 use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::provider_as_source;
@@ -10,13 +11,13 @@ use datafusion::logical_expr::planner::{
 };
 use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, TableFactor, UnaryOperator,
-    Value,
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LimitClause, ObjectName, Offset,
+    OffsetRows, Query, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 use futures::FutureExt;
 
 use crate::plan::time_join;
-use crate::spec::{Amount, JoinKind, JoinOptions, Side};
+use crate::spec::{Amount, JoinKind, JoinOptions};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
@@ -50,6 +51,31 @@ impl RelationPlanner for FunctionPlanner {
         }
         Ok(RelationPlanning::Original(Box::new(relation)))
     }
+}
+
+/// DataFusion drops a subquery's `ORDER BY` unless it has a limit, so it gets `OFFSET 0`.
+fn with_order_kept(mut query: Box<Query>) -> Box<Query> {
+    struct SkipNothing;
+
+    impl VisitorMut for SkipNothing {
+        type Break = ();
+
+        fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+            if query.order_by.is_some() && query.limit_clause.is_none() {
+                let offset =
+                    Offset { value: Expr::value(Value::Number("0".into(), false)), rows: OffsetRows::None };
+                query.limit_clause = Some(LimitClause::LimitOffset {
+                    limit: None,
+                    offset: Some(offset),
+                    limit_by: Vec::new(),
+                });
+            }
+            ControlFlow::Continue(())
+        }
+    }
+
+    _ = query.visit(&mut SkipNothing);
+    query
 }
 
 struct Call<'a> {
@@ -86,17 +112,6 @@ impl Call<'_> {
             }
         }
         let [a, b] = inputs[..] else { return Err(usage()) };
-        for (side, input) in Side::BOTH.into_iter().zip([a, b]) {
-            let follows_rows = options.name_for(side, "lateness").is_some()
-                || options.text_for(side, "order") == Some("stream");
-            if follows_rows
-                && matches!(input, Expr::Subquery(query) if query.order_by.is_some() && query.limit_clause.is_none())
-            {
-                return plan_err!(
-                    "DataFusion drops the ORDER BY in {side}, so it cannot set the row order: leave it out, or name the order with `arrival`"
-                );
-            }
-        }
         time_join([self.input(a)?, self.input(b)?], kind, options, self.session.config())
     }
 
@@ -107,7 +122,7 @@ impl Call<'_> {
             Expr::Nested(inner) => self.input(inner),
             Expr::Subquery(query) => self.context.plan(TableFactor::Derived {
                 lateral: false,
-                subquery: query.clone(),
+                subquery: with_order_kept(query.clone()),
                 alias: None,
                 sample: None,
             }),

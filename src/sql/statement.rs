@@ -34,7 +34,7 @@ pub async fn sql(ctx: &SessionContext, statement: &str) -> Result<DataFrame> {
     let Ok([statement]) = <[_; 1]>::try_from(SqlText::split(&state, statement)?) else {
         return plan_err!("give exactly one SQL statement");
     };
-    ctx.execute_logical_plan(statement.plan(&state).await?).await
+    ctx.execute_logical_plan(statement.plan(state).await?).await
 }
 
 /// One statement of a script, as tokens.

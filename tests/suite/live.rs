@@ -12,7 +12,7 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
 use datafusion::prelude::SessionContext;
-use datafusion_timejoin::{EventTime, LateRows, Setup, TimeJoinExt};
+use datafusion_timejoin::{EventTime, How, JoinOptions, LateRows, Setup, TimeJoinExt};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
@@ -59,6 +59,19 @@ fn register(
     senders
 }
 
+/// A live table whose rows come in batches of some size, at uneven moments.
+fn feed(ctx: &SessionContext, name: &str, all: RecordBatch, mut rng: Rng) {
+    let sender = register(ctx, name, all.schema(), 1).remove(0);
+    tokio::spawn(async move {
+        for part in slices(&all, pick(&mut rng, &[1, 3, 50])) {
+            for _ in 0..rng.u8(0..4) {
+                tokio::task::yield_now().await;
+            }
+            _ = sender.send(part).await;
+        }
+    });
+}
+
 async fn started(ctx: &SessionContext, sql: &str) -> mpsc::UnboundedReceiver<String> {
     let mut batches = datafusion_timejoin::sql(ctx, sql).await.unwrap().execute_stream().await.unwrap();
     let (sender, rows) = mpsc::unbounded_channel();
@@ -96,16 +109,7 @@ async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_lat
         case.make_live();
         let ctx = session(pick(&mut rng, &[1, 8192]), rng.usize(1..4));
         for (side, name) in ["a", "b"].into_iter().enumerate() {
-            let all = batch(side, &case.sides[side]);
-            let (sender, mut rng) = (register(&ctx, name, all.schema(), 1).remove(0), rng.fork());
-            tokio::spawn(async move {
-                for part in slices(&all, pick(&mut rng, &[1, 3, 50])) {
-                    for _ in 0..rng.u8(0..4) {
-                        tokio::task::yield_now().await;
-                    }
-                    sender.send(part).await.unwrap();
-                }
-            });
+            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
         }
         let ((kind, options), expected) = (case.options(), case.expected());
         let about = format!("seed {seed}: {kind} {options}");
@@ -222,6 +226,45 @@ async fn the_input_that_is_ahead_is_not_read_further() {
     assert!(sent < 10, "{sent}");
     send(&b, vec![1000]).await;
     assert_eq!(next(&mut rows).await, "1000 1000");
+}
+
+#[tokio::test]
+async fn a_live_chain_is_told_a_lateness_that_is_enough() {
+    let mut named = 0;
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        let mut case = case(&mut rng, true);
+        case.make_live();
+        // A row that is late for the first join is so for the second too.
+        case.sides.iter_mut().for_each(|rows| rows.sort_by_key(|row| row.t));
+        case.how = pick(&mut rng, &[How::Inner, How::Left, How::Right, How::Full]);
+        let ctx = session(pick(&mut rng, &[1, 8192]), 2);
+        for (side, name) in ["a", "b"].into_iter().enumerate() {
+            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
+        }
+
+        let ((kind, options), time) = (case.options(), pick(&mut rng, &["tA", "tB"]));
+        let first =
+            ctx.table("a").await.unwrap().time_join(ctx.table("b").await.unwrap(), kind, options.clone());
+        let (first, none) = (first.unwrap(), ctx.read_batch(times(vec![])).unwrap());
+        let second = |options: JoinOptions| {
+            first.clone().temporal_join(none.clone(), options.a_time(time).b_time("t")).unwrap()
+        };
+        let error = second(JoinOptions::new()).create_physical_plan().await.unwrap_err().to_string();
+        let Some((_, advice)) = error.split_once("give a_lateness => '") else {
+            assert!(error.contains("No value is sure to be enough"), "{error}");
+            continue;
+        };
+        let counts = run(second(JoinOptions::new().a_lateness(advice.split('\'').next().unwrap()))).await.1;
+        let rows = case.expected().rows(case.how).len();
+        assert_eq!(
+            (counts.a.late, counts.a.rows),
+            (0, rows),
+            "seed {seed}: {time} of {kind} {options}: {error}"
+        );
+        named += 1;
+    }
+    assert!(named > 200, "{named}");
 }
 
 #[tokio::test]

@@ -124,3 +124,51 @@ async fn a_sort_that_the_user_asks_for_gives_the_row_order() {
         assert!(sorted(run(a.clone().window_join(b.clone(), options).unwrap()).await.0) == in_time_order);
     }
 }
+
+#[tokio::test]
+async fn an_order_by_gives_the_row_order_wherever_it_stands() {
+    let (ctx, mut sides) = (session(1000, 4), sides().map(|rows| rows[..5000].to_vec()));
+    let shown = [0, 1].map(|side| batch(side, &sides[side]));
+    ctx.register_table("a", in_memory(&ctx, &shown[0], 1000, 3).into_view()).unwrap();
+    ctx.register_table("b", in_memory(&ctx, &shown[1], 1000, 3).into_view()).unwrap();
+    sides[0].reverse();
+    let backwards = |as_stream| {
+        let renumbered = |(a, b, status): Output| (a.map(|a| 4999 - a), b, status);
+        sorted(expected(&sides, as_stream).into_iter().map(renumbered).collect())
+    };
+
+    // The column that sets the order is not among those selected.
+    let ordered = "SELECT key, t, a FROM a WHERE arrival <> 3 ORDER BY -a";
+    datafusion_timejoin::sql(&ctx, &format!("CREATE VIEW v AS {ordered}")).await.unwrap();
+    for order in ["time", "stream"] {
+        let join = |a: &str| {
+            let options =
+                format!("key => 'key', time => 't', within => 1, order => '{order}', status => 'status'");
+            format!("SELECT * FROM window_join({a}, (SELECT * FROM b WHERE arrival <> 3), {options})")
+        };
+        for sql in [join(&format!("({ordered})")), join("v")] {
+            assert!(
+                sorted(run(ctx.sql(&sql).await.unwrap()).await.0) == backwards(order == "stream"),
+                "{sql}"
+            );
+        }
+        for sql in [format!("WITH s AS ({ordered}) {}", join("s")), join("(SELECT * FROM v)")] {
+            let planned = datafusion_timejoin::sql(&ctx, &sql).await.unwrap();
+            assert!(sorted(run(planned).await.0) == backwards(order == "stream"), "{sql}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn an_order_by_the_time_leaves_no_row_late_and_ties_in_their_order() {
+    let (ctx, sides) = (session(1000, 4), sides().map(|rows| rows[..5000].to_vec()));
+    ctx.register_batch("a", batch(0, &sides[0])).unwrap();
+    ctx.register_batch("b", batch(1, &sides[1])).unwrap();
+    for promise in ["", ", sorted => true", ", lateness => 0"] {
+        let [a, b] = ["a", "b"].map(|name| format!("(SELECT * FROM {name} WHERE arrival <> 3 ORDER BY t)"));
+        let options = "key => 'key', time => 't', within => 1, status => 'status'";
+        let sql = format!("WITH s AS {a} SELECT * FROM window_join(s, {b}, {options}{promise})");
+        let rows = sorted(run(datafusion_timejoin::sql(&ctx, &sql).await.unwrap()).await.0);
+        assert!(rows == expected(&sides, false), "{promise}");
+    }
+}

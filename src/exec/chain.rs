@@ -1,0 +1,64 @@
+//! How far out of order a time join's output can be, for the join that it feeds.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::ExecutionPlan;
+
+use super::dropped_rows::FilteredSource;
+use super::operator::TimeJoinExec;
+use crate::joiner::TickRule;
+use crate::spec::{Direction, Policy, Side};
+
+/// What `lateness` to give `side`, if its rows come from a time join. `time` is the place of its time.
+pub(super) fn advice_for_chain(
+    input: &Arc<dyn ExecutionPlan>,
+    time: usize,
+    side: Side,
+) -> Result<Option<String>> {
+    let below = FilteredSource::of(input, time)?;
+    let Some(join) = below.source.downcast_ref::<TimeJoinExec>() else { return Ok(None) };
+    let definition = &join.parts.definition;
+    let shown = below
+        .time
+        .downcast_ref::<Column>()
+        .and_then(|column| definition.columns[column.index()].origin.source());
+    let own_time = shown.filter(|(side, column)| definition.inputs[*side as usize].time.column == *column);
+
+    let (option, rule) = (side.option("lateness"), join.typed.rule);
+    let enough = |of: Side| disorder(rule, of).map(|ticks| join.typed.scale.show_length(ticks));
+    Ok(Some(
+        match own_time
+            .map_or_else(|| (enough(Side::B).or(enough(Side::A)), false), |(of, _)| (enough(of), true))
+        {
+            (Some(length), true) => format!("give {option} => '{length}', which is enough"),
+            (Some(length), false) if enough(Side::B).is_some() => {
+                format!("give `{option}`; '{length}' is enough for that join's own times")
+            }
+            (Some(length), false) => {
+                format!("give `{option}`; '{length}' is enough for the time of that join's A")
+            }
+            (None, _) => format!(
+                "give `{option}`. No value is sure to be enough, as that join can hold a row for any time; a \
+             `tolerance`, or a `policy` other than closest_first, would limit that"
+            ),
+        },
+    ))
+}
+
+/// The most that a time of `side` can lie below an earlier one in the output.
+fn disorder(rule: TickRule, side: Side) -> Option<i128> {
+    match (rule, side) {
+        (TickRule::Window { policy: Policy::ClosestFirst, .. }, _) => None,
+        (TickRule::Window { lower, upper, .. } | TickRule::Interval { lower, upper }, _) => {
+            Some(lower.abs().max(upper.abs()))
+        }
+        (TickRule::Tumbling { size, .. }, _) => Some(size),
+        (TickRule::Temporal { direction: Direction::Backward, .. }, Side::A) => Some(0),
+        (TickRule::Temporal { direction: Direction::Backward, tolerance, .. }, Side::B)
+        | (TickRule::Temporal { tolerance, .. }, Side::A) => tolerance,
+        // A version is kept for two tolerances and a tick.
+        (TickRule::Temporal { tolerance, .. }, Side::B) => tolerance.map(|ticks| (3 * ticks).max(1)),
+    }
+}
