@@ -1,6 +1,7 @@
 //! The `timejoin` command: arguments, progress and the summary. It holds no join logic.
 
 mod arguments;
+mod copy;
 mod diagnosis;
 mod execution;
 mod flags;

@@ -17,6 +17,7 @@ use datafusion::sql::sqlparser::ast::{
     visit_relations,
 };
 
+use super::copy;
 use super::flags::{ForSide, text, texts};
 use super::read_flags::read_options;
 use super::run::Run;
@@ -76,6 +77,13 @@ async fn run_statement(run: &Run<'_>, statement: SqlText, output: Option<&str>) 
     }
     let plan = match plan {
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => with_rows_collected(run, table).await?,
+        LogicalPlan::Copy(copy) => {
+            let warning =
+                run.interrupt.unless_signalled(copy::folder_warning(&copy, &run.ctx.state())).await?;
+            warning.iter().for_each(|warning| run.warn(warning));
+            let copy = run.interrupt.unless_signalled(copy::corrected(copy, run.ctx.state())).await?;
+            return run.collect(copy).await.map(drop);
+        }
         other => other,
     };
     let result = run.interrupt.unless_signalled(run.ctx.execute_logical_plan(plan)).await?;

@@ -118,6 +118,18 @@ fn every_join_gives_the_local_rows() {
         .run(&format!("window {FLIGHTS} --within 15m {remote}"))
         .fails(2, &["Parquet", "timejoin sql --table"]);
 
+    let copy = |rows: &str| {
+        sql(
+            &remote,
+            &format!(
+                "COPY (SELECT t, nullif(t % 3, 0) AS n FROM a {rows}) TO 'out/' STORED AS PARQUET PARTITIONED BY (n)"
+            ),
+        )
+    };
+    copy("").fails(1, &["NULL in 'n'"]);
+    copy("WHERE t % 3 > 0").ok();
+    assert_eq!(files_in(&folder, "out/n=*"), 2);
+
     std::fs::copy(folder.path().join("a/0.parquet"), folder.path().join("Bare.v1.parquet")).unwrap();
     let bare = format!("window Bare.v1.parquet Bare.v1.parquet --key a_val --time t --within 0 {remote}");
     assert_eq!(folder.run(&bare).rows().len(), 20_000);

@@ -21,6 +21,7 @@ mod random;
 mod rewrite;
 mod row_order;
 mod s3;
+mod scripts;
 mod session;
 mod slt;
 mod tables;

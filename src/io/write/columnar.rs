@@ -32,6 +32,17 @@ fn converted(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     Ok(cast_with_options(array, field.data_type(), &CastOptions { safe: false, ..Default::default() })?)
 }
 
+/// Parquet has no seconds, so other readers would see plain integers.
+pub(crate) fn parquet_time_type(data_type: &DataType) -> Option<DataType> {
+    match data_type {
+        DataType::Timestamp(TimeUnit::Second, zone) => {
+            Some(DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))
+        }
+        DataType::Time32(TimeUnit::Second) => Some(DataType::Time32(TimeUnit::Millisecond)),
+        _ => None,
+    }
+}
+
 pub(super) struct Parquet {
     schema: SchemaRef,
     file: SerializedFileWriter<Vec<u8>>,
@@ -45,15 +56,11 @@ pub(super) struct Parquet {
 
 impl Parquet {
     pub fn new(schema: &Schema, threads: usize) -> Result<Self> {
-        // Parquet has no seconds, so other readers would see plain integers; and older ones know no views.
+        // Older readers know no views.
         let schema = retyped(schema, |data_type| match data_type {
-            DataType::Timestamp(TimeUnit::Second, zone) => {
-                DataType::Timestamp(TimeUnit::Millisecond, zone.clone())
-            }
-            DataType::Time32(TimeUnit::Second) => DataType::Time32(TimeUnit::Millisecond),
             DataType::Utf8View => DataType::Utf8,
             DataType::BinaryView => DataType::Binary,
-            other => other.clone(),
+            other => parquet_time_type(other).unwrap_or_else(|| other.clone()),
         });
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let (file, factory) = ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, RecordBatch};
-use arrow::datatypes::{DataType, FieldRef};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{
     Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
@@ -14,13 +14,14 @@ use super::Encode;
 use super::cells::Cells;
 use crate::io::text::{JSON_TEXT, TRIM_ZEROS};
 
-pub(super) struct JsonLines;
+/// It writes under the names of this schema.
+pub(super) struct JsonLines(pub SchemaRef);
 
 impl Encode for JsonLines {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         let builder = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(Unquoted));
         let mut writer = builder.build::<_, LineDelimited>(out);
-        writer.write(batch)?;
+        writer.write(&RecordBatch::try_new(Arc::clone(&self.0), batch.columns().to_vec())?)?;
         Ok(writer.finish()?)
     }
 }

@@ -4,6 +4,7 @@ mod cells;
 mod columnar;
 mod delimited;
 mod destination;
+mod distinct_names;
 mod json;
 mod table;
 mod upload;
@@ -15,7 +16,9 @@ use arrow::datatypes::{Field, Schema, SchemaRef};
 use datafusion::common::{Result, plan_err};
 
 pub(crate) use cells::printable;
+pub(crate) use columnar::parquet_time_type;
 pub(crate) use destination::{Destination, Finished, is_closed_pipe};
+pub(crate) use distinct_names::distinct_names;
 
 trait Encode: Send {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
@@ -88,7 +91,10 @@ pub(crate) struct Writer {
 
 impl Writer {
     pub fn new(destination: Destination, schema: &SchemaRef, style: Style) -> Result<Self> {
-        let mut bytes = Vec::new();
+        if schema.fields().is_empty() {
+            return plan_err!("the result has no columns: select some, or *");
+        }
+        let (mut bytes, named) = (Vec::new(), with_distinct_names(schema));
         let encoder: Box<dyn Encode> = match style.format {
             Format::Csv => {
                 Box::new(delimited::Delimited::new(b',', style.escape_formulas, schema, &mut bytes))
@@ -96,11 +102,11 @@ impl Writer {
             Format::Tsv => {
                 Box::new(delimited::Delimited::new(b'\t', style.escape_formulas, schema, &mut bytes))
             }
-            Format::Jsonl => Box::new(json::JsonLines),
+            Format::Jsonl => Box::new(json::JsonLines(Arc::new(named))),
             Format::Table => Box::new(table::Table::new(schema, style.live)),
-            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(schema), style.threads)?),
+            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style.threads)?),
             Format::Arrow => {
-                Box::new(columnar::Ipc::new(&without_notes(schema), style.live || destination.is_stream())?)
+                Box::new(columnar::Ipc::new(&without_notes(&named), style.live || destination.is_stream())?)
             }
         };
         let mut writer = Self { encoder, destination, bytes, live: style.live, rows: 0 };
@@ -127,6 +133,11 @@ impl Writer {
         self.bytes.clear();
         Ok(())
     }
+}
+
+fn with_distinct_names(schema: &Schema) -> Schema {
+    let fields = schema.fields().iter().zip(distinct_names(schema));
+    Schema::new(fields.map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>())
 }
 
 /// The reader's notes on a column are not for other programs.
