@@ -43,6 +43,9 @@ mod sql;
 /// The version of DataFusion that this crate's types belong to.
 #[cfg(feature = "datafusion")]
 pub use datafusion;
+#[cfg(feature = "datafusion")]
+#[doc(hidden)]
+pub use exec::Thresholds;
 #[cfg(feature = "io")]
 pub use io::{ClockChange, ReadOptions, open_table};
 #[cfg(feature = "kafka")]

@@ -63,10 +63,10 @@ impl KeyIds {
     /// overrides.
     pub fn assign(&mut self, columns: &[ArrayRef], rows: usize, ids: &mut Vec<KeyId>) -> Result<()> {
         ids.clear();
-        match columns {
+        match &columns.iter().map(with_one_zero_and_nan).collect::<Vec<_>>()[..] {
             [] => ids.resize(rows, 0),
-            [column] if !self.numbers_null => self.assign_column(column, ids)?,
-            _ => self.assign_encoded(columns, ids)?,
+            [column] if !self.numbers_null => self.assign_by_bits(column, ids)?,
+            columns => self.assign_encoded(columns, ids)?,
         }
         Ok(())
     }
@@ -91,13 +91,13 @@ impl KeyIds {
         }
     }
 
-    fn assign_column(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
+    /// Appends the id of each row. Values are the same only if their bits are.
+    pub(super) fn assign_by_bits(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
         match column.data_type() {
             DataType::Utf8View => self.assign_views(column.as_string_view(), ids),
             DataType::BinaryView => self.assign_views(column.as_binary_view(), ids),
             DataType::Utf8 => self.assign_texts(column.as_string::<i32>(), ids),
             DataType::LargeUtf8 => self.assign_texts(column.as_string::<i64>(), ids),
-            DataType::Dictionary(..) => self.assign_dictionary(column, ids)?,
             other => match other.primitive_width() {
                 Some(8) => self.assign_words::<u64>(column, ids),
                 Some(4) => self.assign_words::<u32>(column, ids),
@@ -160,25 +160,12 @@ impl KeyIds {
     }
 
     fn assign_words<T: ArrowNativeType + Into<u64>>(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) {
-        let data = with_one_zero_and_nan(column).to_data();
+        let data = column.to_data();
         let words = &data.buffer::<T>(0)[..data.len()];
         ids.extend(words.iter().map(|word| self.id_of_short([(*word).into(), 0])));
     }
 
-    fn assign_dictionary(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
-        let dictionary = column.as_any_dictionary();
-        let values = dictionary.values();
-        if values.is_empty() || values.len() > column.len() {
-            return self.assign_column(&arrow::compute::take(values, dictionary.keys(), None)?, ids);
-        }
-        let mut value_ids = Vec::new();
-        self.assign_column(values, &mut value_ids)?;
-        ids.extend(dictionary.normalized_keys().into_iter().map(|value| value_ids[value]));
-        Ok(())
-    }
-
     fn assign_encoded(&mut self, columns: &[ArrayRef], ids: &mut Vec<KeyId>) -> Result<()> {
-        let columns: Vec<_> = columns.iter().map(with_one_zero_and_nan).collect();
         let converter = match &mut self.converter {
             Some(converter) => converter,
             empty => {
@@ -186,7 +173,7 @@ impl KeyIds {
                 empty.insert(RowConverter::new(fields.collect())?)
             }
         };
-        let encoded = converter.convert_columns(&columns)?;
+        let encoded = converter.convert_columns(columns)?;
         for first in (0..encoded.num_rows()).step_by(WARMED) {
             let keys = (first..encoded.num_rows().min(first + WARMED)).map(|row| encoded.row(row).data());
             self.warm(keys.clone());

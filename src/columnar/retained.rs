@@ -6,9 +6,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive, make_array,
-};
+use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::execution::DiskManager;
@@ -17,11 +15,14 @@ use slab::Slab;
 use super::footprint::footprint;
 use super::parked::{Parked, ParkingFile, read_back};
 use super::picks::{Picks, Source};
+use super::row_sizes::RowSizes;
+use super::views::{Waste, compacted};
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::Side;
 
 const COMPACTED_ROWS: usize = 4096;
 const TINY_ROWS: usize = 64;
+const TINY_BYTES: usize = 64 << 10;
 const UNUSED: usize = usize::MAX;
 
 enum Payload {
@@ -32,20 +33,62 @@ enum Payload {
 struct Segment {
     payload: Payload,
     rows: usize,
+    sizes: RowSizes,
     bytes: usize,
     /// Which rows have been in a pair. Empty where a row can be in only one.
     matched: Vec<bool>,
-    /// During a sweep, how many rows the rule still holds.
+    /// It has outlived a sweep, and its views hold little that is not its own.
+    is_compact: bool,
+    /// During a sweep, how many rows the rule still holds, and their bytes.
     live: usize,
+    live_bytes: usize,
+    /// During a sweep, whether those move, so that the segment can go.
+    leaves: bool,
 }
 
 impl Segment {
+    fn new(columns: Vec<ArrayRef>, rows: usize, matched: Vec<bool>) -> Self {
+        let sizes = RowSizes::of(&columns);
+        let bytes = size_of::<Self>() + footprint(&columns) + sizes.heap_bytes() + matched.len();
+        let payload = Payload::Held(columns);
+        Self {
+            payload,
+            rows,
+            sizes,
+            bytes,
+            matched,
+            is_compact: false,
+            live: 0,
+            live_bytes: 0,
+            leaves: false,
+        }
+    }
+
     fn is_sparse(&self) -> bool {
         match self.payload {
-            Payload::Held(_) => 2 * self.live < self.rows || self.rows < TINY_ROWS,
+            Payload::Held(_) => {
+                2 * self.live < self.rows || (self.rows < TINY_ROWS && self.live_bytes < TINY_BYTES)
+            }
             Payload::Parked(_) => 16 * self.live < self.rows,
         }
     }
+
+    fn compact(&mut self) -> Result<()> {
+        if let (Payload::Held(columns), false) =
+            (&mut self.payload, std::mem::replace(&mut self.is_compact, true))
+        {
+            *columns =
+                columns.iter().map(|column| compacted(column, Waste::Little)).collect::<Result<_>>()?;
+        }
+        Ok(())
+    }
+}
+
+/// Rows on their way to a new segment.
+struct Move {
+    target: usize,
+    rows: Vec<RowRef>,
+    bytes: usize,
 }
 
 #[inline]
@@ -58,25 +101,46 @@ pub(crate) struct Retained {
     remembers_matches: bool,
     segments: Slab<Segment>,
     bytes: usize,
-    /// During a sweep, the new segments and the rows that move to each.
-    moving: Vec<(usize, Vec<RowRef>)>,
+    /// No row is larger.
+    widest: usize,
+    /// A sweep makes no segment larger, and reads no more than this back from disk.
+    batch_bytes: usize,
+    moving: Vec<Move>,
 }
 
 impl Retained {
-    pub fn new(types: Vec<DataType>, remembers_matches: bool) -> Self {
-        Self { types, remembers_matches, segments: Slab::new(), bytes: 0, moving: Vec::new() }
+    pub fn new(types: Vec<DataType>, remembers_matches: bool, batch_bytes: usize) -> Self {
+        Self {
+            types,
+            remembers_matches,
+            segments: Slab::new(),
+            bytes: 0,
+            widest: 0,
+            batch_bytes,
+            moving: Vec::new(),
+        }
     }
 
     pub fn heap_bytes(&self) -> usize {
         self.bytes + self.segments.capacity() * size_of::<Segment>()
     }
 
+    pub fn widest_row(&self) -> usize {
+        self.widest
+    }
+
+    #[inline]
+    pub fn row_bytes(&self, row: RowRef) -> usize {
+        let (segment, row) = split(row);
+        self.segments[segment].sizes.get(row)
+    }
+
     /// Returns the handle of the first row. The others count up from it.
     pub fn add(&mut self, columns: &[ArrayRef], rows: usize) -> RowRef {
         let matched = vec![false; if self.remembers_matches { rows } else { 0 }];
-        let bytes = size_of::<Segment>() + footprint(columns) + matched.len();
-        self.bytes += bytes;
-        let segment = Segment { payload: Payload::Held(columns.to_vec()), rows, bytes, matched, live: 0 };
+        let segment = Segment::new(columns.to_vec(), rows, matched);
+        self.bytes += segment.bytes;
+        self.widest = self.widest.max(segment.sizes.widest);
         (self.segments.insert(segment) as RowRef) << 32
     }
 
@@ -176,45 +240,63 @@ impl Retained {
 
     /// The first step of a sweep, for each row that the rule holds.
     pub fn count_live(&mut self, row: RowRef) {
-        self.segments[split(row).0].live += 1;
+        let (segment, row) = split(row);
+        let segment = &mut self.segments[segment];
+        segment.live += 1;
+        segment.live_bytes += segment.sizes.get(row);
     }
 
-    /// The second step, again for each row: one in a sparse segment gets a new place.
+    /// The second step: picks the segments that go.
+    pub fn choose_leaving(&mut self) {
+        let mut read_back = 0;
+        for (_, segment) in &mut self.segments {
+            let is_on_disk = matches!(segment.payload, Payload::Parked(_)) && segment.live > 0;
+            segment.leaves = segment.is_sparse() && !(is_on_disk && read_back >= self.batch_bytes);
+            read_back += if segment.leaves && is_on_disk { segment.live_bytes } else { 0 };
+        }
+    }
+
+    /// The third step, again for each row: one whose segment goes gets a new place.
     pub fn relocate(&mut self, row: &mut RowRef) {
-        if !self.segments[split(*row).0].is_sparse() {
+        if !self.segments[split(*row).0].leaves {
             return;
         }
-        if self.moving.last().is_none_or(|(_, rows)| rows.len() == COMPACTED_ROWS) {
+        if self
+            .moving
+            .last()
+            .is_none_or(|last| last.rows.len() == COMPACTED_ROWS || last.bytes >= self.batch_bytes)
+        {
             let target = split(self.add(&[], 0)).0;
-            self.moving.push((target, Vec::new()));
+            self.moving.push(Move { target, rows: Vec::new(), bytes: 0 });
         }
-        if let Some((target, rows)) = self.moving.last_mut() {
+        let size = self.row_bytes(*row);
+        if let Some(Move { target, rows, bytes }) = self.moving.last_mut() {
             rows.push(std::mem::replace(row, (*target as RowRef) << 32 | rows.len() as RowRef));
+            *bytes += size;
         }
     }
 
-    /// The last step: copies the rows that move, and drops what they leave.
-    pub fn finish_sweep(&mut self) -> Result<()> {
-        let mut filled = Vec::new();
-        for (target, rows) in std::mem::take(&mut self.moving) {
-            let picked = self.pick(rows.iter().copied().map(Some))?.columns()?;
-            let columns = picked.iter().map(with_own_buffers).collect::<Result<Vec<_>>>()?;
+    /// The last step: copies the rows that move, and drops what they leave. Returns how many moved.
+    pub fn finish_sweep(&mut self) -> Result<usize> {
+        let mut moved = 0;
+        for Move { target, rows, .. } in std::mem::take(&mut self.moving) {
+            let columns = self.pick(rows.iter().copied().map(Some))?.columns()?;
             let remembered = rows.iter().filter(|_| self.remembers_matches);
-            let matched: Vec<bool> = remembered.map(|row| self.is_marked(*row)).collect();
-            let bytes = footprint(&columns) + matched.len();
-            self.segments[target] =
-                Segment { payload: Payload::Held(columns), rows: rows.len(), bytes, matched, live: 0 };
-            filled.push(target);
+            let matched = remembered.map(|row| self.is_marked(*row)).collect();
+            self.segments[target] = Segment::new(columns, rows.len(), matched);
+            moved += rows.len();
         }
-        filled.sort_unstable();
-        self.segments.retain(|index, segment| {
-            let keep = !segment.is_sparse() || filled.binary_search(&index).is_ok();
-            segment.live = 0;
-            keep
-        });
+
+        self.segments.retain(|_, segment| !segment.leaves);
         self.segments.shrink_to_fit();
-        self.bytes = self.segments.iter().map(|(_, segment)| segment.bytes).sum();
-        Ok(())
+        (self.bytes, self.widest) = (0, 0);
+        for (_, segment) in &mut self.segments {
+            segment.compact()?;
+            (segment.live, segment.live_bytes) = (0, 0);
+            self.bytes += segment.bytes;
+            self.widest = self.widest.max(segment.sizes.widest);
+        }
+        Ok(moved)
     }
 
     /// Moves the payloads to disk, and returns the rows and bytes written.
@@ -232,7 +314,7 @@ impl Retained {
                 };
                 let parked = file.append(columns)?;
                 self.bytes -= segment.bytes;
-                segment.bytes = parked.heap_bytes() + segment.matched.len();
+                segment.bytes = parked.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
                 self.bytes += segment.bytes;
                 segment.payload = Payload::Parked(parked);
                 rows += segment.rows;
@@ -240,20 +322,4 @@ impl Retained {
         }
         Ok((rows, file.map(ParkingFile::finish).transpose()?.unwrap_or(0)))
     }
-}
-
-/// A gathered view still points into the buffers it came from, and would keep them all alive.
-pub(crate) fn with_own_buffers(array: &ArrayRef) -> Result<ArrayRef> {
-    Ok(match array.data_type() {
-        DataType::Utf8View => Arc::new(array.as_string_view().gc()),
-        DataType::BinaryView => Arc::new(array.as_binary_view().gc()),
-        nested if nested.is_nested() => {
-            let data = array.to_data();
-            let own =
-                |child: &arrow::array::ArrayData| Ok(with_own_buffers(&make_array(child.clone()))?.to_data());
-            let children = data.child_data().iter().map(own).collect::<Result<_>>()?;
-            make_array(data.into_builder().child_data(children).build()?)
-        }
-        _ => Arc::clone(array),
-    })
 }

@@ -10,13 +10,10 @@ use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
 use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::layout::Part;
 use super::stream::Run;
+use super::thresholds::Thresholds;
 use crate::columnar::{KeyIds, Retained, int_values, naming_spill_folder};
 use crate::joiner::{Events, Joiner, KeyId, LATE, NO_KEY, NO_TIME, Settings};
 use crate::spec::{Sequence, Side};
-
-/// A sweep waits for at least this much new garbage, and for as much as survived the last one.
-const SWEEP_BYTES: usize = 2 << 20;
-const SWEEP_KEYS: usize = 1 << 14;
 
 pub(super) struct Engine {
     run: Arc<Run>,
@@ -39,8 +36,13 @@ impl Engine {
             max_buffer: spec.max_buffer,
             existence_only: spec.how.returns_only_a() && run.parts.condition.is_none(),
         });
-        let retained = Side::BOTH
-            .map(|side| Retained::new(run.layouts[side as usize].retained_types(), rule.reuses(side)));
+        let retained = Side::BOTH.map(|side| {
+            Retained::new(
+                run.layouts[side as usize].retained_types(),
+                rule.reuses(side),
+                run.thresholds.batch_bytes,
+            )
+        });
         let reservation = run.reservation("state");
         let keys = if run.parts.definition.nulls_equal.contains(&true) {
             KeyIds::numbering_null()
@@ -93,9 +95,10 @@ impl Engine {
 
     /// Between steps: frees what is no longer needed, and accounts for the rest and for `reordering` bytes.
     pub fn tidy(&mut self, reordering: usize) -> Result<()> {
+        let Thresholds { sweep_bytes, sweep_keys, .. } = self.run.thresholds;
         // A sweep visits every key id, so it also waits in proportion to those.
-        let due = self.payload_bytes() > 2 * self.swept_bytes + SWEEP_BYTES + 8 * self.keys.limit();
-        if due || self.keys.len() > 2 * self.swept_keys + SWEEP_KEYS.max(self.keys.limit() / 4) {
+        let due = self.payload_bytes() > 2 * self.swept_bytes + sweep_bytes + 8 * self.keys.limit();
+        if due || self.keys.len() > 2 * self.swept_keys + sweep_keys.max(self.keys.limit() / 4) {
             self.sweep()?;
         }
         // Once payloads have outgrown memory, there is little point in keeping many of the next ones.
@@ -120,6 +123,7 @@ impl Engine {
                 let (spills, (rows, bytes)) = (&self.run.metrics.spills, parked);
                 spills.spill_file_count.add(usize::from(rows > 0));
                 spills.spilled_rows.add(rows);
+                self.run.metrics.spilled_waiting_rows.add(rows);
                 spills.spilled_bytes.add(bytes);
                 self.has_parked |= rows > 0;
             }
@@ -144,18 +148,24 @@ impl Engine {
     }
 
     fn sweep(&mut self) -> Result<()> {
-        let Self { joiner, retained, keys, .. } = self;
+        let Self { run, joiner, retained, keys, .. } = self;
         let mut live_keys = vec![false; keys.limit()];
         joiner.visit(&mut |side, key, row| {
             live_keys[key as usize] = true;
             retained[side as usize].count_live(*row);
         });
+        retained.iter_mut().for_each(Retained::choose_leaving);
         joiner.visit(&mut |side, _, row| retained[side as usize].relocate(row));
-        retained.iter_mut().try_for_each(Retained::finish_sweep)?;
+        for retained in retained {
+            run.metrics.compacted_rows.add(retained.finish_sweep()?);
+        }
         // A few keys that come and go are cheaper kept than numbered again.
-        if keys.len() > SWEEP_KEYS / 4 && keys.len() > live_keys.iter().filter(|live| **live).count() * 3 / 2
+        if keys.len() > run.thresholds.sweep_keys / 4
+            && keys.len() > live_keys.iter().filter(|live| **live).count() * 3 / 2
         {
+            let before = keys.len();
             keys.retain(&live_keys);
+            run.metrics.forgotten_keys.add(before - keys.len());
         }
         (self.swept_bytes, self.swept_keys) = (self.payload_bytes(), self.keys.len());
         Ok(())

@@ -15,7 +15,7 @@ use super::dropped_rows::{Filtered, FilteredSource};
 use super::layout::{Layout, Part};
 use super::reading::{Method, Reading};
 use super::stream::Run;
-use crate::columnar::TimeScale;
+use crate::columnar::{TimeScale, Waste, compacted};
 use crate::spec::Side;
 
 pub(super) const CAN_MATCH: u8 = 0;
@@ -114,7 +114,8 @@ impl Intake {
                 Part::Fate => Arc::clone(&fates),
             })
         };
-        let columns = layout.parts.iter().map(column).collect::<Result<_>>()?;
+        let travelling = |(place, part)| compacted(&layout.unpacked(place, column(part)?)?, Waste::Much);
+        let columns = layout.parts.iter().enumerate().map(travelling).collect::<Result<_>>()?;
         Ok(RecordBatch::try_new(Arc::clone(&layout.schema), columns)?)
     }
 

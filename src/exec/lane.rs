@@ -12,9 +12,9 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
 use super::intake::Intake;
 use super::reading::{Method, Reading};
-use super::sorter::{Sorter, pieces_of};
+use super::sorter::Sorter;
 use super::stream::Run;
-use crate::columnar::{footprint, int_values, naming_spill_folder};
+use crate::columnar::{footprint, int_values, naming_spill_folder, slices};
 use crate::spec::Side;
 
 /// How far a lane reads ahead. Files decode in bursts, a page at a time, and this evens them out.
@@ -82,16 +82,19 @@ impl Reader {
         for partition in partitions {
             let mut batches = plan.execute(partition, Arc::clone(&run.context))?;
             while let Some(batch) = batches.next().await {
-                for part in pieces_of(batch?, MOST_ROWS) {
-                    let rows = intake.take(&part)?;
-                    let rows = match (&mut sorter, method) {
-                        (Some(sorter), _) => {
+                let batch = batch?;
+                for start in (0..batch.num_rows()).step_by(MOST_ROWS) {
+                    let mut rows =
+                        intake.take(&batch.slice(start, MOST_ROWS.min(batch.num_rows() - start)))?;
+                    if let Some(sorter) = &mut sorter {
+                        for rows in slices(rows, MOST_ROWS, run.thresholds.batch_bytes) {
                             sorter.push(rows).await.map_err(on_disk)?;
-                            continue;
                         }
-                        (None, Method::Reorder(_)) if rows.num_rows() > 0 => sort.sort(vec![rows])?.remove(0),
-                        (None, _) => rows,
-                    };
+                        continue;
+                    }
+                    if matches!(method, Method::Reorder(_)) && rows.num_rows() > 0 {
+                        rows = sort.sort(vec![rows])?.remove(0);
+                    }
                     self.send(rows, intake.floor(), intake.newest()).await?;
                 }
                 tokio::task::coop::consume_budget().await;
@@ -122,11 +125,24 @@ impl Reader {
             spills,
             run.reservation(&format!("sort of {}", self.side)),
             run.pool_share / 4,
+            run.thresholds,
         )
     }
 
-    /// Waits while the join has not taken the earlier pieces. That is all the backpressure there is.
+    /// Sends sorted rows in pieces of a batch's bytes.
     async fn send(&self, rows: RecordBatch, floor: i64, newest: i64) -> Result<()> {
+        let order = self.run.layouts[self.side as usize].sort.order;
+        let mut pieces = slices(rows.clone(), usize::MAX, self.run.thresholds.batch_bytes);
+        let mut piece = pieces.next().unwrap_or(rows);
+        for next in pieces {
+            let floor = floor.min(int_values(&next, order)[0]);
+            self.send_piece(std::mem::replace(&mut piece, next), floor, newest).await?;
+        }
+        self.send_piece(piece, floor, newest).await
+    }
+
+    /// Waits while the join has not taken the earlier pieces. That is all the backpressure there is.
+    async fn send_piece(&self, rows: RecordBatch, floor: i64, newest: i64) -> Result<()> {
         let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
         let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
         let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();

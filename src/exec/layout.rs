@@ -5,13 +5,15 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::Result;
 
 use super::columns::{Origin, is_hidden};
 use super::definition::Typed;
 use super::number_rows::ROW_NUMBER;
 use super::operator::Parts;
-use crate::columnar::SortColumns;
+use crate::columnar::{Packer, SortColumns};
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -34,6 +36,8 @@ pub(super) enum Part {
 pub(super) struct Layout {
     pub parts: Vec<Part>,
     places: HashMap<Part, usize>,
+    /// For each part that is a dictionary column, which travels unpacked.
+    packers: Vec<Option<Packer>>,
     pub retained: usize,
     pub schema: SchemaRef,
     pub sort: SortColumns,
@@ -86,14 +90,28 @@ impl Layout {
             Part::Tick | Part::End | Part::Order => DataType::Int64,
             Part::Fate => DataType::UInt8,
         };
-        let fields: Vec<_> =
-            parts.iter().map(|part| Field::new(format!("{part:?}"), type_of(part), true)).collect();
-        Self { parts, places, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
+        let packers: Vec<_> = parts.iter().map(|part| Packer::of(&type_of(part))).collect();
+        let field = |(part, packer): (&Part, &Option<Packer>)| {
+            let data_type = packer.as_ref().map_or_else(|| type_of(part), |packer| packer.plain.clone());
+            Field::new(format!("{part:?}"), data_type, true)
+        };
+        let fields: Vec<_> = parts.iter().zip(&packers).map(field).collect();
+        Self { parts, places, packers, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
     }
 
     /// The place of a part that the layout was built to hold.
     pub fn place(&self, part: Part) -> usize {
         self.places[&part]
+    }
+
+    /// An input's column as it travels.
+    pub fn unpacked(&self, place: usize, column: ArrayRef) -> Result<ArrayRef> {
+        self.packers[place].as_ref().map_or(Ok(Arc::clone(&column)), |packer| packer.unpack(&column))
+    }
+
+    /// Gathered values in the type that the input had.
+    pub fn packed(&self, place: usize, values: ArrayRef) -> Result<ArrayRef> {
+        self.packers[place].as_ref().map_or(Ok(Arc::clone(&values)), |packer| packer.pack(&values))
     }
 
     pub fn retained_types(&self) -> Vec<DataType> {

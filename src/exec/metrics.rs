@@ -13,6 +13,9 @@ pub(super) struct JoinMetrics {
     pub pairs: Count,
     pub rows: [Count; 2],
     by_status: [Vec<Count>; 2],
+    pub compacted_rows: Count,
+    pub forgotten_keys: Count,
+    pub spilled_waiting_rows: Count,
     pub peak_waiting: Gauge,
     pub peak_memory: Gauge,
 }
@@ -29,6 +32,9 @@ impl JoinMetrics {
             pairs: counter("pairs".into()),
             rows: Side::BOTH.map(|side| counter(side.option("rows"))),
             by_status: Side::BOTH.map(by_status),
+            compacted_rows: counter("compacted_rows".into()),
+            forgotten_keys: counter("forgotten_keys".into()),
+            spilled_waiting_rows: counter("spilled_waiting_rows".into()),
             peak_waiting: MetricBuilder::new(set).gauge("peak_waiting_rows", partition),
             peak_memory: MetricBuilder::new(set).gauge("peak_state_bytes", partition),
         }

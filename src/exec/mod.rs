@@ -6,6 +6,7 @@
 //! B ─ intake ─ [sorter] ─ lane ─╯
 //! ```
 
+mod batching;
 mod chain;
 mod columns;
 mod definition;
@@ -27,6 +28,7 @@ mod sequencer;
 mod settle;
 mod sorter;
 mod stream;
+mod thresholds;
 mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden};
@@ -40,4 +42,5 @@ pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{Mode, Parts};
 pub(crate) use row_order::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};
+pub use thresholds::Thresholds;
 pub(crate) use watch::Awaited;

@@ -31,6 +31,7 @@ use super::reading::{Reading, declares_order};
 use super::row_order::{Files, is_sorted_on_request, pin};
 use super::sequencer::Sequencer;
 use super::stream::{Run, join};
+use super::thresholds::Thresholds;
 use super::watch::Watch;
 use crate::joiner::TickRule;
 use crate::spec::{Direction, JoinKind, JoinOptions, Side};
@@ -209,9 +210,11 @@ impl TimeJoinExec {
         let schemas = self.inputs.each_ref().map(|input| input.schema());
         let counts_gaps = self.watch.lock().gaps.is_some();
         let tested = self.parts.condition.as_ref().map_or(&[][..], |condition| &condition.columns);
+        let thresholds =
+            context.session_config().get_extension::<Thresholds>().as_deref().copied().unwrap_or_default();
         let limit = match context.memory_pool().memory_limit() {
-            MemoryLimit::Finite(bytes) => bytes,
-            _ => usize::MAX / 4,
+            MemoryLimit::Finite(bytes) => bytes.min(thresholds.pool_bytes),
+            _ => thresholds.pool_bytes,
         };
         Run {
             layouts: Side::BOTH.map(|side| {
@@ -223,6 +226,7 @@ impl TimeJoinExec {
             metrics: JoinMetrics::new(&self.metrics, partition),
             watch: self.watch.clone(),
             counts_gaps,
+            thresholds,
             batch_size: context.session_config().batch_size(),
             pool_share: limit / self.properties.output_partitioning().partition_count(),
             live: self.is_live(),

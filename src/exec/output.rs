@@ -49,10 +49,14 @@ impl Rows<'_> {
                 exec_datafusion_err!("a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out")
             })
         };
+        let packed = |side: Side, part, values| {
+            let layout = &self.run.layouts[side as usize];
+            layout.packed(layout.place(part), values)
+        };
         match origin {
-            Origin::A(index) => self.of(Side::A, Part::Column(index)),
-            Origin::B(index) => self.of(Side::B, Part::Column(index)),
-            Origin::Key { index, .. } => self.of_either(Part::Key(index)),
+            Origin::A(index) => packed(Side::A, Part::Column(index), self.of(Side::A, Part::Column(index))?),
+            Origin::B(index) => packed(Side::B, Part::Column(index), self.of(Side::B, Part::Column(index))?),
+            Origin::Key { index, .. } => packed(Side::A, Part::Key(index), self.of_either(Part::Key(index))?),
             Origin::Gap => {
                 let (a, b) = (self.of(Side::A, Part::Tick)?, self.of(Side::B, Part::Tick)?);
                 let both = a.as_primitive::<Int64Type>().iter().zip(b.as_primitive::<Int64Type>());

@@ -131,12 +131,11 @@ pub(super) fn pin(plan: Plan, files: Files) -> Result<Plan> {
     without_holding_back(replace_children_if_necessary(plan, children)?)
 }
 
-/// A filter holds rows until it has a full batch, which on a live input may be never.
+/// A filter holds rows until it has a full batch. On a live input that may be never, and a full batch
+/// of large rows may not fit in memory.
 pub(crate) fn without_holding_back(plan: Plan) -> Result<Plan> {
     match plan.downcast_ref::<FilterExec>() {
-        Some(filter) if plan.boundedness().is_unbounded() && filter.batch_size() > 1 => {
-            Ok(Arc::new(filter.with_batch_size(1)?))
-        }
+        Some(filter) if filter.batch_size() > 1 => Ok(Arc::new(filter.with_batch_size(1)?)),
         _ => Ok(plan),
     }
 }

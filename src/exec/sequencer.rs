@@ -31,6 +31,9 @@ use super::watch::Awaited;
 use crate::columnar::concat;
 use crate::spec::{Sequence, Side};
 
+/// A step holds about as many bytes as this many batches can.
+const STEP_BATCHES: usize = 2;
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum State {
     Open,
@@ -95,19 +98,58 @@ impl Sequencer {
         open.map(|track| track.floor).min().filter(|floor| *floor > i64::MIN)
     }
 
-    /// Waits for one piece, or for a lane to fall idle, and releases what that makes final.
+    /// Waits for one piece, or for a lane to fall idle, and releases what that makes final. If that
+    /// is much, as at the end of a long `lateness`, it takes several steps.
     pub async fn next(&mut self) -> Result<Option<Step>> {
-        if self.tracks.iter().all(|track| track.state == State::Ended) {
-            return Ok(None);
+        if self.bytes_until(self.clock) == 0 {
+            if self.tracks.iter().all(|track| track.state == State::Ended) {
+                return Ok(None);
+            }
+            self.receive().await?;
+            self.move_clock();
         }
-        self.receive().await?;
+
+        let mut budget = STEP_BATCHES * self.run.thresholds.batch_bytes;
+        let limit = self.limit_below(budget);
+        let mut pieces = [Vec::new(), Vec::new()];
+        for track in &mut self.tracks {
+            track.held.take_until(limit, &mut budget, &mut pieces[track.side as usize]);
+        }
+        let [a, b] = Side::BOTH.map(|side| self.in_order(side, std::mem::take(&mut pieces[side as usize])));
+        Ok(Some(Step { rows: [a?, b?], clock: limit.0 }))
+    }
+
+    fn move_clock(&mut self) {
         let frontier = self.furthest_behind().map_or(LAST, |index| (self.tracks[index].floor, index as i64));
         let clock = self.clock.max(frontier.min(self.ceiling()));
         if std::mem::replace(&mut self.clock, clock).0 < clock.0 {
             self.run.watch.lock().awaited = None;
         }
-        let [a, b] = Side::BOTH.map(|side| self.release(side));
-        Ok(Some(Step { rows: [a?, b?], clock: self.clock.0 }))
+    }
+
+    fn bytes_until(&self, limit: Position) -> usize {
+        self.tracks.iter().map(|track| track.held.bytes_until(limit)).sum()
+    }
+
+    /// The furthest position, up to the clock, whose rows take less than `budget`. If even those of the
+    /// first time take more, it is that time: the tracks and their pieces stand in the order of its ties.
+    fn limit_below(&self, budget: usize) -> Position {
+        if self.bytes_until(self.clock) < budget {
+            return self.clock;
+        }
+        let (mut first_too_far, mut latest) = (i64::MIN, self.clock.0);
+        while first_too_far < latest {
+            let middle = ((i128::from(first_too_far) + i128::from(latest)) >> 1) as i64;
+            if self.bytes_until((middle, i64::MAX)) < budget {
+                first_too_far = middle + 1
+            } else {
+                latest = middle
+            }
+        }
+        let before = first_too_far.checked_sub(1).map(|time| (time, i64::MAX));
+        before
+            .filter(|before| self.bytes_until(*before) > 0)
+            .unwrap_or(self.clock.min((first_too_far, i64::MAX)))
     }
 
     fn furthest_behind(&self) -> Option<usize> {
@@ -136,11 +178,7 @@ impl Sequencer {
         last_turn.map_or(self.reached, |index| self.reached.max((time, index as i64)))
     }
 
-    fn release(&mut self, side: Side) -> Result<Option<RecordBatch>> {
-        let mut pieces = Vec::new();
-        for track in self.tracks.iter_mut().filter(|track| track.side == side) {
-            track.held.take_until(self.clock, &mut pieces);
-        }
+    fn in_order(&self, side: Side, mut pieces: Vec<RecordBatch>) -> Result<Option<RecordBatch>> {
         if pieces.len() > 1 {
             return concat(&self.run.layouts[side as usize].sort.sort(pieces)?).map(Some);
         }
@@ -208,7 +246,7 @@ impl Sequencer {
         if rows.num_rows() > 0 {
             track.held.push(rows);
         }
-        track.held.merge_small_pieces()
+        track.held.tidy(self.run.thresholds.batch_bytes)
     }
 
     /// While a lane was idle the clock may have passed some of its rows.

@@ -9,12 +9,13 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
 use datafusion::common::cast::as_boolean_array;
 
+use super::batching::in_batches;
 use super::definition::Condition;
 use super::late::LateRows;
 use super::layout::Part;
 use super::stream::Run;
 use crate::columnar::Retained;
-use crate::joiner::{Outcome, Outcomes, RowRef};
+use crate::joiner::{Outcome, Outcomes};
 use crate::spec::{How, Side, Status};
 
 pub(super) fn settle<'a>(
@@ -34,11 +35,16 @@ pub(super) fn settle<'a>(
     }
 
     let mut pairs: Vec<Outcome> = all.iter().copied().filter(|outcome| outcome.single().is_none()).collect();
-    let verdicts = if tests_pairs { test(run, retained, &pairs)? } else { vec![true; pairs.len()] };
+    let verdicts = match tests_pairs {
+        true => in_batches(run, retained, &pairs, |pairs| test(run, retained, pairs))
+            .collect::<Result<Vec<_>>>()?
+            .concat(),
+        false => vec![true; pairs.len()],
+    };
     let mut passed = verdicts.iter();
     let mut returned = Vec::with_capacity(all.len());
     let mut counts = [[0; 5]; 2];
-    let mut set_aside: [[Vec<RowRef>; 2]; 2] = Default::default();
+    let mut set_aside: [[Vec<Outcome>; 2]; 2] = Default::default();
     for outcome in all {
         let (side, row, status) = match outcome.single() {
             Some(single) => single,
@@ -55,7 +61,7 @@ pub(super) fn settle<'a>(
             None => (Side::A, outcome.known_row(Side::A), Status::Unmatched),
         };
         if let Status::Late | Status::Overflow = status {
-            set_aside[side as usize][usize::from(status == Status::Overflow)].push(row);
+            set_aside[side as usize][usize::from(status == Status::Overflow)].push(*outcome);
         }
         if !retained[side as usize].is_marked(row) {
             counts[side as usize][status as usize] += 1;
@@ -72,7 +78,7 @@ pub(super) fn settle<'a>(
             .iter()
             .for_each(|status| run.metrics.count(side, *status, counts[side as usize][*status as usize]));
         for (reason, rows) in [Status::Late, Status::Overflow].into_iter().zip(&set_aside[side as usize]) {
-            hand_over(run, &retained[side as usize], side, reason, rows)?;
+            hand_over(run, retained, side, reason, rows)?;
         }
     }
     Ok(Cow::Owned(returned))
@@ -86,15 +92,13 @@ fn gather(
     part: Part,
 ) -> Result<ArrayRef> {
     let picks = retained[side as usize].pick(pairs.iter().map(|pair| Some(pair.known_row(side))))?;
-    picks.column(run.layouts[side as usize].place(part))
+    let (layout, place) = (&run.layouts[side as usize], run.layouts[side as usize].place(part));
+    layout.packed(place, picks.column(place)?)
 }
 
 /// Whether each pair's version has not ended, and it meets the join's further condition.
 fn test(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<Vec<bool>> {
     let mut verdicts = vec![true; pairs.len()];
-    if pairs.is_empty() {
-        return Ok(verdicts);
-    }
     if run.ends_versions() {
         let ticks = gather(run, retained, pairs, Side::A, Part::Tick)?;
         let ends = gather(run, retained, pairs, Side::B, Part::End)?;
@@ -136,20 +140,22 @@ fn note_pairs(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<
     Ok(())
 }
 
-fn hand_over(run: &Run, retained: &Retained, side: Side, reason: Status, rows: &[RowRef]) -> Result<()> {
-    let (Some(handler), Some((schema, places))) =
-        (&run.parts.late_handler, &run.layouts[side as usize].whole_rows)
-    else {
+fn hand_over(
+    run: &Run,
+    retained: &[Retained; 2],
+    side: Side,
+    reason: Status,
+    rows: &[Outcome],
+) -> Result<()> {
+    let layout = &run.layouts[side as usize];
+    let (Some(handler), Some((schema, places))) = (&run.parts.late_handler, &layout.whole_rows) else {
         return Ok(());
     };
-    for rows in rows.chunks(run.batch_size) {
-        let picks = retained.pick(rows.iter().copied().map(Some))?;
-        let columns = places.iter().map(|place| picks.column(*place)).collect::<Result<_>>()?;
-        handler.handle(LateRows {
-            side,
-            reason,
-            rows: RecordBatch::try_new(Arc::clone(schema), columns)?,
-        })?;
-    }
-    Ok(())
+    let whole = |rows: &[Outcome]| {
+        let picks = retained[side as usize].pick(rows.iter().map(|outcome| outcome.row(side)))?;
+        let columns = places.iter().map(|place| layout.packed(*place, picks.column(*place)?));
+        Ok(RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_>>()?)?)
+    };
+    in_batches(run, retained, rows, whole)
+        .try_for_each(|rows| handler.handle(LateRows { side, reason, rows: rows? }))
 }

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
 use datafusion::execution::spill_file::SpillFile;
@@ -13,12 +13,15 @@ use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
 use super::held::{Held, LAST};
-use crate::columnar::{SortColumns, footprint};
+use super::thresholds::Thresholds;
+use crate::columnar::{SortColumns, Waste, compacted_batch, footprint, slices};
 
-const RUN_ROWS: usize = 1 << 17;
+/// A run has at most the bytes of this many batches.
+const RUN_BATCHES: usize = 4;
 /// A slice of the merge holds about this many rows, whatever the number of runs.
 const SLICE_ROWS: usize = 1 << 16;
 const FEWEST_PIECE_ROWS: usize = 512;
+const FEWEST_PIECE_BYTES: usize = 1 << 15;
 /// At most this many spilled runs are merged at once.
 const FAN_IN: usize = 32;
 
@@ -28,6 +31,7 @@ pub(super) struct Sorter {
     reservation: MemoryReservation,
     /// The share of the pool that this input may fill, so that the other one and the join have room.
     budget: usize,
+    thresholds: Thresholds,
     unsorted: Vec<RecordBatch>,
     unsorted_rows: usize,
     unsorted_bytes: usize,
@@ -41,6 +45,7 @@ impl Sorter {
         spills: SpillManager,
         reservation: MemoryReservation,
         budget: usize,
+        thresholds: Thresholds,
     ) -> Self {
         let (unsorted, runs, spilled) = Default::default();
         Self {
@@ -48,6 +53,7 @@ impl Sorter {
             spills,
             reservation,
             budget,
+            thresholds,
             unsorted,
             unsorted_rows: 0,
             unsorted_bytes: 0,
@@ -57,7 +63,8 @@ impl Sorter {
     }
 
     pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
-        let batch = without_unused_buffers(&batch)?;
+        // Short strings lie within their views. Once the buffers are gone, views are copied as plain numbers.
+        let batch = compacted_batch(&batch, Waste::Little)?;
         let bytes = footprint(batch.columns());
         self.unsorted_rows += batch.num_rows();
         self.unsorted_bytes += bytes;
@@ -65,7 +72,8 @@ impl Sorter {
         if self.reservation.try_grow(bytes).is_err() || self.reservation.size() > self.budget {
             return self.spill().await;
         }
-        if self.unsorted_rows >= RUN_ROWS || self.unsorted_bytes >= self.budget / 4 {
+        let run_bytes = (self.budget / 4).min(RUN_BATCHES * self.thresholds.batch_bytes);
+        if self.unsorted_rows >= self.thresholds.run_rows || self.unsorted_bytes >= run_bytes {
             self.close_run()?;
         }
         Ok(())
@@ -110,12 +118,12 @@ impl Sorter {
 
     async fn write(&mut self, mut merge: Merge) -> Result<()> {
         // A merge holds two pieces of each run, and sorting a slice copies them.
-        let piece_bytes = (self.budget / (4 * FAN_IN)).clamp(1 << 14, 1 << 18);
+        let piece_bytes =
+            (self.budget / (4 * FAN_IN)).clamp(1 << 14, 1 << 18).min(self.thresholds.batch_bytes);
         let mut file = self.spills.create_in_progress_file("sorting an input of a time join")?;
         while let Some(batches) = merge.next().await? {
             for batch in batches {
-                let row_bytes = footprint(batch.columns()).div_ceil(batch.num_rows());
-                for piece in pieces_of(batch, piece_bytes.div_ceil(row_bytes)) {
+                for piece in slices(batch, usize::MAX, piece_bytes) {
                     file.append_batch(&piece)?;
                 }
             }
@@ -126,8 +134,11 @@ impl Sorter {
 
     fn merge_in_memory(&mut self) -> Merge {
         let rows = (SLICE_ROWS / self.runs.len().max(1)).max(FEWEST_PIECE_ROWS);
+        let bytes = (self.thresholds.batch_bytes / self.runs.len().max(1))
+            .max(FEWEST_PIECE_BYTES)
+            .min(self.thresholds.batch_bytes);
         let pieces = |run: Vec<RecordBatch>| {
-            stream::iter(run.into_iter().flat_map(move |b| pieces_of(b, rows)).map(Ok)).boxed()
+            stream::iter(run.into_iter().flat_map(move |batch| slices(batch, rows, bytes)).map(Ok)).boxed()
         };
         Merge::new(self.sort, self.runs.drain(..).map(pieces).collect())
     }
@@ -138,23 +149,6 @@ impl Sorter {
         };
         Ok(Merge::new(self.sort, files.iter().map(read).collect::<Result<_>>()?))
     }
-}
-
-/// Short strings lie within their views. Once the buffers are gone, views are copied as plain numbers.
-fn without_unused_buffers(batch: &RecordBatch) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().map(|column| match column.as_string_view_opt() {
-        Some(texts) if !texts.data_buffers().is_empty() && texts.lengths().fold(0, u32::max) <= 12 => {
-            Arc::new(texts.gc())
-        }
-        _ => Arc::clone(column),
-    });
-    Ok(RecordBatch::try_new(batch.schema(), columns.collect())?)
-}
-
-pub(super) fn pieces_of(batch: RecordBatch, rows: usize) -> impl Iterator<Item = RecordBatch> {
-    (0..batch.num_rows())
-        .step_by(rows)
-        .map(move |start| batch.slice(start, rows.min(batch.num_rows() - start)))
 }
 
 type Pieces = BoxStream<'static, Result<RecordBatch>>;
@@ -183,8 +177,8 @@ impl Merge {
         }
         let unfinished = self.runs.iter().filter(|(_, unread)| unread.is_some());
         let limit = unfinished.filter_map(|(held, _)| held.last()).min().unwrap_or(LAST);
-        let mut slice = Vec::new();
-        self.runs.iter_mut().for_each(|(held, _)| held.take_until(limit, &mut slice));
+        let (mut slice, mut unlimited) = (Vec::new(), usize::MAX);
+        self.runs.iter_mut().for_each(|(held, _)| held.take_until(limit, &mut unlimited, &mut slice));
         Ok(Some(self.sort.sort(slice)?).filter(|slice| !slice.is_empty()))
     }
 }

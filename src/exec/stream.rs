@@ -8,6 +8,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{TaskContext, TryEmitter};
 
+use super::batching::in_batches;
 use super::definition::{Input, Typed};
 use super::engine::Engine;
 use super::layout::Layout;
@@ -16,8 +17,9 @@ use super::operator::Parts;
 use super::output::build;
 use super::sequencer::Sequencer;
 use super::settle::settle;
+use super::thresholds::Thresholds;
 use super::watch::Watch;
-use crate::joiner::{Events, Outcomes};
+use crate::joiner::{Events, Outcome, Outcomes};
 use crate::spec::{Sequence, Side};
 
 /// What all the stages of one run share.
@@ -31,6 +33,7 @@ pub(super) struct Run {
     pub watch: Watch,
     pub counts_gaps: bool,
     pub batch_size: usize,
+    pub thresholds: Thresholds,
     /// The pool's limit, divided among the operator's partitions.
     pub pool_share: usize,
     pub live: bool,
@@ -101,10 +104,13 @@ async fn emit(run: &Run, engine: &mut Engine, outcomes: &mut Outcomes, emitter: 
     let timer = compute.timer();
     let returned = settle(run, &mut engine.retained, outcomes)?;
     timer.done();
-    for rows in returned.chunks(run.batch_size) {
-        let timer = compute.timer();
-        let batch = build(run, &engine.retained, rows)?;
-        timer.done();
+    let retained = &engine.retained;
+    let timed_build = |rows: &[Outcome]| {
+        let _timer = compute.timer();
+        build(run, retained, rows)
+    };
+    for batch in in_batches(run, retained, &returned, timed_build) {
+        let batch = batch?;
         run.metrics.baseline.record_output(batch.num_rows());
         emitter.emit(batch).await;
     }

@@ -13,10 +13,12 @@ use datafusion::common::{DataFusionError, Result, ScalarValue, Statistics};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
+use datafusion::parquet::file::metadata::RowGroupMetaData;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectMeta;
@@ -26,6 +28,9 @@ use serde::{Deserialize, Serialize};
 use super::fingerprint::CHANGED;
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
+
+/// Large rows are read in smaller batches, of about this size.
+const BATCH_BYTES: usize = 8 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ParquetFile {
@@ -73,6 +78,8 @@ pub(crate) struct ParquetFiles {
     /// The schema's columns from here on come from the folders' names.
     own_columns: usize,
     rows: usize,
+    /// The average in the row group where it is greatest.
+    row_bytes: usize,
 }
 
 #[derive(Debug)]
@@ -81,6 +88,12 @@ pub(crate) struct ParquetTable {
     pub schema: SchemaRef,
     /// The files, if this process opened them on its own disk.
     pub(super) local: Vec<DataFile>,
+}
+
+/// Text that a dictionary holds is not copied when it is read as views, and so does not count.
+fn row_bytes(group: &RowGroupMetaData) -> usize {
+    let bytes: i64 = group.columns().iter().map(|column| column.uncompressed_size()).sum();
+    usize::try_from(bytes / group.num_rows().max(1)).unwrap_or(0)
 }
 
 fn format(session: &dyn Session) -> ParquetFormat {
@@ -105,18 +118,18 @@ impl ParquetTable {
             let object = file.object()?;
             let schema =
                 format.infer_schema(session, store, std::slice::from_ref(&object)).await.map_err(damaged)?;
-            let statistics = format
-                .infer_stats(session, store, Arc::new(Schema::empty()), &object)
-                .await
-                .map_err(damaged)?;
+            let cache = session.runtime_env().cache_manager.get_file_metadata_cache();
+            let footer =
+                DFParquetMetadata::new(store.as_ref(), &object).with_file_metadata_cache(Some(cache));
             Ok::<_, DataFusionError>((
                 (file.name.as_str(), schema),
-                statistics.num_rows.get_value().copied().unwrap_or(0),
+                footer.fetch_metadata().await.map_err(damaged)?,
             ))
         });
         let footers: Vec<_> =
             futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await?;
-        let (schemas, rows): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
+        let (schemas, footers): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
+        let groups = || footers.iter().flat_map(|footer| footer.row_groups());
         let own = merged_schema(schemas)?;
         let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);
         let partitions =
@@ -126,7 +139,8 @@ impl ParquetTable {
             store: url.to_string(),
             files,
             own_columns: own.fields().len(),
-            rows: rows.iter().sum(),
+            rows: groups().map(|group| group.num_rows() as usize).sum(),
+            row_bytes: groups().map(row_bytes).max().unwrap_or(0),
         };
         Ok(Self::new(files, Arc::new(schema)))
     }
@@ -193,6 +207,9 @@ impl TableProvider for ParquetTable {
         .with_statistics(
             Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.files.rows)),
         )
+        .with_batch_size(Some(
+            BATCH_BYTES.div_ceil(self.files.row_bytes.max(1)).min(session.config().batch_size()),
+        ))
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);
         format.create_physical_plan(session, config.build()).await

@@ -1,4 +1,4 @@
-//! Keeps filters above a live join from holding its pairs back.
+//! Keeps filters above a time join from holding its pairs back.
 
 use std::sync::Arc;
 

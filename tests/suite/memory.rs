@@ -1,15 +1,20 @@
 //! Bounded state, spilling, and output far larger than input.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
+use arrow::array::{AsArray, DictionaryArray, Int8Array, RecordBatch, StringArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Int8Type};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::physical_plan::{collect, execute_stream};
 use datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_timejoin::TimeJoinExec;
 use futures::TryStreamExt;
 
-use crate::tables::{lines, query, session};
+use crate::deadline::in_time;
+use crate::tables::{lines, query, session, times};
 
 fn limited(bytes: usize, folder: &Path) -> SessionContext {
     let runtime = RuntimeEnvBuilder::new()
@@ -157,4 +162,53 @@ async fn a_join_that_multiplies_keeps_to_the_batch_size_and_ends_early() {
             .await,
         ["300000"]
     );
+}
+
+/// The bytes of text that the batch's column `text` stands for, and those that it keeps alive.
+fn text_bytes(batch: &RecordBatch) -> (usize, usize) {
+    let texts = cast(&batch["text"], &DataType::Utf8View).unwrap();
+    let buffers: HashMap<_, _> =
+        texts.as_string_view().data_buffers().iter().map(|bytes| (bytes.as_ptr(), bytes.len())).collect();
+    (texts.as_string_view().total_buffer_bytes_used(), buffers.values().sum())
+}
+
+#[tokio::test]
+async fn a_large_value_with_many_partners_makes_no_large_batch() {
+    for text_type in ["Utf8", "Utf8View", "Dictionary(Int8, Utf8)"] {
+        let b = format!("(SELECT 0 AS t, arrow_cast(repeat('x', 300000), '{text_type}') AS text)");
+        let sql = format!(
+            r#"SELECT * FROM temporal_join((SELECT value AS t FROM range(400)), {b}, time => 't') WHERE "tA" <> 7"#
+        );
+        let mut batches = session(8192, 1).sql(&sql).await.unwrap().execute_stream().await.unwrap();
+        let mut rows = 0;
+        while let Some(batch) = in_time(batches.try_next()).await.unwrap() {
+            assert!(text_bytes(&batch).0 <= 8 << 20, "{text_type}: {} rows", batch.num_rows());
+            rows += batch.num_rows();
+        }
+        assert_eq!(rows, 399);
+    }
+}
+
+#[tokio::test]
+async fn rows_held_for_lateness_do_not_keep_every_buffer_alive() {
+    let a = "(SELECT value + value % 7 * 40 AS t, arrow_cast(repeat('x', 90) || value, 'Utf8View') AS text FROM range(100000))";
+    let sql = format!("SELECT * FROM temporal_join({a}, (SELECT 0 AS t), time => 't', lateness => 300)");
+    let batches = in_time(session(500, 1).sql(&sql).await.unwrap().collect()).await.unwrap();
+    let kept_alive = batches.iter().map(|batch| text_bytes(batch).1).max().unwrap();
+    assert!(batches.len() >= 100 && kept_alive < 1 << 20, "{kept_alive}");
+}
+
+#[tokio::test]
+async fn a_dictionary_that_has_every_value_is_kept_in_its_order() {
+    let kinds = DictionaryArray::new(
+        Int8Array::from(vec![Some(2), None, Some(0)]),
+        Arc::new(StringArray::from(vec!["low", "mid", "high"])),
+    );
+    let a = [("t", times(vec![1, 2, 3]).column(0).clone()), ("kind", Arc::new(kinds.clone()))];
+    let ctx = session(8192, 1);
+    ctx.register_batch("a", RecordBatch::try_from_iter(a).unwrap()).unwrap();
+    let joined = ctx.sql("SELECT kind FROM temporal_join(a, (SELECT 0 AS t), time => 't')").await.unwrap();
+    let batches = in_time(joined.collect()).await.unwrap();
+    let returned = batches[0]["kind"].as_dictionary::<Int8Type>();
+    assert_eq!((returned.keys(), returned.values()), (kinds.keys(), kinds.values()));
 }

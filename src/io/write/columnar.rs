@@ -16,7 +16,7 @@ use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::parquet::file::writer::SerializedFileWriter;
 
 use super::Encode;
-use crate::columnar::{footprint, with_own_buffers};
+use crate::columnar::{Waste, compacted, footprint, with_dictionaries, with_wide_codes};
 
 const GROUP_ROWS: usize = 1 << 20;
 const GROUP_BYTES: usize = 64 << 20;
@@ -56,11 +56,11 @@ pub(super) struct Parquet {
 
 impl Parquet {
     pub fn new(schema: &Schema, threads: usize) -> Result<Self> {
-        // Older readers know no views.
+        // Older readers know no views, and a row group has one dictionary for many batches.
         let schema = retyped(schema, |data_type| match data_type {
             DataType::Utf8View => DataType::Utf8,
             DataType::BinaryView => DataType::Binary,
-            other => parquet_time_type(other).unwrap_or_else(|| other.clone()),
+            other => parquet_time_type(other).unwrap_or_else(|| with_wide_codes(other)),
         });
         let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
         let (file, factory) = ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?
@@ -149,9 +149,9 @@ pub(super) struct Ipc {
 impl Ipc {
     pub fn new(schema: &Schema, as_stream: bool) -> Result<Self> {
         // A file has one dictionary for each column, and batches come with many.
-        let schema = retyped(schema, |data_type| match data_type {
-            DataType::Dictionary(_, values) if !as_stream => values.as_ref().clone(),
-            other => other.clone(),
+        let schema = retyped(schema, |data_type| match as_stream {
+            true => data_type.clone(),
+            false => with_dictionaries(data_type, &|_, values| values.clone()),
         });
         let framing = match as_stream {
             true => Framing::Stream(StreamWriter::try_new(Vec::new(), &schema)?),
@@ -167,7 +167,7 @@ impl Encode for Ipc {
             .columns()
             .iter()
             .zip(self.schema.fields())
-            .map(|(array, field)| with_own_buffers(&converted(array, field)?));
+            .map(|(array, field)| compacted(&converted(array, field)?, Waste::None));
         let batch = RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
         out.append(match &mut self.framing {
             Framing::File(writer) => writer.write(&batch).map(|()| writer.get_mut())?,

@@ -7,8 +7,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::Encode;
 use super::cells::{Cells, printable, simplified};
+use crate::columnar::footprint;
 
 const MEASURED_ROWS: usize = 1000;
+const MEASURED_BYTES: usize = 1 << 20;
 
 pub(super) struct Table {
     header: Option<Vec<String>>,
@@ -69,7 +71,11 @@ impl Encode for Table {
                 cells => self.pending.push(cells.iter().map(|cell| printable(cell)).collect()),
             }
         }
-        if self.live || self.header.is_none() || self.pending.len() >= MEASURED_ROWS {
+        if self.live
+            || self.header.is_none()
+            || self.pending.len() >= MEASURED_ROWS
+            || footprint(batch.columns()) >= MEASURED_BYTES
+        {
             self.end(out)
         } else {
             Ok(())
