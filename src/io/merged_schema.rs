@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err};
 
-use crate::columnar::common_key_type;
+use crate::columnar::{common_key_type, with_wide_codes};
 
 pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
     let (mut fields, mut places): (Vec<Field>, HashMap<&String, usize>) = Default::default();
@@ -26,6 +26,8 @@ pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
             })?);
         }
     }
+    // Each file and row group may have a dictionary of its own, and DataFusion joins them.
+    fields.iter_mut().for_each(|field| field.set_data_type(with_wide_codes(field.data_type())));
     Ok(Schema::new(fields))
 }
 

@@ -8,6 +8,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::config::TimeJoinConfig;
+use crate::columnar::Packer;
 use crate::exec::{Mode, NumberRowsExec, Parts, TimeJoinExec, has_row_order, only_file_scan};
 use crate::spec::Sequence;
 
@@ -37,6 +38,10 @@ pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -
     // On a cluster only a file scan can tell a task which stretch of the rows it has.
     let can_number =
         |input: &Plan| !config.cluster || !has_row_order(input) || only_file_scan(input).is_some();
+    // The shuffle would join the dictionaries of many batches.
+    let has_dictionary =
+        |input: &Plan| input.schema().fields().iter().any(|field| Packer::of(field.data_type()).is_some());
+    let wanted = wanted && !inputs.iter().any(has_dictionary);
     if !(wanted && splits_by_key(&single) && inputs.iter().all(can_number)) {
         return Ok(single);
     }

@@ -1,6 +1,11 @@
 //! The command on clean files.
 
+use std::sync::Arc;
+
+use arrow::array::{DictionaryArray, Int8Array, RecordBatch, StringArray};
+
 use crate::process::{FLIGHTS, Folder};
+use crate::tables::{sorted, times, write_parquet};
 
 const A: (&str, &str) = ("a.csv", "key,t,a_val\nk,2026-03-01T12:00:00Z,\"x, \"\"y\"\"\"\n");
 const B: (&str, &str) = ("b.csv", "key,t,b_val\nk,2026-03-01T13:00:01.5+01:00,=1+1\n");
@@ -118,7 +123,7 @@ fn late_rows_are_saved_whole() {
     assert!(folder.run(&format!("{join} --quiet")).ok().err.contains("1 late and 1 overflowed"));
     folder.run(&format!("{join} --late late.csv")).ok();
     assert_eq!(
-        crate::tables::sorted(folder.read("late.csv").lines().collect()),
+        sorted(folder.read("late.csv").lines().collect()),
         ["A,late,1,q,", "A,overflow,9,p,", "B,late,2,,u", "side,reason,t,x,y"]
     );
 }
@@ -205,4 +210,36 @@ fn every_join_of_every_statement_is_reported_and_its_late_rows_saved() {
     assert_eq!(ran.err.matches("temporal join: 1 pair").count(), 4);
     assert_eq!(folder.read("late.csv"), "side,reason,t\n".to_owned() + &"A,late,1\n".repeat(5));
     assert_eq!(sql("--quiet").err.matches("warning: A (a) had 1 late").count(), 5);
+}
+
+#[test]
+fn categories_with_narrow_codes_differ_from_file_to_file() {
+    let folder = Folder::new(&[]);
+    for part in 0..4 {
+        let kinds = StringArray::from_iter_values((0..100).map(|kind| format!("kind {}", 100 * part + kind)));
+        let kinds = DictionaryArray::new(Int8Array::from_iter_values(0..100), Arc::new(kinds));
+        let columns = [("t", times((0..100).rev().collect()).column(0).clone()), ("key", Arc::new(kinds))];
+        write_parquet(
+            &folder.path().join(format!("{}/{part}.parquet", ["a", "b"][part % 2])),
+            &RecordBatch::try_from_iter(columns).unwrap(),
+        );
+    }
+    for output in ["o.csv", "o.jsonl", "o.parquet", "o.arrow"] {
+        folder.run(&format!("window a b --key key --time t --within 0 --how full -o {output}")).ok();
+        let keys = folder.run(&format!("sql --table o={output} 'SELECT key FROM o ORDER BY key'")).rows();
+        assert_eq!(keys, sorted((0..400).map(|kind| format!("kind {kind}")).collect()), "{output}");
+    }
+}
+
+#[test]
+fn every_column_of_a_wide_table_comes_through() {
+    let line = |cell: &dyn Fn(usize) -> String| (0..3000).map(cell).collect::<Vec<_>>().join(",") + "\n";
+    let folder = Folder::new(&[(
+        "a.csv",
+        &(line(&|column| format!("c{column}")) + &line(&|column| column.to_string())),
+    )]);
+    folder.run("window a.csv a.csv --time c0 --within 0 -o o.parquet").ok();
+    let both = line(&|column| column.to_string()).trim_end().to_owned();
+    let rows = folder.run("window o.parquet o.parquet --time c0A --within 0 --how semi").rows();
+    assert_eq!(rows, [format!("{both},{both}")]);
 }
