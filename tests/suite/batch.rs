@@ -22,8 +22,8 @@ async fn joined(case: &Case, rng: &mut Rng, partitioning: &str) -> Vec<Output> {
     if has_handler {
         let handed = Arc::clone(&handed);
         let handler = move |late: LateRows| {
-            assert_eq!(late.rows.num_columns(), 5);
-            for row in late.rows.column(4).as_primitive::<Int64Type>().values() {
+            assert_eq!(late.rows.num_columns(), 6);
+            for row in late.rows.column(5).as_primitive::<Int64Type>().values() {
                 let id = (usize::from(late.side == Side::B), *row as usize);
                 assert!(handed.lock().unwrap()[usize::from(late.reason == Status::Overflow)].insert(id));
             }

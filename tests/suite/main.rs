@@ -16,6 +16,7 @@ mod live;
 mod memory;
 mod model;
 mod pipes;
+mod pressure;
 mod process;
 mod random;
 mod rewrite;

@@ -12,6 +12,12 @@ pub struct Row {
     pub until: Option<i64>,
 }
 
+impl Row {
+    pub fn gone(&self) -> Option<bool> {
+        [Some(true), Some(false), Some(false), None][self.arrival as usize % 4]
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Sequence {
     Time,
@@ -23,7 +29,7 @@ pub enum Sequence {
 pub enum Rule {
     Window { lower: i64, upper: i64, policy: Policy, sequence: Sequence },
     Interval { lower: i64, upper: i64 },
-    Temporal { direction: Direction, strict: bool, tolerance: Option<i64>, valid_to: bool },
+    Temporal { direction: Direction, strict: bool, tolerance: Option<i64>, valid_to: bool, deleted: bool },
     Tumbling { size: i64, offset: i64 },
 }
 
@@ -31,6 +37,7 @@ pub enum Rule {
 pub struct Case {
     pub rule: Rule,
     pub how: How,
+    pub nulls_equal: bool,
     pub cap: Option<usize>,
     pub lateness: Option<i64>,
     /// A is live, and falls idle after every so many rows.
@@ -56,7 +63,7 @@ impl Case {
     }
 
     fn key(&self, (side, row): Id) -> Option<i64> {
-        self.sides[side][row].key
+        self.sides[side][row].key.or(self.nulls_equal.then_some(-1))
     }
 
     fn is_pair(&self, one: Id, other: Id) -> bool {
@@ -150,7 +157,7 @@ impl Case {
                     }
                 }
             }
-            Rule::Temporal { direction, strict, tolerance, valid_to } => {
+            Rule::Temporal { direction, strict, tolerance, valid_to, deleted } => {
                 for a in of_side(0) {
                     let t = self.time(a);
                     let versions =
@@ -165,6 +172,7 @@ impl Case {
                     let valid = close.filter(|b| {
                         !valid_to || self.sides[1][b.1].until.is_none_or(|until| t < until.into())
                     });
+                    let valid = valid.filter(|b| !(deleted && self.sides[1][b.1].gone() == Some(true)));
                     expected.pairs.extend(valid.map(|b| (a.1, b.1)));
                 }
             }
@@ -174,7 +182,7 @@ impl Case {
         expected.late.retain(|id| self.key(*id).is_some());
         expected.statuses = [0, 1].map(|side| {
             let status = |(row, values): (usize, &Row)| match (side, row) {
-                _ if values.key.is_none() || values.t.is_none() => "invalid",
+                id if self.key(id).is_none() || values.t.is_none() => "invalid",
                 id if expected.late.contains(&id) => "late",
                 id if matched.contains(&id) => "matched",
                 id if expected.overflowed.contains(&id) => "overflow",

@@ -50,8 +50,14 @@ pub fn rule(rng: &mut Rng, in_time_order: bool) -> Rule {
         5 => Rule::Tumbling { size: width + 1, offset: start },
         _ => {
             let direction = pick(rng, &[Direction::Backward, Direction::Forward, Direction::Nearest]);
-            let valid_to = direction == Direction::Backward && rng.bool();
-            Rule::Temporal { direction, strict: rng.bool(), tolerance: rng.bool().then_some(width), valid_to }
+            let [valid_to, deleted] = [(); 2].map(|()| direction == Direction::Backward && rng.bool());
+            Rule::Temporal {
+                direction,
+                strict: rng.bool(),
+                tolerance: rng.bool().then_some(width),
+                valid_to,
+                deleted,
+            }
         }
     }
 }
@@ -70,6 +76,7 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     Case {
         rule,
         how: pick(rng, &[How::Inner, How::Inner, How::Left, How::Right, How::Full, How::Semi, How::Anti]),
+        nulls_equal: rng.u8(0..4) == 0,
         cap: (takes_cap && rng.u8(0..4) == 0).then(|| rng.usize(1..4)),
         lateness: with_lateness.then(|| rng.i64(0..10)),
         pause_every: None,
@@ -91,7 +98,12 @@ impl Case {
     }
 
     pub fn options(&self) -> (JoinKind, JoinOptions) {
-        let mut options = JoinOptions::new().key("key").time("t").how(self.how).status("status");
+        let mut options = JoinOptions::new()
+            .key("key")
+            .time("t")
+            .how(self.how)
+            .status("status")
+            .nulls_equal(self.nulls_equal);
         options = self.cap.into_iter().fold(options, JoinOptions::max_buffer_per_side);
         options = self.lateness.into_iter().fold(options, JoinOptions::lateness);
         match self.rule {
@@ -108,7 +120,8 @@ impl Case {
             }
             Rule::Interval { lower, upper } => (JoinKind::Interval, options.lower(lower).upper(upper)),
             Rule::Tumbling { size, offset } => (JoinKind::Tumbling, options.size(size).offset(offset)),
-            Rule::Temporal { direction, strict, tolerance, valid_to } => {
+            Rule::Temporal { direction, strict, tolerance, valid_to, deleted } => {
+                options = if deleted { options.deleted("gone") } else { options };
                 options = tolerance
                     .into_iter()
                     .fold(options.direction(direction).strict(strict), JoinOptions::tolerance);

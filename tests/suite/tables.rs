@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
 use arrow::datatypes::Int64Type;
 use arrow::util::display::array_value_to_string;
 use datafusion::datasource::MemTable;
@@ -36,6 +36,7 @@ pub fn batch(side: usize, rows: &[Row]) -> RecordBatch {
         ("t", numbers(|row| row.t), true),
         ("arrival", numbers(|row| Some(row.arrival)), true),
         ("until", numbers(|row| row.until), true),
+        ("gone", Arc::new(BooleanArray::from_iter(rows.iter().map(Row::gone))), true),
         (["a", "b"][side], Arc::new(Int64Array::from_iter_values(0..rows.len() as i64)), true),
     ])
     .unwrap()

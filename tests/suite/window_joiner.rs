@@ -23,7 +23,15 @@ fn equals_the_model_in_any_order() {
             policy: Policy::NearestWaiting,
             sequence: Sequence::Arrival,
         };
-        let case = Case { rule, how: How::Inner, cap: None, lateness: None, pause_every: None, sides };
+        let case = Case {
+            rule,
+            how: How::Inner,
+            nulls_equal: false,
+            cap: None,
+            lateness: None,
+            pause_every: None,
+            sides,
+        };
         let log = (0..2).flat_map(|side| {
             case.sides[side].iter().enumerate().map(move |(id, row)| (row.arrival, side, id, row.key, row.t))
         });
