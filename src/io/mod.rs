@@ -13,6 +13,7 @@ mod merged_schema;
 mod open;
 mod options;
 mod parquet;
+mod parquet_codes;
 mod patient_http;
 mod pipe;
 mod s3;

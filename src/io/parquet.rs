@@ -27,7 +27,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::CHANGED;
 use super::listing::{DataFile, cannot_read};
-use super::merged_schema::{merged_schema, partition_columns};
+use super::merged_schema::{check_distinct, merged_schema, partition_columns};
+use super::parquet_codes::reading_wide_codes;
 
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 8 << 20;
@@ -212,6 +213,7 @@ impl TableProvider for ParquetTable {
         ))
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);
-        format.create_physical_plan(session, config.build()).await
+        let scan = format.create_physical_plan(session, config.build()).await?;
+        Ok(reading_wide_codes(&scan).unwrap_or(scan))
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{DictionaryArray, Int8Array, RecordBatch, StringArray};
+use datafusion::parquet::arrow::ArrowWriter;
 
 use crate::process::{FLIGHTS, Folder};
 use crate::tables::{sorted, times, write_parquet};
@@ -213,17 +214,22 @@ fn every_join_of_every_statement_is_reported_and_its_late_rows_saved() {
 }
 
 #[test]
-fn categories_with_narrow_codes_differ_from_file_to_file() {
+fn categories_with_narrow_codes_may_differ_from_batch_to_batch() {
     let folder = Folder::new(&[]);
-    for part in 0..4 {
+    let batch = |part: usize| {
         let kinds = StringArray::from_iter_values((0..100).map(|kind| format!("kind {}", 100 * part + kind)));
         let kinds = DictionaryArray::new(Int8Array::from_iter_values(0..100), Arc::new(kinds));
-        let columns = [("t", times((0..100).rev().collect()).column(0).clone()), ("key", Arc::new(kinds))];
-        write_parquet(
-            &folder.path().join(format!("{}/{part}.parquet", ["a", "b"][part % 2])),
-            &RecordBatch::try_from_iter(columns).unwrap(),
-        );
-    }
+        RecordBatch::try_from_iter([
+            ("t", times((0..100).rev().collect()).column(0).clone()),
+            ("key", Arc::new(kinds)),
+        ])
+        .unwrap()
+    };
+    (0..2).for_each(|part| write_parquet(&folder.path().join(format!("a/{part}.parquet")), &batch(part)));
+    let mut one_row_group = ArrowWriter::try_new(Vec::new(), batch(0).schema(), None).unwrap();
+    (2..4).for_each(|part| one_row_group.write(&batch(part)).unwrap());
+    folder.write("b", one_row_group.into_inner().unwrap());
+
     for output in ["o.csv", "o.jsonl", "o.parquet", "o.arrow"] {
         folder.run(&format!("window a b --key key --time t --within 0 --how full -o {output}")).ok();
         let keys = folder.run(&format!("sql --table o={output} 'SELECT key FROM o ORDER BY key'")).rows();
