@@ -1,15 +1,24 @@
 //! One schema for several typed files, whose columns may differ in order, number and width.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{Result, exec_datafusion_err, exec_err};
 
 use crate::columnar::{common_key_type, with_wide_codes};
+
+pub(super) fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
+    let mut seen = HashSet::new();
+    match columns.find(|name| !seen.insert(*name)) {
+        Some(name) => exec_err!("{file} has two columns named '{name}', and one would be lost: rename it"),
+        None => Ok(()),
+    }
+}
 
 pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
     let (mut fields, mut places): (Vec<Field>, HashMap<&String, usize>) = Default::default();
     for (name, schema) in &files {
+        check_distinct(name, schema.fields().iter().map(|field| field.name().as_str()))?;
         for field in schema.fields() {
             let place = *places.entry(field.name()).or_insert(fields.len());
             let Some(known) = fields.get_mut(place) else {

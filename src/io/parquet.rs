@@ -130,6 +130,11 @@ impl ParquetTable {
         let footers: Vec<_> =
             futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await?;
         let (schemas, footers): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
+        // DataFusion has merged columns of one name by now.
+        for ((name, _), footer) in schemas.iter().zip(&footers) {
+            let columns = footer.file_metadata().schema_descr().root_schema().get_fields();
+            check_distinct(name, columns.iter().map(|column| column.name()))?;
+        }
         let groups = || footers.iter().flat_map(|footer| footer.row_groups());
         let own = merged_schema(schemas)?;
         let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);

@@ -1,6 +1,10 @@
 //! A clear error, the right exit status, and no damage.
 
+use arrow::array::RecordBatch;
+use arrow::ipc::writer::StreamWriter;
+
 use crate::process::{FLIGHTS, Folder, Ran};
+use crate::tables::{times, write_parquet};
 
 #[test]
 fn bad_usage_is_status_2_and_bad_data_is_1() {
@@ -115,5 +119,18 @@ fn an_error_in_a_script_names_its_statement() {
     {
         let folder = Folder::new(&[("s.sql", &format!("SELECT 1;\n\n-- next\n{second};\nSELECT 3"))]);
         folder.run("sql -f s.sql").fails(status, &["error: statement 2, from line 4: ", cause]);
+    }
+}
+
+#[test]
+fn a_typed_file_with_one_name_twice_is_refused() {
+    let (folder, column) = (Folder::new(&[]), times(vec![1]).column(0).clone());
+    let batch = RecordBatch::try_from_iter([("t", column.clone()), ("t", column)]).unwrap();
+    let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+    writer.write(&batch).unwrap();
+    folder.write("twice.arrow", writer.into_inner().unwrap());
+    write_parquet(&folder.path().join("twice.parquet"), &batch);
+    for name in ["twice.arrow", "twice.parquet"] {
+        folder.run(&format!("sql --table t={name} 'FROM t'")).fails(1, &[name, "two columns named 't'"]);
     }
 }
