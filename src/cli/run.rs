@@ -10,7 +10,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::{DataFrame, SessionContext};
 
 use super::execution::Execution;
-use super::flags::{is_set, text};
+use super::flags::{is_set, text, value};
 use super::inputs::Inputs;
 use super::interrupt::Interrupt;
 use super::late::LateFile;
@@ -163,6 +163,7 @@ impl<'a> Run<'a> {
             escape_formulas: is_set(self.matches, "escape-formulas"),
             live: plan.boundedness().is_unbounded(),
             threads: session::threads(self.matches),
+            memory_limit: value(self.matches, "memory-limit"),
         }
     }
 

@@ -32,7 +32,7 @@ use crate::columnar::concat;
 use crate::spec::{Sequence, Side};
 
 /// A step holds about as many bytes as this many batches can.
-const STEP_BATCHES: usize = 2;
+const STEP_BATCHES: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum State {

@@ -17,7 +17,7 @@ use super::thresholds::Thresholds;
 use crate::columnar::{SortColumns, Waste, compacted_batch, footprint, slices};
 
 /// A run has at most the bytes of this many batches.
-const RUN_BATCHES: usize = 4;
+const RUN_BATCHES: usize = 16;
 /// A slice of the merge holds about this many rows, whatever the number of runs.
 const SLICE_ROWS: usize = 1 << 16;
 const FEWEST_PIECE_ROWS: usize = 512;

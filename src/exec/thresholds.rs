@@ -20,7 +20,7 @@ impl Default for Thresholds {
         Self {
             sweep_bytes: 2 << 20,
             sweep_keys: 1 << 14,
-            batch_bytes: 8 << 20,
+            batch_bytes: 2 << 20,
             run_rows: 1 << 17,
             pool_bytes: usize::MAX / 4,
         }

@@ -31,7 +31,7 @@ use super::merged_schema::{check_distinct, merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
 
 /// Large rows are read in smaller batches, of about this size.
-const BATCH_BYTES: usize = 8 << 20;
+const BATCH_BYTES: usize = 2 << 20;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ParquetFile {

@@ -182,7 +182,7 @@ async fn a_large_value_with_many_partners_makes_no_large_batch() {
         let mut batches = session(8192, 1).sql(&sql).await.unwrap().execute_stream().await.unwrap();
         let mut rows = 0;
         while let Some(batch) = in_time(batches.try_next()).await.unwrap() {
-            assert!(text_bytes(&batch).0 <= 8 << 20, "{text_type}: {} rows", batch.num_rows());
+            assert!(text_bytes(&batch).0 <= 2 << 20, "{text_type}: {} rows", batch.num_rows());
             rows += batch.num_rows();
         }
         assert_eq!(rows, 399);

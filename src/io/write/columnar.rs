@@ -1,5 +1,6 @@
 //! Parquet and Arrow IPC.
 
+use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -15,11 +16,14 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::parquet::file::writer::SerializedFileWriter;
 
-use super::Encode;
+use super::{Encode, Style};
 use crate::columnar::{Waste, compacted, footprint, with_dictionaries, with_wide_codes};
 
 const GROUP_ROWS: usize = 1 << 20;
-const GROUP_BYTES: usize = 64 << 20;
+/// A row group is in memory twice while it is closed, so under a memory limit it gets an eighth of that.
+const GROUP_BYTES: RangeInclusive<usize> = 4 << 20..=64 << 20;
+/// Each column's dictionary takes memory from the start. With more columns, a row group has few rows anyway.
+const MOST_DICTIONARIES: usize = 1000;
 /// Columns are encoded side by side, once there is this much to encode.
 const ENCODE_BYTES: usize = 8 << 20;
 
@@ -48,6 +52,7 @@ pub(super) struct Parquet {
     file: SerializedFileWriter<Vec<u8>>,
     factory: ArrowRowGroupWriterFactory,
     threads: usize,
+    group_bytes: usize,
     /// For each leaf column, its writer in the open row group and what waits to be encoded.
     leaves: Vec<(ArrowColumnWriter, Vec<ArrowLeafColumn>)>,
     waiting_bytes: usize,
@@ -55,17 +60,32 @@ pub(super) struct Parquet {
 }
 
 impl Parquet {
-    pub fn new(schema: &Schema, threads: usize) -> Result<Self> {
+    pub fn new(schema: &Schema, Style { threads, memory_limit, .. }: Style) -> Result<Self> {
         // Older readers know no views, and a row group has one dictionary for many batches.
         let schema = retyped(schema, |data_type| match data_type {
             DataType::Utf8View => DataType::Utf8,
             DataType::BinaryView => DataType::Binary,
             other => parquet_time_type(other).unwrap_or_else(|| with_wide_codes(other)),
         });
-        let properties = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+        let properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_dictionary_enabled(schema.fields().len() <= MOST_DICTIONARIES)
+            .build();
         let (file, factory) = ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?
             .into_serialized_writer()?;
-        Ok(Self { schema, file, factory, threads, leaves: Vec::new(), waiting_bytes: 0, group_rows: 0 })
+        let group_bytes = memory_limit
+            .map_or(usize::MAX, |limit| limit / 8)
+            .clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
+        Ok(Self {
+            schema,
+            file,
+            factory,
+            threads,
+            group_bytes,
+            leaves: Vec::new(),
+            waiting_bytes: 0,
+            group_rows: 0,
+        })
     }
 
     fn encode_waiting(&mut self) -> Result<()> {
@@ -98,7 +118,11 @@ impl Parquet {
                 .try_for_each(|(writer, _)| writer.close()?.append_to_row_group(&mut group))?;
             group.close()?;
         }
-        out.append(self.file.inner_mut());
+        // Taking the buffer saves a third copy of the row group.
+        match out.is_empty() {
+            true => std::mem::swap(out, self.file.inner_mut()),
+            false => out.append(self.file.inner_mut()),
+        }
         Ok(())
     }
 }
@@ -125,7 +149,11 @@ impl Encode for Parquet {
             self.encode_waiting()?;
         }
         let encoded: usize = self.leaves.iter().map(|(writer, _)| writer.get_estimated_total_bytes()).sum();
-        if self.group_rows >= GROUP_ROWS || encoded >= GROUP_BYTES { self.close_group(out) } else { Ok(()) }
+        if self.group_rows >= GROUP_ROWS || encoded >= self.group_bytes {
+            self.close_group(out)
+        } else {
+            Ok(())
+        }
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {

@@ -79,6 +79,7 @@ pub(crate) struct Style {
     /// Each batch is passed on as soon as it is written.
     pub live: bool,
     pub threads: usize,
+    pub memory_limit: Option<usize>,
 }
 
 pub(crate) struct Writer {
@@ -104,7 +105,7 @@ impl Writer {
             }
             Format::Jsonl => Box::new(json::JsonLines(Arc::new(named))),
             Format::Table => Box::new(table::Table::new(schema, style.live)),
-            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style.threads)?),
+            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style)?),
             Format::Arrow => {
                 Box::new(columnar::Ipc::new(&without_notes(&named), style.live || destination.is_stream())?)
             }
