@@ -2,29 +2,13 @@
 
 from __future__ import annotations
 
-import argparse
 import shlex
 import time
 from collections.abc import Callable
 
 from compare import call
-from measure import TOTALS, Measured, arguments, measure, median, sql
+from measure import TOTALS, Args, arguments, in_turn, sql
 from workloads import folder_of
-
-Args = argparse.Namespace
-
-
-def in_turn(args: Args, title: str, commands: dict[str, list[object]]) -> None:
-    rounds = [[measure(command) for command in commands.values()] for _ in range(args.runs)]
-    medians: list[Measured] = [median(runs) for runs in zip(*rounds, strict=True)]
-    cells = [
-        f"{name} {run.seconds:.2f} s, {run.mib} MiB" for name, run in zip(commands, medians, strict=True)
-    ]
-    same = ", same result" if len({run.output for run in medians}) == 1 else ""
-    print(
-        f"{title}: {'; '.join(cells)} (last/first {medians[-1].seconds / medians[0].seconds:.2f}{same})",
-        flush=True,
-    )
 
 
 def job(args: Args, name: str, *flags: object, rows: int = 0, query: str = "") -> list[object]:

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 TOTALS = "SELECT count(*), sum(a_val), sum(b_val) FROM "
+Args = argparse.Namespace
 
 
 class Measured(NamedTuple):
@@ -34,6 +35,19 @@ def measure(command: Sequence[object]) -> Measured:
 
 def median(runs: Sequence[Measured]) -> Measured:
     return sorted(runs)[len(runs) // 2]
+
+
+def in_turn(args: Args, title: str, commands: dict[str, list[object]]) -> None:
+    rounds = [[measure(command) for command in commands.values()] for _ in range(args.runs)]
+    medians: list[Measured] = [median(runs) for runs in zip(*rounds, strict=True)]
+    cells = [
+        f"{name} {run.seconds:.2f} s, {run.mib} MiB" for name, run in zip(commands, medians, strict=True)
+    ]
+    same = ", same result" if len({run.output for run in medians}) == 1 else ""
+    print(
+        f"{title}: {'; '.join(cells)} (last/first {medians[-1].seconds / medians[0].seconds:.2f}{same})",
+        flush=True,
+    )
 
 
 def sql(binary: Path, folder: Path, query: str, *flags: object) -> list[object]:
