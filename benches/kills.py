@@ -9,6 +9,7 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from subprocess import DEVNULL
 
 from measure import Args, arguments
 from workloads import folder_of
@@ -29,7 +30,7 @@ def with_a_kill(args: Args, join: list[str], victim: int, written: int) -> subpr
     with tempfile.TemporaryDirectory() as work, tempfile.TemporaryFile("w+") as rows:
         executors = [f"executor --scheduler={url} --port={free_port()} --work-dir={work}/{n}" for n in (0, 1)]
         servers = [
-            subprocess.Popen([args.binary, *role.split(), "--threads=1"], stderr=subprocess.DEVNULL)
+            subprocess.Popen([args.binary, *role.split(), "--threads=1"], stderr=DEVNULL, text=True)
             for role in (*executors, f"scheduler --port={port}")
         ]
         try:
