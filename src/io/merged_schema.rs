@@ -7,7 +7,7 @@ use datafusion::common::{Result, exec_datafusion_err, exec_err};
 
 use crate::columnar::{common_key_type, with_wide_codes};
 
-pub(super) fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
+fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = HashSet::new();
     match columns.find(|name| !seen.insert(*name)) {
         Some(name) => exec_err!("{file} has two columns named '{name}', and one would be lost: rename it"),

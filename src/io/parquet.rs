@@ -14,11 +14,13 @@ use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
+use datafusion::datasource::physical_plan::parquet::{transform_binary_to_string, transform_schema_to_view};
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
-use datafusion::parquet::file::metadata::RowGroupMetaData;
+use datafusion::parquet::arrow::parquet_to_arrow_schema;
+use datafusion::parquet::file::metadata::{FileMetaData, RowGroupMetaData};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectMeta;
@@ -27,7 +29,7 @@ use serde::{Deserialize, Serialize};
 
 use super::fingerprint::CHANGED;
 use super::listing::{DataFile, cannot_read};
-use super::merged_schema::{check_distinct, merged_schema, partition_columns};
+use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
 
 /// Large rows are read in smaller batches, of about this size.
@@ -101,6 +103,19 @@ fn format(session: &dyn Session) -> ParquetFormat {
     ParquetFormat::new().with_options(session.default_table_options().parquet)
 }
 
+/// As the format would infer it, but that merges columns of one name, in quadratic time.
+fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
+    let mut schema = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata())?;
+    if format.skip_metadata() {
+        let bare = |field: &Arc<Field>| field.as_ref().clone().with_metadata(Default::default());
+        schema = Schema::new(schema.fields().iter().map(bare).collect::<Vec<_>>());
+    }
+    if format.binary_as_string() {
+        schema = transform_binary_to_string(&schema);
+    }
+    Ok(if format.force_view_types() { transform_schema_to_view(&schema) } else { schema })
+}
+
 impl ParquetTable {
     pub fn new(files: ParquetFiles, schema: SchemaRef) -> Self {
         Self { files, schema, local: Vec::new() }
@@ -116,25 +131,18 @@ impl ParquetTable {
             let damaged = |error: DataFusionError| {
                 cannot_read(&file.name, format!("it is cut off or damaged ({})", error.find_root().message()))
             };
-            let object = file.object()?;
-            let schema =
-                format.infer_schema(session, store, std::slice::from_ref(&object)).await.map_err(damaged)?;
-            let cache = session.runtime_env().cache_manager.get_file_metadata_cache();
-            let footer =
-                DFParquetMetadata::new(store.as_ref(), &object).with_file_metadata_cache(Some(cache));
-            Ok::<_, DataFusionError>((
-                (file.name.as_str(), schema),
-                footer.fetch_metadata().await.map_err(damaged)?,
-            ))
+            let (object, cache) =
+                (file.object()?, session.runtime_env().cache_manager.get_file_metadata_cache());
+            let reader = DFParquetMetadata::new(store.as_ref(), &object)
+                .with_metadata_size_hint(format.metadata_size_hint())
+                .with_file_metadata_cache(Some(cache));
+            let footer = reader.fetch_metadata().await.map_err(damaged)?;
+            let schema = schema_of(footer.file_metadata(), format).map_err(damaged)?;
+            Ok::<_, DataFusionError>(((file.name.as_str(), Arc::new(schema)), footer))
         });
         let footers: Vec<_> =
             futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await?;
         let (schemas, footers): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
-        // DataFusion has merged columns of one name by now.
-        for ((name, _), footer) in schemas.iter().zip(&footers) {
-            let columns = footer.file_metadata().schema_descr().root_schema().get_fields();
-            check_distinct(name, columns.iter().map(|column| column.name()))?;
-        }
         let groups = || footers.iter().flat_map(|footer| footer.row_groups());
         let own = merged_schema(schemas)?;
         let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);
