@@ -18,6 +18,7 @@ pub(super) struct DataFile {
     /// The `column=value` folders that it lies in.
     pub partitions: Vec<(String, String)>,
     /// A copy of a pipe or of a remote object lives as long as the table does.
+    #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     pub copy: Option<Arc<TempPath>>,
 }
 
