@@ -7,7 +7,8 @@ use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
 use super::declared::parse_schema;
-use super::times::{self, Moment, Pattern, Read};
+use super::time_pattern::Pattern;
+use super::times::{self, Moment, Read};
 use super::{JSON_TEXT, TRIM_ZEROS, numbers};
 use crate::io::options::ReadOptions;
 use crate::io::zone::Zone;

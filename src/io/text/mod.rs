@@ -17,6 +17,7 @@ mod records;
 mod stream;
 mod survey;
 mod table;
+mod time_pattern;
 mod times;
 
 pub(crate) use kind::NO_TIME;

@@ -1,23 +1,47 @@
 //! Reads a cell as a date, a time of day or both, in the forms that people and programs write.
+//!
+//! A cell is a date, a clock and a zone in a row. Each has its own list of `chrono` patterns.
 
-use chrono::format::{Item, Parsed, StrftimeItems};
-use chrono::{Datelike, NaiveDate, Timelike};
+use std::sync::LazyLock;
 
-const DAYS_TO_1970: i32 = 719_163;
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+use chrono::NaiveDate;
+use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
+
+const LONGEST_TIME: usize = 64;
+pub(super) const DAY: u32 = 86_400;
+
+type Patterns = LazyLock<Vec<Vec<Item<'static>>>>;
+
+macro_rules! patterns {
+    ($($pattern:literal),+) => {
+        LazyLock::new(|| vec![$(StrftimeItems::new($pattern).collect()),+])
+    };
+}
+
+static YEAR_FIRST: Patterns =
+    patterns!["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%B-%d", "%Y/%B/%d", "%Y.%B.%d"];
+static COMPACT: Patterns = patterns!["%Y%m%d"];
+/// Either number may be the month, so the second is parsed as a minute, which may exceed 12.
+static YEAR_LAST: Patterns = patterns!["%d.%M.%Y", "%d/%M/%Y", "%d-%M-%Y"];
+static WORDED: Patterns = patterns![
+    "%d-%B-%Y",
+    "%d/%B/%Y",
+    "%d %B %Y",
+    "%d %B, %Y",
+    "%d %B. %Y",
+    "%d. %B %Y",
+    "%d. %B. %Y",
+    "%d-%B %Y",
+    "%B %d, %Y",
+    "%B %d %Y",
+    "%B. %d, %Y",
+    "%B. %d %Y",
+    "%B-%d-%Y",
+    "%B/%d/%Y"
 ];
+static CLOCKS: Patterns = patterns!["%H:%M:%S", "%H:%M"];
+static COMPACT_CLOCKS: Patterns = patterns!["%H:%M:%S", "%H:%M", "%H%M%S", "%H%M"];
+static OFFSETS: Patterns = patterns!["%#z"];
 const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
 
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
@@ -36,7 +60,29 @@ pub(super) struct Moment {
 impl Moment {
     #[inline]
     pub fn local_seconds(self) -> i64 {
-        i64::from(self.day.unwrap_or(0)) * 86_400 + i64::from(self.clock.unwrap_or(0))
+        i64::from(self.day.unwrap_or(0)) * i64::from(DAY) + i64::from(self.clock.unwrap_or(0))
+    }
+
+    /// Takes the digits at the start of `text` as the fraction of a second, and returns their number.
+    #[inline]
+    pub fn read_fraction(&mut self, text: &[u8]) -> Option<usize> {
+        let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
+        let (kept, beyond) = text[..count].split_at(count.min(9));
+        self.digits = kept.len() as u32;
+        self.nanos = kept.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
+        self.nanos *= 10_u32.pow(9 - self.digits);
+        (count > 0 && beyond.iter().all(|digit| *digit == b'0')).then_some(count)
+    }
+
+    /// Takes all of `text`, which is nothing or a zone.
+    #[inline]
+    pub fn in_zone(self, text: &[u8]) -> Option<Self> {
+        let offset = match text {
+            b"" => return Some(self),
+            b"Z" => 0,
+            _ => offset(str::from_utf8(text).ok()?.trim_start())?,
+        };
+        Some(Self { offset: Some(offset), ..self })
     }
 }
 
@@ -48,294 +94,192 @@ pub(super) enum Read {
 }
 
 #[inline]
-fn day_number(year: u32, month: u32, day: u32) -> Option<i32> {
-    Some(NaiveDate::from_ymd_opt(year as i32, month, day)?.num_days_from_ce() - DAYS_TO_1970)
+pub(super) fn read(cell: &[u8]) -> Option<Read> {
+    iso(cell).map(Read::Certain).or_else(|| by_patterns(cell))
 }
 
-struct Scanner<'a>(&'a [u8]);
-
-impl<'a> Scanner<'a> {
-    #[inline]
-    fn eat(&mut self, any_of: &[u8]) -> Option<u8> {
-        let (first, rest) = self.0.split_first().filter(|(first, _)| any_of.contains(first))?;
-        self.0 = rest;
-        Some(*first)
-    }
-
-    /// Says whether there were any.
-    fn skip(&mut self, any_of: &[u8]) -> bool {
-        let before = self.0.len();
-        while self.eat(any_of).is_some() || self.eat_narrow_space() {}
-        self.0.len() < before
-    }
-
-    /// Newer systems put a narrow no-break space before AM and PM.
-    fn eat_narrow_space(&mut self) -> bool {
-        self.0.strip_prefix("\u{202f}".as_bytes()).map(|rest| self.0 = rest).is_some()
-    }
-
-    /// Up to `most` digits, and how many there were.
-    #[inline]
-    fn digits(&mut self, most: u32) -> Option<(u32, u32)> {
-        let (mut value, mut count) = (0, 0);
-        while let Some((digit, rest)) =
-            self.0.split_first().filter(|(byte, _)| count < most && byte.is_ascii_digit())
-        {
-            (value, count, self.0) = (value * 10 + u32::from(digit - b'0'), count + 1, rest);
-        }
-        (count > 0).then_some((value, count))
-    }
-
-    #[inline]
-    fn two_digits(&mut self) -> Option<u32> {
-        let [tens @ b'0'..=b'9', ones @ b'0'..=b'9', rest @ ..] = self.0 else { return None };
-        self.0 = rest;
-        Some(u32::from(tens - b'0') * 10 + u32::from(ones - b'0'))
-    }
-
-    /// The place in `words` of the next word, which may be cut to `least` letters.
-    fn word(&mut self, words: &[&str], least: usize) -> Option<u32> {
-        let (word, rest) =
-            self.0.split_at(self.0.iter().take_while(|byte| byte.is_ascii_alphabetic()).count());
-        let starts = |known: &&str| {
-            word.len() >= least
-                && known.as_bytes().get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
-        };
-        let place = words.iter().position(starts)?;
-        self.0 = rest;
-        Some(place as u32)
-    }
-
-    fn year(&mut self) -> Option<u32> {
-        match self.digits(4)? {
-            (year, 4) => Some(year),
-            (year, 2) => Some(year + if year < 69 { 2000 } else { 1900 }),
-            _ => None,
-        }
-    }
-
-    fn day_of_month(&mut self) -> Option<u32> {
-        let (day, _) = self.digits(2)?;
-        self.word(&["st", "nd", "rd", "th"], 2);
-        Some(day)
-    }
-
-    /// `13:30`, `1:05:09.25 PM`, or with `compact` also `133000`.
-    #[inline]
-    fn clock(&mut self, compact: bool) -> Option<Moment> {
-        let (mut hour, hour_digits) = self.digits(2)?;
-        let colons = self.eat(b":").is_some();
-        let minute =
-            self.two_digits().filter(|minute| *minute < 60 && (colons || (compact && hour_digits == 2)))?;
-        let has_seconds =
-            if colons { self.eat(b":").is_some() } else { self.0.first().is_some_and(u8::is_ascii_digit) };
-        let second = if has_seconds { self.two_digits().filter(|second| *second <= 60)? } else { 0 };
-        let (mut nanos, mut digits) = (0, 0);
-        if has_seconds && self.eat(b".,").is_some() {
-            (nanos, digits) = self.digits(9)?;
-            nanos *= 10_u32.pow(9 - digits);
-            self.skip(b"0");
-        }
-        if !self.0.is_empty() && self.0 != b"Z" {
-            let before = self.0;
-            self.skip(b" ");
-            match self.word(&["am", "pm"], 2) {
-                Some(half) if (1..=12).contains(&hour) => hour = hour % 12 + 12 * half,
-                Some(_) => return None,
-                None => self.0 = before,
-            }
-        }
-        let clock = hour * 3600 + minute * 60 + second;
-        (hour < 24 || (clock, nanos) == (86_400, 0)).then_some(Moment {
-            clock: Some(clock),
-            nanos,
-            digits,
-            ..Moment::default()
-        })
-    }
-
-    /// The rest of the cell, which is nothing or a zone.
-    #[inline]
-    fn zone(&mut self) -> Option<Option<i32>> {
-        match self.0 {
-            [] => return Some(None),
-            [b'Z'] => return Some(Some(0)),
-            _ => self.skip(b" "),
-        };
-        let mut offset = self.word(&["utc", "gmt"], 3).or_else(|| self.word(&["z"], 1)).map(|_| 0);
-        if let Some(sign) = self.eat(b"+-") {
-            let (hours, _) = self.digits(2).filter(|(hours, _)| *hours < 24)?;
-            let minutes =
-                if self.eat(b":").is_some() { self.two_digits()? } else { self.two_digits().unwrap_or(0) };
-            offset = Some(((hours * 60 + minutes) * 60) as i32 * if sign == b'-' { -1 } else { 1 })
-                .filter(|_| minutes < 60);
-            self.skip(b" ");
-            self.word(&["utc"], 3);
-        }
-        offset.filter(|_| self.0.is_empty()).map(Some)
-    }
-
-    /// What follows a date: nothing, or a time and perhaps a zone.
-    #[inline]
-    fn after_date(&mut self, compact: bool) -> Option<Moment> {
-        if self.0.is_empty() {
-            return Some(Moment::default());
-        }
-        if self.eat(if compact { b"Tt_-" } else { b"Tt_:" }).is_none() {
-            self.skip(b" ,").then_some(())?;
-            if self.0.first() == Some(&b'a') && self.word(&["at"], 2).is_some() {
-                self.skip(b" ");
-            }
-        }
-        let clock = self.clock(compact)?;
-        Some(Moment { offset: self.zone()?, ..clock })
-    }
-
-    #[inline]
-    fn finish(&mut self, year: u32, month: u32, day: u32, compact: bool) -> Option<Read> {
-        let day = Some(day_number(year, month, day)?);
-        Some(Read::Certain(Moment { day, ..self.after_date(compact)? }))
-    }
-
-    /// `Mar 27, 2026 13:05`, or as the `date` command writes it: `Mar 27 13:05:00 UTC 2026`.
-    fn month_name_first(&mut self) -> Option<Read> {
-        let month = self.word(&MONTHS, 3)? + 1;
-        self.skip(b" .-/");
-        let day = self.day_of_month()?;
-        self.skip(b" ,-/");
-        if let [middle @ .., b' ', _, _, _, _] = self.0
-            && middle.iter().take(3).any(|byte| *byte == b':')
-        {
-            let (mut clock, year) = (
-                Scanner(middle),
-                Scanner(&self.0[middle.len() + 1..]).digits(4).filter(|(_, count)| *count == 4)?.0,
-            );
-            let moment = clock.clock(false)?;
-            return Some(Read::Certain(Moment {
-                day: Some(day_number(year, month, day)?),
-                offset: clock.zone()?,
-                ..moment
-            }));
-        }
-        let year = self.year()?;
-        self.finish(year, month, day, false)
-    }
-
-    /// `27.03.2026`, `3/27/26`, `27 March 2026`, `27/Mar/2026:13:05:00 +0100`.
-    fn day_or_month_first(&mut self) -> Option<Read> {
-        let length = self.0.len();
-        let first = self.day_of_month()?;
-        let separator = self.eat(b"./- ")?;
-        let spaced = self.skip(b" ") || separator == b' ';
-        if let Some(month) = self.word(&MONTHS, 3) {
-            self.skip(b" .,-/");
-            let year = self.year()?;
-            return self.finish(year, month + 1, first, false);
-        }
-        let (second, _) = self.digits(2).filter(|_| !spaced)?;
-        self.eat(&[separator])?;
-        let before_year = self.0.len();
-        let year = self.year()?;
-        // `1.2.10` is a version.
-        if separator != b'/' && before_year - self.0.len() == 2 && length - self.0.len() < 8 {
-            return None;
-        }
-        let moment = self.after_date(false)?;
-        let on = |month, day| Some(Moment { day: Some(day_number(year, month, day)?), ..moment });
-        match [on(second, first), on(first, second)] {
-            [None, None] => None,
-            [Some(only), _] if first == second => Some(Read::Certain(only)),
-            both => Some(Read::ByOrder(both)),
-        }
-    }
+fn by_patterns(cell: &[u8]) -> Option<Read> {
+    let cell = cell.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(cell);
+    let text = str::from_utf8(Some(cell).filter(|cell| cell.len() <= LONGEST_TIME)?).ok()?;
+    let digits = leading_digits(text);
+    // Digits alone are a number.
+    let moment = match (digits, cell.get(digits)?) {
+        (4, b'-' | b'/' | b'.') => year_first(text, &YEAR_FIRST, &CLOCKS),
+        (8, _) => year_first(text, &COMPACT, &COMPACT_CLOCKS),
+        (1 | 2, b':') => clock(text, &CLOCKS)
+            .filter(|(time, rest)| rest.is_empty() && time.clock < Some(DAY))
+            .map(|time| time.0),
+        (1 | 2, _) => return year_last(text).or_else(|| worded(text)),
+        (0, b'A'..=b'Z' | b'a'..=b'z') => return worded(text),
+        _ => None,
+    };
+    moment.map(Read::Certain)
 }
 
 #[inline]
-pub(super) fn read(cell: &[u8]) -> Option<Read> {
-    let cell = cell.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(cell);
-    let mut scanner = Scanner(cell);
-    match scanner.digits(9) {
-        Some((year, 4)) => {
-            let separator = scanner.eat(b"-/.")?;
-            let month =
-                scanner.digits(2).map(|(month, _)| month).or_else(|| Some(scanner.word(&MONTHS, 3)? + 1))?;
-            scanner.eat(&[separator])?;
-            let (day, _) = scanner.digits(2)?;
-            scanner.finish(year, month, day, false)
-        }
-        // Eight digits alone are a number.
-        Some((date, 8)) if !scanner.0.is_empty() => {
-            scanner.finish(date / 10_000, date / 100 % 100, date % 100, true)
-        }
-        Some((_, 1 | 2)) if scanner.0.first() == Some(&b':') => {
-            let mut scanner = Scanner(cell);
-            scanner
-                .clock(false)
-                .filter(|clock| scanner.0.is_empty() && clock.clock < Some(86_400))
-                .map(Read::Certain)
-        }
-        Some((_, 1 | 2)) => Scanner(cell).day_or_month_first(),
-        Some(_) => None,
-        None => {
-            if scanner.word(&WEEKDAYS, 3).is_some() {
-                scanner.skip(b" ,.");
-            }
-            if scanner.0.first()?.is_ascii_digit() {
-                scanner.day_or_month_first()
-            } else {
-                scanner.month_name_first()
-            }
-        }
-    }
+fn leading_digits(text: &str) -> usize {
+    text.bytes().take_while(u8::is_ascii_digit).count()
 }
 
-/// A `strftime` pattern.
-#[derive(Debug, Clone)]
-pub(super) struct Pattern(Vec<Item<'static>>);
-
-impl Pattern {
-    pub fn new(pattern: &str) -> Option<Self> {
-        // As in Python, `.%f` is a fraction of any length, and not a count of nanoseconds.
-        let items = StrftimeItems::new(&pattern.replace(".%f", "%.f")).parse_to_owned().ok()?;
-        pattern.contains('%').then_some(Self(items))
-    }
-
-    pub fn read(&self, cell: &[u8]) -> Option<Moment> {
+/// What the first pattern that fits the start of `text` finds, the text that it fits, and the rest.
+fn first_fit<'a>(patterns: &Patterns, text: &'a str) -> Option<(Parsed, &'a str, &'a str)> {
+    patterns.iter().find_map(|items| {
         let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, std::str::from_utf8(cell).ok()?, self.0.iter()).ok()?;
-        if let Some(seconds) = parsed.timestamp() {
-            let (day, clock) =
-                (seconds.div_euclid(86_400).try_into().ok()?, seconds.rem_euclid(86_400) as u32);
-            return Some(with_fraction(
-                Moment { day: Some(day), clock: Some(clock), offset: Some(0), ..Moment::default() },
-                parsed.nanosecond().unwrap_or(0),
-            ));
-        }
-        let has_date = parsed.day().or(parsed.ordinal()).or(parsed.month()).is_some()
-            || parsed.year().or(parsed.isoyear()).is_some();
-        let day = if has_date {
-            Some(parsed.to_naive_date().ok()?.num_days_from_ce() - DAYS_TO_1970)
-        } else {
-            None
-        };
-        if parsed.hour_mod_12().is_none() {
-            return day.map(|_| Moment { day, ..Moment::default() });
-        }
-        parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
-        let time = parsed.to_naive_time().ok()?;
-        let moment = Moment {
-            day,
-            clock: Some(time.num_seconds_from_midnight()),
-            offset: parsed.offset(),
-            ..Moment::default()
-        };
-        Some(with_fraction(moment, time.nanosecond() % 1_000_000_000))
+        let rest = parse_and_remainder(&mut parsed, text, items.iter()).ok()?;
+        Some((parsed, &text[..text.len() - rest.len()], rest))
+    })
+}
+
+/// `2026-03-27T13:05:00.25Z`, the commonest form. By patterns, a whole job takes twice as long.
+#[inline]
+fn iso(cell: &[u8]) -> Option<Moment> {
+    let (whole, mut rest) = cell.split_first_chunk::<19>()?;
+    if !matches!([4, 7, 10, 13, 16].map(|at| whole[at]), [b'-', b'-', b'T' | b' ', b':', b':']) {
+        return None;
+    }
+    let two_digits = |at: usize, limit: u32| {
+        let [tens, ones] = [at, at + 1].map(|at| u32::from(whole[at].wrapping_sub(b'0')));
+        Some(tens * 10 + ones).filter(|number| ones < 10 && *number < limit)
+    };
+    let clock = two_digits(11, 24)? * 3600 + two_digits(14, 60)? * 60 + two_digits(17, 60)?;
+    let mut time = Moment { clock: Some(clock), ..Moment::default() };
+    if let [b'.', fraction @ ..] = rest {
+        rest = &fraction[time.read_fraction(fraction)?..];
+    }
+    let year = two_digits(0, 100)? * 100 + two_digits(2, 100)?;
+    on(year as i32, two_digits(5, 13)?, two_digits(8, 32)?, time.in_zone(rest)?)
+}
+
+fn year_first(text: &str, dates: &Patterns, clocks: &Patterns) -> Option<Moment> {
+    let (date, _, rest) = first_fit(dates, text)?;
+    on(date.year()?, date.month()?, date.day()?, after_date(rest, clocks)?)
+}
+
+fn year_last(text: &str) -> Option<Read> {
+    let (date, written, rest) = first_fit(&YEAR_LAST, text)?;
+    // `1.2.10` is a version.
+    if written.len() < 8 && !written.contains('/') {
+        return None;
+    }
+    let (first, second, year) = (date.day()?, date.minute()?, whole_year(&date, written)?);
+    let time = after_date(rest, &CLOCKS)?;
+    match [on(year, second, first, time), on(year, first, second, time)] {
+        [None, None] => None,
+        [Some(only), _] if first == second => Some(Read::Certain(only)),
+        both => Some(Read::ByOrder(both)),
     }
 }
 
-fn with_fraction(moment: Moment, nanos: u32) -> Moment {
-    let digits = (0..9).find(|digits| nanos.is_multiple_of(10_u32.pow(9 - digits))).unwrap_or(9);
-    Moment { nanos, digits, ..moment }
+/// A date that may start with a weekday, or name its month.
+fn worded(text: &str) -> Option<Read> {
+    let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
+    let is_short_for =
+        |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let is_weekday = word.len() >= 3 && WEEKDAYS.iter().any(is_short_for);
+    let text = if is_weekday { rest.trim_start_matches([' ', ',', '.']) } else { text };
+    let named = |text: &str| {
+        let (date, written, rest) = first_fit(&WORDED, text)?;
+        on(whole_year(&date, written)?, date.month()?, date.day()?, after_date(rest, &CLOCKS)?)
+    };
+    year_last(text).or_else(|| named(text).or_else(|| named(&respelled(text))).map(Read::Certain))
+}
+
+/// As the patterns expect it: `27th` as `27`, `Sept` as `Sep`, and the year before the clock.
+fn respelled(text: &str) -> String {
+    let mut words: Vec<String> = text.split_whitespace().map(str::to_owned).collect();
+    for word in words.iter_mut().take(2) {
+        *word = word.to_ascii_lowercase();
+        let digits = leading_digits(word);
+        if digits > 0 && ["st", "nd", "rd", "th"].iter().any(|ending| word[digits..].starts_with(ending)) {
+            word.drain(digits..digits + 2);
+        }
+        *word = word.replace("september", "sep").replace("sept", "sep");
+    }
+    // The `date` command writes `Mar 27 13:05:00 UTC 2026`.
+    if words.len() > 3 && words[2].contains(':') {
+        words[2..].rotate_right(1);
+    }
+    words.join(" ")
+}
+
+/// The year at the end of a date, which has four digits or two.
+fn whole_year(date: &Parsed, written: &str) -> Option<i32> {
+    let digits = &written[written.trim_end_matches(|c: char| c.is_ascii_digit()).len()..];
+    let year = date.year().filter(|year| digits.parse() == Ok(*year))?;
+    match digits.len() {
+        4 => Some(year),
+        2 => Some(year + if year < 69 { 2000 } else { 1900 }),
+        _ => None,
+    }
+}
+
+fn on(year: i32, month: u32, day: u32, time: Moment) -> Option<Moment> {
+    Some(Moment { day: Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()), ..time })
+}
+
+/// What follows a date: nothing, or a clock and perhaps a zone.
+fn after_date(text: &str, clocks: &Patterns) -> Option<Moment> {
+    if text.is_empty() {
+        return Some(Moment::default());
+    }
+    let is_compact = std::ptr::eq(clocks, &COMPACT_CLOCKS);
+    let spaced = text.trim_start_matches([' ', ',', '\u{202f}']);
+    let text = match text.strip_prefix(['T', 't', '_', if is_compact { '-' } else { ':' }]) {
+        Some(text) => text,
+        None if spaced.len() < text.len() => spaced.strip_prefix("at ").unwrap_or(spaced),
+        None => return None,
+    };
+    let (time, zone) = clock(text, clocks)?;
+    time.in_zone(zone.as_bytes())
+}
+
+/// `13:30` or `1:05:09.25 PM`, and the text after it.
+fn clock<'a>(text: &'a str, clocks: &Patterns) -> Option<(Moment, &'a str)> {
+    if let Some(minutes) = text.strip_prefix("24") {
+        let as_zero = format!("00{minutes}");
+        let (time, rest) =
+            clock(&as_zero, clocks).filter(|(time, _)| (time.clock, time.nanos) == (Some(0), 0))?;
+        return Some((Moment { clock: Some(DAY), ..time }, &text[text.len() - rest.len()..]));
+    }
+    let (parsed, written, mut rest) = first_fit(clocks, text)?;
+    // A pattern also takes one digit for a minute or a second, but `1:5` is a ratio.
+    let is_padded = match written.split_once(':') {
+        Some((_, parts)) => parts.len() % 3 == 2,
+        None => written.len() % 2 == 0,
+    };
+    if !is_padded || written.contains(' ') {
+        return None;
+    }
+
+    let (mut time, mut hour) = (Moment::default(), parsed.hour_div_12()? * 12 + parsed.hour_mod_12()?);
+    if let Some(fraction) = rest.strip_prefix(['.', ',']).filter(|_| parsed.second().is_some()) {
+        rest = &fraction[time.read_fraction(fraction.as_bytes())?..];
+    }
+    let word = rest.trim_start();
+    let (word, after) = word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
+    if let Some(half) = ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word)) {
+        hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as u32;
+        rest = after;
+    }
+    time.clock = Some(hour * 3600 + parsed.minute()? * 60 + parsed.second().unwrap_or(0));
+    Some((time, rest))
+}
+
+/// `UTC`, `+01:00`, `GMT+1` or `+0000 UTC`.
+fn offset(text: &str) -> Option<i32> {
+    let (name, number) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
+    let is_utc = |name: &str| ["utc", "gmt", "z"].iter().any(|known| known.eq_ignore_ascii_case(name));
+    if !(is_utc(name) || (name.is_empty() && number.starts_with(['+', '-']))) {
+        return None;
+    }
+    if number.is_empty() {
+        return Some(0);
+    }
+    let has_one_digit = leading_digits(number.get(1..)?) == 1;
+    let padded = has_one_digit.then(|| format!("{}0{}", &number[..1], &number[1..]));
+    let (parsed, _, rest) = first_fit(&OFFSETS, padded.as_deref().unwrap_or(number))?;
+    let rest = rest.trim_start();
+    parsed.offset().filter(|offset| offset.unsigned_abs() < DAY && (rest.is_empty() || is_utc(rest)))
 }
 
 #[cfg(test)]
