@@ -10,10 +10,9 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 
-use super::delimited::{Cell, Form};
+use super::cell::{Cell, Form, Record};
 use super::kind::{Kind, Rules, TimeShape, boolean, common_shape, is_missing_marker};
 use super::numbers::{self, Number};
-use super::records::Record;
 use super::survey::{Columns, bad_cell};
 
 /// A batch of long rows ends at this much text.

@@ -1,11 +1,13 @@
 //! Splits one row of delimited text into cells.
 //!
-//! The `csv` crates cannot split on runs of spaces, take a quote after padding for text, and accept
-//! a quote that never closes, which would swallow the rest of a file without a word.
+//! `csv-core` reads one cell at a time, which leaves room for what it does not know: padding before a
+//! quote, and quotes that are plain text or never close.
 
-use memchr::{memchr, memchr3_iter};
+use csv_core::{ReadFieldResult, ReaderBuilder, Terminator};
+use memchr::{memchr, memchr_iter, memchr3_iter};
 
-use super::times;
+use super::cell::{Cell, Form, MOST_COLUMNS};
+use super::spaced;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) struct Syntax {
@@ -17,157 +19,168 @@ pub(super) struct Syntax {
     pub joins_times: bool,
 }
 
-/// A delimiter that text never holds, for a table of one column.
-pub(super) const NO_DELIMITER: u8 = 0;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Form {
-    /// Text of unknown type. Empty, it is NULL.
-    Plain,
-    /// The same, with its quotes still doubled.
-    Escaped,
-    JsonString,
-    JsonNested,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Cell {
-    pub start: usize,
-    pub end: usize,
-    pub form: Form,
-}
-
-impl Cell {
-    pub const NULL: Self = Self { start: 0, end: 0, form: Form::Plain };
-
-    pub fn is_null(self) -> bool {
-        self.start == self.end && self.form == Form::Plain
-    }
-}
+/// A delimiter that UTF-8 never holds, for a table of one column.
+pub(super) const NO_DELIMITER: u8 = 0xff;
 
 #[derive(Debug, PartialEq)]
 pub(super) enum Split {
-    /// The row ends before this byte, after this many line breaks.
+    /// The row has this many bytes and line breaks.
     Row {
-        next: usize,
+        len: usize,
         lines: usize,
     },
     NeedsMore,
     OpenQuote,
+    TooWide,
 }
 
-impl Syntax {
-    /// Splits the row at `start`. `ended` says that `text` is all there is.
+pub(super) struct Splitter {
+    pub syntax: Syntax,
+    reader: Box<csv_core::Reader>,
+    /// The last row's cells, without their quotes.
+    pub text: Vec<u8>,
+    pub cells: Vec<Cell>,
+}
+
+/// The bytes of one cell in the input, and in the splitter's text.
+struct Lengths {
+    read: usize,
+    written: usize,
+}
+
+impl Splitter {
+    pub fn new(syntax: Syntax) -> Self {
+        let reader = ReaderBuilder::new()
+            .delimiter(syntax.delimiter)
+            .terminator(Terminator::Any(syntax.newline))
+            .quoting(syntax.quote.is_some())
+            .quote(syntax.quote.unwrap_or(b'"'))
+            .build();
+        let mut splitter = Self { syntax, reader: Box::new(reader), text: Vec::new(), cells: Vec::new() };
+        splitter.end_cell();
+        splitter
+    }
+
+    /// Splits the row at the start of `input`. `ended` says that the input is all there is.
     #[inline]
-    pub fn split(self, text: &[u8], start: usize, ended: bool, cells: &mut Vec<Cell>) -> Split {
-        cells.clear();
-        if self.delimiter != b' ' {
-            let (mut from, quote) = (start, self.quote.unwrap_or(self.newline));
-            for at in memchr3_iter(self.delimiter, self.newline, quote, &text[start..]).map(|at| start + at) {
-                if text[at] != self.delimiter && text[at] != self.newline {
-                    break;
-                }
-                cells.push(trimmed(text, from, at));
-                from = at + 1;
-                if text[at] == self.newline {
-                    return Split::Row { next: from, lines: 1 };
-                }
-            }
-            cells.clear();
-        }
-        self.split_with_care(text, start, ended, cells)
+    pub fn split(&mut self, input: &[u8], ended: bool) -> Split {
+        self.text.resize(self.text.len().max(input.len()), 0);
+        self.split_unquoted(input).unwrap_or_else(|| self.split_any(input, ended))
     }
 
-    fn split_with_care(self, text: &[u8], mut at: usize, ended: bool, cells: &mut Vec<Cell>) -> Split {
-        let (spaced, mut lines) = (self.delimiter == b' ', 1);
-        let ends_cell =
-            |byte: u8| byte == self.delimiter || byte == self.newline || (spaced && byte == b'\t');
-        let skip_padding = |at: usize| {
-            let is_padding = |byte: &&u8| {
-                byte.is_ascii_whitespace() && **byte != self.newline && (spaced || **byte != self.delimiter)
-            };
-            at + text[at..].iter().take_while(is_padding).count()
-        };
-        loop {
-            at = skip_padding(at);
-            let mut quoted = None;
-            if let Some(quote) = self.quote.filter(|quote| text.get(at) == Some(quote)) {
-                let Some((close, form)) = closing_quote(text, at + 1, quote) else {
-                    return if ended { Split::OpenQuote } else { Split::NeedsMore };
-                };
-                let after = skip_padding(close + 1);
-                let inner_lines = memchr::memchr_iter(self.newline, &text[at..close]).count();
-                // Text after the closing quote shows that the quotes were part of the cell.
-                if text.get(after).is_none_or(|byte| ends_cell(*byte)) || (spaced && after > close + 1) {
-                    (quoted, at, lines) =
-                        (Some(Cell { start: at + 1, end: close, form }), after, lines + inner_lines);
-                } else if inner_lines > 0 {
-                    return Split::OpenQuote;
-                }
+    /// A whole line without a quote. Through `csv-core`, such lines make a job two fifths slower.
+    #[inline]
+    fn split_unquoted(&mut self, input: &[u8]) -> Option<Split> {
+        let Syntax { delimiter, quote, newline, .. } = Some(self.syntax).filter(|it| it.delimiter != b' ')?;
+        self.cells.clear();
+        let mut from = 0;
+        for at in memchr3_iter(delimiter, newline, quote.unwrap_or(newline), input) {
+            if (input[at] != delimiter && input[at] != newline) || self.cells.len() > MOST_COLUMNS {
+                break;
             }
-            let cell = quoted.unwrap_or_else(|| {
-                let end_of =
-                    |from: usize| from + text[from..].iter().take_while(|byte| !ends_cell(**byte)).count();
-                let (from, mut end) = (at, end_of(at));
-                while spaced
-                    && text.get(end) == Some(&b' ')
-                    && self.continues(&text[from..end], &text[end + 1..end_of(end + 1)])
-                {
-                    end = end_of(end + 1);
-                }
-                at = if spaced { skip_padding(end) } else { end };
-                trimmed(text, from, end)
+            let start = at - input[from..at].trim_ascii_start().len();
+            self.cells.push(Cell {
+                start,
+                end: start + input[start..at].trim_ascii_end().len(),
+                form: Form::Plain,
             });
-            cells.push(cell);
-            match text.get(at) {
-                None if ended => return Split::Row { next: at, lines },
-                None => return Split::NeedsMore,
-                Some(byte) if *byte == self.newline => return Split::Row { next: at + 1, lines },
-                Some(_) => at += usize::from(!spaced),
+            from = at + 1;
+            if input[at] == newline {
+                self.copy(&input[..at], 0);
+                return Some(Split::Row { len: from, lines: 1 });
             }
         }
+        None
     }
 
-    /// Whether a word that follows a cell after one space is part of the same time.
-    fn continues(self, cell: &[u8], word: &[u8]) -> bool {
-        let is_log_stamp =
-            matches!((cell, word.trim_ascii_end()), ([b'[', b'0'..=b'9', ..], [b'+' | b'-', .., b']']));
-        is_log_stamp
-            || (self.joins_times
-                && !word.trim_ascii().is_empty()
-                && times::read([cell, word.trim_ascii_end()].join(&b' ').as_slice()).is_some())
-    }
+    fn split_any(&mut self, input: &[u8], ended: bool) -> Split {
+        let Syntax { delimiter, quote, newline, .. } = self.syntax;
+        self.cells.clear();
+        let (mut at, mut start, mut lines) = (self.after_padding(input, 0), 0, 1);
+        while self.cells.len() <= MOST_COLUMNS {
+            let rest = &input[at..];
+            let Some(mut cell) = self.read_cell(rest, start) else {
+                return if ended { Split::OpenQuote } else { Split::NeedsMore };
+            };
+            let typed = rest[..cell.read].trim_ascii_end();
+            cell.written -= cell.read - typed.len();
+            if quote.is_some() && typed.first() == quote.as_ref() {
+                let breaks = memchr_iter(newline, typed).count();
+                match is_enclosed(typed, &self.text[start..start + cell.written]) {
+                    true => lines += breaks,
+                    false if breaks > 0 => return Split::OpenQuote,
+                    false => cell = self.read_with_its_quotes(typed, start),
+                }
+            }
+            self.cells.push(Cell { start, end: start + cell.written, form: Form::Plain });
 
-    /// Undoubles the quotes of a cell, in place.
-    pub fn unescape(self, text: &mut [u8], cell: &mut Cell) {
-        let (mut read, mut written) = (cell.start, cell.start);
-        while read < cell.end {
-            text[written] = text[read];
-            read += 1 + usize::from(Some(text[read]) == self.quote);
-            written += 1;
+            (at, start) = (self.after_padding(input, at + cell.read), start + cell.written);
+            match input.get(at) {
+                None if ended => return Split::Row { len: at, lines },
+                None => return Split::NeedsMore,
+                Some(byte) if *byte == newline => return Split::Row { len: at + 1, lines },
+                Some(_) => at = self.after_padding(input, at + usize::from(delimiter != b' ')),
+            }
         }
-        *cell = Cell { start: cell.start, end: written, form: Form::Plain };
+        Split::TooWide
+    }
+
+    #[inline]
+    fn after_padding(&self, input: &[u8], at: usize) -> usize {
+        let Syntax { delimiter, newline, .. } = self.syntax;
+        let is_padding = |byte: &&u8| {
+            byte.is_ascii_whitespace() && **byte != newline && (delimiter == b' ' || **byte != delimiter)
+        };
+        at + input[at..].iter().take_while(is_padding).count()
+    }
+
+    /// Puts the next cell into the text at `start`. `None` if the input ends within its quotes.
+    #[inline]
+    fn read_cell(&mut self, mut rest: &[u8], start: usize) -> Option<Lengths> {
+        let Syntax { delimiter, quote, newline, joins_times } = self.syntax;
+        match rest.first() {
+            None => return Some(Lengths { read: 0, written: 0 }),
+            Some(first) if *first == newline => return Some(Lengths { read: 0, written: 0 }),
+            Some(_) if delimiter != b' ' => {}
+            first if first == quote.as_ref() => rest = &rest[..spaced::quoted_len(rest, newline)],
+            _ => return Some(self.copy(&rest[..spaced::word_len(rest, newline, joins_times)], start)),
+        }
+        match self.reader.read_field(rest, &mut self.text[start..]) {
+            (ReadFieldResult::Field { .. }, read, written) => Some(Lengths { read: read - 1, written }),
+            (_, read, written) => self.end_cell().then_some(Lengths { read, written }),
+        }
+    }
+
+    /// Readies the reader for a new cell, and says whether it was outside of quotes.
+    fn end_cell(&mut self) -> bool {
+        let delimiter = [self.syntax.delimiter];
+        let ends = |reader: &mut csv_core::Reader| {
+            matches!(reader.read_field(&delimiter, &mut [0]).0, ReadFieldResult::Field { .. })
+        };
+        let was_outside = ends(&mut self.reader);
+        if !was_outside {
+            self.reader.reset();
+            ends(&mut self.reader);
+        }
+        was_outside
+    }
+
+    /// Text after the closing quote shows that the quotes were part of the cell.
+    fn read_with_its_quotes(&mut self, typed: &[u8], start: usize) -> Lengths {
+        let len = match self.syntax.delimiter {
+            b' ' => spaced::word_len(typed, self.syntax.newline, false),
+            delimiter => memchr(delimiter, typed).unwrap_or(typed.len()),
+        };
+        self.copy(typed[..len].trim_ascii_end(), start)
+    }
+
+    fn copy(&mut self, cell: &[u8], start: usize) -> Lengths {
+        self.text[start..start + cell.len()].copy_from_slice(cell);
+        Lengths { read: cell.len(), written: cell.len() }
     }
 }
 
-#[inline]
-fn trimmed(text: &[u8], mut start: usize, mut end: usize) -> Cell {
-    while start < end && text[end - 1] <= b' ' && text[end - 1].is_ascii_whitespace() {
-        end -= 1;
-    }
-    while start < end && text[start] <= b' ' && text[start].is_ascii_whitespace() {
-        start += 1;
-    }
-    Cell { start, end, form: Form::Plain }
-}
-
-fn closing_quote(text: &[u8], mut at: usize, quote: u8) -> Option<(usize, Form)> {
-    let mut form = Form::Plain;
-    loop {
-        at += memchr(quote, &text[at..])?;
-        if text.get(at + 1) != Some(&quote) {
-            return Some((at, form));
-        }
-        (at, form) = (at + 2, Form::Escaped);
-    }
+/// Whether a cell that starts with a quote is its value within two quotes, with those inside doubled.
+fn is_enclosed(typed: &[u8], value: &[u8]) -> bool {
+    typed.ends_with(&typed[..1]) && typed.len() == value.len() + 2 + memchr_iter(typed[0], value).count()
 }

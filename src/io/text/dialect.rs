@@ -4,7 +4,7 @@ use std::fmt;
 
 use datafusion::common::{Result, plan_err};
 
-use super::delimited::{Form, NO_DELIMITER, Split, Syntax};
+use super::delimited::{NO_DELIMITER, Split, Splitter, Syntax};
 use super::kind::{is_missing_marker, looks_typed};
 use crate::io::options::ReadOptions;
 
@@ -122,7 +122,7 @@ impl Dialect {
 }
 
 fn sample(text: &[u8], mut at: (usize, usize), ended: bool, syntax: Syntax, comments: &Comments) -> Vec<Row> {
-    let (mut rows, mut cells): (Vec<Row>, _) = (Vec::new(), Vec::new());
+    let (mut rows, mut splitter): (Vec<Row>, _) = (Vec::new(), Splitter::new(syntax));
     let mut data_rows = 0;
     while at.0 < text.len() && data_rows < SAMPLE_ROWS {
         let line = &text
@@ -137,21 +137,15 @@ fn sample(text: &[u8], mut at: (usize, usize), ended: bool, syntax: Syntax, comm
             _ if is_comment => (line, line.iter().take_while(|byte| **byte == b'#').count(), true),
             _ => (text, at.0, ended),
         };
-        let end = match syntax.split(source, from, whole, &mut cells) {
-            Split::Row { next, lines } if !is_comment => (next, at.1 + lines),
+        let end = match splitter.split(&source[from..], whole) {
+            Split::Row { len, lines } if !is_comment => (at.0 + len, at.1 + lines),
             Split::NeedsMore => break,
             _ if is_comment || ended || line.ends_with(&[syntax.newline]) => (at.0 + line.len(), at.1 + 1),
             _ => break,
         };
-        let doubled = syntax
-            .quote
-            .map(|quote| (char::from(quote).to_string().repeat(2), char::from(quote).to_string()));
-        let cells = cells.iter().map(|cell| {
-            match (String::from_utf8_lossy(&source[cell.start..cell.end]), &doubled) {
-                (text, Some((twice, once))) if cell.form == Form::Escaped => text.replace(twice, once),
-                (text, _) => text.into_owned(),
-            }
-        });
+        let cells = splitter.cells.iter();
+        let cells =
+            cells.map(|cell| String::from_utf8_lossy(&splitter.text[cell.start..cell.end]).into_owned());
         let mut row = Row { cells: cells.collect(), start: at, end, is_comment };
         // `#12,2026-03-01` above other rows of numbers and times is one of them.
         if hashed

@@ -3,8 +3,8 @@
 //! Each way of reading the column is followed until a cell refutes it. Two ways that differ only in
 //! the decimal mark, or in the order of day and month, share their work until a cell tells them apart.
 
+use super::cell::Form;
 use super::declared::unit_for;
-use super::delimited::Form;
 use super::kind::{Kind, Rules, Spelling, TimeShape, WHICH_FIRST, boolean, common_shape, is_missing_marker};
 use super::numbers::{self, Exact, MOST_DIGITS, Number};
 use super::times::{self, Moment, Read};

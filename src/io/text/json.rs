@@ -7,8 +7,7 @@ use std::fmt;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use super::delimited::{Cell, Form};
-use super::records::{MOST_COLUMNS, Record};
+use super::cell::{Cell, Form, MOST_COLUMNS, Record};
 
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);

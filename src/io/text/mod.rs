@@ -4,8 +4,10 @@
 //! convert. A live input is surveyed by its first rows.
 
 mod buffer;
+mod cell;
 mod convert;
 mod declared;
+mod decoding;
 mod delimited;
 mod dialect;
 mod evidence;
@@ -14,6 +16,7 @@ mod kind;
 mod live_types;
 mod numbers;
 mod records;
+mod spaced;
 mod stream;
 mod survey;
 mod table;

@@ -6,26 +6,18 @@ use std::fmt;
 use datafusion::common::{Result, exec_err};
 
 use super::buffer::Buffer;
-use super::delimited::{Cell, Form, Split};
+use super::cell::{Cell, MOST_COLUMNS, Record, excerpt};
+use super::decoding::Decoded;
+use super::delimited::{Split, Splitter};
 use super::dialect::{Comments, Dialect};
 use super::json::JsonCells;
 use crate::io::bytes::Bytes;
 use crate::io::options::ReadOptions;
 
-pub(super) const MOST_COLUMNS: usize = 20_000;
 const SAMPLE_BYTES: usize = 1 << 17;
 
-pub(crate) struct Record<'a> {
-    pub text: &'a [u8],
-    /// One for each name.
-    pub cells: &'a [Cell],
-    /// Within an input, names are only ever added.
-    pub names: &'a [String],
-    pub line: usize,
-}
-
 enum Shape {
-    Delimited { dialect: Dialect, names: Vec<String>, cells: Vec<Cell>, short_rows: bool },
+    Delimited { dialect: Dialect, names: Vec<String>, splitter: Splitter, short_rows: bool },
     Json(JsonCells),
 }
 
@@ -50,13 +42,15 @@ impl Records {
         live: bool,
         header_is_enough: bool,
     ) -> Result<Self> {
-        let mut buffer = Buffer::new(name, bytes, options.encoding.as_deref())?;
+        let mut buffer = Buffer::new(name, Decoded::new(name, bytes, options.encoding.as_deref(), live)?);
         let mut wanted = if live { 1 } else { SAMPLE_BYTES };
         let dialect = loop {
-            while !buffer.ended && (buffer.text.len() < wanted || buffer.text.trim_ascii_start().is_empty()) {
+            while !buffer.ended
+                && (buffer.unread().len() < wanted || buffer.unread().trim_ascii_start().is_empty())
+            {
                 buffer.fill()?;
             }
-            let is_json = match (options.input_format.as_deref(), buffer.text.trim_ascii_start()) {
+            let is_json = match (options.input_format.as_deref(), buffer.unread().trim_ascii_start()) {
                 (Some(format), _) => format == "jsonl",
                 (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
                     return exec_err!(
@@ -69,13 +63,13 @@ impl Records {
             if is_json {
                 return Ok(Self { buffer, shape: Shape::Json(JsonCells::default()) });
             }
-            let dialect = Dialect::guess(&buffer.text, buffer.ended, options)?;
+            let dialect = Dialect::guess(buffer.unread(), buffer.ended, options)?;
             let has_enough =
                 dialect.sample_rows > usize::from(!live) || (header_is_enough && dialect.has_header);
             if has_enough || buffer.ended {
                 break dialect;
             }
-            wanted = buffer.text.len() + if live { 1 } else { buffer.text.len() };
+            wanted = buffer.unread().len() + if live { 1 } else { buffer.unread().len() };
         };
         (buffer.start, buffer.line) = (dialect.start, dialect.line);
         if dialect.header.len() > MOST_COLUMNS {
@@ -97,7 +91,12 @@ impl Records {
         let names = unique_names(if options.columns.is_empty() { &dialect.header } else { &options.columns });
         Ok(Self {
             buffer,
-            shape: Shape::Delimited { dialect, names, cells: Vec::new(), short_rows: options.short_rows },
+            shape: Shape::Delimited {
+                splitter: Splitter::new(dialect.syntax),
+                dialect,
+                names,
+                short_rows: options.short_rows,
+            },
         })
     }
 
@@ -124,8 +123,10 @@ impl Records {
         let nothing = if buffer.ended { Next::End } else { Next::NeedsMore };
         match &mut self.shape {
             Shape::Json(json) => loop {
-                let Some((start, end)) = take_line(buffer, b'\n') else { return Ok(nothing) };
-                let (object, line) = (buffer.text[start..end].trim_ascii(), buffer.line - 1);
+                let line = buffer.line;
+                let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else {
+                    return Ok(nothing);
+                };
                 if !object.is_empty() {
                     return json
                         .split(object, line)
@@ -133,23 +134,25 @@ impl Records {
                         .or_else(|problem| exec_err!("{}, line {line}: {problem}", buffer.name));
                 }
             },
-            Shape::Delimited { dialect, names, cells, short_rows } => {
+            Shape::Delimited { dialect, names, splitter, short_rows } => {
                 loop {
                     let syntax = dialect.syntax;
                     if buffer.unread().is_empty() {
                         return Ok(nothing);
                     }
                     if Dialect::is_surely_comment(&dialect.comments, buffer.unread()) {
-                        match take_line(buffer, syntax.newline) {
+                        match buffer.take_line(syntax.newline) {
                             Some(_) => continue,
                             None => return Ok(nothing),
                         }
                     }
-                    let (next, lines) = match syntax.split(&buffer.text, buffer.start, buffer.ended, cells) {
-                    Split::Row { next, lines } => (next, lines),
+                    let (len, lines) = match splitter.split(buffer.unread(), buffer.ended) {
+                    Split::Row { len, lines } => (len, lines),
+                    Split::TooWide => return Err(buffer.error(format!("more cells than the limit of {MOST_COLUMNS}"))),
                     Split::NeedsMore => return Ok(nothing),
                     Split::OpenQuote => return Err(buffer.error("a quote opens and never closes; if quotes are plain text here, give --quote none")),
                 };
+                    let cells = &mut splitter.cells;
                     let filled = cells.iter().rposition(|cell| !cell.is_null()).map_or(0, |last| last + 1);
                     let misfits = filled > names.len() || (cells.len() < names.len() && !*short_rows);
                     let is_comment =
@@ -160,7 +163,7 @@ impl Records {
                         } else {
                             "if the missing ones are empty, give --short-rows"
                         };
-                        let row = excerpt(&buffer.text[buffer.start..next]);
+                        let row = excerpt(&buffer.unread()[..len]);
                         return Err(buffer.error(format!(
                             "'{row}' has {} cells, but the table has {} columns; {advice}",
                             cells.len(),
@@ -168,40 +171,20 @@ impl Records {
                         )));
                     }
                     let line = buffer.line;
-                    (buffer.start, buffer.line) = (next, line + lines);
+                    (buffer.start, buffer.line) = (buffer.start + len, line + lines);
                     if filled > 0 && !is_comment {
                         cells.resize(names.len(), Cell::NULL);
-                        cells
-                            .iter_mut()
-                            .filter(|cell| cell.form == Form::Escaped)
-                            .for_each(|cell| syntax.unescape(&mut buffer.text, cell));
-                        return Ok(Next::Row(Record { text: &buffer.text, cells, names, line }));
+                        return Ok(Next::Row(Record {
+                            text: &splitter.text,
+                            cells: &splitter.cells,
+                            names,
+                            line,
+                        }));
                     }
                 }
             }
         }
     }
-}
-
-/// Consumes a whole line, and returns where it stands.
-fn take_line(buffer: &mut Buffer, newline: u8) -> Option<(usize, usize)> {
-    let unread = buffer.unread();
-    let len = memchr::memchr(newline, unread)
-        .map(|end| end + 1)
-        .or(Some(unread.len()).filter(|len| *len > 0 && buffer.ended))?;
-    (buffer.start, buffer.line) = (buffer.start + len, buffer.line + 1);
-    Some((buffer.start - len, buffer.start))
-}
-
-/// A cell or a row as a message shows it: short, and without control characters.
-pub(super) fn excerpt(text: &[u8]) -> String {
-    let shown = String::from_utf8_lossy(&text[..text.len().min(80)]);
-    let shown: String = shown
-        .trim()
-        .chars()
-        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
-        .collect();
-    if text.len() > 80 { shown + "…" } else { shown }
 }
 
 fn unique_names(header: &[String]) -> Vec<String> {
@@ -223,8 +206,10 @@ fn unique_names(header: &[String]) -> Vec<String> {
 impl fmt::Display for Records {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.shape {
-            Shape::Delimited { dialect, .. } => write!(f, "{} text, {dialect}", self.buffer.encoding.name()),
-            Shape::Json(_) => write!(f, "{} JSON Lines", self.buffer.encoding.name()),
+            Shape::Delimited { dialect, .. } => {
+                write!(f, "{} text, {dialect}", self.buffer.source.encoding().name())
+            }
+            Shape::Json(_) => write!(f, "{} JSON Lines", self.buffer.source.encoding().name()),
         }
     }
 }

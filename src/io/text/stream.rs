@@ -74,12 +74,11 @@ impl TextStream {
 /// Surveys the rows that have arrived, and leaves them to be read again.
 fn sample(name: &str, records: &mut Records, survey: &mut Survey, needs_a_row: bool) -> Result<()> {
     loop {
-        // Splitting rows changes the buffer, so it is put back as it was.
-        let (text, start, line) = (records.buffer.text.clone(), records.buffer.start, records.buffer.line);
+        let (start, line) = (records.buffer.start, records.buffer.line);
         while let Ok(Next::Row(record)) = records.next() {
             survey.see(&record, || format!("{name}, line {}", record.line));
         }
-        (records.buffer.text, records.buffer.start, records.buffer.line) = (text, start, line);
+        (records.buffer.start, records.buffer.line) = (start, line);
         if survey.rows > 0 || !needs_a_row || !matches!(records.next()?, Next::NeedsMore) {
             return Ok(());
         }

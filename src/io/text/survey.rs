@@ -6,10 +6,9 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, plan_err};
 
-use super::delimited::Form;
+use super::cell::{Form, Record, excerpt};
 use super::evidence::{Evidence, Verdict};
 use super::kind::{Kind, Rules, Spelling, TimeShape};
-use super::records::{Record, excerpt};
 use crate::columnar::NOT_A_TIME;
 use crate::io::options::ReadOptions;
 

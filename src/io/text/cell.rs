@@ -1,0 +1,46 @@
+//! A row of text as its readers hand it on.
+
+pub(super) const MOST_COLUMNS: usize = 20_000;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Form {
+    /// Text of unknown type. Empty, it is NULL.
+    Plain,
+    JsonString,
+    JsonNested,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Cell {
+    pub start: usize,
+    pub end: usize,
+    pub form: Form,
+}
+
+impl Cell {
+    pub const NULL: Self = Self { start: 0, end: 0, form: Form::Plain };
+
+    pub fn is_null(self) -> bool {
+        self.start == self.end && self.form == Form::Plain
+    }
+}
+
+pub(crate) struct Record<'a> {
+    pub text: &'a [u8],
+    /// One for each name.
+    pub cells: &'a [Cell],
+    /// Within an input, names are only ever added.
+    pub names: &'a [String],
+    pub line: usize,
+}
+
+/// A cell or a row as a message shows it: short, and without control characters.
+pub(super) fn excerpt(text: &[u8]) -> String {
+    let shown = String::from_utf8_lossy(&text[..text.len().min(80)]);
+    let shown: String = shown
+        .trim()
+        .chars()
+        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
+        .collect();
+    if text.len() > 80 { shown + "…" } else { shown }
+}
