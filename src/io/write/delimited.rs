@@ -9,12 +9,14 @@ use super::cells::{Cells, simplified};
 
 pub(super) struct Delimited {
     delimiter: u8,
+    rules: csv_core::Writer,
     escape_formulas: bool,
 }
 
 impl Delimited {
     pub fn new(delimiter: u8, escape_formulas: bool, schema: &Schema, out: &mut Vec<u8>) -> Self {
-        let encoder = Self { delimiter, escape_formulas };
+        let rules = csv_core::WriterBuilder::new().delimiter(delimiter).build();
+        let encoder = Self { delimiter, rules, escape_formulas };
         for field in schema.fields() {
             let start = out.len();
             out.extend_from_slice(field.name().as_bytes());
@@ -33,14 +35,13 @@ impl Delimited {
             out.insert(start, b'\'');
         }
         let text = &out[start..];
-        let is_special = text
-            .iter()
-            .fold(false, |any, byte| any | (*byte == self.delimiter) | matches!(byte, b'"' | b'\n' | b'\r'));
-        if is_special || matches!(text, [] | [b' ' | b'\t' | b'#', ..] | [.., b' ' | b'\t']) {
+        // The reader would drop padding, take `#` for a comment, and no text for NULL.
+        let would_change = text.trim_ascii().len() < text.len() || matches!(text, [] | [b'#', ..]);
+        if would_change || self.rules.should_quote(text) {
             let text = out.split_off(start);
-            out.push(b'"');
-            text.iter()
-                .for_each(|byte| out.extend(std::iter::repeat_n(*byte, 1 + usize::from(*byte == b'"'))));
+            out.resize(start + 2 * text.len() + 1, b'"');
+            let (_, _, written) = csv_core::quote(&text, &mut out[start + 1..], b'"', b'"', true);
+            out.truncate(start + 1 + written);
             out.push(b'"');
         }
     }
