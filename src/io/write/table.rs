@@ -2,8 +2,8 @@
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
+use comfy_table::{CellAlignment, ColumnConstraint, Width, presets};
 use datafusion::common::Result;
-use unicode_width::UnicodeWidthStr;
 
 use super::Encode;
 use super::cells::{Cells, printable, simplified};
@@ -11,10 +11,12 @@ use crate::columnar::footprint;
 
 const MEASURED_ROWS: usize = 1000;
 const MEASURED_BYTES: usize = 1 << 20;
+/// A wider cell is printed whole, and does not widen its column.
+const WIDEST: u16 = 100;
 
 pub(super) struct Table {
     header: Option<Vec<String>>,
-    widths: Vec<usize>,
+    widths: Vec<u16>,
     to_the_right: Vec<bool>,
     pending: Vec<Vec<String>>,
     live: bool,
@@ -25,24 +27,20 @@ pub(super) struct Table {
 impl Table {
     pub fn new(schema: &Schema, live: bool) -> Self {
         let header: Vec<String> = schema.fields().iter().map(|field| printable(field.name())).collect();
-        let (widths, is_plan) =
-            (header.iter().map(|name| name.width()).collect(), header == ["plan_type", "plan"]);
-        Self {
-            to_the_right: vec![false; header.len()],
-            header: Some(header),
-            widths,
-            pending: Vec::new(),
-            live,
-            is_plan,
-        }
+        let (to_the_right, is_plan) = (vec![false; header.len()], header == ["plan_type", "plan"]);
+        Self { header: Some(header), widths: Vec::new(), to_the_right, pending: Vec::new(), live, is_plan }
     }
 
-    fn line(&self, cells: &[String], out: &mut Vec<u8>) {
-        let padded = cells.iter().zip(&self.widths).zip(&self.to_the_right).map(|((cell, width), right)| {
-            let padding = " ".repeat(width.saturating_sub(cell.width()));
-            if *right { padding + cell } else { format!("{cell}{padding}") }
-        });
-        out.extend_from_slice(padded.collect::<Vec<_>>().join("  ").trim_end().as_bytes());
+    fn print(&self, row: &[String], out: &mut Vec<u8>) {
+        let mut table = comfy_table::Table::new();
+        table.load_preset(presets::NOTHING).add_row(row);
+        for ((column, width), right) in table.column_iter_mut().zip(&self.widths).zip(&self.to_the_right) {
+            column
+                .set_padding((0, 2))
+                .set_constraint(ColumnConstraint::LowerBoundary(Width::Fixed(width + 2)));
+            column.set_cell_alignment(if *right { CellAlignment::Right } else { CellAlignment::Left });
+        }
+        out.extend_from_slice(table.trim_fmt().as_bytes());
         out.push(b'\n');
     }
 }
@@ -57,43 +55,28 @@ impl Encode for Table {
             for (row, texts) in rows.iter_mut().enumerate() {
                 let mut text = Vec::new();
                 cells.write(row, &mut text)?;
-                texts.push(String::from_utf8_lossy(&text).into_owned());
+                let text = String::from_utf8_lossy(&text);
+                texts.push(match self.is_plan {
+                    true => text.lines().map(printable).collect::<Vec<_>>().join("\n"),
+                    false => printable(&text),
+                });
             }
         }
-        for row in rows {
-            match &row[..] {
-                [kind, plan] if self.is_plan => {
-                    let kinds = std::iter::once(kind.as_str()).chain(std::iter::repeat(""));
-                    self.pending.extend(
-                        kinds.zip(plan.lines()).map(|(kind, line)| vec![printable(kind), printable(line)]),
-                    );
-                }
-                cells => self.pending.push(cells.iter().map(|cell| printable(cell)).collect()),
-            }
-        }
-        if self.live
-            || self.header.is_none()
-            || self.pending.len() >= MEASURED_ROWS
-            || footprint(batch.columns()) >= MEASURED_BYTES
-        {
-            self.end(out)
-        } else {
-            Ok(())
-        }
+        self.pending.append(&mut rows);
+        let is_measured = self.pending.len() >= MEASURED_ROWS || footprint(batch.columns()) >= MEASURED_BYTES;
+        if self.live || self.header.is_none() || is_measured { self.end(out) } else { Ok(()) }
     }
 
     fn end(&mut self, out: &mut Vec<u8>) -> Result<()> {
         if let Some(header) = self.header.take() {
-            for row in &self.pending {
-                self.widths
-                    .iter_mut()
-                    .zip(row)
-                    .for_each(|(width, cell)| *width = cell.width().min(100).max(*width));
-            }
-            self.line(&header, out);
-            self.line(&self.widths.iter().map(|width| "-".repeat(*width)).collect::<Vec<_>>(), out);
+            let mut measured = comfy_table::Table::new();
+            measured.add_row(&header).add_rows(&self.pending);
+            self.widths =
+                measured.column_max_content_widths().into_iter().map(|width| width.min(WIDEST)).collect();
+            let rules: Vec<_> = self.widths.iter().map(|width| "-".repeat(usize::from(*width))).collect();
+            self.pending.splice(..0, [header, rules]);
         }
-        std::mem::take(&mut self.pending).iter().for_each(|row| self.line(row, out));
+        std::mem::take(&mut self.pending).iter().for_each(|row| self.print(row, out));
         Ok(())
     }
 }
