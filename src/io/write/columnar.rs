@@ -47,6 +47,8 @@ pub(crate) fn parquet_time_type(data_type: &DataType) -> Option<DataType> {
     }
 }
 
+/// Drives `parquet`'s column writers side by side. Its `ArrowWriter` uses one thread, and makes a wide
+/// job two fifths slower; DataFusion's sink writes to no pipe, and caps a row group only in rows.
 pub(super) struct Parquet {
     schema: SchemaRef,
     file: SerializedFileWriter<Vec<u8>>,

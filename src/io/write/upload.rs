@@ -1,4 +1,6 @@
 //! Sends a finished file to S3. The object appears whole or not at all, and no parts stay behind.
+//!
+//! `BufWriter` cannot abort once it has begun to finish, so a failure in the last parts would leave them all.
 
 use std::fs::File;
 use std::io::Read;
