@@ -1,14 +1,19 @@
 //! Finds the files of a table: one file, a folder or a glob.
 
+use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
 use tempfile::TempPath;
+use walkdir::{DirEntry, WalkDir};
 
-/// Folders nested deeper than this are taken for a loop of links.
+use super::selection::{Selection, is_glob, partitions_in};
+
 const DEEPEST: usize = 64;
+/// Links that form no loop can still multiply the paths to a folder beyond counting.
+const MOST_WAYS: usize = 16;
 
 #[derive(Debug, Clone)]
 pub(super) struct DataFile {
@@ -23,6 +28,10 @@ pub(super) struct DataFile {
 }
 
 impl DataFile {
+    fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Self {
+        Self { name: path.display().to_string(), path, partitions, copy: None }
+    }
+
     pub fn copy(name: String, partitions: Vec<(String, String)>, copy: TempPath) -> Self {
         Self { name, path: copy.to_path_buf(), partitions, copy: Some(Arc::new(copy)) }
     }
@@ -36,70 +45,63 @@ pub(super) fn cannot_read(name: &str, error: impl std::fmt::Display) -> DataFusi
     exec_datafusion_err!("cannot read {name}: {error}")
 }
 
-pub(super) fn is_glob(location: &str) -> bool {
-    location.contains(['*', '?', '['])
-}
-
-/// Markers and checksums that other tools leave beside their data.
-pub(super) fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with(['.', '_']) && !name.contains('=')
-}
-
 /// The files in order of their paths.
+///
+/// `object_store` would walk every folder below a glob, and drop broken links and names like `log#1`.
 pub(super) fn list(location: &str) -> Result<Vec<DataFile>> {
-    let mut paths = Vec::new();
-    let root = if fs::symlink_metadata(location).is_err() && is_glob(location) {
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..Default::default() };
-        for path in glob::glob_with(location, options).map_err(|error| cannot_read(location, error))? {
-            collect(path.map_err(|error| cannot_read(location, error))?, 0, &mut paths)?;
-        }
-        Path::new(location)
-            .ancestors()
-            .find(|folder| !is_glob(&folder.to_string_lossy()))
-            .unwrap_or(Path::new(""))
-    } else {
-        collect(location.into(), 0, &mut paths)?;
-        Path::new(location)
+    let selection = match fs::metadata(location) {
+        Ok(found) if found.is_dir() => Selection::folder(location),
+        Ok(_) => return Ok(vec![DataFile::at(location.into(), Vec::new())]),
+        Err(_) if is_glob(location) => Selection::glob(location)?,
+        Err(error) => return Err(cannot_read(location, error)),
     };
-    if paths.is_empty() {
+    let root = Path::new(if selection.root.is_empty() { "." } else { &selection.root });
+    let mut files = if root.is_dir() { walk(root, &selection)? } else { Vec::new() };
+    if files.is_empty() {
         return exec_err!("no data file matches {location}");
     }
-    paths.sort_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-    paths.dedup();
-    let file = |path: PathBuf| {
-        let folders = path.strip_prefix(root).ok().and_then(Path::parent).into_iter().flatten();
-        let partitions = partitions_in(folders.map(|folder| folder.to_string_lossy()));
-        DataFile { name: path.display().to_string(), partitions, path, copy: None }
-    };
-    Ok(paths.into_iter().map(file).collect())
+    files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    Ok(files)
 }
 
-fn collect(path: PathBuf, depth: usize, found: &mut Vec<PathBuf>) -> Result<()> {
-    let failed = |error| cannot_read(&path.display().to_string(), error);
-    if !fs::metadata(&path).map_err(failed)?.is_dir() {
-        found.push(path);
-        return Ok(());
-    }
-    if depth > DEEPEST {
-        return exec_err!("the folders at {} nest more than {DEEPEST} deep", path.display());
-    }
-    for entry in fs::read_dir(&path).map_err(failed)? {
-        let entry = entry.map_err(failed)?;
-        if !is_bookkeeping(&entry.file_name().to_string_lossy()) {
-            collect(entry.path(), depth + 1, found)?;
+fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
+    let (mut files, mut folders) = (Vec::new(), HashMap::new());
+    let mut entries = WalkDir::new(root).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+    while let Some(entry) = entries.next() {
+        let found = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), DirEntry::path);
+        let below_root = found.strip_prefix(root).unwrap_or(found);
+        let (path, text) = (Path::new(&selection.root).join(below_root), below_root.to_string_lossy());
+        let parts: Vec<&str> = text.split(std::path::MAIN_SEPARATOR).collect();
+        let name = path.display().to_string();
+
+        match &entry {
+            Ok(entry) if !entry.file_type().is_dir() => {
+                files.extend(selection.takes(&parts).then(|| DataFile::at(path, partitions_in(&parts))));
+            }
+            Ok(_) if !selection.enters(&parts) => entries.skip_current_dir(),
+            Ok(entry) if entry.depth() > DEEPEST => {
+                return exec_err!("the folders at {name} nest more than {DEEPEST} deep");
+            }
+            Ok(_) => {
+                let ways = folders.entry(fs::canonicalize(&path).map_err(|error| cannot_read(&name, error))?);
+                let ways: &mut usize = ways.or_default();
+                *ways += 1;
+                if *ways > MOST_WAYS {
+                    return exec_err!(
+                        "links lead to the folder {name} in more than {MOST_WAYS} ways: remove them"
+                    );
+                }
+            }
+            Err(error) if error.loop_ancestor().is_some() && selection.enters(&parts) => {
+                return exec_err!(
+                    "the link {name} leads in a loop: remove it, or pick the files with a glob"
+                );
+            }
+            Err(error) if selection.takes(&parts) || (selection.enters(&parts) && path.is_dir()) => {
+                return Err(cannot_read(&name, error));
+            }
+            Err(_) => {}
         }
     }
-    Ok(())
-}
-
-pub(super) fn partitions_in(folders: impl Iterator<Item = impl AsRef<str>>) -> Vec<(String, String)> {
-    let partition = |folder: &str| {
-        let (column, value) = folder.split_once('=')?;
-        let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
-        Some((
-            column.to_owned(),
-            percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned(),
-        ))
-    };
-    folders.filter_map(|folder| partition(folder.as_ref())).collect()
+    Ok(files)
 }

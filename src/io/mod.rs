@@ -18,6 +18,7 @@ mod patient_http;
 mod pipe;
 mod s3;
 mod scratch;
+mod selection;
 mod text;
 #[cfg(feature = "cli")]
 pub(crate) mod write;

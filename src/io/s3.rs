@@ -13,9 +13,10 @@ use object_store::path::Path;
 use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use url::Url;
 
-use super::listing::{DataFile, cannot_read, is_bookkeeping, is_glob, partitions_in};
+use super::listing::{DataFile, cannot_read};
 use super::patient_http::PatientConnector;
 use super::scratch::Scratch;
+use super::selection::{Selection, is_glob, partitions_in};
 
 pub(crate) fn is_s3(location: &str) -> bool {
     location.starts_with("s3://")
@@ -103,39 +104,25 @@ impl Remote {
 
     /// The objects in order of their paths, each with its name and the `column=value` folders above it.
     pub(super) async fn list(&self) -> Result<Vec<(String, Vec<(String, String)>, ObjectMeta)>> {
-        let plain: Vec<&str> = self.key.split('/').take_while(|part| !is_glob(part)).collect();
-        let root = Path::parse(plain.join("/"))?;
-        let mut objects = match self.store.head(&root).await {
+        let selection = Selection::glob(&self.key)?;
+        let root = Path::parse(&selection.root)?;
+        let objects = match self.store.head(&root).await {
             Ok(object) if !is_glob(&self.key) && !self.key.ends_with('/') && object.size > 0 => vec![object],
             _ => self.store.list(Some(&root)).try_collect().await.map_err(|error| self.explain(error))?,
         };
-        let pattern = glob::Pattern::new(&self.key).ok().filter(|_| is_glob(&self.key));
-        let by_folder = glob::MatchOptions { require_literal_separator: true, ..Default::default() };
-        let below_root = |object: &ObjectMeta| -> Vec<String> {
-            object
-                .location
-                .prefix_match(&root)
-                .into_iter()
-                .flatten()
-                .map(|part| part.as_ref().to_owned())
-                .collect()
-        };
-        objects.retain(|object| {
-            let matches = pattern
-                .as_ref()
-                .is_none_or(|pattern| pattern.matches_with(object.location.as_ref(), by_folder));
-            matches && object.size > 0 && !below_root(object).iter().any(|part| is_bookkeeping(part))
-        });
-        if objects.is_empty() {
+
+        let mut chosen = Vec::new();
+        for object in objects {
+            let parts: Vec<&str> = object.location.as_ref().split('/').skip(root.parts().count()).collect();
+            if object.size > 0 && selection.takes(&parts) {
+                chosen.push((format!("{}{}", self.bucket, object.location), partitions_in(&parts), object));
+            }
+        }
+        if chosen.is_empty() {
             return exec_err!("no data file matches {}", self.location);
         }
-        objects.sort_by(|a, b| a.location.cmp(&b.location));
-        let named = |object: ObjectMeta| {
-            let mut folders = below_root(&object);
-            folders.pop();
-            (format!("{}{}", self.bucket, object.location), partitions_in(folders.iter()), object)
-        };
-        Ok(objects.into_iter().map(named).collect())
+        chosen.sort_by(|a, b| a.0.cmp(&b.0));
+        Ok(chosen)
     }
 
     pub(super) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {

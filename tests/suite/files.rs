@@ -307,6 +307,45 @@ async fn past_a_limit_a_file_is_refused() {
 }
 
 #[test]
+fn a_glob_passes_over_what_a_folder_does_unless_it_names_it() {
+    let folder = Folder::new(&[
+        ("out/a/1.csv", "t\n1\n"),
+        ("out/2.csv", "t\n2\n"),
+        ("out/a/_temporary/0/3.csv", "t\n3\n"),
+        ("out/_4.csv", "t\n4\n"),
+        ("out/.5.csv", "t\n5\n"),
+    ]);
+    for (location, times) in [
+        ("out", "2 1"),
+        ("out/*", "2 1"),
+        ("out/**", "2 1"),
+        ("out/**/*.csv", "2 1"),
+        ("o*/*.csv", "2"),
+        ("out/_*.csv", "4"),
+        ("out/*/_temporary", "3"),
+    ] {
+        let rows = folder.run(&format!("sql --threads 1 --table 't={location}' 'FROM t'")).rows();
+        assert_eq!(rows.join(" "), times, "{location}");
+    }
+}
+
+#[test]
+fn links_that_never_end_are_refused() {
+    let folder = Folder::new(&[("ring/a.csv", "t\n1\n"), ("fan/40/a.csv", "t\n1\n")]);
+    for name in ["one", "two"] {
+        std::os::unix::fs::symlink(".", folder.path().join("ring").join(name)).unwrap();
+        for level in 0..40 {
+            folder.write(&format!("fan/{level}/.keep"), "");
+            let link = folder.path().join(format!("fan/{level}/{name}"));
+            std::os::unix::fs::symlink(format!("../{}", level + 1), link).unwrap();
+        }
+    }
+    folder.run("inspect 'ring/**/*.csv'").fails(1, &["ring/one", "loop"]);
+    folder.run("inspect fan/10").fails(1, &["more than 16 ways"]);
+    assert_eq!(folder.run("sql --table 't=ring/*.csv' 'FROM t'").rows(), ["1"]);
+}
+
+#[test]
 fn an_input_without_rows_joins_with_any_types() {
     let folder =
         Folder::new(&[("a.csv", "key,t\nk,2026-01-01\n"), ("none.csv", "key,t\n"), ("none.jsonl", "")]);
