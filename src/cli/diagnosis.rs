@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::hash::BuildHasher;
 
 use arrow::array::{Array, ArrayRef};
-use arrow::compute::cast;
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
 use datafusion::execution::SessionState;
@@ -80,24 +79,20 @@ pub(super) async fn likely_cause(
 
 async fn look(rows: DataFrame, side: Side, definition: &Definition, typed: &Typed) -> Result<Seen> {
     let input = &definition.inputs[side as usize];
-    let converter = RowConverter::new(typed.key_types.iter().cloned().map(SortField::new).collect())?;
+    let converter = RowConverter::new(
+        typed.key_parts.iter().map(|part| SortField::new(part.data_type.clone())).collect(),
+    )?;
     let (mut seen, mut batches) = (Seen::default(), rows.execute_stream().await?);
     while let Some(batch) = batches.try_next().await? {
         let ticks = typed.scale.ticks(typed.scale.column(side), batch.column(input.time.column))?;
-        let keys = input
-            .keys
-            .iter()
-            .zip(&typed.key_types)
-            .map(|(key, common)| Ok(cast(batch.column(key.column), common)?));
+        let keys = typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
         let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
             .then(|| converter.convert_columns(&keys))
             .transpose()?;
-        let null_keys: Vec<_> = keys
-            .iter()
-            .zip(&definition.nulls_equal)
-            .filter_map(|(key, equal)| key.logical_nulls().filter(|_| !equal))
-            .collect();
+        let null_keys =
+            typed.key_parts.iter().zip(&keys).filter_map(|(part, key)| part.lacking(key).transpose());
+        let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
         seen.rows += batch.num_rows();
         for row in (0..batch.num_rows())
             .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
@@ -106,7 +101,9 @@ async fn look(rows: DataFrame, side: Side, definition: &Definition, typed: &Type
             seen.range =
                 Some(seen.range.map_or((tick, tick), |(first, last)| (first.min(tick), last.max(tick))));
             if seen.usable == 0 {
-                let texts = keys.iter().map(|key| arrow::util::display::array_value_to_string(key, row));
+                let texts = keys[..input.keys.len()]
+                    .iter()
+                    .map(|key| arrow::util::display::array_value_to_string(key, row));
                 seen.first_key = texts.collect::<Result<Vec<_>, _>>()?.join(", ").chars().take(60).collect();
             }
             if seen.usable < SAMPLE_ROWS {

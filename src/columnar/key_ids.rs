@@ -63,7 +63,7 @@ impl KeyIds {
     /// overrides.
     pub fn assign(&mut self, columns: &[ArrayRef], rows: usize, ids: &mut Vec<KeyId>) -> Result<()> {
         ids.clear();
-        match &columns.iter().map(with_one_zero_and_nan).collect::<Vec<_>>()[..] {
+        match &columns.iter().map(with_one_zero).collect::<Vec<_>>()[..] {
             [] => ids.resize(rows, 0),
             [column] if !self.numbers_null => self.assign_by_bits(column, ids)?,
             columns => self.assign_encoded(columns, ids)?,
@@ -221,15 +221,12 @@ fn hash_short(hasher: &RandomState, key: Short) -> u64 {
     hasher.hash_one((key[0], key[1]))
 }
 
-/// Keys are compared by their bits, and floats have two zeros and many NaNs.
-fn with_one_zero_and_nan(column: &ArrayRef) -> ArrayRef {
+/// Keys are compared by their bits, and floats have two zeros.
+fn with_one_zero(column: &ArrayRef) -> ArrayRef {
     macro_rules! unify {
         ($float:ty) => {{
-            type Native = <$float as arrow::datatypes::ArrowPrimitiveType>::Native;
-            let floats = column.as_primitive::<$float>();
-            Arc::new(
-                floats.unary::<_, $float>(|v| if v.is_nan() { Native::NAN } else { v + Native::default() }),
-            )
+            let zero = <$float as arrow::datatypes::ArrowPrimitiveType>::Native::default();
+            Arc::new(column.as_primitive::<$float>().unary::<_, $float>(|float| float + zero))
         }};
     }
     match column.data_type() {

@@ -3,6 +3,7 @@
 mod dictionary;
 mod footprint;
 mod key_ids;
+mod key_part;
 mod key_type;
 mod parked;
 mod picks;
@@ -17,6 +18,7 @@ mod views;
 pub(crate) use dictionary::{Packer, has_too_many_values, with_dictionaries, with_wide_codes};
 pub(crate) use footprint::footprint;
 pub(crate) use key_ids::KeyIds;
+pub(crate) use key_part::KeyPart;
 pub(crate) use key_type::common_key_type;
 pub(crate) use picks::Picks;
 pub(crate) use retained::Retained;

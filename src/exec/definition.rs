@@ -8,7 +8,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use serde::{Deserialize, Serialize};
 
 use super::columns::{Origin, OutputColumn, find_column, is_hidden, standard_columns};
-use crate::columnar::{TimeColumn, TimeScale, common_key_type};
+use crate::columnar::{KeyPart, TimeColumn, TimeScale};
 use crate::joiner::TickRule;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, WireOptions};
 
@@ -102,7 +102,8 @@ pub(crate) struct Definition {
 pub(crate) struct Typed {
     pub spec: JoinSpec,
     pub rule: TickRule,
-    pub key_types: Vec<DataType>,
+    /// One for each key, and then any that only refine those.
+    pub key_parts: Vec<KeyPart>,
     pub scale: TimeScale,
     pub arrival_scale: Option<TimeScale>,
     pub valid_to: Option<TimeColumn>,
@@ -179,18 +180,18 @@ impl Definition {
                 );
             }
         }
-        let key_types = self.key_types(schemas)?;
-        let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_types, &scale, schemas));
+        let key_parts = self.key_parts(schemas)?;
+        let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_parts, &scale, schemas));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Ok(Typed { rule: scale.rule(spec.rule)?, spec, key_types, scale, arrival_scale, valid_to, schema })
+        Ok(Typed { rule: scale.rule(spec.rule)?, spec, key_parts, scale, arrival_scale, valid_to, schema })
     }
 
-    fn key_types(&self, schemas: [&Schema; 2]) -> Result<Vec<DataType>> {
+    fn key_parts(&self, schemas: [&Schema; 2]) -> Result<Vec<KeyPart>> {
         let [a, b] = &self.inputs;
-        let common = |(key_a, key_b): (&Role, &Role)| {
+        let part = |(key, (key_a, key_b)): (usize, (&Role, &Role))| {
             let (type_a, type_b) =
                 (schemas[0].field(key_a.column).data_type(), schemas[1].field(key_b.column).data_type());
-            common_key_type(type_a, type_b).ok_or_else(|| {
+            KeyPart::new(key, [type_a, type_b], self.nulls_equal[key]).ok_or_else(|| {
                 plan_datafusion_err!(
                     "the keys have no common type: {} is {type_a} and {} is {type_b}; cast one of them",
                     a.describe(key_a),
@@ -198,7 +199,8 @@ impl Definition {
                 )
             })
         };
-        a.keys.iter().zip(&b.keys).map(common).collect()
+        let values = a.keys.iter().zip(&b.keys).enumerate().map(part).collect::<Result<Vec<_>>>()?;
+        Ok(values.iter().cloned().chain(values.iter().filter_map(KeyPart::remainder)).collect())
     }
 }
 
@@ -209,7 +211,7 @@ fn names_in(schema: &Schema) -> Vec<&str> {
 fn field_of(
     column: &OutputColumn,
     spec: &JoinSpec,
-    keys: &[DataType],
+    keys: &[KeyPart],
     scale: &TimeScale,
     inputs: [&Schema; 2],
 ) -> Field {
@@ -218,7 +220,7 @@ fn field_of(
     let name = &column.name;
     match column.origin {
         Origin::Key { index, shown } => {
-            inputs[0].field(shown).clone().with_data_type(keys[index].clone()).with_nullable(true)
+            inputs[0].field(shown).clone().with_data_type(keys[index].data_type.clone()).with_nullable(true)
         }
         Origin::A(index) => inputs[0]
             .field(index)

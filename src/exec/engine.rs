@@ -72,7 +72,7 @@ impl Engine {
         let Some(rows) = rows else { return Ok(Events::default()) };
         let (layout, typed) = (&self.run.layouts[side as usize], &self.run.typed);
         let key = |index| Arc::clone(rows.column(layout.place(Part::Key(index))));
-        self.keys.assign(&(0..typed.key_types.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
+        self.keys.assign(&(0..typed.key_parts.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
         let fates = rows.column(layout.place(Part::Fate)).as_primitive::<UInt8Type>().values();
         let sets_aside = fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH;
         if sets_aside {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
@@ -86,14 +86,13 @@ impl Intake {
         let (input, layout): (&Input, &Layout) = (run.input(self.side), &run.layouts[self.side as usize]);
         let scale = &run.typed.scale;
         let ticks = scale.ticks(scale.column(self.side), batch.column(input.time.column))?;
-        let exact = CastOptions { safe: false, ..Default::default() };
-        let keys = input.keys.iter().zip(&run.typed.key_types);
-        let keys = keys.map(|(key, common)| Ok(cast_with_options(batch.column(key.column), common, &exact)?));
+        let keys =
+            run.typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
 
         let mut fates = vec![CAN_MATCH; batch.num_rows()];
-        for (key, _) in keys.iter().zip(&run.parts.definition.nulls_equal).filter(|(_, equal)| !**equal) {
-            mark(&mut fates, key.logical_nulls().as_ref(), FATE_NO_KEY);
+        for (part, values) in run.typed.key_parts.iter().zip(&keys) {
+            mark(&mut fates, part.lacking(values)?.as_ref(), FATE_NO_KEY);
         }
         mark(&mut fates, ticks.nulls(), FATE_NO_TIME);
         let order = match self.arrivals(batch)? {

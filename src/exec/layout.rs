@@ -19,7 +19,7 @@ use crate::spec::{Sequence, Side};
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Part {
     Column(usize),
-    /// A key in the common type.
+    /// One of the keys' parts.
     Key(usize),
     /// The time in ticks; NULL if it has none.
     Tick,
@@ -78,7 +78,7 @@ impl Layout {
             (Arc::new(Schema::new(fields)), places)
         });
 
-        let keys = (0..typed.key_types.len()).map(Part::Key);
+        let keys = (0..typed.key_parts.len()).map(Part::Key);
         let own_tick = (typed.spec.sequence != Sequence::Time).then_some(Part::Tick);
         keys.chain(own_tick).chain([Part::Fate]).for_each(|part| _ = need(part));
         let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(Part::Column(index)));
@@ -86,7 +86,7 @@ impl Layout {
 
         let type_of = |part: &Part| match part {
             Part::Column(index) => input.field(*index).data_type().clone(),
-            Part::Key(index) => typed.key_types[*index].clone(),
+            Part::Key(index) => typed.key_parts[*index].data_type.clone(),
             Part::Tick | Part::End | Part::Order => DataType::Int64,
             Part::Fate => DataType::UInt8,
         };

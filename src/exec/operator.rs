@@ -149,9 +149,11 @@ impl TimeJoinExec {
                 readings[side as usize] = Reading::of(plan, side, input, &typed)?;
             }
             let schema = plan.schema();
-            for (key, common) in input.keys.iter().zip(&typed.key_types) {
+            for (key, part) in
+                input.keys.iter().zip(&typed.key_parts).filter(|(_, part)| part.can_partition())
+            {
                 let column = Column::new(schema.field(key.column).name(), key.column);
-                keys[side as usize].push(cast(Arc::new(column), &schema, common.clone())?);
+                keys[side as usize].push(cast(Arc::new(column), &schema, part.data_type.clone())?);
             }
         }
         let live = readings.iter().any(|reading| reading.live);

@@ -8,7 +8,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::config::TimeJoinConfig;
-use crate::columnar::Packer;
+use crate::columnar::{KeyPart, Packer};
 use crate::exec::{Mode, NumberRowsExec, Parts, TimeJoinExec, has_row_order, only_file_scan};
 use crate::spec::Sequence;
 
@@ -54,14 +54,13 @@ pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -
     TimeJoinExec::from_parts([a?, b?], Parts { mode: Mode::Partitioned, ..parts })
 }
 
-/// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys. Floats that
-/// are equal may hash apart.
+/// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.
 fn splits_by_key(join: &TimeJoinExec) -> bool {
-    let keys = &join.typed.key_types;
+    let keys = &join.typed.key_parts;
     join.sorts_both()
         && join.typed.spec.sequence == Sequence::Time
         && !keys.is_empty()
-        && !keys.iter().any(|key| key.is_floating())
+        && keys.iter().all(KeyPart::can_partition)
 }
 
 /// An estimate, where there is one.

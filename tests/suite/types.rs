@@ -2,6 +2,8 @@
 
 use crate::tables::{query, session};
 
+const UUID: &str = "arrow_cast(X'0f8fad5bd9cb469fa16570867728950e', 'FixedSizeBinary(16)')";
+
 fn casts(values: [&str; 2], types: &[&str]) -> Vec<[String; 2]> {
     types.iter().map(|data_type| values.map(|value| format!("arrow_cast({value}, '{data_type}')"))).collect()
 }
@@ -66,6 +68,19 @@ async fn keys_compare_in_their_common_type() {
         ("'007'", "7", 0),
         ("arrow_cast('x', 'Dictionary(Int8, Utf8)')", "arrow_cast('x', 'Utf8View')", 1),
         ("-0.0", "0.0", 1),
+        ("8.2::DOUBLE", "'8.20'::DECIMAL(10, 2)", 1),
+        ("'1.15'::DECIMAL(3, 2)", "1.15::REAL", 1),
+        ("0.1::DOUBLE + 0.2::DOUBLE", "'0.3'::DECIMAL(10, 2)", 0),
+        ("0.1::DOUBLE + 0.2::DOUBLE", "'0.30000000000000004'::DECIMAL(38, 20)", 1),
+        ("0.1::DOUBLE", "'0.10000000000000000001'::DECIMAL(38, 20)", 0),
+        ("1e300", "'1'::DECIMAL(3, 2)", 0),
+        ("9007199254740993", "9007199254740992::DOUBLE", 0),
+        ("1152921504606846976", "1152921504606846976::DOUBLE", 1),
+        ("9223372036854775807", "9223372036854775807::DOUBLE", 0),
+        ("16777216::REAL", "16777217", 0),
+        ("'NaN'::DOUBLE", "'NaN'::DOUBLE", 0),
+        (UUID, "'0f8fad5b-d9cb-469f-a165-70867728950e'", 1),
+        ("'0f8fad5b-d9cb-469f-a165-70867728950f'", UUID, 0),
         ("arrow_cast(1, 'Timestamp(s)')", "arrow_cast(1001, 'Timestamp(ms)')", 0),
     ] {
         let sql = format!(
@@ -75,6 +90,18 @@ async fn keys_compare_in_their_common_type() {
             assert_eq!(query(&ctx, &sql.replace("KEYS", keys)).await.len(), pairs, "{a} against {b}");
         }
     }
+}
+
+#[tokio::test]
+async fn a_nan_key_counts_as_null() {
+    let join = |options| {
+        format!(
+            "SELECT s FROM window_join((SELECT 'NaN'::DOUBLE AS k, 0 AS t), (SELECT NULL::BIGINT AS k, 0 AS t), \
+             key => 'k', time => 't', within => 0, how => 'full', status => 's'{options})"
+        )
+    };
+    assert_eq!(query(&session(8192, 2), &join("")).await, ["invalid", "invalid"]);
+    assert_eq!(query(&session(8192, 2), &join(", nulls_equal => true")).await, ["matched"]);
 }
 
 #[tokio::test]
