@@ -1,6 +1,6 @@
 //! Finds the files of a table: one file, a folder or a glob.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -9,6 +9,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err}
 use tempfile::TempPath;
 use walkdir::{DirEntry, WalkDir};
 
+use super::lakes;
 use super::selection::{Selection, is_glob, partitions_in};
 
 const DEEPEST: usize = 64;
@@ -61,7 +62,24 @@ pub(super) fn list(location: &str) -> Result<Vec<DataFile>> {
         return exec_err!("no data file matches {location}");
     }
     files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
+    refuse_lakes(&files, root)?;
     Ok(files)
+}
+
+fn refuse_lakes(files: &[DataFile], root: &Path) -> Result<()> {
+    let whole = |path: &Path| {
+        std::path::absolute(path).map(|path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+    };
+    let (root, paths) =
+        (whole(root)?, files.iter().map(|file| whole(&file.path)).collect::<Result<Vec<_>, _>>()?);
+    for folder in paths.iter().flat_map(|path| lakes::folders_above(path, &root)).collect::<BTreeSet<_>>() {
+        for marker in lakes::MARKERS {
+            let mut entries = fs::read_dir(format!("{folder}/{marker}")).into_iter().flatten().flatten();
+            entries
+                .try_for_each(|entry| lakes::check(folder, marker, &entry.file_name().to_string_lossy()))?;
+        }
+    }
+    Ok(())
 }
 
 fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {

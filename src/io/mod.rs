@@ -7,6 +7,7 @@ mod fingerprint;
 mod ipc;
 #[cfg(feature = "kafka")]
 mod kafka;
+mod lakes;
 mod listing;
 mod live;
 mod merged_schema;

@@ -1,5 +1,6 @@
 //! `s3://` locations, configured by the usual `AWS_*` variables.
 
+use std::collections::BTreeSet;
 use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use object_store::path::Path;
 use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
 use url::Url;
 
+use super::lakes;
 use super::listing::{DataFile, cannot_read};
 use super::patient_http::PatientConnector;
 use super::scratch::Scratch;
@@ -112,17 +114,45 @@ impl Remote {
         };
 
         let mut chosen = Vec::new();
-        for object in objects {
+        for object in &objects {
             let parts: Vec<&str> = object.location.as_ref().split('/').skip(root.parts().count()).collect();
             if object.size > 0 && selection.takes(&parts) {
-                chosen.push((format!("{}{}", self.bucket, object.location), partitions_in(&parts), object));
+                chosen.push((
+                    format!("{}{}", self.bucket, object.location),
+                    partitions_in(&parts),
+                    object.clone(),
+                ));
             }
         }
         if chosen.is_empty() {
             return exec_err!("no data file matches {}", self.location);
         }
         chosen.sort_by(|a, b| a.0.cmp(&b.0));
+        let picked = chosen.iter().map(|(.., object)| &object.location).filter(|path| **path != root);
+        let folders = picked.flat_map(|path| lakes::folders_above(path.as_ref(), root.as_ref())).collect();
+        self.refuse_lakes(folders, &root, &objects).await?;
         Ok(chosen)
+    }
+
+    /// `listed` is all that lies below the root.
+    async fn refuse_lakes(&self, folders: BTreeSet<&str>, root: &Path, listed: &[ObjectMeta]) -> Result<()> {
+        let mut above = Vec::new();
+        for folder in folders.iter().filter(|folder| folder.len() < root.as_ref().len()) {
+            for marker in lakes::MARKERS {
+                // The keys may give no right to look there.
+                let found =
+                    self.store.list_with_delimiter(Some(&Path::parse(format!("{folder}/{marker}"))?)).await;
+                above.extend(found.into_iter().flat_map(|found| found.objects));
+            }
+        }
+        listed.iter().chain(&above).try_for_each(|object| {
+            let mut parts = object.location.as_ref().rsplitn(3, '/');
+            let [entry, marker, folder] = std::array::from_fn(|_| parts.next().unwrap_or_default());
+            match lakes::MARKERS.contains(&marker) && folders.contains(folder) {
+                true => lakes::check(&format!("{}{folder}", self.bucket), marker, entry),
+                false => Ok(()),
+            }
+        })
     }
 
     pub(super) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {

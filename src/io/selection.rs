@@ -60,9 +60,9 @@ impl Selection {
     }
 }
 
-/// Markers, checksums and unfinished work that other tools leave beside their data.
+/// Markers, checksums, locks and unfinished work that other tools leave beside their data.
 fn is_bookkeeping(name: &str) -> bool {
-    name.starts_with(['.', '_']) && !name.contains('=')
+    (name.starts_with(['.', '_']) && !name.contains('=')) || name.starts_with("~$")
 }
 
 /// The `column=value` folders among the parts of a file's path.
