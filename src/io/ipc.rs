@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::fs::File;
+use std::io::BufReader;
 use std::sync::Arc;
 
 use arrow::array::{
@@ -9,12 +10,12 @@ use arrow::array::{
 };
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, SchemaRef};
-use arrow::ipc::reader::{FileReader, StreamReader};
 use datafusion::common::Result;
 
 use super::blocking_table::{Batches, ReadBatches, or_error};
 use super::bytes::{self, Format};
 use super::fingerprint::CHANGED;
+use super::ipc_frames::{file_reader, stream_reader};
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 
@@ -58,10 +59,8 @@ impl IpcFile {
 fn reader(file: &DataFile, format: Format) -> Result<Box<dyn RecordBatchReader + Send>> {
     let failed = |error| cannot_read(&file.name, error);
     Ok(match format {
-        Format::ArrowFile => {
-            Box::new(FileReader::try_new_buffered(File::open(&file.path)?, None).map_err(failed)?)
-        }
-        _ => Box::new(StreamReader::try_new_buffered(bytes::open(file)?.0, None).map_err(failed)?),
+        Format::ArrowFile => Box::new(file_reader(File::open(&file.path)?).map_err(failed)?),
+        _ => Box::new(stream_reader(BufReader::new(bytes::open(file)?.0)).map_err(failed)?),
     })
 }
 

@@ -5,6 +5,7 @@ mod blocking_table;
 mod bytes;
 mod fingerprint;
 mod ipc;
+mod ipc_frames;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod lakes;

@@ -4,11 +4,11 @@ use std::fs::File;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use arrow::ipc::reader::StreamReader;
 use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use tokio::sync::oneshot;
 
 use super::bytes::{Bytes, Format, decompressed, format_of, spool};
+use super::ipc_frames::stream_reader;
 use super::listing::{DataFile, cannot_read};
 use super::live::Arrivals;
 use super::options::ReadOptions;
@@ -70,7 +70,7 @@ impl Pipe {
                 Ok(Self::Text(Arc::clone(&arrivals.schema), Box::new(arrivals)))
             }
             (Format::ArrowStream, plain) => {
-                let reader = StreamReader::try_new(plain, None).map_err(|error| cannot_read(name, error))?;
+                let reader = stream_reader(plain).map_err(|error| cannot_read(name, error))?;
                 let (schema, name) = (reader.schema(), name.to_owned());
                 let arrivals =
                     reader.map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
