@@ -43,7 +43,7 @@ impl<'a> Run<'a> {
             (None, None) => Format::Csv,
         };
         if output.is_none()
-            && matches!(format, Format::Parquet | Format::Arrow)
+            && matches!(format, Format::Parquet | Format::Arrow | Format::ArrowStream)
             && std::io::stdout().is_terminal()
         {
             return plan_err!("this format is not for a terminal: give -o FILE");

@@ -69,12 +69,12 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
     let expected = match (options.input_format.as_deref(), extension.as_deref()) {
         (Some("csv" | "tsv" | "jsonl"), _) => return Ok((Format::Text, bytes)),
         (Some("parquet"), _) | (None, Some("parquet")) if found != Format::Parquet => "Parquet",
-        (Some("arrow"), _) | (None, Some("arrow" | "arrows" | "feather" | "ipc"))
+        (Some("arrow" | "arrows"), _) | (None, Some("arrow" | "arrows" | "feather" | "ipc"))
             if found == Format::Text =>
         {
             "Arrow IPC"
         }
-        (None | Some("parquet" | "arrow"), _) => return Ok((found, bytes)),
+        (None | Some("parquet" | "arrow" | "arrows"), _) => return Ok((found, bytes)),
         (Some(other), _) => {
             return plan_err!("--input-format is '{other}', but must be csv, jsonl, parquet or arrow");
         }

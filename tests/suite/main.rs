@@ -26,5 +26,6 @@ mod scripts;
 mod session;
 mod slt;
 mod tables;
+mod typed_files;
 mod types;
 mod window_joiner;

@@ -36,13 +36,14 @@ fn converted(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     Ok(cast_with_options(array, field.data_type(), &CastOptions { safe: false, ..Default::default() })?)
 }
 
-/// Parquet has no seconds, so other readers would see plain integers.
+/// Parquet has no seconds and no dates in milliseconds, so other readers would see plain integers.
 pub(crate) fn parquet_time_type(data_type: &DataType) -> Option<DataType> {
     match data_type {
         DataType::Timestamp(TimeUnit::Second, zone) => {
             Some(DataType::Timestamp(TimeUnit::Millisecond, zone.clone()))
         }
         DataType::Time32(TimeUnit::Second) => Some(DataType::Time32(TimeUnit::Millisecond)),
+        DataType::Date64 => Some(DataType::Date32),
         _ => None,
     }
 }

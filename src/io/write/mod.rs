@@ -35,11 +35,12 @@ pub(crate) enum Format {
     Jsonl,
     Parquet,
     Arrow,
+    ArrowStream,
     Table,
 }
 
 impl Format {
-    pub const NAMES: [&str; 6] = ["csv", "tsv", "jsonl", "parquet", "arrow", "table"];
+    pub const NAMES: [&str; 7] = ["csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table"];
 
     pub fn named(name: &str) -> Option<Self> {
         Some(match name.to_lowercase().as_str() {
@@ -48,6 +49,7 @@ impl Format {
             "jsonl" | "ndjson" | "json" => Self::Jsonl,
             "parquet" | "pq" => Self::Parquet,
             "arrow" | "ipc" | "feather" => Self::Arrow,
+            "arrows" => Self::ArrowStream,
             "table" | "txt" => Self::Table,
             _ => return None,
         })
@@ -61,7 +63,7 @@ impl Format {
             Some(extension) => match Self::named(&extension) {
                 Some(format) => Ok(format),
                 None => plan_err!(
-                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet or .arrow, or give --format"
+                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow or .arrows, or give --format"
                 ),
             },
         }
@@ -106,8 +108,9 @@ impl Writer {
             Format::Jsonl => Box::new(json::JsonLines(Arc::new(named))),
             Format::Table => Box::new(table::Table::new(schema, style.live)),
             Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style)?),
-            Format::Arrow => {
-                Box::new(columnar::Ipc::new(&without_notes(&named), style.live || destination.is_stream())?)
+            Format::Arrow | Format::ArrowStream => {
+                let as_stream = style.format == Format::ArrowStream || style.live || destination.is_stream();
+                Box::new(columnar::Ipc::new(&without_notes(&named), as_stream)?)
             }
         };
         let mut writer = Self { encoder, destination, bytes, live: style.live, rows: 0 };
