@@ -8,6 +8,7 @@ use datafusion::common::Result;
 use futures::TryStreamExt;
 
 use super::flags::{ForSide, text};
+use super::guesses;
 use super::read_flags::read_options;
 use super::run::Run;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale};
@@ -27,7 +28,7 @@ struct Order {
 
 pub(super) async fn run(run: &Run<'_>) -> Result<()> {
     let location = text(run.matches, "FILE").unwrap_or_default();
-    let opened = run.open(location, &read_options(ForSide(run.matches, None))?).await?;
+    let opened = run.open_in_silence(location, &read_options(ForSide(run.matches, None))?).await?;
     let schema = opened.table.schema();
     let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
     let of_type = |is: fn(&DataType) -> bool| {
@@ -55,7 +56,7 @@ pub(super) async fn run(run: &Run<'_>) -> Result<()> {
 
     // One partition, so that rows come in their own order.
     run.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
-    let mut batches = run.ctx.read_table(opened.table)?.execute_stream().await?;
+    let mut batches = run.ctx.read_table(opened.table())?.execute_stream().await?;
     let (mut rows, mut nulls) = (0, vec![0; names.len()]);
     while let Some(batch) = run.interrupt.unless_signalled(batches.try_next()).await? {
         rows += batch.num_rows();
@@ -86,6 +87,7 @@ pub(super) async fn run(run: &Run<'_>) -> Result<()> {
             .for_each(|objection| _ = write!(report, " ({})", printable(objection)));
         report.push('\n');
     }
+    opened.guesses().iter().for_each(|guess| _ = writeln!(report, "{}", printable(&guesses::line(guess))));
     run.hide_progress();
     Ok(std::io::stdout().write_all(report.as_bytes())?)
 }

@@ -18,7 +18,7 @@ use super::run::Run;
 use super::{diagnosis, note};
 use crate::columnar::common_key_type;
 use crate::exec::{HIDDEN, find_column, is_hidden};
-use crate::io::{Opened, ReadOptions, is_stream, name_of};
+use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::time_join;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
 use crate::sql::parse_expression;
@@ -149,7 +149,11 @@ fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<
 }
 
 /// Both at once, as one program may be writing both pipes.
-async fn open_both(run: &Run<'_>, locations: [&str; 2], reads: &mut [ReadOptions; 2]) -> Result<[Opened; 2]> {
+async fn open_both(
+    run: &Run<'_>,
+    locations: [&str; 2],
+    reads: &mut [ReadOptions; 2],
+) -> Result<[OpenedTable; 2]> {
     if locations[0] == locations[1] {
         let [a, b] = reads.clone();
         let computed_with =
@@ -181,7 +185,7 @@ async fn agree_on_keys(
     spec: &JoinSpec,
     locations: [&str; 2],
     reads: &[ReadOptions; 2],
-    opened: &mut [Opened; 2],
+    opened: &mut [OpenedTable; 2],
 ) -> Result<()> {
     let schemas = opened.each_ref().map(|opened| opened.table.schema());
     let field = |side: usize, key: &str| {
@@ -224,7 +228,7 @@ fn table_name(run: &Run, location: &str) -> TableReference {
 fn shaped(
     state: &SessionState,
     name: TableReference,
-    opened: &Opened,
+    opened: &OpenedTable,
     shaping: &Shaping,
 ) -> Result<LogicalPlan> {
     let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;

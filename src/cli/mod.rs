@@ -5,6 +5,7 @@ mod copy;
 mod diagnosis;
 mod execution;
 mod flags;
+mod guesses;
 mod inputs;
 mod inspect;
 mod interrupt;
@@ -78,12 +79,16 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
     };
     let runtime = runtime.worker_threads(threads).thread_stack_size(STACK_BYTES).enable_all().build()?;
     let result = runtime.block_on(async {
-        match (name, JoinKind::EVERY.iter().find(|kind| kind.to_string() == name)) {
-            (_, Some(kind)) => join::run(*kind, &Run::new(matches).await?).await,
-            ("sql", _) => query::run(&Run::new(matches).await?).await,
-            ("inspect", _) => inspect::run(&Run::new(matches).await?).await,
-            _ => serve(name, matches).await,
+        if ["scheduler", "executor"].contains(&name) {
+            return serve(name, matches).await;
         }
+        let run = Run::new(matches).await?;
+        let result = match JoinKind::EVERY.iter().find(|kind| kind.to_string() == name) {
+            Some(kind) => join::run(*kind, &run).await,
+            None if name == "sql" => query::run(&run).await,
+            None => inspect::run(&run).await,
+        };
+        result.inspect_err(|error| run.explain(error))
     });
     // Tasks that are stopped here delete their spill files.
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));

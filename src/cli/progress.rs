@@ -28,6 +28,16 @@ pub(super) struct Progress {
     state: Arc<Mutex<State>>,
 }
 
+/// Prints lines above the progress line, from any thread.
+#[derive(Clone)]
+pub(super) struct Notes(ProgressBar);
+
+impl Notes {
+    pub fn print(&self, line: &str) {
+        self.0.suspend(|| super::note(line));
+    }
+}
+
 impl Progress {
     pub fn start(quiet: bool) -> Self {
         let progress = Self { bar: ProgressBar::hidden(), state: Arc::default() };
@@ -66,8 +76,8 @@ impl Progress {
         }
     }
 
-    pub fn around_note(&self, note: impl FnOnce()) {
-        self.bar.suspend(note);
+    pub fn notes(&self) -> Notes {
+        Notes(self.bar.clone())
     }
 
     pub fn hide(&self) {

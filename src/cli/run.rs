@@ -5,12 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use clap::ArgMatches;
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::{DataFrame, SessionContext};
 
 use super::execution::Execution;
 use super::flags::{is_set, text, value};
+use super::guesses::Teller;
 use super::inputs::Inputs;
 use super::interrupt::Interrupt;
 use super::late::LateFile;
@@ -19,7 +20,7 @@ use super::summary::JoinSummary;
 use super::{note, session, stall, summary};
 use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
 use crate::io::write::{Destination, Finished, Format, Style, Writer, is_closed_pipe};
-use crate::io::{Opened, ReadOptions, is_stream, name_of};
+use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -29,6 +30,7 @@ pub(super) struct Run<'a> {
     pub format: Format,
     pub interrupt: Interrupt,
     progress: Progress,
+    teller: Teller,
     late: Option<LateFile>,
     inputs: Inputs,
 }
@@ -59,17 +61,24 @@ impl<'a> Run<'a> {
             ctx,
             format,
             interrupt: Interrupt::listen()?,
+            teller: Teller::new(progress.notes(), is_set(matches, "quiet")),
             progress,
             late,
             inputs: Inputs::default(),
         })
     }
 
-    pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<Opened> {
-        let state = self.ctx.state();
+    /// Opens an input, and tells what is guessed about it, now and while it is read.
+    pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
+        let (opened, teller) = (self.open_in_silence(location, options).await?, self.teller.clone());
+        opened.guesses.listen(move |guess| teller.tell(guess));
+        Ok(opened)
+    }
+
+    pub async fn open_in_silence(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
         let opened = tokio::select! {
             biased;
-            opened = self.interrupt.unless_signalled(Opened::new(&state, location, options)) => opened?,
+            opened = self.interrupt.unless_signalled(OpenedTable::open(&self.ctx, location, options)) => opened?,
             never = self.explain_wait(location, options) => match never {},
         };
         self.inputs.add(location, opened.clone());
@@ -154,7 +163,12 @@ impl<'a> Run<'a> {
     }
 
     pub fn warn(&self, warning: &str) {
-        self.progress.around_note(|| note(warning));
+        self.progress.notes().print(warning);
+    }
+
+    /// Says what the reading of the inputs may have to do with the run's error.
+    pub fn explain(&self, error: &DataFusionError) {
+        self.inputs.explain(error).iter().for_each(|line| self.warn(&format!("note: {line}")));
     }
 
     fn style(&self, plan: &Plan) -> Style {
@@ -198,6 +212,8 @@ impl<'a> Run<'a> {
 
     fn report_joins(&self, plan: &Plan) {
         self.progress.hide();
+        // A count in one may have grown since it was first told.
+        self.inputs.guesses().iter().for_each(|guess| self.teller.tell(guess));
         let local = TimeJoinExec::all(plan).into_iter().filter(|join| join.has_run()).map(JoinSummary::of);
         let joins: Vec<_> = local.chain(session::remote_joins(&self.ctx)).collect();
         let lines = match (is_set(self.matches, "quiet"), &self.late) {

@@ -4,6 +4,7 @@ mod backlog;
 mod blocking_table;
 mod bytes;
 mod fingerprint;
+mod guess;
 mod ipc;
 mod ipc_frames;
 #[cfg(feature = "kafka")]
@@ -13,6 +14,7 @@ mod listing;
 mod live;
 mod merged_schema;
 mod open;
+mod opened;
 mod options;
 mod parquet;
 mod parquet_codes;
@@ -26,9 +28,11 @@ mod text;
 pub(crate) mod write;
 mod zone;
 
+pub use guess::Guess;
 #[cfg(feature = "kafka")]
 pub use kafka::{KafkaOptions, KafkaStart};
 pub use open::open_table;
+pub use opened::OpenedTable;
 pub use options::{ClockChange, ReadOptions};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::ParquetTable;
@@ -37,7 +41,4 @@ pub(crate) use s3::StoresOnDemand;
 #[cfg(feature = "cli")]
 pub(crate) use text::NO_TIME;
 #[cfg(feature = "cli")]
-pub(crate) use {
-    open::{Opened, is_stream},
-    pipe::name_of,
-};
+pub(crate) use {open::is_stream, pipe::name_of};

@@ -10,14 +10,16 @@ use datafusion::prelude::SessionContext;
 
 use super::blocking_table::BlockingTable;
 use super::bytes::{self, Format, format_of, spool};
+use super::guess::Guesses;
 use super::ipc::IpcTable;
 use super::listing::{DataFile, list};
-use super::live::{LiveTable, Tally};
+use super::live::LiveTable;
+use super::opened::OpenedTable;
 use super::options::ReadOptions;
 use super::parquet::{ParquetFile, ParquetTable};
-use super::pipe::Pipe;
+use super::pipe::{Pipe, name_of};
 use super::s3::{Remote, is_s3};
-use super::text::TextTable;
+use super::text::{LiveTypes, TextTable};
 use super::zone::Zone;
 
 /// Opens a file, a folder, a glob, a named pipe, `-` for standard input, an `s3://` location or a
@@ -25,6 +27,8 @@ use super::zone::Zone;
 ///
 /// Files may be Parquet, Arrow IPC, JSON Lines or delimited text, plain or compressed with gzip or
 /// zstd. Text is read through once here, so that its types rest on every row.
+///
+/// What had to be guessed goes to the `log` crate. [`OpenedTable`] also gives it as data.
 ///
 /// ```
 /// use datafusion_timejoin::datafusion::prelude::*;
@@ -41,26 +45,12 @@ pub async fn open_table(
     location: &str,
     options: &ReadOptions,
 ) -> Result<Arc<dyn TableProvider>> {
-    Ok(Opened::new(&ctx.state(), location, options).await?.table)
+    Ok(OpenedTable::open(ctx, location, options).await?.table)
 }
 
 /// Whether the location can be read only once, as it arrives.
 pub(crate) fn is_stream(location: &str) -> bool {
     location == "-" || std::fs::metadata(location).is_ok_and(|found| !found.is_file() && !found.is_dir())
-}
-
-#[derive(Clone)]
-#[cfg_attr(not(feature = "cli"), allow(dead_code))]
-pub(crate) struct Opened {
-    pub table: Arc<dyn TableProvider>,
-    /// How it is read, in a few words.
-    pub description: String,
-    /// The files of a table of text, whose types can be decided again.
-    text_files: Option<Vec<DataFile>>,
-    /// Messages set aside because they could not be read.
-    pub skipped: Option<Arc<std::sync::atomic::AtomicUsize>>,
-    /// For a live pipe.
-    pub tally: Option<Arc<Tally>>,
 }
 
 /// Runs blocking work in a thread that nothing waits for at exit.
@@ -72,49 +62,67 @@ pub(super) async fn in_thread<T: Send + 'static>(
     result.await.map_err(|_| exec_datafusion_err!("the thread that opens an input has failed"))?
 }
 
-enum Local {
-    Ready(Opened),
-    Typed(Opened),
+enum Found {
+    Ready(OpenedTable),
+    /// Its times are still to be placed in a zone.
+    Typed(OpenedTable),
     Parquet(Vec<DataFile>),
 }
 
-impl Opened {
-    pub(super) fn of(table: impl TableProvider + 'static, description: impl Into<String>) -> Self {
-        Self {
-            table: Arc::new(table),
-            description: description.into(),
-            text_files: None,
-            skipped: None,
-            tally: None,
-        }
+/// One location on its way to a table.
+#[derive(Clone)]
+struct Opening {
+    location: String,
+    options: ReadOptions,
+    guesses: Guesses,
+}
+
+impl OpenedTable {
+    /// Opens a location as [`open_table`] does.
+    pub async fn open(ctx: &SessionContext, location: &str, options: &ReadOptions) -> Result<Self> {
+        let opening =
+            Opening { location: location.to_owned(), options: options.clone(), guesses: Guesses::default() };
+        let guesses = opening.guesses.clone();
+        Ok(Self { guesses, ..opening.open(&ctx.state()).await? })
     }
 
-    pub async fn new(state: &SessionState, location: &str, options: &ReadOptions) -> Result<Self> {
-        let (name, own, batch_size) = (location.to_owned(), options.clone(), state.config().batch_size());
-        let zone = Zone::of(options)?;
-        let local = match location.split_once("://") {
+    /// The same text files under other options, without needing a pipe to run again.
+    #[cfg(feature = "cli")]
+    pub(crate) async fn reread(&self, location: &str, options: ReadOptions) -> Result<Option<Self>> {
+        let Some(files) = self.text_files.clone() else { return Ok(None) };
+        let opening = Opening { location: location.to_owned(), options, guesses: self.guesses.clone() };
+        in_thread(move || opening.text(files)).await.map(Some)
+    }
+}
+
+impl Opening {
+    async fn open(self, state: &SessionState) -> Result<OpenedTable> {
+        let (location, zone) = (self.location.as_str(), Zone::of(&self.options)?);
+        let found = match location.split_once("://") {
             #[cfg(feature = "kafka")]
-            Some(("kafka", address)) => return super::kafka::open(address, options).await,
+            Some(("kafka", address)) => {
+                Found::Ready(super::kafka::open(address, &self.options, &self.guesses).await?)
+            }
             #[cfg(not(feature = "kafka"))]
             Some(("kafka", _)) => {
                 return plan_err!("this build cannot read Kafka: build it with --features kafka");
             }
-            _ if is_s3(location) => remote(state, location, options).await?,
+            _ if is_s3(location) => self.remote(state).await?,
             Some((scheme, _)) if !std::path::Path::new(location).exists() => {
                 return plan_err!(
                     "{scheme}:// is not supported: give a path, an s3:// location or a kafka:// topic"
                 );
             }
-            _ if is_stream(location) => stream(location, options, batch_size).await?,
-            _ => in_thread(move || files(&name, list(&name)?, &own)).await?,
+            _ if is_stream(location) => self.stream(state.config().batch_size()).await?,
+            _ => self.in_thread(|opening| opening.files(list(&opening.location)?)).await?,
         };
-        let mut opened = match local {
-            Local::Ready(opened) => return Ok(opened),
-            Local::Typed(opened) => opened,
-            Local::Parquet(files) => {
+        let mut opened = match found {
+            Found::Ready(opened) => return Ok(opened),
+            Found::Typed(opened) => opened,
+            Found::Parquet(files) => {
                 let listed = files.iter().map(ParquetFile::local).collect::<Result<_>>()?;
                 let table = ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed).await?;
-                Self::of(ParquetTable { local: files, ..table }, "Parquet")
+                OpenedTable::of(ParquetTable { local: files, ..table }, "Parquet")
             }
         };
         if let Some(zone) = zone {
@@ -123,51 +131,76 @@ impl Opened {
         Ok(opened)
     }
 
-    /// The same text files under other options, without needing a pipe to run again.
-    #[cfg(feature = "cli")]
-    pub async fn reread(&self, location: &str, options: ReadOptions) -> Result<Option<Self>> {
-        let (Some(files), name) = (self.text_files.clone(), location.to_owned()) else { return Ok(None) };
-        in_thread(move || text(&name, files, &options)).await.map(Some)
+    async fn in_thread(&self, work: impl FnOnce(Self) -> Result<Found> + Send + 'static) -> Result<Found> {
+        let opening = self.clone();
+        in_thread(move || work(opening)).await
     }
-}
 
-async fn remote(state: &SessionState, location: &str, options: &ReadOptions) -> Result<Local> {
-    let remote = Remote::new(location, state.runtime_env())?;
-    let objects = remote.list().await?;
-    if remote.starts_as_parquet(&objects[0].2).await? {
-        let files = objects.into_iter().map(|(name, partitions, object)| {
-            let modified_micros = object.last_modified.timestamp_micros();
-            ParquetFile { name, path: object.location.into(), size: object.size, modified_micros, partitions }
-        });
-        return Ok(Local::Typed(Opened::of(
-            ParquetTable::open(state, remote.bucket, files.collect()).await?,
-            "Parquet",
-        )));
+    async fn remote(&self, state: &SessionState) -> Result<Found> {
+        let remote = Remote::new(&self.location, state.runtime_env())?;
+        let objects = remote.list().await?;
+        if remote.starts_as_parquet(&objects[0].2).await? {
+            let files = objects.into_iter().map(|(name, partitions, object)| {
+                let modified_micros = object.last_modified.timestamp_micros();
+                ParquetFile {
+                    name,
+                    path: object.location.into(),
+                    size: object.size,
+                    modified_micros,
+                    partitions,
+                }
+            });
+            let table = ParquetTable::open(state, remote.bucket, files.collect()).await?;
+            return Ok(Found::Typed(OpenedTable::of(table, "Parquet")));
+        }
+        let mut copies = Vec::new();
+        for (name, partitions, object) in objects {
+            copies.push(remote.download(name, partitions, &object).await?);
+        }
+        self.in_thread(|opening| opening.files(copies)).await
     }
-    let mut copies = Vec::new();
-    for (name, partitions, object) in objects {
-        copies.push(remote.download(name, partitions, &object).await?);
-    }
-    let (name, options) = (location.to_owned(), options.clone());
-    in_thread(move || files(&name, copies, &options)).await
-}
 
-async fn stream(location: &str, options: &ReadOptions, batch_size: usize) -> Result<Local> {
-    let live = |schema, arrivals, description| {
-        let table = LiveTable::new(schema, arrivals);
-        Opened { tally: Some(table.tally()), ..Opened::of(table, description) }
-    };
-    match Pipe::open(location, options, batch_size).await? {
-        Pipe::Text(schema, arrivals) => Ok(Local::Ready(live(schema, arrivals, "live text"))),
-        Pipe::Arrow(schema, arrivals) => Ok(Local::Typed(live(schema, arrivals, "live Arrow IPC"))),
-        Pipe::Whole(copy) => {
-            let options = options.clone();
-            in_thread(move || files(&copy.name.clone(), vec![copy], &options)).await
+    async fn stream(&self, batch_size: usize) -> Result<Found> {
+        let live = |schema, arrivals, description| {
+            let table = LiveTable::new(schema, arrivals);
+            OpenedTable { tally: Some(table.tally()), ..OpenedTable::of(table, description) }
+        };
+        let types = Arc::new(LiveTypes::new(name_of(&self.location), &self.options, &self.guesses)?);
+        match Pipe::open(&self.location, &types, batch_size).await? {
+            Pipe::Text(schema, arrivals) => Ok(Found::Ready(OpenedTable {
+                basis: Some(types.basis()),
+                ..live(schema, arrivals, "live text")
+            })),
+            Pipe::Arrow(schema, arrivals) => Ok(Found::Typed(live(schema, arrivals, "live Arrow IPC"))),
+            Pipe::Whole(copy) => self.in_thread(|opening| opening.files(vec![copy])).await,
         }
     }
+
+    fn files(&self, listed: Vec<DataFile>) -> Result<Found> {
+        let found = with_formats(listed, &self.options)?;
+        let files = || found.iter().map(|(file, _)| file.clone()).collect();
+        Ok(match found[0].1 {
+            Format::Parquet => Found::Parquet(files()),
+            Format::Text => Found::Ready(self.text(files())?),
+            Format::ArrowFile | Format::ArrowStream => {
+                Found::Typed(OpenedTable::of(BlockingTable(Arc::new(IpcTable::open(found)?)), "Arrow IPC"))
+            }
+        })
+    }
+
+    fn text(&self, files: Vec<DataFile>) -> Result<OpenedTable> {
+        let table = TextTable::open(name_of(&self.location), files.clone(), &self.options, &self.guesses)?;
+        let (description, basis) = (table.description.clone(), Some(table.basis.clone()));
+        Ok(OpenedTable {
+            text_files: Some(files),
+            basis,
+            ..OpenedTable::of(BlockingTable(Arc::new(table)), description)
+        })
+    }
 }
 
-fn files(name: &str, listed: Vec<DataFile>, options: &ReadOptions) -> Result<Local> {
+/// Fails unless the files can be one table.
+fn with_formats(listed: Vec<DataFile>, options: &ReadOptions) -> Result<Vec<(DataFile, Format)>> {
     let mut found: Vec<(DataFile, Format)> = Vec::new();
     for file in listed {
         let (plain, was_compressed) = bytes::open(&file)?;
@@ -183,15 +216,5 @@ fn files(name: &str, listed: Vec<DataFile>, options: &ReadOptions) -> Result<Loc
         let needs_seeking = was_compressed && matches!(format, Format::Parquet | Format::ArrowFile);
         found.push((if needs_seeking { spool(&file.name, file.partitions, plain)? } else { file }, format));
     }
-    Ok(match found[0].1 {
-        Format::Parquet => Local::Parquet(found.into_iter().map(|(file, _)| file).collect()),
-        Format::Text => Local::Ready(text(name, found.into_iter().map(|(file, _)| file).collect(), options)?),
-        _ => Local::Typed(Opened::of(BlockingTable(Arc::new(IpcTable::open(found)?)), "Arrow IPC")),
-    })
-}
-
-fn text(name: &str, files: Vec<DataFile>, options: &ReadOptions) -> Result<Opened> {
-    let table = TextTable::open(name, files.clone(), options)?;
-    let description = table.description.clone();
-    Ok(Opened { text_files: Some(files), ..Opened::of(BlockingTable(Arc::new(table)), description) })
+    Ok(found)
 }

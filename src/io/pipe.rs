@@ -11,7 +11,6 @@ use super::bytes::{Bytes, Format, decompressed, format_of, spool};
 use super::ipc_frames::stream_reader;
 use super::listing::{DataFile, cannot_read};
 use super::live::Arrivals;
-use super::options::ReadOptions;
 use super::text::{LiveTypes, TextStream};
 
 pub(super) enum Pipe {
@@ -27,10 +26,10 @@ pub(crate) fn name_of(location: &str) -> &str {
 
 impl Pipe {
     /// Waits for the first rows. After `idle_timeout`, the declared types do in their place if they can.
-    pub async fn open(location: &str, options: &ReadOptions, batch_size: usize) -> Result<Self> {
-        let types = Arc::new(LiveTypes::new(name_of(location), options)?);
+    pub async fn open(location: &str, types: &Arc<LiveTypes>, batch_size: usize) -> Result<Self> {
+        let options = &types.options;
         let (sender, mut started) = oneshot::channel();
-        let (own_location, own_types) = (location.to_owned(), Arc::clone(&types));
+        let (own_location, own_types) = (location.to_owned(), Arc::clone(types));
         // Nothing waits for this thread at exit.
         std::thread::spawn(move || sender.send(Self::start(&own_location, &own_types, batch_size)).is_ok());
         let failed = |_| exec_datafusion_err!("the thread that opens an input has failed");

@@ -10,6 +10,7 @@ mod command;
 mod deadline;
 mod docs;
 mod files;
+mod guesses;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod live;

@@ -24,7 +24,9 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::options::{KafkaOptions, KafkaStart};
 use super::reader::{Reader, assign, metadata_fields, passes, place};
-use crate::io::open::{Opened, in_thread};
+use crate::io::guess::Guesses;
+use crate::io::open::in_thread;
+use crate::io::opened::OpenedTable;
 use crate::io::options::ReadOptions;
 use crate::io::text::{Columns, JsonCells, Rules, Survey};
 
@@ -52,22 +54,27 @@ pub(super) struct Topic {
     is_unbounded: bool,
 }
 
-pub(in crate::io) async fn open(address: &str, options: &ReadOptions) -> Result<Opened> {
+pub(in crate::io) async fn open(
+    address: &str,
+    options: &ReadOptions,
+    guesses: &Guesses,
+) -> Result<OpenedTable> {
     let parts = address.split_once('/').filter(|(brokers, topic)| !brokers.is_empty() && !topic.is_empty());
     let Some((brokers, name)) = parts.filter(|_| !address.contains(['@', '?', '\0'])) else {
         return plan_err!("a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in --kafka-config");
     };
     let (brokers, name, options) = (brokers.to_owned(), name.to_owned(), options.clone());
-    let topic = in_thread(move || Topic::open(brokers, name, &options)).await?;
+    let rules = Rules::new(&options, guesses)?;
+    let topic = in_thread(move || Topic::open(brokers, name, &options, rules)).await?;
     let (skipped, description) =
         (Arc::clone(&topic.skipped), format!("JSON messages in {} partitions", topic.partitions.len()));
-    let mut opened = Opened::of(KafkaTable(Arc::new(topic)), description);
+    let mut opened = OpenedTable::of(KafkaTable(Arc::new(topic)), description);
     opened.skipped = Some(skipped);
     Ok(opened)
 }
 
 impl Topic {
-    fn open(brokers: String, name: String, read: &ReadOptions) -> Result<Self> {
+    fn open(brokers: String, name: String, read: &ReadOptions, rules: Arc<Rules>) -> Result<Self> {
         let options = read.kafka.clone();
         let consumer = options.consumer(&brokers)?;
         let unreachable = |error| {
@@ -114,7 +121,6 @@ impl Topic {
         {
             return exec_err!("topic {name} has no partition {id}");
         }
-        let rules = Rules::new(read)?;
         let (declared, mut survey) = (rules.declared_names(), Survey::new(rules));
         survey.start_input(&declared);
         if declared.is_empty() {

@@ -8,6 +8,7 @@ use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
 use crate::io::bytes::{Bytes, peek};
+use crate::io::guess::Guess;
 use crate::io::listing::cannot_read;
 
 /// The detector sees this much, from the first byte beyond ASCII.
@@ -19,6 +20,7 @@ pub(super) struct Decoded {
     source: Bytes,
     /// `None` while the text is ASCII, which every candidate reads alike.
     encoding: Option<&'static Encoding>,
+    is_given: bool,
     /// A live source is not kept waiting for a whole sample.
     is_live: bool,
 }
@@ -35,11 +37,22 @@ impl Decoded {
         };
         let encoding = marked.or(given.map(encoding_named).transpose()?).or(unmarked);
         let source = encoding.into_iter().fold(source, transcoded);
-        Ok(Self { source, encoding, is_live })
+        Ok(Self { source, encoding, is_given: given.is_some(), is_live })
     }
 
     pub fn encoding(&self) -> &'static Encoding {
         self.encoding.unwrap_or(UTF_8)
+    }
+
+    pub fn guess(&self) -> Option<Guess> {
+        let encoding = self.encoding.filter(|encoding| !self.is_given && *encoding != UTF_8)?;
+        let name = encoding.name();
+        Some(if [UTF_16LE, UTF_16BE].contains(&encoding) {
+            Guess::note(name, format!("the text is read as {name}"), "`encoding` says so outright")
+        } else {
+            let finding = format!("the text is not all UTF-8, and is read as {name}");
+            Guess::warning(name, finding, "if letters come out wrong, name the right one with `encoding`")
+        })
     }
 
     fn detect(&mut self, mut sample: Vec<u8>) -> io::Result<()> {

@@ -27,7 +27,7 @@ pub(super) struct Dialect {
     pub comments: Comments,
     /// The header's cells. Without a header they are all empty.
     pub header: Vec<String>,
-    pub has_header: bool,
+    pub header_line: Option<usize>,
     /// The byte and the line at which the rows start.
     pub start: usize,
     pub line: usize,
@@ -104,11 +104,15 @@ impl Dialect {
         let single = read_with(NO_DELIMITER).0;
         // A name without any delimiter over rows such as `12,5` or `2026-03-01 10:00` is one column.
         let is_bare_name =
-            |name: &String| single.has_header && !name.bytes().any(|byte| DELIMITERS.contains(&byte));
+            |name: &String| single.has_header() && !name.bytes().any(|byte| DELIMITERS.contains(&byte));
         Ok(match splits.rev().max_by_key(|(_, merit)| *merit) {
-            Some((split, _)) if split.has_header || !single.header.iter().all(is_bare_name) => split,
+            Some((split, _)) if split.has_header() || !single.header.iter().all(is_bare_name) => split,
             _ => single,
         })
+    }
+
+    pub fn has_header(&self) -> bool {
+        self.header_line.is_some()
     }
 
     /// Whether a line at the start of `text` is a comment whatever its cells are.
@@ -244,7 +248,7 @@ fn lay_out(
             syntax,
             comments: comments.clone(),
             header: names,
-            has_header: header.is_some(),
+            header_line: header.map(|header| header.start.1),
             start,
             line,
             sample_rows: data.len(),
@@ -286,7 +290,7 @@ impl fmt::Display for Dialect {
         write!(
             f,
             ", {}, rows from line {}",
-            if self.has_header { "with a header" } else { "no header" },
+            if self.has_header() { "with a header" } else { "no header" },
             self.line
         )
     }

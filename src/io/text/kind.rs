@@ -10,6 +10,7 @@ use super::declared::parse_schema;
 use super::time_pattern::Pattern;
 use super::times::{self, Moment, Read};
 use super::{JSON_TEXT, TRIM_ZEROS, numbers};
+use crate::io::guess::Guesses;
 use crate::io::options::ReadOptions;
 use crate::io::zone::Zone;
 
@@ -97,6 +98,8 @@ pub(crate) struct Rules {
     pub(super) pattern: Option<Pattern>,
     pub(super) zone: Option<Zone>,
     pub(super) declared: Vec<(String, Kind)>,
+    /// Where to tell what they leave to be guessed.
+    pub(super) guesses: Guesses,
 }
 
 pub(super) const WHICH_FIRST: &str =
@@ -105,7 +108,7 @@ pub(crate) const NO_TIME: &str =
     "is no valid date or time; if its form is unusual, give a pattern with --time-format";
 
 impl Rules {
-    pub fn new(options: &ReadOptions) -> Result<Arc<Self>> {
+    pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
         let mark = match options.decimal {
             None => None,
             Some(mark @ ('.' | ',')) => Some(mark as u8),
@@ -127,7 +130,14 @@ impl Rules {
             }
         };
         let declared = options.schema.as_deref().map(parse_schema).transpose()?.unwrap_or_default();
-        Ok(Arc::new(Self { mark, spelling, pattern, zone: Zone::of(options)?, declared }))
+        Ok(Arc::new(Self {
+            mark,
+            spelling,
+            pattern,
+            zone: Zone::of(options)?,
+            declared,
+            guesses: guesses.clone(),
+        }))
     }
 
     pub fn declared_names(&self) -> Vec<String> {

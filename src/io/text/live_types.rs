@@ -7,6 +7,8 @@ use datafusion::common::{Result, exec_err};
 
 use super::kind::Rules;
 use super::survey::{Columns, Survey};
+use crate::io::guess::Guesses;
+use crate::io::opened::TextBasis;
 use crate::io::options::ReadOptions;
 
 pub(crate) struct LiveTypes {
@@ -14,19 +16,25 @@ pub(crate) struct LiveTypes {
     pub options: ReadOptions,
     pub(super) rules: Arc<Rules>,
     pub(super) header: OnceLock<Vec<String>>,
+    pub(super) header_place: OnceLock<Option<String>>,
     decided: OnceLock<Arc<Columns>>,
 }
 
 impl LiveTypes {
-    pub fn new(name: &str, options: &ReadOptions) -> Result<Self> {
-        let (header, decided) = Default::default();
+    pub fn new(name: &str, options: &ReadOptions, guesses: &Guesses) -> Result<Self> {
+        let (header, header_place, decided) = Default::default();
         Ok(Self {
             name: name.to_owned(),
             options: options.clone(),
-            rules: Rules::new(options)?,
+            rules: Rules::new(options, guesses)?,
             header,
+            header_place,
             decided,
         })
+    }
+
+    pub(in crate::io) fn basis(&self) -> TextBasis {
+        TextBasis { file: self.name.clone(), header: self.header_place.get().cloned().flatten() }
     }
 
     /// Whether the options give the types of all that is known to be compared.

@@ -12,6 +12,7 @@ use super::delimited::{Split, Splitter};
 use super::dialect::{Comments, Dialect};
 use super::json::JsonCells;
 use crate::io::bytes::Bytes;
+use crate::io::guess::Guesses;
 use crate::io::options::ReadOptions;
 
 const SAMPLE_BYTES: usize = 1 << 17;
@@ -65,7 +66,7 @@ impl Records {
             }
             let dialect = Dialect::guess(buffer.unread(), buffer.ended, options)?;
             let has_enough =
-                dialect.sample_rows > usize::from(!live) || (header_is_enough && dialect.has_header);
+                dialect.sample_rows > usize::from(!live) || (header_is_enough && dialect.has_header());
             if has_enough || buffer.ended {
                 break dialect;
             }
@@ -106,6 +107,20 @@ impl Records {
             Shape::Delimited { names, .. } => names,
             Shape::Json(json) => &json.names,
         }
+    }
+
+    /// Which line gives the names, in words.
+    pub fn header_place(&self) -> Option<String> {
+        let Shape::Delimited { dialect, .. } = &self.shape else { return None };
+        Some(match dialect.header_line {
+            Some(line) => format!("line {line} is taken as the header"),
+            None => "no line is taken as the header".to_owned(),
+        })
+    }
+
+    /// Tells what has been guessed so far.
+    pub fn tell(&self, guesses: &Guesses) {
+        self.buffer.source.guess().into_iter().for_each(|guess| guesses.tell(&self.buffer.name, guess));
     }
 
     pub fn is_json(&self) -> bool {

@@ -11,11 +11,13 @@ use super::live_types::LiveTypes;
 use super::records::{Next, Records};
 use super::survey::Survey;
 use crate::io::bytes::Bytes;
+use crate::io::guess::Guesses;
 
 pub(crate) struct TextStream {
     name: String,
     records: Records,
     converter: Converter,
+    guesses: Guesses,
     batch_size: usize,
     /// Rows before a bad one are passed on first.
     failure: Option<DataFusionError>,
@@ -28,6 +30,8 @@ impl TextStream {
         let (name, options, declared) = (types.name.as_str(), &types.options, types.rules.declared_names());
         let mut records = Records::open(name, bytes, options, true, !declared.is_empty())?;
         types.header.get_or_init(|| records.names().to_vec());
+        types.header_place.get_or_init(|| records.header_place());
+        records.tell(&types.rules.guesses);
 
         let mut survey = Survey::new(Arc::clone(&types.rules));
         let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
@@ -48,7 +52,8 @@ impl TextStream {
         }
         let all: Vec<usize> = (0..schema.fields().len()).collect();
         let converter = Converter::new(columns, &all, Arc::clone(&schema), !lists_fields);
-        Ok(Self { name: name.to_owned(), records, converter, batch_size, failure: None, schema })
+        let guesses = types.rules.guesses.clone();
+        Ok(Self { name: name.to_owned(), records, converter, guesses, batch_size, failure: None, schema })
     }
 
     /// Converts every row that has been read, and waits only if there is none.
@@ -93,6 +98,7 @@ impl Iterator for TextStream {
         let mut batches = Vec::new();
         if self.failure.is_none() {
             self.failure = self.convert(&mut batches).err();
+            self.records.tell(&self.guesses);
         }
         if self.converter.rows > 0 {
             match self.converter.finish() {

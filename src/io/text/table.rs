@@ -15,7 +15,9 @@ use super::survey::{Columns, Survey};
 use crate::io::blocking_table::{Batches, ReadBatches};
 use crate::io::bytes::decompressed;
 use crate::io::fingerprint::Fingerprint;
+use crate::io::guess::Guesses;
 use crate::io::listing::{DataFile, cannot_read};
+use crate::io::opened::TextBasis;
 use crate::io::options::ReadOptions;
 
 #[derive(Debug)]
@@ -27,6 +29,7 @@ pub(crate) struct TextTable {
     columns: Arc<Columns>,
     /// How the first file is laid out.
     pub description: String,
+    pub(in crate::io) basis: TextBasis,
 }
 
 fn records<R: Read + Send + 'static>(
@@ -40,9 +43,14 @@ fn records<R: Read + Send + 'static>(
 
 impl TextTable {
     /// Reads every file through, to decide the types.
-    pub(in crate::io) fn open(name: &str, files: Vec<DataFile>, options: &ReadOptions) -> Result<Self> {
-        let rules = Rules::new(options)?;
-        let (mut survey, mut description) = (Survey::new(Arc::clone(&rules)), None);
+    pub(in crate::io) fn open(
+        name: &str,
+        files: Vec<DataFile>,
+        options: &ReadOptions,
+        guesses: &Guesses,
+    ) -> Result<Self> {
+        let rules = Rules::new(options, guesses)?;
+        let (mut survey, mut first) = (Survey::new(Arc::clone(&rules)), None);
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
             let mut records = records(file, options, |opened| fingerprint.record(opened))?;
@@ -62,7 +70,8 @@ impl TextTable {
                 }
             }
             survey.see_partitions(&file.partitions);
-            description.get_or_insert_with(|| records.to_string());
+            records.tell(guesses);
+            first.get_or_insert_with(|| (records.to_string(), records.header_place()));
         }
         let is_json = options.input_format.as_deref() == Some("jsonl")
             || [".json", ".ndjson"].iter().any(|ending| files[0].name.contains(ending));
@@ -75,12 +84,14 @@ impl TextTable {
                 "{name} is empty, without even a header; name its columns with --columns or --schema"
             );
         }
+        let (description, header) = first.unwrap_or_default();
         Ok(Self {
+            basis: TextBasis { file: files[0].name.clone(), header },
             files,
             fingerprints,
             options: options.clone(),
             columns,
-            description: description.unwrap_or_default(),
+            description,
         })
     }
 }

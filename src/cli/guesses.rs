@@ -1,0 +1,41 @@
+//! Shows what the reader guessed, with its options spelled as flags.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::progress::Notes;
+use crate::io::Guess;
+
+pub(super) fn as_flag(option: &str) -> String {
+    match option {
+        "header=false" => "--no-header".to_owned(),
+        "header=true" => "--header".to_owned(),
+        _ => format!("--{}", option.replace('_', "-").replace('=', " ")),
+    }
+}
+
+pub(super) fn line(guess: &Guess) -> String {
+    format!("{}: {}", if guess.is_warning() { "warning" } else { "note" }, guess.spelled(as_flag))
+}
+
+/// Prints each guess once, though a file may be opened for both sides.
+#[derive(Clone)]
+pub(super) struct Teller {
+    notes: Notes,
+    is_quiet: bool,
+    told: Arc<Mutex<HashSet<String>>>,
+}
+
+impl Teller {
+    pub fn new(notes: Notes, is_quiet: bool) -> Self {
+        Self { notes, is_quiet, told: Arc::default() }
+    }
+
+    pub fn tell(&self, guess: &Guess) {
+        let line = line(guess);
+        let is_new = self.told.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone());
+        if is_new && (guess.is_warning() || !self.is_quiet) {
+            self.notes.print(&line);
+        }
+    }
+}

@@ -1,0 +1,66 @@
+//! What the reader guesses, it tells.
+
+use datafusion_timejoin::{OpenedTable, ReadOptions};
+
+use crate::process::Folder;
+use crate::tables::session;
+
+/// The lines about `a.csv` on standard error, when it is read whole.
+fn told(bytes: impl AsRef<[u8]>, flags: &str) -> Vec<String> {
+    let folder = Folder::new(&[]);
+    folder.write("a.csv", bytes);
+    let ran = folder.run(&format!("sql --table a=a.csv 'FROM a' {flags}")).ok();
+    ran.err.lines().map(str::to_owned).collect()
+}
+
+/// One line tells the guess. `--quiet` hides it if it is a note, and `settled_by` always does.
+#[track_caller]
+fn tells(bytes: impl AsRef<[u8]>, level: &str, words: &[&str], settled_by: &str) {
+    let (lines, flag) = (told(&bytes, ""), settled_by.split(' ').next().unwrap());
+    let [line] = &lines[..] else { panic!("{lines:?}") };
+    assert!(line.starts_with(&format!("{level}: a.csv: ")), "{line}");
+    assert!(words.iter().chain([&flag]).all(|word| line.contains(word)), "{line}");
+    assert_eq!(told(&bytes, "--quiet").len(), usize::from(level == "warning"));
+    assert_eq!(told(&bytes, settled_by), [""; 0]);
+}
+
+#[test]
+fn a_plain_file_needs_no_word() {
+    for text in ["k,t,v\né,2026-03-01T10:00:00Z,1.500\n", "\u{feff}k\tt\r\na\t1\r\n", "{\"t\": 1.500}\n"] {
+        assert_eq!(told(text, ""), [""; 0]);
+    }
+}
+
+#[test]
+fn another_encoding_is_told() {
+    tells(b"k,t\ncaf\xe9,1\n", "warning", &["windows-1252"], "--encoding windows-1252");
+    let wide: Vec<u8> = "\u{feff}k,t\na,1\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    tells(wide, "note", &["UTF-16LE"], "--encoding utf-16le");
+}
+
+#[tokio::test]
+async fn rust_and_inspect_get_the_same_guesses_and_files_share_one() {
+    let folder = Folder::new(&[]);
+    ["x/1.csv", "x/2.csv", "x/3.csv"].iter().for_each(|name| folder.write(name, b"k,t\ncaf\xe9,1\n"));
+    let path = folder.path().join("x");
+    let opened =
+        OpenedTable::open(&session(8, 1), path.to_str().unwrap(), &ReadOptions::new()).await.unwrap();
+    let [guess] = &opened.guesses()[..] else { panic!("{:?}", opened.guesses()) };
+    assert!(guess.is_warning() && guess.file().ends_with("x/1.csv"));
+    assert!(guess.to_string().ends_with("name the right one with `encoding`"), "{guess}");
+    assert!(
+        folder.run("inspect x").ok().out.contains("warning: x/1.csv (and 2 more): the text is not all UTF-8")
+    );
+}
+
+#[test]
+fn an_unknown_column_comes_with_the_line_of_the_header() {
+    let folder = Folder::new(&[("a.csv", "Report\nx,y\nk,t\na,1\n"), ("b.csv", "k,t\na,1\n")]);
+    let words = ["a.csv: line 2 is taken as the header", "--skip-lines"];
+    let ran = folder.run("window a.csv b.csv --time t --within 1 --quiet");
+    assert!(!ran.err.contains("b.csv"), "{}", ran.err);
+    ran.fails(2, &words);
+    folder.run("sql --table a=a.csv 'SELECT t FROM a'").fails(2, &words);
+    let live = folder.feed("window - b.csv --time t --within 1 --sorted", "x,y\na,1\n");
+    live.fails(2, &["standard input: line 1 is taken as the header"]);
+}
