@@ -38,6 +38,8 @@ pub struct ReadOptions {
     pub(crate) timezone: Option<String>,
     pub(crate) clock_change: ClockChange,
     pub(crate) live: bool,
+    /// The line end of text that we wrote ourselves.
+    pub(crate) newline: Option<u8>,
     /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
     pub(crate) computed_with: Option<Vec<String>>,
     /// The join's keys and times. They are the columns of JSON Lines without any row.

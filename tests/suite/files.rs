@@ -1,7 +1,10 @@
 //! Files as people save them.
 
+use std::sync::LazyLock;
+
 use chrono::{DateTime, NaiveDateTime};
 use datafusion::common::Result;
+use datafusion::prelude::SessionContext;
 use datafusion_timejoin::{ClockChange, ReadOptions, open_table};
 use fastrand::Rng;
 
@@ -10,10 +13,11 @@ use crate::random::pick;
 use crate::tables::{lines, plan_of, query, session};
 
 /// The column names, and then the rows.
-async fn read(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Vec<String>> {
-    let (file, ctx) = (tempfile::NamedTempFile::new()?, session(8192, 1));
+pub async fn read(bytes: impl AsRef<[u8]>, options: &ReadOptions) -> Result<Vec<String>> {
+    static SESSION: LazyLock<SessionContext> = LazyLock::new(|| session(8192, 1));
+    let (file, ctx) = (tempfile::NamedTempFile::new()?, &*SESSION);
     std::fs::write(&file, bytes)?;
-    let table = open_table(&ctx, file.path().to_str().unwrap(), options).await?;
+    let table = open_table(ctx, file.path().to_str().unwrap(), options).await?;
     let header =
         table.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>().join(" ");
     Ok([vec![header], lines(&ctx.read_table(table)?.collect().await?)].concat())
@@ -355,4 +359,51 @@ fn an_input_without_rows_joins_with_any_types() {
             ["k,2026-01-01,"]
         );
     }
+}
+
+#[tokio::test]
+async fn a_block_further_down_does_not_displace_the_table() {
+    let notes = "\nNotes,unit,source,since\n".to_owned() + &"rain,mm,gauge,1990\n".repeat(40);
+    for table in ["t,v\n2026-03-01,a\n2026-03-02,b\n", "k,t,v\na,1,x\nb,2,y\n", "1,x\n2,y\n3,z\n"] {
+        let error = read(format!("{table}{notes}"), &ReadOptions::new()).await.unwrap_err().to_string();
+        assert!(error.contains("line 5: 'Notes,unit,source,since' has 4 cells"), "{error}");
+    }
+    let spaced = read("t,v\n1 2 3,a\n4 5 6,b\n", &ReadOptions::new()).await.unwrap();
+    assert_eq!(spaced, ["t v", "1 2 3 a", "4 5 6 b"]);
+}
+
+#[tokio::test]
+async fn a_fields_line_is_the_header() {
+    for text in [
+        "#separator \\x09\n#fields\tt\tv\n#types\ttime\tstring\n1\ta\n#close\t2026-03-01\n",
+        "#Version: 1.0\r\n#Fields: t v\r\n#Fields: t v\r\n1 a\r\n",
+        "#Version: 1.0\n#Fields: t v\n1\ta\n",
+        "#Fields: t,v\n1,a\n",
+    ] {
+        assert_eq!(read(text, &ReadOptions::new()).await.unwrap(), ["t v", "1 a"], "{text}");
+    }
+    let changed = read("#Fields: t v\n1 a\n#Fields: v t\nb 2\n", &ReadOptions::new()).await;
+    assert!(changed.unwrap_err().to_string().contains("line 3: the fields change"));
+}
+
+#[tokio::test]
+async fn two_quotes_are_null_unless_declared_text_is_quoted_sparingly() {
+    let text = || ReadOptions::new().schema("v TEXT");
+    for (file, options, expected) in [
+        ("n\n1\n\"\"\n\n3\n", ReadOptions::new(), "n/1/NULL/3"),
+        ("v\n\"\"\n", text(), "v/NULL"),
+        ("n,v\n1,\"\"\n", ReadOptions::new(), "n v/1 NULL"),
+        ("n,v\n1,\"\"\n,\"\"\n2,\n", text(), "n v/1 /NULL /2 NULL"),
+        ("n,v\n\"1\",\"\"\n\"\",\"\"\n", text(), "n v/1 NULL"),
+    ] {
+        assert_eq!(read(file, &options).await.unwrap().join("/"), expected, "{file}");
+    }
+}
+
+#[tokio::test]
+async fn endless_comments_are_refused_and_can_be_skipped() {
+    let text = "# note\n".repeat(150_000) + "k,t\na,1\n";
+    let error = read(&text, &ReadOptions::new()).await.unwrap_err().to_string();
+    assert!(error.contains("limit of 100000 lines") && error.contains("--skip-lines"), "{error}");
+    assert_eq!(read(&text, &ReadOptions::new().skip_lines(150_000)).await.unwrap(), ["k t", "a 1"]);
 }

@@ -64,3 +64,40 @@ fn an_unknown_column_comes_with_the_line_of_the_header() {
     let live = folder.feed("window - b.csv --time t --within 1 --sorted", "x,y\na,1\n");
     live.fails(2, &["standard input: line 1 is taken as the header"]);
 }
+
+#[test]
+fn lines_above_the_table_are_a_note_unless_they_could_be_rows() {
+    tells("Statement\nMarch\n\nk,t\na,1\n", "note", &["2 lines", "line 1: 'Statement'"], "--skip-lines 3");
+    tells("# by hand\nk,t\na,1\n", "note", &["1 line"], "--skip-lines 1");
+    tells(
+        "Report\n# x,9\nk,t\na,1\n",
+        "warning",
+        &["2 lines", "line 2 could be a row: '# x,9'"],
+        "--skip-lines 2",
+    );
+    tells("id,n\na,1\n\nk,t,v\nb,2,x\n", "warning", &["line 2 could be a row: 'a,1'"], "--skip-lines 3");
+    tells("# note\n".repeat(500) + "k,t\na,1\n", "note", &["500 lines"], "--skip-lines 500");
+    assert_eq!(told("% note\nk,t\n% more\na,1\n", "--comment %"), [""; 0]);
+}
+
+#[test]
+fn a_comment_among_the_rows_is_a_warning() {
+    let text = "k,t\na,1\n##promo,2\n# 5,3\n#odd\nb,4\n";
+    tells(text, "warning", &["3 lines", "line 3: '##promo,2'"], "--comment '#'");
+
+    let folder = Folder::new(&[("b.csv", "k,t\na,1\n")]);
+    let live = folder.feed("window - b.csv --time t --within 1 --sorted --quiet", text).ok();
+    assert!(
+        live.err.contains("standard input: 3 lines are skipped") && live.err.lines().count() == 1,
+        "{}",
+        live.err
+    );
+}
+
+#[test]
+fn a_guessed_header_is_told() {
+    tells("a,1\nb,2\n", "note", &["line 1 is taken as a row"], "--columns k,t");
+    tells("# k t\na 1\n", "note", &["comment on line 1"], "--header");
+    tells("a,unknown,5\nb,2,6\n", "warning", &["line 1", "'a,unknown,5'"], "--no-header");
+    assert!(told("a,x\nb,y\n", "--columns k,v --quiet")[0].contains("though it could be a row"));
+}

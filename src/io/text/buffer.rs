@@ -22,11 +22,22 @@ pub(super) struct Buffer {
     pub start: usize,
     pub line: usize,
     pub ended: bool,
+    /// Otherwise one shows that the bytes are no text.
+    pub allows_zero_bytes: bool,
 }
 
 impl Buffer {
     pub fn new(name: &str, source: Decoded) -> Self {
-        Self { name: name.to_owned(), source, text: Vec::new(), checked: 0, start: 0, line: 1, ended: false }
+        Self {
+            name: name.to_owned(),
+            source,
+            text: Vec::new(),
+            checked: 0,
+            start: 0,
+            line: 1,
+            ended: false,
+            allows_zero_bytes: false,
+        }
     }
 
     pub fn unread(&self) -> &[u8] {
@@ -45,6 +56,14 @@ impl Buffer {
         let len = memchr(newline, unread).map(|end| end + 1).or(last)?;
         (self.start, self.line) = (self.start + len, self.line + 1);
         Some(&self.text[self.start - len..self.start])
+    }
+
+    /// Reads until so many bytes are unread, or there are no more, or no more fit.
+    pub fn fill_to(&mut self, wanted: usize) -> Result<()> {
+        while !self.ended && !self.is_full() && self.unread().len() < wanted {
+            self.fill()?;
+        }
+        Ok(())
     }
 
     /// Reads once more from the source. It drops what has been consumed.
@@ -84,7 +103,7 @@ impl Buffer {
         let may_be_replaced = ![UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);
         let replaced = may_be_replaced.then(|| memmem::find(new, "\u{fffd}".as_bytes())).flatten();
 
-        let (at, problem) = if let Some(at) = memchr(0, new) {
+        let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
             (at, "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC".into())
         } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
             (at, format!("this is not {} text; name its encoding with --encoding", encoding.name()))

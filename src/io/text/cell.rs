@@ -6,6 +6,8 @@ pub(super) const MOST_COLUMNS: usize = 20_000;
 pub(crate) enum Form {
     /// Text of unknown type. Empty, it is NULL.
     Plain,
+    /// `""`: empty text in a column that is declared as text, and NULL in any other.
+    EmptyText,
     JsonString,
     JsonNested,
 }
@@ -21,7 +23,7 @@ impl Cell {
     pub const NULL: Self = Self { start: 0, end: 0, form: Form::Plain };
 
     pub fn is_null(self) -> bool {
-        self.start == self.end && self.form == Form::Plain
+        self.start == self.end && matches!(self.form, Form::Plain | Form::EmptyText)
     }
 }
 
@@ -32,6 +34,13 @@ pub(crate) struct Record<'a> {
     /// Within an input, names are only ever added.
     pub names: &'a [String],
     pub line: usize,
+}
+
+pub(super) enum Next<'a> {
+    Row(Record<'a>),
+    /// The next row is not all in the buffer, and reading more may have to wait.
+    NeedsMore,
+    End,
 }
 
 /// A cell or a row as a message shows it: short, and without control characters.

@@ -71,7 +71,9 @@ impl Converter {
             let kind = columns.kinds[*column];
             let builder = match kind {
                 Kind::Null => Builder::Nulls,
-                Kind::Text | Kind::AsTyped | Kind::Json => Builder::Text(BinaryViewBuilder::with_capacity(0)),
+                Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => {
+                    Builder::Text(BinaryViewBuilder::with_capacity(0))
+                }
                 Kind::Boolean => Builder::Boolean(BooleanBuilder::with_capacity(0)),
                 Kind::Integer { .. } | Kind::Time { .. } => Builder::Count(Int64Builder::with_capacity(0)),
                 Kind::Decimal { .. } => Builder::Decimal(Decimal128Builder::with_capacity(0)),
@@ -209,8 +211,9 @@ fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Result<Value,
     };
     let exact = |mark, places| lenient(mark)?.exact()?.at(places);
     match kind {
-        Kind::Text | Kind::Json => {
-            Ok(if cell.is_empty() && form == Form::Plain { Value::Null } else { Value::Text })
+        Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
+        Kind::Text | Kind::DeclaredText | Kind::Json => {
+            Ok(if cell.is_empty() && form != Form::JsonString { Value::Null } else { Value::Text })
         }
         _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
         Kind::AsTyped => Ok(Value::Text),

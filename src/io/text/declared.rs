@@ -42,7 +42,9 @@ fn kind_of(data_type: &DataType) -> Result<Kind> {
         })
     };
     let kind = match data_type {
-        DataType::Text | DataType::Varchar(_) | DataType::String(_) | DataType::Char(_) => Some(Kind::Text),
+        DataType::Text | DataType::Varchar(_) | DataType::String(_) | DataType::Char(_) => {
+            Some(Kind::DeclaredText)
+        }
         DataType::JSON => Some(Kind::Json),
         DataType::Boolean | DataType::Bool => Some(Kind::Boolean),
         DataType::BigInt(_) | DataType::Int(_) | DataType::Integer(_) | DataType::Int64 => {

@@ -40,6 +40,8 @@ pub(super) struct Splitter {
     /// The last row's cells, without their quotes.
     pub text: Vec<u8>,
     pub cells: Vec<Cell>,
+    /// Some row has had a cell of `""`.
+    pub has_empty_text: bool,
 }
 
 /// The bytes of one cell in the input, and in the splitter's text.
@@ -56,7 +58,13 @@ impl Splitter {
             .quoting(syntax.quote.is_some())
             .quote(syntax.quote.unwrap_or(b'"'))
             .build();
-        let mut splitter = Self { syntax, reader: Box::new(reader), text: Vec::new(), cells: Vec::new() };
+        let mut splitter = Self {
+            syntax,
+            reader: Box::new(reader),
+            text: Vec::new(),
+            cells: Vec::new(),
+            has_empty_text: false,
+        };
         splitter.end_cell();
         splitter
     }
@@ -112,7 +120,9 @@ impl Splitter {
                     false => cell = self.read_with_its_quotes(typed, start),
                 }
             }
-            self.cells.push(Cell { start, end: start + cell.written, form: Form::Plain });
+            let form = if cell.written == 0 && !typed.is_empty() { Form::EmptyText } else { Form::Plain };
+            self.has_empty_text |= form == Form::EmptyText;
+            self.cells.push(Cell { start, end: start + cell.written, form });
 
             (at, start) = (self.after_padding(input, at + cell.read), start + cell.written);
             match input.get(at) {

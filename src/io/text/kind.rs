@@ -67,6 +67,8 @@ pub(super) enum Spelling {
 pub(super) enum Kind {
     Null,
     Text,
+    /// Text that is declared so, and may be empty.
+    DeclaredText,
     /// Numbers or times that nothing is computed with: text, with `NA` as NULL.
     AsTyped,
     Json,
@@ -192,7 +194,7 @@ impl Rules {
     pub(super) fn field(&self, name: &str, kind: Kind) -> Field {
         let data_type = match kind {
             Kind::Null => DataType::Null,
-            Kind::Text | Kind::AsTyped | Kind::Json => DataType::Utf8View,
+            Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => DataType::Utf8View,
             Kind::Boolean => DataType::Boolean,
             Kind::Integer { .. } => DataType::Int64,
             Kind::Decimal { precision, places, .. } => DataType::Decimal128(precision, places as i8),

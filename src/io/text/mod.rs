@@ -9,6 +9,7 @@ mod convert;
 mod declared;
 mod decoding;
 mod delimited;
+mod delimited_rows;
 mod dialect;
 mod evidence;
 mod json;

@@ -1,15 +1,14 @@
 //! The rows of one text input, as cells with column names.
 
-use std::collections::HashSet;
 use std::fmt;
 
 use datafusion::common::{Result, exec_err};
 
 use super::buffer::Buffer;
-use super::cell::{Cell, MOST_COLUMNS, Record, excerpt};
+use super::cell::Next;
 use super::decoding::Decoded;
-use super::delimited::{Split, Splitter};
-use super::dialect::{Comments, Dialect};
+use super::delimited_rows::DelimitedRows;
+use super::dialect::{Dialect, Head, MOST_IDLE_LINES, Place, newline_of};
 use super::json::JsonCells;
 use crate::io::bytes::Bytes;
 use crate::io::guess::Guesses;
@@ -18,15 +17,16 @@ use crate::io::options::ReadOptions;
 const SAMPLE_BYTES: usize = 1 << 17;
 
 enum Shape {
-    Delimited { dialect: Dialect, names: Vec<String>, splitter: Splitter, short_rows: bool },
+    Delimited(Box<DelimitedRows>),
     Json(JsonCells),
 }
 
-pub(super) enum Next<'a> {
-    Row(Record<'a>),
-    /// The next row is not all in the buffer, and reading more may have to wait.
-    NeedsMore,
-    End,
+/// Whether more text can be had at once.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Pace {
+    Stored,
+    /// It is sampled only as far as its first row of data, or its header if any type is declared.
+    Live,
 }
 
 pub(super) struct Records {
@@ -35,84 +35,77 @@ pub(super) struct Records {
 }
 
 impl Records {
-    /// A live input is sampled only as far as its first row of data, or its header if `header_is_enough`.
+    /// `declared` are the names that the options give types for.
     pub fn open(
         name: &str,
         bytes: Bytes,
         options: &ReadOptions,
-        live: bool,
-        header_is_enough: bool,
+        declared: &[String],
+        pace: Pace,
     ) -> Result<Self> {
-        let mut buffer = Buffer::new(name, Decoded::new(name, bytes, options.encoding.as_deref(), live)?);
-        let mut wanted = if live { 1 } else { SAMPLE_BYTES };
+        let is_live = pace == Pace::Live;
+        let mut buffer = Buffer::new(name, Decoded::new(name, bytes, options.encoding.as_deref(), is_live)?);
+        buffer.allows_zero_bytes = !declared.is_empty();
+        let wanted = if is_live { 1 } else { SAMPLE_BYTES };
+        buffer.fill_to(wanted)?;
+        if is_json(&mut buffer, options)? {
+            return Ok(Self { buffer, shape: Shape::Json(JsonCells::default()) });
+        }
+        skip_lines(&mut buffer, options)?;
+        buffer.fill_to(wanted)?;
+
         let dialect = loop {
-            while !buffer.ended
-                && (buffer.unread().len() < wanted || buffer.unread().trim_ascii_start().is_empty())
-            {
-                buffer.fill()?;
+            let start = Place { byte: 0, line: buffer.line };
+            let dialect = Dialect::guess(
+                Head { text: buffer.unread(), ended: buffer.ended, start },
+                options,
+                declared,
+            )?;
+            if dialect.is_final && dialect.is_barren {
+                let problem = format!(
+                    "no row within the limit of {MOST_IDLE_LINES} lines; if there is one, give --skip-lines"
+                );
+                return Err(buffer.error(problem));
             }
-            let is_json = match (options.input_format.as_deref(), buffer.unread().trim_ascii_start()) {
-                (Some(format), _) => format == "jsonl",
-                (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
-                    return exec_err!(
-                        "{name} is one JSON array, but JSON Lines has one object on each line: convert it with jq -c '.[]'"
-                    );
-                }
-                (None, [b'{', rest @ ..]) => matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..]),
-                (None, _) => false,
-            };
-            if is_json {
-                return Ok(Self { buffer, shape: Shape::Json(JsonCells::default()) });
-            }
-            let dialect = Dialect::guess(buffer.unread(), buffer.ended, options)?;
-            let has_enough =
-                dialect.sample_rows > usize::from(!live) || (header_is_enough && dialect.has_header());
-            if has_enough || buffer.ended {
+            let header_will_do =
+                is_live && !declared.is_empty() && dialect.has_header() && !dialect.has_fields_line;
+            let is_all_we_get =
+                buffer.ended || dialect.is_final || (buffer.is_full() && !dialect.header.is_empty());
+            if dialect.sample_rows > usize::from(!is_live) || header_will_do || is_all_we_get {
                 break dialect;
             }
-            wanted = buffer.unread().len() + if live { 1 } else { buffer.unread().len() };
+            let known = buffer.unread().len();
+            buffer.fill()?;
+            buffer.fill_to(if is_live { known + 1 } else { 2 * known })?;
         };
-        (buffer.start, buffer.line) = (dialect.start, dialect.line);
-        if dialect.header.len() > MOST_COLUMNS {
-            return exec_err!(
-                "{name} has {} columns, more than the limit of {MOST_COLUMNS}",
-                dialect.header.len()
-            );
-        }
-        if !options.columns.is_empty()
-            && !dialect.header.is_empty()
-            && options.columns.len() != dialect.header.len()
-        {
-            return exec_err!(
-                "--columns gives {} names, but {name} has {} columns",
-                options.columns.len(),
-                dialect.header.len()
-            );
-        }
-        let names = unique_names(if options.columns.is_empty() { &dialect.header } else { &options.columns });
-        Ok(Self {
-            buffer,
-            shape: Shape::Delimited {
-                splitter: Splitter::new(dialect.syntax),
-                dialect,
-                names,
-                short_rows: options.short_rows,
-            },
-        })
+        (buffer.start, buffer.line) = (buffer.start + dialect.start.byte, dialect.start.line);
+        Ok(Self { buffer, shape: Shape::Delimited(Box::new(DelimitedRows::new(name, dialect, options)?)) })
     }
 
     /// The columns known before any row is read.
     pub fn names(&self) -> &[String] {
         match &self.shape {
-            Shape::Delimited { names, .. } => names,
+            Shape::Delimited(rows) => &rows.names,
             Shape::Json(json) => &json.names,
         }
     }
 
+    fn delimited(&self) -> Option<&DelimitedRows> {
+        if let Shape::Delimited(rows) = &self.shape { Some(rows) } else { None }
+    }
+
+    /// `None` for JSON.
+    pub fn delimiter(&self) -> Option<u8> {
+        self.delimited().map(|rows| rows.dialect.syntax.delimiter)
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.delimited().is_none()
+    }
+
     /// Which line gives the names, in words.
     pub fn header_place(&self) -> Option<String> {
-        let Shape::Delimited { dialect, .. } = &self.shape else { return None };
-        Some(match dialect.header_line {
+        Some(match self.delimited()?.dialect.header_line {
             Some(line) => format!("line {line} is taken as the header"),
             None => "no line is taken as the header".to_owned(),
         })
@@ -120,111 +113,69 @@ impl Records {
 
     /// Tells what has been guessed so far.
     pub fn tell(&self, guesses: &Guesses) {
-        self.buffer.source.guess().into_iter().for_each(|guess| guesses.tell(&self.buffer.name, guess));
-    }
-
-    pub fn is_json(&self) -> bool {
-        matches!(self.shape, Shape::Json(_))
-    }
-
-    pub fn commas_separate(&self) -> bool {
-        matches!(&self.shape, Shape::Delimited { dialect, .. } if dialect.syntax.delimiter == b',')
+        let about_layout = self.delimited().into_iter().flat_map(DelimitedRows::guesses);
+        for guess in self.buffer.source.guess().into_iter().chain(about_layout) {
+            guesses.tell(&self.buffer.name, guess);
+        }
     }
 
     /// The next row in the buffer.
     #[inline]
     pub fn next(&mut self) -> Result<Next<'_>> {
-        let buffer = &mut self.buffer;
+        let (buffer, json) = match &mut self.shape {
+            Shape::Delimited(rows) => return rows.next(&mut self.buffer),
+            Shape::Json(json) => (&mut self.buffer, json),
+        };
         let nothing = if buffer.ended { Next::End } else { Next::NeedsMore };
-        match &mut self.shape {
-            Shape::Json(json) => loop {
-                let line = buffer.line;
-                let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else {
-                    return Ok(nothing);
-                };
-                if !object.is_empty() {
-                    return json
-                        .split(object, line)
-                        .map(Next::Row)
-                        .or_else(|problem| exec_err!("{}, line {line}: {problem}", buffer.name));
-                }
-            },
-            Shape::Delimited { dialect, names, splitter, short_rows } => {
-                loop {
-                    let syntax = dialect.syntax;
-                    if buffer.unread().is_empty() {
-                        return Ok(nothing);
-                    }
-                    if Dialect::is_surely_comment(&dialect.comments, buffer.unread()) {
-                        match buffer.take_line(syntax.newline) {
-                            Some(_) => continue,
-                            None => return Ok(nothing),
-                        }
-                    }
-                    let (len, lines) = match splitter.split(buffer.unread(), buffer.ended) {
-                    Split::Row { len, lines } => (len, lines),
-                    Split::TooWide => return Err(buffer.error(format!("more cells than the limit of {MOST_COLUMNS}"))),
-                    Split::NeedsMore => return Ok(nothing),
-                    Split::OpenQuote => return Err(buffer.error("a quote opens and never closes; if quotes are plain text here, give --quote none")),
-                };
-                    let cells = &mut splitter.cells;
-                    let filled = cells.iter().rposition(|cell| !cell.is_null()).map_or(0, |last| last + 1);
-                    let misfits = filled > names.len() || (cells.len() < names.len() && !*short_rows);
-                    let is_comment =
-                        misfits && dialect.comments == Comments::Guessed && buffer.unread()[0] == b'#';
-                    if misfits && filled > 0 && !is_comment {
-                        let advice = if filled > names.len() {
-                            "a cell that holds the separator needs quotes"
-                        } else {
-                            "if the missing ones are empty, give --short-rows"
-                        };
-                        let row = excerpt(&buffer.unread()[..len]);
-                        return Err(buffer.error(format!(
-                            "'{row}' has {} cells, but the table has {} columns; {advice}",
-                            cells.len(),
-                            names.len()
-                        )));
-                    }
-                    let line = buffer.line;
-                    (buffer.start, buffer.line) = (buffer.start + len, line + lines);
-                    if filled > 0 && !is_comment {
-                        cells.resize(names.len(), Cell::NULL);
-                        return Ok(Next::Row(Record {
-                            text: &splitter.text,
-                            cells: &splitter.cells,
-                            names,
-                            line,
-                        }));
-                    }
-                }
+        loop {
+            let line = buffer.line;
+            let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else { return Ok(nothing) };
+            if !object.is_empty() {
+                let record = json.split(object, line);
+                return record
+                    .map(Next::Row)
+                    .or_else(|problem| exec_err!("{}, line {line}: {problem}", buffer.name));
             }
         }
     }
 }
 
-fn unique_names(header: &[String]) -> Vec<String> {
-    let (given, mut taken): (HashSet<_>, HashSet<String>) = (header.iter().collect(), HashSet::new());
-    let name = |(place, name): (usize, &String)| {
-        let mut unique = name.clone();
-        if unique.is_empty() || taken.contains(&unique) {
-            unique = format!("{}_{}", if name.is_empty() { "column" } else { name }, place + 1);
-            while given.contains(&unique) || taken.contains(&unique) {
-                unique.push('_');
-            }
+fn is_json(buffer: &mut Buffer, options: &ReadOptions) -> Result<bool> {
+    while !buffer.ended && matches!(buffer.unread().trim_ascii(), [] | [b'[']) {
+        buffer.fill()?;
+    }
+    Ok(match (options.input_format.as_deref(), buffer.unread().trim_ascii_start()) {
+        (Some(format), _) => format == "jsonl",
+        (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
+            return exec_err!(
+                "{} is one JSON array, but JSON Lines has one object on each line: convert it with jq -c '.[]'",
+                buffer.name
+            );
         }
-        taken.insert(unique.clone());
-        unique
-    };
-    header.iter().enumerate().map(name).collect()
+        (None, [b'{', rest @ ..]) => matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..]),
+        (None, _) => false,
+    })
+}
+
+fn skip_lines(buffer: &mut Buffer, options: &ReadOptions) -> Result<()> {
+    let last = options.skip_lines.unwrap_or(0);
+    while buffer.line <= last {
+        let newline = options.newline.unwrap_or_else(|| newline_of(buffer.unread()));
+        while buffer.line <= last && buffer.take_line(newline).is_some() {}
+        if buffer.ended || buffer.line > last {
+            break;
+        }
+        buffer.fill()?;
+    }
+    Ok(())
 }
 
 impl fmt::Display for Records {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.shape {
-            Shape::Delimited { dialect, .. } => {
-                write!(f, "{} text, {dialect}", self.buffer.source.encoding().name())
-            }
-            Shape::Json(_) => write!(f, "{} JSON Lines", self.buffer.source.encoding().name()),
+        let encoding = self.buffer.source.encoding().name();
+        match self.delimited() {
+            Some(rows) => write!(f, "{encoding} text, {}", rows.dialect),
+            None => write!(f, "{encoding} JSON Lines"),
         }
     }
 }

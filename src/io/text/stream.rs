@@ -6,9 +6,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
+use super::cell::Next;
 use super::convert::Converter;
 use super::live_types::LiveTypes;
-use super::records::{Next, Records};
+use super::records::{Pace, Records};
 use super::survey::Survey;
 use crate::io::bytes::Bytes;
 use crate::io::guess::Guesses;
@@ -28,7 +29,7 @@ impl TextStream {
     /// Waits for the first row, unless the options give the types.
     pub(in crate::io) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
         let (name, options, declared) = (types.name.as_str(), &types.options, types.rules.declared_names());
-        let mut records = Records::open(name, bytes, options, true, !declared.is_empty())?;
+        let mut records = Records::open(name, bytes, options, &declared, Pace::Live)?;
         types.header.get_or_init(|| records.names().to_vec());
         types.header_place.get_or_init(|| records.header_place());
         records.tell(&types.rules.guesses);
@@ -38,7 +39,7 @@ impl TextStream {
         let needs_a_row =
             !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
         survey.start_input(if lists_fields { &declared } else { records.names() });
-        survey.commas_separate = records.commas_separate();
+        survey.commas_separate = records.delimiter() == Some(b',');
         if !lists_fields {
             sample(name, &mut records, &mut survey, needs_a_row)?;
         }

@@ -8,9 +8,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
+use super::cell::Next;
 use super::convert::Converter;
 use super::kind::Rules;
-use super::records::{Next, Records};
+use super::records::{Pace, Records};
 use super::survey::{Columns, Survey};
 use crate::io::blocking_table::{Batches, ReadBatches};
 use crate::io::bytes::decompressed;
@@ -35,10 +36,12 @@ pub(crate) struct TextTable {
 fn records<R: Read + Send + 'static>(
     file: &DataFile,
     options: &ReadOptions,
+    rules: &Rules,
     through: impl FnOnce(File) -> R,
 ) -> Result<Records> {
     let plain = File::open(&file.path).and_then(|opened| decompressed(Box::new(through(opened))));
-    Records::open(&file.name, plain.map_err(|error| cannot_read(&file.name, error))?.0, options, false, false)
+    let (plain, _) = plain.map_err(|error| cannot_read(&file.name, error))?;
+    Records::open(&file.name, plain, options, &rules.declared_names(), Pace::Stored)
 }
 
 impl TextTable {
@@ -53,13 +56,13 @@ impl TextTable {
         let (mut survey, mut first) = (Survey::new(Arc::clone(&rules)), None);
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
-            let mut records = records(file, options, |opened| fingerprint.record(opened))?;
+            let mut records = records(file, options, &rules, |opened| fingerprint.record(opened))?;
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
                 survey.start_input(&rules.declared_names());
             }
             survey.start_input(records.names());
-            survey.commas_separate |= records.commas_separate();
+            survey.commas_separate |= records.delimiter() == Some(b',');
             loop {
                 match records.next()? {
                     Next::Row(record) => {
@@ -128,7 +131,8 @@ impl Scan {
                 let fingerprint = &self.table.fingerprints[self.next_file];
                 self.next_file += 1;
                 self.converter.start_input(&file.partitions);
-                self.records = Some(records(file, &self.table.options, |opened| fingerprint.verify(opened))?);
+                let (options, rules) = (&self.table.options, &self.table.columns.rules);
+                self.records = Some(records(file, options, rules, |opened| fingerprint.verify(opened))?);
                 continue;
             };
             match open.next()? {
