@@ -8,6 +8,7 @@ use arrow::array::{AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
+use chrono_tz::OffsetName;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 use datafusion::datasource::{ViewTable, provider_as_source};
@@ -15,10 +16,25 @@ use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatili
 
 use super::options::{ClockChange, ReadOptions};
 
+/// A zone as `CET` or `AEDT` names it.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) struct Abbreviation([u8; 5]);
+
+impl Abbreviation {
+    pub fn new(text: &str) -> Option<Self> {
+        let capitals = text.bytes().filter(u8::is_ascii_uppercase).count();
+        let mut letters = [0; 5];
+        letters.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
+        (capitals >= 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic())).then_some(Self(letters))
+    }
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Zone {
     pub name: Arc<str>,
     rules: Tz,
+    /// The same rules with their abbreviations, unless the zone is a mere offset.
+    named: Option<chrono_tz::Tz>,
     clock_change: ClockChange,
 }
 
@@ -31,7 +47,12 @@ impl Zone {
                 "--timezone: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
             )
         })?;
-        Ok(Some(Self { name: name.into(), rules, clock_change: options.clock_change }))
+        Ok(Some(Self {
+            name: name.into(),
+            rules,
+            named: name.parse().ok(),
+            clock_change: options.clock_change,
+        }))
     }
 
     /// The seconds that a local time is ahead of UTC. The error completes a sentence about that time.
@@ -58,6 +79,17 @@ impl Zone {
             ClockChange::Earlier => Ok(either[0].max(either[1])),
             ClockChange::Later => Ok(either[0].min(either[1])),
         }
+    }
+
+    /// As [`offset`](Self::offset), for a time that says which of the zone's offsets it has.
+    pub fn offset_named(&self, local_seconds: i64, abbreviation: Abbreviation) -> Result<i32, &'static str> {
+        let local = DateTime::from_timestamp(local_seconds, 0).ok_or("is out of range")?.naive_utc();
+        let found = self.named.map(|rules| rules.offset_from_local_datetime(&local));
+        let mut offsets = found.into_iter().flat_map(|found| [found.earliest(), found.latest()]).flatten();
+        let named =
+            offsets.find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));
+        let problem = "has an abbreviation that the zone in --timezone does not use at that time";
+        named.map(|offset| offset.fix().local_minus_utc()).ok_or(problem)
     }
 
     /// A typed table with its zoneless timestamps placed.

@@ -27,6 +27,7 @@ mod scripts;
 mod session;
 mod slt;
 mod tables;
+mod text_times;
 mod typed_files;
 mod types;
 mod window_joiner;

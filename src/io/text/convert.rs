@@ -256,11 +256,10 @@ fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Result<Value,
             if moment.nanos % nanos_each != 0 {
                 return Err("is finer than the column's unit; give a finer one with --schema");
             }
-            let count = rules
-                .seconds(moment)?
-                .checked_mul(per_second)
-                .and_then(|count: i64| count.checked_add((moment.nanos / nanos_each).into()));
-            count
+            let count =
+                i128::from(rules.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
+            i64::try_from(count)
+                .ok()
                 .map(Value::Count)
                 .ok_or("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with --schema")
         }

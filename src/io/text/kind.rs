@@ -174,7 +174,9 @@ impl Rules {
     pub(super) fn shape(&self, moment: Moment) -> TimeShape {
         match moment {
             Moment { day: None, .. } => TimeShape::TimeOfDay,
-            _ if moment.offset.is_some() || self.zone.is_some() => TimeShape::Zoned,
+            _ if moment.offset.is_some() || moment.abbreviation.is_some() || self.zone.is_some() => {
+                TimeShape::Zoned
+            }
             Moment { clock: None, .. } => TimeShape::Date,
             _ => TimeShape::Local,
         }
@@ -183,12 +185,17 @@ impl Rules {
     /// Whole seconds from the epoch, or from midnight.
     #[inline]
     pub(super) fn seconds(&self, moment: Moment) -> Result<i64, &'static str> {
-        let ahead = match (moment.offset, &self.zone) {
-            (Some(offset), _) => offset,
-            (None, Some(zone)) if moment.day.is_some() => zone.offset(moment.local_seconds())?,
-            (None, _) => 0,
+        let local = moment.local_seconds();
+        let ahead = match (moment.offset, moment.abbreviation, &self.zone) {
+            (Some(offset), ..) => offset,
+            (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
+            (None, Some(_), None) => {
+                return Err("names its zone by an abbreviation, which several may share: give --timezone");
+            }
+            (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
+            _ => 0,
         };
-        Ok(moment.local_seconds() - i64::from(ahead))
+        Ok(local - i64::from(ahead))
     }
 
     pub(super) fn field(&self, name: &str, kind: Kind) -> Field {

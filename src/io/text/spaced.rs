@@ -12,7 +12,11 @@ pub(super) fn word_len(line: &[u8], newline: u8, joins_times: bool) -> usize {
         let further = end_of(end + 1);
         let (cell, word) = (&line[..end], line[end + 1..further].trim_ascii_end());
         let is_log_stamp = matches!((cell, word), ([b'[', b'0'..=b'9', ..], [b'+' | b'-', .., b']']));
-        let is_time = || !word.is_empty() && times::read(&line[..end + 1 + word.len()]).is_some();
+        // `GET` after a time is no zone.
+        let is_time = || {
+            !word.is_empty()
+                && times::read(&line[..end + 1 + word.len()]).is_some_and(|time| !time.has_abbreviation())
+        };
         if !(is_log_stamp || (joins_times && is_time())) {
             break;
         }

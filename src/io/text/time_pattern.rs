@@ -1,9 +1,9 @@
 //! Reads a cell by a pattern that the user gives.
 
 use chrono::Timelike;
-use chrono::format::{Item, Parsed, StrftimeItems};
+use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};
 
-use super::times::Moment;
+use super::times::{DAY, Moment};
 
 /// A `strftime` pattern.
 #[derive(Debug, Clone)]
@@ -11,37 +11,66 @@ pub(super) struct Pattern(Vec<Item<'static>>);
 
 impl Pattern {
     pub fn new(pattern: &str) -> Option<Self> {
-        // As in Python, `.%f` is a fraction of any length, and not a count of nanoseconds.
+        // So the fraction may be left out together with its point.
         let items = StrftimeItems::new(&pattern.replace(".%f", "%.f")).parse_to_owned().ok()?;
         pattern.contains('%').then_some(Self(items))
     }
 
     pub fn read(&self, cell: &[u8]) -> Option<Moment> {
-        let mut parsed = Parsed::new();
-        chrono::format::parse(&mut parsed, std::str::from_utf8(cell).ok()?, self.0.iter()).ok()?;
+        let text = std::str::from_utf8(cell).ok()?;
+        let (mut parsed, named) = self.parse(text)?;
+        let nanos = parsed.nanosecond().unwrap_or(0);
         if let Some(seconds) = parsed.timestamp() {
             let (day, clock) =
-                (seconds.div_euclid(86_400).try_into().ok()?, seconds.rem_euclid(86_400) as u32);
-            return Some(with_fraction(
-                Moment { day: Some(day), clock: Some(clock), offset: Some(0), ..Moment::default() },
-                parsed.nanosecond().unwrap_or(0),
-            ));
+                (seconds.div_euclid(DAY.into()).try_into().ok()?, seconds.rem_euclid(DAY.into()) as u32);
+            let moment = Moment { day: Some(day), clock: Some(clock), offset: Some(0), ..Moment::default() };
+            return Some(with_fraction(moment, nanos));
+        }
+
+        // `%Y` would take `26` for a year of the first century.
+        if parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+            return None;
         }
         let has_date = parsed.day().or(parsed.ordinal()).or(parsed.month()).is_some()
             || parsed.year().or(parsed.isoyear()).is_some();
         let day = if has_date { Some(parsed.to_naive_date().ok()?.to_epoch_days()) } else { None };
+        let moment = Moment { day, offset: parsed.offset().or(named.offset), ..named };
         if parsed.hour_mod_12().is_none() {
-            return day.map(|_| Moment { day, ..Moment::default() });
+            return day.map(|_| Moment { offset: named.offset, ..moment });
         }
         parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
         let time = parsed.to_naive_time().ok()?;
-        let moment = Moment {
-            day,
-            clock: Some(time.num_seconds_from_midnight()),
-            offset: parsed.offset(),
-            ..Moment::default()
-        };
-        Some(with_fraction(moment, time.nanosecond() % 1_000_000_000))
+        let leap_second = time.nanosecond() / 1_000_000_000;
+        Some(with_fraction(
+            Moment { clock: Some(time.num_seconds_from_midnight() + leap_second), ..moment },
+            nanos,
+        ))
+    }
+
+    /// The fields, and a moment with just the zone that the text names.
+    ///
+    /// `chrono` would take `%f` for a count of nanoseconds, and pass over `%Z`.
+    fn parse(&self, mut text: &str) -> Option<(Parsed, Moment)> {
+        let (mut parsed, mut named) = (Parsed::new(), Moment::default());
+        for item in &self.0 {
+            text = match item {
+                Item::Numeric(Numeric::Nanosecond, _) => {
+                    let mut fraction = Moment::default();
+                    let digits = fraction.read_fraction(text.as_bytes())?;
+                    parsed.set_nanosecond(fraction.nanos.into()).ok()?;
+                    &text[digits..]
+                }
+                Item::Fixed(Fixed::TimezoneName) => {
+                    let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
+                    let number = text[letters..].bytes().take_while(|byte| b"+-:0123456789".contains(byte));
+                    let (name, rest) = text.split_at(letters + number.count());
+                    named = named.in_zone(name.as_bytes())?;
+                    rest
+                }
+                _ => parse_and_remainder(&mut parsed, text, std::iter::once(item)).ok()?,
+            };
+        }
+        text.is_empty().then_some((parsed, named))
     }
 }
 

@@ -7,6 +7,8 @@ use std::sync::LazyLock;
 use chrono::NaiveDate;
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
 
+use crate::io::zone::Abbreviation;
+
 const LONGEST_TIME: usize = 64;
 pub(super) const DAY: u32 = 86_400;
 
@@ -55,6 +57,9 @@ pub(super) struct Moment {
     pub digits: u32,
     /// Seconds ahead of UTC.
     pub offset: Option<i32>,
+    pub abbreviation: Option<Abbreviation>,
+    /// For a year of two digits, whether the date would also be one with the year first.
+    pub year_may_lead: Option<bool>,
 }
 
 impl Moment {
@@ -80,7 +85,13 @@ impl Moment {
         let offset = match text {
             b"" => return Some(self),
             b"Z" => 0,
-            _ => offset(str::from_utf8(text).ok()?.trim_start())?,
+            _ => {
+                let text = str::from_utf8(text).ok()?.trim_start();
+                match offset(text) {
+                    Some(offset) => offset,
+                    None => return Some(Self { abbreviation: Some(Abbreviation::new(text)?), ..self }),
+                }
+            }
         };
         Some(Self { offset: Some(offset), ..self })
     }
@@ -91,6 +102,16 @@ pub(super) enum Read {
     Certain(Moment),
     /// Read with the day first, and with the month first.
     ByOrder([Option<Moment>; 2]),
+}
+
+impl Read {
+    pub fn has_abbreviation(self) -> bool {
+        let moment = match self {
+            Self::Certain(moment) => Some(moment),
+            Self::ByOrder([one, other]) => one.or(other),
+        };
+        moment.is_some_and(|moment| moment.abbreviation.is_some())
+    }
 }
 
 #[inline]
@@ -162,7 +183,7 @@ fn year_last(text: &str) -> Option<Read> {
         return None;
     }
     let (first, second, year) = (date.day()?, date.minute()?, whole_year(&date, written)?);
-    let time = after_date(rest, &CLOCKS)?;
+    let time = Moment { year_may_lead: year_may_lead(&date, written, second), ..after_date(rest, &CLOCKS)? };
     match [on(year, second, first, time), on(year, first, second, time)] {
         [None, None] => None,
         [Some(only), _] if first == second => Some(Read::Certain(only)),
@@ -179,7 +200,11 @@ fn worded(text: &str) -> Option<Read> {
     let text = if is_weekday { rest.trim_start_matches([' ', ',', '.']) } else { text };
     let named = |text: &str| {
         let (date, written, rest) = first_fit(&WORDED, text)?;
-        on(whole_year(&date, written)?, date.month()?, date.day()?, after_date(rest, &CLOCKS)?)
+        // Only a form such as `26-MAR-27` is ever written with the year first.
+        let year_may_lead = year_may_lead(&date, written, date.month()?)
+            .map(|may| may && leading_digits(written) > 0 && !written.contains(' '));
+        let time = Moment { year_may_lead, ..after_date(rest, &CLOCKS)? };
+        on(whole_year(&date, written)?, date.month()?, date.day()?, time)
     };
     year_last(text).or_else(|| named(text).or_else(|| named(&respelled(text))).map(Read::Certain))
 }
@@ -211,6 +236,13 @@ fn whole_year(date: &Parsed, written: &str) -> Option<i32> {
         2 => Some(year + if year < 69 { 2000 } else { 1900 }),
         _ => None,
     }
+}
+
+/// `23/05/11` could also be the 11th of May 2023. The first number is then two digits long, too.
+fn year_may_lead(date: &Parsed, written: &str, middle: u32) -> Option<bool> {
+    let (first, last) = (date.day()?, u32::try_from(date.year()?).ok().filter(|year| *year < 100)?);
+    let is_date = NaiveDate::from_ymd_opt(2000 + first as i32, middle, last).is_some();
+    Some(is_date && leading_digits(written) == 2)
 }
 
 fn on(year: i32, month: u32, day: u32, time: Moment) -> Option<Moment> {
@@ -326,7 +358,7 @@ mod tests {
             "25:00",
             "13:05 PM",
             "March",
-            "2026-03-27 13:05 CET",
+            "2026-03-27 13:05 sharp",
             "1:5",
             "",
         ] {
