@@ -2,8 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::{Result, exec_datafusion_err, exec_err};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
 
 use crate::columnar::{common_key_type, with_wide_codes};
 
@@ -15,10 +15,20 @@ fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) ->
     }
 }
 
+pub(super) fn shares_no_column(file: &str, first: &str) -> DataFusionError {
+    exec_datafusion_err!(
+        "{file} shares no column with {first}, so they cannot be one table: pick the files with a glob"
+    )
+}
+
 pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
     let (mut fields, mut places): (Vec<Field>, HashMap<&String, usize>) = Default::default();
     for (name, schema) in &files {
         check_distinct(name, schema.fields().iter().map(|field| field.name().as_str()))?;
+        let is_known = |field: &FieldRef| places.contains_key(field.name());
+        if !fields.is_empty() && !schema.fields().is_empty() && !schema.fields().iter().any(is_known) {
+            return Err(shares_no_column(name, files[0].0));
+        }
         for field in schema.fields() {
             let place = *places.entry(field.name()).or_insert(fields.len());
             let Some(known) = fields.get_mut(place) else {

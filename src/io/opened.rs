@@ -84,9 +84,20 @@ impl OpenedTable {
             root if self.lacks_column(root) => {
                 (header.as_deref()?, "if the header is on another line, give `skip_lines`")
             }
+            root if self.has_too_long_decimals(root) => {
+                ("its numbers are read as exact decimals", "to compute with floats, give `floats`")
+            }
             _ => return None,
         };
         Some(format!("{file}: {finding}; {}", with_options(advice, spell)))
+    }
+
+    fn has_too_long_decimals(&self, error: &DataFusionError) -> bool {
+        let message = error.to_string().to_lowercase();
+        ["overflow", "too large", "too small", "max scale", "64 bits"]
+            .iter()
+            .any(|words| message.contains(words))
+            && self.table.schema().fields().iter().any(|field| field.data_type().is_decimal())
     }
 
     /// Whether the error is about an unknown column, and lists the columns of this table.

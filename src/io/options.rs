@@ -33,6 +33,7 @@ pub struct ReadOptions {
     pub(crate) columns: Vec<String>,
     pub(crate) short_rows: bool,
     pub(crate) decimal: Option<char>,
+    pub(crate) floats: bool,
     pub(crate) schema: Option<String>,
     pub(crate) time_format: Option<String>,
     pub(crate) timezone: Option<String>,
@@ -106,6 +107,8 @@ impl ReadOptions {
         short_rows: bool,
         /// The decimal mark: `.` or `,`.
         decimal: char,
+        /// Reads numbers with a decimal mark as floats, and not as exact decimals.
+        floats: bool,
         /// What becomes of a local time that a clock change skips or repeats.
         clock_change: ClockChange,
         /// Reads a pipe as it arrives, as an unbounded table, and not to its end first.

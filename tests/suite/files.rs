@@ -185,6 +185,16 @@ async fn types_rest_on_every_cell_and_flags_override_every_guess() {
         ("k;n\na;1.234,5\nb;-7\n", plain(), "k n/a 1234.5/b -7.0"),
         ("k,n\na,\"1,234\"\n", plain(), "k n/a 1,234"),
         ("k,n\na,\"1,234\"\n", plain().decimal('.'), "k n/a 1234"),
+        ("p;w\n12,5;1.500\n", plain(), "p w/12.5 1500"),
+        ("p,n\n2.5,\"1,234\"\n", plain(), "p n/2.5 1234"),
+        ("ip;p\n192.168.202.254;1,5\n", plain(), "ip p/192.168.202.254 1.5"),
+        ("n,x\n1,-0.0\n2,0.10\n", plain().floats(true), "n x/1 -0.0/2 0.1"),
+        (
+            "x\n$12.50\n\"($8,009.75)\"\n-£1\n3-\n",
+            plain().schema("x DECIMAL(9, 2)"),
+            "x/12.50/-8009.75/-1.00/-3.00",
+        ),
+        ("k;x\na;1.200 €\nb;(0,5)\n", plain().schema("x DOUBLE"), "k x/a 1200.0/b -0.5"),
         ("a,1\nb,2\n", plain(), "column_1 column_2/a 1/b 2"),
         ("a,b\nc,d\n", plain().header(false).columns(["x", "y"]), "x y/a b/c d"),
         ("k t v\na 3/27/2026 1:05 PM x\n", plain(), "k t v/a 2026-03-27T13:05:00 x"),
@@ -406,4 +416,14 @@ async fn endless_comments_are_refused_and_can_be_skipped() {
     let error = read(&text, &ReadOptions::new()).await.unwrap_err().to_string();
     assert!(error.contains("limit of 100000 lines") && error.contains("--skip-lines"), "{error}");
     assert_eq!(read(&text, &ReadOptions::new().skip_lines(150_000)).await.unwrap(), ["k t", "a 1"]);
+}
+
+#[test]
+fn a_stray_file_in_a_folder_is_refused() {
+    let folder =
+        Folder::new(&[("x/a.csv", "k,t\na,1\n"), ("x/notes.txt", "Exported\nyesterday\n"), ("y/.keep", "")]);
+    folder.run("inspect x").fails(1, &["x/notes.txt shares no column with x/a.csv"]);
+    folder.run("sql -o y/1.parquet 'SELECT 1 AS t'").ok();
+    folder.run("sql -o y/2.parquet 'SELECT 1 AS other'").ok();
+    folder.run("inspect y").fails(1, &["y/2.parquet shares no column"]);
 }

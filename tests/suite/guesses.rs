@@ -101,3 +101,31 @@ fn a_guessed_header_is_told() {
     tells("a,unknown,5\nb,2,6\n", "warning", &["line 1", "'a,unknown,5'"], "--no-header");
     assert!(told("a,x\nb,y\n", "--columns k,v --quiet")[0].contains("though it could be a row"));
 }
+
+#[test]
+fn the_order_of_a_date_is_told() {
+    tells("t\n27.03.2026\n", "note", &["'27.03.2026' in column 't'", "day first"], "--time-format day-first");
+    tells("t\n3/4/2026\n3/27/2026\n", "note", &["month first"], "--time-format month-first");
+    tells("t\n03.04.2026\n", "warning", &["day first"], "--time-format day-first");
+    tells("t\n23/05/11\n", "warning", &["year last"], "--time-format %y/%m/%d");
+    tells("t\n23-MAY-11\n", "warning", &["year last"], "--time-format day-first");
+    tells("t\n23/05/11\n23/05/99\n", "note", &["day first"], "--time-format day-first");
+}
+
+#[test]
+fn the_decimal_sign_is_told() {
+    tells("price;weight\n12,50;1.500\n", "note", &["decimal comma"], "--decimal ,");
+    tells("k;weight\na;1.500\n", "warning", &["'1.500' in column 'weight'", "decimal point"], "--decimal .");
+    tells("k;weight\na;1,500\n", "warning", &["decimal comma", "no cell proves"], "--decimal ,");
+    tells("price;lat\n12,50;52.52\n", "warning", &["column 'lat' has points"], "--decimal ,");
+    tells("k,version\na,1.200.300\n", "warning", &["no cell proves"], "--decimal .");
+    assert!(told("price,weight\n\"12,50\",1.500\n", "--quiet")[0].contains("column 'weight'"));
+}
+
+#[test]
+fn an_overflow_of_decimals_names_floats() {
+    let folder = Folder::new(&[("a.csv", "x\n123456789.123456789012\n")]);
+    let query = "sql --table a=a.csv 'SELECT x * x * x > 1 FROM a'";
+    folder.run(query).fails(1, &["a.csv", "--floats"]);
+    assert_eq!(folder.run(&format!("{query} --floats")).rows(), ["true"]);
+}

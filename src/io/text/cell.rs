@@ -53,3 +53,7 @@ pub(super) fn excerpt(text: &[u8]) -> String {
         .collect();
     if text.len() > 80 { shown + "…" } else { shown }
 }
+
+pub(super) fn bad_cell(place: &str, column: &str, cell: &[u8], problem: &str) -> String {
+    format!("{place}, column '{}': '{}' {problem}", excerpt(column.as_bytes()), excerpt(cell))
+}

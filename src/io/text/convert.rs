@@ -10,23 +10,14 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, SchemaRef};
 use datafusion::common::Result;
 
-use super::cell::{Cell, Form, Record};
-use super::kind::{Kind, Rules, TimeShape, boolean, common_shape, is_missing_marker};
-use super::numbers::{self, Number};
-use super::survey::{Columns, bad_cell};
+use super::cell::{Cell, Form, Record, bad_cell};
+use super::columns::{Columns, Recipe};
+use super::kind::Kind;
+use super::numbers;
+use super::value::{Value, value_of};
 
 /// A batch of long rows ends at this much text.
 const BATCH_BYTES: usize = 8 << 20;
-
-#[derive(Clone, Copy)]
-enum Value {
-    Null,
-    Text,
-    Boolean(bool),
-    Count(i64),
-    Decimal(i128),
-    Float(f64),
-}
 
 enum Builder {
     Nulls,
@@ -47,6 +38,7 @@ enum Source {
 struct Slot {
     column: usize,
     kind: Kind,
+    holds_amounts: bool,
     source: Source,
     builder: Builder,
     /// A row is added only once all of its cells have been read.
@@ -67,8 +59,8 @@ pub(crate) struct Converter {
 impl Converter {
     /// Builds the table's `wanted` columns, which `schema` describes.
     pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, refuses_new_fields: bool) -> Self {
-        let slot = |column: &usize| {
-            let kind = columns.kinds[*column];
+        let slot = |field: &usize| {
+            let Recipe { column, kind, .. } = columns.recipes[*field];
             let builder = match kind {
                 Kind::Null => Builder::Nulls,
                 Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => {
@@ -79,7 +71,15 @@ impl Converter {
                 Kind::Decimal { .. } => Builder::Decimal(Decimal128Builder::with_capacity(0)),
                 Kind::Float { .. } => Builder::Float(Float64Builder::with_capacity(0)),
             };
-            Slot { column: *column, kind, source: Source::Absent, builder, value: Value::Null }
+            let is_declared = columns.rules.declared_kind(&columns.names.list[column]).is_some();
+            Slot {
+                column,
+                kind,
+                holds_amounts: is_declared && kind.mark().is_some(),
+                source: Source::Absent,
+                builder,
+                value: Value::Null,
+            }
         };
         let slots = wanted.iter().map(slot).collect();
         Self {
@@ -124,9 +124,11 @@ impl Converter {
                 Source::Constant(text) => (&text[..], Form::Plain),
                 Source::Absent => (&[][..], Form::Plain),
             };
-            slot.value = value_of(text, form, slot.kind, &self.columns.rules).map_err(|problem| {
-                bad_cell(&place(), self.columns.schema.field(slot.column).name(), text, problem)
-            })?;
+            let amount = slot.holds_amounts.then(|| numbers::amount(text)).flatten();
+            slot.value = value_of(amount.as_deref().unwrap_or(text), form, slot.kind, &self.columns.rules)
+                .map_err(|problem| {
+                    bad_cell(&place(), self.columns.schema.field(slot.column).name(), text, problem)
+                })?;
         }
         for slot in &mut self.slots {
             match (&mut slot.builder, slot.value, &slot.source) {
@@ -152,7 +154,7 @@ impl Converter {
     }
 
     fn learn(&mut self, names: &[String]) {
-        let mut slot_of = vec![None; self.columns.kinds.len()];
+        let mut slot_of = vec![None; self.columns.recipes.len()];
         self.slots.iter().enumerate().for_each(|(index, slot)| slot_of[slot.column] = Some(index));
         for at in self.known_names..names.len() {
             match self.columns.names.find(&names[at], names) {
@@ -198,70 +200,5 @@ impl Converter {
             columns,
             &RecordBatchOptions::new().with_row_count(Some(rows)),
         )?)
-    }
-}
-
-/// The error completes a sentence about the cell.
-#[inline]
-fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Result<Value, &'static str> {
-    // A declared number may be spelled in ways that would not have made the column one.
-    let lenient = |mark| {
-        numbers::number(cell, mark)
-            .or_else(|| std::str::from_utf8(cell).ok()?.parse().ok().map(Number::Whole))
-    };
-    let exact = |mark, places| lenient(mark)?.exact()?.at(places);
-    match kind {
-        Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
-        Kind::Text | Kind::DeclaredText | Kind::Json => {
-            Ok(if cell.is_empty() && form != Form::JsonString { Value::Null } else { Value::Text })
-        }
-        _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
-        Kind::AsTyped => Ok(Value::Text),
-        Kind::Null => Err("is in a column that was empty when the types were decided"),
-        Kind::Boolean => boolean(cell)
-            .map(Value::Boolean)
-            .ok_or("is not true or false; to read the column as another type, give --schema"),
-        Kind::Integer { mark } => {
-            let value = numbers::whole(cell).or_else(|| {
-                exact(mark, 0).filter(|_| form != Form::Plain || !cell.starts_with(b"0"))?.try_into().ok()
-            });
-            value
-                .map(Value::Count)
-                .ok_or("is not a plain whole number; to read the column as another type, give --schema")
-        }
-        Kind::Decimal { mark, precision, places, .. } => {
-            let fitting = exact(mark, places.into())
-                .filter(|units| units.unsigned_abs() < 10_u128.pow(precision.into()));
-            fitting.map(Value::Decimal).ok_or(
-                "is no decimal of the column's size; to read the column as another type, give --schema",
-            )
-        }
-        Kind::Float { mark } => {
-            let value =
-                lenient(mark).map(Number::float).or_else(|| std::str::from_utf8(cell).ok()?.parse().ok());
-            value.map(Value::Float).ok_or("is no number; to read the column as another type, give --schema")
-        }
-        Kind::Time { shape, unit, spelling } => {
-            let moment = rules.moment(cell, spelling)?;
-            if shape == TimeShape::Date {
-                let day = moment.day.filter(|_| moment.clock.is_none());
-                return day
-                    .map(|day| Value::Count(day.into()))
-                    .ok_or("is no plain date; to read the column as another type, give --schema");
-            }
-            common_shape(shape, rules.shape(moment))?;
-            let (per_second, nanos_each) =
-                [(1, 1_000_000_000), (1_000, 1_000_000), (1_000_000, 1_000), (1_000_000_000, 1)]
-                    [unit as usize];
-            if moment.nanos % nanos_each != 0 {
-                return Err("is finer than the column's unit; give a finer one with --schema");
-            }
-            let count =
-                i128::from(rules.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
-            i64::try_from(count)
-                .ok()
-                .map(Value::Count)
-                .ok_or("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with --schema")
-        }
     }
 }

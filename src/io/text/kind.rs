@@ -92,6 +92,38 @@ pub(super) enum Kind {
     },
 }
 
+impl Kind {
+    /// The decimal sign, if it is a number.
+    pub fn mark(self) -> Option<u8> {
+        match self {
+            Self::Integer { mark } | Self::Decimal { mark, .. } | Self::Float { mark } => Some(mark),
+            _ => None,
+        }
+    }
+
+    /// Whether its values are more than their text.
+    pub fn is_parsed(self) -> bool {
+        self.mark().is_some() || matches!(self, Self::Boolean | Self::Time { .. })
+    }
+}
+
+/// What bears on a column's kind besides its cells.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Setting {
+    pub rows: usize,
+    /// Later rows may need more room than the first ones.
+    pub live: bool,
+    pub floats: bool,
+    /// It may hold 9999-12-31, which nanoseconds cannot.
+    pub open_ended: bool,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Verdict {
+    pub kind: Kind,
+    pub ascends: bool,
+}
+
 /// The read options that bear on types, checked and parsed.
 #[derive(Debug)]
 pub(crate) struct Rules {
@@ -144,6 +176,13 @@ impl Rules {
 
     pub fn declared_names(&self) -> Vec<String> {
         self.declared.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(super) fn declared_kind(&self, column: &str) -> Option<Kind> {
+        let is_alike = |name: &str| {
+            name.chars().flat_map(char::to_lowercase).eq(column.chars().flat_map(char::to_lowercase))
+        };
+        self.declared.iter().rfind(|(name, _)| is_alike(name)).map(|(_, kind)| *kind)
     }
 
     /// The error completes a sentence about the cell.

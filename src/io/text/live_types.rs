@@ -5,8 +5,9 @@ use std::sync::{Arc, OnceLock};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, exec_err};
 
+use super::columns::Columns;
 use super::kind::Rules;
-use super::survey::{Columns, Survey};
+use super::survey::Survey;
 use crate::io::guess::Guesses;
 use crate::io::opened::TextBasis;
 use crate::io::options::ReadOptions;
@@ -43,7 +44,7 @@ impl LiveTypes {
     }
 
     pub(super) fn declares(&self, column: &str) -> bool {
-        self.rules.declared.iter().any(|(name, _)| name.to_lowercase() == column.to_lowercase())
+        self.rules.declared_kind(column).is_some()
     }
 
     /// The header's columns if it has come, as text where no type is declared. Else the declared ones.

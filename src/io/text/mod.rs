@@ -5,7 +5,10 @@
 
 mod buffer;
 mod cell;
+mod columns;
 mod convert;
+mod decimal_sign;
+mod decision;
 mod declared;
 mod decoding;
 mod delimited;
@@ -15,26 +18,24 @@ mod evidence;
 mod json;
 mod kind;
 mod live_types;
+mod number_evidence;
 mod numbers;
 mod records;
 mod spaced;
 mod stream;
 mod survey;
 mod table;
+mod time_evidence;
 mod time_pattern;
 mod times;
+mod value;
 
 pub(crate) use kind::NO_TIME;
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;
 #[cfg(feature = "kafka")]
-pub(super) use {
-    convert::Converter,
-    json::JsonCells,
-    kind::Rules,
-    survey::{Columns, Survey},
-};
+pub(super) use {columns::Columns, convert::Converter, json::JsonCells, kind::Rules, survey::Survey};
 
 /// Field metadata: a decimal column whose cells had different numbers of places, and are written so.
 pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";

@@ -39,7 +39,7 @@ impl TextStream {
         let needs_a_row =
             !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
         survey.start_input(if lists_fields { &declared } else { records.names() });
-        survey.commas_separate = records.delimiter() == Some(b',');
+        survey.delimiter = records.delimiter();
         if !lists_fields {
             sample(name, &mut records, &mut survey, needs_a_row)?;
         }

@@ -9,15 +9,17 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
 use super::cell::Next;
+use super::columns::Columns;
 use super::convert::Converter;
 use super::kind::Rules;
 use super::records::{Pace, Records};
-use super::survey::{Columns, Survey};
+use super::survey::Survey;
 use crate::io::blocking_table::{Batches, ReadBatches};
 use crate::io::bytes::decompressed;
 use crate::io::fingerprint::Fingerprint;
 use crate::io::guess::Guesses;
 use crate::io::listing::{DataFile, cannot_read};
+use crate::io::merged_schema::shares_no_column;
 use crate::io::opened::TextBasis;
 use crate::io::options::ReadOptions;
 
@@ -57,12 +59,13 @@ impl TextTable {
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
             let mut records = records(file, options, &rules, |opened| fingerprint.record(opened))?;
+            let known = survey.names.list.len();
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
                 survey.start_input(&rules.declared_names());
             }
             survey.start_input(records.names());
-            survey.commas_separate |= records.delimiter() == Some(b',');
+            survey.delimiter = survey.delimiter.or(records.delimiter());
             loop {
                 match records.next()? {
                     Next::Row(record) => {
@@ -71,6 +74,9 @@ impl TextTable {
                     Next::NeedsMore => records.buffer.fill()?,
                     Next::End => break,
                 }
+            }
+            if survey.is_stranger_to(known) {
+                return Err(shares_no_column(&file.name, &files[0].name));
             }
             survey.see_partitions(&file.partitions);
             records.tell(guesses);
@@ -105,7 +111,7 @@ impl ReadBatches for TextTable {
     }
 
     fn ascends(&self, column: usize) -> bool {
-        self.columns.ascending[column]
+        self.columns.recipes[column].ascends
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, schema: SchemaRef, batch_size: usize) -> Batches {

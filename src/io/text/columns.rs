@@ -1,0 +1,49 @@
+//! The columns of a table of text, and how each is made from cells.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+
+use super::kind::{Kind, Rules};
+
+/// A table's column names. A name matches exactly, else ignoring case.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Names {
+    pub(super) list: Vec<String>,
+    exact: HashMap<String, usize>,
+    any_case: HashMap<String, usize>,
+}
+
+impl Names {
+    /// The column for one of an input's `names`. Another of them that matches it exactly comes first.
+    pub(super) fn find(&self, name: &str, names: &[String]) -> Option<usize> {
+        let alike =
+            || self.any_case.get(&name.to_lowercase()).filter(|place| !names.contains(&self.list[**place]));
+        self.exact.get(name).or_else(alike).copied()
+    }
+
+    pub(super) fn add(&mut self, name: &str) {
+        self.exact.insert(name.to_owned(), self.list.len());
+        self.any_case.entry(name.to_lowercase()).or_insert(self.list.len());
+        self.list.push(name.to_owned());
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(super) struct Recipe {
+    /// The place among the names of the column whose cells it takes.
+    pub column: usize,
+    pub kind: Kind,
+    pub ascends: bool,
+}
+
+/// What a survey decides.
+#[derive(Debug)]
+pub(crate) struct Columns {
+    pub schema: SchemaRef,
+    pub(super) names: Names,
+    /// One for each field.
+    pub(super) recipes: Vec<Recipe>,
+    pub(super) rules: Arc<Rules>,
+}
