@@ -47,7 +47,7 @@ pub use datafusion;
 #[doc(hidden)]
 pub use exec::Thresholds;
 #[cfg(feature = "io")]
-pub use io::{ClockChange, Guess, OpenedTable, ReadOptions, open_table};
+pub use io::{BadTimes, ClockChange, Guess, OpenedTable, ReadOptions, open_table};
 #[cfg(feature = "kafka")]
 pub use io::{KafkaOptions, KafkaStart};
 pub use joiner::{Dropped, Match, Value, WindowJoiner};

@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 
 use arrow::array::{Array, ArrayRef};
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::Result;
+use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
@@ -13,6 +13,7 @@ use futures::TryStreamExt;
 
 use crate::columnar::TimeScale;
 use crate::exec::{Definition, Typed};
+use crate::plan::with_readings;
 use crate::spec::{JoinKind, JoinOptions, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
@@ -34,6 +35,8 @@ pub(super) async fn likely_cause(
     kind: JoinKind,
     options: JoinOptions,
 ) -> Result<Option<String>> {
+    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    let (inputs, options) = with_readings(inputs, options, &spec)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
     let definition = Definition::without_columns(kind, options, schemas, [None, None])?;
     let typed = definition.typed(schemas)?;

@@ -13,8 +13,8 @@ use super::read_flags::read_options;
 use super::run::Run;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale};
 use crate::exec::find_column;
-use crate::io::NO_TIME;
 use crate::io::write::printable;
+use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
 use crate::spec::Side;
 
 /// What one column shows as a time.
@@ -79,12 +79,9 @@ pub(super) async fn run(run: &Run<'_>) -> Result<()> {
         let order_note = orders.iter().find(|order| order.column == column).and_then(Order::describe);
         [null_note, order_note].into_iter().flatten().for_each(|note| _ = write!(report, "; {note}"));
         let is_informative = |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
-        field
-            .metadata()
-            .get(NOT_A_TIME)
-            .filter(is_informative)
-            .into_iter()
-            .for_each(|objection| _ = write!(report, " ({})", printable(objection)));
+        field.metadata().get(NOT_A_TIME).filter(is_informative).into_iter().for_each(|objection| {
+            _ = write!(report, " ({})", printable(objection.trim_end_matches(BAD_TIMES_ADVICE)))
+        });
         report.push('\n');
     }
     opened.guesses().iter().for_each(|guess| _ = writeln!(report, "{}", printable(&guesses::line(guess))));

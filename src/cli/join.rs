@@ -16,8 +16,7 @@ use super::flags::{Flag, ForSide, Takes, is_set, sided, text, texts};
 use super::read_flags::read_options;
 use super::run::Run;
 use super::{diagnosis, note};
-use crate::columnar::common_key_type;
-use crate::exec::{HIDDEN, find_column, is_hidden};
+use crate::exec::{HIDDEN, find_column};
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::time_join;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
@@ -49,10 +48,8 @@ pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
         run.ctx.state_ref().write().config_mut().options_mut().set("timejoin.partitioning", "single")?;
     }
     let locations = ["A", "B"].map(|side| text(run.matches, side).unwrap_or_default());
-    let [a, b] = Side::BOTH.map(|side| reading(run, side, &spec, &shapings[side as usize]));
-    let mut reads = [a?, b?];
-    let mut opened = open_both(run, locations, &mut reads).await?;
-    agree_on_keys(&spec, locations, &reads, &mut opened).await?;
+    let [a, b] = Side::BOTH.map(|side| reading(run, side, &options, &spec, &shapings[side as usize]));
+    let opened = open_both(run, locations, &[a?, b?]).await?;
 
     let state = run.ctx.state();
     let [a, b] =
@@ -130,21 +127,22 @@ fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
     });
 }
 
-fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<ReadOptions> {
+fn reading(
+    run: &Run,
+    side: Side,
+    options: &JoinOptions,
+    spec: &JoinSpec,
+    shaping: &Shaping,
+) -> Result<ReadOptions> {
     let own = &spec.sides[side as usize];
-    let live = own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time;
-    let arrival = if let Sequence::Arrival(column) = &spec.sequence { Some(column) } else { None };
-    let roles = own.keys.iter().chain(&own.time).chain(arrival).chain(&spec.valid_to).chain(&spec.deleted);
-    let compared = own.keys.iter().chain(&own.time).chain(arrival).filter(|name| !is_hidden(name));
-    let compared = compared.chain(&shaping.mentioned).cloned().collect();
-    let computed_with = run.format.is_untyped().then(|| roles.chain(&shaping.mentioned).cloned().collect());
+    let mut read = read_options(ForSide(run.matches, Some(side)))?.for_join(options, side);
+    read.compared.extend_from_slice(&shaping.mentioned);
+    let computed_with = read.compared.iter().chain(&spec.valid_to).chain(&spec.deleted).cloned().collect();
     Ok(ReadOptions {
-        live,
-        computed_with,
-        compared,
+        live: own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time,
+        computed_with: run.format.is_untyped().then_some(computed_with),
         idle_timeout: spec.idle_timeout,
-        open_ended: spec.valid_to.clone(),
-        ..read_options(ForSide(run.matches, Some(side)))?
+        ..read
     })
 }
 
@@ -152,21 +150,11 @@ fn reading(run: &Run, side: Side, spec: &JoinSpec, shaping: &Shaping) -> Result<
 async fn open_both(
     run: &Run<'_>,
     locations: [&str; 2],
-    reads: &mut [ReadOptions; 2],
+    reads: &[ReadOptions; 2],
 ) -> Result<[OpenedTable; 2]> {
     if locations[0] == locations[1] {
-        let [a, b] = reads.clone();
-        let computed_with =
-            a.computed_with.clone().zip(b.computed_with.clone()).map(|(a, b)| [a, b].concat());
-        let [a, b] = [a, b].map(|read| ReadOptions {
-            live: reads[0].live && reads[1].live,
-            computed_with: computed_with.clone(),
-            compared: [&reads[0].compared[..], &reads[1].compared].concat(),
-            ..read
-        });
-        if a == b {
-            let opened = run.open(locations[0], &a).await?;
-            *reads = [a, b];
+        if let Some(read) = reads[0].shared_with(&reads[1]) {
+            let opened = run.open(locations[0], &read).await?;
             return Ok([opened.clone(), opened]);
         }
         if is_stream(locations[0]) {
@@ -177,42 +165,6 @@ async fn open_both(
     }
     let (a, b) = tokio::try_join!(run.open(locations[0], &reads[0]), run.open(locations[1], &reads[1]))?;
     Ok([a, b])
-}
-
-/// A text file has no types of its own, so a key that happens to look like a decimal in one
-/// file must still meet the text in the other.
-async fn agree_on_keys(
-    spec: &JoinSpec,
-    locations: [&str; 2],
-    reads: &[ReadOptions; 2],
-    opened: &mut [OpenedTable; 2],
-) -> Result<()> {
-    let schemas = opened.each_ref().map(|opened| opened.table.schema());
-    let field = |side: usize, key: &str| {
-        let names: Vec<&str> = schemas[side].fields().iter().map(|field| field.name().as_str()).collect();
-        find_column(&names, key, "key", "").ok().map(|column| schemas[side].field(column))
-    };
-    for (side, other) in [(0, 1), (1, 0)] {
-        let keys = spec.sides[side].keys.iter().zip(&spec.sides[other].keys);
-        let fields = keys.filter_map(|(own, others)| field(side, own).zip(field(other, others)));
-
-        let clashing = fields.filter(|(own, others)| {
-            others.data_type().is_string()
-                && common_key_type(own.data_type(), others.data_type()).is_none()
-                && own.data_type().is_numeric()
-        });
-        let as_text: Vec<String> =
-            clashing.map(|(own, _)| format!("\"{}\" TEXT", own.name().replace('"', "\"\""))).collect();
-        if !as_text.is_empty() {
-            let schema = as_text.into_iter().chain(reads[side].schema.clone()).collect::<Vec<_>>().join(", ");
-            if let Some(again) =
-                opened[side].reread(locations[side], reads[side].clone().schema(schema)).await?
-            {
-                opened[side] = again;
-            }
-        }
-    }
-    Ok(())
 }
 
 fn table_name(run: &Run, location: &str) -> TableReference {

@@ -4,7 +4,7 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::flags::Takes::{Many, Nothing, One};
 use super::flags::{Flag, ForSide};
-use crate::io::{ClockChange, ReadOptions};
+use crate::io::{BadTimes, ClockChange, ReadOptions};
 
 pub(super) const READING: &[Flag] = &[
     Flag("input-format", One("FORMAT"), "csv, jsonl, parquet or arrow"),
@@ -21,6 +21,11 @@ pub(super) const READING: &[Flag] = &[
     Flag("floats", Nothing, "Read numbers with a decimal mark as floats, not as exact decimals"),
     Flag("schema", One("TYPES"), "Types for some or all columns: 'id TEXT, t TIMESTAMP'"),
     Flag("time-format", One("FORMAT"), "day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'"),
+    Flag(
+        "bad-times",
+        One("WHAT"),
+        "error (default), or invalid to count a row whose time is no time as invalid",
+    ),
     Flag("timezone", One("ZONE"), "The zone of times that have none, such as Europe/Berlin"),
     Flag(
         "clock-change",
@@ -74,6 +79,11 @@ pub(super) fn read_options(flags: ForSide) -> Result<ReadOptions> {
         floats: flags.is_set("floats"),
         schema: text("schema"),
         time_format: text("time-format"),
+        bad_times: match flags.text("bad-times") {
+            None | Some("error") => BadTimes::Error,
+            Some("invalid") => BadTimes::Invalid,
+            Some(other) => return plan_err!("--bad-times is '{other}', but must be invalid or error"),
+        },
         timezone: text("timezone"),
         clock_change: match flags.text("clock-change") {
             None | Some("error") => ClockChange::Error,

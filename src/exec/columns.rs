@@ -15,6 +15,11 @@ pub(crate) fn is_hidden(name: &str) -> bool {
     name.starts_with(HIDDEN)
 }
 
+/// What a hidden column is called in messages, if it is a reading of something that has a name.
+pub(crate) fn shown_name(name: &str) -> Option<&str> {
+    Some(name.strip_prefix(HIDDEN)?.split_once(':')?.1)
+}
+
 /// The column with exactly this name, else the only one that has it ignoring case.
 pub(crate) fn find_column(names: &[&str], wanted: &str, option: &str, input: &str) -> Result<usize> {
     let matching =
@@ -89,7 +94,11 @@ pub(super) fn standard_columns(
         }
         let rest = [0, 1].map(|side| {
             let mut rest: Vec<usize> = visible(side).filter(|i| !in_keys[side].contains(i)).collect();
-            rest.sort_by_key(|i| *i != inputs[side].time.column);
+            let time = &inputs[side].time;
+            let shows_time = |i: &usize| {
+                *i == time.column || shown_name(names[side][time.column]) == Some(names[side][*i])
+            };
+            rest.sort_by_key(|i| !shows_time(i));
             rest
         });
         let on_the_other_side: [HashSet<&str>; 2] =

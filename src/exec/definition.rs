@@ -7,7 +7,7 @@ use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err}
 use datafusion::physical_expr::PhysicalExpr;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Origin, OutputColumn, find_column, is_hidden, standard_columns};
+use super::columns::{Origin, OutputColumn, find_column, is_hidden, shown_name, standard_columns};
 use crate::columnar::{KeyPart, TimeColumn, TimeScale};
 use crate::joiner::TickRule;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, WireOptions};
@@ -34,8 +34,10 @@ impl Input {
     fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
         let role = |option: &str, wanted: &String| {
             let column = find_column(names, wanted, option, &label)?;
-            let name =
-                if is_hidden(names[column]) { format!("{option} expression") } else { names[column].into() };
+            let name = match shown_name(names[column]) {
+                None if is_hidden(names[column]) => format!("{option} expression"),
+                shown => shown.unwrap_or(names[column]).to_owned(),
+            };
             Ok(Role { column, name })
         };
         let own = &spec.sides[side as usize];

@@ -31,7 +31,7 @@ mod stream;
 mod thresholds;
 mod watch;
 
-pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden};
+pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name};
 pub(crate) use definition::{Condition, Definition, Typed};
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};

@@ -33,12 +33,12 @@ pub use guess::Guess;
 pub use kafka::{KafkaOptions, KafkaStart};
 pub use open::open_table;
 pub use opened::OpenedTable;
-pub use options::{ClockChange, ReadOptions};
+pub use options::{BadTimes, ClockChange, ReadOptions};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::ParquetTable;
 #[cfg(any(feature = "cli", feature = "cluster"))]
 pub(crate) use s3::StoresOnDemand;
 #[cfg(feature = "cli")]
-pub(crate) use text::NO_TIME;
+pub(crate) use text::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "cli")]
 pub(crate) use {open::is_stream, pipe::name_of};

@@ -21,6 +21,7 @@ use super::pipe::{Pipe, name_of};
 use super::s3::{Remote, is_s3};
 use super::text::{LiveTypes, TextTable};
 use super::zone::Zone;
+use crate::plan::WithReserve;
 
 /// Opens a file, a folder, a glob, a named pipe, `-` for standard input, an `s3://` location or a
 /// `kafka://` topic as a table.
@@ -85,14 +86,6 @@ impl OpenedTable {
         let guesses = opening.guesses.clone();
         Ok(Self { guesses, ..opening.open(&ctx.state()).await? })
     }
-
-    /// The same text files under other options, without needing a pipe to run again.
-    #[cfg(feature = "cli")]
-    pub(crate) async fn reread(&self, location: &str, options: ReadOptions) -> Result<Option<Self>> {
-        let Some(files) = self.text_files.clone() else { return Ok(None) };
-        let opening = Opening { location: location.to_owned(), options, guesses: self.guesses.clone() };
-        in_thread(move || opening.text(files)).await.map(Some)
-    }
 }
 
 impl Opening {
@@ -117,7 +110,9 @@ impl Opening {
             _ => self.in_thread(|opening| opening.files(list(&opening.location)?)).await?,
         };
         let mut opened = match found {
-            Found::Ready(opened) => return Ok(opened),
+            Found::Ready(opened) => {
+                return Ok(OpenedTable { table: WithReserve::over(opened.table)?, ..opened });
+            }
             Found::Typed(opened) => opened,
             Found::Parquet(files) => {
                 let listed = files.iter().map(ParquetFile::local).collect::<Result<_>>()?;
@@ -189,13 +184,9 @@ impl Opening {
     }
 
     fn text(&self, files: Vec<DataFile>) -> Result<OpenedTable> {
-        let table = TextTable::open(name_of(&self.location), files.clone(), &self.options, &self.guesses)?;
+        let table = TextTable::open(name_of(&self.location), files, &self.options, &self.guesses)?;
         let (description, basis) = (table.description.clone(), Some(table.basis.clone()));
-        Ok(OpenedTable {
-            text_files: Some(files),
-            basis,
-            ..OpenedTable::of(BlockingTable(Arc::new(table)), description)
-        })
+        Ok(OpenedTable { basis, ..OpenedTable::of(BlockingTable(Arc::new(table)), description) })
     }
 }
 

@@ -28,8 +28,6 @@ pub struct OpenedTable {
     /// How it is read, in a few words.
     pub(crate) description: String,
     pub(crate) guesses: Guesses,
-    /// The files of a table of text, whose types can be decided again.
-    pub(super) text_files: Option<Vec<super::listing::DataFile>>,
     /// For text.
     pub(super) basis: Option<TextBasis>,
     /// Messages set aside because they could not be read.
@@ -52,7 +50,6 @@ impl OpenedTable {
             table: Arc::new(table),
             description: description.into(),
             guesses: Guesses::default(),
-            text_files: None,
             basis: None,
             skipped: None,
             tally: None,

@@ -1,5 +1,8 @@
 //! Overrides for the guesses made when a table is read.
 
+use crate::exec::is_hidden;
+use crate::spec::{JoinOptions, Side};
+
 /// What becomes of a local time that a clock change skips or repeats.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
 #[non_exhaustive]
@@ -11,6 +14,35 @@ pub enum ClockChange {
     Earlier,
     /// It is the later of the two.
     Later,
+}
+
+/// What becomes of a cell in a join's time column that is no time, such as `Pending` or `Total`.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[non_exhaustive]
+pub enum BadTimes {
+    /// It is an error.
+    #[default]
+    Error,
+    /// Its row is [`Invalid`](crate::Status::Invalid). The column is then text, as it was typed.
+    Invalid,
+}
+
+/// The columns that are known to have a part in some join.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub(crate) struct Roles {
+    pub keys: Vec<String>,
+    pub times: Vec<String>,
+    /// Those of `valid_to`.
+    pub ends: Vec<String>,
+}
+
+impl Roles {
+    pub fn add(&mut self, join: &JoinOptions, side: Side) {
+        let named = |option| join.texts_for(side, option).iter().filter(|name| !is_hidden(name)).cloned();
+        self.keys.extend(named("key"));
+        self.times.extend(named("time"));
+        self.ends.extend(named("valid_to"));
+    }
 }
 
 /// How [`open_table`](crate::open_table) reads. Whatever is not set is found from the data.
@@ -38,17 +70,17 @@ pub struct ReadOptions {
     pub(crate) time_format: Option<String>,
     pub(crate) timezone: Option<String>,
     pub(crate) clock_change: ClockChange,
+    pub(crate) bad_times: BadTimes,
     pub(crate) live: bool,
     /// The line end of text that we wrote ourselves.
     pub(crate) newline: Option<u8>,
     /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
     pub(crate) computed_with: Option<Vec<String>>,
-    /// The join's keys and times. They are the columns of JSON Lines without any row.
+    /// All that one join compares. They are the columns of JSON Lines without any row.
     pub(crate) compared: Vec<String>,
+    pub(crate) roles: Roles,
     /// How long a live input may be silent before its types are taken from `schema` alone.
     pub(crate) idle_timeout: Option<std::time::Duration>,
-    /// A column that may hold 9999-12-31, which nanoseconds cannot.
-    pub(crate) open_ended: Option<String>,
     #[cfg(feature = "kafka")]
     pub(crate) kafka: super::KafkaOptions,
 }
@@ -111,6 +143,8 @@ impl ReadOptions {
         floats: bool,
         /// What becomes of a local time that a clock change skips or repeats.
         clock_change: ClockChange,
+        /// What becomes of a cell in a join's time column that is no time.
+        bad_times: BadTimes,
         /// Reads a pipe as it arrives, as an unbounded table, and not to its end first.
         live: bool,
     }
@@ -119,6 +153,38 @@ impl ReadOptions {
     pub fn columns(mut self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.columns = names.into_iter().map(Into::into).collect();
         self
+    }
+
+    /// Says that the table will be this side of a join with these options.
+    ///
+    /// Text must know that beforehand for a dotted name in JSON, and, if it is live, for keys and times that
+    /// are not what their first rows suggest.
+    pub fn for_join(mut self, join: &JoinOptions, side: Side) -> Self {
+        self.roles.add(join, side);
+        let compared = ["key", "time", "arrival"].into_iter().flat_map(|option| join.texts_for(side, option));
+        self.compared.extend(compared.filter(|name| !is_hidden(name)).cloned());
+        self
+    }
+
+    /// The options of one reading that serves both, unless the user's own differ.
+    pub(crate) fn shared_with(&self, other: &Self) -> Option<Self> {
+        let both = |own: &[String], others: &[String]| [own, others].concat();
+        let [own, others] = [self, other].map(|options| Self {
+            live: self.live && other.live,
+            computed_with: self
+                .computed_with
+                .as_ref()
+                .zip(other.computed_with.as_ref())
+                .map(|(a, b)| both(a, b)),
+            compared: both(&self.compared, &other.compared),
+            roles: Roles {
+                keys: both(&self.roles.keys, &other.roles.keys),
+                times: both(&self.roles.times, &other.roles.times),
+                ends: both(&self.roles.ends, &other.roles.ends),
+            },
+            ..options.clone()
+        });
+        (own == others).then_some(own)
     }
 
     /// How a `kafka://` location is read.

@@ -14,6 +14,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
 use super::requested_order::{input_in_order, shown_by};
+use super::reserve::WithReserve;
 use crate::exec::find_column;
 use crate::spec::{Amount, Span};
 
@@ -76,7 +77,20 @@ struct Declared {
     event_time: EventTime,
 }
 
-fn undeclared(table: Arc<dyn TableProvider>) -> Arc<dyn TableProvider> {
+/// `table` with the declaration that `model` has, if any.
+pub(super) fn declared_like(
+    model: &Arc<dyn TableProvider>,
+    table: Arc<dyn TableProvider>,
+) -> Arc<dyn TableProvider> {
+    match model.downcast_ref::<Declared>() {
+        Some(Declared { event_time, .. }) => {
+            Arc::new(Declared { inner: table, event_time: event_time.clone() })
+        }
+        None => table,
+    }
+}
+
+pub(super) fn undeclared(table: Arc<dyn TableProvider>) -> Arc<dyn TableProvider> {
     table.downcast_ref::<Declared>().map(|declared| Arc::clone(&declared.inner)).unwrap_or(table)
 }
 
@@ -136,10 +150,13 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
     }
 }
 
-/// The table under the plan's filters, projections and aliases, without its declaration.
+/// The table under the plan's filters, projections and aliases, without its declaration, and whole.
 pub(super) fn only_table(plan: &LogicalPlan) -> Option<Arc<dyn TableProvider>> {
     match plan {
-        LogicalPlan::TableScan(scan) => source_as_provider(&scan.source).ok().map(undeclared),
+        LogicalPlan::TableScan(scan) => {
+            let table = undeclared(source_as_provider(&scan.source).ok()?);
+            Some(table.downcast_ref::<WithReserve>().map(|own| Arc::clone(&own.whole)).unwrap_or(table))
+        }
         _ => only_table(input_in_order(plan)?),
     }
 }

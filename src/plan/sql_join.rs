@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 use super::dataframe::table_name;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
+use super::readings::with_readings_for_sql;
 use crate::exec::{Definition, HIDDEN, Origin, OutputColumn};
 use crate::spec::{How, JoinKind, JoinOptions, Side};
 
@@ -42,6 +43,7 @@ impl SqlJoin {
             JoinType::LeftAnti => How::Anti,
             other => return internal_err!("a time join cannot stand in for a {other} join"),
         };
+        let is_as_of = self.kind == JoinKind::Temporal;
         let mut options = self.options.how(how);
         let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), [None, None]);
         let nulls_equal = [vec![false; self.keys.len()], vec![true; self.null_safe_keys.len()]].concat();
@@ -61,11 +63,13 @@ impl SqlJoin {
                 Some(lateness) => options = options.with(&side.option("lateness"), vec![lateness]),
                 None => {}
             }
+            names[side as usize] = keys.iter().chain([&time]).map(Expr::to_string).collect();
+            // A rewritten join must mean just what the SQL did.
+            let time = if is_as_of { with_readings_for_sql(input, &keys, time)? } else { time };
             let mut exprs: Vec<Expr> = input.schema().columns().into_iter().map(Expr::Column).collect();
             let mut hidden = Vec::new();
             for (number, expr) in keys.into_iter().chain([time]).enumerate() {
                 hidden.push(format!("{HIDDEN}{}", side.option(&number.to_string())));
-                names[side as usize].push(expr.to_string());
                 exprs.push(expr.alias(&hidden[number]));
             }
             options = options

@@ -183,8 +183,12 @@ impl JoinOptions {
         [side.option(option), option.to_owned()].into_iter().find(|name| self.has(name))
     }
 
+    pub(crate) fn texts_for(&self, side: Side, option: &str) -> &[String] {
+        self.name_for(side, option).and_then(|name| self.values.get(&name)).map_or(&[], Vec::as_slice)
+    }
+
     pub(crate) fn text_for(&self, side: Side, option: &str) -> Option<&str> {
-        self.values.get(&self.name_for(side, option)?)?.first().map(String::as_str)
+        self.texts_for(side, option).first().map(String::as_str)
     }
 
     fn appended(mut self, name: &str, value: String) -> Self {

@@ -20,6 +20,7 @@ mod pipes;
 mod pressure;
 mod process;
 mod random;
+mod readings;
 mod rewrite;
 mod row_order;
 mod s3;

@@ -30,17 +30,37 @@ impl Names {
     }
 }
 
+/// What is done besides reading a cell as its kind.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(super) enum Manner {
+    Plain,
+    /// Two spellings of one value are told.
+    Watched,
+    /// `infinity` and `-infinity` are NULL.
+    Time,
+    /// Anything that is no time is NULL.
+    TolerantTime,
+    /// `infinity` is NULL.
+    End,
+}
+
 #[derive(Debug, Clone)]
 pub(super) struct Recipe {
+    /// How messages name the column.
+    pub name: String,
     /// The place among the names of the column whose cells it takes.
     pub column: usize,
     pub kind: Kind,
+    pub manner: Manner,
     pub ascends: bool,
 }
 
 /// What a survey decides.
 #[derive(Debug)]
 pub(crate) struct Columns {
+    /// How messages name the table.
+    pub(super) table: String,
+    /// It includes the columns in [reserve](crate::plan::Reserve).
     pub schema: SchemaRef,
     pub(super) names: Names,
     /// One for each field.

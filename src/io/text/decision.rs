@@ -5,18 +5,22 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::{Result, plan_err};
 
-use super::columns::{Columns, Recipe};
+use super::columns::{Columns, Manner, Recipe};
 use super::decimal_sign::DecimalSign;
 use super::evidence::Evidence;
-use super::kind::{Kind, Rules, Setting, Spelling, TimeShape, Verdict};
-use super::survey::Survey;
+use super::kind::{
+    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Setting, Spelling, TimeShape, Verdict,
+};
+use super::number_evidence::NO_NUMBER;
+use super::survey::{Survey, Surveyed};
 use crate::columnar::NOT_A_TIME;
 use crate::io::options::ReadOptions;
+use crate::plan::Reserve;
 
 impl Survey {
     /// Also tells what is guessed in this. `live` says that the survey has seen only the first rows.
     pub fn decide(&self, table: &str, options: &ReadOptions, live: bool) -> Result<Arc<Columns>> {
-        let mut declared = vec![None; self.evidence.len()];
+        let mut declared = vec![None; self.columns.len()];
         for (name, kind) in &self.rules.declared {
             let Some(column) = self.names.find(name, &[]) else {
                 let known = self.names.list.join(", ");
@@ -24,23 +28,29 @@ impl Survey {
             };
             declared[column] = Some(*kind);
         }
-        let surveyed = self.names.list.iter().map(String::as_str).zip(&self.evidence);
-        let marked = surveyed.clone().filter_map(|(name, evidence)| Some((name, evidence.marked_numbers()?)));
+        let marked =
+            self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.evidence.marked_numbers()?)));
         let mut decision = Decision {
             table,
             options,
             rules: &self.rules,
             setting: Setting { rows: self.rows, live, floats: options.floats, open_ended: false },
             sign: DecimalSign::of(marked, self.delimiter),
-            decided: Vec::new(),
+            shown: Vec::new(),
+            reserve: Vec::new(),
         };
-        for (column, ((name, evidence), declared)) in surveyed.zip(declared).enumerate() {
-            decision.add(name, column, evidence, declared);
+        for (column, (surveyed, declared)) in self.columns.iter().zip(declared).enumerate() {
+            decision.add(surveyed, column, declared);
         }
 
-        let (fields, recipes): (Vec<_>, Vec<_>) = decision.decided.into_iter().unzip();
-        let (names, rules) = (self.names.clone(), Arc::clone(&self.rules));
-        Ok(Arc::new(Columns { schema: Arc::new(Schema::new(fields)), names, recipes, rules }))
+        let (fields, recipes): (Vec<_>, Vec<_>) = decision.shown.into_iter().chain(decision.reserve).unzip();
+        Ok(Arc::new(Columns {
+            table: table.to_owned(),
+            schema: Arc::new(Schema::new(fields)),
+            names: self.names.clone(),
+            recipes,
+            rules: Arc::clone(&self.rules),
+        }))
     }
 }
 
@@ -50,31 +60,127 @@ struct Decision<'a> {
     rules: &'a Rules,
     setting: Setting,
     sign: DecimalSign<'a>,
-    decided: Vec<(Field, Recipe)>,
+    shown: Vec<(Field, Recipe)>,
+    reserve: Vec<(Field, Recipe)>,
 }
 
-fn is_among(names: &[String], name: &str) -> bool {
-    names.iter().any(|other| other.to_lowercase() == name.to_lowercase())
+/// What is known of a column's part in joins.
+#[derive(Clone, Copy)]
+struct Role {
+    is_key: bool,
+    is_time: bool,
+    is_end: bool,
+    is_payload: bool,
+}
+
+impl Role {
+    fn of(name: &str, options: &ReadOptions) -> Self {
+        let is_among =
+            |names: &Vec<String>| names.iter().any(|other| other.to_lowercase() == name.to_lowercase());
+        Self {
+            is_key: is_among(&options.roles.keys),
+            is_time: is_among(&options.roles.times),
+            is_end: is_among(&options.roles.ends),
+            is_payload: options.computed_with.as_ref().is_some_and(|columns| !is_among(columns)),
+        }
+    }
 }
 
 impl Decision<'_> {
-    fn add(&mut self, name: &str, column: usize, evidence: &Evidence, declared: Option<Kind>) {
-        let setting =
-            Setting { open_ended: is_among(self.options.open_ended.as_slice(), name), ..self.setting };
-        let found = self.verdict(evidence, setting);
-        let is_payload = self.options.computed_with.as_ref().is_some_and(|columns| !is_among(columns, name));
-        let kind = match declared {
-            Some(declared) => self.fitted(declared, evidence, found.kind),
-            None if is_payload && found.kind.is_parsed() && found.kind.mark() != Some(b',') => Kind::AsTyped,
-            None => found.kind,
+    fn add(&mut self, surveyed: &Surveyed, column: usize, declared: Option<Kind>) {
+        let (Surveyed { name, evidence, .. }, live) = (surveyed, self.setting.live);
+        let role = Role::of(name, self.options);
+        let found = self.verdict(evidence, Setting { open_ended: role.is_end, ..self.setting });
+        let kind = declared.map_or(found.kind, |declared| self.fitted(declared, evidence, found.kind));
+        let mut recipe = Recipe {
+            name: name.clone(),
+            column,
+            kind,
+            manner: Manner::Plain,
+            ascends: found.ascends && kind == found.kind,
         };
-        self.tell(name, evidence, kind);
 
+        // Bad times in a stored column show. In a live or a declared one they are expected only if it is a time.
+        let is_likely_time =
+            role.is_time || (self.options.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
+        let has_bad_times = match (declared, found.kind) {
+            (None, Kind::Text) if !live => true,
+            (_, found) => is_likely_time && (live || found == Kind::Text) && kind != Kind::DeclaredText,
+        };
+        let has_infinity = evidence.times.stands() && evidence.times.infinities > 0 && declared.is_none();
+        match &surveyed.tolerant {
+            Some(tolerant) if has_bad_times && !role.is_payload => {
+                self.reserve_good_times(name, tolerant.most(), declared, &recipe);
+                recipe = Recipe { kind: Kind::Text, ascends: false, ..recipe };
+            }
+            _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
+                self.reserve_finite_times(name, evidence, &recipe);
+                // A column of nothing but infinities may as well be one of floats.
+                recipe.kind = if kind.mark().is_some() { kind } else { Kind::Text };
+            }
+            _ if role.is_end => recipe.manner = Manner::End,
+            _ if role.is_time => recipe.manner = Manner::Time,
+            _ => {}
+        }
+
+        let is_parsed_in_vain = role.is_payload && declared.is_none() && recipe.kind.mark() != Some(b',');
+        if recipe.kind.is_parsed() && is_parsed_in_vain {
+            recipe = Recipe { kind: Kind::AsTyped, ascends: false, ..recipe };
+        }
+        // Every column of a live input is made for every row, be it in reserve or not.
+        if recipe.kind.is_parsed() && declared.is_none() && (role.is_key || !live) {
+            self.reserve_keys(name, evidence, &recipe);
+        }
+        self.tell(name, evidence, recipe.kind);
+        self.shown.push((self.field(name, evidence, recipe.kind, role), recipe));
+    }
+
+    fn field(&self, name: &str, evidence: &Evidence, kind: Kind, role: Role) -> Field {
         let mut field = self.rules.field(name, kind);
-        if let Some(objection) = evidence.objection.clone().filter(|_| kind == Kind::Text) {
+        if let Some(mut objection) = evidence.objection.clone().filter(|_| kind == Kind::Text) {
+            let is_no_time =
+                [NO_TIME, NOT_THE_PATTERN, NO_NUMBER].iter().any(|problem| objection.ends_with(problem));
+            objection.extend(
+                (is_no_time && !role.is_end && !self.rules.tolerates_bad_times).then_some(BAD_TIMES_ADVICE),
+            );
             field.metadata_mut().insert(NOT_A_TIME.to_owned(), objection);
         }
-        self.decided.push((field, Recipe { column, kind, ascends: found.ascends && kind == found.kind }));
+        field
+    }
+
+    fn keep(&mut self, reading: Reserve, name: &str, recipe: Recipe) {
+        self.reserve.push((self.rules.field(&reading.of(name), recipe.kind), recipe));
+    }
+
+    fn reserve_keys(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+        // Whole numbers have one spelling, but later rows may say `NA`.
+        let is_plain = matches!(own.kind, Kind::Integer { .. }) && evidence.is_plain();
+        if !is_plain || self.setting.live {
+            self.keep(Reserve::Typed, name, Recipe { kind: Kind::Text, ascends: false, ..own.clone() });
+        }
+        if !is_plain {
+            self.keep(Reserve::Watched, name, Recipe { manner: Manner::Watched, ..own.clone() });
+        }
+    }
+
+    fn reserve_finite_times(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+        let kind = if own.kind.mark().is_some() { Kind::Null } else { own.kind };
+        self.tell(name, evidence, kind);
+        for (reading, manner) in [(Reserve::Time, Manner::Time), (Reserve::End, Manner::End)] {
+            self.keep(reading, name, Recipe { kind, manner, ascends: false, ..own.clone() });
+        }
+    }
+
+    /// `good` is the evidence of the cells that are times.
+    fn reserve_good_times(&mut self, name: &str, good: &Evidence, declared: Option<Kind>, own: &Recipe) {
+        let found = if good.values() == 0 { Kind::Null } else { self.verdict(good, self.setting).kind };
+        let kind = declared.map_or(found, |declared| self.fitted(declared, good, found));
+        let role = Role::of(name, self.options);
+        if role.is_time || self.options.roles.times.is_empty() {
+            self.tell(name, good, kind);
+        }
+        let recipe = Recipe { kind, manner: Manner::TolerantTime, ascends: false, ..own.clone() };
+        self.reserve.push((self.field(&Reserve::Time.of(name), good, kind, role), recipe));
     }
 
     fn verdict(&self, evidence: &Evidence, setting: Setting) -> Verdict {

@@ -65,6 +65,10 @@ impl Evidence {
         self.numbers.is_plain() && self.cells == self.values
     }
 
+    pub fn values(&self) -> usize {
+        self.values
+    }
+
     /// `mark` is the decimal sign to take if both fit.
     pub fn verdict(&self, mark: Option<u8>, setting: Setting) -> Verdict {
         let unordered = |kind| Some(Verdict { kind, ascends: false });

@@ -11,7 +11,7 @@ use super::time_pattern::Pattern;
 use super::times::{self, Moment, Read};
 use super::{JSON_TEXT, TRIM_ZEROS, numbers};
 use crate::io::guess::Guesses;
-use crate::io::options::ReadOptions;
+use crate::io::options::{BadTimes, ReadOptions};
 use crate::io::zone::Zone;
 
 /// In a column of numbers or times these mean NULL. Anywhere else they are text.
@@ -35,11 +35,14 @@ pub(super) fn is_missing_marker(cell: &[u8]) -> bool {
     )
 }
 
+pub(super) fn is_number(cell: &[u8]) -> bool {
+    [b'.', b','].into_iter().any(|mark| numbers::number(cell, mark).is_some())
+}
+
 pub(super) fn looks_typed(cell: &str) -> bool {
     let cell = cell.as_bytes();
-    let is_number = || [b'.', b','].into_iter().any(|mark| numbers::number(cell, mark).is_some());
     times::read(cell).is_some()
-        || (cell.iter().any(u8::is_ascii_digit) && (is_number() || cell.iter().all(u8::is_ascii_digit)))
+        || (cell.iter().any(u8::is_ascii_digit) && (is_number(cell) || cell.iter().all(u8::is_ascii_digit)))
 }
 
 pub(super) fn boolean(cell: &[u8]) -> Option<bool> {
@@ -132,6 +135,7 @@ pub(crate) struct Rules {
     pub(super) pattern: Option<Pattern>,
     pub(super) zone: Option<Zone>,
     pub(super) declared: Vec<(String, Kind)>,
+    pub(super) tolerates_bad_times: bool,
     /// Where to tell what they leave to be guessed.
     pub(super) guesses: Guesses,
 }
@@ -140,6 +144,8 @@ pub(super) const WHICH_FIRST: &str =
     "could have the day or the month first: say which with --time-format day-first or month-first";
 pub(crate) const NO_TIME: &str =
     "is no valid date or time; if its form is unusual, give a pattern with --time-format";
+pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in --time-format";
+pub(crate) const BAD_TIMES_ADVICE: &str = "; to count such rows as invalid, give --bad-times invalid";
 
 impl Rules {
     pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
@@ -170,6 +176,7 @@ impl Rules {
             pattern,
             zone: Zone::of(options)?,
             declared,
+            tolerates_bad_times: options.bad_times == BadTimes::Invalid,
             guesses: guesses.clone(),
         }))
     }
@@ -189,7 +196,7 @@ impl Rules {
     #[inline]
     pub(super) fn moment(&self, cell: &[u8], spelling: Spelling) -> Result<Moment, &'static str> {
         if let (Spelling::Pattern, Some(pattern)) = (spelling, &self.pattern) {
-            return pattern.read(cell).ok_or("does not fit the pattern in --time-format");
+            return pattern.read(cell).ok_or(NOT_THE_PATTERN);
         }
         Self::choose(times::read(cell), spelling)
     }

@@ -60,8 +60,7 @@ impl LiveTypes {
     /// The columns that the first rows show, unless the join has begun with others.
     pub(super) fn decide(&self, surveyed: Arc<Columns>) -> Result<Arc<Columns>> {
         let decided = self.decided.get_or_init(|| Arc::clone(&surveyed));
-        let mut names = surveyed.schema.fields().iter().map(|field| field.name());
-        match names.find(|name| decided.names.find(name, &[]).is_none()) {
+        match surveyed.names.list.iter().find(|name| decided.names.find(name, &[]).is_none()) {
             None => Ok(Arc::clone(decided)),
             Some(unknown) => exec_err!(
                 "{} has a column '{unknown}', but was silent for so long that the join began with the columns of \

@@ -4,6 +4,7 @@
 //! convert. A live input is surveyed by its first rows.
 
 mod buffer;
+mod builder;
 mod cell;
 mod columns;
 mod convert;
@@ -21,16 +22,19 @@ mod live_types;
 mod number_evidence;
 mod numbers;
 mod records;
+mod source;
 mod spaced;
+mod spellings;
 mod stream;
 mod survey;
 mod table;
 mod time_evidence;
 mod time_pattern;
 mod times;
+mod tolerant;
 mod value;
 
-pub(crate) use kind::NO_TIME;
+pub(crate) use kind::{BAD_TIMES_ADVICE, NO_TIME};
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;

@@ -49,8 +49,8 @@ pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
         || (integer.len() > 1 && integer[0] == b'0')
         || fraction == Some(b"")
     {
-        return special_float(unsigned)
-            .map(|value| Number::Float(if cell[0] == b'-' { -value } else { value }));
+        return is_infinity(cell)
+            .then(|| Number::Float(if cell[0] == b'-' { -f64::INFINITY } else { f64::INFINITY }));
     }
     let digits = integer.iter().filter(|byte| byte.is_ascii_digit()).chain(fraction.unwrap_or_default());
     if let [b'e' | b'E', after @ ..] = exponent {
@@ -89,9 +89,9 @@ fn in_thousands(integer: &[u8], separator: u8) -> bool {
     groups.next().is_some_and(|first| is_group(first, 1)) && groups.all(|group| is_group(group, 3))
 }
 
-fn special_float(unsigned: &[u8]) -> Option<f64> {
-    (unsigned.eq_ignore_ascii_case(b"inf") || unsigned.eq_ignore_ascii_case(b"infinity"))
-        .then_some(f64::INFINITY)
+pub(super) fn is_infinity(cell: &[u8]) -> bool {
+    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    unsigned.eq_ignore_ascii_case(b"inf") || unsigned.eq_ignore_ascii_case(b"infinity")
 }
 
 impl Number {

@@ -41,7 +41,10 @@ impl TextStream {
         survey.start_input(if lists_fields { &declared } else { records.names() });
         survey.delimiter = records.delimiter();
         if !lists_fields {
-            sample(name, &mut records, &mut survey, needs_a_row)?;
+            let is_enough = |survey: &Survey| {
+                !needs_a_row || (survey.rows > 0 && !survey.lacks_a_good_time(&options.roles.times))
+            };
+            sample(name, &mut records, &mut survey, is_enough)?;
         }
         let columns =
             types.decide(survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?)?;
@@ -77,15 +80,29 @@ impl TextStream {
     }
 }
 
-/// Surveys the rows that have arrived, and leaves them to be read again.
-fn sample(name: &str, records: &mut Records, survey: &mut Survey, needs_a_row: bool) -> Result<()> {
+/// Surveys the rows that have arrived, and leaves them to be read again. It waits until `is_enough`.
+fn sample(
+    name: &str,
+    records: &mut Records,
+    survey: &mut Survey,
+    is_enough: impl Fn(&Survey) -> bool,
+) -> Result<()> {
+    let (first_line, mut line, mut surveyed_bytes) = (records.buffer.line, records.buffer.line, 0);
     loop {
-        let (start, line) = (records.buffer.start, records.buffer.line);
-        while let Ok(Next::Row(record)) = records.next() {
-            survey.see(&record, || format!("{name}, line {}", record.line));
-        }
-        (records.buffer.start, records.buffer.line) = (start, line);
-        if survey.rows > 0 || !needs_a_row || !matches!(records.next()?, Next::NeedsMore) {
+        let start = records.buffer.start;
+        (records.buffer.start, records.buffer.line) = (start + surveyed_bytes, line);
+        // A bad row is met again when the rows are converted.
+        let can_wait = loop {
+            match records.next() {
+                Ok(Next::Row(record)) => survey.see(&record, || format!("{name}, line {}", record.line)),
+                Ok(next) => break matches!(next, Next::NeedsMore),
+                Err(error) if survey.rows == 0 && !is_enough(survey) => return Err(error),
+                Err(_) => break false,
+            }
+        };
+        (surveyed_bytes, line) = (records.buffer.start - start, records.buffer.line);
+        (records.buffer.start, records.buffer.line) = (start, first_line);
+        if !can_wait || is_enough(survey) {
             return Ok(());
         }
         records.buffer.fill()?;

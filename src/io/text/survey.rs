@@ -6,12 +6,40 @@ use super::cell::{Form, Record, bad_cell};
 use super::columns::Names;
 use super::evidence::Evidence;
 use super::kind::Rules;
+use super::tolerant::TolerantEvidence;
+
+/// One column, and what its cells have shown.
+#[derive(Debug, Clone)]
+pub(super) struct Surveyed {
+    pub name: String,
+    pub evidence: Evidence,
+    /// If bad times are tolerated.
+    pub tolerant: Option<Box<TolerantEvidence>>,
+}
+
+impl Surveyed {
+    fn new(name: &str, rules: &Rules) -> Self {
+        let tolerant = rules.tolerates_bad_times.then(|| Box::new(TolerantEvidence::new(name, rules)));
+        Self { name: name.to_owned(), evidence: Evidence::new(name, rules), tolerant }
+    }
+
+    #[inline]
+    fn see(&mut self, cell: &[u8], form: Form, rules: &Rules, place: impl Fn() -> String) {
+        let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
+        if let Some(problem) = self.evidence.see(cell, form, rules) {
+            self.evidence.objection = Some(objection(problem));
+        }
+        if let Some(tolerant) = &mut self.tolerant {
+            tolerant.see(cell, form, rules, objection);
+        }
+    }
+}
 
 #[derive(Debug, Clone)]
 pub(crate) struct Survey {
     pub(super) rules: Arc<Rules>,
     pub(super) names: Names,
-    pub(super) evidence: Vec<Evidence>,
+    pub(super) columns: Vec<Surveyed>,
     /// For each column of the input being read, its column in the table.
     places: Vec<usize>,
     pub rows: usize,
@@ -23,7 +51,7 @@ impl Survey {
         Self {
             rules,
             names: Names::default(),
-            evidence: Vec::new(),
+            columns: Vec::new(),
             places: Vec::new(),
             rows: 0,
             delimiter: None,
@@ -45,8 +73,8 @@ impl Survey {
     fn column(&mut self, name: &str, names: &[String]) -> usize {
         self.names.find(name, names).unwrap_or_else(|| {
             self.names.add(name);
-            self.evidence.push(Evidence::new(name, &self.rules));
-            self.evidence.len() - 1
+            self.columns.push(Surveyed::new(name, &self.rules));
+            self.columns.len() - 1
         })
     }
 
@@ -58,10 +86,7 @@ impl Survey {
         }
         self.rows += 1;
         for (cell, column) in record.cells.iter().zip(&self.places).filter(|(cell, _)| !cell.is_null()) {
-            let (text, evidence) = (&record.text[cell.start..cell.end], &mut self.evidence[*column]);
-            if let Some(problem) = evidence.see(text, cell.form, &self.rules) {
-                evidence.objection = Some(bad_cell(&place(), &self.names.list[*column], text, problem));
-            }
+            self.columns[*column].see(&record.text[cell.start..cell.end], cell.form, &self.rules, &place);
         }
     }
 
@@ -70,9 +95,18 @@ impl Survey {
         for (name, value) in partitions {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
-                self.evidence[column].see(value.as_bytes(), Form::Plain, &self.rules);
+                self.columns[column]
+                    .see(value.as_bytes(), Form::Plain, &self.rules, || format!("the folder {name}={value}"));
             }
         }
+    }
+
+    /// Whether one of these columns has had nothing but bad times so far, if those are tolerated.
+    pub(super) fn lacks_a_good_time(&self, times: &[String]) -> bool {
+        let undeclared = times.iter().filter(|name| self.rules.declared_kind(name).is_none());
+        let mut columns =
+            undeclared.filter_map(|name| self.columns[self.names.find(name, &[])?].tolerant.as_ref());
+        columns.any(|tolerant| tolerant.most().values() == 0)
     }
 
     /// Whether the input being read has columns, and none of them is among the table's first `known`.

@@ -3,6 +3,7 @@
 use super::cell::excerpt;
 use super::declared::unit_for;
 use super::kind::{Kind, Rules, Setting, Spelling, TimeShape, Verdict, WHICH_FIRST, common_shape};
+use super::numbers::is_infinity;
 use super::times::{self, Moment, Read};
 use crate::io::guess::Guess;
 
@@ -63,6 +64,8 @@ pub(super) struct TimeEvidence {
     have_parted: bool,
     /// Every cell that could be read two ways had dots.
     is_dotted: bool,
+    /// The cells that say `infinity`, which is no reason against any way.
+    pub infinities: usize,
     /// The first cell that left anything open.
     example: Option<String>,
 }
@@ -75,6 +78,7 @@ impl TimeEvidence {
             month_first: (rules.spelling == Spelling::MonthFirst).then(Times::default),
             have_parted: rules.spelling != Spelling::Plain,
             is_dotted: true,
+            infinities: 0,
             example: None,
         }
     }
@@ -92,6 +96,10 @@ impl TimeEvidence {
             problem.inspect(|_| *way = None)
         };
         let (read, mut problem, mut doubt) = (times::read(cell), None, None);
+        if read.is_none() && is_infinity(cell) {
+            self.infinities += 1;
+            return None;
+        }
         if self.patterned.is_some() {
             problem = follow(&mut self.patterned, rules.moment(cell, Spelling::Pattern));
         }
@@ -128,7 +136,7 @@ impl TimeEvidence {
 
     pub fn verdict(&self, setting: Setting) -> Option<Verdict> {
         let (times, spelling) = self.chosen()?;
-        Some(Verdict { kind: times.kind(spelling, setting)?, ascends: !times.falls })
+        Some(Verdict { kind: times.kind(spelling, setting)?, ascends: !times.falls && self.infinities == 0 })
     }
 
     pub fn guess(&self, column: &str, rules: &Rules) -> Option<Guess> {

@@ -3,8 +3,12 @@
 use arrow::datatypes::TimeUnit;
 
 use super::cell::Form;
-use super::kind::{Kind, Rules, TimeShape, boolean, common_shape, is_missing_marker};
-use super::numbers::{self, Number};
+use super::columns::Manner;
+use super::kind::{
+    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, TimeShape, boolean, common_shape,
+    is_missing_marker, is_number,
+};
+use super::numbers::{self, Number, is_infinity};
 use super::times::Moment;
 
 #[derive(Clone, Copy)]
@@ -15,6 +19,26 @@ pub(super) enum Value {
     Count(i64),
     Decimal(i128),
     Float(f64),
+}
+
+/// What becomes of a cell that [`value_of`] refuses. The error is advice to add to that refusal.
+pub(super) fn in_spite_of(
+    cell: &[u8],
+    kind: Kind,
+    manner: Manner,
+    rules: &Rules,
+) -> Result<Value, &'static str> {
+    let is_no_time = match kind {
+        Kind::Time { spelling, .. } => matches!(rules.moment(cell, spelling), Err(NO_TIME | NOT_THE_PATTERN)),
+        _ => kind == Kind::Null || !is_number(cell) || is_infinity(cell),
+    };
+    match manner {
+        Manner::TolerantTime if is_no_time => Ok(Value::Null),
+        Manner::Time if is_infinity(cell) => Ok(Value::Null),
+        Manner::End if is_infinity(cell) && cell[0] != b'-' => Ok(Value::Null),
+        Manner::Time if is_no_time => Err(BAD_TIMES_ADVICE),
+        _ => Err(""),
+    }
 }
 
 #[inline]
