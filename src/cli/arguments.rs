@@ -43,7 +43,7 @@ pub(super) const JOIN: &[Flag] = &[
 
 pub(super) const JOIN_SIDED: &[Flag] = &[
     Flag("key", Many("COLUMN"), "A key column; repeat it for several"),
-    Flag("time", One("COLUMN"), "The time column"),
+    Flag("time", Many("COLUMN"), "The time column; or twice, a date column and then a time-of-day column"),
     Flag("time-unit", One("UNIT"), "What a numeric time counts: s, ms, us or ns"),
     Flag("sorted", Nothing, "Promise that the input is in time order, so that it streams"),
     Flag("lateness", One("LENGTH"), "Stream, and count a row further than this behind as late"),

@@ -17,7 +17,7 @@ use super::read_flags::read_options;
 use super::run::Run;
 use super::{diagnosis, note};
 use crate::exec::{HIDDEN, find_column};
-use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
+use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::time_join;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
 use crate::sql::parse_expression;
@@ -30,6 +30,7 @@ struct Shaping {
     computed: Vec<(String, ast::Expr)>,
     /// The names that they mention.
     mentioned: Vec<String>,
+    date_and_time: Option<DateAndTime>,
 }
 
 pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
@@ -106,10 +107,22 @@ fn shaping(flags: ForSide, side: Side, state: &SessionState, options: &mut JoinO
             columns.push(format!("{HIDDEN}{role}{}", columns.len()));
             shaping.computed.extend(columns.last().cloned().zip(Some(parse(&flag, sql)?)));
         }
-        if role == "time" && columns.len() > 1 {
-            return plan_err!("--time and --time-expr clash: give one of them for each side");
+        let has_expression = !given(&flag).is_empty();
+        match &columns[..] {
+            [_, _, ..] if role == "time" && has_expression => {
+                return plan_err!("--time and --time-expr clash: give one of them for each side");
+            }
+            [date, time] if role == "time" => {
+                shaping.date_and_time = Some(DateAndTime { date: date.clone(), time: time.clone() });
+            }
+            [_, _, ..] if role == "time" => {
+                return plan_err!("--time names one column, or a date and a time of day");
+            }
+            _ => {}
         }
-        if !given(&flag).is_empty() {
+        if let Some(both) = &shaping.date_and_time {
+            *options = options.clone().set(&side.option(role), [both.column()]);
+        } else if has_expression {
             *options = options.clone().set(&side.option(role), columns);
         }
     }
@@ -138,6 +151,10 @@ fn reading(
     let mut read = read_options(ForSide(run.matches, Some(side)))?.for_join(options, side);
     read.compared.extend_from_slice(&shaping.mentioned);
     let computed_with = read.compared.iter().chain(&spec.valid_to).chain(&spec.deleted).cloned().collect();
+    for both in shaping.date_and_time.iter().cloned() {
+        read.compared.extend([both.date.clone(), both.time.clone()]);
+        read.roles.dates_and_times.push(both);
+    }
     Ok(ReadOptions {
         live: own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time,
         computed_with: run.format.is_untyped().then_some(computed_with),

@@ -24,6 +24,7 @@ mod s3;
 mod scratch;
 mod selection;
 mod text;
+mod typed_times;
 #[cfg(feature = "cli")]
 pub(crate) mod write;
 mod zone;
@@ -41,4 +42,4 @@ pub(crate) use s3::StoresOnDemand;
 #[cfg(feature = "cli")]
 pub(crate) use text::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "cli")]
-pub(crate) use {open::is_stream, pipe::name_of};
+pub(crate) use {open::is_stream, options::DateAndTime, pipe::name_of};

@@ -10,7 +10,7 @@ use datafusion::prelude::SessionContext;
 
 use super::blocking_table::BlockingTable;
 use super::bytes::{self, Format, format_of, spool};
-use super::guess::Guesses;
+use super::guess::{Guess, Guesses};
 use super::ipc::IpcTable;
 use super::listing::{DataFile, list};
 use super::live::LiveTable;
@@ -20,6 +20,7 @@ use super::parquet::{ParquetFile, ParquetTable};
 use super::pipe::{Pipe, name_of};
 use super::s3::{Remote, is_s3};
 use super::text::{LiveTypes, TextTable};
+use super::typed_times::with_time_options;
 use super::zone::Zone;
 use crate::plan::WithReserve;
 
@@ -90,7 +91,9 @@ impl OpenedTable {
 
 impl Opening {
     async fn open(self, state: &SessionState) -> Result<OpenedTable> {
-        let (location, zone) = (self.location.as_str(), Zone::of(&self.options)?);
+        let location = self.location.as_str();
+        // A wrong zone is refused before any waiting for input.
+        Zone::of(&self.options)?;
         let found = match location.split_once("://") {
             #[cfg(feature = "kafka")]
             Some(("kafka", address)) => {
@@ -120,9 +123,12 @@ impl Opening {
                 OpenedTable::of(ParquetTable { local: files, ..table }, "Parquet")
             }
         };
-        if let Some(zone) = zone {
-            opened.table = zone.place_all(location, opened.table)?;
+        if self.options.schema.is_some() {
+            let finding = "it has types of its own, and keeps them".to_owned();
+            self.guesses
+                .tell(name_of(location), Guess::warning("schema", finding, "`schema` is only for text"));
         }
+        opened.table = with_time_options(name_of(location), opened.table, &self.options)?;
         Ok(opened)
     }
 

@@ -1,6 +1,6 @@
 //! Overrides for the guesses made when a table is read.
 
-use crate::exec::is_hidden;
+use crate::exec::{HIDDEN, is_hidden};
 use crate::spec::{JoinOptions, Side};
 
 /// What becomes of a local time that a clock change skips or repeats.
@@ -27,6 +27,25 @@ pub enum BadTimes {
     Invalid,
 }
 
+/// Two columns that are read as one time.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct DateAndTime {
+    pub date: String,
+    pub time: String,
+}
+
+impl DateAndTime {
+    /// How messages name it.
+    pub fn name(&self) -> String {
+        format!("{} + {}", self.date, self.time)
+    }
+
+    /// The column that the table gains for it, which no join shows.
+    pub fn column(&self) -> String {
+        format!("{HIDDEN}joined:{}", self.name())
+    }
+}
+
 /// The columns that are known to have a part in some join.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(crate) struct Roles {
@@ -34,9 +53,16 @@ pub(crate) struct Roles {
     pub times: Vec<String>,
     /// Those of `valid_to`.
     pub ends: Vec<String>,
+    pub dates_and_times: Vec<DateAndTime>,
 }
 
 impl Roles {
+    /// Without repeats, as one table may be both sides.
+    pub fn distinct_dates_and_times(&self) -> impl Iterator<Item = &DateAndTime> {
+        let all = &self.dates_and_times;
+        all.iter().enumerate().filter(|(at, one)| !all[..*at].contains(one)).map(|(_, one)| one)
+    }
+
     pub fn add(&mut self, join: &JoinOptions, side: Side) {
         let named = |option| join.texts_for(side, option).iter().filter(|name| !is_hidden(name)).cloned();
         self.keys.extend(named("key"));
@@ -181,6 +207,7 @@ impl ReadOptions {
                 keys: both(&self.roles.keys, &other.roles.keys),
                 times: both(&self.roles.times, &other.roles.times),
                 ends: both(&self.roles.ends, &other.roles.ends),
+                dates_and_times: [&self.roles.dates_and_times[..], &other.roles.dates_and_times].concat(),
             },
             ..options.clone()
         });

@@ -4,15 +4,12 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
-use arrow::array::{AsArray, Int64Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type, TimeUnit};
+use arrow::datatypes::{DataType, Int64Type};
 use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
 use chrono_tz::OffsetName;
-use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
-use datafusion::datasource::{ViewTable, provider_as_source};
-use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf};
 
 use super::options::{ClockChange, ReadOptions};
 
@@ -92,46 +89,28 @@ impl Zone {
         named.map(|offset| offset.fix().local_minus_utc()).ok_or(problem)
     }
 
-    /// A typed table with its zoneless timestamps placed.
-    pub fn place_all(&self, name: &str, table: Arc<dyn TableProvider>) -> Result<Arc<dyn TableProvider>> {
-        let schema = table.schema();
-        if !schema.fields().iter().any(|field| matches!(field.data_type(), DataType::Timestamp(_, None))) {
-            return Ok(table);
-        }
-        let columns = schema.fields().iter().map(|field| {
-            let column = Expr::Column(datafusion::common::Column::new_unqualified(field.name()));
-            match field.data_type() {
-                DataType::Timestamp(unit, None) => self
-                    .placed(format!("{name}, column '{}'", field.name()), column, *unit)
-                    .alias(field.name()),
-                _ => column,
-            }
-        });
-        let plan = LogicalPlanBuilder::scan("zoneless", provider_as_source(table), None)?
-            .project(columns)?
-            .build()?;
-        Ok(Arc::new(ViewTable::new(plan, None)))
+    /// The type that zoneless timestamps have once they are placed. `None` for any other type.
+    pub fn type_for(&self, data_type: &DataType) -> Option<DataType> {
+        let DataType::Timestamp(unit, None) = data_type else { return None };
+        Some(DataType::Timestamp(*unit, Some(Arc::clone(&self.name))))
     }
 
-    fn placed(&self, place: String, column: Expr, unit: TimeUnit) -> Expr {
-        let (zone, zoned) = (self.clone(), DataType::Timestamp(unit, Some(Arc::clone(&self.name))));
-        let (per_second, result_type) = (1000_i64.pow(unit as u32), zoned.clone());
-        let place_column = move |args: &[ColumnarValue]| {
-            let local = cast(&ColumnarValue::values_to_arrays(args)?[0], &DataType::Int64)?;
-            let instant = |local: i64| {
-                let seconds = local.div_euclid(per_second);
-                let placed = zone.offset(seconds).and_then(|ahead| {
-                    local.checked_sub(i64::from(ahead) * per_second).ok_or("is out of range")
-                });
-                let shown = || DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
-                placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
-            };
-            let instants =
-                local.as_primitive::<Int64Type>().iter().map(|local| local.map(instant).transpose());
-            Ok(ColumnarValue::Array(cast(&instants.collect::<Result<Int64Array>>()?, &zoned)?))
+    /// Places zoneless timestamps. `place` names them in an error.
+    pub fn place(&self, local: &ArrayRef, place: &str) -> Result<ArrayRef> {
+        let Some(zoned @ DataType::Timestamp(unit, _)) = self.type_for(local.data_type()) else {
+            return Ok(Arc::clone(local));
         };
-        let input = vec![DataType::Timestamp(unit, None)];
-        create_udf("in_timezone", input, result_type, Volatility::Immutable, Arc::new(place_column))
-            .call(vec![column])
+        let per_second = 1000_i64.pow(unit as u32);
+        let instant = |local: i64| {
+            let seconds = local.div_euclid(per_second);
+            let placed = self
+                .offset(seconds)
+                .and_then(|ahead| local.checked_sub(i64::from(ahead) * per_second).ok_or("is out of range"));
+            let shown = || DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
+            placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
+        };
+        let counts = cast(local, &DataType::Int64)?;
+        let instants = counts.as_primitive::<Int64Type>().iter().map(|local| local.map(instant).transpose());
+        Ok(cast(&instants.collect::<Result<Int64Array>>()?, &zoned)?)
     }
 }

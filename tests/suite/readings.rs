@@ -85,3 +85,53 @@ fn infinity_is_open_ended_in_valid_to_and_invalid_elsewhere() {
         "sql --table a=a.csv --table b=b.csv 'SELECT v FROM a ASOF JOIN b MATCH_CONDITION (a.t >= b.t)'";
     assert_eq!(folder.run(query).rows(), ["new"]);
 }
+
+#[test]
+fn a_dotted_name_reaches_into_json_and_structs() {
+    let json = "{\"user\": {\"id\": 7}, \"meta\": {\"at\": {\"utc\": \"2026-03-01T12:00:00Z\"}}, \"v\": \"a\"}\n\
+                {\"user\": null, \"meta\": {\"at\": {\"utc\": \"2026-03-01T12:00:00Z\"}}, \"v\": \"none\"}\n";
+    let folder = Folder::new(&[("a.jsonl", json), ("b.csv", "key,t\n7,2026-03-01T12:00:01Z\n")]);
+    let structs = "SELECT CASE WHEN v = 'a' THEN {id: 7} END AS user, {at: {utc: '2026-03-01T12:00:00Z'::timestamptz}} AS meta, \
+                   v FROM (VALUES ('a'), ('none')) x(v)";
+    folder.run(&format!("sql -o a.parquet \"{structs}\"")).ok();
+
+    let names = "--a-key user.id --b-key key --a-time meta.at.utc --b-time t --within 5s";
+    for a in ["a.jsonl", "a.parquet", "- --a-sorted"] {
+        let run = |more: &str| {
+            let command = format!("window {a} b.csv {names} {more}");
+            if a.starts_with('-') { folder.feed(&command, json) } else { folder.run(&command) }.ok().out
+        };
+        let pairs = run("");
+        assert!(pairs.starts_with("user.id,meta.at.utc,user,meta,v,t\n7,2026-03-01T12:00:00Z,"), "{pairs}");
+        assert_eq!(pairs.lines().count(), 2);
+        assert!(run("--how anti").starts_with("user,meta,v\n,"));
+    }
+    folder
+        .run(&format!("window a.jsonl b.csv {}", names.replace(".id", ".name")))
+        .fails(2, &["no column 'user.name'"]);
+    let declared = "sql --table a=a.jsonl --schema 'user.id BIGINT' 'SELECT \"user.id\" + 1, v FROM a'";
+    assert_eq!(folder.run(declared).rows(), ["8,a", ",none"]);
+}
+
+#[test]
+fn a_date_and_a_time_of_day_are_one_time() {
+    let folder = Folder::new(&[
+        ("a.csv", "day;clock\n27.03.2026;13:05\n27.03.2026;24:00\n28.03.2026;\n"),
+        ("by/day=2026-03-27/a.csv", "clock\n13:05\n"),
+        ("b.csv", "t\n2026-03-27T12:05:00Z\n2026-03-27T23:00:00Z\n"),
+    ]);
+    folder.run("sql -o a.parquet \"SELECT '2026-03-27'::date AS day, '13:05:00'::time AS clock\"").ok();
+    let join = |a: &str, clock: &str| {
+        folder.run(&format!(
+            "window {a} b.csv --a-time day --a-time {clock} --a-timezone Europe/Berlin --b-time t --within 0s"
+        ))
+    };
+    assert_eq!(
+        join("a.csv", "clock").rows(),
+        ["27.03.2026,13:05,2026-03-27T12:05:00Z", "27.03.2026,24:00,2026-03-27T23:00:00Z"]
+    );
+    assert_eq!(join("by", "clock").rows(), ["13:05,2026-03-27,2026-03-27T12:05:00Z"]);
+    assert_eq!(join("a.parquet", "clock").rows(), ["2026-03-27,13:05:00,2026-03-27T12:05:00Z"]);
+    join("a.csv", "hour").fails(2, &["no column 'hour'", "line 1 is taken as the header", "--skip-lines"]);
+    join("a.csv", "day").fails(1, &["line 2", "'27.03.2026 27.03.2026'"]);
+}

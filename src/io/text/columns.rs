@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
 
+use super::derived::Derivation;
 use super::kind::{Kind, Rules};
 
 /// A table's column names. A name matches exactly, else ignoring case.
@@ -30,6 +31,14 @@ impl Names {
     }
 }
 
+/// Where a column's cells come from.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Origin {
+    /// The column at this place among the names.
+    Named(usize),
+    Derived(Derivation),
+}
+
 /// What is done besides reading a cell as its kind.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(super) enum Manner {
@@ -48,8 +57,7 @@ pub(super) enum Manner {
 pub(super) struct Recipe {
     /// How messages name the column.
     pub name: String,
-    /// The place among the names of the column whose cells it takes.
-    pub column: usize,
+    pub origin: Origin,
     pub kind: Kind,
     pub manner: Manner,
     pub ascends: bool,

@@ -7,8 +7,9 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
 use super::builder::Builder;
-use super::cell::{Record, bad_cell};
-use super::columns::{Columns, Manner, Recipe};
+use super::cell::{Form, Record, bad_cell};
+use super::columns::{Columns, Manner, Origin, Recipe};
+use super::derived::Derived;
 use super::numbers;
 use super::source::Source;
 use super::spellings::Spellings;
@@ -17,10 +18,25 @@ use super::value::{Value, in_spite_of, value_of};
 /// A batch of long rows ends at this much text.
 const BATCH_BYTES: usize = 8 << 20;
 
+enum Cells {
+    Named { column: usize, source: Source },
+    Derived(Box<Derived>),
+}
+
+impl Cells {
+    #[inline]
+    fn of<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
+        match self {
+            Self::Named { source, .. } => source.cell(record),
+            Self::Derived(derived) => derived.cell(),
+        }
+    }
+}
+
 /// One column on its way into a batch.
 struct Slot {
     recipe: Recipe,
-    source: Source,
+    cells: Cells,
     holds_amounts: bool,
     spellings: Option<Spellings>,
     builder: Builder,
@@ -33,7 +49,10 @@ impl Slot {
         let is_declared = columns.rules.declared_kind(&recipe.name).is_some();
         Self {
             recipe: recipe.clone(),
-            source: Source::Absent,
+            cells: match &recipe.origin {
+                Origin::Named(column) => Cells::Named { column: *column, source: Source::Absent },
+                Origin::Derived(derivation) => Cells::Derived(Box::new(Derived::new(derivation.clone()))),
+            },
             holds_amounts: is_declared && recipe.kind.mark().is_some(),
             spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
             builder: Builder::new(recipe.kind),
@@ -43,7 +62,10 @@ impl Slot {
 
     #[inline]
     fn read(&mut self, record: &Record, columns: &Columns, place: impl Fn() -> String) -> Result<(), String> {
-        let ((cell, form), Recipe { name, kind, manner, .. }) = (self.source.cell(record), &self.recipe);
+        if let Cells::Derived(derived) = &mut self.cells {
+            derived.fill(record);
+        }
+        let ((cell, form), Recipe { name, kind, manner, .. }) = (self.cells.of(record), &self.recipe);
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
         self.value =
             value_of(amount.as_deref().unwrap_or(cell), form, *kind, &columns.rules).or_else(|problem| {
@@ -63,6 +85,7 @@ pub(crate) struct Converter {
     columns: Arc<Columns>,
     schema: SchemaRef,
     slots: Vec<Slot>,
+    partitions: Vec<(String, String)>,
     known_names: usize,
     /// The cells of fields that the table does not have, if a value in one is an error.
     unexpected: Option<Vec<usize>>,
@@ -75,15 +98,21 @@ impl Converter {
     pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, refuses_new_fields: bool) -> Self {
         let slots = wanted.iter().map(|field| Slot::new(&columns.recipes[*field], &columns)).collect();
         let unexpected = refuses_new_fields.then(Vec::new);
-        Self { columns, schema, slots, known_names: 0, unexpected, rows: 0, bytes: 0 }
+        Self { columns, schema, slots, partitions: Vec::new(), known_names: 0, unexpected, rows: 0, bytes: 0 }
     }
 
     pub fn start_input(&mut self, partitions: &[(String, String)]) {
-        self.known_names = 0;
+        (self.known_names, self.partitions) = (0, partitions.to_vec());
         for slot in &mut self.slots {
-            let is_own = |name: &str| self.columns.names.find(name, &[]) == Some(slot.recipe.column);
-            let partition = partitions.iter().find(|(name, _)| is_own(name));
-            slot.source = partition.map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
+            match &mut slot.cells {
+                Cells::Named { column, source } => {
+                    let partition = partitions
+                        .iter()
+                        .find(|(name, _)| self.columns.names.find(name, &[]) == Some(*column));
+                    *source = partition.map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
+                }
+                Cells::Derived(derived) => derived.locate(&[], partitions),
+            }
         }
     }
 
@@ -104,8 +133,8 @@ impl Converter {
         for slot in &mut self.slots {
             slot.read(record, &self.columns, &place)?;
         }
-        for Slot { builder, value, source, .. } in &mut self.slots {
-            self.bytes += builder.append(*value, || source.cell(record).0);
+        for Slot { builder, value, cells, .. } in &mut self.slots {
+            self.bytes += builder.append(*value, || cells.of(record).0);
         }
         self.rows += 1;
         Ok(())
@@ -120,8 +149,11 @@ impl Converter {
             }
         }
         for slot in &mut self.slots {
-            if let Some(at) = cell_of[slot.recipe.column] {
-                slot.source = Source::Cell(at);
+            match &mut slot.cells {
+                Cells::Named { column, source } => {
+                    cell_of[*column].into_iter().for_each(|at| *source = Source::Cell(at))
+                }
+                Cells::Derived(derived) => derived.locate(names, &self.partitions),
             }
         }
         self.known_names = names.len();

@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{Field, Schema, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
-use super::columns::{Columns, Manner, Recipe};
+use super::columns::{Columns, Manner, Origin, Recipe};
 use super::decimal_sign::DecimalSign;
+use super::derived::Derivation;
 use super::evidence::Evidence;
 use super::kind::{
     BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Setting, Spelling, TimeShape, Verdict,
@@ -20,14 +21,7 @@ use crate::plan::Reserve;
 impl Survey {
     /// Also tells what is guessed in this. `live` says that the survey has seen only the first rows.
     pub fn decide(&self, table: &str, options: &ReadOptions, live: bool) -> Result<Arc<Columns>> {
-        let mut declared = vec![None; self.columns.len()];
-        for (name, kind) in &self.rules.declared {
-            let Some(column) = self.names.find(name, &[]) else {
-                let known = self.names.list.join(", ");
-                return plan_err!("--schema: {table} has no column '{name}'; its columns are: {known}");
-            };
-            declared[column] = Some(*kind);
-        }
+        self.check_names(table)?;
         let marked =
             self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.evidence.marked_numbers()?)));
         let mut decision = Decision {
@@ -39,9 +33,27 @@ impl Survey {
             shown: Vec::new(),
             reserve: Vec::new(),
         };
-        for (column, (surveyed, declared)) in self.columns.iter().zip(declared).enumerate() {
-            decision.add(surveyed, column, declared);
+        let mut declared = vec![None; self.columns.len()];
+        for (name, kind) in &self.rules.declared {
+            self.names.find(name, &[]).into_iter().for_each(|column| declared[column] = Some(*kind));
         }
+        let mut columns: Vec<_> =
+            self.columns.iter().enumerate().map(|(at, own)| (own, Origin::Named(at))).collect();
+        let mut added = Vec::new();
+        for (derived, surveyed) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
+            let origin = Origin::Derived(derived.derivation.clone());
+            match self.names.find(&surveyed.name, &[]) {
+                // A declared name is a column of JSON even before any row has had it.
+                Some(column) if declared[column].is_some() => columns[column] = (surveyed, origin),
+                Some(_) => {}
+                None => added.push((surveyed, &derived.derivation)),
+            }
+        }
+        for ((surveyed, origin), declared) in columns.into_iter().zip(declared) {
+            let column = decision.column(surveyed, origin, declared, Role::of(&surveyed.name, options));
+            decision.shown.push(column);
+        }
+        added.into_iter().for_each(|(surveyed, derivation)| decision.add_derived(surveyed, derivation));
 
         let (fields, recipes): (Vec<_>, Vec<_>) = decision.shown.into_iter().chain(decision.reserve).unzip();
         Ok(Arc::new(Columns {
@@ -51,6 +63,30 @@ impl Survey {
             recipes,
             rules: Arc::clone(&self.rules),
         }))
+    }
+
+    fn check_names(&self, table: &str) -> Result<()> {
+        let is_derived =
+            |name: &str| self.derived.iter().any(|(derived, own)| derived.is_found && own.name == name);
+        let declared = self.rules.declared.iter().map(|(name, _)| ("--schema", name));
+        let joined = self
+            .rules
+            .roles
+            .dates_and_times
+            .iter()
+            .flat_map(|both| [("--time", &both.date), ("--time", &both.time)]);
+        match declared
+            .chain(joined)
+            .find(|(_, name)| self.names.find(name, &[]).is_none() && !is_derived(name))
+        {
+            Some((flag, name)) => {
+                plan_err!(
+                    "{flag}: {table} has no column '{name}'; its columns are: {}",
+                    self.names.list.join(", ")
+                )
+            }
+            None => Ok(()),
+        }
     }
 }
 
@@ -87,14 +123,39 @@ impl Role {
 }
 
 impl Decision<'_> {
-    fn add(&mut self, surveyed: &Surveyed, column: usize, declared: Option<Kind>) {
+    fn add_derived(&mut self, surveyed: &Surveyed, derivation: &Derivation) {
+        let (name, origin) = (&surveyed.name, Origin::Derived(derivation.clone()));
+        let (is_empty, live) = (surveyed.evidence.cells() == 0, self.setting.live);
+        if let Derivation::DateAndTime(both) = derivation {
+            let role = Role { is_key: false, is_time: true, is_end: false, is_payload: false };
+            let expected =
+                Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling: Spelling::Plain };
+            let (field, recipe) = self.column(surveyed, origin, (live && is_empty).then_some(expected), role);
+            return self.shown.push((field.with_name(both.column()), recipe));
+        }
+        let declared = self.rules.declared_kind(name);
+        let (field, recipe) = self.column(surveyed, origin, declared, Role::of(name, self.options));
+        if declared.is_some() {
+            self.shown.push((field, recipe));
+        } else if !is_empty || self.setting.rows == 0 {
+            self.reserve.push((field.with_name(Reserve::Member.of(name)), recipe));
+        }
+    }
+
+    /// Also puts the column's further readings in reserve.
+    fn column(
+        &mut self,
+        surveyed: &Surveyed,
+        origin: Origin,
+        declared: Option<Kind>,
+        role: Role,
+    ) -> (Field, Recipe) {
         let (Surveyed { name, evidence, .. }, live) = (surveyed, self.setting.live);
-        let role = Role::of(name, self.options);
         let found = self.verdict(evidence, Setting { open_ended: role.is_end, ..self.setting });
         let kind = declared.map_or(found.kind, |declared| self.fitted(declared, evidence, found.kind));
         let mut recipe = Recipe {
             name: name.clone(),
-            column,
+            origin,
             kind,
             manner: Manner::Plain,
             ascends: found.ascends && kind == found.kind,
@@ -110,7 +171,7 @@ impl Decision<'_> {
         let has_infinity = evidence.times.stands() && evidence.times.infinities > 0 && declared.is_none();
         match &surveyed.tolerant {
             Some(tolerant) if has_bad_times && !role.is_payload => {
-                self.reserve_good_times(name, tolerant.most(), declared, &recipe);
+                self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
                 recipe = Recipe { kind: Kind::Text, ascends: false, ..recipe };
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
@@ -132,7 +193,7 @@ impl Decision<'_> {
             self.reserve_keys(name, evidence, &recipe);
         }
         self.tell(name, evidence, recipe.kind);
-        self.shown.push((self.field(name, evidence, recipe.kind, role), recipe));
+        (self.field(name, evidence, recipe.kind, role), recipe)
     }
 
     fn field(&self, name: &str, evidence: &Evidence, kind: Kind, role: Role) -> Field {
@@ -172,10 +233,16 @@ impl Decision<'_> {
     }
 
     /// `good` is the evidence of the cells that are times.
-    fn reserve_good_times(&mut self, name: &str, good: &Evidence, declared: Option<Kind>, own: &Recipe) {
+    fn reserve_good_times(
+        &mut self,
+        name: &str,
+        good: &Evidence,
+        declared: Option<Kind>,
+        role: Role,
+        own: &Recipe,
+    ) {
         let found = if good.values() == 0 { Kind::Null } else { self.verdict(good, self.setting).kind };
         let kind = declared.map_or(found, |declared| self.fitted(declared, good, found));
-        let role = Role::of(name, self.options);
         if role.is_time || self.options.roles.times.is_empty() {
             self.tell(name, good, kind);
         }

@@ -15,7 +15,10 @@ const TYPES: &str =
 pub(super) fn parse_schema(schema: &str) -> Result<Vec<(String, Kind)>> {
     let columns = Parser::new(&GenericDialect).try_with_sql(schema).and_then(|mut parser| {
         let columns = parser.parse_comma_separated(|parser| {
-            let name = parser.parse_identifier()?.value;
+            let mut name = parser.parse_identifier()?.value;
+            while parser.consume_token(&Token::Period) {
+                name = format!("{name}.{}", parser.parse_identifier()?.value);
+            }
             _ = parser.consume_token(&Token::Colon);
             Ok((name, parser.parse_data_type()?))
         })?;

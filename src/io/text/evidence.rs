@@ -65,6 +65,10 @@ impl Evidence {
         self.numbers.is_plain() && self.cells == self.values
     }
 
+    pub fn cells(&self) -> usize {
+        self.cells
+    }
+
     pub fn values(&self) -> usize {
         self.values
     }

@@ -50,6 +50,15 @@ impl JsonCells {
     }
 }
 
+pub(super) fn cell_of(value: &RawValue) -> serde_json::Result<(Cow<'_, str>, Form)> {
+    Ok(match value.get().as_bytes()[0] {
+        b'n' => (Cow::Borrowed(""), Form::Plain),
+        b'"' => (serde_json::from_str::<Text>(value.get())?.0, Form::JsonString),
+        b'{' | b'[' => (value.get().into(), Form::JsonNested),
+        _ => (value.get().into(), Form::Plain),
+    })
+}
+
 impl<'de> Visitor<'de> for &mut JsonCells {
     type Value = ();
 
@@ -66,14 +75,7 @@ impl<'de> Visitor<'de> for &mut JsonCells {
             if !self.cells[place].is_null() {
                 return Err(Error::custom(format!("the field {name} is given twice")));
             }
-            let (text, form) = match value.get().as_bytes()[0] {
-                b'n' => (Cow::Borrowed(""), Form::Plain),
-                b'"' => {
-                    (serde_json::from_str::<Text>(value.get()).map_err(Error::custom)?.0, Form::JsonString)
-                }
-                b'{' | b'[' => (value.get().into(), Form::JsonNested),
-                _ => (value.get().into(), Form::Plain),
-            };
+            let (text, form) = cell_of(value).map_err(Error::custom)?;
             self.cells[place] = Cell { start: self.text.len(), end: self.text.len() + text.len(), form };
             self.text.extend_from_slice(text.as_bytes());
             expected = place + 1;

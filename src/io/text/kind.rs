@@ -11,7 +11,7 @@ use super::time_pattern::Pattern;
 use super::times::{self, Moment, Read};
 use super::{JSON_TEXT, TRIM_ZEROS, numbers};
 use crate::io::guess::Guesses;
-use crate::io::options::{BadTimes, ReadOptions};
+use crate::io::options::{BadTimes, ReadOptions, Roles};
 use crate::io::zone::Zone;
 
 /// In a column of numbers or times these mean NULL. Anywhere else they are text.
@@ -136,6 +136,7 @@ pub(crate) struct Rules {
     pub(super) zone: Option<Zone>,
     pub(super) declared: Vec<(String, Kind)>,
     pub(super) tolerates_bad_times: bool,
+    pub(super) roles: Roles,
     /// Where to tell what they leave to be guessed.
     pub(super) guesses: Guesses,
 }
@@ -176,6 +177,7 @@ impl Rules {
             pattern,
             zone: Zone::of(options)?,
             declared,
+            roles: options.roles.clone(),
             tolerates_bad_times: options.bad_times == BadTimes::Invalid,
             guesses: guesses.clone(),
         }))

@@ -14,6 +14,7 @@ mod declared;
 mod decoding;
 mod delimited;
 mod delimited_rows;
+mod derived;
 mod dialect;
 mod evidence;
 mod json;
@@ -28,6 +29,7 @@ mod spellings;
 mod stream;
 mod survey;
 mod table;
+mod time_columns;
 mod time_evidence;
 mod time_pattern;
 mod times;
@@ -38,6 +40,7 @@ pub(crate) use kind::{BAD_TIMES_ADVICE, NO_TIME};
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;
+pub(super) use time_columns::joined_times;
 #[cfg(feature = "kafka")]
 pub(super) use {columns::Columns, convert::Converter, json::JsonCells, kind::Rules, survey::Survey};
 

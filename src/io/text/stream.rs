@@ -41,9 +41,8 @@ impl TextStream {
         survey.start_input(if lists_fields { &declared } else { records.names() });
         survey.delimiter = records.delimiter();
         if !lists_fields {
-            let is_enough = |survey: &Survey| {
-                !needs_a_row || (survey.rows > 0 && !survey.lacks_a_good_time(&options.roles.times))
-            };
+            let is_enough =
+                |survey: &Survey| !needs_a_row || (survey.rows > 0 && !survey.lacks_a_good_time());
             sample(name, &mut records, &mut survey, is_enough)?;
         }
         let columns =

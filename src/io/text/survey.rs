@@ -1,12 +1,15 @@
 //! The pass over a table's rows that gathers the evidence for their types.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::cell::{Form, Record, bad_cell};
 use super::columns::Names;
+use super::derived::{Derivation, Derived};
 use super::evidence::Evidence;
 use super::kind::Rules;
 use super::tolerant::TolerantEvidence;
+use crate::io::options::Roles;
 
 /// One column, and what its cells have shown.
 #[derive(Debug, Clone)]
@@ -40,6 +43,9 @@ pub(crate) struct Survey {
     pub(super) rules: Arc<Rules>,
     pub(super) names: Names,
     pub(super) columns: Vec<Surveyed>,
+    pub(super) derived: Vec<(Derived, Surveyed)>,
+    /// The `column=value` folders of the input being read.
+    pub(super) partitions: Vec<(String, String)>,
     /// For each column of the input being read, its column in the table.
     places: Vec<usize>,
     pub rows: usize,
@@ -48,7 +54,20 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub fn new(rules: Arc<Rules>) -> Self {
+        let Roles { keys, times, ends, .. } = &rules.roles;
+        let named =
+            rules.declared_names().into_iter().chain([keys, times, ends].into_iter().flatten().cloned());
+        let dotted: BTreeSet<_> = named.filter(|name| name.contains('.')).collect();
+        let members = dotted.into_iter().map(|name| (name.clone(), Derivation::Member(name)));
+        let joined = rules
+            .roles
+            .distinct_dates_and_times()
+            .map(|both| (both.name(), Derivation::DateAndTime(both.clone())));
+        let derived =
+            members.chain(joined).map(|(name, how)| (Derived::new(how), Surveyed::new(&name, &rules)));
         Self {
+            derived: derived.collect(),
+            partitions: Vec::new(),
             rules,
             names: Names::default(),
             columns: Vec::new(),
@@ -68,6 +87,7 @@ impl Survey {
             let place = self.column(name, names);
             self.places.push(place);
         }
+        self.derived.iter_mut().for_each(|(derived, _)| derived.locate(names, &self.partitions));
     }
 
     fn column(&mut self, name: &str, names: &[String]) -> usize {
@@ -88,11 +108,17 @@ impl Survey {
         for (cell, column) in record.cells.iter().zip(&self.places).filter(|(cell, _)| !cell.is_null()) {
             self.columns[*column].see(&record.text[cell.start..cell.end], cell.form, &self.rules, &place);
         }
+        for (derived, surveyed) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
+            derived.fill(record);
+            if let (cell @ [_, ..], form) = derived.cell() {
+                surveyed.see(cell, form, &self.rules, &place);
+            }
+        }
     }
 
     /// The values that a file's folders give to all of its rows.
-    pub(super) fn see_partitions(&mut self, partitions: &[(String, String)]) {
-        for (name, value) in partitions {
+    pub(super) fn see_partitions(&mut self) {
+        for (name, value) in &std::mem::take(&mut self.partitions) {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
                 self.columns[column]
@@ -101,12 +127,18 @@ impl Survey {
         }
     }
 
-    /// Whether one of these columns has had nothing but bad times so far, if those are tolerated.
-    pub(super) fn lacks_a_good_time(&self, times: &[String]) -> bool {
-        let undeclared = times.iter().filter(|name| self.rules.declared_kind(name).is_none());
-        let mut columns =
-            undeclared.filter_map(|name| self.columns[self.names.find(name, &[])?].tolerant.as_ref());
-        columns.any(|tolerant| tolerant.most().values() == 0)
+    /// Whether a time column has had nothing but bad times so far, if those are tolerated.
+    pub(super) fn lacks_a_good_time(&self) -> bool {
+        let roles = &self.rules.roles;
+        let times: Vec<_> =
+            roles.times.iter().cloned().chain(roles.dates_and_times.iter().map(|both| both.name())).collect();
+        let derived =
+            self.derived.iter().filter(|(derived, _)| derived.is_found).map(|(_, surveyed)| surveyed);
+        self.columns.iter().chain(derived).any(|column| {
+            column.tolerant.as_ref().is_some_and(|tolerant| tolerant.most().values() == 0)
+                && times.iter().any(|time| time.eq_ignore_ascii_case(&column.name))
+                && self.rules.declared_kind(&column.name).is_none()
+        })
     }
 
     /// Whether the input being read has columns, and none of them is among the table's first `known`.

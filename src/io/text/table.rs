@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{DataFusionError, Result, exec_err};
+use datafusion::common::{DataFusionError, Result, exec_err, plan_datafusion_err};
 
 use super::cell::Next;
 use super::columns::Columns;
@@ -60,6 +60,7 @@ impl TextTable {
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
             let mut records = records(file, options, &rules, |opened| fingerprint.record(opened))?;
             let known = survey.names.list.len();
+            survey.partitions = file.partitions.clone();
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
                 survey.start_input(&rules.declared_names());
@@ -78,7 +79,7 @@ impl TextTable {
             if survey.is_stranger_to(known) {
                 return Err(shares_no_column(&file.name, &files[0].name));
             }
-            survey.see_partitions(&file.partitions);
+            survey.see_partitions();
             records.tell(guesses);
             first.get_or_insert_with(|| (records.to_string(), records.header_place()));
         }
@@ -87,13 +88,18 @@ impl TextTable {
         if is_json && survey.rows == 0 {
             survey.start_input(&options.compared);
         }
-        let columns = survey.decide(name, options, false)?;
+        let (description, header) = first.unwrap_or_default();
+        let columns = survey.decide(name, options, false).map_err(|error| match (error, &header) {
+            (DataFusionError::Plan(unknown_column), Some(header)) => {
+                plan_datafusion_err!("{unknown_column}; {header}, unless --skip-lines says otherwise")
+            }
+            (error, _) => error,
+        })?;
         if columns.schema.fields().is_empty() {
             return exec_err!(
                 "{name} is empty, without even a header; name its columns with --columns or --schema"
             );
         }
-        let (description, header) = first.unwrap_or_default();
         Ok(Self {
             basis: TextBasis { file: files[0].name.clone(), header },
             files,
