@@ -30,7 +30,7 @@ pub(super) const READING: &[Flag] = &[
     Flag(
         "clock-change",
         One("PICK"),
-        "earlier or later, for local times that a clock change skips or repeats",
+        "earlier or later, for local times that a clock change skips or repeats; or in-order, by the rows",
     ),
 ];
 
@@ -89,8 +89,11 @@ pub(super) fn read_options(flags: ForSide) -> Result<ReadOptions> {
             None | Some("error") => ClockChange::Error,
             Some("earlier") => ClockChange::Earlier,
             Some("later") => ClockChange::Later,
+            Some("in-order") => ClockChange::InOrder,
             Some(other) => {
-                return plan_err!("--clock-change is '{other}', but must be earlier, later or error");
+                return plan_err!(
+                    "--clock-change is '{other}', but must be earlier, later, in-order or error"
+                );
             }
         },
         #[cfg(feature = "kafka")]

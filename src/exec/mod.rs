@@ -41,6 +41,8 @@ pub(crate) use number_rows::NumberRowsExec;
 pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{Mode, Parts};
+#[cfg(feature = "io")]
+pub(crate) use row_order::in_row_order;
 pub(crate) use row_order::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};
 pub use thresholds::Thresholds;
 pub(crate) use watch::Awaited;

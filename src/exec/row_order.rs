@@ -104,6 +104,12 @@ pub(crate) fn only_file_scan(plan: &Plan) -> Option<&FileScanConfig> {
     }
 }
 
+/// The plan, so that its partitions read one after another give row order.
+#[cfg(feature = "io")]
+pub(crate) fn in_row_order(plan: Plan) -> Result<Plan> {
+    pin(plan, Files::OnePartition)
+}
+
 pub(super) fn pin(plan: Plan, files: Files) -> Result<Plan> {
     if let Some(repartition) = plan.downcast_ref::<RepartitionExec>()
         && matches!(repartition.partitioning(), Partitioning::RoundRobinBatch(_))

@@ -3,6 +3,7 @@
 mod backlog;
 mod blocking_table;
 mod bytes;
+mod clock_order;
 mod fingerprint;
 mod guess;
 mod ipc;
@@ -20,6 +21,7 @@ mod parquet;
 mod parquet_codes;
 mod patient_http;
 mod pipe;
+mod placed_in_order;
 mod s3;
 mod scratch;
 mod selection;

@@ -14,6 +14,8 @@ pub enum ClockChange {
     Earlier,
     /// It is the later of the two.
     Later,
+    /// In a repeated hour, rows are in summer time until the clock steps back. It is an error if it never does.
+    InOrder,
 }
 
 /// What becomes of a cell in a join's time column that is no time, such as `Pending` or `Total`.

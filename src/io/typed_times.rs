@@ -10,9 +10,10 @@ use datafusion::datasource::{ViewTable, provider_as_source};
 use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf};
 
 use super::options::ReadOptions;
+use super::placed_in_order::PlacedInOrder;
 use super::text::joined_times;
-use super::zone::Zone;
-use crate::exec::{find_column, shown_name};
+use super::zone::{Zone, place_of};
+use crate::exec::find_column;
 
 type Table = Arc<dyn TableProvider>;
 
@@ -35,16 +36,16 @@ pub(super) fn with_time_options(name: &str, mut table: Table, options: &ReadOpti
     let has_zoneless =
         schema.fields().iter().any(|field| matches!(field.data_type(), DataType::Timestamp(_, None)));
     let Some(zone) = Zone::of(options)?.filter(|_| has_zoneless) else { return Ok(table) };
+    if zone.goes_by_order() {
+        return Ok(Arc::new(PlacedInOrder { name: name.to_owned(), zoneless: table, zone }));
+    }
     let placed = schema.fields().iter().map(|field| {
         let Some(zoned) = zone.type_for(field.data_type()) else { return column(field) };
         let (zone, place) = (zone.clone(), place_of(name, field));
-        call("in_timezone", &[field], zoned, move |local| zone.place(&local[0], &place)).alias(field.name())
+        call("in_timezone", &[field], zoned, move |local| zone.place(&local[0], &place, None))
+            .alias(field.name())
     });
     view(table, placed)
-}
-
-fn place_of(table: &str, field: &Field) -> String {
-    format!("{table}, column '{}'", shown_name(field.name()).unwrap_or(field.name()))
 }
 
 fn column(field: &Field) -> Expr {

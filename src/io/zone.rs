@@ -6,12 +6,14 @@ use std::sync::Arc;
 use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
-use arrow::datatypes::{DataType, Int64Type};
+use arrow::datatypes::{DataType, Field, Int64Type};
 use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
 use chrono_tz::OffsetName;
 use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 
+use super::clock_order::ClockOrder;
 use super::options::{ClockChange, ReadOptions};
+use crate::exec::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,6 +54,20 @@ impl Zone {
         }))
     }
 
+    /// Whether a [`ClockOrder`] must correct what [`offset`](Self::offset) gives.
+    pub fn goes_by_order(&self) -> bool {
+        self.clock_change == ClockChange::InOrder
+    }
+
+    /// The seconds by which the clocks go back, if they make this time happen twice.
+    pub fn repeat_at(&self, local_seconds: i64) -> Option<i64> {
+        let local = DateTime::from_timestamp(local_seconds, 0)?.naive_utc();
+        let MappedLocalTime::Ambiguous(first, second) = self.rules.offset_from_local_datetime(&local) else {
+            return None;
+        };
+        Some(first.fix().local_minus_utc().abs_diff(second.fix().local_minus_utc()).into())
+    }
+
     /// The seconds that a local time is ahead of UTC. The error completes a sentence about that time.
     pub fn offset(&self, local_seconds: i64) -> Result<i32, &'static str> {
         let time = |seconds| {
@@ -62,7 +78,7 @@ impl Zone {
             MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
             MappedLocalTime::Ambiguous(first, second) => (
                 [first, second].map(ahead),
-                "happens twice, as the clocks go back: pick with --clock-change earlier or later",
+                "happens twice, as the clocks go back: pick with --clock-change earlier, later or in-order",
             ),
             MappedLocalTime::None => {
                 let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
@@ -73,7 +89,8 @@ impl Zone {
         };
         match self.clock_change {
             ClockChange::Error => Err(problem),
-            ClockChange::Earlier => Ok(either[0].max(either[1])),
+            ClockChange::InOrder if self.repeat_at(local_seconds).is_none() => Err(problem),
+            ClockChange::Earlier | ClockChange::InOrder => Ok(either[0].max(either[1])),
             ClockChange::Later => Ok(either[0].min(either[1])),
         }
     }
@@ -96,21 +113,34 @@ impl Zone {
     }
 
     /// Places zoneless timestamps. `place` names them in an error.
-    pub fn place(&self, local: &ArrayRef, place: &str) -> Result<ArrayRef> {
+    pub fn place(
+        &self,
+        local: &ArrayRef,
+        place: &str,
+        mut order: Option<&mut ClockOrder>,
+    ) -> Result<ArrayRef> {
         let Some(zoned @ DataType::Timestamp(unit, _)) = self.type_for(local.data_type()) else {
             return Ok(Arc::clone(local));
         };
         let per_second = 1000_i64.pow(unit as u32);
-        let instant = |local: i64| {
-            let seconds = local.div_euclid(per_second);
-            let placed = self
-                .offset(seconds)
-                .and_then(|ahead| local.checked_sub(i64::from(ahead) * per_second).ok_or("is out of range"));
-            let shown = || DateTime::from_timestamp(seconds, 0).unwrap_or_default().naive_utc();
+        let mut instant = |local: i64| {
+            let time = (local.div_euclid(per_second), local.rem_euclid(per_second) as u32);
+            let shown = || DateTime::from_timestamp(time.0, 0).unwrap_or_default().naive_utc();
+            let delay = order.as_mut().map_or(Ok(0), |order| order.delay(time, self.repeat_at(time.0)));
+            let delay =
+                delay.map_err(|problem| exec_datafusion_err!("{place}: by '{}', {problem}", shown()))?;
+            let placed = self.offset(time.0).and_then(|ahead| {
+                local.checked_add((delay - i64::from(ahead)) * per_second).ok_or("is out of range")
+            });
             placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
         };
         let counts = cast(local, &DataType::Int64)?;
-        let instants = counts.as_primitive::<Int64Type>().iter().map(|local| local.map(instant).transpose());
+        let instants =
+            counts.as_primitive::<Int64Type>().iter().map(|local| local.map(&mut instant).transpose());
         Ok(cast(&instants.collect::<Result<Int64Array>>()?, &zoned)?)
     }
+}
+
+pub(super) fn place_of(table: &str, field: &Field) -> String {
+    format!("{table}, column '{}'", shown_name(field.name()).unwrap_or(field.name()))
 }

@@ -42,3 +42,31 @@ async fn a_pattern_reads_fractions_and_leap_seconds_and_no_short_years() {
 fn the_manual_names_the_zone_data() {
     assert!(include_str!("../../docs/files.md").contains(chrono_tz::IANA_TZDB_VERSION));
 }
+
+#[test]
+fn in_order_the_rows_settle_a_repeated_hour() {
+    for (clocks, expected) in [
+        ("01:30 02:00 02:30 02:00 02:30 03:00", Ok("2 2 2 1 1 1")),
+        ("02:00 02:00 03:00", Ok("2 1 1")),
+        ("01:00 01:00 02:00 02:00 02:00 02:00 03:00", Ok("2 2 2 2 1 1 1")),
+        ("02:10 02:10 02:50 02:05 02:05 03:00 01:00 02:40 02:20", Ok("2 2 2 1 1 1 2 2 1")),
+        ("01:30 02:30 03:30", Err("never steps back")),
+        ("01:30 02:30", Err("never steps back")),
+        ("03:00 02:30 02:00 02:30 02:00", Err("twice")),
+    ] {
+        let rows: String = clocks.split(' ').map(|clock| format!("2026-10-25 {clock}\n")).collect();
+        let folder = Folder::new(&[("a.csv", &format!("t\n{rows}"))]);
+        folder.run("sql --table a=a.csv -o a.parquet 'FROM a'").ok();
+        for file in ["a.csv", "a.parquet"] {
+            let flags = "--timezone Europe/Berlin --clock-change in-order --batch-size 2 --threads 1";
+            let ran = folder.run(&format!("sql --table a={file} {flags} 'FROM a'"));
+            match expected {
+                Ok(hours_ahead) => {
+                    let found: Vec<_> = ran.rows().iter().map(|time| time[21..22].to_owned()).collect();
+                    assert_eq!(found.join(" "), hours_ahead, "{file}: {clocks}");
+                }
+                Err(problem) => ran.fails(1, &[file, "column 't'", problem, "--clock-change"]),
+            }
+        }
+    }
+}

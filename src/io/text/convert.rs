@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
 use arrow::datatypes::SchemaRef;
-use datafusion::common::Result;
+use datafusion::common::{Result, exec_err};
 
 use super::builder::Builder;
 use super::cell::{Form, Record, bad_cell};
@@ -13,7 +13,8 @@ use super::derived::Derived;
 use super::numbers;
 use super::source::Source;
 use super::spellings::Spellings;
-use super::value::{Value, in_spite_of, value_of};
+use super::value::{Value, in_order, in_spite_of, value_of};
+use crate::io::clock_order::ClockOrder;
 
 /// A batch of long rows ends at this much text.
 const BATCH_BYTES: usize = 8 << 20;
@@ -39,6 +40,7 @@ struct Slot {
     cells: Cells,
     holds_amounts: bool,
     spellings: Option<Spellings>,
+    clock_order: Option<ClockOrder>,
     builder: Builder,
     /// A row is added only once all of its cells have been read.
     value: Value,
@@ -55,6 +57,12 @@ impl Slot {
             },
             holds_amounts: is_declared && recipe.kind.mark().is_some(),
             spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
+            clock_order: columns
+                .rules
+                .zone
+                .as_ref()
+                .filter(|zone| zone.goes_by_order())
+                .map(|_| ClockOrder::default()),
             builder: Builder::new(recipe.kind),
             value: Value::Null,
         }
@@ -72,6 +80,10 @@ impl Slot {
                 in_spite_of(cell, *kind, *manner, &columns.rules)
                     .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
             })?;
+        if let Some(order) = &mut self.clock_order {
+            self.value = in_order(self.value, cell, *kind, &columns.rules, order)
+                .map_err(|problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")))?;
+        }
         if let Some(guess) =
             self.spellings.as_mut().and_then(|spellings| spellings.see(self.value, cell, name))
         {
@@ -157,6 +169,16 @@ impl Converter {
             }
         }
         self.known_names = names.len();
+    }
+
+    /// Fails if the rows should not end here.
+    pub fn end(&mut self) -> Result<()> {
+        for Slot { clock_order, recipe, .. } in &mut self.slots {
+            if let Some(Err(problem)) = clock_order.as_mut().map(ClockOrder::end) {
+                return exec_err!("{}, column '{}': {problem}", self.columns.table, recipe.name);
+            }
+        }
+        Ok(())
     }
 
     pub fn finish(&mut self) -> Result<RecordBatch> {

@@ -70,7 +70,8 @@ impl TextStream {
                 Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
                     self.records.buffer.fill()?
                 }
-                Next::NeedsMore | Next::End => return Ok(()),
+                Next::NeedsMore => return Ok(()),
+                Next::End => return self.converter.end(),
             }
             if self.converter.is_full(self.batch_size) {
                 batches.push(self.converter.finish()?);

@@ -139,7 +139,10 @@ impl Scan {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
         while !self.converter.is_full(self.batch_size) {
             let Some(open) = &mut self.records else {
-                let Some(file) = self.table.files.get(self.next_file) else { break };
+                let Some(file) = self.table.files.get(self.next_file) else {
+                    self.converter.end()?;
+                    break;
+                };
                 let fingerprint = &self.table.fingerprints[self.next_file];
                 self.next_file += 1;
                 self.converter.start_input(&file.partitions);

@@ -10,6 +10,7 @@ use super::kind::{
 };
 use super::numbers::{self, Number, is_infinity};
 use super::times::Moment;
+use crate::io::clock_order::ClockOrder;
 
 #[derive(Clone, Copy)]
 pub(super) enum Value {
@@ -61,6 +62,28 @@ pub(super) fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Re
     }
 }
 
+/// The time of a cell, moved into the second pass through a repeated hour if the rows so far call for that.
+pub(super) fn in_order(
+    value: Value,
+    cell: &[u8],
+    kind: Kind,
+    rules: &Rules,
+    order: &mut ClockOrder,
+) -> Result<Value, &'static str> {
+    let (Value::Count(count), Kind::Time { unit, spelling, .. }, Some(zone)) = (value, kind, &rules.zone)
+    else {
+        return Ok(value);
+    };
+    let moment @ Moment { offset: None, abbreviation: None, day: Some(_), .. } =
+        rules.moment(cell, spelling)?
+    else {
+        return Ok(value);
+    };
+    let seconds = moment.local_seconds();
+    let delay = order.delay((seconds, moment.nanos), zone.repeat_at(seconds))?;
+    Ok(Value::Count(count + delay * 1000_i64.pow(unit as u32)))
+}
+
 /// A declared number may be spelled in ways that would not have made the column one.
 #[inline]
 fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
@@ -96,12 +119,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
 }
 
 #[inline]
-pub(super) fn time(
-    moment: Moment,
-    shape: TimeShape,
-    unit: TimeUnit,
-    rules: &Rules,
-) -> Result<i64, &'static str> {
+fn time(moment: Moment, shape: TimeShape, unit: TimeUnit, rules: &Rules) -> Result<i64, &'static str> {
     if shape == TimeShape::Date {
         let day = moment.day.filter(|_| moment.clock.is_none());
         return day

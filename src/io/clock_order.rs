@@ -1,0 +1,64 @@
+//! Tells the two passes through a repeated hour apart, by the order of the rows.
+
+const NEVER: &str = "the clock never steps back in a repeated hour, so the rows' order does not settle it: \
+                     pick with --clock-change earlier or later";
+const TWICE: &str = "the clock steps back twice in a repeated hour, so the rows' order does not settle it: \
+                     pick with --clock-change earlier or later";
+const HOUR: i64 = 3600;
+const DAY: u64 = 86_400;
+
+/// A local time: seconds, and their fraction in any one unit.
+pub(super) type Local = (i64, u32);
+
+#[derive(Debug, Default, Clone, Copy, PartialEq)]
+enum Pass {
+    #[default]
+    Outside,
+    First,
+    Second,
+}
+
+#[derive(Debug, Default)]
+pub(super) struct ClockOrder {
+    pass: Pass,
+    last: Option<Local>,
+    /// How many rows in a row have had that time.
+    run: usize,
+    /// In hourly data the clock steps back to the very same time. The hour before shows after how many rows.
+    usual_run: Option<usize>,
+}
+
+impl ClockOrder {
+    /// The seconds to add to the earlier reading of the next row's time.
+    /// `repeat` is the length of the repeated stretch that it lies in, if any.
+    pub fn delay(&mut self, time: Local, repeat: Option<i64>) -> Result<i64, &'static str> {
+        let last = self.last.replace(time);
+        if last != Some(time) {
+            self.usual_run = match last {
+                Some(last) => repeat.filter(|length| last == (time.0 - length, time.1)).map(|_| self.run),
+                None => (time.0 % HOUR == 0 && time.1 == 0).then_some(1),
+            };
+            self.run = 0;
+        }
+        self.run += 1;
+
+        if repeat.is_none() || last.is_some_and(|last| last.0.abs_diff(time.0) > DAY) {
+            self.end()?;
+        }
+        let Some(length) = repeat else { return Ok(0) };
+        let repeats_itself =
+            self.usual_run.is_some_and(|usual| self.run == usual + 1 || self.run > 2 * usual);
+        let steps_back = repeats_itself || (self.pass != Pass::Outside && last > Some(time));
+        self.pass = match (self.pass, steps_back) {
+            (Pass::Second, true) => return Err(TWICE),
+            (Pass::Second, _) | (_, true) => Pass::Second,
+            _ => Pass::First,
+        };
+        Ok(if self.pass == Pass::Second { length } else { 0 })
+    }
+
+    /// The rows end, or leave the repeated hour.
+    pub fn end(&mut self) -> Result<(), &'static str> {
+        if std::mem::take(&mut self.pass) == Pass::First { Err(NEVER) } else { Ok(()) }
+    }
+}
