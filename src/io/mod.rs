@@ -19,6 +19,7 @@ mod opened;
 mod options;
 mod parquet;
 mod parquet_codes;
+mod parquet_int96;
 mod patient_http;
 mod pipe;
 mod placed_in_order;

@@ -119,7 +119,9 @@ impl Opening {
             Found::Typed(opened) => opened,
             Found::Parquet(files) => {
                 let listed = files.iter().map(ParquetFile::local).collect::<Result<_>>()?;
-                let table = ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed).await?;
+                let table =
+                    ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed, &self.guesses)
+                        .await?;
                 OpenedTable::of(ParquetTable { local: files, ..table }, "Parquet")
             }
         };
@@ -151,7 +153,7 @@ impl Opening {
                     partitions,
                 }
             });
-            let table = ParquetTable::open(state, remote.bucket, files.collect()).await?;
+            let table = ParquetTable::open(state, remote.bucket, files.collect(), &self.guesses).await?;
             return Ok(Found::Typed(OpenedTable::of(table, "Parquet")));
         }
         let mut copies = Vec::new();

@@ -3,15 +3,16 @@
 //! DataFusion's listing table would look for the files itself, and passes over those that lie in
 //! subfolders or whose folders do not fit its partition columns. This one reads the files it is given.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Field, Schema, SchemaRef, TimeUnit};
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::stats::Precision;
 use datafusion::common::{DataFusionError, Result, ScalarValue, Statistics};
 use datafusion::datasource::file_format::FileFormat;
-use datafusion::datasource::file_format::parquet::ParquetFormat;
+use datafusion::datasource::file_format::parquet::{Int96Coercer, ParquetFormat};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use datafusion::datasource::physical_plan::parquet::{transform_binary_to_string, transform_schema_to_view};
@@ -20,7 +21,7 @@ use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::parquet::arrow::parquet_to_arrow_schema;
-use datafusion::parquet::file::metadata::{FileMetaData, RowGroupMetaData};
+use datafusion::parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 use object_store::ObjectMeta;
@@ -28,9 +29,11 @@ use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::CHANGED;
+use super::guess::{Guess, Guesses};
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
+use super::parquet_int96;
 
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 2 << 20;
@@ -83,6 +86,8 @@ pub(crate) struct ParquetFiles {
     rows: usize,
     /// The average in the row group where it is greatest.
     row_bytes: usize,
+    /// The unit of INT96 times, as DataFusion's option `coerce_int96` names it.
+    int96_unit: Option<String>,
 }
 
 #[derive(Debug)]
@@ -106,6 +111,19 @@ fn format(session: &dyn Session) -> ParquetFormat {
 /// As the format would infer it, but that merges columns of one name, in quadratic time.
 fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
     let mut schema = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata())?;
+    let int96_unit = match format.coerce_int96().map(|unit| unit.to_lowercase()).as_deref() {
+        Some("s") => Some(TimeUnit::Second),
+        Some("ms") => Some(TimeUnit::Millisecond),
+        Some("us") => Some(TimeUnit::Microsecond),
+        _ => None,
+    };
+    if let Some(unit) = int96_unit {
+        let zone = format.options().global.coerce_int96_tz.as_deref().map(Arc::from);
+        schema = Int96Coercer::new(footer.schema_descr(), &schema, &unit)
+            .with_timezone(zone)
+            .coerce()
+            .unwrap_or(schema);
+    }
     if format.skip_metadata() {
         let bare = |field: &Arc<Field>| field.as_ref().clone().with_metadata(Default::default());
         schema = Schema::new(schema.fields().iter().map(bare).collect::<Vec<_>>());
@@ -114,6 +132,27 @@ fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
         schema = transform_binary_to_string(&schema);
     }
     Ok(if format.force_view_types() { transform_schema_to_view(&schema) } else { schema })
+}
+
+fn damaged(file: &ParquetFile, error: &DataFusionError) -> DataFusionError {
+    cannot_read(&file.name, format!("it is cut off or damaged ({})", error.find_root().message()))
+}
+
+async fn footers(
+    session: &dyn Session,
+    url: &ObjectStoreUrl,
+    files: &[ParquetFile],
+) -> Result<Vec<Arc<ParquetMetaData>>> {
+    let (size_hint, store) =
+        (format(session).metadata_size_hint(), &session.runtime_env().object_store(url)?);
+    let footers = files.iter().map(|file| async move {
+        let (object, cache) = (file.object()?, session.runtime_env().cache_manager.get_file_metadata_cache());
+        let reader = DFParquetMetadata::new(store.as_ref(), &object)
+            .with_metadata_size_hint(size_hint)
+            .with_file_metadata_cache(Some(cache));
+        reader.fetch_metadata().await.map_err(|error| damaged(file, &error))
+    });
+    futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await
 }
 
 impl ParquetTable {
@@ -125,33 +164,43 @@ impl ParquetTable {
         session: &dyn Session,
         url: ObjectStoreUrl,
         files: Vec<ParquetFile>,
+        guesses: &Guesses,
     ) -> Result<Self> {
-        let (format, store) = (&format(session), &session.runtime_env().object_store(&url)?);
-        let footers = files.iter().map(|file| async move {
-            let damaged = |error: DataFusionError| {
-                cannot_read(&file.name, format!("it is cut off or damaged ({})", error.find_root().message()))
-            };
-            let (object, cache) =
-                (file.object()?, session.runtime_env().cache_manager.get_file_metadata_cache());
-            let reader = DFParquetMetadata::new(store.as_ref(), &object)
-                .with_metadata_size_hint(format.metadata_size_hint())
-                .with_file_metadata_cache(Some(cache));
-            let footer = reader.fetch_metadata().await.map_err(damaged)?;
-            let schema = schema_of(footer.file_metadata(), format).map_err(damaged)?;
-            Ok::<_, DataFusionError>(((file.name.as_str(), Arc::new(schema)), footer))
+        let footers = footers(session, &url, &files).await?;
+        let with_int96_in = |unit: &str| {
+            Self::of(&url, &files, &footers, &format(session).with_coerce_int96(Some(unit.into())))
+        };
+        let int96: HashSet<_> =
+            footers.iter().flat_map(|footer| parquet_int96::columns_in(footer.file_metadata())).collect();
+        let needs_no_unit = int96.is_empty() || format(session).coerce_int96().is_some();
+        if needs_no_unit || parquet_int96::fit_nanoseconds(&with_int96_in("ms")?, &int96, session).await? {
+            return Self::of(&url, &files, &footers, &format(session));
+        }
+        let finding = "its INT96 times reach beyond the years 1678 to 2261".to_owned();
+        guesses.tell(&files[0].name, Guess::note("INT96", finding, "they are read to the microsecond"));
+        with_int96_in("us")
+    }
+
+    fn of(
+        url: &ObjectStoreUrl,
+        files: &[ParquetFile],
+        footers: &[Arc<ParquetMetaData>],
+        format: &ParquetFormat,
+    ) -> Result<Self> {
+        let schemas = files.iter().zip(footers).map(|(file, footer)| {
+            let schema = schema_of(footer.file_metadata(), format).map_err(|error| damaged(file, &error))?;
+            Ok((file.name.as_str(), Arc::new(schema)))
         });
-        let footers: Vec<_> =
-            futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await?;
-        let (schemas, footers): (Vec<_>, Vec<_>) = footers.into_iter().unzip();
         let groups = || footers.iter().flat_map(|footer| footer.row_groups());
-        let own = merged_schema(schemas)?;
+        let own = merged_schema(schemas.collect::<Result<_>>()?)?;
         let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);
         let partitions =
             partitions.into_iter().map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
         let schema = Schema::new(own.fields().iter().cloned().chain(partitions).collect::<Vec<_>>());
         let files = ParquetFiles {
             store: url.to_string(),
-            files,
+            files: files.to_vec(),
+            int96_unit: format.coerce_int96(),
             own_columns: own.fields().len(),
             rows: groups().map(|group| group.num_rows() as usize).sum(),
             row_bytes: groups().map(row_bytes).max().unwrap_or(0),
@@ -212,7 +261,7 @@ impl TableProvider for ParquetTable {
         let files = FileGroup::new(self.files.files.iter().map(partitioned).collect::<Result<_>>()?);
         let columns = TableSchema::builder(Arc::new(Schema::new(own.to_vec())))
             .with_table_partition_cols(from_folders.to_vec());
-        let format = format(session);
+        let format = format(session).with_coerce_int96(self.files.int96_unit.clone());
         let config = FileScanConfigBuilder::new(
             ObjectStoreUrl::parse(&self.files.store)?,
             format.file_source(columns.build()),

@@ -107,3 +107,37 @@ async fn a_managed_table_in_a_bucket_is_refused_too() {
         );
     }
 }
+
+#[test]
+fn int96_times_of_any_year_are_read_right() {
+    use datafusion::parquet::data_type::{Int96, Int96Type};
+    use datafusion::parquet::file::writer::SerializedFileWriter;
+    use datafusion::parquet::schema::parser::parse_message_type;
+
+    const JULIAN_1970: u32 = 2_440_588;
+    for (day, nanos, expected) in [
+        (JULIAN_1970 + 2_932_896, 1000, "9999-12-31T00:00:00.000001"),
+        (JULIAN_1970 - 719_162, 0, "0001-01-01T00:00:00"),
+        (JULIAN_1970, 1, "1970-01-01T00:00:00.000000001"),
+    ] {
+        let schema = parse_message_type("message spark { required int96 t; }").unwrap();
+        let mut writer = SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![nanos, 0, day])], None, None).unwrap();
+        column.close().unwrap();
+        group.close().unwrap();
+
+        let folder = Folder::new(&[]);
+        folder.write("a.parquet", writer.into_inner().unwrap());
+        assert_eq!(folder.run("sql --table a=a.parquet 'FROM a'").rows(), [expected]);
+    }
+}
+
+#[test]
+fn a_schema_for_a_typed_file_is_not_ignored_in_silence() {
+    let folder = Folder::new(&[]);
+    folder.run("sql -o a.parquet 'SELECT 1 AS t'").ok();
+    let ran = folder.run("sql --table a=a.parquet --schema 't TEXT' --quiet 'FROM a'").ok();
+    assert!(ran.err.contains("a.parquet") && ran.err.contains("--schema is only for text"), "{}", ran.err);
+}
