@@ -91,7 +91,7 @@ fn a_dotted_name_reaches_into_json_and_structs() {
     let json = "{\"user\": {\"id\": 7}, \"meta\": {\"at\": {\"utc\": \"2026-03-01T12:00:00Z\"}}, \"v\": \"a\"}\n\
                 {\"user\": null, \"meta\": {\"at\": {\"utc\": \"2026-03-01T12:00:00Z\"}}, \"v\": \"none\"}\n";
     let folder = Folder::new(&[("a.jsonl", json), ("b.csv", "key,t\n7,2026-03-01T12:00:01Z\n")]);
-    let structs = "SELECT CASE WHEN v = 'a' THEN {id: 7} END AS user, {at: {utc: '2026-03-01T12:00:00Z'::timestamptz}} AS meta, \
+    let structs = "SELECT CASE WHEN v = 'a' THEN {id: 7} END AS user, {at: {utc: '2026-03-01T12:00:00'::timestamp AT TIME ZONE 'UTC'}} AS meta, \
                    v FROM (VALUES ('a'), ('none')) x(v)";
     folder.run(&format!("sql -o a.parquet \"{structs}\"")).ok();
 
