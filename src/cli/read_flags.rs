@@ -7,7 +7,8 @@ use super::flags::{Flag, ForSide};
 use crate::io::{BadTimes, ClockChange, ReadOptions};
 
 pub(super) const READING: &[Flag] = &[
-    Flag("input-format", One("FORMAT"), "csv, jsonl, parquet or arrow"),
+    Flag("input-format", One("FORMAT"), "csv, jsonl, parquet, arrow or xlsx"),
+    Flag("sheet", One("NAME"), "The sheet of a workbook; the default is the first"),
     Flag("delimiter", One("CHAR"), "A character, 'tab', or 'space' for runs of spaces"),
     Flag("encoding", One("NAME"), "Such as utf-8, utf-16le or windows-1252"),
     Flag("header", Nothing, "The first row names the columns"),
@@ -59,6 +60,7 @@ pub(super) fn read_options(flags: ForSide) -> Result<ReadOptions> {
     };
     Ok(ReadOptions {
         input_format: text("input-format"),
+        sheet: text("sheet"),
         delimiter: character(flags, "delimiter")?,
         encoding: text("encoding"),
         header: match (flags.is_set("header"), flags.is_set("no-header")) {

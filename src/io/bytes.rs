@@ -17,6 +17,7 @@ pub(super) enum Format {
     Parquet,
     ArrowFile,
     ArrowStream,
+    Workbook,
 }
 
 /// The first bytes, and the whole stream again. It waits for no more than `count`.
@@ -60,8 +61,11 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
         }
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => Format::ArrowFile,
         [0xff, 0xff, 0xff, 0xff] => Format::ArrowStream,
-        [b'P', b'K', 3, 4] | [0xd0, 0xcf, 0x11, 0xe0] => {
-            return exec_err!("{name} is a spreadsheet or a ZIP archive: save or unpack it as CSV first");
+        [b'P', b'K', 3, 4] => Format::Workbook,
+        [0xd0, 0xcf, 0x11, 0xe0] => {
+            return exec_err!(
+                "{name} is an old or a locked workbook: save it as .xlsx without a password, or as CSV"
+            );
         }
         _ => Format::Text,
     };
@@ -74,9 +78,10 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
         {
             "Arrow IPC"
         }
-        (None | Some("parquet" | "arrow" | "arrows"), _) => return Ok((found, bytes)),
+        (Some("xlsx"), _) if found != Format::Workbook => "a workbook",
+        (None | Some("parquet" | "arrow" | "arrows" | "xlsx"), _) => return Ok((found, bytes)),
         (Some(other), _) => {
-            return plan_err!("--input-format is '{other}', but must be csv, jsonl, parquet or arrow");
+            return plan_err!("--input-format is '{other}', but must be csv, jsonl, parquet, arrow or xlsx");
         }
     };
     exec_err!("{name} does not start as {expected} does: it is damaged, or needs another --input-format")

@@ -28,6 +28,7 @@ mod scratch;
 mod selection;
 mod text;
 mod typed_times;
+mod workbook;
 #[cfg(feature = "cli")]
 pub(crate) mod write;
 mod zone;

@@ -21,14 +21,15 @@ use super::pipe::{Pipe, name_of};
 use super::s3::{Remote, is_s3};
 use super::text::{LiveTypes, TextTable};
 use super::typed_times::with_time_options;
+use super::workbook;
 use super::zone::Zone;
 use crate::plan::WithReserve;
 
 /// Opens a file, a folder, a glob, a named pipe, `-` for standard input, an `s3://` location or a
 /// `kafka://` topic as a table.
 ///
-/// Files may be Parquet, Arrow IPC, JSON Lines or delimited text, plain or compressed with gzip or
-/// zstd. Text is read through once here, so that its types rest on every row.
+/// Files may be Parquet, Arrow IPC, JSON Lines, delimited text or `.xlsx`, plain or compressed with
+/// gzip or zstd. Text is read through once here, so that its types rest on every row.
 ///
 /// What had to be guessed goes to the `log` crate. [`OpenedTable`] also gives it as data.
 ///
@@ -184,15 +185,22 @@ impl Opening {
         let files = || found.iter().map(|(file, _)| file.clone()).collect();
         Ok(match found[0].1 {
             Format::Parquet => Found::Parquet(files()),
-            Format::Text => Found::Ready(self.text(files())?),
+            Format::Text => Found::Ready(self.text(files(), &self.options)?),
+            Format::Workbook => {
+                let sheets =
+                    found.iter().map(|(file, _)| workbook::as_text(file, &self.options, &self.guesses));
+                let opened =
+                    self.text(sheets.collect::<Result<_>>()?, &workbook::text_options(&self.options))?;
+                Found::Ready(OpenedTable { description: "a sheet of a workbook".into(), ..opened })
+            }
             Format::ArrowFile | Format::ArrowStream => {
                 Found::Typed(OpenedTable::of(BlockingTable(Arc::new(IpcTable::open(found)?)), "Arrow IPC"))
             }
         })
     }
 
-    fn text(&self, files: Vec<DataFile>) -> Result<OpenedTable> {
-        let table = TextTable::open(name_of(&self.location), files, &self.options, &self.guesses)?;
+    fn text(&self, files: Vec<DataFile>, options: &ReadOptions) -> Result<OpenedTable> {
+        let table = TextTable::open(name_of(&self.location), files, options, &self.guesses)?;
         let (description, basis) = (table.description.clone(), Some(table.basis.clone()));
         Ok(OpenedTable { basis, ..OpenedTable::of(BlockingTable(Arc::new(table)), description) })
     }
@@ -212,7 +220,8 @@ fn with_formats(listed: Vec<DataFile>, options: &ReadOptions) -> Result<Vec<(Dat
                 file.name
             );
         }
-        let needs_seeking = was_compressed && matches!(format, Format::Parquet | Format::ArrowFile);
+        let needs_seeking =
+            was_compressed && matches!(format, Format::Parquet | Format::ArrowFile | Format::Workbook);
         found.push((if needs_seeking { spool(&file.name, file.partitions, plain)? } else { file }, format));
     }
     Ok(found)

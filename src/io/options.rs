@@ -84,6 +84,7 @@ impl Roles {
 #[must_use]
 pub struct ReadOptions {
     pub(crate) input_format: Option<String>,
+    pub(crate) sheet: Option<String>,
     pub(crate) delimiter: Option<char>,
     pub(crate) encoding: Option<String>,
     pub(crate) header: Option<bool>,
@@ -140,8 +141,10 @@ impl ReadOptions {
     }
 
     text_setters! {
-        /// `csv`, `jsonl`, `parquet` or `arrow`.
+        /// `csv`, `jsonl`, `parquet`, `arrow` or `xlsx`.
         input_format,
+        /// The sheet of a workbook. The default is the first.
+        sheet,
         /// A label such as `utf-8`, `utf-16le` or `windows-1252`.
         encoding,
         /// What every comment line starts with, or `none`.

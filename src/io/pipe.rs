@@ -76,7 +76,9 @@ impl Pipe {
                 Ok(Self::Arrow(schema, Box::new(arrivals)))
             }
             // These are read from their ends.
-            (Format::Parquet | Format::ArrowFile, plain) => spool(name, Vec::new(), plain).map(Self::Whole),
+            (Format::Parquet | Format::ArrowFile | Format::Workbook, plain) => {
+                spool(name, Vec::new(), plain).map(Self::Whole)
+            }
         }
     }
 }

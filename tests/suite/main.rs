@@ -32,3 +32,4 @@ mod text_times;
 mod typed_files;
 mod types;
 mod window_joiner;
+mod workbooks;
