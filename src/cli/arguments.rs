@@ -138,8 +138,8 @@ fn sql() -> Command {
             .arg(),
         )
         .arg(Flag("lateness", Many("TABLE=LENGTH"), "Declare how far out of order that time may be").arg())
-        .next_help_heading("Inputs")
-        .args([READING, KAFKA].concat().into_iter().map(Flag::arg));
+        .next_help_heading("Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)")
+        .args([READING, KAFKA].concat().into_iter().map(Flag::for_tables));
     running(writing(command))
 }
 

@@ -27,6 +27,17 @@ impl Flag {
         [self.arg(), a, b]
     }
 
+    /// The flag of `sql`, where it may be repeated with the names of tables.
+    pub fn for_tables(self) -> Arg {
+        let arg = self.arg().action(ArgAction::Append);
+        match self.1 {
+            Takes::Nothing => {
+                arg.value_name("TABLE").num_args(0..=1).require_equals(true).default_missing_value("")
+            }
+            _ => arg,
+        }
+    }
+
     fn named(self, name: &'static str) -> Arg {
         let arg = Arg::new(name).long(name).help(self.2);
         match self.1 {
@@ -60,14 +71,40 @@ pub(super) fn text<'a>(matches: &'a ArgMatches, flag: &str) -> Option<&'a str> {
     texts(matches, flag).pop()
 }
 
-/// The flags as they apply to one side, or to an input that has none.
+/// The input that flags are looked up for.
 #[derive(Clone, Copy)]
-pub(super) struct ForSide<'a>(pub &'a ArgMatches, pub Option<Side>);
+pub(super) enum Input<'a> {
+    Only,
+    /// `--a-flag` wins over `--flag`.
+    Side(Side),
+    /// `--flag name=value` wins over `--flag value`.
+    Table {
+        name: &'a str,
+        all: &'a [&'a str],
+    },
+}
 
-impl<'a> ForSide<'a> {
+/// The flags as they apply to one input.
+#[derive(Clone, Copy)]
+pub(super) struct FlagsFor<'a> {
+    pub matches: &'a ArgMatches,
+    pub input: Input<'a>,
+}
+
+impl<'a> FlagsFor<'a> {
     pub fn texts(self, flag: &str) -> Vec<&'a str> {
-        let own = self.1.map(|side| texts(self.0, &sided(side, flag))).filter(|own| !own.is_empty());
-        own.unwrap_or_else(|| texts(self.0, flag))
+        let mut shared = texts(self.matches, flag);
+        let own = match self.input {
+            Input::Only => Vec::new(),
+            Input::Side(side) => texts(self.matches, &sided(side, flag)),
+            Input::Table { name, all } => {
+                let own =
+                    shared.iter().filter_map(|text| text.strip_prefix(name)?.strip_prefix('=')).collect();
+                shared.retain(|text| !text.split_once('=').is_some_and(|(table, _)| all.contains(&table)));
+                own
+            }
+        };
+        if own.is_empty() { shared } else { own }
     }
 
     pub fn text(self, flag: &str) -> Option<&'a str> {
@@ -75,6 +112,12 @@ impl<'a> ForSide<'a> {
     }
 
     pub fn is_set(self, flag: &str) -> bool {
-        is_set(self.0, flag) || self.1.is_some_and(|side| is_set(self.0, &sided(side, flag)))
+        match self.input {
+            Input::Only => is_set(self.matches, flag),
+            Input::Side(side) => is_set(self.matches, flag) || is_set(self.matches, &sided(side, flag)),
+            Input::Table { name, .. } => {
+                texts(self.matches, flag).iter().any(|table| ["", name].contains(table))
+            }
+        }
     }
 }

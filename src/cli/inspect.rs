@@ -7,7 +7,7 @@ use arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
 use futures::TryStreamExt;
 
-use super::flags::{ForSide, text};
+use super::flags::{FlagsFor, Input, text};
 use super::guesses;
 use super::read_flags::read_options;
 use super::run::Run;
@@ -28,7 +28,9 @@ struct Order {
 
 pub(super) async fn run(run: &Run<'_>) -> Result<()> {
     let location = text(run.matches, "FILE").unwrap_or_default();
-    let opened = run.open_in_silence(location, &read_options(ForSide(run.matches, None))?).await?;
+    let opened = run
+        .open_in_silence(location, &read_options(FlagsFor { matches: run.matches, input: Input::Only })?)
+        .await?;
     let schema = opened.table.schema();
     let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
     let of_type = |is: fn(&DataType) -> bool| {

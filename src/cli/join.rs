@@ -12,7 +12,7 @@ use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
 
 use super::arguments::{JOIN, JOIN_SIDED};
-use super::flags::{Flag, ForSide, Takes, is_set, sided, text, texts};
+use super::flags::{Flag, FlagsFor, Input, Takes, is_set, sided, text, texts};
 use super::read_flags::read_options;
 use super::run::Run;
 use super::{diagnosis, note};
@@ -35,8 +35,7 @@ struct Shaping {
 
 pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
     let mut options = join_options(run.matches);
-    let [a, b] = Side::BOTH
-        .map(|side| shaping(ForSide(run.matches, Some(side)), side, &run.ctx.state(), &mut options));
+    let [a, b] = Side::BOTH.map(|side| shaping(run.matches, side, &run.ctx.state(), &mut options));
     let shapings = [a?, b?];
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
     if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side as usize].time.is_none()) {
@@ -84,7 +83,12 @@ fn join_options(matches: &ArgMatches) -> JoinOptions {
 }
 
 /// Parses a side's expressions, and points the options at the columns that will hold them.
-fn shaping(flags: ForSide, side: Side, state: &SessionState, options: &mut JoinOptions) -> Result<Shaping> {
+fn shaping(
+    matches: &ArgMatches,
+    side: Side,
+    state: &SessionState,
+    options: &mut JoinOptions,
+) -> Result<Shaping> {
     let mut shaping = Shaping::default();
     let mut parse = |flag: &str, sql: &str| {
         let (parsed, start) = (parse_expression(state, sql), sql.chars().take(200).collect::<String>());
@@ -93,14 +97,14 @@ fn shaping(flags: ForSide, side: Side, state: &SessionState, options: &mut JoinO
         for_each_name(&mut expr, |name| shaping.mentioned.push(name.value.clone()));
         Ok::<_, DataFusionError>(expr)
     };
-    let conditions = [texts(flags.0, "where"), texts(flags.0, &sided(side, "where"))].concat();
+    let conditions = [texts(matches, "where"), texts(matches, &sided(side, "where"))].concat();
     shaping.conditions = conditions.into_iter().map(|sql| parse("where", sql)).collect::<Result<_>>()?;
     for role in ["key", "time"] {
         let flag = format!("{role}-expr");
         // What is given for the side wins over what is given for both, column or expression.
-        let has_own = |flag: &str| !texts(flags.0, &sided(side, flag)).is_empty();
+        let has_own = |flag: &str| !texts(matches, &sided(side, flag)).is_empty();
         let given = |name: &str| {
-            texts(flags.0, &if has_own(role) || has_own(&flag) { sided(side, name) } else { name.to_owned() })
+            texts(matches, &if has_own(role) || has_own(&flag) { sided(side, name) } else { name.to_owned() })
         };
         let mut columns: Vec<String> = given(role).into_iter().map(str::to_owned).collect();
         for sql in given(&flag) {
@@ -148,7 +152,8 @@ fn reading(
     shaping: &Shaping,
 ) -> Result<ReadOptions> {
     let own = &spec.sides[side as usize];
-    let mut read = read_options(ForSide(run.matches, Some(side)))?.for_join(options, side);
+    let mut read =
+        read_options(FlagsFor { matches: run.matches, input: Input::Side(side) })?.for_join(options, side);
     read.compared.extend_from_slice(&shaping.mentioned);
     let computed_with = read.compared.iter().chain(&spec.valid_to).chain(&spec.deleted).cloned().collect();
     for both in shaping.date_and_time.iter().cloned() {

@@ -19,6 +19,8 @@ mod run;
 mod session;
 mod stall;
 mod summary;
+mod tables;
+mod uses;
 
 use std::process::ExitCode;
 

@@ -3,7 +3,7 @@
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::flags::Takes::{Many, Nothing, One};
-use super::flags::{Flag, ForSide};
+use super::flags::{Flag, FlagsFor};
 use crate::io::{BadTimes, ClockChange, ReadOptions};
 
 pub(super) const READING: &[Flag] = &[
@@ -44,7 +44,7 @@ pub(super) const KAFKA: &[Flag] = &[
     Flag("kafka-config-file", One("FILE"), "Such settings, one on each line; the place for secrets"),
 ];
 
-fn character(flags: ForSide, flag: &str) -> Result<Option<char>> {
+fn character(flags: FlagsFor, flag: &str) -> Result<Option<char>> {
     let parse = |text: &str| match text {
         "tab" | "\\t" => Ok('\t'),
         "space" => Ok(' '),
@@ -53,7 +53,7 @@ fn character(flags: ForSide, flag: &str) -> Result<Option<char>> {
     flags.text(flag).map(parse).transpose()
 }
 
-pub(super) fn read_options(flags: ForSide) -> Result<ReadOptions> {
+pub(super) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
     let text = |flag| flags.text(flag).map(str::to_owned);
     let lines = |text: &str| {
         text.parse().map_err(|_| plan_datafusion_err!("--skip-lines takes a number of lines, not '{text}'"))
@@ -105,7 +105,7 @@ pub(super) fn read_options(flags: ForSide) -> Result<ReadOptions> {
 }
 
 #[cfg(feature = "kafka")]
-fn kafka_options(flags: ForSide) -> Result<crate::io::KafkaOptions> {
+fn kafka_options(flags: FlagsFor) -> Result<crate::io::KafkaOptions> {
     use crate::io::{KafkaOptions, KafkaStart};
     let start = match flags.text("kafka-start") {
         None | Some("earliest") => KafkaStart::Earliest,

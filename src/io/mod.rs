@@ -46,4 +46,8 @@ pub(crate) use s3::StoresOnDemand;
 #[cfg(feature = "cli")]
 pub(crate) use text::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "cli")]
-pub(crate) use {open::is_stream, options::DateAndTime, pipe::name_of};
+pub(crate) use {
+    open::is_stream,
+    options::{DateAndTime, Roles},
+    pipe::name_of,
+};

@@ -135,3 +135,24 @@ fn a_date_and_a_time_of_day_are_one_time() {
     join("a.csv", "hour").fails(2, &["no column 'hour'", "line 1 is taken as the header", "--skip-lines"]);
     join("a.csv", "day").fails(1, &["line 2", "'27.03.2026 27.03.2026'"]);
 }
+
+#[test]
+fn in_sql_a_flag_can_be_for_one_table() {
+    let folder = Folder::new(&[
+        ("bank.csv", "x,y\nk,t\na,1\n"),
+        ("log.csv", "k,t\nb,2\n"),
+        ("deep.jsonl", "{\"user\": {\"k\": \"a\"}, \"t\": 1}\n"),
+    ]);
+    let query = |flags: &str, query: &str| {
+        folder.run(&format!(
+            "sql --table bank=bank.csv --table log=log.csv --table deep=deep.jsonl {flags} \"{query}\""
+        ))
+    };
+    let counts = "SELECT (SELECT count(*) FROM bank), (SELECT count(*) FROM log)";
+    assert_eq!(query("--skip-lines bank=1", counts).rows(), ["1,1"]);
+    assert_eq!(query("--skip-lines log=0 --skip-lines 2 --no-header=bank", counts).rows(), ["1,1"]);
+    assert_eq!(query("--no-header", counts).rows(), ["3,2"]);
+    query("--no-header=bnk", counts).fails(2, &["bnk, which no --table gives"]);
+    let dotted = "SELECT count(*) FROM window_join(deep, bank, a_key => 'user.k', b_key => 'k', time => 't', within => 0)";
+    assert_eq!(query("--skip-lines bank=1", dotted).rows(), ["1"]);
+}
