@@ -1,12 +1,13 @@
 //! JSON Lines.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
-use arrow::array::{Array, RecordBatch};
+use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{
-    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder, make_encoder,
 };
 use datafusion::common::Result;
 
@@ -37,11 +38,33 @@ impl EncoderFactory for Unquoted {
         array: &'a dyn Array,
         _: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if array.data_type().is_floating() {
+            static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
+            let values = cast(array, &DataType::Float64)?.as_primitive().clone();
+            let floats = Floats { values, finite: make_encoder(field, array, &PLAIN)? };
+            return Ok(Some(NullableEncoder::new(Box::new(floats), array.nulls().cloned())));
+        }
         let noted = [JSON_TEXT, TRIM_ZEROS].iter().any(|note| field.metadata().contains_key(*note));
         if !noted && !matches!(array.data_type(), DataType::Duration(_)) {
             return Ok(None);
         }
         Ok(Some(NullableEncoder::new(Box::new(Cells::new(field, array)?), array.nulls().cloned())))
+    }
+}
+
+/// JSON has no number for an infinity, and Arrow would write it as `null`.
+struct Floats<'a> {
+    values: Float64Array,
+    finite: NullableEncoder<'a>,
+}
+
+impl Encoder for Floats<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        match self.values.value(row) {
+            f64::INFINITY => out.extend_from_slice(b"\"Infinity\""),
+            f64::NEG_INFINITY => out.extend_from_slice(b"\"-Infinity\""),
+            _ => self.finite.encode(row, out),
+        }
     }
 }
 
