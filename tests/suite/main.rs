@@ -22,6 +22,7 @@ mod process;
 mod random;
 mod readings;
 mod rewrite;
+mod round_trip;
 mod row_order;
 mod s3;
 mod scripts;

@@ -148,7 +148,7 @@ fn in_sql_a_flag_can_be_for_one_table() {
             "sql --table bank=bank.csv --table log=log.csv --table deep=deep.jsonl {flags} \"{query}\""
         ))
     };
-    let counts = "SELECT (SELECT count(*) FROM bank), (SELECT count(*) FROM log)";
+    let counts = "SELECT (SELECT count(*) FROM bank) AS a, (SELECT count(*) FROM log) AS b";
     assert_eq!(query("--skip-lines bank=1", counts).rows(), ["1,1"]);
     assert_eq!(query("--skip-lines log=0 --skip-lines 2 --no-header=bank", counts).rows(), ["1,1"]);
     assert_eq!(query("--no-header", counts).rows(), ["3,2"]);
