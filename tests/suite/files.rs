@@ -194,7 +194,7 @@ async fn types_rest_on_every_cell_and_flags_override_every_guess() {
             plain().schema("x DECIMAL(9, 2)"),
             "x/12.50/-8009.75/-1.00/-3.00",
         ),
-        ("k;x\na;1.200 €\nb;(0,5)\n", plain().schema("x DOUBLE"), "k x/a 1200.0/b -0.5"),
+        ("k;x\na;1.200 €\nb;(1 000,5)\n", plain().schema("x DOUBLE"), "k x/a 1200.0/b -1000.5"),
         ("a,1\nb,2\n", plain(), "column_1 column_2/a 1/b 2"),
         ("a,b\nc,d\n", plain().header(false).columns(["x", "y"]), "x y/a b/c d"),
         ("k t v\na 3/27/2026 1:05 PM x\n", plain(), "k t v/a 2026-03-27T13:05:00 x"),

@@ -70,13 +70,16 @@ pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
     Some(Number::Marked(Exact { units: if cell[0] == b'-' { -units } else { units }, places }))
 }
 
-/// An amount such as `$12.50`, `(8,009.75)` or `12,50- €` as a bare number. `None` if it is one already.
+/// An amount such as `$12.50`, `(8,009.75)` or `1 200,50- €` as a bare number. `None` if it is one already.
 pub(super) fn amount(cell: &[u8]) -> Option<Vec<u8>> {
     let is_ornament = |c: char| "$€£¥₹".contains(c) || c.is_whitespace();
     let signed = str::from_utf8(cell).ok()?.trim_matches(is_ornament);
     let in_parentheses = signed.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
     let negated = in_parentheses.or(signed.strip_prefix('-')).or(signed.strip_suffix('-'));
     let digits = negated.unwrap_or(signed).trim_matches(is_ornament);
+    let groups: Vec<_> = digits.split([' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let is_group = |group: &&str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
+    let digits = groups[1..].iter().all(is_group).then(|| groups.concat())?;
     let bare = format!("{}{digits}", if negated.is_some() { "-" } else { "" }).into_bytes();
     (bare != cell && !digits.starts_with(['-', '+'])).then_some(bare)
 }
