@@ -4,6 +4,7 @@ mod arrow_stream;
 mod errors;
 mod feed;
 mod joiner;
+mod location;
 mod query;
 mod row_order;
 mod waiting;
@@ -19,6 +20,7 @@ fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<arrow_stream::Batches>()?;
     module.add_class::<feed::Feed>()?;
     module.add_class::<joiner::Joiner>()?;
+    module.add_class::<location::Location>()?;
     module.add_class::<query::Running>()?;
     module.add_function(wrap_pyfunction!(query::join, module)?)?;
     module.add_function(wrap_pyfunction!(query::start, module)?)?;

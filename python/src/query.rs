@@ -12,28 +12,29 @@ use datafusion_timejoin::datafusion::physical_plan::{ExecutionPlan, execute_stre
 use datafusion_timejoin::datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion_timejoin::{
     JoinKind, JoinOptions, LateRows, ReadOptions, Setup, Side, SideCounts, TimeJoinExec, TimeJoinExt,
-    open_table,
 };
-use futures::TryStreamExt;
+use futures::{TryFutureExt, TryStreamExt};
 use pyo3::prelude::*;
 
 use crate::arrow_stream::Batches;
 use crate::errors::{carry, raise};
 use crate::feed::Feed;
-use crate::row_order::{numbered, plain, run, without_row_columns};
+use crate::location::Location;
+use crate::row_order::{numbered, numbered_as_read, plain, run, without_row_columns};
 use crate::waiting::wait;
 
 type Options = Vec<(String, Vec<String>)>;
 
+#[derive(Clone)]
 enum Input {
-    Path(String, bool),
+    Path(Location, ReadOptions),
     Table(Arc<dyn TableProvider>),
 }
 
 impl Input {
     fn new(given: &Bound<'_, PyAny>, live: bool) -> PyResult<Self> {
-        if let Ok(path) = given.extract() {
-            return Ok(Self::Path(path, live));
+        if let Ok(location) = given.cast::<Location>() {
+            return Ok(Self::Path(location.get().clone(), ReadOptions::new().live(live)));
         }
         let table = match given.cast::<Feed>() {
             Ok(feed) => feed.get().table(live),
@@ -42,12 +43,38 @@ impl Input {
         table.map(Self::Table).map_err(|error| raise(given.py(), &error))
     }
 
-    async fn table(self, ctx: &SessionContext) -> Result<Arc<dyn TableProvider>> {
+    fn for_join(self, join: &JoinOptions, side: Side) -> Self {
         match self {
-            Self::Path(path, live) => open_table(ctx, &path, &ReadOptions::new().live(live)).await,
-            Self::Table(table) => Ok(table),
+            Self::Path(location, options) => Self::Path(location, options.for_join(join, side)),
+            table => table,
         }
     }
+
+    async fn table(&self, ctx: &SessionContext) -> Result<Arc<dyn TableProvider>> {
+        match self {
+            Self::Path(location, options) => location.open(ctx, options).await,
+            Self::Table(table) => Ok(Arc::clone(table)),
+        }
+    }
+}
+
+/// Waits for work on these inputs, whose reading may explain its error.
+fn wait_on<T: Send + 'static>(
+    py: Python<'_>,
+    inputs: Vec<Input>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> PyResult<T> {
+    let explained = move |error| {
+        inputs.iter().fold(error, |error, input| match input {
+            Input::Path(location, _) => location.explained(error),
+            Input::Table(_) => error,
+        })
+    };
+    wait(py, work.map_err(explained))
+}
+
+fn join_options(options: Options) -> JoinOptions {
+    options.into_iter().fold(JoinOptions::new(), |options, (name, values)| options.set(&name, values))
 }
 
 fn in_memory(Batches { schema, batches }: Batches) -> Result<Arc<dyn TableProvider>> {
@@ -85,15 +112,8 @@ fn kind_named(name: &str) -> Result<JoinKind> {
     }
 }
 
-fn joined(
-    ctx: &SessionContext,
-    kind: JoinKind,
-    [a, b]: [Arc<dyn TableProvider>; 2],
-    options: Options,
-) -> Result<DataFrame> {
-    let options =
-        options.into_iter().fold(JoinOptions::new(), |options, (name, values)| options.set(&name, values));
-    ctx.read_table(a)?.time_join(ctx.read_table(b)?, kind, options).map_err(|error| match error {
+fn joined(kind: JoinKind, a: DataFrame, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+    a.time_join(b, kind, options).map_err(|error| match error {
         DataFusionError::Plan(message) => DataFusionError::Plan(without_row_columns(&message)),
         other => other,
     })
@@ -113,14 +133,25 @@ pub fn join(
     options: Options,
     on_late: Option<Py<PyAny>>,
 ) -> PyResult<(Batches, Vec<Option<String>>)> {
-    let (py, a, b) = (a.py(), Input::new(a, false)?, Input::new(b, false)?);
-    wait(py, async move {
+    let (py, options) = (a.py(), join_options(options));
+    let (a, b) = (
+        Input::new(a, false)?.for_join(&options, Side::A),
+        Input::new(b, false)?.for_join(&options, Side::B),
+    );
+    wait_on(py, vec![a.clone(), b.clone()], async move {
         let ctx = session(one_partition().with_batch_size(1 << 15), on_late, None)?;
-        let load = async |input: Input, side| {
-            numbered(&Batches::collect(ctx.read_table(input.table(&ctx).await?)?).await?, side)
+        let load = async |input: Input, side| -> Result<(DataFrame, Option<Batches>)> {
+            let rows = ctx.read_table(input.table(&ctx).await?)?;
+            // The join must see a file itself, to read its keys and times as their parts ask.
+            if let Input::Path(..) = input {
+                return Ok((numbered_as_read(rows, side)?, None));
+            }
+            let rows = numbered(&Batches::collect(rows).await?, side)?;
+            Ok((ctx.read_table(in_memory(rows.clone())?)?, Some(rows)))
         };
-        let (kind, a, b) = (kind_named(&kind)?, load(a, Side::A).await?, load(b, Side::B).await?);
-        plain(&run(joined(&ctx, kind, [in_memory(a.clone())?, in_memory(b)?], options)?, &a, kind).await?)
+        let (kind, (a, a_rows), (b, _)) =
+            (kind_named(&kind)?, load(a, Side::A).await?, load(b, Side::B).await?);
+        plain(&run(joined(kind, a, b, options)?, a_rows.as_ref(), kind).await?)
     })
 }
 
@@ -130,7 +161,7 @@ pub fn sql(py: Python<'_>, query: String, tables: HashMap<String, Bound<'_, PyAn
         .into_iter()
         .map(|(name, table)| Ok((name, Input::new(&table, false)?)))
         .collect::<PyResult<Vec<_>>>()?;
-    wait(py, async move {
+    wait_on(py, tables.iter().map(|(_, input)| input.clone()).collect(), async move {
         let config = SessionConfig::new().set_bool("datafusion.sql_parser.enable_ident_normalization", false);
         let ctx = session(config.set_bool("datafusion.sql_parser.collect_spans", true), None, None)?;
         ctx.sql("SET timejoin.rewrite_joins = true").await?;
@@ -149,12 +180,15 @@ pub fn start(
     on_late: Option<Py<PyAny>>,
     memory_limit: Option<usize>,
 ) -> PyResult<Running> {
-    let py = inputs[0].0.py();
-    let (a, b) = (Input::new(&inputs[0].0, inputs[0].1)?, Input::new(&inputs[1].0, inputs[1].1)?);
-    wait(py, async move {
+    let (py, options) = (inputs[0].0.py(), join_options(options));
+    let a = Input::new(&inputs[0].0, inputs[0].1)?.for_join(&options, Side::A);
+    let b = Input::new(&inputs[1].0, inputs[1].1)?.for_join(&options, Side::B);
+    wait_on(py, vec![a.clone(), b.clone()], async move {
         let ctx = session(one_partition(), on_late, memory_limit)?;
         let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
-        let plan = joined(&ctx, kind_named(&kind)?, [a, b], options)?.create_physical_plan().await?;
+        let plan = joined(kind_named(&kind)?, ctx.read_table(a)?, ctx.read_table(b)?, options)?
+            .create_physical_plan()
+            .await?;
         let batches = execute_stream(Arc::clone(&plan), ctx.task_ctx())?;
         Ok(Running { plan, batches: Arc::new(Some(batches).into()) })
     })

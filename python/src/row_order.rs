@@ -2,11 +2,13 @@
 //! in and put in order on the way out. Each column also carries where it came from.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use datafusion_timejoin::datafusion::arrow::array::{Array, AsArray, RecordBatch, UInt64Array};
 use datafusion_timejoin::datafusion::arrow::compute::{interleave_record_batch, take};
 use datafusion_timejoin::datafusion::arrow::datatypes::{DataType, Field, Schema, UInt64Type};
 use datafusion_timejoin::datafusion::common::{Result, internal_datafusion_err};
+use datafusion_timejoin::datafusion::logical_expr::{ColumnarValue, Volatility, create_udf};
 use datafusion_timejoin::datafusion::prelude::{DataFrame, ident};
 use datafusion_timejoin::{JoinKind, Side};
 
@@ -39,6 +41,19 @@ pub fn numbered(input: &Batches, side: Side) -> Result<Batches> {
     Ok(Batches { schema, batches })
 }
 
+/// The rows must come from one partition.
+pub fn numbered_as_read(rows: DataFrame, side: Side) -> Result<DataFrame> {
+    let Some(any_column) = rows.schema().columns().into_iter().next() else { return Ok(rows) };
+    let (next, types) = (AtomicU64::new(0), vec![rows.schema().field(0).data_type().clone()]);
+    let number = move |columns: &[ColumnarValue]| {
+        let count = ColumnarValue::values_to_arrays(columns)?[0].len() as u64;
+        let first = next.fetch_add(count, Ordering::Relaxed);
+        Ok(ColumnarValue::Array(Arc::new(UInt64Array::from_iter_values(first..first + count))))
+    };
+    let number = create_udf("row_in_file", types, DataType::UInt64, Volatility::Volatile, Arc::new(number));
+    rows.with_column(&format!("{ROW}{side}"), number.call(vec![any_column.into()]))
+}
+
 /// The row numbers are no column of the user's, so a list of columns in a message leaves them out.
 pub fn without_row_columns(message: &str) -> String {
     [Side::A, Side::B]
@@ -48,11 +63,10 @@ pub fn without_row_columns(message: &str) -> String {
 
 /// Runs the join and puts its rows in order. Where every row has a row of A, A's columns do not go
 /// through the join: they are taken by row number afterwards, which is often a mere slice.
-pub async fn run(join: DataFrame, a: &Batches, kind: JoinKind) -> Result<Batches> {
+pub async fn run(join: DataFrame, a: Option<&Batches>, kind: JoinKind) -> Result<Batches> {
     let schema = Arc::clone(join.schema().inner());
-    if schema.field_with_name(&format!("{ROW}{}", Side::A))?.is_nullable() {
-        return in_order(Batches::collect(join).await?);
-    }
+    let may_lack_a = schema.field_with_name(&format!("{ROW}{}", Side::A))?.is_nullable();
+    let Some(a) = a.filter(|_| !may_lack_a) else { return in_order(Batches::collect(join).await?) };
     let in_a = |field: &Field| {
         let is_same = |own: &Arc<Field>| {
             own.metadata().get(SOURCE) == field.metadata().get(SOURCE) && own.data_type() == field.data_type()

@@ -11,6 +11,7 @@ from ._joiner import Dropped, Match, WindowJoiner
 from ._joins import interval_join, sql, temporal_join, tumbling_join, window_join
 from ._stream import Counts, JoinStream, SideCounts, stream_join
 from ._timejoin import __version__
+from ._warnings import TimejoinWarning
 
 __all__ = [
     "Counts",
@@ -18,6 +19,7 @@ __all__ = [
     "JoinStream",
     "Match",
     "SideCounts",
+    "TimejoinWarning",
     "WindowJoiner",
     "__version__",
     "interval_join",

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from ._timejoin import Batches
+from ._timejoin import Batches, Location
 
 
 def _is(frame: object, library: str, kind: str) -> bool:
@@ -23,7 +23,7 @@ def _with_named_index(frame: Any) -> Any:
 def to_input(frame: Any) -> object:
     """A path, or something with `__arrow_c_stream__`."""
     if isinstance(frame, str | os.PathLike):
-        return os.fsdecode(frame)
+        return Location(os.fsdecode(frame))
     if _is(frame, "pandas", "DataFrame"):
         import pyarrow as pa
 

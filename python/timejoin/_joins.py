@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from . import _frames, _timejoin
 from ._options import Columns, Length, OnLate, as_text, with_tables
+from ._warnings import Guesses
 
 How = Literal["inner", "left", "right", "full", "semi", "anti"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
@@ -16,6 +17,7 @@ TimeUnit = Literal["s", "ms", "us", "ns"]
 def _join(kind: str, a: Any, b: Any, on_late: OnLate | None, **options: object) -> Any:
     inputs = _frames.to_input(a), _frames.to_input(b)
     result, sources = _timejoin.join(kind, *inputs, as_text(options), with_tables(on_late))
+    Guesses(inputs).tell()
     return _frames.like(a, result, _frames.source_dtypes(a, b, sources))
 
 
@@ -186,5 +188,7 @@ def sql(query: str, /, **tables: Any) -> Any:
     It may use the four joins as functions, and `ASOF JOIN`. The result is the same kind of frame as the
     first table, else an Arrow table.
     """
-    result = _timejoin.sql(query, {name: _frames.to_input(table) for name, table in tables.items()})
+    inputs = {name: _frames.to_input(table) for name, table in tables.items()}
+    result = _timejoin.sql(query, inputs)
+    Guesses(inputs.values()).tell()
     return _frames.like(next(iter(tables.values()), None), result)

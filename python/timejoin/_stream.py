@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from . import _frames, _timejoin
 from ._options import OnLate, as_text, with_tables
+from ._warnings import Guesses
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,11 @@ class Counts:
 class JoinStream:
     """A running join, from `stream_join`. Iterate over it for Arrow record batches."""
 
-    def __init__(self, running: _timejoin.Running) -> None:
+    def __init__(self, running: _timejoin.Running, guesses: Guesses) -> None:
         import pyarrow as pa
 
         self._running = running
+        self._guesses = guesses
         self.schema: Any = pa.table(running.empty()).schema
 
     @property
@@ -53,6 +55,7 @@ class JoinStream:
         import pyarrow as pa
 
         batch = self._running.next_batch()
+        self._guesses.tell()
         if batch is None:
             raise StopIteration
         return pa.RecordBatchReader.from_stream(batch).read_next_batch()
@@ -101,7 +104,7 @@ def stream_join(
     pumps = []
     for side, given in (("a_", a), ("b_", b)):
         source = _frames.to_input(given)
-        if not isinstance(source, str):
+        if not isinstance(source, _timejoin.Location):
             # A reader of pyarrow's own is read directly, which keeps the type of its exceptions.
             is_own = isinstance(source, pa.RecordBatchReader | JoinStream)
             reader: Any = source if is_own else pa.RecordBatchReader.from_stream(source)
@@ -113,7 +116,7 @@ def stream_join(
     running = _timejoin.start(kind, inputs, as_text(options), with_tables(on_late), memory_limit)
     for pump in pumps:
         pump.start()
-    return JoinStream(running)
+    return JoinStream(running, Guesses(source for source, _ in inputs))
 
 
 def _pump(reader: Any, feed: _timejoin.Feed) -> None:

@@ -1,0 +1,43 @@
+//! An input that is given by its path.
+
+use std::sync::{Arc, OnceLock};
+
+use datafusion_timejoin::datafusion::catalog::TableProvider;
+use datafusion_timejoin::datafusion::common::{DataFusionError, Result};
+use datafusion_timejoin::datafusion::prelude::SessionContext;
+use datafusion_timejoin::{OpenedTable, ReadOptions};
+use pyo3::prelude::*;
+
+#[pyclass(frozen)]
+#[derive(Clone)]
+pub struct Location {
+    path: String,
+    opened: Arc<OnceLock<OpenedTable>>,
+}
+
+impl Location {
+    pub async fn open(&self, ctx: &SessionContext, options: &ReadOptions) -> Result<Arc<dyn TableProvider>> {
+        let opened = OpenedTable::open(ctx, &self.path, options).await?;
+        Ok(self.opened.get_or_init(|| opened).table())
+    }
+
+    /// The error, with what the reading of this input may have to do with it.
+    pub fn explained(&self, error: DataFusionError) -> DataFusionError {
+        let Some(cause) = self.opened.get().and_then(|opened| opened.explain(&error)) else { return error };
+        DataFusionError::Plan(format!("{}\n{cause}", error.find_root().message()))
+    }
+}
+
+#[pymethods]
+impl Location {
+    #[new]
+    fn new(path: String) -> Self {
+        Self { path, opened: Arc::default() }
+    }
+
+    /// What the reader has guessed so far, each with whether it is a warning.
+    fn guesses(&self) -> Vec<(String, bool)> {
+        let guesses = self.opened.get().into_iter().flat_map(OpenedTable::guesses);
+        guesses.map(|guess| (guess.to_string(), guess.is_warning())).collect()
+    }
+}
