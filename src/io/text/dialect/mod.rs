@@ -162,6 +162,14 @@ impl Reading {
 }
 
 fn best(mut splits: Vec<Reading>, single: Reading) -> Dialect {
+    // Lines of nothing but one delimiter are empty rows, and not the cells of a single column.
+    let fills_first_line = |split: &Reading| {
+        let is_filled = |name: &String| name.bytes().all(|byte| byte == split.dialect.syntax.delimiter);
+        single.dialect.header.iter().any(|name| !name.is_empty() && is_filled(name))
+    };
+    if let Some(empty) = splits.iter().position(|split| split.dialect.is_barren && fills_first_line(split)) {
+        return splits.swap_remove(empty).dialect;
+    }
     splits.retain(|split| split.dialect.header.len() > 1);
     // Spaces in the cells of `t,v` must not turn that header into a title.
     if splits.iter().any(|split| split.dialect.syntax.delimiter != b' ' && split.explains_every_line) {
