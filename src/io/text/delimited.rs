@@ -70,7 +70,7 @@ impl Splitter {
     }
 
     /// Splits the row at the start of `input`. `ended` says that the input is all there is.
-    #[inline]
+    #[inline(always)]
     pub fn split(&mut self, input: &[u8], ended: bool) -> Split {
         self.text.resize(self.text.len().max(input.len()), 0);
         self.split_unquoted(input).unwrap_or_else(|| self.split_any(input, ended))

@@ -68,7 +68,7 @@ impl DelimitedRows {
         self.dialect.guesses.iter().cloned().chain(comments)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, buffer: &mut Buffer) -> Result<Next<'_>> {
         while !buffer.unread().is_empty() {
             let line = buffer.line;

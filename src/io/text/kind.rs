@@ -231,7 +231,7 @@ impl Rules {
     }
 
     /// Whole seconds from the epoch, or from midnight.
-    #[inline]
+    #[inline(always)]
     pub(super) fn seconds(&self, moment: Moment) -> Result<i64, &'static str> {
         let local = moment.local_seconds();
         let ahead = match (moment.offset, moment.abbreviation, &self.zone) {

@@ -120,7 +120,7 @@ impl Records {
     }
 
     /// The next row in the buffer.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self) -> Result<Next<'_>> {
         let (buffer, json) = match &mut self.shape {
             Shape::Delimited(rows) => return rows.next(&mut self.buffer),

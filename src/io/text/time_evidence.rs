@@ -22,7 +22,7 @@ struct Times {
 }
 
 impl Times {
-    #[inline]
+    #[inline(always)]
     fn see(&mut self, moment: Result<Moment, &'static str>, rules: &Rules) -> Result<(), &'static str> {
         let moment = moment?;
         let (shape, time) = (rules.shape(moment), (rules.seconds(moment)?, moment.nanos));
@@ -95,6 +95,11 @@ impl TimeEvidence {
             let problem = way.as_mut()?.see(moment, rules).err();
             problem.inspect(|_| *way = None)
         };
+        if let (None, None, Some(times)) = (&self.patterned, &self.month_first, &mut self.day_first)
+            && let Some(moment) = times::iso(cell)
+        {
+            return times.see(Ok(moment), rules).err().inspect(|_| self.day_first = None);
+        }
         let (read, mut problem, mut doubt) = (times::read(cell), None, None);
         if read.is_none() && is_infinity(cell) {
             self.infinities += 1;

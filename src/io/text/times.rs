@@ -69,32 +69,37 @@ impl Moment {
     }
 
     /// Takes the digits at the start of `text` as the fraction of a second, and returns their number.
-    #[inline]
+    #[inline(always)]
     pub fn read_fraction(&mut self, text: &[u8]) -> Option<usize> {
-        let count = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
-        let (kept, beyond) = text[..count].split_at(count.min(9));
-        self.digits = kept.len() as u32;
-        self.nanos = kept.iter().fold(0, |value, digit| value * 10 + u32::from(digit - b'0'));
-        self.nanos *= 10_u32.pow(9 - self.digits);
-        (count > 0 && beyond.iter().all(|digit| *digit == b'0')).then_some(count)
+        const NANOS_EACH: [u32; 10] =
+            [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+        let (mut value, mut kept) = (0, 0);
+        while let Some(digit @ 0..=9) =
+            text.get(kept).filter(|_| kept < 9).map(|byte| byte.wrapping_sub(b'0'))
+        {
+            (value, kept) = (value * 10 + u32::from(digit), kept + 1);
+        }
+        (self.nanos, self.digits) = (value * NANOS_EACH[kept], kept as u32);
+        let count = kept + text[kept..].iter().take_while(|digit| **digit == b'0').count();
+        (count > 0 && !text.get(count).is_some_and(u8::is_ascii_digit)).then_some(count)
     }
 
     /// Takes all of `text`, which is nothing or a zone.
-    #[inline]
+    #[inline(always)]
     pub fn in_zone(self, text: &[u8]) -> Option<Self> {
-        let offset = match text {
-            b"" => return Some(self),
-            b"Z" => 0,
-            _ => {
-                let text = str::from_utf8(text).ok()?.trim_start();
-                match offset(text) {
-                    Some(offset) => offset,
-                    None => return Some(Self { abbreviation: Some(Abbreviation::new(text)?), ..self }),
-                }
-            }
+        let (offset, abbreviation) = match text {
+            b"" => (None, None),
+            b"Z" => (Some(0), None),
+            _ => zone(text)?,
         };
-        Some(Self { offset: Some(offset), ..self })
+        Some(Self { offset, abbreviation, ..self })
     }
+}
+
+/// An offset, or else an abbreviation.
+fn zone(text: &[u8]) -> Option<(Option<i32>, Option<Abbreviation>)> {
+    let text = str::from_utf8(text).ok()?.trim_start();
+    offset(text).map(|offset| (Some(offset), None)).or_else(|| Some((None, Some(Abbreviation::new(text)?))))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -114,7 +119,6 @@ impl Read {
     }
 }
 
-#[inline]
 pub(super) fn read(cell: &[u8]) -> Option<Read> {
     iso(cell).map(Read::Certain).or_else(|| by_patterns(cell))
 }
@@ -152,14 +156,16 @@ fn first_fit<'a>(patterns: &Patterns, text: &'a str) -> Option<(Parsed, &'a str,
 }
 
 /// `2026-03-27T13:05:00.25Z`, the commonest form. By patterns, a whole job takes twice as long.
-#[inline]
-fn iso(cell: &[u8]) -> Option<Moment> {
+#[inline(always)]
+pub(super) fn iso(cell: &[u8]) -> Option<Moment> {
     let (whole, mut rest) = cell.split_first_chunk::<19>()?;
-    if !matches!([4, 7, 10, 13, 16].map(|at| whole[at]), [b'-', b'-', b'T' | b' ', b':', b':']) {
+    if !matches!([whole[4], whole[7], whole[10], whole[13], whole[16]], [b'-', b'-', b'T' | b' ', b':', b':'])
+    {
         return None;
     }
     let two_digits = |at: usize, limit: u32| {
-        let [tens, ones] = [at, at + 1].map(|at| u32::from(whole[at].wrapping_sub(b'0')));
+        let (tens, ones) =
+            (u32::from(whole[at].wrapping_sub(b'0')), u32::from(whole[at + 1].wrapping_sub(b'0')));
         Some(tens * 10 + ones).filter(|number| ones < 10 && *number < limit)
     };
     let clock = two_digits(11, 24)? * 3600 + two_digits(14, 60)? * 60 + two_digits(17, 60)?;
@@ -245,6 +251,7 @@ fn year_may_lead(date: &Parsed, written: &str, middle: u32) -> Option<bool> {
     Some(is_date && leading_digits(written) == 2)
 }
 
+#[inline(always)]
 fn on(year: i32, month: u32, day: u32, time: Moment) -> Option<Moment> {
     Some(Moment { day: Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()), ..time })
 }

@@ -5,11 +5,11 @@ use arrow::datatypes::TimeUnit;
 use super::cell::Form;
 use super::columns::Manner;
 use super::kind::{
-    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, TimeShape, boolean, common_shape,
+    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Spelling, TimeShape, boolean, common_shape,
     is_missing_marker, is_number,
 };
 use super::numbers::{self, Number, is_infinity};
-use super::times::Moment;
+use super::times::{self, Moment};
 use crate::io::clock_order::ClockOrder;
 
 #[derive(Clone, Copy)]
@@ -56,6 +56,10 @@ pub(super) fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Re
             .map(Value::Boolean)
             .ok_or("is not true or false; to read the column as another type, give --schema"),
         Kind::Time { shape, unit, spelling } => {
+            // Apart, so that the commonest form never leaves the registers.
+            if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
+                return time(moment, shape, unit, rules).map(Value::Count);
+            }
             time(rules.moment(cell, spelling)?, shape, unit, rules).map(Value::Count)
         }
         Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => number(cell, form, kind),
@@ -118,7 +122,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn time(moment: Moment, shape: TimeShape, unit: TimeUnit, rules: &Rules) -> Result<i64, &'static str> {
     if shape == TimeShape::Date {
         let day = moment.day.filter(|_| moment.clock.is_none());
