@@ -10,15 +10,16 @@ use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
+use futures::TryStreamExt;
 
 use super::arguments::{JOIN, JOIN_SIDED};
 use super::flags::{Flag, FlagsFor, Input, Takes, is_set, sided, text, texts};
+use super::note;
 use super::read_flags::read_options;
 use super::run::Run;
-use super::{diagnosis, note};
-use crate::exec::{HIDDEN, find_column};
+use crate::exec::{Definition, Diagnosis, HIDDEN, find_column};
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
-use crate::plan::time_join;
+use crate::plan::{time_join, with_readings};
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
 use crate::sql::parse_expression;
 
@@ -61,12 +62,32 @@ pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
     if counts.is_some_and(|counts| counts.pairs == 0) && !is_set(run.matches, "quiet") {
         // The result stands whether or not a cause is found.
         if let Ok(Some(cause)) =
-            run.interrupt.unless_signalled(diagnosis::likely_cause(&state, inputs, kind, options)).await
+            run.interrupt.unless_signalled(likely_cause(&state, inputs, kind, options)).await
         {
             note(&format!("no row matched: {cause}"));
         }
     }
     Ok(())
+}
+
+async fn likely_cause(
+    state: &SessionState,
+    inputs: [LogicalPlan; 2],
+    kind: JoinKind,
+    options: JoinOptions,
+) -> Result<Option<String>> {
+    let (inputs, options) = with_readings(inputs, kind, options)?;
+    let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
+    let definition = Definition::without_columns(kind, options, schemas, [None, None])?;
+    let typed = definition.typed(schemas)?;
+    let mut diagnosis = Diagnosis::new(definition, typed);
+    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+        let mut batches = DataFrame::new(state.clone(), input).execute_stream().await?;
+        while let Some(batch) = batches.try_next().await? {
+            diagnosis.see(side, &batch)?;
+        }
+    }
+    Ok(diagnosis.likely_cause("--timezone"))
 }
 
 fn join_options(matches: &ArgMatches) -> JoinOptions {

@@ -2,7 +2,6 @@
 
 mod arguments;
 mod copy;
-mod diagnosis;
 mod execution;
 mod flags;
 mod guesses;

@@ -10,6 +10,7 @@ mod batching;
 mod chain;
 mod columns;
 mod definition;
+mod diagnosis;
 mod dropped_rows;
 mod engine;
 mod gaps;
@@ -33,6 +34,7 @@ mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name};
 pub(crate) use definition::{Condition, Definition, Typed};
+pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};
 pub use metrics::{JoinCounts, SideCounts};

@@ -1,6 +1,6 @@
 //! The four joins as DataFrame methods, and the plan that they and the SQL functions share.
 
-use datafusion::common::{DataFusionError, Result};
+use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::{DataFrame, SessionConfig};
 
@@ -73,8 +73,7 @@ pub(crate) fn time_join(
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side as usize]);
     }
-    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let (inputs, options) = with_readings(inputs, options, &spec)?;
+    let (inputs, options) = with_readings(inputs, kind, options)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
     let definition = Definition::new(kind, options, schemas, inputs.each_ref().map(table_name))?;
     let whole_rows = LateHandlerSlot::of(config).is_some();

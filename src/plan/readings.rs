@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::{Column, Result};
+use datafusion::common::{Column, DataFusionError, Result};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::functions::core::expr_ext::FieldAccessor;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan, TableScanBuilder, when};
@@ -12,7 +12,7 @@ use super::event_time::{declared_like, undeclared};
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::{Reserve, WithReserve};
 use crate::exec::find_column;
-use crate::spec::{JoinOptions, JoinSpec, Side};
+use crate::spec::{JoinKind, JoinOptions, Side};
 
 /// A join's input with one more column, which stands at `column`.
 struct Widened {
@@ -25,9 +25,10 @@ struct Widened {
 /// A name that fits nothing is left for the join to complain of.
 pub(crate) fn with_readings(
     mut inputs: [LogicalPlan; 2],
+    kind: JoinKind,
     mut options: JoinOptions,
-    spec: &JoinSpec,
 ) -> Result<([LogicalPlan; 2], JoinOptions)> {
+    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
     let mut keys: [Vec<Option<usize>>; 2] = Default::default();
     for side in Side::BOTH {
         let (input, own) = (&mut inputs[side as usize], &spec.sides[side as usize]);

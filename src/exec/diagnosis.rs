@@ -3,18 +3,13 @@
 use std::collections::HashMap;
 use std::hash::BuildHasher;
 
-use arrow::array::{Array, ArrayRef};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
-use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::DataFrame;
-use futures::TryStreamExt;
+use datafusion::common::Result;
 
+use super::definition::{Definition, Typed};
 use crate::columnar::TimeScale;
-use crate::exec::{Definition, Typed};
-use crate::plan::with_readings;
-use crate::spec::{JoinKind, JoinOptions, Side};
+use crate::spec::Side;
 
 /// So many rows of each side are compared. All rows count for the ranges.
 const SAMPLE_ROWS: usize = 1_000_000;
@@ -29,30 +24,39 @@ struct Seen {
     first_key: String,
 }
 
-pub(super) async fn likely_cause(
-    state: &SessionState,
-    inputs: [LogicalPlan; 2],
-    kind: JoinKind,
-    options: JoinOptions,
-) -> Result<Option<String>> {
-    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let (inputs, options) = with_readings(inputs, options, &spec)?;
-    let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-    let definition = Definition::without_columns(kind, options, schemas, [None, None])?;
-    let typed = definition.typed(schemas)?;
-    let mut seen = Vec::new();
-    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
-        let own = look(DataFrame::new(state.clone(), input), side, &definition, &typed).await?;
-        match own {
-            Seen { rows: 0, .. } => return Ok(Some(format!("{side} has no rows"))),
-            Seen { usable: 0, .. } => {
-                return Ok(Some(format!("every row of {side} lacks its key or its time")));
-            }
-            _ => seen.push(own),
-        }
+/// Looks at both inputs again.
+pub(crate) struct Diagnosis {
+    definition: Definition,
+    typed: Typed,
+    seen: [Seen; 2],
+}
+
+impl Diagnosis {
+    pub fn new(definition: Definition, typed: Typed) -> Self {
+        Self { definition, typed, seen: Default::default() }
     }
-    let (a, b, scale) = (&seen[0], &seen[1], &typed.scale);
-    let (Some(a_range), Some(b_range)) = (a.range, b.range) else { return Ok(None) };
+
+    pub fn see(&mut self, side: Side, batch: &RecordBatch) -> Result<()> {
+        look(batch, side, &self.definition, &self.typed, &mut self.seen[side as usize])
+    }
+
+    /// `zone_option` is what the user calls the option that places times in a zone.
+    pub fn likely_cause(mut self, zone_option: &str) -> Option<String> {
+        for (side, seen) in Side::BOTH.into_iter().zip(&mut self.seen) {
+            match seen {
+                Seen { rows: 0, .. } => return Some(format!("{side} has no rows")),
+                Seen { usable: 0, .. } => {
+                    return Some(format!("every row of {side} lacks its key or its time"));
+                }
+                _ => seen.times.values_mut().for_each(|times| times.sort_unstable()),
+            }
+        }
+        cause(&self.seen[0], &self.seen[1], &self.typed.scale, zone_option)
+    }
+}
+
+fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<String> {
+    let (a_range, b_range) = (a.range?, b.range?);
     let mut causes = Vec::new();
     if !a.times.keys().any(|key| b.times.contains_key(key)) {
         let among = if a.usable.max(b.usable) > SAMPLE_ROWS {
@@ -73,53 +77,56 @@ pub(super) async fn likely_cause(
     let (in_turn, nearest) = gaps(a, b);
     if let Some(offset) = steady(in_turn).or_else(|| steady(nearest.clone())).filter(|offset| *offset != 0) {
         let (length, relation) = (rounded(offset.abs(), scale), if offset > 0 { "later" } else { "earlier" });
-        causes.push(format!("B's times are {relation} than A's by a steady offset of about {length}; check the zones (--timezone) and the bounds"));
+        causes.push(format!(
+            "B's times are {relation} than A's by a steady offset of about {length}; check the zones \
+             ({zone_option}) and the bounds"
+        ));
     } else if let Some(closest) = nearest.iter().map(|gap| gap.abs()).min().filter(|_| causes.is_empty()) {
         causes.push(format!("the closest rows with equal keys are {} apart", scale.show_length(closest)));
     }
-    Ok(Some(causes.join("; ")))
+    Some(causes.join("; "))
 }
 
-async fn look(rows: DataFrame, side: Side, definition: &Definition, typed: &Typed) -> Result<Seen> {
+fn look(
+    batch: &RecordBatch,
+    side: Side,
+    definition: &Definition,
+    typed: &Typed,
+    seen: &mut Seen,
+) -> Result<()> {
     let input = &definition.inputs[side as usize];
     let converter = RowConverter::new(
         typed.key_parts.iter().map(|part| SortField::new(part.data_type.clone())).collect(),
     )?;
-    let (mut seen, mut batches) = (Seen::default(), rows.execute_stream().await?);
-    while let Some(batch) = batches.try_next().await? {
-        let ticks = typed.scale.ticks(typed.scale.column(side), batch.column(input.time.column))?;
-        let keys = typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
-        let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
-        let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
-            .then(|| converter.convert_columns(&keys))
-            .transpose()?;
-        let null_keys =
-            typed.key_parts.iter().zip(&keys).filter_map(|(part, key)| part.lacking(key).transpose());
-        let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
-        seen.rows += batch.num_rows();
-        for row in (0..batch.num_rows())
-            .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
-        {
-            let tick = ticks.value(row);
-            seen.range =
-                Some(seen.range.map_or((tick, tick), |(first, last)| (first.min(tick), last.max(tick))));
-            if seen.usable == 0 {
-                let texts = keys[..input.keys.len()]
-                    .iter()
-                    .map(|key| arrow::util::display::array_value_to_string(key, row));
-                seen.first_key = texts.collect::<Result<Vec<_>, _>>()?.join(", ").chars().take(60).collect();
-            }
-            if seen.usable < SAMPLE_ROWS {
-                let key = encoded
-                    .as_ref()
-                    .map_or(0, |keys| foldhash::quality::FixedState::default().hash_one(keys.row(row)));
-                seen.times.entry(key).or_default().push(tick);
-            }
-            seen.usable += 1;
+    let ticks = typed.scale.ticks(typed.scale.column(side), batch.column(input.time.column))?;
+    let keys = typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
+    let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
+    let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
+        .then(|| converter.convert_columns(&keys))
+        .transpose()?;
+    let null_keys = typed.key_parts.iter().zip(&keys).filter_map(|(part, key)| part.lacking(key).transpose());
+    let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
+    seen.rows += batch.num_rows();
+    for row in (0..batch.num_rows())
+        .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
+    {
+        let tick = ticks.value(row);
+        seen.range = Some(seen.range.map_or((tick, tick), |(first, last)| (first.min(tick), last.max(tick))));
+        if seen.usable == 0 {
+            let texts = keys[..input.keys.len()]
+                .iter()
+                .map(|key| arrow::util::display::array_value_to_string(key, row));
+            seen.first_key = texts.collect::<Result<Vec<_>, _>>()?.join(", ").chars().take(60).collect();
         }
+        if seen.usable < SAMPLE_ROWS {
+            let key = encoded
+                .as_ref()
+                .map_or(0, |keys| foldhash::quality::FixedState::default().hash_one(keys.row(row)));
+            seen.times.entry(key).or_default().push(tick);
+        }
+        seen.usable += 1;
     }
-    seen.times.values_mut().for_each(|times| times.sort_unstable());
-    Ok(seen)
+    Ok(())
 }
 
 /// The gaps if each key's rows are paired first with first, and from each row of A to its nearest.
