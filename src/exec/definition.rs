@@ -182,10 +182,34 @@ impl Definition {
                 );
             }
         }
+        self.check_periods(schemas)?;
         let key_parts = self.key_parts(schemas)?;
         let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_parts, &scale, schemas));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         Ok(Typed { rule: scale.rule(spec.rule)?, spec, key_parts, scale, arrival_scale, valid_to, schema })
+    }
+
+    /// pandas stores a period as a count of its own frequency, so a month would pass for a quarter.
+    fn check_periods(&self, schemas: [&Schema; 2]) -> Result<()> {
+        let [a, b] = &self.inputs;
+        let across =
+            a.keys.iter().zip(&b.keys).chain([(&a.time, &b.time)]).chain(a.arrival.iter().zip(&b.arrival));
+        for (own, other) in across.chain(b.valid_to.iter().map(|end| (&a.time, end))) {
+            let fields = [schemas[0].field(own.column), schemas[1].field(other.column)];
+            let [own_frequency, other_frequency] = fields.map(|field| {
+                field
+                    .extension_type_metadata()
+                    .filter(|_| field.extension_type_name() == Some("pandas.period"))
+            });
+            if own_frequency != other_frequency && fields.iter().all(|field| !field.data_type().is_null()) {
+                return plan_err!(
+                    "{} and {} are not periods of one frequency: make times of them, as with .dt.to_timestamp()",
+                    a.describe(own),
+                    b.describe(other)
+                );
+            }
+        }
+        Ok(())
     }
 
     fn key_parts(&self, schemas: [&Schema; 2]) -> Result<Vec<KeyPart>> {
