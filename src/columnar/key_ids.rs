@@ -18,6 +18,9 @@ const LONGEST_SHORT: usize = 12;
 /// Past this many long keys, they are looked up in groups of `WARMED`.
 const CACHED_KEYS: usize = 1 << 15;
 const WARMED: usize = 256;
+/// Whole numbers below this are looked up without hashing.
+const SMALL_NUMBERS: u64 = 1 << 16;
+const UNKNOWN: KeyId = KeyId::MAX;
 
 #[derive(Debug, Clone, Copy)]
 struct Long {
@@ -31,6 +34,8 @@ struct Long {
 pub(crate) struct KeyIds {
     hasher: RandomState,
     short: HashTable<(Short, KeyId)>,
+    /// A cache of `short`, by the key itself.
+    small: Vec<KeyId>,
     long: HashTable<Long>,
     long_bytes: Vec<u8>,
     converter: Option<RowConverter>,
@@ -56,7 +61,9 @@ impl KeyIds {
 
     pub fn heap_bytes(&self) -> usize {
         let tables = self.short.allocation_size() + self.long.allocation_size();
-        tables + self.long_bytes.capacity() + self.free.capacity() * size_of::<KeyId>()
+        tables
+            + self.long_bytes.capacity()
+            + (self.free.capacity() + self.small.capacity()) * size_of::<KeyId>()
     }
 
     /// Replaces `ids` by the id of each row. Unless NULL is numbered, it gets some id, which the caller
@@ -73,6 +80,7 @@ impl KeyIds {
 
     /// Forgets the keys whose ids are not marked.
     pub fn retain(&mut self, live: &[bool]) {
+        self.small.clear();
         let Self { short, long, long_bytes, free, hasher, issued, .. } = self;
         // Ids are handed out again in rising order, so that new keys are neighbours in the rules' tables.
         free.clear();
@@ -162,7 +170,22 @@ impl KeyIds {
     fn assign_words<T: ArrowNativeType + Into<u64>>(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) {
         let data = column.to_data();
         let words = &data.buffer::<T>(0)[..data.len()];
-        ids.extend(words.iter().map(|word| self.id_of_short([(*word).into(), 0])));
+        ids.extend(words.iter().map(|word| {
+            match usize::try_from((*word).into()).ok().and_then(|at| self.small.get(at)) {
+                Some(id) if *id != UNKNOWN => *id,
+                _ => self.id_of_number((*word).into()),
+            }
+        }));
+    }
+
+    #[inline(always)]
+    fn id_of_number(&mut self, number: u64) -> KeyId {
+        let id = self.id_of_short([number, 0]);
+        if number < SMALL_NUMBERS {
+            self.small.resize(self.small.len().max(number as usize + 1), UNKNOWN);
+            self.small[number as usize] = id;
+        }
+        id
     }
 
     fn assign_encoded(&mut self, columns: &[ArrayRef], ids: &mut Vec<KeyId>) -> Result<()> {
