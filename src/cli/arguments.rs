@@ -1,7 +1,6 @@
 //! The command's arguments and help.
 
 use std::io::Write;
-use std::num::NonZeroUsize;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
@@ -11,7 +10,7 @@ use super::flags::Takes::{Many, Nothing, One};
 use super::flags::{Flag, value};
 use super::read_flags::{KAFKA, READING};
 use crate::io::write::Format;
-use crate::spec::JoinKind;
+use crate::spec::{JoinKind, parse_size};
 
 /// The options of the joins, under their names in SQL but with dashes.
 pub(super) const JOIN: &[Flag] = &[
@@ -231,22 +230,7 @@ fn threads() -> Arg {
 }
 
 fn memory_limit() -> Arg {
-    Flag("memory-limit", One("SIZE"), "Spill to disk past this, such as 256M").arg().value_parser(bytes)
-}
-
-fn bytes(text: &str) -> Result<usize, String> {
-    let upper = text.to_uppercase();
-    let (number, unit) = upper.split_at(upper.find(|c: char| c.is_alphabetic()).unwrap_or(upper.len()));
-    let power = ["", "K", "M", "G", "T"]
-        .iter()
-        .position(|known| *known == unit.trim_end_matches('B').trim_end_matches('I'));
-    let bytes = number
-        .trim()
-        .parse::<f64>()
-        .ok()
-        .zip(power)
-        .map(|(number, power)| (number * 1024_f64.powi(power as i32)) as usize);
-    bytes.and_then(NonZeroUsize::new).map(usize::from).ok_or_else(|| "give a size like 256M or 2G".to_owned())
+    Flag("memory-limit", One("SIZE"), "Spill to disk past this, such as 256M").arg().value_parser(parse_size)
 }
 
 fn window_width(text: &str) -> Result<u64, String> {

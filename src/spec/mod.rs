@@ -3,6 +3,8 @@
 mod choices;
 #[cfg(feature = "datafusion")]
 mod options;
+#[cfg(feature = "io")]
+mod size;
 #[cfg(feature = "datafusion")]
 mod span;
 #[cfg(feature = "datafusion")]
@@ -11,6 +13,8 @@ mod validate;
 mod wire;
 
 pub use choices::{Direction, How, JoinKind, Order, Policy, Side, Status, TimeUnit};
+#[cfg(feature = "io")]
+pub use size::parse_size;
 #[cfg(feature = "datafusion")]
 pub use {options::JoinOptions, span::Span};
 #[cfg(feature = "datafusion")]
