@@ -30,6 +30,9 @@ mod columnar;
 #[cfg(feature = "datafusion")]
 mod exec;
 #[cfg(feature = "io")]
+#[doc(hidden)]
+pub mod frames;
+#[cfg(feature = "io")]
 mod io;
 mod joiner;
 #[cfg(feature = "datafusion")]

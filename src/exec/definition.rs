@@ -31,7 +31,7 @@ pub(crate) struct Input {
 }
 
 impl Input {
-    fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
+    pub fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
         let role = |option: &str, wanted: &String| {
             let column = find_column(names, wanted, option, &label)?;
             let name = match shown_name(names[column]) {
@@ -120,10 +120,19 @@ impl Definition {
         schemas: [&Schema; 2],
         tables: [Option<&str>; 2],
     ) -> Result<Self> {
-        let mut definition = Self::without_columns(kind, options, schemas, tables)?;
         let names = schemas.map(names_in);
-        definition.columns =
-            standard_columns(&definition.spec()?, &definition.inputs, [&names[0], &names[1]])?;
+        Self::by_names(kind, options, [&names[0], &names[1]], tables)
+    }
+
+    /// As [`new`](Self::new). No type is needed for that.
+    pub fn by_names(
+        kind: JoinKind,
+        options: JoinOptions,
+        names: [&[&str]; 2],
+        tables: [Option<&str>; 2],
+    ) -> Result<Self> {
+        let mut definition = Self::of_roles(kind, options, names, tables)?;
+        definition.columns = standard_columns(&definition.spec()?, &definition.inputs, names)?;
         Ok(definition)
     }
 
@@ -133,10 +142,20 @@ impl Definition {
         schemas: [&Schema; 2],
         tables: [Option<&str>; 2],
     ) -> Result<Self> {
+        let names = schemas.map(names_in);
+        Self::of_roles(kind, options, [&names[0], &names[1]], tables)
+    }
+
+    fn of_roles(
+        kind: JoinKind,
+        options: JoinOptions,
+        names: [&[&str]; 2],
+        tables: [Option<&str>; 2],
+    ) -> Result<Self> {
         let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
         let [a, b] = Side::BOTH.map(|side| {
             let label = tables[side as usize].map_or(side.to_string(), |table| format!("{side} ({table})"));
-            Input::resolve(side, label, &spec, &names_in(schemas[side as usize]))
+            Input::resolve(side, label, &spec, names[side as usize])
         });
         let inputs = [a?, b?];
         let (a, b) = (inputs[0].keys.len(), inputs[1].keys.len());

@@ -33,7 +33,7 @@ mod thresholds;
 mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name};
-pub(crate) use definition::{Condition, Definition, Typed};
+pub(crate) use definition::{Condition, Definition, Input, Typed};
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};

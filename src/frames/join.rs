@@ -1,0 +1,149 @@
+//! Runs the operator over the compared columns and the rows' positions.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use arrow::array::{ArrayRef, AsArray};
+use arrow::datatypes::Int64Type;
+use datafusion::common::Result;
+
+use super::input::{Frame, Numbered};
+use super::positions::Positions;
+use super::row_order::run_in_order;
+use crate::exec::{
+    Definition, Diagnosis, JoinCounts, LateRows, Mode, Origin, OutputColumn, Parts, TimeJoinExec, Typed,
+};
+use crate::spec::{JoinKind, JoinOptions, Sequence, Side, Status};
+
+/// Where a column of the result comes from.
+pub enum Source {
+    /// The column at this place in a frame.
+    Frame(Side, usize),
+    /// A key: its place in A, its place in B, and its values, unless those of A's column will do.
+    Key(usize, usize, Option<ArrayRef>),
+    /// The join.
+    Computed(ArrayRef),
+}
+
+/// Rows that were late, or overflowed.
+pub struct LatePositions {
+    /// Whose rows they are.
+    pub side: Side,
+    /// Which of the two happened.
+    pub reason: Status,
+    /// Their places in the frame.
+    pub positions: Vec<i64>,
+}
+
+/// A join's result.
+pub struct Joined {
+    /// Each with its name.
+    pub columns: Vec<(String, Source)>,
+    /// For each of its rows, the row of A and the row of B. B's are empty if the join returns only A.
+    pub positions: [Positions; 2],
+    /// The rows by status.
+    pub counts: JoinCounts,
+    /// Empty unless it was asked for.
+    pub late: Vec<LatePositions>,
+    /// If both inputs have rows and none matched: why, as far as can be told.
+    pub cause_of_no_match: Option<String>,
+}
+
+/// Joins two frames. It needs a Tokio runtime.
+pub async fn join(
+    kind: JoinKind,
+    options: JoinOptions,
+    frames: [Frame; 2],
+    keeps_late: bool,
+) -> Result<Joined> {
+    let names = frames.each_ref().map(|frame| frame.names.iter().map(String::as_str).collect::<Vec<_>>());
+    let whole = Definition::by_names(kind, options.clone(), [&names[0], &names[1]], [None, None])?;
+    let inputs = frames.each_ref().map(Numbered::of);
+    let definition = narrowed(&whole, &inputs)?;
+    let computed_origins: Vec<_> = definition.columns.iter().map(|column| column.origin).collect();
+
+    let late = Arc::new(Mutex::new(Vec::new()));
+    let parts =
+        Parts { definition, condition: None, mode: Mode::Single, late_handler: None, one_source: false };
+    let mut join = TimeJoinExec::from_parts([inputs[0].scan()?, inputs[1].scan()?], parts)?;
+    if keeps_late {
+        let late = Arc::clone(&late);
+        join = join.with_late_handler(move |LateRows { side, reason, rows }| {
+            let positions = rows.column(rows.num_columns() - 1).as_primitive::<Int64Type>().values().to_vec();
+            late.lock().unwrap_or_else(PoisonError::into_inner).push(LatePositions {
+                side,
+                reason,
+                positions,
+            });
+            Ok(())
+        });
+    }
+    let (positions, computed) = run_in_order(&join, inputs[0].rows).await?;
+
+    // `narrowed` puts the computed columns last, in the order that they have in the result.
+    let origins = &computed_origins[computed_origins.len() - computed.len()..];
+    let computed = |wanted: Origin| {
+        let is_same = |origin: &Origin| match (origin, wanted) {
+            (Origin::Key { index, .. }, Origin::Key { index: other, .. }) => *index == other,
+            _ => *origin == wanted,
+        };
+        origins.iter().position(is_same).map(|place| Arc::clone(&computed[place]))
+    };
+    let columns = whole.columns.into_iter().filter_map(|OutputColumn { name, origin }| {
+        let source = match origin {
+            Origin::A(place) => Source::Frame(Side::A, place),
+            Origin::B(place) => Source::Frame(Side::B, place),
+            Origin::Key { index, shown } => {
+                Source::Key(shown, whole.inputs[1].keys[index].column, computed(origin))
+            }
+            _ => Source::Computed(computed(origin)?),
+        };
+        Some((name, source))
+    });
+
+    let counts = join.counts();
+    let has_no_match = counts.a.matched == 0 && inputs.iter().all(|input| input.rows > 0);
+    let cause_of_no_match = has_no_match.then(|| likely_cause(&join, &inputs)).transpose()?;
+    let late = std::mem::take(&mut *late.lock().unwrap_or_else(PoisonError::into_inner));
+    Ok(Joined { columns: columns.collect(), positions, counts, late, cause_of_no_match })
+}
+
+/// The same join of the numbered inputs. It returns the positions, and then what must be computed.
+fn narrowed(whole: &Definition, inputs: &[Numbered; 2]) -> Result<Definition> {
+    let (spec, schemas) = (whole.spec()?, inputs.each_ref().map(|input| input.schema.as_ref()));
+    let mut narrow = Definition::without_columns(whole.kind, whole.options.clone(), schemas, [None, None])?;
+    let Typed { key_parts, scale, .. } = narrow.typed(schemas)?;
+    for side in Side::BOTH {
+        let may_be_sorted = spec.sequence == Sequence::Time && spec.sides[side as usize].lateness.is_none();
+        if may_be_sorted
+            && inputs[side as usize].ascends(narrow.inputs[side as usize].time.column, side, &scale)
+        {
+            narrow.options = narrow.options.set(&side.option("sorted"), ["true"]);
+        }
+    }
+
+    let sides = Side::BOTH.into_iter().filter(|side| *side == Side::A || !spec.how.returns_only_a());
+    let positions = sides.map(|side| Origin::column(side, schemas[side as usize].fields().len() - 1));
+    let computed = whole.columns.iter().filter_map(|column| match column.origin {
+        Origin::A(_) | Origin::B(_) => None,
+        Origin::Key { index, .. } => {
+            let shown = narrow.inputs[0].keys[index].column;
+            let (own, common) = (schemas[0].field(shown).data_type(), &key_parts[index].data_type);
+            let is_as_in_a =
+                !spec.how.keeps_single(Side::B) && (own == common || (own.is_string() && common.is_string()));
+            (!is_as_in_a).then_some(Origin::Key { index, shown })
+        }
+        other => Some(other),
+    });
+    let columns = positions.chain(computed).enumerate();
+    narrow.columns =
+        columns.map(|(place, origin)| OutputColumn { name: place.to_string(), origin }).collect();
+    Ok(narrow)
+}
+
+fn likely_cause(join: &TimeJoinExec, inputs: &[Numbered; 2]) -> Result<String> {
+    let mut diagnosis = Diagnosis::new(join.parts.definition.clone(), join.typed.clone());
+    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+        input.batches().try_for_each(|batch| diagnosis.see(side, &batch?))?;
+    }
+    Ok(diagnosis.likely_cause("`timezone`, for a path").unwrap_or_default())
+}

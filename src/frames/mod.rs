@@ -1,0 +1,50 @@
+//! Joins frames whose columns stay with their owner, for the Python package.
+//!
+//! The owner hands over the names of all columns, and the values of just those that are compared. It gets
+//! back the positions of the rows, and what the join computes. No session is built, and no plan optimized.
+
+mod input;
+mod join;
+mod positions;
+mod row_order;
+
+use datafusion::common::{DataFusionError, Result};
+use datafusion::prelude::DataFrame;
+
+pub use crate::spec::parse_size;
+pub use input::Frame;
+pub use join::{Joined, LatePositions, Source, join};
+pub use positions::Positions;
+
+use crate::exec::{Definition, Input};
+use crate::spec::{JoinKind, JoinOptions, Side};
+
+/// The places among `names` of the columns that the join compares, in rising order.
+pub fn compared_columns(
+    kind: JoinKind,
+    options: &JoinOptions,
+    side: Side,
+    names: &[&str],
+) -> Result<Vec<usize>> {
+    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    let mut input = Input::resolve(side, side.to_string(), &spec, names)?;
+    let mut places: Vec<_> = input.roles_mut().map(|role| role.column).collect();
+    places.sort_unstable();
+    places.dedup();
+    Ok(places)
+}
+
+/// The inputs with their keys and times read as this join needs them, and the options that name those.
+/// A file must pass through here before it becomes a frame.
+pub fn with_readings(
+    inputs: [DataFrame; 2],
+    kind: JoinKind,
+    options: JoinOptions,
+) -> Result<([DataFrame; 2], JoinOptions)> {
+    let [(a_state, a), (b_state, b)] = inputs.map(DataFrame::into_parts);
+    let ([a, b], options) = crate::plan::with_readings([a, b], kind, options)?;
+    let schemas = [a.schema().as_arrow(), b.schema().as_arrow()];
+    // So a mistake shows before the files are read again.
+    Definition::without_columns(kind, options.clone(), schemas, [None, None])?.typed(schemas)?;
+    Ok(([DataFrame::new(a_state, a), DataFrame::new(b_state, b)], options))
+}
