@@ -3,8 +3,11 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
-use datafusion_timejoin::datafusion::arrow::array::{RecordBatch, RecordBatchIterator, RecordBatchReader};
-use datafusion_timejoin::datafusion::arrow::datatypes::SchemaRef;
+use datafusion_timejoin::datafusion::arrow::array::{
+    RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
+};
+use datafusion_timejoin::datafusion::arrow::compute::{concat_batches, take};
+use datafusion_timejoin::datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use datafusion_timejoin::datafusion::arrow::error::ArrowError;
 use datafusion_timejoin::datafusion::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
 use datafusion_timejoin::datafusion::common::Result;
@@ -13,6 +16,8 @@ use datafusion_timejoin::datafusion::prelude::DataFrame;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
+
+use crate::errors::raise;
 
 const CAPSULE: &CStr = c"arrow_array_stream";
 
@@ -31,6 +36,21 @@ impl Batches {
     pub async fn collect(rows: DataFrame) -> Result<Self> {
         let (context, plan) = (Arc::new(rows.task_ctx()), rows.create_physical_plan().await?);
         Ok(Self { schema: plan.schema(), batches: collect(plan, context).await? })
+    }
+
+    /// The reader's notes on a column are not for other programs.
+    pub fn without_notes(self) -> Result<Self> {
+        let plain = |field: &FieldRef| {
+            let mut field = field.as_ref().clone();
+            field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
+            field
+        };
+        let schema = Arc::new(Schema::new(self.schema.fields().iter().map(plain).collect::<Vec<_>>()));
+        let batch = |batch: RecordBatch| {
+            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), batch.into_parts().1, &options)?)
+        };
+        Ok(Self { batches: self.batches.into_iter().map(batch).collect::<Result<_>>()?, schema })
     }
 
     /// Reads anything with `__arrow_c_stream__` to its end.
@@ -54,6 +74,11 @@ impl Batches {
 
 #[pymethods]
 impl Batches {
+    #[new]
+    fn new(source: &Bound<'_, PyAny>) -> PyResult<Self> {
+        Self::read(source)
+    }
+
     #[pyo3(signature = (requested_schema=None))]
     fn __arrow_c_stream__<'py>(
         &self,
@@ -66,4 +91,18 @@ impl Batches {
         let reader = RecordBatchIterator::new(batches.into_iter().map(Ok), schema);
         PyCapsule::new_with_value(py, FFI_ArrowArrayStream::new(Box::new(reader)), CAPSULE)
     }
+}
+
+/// The one column of `values` at the positions in the one column of `positions`, for types that pyarrow cannot take.
+#[pyfunction]
+pub fn take_column(values: &Bound<'_, PyAny>, positions: &Bound<'_, PyAny>) -> PyResult<Batches> {
+    let (py, inputs) = (values.py(), [Batches::read(values)?, Batches::read(positions)?]);
+    let taken = || -> Result<_> {
+        let [values, positions] =
+            inputs.each_ref().map(|input| concat_batches(&input.schema, &input.batches));
+        let (values, positions) = (values?, positions?);
+        let schema = Schema::new(vec![values.schema().field(0).clone().with_nullable(true)]);
+        Ok(RecordBatch::try_new(Arc::new(schema), vec![take(values.column(0), positions.column(0), None)?])?)
+    };
+    py.detach(taken).map(Batches::of).map_err(|error| raise(py, &error))
 }

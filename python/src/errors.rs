@@ -4,6 +4,8 @@ use datafusion_timejoin::datafusion::error::DataFusionError;
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
+pyo3::import_exception!(timejoin._errors, NoFileMatches);
+
 /// An exception on its way through a query, to be raised again as it was.
 pub fn carry(error: PyErr) -> DataFusionError {
     DataFusionError::External(Box::new(error))
@@ -18,6 +20,9 @@ pub fn raise(py: Python<'_>, error: &DataFusionError) -> PyErr {
         }
         DataFusionError::ResourcesExhausted(_) => PyMemoryError::new_err(message),
         DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => PyOSError::new_err(message),
+        DataFusionError::Execution(_) if message.starts_with("no data file matches") => {
+            NoFileMatches::new_err(message)
+        }
         DataFusionError::Execution(_) if message.starts_with("cannot read") => PyOSError::new_err(message),
         DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => PyRuntimeError::new_err(message),
         _ => PyValueError::new_err(message),

@@ -3,10 +3,13 @@
 mod arrow_stream;
 mod errors;
 mod feed;
+mod input;
 mod joiner;
 mod location;
-mod query;
-mod row_order;
+mod options;
+mod positions;
+mod sql;
+mod stream;
 mod waiting;
 
 use pyo3::prelude::*;
@@ -21,8 +24,10 @@ fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<feed::Feed>()?;
     module.add_class::<joiner::Joiner>()?;
     module.add_class::<location::Location>()?;
-    module.add_class::<query::Running>()?;
-    module.add_function(wrap_pyfunction!(query::join, module)?)?;
-    module.add_function(wrap_pyfunction!(query::start, module)?)?;
-    module.add_function(wrap_pyfunction!(query::sql, module)?)
+    module.add_class::<positions::FrameJoin>()?;
+    module.add_class::<positions::Joined>()?;
+    module.add_class::<stream::Running>()?;
+    module.add_function(wrap_pyfunction!(arrow_stream::take_column, module)?)?;
+    module.add_function(wrap_pyfunction!(options::parse_size, module)?)?;
+    module.add_function(wrap_pyfunction!(sql::sql, module)?)
 }

@@ -27,6 +27,12 @@ fn runtime() -> PyResult<&'static Runtime> {
     }
 }
 
+/// Does short work on this thread, which no interrupt cancels.
+pub fn wait_here<T: Send>(py: Python<'_>, work: impl Future<Output = Result<T>> + Send) -> PyResult<T> {
+    let result = py.detach(|| Builder::new_current_thread().enable_time().build()?.block_on(work));
+    result.map_err(|error| raise(py, &error))
+}
+
 /// An interrupt cancels the work.
 pub fn wait<T: Send + 'static>(
     py: Python<'_>,

@@ -78,8 +78,6 @@ def test_mistakes_raise_clear_exceptions():
         timejoin.window_join(a, a, time="t", tolerance=1)
     with pytest.raises(ValueError, match="no column 'when'; its columns are: t$"):
         timejoin.window_join(a, a, time="when", within=1)
-    with pytest.raises((TypeError, ValueError), match="column mixed"):
-        timejoin.window_join(pd.DataFrame({"t": [1, 2], "mixed": [1, "x"]}), a, time="t", within=1)
     with pytest.raises(OSError, match="nowhere.csv"):
         timejoin.window_join("nowhere.csv", a, time="t", within=1)
     with pytest.raises(TypeError, match="list"):

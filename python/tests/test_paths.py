@@ -1,7 +1,9 @@
 """Inputs that are given by their paths."""
 
 import logging
+from zoneinfo import ZoneInfo
 
+import pandas as pd
 import pytest
 import timejoin
 
@@ -45,3 +47,49 @@ def test_an_unknown_column_comes_with_the_line_of_the_header(saved):
     a = saved("a.csv", "x,y\nk,t\na,1\n")
     with pytest.raises(ValueError, match=r"line 1 is taken as the header.*`skip_lines`"):
         timejoin.window_join(a, a, time="t", within=0)
+
+
+def test_every_flag_for_reading_is_an_option(saved):
+    a = saved("a.csv", "x|y\n%note\n'k|1'|25.10.2026 02:30|1,5\nsum|Total\n")
+    options = {
+        "input_format": "csv",
+        "delimiter": "|",
+        "encoding": "utf-8",
+        "no_header": True,
+        "columns": ["k", "t", "v"],
+        "skip_lines": 1,
+        "comment": "%",
+        "quote": "'",
+        "short_rows": True,
+        "decimal": ",",
+        "floats": True,
+        "schema": "k TEXT",
+        "time_format": "day-first",
+        "timezone": ZoneInfo("Europe/Berlin"),
+        "clock_change": "later",
+        "bad_times": "invalid",
+    }
+    b = pd.DataFrame({"t": pd.to_datetime(["2026-10-25T01:30:00Z"])})
+    join = {"time": "t", "within": "0s", "how": "semi"}
+    for result in (
+        timejoin.window_join(a, b, **join, **options),
+        timejoin.window_join(a, b, **join, **{f"a_{name}": value for name, value in options.items()}),
+        timejoin.stream_join("window", timejoin.File(a, **options), b, **join).read_all(),
+    ):
+        assert result.to_pylist() == [{"k": "k|1", "t": "25.10.2026 02:30", "v": 1.5}]
+    assert len(timejoin.sql("FROM a", a=timejoin.File(a, **options))) == 2
+    assert all(f"{name}:" in timejoin.File.__doc__ for name in [*options, "sheet"])
+
+    with pytest.raises(TypeError, match="`b_skip_lines` is for reading a path"):
+        timejoin.window_join(a, b, **join, b_skip_lines=1)
+    with pytest.raises(TypeError, match="`header` cannot be 0"):
+        timejoin.window_join(a, b, **join, header=0)
+
+
+def test_a_path_may_start_at_home_and_a_missing_one_is_not_found(saved, tmp_path, monkeypatch):
+    saved("a.csv", "t\n1\n")
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert len(timejoin.window_join("~/a.csv", "~/a*.csv", time="t", within=0)) == 1
+    for missing in ("~/b.csv", "~/b*.csv"):
+        with pytest.raises(FileNotFoundError, match="b.*csv"):
+            timejoin.window_join("~/a.csv", missing, time="t", within=0)

@@ -8,7 +8,9 @@
 """
 
 from ._joiner import Dropped, Match, WindowJoiner
-from ._joins import interval_join, sql, temporal_join, tumbling_join, window_join
+from ._joins import interval_join, temporal_join, tumbling_join, window_join
+from ._reading import File
+from ._sql import sql
 from ._stream import Counts, JoinStream, SideCounts, stream_join
 from ._timejoin import __version__
 from ._warnings import TimejoinWarning
@@ -16,6 +18,7 @@ from ._warnings import TimejoinWarning
 __all__ = [
     "Counts",
     "Dropped",
+    "File",
     "JoinStream",
     "Match",
     "SideCounts",

@@ -2,27 +2,56 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
 
-from ._timejoin import Batches
+from ._reading import is_for_reading
 
 Length = str | int | float | Decimal | timedelta
-Columns = str | Sequence[str]
+Column = Hashable
+Columns = Column | Sequence[Column]
 OnLate = Callable[[str, str, Any], object]
+
+_SWITCHES = {"nulls_equal", "strict", "sorted", "a_sorted", "b_sorted"}
+_ADDED_COLUMNS = {"gap", "status"}
 
 
 def as_text(options: Mapping[str, object]) -> list[tuple[str, list[str]]]:
+    """Leaves out the options for reading, and those that ask for nothing."""
     return [
-        (name, [_text(item) for item in (value if isinstance(value, list | tuple) else [value])])
+        (name, _texts(name, value))
         for name, value in options.items()
-        if value is not None
+        if not (value is None or _asks_for_nothing(name, value) or is_for_reading(name))
     ]
 
 
-def _text(value: Any) -> str:
+def _is_bool(value: object) -> bool:
+    """numpy's is no subclass."""
+    return type(value).__name__ in ("bool", "bool_")
+
+
+def _asks_for_nothing(name: str, value: object) -> bool:
+    if name in _ADDED_COLUMNS:
+        return _is_bool(value) and not value
+    return name == "order" and value == "time"
+
+
+def _texts(name: str, value: Any) -> list[str]:
+    if isinstance(value, str):
+        return [value]
+    if name in _ADDED_COLUMNS and _is_bool(value):
+        return [name]
+    if isinstance(value, Set | Mapping | bytes):
+        raise TypeError(f"`{name}` cannot be a {type(value).__name__}")
+    items = value if isinstance(value, Iterable) else [value]
+    return ["" if name == "suffixes" and item is None else _text(name, item) for item in items]
+
+
+def _text(name: str, value: Any) -> str:
+    if value is None or (_is_bool(value) and name not in _SWITCHES):
+        raise TypeError(f"`{name}` cannot be {value}")
     if isinstance(value, timedelta):
         # A pandas Timedelta also has nanoseconds.
         microseconds = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
@@ -30,11 +59,3 @@ def _text(value: Any) -> str:
     if isinstance(value, float | Decimal):
         return format(Decimal(str(value)), "f")
     return str(value)
-
-
-def with_tables(on_late: OnLate | None) -> Callable[[str, str, Batches], object] | None:
-    if on_late is None:
-        return None
-    import pyarrow as pa
-
-    return lambda side, reason, rows: on_late(side, reason, pa.table(rows))

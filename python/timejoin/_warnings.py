@@ -6,13 +6,13 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from ._timejoin import Location
 
 
 class TimejoinWarning(UserWarning):
-    """The result may not be the one that was meant: a file can be read in another way, for instance."""
+    """The result may not be the one that was meant: rows were late, none matched, or a file is in doubt."""
 
 
 def warn(message: str) -> None:
@@ -21,6 +21,23 @@ def warn(message: str) -> None:
     while frame.f_back and os.path.dirname(frame.f_code.co_filename) == os.path.dirname(__file__):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, TimejoinWarning, stacklevel=level)
+
+
+def warn_of_late_rows(counts: Sequence[Sequence[int]], options: Mapping[str, object]) -> bool:
+    """Warn of late and overflowed rows, unless the result marks them. Return whether there was cause.
+
+    `counts` holds each side's rows, and its invalid, late, matched, overflowed and unmatched ones.
+    """
+    losses = [
+        f"{side} had {late} late and {overflow} overflowed rows"
+        for side, outer, (_, _, late, _, overflow, _) in zip(
+            "AB", (("left", "anti"), ("right",)), counts, strict=True
+        )
+        if late + overflow and not (options.get("status") and options.get("how") in (*outer, "full"))
+    ]
+    if losses:
+        warn(f"{', and '.join(losses)}; `on_late` receives them")
+    return bool(losses)
 
 
 class Guesses:

@@ -1,0 +1,69 @@
+//! What a session reads: a path, batches, or a feed.
+
+use std::sync::Arc;
+
+use datafusion_timejoin::datafusion::catalog::TableProvider;
+use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::datasource::MemTable;
+use datafusion_timejoin::datafusion::prelude::SessionContext;
+use datafusion_timejoin::{JoinOptions, ReadOptions, Side};
+use futures::TryFutureExt;
+use pyo3::prelude::*;
+
+use crate::arrow_stream::Batches;
+use crate::errors::raise;
+use crate::feed::Feed;
+use crate::location::Location;
+use crate::waiting::wait;
+
+#[derive(Clone)]
+pub enum Input {
+    Path(Location, Box<ReadOptions>),
+    Table(Arc<dyn TableProvider>),
+}
+
+impl Input {
+    pub fn new(given: &Bound<'_, PyAny>, live: bool) -> PyResult<Self> {
+        if let Ok(location) = given.cast::<Location>() {
+            return Ok(Self::Path(location.get().clone(), location.get().options.clone().live(live).into()));
+        }
+        let table = match given.cast::<Feed>() {
+            Ok(feed) => feed.get().table(live),
+            Err(_) => in_memory(Batches::read(given)?),
+        };
+        table.map(Self::Table).map_err(|error| raise(given.py(), &error))
+    }
+
+    pub fn for_join(self, join: &JoinOptions, side: Side) -> Self {
+        match self {
+            Self::Path(location, options) => Self::Path(location, options.for_join(join, side).into()),
+            table => table,
+        }
+    }
+
+    pub async fn table(&self, ctx: &SessionContext) -> Result<Arc<dyn TableProvider>> {
+        match self {
+            Self::Path(location, options) => location.open(ctx, options).await,
+            Self::Table(table) => Ok(Arc::clone(table)),
+        }
+    }
+}
+
+/// Waits for work on these inputs, whose reading may explain its error.
+pub fn wait_on<T: Send + 'static>(
+    py: Python<'_>,
+    inputs: Vec<Input>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+) -> PyResult<T> {
+    let explained = move |error| {
+        inputs.iter().fold(error, |error, input| match input {
+            Input::Path(location, _) => location.explained(error),
+            Input::Table(_) => error,
+        })
+    };
+    wait(py, work.map_err(explained))
+}
+
+fn in_memory(Batches { schema, batches }: Batches) -> Result<Arc<dyn TableProvider>> {
+    Ok(Arc::new(MemTable::try_new(schema, vec![batches])?))
+}

@@ -1,0 +1,139 @@
+//! The join of whole frames, by position.
+
+use std::sync::Arc;
+
+use datafusion_timejoin::datafusion::arrow::array::{ArrayRef, Int64Array, NullArray, RecordBatch};
+use datafusion_timejoin::datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_timejoin::frames::{self, Frame, Positions, Source};
+use datafusion_timejoin::{JoinKind, JoinOptions, Side};
+use pyo3::prelude::*;
+
+use crate::arrow_stream::Batches;
+use crate::errors::raise;
+use crate::input::{Input, wait_on};
+use crate::options::{Counts, Options, join_options, kind_named, listed, side_at};
+use crate::waiting::{wait, wait_here};
+
+/// So few rows are joined sooner than another thread is woken.
+const FEW_ROWS: usize = 4096;
+
+#[pyclass]
+pub struct FrameJoin {
+    kind: JoinKind,
+    options: JoinOptions,
+    /// Of all columns of each side.
+    names: [Vec<String>; 2],
+}
+
+#[pymethods]
+impl FrameJoin {
+    #[new]
+    fn new(kind: &str, options: Options) -> PyResult<Self> {
+        Ok(Self { kind: kind_named(kind)?, options: join_options(options), names: Default::default() })
+    }
+
+    /// Takes the names of a side's columns, and gives the places of those that are compared.
+    fn compared(&mut self, py: Python<'_>, side: usize, names: Vec<String>) -> PyResult<Vec<usize>> {
+        let all: Vec<&str> = names.iter().map(String::as_str).collect();
+        let places = frames::compared_columns(self.kind, &self.options, side_at(side), &all);
+        self.names[side] = names;
+        places.map_err(|error| raise(py, &error))
+    }
+
+    /// Reads the inputs that are paths. Any other is given by its compared columns, and comes back so.
+    fn read(&mut self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> PyResult<(Batches, Batches)> {
+        let (py, kind, options) = (a.py(), self.kind, self.options.clone());
+        let a = Input::new(a, false)?.for_join(&options, Side::A);
+        let b = Input::new(b, false)?.for_join(&options, Side::B);
+        let (tables, options) = wait_on(py, vec![a.clone(), b.clone()], async move {
+            // One partition keeps a file's rows in their order.
+            let config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 15);
+            let ctx = SessionContext::new_with_config(config);
+            let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
+            let ([a, b], options) =
+                frames::with_readings([ctx.read_table(a)?, ctx.read_table(b)?], kind, options)?;
+            let (a, b) = futures::try_join!(Batches::collect(a), Batches::collect(b))?;
+            Ok(((a.without_notes()?, b.without_notes()?), options))
+        })?;
+        self.options = options;
+        Ok(tables)
+    }
+
+    /// `a` and `b` hold the compared columns.
+    fn run(&mut self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>, keeps_late: bool) -> PyResult<Joined> {
+        let frame = |names, Batches { schema, batches }| Frame { names, schema, batches };
+        let [a_names, b_names] = std::mem::take(&mut self.names);
+        let inputs = [frame(a_names, Batches::read(a)?), frame(b_names, Batches::read(b)?)];
+        let rows = inputs.each_ref().map(|input| input.batches.iter().map(RecordBatch::num_rows).sum());
+
+        let (kind, options) = (self.kind, self.options.clone());
+        let work = async move { Joined::of(frames::join(kind, options, inputs, keeps_late).await?, rows) };
+        if rows[0] + rows[1] <= FEW_ROWS { wait_here(a.py(), work) } else { wait(a.py(), work) }
+    }
+}
+
+/// The result's columns are its keys, then columns of A, then columns of B, and then computed ones.
+#[pyclass(frozen, get_all)]
+#[derive(Default)]
+pub struct Joined {
+    names: Vec<String>,
+    /// For each key its place in A, its place in B, and, unless A's values will do, its place in `table`.
+    keys: Vec<(usize, usize, Option<usize>)>,
+    places: [Vec<usize>; 2],
+    /// Places in `table`.
+    computed: Vec<usize>,
+    /// It starts with the positions in A and in B, which have -1 under a NULL.
+    /// They are of the type null if they are just all of that side's rows, in order.
+    table: Option<Batches>,
+    counts: [Counts; 2],
+    /// The side, the reason and the positions.
+    late: Vec<(usize, String, Vec<i64>)>,
+    cause_of_no_match: Option<String>,
+}
+
+impl Joined {
+    fn of(joined: frames::Joined, rows: [usize; 2]) -> Result<Self> {
+        let late =
+            joined.late.into_iter().map(|late| (late.side as usize, late.reason.to_string(), late.positions));
+        let mut result = Self {
+            counts: [joined.counts.a, joined.counts.b].map(listed),
+            late: late.collect(),
+            cause_of_no_match: joined.cause_of_no_match,
+            ..Self::default()
+        };
+
+        let length = match &joined.positions[0] {
+            Positions::First(count) => *count,
+            Positions::Listed(list) => list.len(),
+        };
+        let column = |(positions, rows): (Positions, usize)| match positions {
+            Positions::First(count) if count == rows && count == length => None,
+            other => Some(with_nulls(other.into_list())).filter(|list| list.len() == length),
+        };
+        let columns = joined.positions.into_iter().zip(rows).map(column);
+        let mut arrays: Vec<_> =
+            columns.map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length)))).collect();
+        let mut keep = |array| {
+            arrays.push(array);
+            arrays.len() - 1
+        };
+        for (name, source) in joined.columns {
+            result.names.push(name);
+            match source {
+                Source::Key(a, b, values) => result.keys.push((a, b, values.map(&mut keep))),
+                Source::Frame(side, place) => result.places[side as usize].push(place),
+                Source::Computed(values) => result.computed.push(keep(values)),
+            }
+        }
+        let columns = arrays.into_iter().enumerate().map(|(place, array)| (place.to_string(), array, true));
+        Ok(Self { table: Some(Batches::of(RecordBatch::try_from_iter_with_nullable(columns)?)), ..result })
+    }
+}
+
+fn with_nulls(positions: Vec<i64>) -> ArrayRef {
+    let present = || NullBuffer::new(BooleanBuffer::collect_bool(positions.len(), |row| positions[row] >= 0));
+    let nulls = positions.iter().any(|position| *position < 0).then(present);
+    Arc::new(Int64Array::new(positions.into(), nulls))
+}

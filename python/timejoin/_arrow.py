@@ -1,0 +1,72 @@
+"""Arrow tables as frames."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from . import _timejoin
+from ._frame import Frame, Key, Rows
+
+
+class ArrowFrame:
+    """A piece is a list of fields, each with its column."""
+
+    def __init__(self, table: Any) -> None:
+        self.table = table
+        self.names: list[str] = table.column_names
+        self.labels: list[Hashable] = [*self.names]
+
+    def compared(self, places: Sequence[int]) -> Any:
+        return self.to_arrow(places)
+
+    def to_arrow(self, places: Sequence[int]) -> Any:
+        return self.table.select(places)
+
+    def take(self, places: Sequence[int], rows: Rows) -> Any:
+        columns = self.adopt(self.table.select(places))
+        if rows is None:
+            return columns
+        has_absent = rows.null_count > 0
+        return [
+            (field.with_nullable(field.nullable or has_absent), _taken(column, rows))
+            for field, column in columns
+        ]
+
+    def adopt(self, table: Any) -> Any:
+        return list(zip(table.schema, table.columns, strict=True))
+
+    def key(self, key: Key, b: Frame, rows: Sequence[Rows]) -> Any:
+        field, values = self.table.field(key.a_place), key.values
+        is_shared = isinstance(b, ArrowFrame) and b.table.field(key.b_place).type == field.type
+        if is_shared and isinstance(field.type, pa.BaseExtensionType):
+            values = field.type.wrap_array(values)
+        elif is_shared and pa.types.is_dictionary(field.type):
+            values = values.dictionary_encode()
+            if all(
+                len(chunk.dictionary) < 2 ** (field.type.index_type.bit_width - 1) for chunk in values.chunks
+            ):
+                values = values.cast(field.type)
+        return [(field.with_type(values.type).with_nullable(True), values)]
+
+    def assemble(self, pieces: Sequence[Any], labels: Sequence[Hashable]) -> Any:
+        columns = [column for piece in pieces for column in piece]
+        fields = [field.with_name(str(label)) for (field, _), label in zip(columns, labels, strict=True)]
+        return pa.Table.from_arrays([column for _, column in columns], schema=pa.schema(fields))
+
+
+def _taken(column: Any, positions: Any) -> Any:
+    try:
+        return column.take(positions)
+    except pa.ArrowNotImplementedError:
+        return pa.table(_timejoin.take_column(pa.table([column], [""]), pa.table([positions], [""]))).column(
+            0
+        )
+
+
+def taken_as_arrow(frame: Frame, places: Sequence[int], rows: Rows) -> Any:
+    """Rows of any frame as an Arrow table."""
+    own = ArrowFrame(frame.to_arrow(places))
+    return own.assemble([own.take(range(len(places)), rows)], own.labels)

@@ -1,0 +1,175 @@
+"""pandas frames."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Hashable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property, partial
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ._frame import Frame, Key, Rows
+from ._pandas_arrow import from_arrow, in_categories_of, to_arrow
+
+# More columns than this are taken as a frame, which pandas does a block of them at a time.
+_FEW_COLUMNS = 16
+_MANY_ROWS = 200_000
+
+
+class PandasFrame:
+    """A piece is a list of columns, each an array or a series, and of frames of further columns."""
+
+    def __init__(self, frame: Any) -> None:
+        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
+        self.frame = frame.reset_index(level=levels) if levels else frame
+        self.labels: list[Hashable] = self.frame.columns.tolist()
+        self.names = list(map(str, self.labels))
+
+    @cached_property
+    def _all_columns(self) -> list[Any]:
+        return [column for _, column in self.frame.items()]
+
+    def _column(self, place: int) -> Any:
+        return self._all_columns[place] if len(self.names) <= _FEW_COLUMNS else self.frame.iloc[:, place]
+
+    def compared(self, places: Sequence[int]) -> Any:
+        return self.to_arrow(places)
+
+    def to_arrow(self, places: Sequence[int]) -> Any:
+        columns = [to_arrow(self._column(place), self.names[place]) for place in places]
+        return pa.Table.from_arrays(columns, [self.names[place] for place in places])
+
+    def take(self, places: Sequence[int], rows: Rows) -> Any:
+        piece: list[Any] = []
+        for keeps_types, run in self._runs(places, has_absent=rows is not None and rows.null_count > 0):
+            if len(run) <= _FEW_COLUMNS:
+                piece += _taken_apart([self._column(place) for place in run], rows)
+            elif keeps_types:
+                piece.append(_taken_together(self.frame.take(np.array(run), axis=1), rows))
+            else:
+                piece += _taken_apart([self._all_columns[place] for place in run], rows)
+        return piece
+
+    def _runs(self, places: Sequence[int], has_absent: bool) -> list[tuple[bool, Sequence[int]]]:
+        """The places in runs, each with whether its columns keep their types."""
+        dtypes = self.frame.dtypes.tolist() if has_absent and len(places) > _FEW_COLUMNS else []
+        holds_null = {dtype: _holds_null(dtype) for dtype in set(dtypes)}
+        if all(holds_null.values()):
+            return [(True, places)]
+        return [(fits, list(run)) for fits, run in groupby(places, lambda place: holds_null[dtypes[place]])]
+
+    def adopt(self, table: Any) -> Any:
+        return [from_arrow(column) for column in table.columns]
+
+    def key(self, key: Key, b: Frame, rows: Sequence[Rows]) -> Any:
+        own = self._column(key.a_place)
+        other = b._column(key.b_place) if isinstance(b, PandasFrame) else None
+        if other is None or _type_of_values(own) != _type_of_values(other):
+            return [from_arrow(key.values, own.dtype)]
+
+        # Arrow would not give back periods or intervals.
+        in_a, in_b = _numpy(rows[0], len(own)), _numpy(rows[1], len(other))
+        parts = [_plain(own.take(in_a[in_a >= 0])), _plain(other.take(in_b[in_a < 0]))]
+        values = pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        return [in_categories_of(own.dtype, values) if isinstance(own.dtype, pd.CategoricalDtype) else values]
+
+    def assemble(self, pieces: Sequence[Any], labels: Sequence[Hashable]) -> Any:
+        frames: list[Any] = []
+        parts = (part for piece in pieces for part in piece)
+        for are_frames, group in groupby(parts, lambda part: part.ndim == 2):
+            run = list(group)
+            frames += run if are_frames else [pd.DataFrame(dict(enumerate(map(_as_it_is, run))), copy=False)]
+        frame = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1, ignore_index=True)
+        frame.columns = pd.Index(labels, tupleize_cols=False)
+        return frame
+
+
+def time_in_index(frame: Any, time: object) -> tuple[Any, Hashable]:
+    """The frame, and the name of its DatetimeIndex if that is to be the time. An unnamed one is `time`."""
+    if not isinstance(frame.index, pd.DatetimeIndex):
+        return frame, None
+    if frame.index.name is not None:
+        return frame, frame.index.name if time is None else None
+    if "time" in frame.columns and time is None:
+        raise ValueError(
+            "both the index and the column 'time' could be the time: give `time`, or name the index"
+        )
+    if "time" in frame.columns or time not in (None, "time"):
+        return frame, None
+    return frame.rename_axis("time"), "time"
+
+
+def _numpy(rows: Rows, count: int = 0) -> Any:
+    """`count` is the frame's length."""
+    if rows is None or len(rows) == 0:
+        return np.arange(count if rows is None else 0)
+    return np.frombuffer(rows.buffers()[1], np.int64, len(rows), 8 * rows.offset)
+
+
+def _holds_null(dtype: Any) -> bool:
+    """Whether pandas fills in an absent row as `_taken` does."""
+    return not (isinstance(dtype, np.dtype) and dtype.kind in "iubO")
+
+
+def _values(column: Any) -> Any:
+    return column.values if isinstance(column.dtype, np.dtype) else column.array
+
+
+def _taken(column: Any, positions: Any, has_absent: bool) -> Any:
+    values = _values(column)
+    if not has_absent:
+        return values.take(positions)
+    if _holds_null(column.dtype):
+        return pd.api.extensions.take(values, positions, allow_fill=True)
+    taken = values.take(positions) if len(values) else np.zeros(len(positions), values.dtype)
+    if values.dtype.kind in "iu":
+        return pd.arrays.IntegerArray(taken, positions < 0)
+    taken = taken.astype(object)
+    taken[positions < 0] = None
+    return taken
+
+
+def _taken_apart(columns: Sequence[Any], rows: Rows) -> list[Any]:
+    if rows is None:
+        # Where pandas copies on write, a long column is best left to that.
+        return [it.reset_index(drop=True) if len(it) > _MANY_ROWS else _values(it).copy() for it in columns]
+    take = partial(_taken, positions=_numpy(rows), has_absent=rows.null_count > 0)
+    if len(rows) <= _MANY_ROWS or len(columns) < 2:
+        return list(map(take, columns))
+    with ThreadPoolExecutor(min(len(columns), os.cpu_count() or 1)) as threads:
+        return list(threads.map(take, columns))
+
+
+def _taken_together(frame: Any, rows: Rows) -> Any:
+    frame.index = pd.RangeIndex(len(frame))
+    if rows is None:
+        return frame.copy()
+    frame = frame.reindex(_numpy(rows)) if rows.null_count else frame.take(_numpy(rows))
+    frame.index = pd.RangeIndex(len(frame))
+    return frame
+
+
+def _type_of_values(column: Any) -> str:
+    values = column.dtype.categories if isinstance(column.dtype, pd.CategoricalDtype) else column
+    is_objects = pd.api.types.is_object_dtype(values.dtype)
+    return f"objects: {pd.api.types.infer_dtype(values)}" if is_objects else repr(values.dtype)
+
+
+def _plain(column: Any) -> Any:
+    """A categorical column's values."""
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column
+    categories, codes = column.dtype.categories, column.array.codes.astype(np.int64)
+    values = _taken(pd.Series(categories, dtype=categories.dtype), codes, bool((codes < 0).any()))
+    return pd.Series(values, dtype=values.dtype)
+
+
+def _as_it_is(column: Any) -> Any:
+    """pandas would look for a narrower type in an array of objects."""
+    is_objects = isinstance(column, np.ndarray) and column.dtype == object
+    return pd.Series(column, dtype=object, copy=False) if is_objects else column

@@ -1,0 +1,105 @@
+"""A join of whole frames. Only the compared columns go into it; the result is taken by position."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from . import _timejoin
+from ._arrow import ArrowFrame, taken_as_arrow
+from ._frame import Frame, Key
+from ._inputs import to_frame, with_times_from_indexes
+from ._options import OnLate, as_text
+from ._reading import locations
+from ._warnings import Guesses, warn, warn_of_late_rows
+
+# What a file gains for the join to compare.
+_HIDDEN = "__timejoin_"
+
+
+def join(kind: str, a: Any, b: Any, on_late: OnLate | None, options: dict[str, Any]) -> Any:
+    paths = locations(a, b, options)
+    inputs = with_times_from_indexes([a, b], options)
+    native = _timejoin.FrameJoin(kind, as_text(options))
+    frames = _frames(native, inputs, paths)
+
+    compared = [frame.compared(native.compared(side, frame.names)) for side, frame in enumerate(frames)]
+    joined = native.run(compared[0], compared[1], on_late is not None)
+
+    if on_late is None:
+        warn_of_late_rows(joined.counts, options)
+    else:
+        for side, reason, positions in joined.late:
+            on_late("AB"[side], reason, _whole_rows(frames[side], positions))
+    if (cause := joined.cause_of_no_match) is not None:
+        warn(f"no row matched: {cause}" if cause else "no row matched")
+    return _result(joined, frames[0], frames[1])
+
+
+def _frames(
+    native: _timejoin.FrameJoin, inputs: Sequence[Any], paths: Sequence[_timejoin.Location | None]
+) -> list[Frame]:
+    a = paths[0] or to_frame(inputs[0])
+    # A reader that is both sides can be read only once.
+    b = paths[1] or (a if inputs[1] is inputs[0] else to_frame(inputs[1]))
+    if not (isinstance(a, _timejoin.Location) or isinstance(b, _timejoin.Location)):
+        return [a, b]
+
+    # How a file's keys are read depends on the types of the other side's.
+    sources = [
+        given if isinstance(given, _timejoin.Location) else given.compared(native.compared(side, given.names))
+        for side, given in enumerate([a, b])
+    ]
+    tables = native.read(sources[0], sources[1])
+    Guesses(paths).tell()
+    return [
+        ArrowFrame(pa.table(table)) if isinstance(given, _timejoin.Location) else given
+        for given, table in zip([a, b], tables, strict=True)
+    ]
+
+
+def _whole_rows(frame: Frame, positions: list[int]) -> Any:
+    places = [place for place, name in enumerate(frame.names) if not name.startswith(_HIDDEN)]
+    piece = frame.take(places, pa.array(positions, pa.int64()))
+    late = to_frame(frame.assemble([piece], [frame.names[place] for place in places]))
+    return pa.table([_or_text(late, place) for place in range(len(places))], late.names)
+
+
+def _or_text(frame: Frame, place: int) -> Any:
+    """A column in Arrow; as text, if Arrow has no type for it."""
+    try:
+        return frame.to_arrow([place]).column(0)
+    except (TypeError, ValueError):
+        [values] = frame.take([place], None)
+        return pa.array([None if value is None else str(value) for value in values], pa.string())
+
+
+def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
+    table, (a_places, b_places) = pa.table(joined.table), joined.places
+    rows = [None if pa.types.is_null(column.type) else column.chunk(0) for column in table.columns[:2]]
+    keys, computed = joined.keys, joined.computed
+
+    pieces = [
+        a.take([a_place], rows[0])
+        if values is None
+        else a.key(Key(a_place, b_place, table.column(values)), b, rows)
+        for a_place, b_place, values in keys
+    ]
+    pieces.append(a.take(a_places, rows[0]))
+    if b_places:
+        is_alike = type(a) is type(b)
+        pieces.append(
+            b.take(b_places, rows[1]) if is_alike else a.adopt(taken_as_arrow(b, b_places, rows[1]))
+        )
+    if computed:
+        pieces.append(a.adopt(table.select(computed)))
+
+    labels: list[Hashable] = [*joined.names]
+    # A label that is no text stays as it is, unless it has taken a suffix.
+    if a.labels != a.names or b.labels != b.names:
+        sources = [(a, key[0]) for key in keys] + [(a, at) for at in a_places] + [(b, at) for at in b_places]
+        for column, (frame, place) in enumerate(sources):
+            labels[column] = frame.labels[place] if frame.names[place] == labels[column] else labels[column]
+    return a.assemble(pieces, labels)

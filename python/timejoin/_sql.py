@@ -1,0 +1,41 @@
+"""SQL over frames and files."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from . import _timejoin
+from ._inputs import own_frame, to_frame, to_reader
+from ._reading import location
+from ._warnings import Guesses
+
+
+def sql(query: str, /, **tables: Any) -> Any:
+    """Run one SQL statement, which may use the four joins as functions, and `ASOF JOIN`.
+
+    Parameters
+    ----------
+    query
+        The statement.
+    **tables
+        Its tables by name, each any input that `window_join` takes. All their columns go through Arrow.
+
+    Returns
+    -------
+        The same kind of frame as the first table if that is from pandas or Polars, else an Arrow table.
+    """
+    import pyarrow as pa
+
+    frames = {id(given): own_frame(given) for given in tables.values()}
+    # One reader under two names can be read only once.
+    sources: dict[int, object] = {}
+    for given in tables.values():
+        if id(given) not in sources:
+            frame = frames[id(given)]
+            rows = frame.to_arrow(range(len(frame.names))) if frame else given
+            sources[id(given)] = location(given, {}) or _timejoin.Batches(to_reader(rows))
+
+    result = pa.table(_timejoin.sql(query, {name: sources[id(given)] for name, given in tables.items()}))
+    Guesses(sources.values()).tell()
+    first = next(iter(frames.values()), None) or to_frame(result)
+    return first.assemble([first.adopt(result)], result.column_names)
