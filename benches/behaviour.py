@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import shlex
-import time
-from collections.abc import Callable
 
 from compare import call
 from measure import TOTALS, Args, arguments, in_turn, sql
@@ -99,31 +97,8 @@ def streams(args: Args) -> None:
     in_turn(args, "2 GiB waiting", {name: [args.binary, "sql", *flag, wide] for name, flag in limits.items()})
 
 
-def frames(args: Args) -> None:
-    import pandas as pd
-    import polars as pl
-    import timejoin
-
-    paths = [folder_of(args.folder, "ticks", args.rows) / f"{name}.parquet" for name in "ab"]
-    (a, b), (pandas_a, pandas_b) = map(pl.read_parquet, paths), map(pd.read_parquet, paths)
-    calls: dict[str, Callable[[], object]] = {
-        "timejoin on Polars": lambda: timejoin.temporal_join(a, b, key="key", time="t", how="left"),
-        "join_asof": lambda: a.join_asof(b, on="t", by="key", check_sortedness=False),
-        "timejoin on pandas": lambda: timejoin.temporal_join(
-            pandas_a, pandas_b, key="key", time="t", how="left"
-        ),
-        "merge_asof": lambda: pd.merge_asof(pandas_a, pandas_b, on="t", by="key"),
-    }
-    seconds: dict[str, list[float]] = {name: [] for name in calls}
-    for name in list(calls) * args.runs:
-        start = time.perf_counter()
-        calls[name]()
-        seconds[name].append(time.perf_counter() - start)
-    print("; ".join(f"{name} {sorted(runs)[len(runs) // 2]:.2f} s" for name, runs in seconds.items()))
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (growth, settings, rewrite, corners, streams, frames)}
+    parts = {part.__name__: part for part in (growth, settings, rewrite, corners, streams)}
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
         parts[chosen](given)
