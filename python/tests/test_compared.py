@@ -64,6 +64,7 @@ def test_categorical_keys_in_outer_joins(values, b_type):
 def test_keys_come_back_in_their_common_type():
     assert keys_of(keyed([1, 2]), keyed(["1", "x"]), "full").tolist() == ["1", "2", "x"]
     assert keys_of(keyed(np.int8([1])), keyed([1, 300]), "full").tolist() == [1, 300]
+    assert keys_of(keyed(pd.Categorical([None])), keyed(["x"]), "right").tolist() == ["x"]
     long = keyed(pl.Series([2**100, 1], dtype=pl.Int128), pl.DataFrame)
     assert keys_of(long[:1], long, "full").equals(long["key"], check_dtypes=True)
     coded = keyed(pa.array(["x", "y"]).dictionary_encode(), pa.table)

@@ -31,6 +31,7 @@ PANDAS = [
     pd.Series([Decimal("1.10"), dt.date(2026, 1, 1), b"x", dt.datetime(2026, 1, 1, 5)], dtype=object),
     pd.Series([1j, 2, 3 + 4j, 0]),
     pd.Series(pd.arrays.SparseArray([0.0, 1.5, 0.0, np.nan], fill_value=0.0)),
+    pd.Series(pd.arrays.SparseArray([0, 2**62 + 1, 0, 1])),
     pd.Series([2**63, 1, 2, 3], dtype="uint64"),
     pd.Series([-1, 0, 1, 2], dtype="int8"),
     pd.Series([0.1, np.nan, np.inf, -0.0], dtype="float32"),
@@ -117,8 +118,13 @@ def test_pandas(job):
         if None not in positions:
             pd.testing.assert_series_equal(column, source.take(positions).reset_index(drop=True))
             continue
-        nullable = {"uint64": "UInt64", "int8": "Int8", "bool": "object"}
-        assert column.dtype == nullable.get(str(source.dtype), source.dtype)
+        nullable = {
+            "uint64": "UInt64",
+            "int8": "Int8",
+            "bool": "object",
+            "Sparse[int64, 0]": "Sparse[object, 0]",
+        }
+        assert str(column.dtype) == nullable.get(str(source.dtype), str(source.dtype))
         for value, is_missing, position in zip(column, column.isna(), positions, strict=True):
             assert is_missing == (position is None or source.isna().iloc[position])
             assert is_missing or value == source.iloc[position]
@@ -159,6 +165,8 @@ def test_arrow(job):
 def test_labels_that_are_no_text_stay_unless_they_take_a_suffix():
     a, b = pd.DataFrame({0: ["k"], 1: [5], 2: [0.5]}), pd.DataFrame({0: ["k"], 1: [5], 3: ["x"]})
     assert timejoin.window_join(a, b, key=0, time=1, within=0).columns.tolist() == [0, "1A", 2, "1B", 3]
+    levels = pd.DataFrame({("x", "t"): [5]})
+    assert timejoin.window_join(levels, b, a_time=("x", "t"), b_time=1, within=0).columns[0] == ("x", "t")
 
 
 @pytest.mark.parametrize("width", [1, 40])

@@ -58,7 +58,7 @@ class PandasFrame:
     def _runs(self, places: Sequence[int], has_absent: bool) -> list[tuple[bool, Sequence[int]]]:
         """The places in runs, each with whether its columns keep their types."""
         dtypes = self.frame.dtypes.tolist() if has_absent and len(places) > _FEW_COLUMNS else []
-        holds_null = {dtype: _holds_null(dtype) for dtype in set(dtypes)}
+        holds_null = {dtype: _holds_null(getattr(dtype, "subtype", dtype)) for dtype in set(dtypes)}
         if all(holds_null.values()):
             return [(True, places)]
         return [(fits, list(run)) for fits, run in groupby(places, lambda place: holds_null[dtypes[place]])]
@@ -124,6 +124,9 @@ def _taken(column: Any, positions: Any, has_absent: bool) -> Any:
     values = _values(column)
     if not has_absent:
         return values.take(positions)
+    if isinstance(column.dtype, pd.SparseDtype) and not _holds_null(column.dtype.subtype):
+        # As floats, integers would lose digits.
+        values = values.astype(pd.SparseDtype(object, values.fill_value))
     if _holds_null(column.dtype):
         return pd.api.extensions.take(values, positions, allow_fill=True)
     taken = values.take(positions) if len(values) else np.zeros(len(positions), values.dtype)

@@ -21,6 +21,8 @@ def to_arrow(column: Any, name: str) -> Any:
 
 def _converted(column: Any) -> Any:
     dtype = column.dtype
+    if isinstance(dtype, pd.CategoricalDtype) and dtype.categories.empty:
+        return pa.nulls(len(column))
     if isinstance(dtype, pd.CategoricalDtype):
         codes, values = (
             column.array.codes,
@@ -29,7 +31,7 @@ def _converted(column: Any) -> Any:
         codes = pa.array(codes, mask=codes < 0)
         values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
         # A dictionary would hide that its values are periods or intervals.
-        if isinstance(values.type, pa.BaseExtensionType) or pa.types.is_null(values.type):
+        if isinstance(values.type, pa.BaseExtensionType):
             return values.take(codes)
         return pa.DictionaryArray.from_arrays(codes, values, ordered=bool(dtype.ordered))
     if isinstance(dtype, pd.SparseDtype):
