@@ -83,6 +83,9 @@ def from_arrow(column: Any, like: Any = None) -> Any:
     if column.null_count and pa.types.is_integer(column.type):
         nullable = pd.api.types.pandas_dtype(str(column.type).replace("uint", "UInt").replace("int", "Int"))
         return pd.Series(nullable.__from_arrow__(column), copy=True)
+    # Polars has unsigned codes, which pandas does not take.
+    if pa.types.is_dictionary(column.type):
+        column = column.cast(pa.dictionary(pa.int32(), column.type.value_type, column.type.ordered))
     return column.to_pandas().copy()
 
 
