@@ -129,3 +129,12 @@ fn an_overflow_of_decimals_names_floats() {
     folder.run(query).fails(1, &["a.csv", "--floats"]);
     assert_eq!(folder.run(&format!("{query} --floats")).rows(), ["true"]);
 }
+
+#[test]
+fn two_columns_at_the_top_are_the_table_if_they_have_the_time() {
+    let folder = Folder::new(&[("a.csv", "k,t\na,1\nb,2\n\nx,y,z\n1,2,3\n")]);
+    folder.run("window a.csv a.csv --time t --within 0").fails(1, &["line 5", "a second table"]);
+    assert!(
+        folder.run("window a.csv a.csv --time x --within 0 --quiet").ok().err.contains("3 lines are skipped")
+    );
+}

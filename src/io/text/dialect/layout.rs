@@ -168,7 +168,13 @@ fn top_of_table(rows: &[&Row], titles: usize, options: &ReadOptions) -> usize {
 
     // But a block further down never displaces a table above it.
     let has_values = (0..rows[header].filled()).any(|column| is_typed(&rows[header + 1..], column));
-    let holds_rows = |top: &usize| is_table(&rows[*top..header], has_values && header + 1 < rows.len());
+    let names_the_time = |row: &Row| {
+        options.roles.times.iter().any(|time| row.cells.iter().any(|cell| cell.eq_ignore_ascii_case(time)))
+    };
+    let holds_rows = |top: &usize| {
+        let is_wanted = names_the_time(rows[*top]) && !names_the_time(rows[header]);
+        is_table(&rows[*top..header], has_values && header + 1 < rows.len() && !is_wanted)
+    };
     (first_wide..header).find(holds_rows).unwrap_or(header)
 }
 
