@@ -25,7 +25,10 @@ pub enum Input {
 impl Input {
     pub fn new(given: &Bound<'_, PyAny>, live: bool) -> PyResult<Self> {
         if let Ok(location) = given.cast::<Location>() {
-            return Ok(Self::Path(location.get().clone(), location.get().options.clone().live(live).into()));
+            return Ok(Self::Path(
+                location.get().clone(),
+                location.get().options.as_ref().clone().live(live).into(),
+            ));
         }
         let table = match given.cast::<Feed>() {
             Ok(feed) => feed.get().table(live),

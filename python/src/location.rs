@@ -14,7 +14,7 @@ use pyo3::types::PyDict;
 #[derive(Clone)]
 pub struct Location {
     path: String,
-    pub options: ReadOptions,
+    pub options: Arc<ReadOptions>,
     opened: Arc<OnceLock<OpenedTable>>,
 }
 
@@ -38,7 +38,11 @@ impl Location {
         let set = |options, (name, value): (Bound<'_, PyAny>, Bound<'_, PyAny>)| {
             with_option(options, name.extract()?, &value)
         };
-        Ok(Self { path, options: options.iter().try_fold(ReadOptions::new(), set)?, opened: Arc::default() })
+        Ok(Self {
+            path,
+            options: options.iter().try_fold(ReadOptions::new(), set)?.into(),
+            opened: Arc::default(),
+        })
     }
 
     /// What the reader has guessed so far, each with whether it is a warning.
