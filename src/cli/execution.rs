@@ -56,7 +56,7 @@ impl Execution<'_> {
         let (sender, mut received) = tokio::sync::mpsc::channel(4);
         let query = async move {
             while let Some(batch) =
-                tokio::select! { batch = batches.next() => batch, () = sender.closed() => None }
+                tokio::select! { biased; () = sender.closed() => None, batch = batches.next() => batch }
             {
                 _ = sender.send(batch).await;
             }

@@ -117,9 +117,12 @@ impl Attempt {
         }
     }
 
+    /// If this is cancelled, or fails as its runtime shuts down, the drop tries again.
     async fn release(mut self) {
-        if let Some(job) = self.unreleased.take().and_then(|query| query.job_id()) {
-            self.scheduler.release(job).await;
+        if let Some(job) = self.unreleased.as_ref().and_then(Query::job_id)
+            && self.scheduler.release(job).await
+        {
+            self.unreleased = None;
         }
     }
 }

@@ -50,8 +50,9 @@ impl Scheduler {
         )
     }
 
-    /// Stops the job if it still runs, and deletes its files. What stays behind expires in the end.
-    pub async fn release(&self, job: JobId) {
+    /// Stops the job if it still runs, and deletes its files. Says whether the scheduler has heard.
+    /// What stays behind expires in the end.
+    pub async fn release(&self, job: JobId) -> bool {
         let release = async {
             let (job_id, mut client) =
                 (job.into_inner(), SchedulerGrpcClient::connect(self.http_url()).await?);
@@ -62,7 +63,7 @@ impl Scheduler {
             }
             Ok::<_, BallistaError>(())
         };
-        _ = timeout(PATIENCE, release).await;
+        matches!(timeout(PATIENCE, release).await, Ok(Ok(())))
     }
 
     pub async fn metrics_of(&self, job: JobId) -> Result<Vec<JobStageMetrics>, BallistaError> {
