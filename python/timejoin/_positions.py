@@ -23,9 +23,7 @@ def join(kind: str, a: Any, b: Any, on_late: OnLate | None, options: dict[str, A
     paths = locations(a, b, options)
     inputs = with_times_from_indexes([a, b], options)
     native = _timejoin.FrameJoin(kind, as_text(options))
-    frames = _frames(native, inputs, paths)
-
-    compared = [frame.compared(native.compared(side, frame.names)) for side, frame in enumerate(frames)]
+    frames, compared = zip(*_sides(native, inputs, paths), strict=True)
     joined = native.run(compared[0], compared[1], on_late is not None)
 
     if on_late is None:
@@ -38,26 +36,31 @@ def join(kind: str, a: Any, b: Any, on_late: OnLate | None, options: dict[str, A
     return _result(joined, frames[0], frames[1])
 
 
-def _frames(
+def _sides(
     native: _timejoin.FrameJoin, inputs: Sequence[Any], paths: Sequence[_timejoin.Location | None]
-) -> list[Frame]:
+) -> list[tuple[Frame, Any]]:
+    """Each input as a frame, with its compared columns."""
+
+    def with_compared(side: int, frame: Frame) -> tuple[Frame, Any]:
+        return frame, frame.compared(native.compared(side, frame.names))
+
     a = paths[0] or to_frame(inputs[0])
     # A reader that is both sides can be read only once.
     b = paths[1] or (a if inputs[1] is inputs[0] else to_frame(inputs[1]))
-    if not (isinstance(a, _timejoin.Location) or isinstance(b, _timejoin.Location)):
-        return [a, b]
-
-    # How a file's keys are read depends on the types of the other side's.
-    sources = [
-        given if isinstance(given, _timejoin.Location) else given.compared(native.compared(side, given.names))
+    sides = {
+        side: with_compared(side, given)
         for side, given in enumerate([a, b])
-    ]
-    tables = native.read(sources[0], sources[1])
-    Guesses(paths).tell()
-    return [
-        ArrowFrame(pa.table(table)) if isinstance(given, _timejoin.Location) else given
-        for given, table in zip([a, b], tables, strict=True)
-    ]
+        if not isinstance(given, _timejoin.Location)
+    }
+
+    if any(paths):
+        # How a file's keys are read depends on the types of the other side's.
+        tables = native.read(paths[0] or sides[0][1], paths[1] or sides[1][1])
+        Guesses(paths).tell()
+        for side in (0, 1):
+            if paths[side]:
+                sides[side] = with_compared(side, ArrowFrame(pa.table(tables[side])))
+    return [sides[0], sides[1]]
 
 
 def _whole_rows(frame: Frame, positions: list[int]) -> Any:
