@@ -26,14 +26,14 @@ def sql(query: str, /, **tables: Any) -> Any:
     """
     import pyarrow as pa
 
-    frames = {id(given): own_frame(given) for given in tables.values()}
-    # One reader under two names can be read only once.
+    # What stands under two names is read only once, as a reader allows no more.
+    distinct = {id(given): given for given in tables.values()}
+    frames = {identity: own_frame(given) for identity, given in distinct.items()}
     sources: dict[int, object] = {}
-    for given in tables.values():
-        if id(given) not in sources:
-            frame = frames[id(given)]
-            rows = frame.to_arrow(range(len(frame.names))) if frame else given
-            sources[id(given)] = location(given, {}) or _timejoin.Batches(to_reader(rows))
+    for identity, given in distinct.items():
+        frame = frames[identity]
+        rows = frame.to_arrow(range(len(frame.names))) if frame else given
+        sources[identity] = location(given, {}) or _timejoin.Batches(to_reader(rows))
 
     result = pa.table(_timejoin.sql(query, {name: sources[id(given)] for name, given in tables.items()}))
     Guesses(sources.values()).tell()
