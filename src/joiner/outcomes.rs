@@ -2,7 +2,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::RowRef;
+use super::event::RowRef;
 use crate::spec::{Side, Status};
 
 /// A pair of rows, or one row that has left the join. Then its status stands for the other row.

@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::matcher::{KeyId, NO_ROW, RowRef};
+use super::event::{KeyId, NO_ROW, RowRef};
 use crate::spec::Side;
 
 /// Counts up for ever, so a link to a row that has left is simply below the ring's head.

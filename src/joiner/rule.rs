@@ -1,85 +1,88 @@
-//! Picks the code for a join whose lengths are known in ticks.
+//! What every matching rule offers.
 
-use super::all_pairs::AllPairs;
-use super::closest_first::ClosestFirst;
-use super::interval::Interval;
-use super::lookahead::Lookahead;
-use super::matcher::{Bounds, Matcher};
-use super::merge::{Joiner, Merged};
-use super::nearest::Nearest;
-use super::temporal::Backward;
-use super::tumbling::Tumbling;
-use super::waiting::Waiting;
-use crate::spec::{Direction, Policy, Side};
+use super::event::{Event, KeyId, RowRef};
+use super::outcomes::Outcomes;
+use crate::spec::Side;
 
-/// No length is beyond [`Self::LONGEST`] either way, so that no sum of a time and lengths overflows.
+/// `lower <= tB - tA <= upper`.
 #[derive(Debug, Clone, Copy)]
-pub(crate) enum TickRule {
-    Window { lower: i128, upper: i128, policy: Policy },
-    Interval { lower: i128, upper: i128 },
-    Temporal { direction: Direction, strict: bool, tolerance: Option<i128> },
-    Tumbling { size: i128, offset: i128 },
+pub(super) struct Bounds {
+    pub lower: i128,
+    pub upper: i128,
 }
 
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Settings {
-    pub in_time_order: bool,
-    pub max_buffer: Option<usize>,
-    /// Only whether each row has a partner is asked, not who they all are.
-    pub existence_only: bool,
+impl Bounds {
+    /// The least and greatest `partner's time - own time` for a row of `side`.
+    #[inline]
+    pub fn reach(self, side: Side) -> (i128, i128) {
+        match side {
+            Side::A => (self.lower, self.upper),
+            Side::B => (-self.upper, -self.lower),
+        }
+    }
 }
 
-impl TickRule {
-    pub const LONGEST: i128 = 1 << 90;
+/// In time order, the earliest time that a row of each side can still have once `event` has come.
+#[inline]
+pub(super) fn earliest_after(event: Event) -> [i128; 2] {
+    let tick = i128::from(event.tick);
+    [tick + event.side as i128, tick]
+}
 
-    /// The side that goes first at equal times.
-    pub fn first(self) -> Side {
-        match self {
-            Self::Temporal { direction: Direction::Backward, strict: false, .. }
-            | Self::Temporal { direction: Direction::Forward, strict: true, .. }
-            | Self::Temporal { direction: Direction::Nearest, .. } => Side::B,
-            _ => Side::A,
-        }
+/// The ticks that exist between two times, if any do.
+#[inline]
+pub(super) fn tick_range(from: i128, to: i128) -> Option<(i64, i64)> {
+    let (from, to) = (from.max(i64::MIN.into()), to.min(i64::MAX.into()));
+    (from <= to).then_some((from as i64, to as i64))
+}
+
+pub(super) trait Matcher: Send {
+    /// Makes room for key ids below `keys`, and for `events` more pushes.
+    fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes);
+
+    fn push(&mut self, event: Event, out: &mut Outcomes);
+
+    /// Pushes events until `out` holds `enough`, or somewhat more, and returns how many it took.
+    /// A rule can run a whole block faster, with its state in registers.
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        one_by_one(events, enough, out, |event, out| self.push(event, out))
     }
 
-    /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one.
-    pub fn reuses(self, side: Side) -> bool {
-        match self {
-            Self::Window { .. } => false,
-            Self::Temporal { .. } => side == Side::B,
-            Self::Interval { .. } | Self::Tumbling { .. } => true,
-        }
-    }
+    /// No row earlier than `time` is still to come.
+    fn advance(&mut self, time: i128, out: &mut Outcomes);
 
-    pub fn joiner(self, Settings { in_time_order, max_buffer, existence_only }: Settings) -> Box<dyn Joiner> {
-        match self {
-            Self::Window { lower, upper, policy: Policy::ClosestFirst } => {
-                self.merged(ClosestFirst::new(Bounds { lower, upper }))
-            }
-            Self::Window { lower, upper, policy: Policy::NearestWaiting }
-                if lower == -upper && in_time_order && max_buffer.is_none() =>
-            {
-                self.merged(Nearest::new(upper.try_into().unwrap_or(u64::MAX)))
-            }
-            Self::Window { lower, upper, policy } => {
-                self.merged(Waiting::new(Bounds { lower, upper }, policy, max_buffer, in_time_order))
-            }
-            Self::Interval { lower, upper } => {
-                self.merged(AllPairs::new(Interval::new(Bounds { lower, upper }), max_buffer, existence_only))
-            }
-            Self::Tumbling { size, offset } => {
-                self.merged(AllPairs::new(Tumbling::new(size, offset), max_buffer, existence_only))
-            }
-            Self::Temporal { direction: Direction::Backward, tolerance, .. } => {
-                self.merged(Backward::new(tolerance))
-            }
-            Self::Temporal { direction, strict, tolerance } => {
-                self.merged(Lookahead::new(direction == Direction::Nearest, strict, tolerance))
-            }
-        }
-    }
+    /// Shows every row that is still held. The visitor may move it.
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
 
-    fn merged(self, matcher: impl Matcher + 'static) -> Box<dyn Joiner> {
-        Box::new(Merged::new(matcher, self.first()))
+    fn waiting(&self) -> usize;
+
+    fn heap_bytes(&self) -> usize;
+}
+
+pub(super) fn one_by_one(
+    events: &[Event],
+    enough: usize,
+    out: &mut Outcomes,
+    mut push: impl FnMut(Event, &mut Outcomes),
+) -> usize {
+    let is_enough = |event: &Event| {
+        push(*event, out);
+        out.len() >= enough
+    };
+    events.iter().position(is_enough).map_or(events.len(), |last| last + 1)
+}
+
+/// Reads ahead what a block will need from a table too large for the cache. With no writes between
+/// them, the processor waits for all the reads at once.
+pub(super) fn warm<T>(table: &[T], events: &[Event], read: impl Fn(&T) -> u64) {
+    if size_of_val(table) > 1 << 21 {
+        std::hint::black_box(events.iter().fold(0, |any, event| any | read(&table[event.key as usize])));
+    }
+}
+
+/// Lengthens a table that is indexed by key id.
+pub(super) fn cover_keys<T: Default>(table: &mut Vec<T>, keys: usize) {
+    if table.len() < keys {
+        table.resize_with(keys, T::default);
     }
 }

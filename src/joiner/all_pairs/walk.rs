@@ -2,13 +2,14 @@
 
 use std::collections::VecDeque;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, earliest_after, one_by_one};
-use super::outcomes::{Outcome, Outcomes};
-use super::ring::{Place, Ring, Slot};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::outcomes::{Outcome, Outcomes};
+use crate::joiner::ring::{Place, Ring, Slot};
+use crate::joiner::rule::{Matcher, cover_keys, earliest_after, one_by_one};
 use crate::spec::{Side, Status};
 
 /// Which of the rows that came before it an arriving row pairs with.
-pub(super) trait Reach: Send {
+pub(crate) trait Reach: Send {
     /// The earliest time of a partner for a row of `side` at `time`. It never falls as time goes on.
     fn earliest_partner(&mut self, side: Side, time: i128) -> i128;
 
@@ -62,7 +63,7 @@ impl Rows {
 }
 
 #[derive(Debug)]
-pub(super) struct AllPairs<R> {
+pub(crate) struct AllPairs<R> {
     reach: R,
     delayed: [bool; 2],
     cap: Option<usize>,

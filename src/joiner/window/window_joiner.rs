@@ -8,10 +8,11 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::matcher::{Bounds, END_OF_TIME, Event, KeyId, Matcher, RowRef};
 use super::nearest::Nearest;
-use super::outcomes::Outcomes;
 use super::waiting::Waiting;
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::{Bounds, Matcher};
 use crate::spec::{Policy, Side, Status};
 
 /// Two events that joined. It prints as `key tA a_val tB b_val`.

@@ -1,11 +1,11 @@
 //! The interval join: every pair within the bounds. Each side's rows are freed by its own bound.
 
-use super::all_pairs::Reach;
-use super::matcher::Bounds;
+use super::walk::Reach;
+use crate::joiner::rule::Bounds;
 use crate::spec::Side;
 
 #[derive(Debug)]
-pub(super) struct Interval {
+pub(crate) struct Interval {
     /// For a row of each side, the least `partner's time - own time`.
     least: [i128; 2],
 }

@@ -3,11 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::matcher::{
-    Bounds, END_OF_TIME, Event, KeyId, Matcher, RowRef, cover_keys, earliest_after, tick_range,
-};
-use super::outcomes::Outcomes;
-use super::timeline::{Stamp, Timeline, table_bytes, visit_all};
+use super::timeline::{Timeline, table_bytes, visit_all};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::{Bounds, Matcher, cover_keys, earliest_after, tick_range};
 use crate::spec::{Policy, Side, Status};
 
 /// One side's rows by time. A row that has matched stays listed until its turn or the next purge.
@@ -42,7 +41,7 @@ impl Expiry {
 }
 
 #[derive(Debug)]
-pub(super) struct Waiting {
+pub(crate) struct Waiting {
     bounds: Bounds,
     policy: Policy,
     cap: usize,

@@ -2,11 +2,8 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::matcher::{KeyId, RowRef};
+use crate::joiner::event::{KeyId, RowRef, Stamp};
 use crate::spec::Side;
-
-/// A row's time, and a number that counts up as rows come.
-pub(super) type Stamp = (i64, u64);
 
 /// A deque is quickest while changes stay near its ends. Past this many moves, a tree takes over.
 const LONGEST_SHIFT: usize = 64;

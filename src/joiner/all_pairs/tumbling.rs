@@ -1,10 +1,10 @@
 //! The tumbling join: every pair in the same fixed window. A window's rows go when it closes.
 
-use super::all_pairs::Reach;
+use super::walk::Reach;
 use crate::spec::Side;
 
 #[derive(Debug)]
-pub(super) struct Tumbling {
+pub(crate) struct Tumbling {
     size: i128,
     /// The start of the window last asked for, which saves a division for most rows.
     start: i128,

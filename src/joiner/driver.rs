@@ -2,8 +2,9 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{END_OF_TIME, Event, KeyId, Matcher, RowRef, one_by_one};
+use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::outcomes::Outcomes;
+use super::rule::{Matcher, one_by_one};
 use crate::spec::{Side, Status};
 
 /// In place of a key id: a row that cannot match, but keeps its place in the output.

@@ -4,10 +4,10 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use super::matcher::{END_OF_TIME, Event, KeyId, Matcher, RowRef, cover_keys};
-use super::outcomes::Outcomes;
-use super::timeline::Stamp;
 use super::versions::{Version, Versions};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::{Matcher, cover_keys};
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy)]
@@ -18,7 +18,7 @@ struct Asker {
 }
 
 #[derive(Debug)]
-pub(super) struct Lookahead {
+pub(crate) struct Lookahead {
     looks_back: bool,
     strict: bool,
     tolerance: i128,

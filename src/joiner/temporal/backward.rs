@@ -4,13 +4,14 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, one_by_one, warm};
-use super::outcomes::{Outcome, Outcomes, UNMATCHED};
 use super::versions::{Version, Versions};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
+use crate::joiner::rule::{Matcher, one_by_one, warm};
 use crate::spec::Side;
 
 #[derive(Debug)]
-pub(super) struct Backward {
+pub(crate) struct Backward {
     tolerance: u64,
     now: i128,
     versions: Versions,

@@ -8,15 +8,16 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::matcher::{Bounds, END_OF_TIME, Event, KeyId, Matcher, RowRef, cover_keys, tick_range};
-use super::outcomes::Outcomes;
-use super::timeline::{Stamp, Timeline, table_bytes, visit_all};
+use super::timeline::{Timeline, table_bytes, visit_all};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::{Bounds, Matcher, cover_keys, tick_range};
 use crate::spec::Side;
 
 type Row = (Stamp, Side, KeyId);
 
 #[derive(Debug)]
-pub(super) struct ClosestFirst {
+pub(crate) struct ClosestFirst {
     bounds: Bounds,
     now: i128,
     timelines: Vec<[Timeline; 2]>,

@@ -5,9 +5,10 @@
 
 use std::hint::select_unpredictable;
 
-use super::matcher::{Event, KeyId, Matcher, NO_ROW, RowRef, cover_keys, one_by_one, warm};
-use super::outcomes::{Outcome, Outcomes};
-use super::ring::{Place, Ring, Slot};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::outcomes::{Outcome, Outcomes};
+use crate::joiner::ring::{Place, Ring, Slot};
+use crate::joiner::rule::{Matcher, cover_keys, one_by_one, warm};
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,7 +19,7 @@ struct Stack {
 }
 
 #[derive(Debug)]
-pub(super) struct Nearest {
+pub(crate) struct Nearest {
     width: u64,
     now: i64,
     ring: Ring,

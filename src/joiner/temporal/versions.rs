@@ -3,9 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::matcher::{END_OF_TIME, KeyId, NO_ROW, RowRef, cover_keys};
-use super::outcomes::Outcomes;
-use super::timeline::Stamp;
+use crate::joiner::event::{END_OF_TIME, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::cover_keys;
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy)]

@@ -1,0 +1,25 @@
+//! A row as a rule sees it.
+
+use crate::spec::Side;
+
+/// A dense number for a key. It is given to another key once no row with it waits.
+pub(crate) type KeyId = u32;
+
+/// A handle by which the caller finds a row again. The top few values are reserved.
+pub(crate) type RowRef = u64;
+
+pub(super) const NO_ROW: RowRef = RowRef::MAX;
+
+/// Later than any time, and safe to add any bound to.
+pub(super) const END_OF_TIME: i128 = 1 << 100;
+
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Event {
+    pub side: Side,
+    pub key: KeyId,
+    pub tick: i64,
+    pub row: RowRef,
+}
+
+/// A row's time, and a number that counts up as rows come.
+pub(super) type Stamp = (i64, u64);

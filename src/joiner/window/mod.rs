@@ -1,0 +1,12 @@
+//! The window join: each row is in at most one pair.
+
+mod closest_first;
+mod nearest;
+mod timeline;
+mod waiting;
+mod window_joiner;
+
+pub(super) use closest_first::ClosestFirst;
+pub(super) use nearest::Nearest;
+pub(super) use waiting::Waiting;
+pub use window_joiner::{Dropped, Match, Value, WindowJoiner};
