@@ -1,16 +1,16 @@
-//! Arrow in and out: key ids, time ticks, sorting, retained rows and the gather.
+//! Arrow in and out: key ids, time ticks, sorting, the row store and the gather.
 
 mod dictionary;
 mod footprint;
 mod key_ids;
 mod key_part;
 mod key_type;
-mod parked;
-mod picks;
-mod retained;
+mod row_indices;
 mod row_sizes;
+mod row_store;
 mod sort;
 mod spill_error;
+mod spilled_rows;
 mod ticks;
 mod time_scale;
 mod views;
@@ -20,9 +20,9 @@ pub(crate) use footprint::footprint;
 pub(crate) use key_ids::KeyIds;
 pub(crate) use key_part::KeyPart;
 pub(crate) use key_type::common_key_type;
-pub(crate) use picks::Picks;
-pub(crate) use retained::Retained;
+pub(crate) use row_indices::RowIndices;
 pub(crate) use row_sizes::{count_fitting, slices};
+pub(crate) use row_store::RowStore;
 pub(crate) use sort::{SortColumns, concat, int_values};
 pub(crate) use spill_error::{naming_spill_folder, no_room_in};
 pub(crate) use time_scale::{NOT_A_TIME, TimeColumn, TimeScale};

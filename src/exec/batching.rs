@@ -3,7 +3,7 @@
 use datafusion::common::Result;
 
 use super::stream::Run;
-use crate::columnar::{Retained, count_fitting, has_too_many_values};
+use crate::columnar::{RowStore, count_fitting, has_too_many_values};
 use crate::joiner::Outcome;
 use crate::spec::Side;
 
@@ -11,12 +11,12 @@ use crate::spec::Side;
 /// has no more values of a dictionary column than its codes can number.
 pub(super) fn in_batches<T>(
     run: &Run,
-    retained: &[Retained; 2],
+    retained: &[RowStore; 2],
     mut rest: &[Outcome],
     gather: impl Fn(&[Outcome]) -> Result<T>,
 ) -> impl Iterator<Item = Result<T>> {
     let (mut most_rows, most_bytes) = (run.batch_size, run.thresholds.batch_bytes);
-    let widest: usize = retained.iter().map(Retained::widest_row).sum();
+    let widest: usize = retained.iter().map(RowStore::widest_row).sum();
     let bytes = |outcome: &Outcome| -> usize {
         Side::BOTH
             .iter()

@@ -11,19 +11,19 @@ use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::layout::Part;
 use super::stream::Run;
 use super::thresholds::Thresholds;
-use crate::columnar::{KeyIds, Retained, int_values, naming_spill_folder};
-use crate::joiner::{Events, Joiner, KeyId, LATE, NO_KEY, NO_TIME, Settings};
+use crate::columnar::{KeyIds, RowStore, int_values, naming_spill_folder};
+use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Settings};
 use crate::spec::{Sequence, Side};
 
 pub(super) struct Engine {
     run: Arc<Run>,
-    pub joiner: Box<dyn Joiner>,
+    pub driver: Box<dyn Driver>,
     pub keys: KeyIds,
-    pub retained: [Retained; 2],
+    pub retained: [RowStore; 2],
     reservation: MemoryReservation,
     swept_bytes: usize,
     swept_keys: usize,
-    has_parked: bool,
+    has_spilled: bool,
     /// The payload that was left after room was last made.
     unspillable_bytes: usize,
 }
@@ -31,13 +31,13 @@ pub(super) struct Engine {
 impl Engine {
     pub fn new(run: Arc<Run>) -> Self {
         let (spec, rule) = (&run.typed.spec, run.typed.rule);
-        let joiner = rule.joiner(Settings {
+        let driver = rule.driver(Settings {
             in_time_order: spec.sequence == Sequence::Time,
             max_buffer: spec.max_buffer,
             existence_only: spec.how.returns_only_a() && run.parts.condition.is_none(),
         });
         let retained = Side::BOTH.map(|side| {
-            Retained::new(
+            RowStore::new(
                 run.layouts[side as usize].retained_types(),
                 rule.reuses(side),
                 run.thresholds.batch_bytes,
@@ -51,13 +51,13 @@ impl Engine {
         };
         Self {
             run,
-            joiner,
+            driver,
             keys,
             retained,
             reservation,
             swept_bytes: 0,
             swept_keys: 0,
-            has_parked: false,
+            has_spilled: false,
             unspillable_bytes: 0,
         }
     }
@@ -102,7 +102,7 @@ impl Engine {
             self.sweep()?;
         }
         // Once payloads have outgrown memory, there is little point in keeping many of the next ones.
-        let allowed = self.run.pool_share / if self.has_parked { 16 } else { 4 };
+        let allowed = self.run.pool_share / if self.has_spilled { 16 } else { 4 };
         let crowded = self.payload_bytes() > self.unspillable_bytes.max(allowed) + allowed;
         if crowded || self.reservation.try_resize(self.bytes() + reordering).is_err() {
             self.make_room(allowed, reordering)?;
@@ -119,13 +119,13 @@ impl Engine {
         let disk = &self.run.context.runtime_env().disk_manager;
         if !roomy && disk.tmp_files_enabled() {
             for retained in &mut self.retained {
-                let parked = retained.park(disk).map_err(|error| naming_spill_folder(disk, error))?;
-                let (spills, (rows, bytes)) = (&self.run.metrics.spills, parked);
+                let spilled = retained.spill(disk).map_err(|error| naming_spill_folder(disk, error))?;
+                let (spills, (rows, bytes)) = (&self.run.metrics.spills, spilled);
                 spills.spill_file_count.add(usize::from(rows > 0));
                 spills.spilled_rows.add(rows);
                 self.run.metrics.spilled_waiting_rows.add(rows);
                 spills.spilled_bytes.add(bytes);
-                self.has_parked |= rows > 0;
+                self.has_spilled |= rows > 0;
             }
             self.swept_bytes = self.payload_bytes();
         }
@@ -143,19 +143,19 @@ impl Engine {
              memory limit{limit}: raise the limit (--memory-limit), narrow the window or `lateness`, or set \
              `max_buffer_per_side` or `tolerance`",
             datafusion::common::human_readable_size(needed),
-            self.joiner.waiting()
+            self.driver.waiting()
         )
     }
 
     fn sweep(&mut self) -> Result<()> {
-        let Self { run, joiner, retained, keys, .. } = self;
+        let Self { run, driver, retained, keys, .. } = self;
         let mut live_keys = vec![false; keys.limit()];
-        joiner.visit(&mut |side, key, row| {
+        driver.visit(&mut |side, key, row| {
             live_keys[key as usize] = true;
             retained[side as usize].count_live(*row);
         });
-        retained.iter_mut().for_each(Retained::choose_leaving);
-        joiner.visit(&mut |side, _, row| retained[side as usize].relocate(row));
+        retained.iter_mut().for_each(RowStore::choose_leaving);
+        driver.visit(&mut |side, _, row| retained[side as usize].relocate(row));
         for retained in retained {
             run.metrics.compacted_rows.add(retained.finish_sweep()?);
         }
@@ -172,10 +172,10 @@ impl Engine {
     }
 
     fn payload_bytes(&self) -> usize {
-        self.retained.iter().map(Retained::heap_bytes).sum()
+        self.retained.iter().map(RowStore::heap_bytes).sum()
     }
 
     fn bytes(&self) -> usize {
-        self.payload_bytes() + self.joiner.heap_bytes() + self.keys.heap_bytes()
+        self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes()
     }
 }

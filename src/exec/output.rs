@@ -13,16 +13,16 @@ use datafusion::common::{Result, exec_datafusion_err};
 use super::columns::Origin;
 use super::layout::Part;
 use super::stream::Run;
-use crate::columnar::{Picks, Retained};
+use crate::columnar::{RowIndices, RowStore};
 use crate::joiner::{Outcome, TickRule};
 use crate::spec::{Side, Status};
 
-pub(super) fn build(run: &Run, retained: &[Retained; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
+pub(super) fn build(run: &Run, retained: &[RowStore; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
     let is_whole = |side: Side| {
         !run.typed.spec.how.keeps_single(side.other())
             || outcomes.iter().all(|outcome| outcome.row(side).is_some())
     };
-    let rows = Rows { run, outcomes, retained, whole: Side::BOTH.map(is_whole), picks: Default::default() };
+    let rows = Rows { run, outcomes, retained, whole: Side::BOTH.map(is_whole), indices: Default::default() };
     let columns = run.parts.definition.columns.iter().map(|column| rows.column(column.origin, &column.name));
     let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
     Ok(RecordBatch::try_new_with_options(
@@ -35,10 +35,10 @@ pub(super) fn build(run: &Run, retained: &[Retained; 2], outcomes: &[Outcome]) -
 struct Rows<'a> {
     run: &'a Run,
     outcomes: &'a [Outcome],
-    retained: &'a [Retained; 2],
+    retained: &'a [RowStore; 2],
     /// Whether every outcome has a row of the side.
     whole: [bool; 2],
-    picks: [OnceCell<Picks<'a>>; 2],
+    indices: [OnceCell<RowIndices<'a>>; 2],
 }
 
 impl Rows<'_> {
@@ -97,11 +97,11 @@ impl Rows<'_> {
         {
             return Ok(values);
         }
-        match self.picks[side as usize].get() {
-            Some(picks) => picks.column(place),
+        match self.indices[side as usize].get() {
+            Some(indices) => indices.column(place),
             None => {
-                let picks = retained.pick(self.outcomes.iter().map(|outcome| outcome.row(side)))?;
-                self.picks[side as usize].get_or_init(|| picks).column(place)
+                let indices = retained.locate(self.outcomes.iter().map(|outcome| outcome.row(side)))?;
+                self.indices[side as usize].get_or_init(|| indices).column(place)
             }
         }
     }

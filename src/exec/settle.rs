@@ -14,13 +14,13 @@ use super::definition::Condition;
 use super::late::LateRows;
 use super::layout::Part;
 use super::stream::Run;
-use crate::columnar::Retained;
+use crate::columnar::RowStore;
 use crate::joiner::{Outcome, Outcomes};
 use crate::spec::{How, Side, Status};
 
 pub(super) fn settle<'a>(
     run: &Run,
-    retained: &mut [Retained; 2],
+    retained: &mut [RowStore; 2],
     outcomes: &'a Outcomes,
 ) -> Result<Cow<'a, [Outcome]>> {
     let (all, how) = (outcomes.as_slice(), run.typed.spec.how);
@@ -86,18 +86,18 @@ pub(super) fn settle<'a>(
 
 fn gather(
     run: &Run,
-    retained: &[Retained; 2],
+    retained: &[RowStore; 2],
     pairs: &[Outcome],
     side: Side,
     part: Part,
 ) -> Result<ArrayRef> {
-    let picks = retained[side as usize].pick(pairs.iter().map(|pair| Some(pair.known_row(side))))?;
+    let indices = retained[side as usize].locate(pairs.iter().map(|pair| Some(pair.known_row(side))))?;
     let (layout, place) = (&run.layouts[side as usize], run.layouts[side as usize].place(part));
-    layout.packed(place, picks.column(place)?)
+    layout.packed(place, indices.column(place)?)
 }
 
 /// Whether each pair's version has not ended, and it meets the join's further condition.
-fn test(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<Vec<bool>> {
+fn test(run: &Run, retained: &[RowStore; 2], pairs: &[Outcome]) -> Result<Vec<bool>> {
     let mut verdicts = vec![true; pairs.len()];
     if run.ends_versions() {
         let ticks = gather(run, retained, pairs, Side::A, Part::Tick)?;
@@ -125,7 +125,7 @@ fn test(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<Vec<bo
     Ok(verdicts)
 }
 
-fn note_pairs(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<()> {
+fn note_pairs(run: &Run, retained: &[RowStore; 2], pairs: &[Outcome]) -> Result<()> {
     run.metrics.pairs.add(pairs.len());
     if run.counts_gaps
         && let Some(histogram) = &mut run.watch.lock().gaps
@@ -142,7 +142,7 @@ fn note_pairs(run: &Run, retained: &[Retained; 2], pairs: &[Outcome]) -> Result<
 
 fn hand_over(
     run: &Run,
-    retained: &[Retained; 2],
+    retained: &[RowStore; 2],
     side: Side,
     reason: Status,
     rows: &[Outcome],
@@ -152,8 +152,8 @@ fn hand_over(
         return Ok(());
     };
     let whole = |rows: &[Outcome]| {
-        let picks = retained[side as usize].pick(rows.iter().map(|outcome| outcome.row(side)))?;
-        let columns = places.iter().map(|place| layout.packed(*place, picks.column(*place)?));
+        let indices = retained[side as usize].locate(rows.iter().map(|outcome| outcome.row(side)))?;
+        let columns = places.iter().map(|place| layout.packed(*place, indices.column(*place)?));
         Ok(RecordBatch::try_new(Arc::clone(schema), columns.collect::<Result<_>>()?)?)
     };
     in_batches(run, retained, rows, whole)

@@ -74,25 +74,25 @@ pub(super) async fn join(run: Arc<Run>, mut sequencer: Sequencer, mut emitter: E
         timer.done();
         while !events.iter().all(Events::is_done) {
             let timer = compute.timer();
-            engine.joiner.feed(&mut events, engine.keys.limit(), run.batch_size, &mut outcomes);
+            engine.driver.feed(&mut events, engine.keys.limit(), run.batch_size, &mut outcomes);
             timer.done();
-            run.metrics.peak_waiting.set_max(engine.joiner.waiting());
+            run.metrics.peak_waiting.set_max(engine.driver.waiting());
             emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
         }
         // Where a step ends depends on batch sizes, so over bounded inputs only rows move the clock.
         if run.live && spec.sequence == Sequence::Time {
-            engine.joiner.advance(Some(step.clock), &mut outcomes);
+            engine.driver.advance(Some(step.clock), &mut outcomes);
             emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
         }
         let _timer = compute.timer();
         let (reordering_rows, reordering_bytes) = sequencer.reordering();
         engine.tidy(reordering_bytes)?;
         let mut watched = run.watch.lock();
-        watched.waiting = engine.joiner.waiting() + reordering_rows;
+        watched.waiting = engine.driver.waiting() + reordering_rows;
         watched.joined_rows += step.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
         watched.watermarks = Side::BOTH.map(|side| sequencer.watermark(side));
     }
-    engine.joiner.advance(None, &mut outcomes);
+    engine.driver.advance(None, &mut outcomes);
     emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
     run.metrics.count_the_rest();
     run.metrics.baseline.done();

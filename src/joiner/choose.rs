@@ -1,8 +1,8 @@
 //! Picks the code for a join whose lengths are known in ticks.
 
 use super::all_pairs::{AllPairs, Interval, Tumbling};
-use super::driver::{Joiner, Merged};
-use super::rule::{Bounds, Matcher};
+use super::driver::{Driver, Merging};
+use super::rule::{Bounds, Rule};
 use super::temporal::{Backward, Lookahead};
 use super::window::{ClosestFirst, Nearest, Waiting};
 use crate::spec::{Direction, Policy, Side};
@@ -46,7 +46,7 @@ impl TickRule {
         }
     }
 
-    pub fn joiner(self, Settings { in_time_order, max_buffer, existence_only }: Settings) -> Box<dyn Joiner> {
+    pub fn driver(self, Settings { in_time_order, max_buffer, existence_only }: Settings) -> Box<dyn Driver> {
         match self {
             Self::Window { lower, upper, policy: Policy::ClosestFirst } => {
                 self.merged(ClosestFirst::new(Bounds { lower, upper }))
@@ -74,7 +74,7 @@ impl TickRule {
         }
     }
 
-    fn merged(self, matcher: impl Matcher + 'static) -> Box<dyn Joiner> {
-        Box::new(Merged::new(matcher, self.first()))
+    fn merged(self, rule: impl Rule + 'static) -> Box<dyn Driver> {
+        Box::new(Merging::new(rule, self.first()))
     }
 }

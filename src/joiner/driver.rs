@@ -4,7 +4,7 @@ use std::hint::select_unpredictable;
 
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::outcomes::Outcomes;
-use super::rule::{Matcher, one_by_one};
+use super::rule::{Rule, one_by_one};
 use crate::spec::{Side, Status};
 
 /// In place of a key id: a row that cannot match, but keeps its place in the output.
@@ -36,7 +36,7 @@ impl Events<'_> {
 }
 
 /// A rule as the operator drives it.
-pub(crate) trait Joiner: Send {
+pub(crate) trait Driver: Send {
     /// Pushes events until they are used up or `out` holds `enough`. Key ids are below `keys`.
     fn feed(&mut self, events: &mut [Events; 2], keys: usize, enough: usize, out: &mut Outcomes);
 
@@ -51,16 +51,16 @@ pub(crate) trait Joiner: Send {
     fn heap_bytes(&self) -> usize;
 }
 
-pub(super) struct Merged<M> {
-    matcher: M,
+pub(super) struct Merging<M> {
+    rule: M,
     /// The side that goes first on a tie.
     first: Side,
     block: Box<[Event; BLOCK]>,
 }
 
-impl<M> Merged<M> {
-    pub fn new(matcher: M, first: Side) -> Self {
-        Self { matcher, first, block: Box::new([Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK]) }
+impl<M> Merging<M> {
+    pub fn new(rule: M, first: Side) -> Self {
+        Self { rule, first, block: Box::new([Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK]) }
     }
 }
 
@@ -92,28 +92,28 @@ fn merge([a, b]: &[Events; 2], first: Side, block: &mut [Event; BLOCK]) -> usize
     count
 }
 
-fn push_or_set_aside(matcher: &mut impl Matcher, event: Event, out: &mut Outcomes) {
+fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {
     match event.key {
         LATE => return out.reject(event.side, event.row, Status::Late),
         // It moves the clock, so that the rows which expire before it also leave before it.
-        NO_KEY => matcher.advance(event.tick.into(), out),
+        NO_KEY => rule.advance(event.tick.into(), out),
         NO_TIME => {}
-        _ => return matcher.push(event, out),
+        _ => return rule.push(event, out),
     }
     out.reject(event.side, event.row, Status::Invalid);
 }
 
-impl<M: Matcher> Joiner for Merged<M> {
+impl<M: Rule> Driver for Merging<M> {
     fn feed(&mut self, events: &mut [Events; 2], keys: usize, enough: usize, out: &mut Outcomes) {
-        let Self { matcher, first, block } = self;
+        let Self { rule, first, block } = self;
         while !events.iter().all(Events::is_done) && out.len() < enough {
-            matcher.prepare(keys, BLOCK, out);
+            rule.prepare(keys, BLOCK, out);
             let count = merge(events, *first, block);
             let taken = match events.iter().any(|events| events.sets_aside) {
-                true => one_by_one(&block[..count], enough, out, |event, out| {
-                    push_or_set_aside(matcher, event, out)
-                }),
-                false => matcher.push_all(&block[..count], enough, out),
+                true => {
+                    one_by_one(&block[..count], enough, out, |event, out| push_or_set_aside(rule, event, out))
+                }
+                false => rule.push_all(&block[..count], enough, out),
             };
             let last = block[taken - 1];
             let (own, other) = (last.side as usize, last.side.other() as usize);
@@ -121,22 +121,22 @@ impl<M: Matcher> Joiner for Merged<M> {
             events[own].done += own_taken;
             events[other].done += taken - own_taken;
         }
-        matcher.prepare(keys, BLOCK, out);
+        rule.prepare(keys, BLOCK, out);
     }
 
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes) {
-        self.matcher.advance(time.map_or(END_OF_TIME, i128::from), out);
+        self.rule.advance(time.map_or(END_OF_TIME, i128::from), out);
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
-        self.matcher.visit(visitor);
+        self.rule.visit(visitor);
     }
 
     fn waiting(&self) -> usize {
-        self.matcher.waiting()
+        self.rule.waiting()
     }
 
     fn heap_bytes(&self) -> usize {
-        self.matcher.heap_bytes()
+        self.rule.heap_bytes()
     }
 }

@@ -14,7 +14,7 @@ pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
     choose::{Settings, TickRule},
-    driver::{Events, Joiner, LATE, NO_KEY, NO_TIME},
+    driver::{Driver, Events, LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     outcomes::{Outcome, Outcomes},
 };

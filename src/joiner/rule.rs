@@ -36,7 +36,7 @@ pub(super) fn tick_range(from: i128, to: i128) -> Option<(i64, i64)> {
     (from <= to).then_some((from as i64, to as i64))
 }
 
-pub(super) trait Matcher: Send {
+pub(super) trait Rule: Send {
     /// Makes room for key ids below `keys`, and for `events` more pushes.
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes);
 

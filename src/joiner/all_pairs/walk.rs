@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Matcher, cover_keys, earliest_after, one_by_one};
+use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
 use crate::spec::{Side, Status};
 
 /// Which of the rows that came before it an arriving row pairs with.
@@ -116,7 +116,7 @@ impl<R: Reach> AllPairs<R> {
     }
 }
 
-impl<R: Reach> Matcher for AllPairs<R> {
+impl<R: Reach> Rule for AllPairs<R> {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         self.advance(self.now.into(), out);
         for (rows, delayed) in self.sides.iter_mut().zip(self.delayed) {

@@ -7,7 +7,7 @@ use std::hint::select_unpredictable;
 use super::versions::{Version, Versions};
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
-use crate::joiner::rule::{Matcher, one_by_one, warm};
+use crate::joiner::rule::{Rule, one_by_one, warm};
 use crate::spec::Side;
 
 #[derive(Debug)]
@@ -30,7 +30,7 @@ impl Backward {
     }
 }
 
-impl Matcher for Backward {
+impl Rule for Backward {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         self.versions.cover(keys);
     }

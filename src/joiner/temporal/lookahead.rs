@@ -7,7 +7,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::versions::{Version, Versions};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Matcher, cover_keys};
+use crate::joiner::rule::{Rule, cover_keys};
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy)]
@@ -103,7 +103,7 @@ impl Lookahead {
     }
 }
 
-impl Matcher for Lookahead {
+impl Rule for Lookahead {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         cover_keys(&mut self.askers, keys);
         self.current.cover(keys);

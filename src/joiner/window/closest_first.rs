@@ -11,7 +11,7 @@ use std::collections::BinaryHeap;
 use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Matcher, cover_keys, tick_range};
+use crate::joiner::rule::{Bounds, Rule, cover_keys, tick_range};
 use crate::spec::Side;
 
 type Row = (Stamp, Side, KeyId);
@@ -86,7 +86,7 @@ impl ClosestFirst {
     }
 }
 
-impl Matcher for ClosestFirst {
+impl Rule for ClosestFirst {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         cover_keys(&mut self.timelines, keys);
         if self.alarms.len() > 8 * self.rows + 1024 {

@@ -8,7 +8,7 @@ use std::hint::select_unpredictable;
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Matcher, cover_keys, one_by_one, warm};
+use crate::joiner::rule::{Rule, cover_keys, one_by_one, warm};
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -96,7 +96,7 @@ fn event_in(slot: Slot) -> Event {
     Event { side: slot.side, key: slot.key, tick: slot.tick, row: slot.row }
 }
 
-impl Matcher for Nearest {
+impl Rule for Nearest {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         cover_keys(&mut self.stacks, keys);
         self.advance(self.now.into(), out);

@@ -6,7 +6,7 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Matcher, cover_keys, earliest_after, tick_range};
+use crate::joiner::rule::{Bounds, Rule, cover_keys, earliest_after, tick_range};
 use crate::spec::{Policy, Side, Status};
 
 /// One side's rows by time. A row that has matched stays listed until its turn or the next purge.
@@ -128,7 +128,7 @@ impl Waiting {
     }
 }
 
-impl Matcher for Waiting {
+impl Rule for Waiting {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         cover_keys(&mut self.timelines, keys);
         for (side, expiry) in self.expiry.iter_mut().enumerate() {

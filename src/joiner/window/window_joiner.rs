@@ -12,7 +12,7 @@ use super::nearest::Nearest;
 use super::waiting::Waiting;
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Matcher};
+use crate::joiner::rule::{Bounds, Rule};
 use crate::spec::{Policy, Side, Status};
 
 /// Two events that joined. It prints as `key tA a_val tB b_val`.
@@ -60,7 +60,7 @@ pub struct Dropped<K, A, B> {
     pub status: Status,
 }
 
-struct Held<K, A, B> {
+struct WaitingEvent<K, A, B> {
     key: K,
     key_id: KeyId,
     t: i64,
@@ -97,7 +97,7 @@ pub struct WindowJoiner<K, A, B> {
     now: Option<i64>,
     core: Core,
     outcomes: Outcomes,
-    events: Slab<Held<K, A, B>>,
+    events: Slab<WaitingEvent<K, A, B>>,
     keys: Slab<KeyUse<K>>,
     key_ids: HashTable<KeyId>,
     hasher: RandomState,
@@ -206,10 +206,10 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         }
         self.choose_core(behind == 0);
         let key_id = self.hold_key(&key);
-        let row = self.events.insert(Held { key, key_id, t, value }) as RowRef;
-        let (keys, (matcher, outcomes)) = (self.keys.capacity(), self.parts());
-        matcher.prepare(keys, 1, outcomes);
-        matcher.push(Event { side, key: key_id, tick: t, row }, outcomes);
+        let row = self.events.insert(WaitingEvent { key, key_id, t, value }) as RowRef;
+        let (keys, (rule, outcomes)) = (self.keys.capacity(), self.parts());
+        rule.prepare(keys, 1, outcomes);
+        rule.push(Event { side, key: key_id, tick: t, row }, outcomes);
         let pair = self.outcomes.pop()?;
         let [a, b] = Side::BOTH.map(|side| self.release(pair.known_row(side)));
         match (a.value, b.value) {
@@ -240,22 +240,22 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         }
     }
 
-    fn parts(&mut self) -> (&mut dyn Matcher, &mut Outcomes) {
+    fn parts(&mut self) -> (&mut dyn Rule, &mut Outcomes) {
         match &mut self.core {
-            Core::InOrder(matcher) => (matcher, &mut self.outcomes),
-            Core::AnyOrder(matcher) => (matcher.as_mut(), &mut self.outcomes),
+            Core::InOrder(rule) => (rule, &mut self.outcomes),
+            Core::AnyOrder(rule) => (rule.as_mut(), &mut self.outcomes),
         }
     }
 
     fn expire_until(&mut self, time: i128) {
-        let (matcher, outcomes) = self.parts();
-        matcher.advance(time, outcomes);
+        let (rule, outcomes) = self.parts();
+        rule.advance(time, outcomes);
         outcomes.reverse();
     }
 
     fn next_expired(&mut self) -> Option<Dropped<K, A, B>> {
         let (_, row, status) = self.outcomes.pop()?.single()?;
-        let Held { key, t, value, .. } = self.release(row);
+        let WaitingEvent { key, t, value, .. } = self.release(row);
         Some(Dropped { key, t, value, status })
     }
 
@@ -275,7 +275,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         id
     }
 
-    fn release(&mut self, row: RowRef) -> Held<K, A, B> {
+    fn release(&mut self, row: RowRef) -> WaitingEvent<K, A, B> {
         let event = self.events.remove(row as usize);
         let id = event.key_id;
         self.keys[id as usize].events -= 1;

@@ -7,20 +7,20 @@ use datafusion::common::Result;
 
 #[derive(Debug)]
 pub(super) enum Source<'a> {
-    Held(&'a [ArrayRef]),
+    InMemory(&'a [ArrayRef]),
     ReadBack(Vec<ArrayRef>),
     Nulls,
 }
 
 #[derive(Debug)]
-pub(crate) struct Picks<'a> {
+pub(crate) struct RowIndices<'a> {
     pub(super) types: &'a [DataType],
     pub(super) sources: Vec<Source<'a>>,
     /// A source and a row in it, for each row picked.
     pub(super) rows: Vec<(usize, usize)>,
 }
 
-impl Picks<'_> {
+impl RowIndices<'_> {
     pub fn column(&self, index: usize) -> Result<ArrayRef> {
         let data_type = &self.types[index];
         if matches!(self.sources.as_slice(), [] | [Source::Nulls]) || data_type.is_null() {
@@ -29,7 +29,7 @@ impl Picks<'_> {
         let has_nulls = self.sources.iter().any(|source| matches!(source, Source::Nulls));
         let null = has_nulls.then(|| new_null_array(data_type, 1));
         let arrays = self.sources.iter().filter_map(|source| match source {
-            Source::Held(columns) => Some(columns[index].as_ref()),
+            Source::InMemory(columns) => Some(columns[index].as_ref()),
             Source::ReadBack(columns) => Some(columns[index].as_ref()),
             Source::Nulls => null.as_deref(),
         });

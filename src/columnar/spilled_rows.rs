@@ -13,13 +13,13 @@ use datafusion::execution::DiskManager;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter};
 
 /// The file is deleted when the last stretch of rows in it is dropped.
-pub(super) struct Parked {
+pub(super) struct SpilledRows {
     file: Arc<dyn SpillFile>,
     /// Where each row starts, and where the last one ends.
     offsets: Vec<u64>,
 }
 
-impl Parked {
+impl SpilledRows {
     pub fn heap_bytes(&self) -> usize {
         size_of_val(self.offsets.as_slice())
     }
@@ -29,25 +29,25 @@ fn converter(types: &[DataType]) -> Result<RowConverter> {
     Ok(RowConverter::new(types.iter().cloned().map(SortField::new).collect())?)
 }
 
-pub(super) struct ParkingFile {
+pub(super) struct RowSpillFile {
     file: Arc<dyn SpillFile>,
     writer: Box<dyn SpillWriter>,
     converter: RowConverter,
     written: u64,
 }
 
-impl ParkingFile {
+impl RowSpillFile {
     pub fn create(disk: &Arc<DiskManager>, types: &[DataType]) -> Result<Self> {
         let file = disk.create_tmp_file("spilling a time join's waiting rows")?;
         Ok(Self { writer: file.open_writer()?, file, converter: converter(types)?, written: 0 })
     }
 
-    pub fn append(&mut self, columns: &[ArrayRef]) -> Result<Parked> {
+    pub fn append(&mut self, columns: &[ArrayRef]) -> Result<SpilledRows> {
         let rows = self.converter.convert_columns(columns)?.try_into_binary()?;
         let offsets = rows.offsets().iter().map(|offset| self.written + *offset as u64).collect();
         self.writer.write_all(rows.values())?;
         self.written += rows.values().len() as u64;
-        Ok(Parked { file: Arc::clone(&self.file), offsets })
+        Ok(SpilledRows { file: Arc::clone(&self.file), offsets })
     }
 
     /// Returns the bytes written.
@@ -58,29 +58,29 @@ impl ParkingFile {
 }
 
 /// Reads rows back, in the order given. Neighbours in the list that are neighbours on disk take one read.
-pub(super) fn read_back(rows: &[(&Parked, usize)], types: &[DataType]) -> Result<Vec<ArrayRef>> {
+pub(super) fn read_back(rows: &[(&SpilledRows, usize)], types: &[DataType]) -> Result<Vec<ArrayRef>> {
     let mut bytes = Vec::new();
     let mut open: Option<(&Arc<dyn SpillFile>, File)> = None;
     for run in rows.chunk_by(|a, b| std::ptr::eq(a.0, b.0) && a.1 + 1 == b.1) {
-        let (parked, first) = run[0];
+        let (spilled, first) = run[0];
         let file = match &mut open {
-            Some((current, file)) if Arc::ptr_eq(current, &parked.file) => file,
+            Some((current, file)) if Arc::ptr_eq(current, &spilled.file) => file,
             other => {
-                let path = parked.file.path().ok_or_else(|| {
+                let path = spilled.file.path().ok_or_else(|| {
                     resources_datafusion_err!("a time join can spill its waiting rows only to local files")
                 })?;
-                &mut other.insert((&parked.file, File::open(path)?)).1
+                &mut other.insert((&spilled.file, File::open(path)?)).1
             }
         };
-        let (start, filled) = (parked.offsets[first], bytes.len());
-        bytes.resize(filled + (parked.offsets[first + run.len()] - start) as usize, 0);
+        let (start, filled) = (spilled.offsets[first], bytes.len());
+        bytes.resize(filled + (spilled.offsets[first + run.len()] - start) as usize, 0);
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut bytes[filled..])?;
     }
     let converter = converter(types)?;
     let (parser, mut rest) = (converter.parser(), bytes.as_slice());
-    let parsed = rows.iter().map(|(parked, row)| {
-        let (encoded, tail) = rest.split_at((parked.offsets[row + 1] - parked.offsets[*row]) as usize);
+    let parsed = rows.iter().map(|(spilled, row)| {
+        let (encoded, tail) = rest.split_at((spilled.offsets[row + 1] - spilled.offsets[*row]) as usize);
         rest = tail;
         parser.parse(encoded)
     });

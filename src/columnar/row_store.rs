@@ -13,9 +13,9 @@ use datafusion::execution::DiskManager;
 use slab::Slab;
 
 use super::footprint::footprint;
-use super::parked::{Parked, ParkingFile, read_back};
-use super::picks::{Picks, Source};
+use super::row_indices::{RowIndices, Source};
 use super::row_sizes::RowSizes;
+use super::spilled_rows::{RowSpillFile, SpilledRows, read_back};
 use super::views::{Waste, compacted};
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::Side;
@@ -26,8 +26,8 @@ const TINY_BYTES: usize = 64 << 10;
 const UNUSED: usize = usize::MAX;
 
 enum Payload {
-    Held(Vec<ArrayRef>),
-    Parked(Parked),
+    InMemory(Vec<ArrayRef>),
+    Spilled(SpilledRows),
 }
 
 struct Segment {
@@ -50,7 +50,7 @@ impl Segment {
     fn new(columns: Vec<ArrayRef>, rows: usize, matched: Vec<bool>) -> Self {
         let sizes = RowSizes::of(&columns);
         let bytes = size_of::<Self>() + footprint(&columns) + sizes.heap_bytes() + matched.len();
-        let payload = Payload::Held(columns);
+        let payload = Payload::InMemory(columns);
         Self {
             payload,
             rows,
@@ -66,15 +66,15 @@ impl Segment {
 
     fn is_sparse(&self) -> bool {
         match self.payload {
-            Payload::Held(_) => {
+            Payload::InMemory(_) => {
                 2 * self.live < self.rows || (self.rows < TINY_ROWS && self.live_bytes < TINY_BYTES)
             }
-            Payload::Parked(_) => 16 * self.live < self.rows,
+            Payload::Spilled(_) => 16 * self.live < self.rows,
         }
     }
 
     fn compact(&mut self) -> Result<()> {
-        if let (Payload::Held(columns), false) =
+        if let (Payload::InMemory(columns), false) =
             (&mut self.payload, std::mem::replace(&mut self.is_compact, true))
         {
             *columns =
@@ -96,7 +96,7 @@ fn split(row: RowRef) -> (usize, usize) {
     ((row >> 32) as usize, row as u32 as usize)
 }
 
-pub(crate) struct Retained {
+pub(crate) struct RowStore {
     types: Vec<DataType>,
     remembers_matches: bool,
     segments: Slab<Segment>,
@@ -108,7 +108,7 @@ pub(crate) struct Retained {
     moving: Vec<Move>,
 }
 
-impl Retained {
+impl RowStore {
     pub fn new(types: Vec<DataType>, remembers_matches: bool, batch_bytes: usize) -> Self {
         Self {
             types,
@@ -186,7 +186,7 @@ impl Retained {
     ) -> Option<ArrayRef> {
         let mut values: Vec<&[T::Native]> = vec![&[]; self.segments.capacity()];
         for (index, segment) in &self.segments {
-            let Payload::Held(columns) = &segment.payload else { return None };
+            let Payload::InMemory(columns) = &segment.payload else { return None };
             values[index] =
                 Some(columns[column].as_primitive::<T>()).filter(|array| array.null_count() == 0)?.values();
         }
@@ -203,10 +203,10 @@ impl Retained {
     }
 
     /// Locates rows for a gather. `None` gives a row of NULLs.
-    pub fn pick(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> Result<Picks<'_>> {
-        let mut picks = Picks { types: &self.types, sources: Vec::new(), rows: Vec::new() };
+    pub fn locate(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> Result<RowIndices<'_>> {
+        let mut indices = RowIndices { types: &self.types, sources: Vec::new(), rows: Vec::new() };
         if self.types.is_empty() {
-            return Ok(picks);
+            return Ok(indices);
         }
         let mut source_of = vec![UNUSED; self.segments.capacity() + 1];
         let mut on_disk = Vec::new();
@@ -214,28 +214,28 @@ impl Retained {
             let (segment, row) = row.map_or((self.segments.capacity(), 0), split);
             if source_of[segment] == UNUSED {
                 let source = match self.segments.get(segment).map(|segment| &segment.payload) {
-                    Some(Payload::Held(columns)) => Source::Held(columns),
-                    Some(Payload::Parked(parked)) => {
-                        on_disk.push((parked, segment, row, at));
+                    Some(Payload::InMemory(columns)) => Source::InMemory(columns),
+                    Some(Payload::Spilled(spilled)) => {
+                        on_disk.push((spilled, segment, row, at));
                         return (0, 0);
                     }
                     None => Source::Nulls,
                 };
-                source_of[segment] = picks.sources.len();
-                picks.sources.push(source);
+                source_of[segment] = indices.sources.len();
+                indices.sources.push(source);
             }
             (source_of[segment], row)
         };
-        picks.rows = rows.enumerate().map(locate).collect();
+        indices.rows = rows.enumerate().map(locate).collect();
         if !on_disk.is_empty() {
             on_disk.sort_unstable_by_key(|(_, segment, row, _)| (*segment, *row));
             for (read, (.., at)) in on_disk.iter().enumerate() {
-                picks.rows[*at] = (picks.sources.len(), read);
+                indices.rows[*at] = (indices.sources.len(), read);
             }
-            let wanted: Vec<_> = on_disk.iter().map(|(parked, _, row, _)| (*parked, *row)).collect();
-            picks.sources.push(Source::ReadBack(read_back(&wanted, &self.types)?));
+            let wanted: Vec<_> = on_disk.iter().map(|(spilled, _, row, _)| (*spilled, *row)).collect();
+            indices.sources.push(Source::ReadBack(read_back(&wanted, &self.types)?));
         }
-        Ok(picks)
+        Ok(indices)
     }
 
     /// The first step of a sweep, for each row that the rule holds.
@@ -250,7 +250,7 @@ impl Retained {
     pub fn choose_leaving(&mut self) {
         let mut read_back = 0;
         for (_, segment) in &mut self.segments {
-            let is_on_disk = matches!(segment.payload, Payload::Parked(_)) && segment.live > 0;
+            let is_on_disk = matches!(segment.payload, Payload::Spilled(_)) && segment.live > 0;
             segment.leaves = segment.is_sparse() && !(is_on_disk && read_back >= self.batch_bytes);
             read_back += if segment.leaves && is_on_disk { segment.live_bytes } else { 0 };
         }
@@ -280,7 +280,7 @@ impl Retained {
     pub fn finish_sweep(&mut self) -> Result<usize> {
         let mut moved = 0;
         for Move { target, rows, .. } in std::mem::take(&mut self.moving) {
-            let columns = self.pick(rows.iter().copied().map(Some))?.columns()?;
+            let columns = self.locate(rows.iter().copied().map(Some))?.columns()?;
             let remembered = rows.iter().filter(|_| self.remembers_matches);
             let matched = remembered.map(|row| self.is_marked(*row)).collect();
             self.segments[target] = Segment::new(columns, rows.len(), matched);
@@ -300,26 +300,26 @@ impl Retained {
     }
 
     /// Moves the payloads to disk, and returns the rows and bytes written.
-    pub fn park(&mut self, disk: &Arc<DiskManager>) -> Result<(usize, usize)> {
+    pub fn spill(&mut self, disk: &Arc<DiskManager>) -> Result<(usize, usize)> {
         let (mut file, mut rows) = (None, 0);
         for (_, segment) in &mut self.segments {
             // A row on disk still costs its offset, so narrow rows gain nothing.
-            if let Payload::Held(columns) = &segment.payload
+            if let Payload::InMemory(columns) = &segment.payload
                 && !columns.is_empty()
                 && segment.bytes > 12 * segment.rows
             {
                 let file = match &mut file {
                     Some(file) => file,
-                    none => none.insert(ParkingFile::create(disk, &self.types)?),
+                    none => none.insert(RowSpillFile::create(disk, &self.types)?),
                 };
-                let parked = file.append(columns)?;
+                let spilled = file.append(columns)?;
                 self.bytes -= segment.bytes;
-                segment.bytes = parked.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
+                segment.bytes = spilled.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
                 self.bytes += segment.bytes;
-                segment.payload = Payload::Parked(parked);
+                segment.payload = Payload::Spilled(spilled);
                 rows += segment.rows;
             }
         }
-        Ok((rows, file.map(ParkingFile::finish).transpose()?.unwrap_or(0)))
+        Ok((rows, file.map(RowSpillFile::finish).transpose()?.unwrap_or(0)))
     }
 }
