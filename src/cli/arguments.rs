@@ -114,7 +114,7 @@ fn sql() -> Command {
     let example = "Example:\n  timejoin sql --table a=data/flights/jfk.csv --table b=data/flights/lga.csv \
                    \"SELECT count(*) FROM window_join(a, b, key => 'dest', time => 'scheduled', within => '15m')\"";
     let command = Command::new("sql")
-        .about("Run SQL, with the four joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
+        .about("Job SQL, with the four joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
         .after_help(example)
         .arg(
             Arg::new("QUERY")
@@ -184,11 +184,11 @@ fn servers() -> [Command; 2] {
             )
             .arg(threads())
     };
-    let executor = server("executor", "Run an executor of a cluster (feature cluster)", "50051")
+    let executor = server("executor", "Job an executor of a cluster (feature cluster)", "50051")
         .arg(Flag("scheduler", One("df://HOST:PORT"), "The cluster's scheduler").arg().required(true))
         .arg(Flag("work-dir", One("FOLDER"), "Where shuffled and spilled rows are kept").arg())
         .arg(memory_limit());
-    [server("scheduler", "Run the scheduler of a cluster (feature cluster)", "50050"), executor]
+    [server("scheduler", "Job the scheduler of a cluster (feature cluster)", "50050"), executor]
 }
 
 fn writing(command: Command) -> Command {
@@ -220,7 +220,7 @@ fn running(command: Command) -> Command {
                 .arg()
                 .value_parser(value_parser!(u32).range(1..=1 << 24)),
         )
-        .arg(Flag("cluster", One("df://HOST:PORT"), "Run on this scheduler's cluster").arg())
+        .arg(Flag("cluster", One("df://HOST:PORT"), "Job on this scheduler's cluster").arg())
 }
 
 fn threads() -> Arg {

@@ -10,7 +10,7 @@ use futures::TryStreamExt;
 use super::flags::{FlagsFor, Input, text};
 use super::guesses;
 use super::read_flags::read_options;
-use super::run::Run;
+use super::run::Job;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale};
 use crate::exec::find_column;
 use crate::io::write::printable;
@@ -26,7 +26,7 @@ struct Order {
     furthest_behind: u64,
 }
 
-pub(super) async fn run(run: &Run<'_>) -> Result<()> {
+pub(super) async fn run(run: &Job<'_>) -> Result<()> {
     let location = text(run.matches, "FILE").unwrap_or_default();
     let opened = run
         .open_in_silence(location, &read_options(FlagsFor { matches: run.matches, input: Input::Only })?)

@@ -16,8 +16,8 @@ use super::arguments::{JOIN, JOIN_SIDED};
 use super::flags::{Flag, FlagsFor, Input, Takes, is_set, sided, text, texts};
 use super::note;
 use super::read_flags::read_options;
-use super::run::Run;
-use crate::exec::{Definition, Diagnosis, HIDDEN, find_column};
+use super::run::Job;
+use crate::exec::{Diagnosis, HIDDEN, JoinDefinition, find_column};
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
@@ -34,7 +34,7 @@ struct Shaping {
     date_and_time: Option<DateAndTime>,
 }
 
-pub(super) async fn run(kind: JoinKind, run: &Run<'_>) -> Result<()> {
+pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
     let mut options = join_options(run.matches);
     let [a, b] = Side::BOTH.map(|side| shaping(run.matches, side, &run.ctx.state(), &mut options));
     let shapings = [a?, b?];
@@ -78,7 +78,7 @@ async fn likely_cause(
 ) -> Result<Option<String>> {
     let (inputs, options) = with_readings(inputs, kind, options)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-    let definition = Definition::without_columns(kind, options, schemas, [None, None])?;
+    let definition = JoinDefinition::without_columns(kind, options, schemas, [None, None])?;
     let typed = definition.typed(schemas)?;
     let mut diagnosis = Diagnosis::new(definition, typed);
     for (side, input) in Side::BOTH.into_iter().zip(inputs) {
@@ -166,7 +166,7 @@ fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
 }
 
 fn reading(
-    run: &Run,
+    run: &Job,
     side: Side,
     options: &JoinOptions,
     spec: &JoinSpec,
@@ -191,7 +191,7 @@ fn reading(
 
 /// Both at once, as one program may be writing both pipes.
 async fn open_both(
-    run: &Run<'_>,
+    run: &Job<'_>,
     locations: [&str; 2],
     reads: &[ReadOptions; 2],
 ) -> Result<[OpenedTable; 2]> {
@@ -210,7 +210,7 @@ async fn open_both(
     Ok([a, b])
 }
 
-fn table_name(run: &Run, location: &str) -> TableReference {
+fn table_name(run: &Job, location: &str) -> TableReference {
     TableReference::bare(match location {
         // A scheduler would take `a.parquet` for the table `parquet` of the schema `a`.
         bare if bare != "-" && !bare.contains('/') && text(run.matches, "cluster").is_some() => {

@@ -29,7 +29,7 @@ use datafusion::common::{DataFusionError, Result};
 use crate::io::write::{is_closed_pipe, printable};
 use crate::spec::JoinKind;
 use interrupt::Interrupt;
-use run::Run;
+use run::Job;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -83,7 +83,7 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
         if ["scheduler", "executor"].contains(&name) {
             return serve(name, matches).await;
         }
-        let run = Run::new(matches).await?;
+        let run = Job::new(matches).await?;
         let result = match JoinKind::EVERY.iter().find(|kind| kind.to_string() == name) {
             Some(kind) => join::run(*kind, &run).await,
             None if name == "sql" => query::run(&run).await,

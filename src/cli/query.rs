@@ -9,7 +9,7 @@ use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, Log
 use datafusion::prelude::DataFrame;
 
 use super::flags::text;
-use super::run::Run;
+use super::run::Job;
 use super::uses::Uses;
 use super::{copy, tables};
 use crate::exec::TimeJoinExec;
@@ -17,7 +17,7 @@ use crate::sql::SqlText;
 
 const STATEMENT: &str = "statement ";
 
-pub(super) async fn run(run: &Run<'_>) -> Result<()> {
+pub(super) async fn run(run: &Job<'_>) -> Result<()> {
     let statements = SqlText::split(&run.ctx.state(), &script(run)?)?;
     if statements.is_empty() {
         return plan_err!("there is no SQL statement to run");
@@ -54,7 +54,7 @@ pub(super) fn statement_of(error: &DataFusionError) -> Option<&str> {
     }
 }
 
-async fn run_statement(run: &Run<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
+async fn run_statement(run: &Job<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
     let plan = statement.plan(run.ctx.state()).await?;
     let has_rows = !matches!(
         plan,
@@ -84,7 +84,7 @@ async fn run_statement(run: &Run<'_>, statement: SqlText, output: Option<&str>) 
 }
 
 /// DataFusion would run the table's query by itself, and its joins would go unreported.
-async fn with_rows_collected(run: &Run<'_>, mut table: CreateMemoryTable) -> Result<LogicalPlan> {
+async fn with_rows_collected(run: &Job<'_>, mut table: CreateMemoryTable) -> Result<LogicalPlan> {
     let stays_as_it_is = table.if_not_exists && run.ctx.table_exist(table.name.clone())?;
     let query = DataFrame::new(run.ctx.state(), table.input.as_ref().clone());
     let plan = query.clone().create_physical_plan().await?;
@@ -99,7 +99,7 @@ async fn with_rows_collected(run: &Run<'_>, mut table: CreateMemoryTable) -> Res
     Ok(LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)))
 }
 
-fn script(run: &Run) -> Result<String> {
+fn script(run: &Job) -> Result<String> {
     let Some(path) = text(run.matches, "file") else {
         return Ok(text(run.matches, "QUERY").unwrap_or_default().to_owned());
     };

@@ -24,7 +24,7 @@ use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-pub(super) struct Run<'a> {
+pub(super) struct Job<'a> {
     pub matches: &'a ArgMatches,
     pub ctx: SessionContext,
     pub format: Format,
@@ -35,7 +35,7 @@ pub(super) struct Run<'a> {
     inputs: Inputs,
 }
 
-impl<'a> Run<'a> {
+impl<'a> Job<'a> {
     pub async fn new(matches: &'a ArgMatches) -> Result<Self> {
         let output = text(matches, "output").filter(|path| *path != "-");
         let format = match (text(matches, "format").and_then(Format::named), output) {

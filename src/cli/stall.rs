@@ -39,7 +39,7 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
             "warning: the join's clock has been stuck for {}s behind {}, which {position}; {held_back} rows are \
              waiting for it{advice}",
             since.elapsed().as_secs(),
-            join.parts.definition.inputs[side as usize].label
+            join.config.definition.inputs[side as usize].label
         )
     })
 }

@@ -22,7 +22,7 @@ pub(super) struct JoinSummary {
 
 impl JoinSummary {
     pub fn of(join: &TimeJoinExec) -> Self {
-        let (definition, typed, counts) = (&join.parts.definition, &join.typed, join.counts());
+        let (definition, typed, counts) = (&join.config.definition, &join.typed, join.counts());
         let bar = |(from, pairs)| (typed.scale.show_length(from), pairs);
         Self {
             labels: definition.inputs.each_ref().map(|input| input.label.clone()),

@@ -4,12 +4,12 @@ use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 
 use super::flags::{Flag, FlagsFor, Input, Takes, texts};
 use super::read_flags::{KAFKA, READING, read_options};
-use super::run::Run;
+use super::run::Job;
 use super::uses::Uses;
 use crate::io::{ReadOptions, is_stream};
 use crate::plan::EventTime;
 
-fn assignments<'a>(run: &Run<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
+fn assignments<'a>(run: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
     let split =
         |given: &'a str| given.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
     texts(run.matches, flag)
@@ -18,7 +18,7 @@ fn assignments<'a>(run: &Run<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str
         .collect()
 }
 
-pub(super) async fn register(run: &Run<'_>, uses: &Uses) -> Result<()> {
+pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
     let tables = assignments(run, "table", "NAME=PATH")?;
     let (times, latenesses) =
         (assignments(run, "event-time", "TABLE=COLUMN")?, assignments(run, "lateness", "TABLE=LENGTH")?);
@@ -78,7 +78,7 @@ pub(super) async fn register(run: &Run<'_>, uses: &Uses) -> Result<()> {
 }
 
 /// What follows the `=` of a flag that takes no value can only be a table.
-fn check_switches(run: &Run, tables: &[&str]) -> Result<()> {
+fn check_switches(run: &Job, tables: &[&str]) -> Result<()> {
     for Flag(flag, ..) in READING.iter().chain(KAFKA).filter(|flag| flag.1 == Takes::Nothing) {
         if let Some(name) =
             texts(run.matches, flag).iter().find(|name| !name.is_empty() && !tables.contains(name))

@@ -14,7 +14,9 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::exec::{Condition, Definition, Mode, NumberRowsExec, Parts, Start, TimeJoinExec};
+use crate::exec::{
+    Condition, JoinDefinition, NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec,
+};
 use crate::spec::Side;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -28,7 +30,7 @@ struct SentCondition {
 
 #[derive(Serialize, Deserialize)]
 enum Sent {
-    Join { definition: Box<Definition>, mode: Mode, condition: Option<SentCondition> },
+    Join { definition: Box<JoinDefinition>, mode: PartitionMode, condition: Option<SentCondition> },
     NumberRows(Vec<Start>),
 }
 
@@ -49,9 +51,9 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         let Some(join) = node.downcast_ref::<TimeJoinExec>() else {
             return self.0.try_encode(node, bytes, converter);
         };
-        let Parts { definition, condition, mode, late_handler, .. } = join.parts.clone();
+        let OperatorConfig { definition, condition, mode, late_handler, .. } = join.config.clone();
         // A task would be handed only the first partition of such an input.
-        if mode == Mode::Single
+        if mode == PartitionMode::Single
             && node.children().iter().any(|input| input.output_partitioning().partition_count() > 1)
         {
             return plan_err!(
@@ -96,14 +98,14 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     )?;
                     Ok(Condition { expr, columns })
                 });
-                let parts = Parts {
+                let config = OperatorConfig {
                     definition: *definition,
                     condition: condition.transpose()?,
                     mode,
                     late_handler: None,
                     one_source: false,
                 };
-                Ok(Arc::new(TimeJoinExec::from_parts([Arc::clone(a), Arc::clone(b)], parts)?))
+                Ok(Arc::new(TimeJoinExec::from_config([Arc::clone(a), Arc::clone(b)], config)?))
             }
             _ => internal_err!("a time join's operator came with {} inputs", inputs.len()),
         }

@@ -19,7 +19,7 @@ pub(super) fn advice_for_chain(
 ) -> Result<Option<String>> {
     let below = FilteredSource::of(input, time)?;
     let Some(join) = below.source.downcast_ref::<TimeJoinExec>() else { return Ok(None) };
-    let definition = &join.parts.definition;
+    let definition = &join.config.definition;
     let shown = below
         .time
         .downcast_ref::<Column>()

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
-use super::definition::Input;
+use super::definition::InputColumns;
 use crate::spec::{JoinSpec, Rule, Side};
 
 /// Columns whose names start with this carry what is compared, and are never output.
@@ -75,7 +75,7 @@ pub(crate) struct OutputColumn {
 /// The keys, A's time and other columns, B's time and other columns, and then what options add.
 pub(super) fn standard_columns(
     spec: &JoinSpec,
-    inputs: &[Input; 2],
+    inputs: &[InputColumns; 2],
     names: [&[&str]; 2],
 ) -> Result<Vec<OutputColumn>> {
     let column = |name: &str, origin| OutputColumn { name: name.to_owned(), origin };

@@ -14,23 +14,23 @@ use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, Wir
 
 /// A column with a part in the join, and what the user calls it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
-pub(crate) struct Role {
+pub(crate) struct NamedColumn {
     pub column: usize,
     pub name: String,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
-pub(crate) struct Input {
+pub(crate) struct InputColumns {
     /// How messages name it, such as `A (clicks.csv)`.
     pub label: String,
-    pub keys: Vec<Role>,
-    pub time: Role,
-    pub arrival: Option<Role>,
-    pub valid_to: Option<Role>,
-    pub deleted: Option<Role>,
+    pub keys: Vec<NamedColumn>,
+    pub time: NamedColumn,
+    pub arrival: Option<NamedColumn>,
+    pub valid_to: Option<NamedColumn>,
+    pub deleted: Option<NamedColumn>,
 }
 
-impl Input {
+impl InputColumns {
     pub fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
         let role = |option: &str, wanted: &String| {
             let column = find_column(names, wanted, option, &label)?;
@@ -38,7 +38,7 @@ impl Input {
                 None if is_hidden(names[column]) => format!("{option} expression"),
                 shown => shown.unwrap_or(names[column]).to_owned(),
             };
-            Ok(Role { column, name })
+            Ok(NamedColumn { column, name })
         };
         let own = &spec.sides[side as usize];
         let time = own.time.as_ref().ok_or_else(|| {
@@ -63,12 +63,12 @@ impl Input {
         })
     }
 
-    pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut Role> {
+    pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut NamedColumn> {
         let optional = [&mut self.arrival, &mut self.valid_to, &mut self.deleted];
         self.keys.iter_mut().chain([&mut self.time]).chain(optional.into_iter().flatten())
     }
 
-    pub fn describe(&self, role: &Role) -> String {
+    pub fn describe(&self, role: &NamedColumn) -> String {
         format!("column '{}' of {}", role.name, self.label)
     }
 }
@@ -88,12 +88,12 @@ impl Condition {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
-pub(crate) struct Definition {
+pub(crate) struct JoinDefinition {
     #[serde(with = "WireKind")]
     pub kind: JoinKind,
     #[serde(with = "WireOptions")]
     pub options: JoinOptions,
-    pub inputs: [Input; 2],
+    pub inputs: [InputColumns; 2],
     /// For each key, whether NULL is one of its values.
     pub nulls_equal: Vec<bool>,
     pub columns: Vec<OutputColumn>,
@@ -101,7 +101,7 @@ pub(crate) struct Definition {
 
 /// What follows from a definition and its inputs' types.
 #[derive(Debug, Clone)]
-pub(crate) struct Typed {
+pub(crate) struct TypedJoin {
     pub spec: JoinSpec,
     pub rule: TickRule,
     /// One for each key, and then any that only refine those.
@@ -112,7 +112,7 @@ pub(crate) struct Typed {
     pub schema: SchemaRef,
 }
 
-impl Definition {
+impl JoinDefinition {
     /// Finds the columns that the options name. `tables` name the inputs in messages.
     pub fn new(
         kind: JoinKind,
@@ -155,7 +155,7 @@ impl Definition {
         let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
         let [a, b] = Side::BOTH.map(|side| {
             let label = tables[side as usize].map_or(side.to_string(), |table| format!("{side} ({table})"));
-            Input::resolve(side, label, &spec, names[side as usize])
+            InputColumns::resolve(side, label, &spec, names[side as usize])
         });
         let inputs = [a?, b?];
         let (a, b) = (inputs[0].keys.len(), inputs[1].keys.len());
@@ -169,9 +169,9 @@ impl Definition {
         self.options.validate(self.kind).map_err(DataFusionError::Plan)
     }
 
-    pub fn typed(&self, schemas: [&Schema; 2]) -> Result<Typed> {
+    pub fn typed(&self, schemas: [&Schema; 2]) -> Result<TypedJoin> {
         let spec = self.spec()?;
-        let time_column = |side: usize, role: &Role, unit| {
+        let time_column = |side: usize, role: &NamedColumn, unit| {
             TimeColumn::new(self.inputs[side].describe(role), schemas[side].field(role.column), unit)
         };
         let [a, b] = &self.inputs;
@@ -205,7 +205,15 @@ impl Definition {
         let key_parts = self.key_parts(schemas)?;
         let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_parts, &scale, schemas));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        Ok(Typed { rule: scale.rule(spec.rule)?, spec, key_parts, scale, arrival_scale, valid_to, schema })
+        Ok(TypedJoin {
+            rule: scale.rule(spec.rule)?,
+            spec,
+            key_parts,
+            scale,
+            arrival_scale,
+            valid_to,
+            schema,
+        })
     }
 
     /// pandas stores a period as a count of its own frequency, so a month would pass for a quarter.
@@ -233,7 +241,7 @@ impl Definition {
 
     fn key_parts(&self, schemas: [&Schema; 2]) -> Result<Vec<KeyPart>> {
         let [a, b] = &self.inputs;
-        let part = |(key, (key_a, key_b)): (usize, (&Role, &Role))| {
+        let part = |(key, (key_a, key_b)): (usize, (&NamedColumn, &NamedColumn))| {
             let (type_a, type_b) =
                 (schemas[0].field(key_a.column).data_type(), schemas[1].field(key_b.column).data_type());
             KeyPart::new(key, [type_a, type_b], self.nulls_equal[key]).ok_or_else(|| {

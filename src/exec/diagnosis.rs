@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
 
-use super::definition::{Definition, Typed};
+use super::definition::{JoinDefinition, TypedJoin};
 use crate::columnar::TimeScale;
 use crate::spec::Side;
 
@@ -26,13 +26,13 @@ struct Seen {
 
 /// Looks at both inputs again.
 pub(crate) struct Diagnosis {
-    definition: Definition,
-    typed: Typed,
+    definition: JoinDefinition,
+    typed: TypedJoin,
     seen: [Seen; 2],
 }
 
 impl Diagnosis {
-    pub fn new(definition: Definition, typed: Typed) -> Self {
+    pub fn new(definition: JoinDefinition, typed: TypedJoin) -> Self {
         Self { definition, typed, seen: Default::default() }
     }
 
@@ -90,8 +90,8 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
 fn look(
     batch: &RecordBatch,
     side: Side,
-    definition: &Definition,
-    typed: &Typed,
+    definition: &JoinDefinition,
+    typed: &TypedJoin,
     seen: &mut Seen,
 ) -> Result<()> {
     let input = &definition.inputs[side as usize];

@@ -8,7 +8,7 @@ use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
 
 use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
-use super::layout::Part;
+use super::layout::ColumnRole;
 use super::stream::Run;
 use super::thresholds::Thresholds;
 use crate::columnar::{KeyIds, RowStore, int_values, naming_spill_folder};
@@ -34,7 +34,7 @@ impl Engine {
         let driver = rule.driver(Settings {
             in_time_order: spec.sequence == Sequence::Time,
             max_buffer: spec.max_buffer,
-            existence_only: spec.how.returns_only_a() && run.parts.condition.is_none(),
+            existence_only: spec.how.returns_only_a() && run.config.condition.is_none(),
         });
         let retained = Side::BOTH.map(|side| {
             RowStore::new(
@@ -44,7 +44,7 @@ impl Engine {
             )
         });
         let reservation = run.reservation("state");
-        let keys = if run.parts.definition.nulls_equal.contains(&true) {
+        let keys = if run.config.definition.nulls_equal.contains(&true) {
             KeyIds::numbering_null()
         } else {
             KeyIds::default()
@@ -71,9 +71,9 @@ impl Engine {
     ) -> Result<Events<'a>> {
         let Some(rows) = rows else { return Ok(Events::default()) };
         let (layout, typed) = (&self.run.layouts[side as usize], &self.run.typed);
-        let key = |index| Arc::clone(rows.column(layout.place(Part::Key(index))));
+        let key = |index| Arc::clone(rows.column(layout.place(ColumnRole::Key(index))));
         self.keys.assign(&(0..typed.key_parts.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
-        let fates = rows.column(layout.place(Part::Fate)).as_primitive::<UInt8Type>().values();
+        let fates = rows.column(layout.place(ColumnRole::Fate)).as_primitive::<UInt8Type>().values();
         let sets_aside = fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH;
         if sets_aside {
             for (id, fate) in ids.iter_mut().zip(fates).filter(|(_, fate)| **fate != CAN_MATCH) {
@@ -88,7 +88,7 @@ impl Engine {
         let order = int_values(rows, layout.sort.order);
         let (ticks, order) = match typed.spec.sequence {
             Sequence::Time => (order, None),
-            _ => (int_values(rows, layout.place(Part::Tick)), Some(order)),
+            _ => (int_values(rows, layout.place(ColumnRole::Tick)), Some(order)),
         };
         Ok(Events { keys: ids, ticks, order, first_row, sets_aside, done: 0 })
     }

@@ -39,14 +39,14 @@ impl Piece {
 }
 
 #[derive(Debug)]
-pub(super) struct Held {
+pub(super) struct ReorderBuffer {
     sort: SortColumns,
     lane: usize,
     /// In the order they came.
     pieces: Vec<Piece>,
 }
 
-impl Held {
+impl ReorderBuffer {
     pub fn new(sort: SortColumns, lane: usize) -> Self {
         Self { sort, lane, pieces: Vec::new() }
     }

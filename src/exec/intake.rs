@@ -10,10 +10,10 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::definition::{Input, Role};
+use super::definition::{InputColumns, NamedColumn};
 use super::dropped_rows::{Filtered, FilteredSource};
-use super::layout::{Layout, Part};
-use super::reading::{Method, Reading};
+use super::layout::{ColumnRole, Layout};
+use super::reading::{InputMode, OrderMethod};
 use super::stream::Run;
 use crate::columnar::{TimeScale, Waste, compacted};
 use crate::spec::Side;
@@ -23,10 +23,10 @@ pub(super) const FATE_NO_TIME: u8 = 1;
 pub(super) const FATE_NO_KEY: u8 = 2;
 pub(super) const FATE_LATE: u8 = 3;
 
-pub(super) struct Intake {
+pub(super) struct Preparer {
     run: Arc<Run>,
     side: Side,
-    method: Method,
+    method: OrderMethod,
     /// The greatest time, or arrival, so far.
     newest: i64,
     rows: usize,
@@ -34,16 +34,16 @@ pub(super) struct Intake {
     filters: Option<FilteredSource>,
 }
 
-impl Intake {
+impl Preparer {
     /// Also returns the plan whose batches it takes.
     pub fn new(
         run: Arc<Run>,
         side: Side,
-        reading: Reading,
+        reading: InputMode,
         input: Arc<dyn ExecutionPlan>,
     ) -> Result<(Self, Arc<dyn ExecutionPlan>)> {
         let mut intake = Self { run, side, method: reading.method, newest: i64::MIN, rows: 0, filters: None };
-        if intake.run.parts.one_source && reading.live && reading.method != Method::AsItComes {
+        if intake.run.config.one_source && reading.live && reading.method != OrderMethod::AsItComes {
             intake.filters = Some(FilteredSource::of(&input, intake.ordered_by().0.column)?)
                 .filter(FilteredSource::drops_rows);
         }
@@ -52,7 +52,7 @@ impl Intake {
     }
 
     /// The arrival column if there is one, else the time.
-    fn ordered_by(&self) -> (&Role, &TimeScale) {
+    fn ordered_by(&self) -> (&NamedColumn, &TimeScale) {
         let (input, typed) = (self.run.input(self.side), &self.run.typed);
         input.arrival.as_ref().zip(typed.arrival_scale.as_ref()).unwrap_or((&input.time, &typed.scale))
     }
@@ -60,9 +60,11 @@ impl Intake {
     /// No row still to come has an order below this.
     pub fn floor(&self) -> i64 {
         match self.method {
-            Method::Sort => i64::MIN,
-            Method::Reorder(lateness) => (i128::from(self.newest) - lateness).max(i64::MIN.into()) as i64,
-            Method::Check | Method::AsItComes => self.newest,
+            OrderMethod::Sort => i64::MIN,
+            OrderMethod::Reorder(lateness) => {
+                (i128::from(self.newest) - lateness).max(i64::MIN.into()) as i64
+            }
+            OrderMethod::Check | OrderMethod::AsItComes => self.newest,
         }
     }
 
@@ -83,7 +85,8 @@ impl Intake {
     /// `earlier` has the greatest tick before each row, if dropped rows count.
     fn lay_out(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
         let run = Arc::clone(&self.run);
-        let (input, layout): (&Input, &Layout) = (run.input(self.side), &run.layouts[self.side as usize]);
+        let (input, layout): (&InputColumns, &Layout) =
+            (run.input(self.side), &run.layouts[self.side as usize]);
         let scale = &run.typed.scale;
         let ticks = scale.ticks(scale.column(self.side), batch.column(input.time.column))?;
         let keys =
@@ -103,14 +106,14 @@ impl Intake {
         run.metrics.rows[self.side as usize].add(batch.num_rows());
 
         let fates: ArrayRef = Arc::new(UInt8Array::from(fates));
-        let column = |part: &Part| -> Result<ArrayRef> {
+        let column = |part: &ColumnRole| -> Result<ArrayRef> {
             Ok(match part {
-                Part::Column(index) => Arc::clone(batch.column(*index)),
-                Part::Key(index) => Arc::clone(&keys[*index]),
-                Part::Tick => Arc::new(ticks.clone()),
-                Part::End => Arc::new(self.version_ends(batch)?),
-                Part::Order => Arc::new(order.clone()),
-                Part::Fate => Arc::clone(&fates),
+                ColumnRole::Column(index) => Arc::clone(batch.column(*index)),
+                ColumnRole::Key(index) => Arc::clone(&keys[*index]),
+                ColumnRole::Tick => Arc::new(ticks.clone()),
+                ColumnRole::End => Arc::new(self.version_ends(batch)?),
+                ColumnRole::Order => Arc::new(order.clone()),
+                ColumnRole::Fate => Arc::clone(&fates),
             })
         };
         let travelling = |(place, part)| compacted(&layout.unpacked(place, column(part)?)?, Waste::Much);
@@ -137,7 +140,7 @@ impl Intake {
         let values = times.values();
         if times.null_count() == 0 && earlier.is_empty() {
             let goes_on = || values.first().is_none_or(|first| *first >= self.floor()) && values.is_sorted();
-            if self.method == Method::Sort || goes_on() {
+            if self.method == OrderMethod::Sort || goes_on() {
                 self.newest = values.last().map_or(self.newest, |last| self.newest.max(*last));
                 return Ok(Int64Array::new(values.clone(), None));
             }
@@ -147,10 +150,10 @@ impl Intake {
             self.newest = self.newest.max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
             let floor = self.floor();
             order.push(match (time, self.method) {
-                (None, Method::Sort) => i64::MAX,
-                (None, _) | (_, Method::AsItComes) => floor,
+                (None, OrderMethod::Sort) => i64::MAX,
+                (None, _) | (_, OrderMethod::AsItComes) => floor,
                 (Some(time), _) if time >= floor => time,
-                (Some(time), Method::Check) => return self.out_of_order(row, time),
+                (Some(time), OrderMethod::Check) => return self.out_of_order(row, time),
                 (Some(_), _) => {
                     fates[row] = if fates[row] == CAN_MATCH { FATE_LATE } else { fates[row] };
                     floor

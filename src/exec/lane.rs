@@ -10,8 +10,8 @@ use datafusion::physical_plan::{ExecutionPlan, SpillManager};
 use futures::{FutureExt, StreamExt, ready};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::intake::Intake;
-use super::reading::{Method, Reading};
+use super::intake::Preparer;
+use super::reading::{InputMode, OrderMethod};
 use super::sorter::Sorter;
 use super::stream::Run;
 use crate::columnar::{footprint, int_values, naming_spill_folder, slices};
@@ -22,7 +22,7 @@ const READ_AHEAD_BYTES: usize = 4 << 20;
 /// A larger batch is taken in parts, so that the state is tidied often enough.
 const MOST_ROWS: usize = 1 << 16;
 
-pub(super) struct Piece {
+pub(super) struct PreparedBatch {
     /// In order. Without rows, the piece only moves the watermark.
     pub rows: RecordBatch,
     /// No later piece has a row with an order below this.
@@ -32,17 +32,17 @@ pub(super) struct Piece {
     _room: Option<OwnedSemaphorePermit>,
 }
 
-pub(super) struct Lane {
-    pieces: mpsc::UnboundedReceiver<Piece>,
+pub(super) struct InputStream {
+    pieces: mpsc::UnboundedReceiver<PreparedBatch>,
     task: SpawnedTask<Result<()>>,
 }
 
-impl Lane {
+impl InputStream {
     /// Starts reading `partitions` of `plan`, one after another.
     pub fn spawn(
         run: Arc<Run>,
         side: Side,
-        reading: Reading,
+        reading: InputMode,
         plan: Arc<dyn ExecutionPlan>,
         partitions: Vec<usize>,
     ) -> Self {
@@ -53,7 +53,7 @@ impl Lane {
     }
 
     /// Not to be called again once it has given `None` or an error.
-    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Result<Option<Piece>>> {
+    pub fn poll_next(&mut self, cx: &mut Context) -> Poll<Result<Option<PreparedBatch>>> {
         if let Some(piece) = ready!(self.pieces.poll_recv(cx)) {
             return Poll::Ready(Ok(Some(piece)));
         }
@@ -67,8 +67,8 @@ impl Lane {
 struct Reader {
     run: Arc<Run>,
     side: Side,
-    reading: Reading,
-    sender: mpsc::UnboundedSender<Piece>,
+    reading: InputMode,
+    sender: mpsc::UnboundedSender<PreparedBatch>,
     room: Arc<Semaphore>,
 }
 
@@ -76,8 +76,8 @@ impl Reader {
     async fn read(self, plan: Arc<dyn ExecutionPlan>, partitions: Vec<usize>) -> Result<()> {
         let (run, method) = (&self.run, self.reading.method);
         let sort = run.layouts[self.side as usize].sort;
-        let (mut intake, plan) = Intake::new(Arc::clone(run), self.side, self.reading, plan)?;
-        let mut sorter = (method == Method::Sort).then(|| self.sorter());
+        let (mut intake, plan) = Preparer::new(Arc::clone(run), self.side, self.reading, plan)?;
+        let mut sorter = (method == OrderMethod::Sort).then(|| self.sorter());
         let on_disk = |error| naming_spill_folder(&run.context.runtime_env().disk_manager, error);
         for partition in partitions {
             let mut batches = plan.execute(partition, Arc::clone(&run.context))?;
@@ -92,7 +92,7 @@ impl Reader {
                         }
                         continue;
                     }
-                    if matches!(method, Method::Reorder(_)) && rows.num_rows() > 0 {
+                    if matches!(method, OrderMethod::Reorder(_)) && rows.num_rows() > 0 {
                         rows = sort.sort(vec![rows])?.remove(0);
                     }
                     self.send(rows, intake.floor(), intake.newest()).await?;
@@ -146,7 +146,7 @@ impl Reader {
         let least = READ_AHEAD_BYTES / if self.reading.live { 4 } else { 32 };
         let bytes = footprint(rows.columns()).clamp(least, READ_AHEAD_BYTES / 2);
         let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
-        let sent = self.sender.send(Piece { rows, floor, newest, _room: room });
+        let sent = self.sender.send(PreparedBatch { rows, floor, newest, _room: room });
         sent.map_err(|_| exec_datafusion_err!("the join has stopped"))
     }
 }

@@ -10,14 +10,14 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
 use super::columns::{Origin, is_hidden};
-use super::definition::Typed;
+use super::definition::TypedJoin;
 use super::number_rows::ROW_NUMBER;
-use super::operator::Parts;
+use super::operator::OperatorConfig;
 use crate::columnar::{Packer, SortColumns};
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum Part {
+pub(super) enum ColumnRole {
     Column(usize),
     /// One of the keys' parts.
     Key(usize),
@@ -34,8 +34,8 @@ pub(super) enum Part {
 
 #[derive(Debug)]
 pub(super) struct Layout {
-    pub parts: Vec<Part>,
-    places: HashMap<Part, usize>,
+    pub parts: Vec<ColumnRole>,
+    places: HashMap<ColumnRole, usize>,
     /// For each part that is a dictionary column, which travels unpacked.
     packers: Vec<Option<Packer>>,
     pub retained: usize,
@@ -46,9 +46,15 @@ pub(super) struct Layout {
 }
 
 impl Layout {
-    pub fn new(side: Side, join: &Parts, typed: &Typed, input: &Schema, counts_gaps: bool) -> Self {
+    pub fn new(
+        side: Side,
+        join: &OperatorConfig,
+        typed: &TypedJoin,
+        input: &Schema,
+        counts_gaps: bool,
+    ) -> Self {
         let (mut parts, mut places) = (Vec::new(), HashMap::new());
-        let mut need = |part: Part| {
+        let mut need = |part: ColumnRole| {
             *places.entry(part).or_insert_with(|| {
                 parts.push(part);
                 parts.len() - 1
@@ -58,40 +64,40 @@ impl Layout {
         let stands_alone = side == Side::A || how.keeps_single(Side::B);
         let ends = typed.spec.valid_to.is_some() || typed.spec.deleted.is_some();
         let shown = join.definition.columns.iter().filter_map(|column| match (column.origin, side) {
-            (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(Part::Column(index)),
-            (Origin::Key { index, .. }, _) if stands_alone => Some(Part::Key(index)),
-            (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(Part::Tick),
-            (Origin::Gap, _) => Some(Part::Tick),
+            (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(ColumnRole::Column(index)),
+            (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
+            (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
+            (Origin::Gap, _) => Some(ColumnRole::Tick),
             _ => None,
         });
         let tested = join.condition.iter().flat_map(|condition| &condition.columns);
-        let tested = tested.filter(|(of, _)| *of == side).map(|(_, index)| Part::Column(*index));
-        let version_end = ends.then_some(if side == Side::A { Part::Tick } else { Part::End });
-        let gathered = shown.chain(tested).chain(version_end).chain(counts_gaps.then_some(Part::Tick));
+        let tested = tested.filter(|(of, _)| *of == side).map(|(_, index)| ColumnRole::Column(*index));
+        let version_end = ends.then_some(if side == Side::A { ColumnRole::Tick } else { ColumnRole::End });
+        let gathered = shown.chain(tested).chain(version_end).chain(counts_gaps.then_some(ColumnRole::Tick));
         let mut retained = gathered.map(|part| need(part) + 1).max().unwrap_or(0);
 
         let whole_rows = join.late_handler.as_ref().map(|_| {
             let visible = input.fields().iter().enumerate().filter(|(_, field)| !is_hidden(field.name()));
             let (places, fields): (Vec<_>, Vec<_>) =
-                visible.map(|(i, field)| (need(Part::Column(i)), field.clone())).unzip();
+                visible.map(|(i, field)| (need(ColumnRole::Column(i)), field.clone())).unzip();
             retained = places.iter().map(|place| place + 1).fold(retained, usize::max);
             (Arc::new(Schema::new(fields)), places)
         });
 
-        let keys = (0..typed.key_parts.len()).map(Part::Key);
-        let own_tick = (typed.spec.sequence != Sequence::Time).then_some(Part::Tick);
-        keys.chain(own_tick).chain([Part::Fate]).for_each(|part| _ = need(part));
-        let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(Part::Column(index)));
-        let sort = SortColumns { order: need(Part::Order), tie };
+        let keys = (0..typed.key_parts.len()).map(ColumnRole::Key);
+        let own_tick = (typed.spec.sequence != Sequence::Time).then_some(ColumnRole::Tick);
+        keys.chain(own_tick).chain([ColumnRole::Fate]).for_each(|part| _ = need(part));
+        let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(ColumnRole::Column(index)));
+        let sort = SortColumns { order: need(ColumnRole::Order), tie };
 
-        let type_of = |part: &Part| match part {
-            Part::Column(index) => input.field(*index).data_type().clone(),
-            Part::Key(index) => typed.key_parts[*index].data_type.clone(),
-            Part::Tick | Part::End | Part::Order => DataType::Int64,
-            Part::Fate => DataType::UInt8,
+        let type_of = |part: &ColumnRole| match part {
+            ColumnRole::Column(index) => input.field(*index).data_type().clone(),
+            ColumnRole::Key(index) => typed.key_parts[*index].data_type.clone(),
+            ColumnRole::Tick | ColumnRole::End | ColumnRole::Order => DataType::Int64,
+            ColumnRole::Fate => DataType::UInt8,
         };
         let packers: Vec<_> = parts.iter().map(|part| Packer::of(&type_of(part))).collect();
-        let field = |(part, packer): (&Part, &Option<Packer>)| {
+        let field = |(part, packer): (&ColumnRole, &Option<Packer>)| {
             let data_type = packer.as_ref().map_or_else(|| type_of(part), |packer| packer.plain.clone());
             Field::new(format!("{part:?}"), data_type, true)
         };
@@ -100,7 +106,7 @@ impl Layout {
     }
 
     /// The place of a part that the layout was built to hold.
-    pub fn place(&self, part: Part) -> usize {
+    pub fn place(&self, part: ColumnRole) -> usize {
         self.places[&part]
     }
 

@@ -33,7 +33,7 @@ mod thresholds;
 mod watch;
 
 pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name};
-pub(crate) use definition::{Condition, Definition, Input, Typed};
+pub(crate) use definition::{Condition, InputColumns, JoinDefinition, TypedJoin};
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gaps::GapHistogram;
 pub use late::{LateEventHandler, LateRows};
@@ -42,7 +42,7 @@ pub(crate) use number_rows::NumberRowsExec;
 #[cfg(feature = "cluster")]
 pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
-pub(crate) use operator::{Mode, Parts};
+pub(crate) use operator::{OperatorConfig, PartitionMode};
 #[cfg(feature = "io")]
 pub(crate) use row_order::in_row_order;
 pub(crate) use row_order::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};

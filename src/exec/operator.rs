@@ -22,14 +22,14 @@ use datafusion::physical_plan::{
 use serde::{Deserialize, Serialize};
 
 use super::columns::Origin;
-use super::definition::{Condition, Definition, Typed};
-use super::lane::Lane;
+use super::definition::{Condition, JoinDefinition, TypedJoin};
+use super::lane::InputStream;
 use super::late::LateEventHandler;
 use super::layout::Layout;
 use super::metrics::{JoinCounts, JoinMetrics};
-use super::reading::{Reading, declares_order};
+use super::reading::{InputMode, declares_order};
 use super::row_order::{Files, is_sorted_on_request, pin};
-use super::sequencer::Sequencer;
+use super::sequencer::WatermarkMerge;
 use super::stream::{Run, join};
 use super::thresholds::Thresholds;
 use super::watch::Watch;
@@ -39,7 +39,7 @@ use crate::spec::{Direction, JoinKind, JoinOptions, Side};
 type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum Mode {
+pub(crate) enum PartitionMode {
     /// One partition reads every partition of both inputs.
     Single,
     /// The same on a cluster, where a task gets all of an input only by asking for one partition.
@@ -50,10 +50,10 @@ pub(crate) enum Mode {
 
 /// Everything about the operator but its inputs.
 #[derive(Debug, Clone)]
-pub(crate) struct Parts {
-    pub definition: Definition,
+pub(crate) struct OperatorConfig {
+    pub definition: JoinDefinition,
     pub condition: Option<Condition>,
-    pub mode: Mode,
+    pub mode: PartitionMode,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
     pub one_source: bool,
@@ -82,11 +82,11 @@ pub(crate) struct Parts {
 /// ```
 #[derive(Debug)]
 pub struct TimeJoinExec {
-    pub(crate) parts: Parts,
-    pub(crate) typed: Typed,
+    pub(crate) config: OperatorConfig,
+    pub(crate) typed: TypedJoin,
     pub(crate) watch: Watch,
     inputs: [Plan; 2],
-    readings: [Reading; 2],
+    readings: [InputMode; 2],
     /// Each input's keys in their common types.
     keys: [Vec<Arc<dyn PhysicalExpr>>; 2],
     properties: Arc<PlanProperties>,
@@ -96,28 +96,34 @@ pub struct TimeJoinExec {
 impl TimeJoinExec {
     /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
-        let definition = Definition::new(kind, options, [&a.schema(), &b.schema()], [None, None])?;
-        Self::from_parts(
+        let definition = JoinDefinition::new(kind, options, [&a.schema(), &b.schema()], [None, None])?;
+        Self::from_config(
             [a, b],
-            Parts { definition, condition: None, mode: Mode::Single, late_handler: None, one_source: false },
+            OperatorConfig {
+                definition,
+                condition: None,
+                mode: PartitionMode::Single,
+                late_handler: None,
+                one_source: false,
+            },
         )
     }
 
     /// Sends late and overflowed rows to `handler`.
     #[must_use]
     pub fn with_late_handler(mut self, handler: impl LateEventHandler) -> Self {
-        self.parts.late_handler = Some(Arc::new(handler));
+        self.config.late_handler = Some(Arc::new(handler));
         self
     }
 
     /// Returns only the output columns at these positions, and never copies the others.
     pub fn with_projection(mut self, columns: &[usize]) -> Result<Self> {
-        let all = &self.parts.definition.columns;
+        let all = &self.config.definition.columns;
         let Some(kept) = columns.iter().map(|index| all.get(*index).cloned()).collect() else {
             return plan_err!("the projection {columns:?} reaches past the join's {} columns", all.len());
         };
-        self.parts.definition.columns = kept;
-        Self::from_parts(self.inputs, self.parts)
+        self.config.definition.columns = kept;
+        Self::from_config(self.inputs, self.config)
     }
 
     /// The pairs, and each side's rows by status, so far.
@@ -136,17 +142,17 @@ impl TimeJoinExec {
         plan.children().into_iter().flat_map(Self::all).chain(plan.downcast_ref()).collect()
     }
 
-    pub(crate) fn from_parts(mut inputs: [Plan; 2], parts: Parts) -> Result<Self> {
-        let definition = &parts.definition;
+    pub(crate) fn from_config(mut inputs: [Plan; 2], config: OperatorConfig) -> Result<Self> {
+        let definition = &config.definition;
         let typed = definition.typed([&inputs[0].schema(), &inputs[1].schema()])?;
-        let mut readings = [Reading::SHUFFLED; 2];
+        let mut readings = [InputMode::SHUFFLED; 2];
         let mut keys = [Vec::new(), Vec::new()];
         for side in Side::BOTH {
             let (plan, input) = (&mut inputs[side as usize], &definition.inputs[side as usize]);
-            if parts.mode != Mode::Partitioned {
-                let merges = parts.mode == Mode::Single && declares_order(plan, input.time.column)?;
+            if config.mode != PartitionMode::Partitioned {
+                let merges = config.mode == PartitionMode::Single && declares_order(plan, input.time.column)?;
                 *plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
-                readings[side as usize] = Reading::of(plan, side, input, &typed)?;
+                readings[side as usize] = InputMode::of(plan, side, input, &typed)?;
             }
             let schema = plan.schema();
             for (key, part) in
@@ -168,8 +174,8 @@ impl TimeJoinExec {
                 "on unbounded input, `direction` {direction} needs a `tolerance`, or a row could wait for ever"
             );
         }
-        let partitioning = match parts.mode {
-            Mode::Partitioned => {
+        let partitioning = match config.mode {
+            PartitionMode::Partitioned => {
                 partitioning_by_key(definition, inputs[0].output_partitioning().partition_count())
             }
             _ => Partitioning::UnknownPartitioning(1),
@@ -183,7 +189,7 @@ impl TimeJoinExec {
         let properties = PlanProperties::new(columns, partitioning, EmissionType::Incremental, boundedness);
         let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
         Ok(Self {
-            parts,
+            config,
             typed,
             watch: Watch::default(),
             inputs,
@@ -205,13 +211,13 @@ impl TimeJoinExec {
 
     /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
     pub(crate) fn sorts_both(&self) -> bool {
-        self.readings == [Reading::SHUFFLED; 2]
+        self.readings == [InputMode::SHUFFLED; 2]
     }
 
     fn new_run(&self, partition: usize, context: Arc<TaskContext>) -> Run {
         let schemas = self.inputs.each_ref().map(|input| input.schema());
         let counts_gaps = self.watch.lock().gaps.is_some();
-        let tested = self.parts.condition.as_ref().map_or(&[][..], |condition| &condition.columns);
+        let tested = self.config.condition.as_ref().map_or(&[][..], |condition| &condition.columns);
         let thresholds =
             context.session_config().get_extension::<Thresholds>().as_deref().copied().unwrap_or_default();
         let limit = match context.memory_pool().memory_limit() {
@@ -220,10 +226,10 @@ impl TimeJoinExec {
         };
         Run {
             layouts: Side::BOTH.map(|side| {
-                Layout::new(side, &self.parts, &self.typed, &schemas[side as usize], counts_gaps)
+                Layout::new(side, &self.config, &self.typed, &schemas[side as usize], counts_gaps)
             }),
             condition_schema: Condition::schema(tested, [&schemas[0], &schemas[1]]),
-            parts: self.parts.clone(),
+            config: self.config.clone(),
             typed: self.typed.clone(),
             metrics: JoinMetrics::new(&self.metrics, partition),
             watch: self.watch.clone(),
@@ -241,8 +247,8 @@ impl TimeJoinExec {
         let first = self.typed.rule.first();
         let of_side = |side: Side| {
             let all = 0..self.inputs[side as usize].output_partitioning().partition_count();
-            match self.parts.mode {
-                Mode::Partitioned => vec![(side, vec![partition])],
+            match self.config.mode {
+                PartitionMode::Partitioned => vec![(side, vec![partition])],
                 _ if self.readings[side as usize].merged => all.map(|one| (side, vec![one])).collect(),
                 _ => vec![(side, all.collect())],
             }
@@ -251,7 +257,7 @@ impl TimeJoinExec {
     }
 }
 
-fn partitioning_by_key(definition: &Definition, partitions: usize) -> Partitioning {
+fn partitioning_by_key(definition: &JoinDefinition, partitions: usize) -> Partitioning {
     let shown = |key: usize| {
         let is_key = |origin| matches!(origin, Origin::Key { index, .. } if index == key);
         let place = definition.columns.iter().position(|column| is_key(column.origin))?;
@@ -265,8 +271,8 @@ fn partitioning_by_key(definition: &Definition, partitions: usize) -> Partitioni
 
 impl DisplayAs for TimeJoinExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let Parts { definition, condition, mode, .. } = &self.parts;
-        let mode = if *mode == Mode::Partitioned { "partitioned" } else { "single" };
+        let OperatorConfig { definition, condition, mode, .. } = &self.config;
+        let mode = if *mode == PartitionMode::Partitioned { "partitioned" } else { "single" };
         let mut details = vec![format!("join={}", definition.kind), definition.options.to_string()];
         details.extend(condition.iter().map(|condition| format!("condition={}", condition.expr)));
         details.extend([
@@ -295,8 +301,8 @@ impl ExecutionPlan for TimeJoinExec {
     }
 
     fn input_distribution_requirements(&self) -> InputDistributionRequirements {
-        match self.parts.mode {
-            Mode::Single => {
+        match self.config.mode {
+            PartitionMode::Single => {
                 let whole = |order: Option<_>| {
                     order.map_or(Distribution::UnspecifiedDistribution, |_| Distribution::SinglePartition)
                 };
@@ -304,8 +310,10 @@ impl ExecutionPlan for TimeJoinExec {
                     self.required_input_ordering().into_iter().map(whole).collect(),
                 )
             }
-            Mode::SingleTask => InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2]),
-            Mode::Partitioned => InputDistributionRequirements::co_partitioned(
+            PartitionMode::SingleTask => {
+                InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2])
+            }
+            PartitionMode::Partitioned => InputDistributionRequirements::co_partitioned(
                 self.keys.clone().map(Distribution::KeyPartitioned).to_vec(),
             ),
         }
@@ -321,14 +329,14 @@ impl ExecutionPlan for TimeJoinExec {
 
     /// Otherwise DataFusion leaves two inputs of one partition each as they are.
     fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![self.parts.mode == Mode::Partitioned; 2]
+        vec![self.config.mode == PartitionMode::Partitioned; 2]
     }
 
     fn apply_expressions(
         &self,
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        self.parts.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
+        self.config.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
     }
 
     /// The logical plan can prune only the columns that come from an input, and not `gap` and the like.
@@ -341,10 +349,10 @@ impl ExecutionPlan for TimeJoinExec {
             .collect();
         read.sort_unstable();
         read.dedup();
-        if read.len() == self.parts.definition.columns.len() {
+        if read.len() == self.config.definition.columns.len() {
             return Ok(None);
         }
-        let join = Self::from_parts(self.inputs.clone(), self.parts.clone())?.with_projection(&read)?;
+        let join = Self::from_config(self.inputs.clone(), self.config.clone())?.with_projection(&read)?;
         let moved = |expr: Arc<dyn PhysicalExpr>| match expr.downcast_ref::<Column>() {
             Some(column) => Ok(Transformed::yes(Arc::new(Column::new(
                 column.name(),
@@ -361,13 +369,13 @@ impl ExecutionPlan for TimeJoinExec {
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
         let Ok(inputs) = children.try_into() else { return internal_err!("a time join has two inputs") };
-        Ok(Arc::new(Self::from_parts(inputs, self.parts.clone())?))
+        Ok(Arc::new(Self::from_config(inputs, self.config.clone())?))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
         let counts = self.inputs.each_ref().map(|input| input.output_partitioning().partition_count());
         if partition >= self.properties.output_partitioning().partition_count()
-            || (self.parts.mode == Mode::Partitioned && counts[0] != counts[1])
+            || (self.config.mode == PartitionMode::Partitioned && counts[0] != counts[1])
         {
             return internal_err!("a time join over {counts:?} partitions has no partition {partition}");
         }
@@ -377,9 +385,9 @@ impl ExecutionPlan for TimeJoinExec {
         let batches = async_try_stream(move |emitter| async move {
             let start = |(side, partitions): (Side, Vec<usize>)| {
                 let (reading, input) = (readings[side as usize], Arc::clone(&inputs[side as usize]));
-                (side, reading, Lane::spawn(Arc::clone(&run), side, reading, input, partitions))
+                (side, reading, InputStream::spawn(Arc::clone(&run), side, reading, input, partitions))
             };
-            let sequencer = Sequencer::new(Arc::clone(&run), lanes.into_iter().map(start).collect());
+            let sequencer = WatermarkMerge::new(Arc::clone(&run), lanes.into_iter().map(start).collect());
             join(run, sequencer, emitter).await
         });
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))

@@ -11,7 +11,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::{Result, exec_datafusion_err};
 
 use super::columns::Origin;
-use super::layout::Part;
+use super::layout::ColumnRole;
 use super::stream::Run;
 use crate::columnar::{RowIndices, RowStore};
 use crate::joiner::{Outcome, TickRule};
@@ -23,7 +23,7 @@ pub(super) fn build(run: &Run, retained: &[RowStore; 2], outcomes: &[Outcome]) -
             || outcomes.iter().all(|outcome| outcome.row(side).is_some())
     };
     let rows = Rows { run, outcomes, retained, whole: Side::BOTH.map(is_whole), indices: Default::default() };
-    let columns = run.parts.definition.columns.iter().map(|column| rows.column(column.origin, &column.name));
+    let columns = run.config.definition.columns.iter().map(|column| rows.column(column.origin, &column.name));
     let options = RecordBatchOptions::new().with_row_count(Some(outcomes.len()));
     Ok(RecordBatch::try_new_with_options(
         Arc::clone(&run.typed.schema),
@@ -54,11 +54,17 @@ impl Rows<'_> {
             layout.packed(layout.place(part), values)
         };
         match origin {
-            Origin::A(index) => packed(Side::A, Part::Column(index), self.of(Side::A, Part::Column(index))?),
-            Origin::B(index) => packed(Side::B, Part::Column(index), self.of(Side::B, Part::Column(index))?),
-            Origin::Key { index, .. } => packed(Side::A, Part::Key(index), self.of_either(Part::Key(index))?),
+            Origin::A(index) => {
+                packed(Side::A, ColumnRole::Column(index), self.of(Side::A, ColumnRole::Column(index))?)
+            }
+            Origin::B(index) => {
+                packed(Side::B, ColumnRole::Column(index), self.of(Side::B, ColumnRole::Column(index))?)
+            }
+            Origin::Key { index, .. } => {
+                packed(Side::A, ColumnRole::Key(index), self.of_either(ColumnRole::Key(index))?)
+            }
             Origin::Gap => {
-                let (a, b) = (self.of(Side::A, Part::Tick)?, self.of(Side::B, Part::Tick)?);
+                let (a, b) = (self.of(Side::A, ColumnRole::Tick)?, self.of(Side::B, ColumnRole::Tick)?);
                 let both = a.as_primitive::<Int64Type>().iter().zip(b.as_primitive::<Int64Type>());
                 let gaps = both.map(|(a, b)| fit(a.zip(b).map(|(a, b)| i128::from(b) - i128::from(a))));
                 scale.gaps(gaps.collect::<Result<Int64Array>>()?)
@@ -75,7 +81,7 @@ impl Rows<'_> {
                     }
                     start + past_start
                 };
-                let ticks = self.of_either(Part::Tick)?;
+                let ticks = self.of_either(ColumnRole::Tick)?;
                 let edges = ticks.as_primitive::<Int64Type>().iter().map(|tick| fit(tick.map(&mut edge)));
                 scale.points(edges.collect::<Result<Int64Array>>()?)
             }
@@ -90,7 +96,7 @@ impl Rows<'_> {
         }
     }
 
-    fn of(&self, side: Side, part: Part) -> Result<ArrayRef> {
+    fn of(&self, side: Side, part: ColumnRole) -> Result<ArrayRef> {
         let (retained, place) = (&self.retained[side as usize], self.run.layouts[side as usize].place(part));
         if let Some(values) =
             self.whole[side as usize].then(|| retained.gather_plain(place, self.outcomes, side)).flatten()
@@ -107,7 +113,7 @@ impl Rows<'_> {
     }
 
     /// A's value, or B's where there is no row of A.
-    fn of_either(&self, part: Part) -> Result<ArrayRef> {
+    fn of_either(&self, part: ColumnRole) -> Result<ArrayRef> {
         let of_a = self.of(Side::A, part)?;
         let has_a = |outcome: &Outcome| outcome.row(Side::A).is_some();
         if self.whole[Side::A as usize] {

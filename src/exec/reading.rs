@@ -10,25 +10,25 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::chain::advice_for_chain;
-use super::definition::{Input, Typed};
+use super::definition::{InputColumns, TypedJoin};
 use super::row_order::has_row_order;
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum Method {
+pub(super) enum OrderMethod {
     /// Read to its end and sorted, by time or by arrival.
     Sort,
     /// In order already, which is checked.
     Check,
-    /// Held until the watermark, this many ticks behind the greatest time, has passed.
+    /// ReorderBuffer until the watermark, this many ticks behind the greatest time, has passed.
     Reorder(i128),
     /// Taken in row order.
     AsItComes,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct Reading {
-    pub method: Method,
+pub(super) struct InputMode {
+    pub method: OrderMethod,
     /// The partitions run side by side and merge by time. Otherwise they are read one after another.
     pub merged: bool,
     pub live: bool,
@@ -46,10 +46,15 @@ pub(super) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Re
     Ok(false)
 }
 
-impl Reading {
-    pub const SHUFFLED: Self = Self { method: Method::Sort, merged: false, live: false };
+impl InputMode {
+    pub const SHUFFLED: Self = Self { method: OrderMethod::Sort, merged: false, live: false };
 
-    pub fn of(plan: &Arc<dyn ExecutionPlan>, side: Side, input: &Input, typed: &Typed) -> Result<Self> {
+    pub fn of(
+        plan: &Arc<dyn ExecutionPlan>,
+        side: Side,
+        input: &InputColumns,
+        typed: &TypedJoin,
+    ) -> Result<Self> {
         let (own, label) = (&typed.spec.sides[side as usize], &input.label);
         let live = plan.boundedness().is_unbounded();
         let in_row_order = |option: &str, method| match has_row_order(plan) {
@@ -66,16 +71,18 @@ impl Reading {
             );
         }
         match (&typed.spec.sequence, own.lateness) {
-            (Sequence::Stream, _) => in_row_order("`order` stream", Method::AsItComes),
-            (Sequence::Arrival(_), _) if live => Ok(Self { method: Method::Check, merged: false, live }),
+            (Sequence::Stream, _) => in_row_order("`order` stream", OrderMethod::AsItComes),
+            (Sequence::Arrival(_), _) if live => Ok(Self { method: OrderMethod::Check, merged: false, live }),
             (Sequence::Arrival(_), _) => Ok(Self::SHUFFLED),
             (Sequence::Time, Some(lateness)) => {
-                in_row_order("`lateness`", Method::Reorder(typed.scale.length(lateness)))
+                in_row_order("`lateness`", OrderMethod::Reorder(typed.scale.length(lateness)))
             }
             _ if declares_order(plan, input.time.column)? => {
-                Ok(Self { method: Method::Check, merged: true, live })
+                Ok(Self { method: OrderMethod::Check, merged: true, live })
             }
-            _ if own.sorted => Ok(Self { method: Method::Check, merged: live || !has_row_order(plan), live }),
+            _ if own.sorted => {
+                Ok(Self { method: OrderMethod::Check, merged: live || !has_row_order(plan), live })
+            }
             _ if live && let Some(advice) = advice_for_chain(plan, input.time.column, side)? => {
                 plan_err!(
                     "{label} is the output of a live time join, so it is only nearly in time order: {advice}"
@@ -92,13 +99,13 @@ impl Reading {
     }
 }
 
-impl fmt::Display for Reading {
+impl fmt::Display for InputMode {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self.method {
-            Method::Sort => "sort",
-            Method::Check => "stream, order checked",
-            Method::Reorder(_) => "stream, reordered within lateness",
-            Method::AsItComes => "stream in row order",
+            OrderMethod::Sort => "sort",
+            OrderMethod::Check => "stream, order checked",
+            OrderMethod::Reorder(_) => "stream, reordered within lateness",
+            OrderMethod::AsItComes => "stream in row order",
         })?;
         f.write_str(if self.merged { ", partitions merged" } else { "" })
     }

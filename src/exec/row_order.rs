@@ -29,7 +29,7 @@ use datafusion::physical_plan::{
     replace_children_if_necessary,
 };
 
-use super::operator::{Mode, TimeJoinExec};
+use super::operator::{PartitionMode, TimeJoinExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -56,7 +56,7 @@ fn passes_rows_through(plan: &Plan) -> bool {
 pub(crate) fn has_row_order(plan: &Plan) -> bool {
     let children = plan.children();
     if let Some(join) = plan.downcast_ref::<TimeJoinExec>() {
-        return join.parts.mode != Mode::Partitioned;
+        return join.config.mode != PartitionMode::Partitioned;
     }
     if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() || plan.is::<OutputRequirementExec>() {
         return plan.output_partitioning().partition_count() == 1;

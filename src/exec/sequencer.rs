@@ -21,11 +21,11 @@ use arrow::datatypes::UInt8Type;
 use datafusion::common::Result;
 use tokio::time::{Instant, timeout_at};
 
-use super::held::{FIRST, Held, LAST, Position};
+use super::held::{FIRST, LAST, Position, ReorderBuffer};
 use super::intake::{CAN_MATCH, FATE_LATE};
-use super::lane::{Lane, Piece};
-use super::layout::Part;
-use super::reading::{Method, Reading};
+use super::lane::{InputStream, PreparedBatch};
+use super::layout::ColumnRole;
+use super::reading::{InputMode, OrderMethod};
 use super::stream::Run;
 use super::watch::Awaited;
 use crate::columnar::concat;
@@ -42,11 +42,11 @@ enum State {
 }
 
 struct Track {
-    lane: Lane,
+    lane: InputStream,
     side: Side,
-    reading: Reading,
+    reading: InputMode,
     state: State,
-    held: Held,
+    held: ReorderBuffer,
     floor: i64,
     last_heard: Instant,
 }
@@ -57,7 +57,7 @@ pub(super) struct Step {
     pub clock: i64,
 }
 
-pub(super) struct Sequencer {
+pub(super) struct WatermarkMerge {
     run: Arc<Run>,
     /// At equal times, an earlier track goes first.
     tracks: Vec<Track>,
@@ -67,12 +67,12 @@ pub(super) struct Sequencer {
     idle_timeout: Option<Duration>,
 }
 
-impl Sequencer {
-    pub fn new(run: Arc<Run>, lanes: Vec<(Side, Reading, Lane)>) -> Self {
-        let track = |(index, (side, reading, lane)): (usize, (Side, Reading, Lane))| {
+impl WatermarkMerge {
+    pub fn new(run: Arc<Run>, lanes: Vec<(Side, InputMode, InputStream)>) -> Self {
+        let track = |(index, (side, reading, lane)): (usize, (Side, InputMode, InputStream))| {
             // Row numbers order one side's ties; between the sides, the track does.
             let sort = crate::columnar::SortColumns { tie: None, ..run.layouts[side as usize].sort };
-            let held = Held::new(sort, index);
+            let held = ReorderBuffer::new(sort, index);
             Track {
                 lane,
                 side,
@@ -89,7 +89,8 @@ impl Sequencer {
 
     /// The rows held for `lateness`, and their bytes.
     pub fn reordering(&self) -> (usize, usize) {
-        let tracks = self.tracks.iter().filter(|track| matches!(track.reading.method, Method::Reorder(_)));
+        let tracks =
+            self.tracks.iter().filter(|track| matches!(track.reading.method, OrderMethod::Reorder(_)));
         tracks.fold((0, 0), |(rows, bytes), track| (rows + track.held.rows(), bytes + track.held.bytes()))
     }
 
@@ -169,7 +170,7 @@ impl Sequencer {
         // Rows at that very time leave too, but the clock passes no lane's turn without need.
         let (time, _) = self.reached;
         let last_turn = self.tracks.iter().rposition(|track| {
-            let place = self.run.layouts[track.side as usize].place(Part::Fate);
+            let place = self.run.layouts[track.side as usize].place(ColumnRole::Fate);
             track
                 .held
                 .rows_at(time)
@@ -231,7 +232,11 @@ impl Sequencer {
             track.map(|track| Awaited { side: track.side, since, held_rows: track.held.rows() });
     }
 
-    fn hold(&mut self, index: usize, Piece { mut rows, floor, newest, .. }: Piece) -> Result<()> {
+    fn hold(
+        &mut self,
+        index: usize,
+        PreparedBatch { mut rows, floor, newest, .. }: PreparedBatch,
+    ) -> Result<()> {
         if self.idle_timeout.is_some()
             && self.tracks[index].reading.live
             && self.run.typed.spec.sequence == Sequence::Time
@@ -256,7 +261,7 @@ impl Sequencer {
         if passed == 0 {
             return Ok(rows);
         }
-        let place = layout.place(Part::Fate);
+        let place = layout.place(ColumnRole::Fate);
         let mut fates = rows.column(place).as_primitive::<UInt8Type>().values().to_vec();
         fates[..passed].iter_mut().filter(|fate| **fate == CAN_MATCH).for_each(|fate| *fate = FATE_LATE);
         let mut columns = rows.columns().to_vec();

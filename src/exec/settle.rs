@@ -12,7 +12,7 @@ use datafusion::common::cast::as_boolean_array;
 use super::batching::in_batches;
 use super::definition::Condition;
 use super::late::LateRows;
-use super::layout::Part;
+use super::layout::ColumnRole;
 use super::stream::Run;
 use crate::columnar::RowStore;
 use crate::joiner::{Outcome, Outcomes};
@@ -24,7 +24,7 @@ pub(super) fn settle<'a>(
     outcomes: &'a Outcomes,
 ) -> Result<Cow<'a, [Outcome]>> {
     let (all, how) = (outcomes.as_slice(), run.typed.spec.how);
-    let tests_pairs = run.parts.condition.is_some() || run.ends_versions();
+    let tests_pairs = run.config.condition.is_some() || run.ends_versions();
     if outcomes.only_pairs() && !tests_pairs && !how.returns_only_a() {
         for side in Side::BOTH {
             let first_pairs = retained[side as usize].mark_all(all, side);
@@ -89,7 +89,7 @@ fn gather(
     retained: &[RowStore; 2],
     pairs: &[Outcome],
     side: Side,
-    part: Part,
+    part: ColumnRole,
 ) -> Result<ArrayRef> {
     let indices = retained[side as usize].locate(pairs.iter().map(|pair| Some(pair.known_row(side))))?;
     let (layout, place) = (&run.layouts[side as usize], run.layouts[side as usize].place(part));
@@ -100,14 +100,15 @@ fn gather(
 fn test(run: &Run, retained: &[RowStore; 2], pairs: &[Outcome]) -> Result<Vec<bool>> {
     let mut verdicts = vec![true; pairs.len()];
     if run.ends_versions() {
-        let ticks = gather(run, retained, pairs, Side::A, Part::Tick)?;
-        let ends = gather(run, retained, pairs, Side::B, Part::End)?;
+        let ticks = gather(run, retained, pairs, Side::A, ColumnRole::Tick)?;
+        let ends = gather(run, retained, pairs, Side::B, ColumnRole::End)?;
         let holds = ticks.as_primitive::<Int64Type>().values().iter().zip(ends.as_primitive::<Int64Type>());
         verdicts = holds.map(|(tick, end)| end.is_none_or(|end| *tick < end)).collect();
     }
-    if let Some(Condition { expr, columns }) = &run.parts.condition {
-        let columns =
-            columns.iter().map(|(side, index)| gather(run, retained, pairs, *side, Part::Column(*index)));
+    if let Some(Condition { expr, columns }) = &run.config.condition {
+        let columns = columns
+            .iter()
+            .map(|(side, index)| gather(run, retained, pairs, *side, ColumnRole::Column(*index)));
         let rows = RecordBatchOptions::new().with_row_count(Some(pairs.len()));
         let batch = RecordBatch::try_new_with_options(
             Arc::clone(&run.condition_schema),
@@ -130,7 +131,7 @@ fn note_pairs(run: &Run, retained: &[RowStore; 2], pairs: &[Outcome]) -> Result<
     if run.counts_gaps
         && let Some(histogram) = &mut run.watch.lock().gaps
     {
-        let [a, b] = Side::BOTH.map(|side| gather(run, retained, pairs, side, Part::Tick));
+        let [a, b] = Side::BOTH.map(|side| gather(run, retained, pairs, side, ColumnRole::Tick));
         for (a, b) in
             a?.as_primitive::<Int64Type>().values().iter().zip(b?.as_primitive::<Int64Type>().values())
         {
@@ -148,7 +149,7 @@ fn hand_over(
     rows: &[Outcome],
 ) -> Result<()> {
     let layout = &run.layouts[side as usize];
-    let (Some(handler), Some((schema, places))) = (&run.parts.late_handler, &layout.whole_rows) else {
+    let (Some(handler), Some((schema, places))) = (&run.config.late_handler, &layout.whole_rows) else {
         return Ok(());
     };
     let whole = |rows: &[Outcome]| {

@@ -12,7 +12,7 @@ use datafusion::execution::spill_file::SpillFile;
 use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
-use super::held::{Held, LAST};
+use super::held::{LAST, ReorderBuffer};
 use super::thresholds::Thresholds;
 use crate::columnar::{SortColumns, Waste, compacted_batch, footprint, slices};
 
@@ -156,12 +156,13 @@ type Pieces = BoxStream<'static, Result<RecordBatch>>;
 pub(super) struct Merge {
     sort: SortColumns,
     /// What is read of each run, and what is not yet.
-    runs: Vec<(Held, Option<Pieces>)>,
+    runs: Vec<(ReorderBuffer, Option<Pieces>)>,
 }
 
 impl Merge {
     fn new(sort: SortColumns, runs: Vec<Pieces>) -> Self {
-        let runs = runs.into_iter().enumerate().map(|(lane, unread)| (Held::new(sort, lane), Some(unread)));
+        let runs =
+            runs.into_iter().enumerate().map(|(lane, unread)| (ReorderBuffer::new(sort, lane), Some(unread)));
         Self { sort, runs: runs.collect() }
     }
 

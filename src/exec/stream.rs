@@ -9,13 +9,13 @@ use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{TaskContext, TryEmitter};
 
 use super::batching::in_batches;
-use super::definition::{Input, Typed};
+use super::definition::{InputColumns, TypedJoin};
 use super::engine::Engine;
 use super::layout::Layout;
 use super::metrics::JoinMetrics;
-use super::operator::Parts;
+use super::operator::OperatorConfig;
 use super::output::build;
-use super::sequencer::Sequencer;
+use super::sequencer::WatermarkMerge;
 use super::settle::settle;
 use super::thresholds::Thresholds;
 use super::watch::Watch;
@@ -24,8 +24,8 @@ use crate::spec::{Sequence, Side};
 
 /// What all the stages of one run share.
 pub(super) struct Run {
-    pub parts: Parts,
-    pub typed: Typed,
+    pub config: OperatorConfig,
+    pub typed: TypedJoin,
     pub layouts: [Layout; 2],
     pub condition_schema: SchemaRef,
     pub context: Arc<TaskContext>,
@@ -40,8 +40,8 @@ pub(super) struct Run {
 }
 
 impl Run {
-    pub fn input(&self, side: Side) -> &Input {
-        &self.parts.definition.inputs[side as usize]
+    pub fn input(&self, side: Side) -> &InputColumns {
+        &self.config.definition.inputs[side as usize]
     }
 
     pub fn ends_versions(&self) -> bool {
@@ -56,7 +56,7 @@ impl Run {
 
 type Emitter = TryEmitter<RecordBatch, DataFusionError>;
 
-pub(super) async fn join(run: Arc<Run>, mut sequencer: Sequencer, mut emitter: Emitter) -> Result<()> {
+pub(super) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitter: Emitter) -> Result<()> {
     let spec = &run.typed.spec;
     let mut engine = Engine::new(Arc::clone(&run));
     // A live run can stop at any time, so it gives each row its status as soon as that is known.

@@ -10,7 +10,8 @@ use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
 use crate::exec::{
-    Definition, Diagnosis, JoinCounts, LateRows, Mode, Origin, OutputColumn, Parts, TimeJoinExec, Typed,
+    Diagnosis, JoinCounts, JoinDefinition, LateRows, OperatorConfig, Origin, OutputColumn, PartitionMode,
+    TimeJoinExec, TypedJoin,
 };
 use crate::spec::{JoinKind, JoinOptions, Sequence, Side, Status};
 
@@ -56,15 +57,20 @@ pub async fn join(
     keeps_late: bool,
 ) -> Result<Joined> {
     let names = frames.each_ref().map(|frame| frame.names.iter().map(String::as_str).collect::<Vec<_>>());
-    let whole = Definition::by_names(kind, options.clone(), [&names[0], &names[1]], [None, None])?;
+    let whole = JoinDefinition::by_names(kind, options.clone(), [&names[0], &names[1]], [None, None])?;
     let inputs = frames.each_ref().map(Numbered::of);
     let definition = narrowed(&whole, &inputs)?;
     let computed_origins: Vec<_> = definition.columns.iter().map(|column| column.origin).collect();
 
     let late = Arc::new(Mutex::new(Vec::new()));
-    let parts =
-        Parts { definition, condition: None, mode: Mode::Single, late_handler: None, one_source: false };
-    let mut join = TimeJoinExec::from_parts([inputs[0].scan()?, inputs[1].scan()?], parts)?;
+    let config = OperatorConfig {
+        definition,
+        condition: None,
+        mode: PartitionMode::Single,
+        late_handler: None,
+        one_source: false,
+    };
+    let mut join = TimeJoinExec::from_config([inputs[0].scan()?, inputs[1].scan()?], config)?;
     if keeps_late {
         let late = Arc::clone(&late);
         join = join.with_late_handler(move |LateRows { side, reason, rows }| {
@@ -108,10 +114,11 @@ pub async fn join(
 }
 
 /// The same join of the numbered inputs. It returns the positions, and then what must be computed.
-fn narrowed(whole: &Definition, inputs: &[Numbered; 2]) -> Result<Definition> {
+fn narrowed(whole: &JoinDefinition, inputs: &[Numbered; 2]) -> Result<JoinDefinition> {
     let (spec, schemas) = (whole.spec()?, inputs.each_ref().map(|input| input.schema.as_ref()));
-    let mut narrow = Definition::without_columns(whole.kind, whole.options.clone(), schemas, [None, None])?;
-    let Typed { key_parts, scale, .. } = narrow.typed(schemas)?;
+    let mut narrow =
+        JoinDefinition::without_columns(whole.kind, whole.options.clone(), schemas, [None, None])?;
+    let TypedJoin { key_parts, scale, .. } = narrow.typed(schemas)?;
     for side in Side::BOTH {
         let may_be_sorted = spec.sequence == Sequence::Time && spec.sides[side as usize].lateness.is_none();
         if may_be_sorted
@@ -141,7 +148,7 @@ fn narrowed(whole: &Definition, inputs: &[Numbered; 2]) -> Result<Definition> {
 }
 
 fn likely_cause(join: &TimeJoinExec, inputs: &[Numbered; 2]) -> Result<String> {
-    let mut diagnosis = Diagnosis::new(join.parts.definition.clone(), join.typed.clone());
+    let mut diagnosis = Diagnosis::new(join.config.definition.clone(), join.typed.clone());
     for (side, input) in Side::BOTH.into_iter().zip(inputs) {
         input.batches().try_for_each(|batch| diagnosis.see(side, &batch?))?;
     }

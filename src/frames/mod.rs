@@ -16,7 +16,7 @@ pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
 
-use crate::exec::{Definition, Input};
+use crate::exec::{InputColumns, JoinDefinition};
 use crate::spec::{JoinKind, JoinOptions, Side};
 
 /// The places among `names` of the columns that the join compares, in rising order.
@@ -27,7 +27,7 @@ pub fn compared_columns(
     names: &[&str],
 ) -> Result<Vec<usize>> {
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let mut input = Input::resolve(side, side.to_string(), &spec, names)?;
+    let mut input = InputColumns::resolve(side, side.to_string(), &spec, names)?;
     let mut places: Vec<_> = input.roles_mut().map(|role| role.column).collect();
     places.sort_unstable();
     places.dedup();
@@ -45,6 +45,6 @@ pub fn with_readings(
     let ([a, b], options) = crate::plan::with_readings([a, b], kind, options)?;
     let schemas = [a.schema().as_arrow(), b.schema().as_arrow()];
     // So a mistake shows before the files are read again.
-    Definition::without_columns(kind, options.clone(), schemas, [None, None])?.typed(schemas)?;
+    JoinDefinition::without_columns(kind, options.clone(), schemas, [None, None])?.typed(schemas)?;
     Ok(([DataFrame::new(a_state, a), DataFrame::new(b_state, b)], options))
 }

@@ -8,7 +8,7 @@ use super::config::LateHandlerSlot;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
-use crate::exec::Definition;
+use crate::exec::JoinDefinition;
 use crate::spec::{JoinKind, JoinOptions, Side};
 
 /// The four joins as methods of a [`DataFrame`] from a session that has had [`install`](crate::install).
@@ -75,7 +75,7 @@ pub(crate) fn time_join(
     }
     let (inputs, options) = with_readings(inputs, kind, options)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-    let definition = Definition::new(kind, options, schemas, inputs.each_ref().map(table_name))?;
+    let definition = JoinDefinition::new(kind, options, schemas, inputs.each_ref().map(table_name))?;
     let whole_rows = LateHandlerSlot::of(config).is_some();
     TimeJoin::plan(
         inputs,

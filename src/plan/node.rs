@@ -10,13 +10,13 @@ use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalN
 use serde::{Deserialize, Serialize};
 
 use super::requested_order::{with_sorts_kept, without_time_sort};
-use crate::exec::{Definition, Origin, is_hidden};
+use crate::exec::{JoinDefinition, Origin, is_hidden};
 use crate::spec::{Sequence, Side};
 
 /// What the node holds besides plans and expressions.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) struct Details {
-    pub definition: Definition,
+    pub definition: JoinDefinition,
     /// As in a SQL join, output columns keep the names of their tables.
     pub qualified: bool,
     /// A handler wants late rows whole, so no input column is pruned.
@@ -107,7 +107,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     }
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Definition { kind, options, .. } = &self.details.definition;
+        let JoinDefinition { kind, options, .. } = &self.details.definition;
         write!(f, "TimeJoin: join={kind}, {options}")?;
         self.condition.iter().try_for_each(|condition| write!(f, ", condition={condition}"))?;
         self.output_filter.iter().try_for_each(|filter| write!(f, ", output_filter={filter}"))

@@ -9,7 +9,9 @@ use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::config::TimeJoinConfig;
 use crate::columnar::{KeyPart, Packer};
-use crate::exec::{Mode, NumberRowsExec, Parts, TimeJoinExec, has_row_order, only_file_scan};
+use crate::exec::{
+    NumberRowsExec, OperatorConfig, PartitionMode, TimeJoinExec, has_row_order, only_file_scan,
+};
 use crate::spec::Sequence;
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -18,16 +20,20 @@ type Plan = Arc<dyn ExecutionPlan>;
 const FEWEST_PARTITIONS: usize = 4;
 const FEWEST_ROWS: usize = 1_000_000;
 
-pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -> Result<TimeJoinExec> {
-    let config = TimeJoinConfig::of(options);
-    let mode = if config.cluster { Mode::SingleTask } else { Mode::Single };
-    let single = TimeJoinExec::from_parts(inputs.clone(), Parts { mode, ..parts.clone() })?;
+pub(super) fn choose(
+    inputs: [Plan; 2],
+    config: OperatorConfig,
+    options: &ConfigOptions,
+) -> Result<TimeJoinExec> {
+    let settings = TimeJoinConfig::of(options);
+    let mode = if settings.cluster { PartitionMode::SingleTask } else { PartitionMode::Single };
+    let single = TimeJoinExec::from_config(inputs.clone(), OperatorConfig { mode, ..config.clone() })?;
     let partitions = options.execution.target_partitions;
-    let wanted = match config.partitioning.to_lowercase().as_str() {
+    let wanted = match settings.partitioning.to_lowercase().as_str() {
         "single" => false,
         "partitioned" => true,
         "auto" => {
-            config.cluster
+            settings.cluster
                 || (partitions >= FEWEST_PARTITIONS
                     && inputs.iter().filter_map(rows_in).sum::<usize>() >= FEWEST_ROWS)
         }
@@ -37,7 +43,7 @@ pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -
     };
     // On a cluster only a file scan can tell a task which stretch of the rows it has.
     let can_number =
-        |input: &Plan| !config.cluster || !has_row_order(input) || only_file_scan(input).is_some();
+        |input: &Plan| !settings.cluster || !has_row_order(input) || only_file_scan(input).is_some();
     // The shuffle would join the dictionaries of many batches.
     let has_dictionary =
         |input: &Plan| input.schema().fields().iter().any(|field| Packer::of(field.data_type()).is_some());
@@ -51,7 +57,7 @@ pub(super) fn choose(inputs: [Plan; 2], parts: Parts, options: &ConfigOptions) -
         }
         Ok(Arc::new(NumberRowsExec::try_new(input, partitions, options.optimizer.repartition_file_min_size)?))
     });
-    TimeJoinExec::from_parts([a?, b?], Parts { mode: Mode::Partitioned, ..parts })
+    TimeJoinExec::from_config([a?, b?], OperatorConfig { mode: PartitionMode::Partitioned, ..config })
 }
 
 /// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.

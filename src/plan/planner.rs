@@ -16,7 +16,7 @@ use super::config::LateHandlerSlot;
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
-use crate::exec::{Condition, Mode, Parts, with_sorts_required};
+use crate::exec::{Condition, OperatorConfig, PartitionMode, with_sorts_required};
 use crate::spec::Side;
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
@@ -68,16 +68,16 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let late_handler = LateHandlerSlot::of(session.config()).filter(|_| node.details.whole_rows);
         let [a_table, b_table] = node.inputs.each_ref().map(only_table);
         let one_source = a_table.zip(b_table).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
-        let parts = Parts {
+        let config = OperatorConfig {
             definition,
             condition: condition.transpose()?,
-            mode: Mode::Single,
+            mode: PartitionMode::Single,
             late_handler,
             one_source,
         };
         let join = Arc::new(choose(
             [with_sorts_required(a)?, with_sorts_required(b)?],
-            parts,
+            config,
             session.config_options(),
         )?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };

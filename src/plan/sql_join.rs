@@ -9,7 +9,7 @@ use super::dataframe::table_name;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings_for_sql;
-use crate::exec::{Definition, HIDDEN, Origin, OutputColumn};
+use crate::exec::{HIDDEN, JoinDefinition, Origin, OutputColumn};
 use crate::spec::{How, JoinKind, JoinOptions, Side};
 
 /// The input that all of an expression's columns come from, if it has any.
@@ -79,7 +79,7 @@ impl SqlJoin {
         }
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
         let mut definition =
-            Definition::without_columns(self.kind, options, schemas, inputs.each_ref().map(table_name))?;
+            JoinDefinition::without_columns(self.kind, options, schemas, inputs.each_ref().map(table_name))?;
         (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
         // The columns are found by now, so plans and messages can show what the user wrote.
         for (side, mut names) in Side::BOTH.into_iter().zip(names) {
