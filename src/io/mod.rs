@@ -1,53 +1,12 @@
-//! Tables from files as people save them, from pipes and from Kafka.
+//! Reading tables and writing results, on this machine and in S3.
 
-mod backlog;
-mod blocking_table;
-mod bytes;
-mod clock_order;
-mod fingerprint;
-mod guess;
-mod ipc;
-mod ipc_frames;
-#[cfg(feature = "kafka")]
-mod kafka;
-mod lakes;
-mod listing;
-mod live;
-mod merged_schema;
-mod open;
-mod opened;
-mod options;
-mod parquet;
-mod parquet_codes;
-mod parquet_int96;
 mod patient_http;
-mod pipe;
-mod placed_in_order;
+mod read;
 mod s3;
 mod scratch;
-mod selection;
-mod text;
-mod typed_times;
-mod workbook;
 #[cfg(feature = "cli")]
 pub(crate) mod write;
-mod zone;
 
-pub use guess::Guess;
-#[cfg(feature = "kafka")]
-pub use kafka::{KafkaOptions, KafkaStart};
-pub use open::open_table;
-pub use opened::OpenedTable;
-pub use options::{BadTimes, ClockChange, ReadOptions};
-#[cfg(feature = "cluster")]
-pub(crate) use parquet::ParquetTable;
+pub use read::*;
 #[cfg(any(feature = "cli", feature = "cluster"))]
 pub(crate) use s3::StoresOnDemand;
-#[cfg(feature = "cli")]
-pub(crate) use text::{BAD_TIMES_ADVICE, NO_TIME};
-#[cfg(feature = "cli")]
-pub(crate) use {
-    open::is_stream,
-    options::{DateAndTime, Roles},
-    pipe::name_of,
-};

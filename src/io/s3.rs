@@ -1,24 +1,16 @@
 //! `s3://` locations, configured by the usual `AWS_*` variables.
 
-use std::collections::BTreeSet;
-use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err, plan_datafusion_err};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_datafusion_err};
 use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl};
 use datafusion::execution::runtime_env::RuntimeEnv;
-use futures::TryStreamExt;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
-use object_store::path::Path;
-use object_store::{ClientConfigKey, ObjectMeta, ObjectStore, ObjectStoreExt, RetryConfig};
+use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 use url::Url;
 
-use super::lakes;
-use super::listing::{DataFile, cannot_read};
 use super::patient_http::PatientConnector;
-use super::scratch::Scratch;
-use super::selection::{Selection, is_glob, partitions_in};
 
 pub(crate) fn is_s3(location: &str) -> bool {
     location.starts_with("s3://")
@@ -59,7 +51,7 @@ impl ObjectStoreRegistry for StoresOnDemand {
 }
 
 pub(crate) struct Remote {
-    location: String,
+    pub(super) location: String,
     pub bucket: ObjectStoreUrl,
     pub(super) store: Arc<dyn ObjectStore>,
     pub(super) key: String,
@@ -102,77 +94,6 @@ impl Remote {
             ),
         };
         exec_datafusion_err!("cannot reach {}: {why}", self.location)
-    }
-
-    /// The objects in order of their paths, each with its name and the `column=value` folders above it.
-    pub(super) async fn list(&self) -> Result<Vec<(String, Vec<(String, String)>, ObjectMeta)>> {
-        let selection = Selection::glob(&self.key)?;
-        let root = Path::parse(&selection.root)?;
-        let objects = match self.store.head(&root).await {
-            Ok(object) if !is_glob(&self.key) && !self.key.ends_with('/') && object.size > 0 => vec![object],
-            _ => self.store.list(Some(&root)).try_collect().await.map_err(|error| self.explain(error))?,
-        };
-
-        let mut chosen = Vec::new();
-        for object in &objects {
-            let parts: Vec<&str> = object.location.as_ref().split('/').skip(root.parts().count()).collect();
-            if object.size > 0 && selection.takes(&parts) {
-                chosen.push((
-                    format!("{}{}", self.bucket, object.location),
-                    partitions_in(&parts),
-                    object.clone(),
-                ));
-            }
-        }
-        if chosen.is_empty() {
-            return exec_err!("no data file matches {}", self.location);
-        }
-        chosen.sort_by(|a, b| a.0.cmp(&b.0));
-        let picked = chosen.iter().map(|(.., object)| &object.location).filter(|path| **path != root);
-        let folders = picked.flat_map(|path| lakes::folders_above(path.as_ref(), root.as_ref())).collect();
-        self.refuse_lakes(folders, &root, &objects).await?;
-        Ok(chosen)
-    }
-
-    /// `listed` is all that lies below the root.
-    async fn refuse_lakes(&self, folders: BTreeSet<&str>, root: &Path, listed: &[ObjectMeta]) -> Result<()> {
-        let mut above = Vec::new();
-        for folder in folders.iter().filter(|folder| folder.len() < root.as_ref().len()) {
-            for marker in lakes::MARKERS {
-                // The keys may give no right to look there.
-                let found =
-                    self.store.list_with_delimiter(Some(&Path::parse(format!("{folder}/{marker}"))?)).await;
-                above.extend(found.into_iter().flat_map(|found| found.objects));
-            }
-        }
-        listed.iter().chain(&above).try_for_each(|object| {
-            let mut parts = object.location.as_ref().rsplitn(3, '/');
-            let [entry, marker, folder] = std::array::from_fn(|_| parts.next().unwrap_or_default());
-            match lakes::MARKERS.contains(&marker) && folders.contains(folder) {
-                true => lakes::check(&format!("{}{folder}", self.bucket), marker, entry),
-                false => Ok(()),
-            }
-        })
-    }
-
-    pub(super) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {
-        let head = self.store.get_range(&object.location, 0..object.size.min(4)).await;
-        Ok(head.map_err(|error| self.explain(error))? == b"PAR1"[..])
-    }
-
-    pub(super) async fn download(
-        &self,
-        name: String,
-        partitions: Vec<(String, String)>,
-        object: &ObjectMeta,
-    ) -> Result<DataFile> {
-        let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(&name, error))?;
-        let mut chunks =
-            self.store.get(&object.location).await.map_err(|error| self.explain(error))?.into_stream();
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.explain(error))? {
-            copy.write_all(&chunk).map_err(|error| cannot_read(&name, error))?;
-        }
-        Ok(DataFile::copy(name, partitions, path))
     }
 }
 

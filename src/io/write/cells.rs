@@ -10,7 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{Datelike, NaiveDate};
 use datafusion::common::Result;
 
-use crate::io::text::TRIM_ZEROS;
+use crate::io::read::TRIM_ZEROS;
 
 enum Values<'a> {
     Text(&'a arrow::array::StringViewArray),

@@ -13,7 +13,7 @@ use datafusion::common::Result;
 
 use super::Encode;
 use super::cells::Cells;
-use crate::io::text::{JSON_TEXT, TRIM_ZEROS};
+use crate::io::read::{JSON_TEXT, TRIM_ZEROS};
 
 /// It writes under the names of this schema.
 pub(super) struct JsonLines(pub SchemaRef);

@@ -1,0 +1,47 @@
+//! Tables from files as people save them, from pipes and from Kafka.
+
+mod backlog;
+mod blocking_table;
+mod bytes;
+mod clock_order;
+mod fingerprint;
+mod guess;
+mod ipc;
+mod ipc_frames;
+#[cfg(feature = "kafka")]
+mod kafka;
+mod lakes;
+mod listing;
+mod live;
+mod merged_schema;
+mod open;
+mod opened;
+mod options;
+mod parquet;
+mod parquet_codes;
+mod parquet_int96;
+mod pipe;
+mod placed_in_order;
+mod s3_objects;
+mod selection;
+mod text;
+mod typed_times;
+mod workbook;
+mod zone;
+
+pub use guess::Guess;
+#[cfg(feature = "kafka")]
+pub use kafka::{KafkaOptions, KafkaStart};
+pub use open::open_table;
+pub use opened::OpenedTable;
+pub use options::{BadTimes, ClockChange, ReadOptions};
+#[cfg(feature = "cluster")]
+pub(crate) use parquet::ParquetTable;
+#[cfg(feature = "cli")]
+pub(crate) use text::{BAD_TIMES_ADVICE, JSON_TEXT, NO_TIME, TRIM_ZEROS};
+#[cfg(feature = "cli")]
+pub(crate) use {
+    open::is_stream,
+    options::{DateAndTime, Roles},
+    pipe::name_of,
+};

@@ -1,0 +1,193 @@
+//! Turns rows of cells into batches.
+
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{Result, exec_err};
+
+use super::builder::Builder;
+use super::cell::{Form, Record, bad_cell};
+use super::columns::{Columns, Manner, Origin, Recipe};
+use super::derived::Derived;
+use super::numbers;
+use super::source::Source;
+use super::spellings::Spellings;
+use super::value::{Value, in_order, in_spite_of, value_of};
+use crate::io::read::clock_order::ClockOrder;
+
+/// A batch of long rows ends at this much text.
+const BATCH_BYTES: usize = 8 << 20;
+
+enum Cells {
+    Named { column: usize, source: Source },
+    Derived(Box<Derived>),
+}
+
+impl Cells {
+    #[inline]
+    fn of<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
+        match self {
+            Self::Named { source, .. } => source.cell(record),
+            Self::Derived(derived) => derived.cell(),
+        }
+    }
+}
+
+/// One column on its way into a batch.
+struct Slot {
+    recipe: Recipe,
+    cells: Cells,
+    holds_amounts: bool,
+    spellings: Option<Spellings>,
+    clock_order: Option<ClockOrder>,
+    builder: Builder,
+    /// A row is added only once all of its cells have been read.
+    value: Value,
+}
+
+impl Slot {
+    fn new(recipe: &Recipe, columns: &Columns) -> Self {
+        let is_declared = columns.rules.declared_kind(&recipe.name).is_some();
+        Self {
+            recipe: recipe.clone(),
+            cells: match &recipe.origin {
+                Origin::Named(column) => Cells::Named { column: *column, source: Source::Absent },
+                Origin::Derived(derivation) => Cells::Derived(Box::new(Derived::new(derivation.clone()))),
+            },
+            holds_amounts: is_declared && recipe.kind.mark().is_some(),
+            spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
+            clock_order: columns
+                .rules
+                .zone
+                .as_ref()
+                .filter(|zone| zone.goes_by_order())
+                .map(|_| ClockOrder::default()),
+            builder: Builder::new(recipe.kind),
+            value: Value::Null,
+        }
+    }
+
+    #[inline]
+    fn read(&mut self, record: &Record, columns: &Columns, place: impl Fn() -> String) -> Result<(), String> {
+        if let Cells::Derived(derived) = &mut self.cells {
+            derived.fill(record);
+        }
+        let ((cell, form), Recipe { name, kind, manner, .. }) = (self.cells.of(record), &self.recipe);
+        let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
+        self.value =
+            value_of(amount.as_deref().unwrap_or(cell), form, *kind, &columns.rules).or_else(|problem| {
+                in_spite_of(cell, *kind, *manner, &columns.rules)
+                    .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
+            })?;
+        if let Some(order) = &mut self.clock_order {
+            self.value = in_order(self.value, cell, *kind, &columns.rules, order)
+                .map_err(|problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")))?;
+        }
+        if let Some(guess) =
+            self.spellings.as_mut().and_then(|spellings| spellings.see(self.value, cell, name))
+        {
+            columns.rules.guesses.tell(&columns.table, guess);
+        }
+        Ok(())
+    }
+}
+
+pub(crate) struct Converter {
+    columns: Arc<Columns>,
+    schema: SchemaRef,
+    slots: Vec<Slot>,
+    partitions: Vec<(String, String)>,
+    known_names: usize,
+    /// The cells of fields that the table does not have, if a value in one is an error.
+    unexpected: Option<Vec<usize>>,
+    pub rows: usize,
+    bytes: usize,
+}
+
+impl Converter {
+    /// Builds the table's `wanted` columns, which `schema` describes.
+    pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, refuses_new_fields: bool) -> Self {
+        let slots = wanted.iter().map(|field| Slot::new(&columns.recipes[*field], &columns)).collect();
+        let unexpected = refuses_new_fields.then(Vec::new);
+        Self { columns, schema, slots, partitions: Vec::new(), known_names: 0, unexpected, rows: 0, bytes: 0 }
+    }
+
+    pub fn start_input(&mut self, partitions: &[(String, String)]) {
+        (self.known_names, self.partitions) = (0, partitions.to_vec());
+        for slot in &mut self.slots {
+            match &mut slot.cells {
+                Cells::Named { column, source } => {
+                    let partition = partitions
+                        .iter()
+                        .find(|(name, _)| self.columns.names.find(name, &[]) == Some(*column));
+                    *source = partition.map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
+                }
+                Cells::Derived(derived) => derived.locate(&[], partitions),
+            }
+        }
+    }
+
+    pub fn is_full(&self, batch_size: usize) -> bool {
+        self.rows >= batch_size || self.bytes >= BATCH_BYTES
+    }
+
+    /// Adds the whole row, or none of it. `place` names the row in the error.
+    #[inline]
+    pub fn push(&mut self, record: &Record, place: impl Fn() -> String) -> Result<(), String> {
+        if record.names.len() > self.known_names {
+            self.learn(record.names);
+        }
+        if let Some(new) = self.unexpected.iter().flatten().find(|at| !record.cells[**at].is_null()) {
+            let problem = "is in a field that the first rows did not have: list the fields with --schema";
+            return Err(bad_cell(&place(), &record.names[*new], Source::Cell(*new).cell(record).0, problem));
+        }
+        for slot in &mut self.slots {
+            slot.read(record, &self.columns, &place)?;
+        }
+        for Slot { builder, value, cells, .. } in &mut self.slots {
+            self.bytes += builder.append(*value, || cells.of(record).0);
+        }
+        self.rows += 1;
+        Ok(())
+    }
+
+    fn learn(&mut self, names: &[String]) {
+        let mut cell_of = vec![None; self.columns.names.list.len()];
+        for at in self.known_names..names.len() {
+            match self.columns.names.find(&names[at], names) {
+                Some(column) => cell_of[column] = Some(at),
+                None => self.unexpected.iter_mut().for_each(|cells| cells.push(at)),
+            }
+        }
+        for slot in &mut self.slots {
+            match &mut slot.cells {
+                Cells::Named { column, source } => {
+                    cell_of[*column].into_iter().for_each(|at| *source = Source::Cell(at))
+                }
+                Cells::Derived(derived) => derived.locate(names, &self.partitions),
+            }
+        }
+        self.known_names = names.len();
+    }
+
+    /// Fails if the rows should not end here.
+    pub fn end(&mut self) -> Result<()> {
+        for Slot { clock_order, recipe, .. } in &mut self.slots {
+            if let Some(Err(problem)) = clock_order.as_mut().map(ClockOrder::end) {
+                return exec_err!("{}, column '{}': {problem}", self.columns.table, recipe.name);
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self) -> Result<RecordBatch> {
+        let rows = std::mem::take(&mut self.rows);
+        self.bytes = 0;
+        let slots = self.slots.iter_mut().zip(self.schema.fields());
+        let columns =
+            slots.map(|(slot, field)| slot.builder.finish(field.data_type(), rows)).collect::<Result<_>>()?;
+        let options = RecordBatchOptions::new().with_row_count(Some(rows));
+        Ok(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)?)
+    }
+}

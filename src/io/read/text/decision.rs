@@ -1,0 +1,287 @@
+//! From the evidence of a survey to the columns of a table.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, Schema, TimeUnit};
+use datafusion::common::{Result, plan_err};
+
+use super::columns::{Columns, Manner, Origin, Recipe};
+use super::decimal_sign::DecimalSign;
+use super::derived::Derivation;
+use super::evidence::Evidence;
+use super::kind::{
+    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Setting, Spelling, TimeShape, Verdict,
+};
+use super::number_evidence::NO_NUMBER;
+use super::survey::{Survey, Surveyed};
+use crate::columnar::NOT_A_TIME;
+use crate::io::read::options::ReadOptions;
+use crate::plan::Reserve;
+
+impl Survey {
+    /// Also tells what is guessed in this. `live` says that the survey has seen only the first rows.
+    pub fn decide(&self, table: &str, options: &ReadOptions, live: bool) -> Result<Arc<Columns>> {
+        self.check_names(table)?;
+        let marked =
+            self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.evidence.marked_numbers()?)));
+        let mut decision = Decision {
+            table,
+            options,
+            rules: &self.rules,
+            setting: Setting { rows: self.rows, live, floats: options.floats, open_ended: false },
+            sign: DecimalSign::of(marked, self.delimiter),
+            shown: Vec::new(),
+            reserve: Vec::new(),
+        };
+        let mut declared = vec![None; self.columns.len()];
+        for (name, kind) in &self.rules.declared {
+            self.names.find(name, &[]).into_iter().for_each(|column| declared[column] = Some(*kind));
+        }
+        let mut columns: Vec<_> =
+            self.columns.iter().enumerate().map(|(at, own)| (own, Origin::Named(at))).collect();
+        let mut added = Vec::new();
+        for (derived, surveyed) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
+            let origin = Origin::Derived(derived.derivation.clone());
+            match self.names.find(&surveyed.name, &[]) {
+                // A declared name is a column of JSON even before any row has had it.
+                Some(column) if declared[column].is_some() => columns[column] = (surveyed, origin),
+                Some(_) => {}
+                None => added.push((surveyed, &derived.derivation)),
+            }
+        }
+        for ((surveyed, origin), declared) in columns.into_iter().zip(declared) {
+            let column = decision.column(surveyed, origin, declared, Role::of(&surveyed.name, options));
+            decision.shown.push(column);
+        }
+        added.into_iter().for_each(|(surveyed, derivation)| decision.add_derived(surveyed, derivation));
+
+        let (fields, recipes): (Vec<_>, Vec<_>) = decision.shown.into_iter().chain(decision.reserve).unzip();
+        Ok(Arc::new(Columns {
+            table: table.to_owned(),
+            schema: Arc::new(Schema::new(fields)),
+            names: self.names.clone(),
+            recipes,
+            rules: Arc::clone(&self.rules),
+        }))
+    }
+
+    fn check_names(&self, table: &str) -> Result<()> {
+        let is_derived =
+            |name: &str| self.derived.iter().any(|(derived, own)| derived.is_found && own.name == name);
+        let declared = self.rules.declared.iter().map(|(name, _)| ("--schema", name));
+        let joined = self
+            .rules
+            .roles
+            .dates_and_times
+            .iter()
+            .flat_map(|both| [("--time", &both.date), ("--time", &both.time)]);
+        match declared
+            .chain(joined)
+            .find(|(_, name)| self.names.find(name, &[]).is_none() && !is_derived(name))
+        {
+            Some((flag, name)) => {
+                plan_err!(
+                    "{flag}: {table} has no column '{name}'; its columns are: {}",
+                    self.names.list.join(", ")
+                )
+            }
+            None => Ok(()),
+        }
+    }
+}
+
+struct Decision<'a> {
+    table: &'a str,
+    options: &'a ReadOptions,
+    rules: &'a Rules,
+    setting: Setting,
+    sign: DecimalSign<'a>,
+    shown: Vec<(Field, Recipe)>,
+    reserve: Vec<(Field, Recipe)>,
+}
+
+/// What is known of a column's part in joins.
+#[derive(Clone, Copy)]
+struct Role {
+    is_key: bool,
+    is_time: bool,
+    is_end: bool,
+    is_payload: bool,
+}
+
+impl Role {
+    fn of(name: &str, options: &ReadOptions) -> Self {
+        let is_among =
+            |names: &Vec<String>| names.iter().any(|other| other.to_lowercase() == name.to_lowercase());
+        Self {
+            is_key: is_among(&options.roles.keys),
+            is_time: is_among(&options.roles.times),
+            is_end: is_among(&options.roles.ends),
+            is_payload: options.computed_with.as_ref().is_some_and(|columns| !is_among(columns)),
+        }
+    }
+}
+
+impl Decision<'_> {
+    fn add_derived(&mut self, surveyed: &Surveyed, derivation: &Derivation) {
+        let (name, origin) = (&surveyed.name, Origin::Derived(derivation.clone()));
+        let (is_empty, live) = (surveyed.evidence.cells() == 0, self.setting.live);
+        if let Derivation::DateAndTime(both) = derivation {
+            let role = Role { is_key: false, is_time: true, is_end: false, is_payload: false };
+            let expected =
+                Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling: Spelling::Plain };
+            let (field, recipe) = self.column(surveyed, origin, (live && is_empty).then_some(expected), role);
+            return self.shown.push((field.with_name(both.column()), recipe));
+        }
+        let declared = self.rules.declared_kind(name);
+        let (field, recipe) = self.column(surveyed, origin, declared, Role::of(name, self.options));
+        if declared.is_some() {
+            self.shown.push((field, recipe));
+        } else if !is_empty || self.setting.rows == 0 {
+            self.reserve.push((field.with_name(Reserve::Member.of(name)), recipe));
+        }
+    }
+
+    /// Also puts the column's further readings in reserve.
+    fn column(
+        &mut self,
+        surveyed: &Surveyed,
+        origin: Origin,
+        declared: Option<Kind>,
+        role: Role,
+    ) -> (Field, Recipe) {
+        let (Surveyed { name, evidence, .. }, live) = (surveyed, self.setting.live);
+        let found = self.verdict(evidence, Setting { open_ended: role.is_end, ..self.setting });
+        let kind = declared.map_or(found.kind, |declared| self.fitted(declared, evidence, found.kind));
+        let mut recipe = Recipe {
+            name: name.clone(),
+            origin,
+            kind,
+            manner: Manner::Plain,
+            ascends: found.ascends && kind == found.kind,
+        };
+
+        // Bad times in a stored column show. In a live or a declared one they are expected only if it is a time.
+        let is_likely_time =
+            role.is_time || (self.options.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
+        let has_bad_times = match (declared, found.kind) {
+            (None, Kind::Text) if !live => true,
+            (_, found) => is_likely_time && (live || found == Kind::Text) && kind != Kind::DeclaredText,
+        };
+        let has_infinity = evidence.times.stands() && evidence.times.infinities > 0 && declared.is_none();
+        match &surveyed.tolerant {
+            Some(tolerant) if has_bad_times && !role.is_payload => {
+                self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
+                recipe = Recipe { kind: Kind::Text, ascends: false, ..recipe };
+            }
+            _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
+                self.reserve_finite_times(name, evidence, &recipe);
+                // A column of nothing but infinities may as well be one of floats.
+                recipe.kind = if kind.mark().is_some() { kind } else { Kind::Text };
+            }
+            _ if role.is_end => recipe.manner = Manner::End,
+            _ if role.is_time => recipe.manner = Manner::Time,
+            _ => {}
+        }
+
+        let is_parsed_in_vain = role.is_payload && declared.is_none() && recipe.kind.mark() != Some(b',');
+        if recipe.kind.is_parsed() && is_parsed_in_vain {
+            recipe = Recipe { kind: Kind::AsTyped, ascends: false, ..recipe };
+        }
+        // Every column of a live input is made for every row, be it in reserve or not.
+        if recipe.kind.is_parsed() && declared.is_none() && (role.is_key || !live) {
+            self.reserve_keys(name, evidence, &recipe);
+        }
+        self.tell(name, evidence, recipe.kind);
+        (self.field(name, evidence, recipe.kind, role), recipe)
+    }
+
+    fn field(&self, name: &str, evidence: &Evidence, kind: Kind, role: Role) -> Field {
+        let mut field = self.rules.field(name, kind);
+        if let Some(mut objection) = evidence.objection.clone().filter(|_| kind == Kind::Text) {
+            let is_no_time =
+                [NO_TIME, NOT_THE_PATTERN, NO_NUMBER].iter().any(|problem| objection.ends_with(problem));
+            objection.extend(
+                (is_no_time && !role.is_end && !self.rules.tolerates_bad_times).then_some(BAD_TIMES_ADVICE),
+            );
+            field.metadata_mut().insert(NOT_A_TIME.to_owned(), objection);
+        }
+        field
+    }
+
+    fn keep(&mut self, reading: Reserve, name: &str, recipe: Recipe) {
+        self.reserve.push((self.rules.field(&reading.of(name), recipe.kind), recipe));
+    }
+
+    fn reserve_keys(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+        // Whole numbers have one spelling, but later rows may say `NA`.
+        let is_plain = matches!(own.kind, Kind::Integer { .. }) && evidence.is_plain();
+        if !is_plain || self.setting.live {
+            self.keep(Reserve::Typed, name, Recipe { kind: Kind::Text, ascends: false, ..own.clone() });
+        }
+        if !is_plain {
+            self.keep(Reserve::Watched, name, Recipe { manner: Manner::Watched, ..own.clone() });
+        }
+    }
+
+    fn reserve_finite_times(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+        let kind = if own.kind.mark().is_some() { Kind::Null } else { own.kind };
+        self.tell(name, evidence, kind);
+        for (reading, manner) in [(Reserve::Time, Manner::Time), (Reserve::End, Manner::End)] {
+            self.keep(reading, name, Recipe { kind, manner, ascends: false, ..own.clone() });
+        }
+    }
+
+    /// `good` is the evidence of the cells that are times.
+    fn reserve_good_times(
+        &mut self,
+        name: &str,
+        good: &Evidence,
+        declared: Option<Kind>,
+        role: Role,
+        own: &Recipe,
+    ) {
+        let found = if good.values() == 0 { Kind::Null } else { self.verdict(good, self.setting).kind };
+        let kind = declared.map_or(found, |declared| self.fitted(declared, good, found));
+        if role.is_time || self.options.roles.times.is_empty() {
+            self.tell(name, good, kind);
+        }
+        let recipe = Recipe { kind, manner: Manner::TolerantTime, ascends: false, ..own.clone() };
+        self.reserve.push((self.field(&Reserve::Time.of(name), good, kind, role), recipe));
+    }
+
+    fn verdict(&self, evidence: &Evidence, setting: Setting) -> Verdict {
+        evidence.verdict(self.sign.mark_for(evidence.marked_numbers()), setting)
+    }
+
+    fn tell(&self, name: &str, evidence: &Evidence, kind: Kind) {
+        let guess = match kind {
+            Kind::Time { .. } => evidence.times.guess(name, self.rules),
+            _ if kind.mark().is_none() || self.rules.mark.is_some() => None,
+            _ => evidence.marked_numbers().and_then(|numbers| self.sign.guess(name, numbers)),
+        };
+        guess.into_iter().for_each(|guess| self.rules.guesses.tell(self.table, guess));
+    }
+
+    /// A declared type, spelled as the cells or the options show.
+    fn fitted(&self, declared: Kind, evidence: &Evidence, found: Kind) -> Kind {
+        let shown = evidence.marked_numbers().and_then(|numbers| self.sign.mark_for(Some(numbers)));
+        let mark = self.rules.mark.or(shown).unwrap_or(self.sign.default_mark());
+        match declared {
+            Kind::Integer { .. } => Kind::Integer { mark },
+            Kind::Decimal { precision, places, trim, .. } => Kind::Decimal { mark, precision, places, trim },
+            Kind::Float { .. } => Kind::Float { mark },
+            Kind::Time { shape, unit, .. } => {
+                let (found_shape, spelling) = match found {
+                    Kind::Time { shape, spelling, .. } => (Some(shape), spelling),
+                    _ if self.rules.pattern.is_some() => (None, Spelling::Pattern),
+                    _ => (None, self.rules.spelling),
+                };
+                let is_zoned = shape == TimeShape::Local
+                    && (self.rules.zone.is_some() || found_shape == Some(TimeShape::Zoned));
+                Kind::Time { shape: if is_zoned { TimeShape::Zoned } else { shape }, unit, spelling }
+            }
+            other => other,
+        }
+    }
+}

@@ -1,0 +1,72 @@
+//! The columns of live text, decided once: by its first rows, or by the options while it is silent.
+
+use std::sync::{Arc, OnceLock};
+
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{Result, exec_err};
+
+use super::columns::Columns;
+use super::kind::Rules;
+use super::survey::Survey;
+use crate::io::read::guess::Guesses;
+use crate::io::read::opened::TextBasis;
+use crate::io::read::options::ReadOptions;
+
+pub(crate) struct LiveTypes {
+    pub(super) name: String,
+    pub options: ReadOptions,
+    pub(super) rules: Arc<Rules>,
+    pub(super) header: OnceLock<Vec<String>>,
+    pub(super) header_place: OnceLock<Option<String>>,
+    decided: OnceLock<Arc<Columns>>,
+}
+
+impl LiveTypes {
+    pub fn new(name: &str, options: &ReadOptions, guesses: &Guesses) -> Result<Self> {
+        let (header, header_place, decided) = Default::default();
+        Ok(Self {
+            name: name.to_owned(),
+            options: options.clone(),
+            rules: Rules::new(options, guesses)?,
+            header,
+            header_place,
+            decided,
+        })
+    }
+
+    pub(in crate::io::read) fn basis(&self) -> TextBasis {
+        TextBasis { file: self.name.clone(), header: self.header_place.get().cloned().flatten() }
+    }
+
+    /// Whether the options give the types of all that is known to be compared.
+    pub fn are_declared(&self) -> bool {
+        !self.rules.declared.is_empty() && self.options.compared.iter().all(|name| self.declares(name))
+    }
+
+    pub(super) fn declares(&self, column: &str) -> bool {
+        self.rules.declared_kind(column).is_some()
+    }
+
+    /// The header's columns if it has come, as text where no type is declared. Else the declared ones.
+    pub fn decide_without_rows(&self) -> Result<SchemaRef> {
+        let (declared, mut survey) = (self.rules.declared_names(), Survey::new(Arc::clone(&self.rules)));
+        let known =
+            self.header.get().into_iter().chain([&self.options.columns]).find(|names| !names.is_empty());
+        survey.start_input(known.unwrap_or(&declared));
+        let columns = survey.decide(&self.name, &self.options, true)?;
+        Ok(Arc::clone(&self.decided.get_or_init(|| columns).schema))
+    }
+
+    /// The columns that the first rows show, unless the join has begun with others.
+    pub(super) fn decide(&self, surveyed: Arc<Columns>) -> Result<Arc<Columns>> {
+        let decided = self.decided.get_or_init(|| Arc::clone(&surveyed));
+        match surveyed.names.list.iter().find(|name| decided.names.find(name, &[]).is_none()) {
+            None => Ok(Arc::clone(decided)),
+            Some(unknown) => exec_err!(
+                "{} has a column '{unknown}', but was silent for so long that the join began with the columns of \
+                 --schema: list all of them there",
+                self.name
+            ),
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Live text: types from the first rows, and then a batch of whatever has arrived.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::{DataFusionError, Result, exec_err};
+
+use super::cell::Next;
+use super::convert::Converter;
+use super::live_types::LiveTypes;
+use super::records::{Pace, Records};
+use super::survey::Survey;
+use crate::io::read::bytes::Bytes;
+use crate::io::read::guess::Guesses;
+
+pub(crate) struct TextStream {
+    name: String,
+    records: Records,
+    converter: Converter,
+    guesses: Guesses,
+    batch_size: usize,
+    /// Rows before a bad one are passed on first.
+    failure: Option<DataFusionError>,
+    pub schema: SchemaRef,
+}
+
+impl TextStream {
+    /// Waits for the first row, unless the options give the types.
+    pub(in crate::io::read) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
+        let (name, options, declared) = (types.name.as_str(), &types.options, types.rules.declared_names());
+        let mut records = Records::open(name, bytes, options, &declared, Pace::Live)?;
+        types.header.get_or_init(|| records.names().to_vec());
+        types.header_place.get_or_init(|| records.header_place());
+        records.tell(&types.rules.guesses);
+
+        let mut survey = Survey::new(Arc::clone(&types.rules));
+        let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
+        let needs_a_row =
+            !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
+        survey.start_input(if lists_fields { &declared } else { records.names() });
+        survey.delimiter = records.delimiter();
+        if !lists_fields {
+            let is_enough =
+                |survey: &Survey| !needs_a_row || (survey.rows > 0 && !survey.lacks_a_good_time());
+            sample(name, &mut records, &mut survey, is_enough)?;
+        }
+        let columns =
+            types.decide(survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?)?;
+        let schema = Arc::clone(&columns.schema);
+        if schema.fields().is_empty() {
+            return exec_err!(
+                "{name} is empty, without even a header; name its columns with --columns or --schema"
+            );
+        }
+        let all: Vec<usize> = (0..schema.fields().len()).collect();
+        let converter = Converter::new(columns, &all, Arc::clone(&schema), !lists_fields);
+        let guesses = types.rules.guesses.clone();
+        Ok(Self { name: name.to_owned(), records, converter, guesses, batch_size, failure: None, schema })
+    }
+
+    /// Converts every row that has been read, and waits only if there is none.
+    fn convert(&mut self, batches: &mut Vec<RecordBatch>) -> Result<()> {
+        loop {
+            match self.records.next()? {
+                Next::Row(record) => {
+                    let place = || format!("{}, line {}", self.name, record.line);
+                    self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
+                }
+                Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
+                    self.records.buffer.fill()?
+                }
+                Next::NeedsMore => return Ok(()),
+                Next::End => return self.converter.end(),
+            }
+            if self.converter.is_full(self.batch_size) {
+                batches.push(self.converter.finish()?);
+            }
+        }
+    }
+}
+
+/// Surveys the rows that have arrived, and leaves them to be read again. It waits until `is_enough`.
+fn sample(
+    name: &str,
+    records: &mut Records,
+    survey: &mut Survey,
+    is_enough: impl Fn(&Survey) -> bool,
+) -> Result<()> {
+    let (first_line, mut line, mut surveyed_bytes) = (records.buffer.line, records.buffer.line, 0);
+    loop {
+        let start = records.buffer.start;
+        (records.buffer.start, records.buffer.line) = (start + surveyed_bytes, line);
+        // A bad row is met again when the rows are converted.
+        let can_wait = loop {
+            match records.next() {
+                Ok(Next::Row(record)) => survey.see(&record, || format!("{name}, line {}", record.line)),
+                Ok(next) => break matches!(next, Next::NeedsMore),
+                Err(error) if survey.rows == 0 && !is_enough(survey) => return Err(error),
+                Err(_) => break false,
+            }
+        };
+        (surveyed_bytes, line) = (records.buffer.start - start, records.buffer.line);
+        (records.buffer.start, records.buffer.line) = (start, first_line);
+        if !can_wait || is_enough(survey) {
+            return Ok(());
+        }
+        records.buffer.fill()?;
+    }
+}
+
+impl Iterator for TextStream {
+    type Item = Result<Vec<RecordBatch>>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        let mut batches = Vec::new();
+        if self.failure.is_none() {
+            self.failure = self.convert(&mut batches).err();
+            self.records.tell(&self.guesses);
+        }
+        if self.converter.rows > 0 {
+            match self.converter.finish() {
+                Ok(batch) => batches.push(batch),
+                Err(error) => self.failure = Some(error),
+            }
+        }
+        if batches.is_empty() { self.failure.take().map(Err) } else { Some(Ok(batches)) }
+    }
+}

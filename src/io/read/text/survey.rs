@@ -1,0 +1,148 @@
+//! The pass over a table's rows that gathers the evidence for their types.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use super::cell::{Form, Record, bad_cell};
+use super::columns::Names;
+use super::derived::{Derivation, Derived};
+use super::evidence::Evidence;
+use super::kind::Rules;
+use super::tolerant::TolerantEvidence;
+use crate::io::read::options::Roles;
+
+/// One column, and what its cells have shown.
+#[derive(Debug, Clone)]
+pub(super) struct Surveyed {
+    pub name: String,
+    pub evidence: Evidence,
+    /// If bad times are tolerated.
+    pub tolerant: Option<Box<TolerantEvidence>>,
+}
+
+impl Surveyed {
+    fn new(name: &str, rules: &Rules) -> Self {
+        let tolerant = rules.tolerates_bad_times.then(|| Box::new(TolerantEvidence::new(name, rules)));
+        Self { name: name.to_owned(), evidence: Evidence::new(name, rules), tolerant }
+    }
+
+    #[inline]
+    fn see(&mut self, cell: &[u8], form: Form, rules: &Rules, place: impl Fn() -> String) {
+        let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
+        if let Some(problem) = self.evidence.see(cell, form, rules) {
+            self.evidence.objection = Some(objection(problem));
+        }
+        if let Some(tolerant) = &mut self.tolerant {
+            tolerant.see(cell, form, rules, objection);
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Survey {
+    pub(super) rules: Arc<Rules>,
+    pub(super) names: Names,
+    pub(super) columns: Vec<Surveyed>,
+    pub(super) derived: Vec<(Derived, Surveyed)>,
+    /// The `column=value` folders of the input being read.
+    pub(super) partitions: Vec<(String, String)>,
+    /// For each column of the input being read, its column in the table.
+    places: Vec<usize>,
+    pub rows: usize,
+    pub(super) delimiter: Option<u8>,
+}
+
+impl Survey {
+    pub fn new(rules: Arc<Rules>) -> Self {
+        let Roles { keys, times, ends, .. } = &rules.roles;
+        let named =
+            rules.declared_names().into_iter().chain([keys, times, ends].into_iter().flatten().cloned());
+        let dotted: BTreeSet<_> = named.filter(|name| name.contains('.')).collect();
+        let members = dotted.into_iter().map(|name| (name.clone(), Derivation::Member(name)));
+        let joined = rules
+            .roles
+            .distinct_dates_and_times()
+            .map(|both| (both.name(), Derivation::DateAndTime(both.clone())));
+        let derived =
+            members.chain(joined).map(|(name, how)| (Derived::new(how), Surveyed::new(&name, &rules)));
+        Self {
+            derived: derived.collect(),
+            partitions: Vec::new(),
+            rules,
+            names: Names::default(),
+            columns: Vec::new(),
+            places: Vec::new(),
+            rows: 0,
+            delimiter: None,
+        }
+    }
+
+    pub fn start_input(&mut self, names: &[String]) {
+        self.places.clear();
+        self.extend(names);
+    }
+
+    fn extend(&mut self, names: &[String]) {
+        for name in &names[self.places.len()..] {
+            let place = self.column(name, names);
+            self.places.push(place);
+        }
+        self.derived.iter_mut().for_each(|(derived, _)| derived.locate(names, &self.partitions));
+    }
+
+    fn column(&mut self, name: &str, names: &[String]) -> usize {
+        self.names.find(name, names).unwrap_or_else(|| {
+            self.names.add(name);
+            self.columns.push(Surveyed::new(name, &self.rules));
+            self.columns.len() - 1
+        })
+    }
+
+    /// `place` names the row in messages.
+    #[inline]
+    pub fn see(&mut self, record: &Record, place: impl Fn() -> String) {
+        if record.names.len() > self.places.len() {
+            self.extend(record.names);
+        }
+        self.rows += 1;
+        for (cell, column) in record.cells.iter().zip(&self.places).filter(|(cell, _)| !cell.is_null()) {
+            self.columns[*column].see(&record.text[cell.start..cell.end], cell.form, &self.rules, &place);
+        }
+        for (derived, surveyed) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
+            derived.fill(record);
+            if let (cell @ [_, ..], form) = derived.cell() {
+                surveyed.see(cell, form, &self.rules, &place);
+            }
+        }
+    }
+
+    /// The values that a file's folders give to all of its rows.
+    pub(super) fn see_partitions(&mut self) {
+        for (name, value) in &std::mem::take(&mut self.partitions) {
+            let column = self.column(name, &[]);
+            if !value.is_empty() && !self.places.contains(&column) {
+                self.columns[column]
+                    .see(value.as_bytes(), Form::Plain, &self.rules, || format!("the folder {name}={value}"));
+            }
+        }
+    }
+
+    /// Whether a time column has had nothing but bad times so far, if those are tolerated.
+    pub(super) fn lacks_a_good_time(&self) -> bool {
+        let roles = &self.rules.roles;
+        let times: Vec<_> =
+            roles.times.iter().cloned().chain(roles.dates_and_times.iter().map(|both| both.name())).collect();
+        let derived =
+            self.derived.iter().filter(|(derived, _)| derived.is_found).map(|(_, surveyed)| surveyed);
+        self.columns.iter().chain(derived).any(|column| {
+            column.tolerant.as_ref().is_some_and(|tolerant| tolerant.most().values() == 0)
+                && times.iter().any(|time| time.eq_ignore_ascii_case(&column.name))
+                && self.rules.declared_kind(&column.name).is_none()
+        })
+    }
+
+    /// Whether the input being read has columns, and none of them is among the table's first `known`.
+    pub(super) fn is_stranger_to(&self, known: usize) -> bool {
+        known > 0 && self.places.iter().min().is_some_and(|first| *first >= known)
+    }
+}

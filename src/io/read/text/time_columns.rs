@@ -1,0 +1,47 @@
+//! A date column and a time column of a typed table as one time, by the rules for text.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, TimestampNanosecondArray};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, TimeUnit};
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::cell::{Form, bad_cell};
+use super::columns::Manner;
+use super::derived::join_date_and_time;
+use super::kind::{Kind, Rules, Spelling, TimeShape};
+use super::value::{Value, in_spite_of, value_of};
+use crate::io::read::guess::Guesses;
+use crate::io::read::options::ReadOptions;
+
+/// A function from the two columns to zoneless nanoseconds. `table` and `name` are for its errors.
+pub(in crate::io::read) fn joined_times(
+    table: &str,
+    name: String,
+    options: &ReadOptions,
+) -> Result<impl Fn(&[ArrayRef]) -> Result<ArrayRef> + use<>> {
+    let rules = Rules::new(&ReadOptions { timezone: None, ..options.clone() }, &Guesses::default())?;
+    let manner = if rules.tolerates_bad_times { Manner::TolerantTime } else { Manner::Time };
+    let table = table.to_owned();
+
+    Ok(move |columns: &[ArrayRef]| {
+        let is_text = columns.iter().all(|column| column.data_type().is_string());
+        let spelling = if rules.pattern.is_some() && is_text { Spelling::Pattern } else { rules.spelling };
+        let kind = Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling };
+        let (dates, times) = (cast(&columns[0], &DataType::Utf8)?, cast(&columns[1], &DataType::Utf8)?);
+
+        let mut cell = Vec::new();
+        let joined = dates.as_string::<i32>().iter().zip(times.as_string::<i32>()).map(|(date, time)| {
+            cell.clear();
+            join_date_and_time(date.unwrap_or("").as_bytes(), time.unwrap_or("").as_bytes(), &mut cell);
+            let value = value_of(&cell, Form::Plain, kind, &rules).or_else(|problem| {
+                let refusal =
+                    |advice| exec_datafusion_err!("{}{advice}", bad_cell(&table, &name, &cell, problem));
+                in_spite_of(&cell, kind, manner, &rules).map_err(refusal)
+            })?;
+            Ok(if let Value::Count(nanos) = value { Some(nanos) } else { None })
+        });
+        Ok(Arc::new(joined.collect::<Result<TimestampNanosecondArray>>()?) as ArrayRef)
+    })
+}
