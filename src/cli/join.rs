@@ -14,9 +14,9 @@ use futures::TryStreamExt;
 
 use super::arguments::{JOIN, JOIN_SIDED};
 use super::flags::{Flag, FlagsFor, Input, Takes, is_set, sided, text, texts};
-use super::note;
 use super::read_flags::read_options;
 use super::run::Job;
+use super::stderr::note;
 use crate::exec::{Diagnosis, HIDDEN, JoinDefinition, find_column};
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};

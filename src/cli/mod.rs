@@ -17,6 +17,7 @@ mod replay;
 mod run;
 mod session;
 mod stall;
+mod stderr;
 mod summary;
 mod tables;
 mod uses;
@@ -26,10 +27,11 @@ use std::process::ExitCode;
 use clap::ArgMatches;
 use datafusion::common::{DataFusionError, Result};
 
-use crate::io::write::{is_closed_pipe, printable};
+use crate::io::write::is_closed_pipe;
 use crate::spec::JoinKind;
 use interrupt::Interrupt;
 use run::Job;
+use stderr::note;
 
 const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
@@ -122,12 +124,6 @@ async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
 #[cfg(not(feature = "cluster"))]
 async fn serve(_: &str, _: &ArgMatches) -> Result<()> {
     session::no_cluster()
-}
-
-/// A line for standard error. Data in it cannot command the terminal, and a closed stream is no failure.
-fn note(text: &str) {
-    use std::io::Write;
-    _ = writeln!(std::io::stderr(), "{}", text.lines().map(printable).collect::<Vec<_>>().join("\n"));
 }
 
 fn explain(error: &DataFusionError) -> (u8, String) {

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::stderr::note;
 use crate::exec::TimeJoinExec;
 use crate::plan::rows_in;
 
@@ -34,7 +35,7 @@ pub(super) struct Notes(ProgressBar);
 
 impl Notes {
     pub fn print(&self, line: &str) {
-        self.0.suspend(|| super::note(line));
+        self.0.suspend(|| note(line));
     }
 }
 

@@ -7,7 +7,7 @@ use clap::ArgMatches;
 use datafusion::common::{Result, exec_datafusion_err};
 
 use super::flags::{is_set, text, value};
-use super::note;
+use super::stderr::note;
 use crate::joiner::WindowJoiner;
 use crate::spec::Side;
 

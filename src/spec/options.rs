@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::{Direction, How, Order, Policy, Side, Span, TimeUnit};
+use super::choices::{Direction, How, Order, Policy, Side, TimeUnit};
+use super::span::Span;
 
 /// The options of a join. Each method is the SQL argument of the same name.
 ///

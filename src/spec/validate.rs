@@ -2,8 +2,9 @@
 
 use std::time::Duration;
 
-use super::choices::Choice;
-use super::{Amount, Direction, How, JoinKind, JoinOptions, Order, Policy, Side, TimeUnit};
+use super::choices::{Choice, Direction, How, JoinKind, Order, Policy, Side, TimeUnit};
+use super::options::JoinOptions;
+use super::span::Amount;
 
 type Checked<T> = Result<T, String>;
 

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{JoinKind, JoinOptions};
+use super::choices::JoinKind;
+use super::options::JoinOptions;
 
 #[derive(Serialize, Deserialize)]
 #[serde(remote = "JoinKind")]

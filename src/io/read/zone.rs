@@ -31,8 +31,8 @@ impl Abbreviation {
 #[derive(Debug, Clone)]
 pub(super) struct Zone {
     pub name: Arc<str>,
-    rules: Tz,
-    /// The same rules with their abbreviations, unless the zone is a mere offset.
+    type_options: Tz,
+    /// The same type_options with their abbreviations, unless the zone is a mere offset.
     named: Option<chrono_tz::Tz>,
     clock_change: ClockChange,
 }
@@ -41,14 +41,14 @@ impl Zone {
     pub fn of(options: &ReadOptions) -> Result<Option<Self>> {
         let Some(given) = options.timezone.as_deref() else { return Ok(None) };
         let name = if ["utc", "z"].contains(&given.to_lowercase().as_str()) { "UTC" } else { given };
-        let rules = Tz::from_str(name).map_err(|_| {
+        let type_options = Tz::from_str(name).map_err(|_| {
             plan_datafusion_err!(
                 "--timezone: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
             )
         })?;
         Ok(Some(Self {
             name: name.into(),
-            rules,
+            type_options,
             named: name.parse().ok(),
             clock_change: options.clock_change,
         }))
@@ -62,7 +62,8 @@ impl Zone {
     /// The seconds by which the clocks go back, if they make this time happen twice.
     pub fn repeat_at(&self, local_seconds: i64) -> Option<i64> {
         let local = DateTime::from_timestamp(local_seconds, 0)?.naive_utc();
-        let MappedLocalTime::Ambiguous(first, second) = self.rules.offset_from_local_datetime(&local) else {
+        let MappedLocalTime::Ambiguous(first, second) = self.type_options.offset_from_local_datetime(&local)
+        else {
             return None;
         };
         Some(first.fix().local_minus_utc().abs_diff(second.fix().local_minus_utc()).into())
@@ -74,7 +75,7 @@ impl Zone {
             DateTime::from_timestamp(seconds, 0).map(|time| time.naive_utc()).ok_or("is out of range")
         };
         let ahead = |offset: <Tz as TimeZone>::Offset| offset.fix().local_minus_utc();
-        let (either, problem) = match self.rules.offset_from_local_datetime(&time(local_seconds)?) {
+        let (either, problem) = match self.type_options.offset_from_local_datetime(&time(local_seconds)?) {
             MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
             MappedLocalTime::Ambiguous(first, second) => (
                 [first, second].map(ahead),
@@ -84,7 +85,7 @@ impl Zone {
                 let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
                 let problem =
                     "never happens, as the clocks go forward: pick with --clock-change earlier or later";
-                (around.map(|day| ahead(self.rules.offset_from_utc_datetime(&day))), problem)
+                (around.map(|day| ahead(self.type_options.offset_from_utc_datetime(&day))), problem)
             }
         };
         match self.clock_change {
@@ -98,7 +99,7 @@ impl Zone {
     /// As [`offset`](Self::offset), for a time that says which of the zone's offsets it has.
     pub fn offset_named(&self, local_seconds: i64, abbreviation: Abbreviation) -> Result<i32, &'static str> {
         let local = DateTime::from_timestamp(local_seconds, 0).ok_or("is out of range")?.naive_utc();
-        let found = self.named.map(|rules| rules.offset_from_local_datetime(&local));
+        let found = self.named.map(|type_options| type_options.offset_from_local_datetime(&local));
         let mut offsets = found.into_iter().flat_map(|found| [found.earliest(), found.latest()]).flatten();
         let named =
             offsets.find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));

@@ -16,7 +16,7 @@ use datafusion::parquet::basic::Compression;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::parquet::file::writer::SerializedFileWriter;
 
-use super::{Encode, Style};
+use super::format::{Encode, Style};
 use crate::columnar::{Waste, compacted, footprint, with_dictionaries, with_wide_codes};
 
 const GROUP_ROWS: usize = 1 << 20;

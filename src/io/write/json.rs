@@ -11,8 +11,8 @@ use arrow::json::writer::{
 };
 use datafusion::common::Result;
 
-use super::Encode;
 use super::cells::Cells;
+use super::format::Encode;
 use crate::io::read::{JSON_TEXT, TRIM_ZEROS};
 
 /// It writes under the names of this schema.

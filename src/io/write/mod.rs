@@ -5,151 +5,15 @@ mod columnar;
 mod delimited;
 mod destination;
 mod distinct_names;
+mod format;
 mod json;
 mod table;
 mod upload;
-
-use std::sync::Arc;
-
-use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
-use datafusion::common::{Result, plan_err};
+mod writer;
 
 pub(crate) use cells::printable;
 pub(crate) use columnar::parquet_time_type;
 pub(crate) use destination::{Destination, Finished, is_closed_pipe};
 pub(crate) use distinct_names::distinct_names;
-
-trait Encode: Send {
-    fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
-
-    fn end(&mut self, _out: &mut Vec<u8>) -> Result<()> {
-        Ok(())
-    }
-}
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Format {
-    Csv,
-    Tsv,
-    Jsonl,
-    Parquet,
-    Arrow,
-    ArrowStream,
-    Table,
-}
-
-impl Format {
-    pub const NAMES: [&str; 7] = ["csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table"];
-
-    pub fn named(name: &str) -> Option<Self> {
-        Some(match name.to_lowercase().as_str() {
-            "csv" => Self::Csv,
-            "tsv" => Self::Tsv,
-            "jsonl" | "ndjson" | "json" => Self::Jsonl,
-            "parquet" | "pq" => Self::Parquet,
-            "arrow" | "ipc" | "feather" => Self::Arrow,
-            "arrows" => Self::ArrowStream,
-            "table" | "txt" => Self::Table,
-            _ => return None,
-        })
-    }
-
-    /// By extension; CSV if there is none.
-    pub fn of_path(path: &str) -> Result<Self> {
-        let plain = path.trim_end_matches(".gz").trim_end_matches(".zst");
-        match std::path::Path::new(plain).extension().map(|extension| extension.to_string_lossy()) {
-            None => Ok(Self::Csv),
-            Some(extension) => match Self::named(&extension) {
-                Some(format) => Ok(format),
-                None => plan_err!(
-                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow or .arrows, or give --format"
-                ),
-            },
-        }
-    }
-
-    pub fn is_untyped(self) -> bool {
-        matches!(self, Self::Csv | Self::Tsv | Self::Table)
-    }
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct Style {
-    pub format: Format,
-    pub escape_formulas: bool,
-    /// Each batch is passed on as soon as it is written.
-    pub live: bool,
-    pub threads: usize,
-    pub memory_limit: Option<usize>,
-}
-
-pub(crate) struct Writer {
-    encoder: Box<dyn Encode>,
-    destination: Destination,
-    bytes: Vec<u8>,
-    live: bool,
-    pub rows: usize,
-}
-
-impl Writer {
-    pub fn new(destination: Destination, schema: &SchemaRef, style: Style) -> Result<Self> {
-        if schema.fields().is_empty() {
-            return plan_err!("the result has no columns: select some, or *");
-        }
-        let (mut bytes, named) = (Vec::new(), with_distinct_names(schema));
-        let encoder: Box<dyn Encode> = match style.format {
-            Format::Csv => {
-                Box::new(delimited::Delimited::new(b',', style.escape_formulas, schema, &mut bytes))
-            }
-            Format::Tsv => {
-                Box::new(delimited::Delimited::new(b'\t', style.escape_formulas, schema, &mut bytes))
-            }
-            Format::Jsonl => Box::new(json::JsonLines(Arc::new(named))),
-            Format::Table => Box::new(table::Table::new(schema, style.live)),
-            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style)?),
-            Format::Arrow | Format::ArrowStream => {
-                let as_stream = style.format == Format::ArrowStream || style.live || destination.is_stream();
-                Box::new(columnar::Ipc::new(&without_notes(&named), as_stream)?)
-            }
-        };
-        let mut writer = Self { encoder, destination, bytes, live: style.live, rows: 0 };
-        if style.live {
-            writer.pass_on()?;
-        }
-        Ok(writer)
-    }
-
-    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.encoder.batch(batch, &mut self.bytes)?;
-        self.rows += batch.num_rows();
-        if self.live || self.bytes.len() >= 1 << 16 { self.pass_on() } else { Ok(()) }
-    }
-
-    pub fn finish(mut self) -> Result<Finished> {
-        self.encoder.end(&mut self.bytes)?;
-        self.pass_on()?;
-        self.destination.finish()
-    }
-
-    fn pass_on(&mut self) -> Result<()> {
-        self.destination.write(&self.bytes, self.live)?;
-        self.bytes.clear();
-        Ok(())
-    }
-}
-
-fn with_distinct_names(schema: &Schema) -> Schema {
-    let fields = schema.fields().iter().zip(distinct_names(schema));
-    Schema::new(fields.map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>())
-}
-
-/// The reader's notes on a column are not for other programs.
-fn without_notes(schema: &Schema) -> Schema {
-    let plain = |field: &Arc<Field>| {
-        let mut field = field.as_ref().clone();
-        field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
-        field
-    };
-    Schema::new(schema.fields().iter().map(plain).collect::<Vec<_>>())
-}
+pub(crate) use format::{Format, Style};
+pub(crate) use writer::Writer;

@@ -5,8 +5,8 @@ use arrow::datatypes::Schema;
 use comfy_table::{CellAlignment, ColumnConstraint, Width, presets};
 use datafusion::common::Result;
 
-use super::Encode;
 use super::cells::{Cells, printable, simplified};
+use super::format::Encode;
 use crate::columnar::footprint;
 
 const MEASURED_ROWS: usize = 1000;
@@ -73,8 +73,9 @@ impl Encode for Table {
             measured.add_row(&header).add_rows(&self.pending);
             self.widths =
                 measured.column_max_content_widths().into_iter().map(|width| width.min(WIDEST)).collect();
-            let rules: Vec<_> = self.widths.iter().map(|width| "-".repeat(usize::from(*width))).collect();
-            self.pending.splice(..0, [header, rules]);
+            let type_options: Vec<_> =
+                self.widths.iter().map(|width| "-".repeat(usize::from(*width))).collect();
+            self.pending.splice(..0, [header, type_options]);
         }
         std::mem::take(&mut self.pending).iter().for_each(|row| self.print(row, out));
         Ok(())

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 
 use super::derived::Derivation;
-use super::kind::{Kind, Rules};
+use super::kind::Kind;
+use super::type_options::TypeOptions;
 
 /// A table's column names. A name matches exactly, else ignoring case.
 #[derive(Debug, Clone, Default)]
@@ -73,5 +74,5 @@ pub(crate) struct Columns {
     pub(super) names: Names,
     /// One for each field.
     pub(super) recipes: Vec<Recipe>,
-    pub(super) rules: Arc<Rules>,
+    pub(super) type_options: Arc<TypeOptions>,
 }

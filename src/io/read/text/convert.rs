@@ -48,7 +48,7 @@ struct Slot {
 
 impl Slot {
     fn new(recipe: &Recipe, columns: &Columns) -> Self {
-        let is_declared = columns.rules.declared_kind(&recipe.name).is_some();
+        let is_declared = columns.type_options.declared_kind(&recipe.name).is_some();
         Self {
             recipe: recipe.clone(),
             cells: match &recipe.origin {
@@ -58,7 +58,7 @@ impl Slot {
             holds_amounts: is_declared && recipe.kind.mark().is_some(),
             spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
             clock_order: columns
-                .rules
+                .type_options
                 .zone
                 .as_ref()
                 .filter(|zone| zone.goes_by_order())
@@ -75,19 +75,19 @@ impl Slot {
         }
         let ((cell, form), Recipe { name, kind, manner, .. }) = (self.cells.of(record), &self.recipe);
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
-        self.value =
-            value_of(amount.as_deref().unwrap_or(cell), form, *kind, &columns.rules).or_else(|problem| {
-                in_spite_of(cell, *kind, *manner, &columns.rules)
+        self.value = value_of(amount.as_deref().unwrap_or(cell), form, *kind, &columns.type_options)
+            .or_else(|problem| {
+                in_spite_of(cell, *kind, *manner, &columns.type_options)
                     .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
             })?;
         if let Some(order) = &mut self.clock_order {
-            self.value = in_order(self.value, cell, *kind, &columns.rules, order)
+            self.value = in_order(self.value, cell, *kind, &columns.type_options, order)
                 .map_err(|problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")))?;
         }
         if let Some(guess) =
             self.spellings.as_mut().and_then(|spellings| spellings.see(self.value, cell, name))
         {
-            columns.rules.guesses.tell(&columns.table, guess);
+            columns.type_options.guesses.tell(&columns.table, guess);
         }
         Ok(())
     }

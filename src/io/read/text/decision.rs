@@ -9,11 +9,10 @@ use super::columns::{Columns, Manner, Origin, Recipe};
 use super::decimal_sign::DecimalSign;
 use super::derived::Derivation;
 use super::evidence::Evidence;
-use super::kind::{
-    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Setting, Spelling, TimeShape, Verdict,
-};
+use super::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
 use super::number_evidence::NO_NUMBER;
 use super::survey::{Survey, Surveyed};
+use super::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
 use crate::columnar::NOT_A_TIME;
 use crate::io::read::options::ReadOptions;
 use crate::plan::Reserve;
@@ -27,14 +26,14 @@ impl Survey {
         let mut decision = Decision {
             table,
             options,
-            rules: &self.rules,
+            type_options: &self.type_options,
             setting: Setting { rows: self.rows, live, floats: options.floats, open_ended: false },
             sign: DecimalSign::of(marked, self.delimiter),
             shown: Vec::new(),
             reserve: Vec::new(),
         };
         let mut declared = vec![None; self.columns.len()];
-        for (name, kind) in &self.rules.declared {
+        for (name, kind) in &self.type_options.declared {
             self.names.find(name, &[]).into_iter().for_each(|column| declared[column] = Some(*kind));
         }
         let mut columns: Vec<_> =
@@ -61,16 +60,16 @@ impl Survey {
             schema: Arc::new(Schema::new(fields)),
             names: self.names.clone(),
             recipes,
-            rules: Arc::clone(&self.rules),
+            type_options: Arc::clone(&self.type_options),
         }))
     }
 
     fn check_names(&self, table: &str) -> Result<()> {
         let is_derived =
             |name: &str| self.derived.iter().any(|(derived, own)| derived.is_found && own.name == name);
-        let declared = self.rules.declared.iter().map(|(name, _)| ("--schema", name));
+        let declared = self.type_options.declared.iter().map(|(name, _)| ("--schema", name));
         let joined = self
-            .rules
+            .type_options
             .roles
             .dates_and_times
             .iter()
@@ -93,7 +92,7 @@ impl Survey {
 struct Decision<'a> {
     table: &'a str,
     options: &'a ReadOptions,
-    rules: &'a Rules,
+    type_options: &'a TypeOptions,
     setting: Setting,
     sign: DecimalSign<'a>,
     shown: Vec<(Field, Recipe)>,
@@ -133,7 +132,7 @@ impl Decision<'_> {
             let (field, recipe) = self.column(surveyed, origin, (live && is_empty).then_some(expected), role);
             return self.shown.push((field.with_name(both.column()), recipe));
         }
-        let declared = self.rules.declared_kind(name);
+        let declared = self.type_options.declared_kind(name);
         let (field, recipe) = self.column(surveyed, origin, declared, Role::of(name, self.options));
         if declared.is_some() {
             self.shown.push((field, recipe));
@@ -197,12 +196,13 @@ impl Decision<'_> {
     }
 
     fn field(&self, name: &str, evidence: &Evidence, kind: Kind, role: Role) -> Field {
-        let mut field = self.rules.field(name, kind);
+        let mut field = self.type_options.field(name, kind);
         if let Some(mut objection) = evidence.objection.clone().filter(|_| kind == Kind::Text) {
             let is_no_time =
                 [NO_TIME, NOT_THE_PATTERN, NO_NUMBER].iter().any(|problem| objection.ends_with(problem));
             objection.extend(
-                (is_no_time && !role.is_end && !self.rules.tolerates_bad_times).then_some(BAD_TIMES_ADVICE),
+                (is_no_time && !role.is_end && !self.type_options.tolerates_bad_times)
+                    .then_some(BAD_TIMES_ADVICE),
             );
             field.metadata_mut().insert(NOT_A_TIME.to_owned(), objection);
         }
@@ -210,7 +210,7 @@ impl Decision<'_> {
     }
 
     fn keep(&mut self, reading: Reserve, name: &str, recipe: Recipe) {
-        self.reserve.push((self.rules.field(&reading.of(name), recipe.kind), recipe));
+        self.reserve.push((self.type_options.field(&reading.of(name), recipe.kind), recipe));
     }
 
     fn reserve_keys(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
@@ -256,17 +256,17 @@ impl Decision<'_> {
 
     fn tell(&self, name: &str, evidence: &Evidence, kind: Kind) {
         let guess = match kind {
-            Kind::Time { .. } => evidence.times.guess(name, self.rules),
-            _ if kind.mark().is_none() || self.rules.mark.is_some() => None,
+            Kind::Time { .. } => evidence.times.guess(name, self.type_options),
+            _ if kind.mark().is_none() || self.type_options.mark.is_some() => None,
             _ => evidence.marked_numbers().and_then(|numbers| self.sign.guess(name, numbers)),
         };
-        guess.into_iter().for_each(|guess| self.rules.guesses.tell(self.table, guess));
+        guess.into_iter().for_each(|guess| self.type_options.guesses.tell(self.table, guess));
     }
 
     /// A declared type, spelled as the cells or the options show.
     fn fitted(&self, declared: Kind, evidence: &Evidence, found: Kind) -> Kind {
         let shown = evidence.marked_numbers().and_then(|numbers| self.sign.mark_for(Some(numbers)));
-        let mark = self.rules.mark.or(shown).unwrap_or(self.sign.default_mark());
+        let mark = self.type_options.mark.or(shown).unwrap_or(self.sign.default_mark());
         match declared {
             Kind::Integer { .. } => Kind::Integer { mark },
             Kind::Decimal { precision, places, trim, .. } => Kind::Decimal { mark, precision, places, trim },
@@ -274,11 +274,11 @@ impl Decision<'_> {
             Kind::Time { shape, unit, .. } => {
                 let (found_shape, spelling) = match found {
                     Kind::Time { shape, spelling, .. } => (Some(shape), spelling),
-                    _ if self.rules.pattern.is_some() => (None, Spelling::Pattern),
-                    _ => (None, self.rules.spelling),
+                    _ if self.type_options.pattern.is_some() => (None, Spelling::Pattern),
+                    _ => (None, self.type_options.spelling),
                 };
                 let is_zoned = shape == TimeShape::Local
-                    && (self.rules.zone.is_some() || found_shape == Some(TimeShape::Zoned));
+                    && (self.type_options.zone.is_some() || found_shape == Some(TimeShape::Zoned));
                 Kind::Time { shape: if is_zoned { TimeShape::Zoned } else { shape }, unit, spelling }
             }
             other => other,

@@ -1,10 +1,11 @@
 //! What one column's cells show about its type.
 
 use super::cell::Form;
-use super::kind::{Kind, Rules, Setting, Verdict, boolean, is_missing_marker};
+use super::kind::{Kind, Setting, Verdict, boolean, is_missing_marker};
 use super::number_evidence::{Marked, NumberEvidence};
 use super::numbers;
 use super::time_evidence::TimeEvidence;
+use super::type_options::TypeOptions;
 
 #[derive(Debug, Clone)]
 pub(super) struct Evidence {
@@ -22,22 +23,22 @@ pub(super) struct Evidence {
 }
 
 impl Evidence {
-    pub fn new(column: &str, rules: &Rules) -> Self {
+    pub fn new(column: &str, type_options: &TypeOptions) -> Self {
         Self {
             cells: 0,
             values: 0,
             nested: 0,
             is_boolean: true,
-            holds_amounts: rules.declared_kind(column).is_some_and(|kind| kind.mark().is_some()),
-            numbers: NumberEvidence::new(rules),
-            times: TimeEvidence::new(rules),
+            holds_amounts: type_options.declared_kind(column).is_some_and(|kind| kind.mark().is_some()),
+            numbers: NumberEvidence::new(type_options),
+            times: TimeEvidence::new(type_options),
             objection: None,
         }
     }
 
     /// Takes a cell that is not NULL. What it returns about the cell becomes the objection.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], form: Form, rules: &Rules) -> Option<&'static str> {
+    pub fn see(&mut self, cell: &[u8], form: Form, type_options: &TypeOptions) -> Option<&'static str> {
         self.cells += 1;
         self.nested += usize::from(form == Form::JsonNested);
         let (may_be_number, may_be_time) = (self.numbers.stands(), self.times.stands());
@@ -46,7 +47,7 @@ impl Evidence {
         }
         self.values += 1;
         self.is_boolean = self.is_boolean && form == Form::Plain && boolean(cell).is_some();
-        let time_problem = if may_be_time { self.times.see(cell, rules) } else { None };
+        let time_problem = if may_be_time { self.times.see(cell, type_options) } else { None };
         let number_problem = match self.holds_amounts.then(|| numbers::amount(cell)).flatten() {
             _ if !may_be_number => None,
             Some(amount) => self.numbers.see(&amount, Form::Plain),

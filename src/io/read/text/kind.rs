@@ -1,18 +1,13 @@
-//! What a column of text is read as, and the options that bear on it.
+//! What a column of text is read as.
 
-use std::collections::HashMap;
-use std::sync::Arc;
+use arrow::datatypes::TimeUnit;
 
-use arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::common::{Result, plan_err};
+use super::{numbers, times};
 
-use super::declared::parse_schema;
-use super::time_pattern::Pattern;
-use super::times::{self, Moment, Read};
-use super::{JSON_TEXT, TRIM_ZEROS, numbers};
-use crate::io::read::guess::Guesses;
-use crate::io::read::options::{BadTimes, ReadOptions, Roles};
-use crate::io::read::zone::Zone;
+/// Field metadata: a decimal column whose cells had different numbers of places, and are written so.
+pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
+/// Field metadata: a text column whose cells are JSON values.
+pub(crate) const JSON_TEXT: &str = "timejoin.json";
 
 /// In a column of numbers or times these mean NULL. Anywhere else they are text.
 #[inline]
@@ -125,156 +120,6 @@ pub(super) struct Setting {
 pub(super) struct Verdict {
     pub kind: Kind,
     pub ascends: bool,
-}
-
-/// The read options that bear on types, checked and parsed.
-#[derive(Debug)]
-pub(crate) struct Rules {
-    pub(super) mark: Option<u8>,
-    pub(super) spelling: Spelling,
-    pub(super) pattern: Option<Pattern>,
-    pub(super) zone: Option<Zone>,
-    pub(super) declared: Vec<(String, Kind)>,
-    pub(super) tolerates_bad_times: bool,
-    pub(super) roles: Roles,
-    /// Where to tell what they leave to be guessed.
-    pub(super) guesses: Guesses,
-}
-
-pub(super) const WHICH_FIRST: &str =
-    "could have the day or the month first: say which with --time-format day-first or month-first";
-pub(crate) const NO_TIME: &str =
-    "is no valid date or time; if its form is unusual, give a pattern with --time-format";
-pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in --time-format";
-pub(crate) const BAD_TIMES_ADVICE: &str = "; to count such rows as invalid, give --bad-times invalid";
-
-impl Rules {
-    pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
-        let mark = match options.decimal {
-            None => None,
-            Some(mark @ ('.' | ',')) => Some(mark as u8),
-            Some(other) => return plan_err!("--decimal is '{other}', but must be . or ,"),
-        };
-        let (spelling, pattern) = match options
-            .time_format
-            .as_deref()
-            .map(|format| (format, Pattern::new(format)))
-        {
-            None => (Spelling::Plain, None),
-            Some(("day-first" | "dmy", _)) => (Spelling::DayFirst, None),
-            Some(("month-first" | "mdy", _)) => (Spelling::MonthFirst, None),
-            Some((_, Some(pattern))) => (Spelling::Plain, Some(pattern)),
-            Some((other, None)) => {
-                return plan_err!(
-                    "--time-format is '{other}', but must be day-first, month-first or a pattern like '%d/%m/%Y %H:%M'"
-                );
-            }
-        };
-        let declared = options.schema.as_deref().map(parse_schema).transpose()?.unwrap_or_default();
-        Ok(Arc::new(Self {
-            mark,
-            spelling,
-            pattern,
-            zone: Zone::of(options)?,
-            declared,
-            roles: options.roles.clone(),
-            tolerates_bad_times: options.bad_times == BadTimes::Invalid,
-            guesses: guesses.clone(),
-        }))
-    }
-
-    pub fn declared_names(&self) -> Vec<String> {
-        self.declared.iter().map(|(name, _)| name.clone()).collect()
-    }
-
-    pub(super) fn declared_kind(&self, column: &str) -> Option<Kind> {
-        let is_alike = |name: &str| {
-            name.chars().flat_map(char::to_lowercase).eq(column.chars().flat_map(char::to_lowercase))
-        };
-        self.declared.iter().rfind(|(name, _)| is_alike(name)).map(|(_, kind)| *kind)
-    }
-
-    /// The error completes a sentence about the cell.
-    #[inline]
-    pub(super) fn moment(&self, cell: &[u8], spelling: Spelling) -> Result<Moment, &'static str> {
-        if let (Spelling::Pattern, Some(pattern)) = (spelling, &self.pattern) {
-            return pattern.read(cell).ok_or(NOT_THE_PATTERN);
-        }
-        Self::choose(times::read(cell), spelling)
-    }
-
-    #[inline]
-    pub(super) fn choose(read: Option<Read>, spelling: Spelling) -> Result<Moment, &'static str> {
-        match (read.ok_or(NO_TIME)?, spelling) {
-            (Read::Certain(moment), _) => Ok(moment),
-            (Read::ByOrder([day_first, _]), Spelling::DayFirst) => {
-                day_first.ok_or("is no date with the day first, as the others are")
-            }
-            (Read::ByOrder([_, month_first]), Spelling::MonthFirst) => {
-                month_first.ok_or("is no date with the month first, as the others are")
-            }
-            (Read::ByOrder([Some(only), None] | [None, Some(only)]), _) => Ok(only),
-            (Read::ByOrder(_), _) => Err(WHICH_FIRST),
-        }
-    }
-
-    #[inline]
-    pub(super) fn shape(&self, moment: Moment) -> TimeShape {
-        match moment {
-            Moment { day: None, .. } => TimeShape::TimeOfDay,
-            _ if moment.offset.is_some() || moment.abbreviation.is_some() || self.zone.is_some() => {
-                TimeShape::Zoned
-            }
-            Moment { clock: None, .. } => TimeShape::Date,
-            _ => TimeShape::Local,
-        }
-    }
-
-    /// Whole seconds from the epoch, or from midnight.
-    #[inline(always)]
-    pub(super) fn seconds(&self, moment: Moment) -> Result<i64, &'static str> {
-        let local = moment.local_seconds();
-        let ahead = match (moment.offset, moment.abbreviation, &self.zone) {
-            (Some(offset), ..) => offset,
-            (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
-            (None, Some(_), None) => {
-                return Err("names its zone by an abbreviation, which several may share: give --timezone");
-            }
-            (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
-            _ => 0,
-        };
-        Ok(local - i64::from(ahead))
-    }
-
-    pub(super) fn field(&self, name: &str, kind: Kind) -> Field {
-        let data_type = match kind {
-            Kind::Null => DataType::Null,
-            Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => DataType::Utf8View,
-            Kind::Boolean => DataType::Boolean,
-            Kind::Integer { .. } => DataType::Int64,
-            Kind::Decimal { precision, places, .. } => DataType::Decimal128(precision, places as i8),
-            Kind::Float { .. } => DataType::Float64,
-            Kind::Time { shape: TimeShape::Date, .. } => DataType::Date32,
-            Kind::Time {
-                shape: TimeShape::TimeOfDay,
-                unit: unit @ (TimeUnit::Second | TimeUnit::Millisecond),
-                ..
-            } => DataType::Time32(unit),
-            Kind::Time { shape: TimeShape::TimeOfDay, unit, .. } => DataType::Time64(unit),
-            Kind::Time { shape: TimeShape::Local, unit, .. } => DataType::Timestamp(unit, None),
-            Kind::Time { shape: TimeShape::Zoned, unit, .. } => DataType::Timestamp(
-                unit,
-                Some(self.zone.as_ref().map_or("UTC".into(), |zone| Arc::clone(&zone.name))),
-            ),
-        };
-        let note = match kind {
-            Kind::Json => Some(JSON_TEXT),
-            Kind::Decimal { trim: true, .. } => Some(TRIM_ZEROS),
-            _ => None,
-        };
-        Field::new(name, data_type, true)
-            .with_metadata(HashMap::from_iter(note.map(|note| (note.to_owned(), String::new()))))
-    }
 }
 
 /// The shape of a column that holds both, if there is one.

@@ -6,8 +6,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, exec_err};
 
 use super::columns::Columns;
-use super::kind::Rules;
 use super::survey::Survey;
+use super::type_options::TypeOptions;
 use crate::io::read::guess::Guesses;
 use crate::io::read::opened::TextBasis;
 use crate::io::read::options::ReadOptions;
@@ -15,7 +15,7 @@ use crate::io::read::options::ReadOptions;
 pub(crate) struct LiveTypes {
     pub(super) name: String,
     pub options: ReadOptions,
-    pub(super) rules: Arc<Rules>,
+    pub(super) type_options: Arc<TypeOptions>,
     pub(super) header: OnceLock<Vec<String>>,
     pub(super) header_place: OnceLock<Option<String>>,
     decided: OnceLock<Arc<Columns>>,
@@ -27,7 +27,7 @@ impl LiveTypes {
         Ok(Self {
             name: name.to_owned(),
             options: options.clone(),
-            rules: Rules::new(options, guesses)?,
+            type_options: TypeOptions::new(options, guesses)?,
             header,
             header_place,
             decided,
@@ -40,16 +40,17 @@ impl LiveTypes {
 
     /// Whether the options give the types of all that is known to be compared.
     pub fn are_declared(&self) -> bool {
-        !self.rules.declared.is_empty() && self.options.compared.iter().all(|name| self.declares(name))
+        !self.type_options.declared.is_empty() && self.options.compared.iter().all(|name| self.declares(name))
     }
 
     pub(super) fn declares(&self, column: &str) -> bool {
-        self.rules.declared_kind(column).is_some()
+        self.type_options.declared_kind(column).is_some()
     }
 
     /// The header's columns if it has come, as text where no type is declared. Else the declared ones.
     pub fn decide_without_rows(&self) -> Result<SchemaRef> {
-        let (declared, mut survey) = (self.rules.declared_names(), Survey::new(Arc::clone(&self.rules)));
+        let (declared, mut survey) =
+            (self.type_options.declared_names(), Survey::new(Arc::clone(&self.type_options)));
         let known =
             self.header.get().into_iter().chain([&self.options.columns]).find(|names| !names.is_empty());
         survey.start_input(known.unwrap_or(&declared));

@@ -34,17 +34,16 @@ mod time_evidence;
 mod time_pattern;
 mod times;
 mod tolerant;
+mod type_options;
 mod value;
 
-pub(crate) use kind::{BAD_TIMES_ADVICE, NO_TIME};
+pub(crate) use kind::{JSON_TEXT, TRIM_ZEROS};
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;
 pub(super) use time_columns::joined_times;
+pub(crate) use type_options::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "kafka")]
-pub(super) use {columns::Columns, convert::Converter, json::JsonCells, kind::Rules, survey::Survey};
-
-/// Field metadata: a decimal column whose cells had different numbers of places, and are written so.
-pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
-/// Field metadata: a text column whose cells are JSON values.
-pub(crate) const JSON_TEXT: &str = "timejoin.json";
+pub(super) use {
+    columns::Columns, convert::Converter, json::JsonCells, survey::Survey, type_options::TypeOptions,
+};

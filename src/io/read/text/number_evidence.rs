@@ -3,8 +3,9 @@
 use std::net::Ipv4Addr;
 
 use super::cell::{Form, excerpt};
-use super::kind::{Kind, Rules, Setting, Verdict};
+use super::kind::{Kind, Setting, Verdict};
 use super::numbers::{self, Exact, MOST_DIGITS, Number};
+use super::type_options::TypeOptions;
 
 pub(super) const NO_NUMBER: &str = "is no number, as the cells above it are";
 
@@ -88,12 +89,12 @@ pub(super) struct NumberEvidence {
 }
 
 impl NumberEvidence {
-    pub fn new(rules: &Rules) -> Self {
-        let way = |mark| rules.mark.is_none_or(|given| given == mark).then(Numbers::default);
+    pub fn new(type_options: &TypeOptions) -> Self {
+        let way = |mark| type_options.mark.is_none_or(|given| given == mark).then(Numbers::default);
         Self {
             point: way(b'.'),
-            comma: way(b',').filter(|_| rules.mark.is_some()),
-            have_parted: rules.mark.is_some(),
+            comma: way(b',').filter(|_| type_options.mark.is_some()),
+            have_parted: type_options.mark.is_some(),
             has_comma: false,
             are_addresses: true,
             example: None,

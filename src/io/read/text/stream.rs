@@ -28,13 +28,14 @@ pub(crate) struct TextStream {
 impl TextStream {
     /// Waits for the first row, unless the options give the types.
     pub(in crate::io::read) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
-        let (name, options, declared) = (types.name.as_str(), &types.options, types.rules.declared_names());
+        let (name, options, declared) =
+            (types.name.as_str(), &types.options, types.type_options.declared_names());
         let mut records = Records::open(name, bytes, options, &declared, Pace::Live)?;
         types.header.get_or_init(|| records.names().to_vec());
         types.header_place.get_or_init(|| records.header_place());
-        records.tell(&types.rules.guesses);
+        records.tell(&types.type_options.guesses);
 
-        let mut survey = Survey::new(Arc::clone(&types.rules));
+        let mut survey = Survey::new(Arc::clone(&types.type_options));
         let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
         let needs_a_row =
             !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
@@ -55,7 +56,7 @@ impl TextStream {
         }
         let all: Vec<usize> = (0..schema.fields().len()).collect();
         let converter = Converter::new(columns, &all, Arc::clone(&schema), !lists_fields);
-        let guesses = types.rules.guesses.clone();
+        let guesses = types.type_options.guesses.clone();
         Ok(Self { name: name.to_owned(), records, converter, guesses, batch_size, failure: None, schema })
     }
 

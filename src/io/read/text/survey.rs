@@ -7,8 +7,8 @@ use super::cell::{Form, Record, bad_cell};
 use super::columns::Names;
 use super::derived::{Derivation, Derived};
 use super::evidence::Evidence;
-use super::kind::Rules;
 use super::tolerant::TolerantEvidence;
+use super::type_options::TypeOptions;
 use crate::io::read::options::Roles;
 
 /// One column, and what its cells have shown.
@@ -21,26 +21,27 @@ pub(super) struct Surveyed {
 }
 
 impl Surveyed {
-    fn new(name: &str, rules: &Rules) -> Self {
-        let tolerant = rules.tolerates_bad_times.then(|| Box::new(TolerantEvidence::new(name, rules)));
-        Self { name: name.to_owned(), evidence: Evidence::new(name, rules), tolerant }
+    fn new(name: &str, type_options: &TypeOptions) -> Self {
+        let tolerant =
+            type_options.tolerates_bad_times.then(|| Box::new(TolerantEvidence::new(name, type_options)));
+        Self { name: name.to_owned(), evidence: Evidence::new(name, type_options), tolerant }
     }
 
     #[inline]
-    fn see(&mut self, cell: &[u8], form: Form, rules: &Rules, place: impl Fn() -> String) {
+    fn see(&mut self, cell: &[u8], form: Form, type_options: &TypeOptions, place: impl Fn() -> String) {
         let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
-        if let Some(problem) = self.evidence.see(cell, form, rules) {
+        if let Some(problem) = self.evidence.see(cell, form, type_options) {
             self.evidence.objection = Some(objection(problem));
         }
         if let Some(tolerant) = &mut self.tolerant {
-            tolerant.see(cell, form, rules, objection);
+            tolerant.see(cell, form, type_options, objection);
         }
     }
 }
 
 #[derive(Debug, Clone)]
 pub(crate) struct Survey {
-    pub(super) rules: Arc<Rules>,
+    pub(super) type_options: Arc<TypeOptions>,
     pub(super) names: Names,
     pub(super) columns: Vec<Surveyed>,
     pub(super) derived: Vec<(Derived, Surveyed)>,
@@ -53,22 +54,24 @@ pub(crate) struct Survey {
 }
 
 impl Survey {
-    pub fn new(rules: Arc<Rules>) -> Self {
-        let Roles { keys, times, ends, .. } = &rules.roles;
-        let named =
-            rules.declared_names().into_iter().chain([keys, times, ends].into_iter().flatten().cloned());
+    pub fn new(type_options: Arc<TypeOptions>) -> Self {
+        let Roles { keys, times, ends, .. } = &type_options.roles;
+        let named = type_options
+            .declared_names()
+            .into_iter()
+            .chain([keys, times, ends].into_iter().flatten().cloned());
         let dotted: BTreeSet<_> = named.filter(|name| name.contains('.')).collect();
         let members = dotted.into_iter().map(|name| (name.clone(), Derivation::Member(name)));
-        let joined = rules
+        let joined = type_options
             .roles
             .distinct_dates_and_times()
             .map(|both| (both.name(), Derivation::DateAndTime(both.clone())));
         let derived =
-            members.chain(joined).map(|(name, how)| (Derived::new(how), Surveyed::new(&name, &rules)));
+            members.chain(joined).map(|(name, how)| (Derived::new(how), Surveyed::new(&name, &type_options)));
         Self {
             derived: derived.collect(),
             partitions: Vec::new(),
-            rules,
+            type_options,
             names: Names::default(),
             columns: Vec::new(),
             places: Vec::new(),
@@ -93,7 +96,7 @@ impl Survey {
     fn column(&mut self, name: &str, names: &[String]) -> usize {
         self.names.find(name, names).unwrap_or_else(|| {
             self.names.add(name);
-            self.columns.push(Surveyed::new(name, &self.rules));
+            self.columns.push(Surveyed::new(name, &self.type_options));
             self.columns.len() - 1
         })
     }
@@ -106,12 +109,17 @@ impl Survey {
         }
         self.rows += 1;
         for (cell, column) in record.cells.iter().zip(&self.places).filter(|(cell, _)| !cell.is_null()) {
-            self.columns[*column].see(&record.text[cell.start..cell.end], cell.form, &self.rules, &place);
+            self.columns[*column].see(
+                &record.text[cell.start..cell.end],
+                cell.form,
+                &self.type_options,
+                &place,
+            );
         }
         for (derived, surveyed) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
             derived.fill(record);
             if let (cell @ [_, ..], form) = derived.cell() {
-                surveyed.see(cell, form, &self.rules, &place);
+                surveyed.see(cell, form, &self.type_options, &place);
             }
         }
     }
@@ -121,15 +129,16 @@ impl Survey {
         for (name, value) in &std::mem::take(&mut self.partitions) {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
-                self.columns[column]
-                    .see(value.as_bytes(), Form::Plain, &self.rules, || format!("the folder {name}={value}"));
+                self.columns[column].see(value.as_bytes(), Form::Plain, &self.type_options, || {
+                    format!("the folder {name}={value}")
+                });
             }
         }
     }
 
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.
     pub(super) fn lacks_a_good_time(&self) -> bool {
-        let roles = &self.rules.roles;
+        let roles = &self.type_options.roles;
         let times: Vec<_> =
             roles.times.iter().cloned().chain(roles.dates_and_times.iter().map(|both| both.name())).collect();
         let derived =
@@ -137,7 +146,7 @@ impl Survey {
         self.columns.iter().chain(derived).any(|column| {
             column.tolerant.as_ref().is_some_and(|tolerant| tolerant.most().values() == 0)
                 && times.iter().any(|time| time.eq_ignore_ascii_case(&column.name))
-                && self.rules.declared_kind(&column.name).is_none()
+                && self.type_options.declared_kind(&column.name).is_none()
         })
     }
 

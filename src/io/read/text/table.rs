@@ -11,9 +11,9 @@ use datafusion::common::{DataFusionError, Result, exec_err, plan_datafusion_err}
 use super::cell::Next;
 use super::columns::Columns;
 use super::convert::Converter;
-use super::kind::Rules;
 use super::records::{Pace, Records};
 use super::survey::Survey;
+use super::type_options::TypeOptions;
 use crate::io::read::blocking_table::{Batches, ReadBatches};
 use crate::io::read::bytes::decompressed;
 use crate::io::read::fingerprint::Fingerprint;
@@ -38,12 +38,12 @@ pub(crate) struct TextTable {
 fn records<R: Read + Send + 'static>(
     file: &DataFile,
     options: &ReadOptions,
-    rules: &Rules,
+    type_options: &TypeOptions,
     through: impl FnOnce(File) -> R,
 ) -> Result<Records> {
     let plain = File::open(&file.path).and_then(|opened| decompressed(Box::new(through(opened))));
     let (plain, _) = plain.map_err(|error| cannot_read(&file.name, error))?;
-    Records::open(&file.name, plain, options, &rules.declared_names(), Pace::Stored)
+    Records::open(&file.name, plain, options, &type_options.declared_names(), Pace::Stored)
 }
 
 impl TextTable {
@@ -54,16 +54,16 @@ impl TextTable {
         options: &ReadOptions,
         guesses: &Guesses,
     ) -> Result<Self> {
-        let rules = Rules::new(options, guesses)?;
-        let (mut survey, mut first) = (Survey::new(Arc::clone(&rules)), None);
+        let type_options = TypeOptions::new(options, guesses)?;
+        let (mut survey, mut first) = (Survey::new(Arc::clone(&type_options)), None);
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
-            let mut records = records(file, options, &rules, |opened| fingerprint.record(opened))?;
+            let mut records = records(file, options, &type_options, |opened| fingerprint.record(opened))?;
             let known = survey.names.list.len();
             survey.partitions = file.partitions.clone();
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
-                survey.start_input(&rules.declared_names());
+                survey.start_input(&type_options.declared_names());
             }
             survey.start_input(records.names());
             survey.delimiter = survey.delimiter.or(records.delimiter());
@@ -146,8 +146,9 @@ impl Scan {
                 let fingerprint = &self.table.fingerprints[self.next_file];
                 self.next_file += 1;
                 self.converter.start_input(&file.partitions);
-                let (options, rules) = (&self.table.options, &self.table.columns.rules);
-                self.records = Some(records(file, options, rules, |opened| fingerprint.verify(opened))?);
+                let (options, type_options) = (&self.table.options, &self.table.columns.type_options);
+                self.records =
+                    Some(records(file, options, type_options, |opened| fingerprint.verify(opened))?);
                 continue;
             };
             match open.next()? {

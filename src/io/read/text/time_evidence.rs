@@ -2,9 +2,10 @@
 
 use super::cell::excerpt;
 use super::declared::unit_for;
-use super::kind::{Kind, Rules, Setting, Spelling, TimeShape, Verdict, WHICH_FIRST, common_shape};
+use super::kind::{Kind, Setting, Spelling, TimeShape, Verdict, common_shape};
 use super::numbers::is_infinity;
 use super::times::{self, Moment, Read};
+use super::type_options::{TypeOptions, WHICH_FIRST};
 use crate::io::read::guess::Guess;
 
 /// The seconds either side of 1970 that fit 64 bits as nanoseconds.
@@ -23,9 +24,13 @@ struct Times {
 
 impl Times {
     #[inline(always)]
-    fn see(&mut self, moment: Result<Moment, &'static str>, rules: &Rules) -> Result<(), &'static str> {
+    fn see(
+        &mut self,
+        moment: Result<Moment, &'static str>,
+        type_options: &TypeOptions,
+    ) -> Result<(), &'static str> {
         let moment = moment?;
-        let (shape, time) = (rules.shape(moment), (rules.seconds(moment)?, moment.nanos));
+        let (shape, time) = (type_options.shape(moment), (type_options.seconds(moment)?, moment.nanos));
         self.shape = Some(self.shape.map_or(Ok(shape), |known| common_shape(known, shape))?);
         self.digits = self.digits.max(moment.digits);
         self.is_far |= time.0.unsigned_abs() > NANOSECOND_RANGE;
@@ -71,12 +76,12 @@ pub(super) struct TimeEvidence {
 }
 
 impl TimeEvidence {
-    pub fn new(rules: &Rules) -> Self {
+    pub fn new(type_options: &TypeOptions) -> Self {
         Self {
-            patterned: rules.pattern.is_some().then(Times::default),
-            day_first: (rules.spelling != Spelling::MonthFirst).then(Times::default),
-            month_first: (rules.spelling == Spelling::MonthFirst).then(Times::default),
-            have_parted: rules.spelling != Spelling::Plain,
+            patterned: type_options.pattern.is_some().then(Times::default),
+            day_first: (type_options.spelling != Spelling::MonthFirst).then(Times::default),
+            month_first: (type_options.spelling == Spelling::MonthFirst).then(Times::default),
+            have_parted: type_options.spelling != Spelling::Plain,
             is_dotted: true,
             infinities: 0,
             example: None,
@@ -90,15 +95,15 @@ impl TimeEvidence {
 
     /// Says what is wrong with the cell, or first in doubt.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], rules: &Rules) -> Option<&'static str> {
+    pub fn see(&mut self, cell: &[u8], type_options: &TypeOptions) -> Option<&'static str> {
         let follow = |way: &mut Option<Times>, moment| {
-            let problem = way.as_mut()?.see(moment, rules).err();
+            let problem = way.as_mut()?.see(moment, type_options).err();
             problem.inspect(|_| *way = None)
         };
         if let (None, None, Some(times)) = (&self.patterned, &self.month_first, &mut self.day_first)
             && let Some(moment) = times::iso(cell)
         {
-            return times.see(Ok(moment), rules).err().inspect(|_| self.day_first = None);
+            return times.see(Ok(moment), type_options).err().inspect(|_| self.day_first = None);
         }
         let (read, mut problem, mut doubt) = (times::read(cell), None, None);
         if read.is_none() && is_infinity(cell) {
@@ -106,7 +111,7 @@ impl TimeEvidence {
             return None;
         }
         if self.patterned.is_some() {
-            problem = follow(&mut self.patterned, rules.moment(cell, Spelling::Pattern));
+            problem = follow(&mut self.patterned, type_options.moment(cell, Spelling::Pattern));
         }
         if let Some(Read::ByOrder(_) | Read::Certain(Moment { year_may_lead: Some(true), .. })) = read {
             self.example.get_or_insert_with(|| excerpt(cell));
@@ -117,9 +122,10 @@ impl TimeEvidence {
                 (self.month_first, doubt) = (self.day_first.clone(), Some(WHICH_FIRST));
             }
         }
-        problem = problem.or(follow(&mut self.day_first, Rules::choose(read, Spelling::DayFirst)));
+        problem = problem.or(follow(&mut self.day_first, TypeOptions::choose(read, Spelling::DayFirst)));
         if self.month_first.is_some() {
-            problem = problem.or(follow(&mut self.month_first, Rules::choose(read, Spelling::MonthFirst)));
+            problem =
+                problem.or(follow(&mut self.month_first, TypeOptions::choose(read, Spelling::MonthFirst)));
         }
         if self.stands() { doubt } else { problem }
     }
@@ -144,9 +150,9 @@ impl TimeEvidence {
         Some(Verdict { kind: times.kind(spelling, setting)?, ascends: !times.falls && self.infinities == 0 })
     }
 
-    pub fn guess(&self, column: &str, rules: &Rules) -> Option<Guess> {
+    pub fn guess(&self, column: &str, type_options: &TypeOptions) -> Option<Guess> {
         let (times, spelling) =
-            self.chosen().filter(|_| rules.spelling == Spelling::Plain && !self.fits_pattern())?;
+            self.chosen().filter(|_| type_options.spelling == Spelling::Plain && !self.fits_pattern())?;
         let first = if spelling == Spelling::MonthFirst { "month" } else { "day" };
         let dates =
             format!("dates like '{}' in column '{}'", self.example.as_ref()?, excerpt(column.as_bytes()));

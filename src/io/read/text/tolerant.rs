@@ -2,17 +2,18 @@
 
 use super::cell::Form;
 use super::evidence::Evidence;
-use super::kind::{Rules, Spelling, is_number};
+use super::kind::{Spelling, is_number};
 use super::numbers::is_infinity;
 use super::times;
+use super::type_options::TypeOptions;
 
 /// The cells that fit the pattern, those that are times in a usual form, and those that are numbers.
 #[derive(Debug, Clone)]
 pub(super) struct TolerantEvidence([Evidence; 3]);
 
 impl TolerantEvidence {
-    pub fn new(column: &str, rules: &Rules) -> Self {
-        Self(std::array::from_fn(|_| Evidence::new(column, rules)))
+    pub fn new(column: &str, type_options: &TypeOptions) -> Self {
+        Self(std::array::from_fn(|_| Evidence::new(column, type_options)))
     }
 
     /// `objection` makes a message of what is wrong with the cell.
@@ -20,17 +21,19 @@ impl TolerantEvidence {
         &mut self,
         cell: &[u8],
         form: Form,
-        rules: &Rules,
+        type_options: &TypeOptions,
         objection: impl FnOnce(&'static str) -> String,
     ) {
         let [patterned, usual, numbers] = &mut self.0;
         let evidence = match cell {
-            _ if rules.pattern.is_some() && rules.moment(cell, Spelling::Pattern).is_ok() => patterned,
+            _ if type_options.pattern.is_some() && type_options.moment(cell, Spelling::Pattern).is_ok() => {
+                patterned
+            }
             _ if times::read(cell).is_some() => usual,
             _ if form == Form::Plain && is_number(cell) && !is_infinity(cell) => numbers,
             _ => return,
         };
-        if let Some(problem) = evidence.see(cell, form, rules) {
+        if let Some(problem) = evidence.see(cell, form, type_options) {
             evidence.objection = Some(objection(problem));
         }
     }

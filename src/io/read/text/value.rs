@@ -4,12 +4,10 @@ use arrow::datatypes::TimeUnit;
 
 use super::cell::Form;
 use super::columns::Manner;
-use super::kind::{
-    BAD_TIMES_ADVICE, Kind, NO_TIME, NOT_THE_PATTERN, Rules, Spelling, TimeShape, boolean, common_shape,
-    is_missing_marker, is_number,
-};
+use super::kind::{Kind, Spelling, TimeShape, boolean, common_shape, is_missing_marker, is_number};
 use super::numbers::{self, Number, is_infinity};
 use super::times::{self, Moment};
+use super::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
 use crate::io::read::clock_order::ClockOrder;
 
 #[derive(Clone, Copy)]
@@ -27,10 +25,12 @@ pub(super) fn in_spite_of(
     cell: &[u8],
     kind: Kind,
     manner: Manner,
-    rules: &Rules,
+    type_options: &TypeOptions,
 ) -> Result<Value, &'static str> {
     let is_no_time = match kind {
-        Kind::Time { spelling, .. } => matches!(rules.moment(cell, spelling), Err(NO_TIME | NOT_THE_PATTERN)),
+        Kind::Time { spelling, .. } => {
+            matches!(type_options.moment(cell, spelling), Err(NO_TIME | NOT_THE_PATTERN))
+        }
         _ => kind == Kind::Null || !is_number(cell) || is_infinity(cell),
     };
     match manner {
@@ -43,7 +43,12 @@ pub(super) fn in_spite_of(
 }
 
 #[inline]
-pub(super) fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Result<Value, &'static str> {
+pub(super) fn value_of(
+    cell: &[u8],
+    form: Form,
+    kind: Kind,
+    type_options: &TypeOptions,
+) -> Result<Value, &'static str> {
     match kind {
         Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
         Kind::Text | Kind::DeclaredText | Kind::Json => {
@@ -58,9 +63,9 @@ pub(super) fn value_of(cell: &[u8], form: Form, kind: Kind, rules: &Rules) -> Re
         Kind::Time { shape, unit, spelling } => {
             // Apart, so that the commonest form never leaves the registers.
             if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
-                return time(moment, shape, unit, rules).map(Value::Count);
+                return time(moment, shape, unit, type_options).map(Value::Count);
             }
-            time(rules.moment(cell, spelling)?, shape, unit, rules).map(Value::Count)
+            time(type_options.moment(cell, spelling)?, shape, unit, type_options).map(Value::Count)
         }
         Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => number(cell, form, kind),
     }
@@ -71,15 +76,16 @@ pub(super) fn in_order(
     value: Value,
     cell: &[u8],
     kind: Kind,
-    rules: &Rules,
+    type_options: &TypeOptions,
     order: &mut ClockOrder,
 ) -> Result<Value, &'static str> {
-    let (Value::Count(count), Kind::Time { unit, spelling, .. }, Some(zone)) = (value, kind, &rules.zone)
+    let (Value::Count(count), Kind::Time { unit, spelling, .. }, Some(zone)) =
+        (value, kind, &type_options.zone)
     else {
         return Ok(value);
     };
     let moment @ Moment { offset: None, abbreviation: None, day: Some(_), .. } =
-        rules.moment(cell, spelling)?
+        type_options.moment(cell, spelling)?
     else {
         return Ok(value);
     };
@@ -123,20 +129,26 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
 }
 
 #[inline(always)]
-fn time(moment: Moment, shape: TimeShape, unit: TimeUnit, rules: &Rules) -> Result<i64, &'static str> {
+fn time(
+    moment: Moment,
+    shape: TimeShape,
+    unit: TimeUnit,
+    type_options: &TypeOptions,
+) -> Result<i64, &'static str> {
     if shape == TimeShape::Date {
         let day = moment.day.filter(|_| moment.clock.is_none());
         return day
             .map(i64::from)
             .ok_or("is no plain date; to read the column as another type, give --schema");
     }
-    common_shape(shape, rules.shape(moment))?;
+    common_shape(shape, type_options.shape(moment))?;
     let (per_second, nanos_each) =
         [(1, 1_000_000_000), (1_000, 1_000_000), (1_000_000, 1_000), (1_000_000_000, 1)][unit as usize];
     if !moment.nanos.is_multiple_of(nanos_each) {
         return Err("is finer than the column's unit; give a finer one with --schema");
     }
-    let count = i128::from(rules.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
+    let count =
+        i128::from(type_options.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
     count
         .try_into()
         .or(Err("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with --schema"))
