@@ -16,7 +16,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use super::messages::{assign, metadata_fields, passes, place};
 use super::options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
-use crate::io::read::text::{Columns, JsonCells, Survey, TypeOptions};
+use crate::io::read::text::{Columns, JsonCells, SchemaInference, TypeOptions};
 
 const PATIENCE: Duration = Duration::from_secs(8);
 const SAMPLE_MESSAGES: usize = 1000;
@@ -95,13 +95,13 @@ impl Topic {
         {
             return exec_err!("topic {name} has no partition {id}");
         }
-        let (declared, mut survey) = (type_options.declared_names(), Survey::new(type_options));
-        survey.start_input(&declared);
+        let (declared, mut inference) = (type_options.declared_names(), SchemaInference::new(type_options));
+        inference.start_input(&declared);
         if declared.is_empty() {
             assign(&consumer, &name, sample_starts.iter().copied()).map_err(unreachable)?;
-            sample(&consumer, sample_starts.len(), &mut survey, &options)?;
+            sample(&consumer, sample_starts.len(), &mut inference, &options)?;
         }
-        let columns = survey.decide(&format!("topic {name}"), read, true)?;
+        let columns = inference.decide(&format!("topic {name}"), read, true)?;
         if columns.schema.fields().is_empty() {
             return plan_err!(
                 "topic {name} has no JSON message to take the types from: give them with --schema"
@@ -128,14 +128,14 @@ impl Topic {
 fn sample(
     consumer: &BaseConsumer,
     mut unfinished: usize,
-    survey: &mut Survey,
+    inference: &mut SchemaInference,
     options: &KafkaOptions,
 ) -> Result<()> {
     let (mut json, deadline) = (JsonCells::default(), Instant::now() + PATIENCE);
-    while unfinished > 0 && survey.rows < SAMPLE_MESSAGES && Instant::now() < deadline {
+    while unfinished > 0 && inference.rows < SAMPLE_MESSAGES && Instant::now() < deadline {
         match consumer.poll(Duration::from_millis(100)) {
             Some(Ok(message)) => match json.split(message.payload().unwrap_or(b"{}"), 0) {
-                Ok(record) => survey.see(&record, || place(&message)),
+                Ok(record) => inference.see(&record, || place(&message)),
                 Err(_) if options.skip_bad || options.start == KafkaStart::Latest => {}
                 Err(problem) => {
                     return exec_err!(

@@ -64,7 +64,7 @@ pub(super) struct Recipe {
     pub ascends: bool,
 }
 
-/// What a survey decides.
+/// What schema inference decides.
 #[derive(Debug)]
 pub(crate) struct Columns {
     /// How messages name the table.

@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, exec_err};
 
 use super::columns::Columns;
-use super::survey::Survey;
+use super::inference::SchemaInference;
 use super::type_options::TypeOptions;
 use crate::io::read::guess::Guesses;
 use crate::io::read::opened::TextBasis;
@@ -49,19 +49,19 @@ impl LiveTypes {
 
     /// The header's columns if it has come, as text where no type is declared. Else the declared ones.
     pub fn decide_without_rows(&self) -> Result<SchemaRef> {
-        let (declared, mut survey) =
-            (self.type_options.declared_names(), Survey::new(Arc::clone(&self.type_options)));
+        let (declared, mut inference) =
+            (self.type_options.declared_names(), SchemaInference::new(Arc::clone(&self.type_options)));
         let known =
             self.header.get().into_iter().chain([&self.options.columns]).find(|names| !names.is_empty());
-        survey.start_input(known.unwrap_or(&declared));
-        let columns = survey.decide(&self.name, &self.options, true)?;
+        inference.start_input(known.unwrap_or(&declared));
+        let columns = inference.decide(&self.name, &self.options, true)?;
         Ok(Arc::clone(&self.decided.get_or_init(|| columns).schema))
     }
 
     /// The columns that the first rows show, unless the join has begun with others.
-    pub(super) fn decide(&self, surveyed: Arc<Columns>) -> Result<Arc<Columns>> {
-        let decided = self.decided.get_or_init(|| Arc::clone(&surveyed));
-        match surveyed.names.list.iter().find(|name| decided.names.find(name, &[]).is_none()) {
+    pub(super) fn decide(&self, seen: Arc<Columns>) -> Result<Arc<Columns>> {
+        let decided = self.decided.get_or_init(|| Arc::clone(&seen));
+        match seen.names.list.iter().find(|name| decided.names.find(name, &[]).is_none()) {
             None => Ok(Arc::clone(decided)),
             Some(unknown) => exec_err!(
                 "{} has a column '{unknown}', but was silent for so long that the join began with the columns of \

@@ -8,9 +8,9 @@ use datafusion::common::{DataFusionError, Result, exec_err};
 
 use super::cell::Next;
 use super::convert::Converter;
+use super::inference::SchemaInference;
 use super::live_types::LiveTypes;
 use super::records::{Pace, Records};
-use super::survey::Survey;
 use crate::io::read::bytes::Bytes;
 use crate::io::read::guess::Guesses;
 
@@ -35,19 +35,20 @@ impl TextStream {
         types.header_place.get_or_init(|| records.header_place());
         records.tell(&types.type_options.guesses);
 
-        let mut survey = Survey::new(Arc::clone(&types.type_options));
+        let mut inference = SchemaInference::new(Arc::clone(&types.type_options));
         let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
         let needs_a_row =
             !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
-        survey.start_input(if lists_fields { &declared } else { records.names() });
-        survey.delimiter = records.delimiter();
+        inference.start_input(if lists_fields { &declared } else { records.names() });
+        inference.delimiter = records.delimiter();
         if !lists_fields {
-            let is_enough =
-                |survey: &Survey| !needs_a_row || (survey.rows > 0 && !survey.lacks_a_good_time());
-            sample(name, &mut records, &mut survey, is_enough)?;
+            let is_enough = |inference: &SchemaInference| {
+                !needs_a_row || (inference.rows > 0 && !inference.lacks_a_good_time())
+            };
+            sample(name, &mut records, &mut inference, is_enough)?;
         }
         let columns =
-            types.decide(survey.decide(name, options, survey.rows > 0 || !records.buffer.ended)?)?;
+            types.decide(inference.decide(name, options, inference.rows > 0 || !records.buffer.ended)?)?;
         let schema = Arc::clone(&columns.schema);
         if schema.fields().is_empty() {
             return exec_err!(
@@ -81,29 +82,29 @@ impl TextStream {
     }
 }
 
-/// Surveys the rows that have arrived, and leaves them to be read again. It waits until `is_enough`.
+/// Infers types from the rows that have arrived, and leaves them to be read again. It waits until `is_enough`.
 fn sample(
     name: &str,
     records: &mut Records,
-    survey: &mut Survey,
-    is_enough: impl Fn(&Survey) -> bool,
+    inference: &mut SchemaInference,
+    is_enough: impl Fn(&SchemaInference) -> bool,
 ) -> Result<()> {
-    let (first_line, mut line, mut surveyed_bytes) = (records.buffer.line, records.buffer.line, 0);
+    let (first_line, mut line, mut seen_bytes) = (records.buffer.line, records.buffer.line, 0);
     loop {
         let start = records.buffer.start;
-        (records.buffer.start, records.buffer.line) = (start + surveyed_bytes, line);
+        (records.buffer.start, records.buffer.line) = (start + seen_bytes, line);
         // A bad row is met again when the rows are converted.
         let can_wait = loop {
             match records.next() {
-                Ok(Next::Row(record)) => survey.see(&record, || format!("{name}, line {}", record.line)),
+                Ok(Next::Row(record)) => inference.see(&record, || format!("{name}, line {}", record.line)),
                 Ok(next) => break matches!(next, Next::NeedsMore),
-                Err(error) if survey.rows == 0 && !is_enough(survey) => return Err(error),
+                Err(error) if inference.rows == 0 && !is_enough(inference) => return Err(error),
                 Err(_) => break false,
             }
         };
-        (surveyed_bytes, line) = (records.buffer.start - start, records.buffer.line);
+        (seen_bytes, line) = (records.buffer.start - start, records.buffer.line);
         (records.buffer.start, records.buffer.line) = (start, first_line);
-        if !can_wait || is_enough(survey) {
+        if !can_wait || is_enough(inference) {
             return Ok(());
         }
         records.buffer.fill()?;

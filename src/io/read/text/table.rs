@@ -11,8 +11,8 @@ use datafusion::common::{DataFusionError, Result, exec_err, plan_datafusion_err}
 use super::cell::Next;
 use super::columns::Columns;
 use super::convert::Converter;
+use super::inference::SchemaInference;
 use super::records::{Pace, Records};
-use super::survey::Survey;
 use super::type_options::TypeOptions;
 use crate::io::read::blocking_table::{Batches, ReadBatches};
 use crate::io::read::bytes::decompressed;
@@ -26,7 +26,7 @@ use crate::io::read::options::ReadOptions;
 #[derive(Debug)]
 pub(crate) struct TextTable {
     files: Vec<DataFile>,
-    /// Of each file as it was surveyed.
+    /// Of each file as it was when the types were inferred.
     fingerprints: Vec<Fingerprint>,
     options: ReadOptions,
     columns: Arc<Columns>,
@@ -55,41 +55,41 @@ impl TextTable {
         guesses: &Guesses,
     ) -> Result<Self> {
         let type_options = TypeOptions::new(options, guesses)?;
-        let (mut survey, mut first) = (Survey::new(Arc::clone(&type_options)), None);
+        let (mut inference, mut first) = (SchemaInference::new(Arc::clone(&type_options)), None);
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
             let mut records = records(file, options, &type_options, |opened| fingerprint.record(opened))?;
-            let known = survey.names.list.len();
-            survey.partitions = file.partitions.clone();
+            let known = inference.names.list.len();
+            inference.partitions = file.partitions.clone();
             let lacks_names = records.is_json() || records.names().is_empty();
             if lacks_names {
-                survey.start_input(&type_options.declared_names());
+                inference.start_input(&type_options.declared_names());
             }
-            survey.start_input(records.names());
-            survey.delimiter = survey.delimiter.or(records.delimiter());
+            inference.start_input(records.names());
+            inference.delimiter = inference.delimiter.or(records.delimiter());
             loop {
                 match records.next()? {
                     Next::Row(record) => {
-                        survey.see(&record, || format!("{}, line {}", file.name, record.line))
+                        inference.see(&record, || format!("{}, line {}", file.name, record.line))
                     }
                     Next::NeedsMore => records.buffer.fill()?,
                     Next::End => break,
                 }
             }
-            if survey.is_stranger_to(known) {
+            if inference.is_stranger_to(known) {
                 return Err(shares_no_column(&file.name, &files[0].name));
             }
-            survey.see_partitions();
+            inference.see_partitions();
             records.tell(guesses);
             first.get_or_insert_with(|| (records.to_string(), records.header_place()));
         }
         let is_json = options.input_format.as_deref() == Some("jsonl")
             || [".json", ".ndjson"].iter().any(|ending| files[0].name.contains(ending));
-        if is_json && survey.rows == 0 {
-            survey.start_input(&options.compared);
+        if is_json && inference.rows == 0 {
+            inference.start_input(&options.compared);
         }
         let (description, header) = first.unwrap_or_default();
-        let columns = survey.decide(name, options, false).map_err(|error| match (error, &header) {
+        let columns = inference.decide(name, options, false).map_err(|error| match (error, &header) {
             (DataFusionError::Plan(unknown_column), Some(header)) => {
                 plan_datafusion_err!("{unknown_column}; {header}, unless --skip-lines says otherwise")
             }

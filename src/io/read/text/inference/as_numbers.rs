@@ -2,10 +2,10 @@
 
 use std::net::Ipv4Addr;
 
-use super::cell::{Form, excerpt};
-use super::kind::{Kind, Setting, Verdict};
-use super::numbers::{self, Exact, MOST_DIGITS, Number};
-use super::type_options::TypeOptions;
+use crate::io::read::text::cell::{Form, excerpt};
+use crate::io::read::text::kind::{Kind, Setting, Verdict};
+use crate::io::read::text::numbers::{self, Exact, MOST_DIGITS, Number};
+use crate::io::read::text::type_options::TypeOptions;
 
 pub(super) const NO_NUMBER: &str = "is no number, as the cells above it are";
 
@@ -78,7 +78,7 @@ pub(super) struct Marked<'a> {
 
 /// Each sign is followed until a cell refutes it. They share their work while all cells are whole numbers.
 #[derive(Debug, Clone)]
-pub(super) struct NumberEvidence {
+pub(super) struct NumberInference {
     point: Option<Numbers>,
     comma: Option<Numbers>,
     have_parted: bool,
@@ -88,7 +88,7 @@ pub(super) struct NumberEvidence {
     example: Option<String>,
 }
 
-impl NumberEvidence {
+impl NumberInference {
     pub fn new(type_options: &TypeOptions) -> Self {
         let way = |mark| type_options.mark.is_none_or(|given| given == mark).then(Numbers::default);
         Self {

@@ -1,8 +1,8 @@
 //! The decimal sign of a table: columns that fit both follow those that fit only one.
 
-use super::cell::excerpt;
-use super::number_evidence::{Fits, Marked};
+use super::as_numbers::{Fits, Marked};
 use crate::io::read::guess::Guess;
+use crate::io::read::text::cell::excerpt;
 
 const TOPIC: &str = "decimal sign";
 const SAY_WHICH: &str = "name the decimal sign with `decimal`";

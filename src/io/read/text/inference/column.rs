@@ -1,14 +1,14 @@
 //! What one column's cells show about its type.
 
-use super::cell::Form;
-use super::kind::{Kind, Setting, Verdict, boolean, is_missing_marker};
-use super::number_evidence::{Marked, NumberEvidence};
-use super::numbers;
-use super::time_evidence::TimeEvidence;
-use super::type_options::TypeOptions;
+use super::as_numbers::{Marked, NumberInference};
+use super::as_times::TimeInference;
+use crate::io::read::text::cell::Form;
+use crate::io::read::text::kind::{Kind, Setting, Verdict, boolean, is_missing_marker};
+use crate::io::read::text::numbers;
+use crate::io::read::text::type_options::TypeOptions;
 
 #[derive(Debug, Clone)]
-pub(super) struct Evidence {
+pub(super) struct ColumnInference {
     cells: usize,
     /// The cells that do not say `NA` or the like.
     values: usize,
@@ -16,13 +16,13 @@ pub(super) struct Evidence {
     is_boolean: bool,
     /// It is declared to hold numbers, which may then be written as amounts of money.
     holds_amounts: bool,
-    pub numbers: NumberEvidence,
-    pub times: TimeEvidence,
+    pub numbers: NumberInference,
+    pub times: TimeInference,
     /// Why the column is no time: the last cell to refute a way of reading, or the first to leave a doubt.
     pub objection: Option<String>,
 }
 
-impl Evidence {
+impl ColumnInference {
     pub fn new(column: &str, type_options: &TypeOptions) -> Self {
         Self {
             cells: 0,
@@ -30,8 +30,8 @@ impl Evidence {
             nested: 0,
             is_boolean: true,
             holds_amounts: type_options.declared_kind(column).is_some_and(|kind| kind.mark().is_some()),
-            numbers: NumberEvidence::new(type_options),
-            times: TimeEvidence::new(type_options),
+            numbers: NumberInference::new(type_options),
+            times: TimeInference::new(type_options),
             objection: None,
         }
     }

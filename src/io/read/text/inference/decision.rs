@@ -1,28 +1,28 @@
-//! From the evidence of a survey to the columns of a table.
+//! From what the cells have shown to the columns of a table.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
-use super::columns::{Columns, Manner, Origin, Recipe};
+use super::as_numbers::NO_NUMBER;
+use super::column::ColumnInference;
 use super::decimal_sign::DecimalSign;
-use super::derived::Derivation;
-use super::evidence::Evidence;
-use super::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
-use super::number_evidence::NO_NUMBER;
-use super::survey::{Survey, Surveyed};
-use super::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
+use super::schema::{SchemaInference, SeenColumn};
 use crate::columnar::NOT_A_TIME;
 use crate::io::read::options::ReadOptions;
+use crate::io::read::text::columns::{Columns, Manner, Origin, Recipe};
+use crate::io::read::text::derived::Derivation;
+use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
+use crate::io::read::text::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
 use crate::plan::Reserve;
 
-impl Survey {
-    /// Also tells what is guessed in this. `live` says that the survey has seen only the first rows.
+impl SchemaInference {
+    /// Also tells what is guessed in this. `live` says that only the first rows have been seen.
     pub fn decide(&self, table: &str, options: &ReadOptions, live: bool) -> Result<Arc<Columns>> {
         self.check_names(table)?;
         let marked =
-            self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.evidence.marked_numbers()?)));
+            self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.shown.marked_numbers()?)));
         let mut decision = Decision {
             table,
             options,
@@ -39,20 +39,20 @@ impl Survey {
         let mut columns: Vec<_> =
             self.columns.iter().enumerate().map(|(at, own)| (own, Origin::Named(at))).collect();
         let mut added = Vec::new();
-        for (derived, surveyed) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
+        for (derived, seen) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
             let origin = Origin::Derived(derived.derivation.clone());
-            match self.names.find(&surveyed.name, &[]) {
+            match self.names.find(&seen.name, &[]) {
                 // A declared name is a column of JSON even before any row has had it.
-                Some(column) if declared[column].is_some() => columns[column] = (surveyed, origin),
+                Some(column) if declared[column].is_some() => columns[column] = (seen, origin),
                 Some(_) => {}
-                None => added.push((surveyed, &derived.derivation)),
+                None => added.push((seen, &derived.derivation)),
             }
         }
-        for ((surveyed, origin), declared) in columns.into_iter().zip(declared) {
-            let column = decision.column(surveyed, origin, declared, Role::of(&surveyed.name, options));
+        for ((seen, origin), declared) in columns.into_iter().zip(declared) {
+            let column = decision.column(seen, origin, declared, Role::of(&seen.name, options));
             decision.shown.push(column);
         }
-        added.into_iter().for_each(|(surveyed, derivation)| decision.add_derived(surveyed, derivation));
+        added.into_iter().for_each(|(seen, derivation)| decision.add_derived(seen, derivation));
 
         let (fields, recipes): (Vec<_>, Vec<_>) = decision.shown.into_iter().chain(decision.reserve).unzip();
         Ok(Arc::new(Columns {
@@ -122,18 +122,18 @@ impl Role {
 }
 
 impl Decision<'_> {
-    fn add_derived(&mut self, surveyed: &Surveyed, derivation: &Derivation) {
-        let (name, origin) = (&surveyed.name, Origin::Derived(derivation.clone()));
-        let (is_empty, live) = (surveyed.evidence.cells() == 0, self.setting.live);
+    fn add_derived(&mut self, seen: &SeenColumn, derivation: &Derivation) {
+        let (name, origin) = (&seen.name, Origin::Derived(derivation.clone()));
+        let (is_empty, live) = (seen.shown.cells() == 0, self.setting.live);
         if let Derivation::DateAndTime(both) = derivation {
             let role = Role { is_key: false, is_time: true, is_end: false, is_payload: false };
             let expected =
                 Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling: Spelling::Plain };
-            let (field, recipe) = self.column(surveyed, origin, (live && is_empty).then_some(expected), role);
+            let (field, recipe) = self.column(seen, origin, (live && is_empty).then_some(expected), role);
             return self.shown.push((field.with_name(both.column()), recipe));
         }
         let declared = self.type_options.declared_kind(name);
-        let (field, recipe) = self.column(surveyed, origin, declared, Role::of(name, self.options));
+        let (field, recipe) = self.column(seen, origin, declared, Role::of(name, self.options));
         if declared.is_some() {
             self.shown.push((field, recipe));
         } else if !is_empty || self.setting.rows == 0 {
@@ -144,14 +144,14 @@ impl Decision<'_> {
     /// Also puts the column's further readings in reserve.
     fn column(
         &mut self,
-        surveyed: &Surveyed,
+        seen: &SeenColumn,
         origin: Origin,
         declared: Option<Kind>,
         role: Role,
     ) -> (Field, Recipe) {
-        let (Surveyed { name, evidence, .. }, live) = (surveyed, self.setting.live);
-        let found = self.verdict(evidence, Setting { open_ended: role.is_end, ..self.setting });
-        let kind = declared.map_or(found.kind, |declared| self.fitted(declared, evidence, found.kind));
+        let (SeenColumn { name, shown, .. }, live) = (seen, self.setting.live);
+        let found = self.verdict(shown, Setting { open_ended: role.is_end, ..self.setting });
+        let kind = declared.map_or(found.kind, |declared| self.fitted(declared, shown, found.kind));
         let mut recipe = Recipe {
             name: name.clone(),
             origin,
@@ -167,14 +167,14 @@ impl Decision<'_> {
             (None, Kind::Text) if !live => true,
             (_, found) => is_likely_time && (live || found == Kind::Text) && kind != Kind::DeclaredText,
         };
-        let has_infinity = evidence.times.stands() && evidence.times.infinities > 0 && declared.is_none();
-        match &surveyed.tolerant {
+        let has_infinity = shown.times.stands() && shown.times.infinities > 0 && declared.is_none();
+        match &seen.tolerant {
             Some(tolerant) if has_bad_times && !role.is_payload => {
                 self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
                 recipe = Recipe { kind: Kind::Text, ascends: false, ..recipe };
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
-                self.reserve_finite_times(name, evidence, &recipe);
+                self.reserve_finite_times(name, shown, &recipe);
                 // A column of nothing but infinities may as well be one of floats.
                 recipe.kind = if kind.mark().is_some() { kind } else { Kind::Text };
             }
@@ -189,15 +189,15 @@ impl Decision<'_> {
         }
         // Every column of a live input is made for every row, be it in reserve or not.
         if recipe.kind.is_parsed() && declared.is_none() && (role.is_key || !live) {
-            self.reserve_keys(name, evidence, &recipe);
+            self.reserve_keys(name, shown, &recipe);
         }
-        self.tell(name, evidence, recipe.kind);
-        (self.field(name, evidence, recipe.kind, role), recipe)
+        self.tell(name, shown, recipe.kind);
+        (self.field(name, shown, recipe.kind, role), recipe)
     }
 
-    fn field(&self, name: &str, evidence: &Evidence, kind: Kind, role: Role) -> Field {
+    fn field(&self, name: &str, shown: &ColumnInference, kind: Kind, role: Role) -> Field {
         let mut field = self.type_options.field(name, kind);
-        if let Some(mut objection) = evidence.objection.clone().filter(|_| kind == Kind::Text) {
+        if let Some(mut objection) = shown.objection.clone().filter(|_| kind == Kind::Text) {
             let is_no_time =
                 [NO_TIME, NOT_THE_PATTERN, NO_NUMBER].iter().any(|problem| objection.ends_with(problem));
             objection.extend(
@@ -213,9 +213,9 @@ impl Decision<'_> {
         self.reserve.push((self.type_options.field(&reading.of(name), recipe.kind), recipe));
     }
 
-    fn reserve_keys(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+    fn reserve_keys(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
         // Whole numbers have one spelling, but later rows may say `NA`.
-        let is_plain = matches!(own.kind, Kind::Integer { .. }) && evidence.is_plain();
+        let is_plain = matches!(own.kind, Kind::Integer { .. }) && shown.is_plain();
         if !is_plain || self.setting.live {
             self.keep(Reserve::Typed, name, Recipe { kind: Kind::Text, ascends: false, ..own.clone() });
         }
@@ -224,19 +224,19 @@ impl Decision<'_> {
         }
     }
 
-    fn reserve_finite_times(&mut self, name: &str, evidence: &Evidence, own: &Recipe) {
+    fn reserve_finite_times(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
         let kind = if own.kind.mark().is_some() { Kind::Null } else { own.kind };
-        self.tell(name, evidence, kind);
+        self.tell(name, shown, kind);
         for (reading, manner) in [(Reserve::Time, Manner::Time), (Reserve::End, Manner::End)] {
             self.keep(reading, name, Recipe { kind, manner, ascends: false, ..own.clone() });
         }
     }
 
-    /// `good` is the evidence of the cells that are times.
+    /// `good` is what the cells that are times have shown.
     fn reserve_good_times(
         &mut self,
         name: &str,
-        good: &Evidence,
+        good: &ColumnInference,
         declared: Option<Kind>,
         role: Role,
         own: &Recipe,
@@ -250,22 +250,22 @@ impl Decision<'_> {
         self.reserve.push((self.field(&Reserve::Time.of(name), good, kind, role), recipe));
     }
 
-    fn verdict(&self, evidence: &Evidence, setting: Setting) -> Verdict {
-        evidence.verdict(self.sign.mark_for(evidence.marked_numbers()), setting)
+    fn verdict(&self, shown: &ColumnInference, setting: Setting) -> Verdict {
+        shown.verdict(self.sign.mark_for(shown.marked_numbers()), setting)
     }
 
-    fn tell(&self, name: &str, evidence: &Evidence, kind: Kind) {
+    fn tell(&self, name: &str, shown: &ColumnInference, kind: Kind) {
         let guess = match kind {
-            Kind::Time { .. } => evidence.times.guess(name, self.type_options),
+            Kind::Time { .. } => shown.times.guess(name, self.type_options),
             _ if kind.mark().is_none() || self.type_options.mark.is_some() => None,
-            _ => evidence.marked_numbers().and_then(|numbers| self.sign.guess(name, numbers)),
+            _ => shown.marked_numbers().and_then(|numbers| self.sign.guess(name, numbers)),
         };
         guess.into_iter().for_each(|guess| self.type_options.guesses.tell(self.table, guess));
     }
 
     /// A declared type, spelled as the cells or the options show.
-    fn fitted(&self, declared: Kind, evidence: &Evidence, found: Kind) -> Kind {
-        let shown = evidence.marked_numbers().and_then(|numbers| self.sign.mark_for(Some(numbers)));
+    fn fitted(&self, declared: Kind, shown: &ColumnInference, found: Kind) -> Kind {
+        let shown = shown.marked_numbers().and_then(|numbers| self.sign.mark_for(Some(numbers)));
         let mark = self.type_options.mark.or(shown).unwrap_or(self.sign.default_mark());
         match declared {
             Kind::Integer { .. } => Kind::Integer { mark },

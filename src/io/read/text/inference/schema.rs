@@ -1,37 +1,37 @@
-//! The pass over a table's rows that gathers the evidence for their types.
+//! The pass over a table's rows that infers their types.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::cell::{Form, Record, bad_cell};
-use super::columns::Names;
-use super::derived::{Derivation, Derived};
-use super::evidence::Evidence;
-use super::tolerant::TolerantEvidence;
-use super::type_options::TypeOptions;
+use super::column::ColumnInference;
+use super::tolerant::TolerantInference;
 use crate::io::read::options::Roles;
+use crate::io::read::text::cell::{Form, Record, bad_cell};
+use crate::io::read::text::columns::Names;
+use crate::io::read::text::derived::{Derivation, Derived};
+use crate::io::read::text::type_options::TypeOptions;
 
 /// One column, and what its cells have shown.
 #[derive(Debug, Clone)]
-pub(super) struct Surveyed {
+pub(super) struct SeenColumn {
     pub name: String,
-    pub evidence: Evidence,
+    pub shown: ColumnInference,
     /// If bad times are tolerated.
-    pub tolerant: Option<Box<TolerantEvidence>>,
+    pub tolerant: Option<Box<TolerantInference>>,
 }
 
-impl Surveyed {
+impl SeenColumn {
     fn new(name: &str, type_options: &TypeOptions) -> Self {
         let tolerant =
-            type_options.tolerates_bad_times.then(|| Box::new(TolerantEvidence::new(name, type_options)));
-        Self { name: name.to_owned(), evidence: Evidence::new(name, type_options), tolerant }
+            type_options.tolerates_bad_times.then(|| Box::new(TolerantInference::new(name, type_options)));
+        Self { name: name.to_owned(), shown: ColumnInference::new(name, type_options), tolerant }
     }
 
     #[inline]
     fn see(&mut self, cell: &[u8], form: Form, type_options: &TypeOptions, place: impl Fn() -> String) {
         let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
-        if let Some(problem) = self.evidence.see(cell, form, type_options) {
-            self.evidence.objection = Some(objection(problem));
+        if let Some(problem) = self.shown.see(cell, form, type_options) {
+            self.shown.objection = Some(objection(problem));
         }
         if let Some(tolerant) = &mut self.tolerant {
             tolerant.see(cell, form, type_options, objection);
@@ -40,20 +40,20 @@ impl Surveyed {
 }
 
 #[derive(Debug, Clone)]
-pub(crate) struct Survey {
+pub(crate) struct SchemaInference {
     pub(super) type_options: Arc<TypeOptions>,
-    pub(super) names: Names,
-    pub(super) columns: Vec<Surveyed>,
-    pub(super) derived: Vec<(Derived, Surveyed)>,
+    pub names: Names,
+    pub(super) columns: Vec<SeenColumn>,
+    pub(super) derived: Vec<(Derived, SeenColumn)>,
     /// The `column=value` folders of the input being read.
-    pub(super) partitions: Vec<(String, String)>,
+    pub partitions: Vec<(String, String)>,
     /// For each column of the input being read, its column in the table.
     places: Vec<usize>,
     pub rows: usize,
-    pub(super) delimiter: Option<u8>,
+    pub delimiter: Option<u8>,
 }
 
-impl Survey {
+impl SchemaInference {
     pub fn new(type_options: Arc<TypeOptions>) -> Self {
         let Roles { keys, times, ends, .. } = &type_options.roles;
         let named = type_options
@@ -66,8 +66,9 @@ impl Survey {
             .roles
             .distinct_dates_and_times()
             .map(|both| (both.name(), Derivation::DateAndTime(both.clone())));
-        let derived =
-            members.chain(joined).map(|(name, how)| (Derived::new(how), Surveyed::new(&name, &type_options)));
+        let derived = members
+            .chain(joined)
+            .map(|(name, how)| (Derived::new(how), SeenColumn::new(&name, &type_options)));
         Self {
             derived: derived.collect(),
             partitions: Vec::new(),
@@ -96,7 +97,7 @@ impl Survey {
     fn column(&mut self, name: &str, names: &[String]) -> usize {
         self.names.find(name, names).unwrap_or_else(|| {
             self.names.add(name);
-            self.columns.push(Surveyed::new(name, &self.type_options));
+            self.columns.push(SeenColumn::new(name, &self.type_options));
             self.columns.len() - 1
         })
     }
@@ -116,16 +117,16 @@ impl Survey {
                 &place,
             );
         }
-        for (derived, surveyed) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
+        for (derived, seen) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
             derived.fill(record);
             if let (cell @ [_, ..], form) = derived.cell() {
-                surveyed.see(cell, form, &self.type_options, &place);
+                seen.see(cell, form, &self.type_options, &place);
             }
         }
     }
 
     /// The values that a file's folders give to all of its rows.
-    pub(super) fn see_partitions(&mut self) {
+    pub fn see_partitions(&mut self) {
         for (name, value) in &std::mem::take(&mut self.partitions) {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
@@ -137,12 +138,11 @@ impl Survey {
     }
 
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.
-    pub(super) fn lacks_a_good_time(&self) -> bool {
+    pub fn lacks_a_good_time(&self) -> bool {
         let roles = &self.type_options.roles;
         let times: Vec<_> =
             roles.times.iter().cloned().chain(roles.dates_and_times.iter().map(|both| both.name())).collect();
-        let derived =
-            self.derived.iter().filter(|(derived, _)| derived.is_found).map(|(_, surveyed)| surveyed);
+        let derived = self.derived.iter().filter(|(derived, _)| derived.is_found).map(|(_, seen)| seen);
         self.columns.iter().chain(derived).any(|column| {
             column.tolerant.as_ref().is_some_and(|tolerant| tolerant.most().values() == 0)
                 && times.iter().any(|time| time.eq_ignore_ascii_case(&column.name))
@@ -151,7 +151,7 @@ impl Survey {
     }
 
     /// Whether the input being read has columns, and none of them is among the table's first `known`.
-    pub(super) fn is_stranger_to(&self, known: usize) -> bool {
+    pub fn is_stranger_to(&self, known: usize) -> bool {
         known > 0 && self.places.iter().min().is_some_and(|first| *first >= known)
     }
 }

@@ -1,19 +1,19 @@
 //! What a column shows as a time when the cells that are none are left aside.
 
-use super::cell::Form;
-use super::evidence::Evidence;
-use super::kind::{Spelling, is_number};
-use super::numbers::is_infinity;
-use super::times;
-use super::type_options::TypeOptions;
+use super::column::ColumnInference;
+use crate::io::read::text::cell::Form;
+use crate::io::read::text::kind::{Spelling, is_number};
+use crate::io::read::text::numbers::is_infinity;
+use crate::io::read::text::times;
+use crate::io::read::text::type_options::TypeOptions;
 
 /// The cells that fit the pattern, those that are times in a usual form, and those that are numbers.
 #[derive(Debug, Clone)]
-pub(super) struct TolerantEvidence([Evidence; 3]);
+pub(super) struct TolerantInference([ColumnInference; 3]);
 
-impl TolerantEvidence {
+impl TolerantInference {
     pub fn new(column: &str, type_options: &TypeOptions) -> Self {
-        Self(std::array::from_fn(|_| Evidence::new(column, type_options)))
+        Self(std::array::from_fn(|_| ColumnInference::new(column, type_options)))
     }
 
     /// `objection` makes a message of what is wrong with the cell.
@@ -25,7 +25,7 @@ impl TolerantEvidence {
         objection: impl FnOnce(&'static str) -> String,
     ) {
         let [patterned, usual, numbers] = &mut self.0;
-        let evidence = match cell {
+        let shown = match cell {
             _ if type_options.pattern.is_some() && type_options.moment(cell, Spelling::Pattern).is_ok() => {
                 patterned
             }
@@ -33,13 +33,13 @@ impl TolerantEvidence {
             _ if form == Form::Plain && is_number(cell) && !is_infinity(cell) => numbers,
             _ => return,
         };
-        if let Some(problem) = evidence.see(cell, form, type_options) {
-            evidence.objection = Some(objection(problem));
+        if let Some(problem) = shown.see(cell, form, type_options) {
+            shown.objection = Some(objection(problem));
         }
     }
 
     /// The sort of cell that there are most of.
-    pub fn most(&self) -> &Evidence {
-        self.0.iter().rev().max_by_key(|evidence| evidence.values()).unwrap_or(&self.0[0])
+    pub fn most(&self) -> &ColumnInference {
+        self.0.iter().rev().max_by_key(|shown| shown.values()).unwrap_or(&self.0[0])
     }
 }

@@ -1,12 +1,12 @@
 //! What a column's cells show as times: by the pattern, with the day first, and with the month first.
 
-use super::cell::excerpt;
-use super::declared::unit_for;
-use super::kind::{Kind, Setting, Spelling, TimeShape, Verdict, common_shape};
-use super::numbers::is_infinity;
-use super::times::{self, Moment, Read};
-use super::type_options::{TypeOptions, WHICH_FIRST};
 use crate::io::read::guess::Guess;
+use crate::io::read::text::cell::excerpt;
+use crate::io::read::text::declared::unit_for;
+use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict, common_shape};
+use crate::io::read::text::numbers::is_infinity;
+use crate::io::read::text::times::{self, Moment, Read};
+use crate::io::read::text::type_options::{TypeOptions, WHICH_FIRST};
 
 /// The seconds either side of 1970 that fit 64 bits as nanoseconds.
 const NANOSECOND_RANGE: u64 = 9_223_372_035;
@@ -62,7 +62,7 @@ impl Times {
 
 /// Each way is followed until a cell refutes it. The two orders share their work until a cell tells them apart.
 #[derive(Debug, Clone)]
-pub(super) struct TimeEvidence {
+pub(super) struct TimeInference {
     patterned: Option<Times>,
     day_first: Option<Times>,
     month_first: Option<Times>,
@@ -75,7 +75,7 @@ pub(super) struct TimeEvidence {
     example: Option<String>,
 }
 
-impl TimeEvidence {
+impl TimeInference {
     pub fn new(type_options: &TypeOptions) -> Self {
         Self {
             patterned: type_options.pattern.is_some().then(Times::default),
