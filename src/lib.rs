@@ -28,6 +28,10 @@ pub mod cluster;
 #[cfg(feature = "datafusion")]
 mod columnar;
 #[cfg(feature = "datafusion")]
+mod definition;
+#[cfg(feature = "datafusion")]
+mod engine;
+#[cfg(feature = "datafusion")]
 mod exec;
 #[cfg(feature = "io")]
 #[doc(hidden)]

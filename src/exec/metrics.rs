@@ -7,7 +7,7 @@ use datafusion::physical_plan::metrics::{
 use crate::spec::{Side, Status};
 
 #[derive(Debug, Clone)]
-pub(super) struct JoinMetrics {
+pub(crate) struct JoinMetrics {
     pub baseline: BaselineMetrics,
     pub spills: SpillMetrics,
     pub pairs: Count,

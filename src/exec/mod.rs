@@ -6,45 +6,29 @@
 //! B ─ intake ─ [sorter] ─ lane ─╯
 //! ```
 
-mod batching;
-mod chain;
-mod columns;
-mod definition;
-mod diagnosis;
-mod dropped_rows;
-mod engine;
-mod gaps;
-mod held;
-mod intake;
-mod lane;
-mod late;
-mod layout;
-mod metrics;
-mod number_rows;
-mod operator;
-mod output;
-mod reading;
-mod row_order;
-mod sequencer;
-mod settle;
-mod sorter;
-mod stream;
-mod thresholds;
-mod watch;
+pub(crate) mod gaps;
+pub(crate) mod input;
+pub(crate) mod metrics;
+pub(crate) mod operator;
+pub(crate) mod row_order;
+pub(crate) mod stream;
+pub(crate) mod watch;
 
-pub(crate) use columns::{HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name};
-pub(crate) use definition::{Condition, InputColumns, JoinDefinition, TypedJoin};
-pub(crate) use diagnosis::Diagnosis;
+pub(crate) use crate::definition::join::{Condition, InputColumns, JoinDefinition, TypedJoin};
+pub(crate) use crate::definition::output_columns::{
+    HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name,
+};
+pub(crate) use crate::engine::diagnosis::Diagnosis;
+pub use crate::engine::late_rows::{LateEventHandler, LateRows};
+pub use crate::engine::thresholds::Thresholds;
 pub(crate) use gaps::GapHistogram;
-pub use late::{LateEventHandler, LateRows};
 pub use metrics::{JoinCounts, SideCounts};
-pub(crate) use number_rows::NumberRowsExec;
-#[cfg(feature = "cluster")]
-pub(crate) use number_rows::Start;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::{OperatorConfig, PartitionMode};
+pub(crate) use row_order::number_rows::NumberRowsExec;
+#[cfg(feature = "cluster")]
+pub(crate) use row_order::number_rows::Start;
 #[cfg(feature = "io")]
-pub(crate) use row_order::in_row_order;
-pub(crate) use row_order::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};
-pub use thresholds::Thresholds;
+pub(crate) use row_order::pin::in_row_order;
+pub(crate) use row_order::pin::{has_row_order, only_file_scan, with_sorts_required, without_holding_back};
 pub(crate) use watch::Awaited;

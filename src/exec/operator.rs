@@ -21,18 +21,18 @@ use datafusion::physical_plan::{
 };
 use serde::{Deserialize, Serialize};
 
-use super::columns::Origin;
-use super::definition::{Condition, JoinDefinition, TypedJoin};
-use super::lane::InputStream;
-use super::late::LateEventHandler;
-use super::layout::Layout;
+use super::input::mode::{InputMode, declares_order};
+use super::input::stream::InputStream;
+use super::input::watermark_merge::WatermarkMerge;
 use super::metrics::{JoinCounts, JoinMetrics};
-use super::reading::{InputMode, declares_order};
-use super::row_order::{Files, is_sorted_on_request, pin};
-use super::sequencer::WatermarkMerge;
+use super::row_order::pin::{Files, is_sorted_on_request, pin};
 use super::stream::{Run, join};
-use super::thresholds::Thresholds;
 use super::watch::Watch;
+use crate::definition::join::{Condition, JoinDefinition, TypedJoin};
+use crate::definition::output_columns::Origin;
+use crate::engine::late_rows::LateEventHandler;
+use crate::engine::layout::Layout;
+use crate::engine::thresholds::Thresholds;
 use crate::joiner::TickRule;
 use crate::spec::{Direction, JoinKind, JoinOptions, Side};
 

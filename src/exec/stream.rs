@@ -8,22 +8,22 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::{TaskContext, TryEmitter};
 
-use super::batching::in_batches;
-use super::definition::{InputColumns, TypedJoin};
-use super::engine::Engine;
-use super::layout::Layout;
+use super::input::watermark_merge::WatermarkMerge;
 use super::metrics::JoinMetrics;
 use super::operator::OperatorConfig;
-use super::output::build;
-use super::sequencer::WatermarkMerge;
-use super::settle::settle;
-use super::thresholds::Thresholds;
 use super::watch::Watch;
+use crate::definition::join::{InputColumns, TypedJoin};
+use crate::engine::batching::in_batches;
+use crate::engine::gather::build;
+use crate::engine::layout::Layout;
+use crate::engine::machine::Engine;
+use crate::engine::statuses::settle;
+use crate::engine::thresholds::Thresholds;
 use crate::joiner::{Events, Outcome, Outcomes};
 use crate::spec::{Sequence, Side};
 
 /// What all the stages of one run share.
-pub(super) struct Run {
+pub(crate) struct Run {
     pub config: OperatorConfig,
     pub typed: TypedJoin,
     pub layouts: [Layout; 2],
@@ -56,7 +56,7 @@ impl Run {
 
 type Emitter = TryEmitter<RecordBatch, DataFusionError>;
 
-pub(super) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitter: Emitter) -> Result<()> {
+pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitter: Emitter) -> Result<()> {
     let spec = &run.typed.spec;
     let mut engine = Engine::new(Arc::clone(&run));
     // A live run can stop at any time, so it gives each row its status as soon as that is known.

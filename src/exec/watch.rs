@@ -46,7 +46,7 @@ impl Watch {
         self.is_stopped.send_replace(true);
     }
 
-    pub(super) async fn stopped(&self) -> DataFusionError {
+    pub(crate) async fn stopped(&self) -> DataFusionError {
         _ = self.is_stopped.subscribe().wait_for(|is_stopped| *is_stopped).await;
         DataFusionError::IoError(ErrorKind::Interrupted.into())
     }

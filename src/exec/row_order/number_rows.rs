@@ -16,9 +16,9 @@ use datafusion::physical_plan::{
 };
 use futures::StreamExt;
 
-use super::row_order::{Files, only_file_scan, pin};
+use super::pin::{Files, only_file_scan, pin};
 
-pub(super) const ROW_NUMBER: &str = "__timejoin_row";
+pub(crate) const ROW_NUMBER: &str = "__timejoin_row";
 /// A partition's rank stands above this many bits of counter.
 const COUNTER_BITS: u32 = 44;
 

@@ -10,20 +10,20 @@ use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::definition::{InputColumns, NamedColumn};
-use super::dropped_rows::{Filtered, FilteredSource};
 use super::layout::{ColumnRole, Layout};
-use super::reading::{InputMode, OrderMethod};
-use super::stream::Run;
 use crate::columnar::{TimeScale, Waste, compacted};
+use crate::definition::join::{InputColumns, NamedColumn};
+use crate::exec::input::dropped_rows::{Filtered, FilteredSource};
+use crate::exec::input::mode::{InputMode, OrderMethod};
+use crate::exec::stream::Run;
 use crate::spec::Side;
 
-pub(super) const CAN_MATCH: u8 = 0;
-pub(super) const FATE_NO_TIME: u8 = 1;
-pub(super) const FATE_NO_KEY: u8 = 2;
-pub(super) const FATE_LATE: u8 = 3;
+pub(crate) const CAN_MATCH: u8 = 0;
+pub(crate) const FATE_NO_TIME: u8 = 1;
+pub(crate) const FATE_NO_KEY: u8 = 2;
+pub(crate) const FATE_LATE: u8 = 3;
 
-pub(super) struct Preparer {
+pub(crate) struct Preparer {
     run: Arc<Run>,
     side: Side,
     method: OrderMethod,

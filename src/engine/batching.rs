@@ -2,14 +2,14 @@
 
 use datafusion::common::Result;
 
-use super::stream::Run;
 use crate::columnar::{RowStore, count_fitting, has_too_many_values};
+use crate::exec::stream::Run;
 use crate::joiner::Outcome;
 use crate::spec::Side;
 
 /// What `gather` makes of each stretch. A stretch keeps to the batch size, in rows and in bytes, and
 /// has no more values of a dictionary column than its codes can number.
-pub(super) fn in_batches<T>(
+pub(crate) fn in_batches<T>(
     run: &Run,
     retained: &[RowStore; 2],
     mut rest: &[Outcome],

@@ -9,15 +9,15 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
-use super::columns::{Origin, is_hidden};
-use super::definition::TypedJoin;
-use super::number_rows::ROW_NUMBER;
-use super::operator::OperatorConfig;
 use crate::columnar::{Packer, SortColumns};
+use crate::definition::join::TypedJoin;
+use crate::definition::output_columns::{Origin, is_hidden};
+use crate::exec::operator::OperatorConfig;
+use crate::exec::row_order::number_rows::ROW_NUMBER;
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) enum ColumnRole {
+pub(crate) enum ColumnRole {
     Column(usize),
     /// One of the keys' parts.
     Key(usize),
@@ -33,7 +33,7 @@ pub(super) enum ColumnRole {
 }
 
 #[derive(Debug)]
-pub(super) struct Layout {
+pub(crate) struct Layout {
     pub parts: Vec<ColumnRole>,
     places: HashMap<ColumnRole, usize>,
     /// For each part that is a dictionary column, which travels unpacked.

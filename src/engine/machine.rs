@@ -7,15 +7,15 @@ use arrow::datatypes::UInt8Type;
 use datafusion::common::{Result, resources_err};
 use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
 
-use super::intake::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::layout::ColumnRole;
-use super::stream::Run;
+use super::prepare::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::thresholds::Thresholds;
 use crate::columnar::{KeyIds, RowStore, int_values, naming_spill_folder};
+use crate::exec::stream::Run;
 use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Settings};
 use crate::spec::{Sequence, Side};
 
-pub(super) struct Engine {
+pub(crate) struct Engine {
     run: Arc<Run>,
     pub driver: Box<dyn Driver>,
     pub keys: KeyIds,

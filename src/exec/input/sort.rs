@@ -12,9 +12,9 @@ use datafusion::execution::spill_file::SpillFile;
 use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
-use super::held::{LAST, ReorderBuffer};
-use super::thresholds::Thresholds;
+use super::reorder_buffer::{LAST, ReorderBuffer};
 use crate::columnar::{SortColumns, Waste, compacted_batch, footprint, slices};
+use crate::engine::thresholds::Thresholds;
 
 /// A run has at most the bytes of this many batches.
 const RUN_BATCHES: usize = 16;
@@ -25,7 +25,7 @@ const FEWEST_PIECE_BYTES: usize = 1 << 15;
 /// At most this many spilled runs are merged at once.
 const FAN_IN: usize = 32;
 
-pub(super) struct Sorter {
+pub(crate) struct Sorter {
     sort: SortColumns,
     spills: SpillManager,
     reservation: MemoryReservation,
@@ -153,7 +153,7 @@ impl Sorter {
 
 type Pieces = BoxStream<'static, Result<RecordBatch>>;
 
-pub(super) struct Merge {
+pub(crate) struct Merge {
     sort: SortColumns,
     /// What is read of each run, and what is not yet.
     runs: Vec<(ReorderBuffer, Option<Pieces>)>,

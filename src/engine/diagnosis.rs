@@ -7,8 +7,8 @@ use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
 
-use super::definition::{JoinDefinition, TypedJoin};
 use crate::columnar::TimeScale;
+use crate::definition::join::{JoinDefinition, TypedJoin};
 use crate::spec::Side;
 
 /// So many rows of each side are compared. All rows count for the ranges.

@@ -7,12 +7,12 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
 
 use super::dropped_rows::FilteredSource;
-use super::operator::TimeJoinExec;
+use crate::exec::operator::TimeJoinExec;
 use crate::joiner::TickRule;
 use crate::spec::{Direction, Policy, Side};
 
 /// What `lateness` to give `side`, if its rows come from a time join. `time` is the place of its time.
-pub(super) fn advice_for_chain(
+pub(crate) fn advice_for_chain(
     input: &Arc<dyn ExecutionPlan>,
     time: usize,
     side: Side,

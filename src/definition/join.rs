@@ -7,7 +7,7 @@ use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err}
 use datafusion::physical_expr::PhysicalExpr;
 use serde::{Deserialize, Serialize};
 
-use super::columns::{Origin, OutputColumn, find_column, is_hidden, shown_name, standard_columns};
+use super::output_columns::{Origin, OutputColumn, find_column, is_hidden, shown_name, standard_columns};
 use crate::columnar::{KeyPart, TimeColumn, TimeScale};
 use crate::joiner::TickRule;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, WireOptions};

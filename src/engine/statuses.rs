@@ -10,15 +10,15 @@ use datafusion::common::Result;
 use datafusion::common::cast::as_boolean_array;
 
 use super::batching::in_batches;
-use super::definition::Condition;
-use super::late::LateRows;
+use super::late_rows::LateRows;
 use super::layout::ColumnRole;
-use super::stream::Run;
 use crate::columnar::RowStore;
+use crate::definition::join::Condition;
+use crate::exec::stream::Run;
 use crate::joiner::{Outcome, Outcomes};
 use crate::spec::{How, Side, Status};
 
-pub(super) fn settle<'a>(
+pub(crate) fn settle<'a>(
     run: &Run,
     retained: &mut [RowStore; 2],
     outcomes: &'a Outcomes,

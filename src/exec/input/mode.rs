@@ -10,12 +10,12 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::chain::advice_for_chain;
-use super::definition::{InputColumns, TypedJoin};
-use super::row_order::has_row_order;
+use crate::definition::join::{InputColumns, TypedJoin};
+use crate::exec::row_order::pin::has_row_order;
 use crate::spec::{Sequence, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) enum OrderMethod {
+pub(crate) enum OrderMethod {
     /// Read to its end and sorted, by time or by arrival.
     Sort,
     /// In order already, which is checked.
@@ -27,7 +27,7 @@ pub(super) enum OrderMethod {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(super) struct InputMode {
+pub(crate) struct InputMode {
     pub method: OrderMethod,
     /// The partitions run side by side and merge by time. Otherwise they are read one after another.
     pub merged: bool,
@@ -35,7 +35,7 @@ pub(super) struct InputMode {
 }
 
 /// Whether each partition of the plan says that it is in order of `column`.
-pub(super) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Result<bool> {
+pub(crate) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Result<bool> {
     let column = Arc::new(Column::new(plan.schema().field(column).name(), column));
     for nulls_first in [false, true] {
         let ascending = PhysicalSortExpr::new(column.clone(), SortOptions { descending: false, nulls_first });

@@ -48,7 +48,7 @@ impl Step {
     }
 }
 
-pub(super) struct FilteredSource {
+pub(crate) struct FilteredSource {
     pub source: Plan,
     /// From the top down.
     steps: Vec<Step>,
@@ -56,7 +56,7 @@ pub(super) struct FilteredSource {
     pub time: Expr,
 }
 
-pub(super) struct Filtered {
+pub(crate) struct Filtered {
     pub kept: RecordBatch,
     /// The greatest tick before each kept row, and last that of the whole batch.
     pub earlier: Vec<i64>,

@@ -10,11 +10,11 @@ use datafusion::physical_plan::{ExecutionPlan, SpillManager};
 use futures::{FutureExt, StreamExt, ready};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
 
-use super::intake::Preparer;
-use super::reading::{InputMode, OrderMethod};
-use super::sorter::Sorter;
-use super::stream::Run;
+use super::mode::{InputMode, OrderMethod};
+use super::sort::Sorter;
 use crate::columnar::{footprint, int_values, naming_spill_folder, slices};
+use crate::engine::prepare::Preparer;
+use crate::exec::stream::Run;
 use crate::spec::Side;
 
 /// How far a lane reads ahead. Files decode in bursts, a page at a time, and this evens them out.
@@ -22,7 +22,7 @@ const READ_AHEAD_BYTES: usize = 4 << 20;
 /// A larger batch is taken in parts, so that the state is tidied often enough.
 const MOST_ROWS: usize = 1 << 16;
 
-pub(super) struct PreparedBatch {
+pub(crate) struct PreparedBatch {
     /// In order. Without rows, the piece only moves the watermark.
     pub rows: RecordBatch,
     /// No later piece has a row with an order below this.
@@ -32,7 +32,7 @@ pub(super) struct PreparedBatch {
     _room: Option<OwnedSemaphorePermit>,
 }
 
-pub(super) struct InputStream {
+pub(crate) struct InputStream {
     pieces: mpsc::UnboundedReceiver<PreparedBatch>,
     task: SpawnedTask<Result<()>>,
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
-use super::definition::InputColumns;
+use super::join::InputColumns;
 use crate::spec::{JoinSpec, Rule, Side};
 
 /// Columns whose names start with this carry what is compared, and are never output.
@@ -73,7 +73,7 @@ pub(crate) struct OutputColumn {
 }
 
 /// The keys, A's time and other columns, B's time and other columns, and then what options add.
-pub(super) fn standard_columns(
+pub(crate) fn standard_columns(
     spec: &JoinSpec,
     inputs: &[InputColumns; 2],
     names: [&[&str]; 2],

@@ -21,14 +21,14 @@ use arrow::datatypes::UInt8Type;
 use datafusion::common::Result;
 use tokio::time::{Instant, timeout_at};
 
-use super::held::{FIRST, LAST, Position, ReorderBuffer};
-use super::intake::{CAN_MATCH, FATE_LATE};
-use super::lane::{InputStream, PreparedBatch};
-use super::layout::ColumnRole;
-use super::reading::{InputMode, OrderMethod};
-use super::stream::Run;
-use super::watch::Awaited;
+use super::mode::{InputMode, OrderMethod};
+use super::reorder_buffer::{FIRST, LAST, Position, ReorderBuffer};
+use super::stream::{InputStream, PreparedBatch};
 use crate::columnar::concat;
+use crate::engine::layout::ColumnRole;
+use crate::engine::prepare::{CAN_MATCH, FATE_LATE};
+use crate::exec::stream::Run;
+use crate::exec::watch::Awaited;
 use crate::spec::{Sequence, Side};
 
 /// A step holds about as many bytes as this many batches can.
@@ -51,13 +51,13 @@ struct Track {
     last_heard: Instant,
 }
 
-pub(super) struct Step {
+pub(crate) struct Step {
     pub rows: [Option<RecordBatch>; 2],
     /// No row of a later step has an order below this.
     pub clock: i64,
 }
 
-pub(super) struct WatermarkMerge {
+pub(crate) struct WatermarkMerge {
     run: Arc<Run>,
     /// At equal times, an earlier track goes first.
     tracks: Vec<Track>,

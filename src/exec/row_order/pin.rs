@@ -29,13 +29,13 @@ use datafusion::physical_plan::{
     replace_children_if_necessary,
 };
 
-use super::operator::{PartitionMode, TimeJoinExec};
+use crate::exec::operator::{PartitionMode, TimeJoinExec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// What becomes of the partitions of a file scan.
 #[derive(Debug, Clone, Copy)]
-pub(super) enum Files {
+pub(crate) enum Files {
     AsGrouped,
     OnePartition,
     /// Up to this many consecutive stretches, where the files are at least this large.
@@ -68,7 +68,7 @@ pub(crate) fn has_row_order(plan: &Plan) -> bool {
 }
 
 /// Whether the rows come from a sort that the user asked for. The optimizer drops one that nothing requires.
-pub(super) fn is_sorted_on_request(plan: &Plan) -> bool {
+pub(crate) fn is_sorted_on_request(plan: &Plan) -> bool {
     match plan.children()[..] {
         _ if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() => plan.fetch().is_none(),
         [child] => passes_rows_through(plan) && is_sorted_on_request(child),
@@ -110,7 +110,7 @@ pub(crate) fn in_row_order(plan: Plan) -> Result<Plan> {
     pin(plan, Files::OnePartition)
 }
 
-pub(super) fn pin(plan: Plan, files: Files) -> Result<Plan> {
+pub(crate) fn pin(plan: Plan, files: Files) -> Result<Plan> {
     if let Some(repartition) = plan.downcast_ref::<RepartitionExec>()
         && matches!(repartition.partitioning(), Partitioning::RoundRobinBatch(_))
     {

@@ -10,10 +10,10 @@ use crate::columnar::{SortColumns, Waste, compacted_batch, concat, footprint, in
 const MERGED_ROWS: usize = 1 << 16;
 
 /// A row's order, and then what breaks ties.
-pub(super) type Position = (i64, i64);
+pub(crate) type Position = (i64, i64);
 
-pub(super) const FIRST: Position = (i64::MIN, -1);
-pub(super) const LAST: Position = (i64::MAX, i64::MAX);
+pub(crate) const FIRST: Position = (i64::MIN, -1);
+pub(crate) const LAST: Position = (i64::MAX, i64::MAX);
 
 /// What is left of a sorted batch. It is never empty.
 #[derive(Debug)]
@@ -39,7 +39,7 @@ impl Piece {
 }
 
 #[derive(Debug)]
-pub(super) struct ReorderBuffer {
+pub(crate) struct ReorderBuffer {
     sort: SortColumns,
     lane: usize,
     /// In the order they came.

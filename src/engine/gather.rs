@@ -10,14 +10,14 @@ use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::Int64Type;
 use datafusion::common::{Result, exec_datafusion_err};
 
-use super::columns::Origin;
 use super::layout::ColumnRole;
-use super::stream::Run;
 use crate::columnar::{RowIndices, RowStore};
+use crate::definition::output_columns::Origin;
+use crate::exec::stream::Run;
 use crate::joiner::{Outcome, TickRule};
 use crate::spec::{Side, Status};
 
-pub(super) fn build(run: &Run, retained: &[RowStore; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
+pub(crate) fn build(run: &Run, retained: &[RowStore; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
     let is_whole = |side: Side| {
         !run.typed.spec.how.keeps_single(side.other())
             || outcomes.iter().all(|outcome| outcome.row(side).is_some())
