@@ -2,35 +2,42 @@
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use crate::spec::Side;
-
-#[derive(Clone, Copy, PartialEq)]
-pub(super) enum Takes {
-    Nothing,
-    One(&'static str),
-    /// The flag may be repeated.
-    Many(&'static str),
-}
+use super::spelling::{as_flag, dashed};
+use crate::spec::{OptionInfo, Side, Takes, with_options};
 
 #[derive(Clone, Copy)]
-pub(super) struct Flag(pub &'static str, pub Takes, pub &'static str);
+pub(super) struct Flag {
+    pub name: &'static str,
+    pub takes: Takes,
+    help: &'static str,
+}
 
 impl Flag {
+    pub const fn new(name: &'static str, takes: Takes, help: &'static str) -> Self {
+        Self { name, takes, help }
+    }
+
+    /// The flag for an option of the library. The arguments are built once, and clap wants their
+    /// texts for good.
+    pub fn of(option: &OptionInfo) -> Self {
+        let help = with_options(&option.help(), as_flag).replace('"', "");
+        Self::new(dashed(option.name).leak(), option.takes, help.leak())
+    }
+
     pub fn arg(self) -> Arg {
-        self.named(self.0)
+        self.named(self.name)
     }
 
     /// The flag, and its forms for one side, which the help text sums up instead of listing.
     pub fn with_sides(self) -> [Arg; 3] {
-        // The arguments are built once, and clap wants their names for good.
-        let [a, b] = Side::BOTH.map(|side| self.named(sided(side, self.0).leak()).hide(true));
+        let [a, b] = Side::BOTH.map(|side| self.named(sided(side, self.name).leak()).hide(true));
         [self.arg(), a, b]
     }
 
     /// The flag of `sql`, where it may be repeated with the names of tables.
     pub fn for_tables(self) -> Arg {
         let arg = self.arg().action(ArgAction::Append);
-        match self.1 {
+        match self.takes {
             Takes::Nothing => {
                 arg.value_name("TABLE").num_args(0..=1).require_equals(true).default_missing_value("")
             }
@@ -39,10 +46,14 @@ impl Flag {
     }
 
     fn named(self, name: &'static str) -> Arg {
-        let arg = Arg::new(name).long(name).help(self.2);
-        match self.1 {
+        let whole = self.help.replace('\n', " ");
+        let first_sentence = whole.split(". ").next().unwrap_or_default().trim_end_matches('.');
+        let arg = Arg::new(name).long(name).help(first_sentence.to_owned()).long_help(self.help);
+        match self.takes {
             Takes::Nothing => arg.action(ArgAction::SetTrue),
-            Takes::One(value) => arg.value_name(value).allow_hyphen_values(matches!(value, "LENGTH" | "SQL")),
+            Takes::One(value) => {
+                arg.value_name(value).allow_hyphen_values(matches!(value, "LENGTH" | "DURATION" | "SQL"))
+            }
             Takes::Many(value) => {
                 arg.value_name(value).action(ArgAction::Append).allow_hyphen_values(value == "SQL")
             }
@@ -51,7 +62,7 @@ impl Flag {
 }
 
 pub(super) fn sided(side: Side, flag: &str) -> String {
-    side.option(flag).replace('_', "-")
+    dashed(&side.option(flag))
 }
 
 /// A flag that the subcommand does not have is simply not given.

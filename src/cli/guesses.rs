@@ -4,15 +4,8 @@ use std::collections::HashSet;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::progress::Notes;
+use super::spelling::as_flag;
 use crate::io::Guess;
-
-pub(super) fn as_flag(option: &str) -> String {
-    match option {
-        "header=false" => "--no-header".to_owned(),
-        "header=true" => "--header".to_owned(),
-        _ => format!("--{}", option.replace('_', "-").replace('=', " ")),
-    }
-}
 
 pub(super) fn line(guess: &Guess) -> String {
     format!("{}: {}", if guess.is_warning() { "warning" } else { "note" }, guess.spelled(as_flag))

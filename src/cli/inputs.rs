@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 
-use super::guesses::as_flag;
+use super::spelling::as_flag;
 use crate::io::{Guess, OpenedTable, name_of};
 
 #[derive(Default)]

@@ -48,7 +48,7 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         let time = TimeColumn::new(format!("column '{}'", names[column]), schema.field(column), None)?;
         Ok(Order {
             column,
-            scale: TimeScale::new([time.clone(), time], &[])?,
+            scale: TimeScale::new([time.clone(), time], [])?,
             range: None,
             rows_behind: 0,
             furthest_behind: 0,

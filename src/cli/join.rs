@@ -12,15 +12,15 @@ use datafusion::prelude::DataFrame;
 use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
 use futures::TryStreamExt;
 
-use super::arguments::{JOIN, JOIN_SIDED};
-use super::flags::{Flag, FlagsFor, Input, Takes, is_set, sided, text, texts};
+use super::flags::{FlagsFor, Input, is_set, sided, text, texts};
 use super::read_flags::read_options;
 use super::run::Job;
+use super::spelling::dashed;
 use super::stderr::note;
 use crate::exec::{Diagnosis, HIDDEN, JoinDefinition, find_column};
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};
-use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side};
+use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, Side, Takes};
 use crate::sql::parse_expression;
 
 /// One side's SQL expressions.
@@ -39,7 +39,7 @@ pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
     let [a, b] = Side::BOTH.map(|side| shaping(run.matches, side, &run.ctx.state(), &mut options));
     let shapings = [a?, b?];
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side as usize].time.is_none()) {
+    if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side].time.is_none()) {
         return plan_err!(
             "the time column of {side} is missing: name it with --time; `timejoin inspect FILE` lists the columns"
         );
@@ -91,16 +91,20 @@ async fn likely_cause(
 }
 
 fn join_options(matches: &ArgMatches) -> JoinOptions {
-    let plain = JOIN.iter().chain(JOIN_SIDED).map(|flag| (flag.0.to_owned(), flag));
-    let for_one_side = JOIN_SIDED.iter().flat_map(|flag| Side::BOTH.map(|side| (sided(side, flag.0), flag)));
-    plain.chain(for_one_side).fold(JoinOptions::new(), |options, (name, Flag(_, takes, _))| {
-        let values = if *takes == Takes::Nothing {
-            Vec::from_iter(is_set(matches, &name).then_some("true"))
-        } else {
-            texts(matches, &name)
-        };
-        if values.is_empty() { options } else { options.set(&name.replace('-', "_"), values) }
-    })
+    let mut options = JoinOptions::new();
+    for JoinOption { info, is_sided, .. } in JOIN_OPTIONS {
+        let for_one_side = Side::BOTH.iter().filter(|_| *is_sided).map(|side| side.option(info.name));
+        for name in for_one_side.chain([info.name.to_owned()]) {
+            let values = match info.takes {
+                Takes::Nothing => Vec::from_iter(is_set(matches, &dashed(&name)).then_some("true")),
+                _ => texts(matches, &dashed(&name)),
+            };
+            if !values.is_empty() {
+                options = options.set(&name, values);
+            }
+        }
+    }
+    options
 }
 
 /// Parses a side's expressions, and points the options at the columns that will hold them.
@@ -172,7 +176,7 @@ fn reading(
     spec: &JoinSpec,
     shaping: &Shaping,
 ) -> Result<ReadOptions> {
-    let own = &spec.sides[side as usize];
+    let own = &spec.sides[side];
     let mut read =
         read_options(FlagsFor { matches: run.matches, input: Input::Side(side) })?.for_join(options, side);
     read.compared.extend_from_slice(&shaping.mentioned);
@@ -182,7 +186,7 @@ fn reading(
         read.roles.dates_and_times.push(both);
     }
     Ok(ReadOptions {
-        live: own.sorted || own.lateness.is_some() || spec.sequence != Sequence::Time,
+        live: own.sorted || own.lateness.is_some() || !spec.is_in_time_order(),
         computed_with: run.format.is_untyped().then_some(computed_with),
         idle_timeout: spec.idle_timeout,
         ..read

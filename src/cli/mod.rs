@@ -16,6 +16,7 @@ mod read_flags;
 mod replay;
 mod run;
 mod session;
+mod spelling;
 mod stall;
 mod stderr;
 mod summary;
@@ -28,7 +29,7 @@ use clap::ArgMatches;
 use datafusion::common::{DataFusionError, Result};
 
 use crate::io::write::is_closed_pipe;
-use crate::spec::JoinKind;
+use crate::spec::JOIN_KINDS;
 use interrupt::Interrupt;
 use run::Job;
 use stderr::note;
@@ -86,7 +87,7 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
             return serve(name, matches).await;
         }
         let run = Job::new(matches).await?;
-        let result = match JoinKind::EVERY.iter().find(|kind| kind.to_string() == name) {
+        let result = match JOIN_KINDS.iter().find(|kind| kind.to_string() == name) {
             Some(kind) => join::run(*kind, &run).await,
             None if name == "sql" => query::run(&run).await,
             None => inspect::run(&run).await,

@@ -2,33 +2,33 @@
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
-use super::flags::Takes::{Many, Nothing, One};
 use super::flags::{Flag, FlagsFor};
 use crate::io::{BadTimes, ClockChange, ReadOptions};
+use crate::spec::Takes::{Many, Nothing, One};
 
 pub(super) const READING: &[Flag] = &[
-    Flag("input-format", One("FORMAT"), "csv, jsonl, parquet, arrow or xlsx"),
-    Flag("sheet", One("NAME"), "The sheet of a workbook; the default is the first"),
-    Flag("delimiter", One("CHAR"), "A character, 'tab', or 'space' for runs of spaces"),
-    Flag("encoding", One("NAME"), "Such as utf-8, utf-16le or windows-1252"),
-    Flag("header", Nothing, "The first row names the columns"),
-    Flag("no-header", Nothing, "The first row is data"),
-    Flag("columns", One("NAMES"), "Names for the columns, separated by commas"),
-    Flag("skip-lines", One("N"), "The lines above the table"),
-    Flag("comment", One("TEXT"), "What every comment line starts with, or 'none'"),
-    Flag("quote", One("CHAR"), "The character around cells, or 'none'"),
-    Flag("short-rows", Nothing, "Rows may lack their last cells"),
-    Flag("decimal", One("MARK"), "The decimal mark: . or ,"),
-    Flag("floats", Nothing, "Read numbers with a decimal mark as floats, not as exact decimals"),
-    Flag("schema", One("TYPES"), "Types for some or all columns: 'id TEXT, t TIMESTAMP'"),
-    Flag("time-format", One("FORMAT"), "day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'"),
-    Flag(
+    Flag::new("input-format", One("FORMAT"), "csv, jsonl, parquet, arrow or xlsx"),
+    Flag::new("sheet", One("NAME"), "The sheet of a workbook; the default is the first"),
+    Flag::new("delimiter", One("CHAR"), "A character, 'tab', or 'space' for runs of spaces"),
+    Flag::new("encoding", One("NAME"), "Such as utf-8, utf-16le or windows-1252"),
+    Flag::new("header", Nothing, "The first row names the columns"),
+    Flag::new("no-header", Nothing, "The first row is data"),
+    Flag::new("columns", One("NAMES"), "Names for the columns, separated by commas"),
+    Flag::new("skip-lines", One("N"), "The lines above the table"),
+    Flag::new("comment", One("TEXT"), "What every comment line starts with, or 'none'"),
+    Flag::new("quote", One("CHAR"), "The character around cells, or 'none'"),
+    Flag::new("short-rows", Nothing, "Rows may lack their last cells"),
+    Flag::new("decimal", One("MARK"), "The decimal mark: . or ,"),
+    Flag::new("floats", Nothing, "Read numbers with a decimal mark as floats, not as exact decimals"),
+    Flag::new("schema", One("TYPES"), "Types for some or all columns: 'id TEXT, t TIMESTAMP'"),
+    Flag::new("time-format", One("FORMAT"), "day-first, month-first, or a pattern such as '%d/%m/%Y %H:%M'"),
+    Flag::new(
         "bad-times",
         One("WHAT"),
         "error (default), or invalid to count a row whose time is no time as invalid",
     ),
-    Flag("timezone", One("ZONE"), "The zone of times that have none, such as Europe/Berlin"),
-    Flag(
+    Flag::new("timezone", One("ZONE"), "The zone of times that have none, such as Europe/Berlin"),
+    Flag::new(
         "clock-change",
         One("PICK"),
         "earlier or later, for local times that a clock change skips or repeats; or in-order, by the rows",
@@ -36,12 +36,16 @@ pub(super) const READING: &[Flag] = &[
 ];
 
 pub(super) const KAFKA: &[Flag] = &[
-    Flag("kafka-start", One("WHERE"), "earliest (default), latest, or offsets such as 0:100,1:250"),
-    Flag("kafka-stop-at-end", Nothing, "Stop at the end offsets seen at the start"),
-    Flag("kafka-metadata", Nothing, "Add each message's key, partition, offset and timestamp as columns"),
-    Flag("kafka-skip-bad", Nothing, "Set messages that do not parse aside, and count them"),
-    Flag("kafka-config", Many("NAME=VALUE"), "A librdkafka setting"),
-    Flag("kafka-config-file", One("FILE"), "Such settings, one on each line; the place for secrets"),
+    Flag::new("kafka-start", One("WHERE"), "earliest (default), latest, or offsets such as 0:100,1:250"),
+    Flag::new("kafka-stop-at-end", Nothing, "Stop at the end offsets seen at the start"),
+    Flag::new(
+        "kafka-metadata",
+        Nothing,
+        "Add each message's key, partition, offset and timestamp as columns",
+    ),
+    Flag::new("kafka-skip-bad", Nothing, "Set messages that do not parse aside, and count them"),
+    Flag::new("kafka-config", Many("NAME=VALUE"), "A librdkafka setting"),
+    Flag::new("kafka-config-file", One("FILE"), "Such settings, one on each line; the place for secrets"),
 ];
 
 fn character(flags: FlagsFor, flag: &str) -> Result<Option<char>> {

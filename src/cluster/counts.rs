@@ -6,7 +6,7 @@ use ballista_core::error::BallistaError;
 use ballista_core::serde::protobuf::{JobStageMetrics, OperatorMetricsSet};
 
 use crate::exec::JoinCounts;
-use crate::spec::JoinKind;
+use crate::spec::{JOIN_KINDS, JoinKind};
 
 /// In a session that has this extension, each job leaves its joins here.
 #[derive(Debug, Default)]
@@ -17,7 +17,7 @@ impl ClusterCounts {
         for operator in stages.into_iter().flat_map(|stage| stage.operators.into_iter().rev()) {
             let is_shown =
                 |kind: &&JoinKind| operator.operator_desc.starts_with(&format!("TimeJoinExec: join={kind},"));
-            if let Some(kind) = JoinKind::EVERY.iter().find(is_shown) {
+            if let Some(kind) = JOIN_KINDS.iter().find(is_shown) {
                 let counts =
                     JoinCounts::from_metrics(&OperatorMetricsSet { metrics: operator.metrics }.try_into()?);
                 self.0.lock().unwrap_or_else(PoisonError::into_inner).push((*kind, counts));

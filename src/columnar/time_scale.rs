@@ -6,8 +6,7 @@ use arrow::datatypes::{DataType, Field, TimeUnit as ArrowUnit};
 use datafusion::common::{Result, exec_err, plan_err};
 
 use super::key_type::values_of;
-use crate::joiner::TickRule;
-use crate::spec::{Amount, Rule, Side, TimeUnit};
+use crate::spec::{Amount, LONGEST_TICKS, Side, TimeUnit};
 
 /// Field metadata on a text column: the cell that kept it from being read as times.
 pub(crate) const NOT_A_TIME: &str = "timejoin.not_a_time";
@@ -114,13 +113,16 @@ pub(crate) struct TimeScale {
 }
 
 impl TimeScale {
-    pub fn new(columns: [TimeColumn; 2], lengths: &[(&str, Amount)]) -> Result<Self> {
+    pub fn new<'a>(
+        columns: [TimeColumn; 2],
+        lengths: impl IntoIterator<Item = (&'a str, Amount)>,
+    ) -> Result<Self> {
         columns[0].check_against(&columns[1])?;
         let places = columns[0].places.max(columns[1].places).max(0);
         let mut scale = Self { columns, places };
         for (name, length) in lengths {
-            scale.check_length(name, *length)?;
-            scale.places = scale.places.max(scale.placed(*length).places);
+            scale.check_length(name, length)?;
+            scale.places = scale.places.max(scale.placed(length).places);
         }
         if !scale.is_numeric() {
             scale.places = (scale.places + 2) / 3 * 3;
@@ -159,32 +161,7 @@ impl TimeScale {
     }
 
     pub fn length(&self, length: Amount) -> i128 {
-        self.placed(length).at(self.places).clamp(-TickRule::LONGEST, TickRule::LONGEST)
-    }
-
-    pub fn rule(&self, rule: Rule) -> Result<TickRule> {
-        let rule = match rule {
-            Rule::Window { lower, upper, policy } => {
-                TickRule::Window { lower: self.length(lower), upper: self.length(upper), policy }
-            }
-            Rule::Interval { lower, upper } => {
-                TickRule::Interval { lower: self.length(lower), upper: self.length(upper) }
-            }
-            Rule::Temporal { direction, strict, tolerance } => TickRule::Temporal {
-                direction,
-                strict,
-                tolerance: tolerance.map(|length| self.length(length)),
-            },
-            Rule::Tumbling { size, offset } => {
-                TickRule::Tumbling { size: self.length(size), offset: self.length(offset) }
-            }
-        };
-        match rule {
-            TickRule::Window { lower, upper, .. } | TickRule::Interval { lower, upper } if lower > upper => {
-                plan_err!("`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper")
-            }
-            rule => Ok(rule),
-        }
+        self.placed(length).at(self.places).clamp(-LONGEST_TICKS, LONGEST_TICKS)
     }
 
     pub(super) fn typed(&self) -> impl Iterator<Item = &TimeColumn> {

@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::output_columns::{Origin, OutputColumn, find_column, is_hidden, shown_name, standard_columns};
 use crate::columnar::{KeyPart, TimeColumn, TimeScale};
-use crate::joiner::TickRule;
-use crate::spec::{JoinKind, JoinOptions, JoinSpec, Sequence, Side, WireKind, WireOptions};
+use crate::spec::RuleSpec;
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, Side, WireKind, WireOptions};
 
 /// A column with a part in the join, and what the user calls it.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -40,7 +40,7 @@ impl InputColumns {
             };
             Ok(NamedColumn { column, name })
         };
-        let own = &spec.sides[side as usize];
+        let own = &spec.sides[side];
         let time = own.time.as_ref().ok_or_else(|| {
             plan_datafusion_err!(
                 "`time` is missing: name the time column of {label}, one of: {}",
@@ -51,12 +51,9 @@ impl InputColumns {
             name.as_ref().filter(|_| side == Side::B).map(|n| role(option, n))
         };
         Ok(Self {
-            keys: own.keys.iter().map(|key| role("key", key)).collect::<Result<_>>()?,
+            keys: own.key.iter().map(|key| role("key", key)).collect::<Result<_>>()?,
             time: role("time", time)?,
-            arrival: match &spec.sequence {
-                Sequence::Arrival(name) => Some(role("arrival", name)?),
-                _ => None,
-            },
+            arrival: spec.arrival.as_ref().map(|name| role("arrival", name)).transpose()?,
             valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
             deleted: of_b("deleted", &spec.deleted).transpose()?,
             label,
@@ -103,7 +100,7 @@ pub(crate) struct JoinDefinition {
 #[derive(Debug, Clone)]
 pub(crate) struct TypedJoin {
     pub spec: JoinSpec,
-    pub rule: TickRule,
+    pub rule: RuleSpec,
     /// One for each key, and then any that only refine those.
     pub key_parts: Vec<KeyPart>,
     pub scale: TimeScale,
@@ -175,9 +172,9 @@ impl JoinDefinition {
             TimeColumn::new(self.inputs[side].describe(role), schemas[side].field(role.column), unit)
         };
         let [a, b] = &self.inputs;
-        let units = [spec.sides[0].time_unit, spec.sides[1].time_unit];
+        let units = [spec.sides.a.time_unit, spec.sides.b.time_unit];
         let times = [time_column(0, &a.time, units[0])?, time_column(1, &b.time, units[1])?];
-        let scale = TimeScale::new(times, &self.options.lengths())?;
+        let scale = TimeScale::new(times, self.options.lengths())?;
         if units != [None, None] && !scale.has_unit() {
             return plan_err!(
                 "`time_unit` is for a time column of numbers, which {} is not",
@@ -186,7 +183,7 @@ impl JoinDefinition {
         }
         let arrival_scale = match (&a.arrival, &b.arrival) {
             (Some(a), Some(b)) => {
-                Some(TimeScale::new([time_column(0, a, units[0])?, time_column(1, b, units[1])?], &[])?)
+                Some(TimeScale::new([time_column(0, a, units[0])?, time_column(1, b, units[1])?], [])?)
             }
             _ => None,
         };
@@ -205,8 +202,9 @@ impl JoinDefinition {
         let key_parts = self.key_parts(schemas)?;
         let fields = self.columns.iter().map(|column| field_of(column, &spec, &key_parts, &scale, schemas));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let rule = RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
         Ok(TypedJoin {
-            rule: scale.rule(spec.rule)?,
+            rule: rule.map_err(DataFusionError::Plan)?,
             spec,
             key_parts,
             scale,

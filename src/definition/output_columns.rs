@@ -6,7 +6,7 @@ use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
 use super::join::InputColumns;
-use crate::spec::{JoinSpec, Rule, Side};
+use crate::spec::{JoinKind, JoinSpec, Side};
 
 /// Columns whose names start with this carry what is compared, and are never output.
 pub(crate) const HIDDEN: &str = "__timejoin_";
@@ -106,15 +106,12 @@ pub(crate) fn standard_columns(
         for (side, rest) in Side::BOTH.into_iter().zip(&rest) {
             for i in rest {
                 let name = names[side as usize][*i];
-                let suffix = if on_the_other_side[side as usize].contains(name) {
-                    &spec.suffixes[side as usize]
-                } else {
-                    ""
-                };
+                let suffix =
+                    if on_the_other_side[side as usize].contains(name) { &spec.suffixes[side] } else { "" };
                 columns.push(column(&format!("{name}{suffix}"), Origin::column(side, *i)));
             }
         }
-        if let Rule::Tumbling { .. } = spec.rule {
+        if spec.kind == JoinKind::Tumbling {
             columns.extend([
                 column("window_start", Origin::WindowStart),
                 column("window_end", Origin::WindowEnd),

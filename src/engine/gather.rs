@@ -14,8 +14,8 @@ use super::layout::ColumnRole;
 use crate::columnar::{RowIndices, RowStore};
 use crate::definition::output_columns::Origin;
 use crate::exec::stream::Run;
-use crate::joiner::{Outcome, TickRule};
-use crate::spec::{Side, Status};
+use crate::joiner::Outcome;
+use crate::spec::{RuleSpec, Side, Status};
 
 pub(crate) fn build(run: &Run, retained: &[RowStore; 2], outcomes: &[Outcome]) -> Result<RecordBatch> {
     let is_whole = |side: Side| {
@@ -70,7 +70,7 @@ impl Rows<'_> {
                 scale.gaps(gaps.collect::<Result<Int64Array>>()?)
             }
             Origin::WindowStart | Origin::WindowEnd => {
-                let TickRule::Tumbling { size, offset } = self.run.typed.rule else {
+                let RuleSpec::Tumbling { size, offset } = self.run.typed.rule else {
                     unreachable!("only the tumbling join has windows")
                 };
                 let past_start = if origin == Origin::WindowEnd { size } else { 0 };

@@ -14,7 +14,7 @@ use crate::definition::join::TypedJoin;
 use crate::definition::output_columns::{Origin, is_hidden};
 use crate::exec::operator::OperatorConfig;
 use crate::exec::row_order::number_rows::ROW_NUMBER;
-use crate::spec::{Sequence, Side};
+use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum ColumnRole {
@@ -85,7 +85,7 @@ impl Layout {
         });
 
         let keys = (0..typed.key_parts.len()).map(ColumnRole::Key);
-        let own_tick = (typed.spec.sequence != Sequence::Time).then_some(ColumnRole::Tick);
+        let own_tick = (!typed.spec.is_in_time_order()).then_some(ColumnRole::Tick);
         keys.chain(own_tick).chain([ColumnRole::Fate]).for_each(|part| _ = need(part));
         let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(ColumnRole::Column(index)));
         let sort = SortColumns { order: need(ColumnRole::Order), tie };

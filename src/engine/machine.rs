@@ -12,8 +12,8 @@ use super::prepare::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
 use super::thresholds::Thresholds;
 use crate::columnar::{KeyIds, RowStore, int_values, naming_spill_folder};
 use crate::exec::stream::Run;
-use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Settings};
-use crate::spec::{Sequence, Side};
+use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Settings, driver_for};
+use crate::spec::Side;
 
 pub(crate) struct Engine {
     run: Arc<Run>,
@@ -31,11 +31,14 @@ pub(crate) struct Engine {
 impl Engine {
     pub fn new(run: Arc<Run>) -> Self {
         let (spec, rule) = (&run.typed.spec, run.typed.rule);
-        let driver = rule.driver(Settings {
-            in_time_order: spec.sequence == Sequence::Time,
-            max_buffer: spec.max_buffer,
-            existence_only: spec.how.returns_only_a() && run.config.condition.is_none(),
-        });
+        let driver = driver_for(
+            rule,
+            Settings {
+                in_time_order: spec.is_in_time_order(),
+                max_buffer: spec.max_buffer_per_side,
+                existence_only: spec.how.returns_only_a() && run.config.condition.is_none(),
+            },
+        );
         let retained = Side::BOTH.map(|side| {
             RowStore::new(
                 run.layouts[side as usize].retained_types(),
@@ -86,8 +89,8 @@ impl Engine {
         }
         let first_row = self.retained[side as usize].add(&rows.columns()[..layout.retained], rows.num_rows());
         let order = int_values(rows, layout.sort.order);
-        let (ticks, order) = match typed.spec.sequence {
-            Sequence::Time => (order, None),
+        let (ticks, order) = match typed.spec.is_in_time_order() {
+            true => (order, None),
             _ => (int_values(rows, layout.place(ColumnRole::Tick)), Some(order)),
         };
         Ok(Events { keys: ids, ticks, order, first_row, sets_aside, done: 0 })

@@ -33,7 +33,7 @@ use crate::definition::output_columns::Origin;
 use crate::engine::late_rows::LateEventHandler;
 use crate::engine::layout::Layout;
 use crate::engine::thresholds::Thresholds;
-use crate::joiner::TickRule;
+use crate::spec::RuleSpec;
 use crate::spec::{Direction, JoinKind, JoinOptions, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -163,7 +163,7 @@ impl TimeJoinExec {
             }
         }
         let live = readings.iter().any(|reading| reading.live);
-        if let TickRule::Temporal {
+        if let RuleSpec::Temporal {
             direction: direction @ (Direction::Forward | Direction::Nearest),
             tolerance: None,
             ..

@@ -20,7 +20,7 @@ use crate::engine::machine::Engine;
 use crate::engine::statuses::settle;
 use crate::engine::thresholds::Thresholds;
 use crate::joiner::{Events, Outcome, Outcomes};
-use crate::spec::{Sequence, Side};
+use crate::spec::Side;
 
 /// What all the stages of one run share.
 pub(crate) struct Run {
@@ -80,7 +80,7 @@ pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitt
             emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
         }
         // Where a step ends depends on batch sizes, so over bounded inputs only rows move the clock.
-        if run.live && spec.sequence == Sequence::Time {
+        if run.live && spec.is_in_time_order() {
             engine.driver.advance(Some(step.clock), &mut outcomes);
             emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
         }

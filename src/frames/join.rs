@@ -13,7 +13,7 @@ use crate::exec::{
     Diagnosis, JoinCounts, JoinDefinition, LateRows, OperatorConfig, Origin, OutputColumn, PartitionMode,
     TimeJoinExec, TypedJoin,
 };
-use crate::spec::{JoinKind, JoinOptions, Sequence, Side, Status};
+use crate::spec::{JoinKind, JoinOptions, Side, Status};
 
 /// Where a column of the result comes from.
 pub enum Source {
@@ -120,7 +120,7 @@ fn narrowed(whole: &JoinDefinition, inputs: &[Numbered; 2]) -> Result<JoinDefini
         JoinDefinition::without_columns(whole.kind, whole.options.clone(), schemas, [None, None])?;
     let TypedJoin { key_parts, scale, .. } = narrow.typed(schemas)?;
     for side in Side::BOTH {
-        let may_be_sorted = spec.sequence == Sequence::Time && spec.sides[side as usize].lateness.is_none();
+        let may_be_sorted = spec.is_in_time_order() && spec.sides[side].lateness.is_none();
         if may_be_sorted
             && inputs[side as usize].ascends(narrow.inputs[side as usize].time.column, side, &scale)
         {

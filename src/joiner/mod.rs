@@ -13,7 +13,7 @@ mod window;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    choose::{Settings, TickRule},
+    choose::{Settings, driver_for},
     driver::{Driver, Events, LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     outcomes::{Outcome, Outcomes},

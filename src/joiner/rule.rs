@@ -4,24 +4,6 @@ use super::event::{Event, KeyId, RowRef};
 use super::outcomes::Outcomes;
 use crate::spec::Side;
 
-/// `lower <= tB - tA <= upper`.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct Bounds {
-    pub lower: i128,
-    pub upper: i128,
-}
-
-impl Bounds {
-    /// The least and greatest `partner's time - own time` for a row of `side`.
-    #[inline]
-    pub fn reach(self, side: Side) -> (i128, i128) {
-        match side {
-            Side::A => (self.lower, self.upper),
-            Side::B => (-self.upper, -self.lower),
-        }
-    }
-}
-
 /// In time order, the earliest time that a row of each side can still have once `event` has come.
 #[inline]
 pub(super) fn earliest_after(event: Event) -> [i128; 2] {

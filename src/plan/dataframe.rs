@@ -9,7 +9,16 @@ use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
 use crate::exec::JoinDefinition;
-use crate::spec::{JoinKind, JoinOptions, Side};
+use crate::spec::{JoinKind, JoinOptions, Side, with_joins};
+
+macro_rules! join_methods {
+    ($(#[$about:meta] $kind:ident = $name:literal, $method:ident, $example:literal;)+) => {$(
+        #[$about]
+        fn $method(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
+            self.time_join(b, JoinKind::$kind, options)
+        }
+    )+};
+}
 
 /// The four joins as methods of a [`DataFrame`] from a session that has had [`install`](crate::install).
 ///
@@ -30,25 +39,7 @@ pub trait TimeJoinExt: sealed::Sealed + Sized {
     /// The join of this `kind`, with `self` as A.
     fn time_join(self, b: DataFrame, kind: JoinKind, options: JoinOptions) -> Result<DataFrame>;
 
-    /// Pairs each row with at most one partner within the bounds.
-    fn window_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
-        self.time_join(b, JoinKind::Window, options)
-    }
-
-    /// Every pair within the bounds.
-    fn interval_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
-        self.time_join(b, JoinKind::Interval, options)
-    }
-
-    /// Each row with the version in `b` that holds at its time.
-    fn temporal_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
-        self.time_join(b, JoinKind::Temporal, options)
-    }
-
-    /// Every pair in the same fixed window.
-    fn tumbling_join(self, b: DataFrame, options: JoinOptions) -> Result<DataFrame> {
-        self.time_join(b, JoinKind::Tumbling, options)
-    }
+    with_joins!(join_methods);
 }
 
 mod sealed {

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::requested_order::{with_sorts_kept, without_time_sort};
 use crate::exec::{JoinDefinition, Origin, is_hidden};
-use crate::spec::{Sequence, Side};
+use crate::spec::Side;
 
 /// What the node holds besides plans and expressions.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl TimeJoin {
         mut details: Details,
         condition: Option<Expr>,
     ) -> Result<LogicalPlan> {
-        let in_time_order = details.definition.spec()?.sequence == Sequence::Time;
+        let in_time_order = details.definition.spec()?.is_in_time_order();
         for (side, plan) in inputs.iter_mut().enumerate() {
             let time = details.definition.inputs[side].time.column;
             let unsorted = without_time_sort(plan, time).filter(|_| in_time_order);

@@ -12,7 +12,6 @@ use crate::columnar::{KeyPart, Packer};
 use crate::exec::{
     NumberRowsExec, OperatorConfig, PartitionMode, TimeJoinExec, has_row_order, only_file_scan,
 };
-use crate::spec::Sequence;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -64,7 +63,7 @@ pub(super) fn choose(
 fn splits_by_key(join: &TimeJoinExec) -> bool {
     let keys = &join.typed.key_parts;
     join.sorts_both()
-        && join.typed.spec.sequence == Sequence::Time
+        && join.typed.spec.is_in_time_order()
         && !keys.is_empty()
         && keys.iter().all(KeyPart::can_partition)
 }

@@ -31,16 +31,16 @@ pub(crate) fn with_readings(
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
     let mut keys: [Vec<Option<usize>>; 2] = Default::default();
     for side in Side::BOTH {
-        let (input, own) = (&mut inputs[side as usize], &spec.sides[side as usize]);
+        let (input, own) = (&mut inputs[side as usize], &spec.sides[side]);
         // The rows of these joins leave as they came, with no column added.
         let mut reach = |name: &String| with_member(input, name, !spec.how.returns_only_a());
-        let key_names = own.keys.iter().map(&mut reach).collect::<Result<Vec<_>>>()?;
+        let key_names = own.key.iter().map(&mut reach).collect::<Result<Vec<_>>>()?;
         let time = own.time.as_ref().map(reach).transpose()?;
 
         let time_column = time.as_ref().and_then(|name| place_of(input, name));
         let key_place = |name: &String| place_of(input, name).filter(|place| Some(*place) != time_column);
         keys[side as usize] = key_names.iter().map(key_place).collect();
-        if key_names != own.keys {
+        if key_names != own.key {
             options = options.with(&side.option("key"), key_names);
         }
         let time = time.map(|name| with_reading(input, name, Reserve::Time));

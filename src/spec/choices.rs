@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use super::side::Side;
+
 macro_rules! choice {
     ($(#[$doc:meta])* $name:ident { $($(#[$about:meta])* $variant:ident = $word:literal,)+ }) => {
         $(#[$doc])*
@@ -25,26 +27,14 @@ macro_rules! choice {
     };
 }
 
-pub(super) trait Choice: Copy + fmt::Display + 'static {
+pub(super) use choice;
+
+pub(crate) trait Choice: Copy + fmt::Display + 'static {
     const ALL: &[Self];
 
     fn named(word: &str) -> Option<Self> {
         let is_named = |choice: &Self| choice.to_string().eq_ignore_ascii_case(word);
         Self::ALL.iter().copied().find(is_named)
-    }
-}
-
-choice! {
-    /// Which of the four joins.
-    JoinKind {
-        /// One-to-one pairs within the bounds.
-        Window = "window",
-        /// Every pair within the bounds.
-        Interval = "interval",
-        /// Each row of A with the version of B that holds at its time.
-        Temporal = "temporal",
-        /// Every pair in the same fixed window.
-        Tumbling = "tumbling",
     }
 }
 
@@ -130,10 +120,6 @@ choice! {
     }
 }
 
-impl JoinKind {
-    pub(crate) const EVERY: &[Self] = Self::ALL;
-}
-
 impl Status {
     pub(crate) const EVERY: &[Self] = Self::ALL;
 }
@@ -156,37 +142,5 @@ impl How {
 
     pub(crate) fn returns_only_a(self) -> bool {
         matches!(self, Self::Semi | Self::Anti)
-    }
-}
-
-/// One of a join's two inputs.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub enum Side {
-    /// The left input.
-    A,
-    /// The right input.
-    B,
-}
-
-impl Side {
-    pub(crate) const BOTH: [Self; 2] = [Self::A, Self::B];
-
-    #[inline]
-    pub(crate) fn other(self) -> Self {
-        match self {
-            Self::A => Self::B,
-            Self::B => Self::A,
-        }
-    }
-
-    /// The name of `option` for this side alone.
-    pub(crate) fn option(self, option: &str) -> String {
-        format!("{}_{option}", ["a", "b"][self as usize])
-    }
-}
-
-impl fmt::Display for Side {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(["A", "B"][*self as usize])
     }
 }

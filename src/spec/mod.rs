@@ -1,25 +1,29 @@
 //! What a join is: options as plain data, validated once for every front end.
 
 mod choices;
-#[cfg(feature = "datafusion")]
+mod option_types;
 mod options;
-#[cfg(feature = "io")]
+mod rule;
+mod side;
 mod size;
-#[cfg(feature = "datafusion")]
 mod span;
-#[cfg(feature = "datafusion")]
+mod spelling;
+mod table;
+mod table_macros;
 mod validate;
 #[cfg(feature = "datafusion")]
 mod wire;
 
-pub use choices::{Direction, How, JoinKind, Order, Policy, Side, Status, TimeUnit};
-#[cfg(feature = "io")]
+pub use choices::{Direction, How, Order, Policy, Status, TimeUnit};
+pub use option_types::{OptionInfo, Takes};
+pub use options::JoinOptions;
+pub(crate) use rule::{Bounds, LONGEST_TICKS, RuleSpec};
+pub use side::Side;
 pub use size::parse_size;
+pub(crate) use span::Amount;
+pub use span::Span;
+pub(crate) use spelling::{in_backticks, with_options};
+pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
+pub(crate) use table::{JoinSpec, with_joins};
 #[cfg(feature = "datafusion")]
-pub use {options::JoinOptions, span::Span};
-#[cfg(feature = "datafusion")]
-pub(crate) use {
-    span::Amount,
-    validate::{JoinSpec, Rule, Sequence},
-    wire::{WireKind, WireOptions},
-};
+pub(crate) use wire::{WireKind, WireOptions};

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use super::choices::{Direction, How, Order, Policy, Side, TimeUnit};
-use super::span::Span;
+use super::option_types::Given;
+use super::side::Side;
 
 /// The options of a join. Each method is the SQL argument of the same name.
 ///
@@ -23,136 +23,10 @@ pub struct JoinOptions {
     pub(super) values: BTreeMap<String, Vec<String>>,
 }
 
-macro_rules! setters {
-    ($argument:ty, $text:expr; $($(#[$doc:meta])+ $name:ident,)+) => {$(
-        $(#[$doc])+
-        pub fn $name(self, value: $argument) -> Self {
-            self.with(stringify!($name), vec![$text(value)])
-        }
-    )+};
-}
-
-fn shown(value: impl fmt::Display) -> String {
-    value.to_string()
-}
-
-fn span_text(value: impl Into<Span>) -> String {
-    value.into().0
-}
-
 impl JoinOptions {
     /// No options yet.
     pub fn new() -> Self {
         Self::default()
-    }
-
-    /// Adds a key column of both sides. Call it again for a key of several columns.
-    pub fn key(self, column: impl Into<String>) -> Self {
-        self.appended("key", column.into())
-    }
-
-    /// Adds a key column of A.
-    pub fn a_key(self, column: impl Into<String>) -> Self {
-        self.appended("a_key", column.into())
-    }
-
-    /// Adds a key column of B.
-    pub fn b_key(self, column: impl Into<String>) -> Self {
-        self.appended("b_key", column.into())
-    }
-
-    /// The endings for column names that both sides have. The default is `A` and `B`.
-    pub fn suffixes(self, a: impl Into<String>, b: impl Into<String>) -> Self {
-        self.with("suffixes", vec![a.into(), b.into()])
-    }
-
-    setters! { impl Into<String>, Into::into;
-        /// The time column of both sides.
-        time,
-        /// The time column of A.
-        a_time,
-        /// The time column of B.
-        b_time,
-        /// Window join: takes rows in the order of this column of both sides.
-        arrival,
-        /// Temporal join: the column of B that holds the time at which a version ends.
-        valid_to,
-        /// Temporal join: the column of B that is true for a version that deletes its key.
-        deleted,
-        /// Adds a column of this name with `tB - tA`.
-        gap,
-        /// Adds a column of this name with each row's [`Status`](crate::Status).
-        status,
-    }
-
-    setters! { impl Into<Span>, span_text;
-        /// Window and interval joins: the greatest distance between the times of a pair.
-        within,
-        /// Window and interval joins: the least `tB - tA`.
-        lower,
-        /// Window and interval joins: the greatest `tB - tA`.
-        upper,
-        /// Temporal join: the greatest distance between a row and its version.
-        tolerance,
-        /// Tumbling join: the length of a window.
-        size,
-        /// Tumbling join: how far the windows are shifted from the epoch.
-        offset,
-        /// Both inputs stream; a row more than this behind its input's greatest time is late.
-        lateness,
-        /// [`lateness`](Self::lateness) for A.
-        a_lateness,
-        /// [`lateness`](Self::lateness) for B.
-        b_lateness,
-        /// The wall-clock time after which a silent live input stops holding the join back.
-        idle_timeout,
-    }
-
-    setters! { bool, shown;
-        /// Promises that both inputs are in time order, so that they stream.
-        sorted,
-        /// [`sorted`](Self::sorted) for A.
-        a_sorted,
-        /// [`sorted`](Self::sorted) for B.
-        b_sorted,
-        /// A NULL key matches a NULL key, and does not make its row invalid.
-        nulls_equal,
-        /// Temporal join: leaves out versions at exactly the row's time.
-        strict,
-    }
-
-    setters! { TimeUnit, shown;
-        /// What numeric time columns count, so that durations apply to them.
-        time_unit,
-        /// [`time_unit`](Self::time_unit) for A.
-        a_time_unit,
-        /// [`time_unit`](Self::time_unit) for B.
-        b_time_unit,
-    }
-
-    setters! { How, shown;
-        /// Which rows are returned. The default is [`How::Inner`].
-        how,
-    }
-
-    setters! { Policy, shown;
-        /// Window join: how a partner is picked. The default is [`Policy::NearestWaiting`].
-        policy,
-    }
-
-    setters! { Order, shown;
-        /// Window join: the sequence in which rows are taken. The default is [`Order::Time`].
-        order,
-    }
-
-    setters! { Direction, shown;
-        /// Temporal join: where to look for a version. The default is [`Direction::Backward`].
-        direction,
-    }
-
-    setters! { usize, shown;
-        /// How many rows one key may keep waiting on one side. Past it, the earliest overflows.
-        max_buffer_per_side,
     }
 
     /// Sets an option by its name in SQL, from text as the command line has it. Only `key` and
@@ -192,7 +66,16 @@ impl JoinOptions {
         self.texts_for(side, option).first().map(String::as_str)
     }
 
-    fn appended(mut self, name: &str, value: String) -> Self {
+    pub(super) fn given<'a>(&'a self, name: &'a str) -> Given<'a> {
+        Given { name, texts: self.values.get(name).map(Vec::as_slice) }
+    }
+
+    pub(super) fn given_for<'a>(&'a self, side: Side, option: &'a str) -> Given<'a> {
+        let for_side = self.values.get_key_value(&side.option(option));
+        self.given(for_side.map_or(option, |(name, _)| name))
+    }
+
+    pub(super) fn appended(mut self, name: &str, value: String) -> Self {
         self.values.entry(name.to_owned()).or_default().push(value);
         self
     }

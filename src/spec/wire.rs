@@ -1,20 +1,25 @@
-//! How public types travel inside a serialised plan. They do not implement serde's traits themselves,
-//! which would make this form a promise.
+//! How public types travel inside a serialised plan: by the names in the table of options. They do
+//! not implement serde's traits themselves, which would make this form a promise.
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::choices::JoinKind;
+use super::choices::Choice;
 use super::options::JoinOptions;
+use super::table::JoinKind;
 
-#[derive(Serialize, Deserialize)]
-#[serde(remote = "JoinKind")]
-pub(crate) enum WireKind {
-    Window,
-    Interval,
-    Temporal,
-    Tumbling,
+pub(crate) struct WireKind;
+
+impl WireKind {
+    pub fn serialize<S: Serializer>(kind: &JoinKind, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_str(kind)
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<JoinKind, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        JoinKind::named(&name).ok_or_else(|| de::Error::custom(format!("'{name}' is no join")))
+    }
 }
 
 #[derive(Serialize, Deserialize)]

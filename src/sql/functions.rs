@@ -17,11 +17,11 @@ use datafusion::sql::sqlparser::ast::{
 use futures::FutureExt;
 
 use crate::plan::time_join;
-use crate::spec::{Amount, JoinKind, JoinOptions};
+use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
-    JoinKind::EVERY.iter().copied().find(|kind| name == format!("{kind}_join"))
+    JOIN_KINDS.iter().copied().find(|kind| name == format!("{kind}_join"))
 }
 
 pub(crate) struct FunctionPlanner {

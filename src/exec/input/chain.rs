@@ -8,8 +8,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::dropped_rows::FilteredSource;
 use crate::exec::operator::TimeJoinExec;
-use crate::joiner::TickRule;
-use crate::spec::{Direction, Policy, Side};
+use crate::spec::Side;
 
 /// What `lateness` to give `side`, if its rows come from a time join. `time` is the place of its time.
 pub(crate) fn advice_for_chain(
@@ -27,7 +26,7 @@ pub(crate) fn advice_for_chain(
     let own_time = shown.filter(|(side, column)| definition.inputs[*side as usize].time.column == *column);
 
     let (option, rule) = (side.option("lateness"), join.typed.rule);
-    let enough = |of: Side| disorder(rule, of).map(|ticks| join.typed.scale.show_length(ticks));
+    let enough = |of: Side| rule.disorder(of).map(|ticks| join.typed.scale.show_length(ticks));
     Ok(Some(
         match own_time
             .map_or_else(|| (enough(Side::B).or(enough(Side::A)), false), |(of, _)| (enough(of), true))
@@ -45,20 +44,4 @@ pub(crate) fn advice_for_chain(
             ),
         },
     ))
-}
-
-/// The most that a time of `side` can lie below an earlier one in the output.
-fn disorder(rule: TickRule, side: Side) -> Option<i128> {
-    match (rule, side) {
-        (TickRule::Window { policy: Policy::ClosestFirst, .. }, _) => None,
-        (TickRule::Window { lower, upper, .. } | TickRule::Interval { lower, upper }, _) => {
-            Some(lower.abs().max(upper.abs()))
-        }
-        (TickRule::Tumbling { size, .. }, _) => Some(size),
-        (TickRule::Temporal { direction: Direction::Backward, .. }, Side::A) => Some(0),
-        (TickRule::Temporal { direction: Direction::Backward, tolerance, .. }, Side::B)
-        | (TickRule::Temporal { tolerance, .. }, Side::A) => tolerance,
-        // A version is kept for two tolerances and a tick.
-        (TickRule::Temporal { tolerance, .. }, Side::B) => tolerance.map(|ticks| (3 * ticks).max(1)),
-    }
 }

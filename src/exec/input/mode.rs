@@ -12,7 +12,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::chain::advice_for_chain;
 use crate::definition::join::{InputColumns, TypedJoin};
 use crate::exec::row_order::pin::has_row_order;
-use crate::spec::{Sequence, Side};
+use crate::spec::{Order, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum OrderMethod {
@@ -55,7 +55,7 @@ impl InputMode {
         input: &InputColumns,
         typed: &TypedJoin,
     ) -> Result<Self> {
-        let (own, label) = (&typed.spec.sides[side as usize], &input.label);
+        let (own, label) = (&typed.spec.sides[side], &input.label);
         let live = plan.boundedness().is_unbounded();
         let in_row_order = |option: &str, method| match has_row_order(plan) {
             true => Ok(Self { method, merged: live, live }),
@@ -65,16 +65,16 @@ impl InputMode {
                  timejoin.partitioning = 'single'"
             ),
         };
-        if live && typed.spec.sequence != Sequence::Time && plan.output_partitioning().partition_count() > 1 {
+        if live && !typed.spec.is_in_time_order() && plan.output_partitioning().partition_count() > 1 {
             return plan_err!(
                 "with `order` stream or `arrival`, a live input has one partition, but {label} has several"
             );
         }
-        match (&typed.spec.sequence, own.lateness) {
-            (Sequence::Stream, _) => in_row_order("`order` stream", OrderMethod::AsItComes),
-            (Sequence::Arrival(_), _) if live => Ok(Self { method: OrderMethod::Check, merged: false, live }),
-            (Sequence::Arrival(_), _) => Ok(Self::SHUFFLED),
-            (Sequence::Time, Some(lateness)) => {
+        match (&typed.spec.arrival, own.lateness) {
+            _ if typed.spec.order == Order::Stream => in_row_order("`order` stream", OrderMethod::AsItComes),
+            (Some(_), _) if live => Ok(Self { method: OrderMethod::Check, merged: false, live }),
+            (Some(_), _) => Ok(Self::SHUFFLED),
+            (None, Some(lateness)) => {
                 in_row_order("`lateness`", OrderMethod::Reorder(typed.scale.length(lateness)))
             }
             _ if declares_order(plan, input.time.column)? => {

@@ -29,7 +29,7 @@ use crate::engine::layout::ColumnRole;
 use crate::engine::prepare::{CAN_MATCH, FATE_LATE};
 use crate::exec::stream::Run;
 use crate::exec::watch::Awaited;
-use crate::spec::{Sequence, Side};
+use crate::spec::Side;
 
 /// A step holds about as many bytes as this many batches can.
 const STEP_BATCHES: usize = 4;
@@ -239,7 +239,7 @@ impl WatermarkMerge {
     ) -> Result<()> {
         if self.idle_timeout.is_some()
             && self.tracks[index].reading.live
-            && self.run.typed.spec.sequence == Sequence::Time
+            && self.run.typed.spec.is_in_time_order()
         {
             rows = self.with_passed_rows_late(index, rows)?;
         }

@@ -4,6 +4,8 @@ use std::collections::HashSet;
 use std::fmt;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
+use crate::spec::{in_backticks, with_options};
+
 /// Something about a file that the reader decided by itself, and the option that overrides it.
 ///
 /// It prints as one line, such as ``bank.csv: the text is read as windows-1252; `encoding` names another``.
@@ -43,16 +45,6 @@ impl Guess {
         let others = if self.more_files > 0 { format!(" (and {} more)", self.more_files) } else { "".into() };
         format!("{}{others}: {}; {}", self.file, self.finding, with_options(self.advice, spell))
     }
-}
-
-/// The advice, with each option in backticks as `spell` writes it.
-pub(super) fn with_options(advice: &str, spell: impl Fn(&str) -> String) -> String {
-    let piece = |(at, piece): (usize, &str)| if at % 2 == 1 { spell(piece) } else { piece.to_owned() };
-    advice.split('`').enumerate().map(piece).collect()
-}
-
-pub(super) fn in_backticks(option: &str) -> String {
-    format!("`{option}`")
 }
 
 impl fmt::Display for Guess {

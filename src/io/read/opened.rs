@@ -6,8 +6,9 @@ use std::sync::atomic::AtomicUsize;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, SchemaError};
 
-use super::guess::{Guess, Guesses, in_backticks, with_options};
+use super::guess::{Guess, Guesses};
 use super::live::Tally;
+use crate::spec::{in_backticks, with_options};
 
 /// A table as [`open_table`](crate::open_table) gives it, together with what was guessed about it.
 ///

@@ -1,8 +1,7 @@
 //! The interval join: every pair within the bounds. Each side's rows are freed by its own bound.
 
 use super::walk::Reach;
-use crate::joiner::rule::Bounds;
-use crate::spec::Side;
+use crate::spec::{Bounds, Side};
 
 #[derive(Debug)]
 pub(crate) struct Interval {
@@ -12,7 +11,7 @@ pub(crate) struct Interval {
 
 impl Interval {
     pub fn new(bounds: Bounds) -> Self {
-        Self { least: Side::BOTH.map(|side| bounds.reach(side).0) }
+        Self { least: Side::BOTH.map(|side| bounds.seen_from(side).lower) }
     }
 }
 

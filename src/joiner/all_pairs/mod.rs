@@ -6,4 +6,4 @@ mod walk;
 
 pub(super) use interval::Interval;
 pub(super) use tumbling::Tumbling;
-pub(super) use walk::AllPairs;
+pub(super) use walk::{AllPairs, Wanted};

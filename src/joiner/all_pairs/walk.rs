@@ -17,6 +17,13 @@ pub(crate) trait Reach: Send {
     fn delay(&self, side: Side) -> i128;
 }
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Wanted {
+    EveryPair,
+    /// Only whether each row has a partner, as in a semi join.
+    AnyPartner,
+}
+
 #[derive(Debug, Default)]
 struct Rows {
     ring: Ring,
@@ -67,14 +74,15 @@ pub(crate) struct AllPairs<R> {
     reach: R,
     delayed: [bool; 2],
     cap: Option<usize>,
-    /// Only whether a row has a partner is asked, so a row known to have one ends a walk.
+    /// A row that is known to have a partner ends a walk.
     existence_only: bool,
     now: i64,
     sides: [Rows; 2],
 }
 
 impl<R: Reach> AllPairs<R> {
-    pub fn new(reach: R, cap: Option<usize>, existence_only: bool) -> Self {
+    pub fn new(reach: R, cap: Option<usize>, wanted: Wanted) -> Self {
+        let existence_only = wanted == Wanted::AnyPartner;
         let delayed = Side::BOTH.map(|side| reach.delay(side) > 0);
         Self { reach, delayed, cap, existence_only, now: i64::MIN, sides: Default::default() }
     }

@@ -10,6 +10,15 @@ use crate::joiner::outcomes::Outcomes;
 use crate::joiner::rule::{Rule, cover_keys};
 use crate::spec::Side;
 
+/// Which versions a row may take.
+pub(crate) struct Search {
+    /// Those before its time too.
+    pub looks_back: bool,
+    /// Not those at its very time.
+    pub strict: bool,
+    pub tolerance: Option<i128>,
+}
+
 #[derive(Debug, Clone, Copy)]
 struct Asker {
     stamp: Stamp,
@@ -34,7 +43,7 @@ pub(crate) struct Lookahead {
 }
 
 impl Lookahead {
-    pub fn new(looks_back: bool, strict: bool, tolerance: Option<i128>) -> Self {
+    pub fn new(Search { looks_back, strict, tolerance }: Search) -> Self {
         // A row can come one tolerance after its version, and then wait for another.
         let lifetime = tolerance.map(|ticks| 2 * ticks + 1);
         Self {

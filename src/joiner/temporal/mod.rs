@@ -5,4 +5,4 @@ mod lookahead;
 mod versions;
 
 pub(super) use backward::Backward;
-pub(super) use lookahead::Lookahead;
+pub(super) use lookahead::{Lookahead, Search};

@@ -11,8 +11,8 @@ use std::collections::BinaryHeap;
 use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Rule, cover_keys, tick_range};
-use crate::spec::Side;
+use crate::joiner::rule::{Rule, cover_keys, tick_range};
+use crate::spec::{Bounds, Side};
 
 type Row = (Stamp, Side, KeyId);
 
@@ -35,7 +35,7 @@ impl ClosestFirst {
 
     /// The row's best partner so far, and the time from which no better one can come.
     fn best(&self, ((tick, _), side, key): Row) -> (Option<Row>, i128) {
-        let (least, greatest) = self.bounds.reach(side);
+        let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
         let time = i128::from(tick);
         let candidates = &self.timelines[key as usize][side.other() as usize];
         let best = tick_range(time + least, time + greatest)

@@ -8,5 +8,5 @@ mod window_joiner;
 
 pub(super) use closest_first::ClosestFirst;
 pub(super) use nearest::Nearest;
-pub(super) use waiting::Waiting;
+pub(super) use waiting::{RowOrder, Waiting};
 pub use window_joiner::{Dropped, Match, Value, WindowJoiner};

@@ -6,8 +6,16 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Rule, cover_keys, earliest_after, tick_range};
-use crate::spec::{Policy, Side, Status};
+use crate::joiner::rule::{Rule, cover_keys, earliest_after, tick_range};
+use crate::spec::{Bounds, Policy, Side, Status};
+
+/// How the rows come.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum RowOrder {
+    ByTime,
+    /// The window then decides what is late.
+    Any,
+}
 
 /// One side's rows by time. A row that has matched stays listed until its turn or the next purge.
 #[derive(Debug, Default)]
@@ -57,12 +65,12 @@ pub(crate) struct Waiting {
 }
 
 impl Waiting {
-    pub fn new(bounds: Bounds, policy: Policy, cap: Option<usize>, in_time_order: bool) -> Self {
+    pub fn new(bounds: Bounds, policy: Policy, cap: Option<usize>, order: RowOrder) -> Self {
         Self {
             bounds,
             policy,
             cap: cap.unwrap_or(usize::MAX),
-            disorder: (!in_time_order).then(|| bounds.lower.abs().max(bounds.upper.abs())),
+            disorder: (order == RowOrder::Any).then(|| bounds.widest()),
             now: -END_OF_TIME,
             oldest: [-END_OF_TIME; 2],
             timelines: Vec::new(),
@@ -80,7 +88,7 @@ impl Waiting {
     /// Drops the rows that no row at or after `earliest`, by side, can match.
     fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
         for side in Side::BOTH {
-            let mut oldest = earliest[side.other() as usize] - self.bounds.reach(side).1;
+            let mut oldest = earliest[side.other() as usize] - self.bounds.seen_from(side).upper;
             if self.disorder.is_some() {
                 oldest = oldest.max(earliest[side as usize]);
             }
@@ -101,7 +109,7 @@ impl Waiting {
 
     fn take_partner(&mut self, Event { side, key, tick, .. }: Event) -> Option<RowRef> {
         let candidates = &self.timelines[key as usize][side.other() as usize];
-        let (least, greatest) = self.bounds.reach(side);
+        let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
         let range = tick_range(i128::from(tick) + least, i128::from(tick) + greatest)?;
         let best = match self.policy {
             Policy::OldestWaiting => candidates.earliest_within(range),

@@ -9,11 +9,11 @@ use hashbrown::HashTable;
 use slab::Slab;
 
 use super::nearest::Nearest;
-use super::waiting::Waiting;
+use super::waiting::{RowOrder, Waiting};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Bounds, Rule};
-use crate::spec::{Policy, Side, Status};
+use crate::joiner::rule::Rule;
+use crate::spec::{Bounds, Policy, Side, Status};
 
 /// Two events that joined. It prints as `key tA a_val tB b_val`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -225,7 +225,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         match &self.core {
             Core::InOrder(nearest) if !in_order => {
                 let bounds = Bounds { lower: -i128::from(self.window), upper: self.window.into() };
-                let mut general = Waiting::new(bounds, Policy::NearestWaiting, None, false);
+                let mut general = Waiting::new(bounds, Policy::NearestWaiting, None, RowOrder::Any);
                 general.prepare(self.keys.capacity(), 0, &mut self.outcomes);
                 nearest.rows().for_each(|event| general.push(event, &mut self.outcomes));
                 self.core = Core::AnyOrder(Box::new(general));

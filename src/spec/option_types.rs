@@ -1,0 +1,216 @@
+//! The types that an option can have: how each is read from text, and how front ends offer it.
+
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use super::choices::{Choice, TimeUnit};
+use super::side::PerSide;
+use super::span::Amount;
+
+/// What an option takes. The text names the type, as in `--within LENGTH`.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Takes {
+    /// It is on or off.
+    Nothing,
+    /// One value.
+    One(&'static str),
+    /// Any number of values.
+    Many(&'static str),
+}
+
+/// What a front end knows of an option.
+#[derive(Debug, Clone, Copy)]
+pub struct OptionInfo {
+    /// Its name in SQL, Rust and Python.
+    pub name: &'static str,
+    /// Its type.
+    pub takes: Takes,
+    /// Lines that each start with a space. Other options are named in backticks.
+    pub(crate) help: &'static str,
+}
+
+impl OptionInfo {
+    /// What it means, in lines. The first sentence can stand alone.
+    pub fn help(&self) -> String {
+        self.help.lines().map(str::trim).collect::<Vec<_>>().join("\n")
+    }
+}
+
+/// An option as it was given, or not given.
+#[derive(Clone, Copy)]
+pub(crate) struct Given<'a> {
+    pub name: &'a str,
+    pub texts: Option<&'a [String]>,
+}
+
+impl Given<'_> {
+    /// The error of `parse` completes a sentence that starts with the text.
+    fn one<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
+        let name = self.name;
+        match self.texts {
+            None => Ok(None),
+            Some([text]) => parse(text).map(Some).map_err(|why| format!("`{name}`: '{text}' {why}")),
+            Some(_) => Err(format!("`{name}` takes one value")),
+        }
+    }
+
+    fn choice<T: Choice>(self) -> Result<Option<T>, String> {
+        let words = || T::ALL.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+        self.one(|word| T::named(word).ok_or_else(|| format!("is not one of: {}", words())))
+    }
+}
+
+pub(crate) trait OptionType {
+    type Value;
+    const TAKES: Takes;
+    /// Whether it is measured against the time columns, and so has a say in their common unit.
+    const IS_ON_TIME_AXIS: bool = false;
+
+    fn parse(given: Given) -> Result<Self::Value, String>;
+}
+
+pub(crate) struct Switch;
+
+impl OptionType for Switch {
+    type Value = bool;
+    const TAKES: Takes = Takes::Nothing;
+
+    fn parse(given: Given) -> Result<bool, String> {
+        let parse = |text: &str| text.to_lowercase().parse().map_err(|_| "is not true or false".into());
+        Ok(given.one(parse)?.unwrap_or(false))
+    }
+}
+
+/// A column of an input.
+pub(crate) struct Column;
+
+impl OptionType for Column {
+    type Value = Option<String>;
+    const TAKES: Takes = Takes::One("COLUMN");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        given.one(|name| Ok(name.to_owned()))
+    }
+}
+
+pub(crate) struct Columns;
+
+impl OptionType for Columns {
+    type Value = Vec<String>;
+    const TAKES: Takes = Takes::Many("COLUMN");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        Ok(given.texts.unwrap_or_default().to_vec())
+    }
+}
+
+/// The name of a column that the option adds to the output.
+pub(crate) struct NewColumn;
+
+impl OptionType for NewColumn {
+    type Value = Option<String>;
+    const TAKES: Takes = Takes::One("NAME");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        Column::parse(given)
+    }
+}
+
+/// A length of time, forward or back.
+pub(crate) struct Length;
+
+impl OptionType for Length {
+    type Value = Option<Amount>;
+    const TAKES: Takes = Takes::One("LENGTH");
+    const IS_ON_TIME_AXIS: bool = true;
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        given.one(|text| Ok(Amount::parse(text)?))
+    }
+}
+
+/// A length that is not negative.
+pub(crate) struct Distance;
+
+impl OptionType for Distance {
+    type Value = Option<Amount>;
+    const TAKES: Takes = Length::TAKES;
+    const IS_ON_TIME_AXIS: bool = true;
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        given.one(|text| match Amount::parse(text)? {
+            amount if amount.units < 0 => Err("is negative; give zero or more".into()),
+            amount => Ok(amount),
+        })
+    }
+}
+
+/// A length on the wall clock.
+pub(crate) struct Timeout;
+
+impl OptionType for Timeout {
+    type Value = Option<Duration>;
+    const TAKES: Takes = Takes::One("DURATION");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        given.one(|text| match Amount::parse(text)? {
+            amount if !amount.timed => Err("needs a unit, such as 30s".into()),
+            amount if amount.units <= 0 => Err("is not above zero".into()),
+            amount => Ok(amount.duration().unwrap_or_default()),
+        })
+    }
+}
+
+pub(crate) struct Rows;
+
+impl OptionType for Rows {
+    type Value = Option<usize>;
+    const TAKES: Takes = Takes::One("ROWS");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        let why = "is not a whole number above zero";
+        given.one(|text| text.parse().ok().filter(|rows| *rows > 0).ok_or(why.into()))
+    }
+}
+
+pub(crate) struct Unit;
+
+impl OptionType for Unit {
+    type Value = Option<TimeUnit>;
+    const TAKES: Takes = Takes::One("UNIT");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        given.choice()
+    }
+}
+
+/// One of a few words. The first is the default.
+pub(crate) struct OneOf<T>(PhantomData<T>);
+
+impl<T: Choice> OptionType for OneOf<T> {
+    type Value = T;
+    const TAKES: Takes = Takes::One("WORD");
+
+    fn parse(given: Given) -> Result<T, String> {
+        Ok(given.choice()?.unwrap_or(T::ALL[0]))
+    }
+}
+
+pub(crate) struct Suffixes;
+
+impl OptionType for Suffixes {
+    type Value = PerSide<String>;
+    const TAKES: Takes = Takes::Many("A,B");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        let texts: Vec<&str> = match given.texts {
+            None => vec!["A", "B"],
+            Some([both]) => both.split(',').collect(),
+            Some(list) => list.iter().map(String::as_str).collect(),
+        };
+        match texts[..] {
+            [a, b] => Ok(PerSide::new(a.to_owned(), b.to_owned())),
+            _ => Err(format!("`{}` takes two values, one for A and one for B", given.name)),
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The joins and their options, each listed once.
+//!
+//! From here come the builder methods, the SQL functions and their arguments, the commands and
+//! their flags, Python's help, and the checks of a plan that a cluster receives.
+
+use std::fmt;
+
+use super::choices::{Choice, Direction, How, Order, Policy, TimeUnit, choice};
+use super::option_types::*;
+use super::options::JoinOptions;
+use super::side::PerSide;
+use super::span::Span;
+use super::table_macros::{join_kinds, option_table, setter};
+
+/// Calls a macro with every join: its name, its DataFrame method, and an example for its command.
+macro_rules! with_joins {
+    ($then:ident) => {
+        $then! {
+            /// Pair each row with at most one partner, the nearest within a window.
+            Window = "window", window_join,
+            "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 15m";
+            /// Find every pair within the bounds.
+            Interval = "interval", interval_join,
+            "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --lower -10m --upper 30m";
+            /// Give each row of A the version of B that holds at its time (as-of).
+            Temporal = "temporal", temporal_join,
+            "data/flights/jfk.csv data/flights/weather.csv --key origin --a-time scheduled --b-time observed --tolerance 1h";
+            /// Find every pair in the same fixed window.
+            Tumbling = "tumbling", tumbling_join,
+            "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --size 1h";
+        }
+    };
+}
+
+pub(crate) use with_joins;
+
+with_joins!(join_kinds);
+
+option_table! {
+    for_each_side {
+        /// The column or columns that must be equal. Without a key, any row can pair with any.
+        key, a_key, b_key: Columns;
+        /// The time column.
+        time, a_time, b_time: Column;
+        /// What a numeric time counts: "s", "ms", "us" or "ns". Durations then apply to it.
+        time_unit, a_time_unit, b_time_unit: Unit;
+        /// A promise that the input is in time order, so that it streams. A row that is out of
+        /// order is an error.
+        sorted, a_sorted, b_sorted: Switch;
+        /// How far out of time order the input may be, so that it streams. A row is late, and
+        /// matches nothing, if its time is more than this below that of an earlier row of its input.
+        lateness, a_lateness, b_lateness: Distance;
+    }
+
+    /// The greatest distance between the times of a pair, such as "20ms" or "1h30m". Give this, or
+    /// `lower` and `upper`.
+    within: Distance, for Window | Interval;
+    /// The least tB - tA, which may be negative.
+    lower: Length, for Window | Interval;
+    /// The greatest tB - tA.
+    upper: Length, for Window | Interval;
+    /// How a partner is picked: "nearest_waiting" (the default), "oldest_waiting" or "closest_first".
+    /// "nearest_waiting" goes through the rows in time order, and gives each the nearest row that is
+    /// already waiting. It never looks ahead, so a closer partner that comes later is missed, and
+    /// the gaps are biased. "closest_first" takes the closest of all possible pairs first: choose it
+    /// when the data is all there and the distance matters, as in case-control matching,
+    /// reconciliation or pairing sensors. "oldest_waiting" serves a queue, and finds the most pairs.
+    policy: OneOf<Policy>, for Window;
+    /// The sequence in which rows are taken: "time" (the default), or "stream" for each side in its
+    /// row order.
+    order: OneOf<Order>, for Window;
+    /// A column of both sides by which rows are taken, to replay a recorded log.
+    arrival: Column, for Window;
+
+    /// Where to look for a version: "backward" (the default), "forward" or "nearest". "backward"
+    /// takes the latest at or before the row's time, and "forward" the earliest at or after it.
+    direction: OneOf<Direction>, for Temporal;
+    /// Leaves out the versions at exactly the row's time.
+    strict: Switch, for Temporal;
+    /// The greatest distance between a row and its version. Without it there is no limit.
+    tolerance: Distance, for Temporal;
+    /// The column of B with the time at which a version ends. A missing value is open-ended.
+    valid_to: Column, for Temporal;
+    /// The column of B that is true for a version that deletes its key.
+    deleted: Column, for Temporal;
+
+    /// The length of a window. It is required.
+    size: Length, for Tumbling;
+    /// How far the windows are shifted from the epoch.
+    offset: Length, for Tumbling;
+
+    /// How many rows one key may keep waiting on one side. Past that, the earliest overflows.
+    /// Without it there is no limit.
+    max_buffer_per_side: Rows, for Window | Interval | Tumbling;
+    /// Lets a missing key match a missing key. Otherwise its row is invalid.
+    nulls_equal: Switch;
+    /// Which rows are returned: "inner" (the default), "left", "right", "full", "semi" or "anti".
+    /// "inner" gives the pairs alone, and the next three add rows without a partner. "semi" gives
+    /// the rows of A that have a partner, and "anti" those that have none.
+    how: OneOf<How>;
+    /// How long a silent live input may hold the join back. Without it there is no limit.
+    idle_timeout: Timeout;
+    /// The endings for column names that both sides have. The default is A and B.
+    suffixes: Suffixes;
+    /// Adds a column of this name with tB - tA.
+    gap: NewColumn;
+    /// Adds a column of this name with each row's status. That is "matched", "unmatched", "invalid",
+    /// "late" or "overflow".
+    status: NewColumn;
+}
+
+/// An entry in the table of options.
+#[derive(Debug, Clone, Copy)]
+pub struct JoinOption {
+    /// Its name, type and help.
+    pub info: OptionInfo,
+    /// It can also be given for one side, with `a_` or `b_` before its name.
+    pub is_sided: bool,
+    pub(super) is_on_time_axis: bool,
+    /// Empty if every join takes it.
+    pub(super) joins: &'static [JoinKind],
+}
+
+impl JoinOption {
+    const fn of<T: OptionType>(name: &'static str, help: &'static str, joins: &'static [JoinKind]) -> Self {
+        let info = OptionInfo { name, takes: T::TAKES, help };
+        Self { info, is_sided: false, is_on_time_axis: T::IS_ON_TIME_AXIS, joins }
+    }
+
+    /// The entry for a name, which may be the form for one side.
+    pub(crate) fn named(name: &str) -> Option<&'static Self> {
+        let unsided = name.strip_prefix("a_").or(name.strip_prefix("b_"));
+        JOIN_OPTIONS
+            .iter()
+            .find(|option| option.info.name == name || (option.is_sided && Some(option.info.name) == unsided))
+    }
+
+    /// Whether this join takes it.
+    pub fn is_for(&self, kind: JoinKind) -> bool {
+        self.joins.is_empty() || self.joins.contains(&kind)
+    }
+}
+
+/// Every join.
+pub const JOIN_KINDS: &[JoinKind] = JoinKind::ALL;
