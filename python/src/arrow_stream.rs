@@ -7,12 +7,13 @@ use datafusion_timejoin::datafusion::arrow::array::{
     RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
 };
 use datafusion_timejoin::datafusion::arrow::compute::{concat_batches, take};
-use datafusion_timejoin::datafusion::arrow::datatypes::{FieldRef, Schema, SchemaRef};
+use datafusion_timejoin::datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion_timejoin::datafusion::arrow::error::ArrowError;
 use datafusion_timejoin::datafusion::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
 use datafusion_timejoin::datafusion::common::Result;
 use datafusion_timejoin::datafusion::physical_plan::collect;
 use datafusion_timejoin::datafusion::prelude::DataFrame;
+use datafusion_timejoin::frames::without_notes;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -40,12 +41,7 @@ impl Batches {
 
     /// The reader's notes on a column are not for other programs.
     pub fn without_notes(self) -> Result<Self> {
-        let plain = |field: &FieldRef| {
-            let mut field = field.as_ref().clone();
-            field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
-            field
-        };
-        let schema = Arc::new(Schema::new(self.schema.fields().iter().map(plain).collect::<Vec<_>>()));
+        let schema = Arc::new(without_notes(&self.schema));
         let batch = |batch: RecordBatch| {
             let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
             Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), batch.into_parts().1, &options)?)

@@ -24,10 +24,13 @@ fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<feed::Feed>()?;
     module.add_class::<joiner::Joiner>()?;
     module.add_class::<location::Location>()?;
+    module.add_class::<options::Entry>()?;
     module.add_class::<positions::FrameJoin>()?;
     module.add_class::<positions::Joined>()?;
     module.add_class::<stream::Running>()?;
     module.add_function(wrap_pyfunction!(arrow_stream::take_column, module)?)?;
+    module.add_function(wrap_pyfunction!(options::options_for_reading, module)?)?;
+    module.add_function(wrap_pyfunction!(options::options_of_joins, module)?)?;
     module.add_function(wrap_pyfunction!(options::parse_size, module)?)?;
     module.add_function(wrap_pyfunction!(sql::sql, module)?)
 }

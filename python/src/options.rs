@@ -1,6 +1,9 @@
-//! A join's kind and options, from the text that the package sends.
+//! The crate's options for the package, and the package's text for the crate.
 
-use datafusion_timejoin::{JoinKind, JoinOptions, Side, SideCounts, frames};
+use datafusion_timejoin::frames::options::{
+    self, JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, READ_OPTIONS, Takes,
+};
+use datafusion_timejoin::{JoinKind, JoinOptions, Side, SideCounts};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
@@ -13,12 +16,46 @@ pub fn join_options(options: Options) -> JoinOptions {
 }
 
 pub fn kind_named(name: &str) -> PyResult<JoinKind> {
-    let kinds = [JoinKind::Window, JoinKind::Interval, JoinKind::Temporal, JoinKind::Tumbling];
-    kinds.into_iter().find(|known| known.to_string() == name).ok_or_else(|| {
-        PyValueError::new_err(format!(
-            "'{name}' is no join; the joins are window, interval, temporal and tumbling"
-        ))
+    JOIN_KINDS.iter().copied().find(|known| known.to_string() == name).ok_or_else(|| {
+        let known: Vec<_> = JOIN_KINDS.iter().map(JoinKind::to_string).collect();
+        PyValueError::new_err(format!("'{name}' is no join; the joins are: {}", known.join(", ")))
     })
+}
+
+/// An entry in one of the crate's tables of options.
+#[pyclass(frozen, get_all)]
+pub struct Entry {
+    name: &'static str,
+    /// Such as `LENGTH`, or `SWITCH` for an option that is on or off.
+    type_name: &'static str,
+    help: String,
+    is_sided: bool,
+    /// The joins that take it.
+    joins: Vec<String>,
+}
+
+impl Entry {
+    fn of(option: &OptionInfo) -> Self {
+        let type_name = match option.takes {
+            Takes::Nothing => "SWITCH",
+            Takes::One(name) | Takes::Many(name) => name,
+        };
+        Self { name: option.name, type_name, help: option.help(), is_sided: true, joins: Vec::new() }
+    }
+}
+
+#[pyfunction]
+pub fn options_of_joins() -> Vec<Entry> {
+    let entry = |option: &JoinOption| {
+        let joins = JOIN_KINDS.iter().filter(|kind| option.is_for(**kind)).map(JoinKind::to_string);
+        Entry { is_sided: option.is_sided, joins: joins.collect(), ..Entry::of(&option.info) }
+    };
+    JOIN_OPTIONS.iter().map(entry).collect()
+}
+
+#[pyfunction]
+pub fn options_for_reading() -> Vec<Entry> {
+    READ_OPTIONS.iter().map(Entry::of).collect()
 }
 
 pub fn side_at(place: usize) -> Side {
@@ -31,6 +68,6 @@ pub fn listed(side: SideCounts) -> Counts {
 
 #[pyfunction]
 pub fn parse_size(text: &str) -> PyResult<usize> {
-    frames::parse_size(text)
+    options::parse_size(text)
         .map_err(|advice| PyValueError::new_err(format!("`memory_limit` is '{text}': {advice}")))
 }

@@ -3,6 +3,7 @@
 import inspect
 import subprocess
 import sys
+import typing
 import warnings
 
 import pandas as pd
@@ -134,3 +135,12 @@ def test_the_result_is_typed_as_the_kind_of_a(tmp_path):
     assert 'use.py:2: note: Revealed type is "polars.dataframe.frame.DataFrame"' in said.stdout
     assert 'use.py:3: note: Revealed type is "polars.lazyframe.frame.LazyFrame"' in said.stdout
     assert "use.py:4: error" in said.stdout
+
+
+@pytest.mark.parametrize("kind", typing.get_args(timejoin._joins.Kind))
+def test_each_join_has_a_keyword_for_every_option_in_the_table(kind):
+    options = [option for option in timejoin._timejoin.options_of_joins() if kind in option.joins]
+    names = {option.name for option in options}
+    names |= {side + option.name for option in options if option.is_sided for side in ("a_", "b_")}
+    keywords = set(inspect.signature(getattr(timejoin, f"{kind}_join")).parameters)
+    assert keywords - {"a", "b", "on_late", "reading"} == names

@@ -7,8 +7,9 @@
 [{'ad': 'x', 'tA': 10, 'tB': 12}]
 """
 
+from . import _joins
 from ._joiner import Dropped, Match, WindowJoiner
-from ._joins import interval_join, temporal_join, tumbling_join, window_join
+from ._joins import *  # noqa: F403
 from ._reading import File
 from ._sql import sql
 from ._stream import Counts, JoinStream, SideCounts, stream_join
@@ -25,10 +26,7 @@ __all__ = [
     "TimejoinWarning",
     "WindowJoiner",
     "__version__",
-    "interval_join",
     "sql",
     "stream_join",
-    "temporal_join",
-    "tumbling_join",
-    "window_join",
 ]
+__all__ += _joins.__all__

@@ -10,6 +10,9 @@ from ._options import Column, Columns, Length, OnLate
 from ._reading import is_for_reading
 from ._typing import join_function
 
+__all__ = ["interval_join", "temporal_join", "tumbling_join", "window_join"]
+
+Kind = Literal["window", "interval", "temporal", "tumbling"]
 How = Literal["inner", "left", "right", "full", "semi", "anti"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 

@@ -8,14 +8,20 @@ from decimal import Decimal
 from typing import Any
 
 from ._reading import is_for_reading
+from ._timejoin import options_of_joins
 
 Length = str | int | float | Decimal | timedelta
 Column = Hashable
 Columns = Column | Sequence[Column]
 OnLate = Callable[[str, str, Any], object]
 
-_SWITCHES = {"nulls_equal", "strict", "sorted", "a_sorted", "b_sorted"}
-_ADDED_COLUMNS = {"gap", "status"}
+_TYPE_NAMES = {
+    prefix + option.name: option.type_name
+    for option in options_of_joins()
+    for prefix in (["", "a_", "b_"] if option.is_sided else [""])
+}
+_SWITCHES = {name for name, type_name in _TYPE_NAMES.items() if type_name == "SWITCH"}
+_ADDED_COLUMNS = {name for name, type_name in _TYPE_NAMES.items() if type_name == "NAME"}
 
 
 def as_text(options: Mapping[str, object]) -> list[tuple[str, list[str]]]:

@@ -7,21 +7,19 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import TYPE_CHECKING, Any
 
-from ._timejoin import Location
+from ._help import list_options_for_reading
+from ._timejoin import Location, options_for_reading
 
 if TYPE_CHECKING:
     from _typeshed import StrPath
 
-_TEXTS = (
-    "input_format sheet delimiter encoding comment quote decimal schema time_format bad_times clock_change"
-)
-_TYPES: dict[str, type | tuple[type, ...]] = {
-    **dict.fromkeys(_TEXTS.split(), str),
-    **dict.fromkeys(["header", "no_header", "short_rows", "floats"], bool),
-    "columns": Sequence,
-    "skip_lines": int,
-    "timezone": (str, tzinfo),
+_PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
+    "SWITCH": bool,
+    "N": int,
+    "NAMES": Sequence,
+    "ZONE": (str, tzinfo),
 }
+_TYPES = {option.name: _PYTHON_TYPES.get(option.type_name, str) for option in options_for_reading()}
 
 
 class File:
@@ -29,25 +27,6 @@ class File:
 
     The joins also take each option as a keyword, for both sides or with `a_` or `b_` for one.
     Whatever is not given is found from the data.
-
-    input_format: "csv", "jsonl", "parquet", "arrow" or "xlsx".
-    sheet: The sheet of a workbook. The default is the first.
-    delimiter: One character, "tab", or "space" for runs of spaces.
-    encoding: Such as "utf-8" or "windows-1252".
-    header, no_header: Whether the first row names the columns, or does not.
-    columns: Names for the columns.
-    skip_lines: The number of lines above the table.
-    comment: What every comment line starts with, or "none".
-    quote: The character around cells, or "none". The default is '"'.
-    short_rows: Whether rows may lack their last cells. The default is False.
-    decimal: The decimal sign, "." or ",".
-    floats: Whether to read numbers with a decimal sign as floats, not as decimals. The default is False.
-    schema: Types for some or all columns, as in "id TEXT, t TIMESTAMP".
-    time_format: "day-first", "month-first", or a pattern such as "%d/%m/%Y %H:%M".
-    timezone: The zone of times that have none, such as "Europe/Berlin".
-    clock_change: For a local time that is skipped or repeated: "error" (the default), "earlier", "later"
-        or "in-order".
-    bad_times: For a time that is no time: "error" (the default), or "invalid" to leave its row unmatched.
     """
 
     def __init__(self, path: StrPath, **options: Any) -> None:
@@ -59,10 +38,13 @@ class File:
         return f"File({self._path!r}{options})"
 
 
-def _checked(name: str, value: Any) -> object:
+list_options_for_reading(File)
+
+
+def _checked(name: str, value: Any) -> Any:
     if name not in _TYPES:
         raise TypeError(f"unknown option `{name}` for reading; the options are: {', '.join(_TYPES)}")
-    fits = isinstance(value, _TYPES[name]) and not (name == "skip_lines" and isinstance(value, bool))
+    fits = isinstance(value, _TYPES[name]) and not (_TYPES[name] is int and isinstance(value, bool))
     if not fits:
         raise TypeError(f"`{name}` cannot be {value!r}: see help(timejoin.File)")
     if name == "columns":
@@ -87,9 +69,9 @@ def location(given: object, options: Mapping[str, object]) -> Location | None:
     path = file._path
     if not (os.path.exists(path) or path == "-" or "://" in path or set("*?[") & set(path)):
         os.stat(path)  # It raises the precise error.
-    return Location(
-        path, {name: value for name, value in file._options.items() if (name, value) != ("no_header", False)}
-    )
+    chosen = {name: value for name, value in file._options.items() if (name, value) != ("no_header", False)}
+    columns = chosen.pop("columns", [])
+    return Location(path, [(name, str(value)) for name, value in chosen.items()], columns)
 
 
 def locations(a: object, b: object, options: Mapping[str, object]) -> list[Location | None]:

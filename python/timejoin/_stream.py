@@ -6,10 +6,11 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
 from . import _timejoin
 from ._inputs import is_a, to_reader, with_times_from_indexes
+from ._joins import Kind
 from ._options import OnLate, as_text
 from ._reading import locations
 from ._warnings import Guesses, warn, warn_of_late_rows
@@ -106,7 +107,7 @@ class JoinStream:
 
 
 def stream_join(
-    kind: Literal["window", "interval", "temporal", "tumbling"],
+    kind: Kind,
     a: Any,
     b: Any,
     *,

@@ -7,7 +7,7 @@ use clap_complete::Shell;
 use datafusion::common::Result;
 
 use super::flags::{Flag, value};
-use super::read_flags::{KAFKA, READING};
+use super::read_flags::{reading, reading_and_kafka};
 use crate::io::write::Format;
 use crate::spec::Takes::{Many, Nothing, One};
 use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
@@ -61,7 +61,7 @@ fn join(kind: JoinKind) -> Command {
         .args(plain.into_iter().map(own))
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
-        .args(sided.chain([SHAPING, READING, KAFKA].concat()).flat_map(Flag::with_sides));
+        .args(sided.chain(SHAPING.iter().copied()).chain(reading_and_kafka()).flat_map(Flag::with_sides));
     running(writing(command))
 }
 
@@ -96,7 +96,7 @@ fn sql() -> Command {
                 .arg(),
         )
         .next_help_heading("Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)")
-        .args([READING, KAFKA].concat().into_iter().map(Flag::for_tables));
+        .args(reading_and_kafka().map(Flag::for_tables));
     running(writing(command))
 }
 
@@ -113,7 +113,7 @@ fn inspect() -> Command {
             )
             .arg(),
         )
-        .args(READING.iter().copied().map(Flag::arg))
+        .args(reading().map(Flag::arg))
 }
 
 fn replay() -> Command {

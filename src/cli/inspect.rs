@@ -11,7 +11,7 @@ use super::flags::{FlagsFor, Input, text};
 use super::guesses;
 use super::read_flags::read_options;
 use super::run::Job;
-use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale};
+use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
 use crate::exec::find_column;
 use crate::io::write::printable;
 use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
@@ -32,7 +32,7 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         .open_in_silence(location, &read_options(FlagsFor { matches: run.matches, input: Input::Only })?)
         .await?;
     let schema = opened.table.schema();
-    let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    let names = names_of(schema.fields());
     let of_type = |is: fn(&DataType) -> bool| {
         (0..names.len()).filter(|column| is(schema.field(*column).data_type())).collect::<Vec<_>>()
     };

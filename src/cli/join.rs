@@ -17,6 +17,7 @@ use super::read_flags::read_options;
 use super::run::Job;
 use super::spelling::dashed;
 use super::stderr::note;
+use crate::columnar::names_of;
 use crate::exec::{Diagnosis, HIDDEN, JoinDefinition, find_column};
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};
@@ -232,7 +233,7 @@ fn shaped(
 ) -> Result<LogicalPlan> {
     let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
     let schema = Arc::clone(plan.schema());
-    let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+    let names = names_of(schema.fields());
     let planned = |expr: &ast::Expr| {
         let mut expr = expr.clone();
         for_each_name(&mut expr, |name| {

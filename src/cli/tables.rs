@@ -3,7 +3,7 @@
 use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 
 use super::flags::{Flag, FlagsFor, Input, texts};
-use super::read_flags::{KAFKA, READING, read_options};
+use super::read_flags::{read_options, reading_and_kafka};
 use super::run::Job;
 use super::uses::Uses;
 use crate::io::{ReadOptions, is_stream};
@@ -80,7 +80,7 @@ pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
 
 /// What follows the `=` of a flag that takes no value can only be a table.
 fn check_switches(run: &Job, tables: &[&str]) -> Result<()> {
-    for Flag { name: flag, .. } in READING.iter().chain(KAFKA).filter(|flag| flag.takes == Takes::Nothing) {
+    for Flag { name: flag, .. } in reading_and_kafka().filter(|flag| flag.takes == Takes::Nothing) {
         if let Some(name) =
             texts(run.matches, flag).iter().find(|name| !name.is_empty() && !tables.contains(name))
         {

@@ -23,7 +23,7 @@ pub(crate) fn common_key_type(a: &DataType, b: &DataType) -> Option<DataType> {
     RowConverter::supports_fields(&[SortField::new(common.clone())]).then_some(common)
 }
 
-pub(super) fn values_of(data_type: &DataType) -> &DataType {
+pub(crate) fn values_of(data_type: &DataType) -> &DataType {
     match data_type {
         DataType::Dictionary(_, values) => values,
         plain => plain,

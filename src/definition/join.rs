@@ -8,7 +8,7 @@ use datafusion::physical_expr::PhysicalExpr;
 use serde::{Deserialize, Serialize};
 
 use super::output_columns::{Origin, OutputColumn, find_column, is_hidden, shown_name, standard_columns};
-use crate::columnar::{KeyPart, TimeColumn, TimeScale};
+use crate::columnar::{KeyPart, TimeColumn, TimeScale, names_of};
 use crate::spec::RuleSpec;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, Side, WireKind, WireOptions};
 
@@ -117,7 +117,7 @@ impl JoinDefinition {
         schemas: [&Schema; 2],
         tables: [Option<&str>; 2],
     ) -> Result<Self> {
-        let names = schemas.map(names_in);
+        let names = schemas.map(|schema| names_of(schema.fields()));
         Self::by_names(kind, options, [&names[0], &names[1]], tables)
     }
 
@@ -139,7 +139,7 @@ impl JoinDefinition {
         schemas: [&Schema; 2],
         tables: [Option<&str>; 2],
     ) -> Result<Self> {
-        let names = schemas.map(names_in);
+        let names = schemas.map(|schema| names_of(schema.fields()));
         Self::of_roles(kind, options, [&names[0], &names[1]], tables)
     }
 
@@ -253,10 +253,6 @@ impl JoinDefinition {
         let values = a.keys.iter().zip(&b.keys).enumerate().map(part).collect::<Result<Vec<_>>>()?;
         Ok(values.iter().cloned().chain(values.iter().filter_map(KeyPart::remainder)).collect())
     }
-}
-
-fn names_in(schema: &Schema) -> Vec<&str> {
-    schema.fields().iter().map(|field| field.name().as_str()).collect()
 }
 
 fn field_of(

@@ -5,13 +5,14 @@
 
 mod input;
 mod join;
+pub mod options;
 mod positions;
 mod row_order;
 
 use datafusion::common::{DataFusionError, Result};
 use datafusion::prelude::DataFrame;
 
-pub use crate::spec::parse_size;
+pub use crate::columnar::without_notes;
 pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;

@@ -1,7 +1,6 @@
 //! The matching rules. They see a side, a key id, a tick and a row handle, and never a payload.
 
 mod all_pairs;
-mod choose;
 mod driver;
 mod event;
 mod outcomes;
@@ -13,8 +12,56 @@ mod window;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    choose::{Settings, driver_for},
-    driver::{Driver, Events, LATE, NO_KEY, NO_TIME},
+    driver::{Events, LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     outcomes::{Outcome, Outcomes},
 };
+
+use self::all_pairs::{AllPairs, Interval, Tumbling, Wanted};
+pub(crate) use self::driver::Driver;
+use self::driver::Merging;
+use self::rule::Rule;
+use self::temporal::{Backward, Lookahead, Search};
+use self::window::{ClosestFirst, Nearest, RowOrder, Waiting};
+use crate::spec::{Direction, Policy, RuleSpec};
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Settings {
+    pub in_time_order: bool,
+    pub max_buffer: Option<usize>,
+    /// Only whether each row has a partner is asked, not who they all are.
+    pub existence_only: bool,
+}
+
+/// Picks the code for a rule.
+pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> {
+    fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
+        Box::new(Merging::new(rule, spec.first()))
+    }
+
+    let Settings { in_time_order, max_buffer, existence_only } = settings;
+    let order = if in_time_order { RowOrder::ByTime } else { RowOrder::Any };
+    let wanted = if existence_only { Wanted::AnyPartner } else { Wanted::EveryPair };
+    match spec {
+        RuleSpec::Window { bounds, policy: Policy::ClosestFirst } => driving(ClosestFirst::new(bounds), spec),
+        RuleSpec::Window { bounds, policy: Policy::NearestWaiting }
+            if bounds.lower == -bounds.upper && in_time_order && max_buffer.is_none() =>
+        {
+            driving(Nearest::new(bounds.upper.try_into().unwrap_or(u64::MAX)), spec)
+        }
+        RuleSpec::Window { bounds, policy } => driving(Waiting::new(bounds, policy, max_buffer, order), spec),
+        RuleSpec::Interval { bounds } => {
+            driving(AllPairs::new(Interval::new(bounds), max_buffer, wanted), spec)
+        }
+        RuleSpec::Tumbling { size, offset } => {
+            driving(AllPairs::new(Tumbling::new(size, offset), max_buffer, wanted), spec)
+        }
+        RuleSpec::Temporal { direction: Direction::Backward, tolerance, .. } => {
+            driving(Backward::new(tolerance), spec)
+        }
+        RuleSpec::Temporal { direction, strict, tolerance } => {
+            let looks_back = direction == Direction::Nearest;
+            driving(Lookahead::new(Search { looks_back, strict, tolerance }), spec)
+        }
+    }
+}

@@ -15,6 +15,7 @@ use datafusion::prelude::SessionContext;
 
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::WithReserve;
+use crate::columnar::names_of;
 use crate::exec::find_column;
 use crate::spec::{Amount, Span};
 
@@ -57,7 +58,7 @@ impl EventTime {
         let table = table.into();
         let inner = undeclared(ctx.table_provider(table.clone()).await?);
         let schema = inner.schema();
-        let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        let names = names_of(schema.fields());
         self.column =
             names[find_column(&names, &self.column, "event time", &format!("table {table}"))?].to_owned();
         if let Some(Span(text)) = &self.lateness

@@ -11,6 +11,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan, TableSc
 use super::event_time::{declared_like, undeclared};
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::{Reserve, WithReserve};
+use crate::columnar::{names_of, values_of};
 use crate::exec::find_column;
 use crate::spec::{JoinKind, JoinOptions, Side};
 
@@ -54,7 +55,7 @@ pub(crate) fn with_readings(
 
     for (a, b) in keys[0].iter().zip(&keys[1]) {
         let is_text = |input: &LogicalPlan, key: &Option<usize>| {
-            key.is_some_and(|key| holds_text(input.schema().field(key).data_type()))
+            key.is_some_and(|key| values_of(input.schema().field(key).data_type()).is_string())
         };
         let has_text = is_text(&inputs[0], a) || is_text(&inputs[1], b);
         let reading = if has_text { Reserve::Typed } else { Reserve::Watched };
@@ -78,12 +79,8 @@ pub(super) fn with_readings_for_sql(input: &mut LogicalPlan, keys: &[Expr], time
     Ok(column_at(input, column))
 }
 
-fn holds_text(data_type: &DataType) -> bool {
-    data_type.is_string() || matches!(data_type, DataType::Dictionary(_, values) if values.is_string())
-}
-
 fn place_of(input: &LogicalPlan, name: &str) -> Option<usize> {
-    let names: Vec<&str> = input.schema().fields().iter().map(|field| field.name().as_str()).collect();
+    let names = names_of(input.schema().fields());
     find_column(&names, name, "", "").ok()
 }
 
@@ -144,7 +141,7 @@ fn with_member(input: &mut LogicalPlan, name: &str, is_shown: bool) -> Result<St
 
 fn member_of(parent: Expr, data_type: &DataType, path: &str) -> Option<Expr> {
     let DataType::Struct(fields) = data_type else { return None };
-    let names: Vec<&str> = fields.iter().map(|field| field.name().as_str()).collect();
+    let names = names_of(fields);
     let child = |name: &str| {
         let field = &fields[find_column(&names, name, "", "").ok()?];
         // The member of a NULL struct may hold any value.

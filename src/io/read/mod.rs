@@ -16,12 +16,14 @@ mod live;
 mod merged_schema;
 mod open;
 mod opened;
+mod option_types;
 mod options;
 mod parquet;
 mod parquet_codes;
 mod parquet_int96;
 mod pipe;
 mod placed_in_order;
+mod roles;
 mod s3_objects;
 mod selection;
 mod text;
@@ -34,7 +36,8 @@ pub use guess::Guess;
 pub use kafka::{KafkaOptions, KafkaStart};
 pub use open::open_table;
 pub use opened::OpenedTable;
-pub use options::{BadTimes, ClockChange, ReadOptions};
+pub use option_types::{BadTimes, ClockChange};
+pub use options::{READ_OPTIONS, ReadOptions};
 #[cfg(feature = "cluster")]
 pub(crate) use parquet::ParquetTable;
 #[cfg(feature = "cli")]
@@ -42,6 +45,6 @@ pub(crate) use text::{BAD_TIMES_ADVICE, JSON_TEXT, NO_TIME, TRIM_ZEROS};
 #[cfg(feature = "cli")]
 pub(crate) use {
     open::is_stream,
-    options::{DateAndTime, Roles},
     pipe::name_of,
+    roles::{DateAndTime, Roles},
 };

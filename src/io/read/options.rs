@@ -1,137 +1,128 @@
-//! Overrides for the guesses made when a table is read.
+//! Overrides for the guesses made when a table is read, each listed once for Rust, the flags and Python.
 
-use crate::exec::{HIDDEN, is_hidden};
-use crate::spec::{JoinOptions, Side};
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
-/// What becomes of a local time that a clock change skips or repeats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub enum ClockChange {
-    /// It is an error.
-    #[default]
-    Error,
-    /// It is the earlier of the two instants that it could mean.
-    Earlier,
-    /// It is the later of the two.
-    Later,
-    /// In a repeated hour, rows are in summer time until the clock steps back. It is an error if it never does.
-    InOrder,
-}
+use super::option_types::{BadTimes, ClockChange, FromText};
+use super::roles::Roles;
+use crate::exec::is_hidden;
+use crate::spec::{JoinOptions, OptionInfo, Side, Takes};
 
-/// What becomes of a cell in a join's time column that is no time, such as `Pending` or `Total`.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
-#[non_exhaustive]
-pub enum BadTimes {
-    /// It is an error.
-    #[default]
-    Error,
-    /// Its row is [`Invalid`](crate::Status::Invalid). The column is then text, as it was typed.
-    Invalid,
-}
+/// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.
+macro_rules! read_options {
+    (
+        texts {$($(#[doc = $text_help:literal])+ $text:ident: $type_name:literal;)+}
+        $($(#[doc = $help:literal])+ $name:ident: $type:ty => $stored:ty;)+
+    ) => {
+        /// Every option for reading.
+        pub const READ_OPTIONS: &[OptionInfo] = &[
+            $(OptionInfo {
+                name: stringify!($text),
+                takes: Takes::One($type_name),
+                help: concat!($($text_help, "\n"),+),
+            },)+
+            $(OptionInfo { name: stringify!($name), takes: <$type>::TAKES, help: concat!($($help, "\n"),+) },)+
+            OptionInfo { name: "no_header", takes: Takes::Nothing, help: "The first row is data." },
+            OptionInfo { name: "columns", takes: Takes::One("NAMES"), help: "Names for the columns, separated by commas." },
+        ];
 
-/// Two columns that are read as one time.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) struct DateAndTime {
-    pub date: String,
-    pub time: String,
-}
-
-impl DateAndTime {
-    /// How messages name it.
-    pub fn name(&self) -> String {
-        format!("{} + {}", self.date, self.time)
-    }
-
-    /// The column that the table gains for it, which no join shows.
-    pub fn column(&self) -> String {
-        format!("{HIDDEN}joined:{}", self.name())
-    }
-}
-
-/// The columns that are known to have a part in some join.
-#[derive(Debug, Clone, Default, PartialEq)]
-pub(crate) struct Roles {
-    pub keys: Vec<String>,
-    pub times: Vec<String>,
-    /// Those of `valid_to`.
-    pub ends: Vec<String>,
-    pub dates_and_times: Vec<DateAndTime>,
-}
-
-impl Roles {
-    /// Without repeats, as one table may be both sides.
-    pub fn distinct_dates_and_times(&self) -> impl Iterator<Item = &DateAndTime> {
-        let all = &self.dates_and_times;
-        all.iter().enumerate().filter(|(at, one)| !all[..*at].contains(one)).map(|(_, one)| one)
-    }
-
-    pub fn add(&mut self, join: &JoinOptions, side: Side) {
-        let named = |option| join.texts_for(side, option).iter().filter(|name| !is_hidden(name)).cloned();
-        self.keys.extend(named("key"));
-        self.times.extend(named("time"));
-        self.ends.extend(named("valid_to"));
-    }
-}
-
-/// How [`open_table`](crate::open_table) reads. Whatever is not set is found from the data.
-///
-/// ```
-/// use datafusion_timejoin::ReadOptions;
-///
-/// let options = ReadOptions::new().delimiter(';').time_format("day-first").timezone("Europe/Berlin");
-/// ```
-#[derive(Debug, Clone, Default, PartialEq)]
-#[must_use]
-pub struct ReadOptions {
-    pub(crate) input_format: Option<String>,
-    pub(crate) sheet: Option<String>,
-    pub(crate) delimiter: Option<char>,
-    pub(crate) encoding: Option<String>,
-    pub(crate) header: Option<bool>,
-    pub(crate) skip_lines: Option<usize>,
-    pub(crate) comment: Option<String>,
-    pub(crate) quote: Option<String>,
-    pub(crate) columns: Vec<String>,
-    pub(crate) short_rows: bool,
-    pub(crate) decimal: Option<char>,
-    pub(crate) floats: bool,
-    pub(crate) schema: Option<String>,
-    pub(crate) time_format: Option<String>,
-    pub(crate) timezone: Option<String>,
-    pub(crate) clock_change: ClockChange,
-    pub(crate) bad_times: BadTimes,
-    pub(crate) live: bool,
-    /// The line end of text that we wrote ourselves.
-    pub(crate) newline: Option<u8>,
-    /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
-    pub(crate) computed_with: Option<Vec<String>>,
-    /// All that one join compares. They are the columns of JSON Lines without any row.
-    pub(crate) compared: Vec<String>,
-    pub(crate) roles: Roles,
-    /// How long a live input may be silent before its types are taken from `schema` alone.
-    pub(crate) idle_timeout: Option<std::time::Duration>,
-    #[cfg(feature = "kafka")]
-    pub(crate) kafka: crate::io::KafkaOptions,
-}
-
-macro_rules! setters {
-    ($($(#[$doc:meta])+ $name:ident: $argument:ty,)+) => {$(
-        $(#[$doc])+
-        pub fn $name(mut self, value: $argument) -> Self {
-            self.$name = value.into();
-            self
+        /// How [`open_table`](crate::open_table) reads. Whatever is not set is found from the data.
+        ///
+        /// ```
+        /// use datafusion_timejoin::ReadOptions;
+        ///
+        /// let options = ReadOptions::new().delimiter(';').time_format("day-first").timezone("Europe/Berlin");
+        /// ```
+        #[derive(Debug, Clone, Default, PartialEq)]
+        #[must_use]
+        pub struct ReadOptions {
+            $(pub(crate) $text: Option<String>,)+
+            $(pub(crate) $name: $stored,)+
+            pub(crate) columns: Vec<String>,
+            pub(crate) live: bool,
+            /// The line end of text that we wrote ourselves.
+            pub(crate) newline: Option<u8>,
+            /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
+            pub(crate) computed_with: Option<Vec<String>>,
+            /// All that one join compares. They are the columns of JSON Lines without any row.
+            pub(crate) compared: Vec<String>,
+            pub(crate) roles: Roles,
+            /// How long a live input may be silent before its types are taken from `schema` alone.
+            pub(crate) idle_timeout: Option<std::time::Duration>,
+            #[cfg(feature = "kafka")]
+            pub(crate) kafka: crate::io::KafkaOptions,
         }
-    )+};
+
+        impl ReadOptions {
+            $(
+                $(#[doc = $text_help])+
+                pub fn $text(mut self, value: impl Into<String>) -> Self {
+                    self.$text = Some(value.into());
+                    self
+                }
+            )+
+            $(
+                $(#[doc = $help])+
+                pub fn $name(mut self, value: $type) -> Self {
+                    self.$name = value.into();
+                    self
+                }
+            )+
+
+            /// Sets an option by its name, from text.
+            pub(crate) fn set(self, name: &str, text: &str) -> Result<Self> {
+                Ok(match name {
+                    $(stringify!($text) => self.$text(text),)+
+                    $(stringify!($name) => self.$name(parsed(name, text)?),)+
+                    "no_header" => self.header(!parsed::<bool>(name, text)?),
+                    "columns" => self.columns(text.split(',').map(str::trim)),
+                    _ => return plan_err!("unknown option `{name}` for reading"),
+                })
+            }
+        }
+    };
 }
 
-macro_rules! text_setters {
-    ($($(#[$doc:meta])+ $name:ident,)+) => {$(
-        $(#[$doc])+
-        pub fn $name(mut self, value: impl Into<String>) -> Self {
-            self.$name = Some(value.into());
-            self
-        }
-    )+};
+read_options! {
+    texts {
+        /// The format: "csv", "jsonl", "parquet", "arrow" or "xlsx".
+        input_format: "FORMAT";
+        /// The sheet of a workbook. The default is the first.
+        sheet: "NAME";
+        /// The encoding of text, such as "utf-8", "utf-16le" or "windows-1252".
+        encoding: "NAME";
+        /// What every comment line starts with, or "none".
+        comment: "TEXT";
+        /// The character around cells, or "none". The default is a double quote.
+        quote: "CHAR";
+        /// Types for some or all columns, as in 'id TEXT, t TIMESTAMP, price DECIMAL(10, 2)'.
+        schema: "TYPES";
+        /// How times are written: "day-first", "month-first", or a pattern such as '%d/%m/%Y %H:%M'.
+        time_format: "FORMAT";
+        /// The zone of times that have none, such as "Europe/Berlin" or "+02:00".
+        timezone: "ZONE";
+    }
+
+    /// The character between cells, or "tab" or "space". A space stands for any run of spaces and tabs.
+    delimiter: char => Option<char>;
+    /// The first row names the columns.
+    header: bool => Option<bool>;
+    /// The number of lines above the table.
+    skip_lines: usize => Option<usize>;
+    /// Rows may lack their last cells. Those are missing values.
+    short_rows: bool => bool;
+    /// The decimal sign: a point or a comma.
+    decimal: char => Option<char>;
+    /// Reads numbers with a decimal sign as floats, and not as exact decimals.
+    floats: bool => bool;
+    /// What a time cell that is no time does: "error" (the default), or "invalid" to make its row invalid.
+    bad_times: BadTimes => BadTimes;
+    /// For a local time that a clock change skips or repeats: "error" (the default), "earlier",
+    /// "later", or "in-order" to go by the order of the rows.
+    clock_change: ClockChange => ClockChange;
+}
+
+fn parsed<T: FromText>(name: &str, text: &str) -> Result<T> {
+    T::from_text(text).ok_or_else(|| plan_datafusion_err!("`{name}` is '{text}', but must be {}", T::ALLOWED))
 }
 
 impl ReadOptions {
@@ -140,44 +131,10 @@ impl ReadOptions {
         Self::default()
     }
 
-    text_setters! {
-        /// `csv`, `jsonl`, `parquet`, `arrow` or `xlsx`.
-        input_format,
-        /// The sheet of a workbook. The default is the first.
-        sheet,
-        /// A label such as `utf-8`, `utf-16le` or `windows-1252`.
-        encoding,
-        /// What every comment line starts with, or `none`.
-        comment,
-        /// The character that encloses cells, or `none`. The default is `"`.
-        quote,
-        /// Types for some or all columns, as in `id TEXT, t TIMESTAMP, price DECIMAL(10, 2)`.
-        schema,
-        /// `day-first`, `month-first`, or a pattern such as `%d/%m/%Y %H:%M`.
-        time_format,
-        /// The zone of times that have none, such as `Europe/Berlin` or `+02:00`.
-        timezone,
-    }
-
-    setters! {
-        /// The character between cells. A space stands for any run of spaces and tabs.
-        delimiter: char,
-        /// Whether the first row names the columns.
-        header: bool,
-        /// How many lines stand above the table.
-        skip_lines: usize,
-        /// Whether a row may have fewer cells than the header. The missing ones are NULL.
-        short_rows: bool,
-        /// The decimal mark: `.` or `,`.
-        decimal: char,
-        /// Reads numbers with a decimal mark as floats, and not as exact decimals.
-        floats: bool,
-        /// What becomes of a local time that a clock change skips or repeats.
-        clock_change: ClockChange,
-        /// What becomes of a cell in a join's time column that is no time.
-        bad_times: BadTimes,
-        /// Reads a pipe as it arrives, as an unbounded table, and not to its end first.
-        live: bool,
+    /// Reads a pipe as it arrives, as an unbounded table, and not to its end first.
+    pub fn live(mut self, value: bool) -> Self {
+        self.live = value;
+        self
     }
 
     /// Names the columns, in place of the header or of `column_1`, `column_2` and so on.

@@ -13,6 +13,7 @@ use super::options::ReadOptions;
 use super::placed_in_order::PlacedInOrder;
 use super::text::joined_times;
 use super::zone::{Zone, place_of};
+use crate::columnar::names_of;
 use crate::exec::find_column;
 
 type Table = Arc<dyn TableProvider>;
@@ -21,7 +22,7 @@ type Table = Arc<dyn TableProvider>;
 pub(super) fn with_time_options(name: &str, mut table: Table, options: &ReadOptions) -> Result<Table> {
     for both in options.roles.distinct_dates_and_times() {
         let schema = table.schema();
-        let names: Vec<&str> = schema.fields().iter().map(|field| field.name().as_str()).collect();
+        let names = names_of(schema.fields());
         let [date, time] = [&both.date, &both.time].map(|wanted| find_column(&names, wanted, "time", name));
         let (parts, nanos) =
             ([schema.field(date?), schema.field(time?)], DataType::Timestamp(TimeUnit::Nanosecond, None));

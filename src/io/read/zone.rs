@@ -12,7 +12,8 @@ use chrono_tz::OffsetName;
 use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 
 use super::clock_order::ClockOrder;
-use super::options::{ClockChange, ReadOptions};
+use super::option_types::ClockChange;
+use super::options::ReadOptions;
 use crate::exec::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.

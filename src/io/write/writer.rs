@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Field, Schema, SchemaRef};
+use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, plan_err};
 
 use super::destination::{Destination, Finished};
 use super::distinct_names::distinct_names;
 use super::format::{Encode, Format, Style};
 use super::{columnar, delimited, json, table};
+use crate::columnar::without_notes;
 
 pub(crate) struct Writer {
     encoder: Box<dyn Encode>,
@@ -69,14 +70,4 @@ impl Writer {
 fn with_distinct_names(schema: &Schema) -> Schema {
     let fields = schema.fields().iter().zip(distinct_names(schema));
     Schema::new(fields.map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>())
-}
-
-/// The reader's notes on a column are not for other programs.
-fn without_notes(schema: &Schema) -> Schema {
-    let plain = |field: &Arc<Field>| {
-        let mut field = field.as_ref().clone();
-        field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
-        field
-    };
-    Schema::new(schema.fields().iter().map(plain).collect::<Vec<_>>())
 }

@@ -9,7 +9,7 @@ use super::cell::{Form, Record};
 use super::json::cell_of;
 use super::kind::is_missing_marker;
 use super::source::Source;
-use crate::io::read::options::DateAndTime;
+use crate::io::read::roles::DateAndTime;
 
 #[derive(Debug, Clone, PartialEq)]
 pub(super) enum Derivation {

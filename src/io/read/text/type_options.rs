@@ -11,7 +11,9 @@ use super::kind::{JSON_TEXT, Kind, Spelling, TRIM_ZEROS, TimeShape};
 use super::time_pattern::Pattern;
 use super::times::{self, Moment, Read};
 use crate::io::read::guess::Guesses;
-use crate::io::read::options::{BadTimes, ReadOptions, Roles};
+use crate::io::read::option_types::BadTimes;
+use crate::io::read::options::ReadOptions;
+use crate::io::read::roles::Roles;
 use crate::io::read::zone::Zone;
 
 /// Checked and parsed.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::column::ColumnInference;
 use super::tolerant::TolerantInference;
-use crate::io::read::options::Roles;
+use crate::io::read::roles::Roles;
 use crate::io::read::text::cell::{Form, Record, bad_cell};
 use crate::io::read::text::columns::Names;
 use crate::io::read::text::derived::{Derivation, Derived};
