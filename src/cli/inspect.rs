@@ -11,11 +11,12 @@ use super::flags::{FlagsFor, Input, text};
 use super::guesses;
 use super::read_flags::read_options;
 use super::run::Job;
+use super::spelling::as_flag;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
 use crate::exec::find_column;
 use crate::io::write::printable;
 use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
-use crate::spec::Side;
+use crate::spec::{Side, with_options};
 
 /// What one column shows as a time.
 struct Order {
@@ -82,7 +83,11 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         [null_note, order_note].into_iter().flatten().for_each(|note| _ = write!(report, "; {note}"));
         let is_informative = |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
         field.metadata().get(NOT_A_TIME).filter(is_informative).into_iter().for_each(|objection| {
-            _ = write!(report, " ({})", printable(objection.trim_end_matches(BAD_TIMES_ADVICE)))
+            _ = write!(
+                report,
+                " ({})",
+                printable(&with_options(objection.trim_end_matches(BAD_TIMES_ADVICE), as_flag))
+            )
         });
         report.push('\n');
     }

@@ -32,6 +32,7 @@ use crate::io::write::is_closed_pipe;
 use crate::spec::JOIN_KINDS;
 use interrupt::Interrupt;
 use run::Job;
+use spelling::Spelling;
 use stderr::note;
 
 const FAILED: u8 = 1;
@@ -41,7 +42,11 @@ const STACK_BYTES: usize = 256 << 20;
 
 /// Runs the command on the process's arguments.
 pub fn main() -> ExitCode {
-    let matches = arguments::command().get_matches();
+    let mut command = arguments::command();
+    let matches = command.get_matches_mut();
+    let subcommand = matches.subcommand_name().and_then(|name| command.find_subcommand(name));
+    let spelling = Spelling::of(subcommand.unwrap_or(&command));
+
     // A decoder may panic on a damaged file. That is a failed run, and is reported as one.
     std::panic::set_hook(Box::new(|panic| {
         let message = panic.payload_as_str().unwrap_or("no message");
@@ -61,7 +66,7 @@ pub fn main() -> ExitCode {
         Ok(Err(error)) => {
             let (status, message) = explain(&error);
             let place = query::statement_of(&error).map(|place| format!("{place}: ")).unwrap_or_default();
-            note(&format!("error: {place}{message}"));
+            note(&format!("error: {place}{}", spelling.respell(&message)));
             status.into()
         }
         Err(_) => FAILED.into(),
@@ -134,7 +139,7 @@ fn explain(error: &DataFusionError) -> (u8, String) {
         root @ (Plan(_) | SchemaError(..) | NotImplemented(_) | Configuration(_)) => {
             (BAD_USAGE, root.message().into_owned())
         }
-        ResourcesExhausted(message) if !message.contains("--memory-limit") => {
+        ResourcesExhausted(message) if !message.contains("`memory_limit`") => {
             (FAILED, format!("{message}; raise --memory-limit"))
         }
         root @ (Execution(_) | ResourcesExhausted(_)) => (FAILED, root.message().into_owned()),

@@ -90,8 +90,8 @@ fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
                 .is_some_and(|table| table.options().format.is::<ParquetFormat>());
             if !listed && table.downcast_ref::<ParquetTable>().is_none_or(ParquetTable::is_temporary) {
                 return plan_err!(
-                    "on a cluster the inputs are Parquet files, and {} is not: convert it with \
-                     timejoin sql --table t=FILE -o FILE.parquet 'SELECT * FROM t'",
+                    "on a cluster the inputs are Parquet files, and {} is not: convert it first, \
+                     as with COPY (SELECT * FROM t) TO 't.parquet'",
                     scan.table_name.table()
                 );
             }

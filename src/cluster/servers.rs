@@ -70,7 +70,7 @@ pub(crate) async fn executor(
         }
     };
     std::fs::create_dir_all(&work_dir).map_err(|error| {
-        exec_datafusion_err!("cannot work in {work_dir}: {error}; choose another --work-dir")
+        exec_datafusion_err!("cannot work in {work_dir}: {error}; choose another `work_dir`")
     })?;
     let spill_folder = work_dir.clone();
     let config = ExecutorProcessConfig {

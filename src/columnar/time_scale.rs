@@ -84,7 +84,7 @@ impl TimeColumn {
                 (Axis::Instant(Some(_)), Axis::Instant(None)) => {
                     return plan_err!(
                         "{first} has a time zone and {second} has none: place the zoneless one with \
-                         --timezone, or in SQL with AT TIME ZONE"
+                         `timezone`, or in SQL with AT TIME ZONE"
                     );
                 }
                 (Axis::Instant(_), Axis::Elapsed) => {

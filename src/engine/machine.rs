@@ -143,7 +143,7 @@ impl Engine {
         };
         resources_err!(
             "the time join needs {} for {} waiting rows and those held for lateness, which does not fit the \
-             memory limit{limit}: raise the limit (--memory-limit), narrow the window or `lateness`, or set \
+             memory limit{limit}: raise `memory_limit`, narrow the window or `lateness`, or set \
              `max_buffer_per_side` or `tolerance`",
             datafusion::common::human_readable_size(needed),
             self.driver.waiting()

@@ -76,7 +76,7 @@ fn version_times(join: &Join, as_of: Expr) -> Result<Comparison> {
     let (version_time, _) = declared_event_time(&join.right).ok_or_else(|| {
         plan_datafusion_err!(
             "FOR SYSTEM_TIME AS OF needs to know the version time of the right table: declare it with \
-             --event-time TABLE=COLUMN, or in Rust with EventTime::declare"
+             `event_time`, which in Rust is EventTime::declare"
         )
     })?;
     let version_time = Expr::from(join.right.schema().qualified_field(version_time));

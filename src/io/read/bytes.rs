@@ -81,10 +81,10 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
         (Some("xlsx"), _) if found != Format::Workbook => "a workbook",
         (None | Some("parquet" | "arrow" | "arrows" | "xlsx"), _) => return Ok((found, bytes)),
         (Some(other), _) => {
-            return plan_err!("--input-format is '{other}', but must be csv, jsonl, parquet, arrow or xlsx");
+            return plan_err!("`input_format` is '{other}', but must be csv, jsonl, parquet, arrow or xlsx");
         }
     };
-    exec_err!("{name} does not start as {expected} does: it is damaged, or needs another --input-format")
+    exec_err!("{name} does not start as {expected} does: it is damaged, or needs another `input_format`")
 }
 
 /// Copies a stream to a temporary file, so that it can be read twice, or from its end.

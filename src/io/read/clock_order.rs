@@ -1,9 +1,9 @@
 //! Tells the two passes through a repeated hour apart, by the order of the rows.
 
 const NEVER: &str = "the clock never steps back in a repeated hour, so the rows' order does not settle it: \
-                     pick with --clock-change earlier or later";
+                     pick with `clock_change` earlier or later";
 const TWICE: &str = "the clock steps back twice in a repeated hour, so the rows' order does not settle it: \
-                     pick with --clock-change earlier or later";
+                     pick with `clock_change` earlier or later";
 const HOUR: i64 = 3600;
 const DAY: u64 = 86_400;
 

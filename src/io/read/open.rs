@@ -102,7 +102,7 @@ impl Opening {
             }
             #[cfg(not(feature = "kafka"))]
             Some(("kafka", _)) => {
-                return plan_err!("this build cannot read Kafka: build it with --features kafka");
+                return plan_err!("this build cannot read Kafka: build it with the feature kafka");
             }
             _ if is_s3(location) => self.remote(state).await?,
             Some((scheme, _)) if !std::path::Path::new(location).exists() => {

@@ -45,7 +45,7 @@ impl Pipe {
         let text = move || match started.blocking_recv().map_err(failed)?? {
             Self::Text(_, arrivals) => Ok(arrivals),
             _ => exec_err!(
-                "{name} holds no text, but the join has begun with the types of --schema: leave that out"
+                "{name} holds no text, but the join has begun with the types of `schema`: leave that out"
             ),
         };
         let arrivals = std::iter::once_with(text)

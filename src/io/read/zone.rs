@@ -44,7 +44,7 @@ impl Zone {
         let name = if ["utc", "z"].contains(&given.to_lowercase().as_str()) { "UTC" } else { given };
         let type_options = Tz::from_str(name).map_err(|_| {
             plan_datafusion_err!(
-                "--timezone: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
+                "`timezone`: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
             )
         })?;
         Ok(Some(Self {
@@ -80,12 +80,12 @@ impl Zone {
             MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
             MappedLocalTime::Ambiguous(first, second) => (
                 [first, second].map(ahead),
-                "happens twice, as the clocks go back: pick with --clock-change earlier, later or in-order",
+                "happens twice, as the clocks go back: pick with `clock_change` earlier, later or in-order",
             ),
             MappedLocalTime::None => {
                 let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
                 let problem =
-                    "never happens, as the clocks go forward: pick with --clock-change earlier or later";
+                    "never happens, as the clocks go forward: pick with `clock_change` earlier or later";
                 (around.map(|day| ahead(self.type_options.offset_from_utc_datetime(&day))), problem)
             }
         };
@@ -104,7 +104,7 @@ impl Zone {
         let mut offsets = found.into_iter().flat_map(|found| [found.earliest(), found.latest()]).flatten();
         let named =
             offsets.find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));
-        let problem = "has an abbreviation that the zone in --timezone does not use at that time";
+        let problem = "has an abbreviation that the zone in `timezone` does not use at that time";
         named.map(|offset| offset.fix().local_minus_utc()).ok_or(problem)
     }
 

@@ -74,7 +74,7 @@ impl Destination {
             (Box::new(file), Commit::Upload(path, remote))
         } else if live && !force && existing.as_ref().is_some_and(fs::Metadata::is_file) {
             return plan_err!(
-                "{name} exists, and a live run writes as it goes: give --force to overwrite it"
+                "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
             );
         } else if live
             || name.starts_with("/dev/std")

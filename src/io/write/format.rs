@@ -46,7 +46,7 @@ impl Format {
             Some(extension) => match Self::named(&extension) {
                 Some(format) => Ok(format),
                 None => plan_err!(
-                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow or .arrows, or give --format"
+                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow or .arrows, or give `format`"
                 ),
             },
         }

@@ -106,7 +106,7 @@ impl Reader {
             }
             Err(problem) => {
                 return Err(DataFusionError::Execution(format!(
-                    "{problem}; --kafka-skip-bad sets such messages aside"
+                    "{problem}; `kafka_skip_bad` sets such messages aside"
                 )));
             }
         }

@@ -33,7 +33,7 @@ pub(in crate::io::read) async fn open(
 ) -> Result<OpenedTable> {
     let parts = address.split_once('/').filter(|(brokers, topic)| !brokers.is_empty() && !topic.is_empty());
     let Some((brokers, name)) = parts.filter(|_| !address.contains(['@', '?', '\0'])) else {
-        return plan_err!("a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in --kafka-config");
+        return plan_err!("a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in `kafka_config`");
     };
     let (brokers, name, options) = (brokers.to_owned(), name.to_owned(), options.clone());
     let type_options = TypeOptions::new(&options, guesses)?;

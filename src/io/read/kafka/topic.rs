@@ -104,7 +104,7 @@ impl Topic {
         let columns = inference.decide(&format!("topic {name}"), read, true)?;
         if columns.schema.fields().is_empty() {
             return plan_err!(
-                "topic {name} has no JSON message to take the types from: give them with --schema"
+                "topic {name} has no JSON message to take the types from: give them with `schema`"
             );
         }
         let added = metadata_fields().into_iter().filter(|_| options.metadata).map(Arc::new);
@@ -139,7 +139,7 @@ fn sample(
                 Err(_) if options.skip_bad || options.start == KafkaStart::Latest => {}
                 Err(problem) => {
                     return exec_err!(
-                        "{}: {problem}; --kafka-skip-bad sets such messages aside",
+                        "{}: {problem}; `kafka_skip_bad` sets such messages aside",
                         place(&message)
                     );
                 }

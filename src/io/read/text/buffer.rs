@@ -106,7 +106,7 @@ impl Buffer {
         let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
             (at, "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC".into())
         } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
-            (at, format!("this is not {} text; name its encoding with --encoding", encoding.name()))
+            (at, format!("this is not {} text; name its encoding with `encoding`", encoding.name()))
         } else {
             self.checked += whole;
             return Ok(());

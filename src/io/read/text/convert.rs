@@ -139,7 +139,7 @@ impl Converter {
             self.learn(record.names);
         }
         if let Some(new) = self.unexpected.iter().flatten().find(|at| !record.cells[**at].is_null()) {
-            let problem = "is in a field that the first rows did not have: list the fields with --schema";
+            let problem = "is in a field that the first rows did not have: list the fields with `schema`";
             return Err(bad_cell(&place(), &record.names[*new], Source::Cell(*new).cell(record).0, problem));
         }
         for slot in &mut self.slots {

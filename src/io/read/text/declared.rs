@@ -25,7 +25,7 @@ pub(super) fn parse_schema(schema: &str) -> Result<Vec<(String, Kind)>> {
         parser.expect_token(&Token::EOF).map(|_| columns)
     });
     let columns = columns
-        .map_err(|error| plan_datafusion_err!("--schema reads like 'id TEXT, t TIMESTAMP': {error}"))?;
+        .map_err(|error| plan_datafusion_err!("`schema` reads like 'id TEXT, t TIMESTAMP': {error}"))?;
     columns.into_iter().map(|(name, data_type)| Ok((name, kind_of(&data_type)?))).collect()
 }
 
@@ -72,7 +72,7 @@ fn kind_of(data_type: &DataType) -> Result<Kind> {
         _ => None,
     };
     kind.map_or_else(
-        || plan_err!("--schema: the type {data_type} is not supported; the types are {TYPES}"),
+        || plan_err!("`schema`: the type {data_type} is not supported; the types are {TYPES}"),
         Ok,
     )
 }

@@ -89,7 +89,7 @@ impl Read for Decoded {
 fn encoding_named(label: &str) -> Result<&'static Encoding> {
     Encoding::for_label_no_replacement(label.as_bytes()).ok_or_else(|| {
         plan_datafusion_err!(
-            "--encoding: '{label}' is not known; give one like utf-8, utf-16le or windows-1252"
+            "`encoding`: '{label}' is not known; give one like utf-8, utf-16le or windows-1252"
         )
     })
 }

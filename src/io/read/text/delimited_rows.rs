@@ -44,7 +44,7 @@ impl DelimitedRows {
             return exec_err!("{name} has {width} columns, more than the limit of {MOST_COLUMNS}");
         }
         if given > 0 && width > 0 && given != width {
-            return exec_err!("--columns gives {given} names, but {name} has {width} columns");
+            return exec_err!("`columns` gives {given} names, but {name} has {width} columns");
         }
         Ok(Self {
             names: unique_names(if given == 0 { &dialect.header } else { &options.columns }),
@@ -87,7 +87,7 @@ impl DelimitedRows {
                 }
                 Split::OpenQuote => {
                     return Err(buffer.error(
-                        "a quote opens and never closes; if quotes are plain text here, give --quote none",
+                        "a quote opens and never closes; if quotes are plain text here, give `quote` none",
                     ));
                 }
             };
@@ -141,7 +141,7 @@ impl DelimitedRows {
         }
         let advice = match filled > width {
             true => "a cell that holds the separator needs quotes, and a second table a file of its own",
-            false => "if the missing ones are empty, give --short-rows",
+            false => "if the missing ones are empty, give `short_rows`",
         };
         Err(format!(
             "'{}' has {} cells, but the table has {width} columns; {advice}",

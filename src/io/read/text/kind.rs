@@ -130,6 +130,6 @@ pub(super) fn common_shape(one: TimeShape, other: TimeShape) -> Result<TimeShape
         _ if one == other => Ok(one),
         (Date, Local) | (Local, Date) => Ok(Local),
         (TimeOfDay, _) | (_, TimeOfDay) => Err("differs from the others in having a date or not"),
-        _ => Err("differs from the others in having a zone or not: place the zoneless ones with --timezone"),
+        _ => Err("differs from the others in having a zone or not: place the zoneless ones with `timezone`"),
     }
 }

@@ -65,7 +65,7 @@ impl LiveTypes {
             None => Ok(Arc::clone(decided)),
             Some(unknown) => exec_err!(
                 "{} has a column '{unknown}', but was silent for so long that the join began with the columns of \
-                 --schema: list all of them there",
+                 `schema`: list all of them there",
                 self.name
             ),
         }

@@ -63,7 +63,7 @@ impl Records {
             )?;
             if dialect.is_final && dialect.is_barren {
                 let problem = format!(
-                    "no row within the limit of {MOST_IDLE_LINES} lines; if there is one, give --skip-lines"
+                    "no row within the limit of {MOST_IDLE_LINES} lines; if there is one, give `skip_lines`"
                 );
                 return Err(buffer.error(problem));
             }

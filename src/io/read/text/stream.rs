@@ -52,7 +52,7 @@ impl TextStream {
         let schema = Arc::clone(&columns.schema);
         if schema.fields().is_empty() {
             return exec_err!(
-                "{name} is empty, without even a header; name its columns with --columns or --schema"
+                "{name} is empty, without even a header; name its columns with `columns` or `schema`"
             );
         }
         let all: Vec<usize> = (0..schema.fields().len()).collect();

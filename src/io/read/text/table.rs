@@ -91,13 +91,13 @@ impl TextTable {
         let (description, header) = first.unwrap_or_default();
         let columns = inference.decide(name, options, false).map_err(|error| match (error, &header) {
             (DataFusionError::Plan(unknown_column), Some(header)) => {
-                plan_datafusion_err!("{unknown_column}; {header}, unless --skip-lines says otherwise")
+                plan_datafusion_err!("{unknown_column}; {header}, unless `skip_lines` says otherwise")
             }
             (error, _) => error,
         })?;
         if columns.schema.fields().is_empty() {
             return exec_err!(
-                "{name} is empty, without even a header; name its columns with --columns or --schema"
+                "{name} is empty, without even a header; name its columns with `columns` or `schema`"
             );
         }
         Ok(Self {

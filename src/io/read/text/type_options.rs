@@ -31,18 +31,18 @@ pub(crate) struct TypeOptions {
 }
 
 pub(super) const WHICH_FIRST: &str =
-    "could have the day or the month first: say which with --time-format day-first or month-first";
+    "could have the day or the month first: say which with `time_format` day-first or month-first";
 pub(crate) const NO_TIME: &str =
-    "is no valid date or time; if its form is unusual, give a pattern with --time-format";
-pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in --time-format";
-pub(crate) const BAD_TIMES_ADVICE: &str = "; to count such rows as invalid, give --bad-times invalid";
+    "is no valid date or time; if its form is unusual, give a pattern with `time_format`";
+pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in `time_format`";
+pub(crate) const BAD_TIMES_ADVICE: &str = "; to count such rows as invalid, give `bad_times` invalid";
 
 impl TypeOptions {
     pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
         let mark = match options.decimal {
             None => None,
             Some(mark @ ('.' | ',')) => Some(mark as u8),
-            Some(other) => return plan_err!("--decimal is '{other}', but must be . or ,"),
+            Some(other) => return plan_err!("`decimal` is '{other}', but must be . or ,"),
         };
         let (spelling, pattern) = match options
             .time_format
@@ -55,7 +55,7 @@ impl TypeOptions {
             Some((_, Some(pattern))) => (Spelling::Plain, Some(pattern)),
             Some((other, None)) => {
                 return plan_err!(
-                    "--time-format is '{other}', but must be day-first, month-first or a pattern like '%d/%m/%Y %H:%M'"
+                    "`time_format` is '{other}', but must be day-first, month-first or a pattern like '%d/%m/%Y %H:%M'"
                 );
             }
         };
@@ -127,7 +127,7 @@ impl TypeOptions {
             (Some(offset), ..) => offset,
             (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
             (None, Some(_), None) => {
-                return Err("names its zone by an abbreviation, which several may share: give --timezone");
+                return Err("names its zone by an abbreviation, which several may share: give `timezone`");
             }
             (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
             _ => 0,

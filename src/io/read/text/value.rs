@@ -59,7 +59,7 @@ pub(super) fn value_of(
         Kind::Null => Err("is in a column that was empty when the types were decided"),
         Kind::Boolean => boolean(cell)
             .map(Value::Boolean)
-            .ok_or("is not true or false; to read the column as another type, give --schema"),
+            .ok_or("is not true or false; to read the column as another type, give `schema`"),
         Kind::Time { shape, unit, spelling } => {
             // Apart, so that the commonest form never leaves the registers.
             if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
@@ -108,11 +108,11 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
                 numbers::whole(cell).or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
             value
                 .map(Value::Count)
-                .ok_or("is not a plain whole number; to read the column as another type, give --schema")
+                .ok_or("is not a plain whole number; to read the column as another type, give `schema`")
         }
         Kind::Decimal { mark, precision, places, .. } => {
             let fits = |units: &i128| units.unsigned_abs() < 10_u128.pow(precision.into());
-            let problem = "is no decimal of the column's size; to read the column as another type, give --schema or --floats";
+            let problem = "is no decimal of the column's size; to read the column as another type, give `schema` or `floats`";
             exact(mark, places.into()).filter(fits).map(Value::Decimal).ok_or(problem)
         }
         _ => {
@@ -123,7 +123,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
                 .or_else(|| str::from_utf8(cell).ok()?.parse().ok());
             // Digits alone would lose the sign of `-0.0`.
             let signed = value.map(|value| value.copysign(if cell[0] == b'-' { -1.0 } else { 1.0 }));
-            signed.map(Value::Float).ok_or("is no number; to read the column as another type, give --schema")
+            signed.map(Value::Float).ok_or("is no number; to read the column as another type, give `schema`")
         }
     }
 }
@@ -139,17 +139,17 @@ fn time(
         let day = moment.day.filter(|_| moment.clock.is_none());
         return day
             .map(i64::from)
-            .ok_or("is no plain date; to read the column as another type, give --schema");
+            .ok_or("is no plain date; to read the column as another type, give `schema`");
     }
     common_shape(shape, type_options.shape(moment))?;
     let (per_second, nanos_each) =
         [(1, 1_000_000_000), (1_000, 1_000_000), (1_000_000, 1_000), (1_000_000_000, 1)][unit as usize];
     if !moment.nanos.is_multiple_of(nanos_each) {
-        return Err("is finer than the column's unit; give a finer one with --schema");
+        return Err("is finer than the column's unit; give a finer one with `schema`");
     }
     let count =
         i128::from(type_options.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
     count
         .try_into()
-        .or(Err("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with --schema"))
+        .or(Err("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with `schema`"))
 }

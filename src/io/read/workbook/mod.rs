@@ -89,7 +89,7 @@ fn pick_sheet(book: &Book, file: &str, options: &ReadOptions, guesses: &Guesses)
     let Some(picked) = picked else {
         let wanted =
             options.sheet.as_ref().map_or("that is shown".to_owned(), |wanted| format!("'{wanted}'"));
-        return plan_err!("--sheet: {file} has no sheet {wanted}; its sheets are: {names}");
+        return plan_err!("`sheet`: {file} has no sheet {wanted}; its sheets are: {names}");
     };
     if options.sheet.is_none() && sheets.len() > 1 {
         let finding = format!("the sheet '{}' is read, out of: {names}", picked.name);
@@ -168,7 +168,7 @@ impl Sheet<'_> {
         if rows == 0 {
             let sheets = self.book.sheet_names().join(", ");
             return exec_err!(
-                "the sheet '{}' of {file} is empty; with --sheet, pick one of: {sheets}",
+                "the sheet '{}' of {file} is empty; with `sheet`, pick one of: {sheets}",
                 self.name
             );
         }

@@ -62,7 +62,7 @@ impl Dialect {
     /// `declared` are the names that the options give types for.
     pub fn guess(mut head: Head, options: &ReadOptions, declared: &[String]) -> Result<Self> {
         let newline = options.newline.unwrap_or_else(|| newline_of(head.text));
-        let mut delimiter = options.delimiter.map(|given| one_byte("--delimiter", given)).transpose()?;
+        let mut delimiter = options.delimiter.map(|given| one_byte("`delimiter`", given)).transpose()?;
         let (first_line, after) = head.line_at(head.start, newline);
         if let Some(named) = separator_named_in(first_line).filter(|named| *named != newline) {
             (delimiter, head.start) = (delimiter.or(Some(named)), after);
@@ -199,8 +199,8 @@ fn quote(options: &ReadOptions) -> Result<Option<u8>> {
     match options.quote.as_deref().map(|quote| (quote, quote.parse::<char>())) {
         None => Ok(Some(b'"')),
         Some(("none", _)) => Ok(None),
-        Some((_, Ok(quote))) => one_byte("--quote", quote).map(Some),
-        Some((other, _)) => plan_err!("--quote takes one character or none, not '{other}'"),
+        Some((_, Ok(quote))) => one_byte("`quote`", quote).map(Some),
+        Some((other, _)) => plan_err!("`quote` takes one character or none, not '{other}'"),
     }
 }
 

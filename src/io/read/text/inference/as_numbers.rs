@@ -134,7 +134,7 @@ impl NumberInference {
         match (&self.point, &self.comma) {
             (None, None) => Some(NO_NUMBER),
             (Some(_), Some(_)) if is_first_comma => {
-                Some("could have a decimal comma or thousands: say which with --decimal , or --decimal .")
+                Some("could have a decimal comma or thousands: say which with `decimal` , or `decimal` .")
             }
             _ => None,
         }

@@ -67,13 +67,13 @@ impl SchemaInference {
     fn check_names(&self, table: &str) -> Result<()> {
         let is_derived =
             |name: &str| self.derived.iter().any(|(derived, own)| derived.is_found && own.name == name);
-        let declared = self.type_options.declared.iter().map(|(name, _)| ("--schema", name));
+        let declared = self.type_options.declared.iter().map(|(name, _)| ("`schema`", name));
         let joined = self
             .type_options
             .roles
             .dates_and_times
             .iter()
-            .flat_map(|both| [("--time", &both.date), ("--time", &both.time)]);
+            .flat_map(|both| [("`time`", &both.date), ("`time`", &both.time)]);
         match declared
             .chain(joined)
             .find(|(_, name)| self.names.find(name, &[]).is_none() && !is_derived(name))
