@@ -88,7 +88,7 @@ impl Rows<'_> {
             Origin::Status => {
                 let words: Vec<String> = Status::EVERY.iter().map(Status::to_string).collect();
                 let status =
-                    |outcome: &Outcome| outcome.single().map_or(Status::Matched, |(.., status)| status);
+                    |outcome: &Outcome| outcome.single().map_or(Status::Matched, |single| single.status);
                 Ok(Arc::new(StringArray::from_iter_values(
                     self.outcomes.iter().map(|o| &words[status(o) as usize]),
                 )))

@@ -47,7 +47,7 @@ pub(crate) fn settle<'a>(
     let mut set_aside: [[Vec<Outcome>; 2]; 2] = Default::default();
     for outcome in all {
         let (side, row, status) = match outcome.single() {
-            Some(single) => single,
+            Some(single) => (single.side, single.row, single.status),
             None if passed.next() == Some(&true) => {
                 let first = Side::BOTH.map(|side| retained[side as usize].mark(outcome.known_row(side)));
                 (0..2).for_each(|side| counts[side][Status::Matched as usize] += usize::from(first[side]));

@@ -20,7 +20,7 @@ use crate::engine::machine::Engine;
 use crate::engine::statuses::settle;
 use crate::engine::thresholds::Thresholds;
 use crate::joiner::{Events, Outcome, Outcomes};
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// What all the stages of one run share.
 pub(crate) struct Run {
@@ -60,7 +60,7 @@ pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitt
     let spec = &run.typed.spec;
     let mut engine = Engine::new(Arc::clone(&run));
     // A live run can stop at any time, so it gives each row its status as soon as that is known.
-    let mut outcomes = Outcomes::reporting(Side::BOTH.map(|side| run.live || spec.how.keeps_single(side)));
+    let mut outcomes = Outcomes::reporting(PerSide::from_fn(|side| run.live || spec.how.keeps_single(side)));
     let (mut a_ids, mut b_ids) = (Vec::new(), Vec::new());
     let compute = run.metrics.baseline.elapsed_compute().clone();
     while let Some(step) = tokio::select! {
@@ -70,7 +70,7 @@ pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitt
     }? {
         let timer = compute.timer();
         let a = engine.admit(Side::A, step.rows[0].as_ref(), &mut a_ids)?;
-        let mut events = [a, engine.admit(Side::B, step.rows[1].as_ref(), &mut b_ids)?];
+        let mut events = PerSide::new(a, engine.admit(Side::B, step.rows[1].as_ref(), &mut b_ids)?);
         timer.done();
         while !events.iter().all(Events::is_done) {
             let timer = compute.timer();

@@ -5,7 +5,7 @@ use std::hint::select_unpredictable;
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::outcomes::Outcomes;
 use super::rule::{Rule, one_by_one};
-use crate::spec::{Side, Status};
+use crate::spec::{PerSide, Side, Status};
 
 /// In place of a key id: a row that cannot match, but keeps its place in the output.
 pub(crate) const NO_TIME: KeyId = KeyId::MAX;
@@ -38,7 +38,7 @@ impl Events<'_> {
 /// A rule as the operator drives it.
 pub(crate) trait Driver: Send {
     /// Pushes events until they are used up or `out` holds `enough`. Key ids are below `keys`.
-    fn feed(&mut self, events: &mut [Events; 2], keys: usize, enough: usize, out: &mut Outcomes);
+    fn feed(&mut self, events: &mut PerSide<Events>, keys: usize, enough: usize, out: &mut Outcomes);
 
     /// No row earlier than `time` is still to come; with `None`, no row at all.
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes);
@@ -65,7 +65,7 @@ impl<M> Merging<M> {
 }
 
 /// Fills the block with the next events, and returns how many there are.
-fn merge([a, b]: &[Events; 2], first: Side, block: &mut [Event; BLOCK]) -> usize {
+fn merge(PerSide { a, b }: &PerSide<Events>, first: Side, block: &mut [Event; BLOCK]) -> usize {
     let (mut i, mut j) = (a.done, b.done);
     let (a_end, b_end) = (a.keys.len(), b.keys.len());
     let (a_ticks, b_ticks) = (&a.ticks[..a_end], &b.ticks[..b_end]);
@@ -104,7 +104,7 @@ fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {
 }
 
 impl<M: Rule> Driver for Merging<M> {
-    fn feed(&mut self, events: &mut [Events; 2], keys: usize, enough: usize, out: &mut Outcomes) {
+    fn feed(&mut self, events: &mut PerSide<Events>, keys: usize, enough: usize, out: &mut Outcomes) {
         let Self { rule, first, block } = self;
         while !events.iter().all(Events::is_done) && out.len() < enough {
             rule.prepare(keys, BLOCK, out);
@@ -116,7 +116,7 @@ impl<M: Rule> Driver for Merging<M> {
                 false => rule.push_all(&block[..count], enough, out),
             };
             let last = block[taken - 1];
-            let (own, other) = (last.side as usize, last.side.other() as usize);
+            let (own, other) = (last.side, last.side.other());
             let own_taken = (last.row - events[own].first_row) as usize + 1 - events[own].done;
             events[own].done += own_taken;
             events[other].done += taken - own_taken;

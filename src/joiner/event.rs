@@ -21,5 +21,20 @@ pub(super) struct Event {
     pub row: RowRef,
 }
 
-/// A row's time, and a number that counts up as rows come.
-pub(super) type Stamp = (i64, u64);
+/// Orders rows by time, and then by when they came.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Stamp {
+    pub tick: i64,
+    pub arrival: u64,
+}
+
+impl Stamp {
+    pub fn new(tick: i64, arrival: u64) -> Self {
+        Self { tick, arrival }
+    }
+
+    /// Before every row at that time.
+    pub fn start_of(tick: i64) -> Self {
+        Self::new(tick, 0)
+    }
+}

@@ -14,7 +14,7 @@ pub use window::{Dropped, Match, Value, WindowJoiner};
 pub(crate) use {
     driver::{Events, LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
-    outcomes::{Outcome, Outcomes},
+    outcomes::{Outcome, Outcomes, Single},
 };
 
 use self::all_pairs::{AllPairs, Interval, Tumbling, Wanted};

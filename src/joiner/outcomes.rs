@@ -3,11 +3,19 @@
 use std::hint::select_unpredictable;
 
 use super::event::RowRef;
-use crate::spec::{Side, Status};
+use crate::spec::{PerSide, Side, Status};
 
 /// A pair of rows, or one row that has left the join. Then its status stands for the other row.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Outcome([RowRef; 2]);
+pub(crate) struct Outcome(PerSide<RowRef>);
+
+/// A row that has left the join, and not as part of a pair.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Single {
+    pub side: Side,
+    pub row: RowRef,
+    pub status: Status,
+}
 
 const FIRST_STATUS: RowRef = RowRef::MAX - 8;
 pub(super) const UNMATCHED: RowRef = FIRST_STATUS + Status::Unmatched as RowRef;
@@ -20,27 +28,31 @@ impl Outcome {
     #[inline]
     pub(super) fn of(side: Side, row: RowRef, other: RowRef) -> Self {
         let is_a = side == Side::A;
-        Self([select_unpredictable(is_a, row, other), select_unpredictable(is_a, other, row)])
+        Self(PerSide::new(select_unpredictable(is_a, row, other), select_unpredictable(is_a, other, row)))
     }
 
     #[inline]
     pub fn row(self, side: Side) -> Option<RowRef> {
-        Some(self.0[side as usize]).filter(|row| *row < FIRST_STATUS)
+        Some(self.0[side]).filter(|row| *row < FIRST_STATUS)
     }
 
     /// The row of `side`, for an outcome that is known to have one.
     #[inline]
     pub fn known_row(self, side: Side) -> RowRef {
-        self.0[side as usize]
+        self.0[side]
     }
 
-    /// The side, row and status of a row that is not in a pair here.
+    /// `None` for a pair.
     #[inline]
-    pub fn single(self) -> Option<(Side, RowRef, Status)> {
+    pub fn single(self) -> Option<Single> {
         let status = |mark: RowRef| Status::EVERY[(mark - FIRST_STATUS) as usize];
         match self.0 {
-            [a, mark] if mark >= FIRST_STATUS => Some((Side::A, a, status(mark))),
-            [mark, b] if mark >= FIRST_STATUS => Some((Side::B, b, status(mark))),
+            PerSide { a, b } if b >= FIRST_STATUS => {
+                Some(Single { side: Side::A, row: a, status: status(b) })
+            }
+            PerSide { a, b } if a >= FIRST_STATUS => {
+                Some(Single { side: Side::B, row: b, status: status(a) })
+            }
             _ => None,
         }
     }
@@ -53,11 +65,11 @@ pub(crate) struct Outcomes {
     len: usize,
     singles: usize,
     /// The sides whose rows are reported when their time is up. Rules run faster without.
-    reported: [bool; 2],
+    reported: PerSide<bool>,
 }
 
 impl Outcomes {
-    pub fn reporting(reported: [bool; 2]) -> Self {
+    pub fn reporting(reported: PerSide<bool>) -> Self {
         Self { reported, ..Self::default() }
     }
 
@@ -90,12 +102,12 @@ impl Outcomes {
 
     #[inline]
     pub(super) fn reports(&self, side: Side) -> bool {
-        self.reported[side as usize]
+        self.reported[side]
     }
 
     #[inline]
     pub(super) fn reports_any(&self) -> bool {
-        self.reported[0] | self.reported[1]
+        self.reported.a | self.reported.b
     }
 
     #[inline]

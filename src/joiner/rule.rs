@@ -2,13 +2,14 @@
 
 use super::event::{Event, KeyId, RowRef};
 use super::outcomes::Outcomes;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// In time order, the earliest time that a row of each side can still have once `event` has come.
 #[inline]
-pub(super) fn earliest_after(event: Event) -> [i128; 2] {
+pub(super) fn earliest_after(event: Event) -> PerSide<i128> {
     let tick = i128::from(event.tick);
-    [tick + event.side as i128, tick]
+    // At equal times A goes first, so after a row of B no row of A can have that time.
+    PerSide::new(tick + i128::from(event.side == Side::B), tick)
 }
 
 /// The ticks that exist between two times, if any do.

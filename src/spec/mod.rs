@@ -18,6 +18,7 @@ pub use choices::{Direction, How, Order, Policy, Status, TimeUnit};
 pub use option_types::{OptionInfo, Takes};
 pub use options::JoinOptions;
 pub(crate) use rule::{Bounds, LONGEST_TICKS, RuleSpec};
+pub(crate) use side::PerSide;
 pub use side::Side;
 pub use size::parse_size;
 pub(crate) use span::Amount;

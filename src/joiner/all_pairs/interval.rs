@@ -1,27 +1,27 @@
 //! The interval join: every pair within the bounds. Each side's rows are freed by its own bound.
 
 use super::walk::Reach;
-use crate::spec::{Bounds, Side};
+use crate::spec::{Bounds, PerSide, Side};
 
 #[derive(Debug)]
 pub(crate) struct Interval {
     /// For a row of each side, the least `partner's time - own time`.
-    least: [i128; 2],
+    least: PerSide<i128>,
 }
 
 impl Interval {
     pub fn new(bounds: Bounds) -> Self {
-        Self { least: Side::BOTH.map(|side| bounds.seen_from(side).lower) }
+        Self { least: PerSide::from_fn(|side| bounds.seen_from(side).lower) }
     }
 }
 
 impl Reach for Interval {
     #[inline]
     fn earliest_partner(&mut self, side: Side, time: i128) -> i128 {
-        time + self.least[side as usize]
+        time + self.least[side]
     }
 
     fn delay(&self, side: Side) -> i128 {
-        self.least[side as usize]
+        self.least[side]
     }
 }

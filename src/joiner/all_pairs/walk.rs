@@ -6,7 +6,7 @@ use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
-use crate::spec::{Side, Status};
+use crate::spec::{PerSide, Side, Status};
 
 /// Which of the rows that came before it an arriving row pairs with.
 pub(crate) trait Reach: Send {
@@ -72,26 +72,26 @@ impl Rows {
 #[derive(Debug)]
 pub(crate) struct AllPairs<R> {
     reach: R,
-    delayed: [bool; 2],
+    delayed: PerSide<bool>,
     cap: Option<usize>,
     /// A row that is known to have a partner ends a walk.
     existence_only: bool,
     now: i64,
-    sides: [Rows; 2],
+    sides: PerSide<Rows>,
 }
 
 impl<R: Reach> AllPairs<R> {
     pub fn new(reach: R, cap: Option<usize>, wanted: Wanted) -> Self {
         let existence_only = wanted == Wanted::AnyPartner;
-        let delayed = Side::BOTH.map(|side| reach.delay(side) > 0);
+        let delayed = PerSide::from_fn(|side| reach.delay(side) > 0);
         Self { reach, delayed, cap, existence_only, now: i64::MIN, sides: Default::default() }
     }
 
     /// Drops the rows that no row at or after `earliest`, by side, can match.
-    fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
+    fn expire(&mut self, earliest: PerSide<i128>, out: &mut Outcomes) {
         for side in Side::BOTH {
-            let oldest = self.reach.earliest_partner(side.other(), earliest[side.other() as usize]);
-            let ring = &mut self.sides[side as usize].ring;
+            let oldest = self.reach.earliest_partner(side.other(), earliest[side.other()]);
+            let ring = &mut self.sides[side].ring;
             if out.reports_any() || self.cap.is_some() {
                 ring.expire(oldest, |slot| out.expire(side, slot.row));
             } else {
@@ -103,8 +103,8 @@ impl<R: Reach> AllPairs<R> {
     #[inline(always)]
     fn pair_with_waiting(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
         let other = side.other();
-        let waiting = &mut self.sides[other as usize];
-        if self.delayed[other as usize] {
+        let waiting = &mut self.sides[other];
+        if self.delayed[other] {
             waiting.link_until(i128::from(tick) - self.reach.delay(other));
         }
         let earliest = self.reach.earliest_partner(side, tick.into());
@@ -127,7 +127,7 @@ impl<R: Reach> AllPairs<R> {
 impl<R: Reach> Rule for AllPairs<R> {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         self.advance(self.now.into(), out);
-        for (rows, delayed) in self.sides.iter_mut().zip(self.delayed) {
+        for (rows, &delayed) in self.sides.iter_mut().zip(self.delayed.iter()) {
             cover_keys(&mut rows.newest, keys);
             cover_keys(&mut rows.queues, self.cap.map_or(0, |_| keys));
             for slot in rows.ring.make_room(events).unwrap_or_default() {
@@ -146,13 +146,12 @@ impl<R: Reach> Rule for AllPairs<R> {
             self.expire(earliest_after(event), out);
         }
         self.pair_with_waiting(event, out);
-        let next_partner = earliest_after(event)[side.other() as usize];
+        let next_partner = earliest_after(event)[side.other()];
         if exact && i128::from(tick) < self.reach.earliest_partner(side.other(), next_partner) {
             return out.expire(side, row);
         }
-        let own = &mut self.sides[side as usize];
-        let place =
-            own.append(Slot { tick, row, below: 0, key, side, seen: false }, self.delayed[side as usize]);
+        let own = &mut self.sides[side];
+        let place = own.append(Slot { tick, row, below: 0, key, side, seen: false }, self.delayed[side]);
         if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
             out.reject(side, earliest, Status::Overflow);
         }
@@ -160,8 +159,10 @@ impl<R: Reach> Rule for AllPairs<R> {
 
     /// The plain case, with only the length of a walk left to branch on.
     fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
-        let is_plain =
-            !(out.reports_any() || self.cap.is_some() || self.existence_only || self.delayed != [false; 2]);
+        let is_plain = !(out.reports_any()
+            || self.cap.is_some()
+            || self.existence_only
+            || self.delayed != PerSide::both(false));
         // Then no row's earliest partner is before the first tick.
         let fits = |first: &Event| {
             Side::BOTH
@@ -177,7 +178,7 @@ impl<R: Reach> Rule for AllPairs<R> {
         while taken < events.len() && found < wanted {
             let Event { side, key, tick, row } = events[taken];
             let earliest = self.reach.earliest_partner(side, tick.into()) as i64;
-            let Rows { ring, newest, .. } = &self.sides[side.other() as usize];
+            let Rows { ring, newest, .. } = &self.sides[side.other()];
             let mut place = newest[key as usize];
             // Most walks are short, so they go two rows at a time without a branch between.
             loop {
@@ -192,7 +193,7 @@ impl<R: Reach> Rule for AllPairs<R> {
                     break;
                 }
             }
-            self.sides[side as usize].append(Slot { tick, row, below: 0, key, side, seen: false }, false);
+            self.sides[side].append(Slot { tick, row, below: 0, key, side, seen: false }, false);
             taken += 1;
         }
         self.now = events[taken - 1].tick;
@@ -201,7 +202,7 @@ impl<R: Reach> Rule for AllPairs<R> {
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
-        self.expire([time; 2], out);
+        self.expire(PerSide::both(time), out);
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
@@ -209,7 +210,7 @@ impl<R: Reach> Rule for AllPairs<R> {
     }
 
     fn waiting(&self) -> usize {
-        self.sides[0].ring.rows + self.sides[1].ring.rows
+        self.sides.a.ring.rows + self.sides.b.ring.rows
     }
 
     fn heap_bytes(&self) -> usize {

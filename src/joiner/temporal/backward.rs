@@ -5,7 +5,7 @@
 use std::hint::select_unpredictable;
 
 use super::versions::{Version, Versions};
-use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
 use crate::joiner::rule::{Rule, one_by_one, warm};
 use crate::spec::Side;
@@ -26,7 +26,7 @@ impl Backward {
 
     #[inline]
     fn holds(tolerance: u64, version: Version, tick: i64) -> bool {
-        (version.row != NO_ROW) & (tick.wrapping_sub(version.stamp.0) as u64 <= tolerance)
+        (version.row != NO_ROW) & (tick.wrapping_sub(version.stamp.tick) as u64 <= tolerance)
     }
 }
 
@@ -39,7 +39,9 @@ impl Rule for Backward {
         self.advance(tick.into(), out);
         if side == Side::B {
             self.arrivals += 1;
-            if let Some(old) = self.versions.set(key, Version { stamp: (tick, self.arrivals), row }, out) {
+            if let Some(old) =
+                self.versions.set(key, Version { stamp: Stamp::new(tick, self.arrivals), row }, out)
+            {
                 out.expire(Side::B, old.row);
             }
             return;
@@ -62,7 +64,7 @@ impl Rule for Backward {
         for &Event { side, key, tick, row } in events {
             let (is_a, held) = (side == Side::A, &mut versions[key as usize]);
             let (version, holds) = (*held, Self::holds(tolerance, *held, tick));
-            held.stamp.0 = select_unpredictable(is_a, version.stamp.0, tick);
+            held.stamp.tick = select_unpredictable(is_a, version.stamp.tick, tick);
             held.row = select_unpredictable(is_a, version.row, row);
             new_keys += usize::from(!is_a & (version.row == NO_ROW));
             outcomes[kept] = Outcome::of(Side::A, row, select_unpredictable(holds, version.row, UNMATCHED));

@@ -63,17 +63,17 @@ impl Lookahead {
     /// The version behind `tick`, with its distance.
     fn behind(&self, key: KeyId, tick: i64) -> Option<(RowRef, i128)> {
         let version = match self.current.get(key)? {
-            current if self.strict && current.stamp.0 == tick => self.previous.get(key)?,
+            current if self.strict && current.stamp.tick == tick => self.previous.get(key)?,
             current => current,
         };
-        let distance = i128::from(tick) - i128::from(version.stamp.0);
+        let distance = i128::from(tick) - i128::from(version.stamp.tick);
         (distance <= self.tolerance).then_some((version.row, distance))
     }
 
     /// Pairs a row with the better of the version behind it and `ahead`.
     fn answer(&mut self, key: KeyId, asker: Asker, ahead: Option<(RowRef, i128)>, out: &mut Outcomes) {
         let ahead = ahead.filter(|(_, distance)| *distance <= self.tolerance);
-        let candidates = self.behind(key, asker.stamp.0).into_iter().chain(ahead);
+        let candidates = self.behind(key, asker.stamp.tick).into_iter().chain(ahead);
         match candidates.min_by_key(|(_, distance)| *distance) {
             Some((version, _)) => out.pair(Side::A, asker.row, version),
             None => out.expire(Side::A, asker.row),
@@ -82,11 +82,11 @@ impl Lookahead {
     }
 
     fn ask(&mut self, key: KeyId, stamp: Stamp, row: RowRef, out: &mut Outcomes) {
-        let patience = self.behind(key, stamp.0).map_or(self.tolerance + 1, |(_, distance)| distance);
+        let patience = self.behind(key, stamp.tick).map_or(self.tolerance + 1, |(_, distance)| distance);
         let queue = &mut self.askers[key as usize];
         // A key's rows are answered in turn, so none is due before the one ahead of it.
         let deadline =
-            (i128::from(stamp.0) + patience).max(queue.back().map_or(i128::MIN, |last| last.deadline));
+            (i128::from(stamp.tick) + patience).max(queue.back().map_or(i128::MIN, |last| last.deadline));
         queue.push_back(Asker { stamp, row, deadline });
         self.deadlines.push(Reverse((deadline, stamp, key)));
         self.rows += 1;
@@ -96,14 +96,14 @@ impl Lookahead {
     }
 
     fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
-        let tick = version.stamp.0;
+        let tick = version.stamp.tick;
         while let Some(asker) = self.askers[key as usize].pop_front() {
-            self.answer(key, asker, Some((version.row, tick.abs_diff(asker.stamp.0).into())), out);
+            self.answer(key, asker, Some((version.row, tick.abs_diff(asker.stamp.tick).into())), out);
         }
         self.askers[key as usize].shrink_to(8);
         let replaced = if self.looks_back { self.current.set(key, version, out) } else { Some(version) };
         let dropped = match replaced {
-            Some(old) if self.strict && old.stamp.0 < tick => self.previous.set(key, old, out),
+            Some(old) if self.strict && old.stamp.tick < tick => self.previous.set(key, old, out),
             other => other,
         };
         if let Some(old) = dropped {
@@ -127,7 +127,7 @@ impl Rule for Lookahead {
     fn push(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
         self.advance(tick.into(), out);
         self.arrivals += 1;
-        let stamp = (tick, self.arrivals);
+        let stamp = Stamp::new(tick, self.arrivals);
         match side {
             Side::A => self.ask(key, stamp, row, out),
             Side::B => self.publish(key, Version { stamp, row }, out),
@@ -137,7 +137,7 @@ impl Rule for Lookahead {
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
         while let Some(Reverse((_, stamp, key))) =
-            self.deadlines.peek().copied().filter(|due| due.0.0 <= time)
+            self.deadlines.peek().copied().filter(|Reverse((due, ..))| *due <= time)
         {
             self.deadlines.pop();
             if let Some(asker) = self.askers[key as usize].pop_front_if(|first| first.stamp == stamp) {

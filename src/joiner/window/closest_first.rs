@@ -12,15 +12,20 @@ use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::rule::{Rule, cover_keys, tick_range};
-use crate::spec::{Bounds, Side};
+use crate::spec::{Bounds, PerSide, Side};
 
-type Row = (Stamp, Side, KeyId);
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Row {
+    stamp: Stamp,
+    side: Side,
+    key: KeyId,
+}
 
 #[derive(Debug)]
 pub(crate) struct ClosestFirst {
     bounds: Bounds,
     now: i128,
-    timelines: Vec<[Timeline; 2]>,
+    timelines: Vec<PerSide<Timeline>>,
     alarms: BinaryHeap<Reverse<(i128, Row)>>,
     to_examine: Vec<Row>,
     arrivals: u64,
@@ -34,20 +39,21 @@ impl ClosestFirst {
     }
 
     /// The row's best partner so far, and the time from which no better one can come.
-    fn best(&self, ((tick, _), side, key): Row) -> (Option<Row>, i128) {
+    fn best(&self, Row { stamp, side, key }: Row) -> (Option<Row>, i128) {
+        let tick = stamp.tick;
         let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
         let time = i128::from(tick);
-        let candidates = &self.timelines[key as usize][side.other() as usize];
+        let candidates = &self.timelines[key as usize][side.other()];
         let best = tick_range(time + least, time + greatest)
             .and_then(|range| candidates.nearest_within(tick, range));
         // A row still to come loses a tie, being later.
-        let distance = best.map_or(END_OF_TIME, |best| best.0.abs_diff(tick).into());
-        (best.map(|stamp| (stamp, side.other(), key)), time + distance.min(greatest + 1))
+        let distance = best.map_or(END_OF_TIME, |best| best.tick.abs_diff(tick).into());
+        (best.map(|stamp| Row { stamp, side: side.other(), key }), time + distance.min(greatest + 1))
     }
 
     fn examine(&mut self, row: Row, out: &mut Outcomes) {
-        let (stamp, side, key) = row;
-        if !self.timelines[key as usize][side as usize].contains(stamp) {
+        let Row { stamp, side, key } = row;
+        if !self.timelines[key as usize][side].contains(stamp) {
             return;
         }
         let (partner, mut settled) = self.best(row);
@@ -68,12 +74,12 @@ impl ClosestFirst {
         }
     }
 
-    fn remove(&mut self, (stamp, side, key): Row) -> Option<RowRef> {
-        let timeline = &mut self.timelines[key as usize][side as usize];
+    fn remove(&mut self, Row { stamp, side, key }: Row) -> Option<RowRef> {
+        let timeline = &mut self.timelines[key as usize][side];
         let row = timeline.remove(stamp)?;
-        let earlier = stamp.0.checked_sub(1).and_then(|tick| timeline.latest_until(tick));
-        let neighbours = [timeline.first_from((stamp.0, 0)), earlier];
-        self.to_examine.extend(neighbours.into_iter().flatten().map(|stamp| (stamp, side, key)));
+        let earlier = stamp.tick.checked_sub(1).and_then(|tick| timeline.latest_until(tick));
+        let neighbours = [timeline.first_from(Stamp::start_of(stamp.tick)), earlier];
+        self.to_examine.extend(neighbours.into_iter().flatten().map(|stamp| Row { stamp, side, key }));
         self.rows -= 1;
         Some(row)
     }
@@ -92,8 +98,8 @@ impl Rule for ClosestFirst {
         if self.alarms.len() > 8 * self.rows + 1024 {
             let mut alarms = std::mem::take(&mut self.alarms).into_sorted_vec();
             alarms.dedup();
-            alarms.retain(|Reverse((_, (stamp, side, key)))| {
-                self.timelines[*key as usize][*side as usize].contains(*stamp)
+            alarms.retain(|Reverse((_, Row { stamp, side, key }))| {
+                self.timelines[*key as usize][*side].contains(*stamp)
             });
             self.alarms = alarms.into();
         }
@@ -103,13 +109,15 @@ impl Rule for ClosestFirst {
         self.advance(tick.into(), out);
         self.arrivals += 1;
         self.rows += 1;
-        self.timelines[key as usize][side as usize].insert((tick, self.arrivals), row);
-        self.examine_from(((tick, self.arrivals), side, key), out);
+        self.timelines[key as usize][side].insert(Stamp::new(tick, self.arrivals), row);
+        self.examine_from(Row { stamp: Stamp::new(tick, self.arrivals), side, key }, out);
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
-        while let Some(Reverse((_, row))) = self.alarms.peek().copied().filter(|alarm| alarm.0.0 <= time) {
+        while let Some(Reverse((_, row))) =
+            self.alarms.peek().copied().filter(|Reverse((due, _))| *due <= time)
+        {
             self.alarms.pop();
             self.examine_from(row, out);
         }

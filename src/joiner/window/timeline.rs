@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, VecDeque};
 
 use crate::joiner::event::{KeyId, RowRef, Stamp};
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// A deque is quickest while changes stay near its ends. Past this many moves, a tree takes over.
 const LONGEST_SHIFT: usize = 64;
@@ -78,24 +78,26 @@ impl Timeline {
 
     /// The first row to come of those with the greatest time up to `tick`.
     pub fn latest_until(&self, tick: i64) -> Option<Stamp> {
-        let bound = (tick, u64::MAX);
+        let bound = Stamp::new(tick, u64::MAX);
         let latest = match self {
             Self::Flat(rows) => rows[position(rows, bound).checked_sub(1)?].0,
             Self::Tree(rows) => *rows.range(..bound).next_back()?.0,
         };
-        self.first_from((latest.0, 0))
+        self.first_from(Stamp::start_of(latest.tick))
     }
 
     /// The earliest row from `from` to `to`.
     pub fn earliest_within(&self, (from, to): (i64, i64)) -> Option<Stamp> {
-        self.first_from((from, 0)).filter(|found| found.0 <= to)
+        self.first_from(Stamp::start_of(from)).filter(|found| found.tick <= to)
     }
 
     /// The row from `from` to `to` that is nearest to `tick`; then the earlier; then the first to come.
     pub fn nearest_within(&self, tick: i64, (from, to): (i64, i64)) -> Option<Stamp> {
-        let before = self.latest_until(tick.min(to)).filter(|found| found.0 >= from);
+        let before = self.latest_until(tick.min(to)).filter(|found| found.tick >= from);
         match (before, self.earliest_within((tick.max(from), to))) {
-            (Some(before), Some(after)) if after.0.abs_diff(tick) < before.0.abs_diff(tick) => Some(after),
+            (Some(before), Some(after)) if after.tick.abs_diff(tick) < before.tick.abs_diff(tick) => {
+                Some(after)
+            }
             (before, after) => before.or(after),
         }
     }
@@ -113,9 +115,9 @@ fn position(rows: &VecDeque<(Stamp, RowRef)>, stamp: Stamp) -> usize {
 }
 
 /// Shows every row in a table of both sides' timelines by key.
-pub(super) fn visit_all(table: &mut [[Timeline; 2]], visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+pub(super) fn visit_all(table: &mut [PerSide<Timeline>], visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
     for (key, timelines) in table.iter_mut().enumerate() {
-        for (side, timeline) in Side::BOTH.into_iter().zip(timelines) {
+        for (side, timeline) in Side::BOTH.into_iter().zip(timelines.iter_mut()) {
             let show = |row: &mut RowRef| visitor(side, key as KeyId, row);
             match timeline {
                 Timeline::Flat(rows) => rows.iter_mut().map(|(_, row)| row).for_each(show),
@@ -126,6 +128,6 @@ pub(super) fn visit_all(table: &mut [[Timeline; 2]], visitor: &mut dyn FnMut(Sid
 }
 
 /// An estimate for such a table: a short deque for each key, and rows stored half full.
-pub(super) fn table_bytes(table: &[[Timeline; 2]], rows: usize) -> usize {
+pub(super) fn table_bytes(table: &[PerSide<Timeline>], rows: usize) -> usize {
     size_of_val(table) + (4 * table.len() + 2 * rows) * size_of::<(Stamp, RowRef)>()
 }

@@ -7,7 +7,7 @@ use super::timeline::{Timeline, table_bytes, visit_all};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::rule::{Rule, cover_keys, earliest_after, tick_range};
-use crate::spec::{Bounds, Policy, Side, Status};
+use crate::spec::{Bounds, PerSide, Policy, Side, Status};
 
 /// How the rows come.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -33,7 +33,7 @@ impl Expiry {
     }
 
     fn pop_before(&mut self, time: i128) -> Option<(Stamp, KeyId)> {
-        let due = |entry: &(Stamp, KeyId)| i128::from(entry.0.0) < time;
+        let due = |(stamp, _): &(Stamp, KeyId)| i128::from(stamp.tick) < time;
         let queued = self.in_order.front().copied().filter(due);
         match self.out_of_order.peek().map(|entry| entry.0).filter(due) {
             Some(heaped) if queued.is_none_or(|queued| heaped < queued) => {
@@ -57,9 +57,9 @@ pub(crate) struct Waiting {
     disorder: Option<i128>,
     now: i128,
     /// On each side, rows earlier than this can no longer match.
-    oldest: [i128; 2],
-    timelines: Vec<[Timeline; 2]>,
-    expiry: [Expiry; 2],
+    oldest: PerSide<i128>,
+    timelines: Vec<PerSide<Timeline>>,
+    expiry: PerSide<Expiry>,
     arrivals: u64,
     rows: usize,
 }
@@ -72,7 +72,7 @@ impl Waiting {
             cap: cap.unwrap_or(usize::MAX),
             disorder: (order == RowOrder::Any).then(|| bounds.widest()),
             now: -END_OF_TIME,
-            oldest: [-END_OF_TIME; 2],
+            oldest: PerSide::both(-END_OF_TIME),
             timelines: Vec::new(),
             expiry: Default::default(),
             arrivals: 0,
@@ -86,14 +86,14 @@ impl Waiting {
     }
 
     /// Drops the rows that no row at or after `earliest`, by side, can match.
-    fn expire(&mut self, earliest: [i128; 2], out: &mut Outcomes) {
+    fn expire(&mut self, earliest: PerSide<i128>, out: &mut Outcomes) {
         for side in Side::BOTH {
-            let mut oldest = earliest[side.other() as usize] - self.bounds.seen_from(side).upper;
+            let mut oldest = earliest[side.other()] - self.bounds.seen_from(side).upper;
             if self.disorder.is_some() {
-                oldest = oldest.max(earliest[side as usize]);
+                oldest = oldest.max(earliest[side]);
             }
-            self.oldest[side as usize] = oldest;
-            while let Some((stamp, key)) = self.expiry[side as usize].pop_before(oldest) {
+            self.oldest[side] = oldest;
+            while let Some((stamp, key)) = self.expiry[side].pop_before(oldest) {
                 if let Some(row) = self.remove(side, key, stamp) {
                     out.expire(side, row);
                 }
@@ -102,13 +102,13 @@ impl Waiting {
     }
 
     fn remove(&mut self, side: Side, key: KeyId, stamp: Stamp) -> Option<RowRef> {
-        let row = self.timelines[key as usize][side as usize].remove(stamp)?;
+        let row = self.timelines[key as usize][side].remove(stamp)?;
         self.rows -= 1;
         Some(row)
     }
 
     fn take_partner(&mut self, Event { side, key, tick, .. }: Event) -> Option<RowRef> {
-        let candidates = &self.timelines[key as usize][side.other() as usize];
+        let candidates = &self.timelines[key as usize][side.other()];
         let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
         let range = tick_range(i128::from(tick) + least, i128::from(tick) + greatest)?;
         let best = match self.policy {
@@ -119,16 +119,16 @@ impl Waiting {
     }
 
     fn wait(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
-        if i128::from(tick) < self.oldest[side as usize] {
+        if i128::from(tick) < self.oldest[side] {
             return out.expire(side, row);
         }
         self.arrivals += 1;
         self.rows += 1;
-        let own = &mut self.timelines[key as usize][side as usize];
-        own.insert((tick, self.arrivals), row);
-        self.expiry[side as usize].push(((tick, self.arrivals), key));
+        let own = &mut self.timelines[key as usize][side];
+        own.insert(Stamp::new(tick, self.arrivals), row);
+        self.expiry[side].push((Stamp::new(tick, self.arrivals), key));
         if own.len() > self.cap
-            && let Some(earliest) = own.first_from((i64::MIN, 0))
+            && let Some(earliest) = own.first_from(Stamp::start_of(i64::MIN))
             && let Some(row) = self.remove(side, key, earliest)
         {
             out.reject(side, row, Status::Overflow);
@@ -139,7 +139,7 @@ impl Waiting {
 impl Rule for Waiting {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         cover_keys(&mut self.timelines, keys);
-        for (side, expiry) in self.expiry.iter_mut().enumerate() {
+        for (side, expiry) in Side::BOTH.into_iter().zip(self.expiry.iter_mut()) {
             if expiry.len() > 4 * self.rows + 1024 {
                 let waits =
                     |(stamp, key): &(Stamp, KeyId)| self.timelines[*key as usize][side].contains(*stamp);
@@ -167,7 +167,7 @@ impl Rule for Waiting {
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         if time > self.now {
             self.now = time;
-            self.expire([time - self.disorder.unwrap_or(0); 2], out);
+            self.expire(PerSide::both(time - self.disorder.unwrap_or(0)), out);
         }
     }
 
@@ -180,7 +180,7 @@ impl Rule for Waiting {
     }
 
     fn heap_bytes(&self) -> usize {
-        let listed = self.expiry[0].len() + self.expiry[1].len();
+        let listed = self.expiry.a.len() + self.expiry.b.len();
         table_bytes(&self.timelines, self.rows) + 2 * listed * size_of::<(Stamp, KeyId)>()
     }
 }

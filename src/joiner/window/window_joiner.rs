@@ -11,9 +11,9 @@ use slab::Slab;
 use super::nearest::Nearest;
 use super::waiting::{RowOrder, Waiting};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
-use crate::joiner::outcomes::Outcomes;
+use crate::joiner::outcomes::{Outcomes, Single};
 use crate::joiner::rule::Rule;
-use crate::spec::{Bounds, Policy, Side, Status};
+use crate::spec::{Bounds, PerSide, Policy, Side, Status};
 
 /// Two events that joined. It prints as `key tA a_val tB b_val`.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -113,7 +113,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
             window,
             now: None,
             core: Core::InOrder(Nearest::new(window)),
-            outcomes: Outcomes::reporting([true; 2]),
+            outcomes: Outcomes::reporting(PerSide::both(true)),
             events: Slab::new(),
             keys: Slab::new(),
             key_ids: HashTable::new(),
@@ -254,7 +254,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
     }
 
     fn next_expired(&mut self) -> Option<Dropped<K, A, B>> {
-        let (_, row, status) = self.outcomes.pop()?.single()?;
+        let Single { row, status, .. } = self.outcomes.pop()?.single()?;
         let WaitingEvent { key, t, value, .. } = self.release(row);
         Some(Dropped { key, t, value, status })
     }
