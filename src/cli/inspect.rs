@@ -13,10 +13,10 @@ use super::read_flags::read_options;
 use super::run::Job;
 use super::spelling::as_flag;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
-use crate::exec::find_column;
+use crate::definition::find_column;
 use crate::io::write::printable;
 use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
-use crate::spec::{Side, with_options};
+use crate::spec::{PerSide, Side, with_options};
 
 /// What one column shows as a time.
 struct Order {
@@ -49,7 +49,7 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         let time = TimeColumn::new(format!("column '{}'", names[column]), schema.field(column), None)?;
         Ok(Order {
             column,
-            scale: TimeScale::new([time.clone(), time], [])?,
+            scale: TimeScale::new(PerSide::both(time), [])?,
             range: None,
             rows_behind: 0,
             furthest_behind: 0,

@@ -18,10 +18,11 @@ use super::run::Job;
 use super::spelling::dashed;
 use super::stderr::note;
 use crate::columnar::names_of;
-use crate::exec::{Diagnosis, HIDDEN, JoinDefinition, find_column};
+use crate::definition::{HIDDEN, InputNames, JoinDefinition, TypedJoin, find_column};
+use crate::exec::Diagnosis;
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};
-use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, Side, Takes};
+use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes};
 use crate::sql::parse_expression;
 
 /// One side's SQL expressions.
@@ -37,8 +38,7 @@ struct Shaping {
 
 pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
     let mut options = join_options(run.matches);
-    let [a, b] = Side::BOTH.map(|side| shaping(run.matches, side, &run.ctx.state(), &mut options));
-    let shapings = [a?, b?];
+    let shapings = PerSide::try_from_fn(|side| shaping(run.matches, side, &run.ctx.state(), &mut options))?;
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
     if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side].time.is_none()) {
         return plan_err!(
@@ -49,14 +49,14 @@ pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
         // Partitions would write their rows in an order that depends on timing.
         run.ctx.state_ref().write().config_mut().options_mut().set("timejoin.partitioning", "single")?;
     }
-    let locations = ["A", "B"].map(|side| text(run.matches, side).unwrap_or_default());
-    let [a, b] = Side::BOTH.map(|side| reading(run, side, &options, &spec, &shapings[side as usize]));
-    let opened = open_both(run, locations, &[a?, b?]).await?;
+    let locations = PerSide::new("A", "B").map(|side| text(run.matches, side).unwrap_or_default());
+    let reads = PerSide::try_from_fn(|side| reading(run, side, &options, &spec, &shapings[side]))?;
+    let opened = open_both(run, locations, &reads).await?;
 
     let state = run.ctx.state();
-    let [a, b] =
-        [0, 1].map(|side| shaped(&state, table_name(run, locations[side]), &opened[side], &shapings[side]));
-    let inputs = [a?, b?];
+    let inputs = PerSide::try_from_fn(|side| {
+        shaped(&state, table_name(run, locations[side]), &opened[side], &shapings[side])
+    })?;
     let plan = time_join(inputs.clone(), kind, options.clone(), state.config())?;
     let counts = run.write(DataFrame::new(state.clone(), plan), text(run.matches, "output")).await?;
     run.commit(None).await?;
@@ -73,16 +73,15 @@ pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
 
 async fn likely_cause(
     state: &SessionState,
-    inputs: [LogicalPlan; 2],
+    inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     options: JoinOptions,
 ) -> Result<Option<String>> {
     let (inputs, options) = with_readings(inputs, kind, options)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-    let definition = JoinDefinition::without_columns(kind, options, schemas, [None, None])?;
-    let typed = definition.typed(schemas)?;
-    let mut diagnosis = Diagnosis::new(definition, typed);
-    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+    let definition = JoinDefinition::without_output(kind, options, &schemas.map(InputNames::of))?;
+    let mut diagnosis = Diagnosis::new(Arc::new(TypedJoin::new(&definition, schemas)?));
+    for (side, input) in Side::BOTH.into_iter().zip(<[_; 2]>::from(inputs)) {
         let mut batches = DataFrame::new(state.clone(), input).execute_stream().await?;
         while let Some(batch) = batches.try_next().await? {
             diagnosis.see(side, &batch)?;
@@ -197,22 +196,22 @@ fn reading(
 /// Both at once, as one program may be writing both pipes.
 async fn open_both(
     run: &Job<'_>,
-    locations: [&str; 2],
-    reads: &[ReadOptions; 2],
-) -> Result<[OpenedTable; 2]> {
-    if locations[0] == locations[1] {
-        if let Some(read) = reads[0].shared_with(&reads[1]) {
-            let opened = run.open(locations[0], &read).await?;
-            return Ok([opened.clone(), opened]);
+    locations: PerSide<&str>,
+    reads: &PerSide<ReadOptions>,
+) -> Result<PerSide<OpenedTable>> {
+    if locations.a == locations.b {
+        if let Some(read) = reads.a.shared_with(&reads.b) {
+            let opened = run.open(locations.a, &read).await?;
+            return Ok(PerSide::both(opened));
         }
-        if is_stream(locations[0]) {
+        if is_stream(locations.a) {
             return plan_err!(
                 "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
             );
         }
     }
-    let (a, b) = tokio::try_join!(run.open(locations[0], &reads[0]), run.open(locations[1], &reads[1]))?;
-    Ok([a, b])
+    let (a, b) = tokio::try_join!(run.open(locations.a, &reads.a), run.open(locations.b, &reads.b))?;
+    Ok(PerSide::new(a, b))
 }
 
 fn table_name(run: &Job, location: &str) -> TableReference {

@@ -8,7 +8,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err, internal_err};
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::exec::{LateEventHandler, LateRows, TimeJoinExec, is_hidden};
+use crate::definition::is_hidden;
+use crate::exec::{LateEventHandler, LateRows, TimeJoinExec};
 use crate::io::write::{Destination, Finished, Format, Style, Writer};
 
 /// A column's name and type in its input.

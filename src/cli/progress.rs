@@ -10,6 +10,7 @@ use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 use super::stderr::note;
 use crate::exec::TimeJoinExec;
 use crate::plan::rows_in;
+use crate::spec::PerSide;
 
 /// Work that is done by now never shows a line.
 const DELAY: Duration = Duration::from_millis(700);
@@ -111,7 +112,7 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
         let totals: Option<usize> = join.children().into_iter().map(rows_in).sum();
         if plan.boundedness().is_unbounded() {
             let watched = join.watch.lock();
-            let [a, b] = watched
+            let PerSide { a, b } = watched
                 .watermarks
                 .map(|tick| tick.map_or("-".to_owned(), |tick| join.typed.scale.show(tick)));
             message = format!(

@@ -28,7 +28,7 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
         watched.awaited.filter(|awaited| awaited.since.elapsed() >= patience)?;
     let held_back = (counts.a.rows + counts.b.rows).saturating_sub(watched.joined_rows + held_rows);
 
-    let position = match watched.watermarks[side as usize] {
+    let position = match watched.watermarks[side] {
         Some(tick) => format!("is still at {}", join.typed.scale.show(tick)),
         None => "has sent no time yet".to_owned(),
     };
@@ -39,7 +39,7 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
             "warning: the join's clock has been stuck for {}s behind {}, which {position}; {held_back} rows are \
              waiting for it{advice}",
             since.elapsed().as_secs(),
-            join.config.definition.inputs[side as usize].label
+            join.config.definition.inputs[side].label
         )
     })
 }

@@ -3,14 +3,14 @@
 use std::fmt::Write;
 
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
-use crate::spec::{How, JoinKind, Side};
+use crate::spec::{How, JoinKind, PerSide, Side};
 
 const BAR_WIDTH: u64 = 40;
 
 /// One join's part of the summary.
 pub(super) struct JoinSummary {
     kind: JoinKind,
-    labels: [String; 2],
+    labels: PerSide<String>,
     counts: JoinCounts,
     is_live: bool,
     /// A semi or anti join stops at a row's first partner, where it can have many.
@@ -35,7 +35,7 @@ impl JoinSummary {
     }
 
     pub fn of_counts(kind: JoinKind, counts: JoinCounts) -> Self {
-        let labels = Side::BOTH.map(|side| side.to_string());
+        let labels = PerSide::from_fn(|side| side.to_string());
         Self {
             kind,
             labels,

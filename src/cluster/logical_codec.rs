@@ -11,13 +11,20 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan};
 use datafusion_proto::bytes::Serializeable;
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
 use crate::io::ParquetTable;
 use crate::plan::{Details, TimeJoin};
+use crate::spec::PerSide;
 
-/// The node's details, and its condition and output filter in DataFusion's own encoding.
-type Sent = (Details, [Option<Vec<u8>>; 2]);
+/// The expressions are in DataFusion's own encoding.
+#[derive(Serialize, Deserialize)]
+struct Sent {
+    details: Details,
+    condition: Option<Vec<u8>>,
+    output_filter: Option<Vec<u8>>,
+}
 
 /// Encodes time joins in logical plans, and leaves all else to Ballista's codec.
 #[derive(Debug, Default)]
@@ -33,22 +40,27 @@ impl LogicalExtensionCodec for LogicalCodec {
                 "a late-event handler cannot run on a cluster: use `status` with an outer join instead"
             );
         }
-        let [condition, filter] = [&join.condition, &join.output_filter]
-            .map(|expr| expr.as_ref().map(|expr| expr.to_bytes().map(Vec::from)).transpose());
-        let sent: Sent = (join.details.clone(), [condition?, filter?]);
+        let encoded =
+            |expr: &Option<Expr>| expr.as_ref().map(|expr| expr.to_bytes().map(Vec::from)).transpose();
+        let sent = Sent {
+            details: join.details.clone(),
+            condition: encoded(&join.condition)?,
+            output_filter: encoded(&join.output_filter)?,
+        };
         seal(&sent, bytes)
     }
 
     fn try_decode(&self, bytes: &[u8], inputs: &[LogicalPlan], context: &TaskContext) -> Result<Extension> {
-        let Some((details, exprs)) = open::<Sent>(bytes)? else {
+        let Some(Sent { details, condition, output_filter }) = open(bytes)? else {
             return self.0.try_decode(bytes, inputs, context);
         };
         let [a, b] = inputs else { return internal_err!("a time join has two inputs") };
-        let [condition, filter] =
-            exprs.map(|bytes| bytes.map(|bytes| Expr::from_bytes_with_ctx(&bytes, context)).transpose());
-        Ok(Extension {
-            node: Arc::new(TimeJoin::from_parts([a.clone(), b.clone()], details, condition?, filter?)?),
-        })
+        let decoded = |bytes: Option<Vec<u8>>| {
+            bytes.map(|bytes| Expr::from_bytes_with_ctx(&bytes, context)).transpose()
+        };
+        let inputs = PerSide::new(a.clone(), b.clone());
+        let node = TimeJoin::from_parts(inputs, details, decoded(condition)?, decoded(output_filter)?)?;
+        Ok(Extension { node: Arc::new(node) })
     }
 
     fn try_encode_table_provider(

@@ -14,18 +14,16 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::exec::{
-    Condition, JoinDefinition, NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec,
-};
-use crate::spec::Side;
+use crate::definition::{Condition, JoinDefinition, SideColumn};
+use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
+use crate::spec::PerSide;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Serialize, Deserialize)]
 struct SentCondition {
     expr: Vec<u8>,
-    /// The number of the side, and the column in it.
-    columns: Vec<(usize, usize)>,
+    columns: Vec<SideColumn>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -64,7 +62,6 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             return plan_err!("a late-event handler cannot run on a cluster");
         }
         let condition = condition.map(|Condition { expr, columns }| {
-            let columns = columns.into_iter().map(|(side, column)| (side as usize, column)).collect();
             converter
                 .physical_expr_to_proto(&expr, self)
                 .map(|expr| SentCondition { expr: expr.encode_to_vec(), columns })
@@ -88,9 +85,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 let condition = condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
                     let expr = PhysicalExprNode::decode(&expr[..])
                         .map_err(|error| DataFusionError::External(error.into()))?;
-                    let columns: Vec<_> =
-                        columns.into_iter().map(|(side, column)| (Side::BOTH[side % 2], column)).collect();
-                    let schema = Condition::schema(&columns, [&a.schema(), &b.schema()]);
+                    let schema = Condition::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
                     let expr = converter.proto_to_physical_expr(
                         &expr,
                         &schema,
@@ -105,7 +100,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     late_handler: None,
                     one_source: false,
                 };
-                Ok(Arc::new(TimeJoinExec::from_config([Arc::clone(a), Arc::clone(b)], config)?))
+                Ok(Arc::new(TimeJoinExec::from_config(PerSide::new(a, b).map(Arc::clone), config)?))
             }
             _ => internal_err!("a time join's operator came with {} inputs", inputs.len()),
         }

@@ -6,7 +6,7 @@ use arrow::datatypes::{DataType, Field, TimeUnit as ArrowUnit};
 use datafusion::common::{Result, exec_err, plan_err};
 
 use super::key_type::values_of;
-use crate::spec::{Amount, LONGEST_TICKS, Side, TimeUnit};
+use crate::spec::{Amount, LONGEST_TICKS, PerSide, Side, TimeUnit};
 
 /// Field metadata on a text column: the cell that kept it from being read as times.
 pub(crate) const NOT_A_TIME: &str = "timejoin.not_a_time";
@@ -107,18 +107,18 @@ impl TimeColumn {
 
 #[derive(Debug, Clone)]
 pub(crate) struct TimeScale {
-    pub(super) columns: [TimeColumn; 2],
+    pub(super) columns: PerSide<TimeColumn>,
     /// A tick is ten to the minus this, of a second or of the columns' own numbers.
     pub(super) places: i32,
 }
 
 impl TimeScale {
     pub fn new<'a>(
-        columns: [TimeColumn; 2],
+        columns: PerSide<TimeColumn>,
         lengths: impl IntoIterator<Item = (&'a str, Amount)>,
     ) -> Result<Self> {
-        columns[0].check_against(&columns[1])?;
-        let places = columns[0].places.max(columns[1].places).max(0);
+        columns.a.check_against(&columns.b)?;
+        let places = columns.a.places.max(columns.b.places).max(0);
         let mut scale = Self { columns, places };
         for (name, length) in lengths {
             scale.check_length(name, length)?;
@@ -131,7 +131,7 @@ impl TimeScale {
     }
 
     pub fn column(&self, side: Side) -> &TimeColumn {
-        &self.columns[side as usize]
+        &self.columns[side]
     }
 
     pub fn is_numeric(&self) -> bool {

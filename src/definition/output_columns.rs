@@ -1,40 +1,13 @@
-//! Column names: finding one, and naming those of the output.
+//! The columns of the output: where each comes from, and what it is called.
 
 use std::collections::HashSet;
 
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
-use super::join::InputColumns;
-use crate::spec::{JoinKind, JoinSpec, Side};
-
-/// Columns whose names start with this carry what is compared, and are never output.
-pub(crate) const HIDDEN: &str = "__timejoin_";
-
-pub(crate) fn is_hidden(name: &str) -> bool {
-    name.starts_with(HIDDEN)
-}
-
-/// What a hidden column is called in messages, if it is a reading of something that has a name.
-pub(crate) fn shown_name(name: &str) -> Option<&str> {
-    Some(name.strip_prefix(HIDDEN)?.split_once(':')?.1)
-}
-
-/// The column with exactly this name, else the only one that has it ignoring case.
-pub(crate) fn find_column(names: &[&str], wanted: &str, option: &str, input: &str) -> Result<usize> {
-    let matching =
-        |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|i| same(names[*i])).collect::<Vec<_>>();
-    let mut found = matching(&|name| name == wanted);
-    if found.is_empty() {
-        found = matching(&|name| name.to_lowercase() == wanted.to_lowercase());
-    }
-    let known = || names.iter().filter(|name| !is_hidden(name)).copied().collect::<Vec<_>>().join(", ");
-    match found[..] {
-        [only] => Ok(only),
-        [] => plan_err!("`{option}`: {input} has no column '{wanted}'; its columns are: {}", known()),
-        _ => plan_err!("`{option}`: {input} has several columns like '{wanted}'; rename one of: {}", known()),
-    }
-}
+use super::input_roles::{InputRoles, SideColumn};
+use super::names::{is_hidden, shown_name};
+use crate::spec::{JoinKind, JoinSpec, PerSide, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) enum Origin {
@@ -57,10 +30,10 @@ impl Origin {
     }
 
     /// The input column that this one shows.
-    pub fn source(self) -> Option<(Side, usize)> {
+    pub fn source(self) -> Option<SideColumn> {
         match self {
-            Self::Key { shown: column, .. } | Self::A(column) => Some((Side::A, column)),
-            Self::B(column) => Some((Side::B, column)),
+            Self::Key { shown: index, .. } | Self::A(index) => Some(SideColumn { side: Side::A, index }),
+            Self::B(index) => Some(SideColumn { side: Side::B, index }),
             _ => None,
         }
     }
@@ -72,54 +45,29 @@ pub(crate) struct OutputColumn {
     pub origin: Origin,
 }
 
-/// The keys, A's time and other columns, B's time and other columns, and then what options add.
-pub(crate) fn standard_columns(
-    spec: &JoinSpec,
-    inputs: &[InputColumns; 2],
-    names: [&[&str]; 2],
-) -> Result<Vec<OutputColumn>> {
-    let column = |name: &str, origin| OutputColumn { name: name.to_owned(), origin };
-    let visible = |side: usize| (0..names[side].len()).filter(move |i| !is_hidden(names[side][*i]));
-    let mut columns = Vec::new();
-    if spec.how.returns_only_a() {
-        columns.extend(visible(0).map(|i| column(names[0][i], Origin::A(i))));
-    } else {
-        let mut in_keys = [Vec::new(), Vec::new()];
-        for (index, (a, b)) in inputs[0].keys.iter().zip(&inputs[1].keys).enumerate() {
-            if !is_hidden(names[0][a.column]) && !in_keys[0].contains(&a.column) {
-                columns.push(column(names[0][a.column], Origin::Key { index, shown: a.column }));
-                in_keys[0].push(a.column);
-                in_keys[1].push(b.column);
-            }
-        }
-        let rest = [0, 1].map(|side| {
-            let mut rest: Vec<usize> = visible(side).filter(|i| !in_keys[side].contains(i)).collect();
-            let time = &inputs[side].time;
-            let shows_time = |i: &usize| {
-                *i == time.column || shown_name(names[side][time.column]) == Some(names[side][*i])
-            };
-            rest.sort_by_key(|i| !shows_time(i));
-            rest
-        });
-        let on_the_other_side: [HashSet<&str>; 2] =
-            [rest[1].iter().map(|i| names[1][*i]).collect(), names[0].iter().copied().collect()];
-        for (side, rest) in Side::BOTH.into_iter().zip(&rest) {
-            for i in rest {
-                let name = names[side as usize][*i];
-                let suffix =
-                    if on_the_other_side[side as usize].contains(name) { &spec.suffixes[side] } else { "" };
-                columns.push(column(&format!("{name}{suffix}"), Origin::column(side, *i)));
-            }
-        }
-        if spec.kind == JoinKind::Tumbling {
-            columns.extend([
-                column("window_start", Origin::WindowStart),
-                column("window_end", Origin::WindowEnd),
-            ]);
-        }
+impl OutputColumn {
+    fn new(name: &str, origin: Origin) -> Self {
+        Self { name: name.to_owned(), origin }
     }
-    columns.extend(spec.gap.iter().map(|name| column(name, Origin::Gap)));
-    columns.extend(spec.status.iter().map(|name| column(name, Origin::Status)));
+}
+
+/// The columns of the inputs, and then those that the join and its options add.
+pub(super) fn standard_columns(
+    spec: &JoinSpec,
+    inputs: &PerSide<InputRoles>,
+    names: PerSide<&[&str]>,
+) -> Result<Vec<OutputColumn>> {
+    let mut columns = match spec.how.returns_only_a() {
+        true => visible(names.a).map(|index| OutputColumn::new(names.a[index], Origin::A(index))).collect(),
+        false => columns_of_pairs(spec, inputs, names),
+    };
+    if spec.kind == JoinKind::Tumbling && !spec.how.returns_only_a() {
+        columns.push(OutputColumn::new("window_start", Origin::WindowStart));
+        columns.push(OutputColumn::new("window_end", Origin::WindowEnd));
+    }
+    columns.extend(spec.gap.iter().map(|name| OutputColumn::new(name, Origin::Gap)));
+    columns.extend(spec.status.iter().map(|name| OutputColumn::new(name, Origin::Status)));
+
     let mut seen = HashSet::new();
     match columns.iter().find(|column| !seen.insert(&column.name)) {
         Some(OutputColumn { name, .. }) => plan_err!(
@@ -127,4 +75,43 @@ pub(crate) fn standard_columns(
         ),
         None => Ok(columns),
     }
+}
+
+/// The keys, A's time and other columns, and B's time and other columns.
+fn columns_of_pairs(
+    spec: &JoinSpec,
+    inputs: &PerSide<InputRoles>,
+    names: PerSide<&[&str]>,
+) -> Vec<OutputColumn> {
+    let mut columns = Vec::new();
+    let mut in_keys = PerSide::<Vec<usize>>::default();
+    for (index, (a, b)) in inputs.a.keys.iter().zip(&inputs.b.keys).enumerate() {
+        if !is_hidden(names.a[a.column]) && !in_keys.a.contains(&a.column) {
+            columns.push(OutputColumn::new(names.a[a.column], Origin::Key { index, shown: a.column }));
+            in_keys.a.push(a.column);
+            in_keys.b.push(b.column);
+        }
+    }
+
+    let rest = PerSide::from_fn(|side| {
+        let (names, time) = (names[side], inputs[side].time.column);
+        let shows_time = |index: &usize| *index == time || shown_name(names[time]) == Some(names[*index]);
+        let mut rest: Vec<usize> = visible(names).filter(|index| !in_keys[side].contains(index)).collect();
+        rest.sort_by_key(|index| !shows_time(index));
+        rest
+    });
+    let taken: PerSide<HashSet<&str>> =
+        PerSide::new(names.a.iter().copied().collect(), rest.b.iter().map(|index| names.b[*index]).collect());
+    for side in Side::BOTH {
+        for &index in &rest[side] {
+            let name = names[side][index];
+            let suffix = if taken[side.other()].contains(name) { &spec.suffixes[side] } else { "" };
+            columns.push(OutputColumn::new(&format!("{name}{suffix}"), Origin::column(side, index)));
+        }
+    }
+    columns
+}
+
+fn visible(names: &[&str]) -> impl Iterator<Item = usize> {
+    (0..names.len()).filter(|index| !is_hidden(names[*index]))
 }

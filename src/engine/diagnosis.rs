@@ -2,14 +2,15 @@
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::Result;
 
 use crate::columnar::TimeScale;
-use crate::definition::join::{JoinDefinition, TypedJoin};
-use crate::spec::Side;
+use crate::definition::TypedJoin;
+use crate::spec::{PerSide, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
 const SAMPLE_ROWS: usize = 1_000_000;
@@ -26,23 +27,22 @@ struct Seen {
 
 /// Looks at both inputs again.
 pub(crate) struct Diagnosis {
-    definition: JoinDefinition,
-    typed: TypedJoin,
-    seen: [Seen; 2],
+    typed: Arc<TypedJoin>,
+    seen: PerSide<Seen>,
 }
 
 impl Diagnosis {
-    pub fn new(definition: JoinDefinition, typed: TypedJoin) -> Self {
-        Self { definition, typed, seen: Default::default() }
+    pub fn new(typed: Arc<TypedJoin>) -> Self {
+        Self { typed, seen: Default::default() }
     }
 
     pub fn see(&mut self, side: Side, batch: &RecordBatch) -> Result<()> {
-        look(batch, side, &self.definition, &self.typed, &mut self.seen[side as usize])
+        look(batch, side, &self.typed, &mut self.seen[side])
     }
 
     /// `zone_option` is what the user calls the option that places times in a zone.
     pub fn likely_cause(mut self, zone_option: &str) -> Option<String> {
-        for (side, seen) in Side::BOTH.into_iter().zip(&mut self.seen) {
+        for (side, seen) in Side::BOTH.into_iter().zip(self.seen.iter_mut()) {
             match seen {
                 Seen { rows: 0, .. } => return Some(format!("{side} has no rows")),
                 Seen { usable: 0, .. } => {
@@ -51,7 +51,7 @@ impl Diagnosis {
                 _ => seen.times.values_mut().for_each(|times| times.sort_unstable()),
             }
         }
-        cause(&self.seen[0], &self.seen[1], &self.typed.scale, zone_option)
+        cause(&self.seen.a, &self.seen.b, &self.typed.scale, zone_option)
     }
 }
 
@@ -87,14 +87,8 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
     Some(causes.join("; "))
 }
 
-fn look(
-    batch: &RecordBatch,
-    side: Side,
-    definition: &JoinDefinition,
-    typed: &TypedJoin,
-    seen: &mut Seen,
-) -> Result<()> {
-    let input = &definition.inputs[side as usize];
+fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> Result<()> {
+    let input = &typed.inputs[side];
     let converter = RowConverter::new(
         typed.key_parts.iter().map(|part| SortField::new(part.data_type.clone())).collect(),
     )?;

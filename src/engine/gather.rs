@@ -12,7 +12,7 @@ use datafusion::common::{Result, exec_datafusion_err};
 
 use super::layout::ColumnRole;
 use crate::columnar::{RowIndices, RowStore};
-use crate::definition::output_columns::Origin;
+use crate::definition::Origin;
 use crate::exec::stream::Run;
 use crate::joiner::Outcome;
 use crate::spec::{RuleSpec, Side, Status};

@@ -10,8 +10,8 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
 use crate::columnar::{Packer, SortColumns};
-use crate::definition::join::TypedJoin;
-use crate::definition::output_columns::{Origin, is_hidden};
+use crate::definition::TypedJoin;
+use crate::definition::{Origin, is_hidden};
 use crate::exec::operator::OperatorConfig;
 use crate::exec::row_order::number_rows::ROW_NUMBER;
 use crate::spec::Side;
@@ -71,7 +71,8 @@ impl Layout {
             _ => None,
         });
         let tested = join.condition.iter().flat_map(|condition| &condition.columns);
-        let tested = tested.filter(|(of, _)| *of == side).map(|(_, index)| ColumnRole::Column(*index));
+        let tested =
+            tested.filter(|column| column.side == side).map(|column| ColumnRole::Column(column.index));
         let version_end = ends.then_some(if side == Side::A { ColumnRole::Tick } else { ColumnRole::End });
         let gathered = shown.chain(tested).chain(version_end).chain(counts_gaps.then_some(ColumnRole::Tick));
         let mut retained = gathered.map(|part| need(part) + 1).max().unwrap_or(0);

@@ -12,7 +12,7 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::layout::{ColumnRole, Layout};
 use crate::columnar::{TimeScale, Waste, compacted};
-use crate::definition::join::{InputColumns, NamedColumn};
+use crate::definition::{InputRoles, NamedColumn};
 use crate::exec::input::dropped_rows::{Filtered, FilteredSource};
 use crate::exec::input::mode::{InputMode, OrderMethod};
 use crate::exec::stream::Run;
@@ -85,7 +85,7 @@ impl Preparer {
     /// `earlier` has the greatest tick before each row, if dropped rows count.
     fn lay_out(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
         let run = Arc::clone(&self.run);
-        let (input, layout): (&InputColumns, &Layout) =
+        let (input, layout): (&InputRoles, &Layout) =
             (run.input(self.side), &run.layouts[self.side as usize]);
         let scale = &run.typed.scale;
         let ticks = scale.ticks(scale.column(self.side), batch.column(input.time.column))?;

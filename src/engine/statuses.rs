@@ -13,7 +13,7 @@ use super::batching::in_batches;
 use super::late_rows::LateRows;
 use super::layout::ColumnRole;
 use crate::columnar::RowStore;
-use crate::definition::join::Condition;
+use crate::definition::Condition;
 use crate::exec::stream::Run;
 use crate::joiner::{Outcome, Outcomes};
 use crate::spec::{How, Side, Status};
@@ -108,7 +108,7 @@ fn test(run: &Run, retained: &[RowStore; 2], pairs: &[Outcome]) -> Result<Vec<bo
     if let Some(Condition { expr, columns }) = &run.config.condition {
         let columns = columns
             .iter()
-            .map(|(side, index)| gather(run, retained, pairs, *side, ColumnRole::Column(*index)));
+            .map(|column| gather(run, retained, pairs, column.side, ColumnRole::Column(column.index)));
         let rows = RecordBatchOptions::new().with_row_count(Some(pairs.len()));
         let batch = RecordBatch::try_new_with_options(
             Arc::clone(&run.condition_schema),

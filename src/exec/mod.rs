@@ -14,10 +14,6 @@ pub(crate) mod row_order;
 pub(crate) mod stream;
 pub(crate) mod watch;
 
-pub(crate) use crate::definition::join::{Condition, InputColumns, JoinDefinition, TypedJoin};
-pub(crate) use crate::definition::output_columns::{
-    HIDDEN, Origin, OutputColumn, find_column, is_hidden, shown_name,
-};
 pub(crate) use crate::engine::diagnosis::Diagnosis;
 pub use crate::engine::late_rows::{LateEventHandler, LateRows};
 pub use crate::engine::thresholds::Thresholds;

@@ -28,13 +28,13 @@ use super::metrics::{JoinCounts, JoinMetrics};
 use super::row_order::pin::{Files, is_sorted_on_request, pin};
 use super::stream::{Run, join};
 use super::watch::Watch;
-use crate::definition::join::{Condition, JoinDefinition, TypedJoin};
-use crate::definition::output_columns::Origin;
+use crate::definition::Origin;
+use crate::definition::{Condition, InputNames, JoinDefinition, TypedJoin};
 use crate::engine::late_rows::LateEventHandler;
 use crate::engine::layout::Layout;
 use crate::engine::thresholds::Thresholds;
-use crate::spec::RuleSpec;
 use crate::spec::{Direction, JoinKind, JoinOptions, Side};
+use crate::spec::{PerSide, RuleSpec};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -83,7 +83,7 @@ pub(crate) struct OperatorConfig {
 #[derive(Debug)]
 pub struct TimeJoinExec {
     pub(crate) config: OperatorConfig,
-    pub(crate) typed: TypedJoin,
+    pub(crate) typed: Arc<TypedJoin>,
     pub(crate) watch: Watch,
     inputs: [Plan; 2],
     readings: [InputMode; 2],
@@ -96,9 +96,13 @@ pub struct TimeJoinExec {
 impl TimeJoinExec {
     /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
-        let definition = JoinDefinition::new(kind, options, [&a.schema(), &b.schema()], [None, None])?;
+        let definition = JoinDefinition::new(
+            kind,
+            options,
+            &PerSide::new(&*a.schema(), &*b.schema()).map(InputNames::of),
+        )?;
         Self::from_config(
-            [a, b],
+            PerSide::new(a, b),
             OperatorConfig {
                 definition,
                 condition: None,
@@ -123,7 +127,7 @@ impl TimeJoinExec {
             return plan_err!("the projection {columns:?} reaches past the join's {} columns", all.len());
         };
         self.config.definition.columns = kept;
-        Self::from_config(self.inputs, self.config)
+        Self::from_config(self.inputs.into(), self.config)
     }
 
     /// The pairs, and each side's rows by status, so far.
@@ -142,13 +146,15 @@ impl TimeJoinExec {
         plan.children().into_iter().flat_map(Self::all).chain(plan.downcast_ref()).collect()
     }
 
-    pub(crate) fn from_config(mut inputs: [Plan; 2], config: OperatorConfig) -> Result<Self> {
+    pub(crate) fn from_config(inputs: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
+        let mut inputs: [Plan; 2] = inputs.into();
         let definition = &config.definition;
-        let typed = definition.typed([&inputs[0].schema(), &inputs[1].schema()])?;
+        let typed =
+            Arc::new(TypedJoin::new(definition, PerSide::new(&inputs[0].schema(), &inputs[1].schema()))?);
         let mut readings = [InputMode::SHUFFLED; 2];
         let mut keys = [Vec::new(), Vec::new()];
         for side in Side::BOTH {
-            let (plan, input) = (&mut inputs[side as usize], &definition.inputs[side as usize]);
+            let (plan, input) = (&mut inputs[side as usize], &definition.inputs[side]);
             if config.mode != PartitionMode::Partitioned {
                 let merges = config.mode == PartitionMode::Single && declares_order(plan, input.time.column)?;
                 *plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
@@ -228,7 +234,7 @@ impl TimeJoinExec {
             layouts: Side::BOTH.map(|side| {
                 Layout::new(side, &self.config, &self.typed, &schemas[side as usize], counts_gaps)
             }),
-            condition_schema: Condition::schema(tested, [&schemas[0], &schemas[1]]),
+            condition_schema: Condition::schema(tested, PerSide::new(&schemas[0], &schemas[1])),
             config: self.config.clone(),
             typed: self.typed.clone(),
             metrics: JoinMetrics::new(&self.metrics, partition),
@@ -263,7 +269,7 @@ fn partitioning_by_key(definition: &JoinDefinition, partitions: usize) -> Partit
         let place = definition.columns.iter().position(|column| is_key(column.origin))?;
         Some(Arc::new(Column::new(&definition.columns[place].name, place)) as Arc<dyn PhysicalExpr>)
     };
-    match (0..definition.inputs[0].keys.len()).map(shown).collect() {
+    match (0..definition.inputs.a.keys.len()).map(shown).collect() {
         Some(keys) => Partitioning::Hash(keys, partitions),
         None => Partitioning::UnknownPartitioning(partitions),
     }
@@ -352,7 +358,8 @@ impl ExecutionPlan for TimeJoinExec {
         if read.len() == self.config.definition.columns.len() {
             return Ok(None);
         }
-        let join = Self::from_config(self.inputs.clone(), self.config.clone())?.with_projection(&read)?;
+        let join =
+            Self::from_config(self.inputs.clone().into(), self.config.clone())?.with_projection(&read)?;
         let moved = |expr: Arc<dyn PhysicalExpr>| match expr.downcast_ref::<Column>() {
             Some(column) => Ok(Transformed::yes(Arc::new(Column::new(
                 column.name(),
@@ -368,8 +375,10 @@ impl ExecutionPlan for TimeJoinExec {
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let Ok(inputs) = children.try_into() else { return internal_err!("a time join has two inputs") };
-        Ok(Arc::new(Self::from_config(inputs, self.config.clone())?))
+        let Ok(inputs) = <[_; 2]>::try_from(children) else {
+            return internal_err!("a time join has two inputs");
+        };
+        Ok(Arc::new(Self::from_config(inputs.into(), self.config.clone())?))
     }
 
     fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {

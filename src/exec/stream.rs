@@ -12,7 +12,7 @@ use super::input::watermark_merge::WatermarkMerge;
 use super::metrics::JoinMetrics;
 use super::operator::OperatorConfig;
 use super::watch::Watch;
-use crate::definition::join::{InputColumns, TypedJoin};
+use crate::definition::{InputRoles, TypedJoin};
 use crate::engine::batching::in_batches;
 use crate::engine::gather::build;
 use crate::engine::layout::Layout;
@@ -25,7 +25,7 @@ use crate::spec::{PerSide, Side};
 /// What all the stages of one run share.
 pub(crate) struct Run {
     pub config: OperatorConfig,
-    pub typed: TypedJoin,
+    pub typed: Arc<TypedJoin>,
     pub layouts: [Layout; 2],
     pub condition_schema: SchemaRef,
     pub context: Arc<TaskContext>,
@@ -40,8 +40,8 @@ pub(crate) struct Run {
 }
 
 impl Run {
-    pub fn input(&self, side: Side) -> &InputColumns {
-        &self.config.definition.inputs[side as usize]
+    pub fn input(&self, side: Side) -> &InputRoles {
+        &self.config.definition.inputs[side]
     }
 
     pub fn ends_versions(&self) -> bool {
@@ -90,7 +90,7 @@ pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitt
         let mut watched = run.watch.lock();
         watched.waiting = engine.driver.waiting() + reordering_rows;
         watched.joined_rows += step.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
-        watched.watermarks = Side::BOTH.map(|side| sequencer.watermark(side));
+        watched.watermarks = PerSide::from_fn(|side| sequencer.watermark(side));
     }
     engine.driver.advance(None, &mut outcomes);
     emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;

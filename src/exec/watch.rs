@@ -7,7 +7,7 @@ use std::time::Instant;
 use datafusion::common::DataFusionError;
 
 use super::gaps::GapHistogram;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// The live input that the clock waits for.
 #[derive(Debug, Clone, Copy)]
@@ -21,7 +21,7 @@ pub(crate) struct Awaited {
 
 #[derive(Debug, Default)]
 pub(crate) struct Watched {
-    pub watermarks: [Option<i64>; 2],
+    pub watermarks: PerSide<Option<i64>>,
     pub waiting: usize,
     /// The rows that have been put in sequence.
     pub joined_rows: usize,

@@ -9,11 +9,9 @@ use datafusion::common::Result;
 use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
-use crate::exec::{
-    Diagnosis, JoinCounts, JoinDefinition, LateRows, OperatorConfig, Origin, OutputColumn, PartitionMode,
-    TimeJoinExec, TypedJoin,
-};
-use crate::spec::{JoinKind, JoinOptions, Side, Status};
+use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, TypedJoin};
+use crate::exec::{Diagnosis, JoinCounts, LateRows, OperatorConfig, PartitionMode, TimeJoinExec};
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
 /// Where a column of the result comes from.
 pub enum Source {
@@ -56,8 +54,11 @@ pub async fn join(
     frames: [Frame; 2],
     keeps_late: bool,
 ) -> Result<Joined> {
-    let names = frames.each_ref().map(|frame| frame.names.iter().map(String::as_str).collect::<Vec<_>>());
-    let whole = JoinDefinition::by_names(kind, options.clone(), [&names[0], &names[1]], [None, None])?;
+    let frames = PerSide::from(frames);
+    let names = frames
+        .each_ref()
+        .map(|frame| InputNames { columns: frame.names.iter().map(String::as_str).collect(), table: None });
+    let whole = JoinDefinition::new(kind, options.clone(), &names)?;
     let inputs = frames.each_ref().map(Numbered::of);
     let definition = narrowed(&whole, &inputs)?;
     let computed_origins: Vec<_> = definition.columns.iter().map(|column| column.origin).collect();
@@ -70,7 +71,7 @@ pub async fn join(
         late_handler: None,
         one_source: false,
     };
-    let mut join = TimeJoinExec::from_config([inputs[0].scan()?, inputs[1].scan()?], config)?;
+    let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
     if keeps_late {
         let late = Arc::clone(&late);
         join = join.with_late_handler(move |LateRows { side, reason, rows }| {
@@ -83,7 +84,7 @@ pub async fn join(
             Ok(())
         });
     }
-    let (positions, computed) = run_in_order(&join, inputs[0].rows).await?;
+    let (positions, computed) = run_in_order(&join, inputs.a.rows).await?;
 
     // `narrowed` puts the computed columns last, in the order that they have in the result.
     let origins = &computed_origins[computed_origins.len() - computed.len()..];
@@ -99,7 +100,7 @@ pub async fn join(
             Origin::A(place) => Source::Frame(Side::A, place),
             Origin::B(place) => Source::Frame(Side::B, place),
             Origin::Key { index, shown } => {
-                Source::Key(shown, whole.inputs[1].keys[index].column, computed(origin))
+                Source::Key(shown, whole.inputs.b.keys[index].column, computed(origin))
             }
             _ => Source::Computed(computed(origin)?),
         };
@@ -114,27 +115,25 @@ pub async fn join(
 }
 
 /// The same join of the numbered inputs. It returns the positions, and then what must be computed.
-fn narrowed(whole: &JoinDefinition, inputs: &[Numbered; 2]) -> Result<JoinDefinition> {
+fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDefinition> {
     let (spec, schemas) = (whole.spec()?, inputs.each_ref().map(|input| input.schema.as_ref()));
     let mut narrow =
-        JoinDefinition::without_columns(whole.kind, whole.options.clone(), schemas, [None, None])?;
-    let TypedJoin { key_parts, scale, .. } = narrow.typed(schemas)?;
+        JoinDefinition::without_output(whole.kind, whole.options.clone(), &schemas.map(InputNames::of))?;
+    let TypedJoin { key_parts, scale, .. } = TypedJoin::new(&narrow, schemas)?;
     for side in Side::BOTH {
         let may_be_sorted = spec.is_in_time_order() && spec.sides[side].lateness.is_none();
-        if may_be_sorted
-            && inputs[side as usize].ascends(narrow.inputs[side as usize].time.column, side, &scale)
-        {
+        if may_be_sorted && inputs[side].ascends(narrow.inputs[side].time.column, side, &scale) {
             narrow.options = narrow.options.set(&side.option("sorted"), ["true"]);
         }
     }
 
     let sides = Side::BOTH.into_iter().filter(|side| *side == Side::A || !spec.how.returns_only_a());
-    let positions = sides.map(|side| Origin::column(side, schemas[side as usize].fields().len() - 1));
+    let positions = sides.map(|side| Origin::column(side, schemas[side].fields().len() - 1));
     let computed = whole.columns.iter().filter_map(|column| match column.origin {
         Origin::A(_) | Origin::B(_) => None,
         Origin::Key { index, .. } => {
-            let shown = narrow.inputs[0].keys[index].column;
-            let (own, common) = (schemas[0].field(shown).data_type(), &key_parts[index].data_type);
+            let shown = narrow.inputs.a.keys[index].column;
+            let (own, common) = (schemas.a.field(shown).data_type(), &key_parts[index].data_type);
             let is_as_in_a =
                 !spec.how.keeps_single(Side::B) && (own == common || (own.is_string() && common.is_string()));
             (!is_as_in_a).then_some(Origin::Key { index, shown })
@@ -147,9 +146,9 @@ fn narrowed(whole: &JoinDefinition, inputs: &[Numbered; 2]) -> Result<JoinDefini
     Ok(narrow)
 }
 
-fn likely_cause(join: &TimeJoinExec, inputs: &[Numbered; 2]) -> Result<String> {
-    let mut diagnosis = Diagnosis::new(join.config.definition.clone(), join.typed.clone());
-    for (side, input) in Side::BOTH.into_iter().zip(inputs) {
+fn likely_cause(join: &TimeJoinExec, inputs: &PerSide<Numbered>) -> Result<String> {
+    let mut diagnosis = Diagnosis::new(Arc::clone(&join.typed));
+    for (side, input) in Side::BOTH.into_iter().zip(inputs.iter()) {
         input.batches().try_for_each(|batch| diagnosis.see(side, &batch?))?;
     }
     Ok(diagnosis.likely_cause("`timezone`, for a path").unwrap_or_default())

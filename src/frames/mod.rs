@@ -17,8 +17,8 @@ pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
 
-use crate::exec::{InputColumns, JoinDefinition};
-use crate::spec::{JoinKind, JoinOptions, Side};
+use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 /// The places among `names` of the columns that the join compares, in rising order.
 pub fn compared_columns(
@@ -28,8 +28,8 @@ pub fn compared_columns(
     names: &[&str],
 ) -> Result<Vec<usize>> {
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let mut input = InputColumns::resolve(side, side.to_string(), &spec, names)?;
-    let mut places: Vec<_> = input.roles_mut().map(|role| role.column).collect();
+    let input = InputRoles::resolve(side, side.to_string(), &spec, names)?;
+    let mut places: Vec<_> = input.roles().map(|role| role.column).collect();
     places.sort_unstable();
     places.dedup();
     Ok(places)
@@ -43,9 +43,10 @@ pub fn with_readings(
     options: JoinOptions,
 ) -> Result<([DataFrame; 2], JoinOptions)> {
     let [(a_state, a), (b_state, b)] = inputs.map(DataFrame::into_parts);
-    let ([a, b], options) = crate::plan::with_readings([a, b], kind, options)?;
-    let schemas = [a.schema().as_arrow(), b.schema().as_arrow()];
+    let (PerSide { a, b }, options) = crate::plan::with_readings(PerSide::new(a, b), kind, options)?;
+    let schemas = PerSide::new(a.schema().as_arrow(), b.schema().as_arrow());
     // So a mistake shows before the files are read again.
-    JoinDefinition::without_columns(kind, options.clone(), schemas, [None, None])?.typed(schemas)?;
+    let definition = JoinDefinition::without_output(kind, options.clone(), &schemas.map(InputNames::of))?;
+    TypedJoin::new(&definition, schemas)?;
     Ok(([DataFrame::new(a_state, a), DataFrame::new(b_state, b)], options))
 }

@@ -8,8 +8,8 @@ use super::config::LateHandlerSlot;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
-use crate::exec::JoinDefinition;
-use crate::spec::{JoinKind, JoinOptions, Side, with_joins};
+use crate::definition::{InputNames, JoinDefinition};
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side, with_joins};
 
 macro_rules! join_methods {
     ($(#[$about:meta] $kind:ident = $name:literal, $method:ident, $example:literal;)+) => {$(
@@ -50,23 +50,22 @@ mod sealed {
 impl TimeJoinExt for DataFrame {
     fn time_join(self, b: DataFrame, kind: JoinKind, options: JoinOptions) -> Result<DataFrame> {
         let (state, a) = self.into_parts();
-        let plan = time_join([a, b.into_unoptimized_plan()], kind, options, state.config())?;
+        let plan = time_join(PerSide::new(a, b.into_unoptimized_plan()), kind, options, state.config())?;
         Ok(DataFrame::new(state, plan))
     }
 }
 
 pub(crate) fn time_join(
-    inputs: [LogicalPlan; 2],
+    inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     mut options: JoinOptions,
     config: &SessionConfig,
 ) -> Result<LogicalPlan> {
     for side in Side::BOTH {
-        options = with_declared_defaults(options, side, &inputs[side as usize]);
+        options = with_declared_defaults(options, side, &inputs[side]);
     }
     let (inputs, options) = with_readings(inputs, kind, options)?;
-    let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-    let definition = JoinDefinition::new(kind, options, schemas, inputs.each_ref().map(table_name))?;
+    let definition = JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?;
     let whole_rows = LateHandlerSlot::of(config).is_some();
     TimeJoin::plan(
         inputs,
@@ -74,16 +73,16 @@ pub(crate) fn time_join(
             definition,
             qualified: false,
             whole_rows,
-            live_lateness: [None, None],
-            sorted_by_time: [false; 2],
+            live_lateness: PerSide::default(),
+            sorted_by_time: PerSide::default(),
         },
         None,
     )
 }
 
-pub(super) fn table_name(input: &LogicalPlan) -> Option<&str> {
-    let name = input.schema().iter().find_map(|(table, _)| table)?.table();
-    Some(name).filter(|name| *name != "?table?")
+pub(super) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
+    let table = input.schema().iter().find_map(|(table, _)| table).map(|table| table.table());
+    InputNames { table: table.filter(|name| *name != "?table?"), ..InputNames::of(input.schema().as_arrow()) }
 }
 
 fn with_declared_defaults(mut options: JoinOptions, side: Side, input: &LogicalPlan) -> JoinOptions {

@@ -16,7 +16,7 @@ use datafusion::prelude::SessionContext;
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::WithReserve;
 use crate::columnar::names_of;
-use crate::exec::find_column;
+use crate::definition::find_column;
 use crate::spec::{Amount, Span};
 
 /// A table's event-time column and its lateness: the defaults of every time join over the table,

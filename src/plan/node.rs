@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::{Column, DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
+use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use serde::{Deserialize, Serialize};
 
 use super::requested_order::{with_sorts_kept, without_time_sort};
-use crate::exec::{JoinDefinition, Origin, is_hidden};
-use crate::spec::Side;
+use crate::definition::{JoinDefinition, Origin, SideColumn, TypedJoin, is_hidden};
+use crate::spec::{PerSide, Side};
 
 /// What the node holds besides plans and expressions.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -22,14 +22,14 @@ pub(crate) struct Details {
     /// A handler wants late rows whole, so no input column is pruned.
     pub whole_rows: bool,
     /// A lateness for each side that applies only if it turns out to be unbounded.
-    pub live_lateness: [Option<String>; 2],
+    pub live_lateness: PerSide<Option<String>>,
     /// The side had an `ORDER BY` of its time, which is left to the join. If it is bounded, no row is late.
-    pub sorted_by_time: [bool; 2],
+    pub sorted_by_time: PerSide<bool>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub(crate) struct TimeJoin {
-    pub inputs: [LogicalPlan; 2],
+    pub inputs: PerSide<LogicalPlan>,
     pub details: Details,
     /// Tested on each pair before it counts as one.
     pub condition: Option<Expr>,
@@ -40,12 +40,13 @@ pub(crate) struct TimeJoin {
 
 impl TimeJoin {
     pub fn plan(
-        mut inputs: [LogicalPlan; 2],
+        mut inputs: PerSide<LogicalPlan>,
         mut details: Details,
         condition: Option<Expr>,
     ) -> Result<LogicalPlan> {
         let in_time_order = details.definition.spec()?.is_in_time_order();
-        for (side, plan) in inputs.iter_mut().enumerate() {
+        for side in Side::BOTH {
+            let plan = &mut inputs[side];
             let time = details.definition.inputs[side].time.column;
             let unsorted = without_time_sort(plan, time).filter(|_| in_time_order);
             details.sorted_by_time[side] = unsorted.is_some();
@@ -57,16 +58,16 @@ impl TimeJoin {
     }
 
     pub fn from_parts(
-        inputs: [LogicalPlan; 2],
+        inputs: PerSide<LogicalPlan>,
         details: Details,
         condition: Option<Expr>,
         output_filter: Option<Expr>,
     ) -> Result<Self> {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-        let fields = details.definition.typed(schemas)?.schema;
+        let fields = TypedJoin::new(&details.definition, schemas)?.schema;
         let table_of = |origin: Origin| -> Option<TableReference> {
-            let (side, column) = origin.source().filter(|_| details.qualified)?;
-            inputs[side as usize].schema().qualified_field(column).0.cloned()
+            let SideColumn { side, index } = origin.source().filter(|_| details.qualified)?;
+            inputs[side].schema().qualified_field(index).0.cloned()
         };
         let tables = details.definition.columns.iter().map(|column| table_of(column.origin)).collect();
         let schema = Arc::new(DFSchema::from_field_specific_qualified_schema(tables, &fields)?);
@@ -114,24 +115,25 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     }
 
     fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
-        let mut inputs: [LogicalPlan; 2] =
-            inputs.try_into().map_err(|_| internal_datafusion_err!("a time join has two inputs"))?;
+        let inputs =
+            <[_; 2]>::try_from(inputs).map_err(|_| internal_datafusion_err!("a time join has two inputs"));
+        let mut inputs = PerSide::from(inputs?);
         let mut exprs = exprs.into_iter().map(Expr::unalias);
         let condition = self.condition.as_ref().and_then(|_| exprs.next());
         let mut output_filter = exprs.next();
         // DataFusion moves a filter that reads no column, such as `random() < 0.1`, into both inputs,
         // and cannot be told not to. That would change who pairs with whom, so it is taken back here.
-        if let [LogicalPlan::Filter(pushed), LogicalPlan::Filter(_)] = &inputs
-            && *pushed.input == self.inputs[0]
+        if let (LogicalPlan::Filter(pushed), LogicalPlan::Filter(_)) = (&inputs.a, &inputs.b)
+            && *pushed.input == self.inputs.a
             && pushed.predicate.is_volatile()
         {
             output_filter = output_filter.into_iter().chain([pushed.predicate.clone()]).reduce(Expr::and);
             inputs = self.inputs.clone();
         }
         let mut details = self.details.clone();
-        let places = [0, 1].map(|side| places_in(self.inputs[side].schema(), inputs[side].schema()));
-        let moved = |side: Side, column: usize| places[side as usize][column];
-        for (side, input) in Side::BOTH.into_iter().zip(&mut details.definition.inputs) {
+        let places = PerSide::from_fn(|side| places_in(self.inputs[side].schema(), inputs[side].schema()));
+        let moved = |side: Side, column: usize| places[side][column];
+        for (side, input) in Side::BOTH.into_iter().zip(details.definition.inputs.iter_mut()) {
             for role in input.roles_mut() {
                 let lost =
                     || internal_datafusion_err!("a time join lost the column '{}' of {side}", role.name);
@@ -139,7 +141,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             }
         }
         details.definition.columns.retain_mut(|column| {
-            let Some((side, old)) = column.origin.source() else { return true };
+            let Some(SideColumn { side, index: old }) = column.origin.source() else { return true };
             let Some(new) = moved(side, old) else { return false };
             column.origin = match column.origin {
                 Origin::Key { index, .. } => Origin::Key { index, shown: new },
@@ -151,25 +153,19 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     }
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
-        let mut definition = self.details.definition.clone();
-        let mut needed = definition
-            .inputs
-            .each_mut()
-            .map(|input| input.roles_mut().map(|role| role.column).collect::<Vec<_>>());
-        for (side, column) in
-            output_columns.iter().filter_map(|index| definition.columns[*index].origin.source())
-        {
-            needed[side as usize].push(column);
-        }
-        for (needed, input) in needed.iter_mut().zip(&self.inputs) {
-            let wanted_whole =
-                |(_, column): &(usize, Column)| self.details.whole_rows && !is_hidden(&column.name);
-            needed.extend(
-                input.schema().columns().into_iter().enumerate().filter(wanted_whole).map(|(index, _)| index),
-            );
+        let definition = &self.details.definition;
+        let shown = output_columns.iter().filter_map(|index| definition.columns[*index].origin.source());
+        let needed = |side: Side| {
+            let mut needed: Vec<_> = definition.inputs[side].roles().map(|role| role.column).collect();
+            needed.extend(shown.clone().filter(|column| column.side == side).map(|column| column.index));
+            if self.details.whole_rows {
+                let fields = self.inputs[side].schema().fields();
+                needed.extend((0..fields.len()).filter(|index| !is_hidden(fields[*index].name())));
+            }
             needed.sort_unstable();
             needed.dedup();
-        }
-        Some(needed.into())
+            needed
+        };
+        Some(Side::BOTH.map(needed).into())
     }
 }

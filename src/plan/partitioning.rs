@@ -12,6 +12,7 @@ use crate::columnar::{KeyPart, Packer};
 use crate::exec::{
     NumberRowsExec, OperatorConfig, PartitionMode, TimeJoinExec, has_row_order, only_file_scan,
 };
+use crate::spec::PerSide;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -20,7 +21,7 @@ const FEWEST_PARTITIONS: usize = 4;
 const FEWEST_ROWS: usize = 1_000_000;
 
 pub(super) fn choose(
-    inputs: [Plan; 2],
+    inputs: PerSide<Plan>,
     config: OperatorConfig,
     options: &ConfigOptions,
 ) -> Result<TimeJoinExec> {
@@ -50,13 +51,13 @@ pub(super) fn choose(
     if !(wanted && splits_by_key(&single) && inputs.iter().all(can_number)) {
         return Ok(single);
     }
-    let [a, b] = inputs.map(|input| -> Result<Plan> {
+    let numbered = inputs.try_map(|input| -> Result<Plan> {
         if !has_row_order(&input) {
             return Ok(input);
         }
         Ok(Arc::new(NumberRowsExec::try_new(input, partitions, options.optimizer.repartition_file_min_size)?))
     });
-    TimeJoinExec::from_config([a?, b?], OperatorConfig { mode: PartitionMode::Partitioned, ..config })
+    TimeJoinExec::from_config(numbered?, OperatorConfig { mode: PartitionMode::Partitioned, ..config })
 }
 
 /// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.

@@ -16,8 +16,9 @@ use super::config::LateHandlerSlot;
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
-use crate::exec::{Condition, OperatorConfig, PartitionMode, with_sorts_required};
-use crate::spec::Side;
+use crate::definition::{Condition, SideColumn};
+use crate::exec::{OperatorConfig, PartitionMode, with_sorts_required};
+use crate::spec::{PerSide, Side};
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
 /// that planner's `DefaultPhysicalPlanner`, and see [`Setup::keep_query_planner`](crate::Setup::keep_query_planner).
@@ -47,13 +48,14 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let (Some(node), [a, b]) = (node.as_any().downcast_ref::<TimeJoin>(), inputs) else {
             return Ok(None);
         };
+        let inputs = PerSide::new(a, b);
         let mut definition = node.details.definition.clone();
         for side in Side::BOTH {
-            let is_live = inputs[side as usize].boundedness().is_unbounded();
-            if let Some(lateness) = node.details.live_lateness[side as usize].clone().filter(|_| is_live) {
+            let is_live = inputs[side].boundedness().is_unbounded();
+            if let Some(lateness) = node.details.live_lateness[side].clone().filter(|_| is_live) {
                 definition.options = definition.options.with(&side.option("lateness"), vec![lateness]);
             }
-            if node.details.sorted_by_time[side as usize] && !is_live {
+            if node.details.sorted_by_time[side] && !is_live {
                 definition.options =
                     definition.options.without_for(side, "sorted").without_for(side, "lateness");
             }
@@ -66,8 +68,8 @@ impl ExtensionPlanner for TimeJoinPlanner {
             })
         });
         let late_handler = LateHandlerSlot::of(session.config()).filter(|_| node.details.whole_rows);
-        let [a_table, b_table] = node.inputs.each_ref().map(only_table);
-        let one_source = a_table.zip(b_table).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
+        let tables = node.inputs.each_ref().map(only_table);
+        let one_source = tables.a.zip(tables.b).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let config = OperatorConfig {
             definition,
             condition: condition.transpose()?,
@@ -75,11 +77,7 @@ impl ExtensionPlanner for TimeJoinPlanner {
             late_handler,
             one_source,
         };
-        let join = Arc::new(choose(
-            [with_sorts_required(a)?, with_sorts_required(b)?],
-            config,
-            session.config_options(),
-        )?);
+        let join = Arc::new(choose(inputs.try_map(with_sorts_required)?, config, session.config_options())?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
         let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;
         Ok(Some(Arc::new(FilterExec::try_new(filter, join)?)))
@@ -87,16 +85,17 @@ impl ExtensionPlanner for TimeJoinPlanner {
 }
 
 /// The input columns that a condition reads, and a schema of just those.
-fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<(Side, usize)>, DFSchema)> {
-    let schema = |side: Side| node.inputs[side as usize].schema();
+fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<SideColumn>, DFSchema)> {
+    let schema = |side: Side| node.inputs[side].schema();
     let locate = |column| {
-        let found =
-            Side::BOTH.into_iter().find_map(|side| Some((side, schema(side).maybe_index_of_column(column)?)));
+        let found = Side::BOTH
+            .into_iter()
+            .find_map(|side| Some(SideColumn { side, index: schema(side).maybe_index_of_column(column)? }));
         found.ok_or_else(|| plan_datafusion_err!("neither input of the time join has the column {column}"))
     };
     let mut columns = condition.column_refs().into_iter().map(locate).collect::<Result<Vec<_>>>()?;
     columns.sort_unstable();
-    let fields = columns.iter().map(|(side, index)| schema(*side).qualified_field(*index));
+    let fields = columns.iter().map(|column| schema(column.side).qualified_field(column.index));
     let fields = fields.map(|(table, field)| (table.cloned(), Arc::clone(field))).collect();
     Ok((columns, DFSchema::new_with_metadata(fields, Default::default())?))
 }

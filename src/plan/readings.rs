@@ -12,8 +12,8 @@ use super::event_time::{declared_like, undeclared};
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::{Reserve, WithReserve};
 use crate::columnar::{names_of, values_of};
-use crate::exec::find_column;
-use crate::spec::{JoinKind, JoinOptions, Side};
+use crate::definition::find_column;
+use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
 
 /// A join's input with one more column, which stands at `column`.
 struct Widened {
@@ -25,22 +25,21 @@ struct Widened {
 ///
 /// A name that fits nothing is left for the join to complain of.
 pub(crate) fn with_readings(
-    mut inputs: [LogicalPlan; 2],
+    mut inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     mut options: JoinOptions,
-) -> Result<([LogicalPlan; 2], JoinOptions)> {
+) -> Result<(PerSide<LogicalPlan>, JoinOptions)> {
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let mut keys: [Vec<Option<usize>>; 2] = Default::default();
+    let mut keys: PerSide<Vec<Option<usize>>> = Default::default();
     for side in Side::BOTH {
-        let (input, own) = (&mut inputs[side as usize], &spec.sides[side]);
-        // The rows of these joins leave as they came, with no column added.
-        let mut reach = |name: &String| with_member(input, name, !spec.how.returns_only_a());
+        let (input, own) = (&mut inputs[side], &spec.sides[side]);
+        let mut reach = |name: &String| with_member(input, name, spec.how);
         let key_names = own.key.iter().map(&mut reach).collect::<Result<Vec<_>>>()?;
         let time = own.time.as_ref().map(reach).transpose()?;
 
         let time_column = time.as_ref().and_then(|name| place_of(input, name));
         let key_place = |name: &String| place_of(input, name).filter(|place| Some(*place) != time_column);
-        keys[side as usize] = key_names.iter().map(key_place).collect();
+        keys[side] = key_names.iter().map(key_place).collect();
         if key_names != own.key {
             options = options.with(&side.option("key"), key_names);
         }
@@ -50,14 +49,14 @@ pub(crate) fn with_readings(
         }
     }
     if let Some(name) = &spec.valid_to {
-        options = options.with("valid_to", vec![with_reading(&mut inputs[1], name.clone(), Reserve::End)]);
+        options = options.with("valid_to", vec![with_reading(&mut inputs.b, name.clone(), Reserve::End)]);
     }
 
-    for (a, b) in keys[0].iter().zip(&keys[1]) {
+    for (a, b) in keys.a.iter().zip(&keys.b) {
         let is_text = |input: &LogicalPlan, key: &Option<usize>| {
             key.is_some_and(|key| values_of(input.schema().field(key).data_type()).is_string())
         };
-        let has_text = is_text(&inputs[0], a) || is_text(&inputs[1], b);
+        let has_text = is_text(&inputs.a, a) || is_text(&inputs.b, b);
         let reading = if has_text { Reserve::Typed } else { Reserve::Watched };
         for (input, key) in inputs.iter_mut().zip([a, b]) {
             key.iter().try_for_each(|key| replace(input, *key, reading))?;
@@ -113,7 +112,7 @@ fn replace(input: &mut LogicalPlan, replaced: usize, reading: Reserve) -> Result
 
 /// Adds what a dotted name reaches in a struct or a JSON object, unless a column has that name.
 /// Returns the name to use.
-fn with_member(input: &mut LogicalPlan, name: &str, is_shown: bool) -> Result<String> {
+fn with_member(input: &mut LogicalPlan, name: &str, how: How) -> Result<String> {
     let reach = |(dot, _): (usize, &str)| {
         let (parent, path) = (place_of(input, &name[..dot])?, &name[dot + 1..]);
         let data_type = input.schema().field(parent).data_type();
@@ -131,7 +130,8 @@ fn with_member(input: &mut LogicalPlan, name: &str, is_shown: bool) -> Result<St
     else {
         return Ok(name.to_owned());
     };
-    let name = if is_shown { name.to_owned() } else { Reserve::Member.of(name) };
+    // The rows of these joins leave as they came, with no column added.
+    let name = if how.returns_only_a() { Reserve::Member.of(name) } else { name.to_owned() };
     if place_of(input, &name).is_none() {
         let exprs = columns_of(input).into_iter().chain([member.alias(&name)]).collect();
         *input = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?);

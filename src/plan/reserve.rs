@@ -12,7 +12,7 @@ use datafusion::common::Result;
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
 
-use crate::exec::{HIDDEN, shown_name};
+use crate::definition::{HIDDEN, shown_name};
 
 /// A further reading of a column.
 #[derive(Debug, Clone, Copy, PartialEq)]

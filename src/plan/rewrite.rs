@@ -10,7 +10,7 @@ use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 use super::config::TimeJoinConfig;
 use super::sql_join::{SqlJoin, side_of};
 use super::time_bounds::{Bound, length_of, step_of, under_unit_cast};
-use crate::spec::{Amount, JoinKind, JoinOptions, Side};
+use crate::spec::{Amount, JoinKind, JoinOptions, PerSide, Side};
 
 #[derive(Debug)]
 pub(crate) struct RewriteRangeJoins;
@@ -36,9 +36,7 @@ impl OptimizerRule for RewriteRangeJoins {
             _ => None,
         };
         // A join that the operator would refuse is one that DataFusion keeps.
-        Ok(rewritten
-            .and_then(|join| join.plan(true, false).ok())
-            .map_or(Transformed::no(plan), Transformed::yes))
+        Ok(rewritten.and_then(|join| join.plan().ok()).map_or(Transformed::no(plan), Transformed::yes))
     }
 }
 
@@ -62,20 +60,23 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         return None;
     }
     let mut conditions: Vec<Expr> = join.filter.iter().flat_map(split_conjunction).cloned().collect();
-    let (kind, times, options) =
-        match keys.iter().enumerate().find_map(|(at, key)| Some((at, equal_bins(key, &schema)?))) {
-            Some((at, (times, options))) => {
-                keys.remove(at);
-                (JoinKind::Tumbling, times, options)
-            }
-            None => {
-                let (times, options) =
-                    take_range(&mut conditions, &schema, inputs.map(|input| &**input.schema()))?;
-                (JoinKind::Interval, times, options)
-            }
-        };
+    let (kind, times, options) = match keys
+        .iter()
+        .enumerate()
+        .find_map(|(at, key)| Some((at, equal_bins(key, &schema)?)))
+    {
+        Some((at, (times, options))) => {
+            keys.remove(at);
+            (JoinKind::Tumbling, times, options)
+        }
+        None => {
+            let (times, options) =
+                take_range(&mut conditions, &schema, PerSide::from(inputs).map(|input| &**input.schema()))?;
+            (JoinKind::Interval, times, options)
+        }
+    };
     Some(SqlJoin {
-        inputs: inputs.map(Clone::clone),
+        inputs: inputs.map(Clone::clone).into(),
         join_type,
         keys,
         null_safe_keys: Vec::new(),
@@ -83,6 +84,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         condition: conjunction(conditions),
         kind,
         options,
+        whole_rows: false,
     })
 }
 
@@ -96,8 +98,8 @@ fn is_unpredictable(expr: &Expr) -> bool {
 fn take_range(
     conditions: &mut Vec<Expr>,
     schema: &DFSchema,
-    sides: [&DFSchema; 2],
-) -> Option<([Expr; 2], JoinOptions)> {
+    sides: PerSide<&DFSchema>,
+) -> Option<(PerSide<Expr>, JoinOptions)> {
     let b_minus_a = |condition: &Expr| {
         let bound = Bound::of(condition, schema)?;
         match (side_of(&bound.earlier, sides)?, side_of(&bound.later, sides)?) {
@@ -119,12 +121,12 @@ fn take_range(
     let timed = chosen.later.get_type(schema).ok()? != DataType::Int64;
     let text = |length: i128| if timed { Amount::from_nanos(length).text() } else { length.to_string() };
     Some((
-        [chosen.earlier.clone(), chosen.later.clone()],
+        PerSide::new(chosen.earlier.clone(), chosen.later.clone()),
         JoinOptions::new().lower(text(lower)).upper(text(upper)),
     ))
 }
 
-fn equal_bins((a, b): &(Expr, Expr), schema: &DFSchema) -> Option<([Expr; 2], JoinOptions)> {
+fn equal_bins((a, b): &(Expr, Expr), schema: &DFSchema) -> Option<(PerSide<Expr>, JoinOptions)> {
     let step = step_of(&a.get_type(schema).ok()?)?;
     let ((a_time, grid), (b_time, b_grid)) = (bin(a, schema)?, bin(b, schema)?);
     let types = [a_time.get_type(schema).ok()?, b_time.get_type(schema).ok()?];
@@ -139,7 +141,10 @@ fn equal_bins((a, b): &(Expr, Expr), schema: &DFSchema) -> Option<([Expr; 2], Jo
         return None;
     }
     let text = |length: i128| Amount::from_nanos(length).text();
-    Some(([a_time.clone(), b_time.clone()], JoinOptions::new().size(text(size)).offset(text(origin))))
+    Some((
+        PerSide::new(a_time.clone(), b_time.clone()),
+        JoinOptions::new().size(text(size)).offset(text(origin)),
+    ))
 }
 
 /// The time in `date_bin(size, time[, origin])`, with the size and origin in nanoseconds.

@@ -5,35 +5,36 @@ use std::sync::Arc;
 use datafusion::common::{DFSchema, JoinType, Result, internal_err};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
-use super::dataframe::table_name;
+use super::dataframe::names_in;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings_for_sql;
-use crate::exec::{HIDDEN, JoinDefinition, Origin, OutputColumn};
-use crate::spec::{How, JoinKind, JoinOptions, Side};
+use crate::definition::{HIDDEN, JoinDefinition, Origin, OutputColumn};
+use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
 
 /// The input that all of an expression's columns come from, if it has any.
-pub(crate) fn side_of(expr: &Expr, schemas: [&DFSchema; 2]) -> Option<Side> {
+pub(crate) fn side_of(expr: &Expr, schemas: PerSide<&DFSchema>) -> Option<Side> {
     let columns = expr.column_refs();
-    let reads_only = |side: &Side| columns.iter().all(|column| schemas[*side as usize].has_column(column));
+    let reads_only = |side: &Side| columns.iter().all(|column| schemas[*side].has_column(column));
     Side::BOTH.into_iter().find(reads_only).filter(|_| !columns.is_empty())
 }
 
 pub(crate) struct SqlJoin {
-    pub inputs: [LogicalPlan; 2],
+    pub inputs: PerSide<LogicalPlan>,
     pub join_type: JoinType,
     pub keys: Vec<(Expr, Expr)>,
     /// Further keys, for which NULL equals NULL.
     pub null_safe_keys: Vec<(Expr, Expr)>,
-    pub times: [Expr; 2],
+    pub times: PerSide<Expr>,
     pub condition: Option<Expr>,
     pub kind: JoinKind,
     pub options: JoinOptions,
+    /// A handler wants late rows whole.
+    pub whole_rows: bool,
 }
 
 impl SqlJoin {
-    /// With `only_if_live`, a declared lateness is left out for a bounded input, whose rows all count.
-    pub fn plan(self, only_if_live: bool, whole_rows: bool) -> Result<LogicalPlan> {
+    pub fn plan(self) -> Result<LogicalPlan> {
         let how = match self.join_type {
             JoinType::Inner => How::Inner,
             JoinType::Left => How::Left,
@@ -45,12 +46,14 @@ impl SqlJoin {
         };
         let is_as_of = self.kind == JoinKind::Temporal;
         let mut options = self.options.how(how);
-        let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), [None, None]);
+        let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), PerSide::both(None));
         let nulls_equal = [vec![false; self.keys.len()], vec![true; self.null_safe_keys.len()]].concat();
         let (a_keys, b_keys): (Vec<_>, Vec<_>) = self.keys.into_iter().chain(self.null_safe_keys).unzip();
-        let mut names: [Vec<String>; 2] = Default::default();
-        for ((side, keys), time) in Side::BOTH.into_iter().zip([a_keys, b_keys]).zip(self.times) {
-            let input = &mut inputs[side as usize];
+        let mut names: PerSide<Vec<String>> = Default::default();
+        for ((side, keys), time) in
+            Side::BOTH.into_iter().zip([a_keys, b_keys]).zip(<[_; 2]>::from(self.times))
+        {
+            let input = &mut inputs[side];
             if side == Side::A || !how.returns_only_a() {
                 let fields = input.schema().fields().iter().enumerate();
                 columns.extend(fields.map(|(i, field)| OutputColumn {
@@ -59,11 +62,12 @@ impl SqlJoin {
                 }));
             }
             match declared_lateness(input, &time) {
-                Some(lateness) if only_if_live => live_lateness[side as usize] = Some(lateness),
+                // In an ordinary join, all rows of a bounded input count.
+                Some(lateness) if !is_as_of => live_lateness[side] = Some(lateness),
                 Some(lateness) => options = options.with(&side.option("lateness"), vec![lateness]),
                 None => {}
             }
-            names[side as usize] = keys.iter().chain([&time]).map(Expr::to_string).collect();
+            names[side] = keys.iter().chain([&time]).map(Expr::to_string).collect();
             // A rewritten join must mean just what the SQL did.
             let time = if is_as_of { with_readings_for_sql(input, &keys, time)? } else { time };
             let mut exprs: Vec<Expr> = input.schema().columns().into_iter().map(Expr::Column).collect();
@@ -77,23 +81,25 @@ impl SqlJoin {
                 .with(&side.option("key"), hidden);
             *input = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input.clone()))?);
         }
-        let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
         let mut definition =
-            JoinDefinition::without_columns(self.kind, options, schemas, inputs.each_ref().map(table_name))?;
+            JoinDefinition::without_output(self.kind, options, &inputs.each_ref().map(names_in))?;
         (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
         // The columns are found by now, so plans and messages can show what the user wrote.
-        for (side, mut names) in Side::BOTH.into_iter().zip(names) {
-            definition.inputs[side as usize]
-                .roles_mut()
-                .zip(&names)
-                .for_each(|(role, name)| role.name = name.clone());
+        for (side, mut names) in Side::BOTH.into_iter().zip(<[_; 2]>::from(names)) {
+            definition.inputs[side].roles_mut().zip(&names).for_each(|(role, name)| role.name = name.clone());
             let time = names.split_off(names.len() - 1);
             definition.options =
                 definition.options.with(&side.option("time"), time).with(&side.option("key"), names);
         }
         TimeJoin::plan(
             inputs,
-            Details { definition, qualified: true, whole_rows, live_lateness, sorted_by_time: [false; 2] },
+            Details {
+                definition,
+                qualified: true,
+                whole_rows: self.whole_rows,
+                live_lateness,
+                sorted_by_time: PerSide::default(),
+            },
             self.condition,
         )
     }

@@ -27,4 +27,4 @@ pub(crate) use spelling::{in_backticks, with_options};
 pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 pub(crate) use table::{JoinSpec, with_joins};
 #[cfg(feature = "datafusion")]
-pub(crate) use wire::{WireKind, WireOptions};
+pub(crate) use wire::{WireKind, WireOptions, WireSide};

@@ -7,6 +7,7 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::choices::Choice;
 use super::options::JoinOptions;
+use super::side::Side;
 use super::table::JoinKind;
 
 pub(crate) struct WireKind;
@@ -26,4 +27,11 @@ impl WireKind {
 #[serde(remote = "JoinOptions")]
 pub(crate) struct WireOptions {
     values: BTreeMap<String, Vec<String>>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Side")]
+pub(crate) enum WireSide {
+    A,
+    B,
 }

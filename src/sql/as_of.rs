@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast;
 use super::as_of_marker::{Comparison, across, side_in};
 use super::as_of_syntax::{ASOF_FORM, ASOF_ON_FORM, Form};
 use crate::plan::declared_event_time;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// Gives the join its type, and takes the comparison of the times from wherever its form has it.
 pub(super) fn comparison(
@@ -36,7 +36,7 @@ pub(super) fn comparison(
 fn inequality(join: &Join, condition: &Expr) -> Option<Comparison> {
     match across(join, condition)? {
         (a, op @ (Operator::GtEq | Operator::Gt | Operator::LtEq | Operator::Lt), b) => {
-            Some(Comparison { times: [a.clone(), b.clone()], op })
+            Some(Comparison { times: PerSide::new(a.clone(), b.clone()), op })
         }
         _ => None,
     }
@@ -45,7 +45,7 @@ fn inequality(join: &Join, condition: &Expr) -> Option<Comparison> {
 /// The one inequality of `ON`, or the last column of `USING`.
 fn taken_from_constraint(join: &mut Join) -> Result<Comparison> {
     if let Some((a, b)) = join.on.pop() {
-        return Ok(Comparison { times: [a, b], op: Operator::GtEq });
+        return Ok(Comparison { times: PerSide::new(a, b), op: Operator::GtEq });
     }
     let (mut comparisons, mut rest) = (Vec::new(), Vec::new());
     for condition in join.filter.iter().flat_map(split_conjunction) {
@@ -80,5 +80,5 @@ fn version_times(join: &Join, as_of: Expr) -> Result<Comparison> {
         )
     })?;
     let version_time = Expr::from(join.right.schema().qualified_field(version_time));
-    Ok(Comparison { times: [as_of, version_time], op: Operator::GtEq })
+    Ok(Comparison { times: PerSide::new(as_of, version_time), op: Operator::GtEq })
 }

@@ -17,13 +17,13 @@ use datafusion::logical_expr::{
 use datafusion::optimizer::AnalyzerRule;
 
 use crate::plan::{SqlJoin, side_of};
-use crate::spec::{Direction, JoinKind, JoinOptions, Side};
+use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, Side};
 
 const MARKER: &str = "timejoin_as_of";
 
 /// `a_time op b_time`, with `>=`, `>`, `<=` or `<`.
 pub(super) struct Comparison {
-    pub times: [Expr; 2],
+    pub times: PerSide<Expr>,
     pub op: Operator,
 }
 
@@ -33,7 +33,7 @@ impl Comparison {
         let forward = matches!(self.op, Operator::Lt | Operator::LtEq);
         let strict = matches!(self.op, Operator::Lt | Operator::Gt);
         let marker = ScalarUDF::from(Marker(Signature::variadic_any(Volatility::Immutable)));
-        marker.call(self.times.into_iter().chain([forward, strict, whole_rows].map(lit)).collect())
+        marker.call(self.times.iter().cloned().chain([forward, strict, whole_rows].map(lit)).collect())
     }
 }
 
@@ -60,7 +60,7 @@ impl ScalarUDFImpl for Marker {
 }
 
 pub(super) fn side_in(join: &Join, expr: &Expr) -> Option<Side> {
-    side_of(expr, [join.left.schema(), join.right.schema()])
+    side_of(expr, PerSide::new(join.left.schema(), join.right.schema()))
 }
 
 /// A's operand, the operator and B's operand, if the condition compares the two sides.
@@ -140,14 +140,15 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
     let is_set = |flag: &Expr| flag.as_literal() == Some(&ScalarValue::Boolean(Some(true)));
     let direction = if is_set(forward) { Direction::Forward } else { Direction::Backward };
     let join = SqlJoin {
-        inputs: [&join.left, &join.right].map(|input| Arc::unwrap_or_clone(Arc::clone(input))),
+        inputs: PerSide::new(&join.left, &join.right).map(|input| Arc::unwrap_or_clone(Arc::clone(input))),
         join_type: join.join_type,
         keys,
         null_safe_keys,
-        times: [a_time.clone(), b_time.clone()],
+        times: PerSide::new(a_time.clone(), b_time.clone()),
         condition: conjunction(conditions),
         kind: JoinKind::Temporal,
         options: JoinOptions::new().direction(direction).strict(is_set(strict)),
+        whole_rows: is_set(whole_rows),
     };
-    join.plan(false, is_set(whole_rows)).map(Some)
+    join.plan().map(Some)
 }

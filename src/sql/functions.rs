@@ -17,7 +17,7 @@ use datafusion::sql::sqlparser::ast::{
 use futures::FutureExt;
 
 use crate::plan::time_join;
-use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions};
+use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions, PerSide};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
@@ -112,7 +112,7 @@ impl Call<'_> {
             }
         }
         let [a, b] = inputs[..] else { return Err(usage()) };
-        time_join([self.input(a)?, self.input(b)?], kind, options, self.session.config())
+        time_join(PerSide::new(self.input(a)?, self.input(b)?), kind, options, self.session.config())
     }
 
     fn input(&mut self, input: &Expr) -> Result<LogicalPlan> {

@@ -23,14 +23,15 @@ pub(crate) fn advice_for_chain(
         .time
         .downcast_ref::<Column>()
         .and_then(|column| definition.columns[column.index()].origin.source());
-    let own_time = shown.filter(|(side, column)| definition.inputs[*side as usize].time.column == *column);
+    let own_time = shown.filter(|column| definition.inputs[column.side].time.column == column.index);
 
     let (option, rule) = (side.option("lateness"), join.typed.rule);
     let enough = |of: Side| rule.disorder(of).map(|ticks| join.typed.scale.show_length(ticks));
     Ok(Some(
-        match own_time
-            .map_or_else(|| (enough(Side::B).or(enough(Side::A)), false), |(of, _)| (enough(of), true))
-        {
+        match own_time.map_or_else(
+            || (enough(Side::B).or(enough(Side::A)), false),
+            |column| (enough(column.side), true),
+        ) {
             (Some(length), true) => format!("give {option} => '{length}', which is enough"),
             (Some(length), false) if enough(Side::B).is_some() => {
                 format!("give `{option}`; '{length}' is enough for that join's own times")

@@ -10,7 +10,7 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::chain::advice_for_chain;
-use crate::definition::join::{InputColumns, TypedJoin};
+use crate::definition::{InputRoles, TypedJoin};
 use crate::exec::row_order::pin::has_row_order;
 use crate::spec::{Order, Side};
 
@@ -52,7 +52,7 @@ impl InputMode {
     pub fn of(
         plan: &Arc<dyn ExecutionPlan>,
         side: Side,
-        input: &InputColumns,
+        input: &InputRoles,
         typed: &TypedJoin,
     ) -> Result<Self> {
         let (own, label) = (&typed.spec.sides[side], &input.label);

@@ -4,7 +4,7 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::option_types::{BadTimes, ClockChange, FromText};
 use super::roles::Roles;
-use crate::exec::is_hidden;
+use crate::definition::is_hidden;
 use crate::spec::{JoinOptions, OptionInfo, Side, Takes};
 
 /// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.

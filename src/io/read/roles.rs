@@ -1,6 +1,6 @@
 //! What a table is told about the joins that will read it.
 
-use crate::exec::{HIDDEN, is_hidden};
+use crate::definition::{HIDDEN, is_hidden};
 use crate::spec::{JoinOptions, Side};
 
 /// Two columns that are read as one time.

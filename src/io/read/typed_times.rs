@@ -14,7 +14,7 @@ use super::placed_in_order::PlacedInOrder;
 use super::text::joined_times;
 use super::zone::{Zone, place_of};
 use crate::columnar::names_of;
-use crate::exec::find_column;
+use crate::definition::find_column;
 
 type Table = Arc<dyn TableProvider>;
 

@@ -14,7 +14,7 @@ use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
 use super::clock_order::ClockOrder;
 use super::option_types::ClockChange;
 use super::options::ReadOptions;
-use crate::exec::shown_name;
+use crate::definition::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.
 #[derive(Debug, Clone, Copy, PartialEq)]

@@ -1,0 +1,23 @@
+//! A further test of each pair.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::physical_expr::PhysicalExpr;
+
+use super::input_roles::SideColumn;
+use crate::spec::PerSide;
+
+/// The expression reads a batch of just `columns`.
+#[derive(Debug, Clone)]
+pub(crate) struct Condition {
+    pub expr: Arc<dyn PhysicalExpr>,
+    pub columns: Vec<SideColumn>,
+}
+
+impl Condition {
+    pub fn schema(columns: &[SideColumn], inputs: PerSide<&Schema>) -> SchemaRef {
+        let field = |column: &SideColumn| inputs[column.side].field(column.index).clone();
+        Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
+    }
+}

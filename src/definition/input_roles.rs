@@ -1,0 +1,78 @@
+//! The columns of one input that have a role in the join.
+
+use datafusion::common::{Result, plan_datafusion_err};
+use serde::{Deserialize, Serialize};
+
+use super::names::{find_column, is_hidden, shown_name};
+use crate::spec::{JoinSpec, Side, WireSide};
+
+/// A column of either input.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub(crate) struct SideColumn {
+    #[serde(with = "WireSide")]
+    pub side: Side,
+    pub index: usize,
+}
+
+/// A column with a role in the join, and what the user calls it.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct NamedColumn {
+    pub column: usize,
+    pub name: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) struct InputRoles {
+    /// How messages name it, such as `A (clicks.csv)`.
+    pub label: String,
+    pub keys: Vec<NamedColumn>,
+    pub time: NamedColumn,
+    pub arrival: Option<NamedColumn>,
+    pub valid_to: Option<NamedColumn>,
+    pub deleted: Option<NamedColumn>,
+}
+
+impl InputRoles {
+    pub fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
+        let role = |option: &str, wanted: &String| {
+            let column = find_column(names, wanted, option, &label)?;
+            let name = match shown_name(names[column]) {
+                None if is_hidden(names[column]) => format!("{option} expression"),
+                shown => shown.unwrap_or(names[column]).to_owned(),
+            };
+            Ok(NamedColumn { column, name })
+        };
+        let own = &spec.sides[side];
+        let time = own.time.as_ref().ok_or_else(|| {
+            plan_datafusion_err!(
+                "`time` is missing: name the time column of {label}, one of: {}",
+                names.join(", ")
+            )
+        })?;
+        let of_b = |option, name: &Option<String>| {
+            name.as_ref().filter(|_| side == Side::B).map(|n| role(option, n))
+        };
+        Ok(Self {
+            keys: own.key.iter().map(|key| role("key", key)).collect::<Result<_>>()?,
+            time: role("time", time)?,
+            arrival: spec.arrival.as_ref().map(|name| role("arrival", name)).transpose()?,
+            valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
+            deleted: of_b("deleted", &spec.deleted).transpose()?,
+            label,
+        })
+    }
+
+    pub fn roles(&self) -> impl Iterator<Item = &NamedColumn> {
+        let optional = [&self.arrival, &self.valid_to, &self.deleted];
+        self.keys.iter().chain([&self.time]).chain(optional.into_iter().flatten())
+    }
+
+    pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut NamedColumn> {
+        let optional = [&mut self.arrival, &mut self.valid_to, &mut self.deleted];
+        self.keys.iter_mut().chain([&mut self.time]).chain(optional.into_iter().flatten())
+    }
+
+    pub fn describe(&self, role: &NamedColumn) -> String {
+        format!("column '{}' of {}", role.name, self.label)
+    }
+}

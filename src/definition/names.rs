@@ -1,0 +1,31 @@
+//! Finding a column by the name that a user gave, and the names of hidden columns.
+
+use datafusion::common::{Result, plan_err};
+
+/// Columns whose names start with this carry what is compared, and are never output.
+pub(crate) const HIDDEN: &str = "__timejoin_";
+
+pub(crate) fn is_hidden(name: &str) -> bool {
+    name.starts_with(HIDDEN)
+}
+
+/// What a hidden column is called in messages, if it is a reading of something that has a name.
+pub(crate) fn shown_name(name: &str) -> Option<&str> {
+    Some(name.strip_prefix(HIDDEN)?.split_once(':')?.1)
+}
+
+/// The column with exactly this name, else the only one that has it ignoring case.
+pub(crate) fn find_column(names: &[&str], wanted: &str, option: &str, input: &str) -> Result<usize> {
+    let matching =
+        |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|i| same(names[*i])).collect::<Vec<_>>();
+    let mut found = matching(&|name| name == wanted);
+    if found.is_empty() {
+        found = matching(&|name| name.to_lowercase() == wanted.to_lowercase());
+    }
+    let known = || names.iter().filter(|name| !is_hidden(name)).copied().collect::<Vec<_>>().join(", ");
+    match found[..] {
+        [only] => Ok(only),
+        [] => plan_err!("`{option}`: {input} has no column '{wanted}'; its columns are: {}", known()),
+        _ => plan_err!("`{option}`: {input} has several columns like '{wanted}'; rename one of: {}", known()),
+    }
+}

@@ -1,0 +1,158 @@
+//! What follows from a join's definition and the types of its inputs.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
+
+use super::input_roles::{InputRoles, NamedColumn};
+use super::join::JoinDefinition;
+use super::output_columns::{Origin, OutputColumn};
+use crate::columnar::{KeyPart, TimeColumn, TimeScale};
+use crate::spec::{JoinSpec, PerSide, RuleSpec, Side};
+
+#[derive(Debug)]
+pub(crate) struct TypedJoin {
+    pub spec: JoinSpec,
+    pub rule: RuleSpec,
+    pub inputs: PerSide<InputRoles>,
+    /// One for each key, and then any that only refine those.
+    pub key_parts: Vec<KeyPart>,
+    pub scale: TimeScale,
+    pub arrival_scale: Option<TimeScale>,
+    pub valid_to: Option<TimeColumn>,
+    pub columns: Vec<OutputColumn>,
+    pub schema: SchemaRef,
+}
+
+impl TypedJoin {
+    /// Fails if the types do not fit the join.
+    pub fn new(definition: &JoinDefinition, schemas: PerSide<&Schema>) -> Result<Self> {
+        let spec = definition.spec()?;
+        let inputs = Inputs { roles: &definition.inputs, schemas, spec: &spec };
+        let PerSide { a, b } = inputs.roles;
+
+        let scale = TimeScale::new(inputs.times(&a.time, &b.time)?, definition.options.lengths())?;
+        if spec.sides.iter().any(|side| side.time_unit.is_some()) && !scale.has_unit() {
+            return plan_err!(
+                "`time_unit` is for a time column of numbers, which {} is not",
+                a.describe(&a.time)
+            );
+        }
+        let arrivals = a.arrival.as_ref().zip(b.arrival.as_ref());
+        let arrival_scale = arrivals.map(|(a, b)| TimeScale::new(inputs.times(a, b)?, [])).transpose()?;
+        let valid_to = b.valid_to.as_ref().map(|end| inputs.time(Side::B, end)).transpose()?;
+        valid_to.iter().try_for_each(|column| column.check_against(scale.column(Side::B)))?;
+        inputs.check_deleted()?;
+        inputs.check_periods()?;
+
+        let key_parts = inputs.key_parts(&definition.nulls_equal)?;
+        let fields = definition.columns.iter().map(|column| inputs.field_of(column, &key_parts, &scale));
+        let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
+        let rule = RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
+        Ok(Self {
+            rule: rule.map_err(DataFusionError::Plan)?,
+            inputs: definition.inputs.clone(),
+            columns: definition.columns.clone(),
+            spec,
+            key_parts,
+            scale,
+            arrival_scale,
+            valid_to,
+            schema,
+        })
+    }
+}
+
+struct Inputs<'a> {
+    roles: &'a PerSide<InputRoles>,
+    schemas: PerSide<&'a Schema>,
+    spec: &'a JoinSpec,
+}
+
+impl Inputs<'_> {
+    fn time(&self, side: Side, named: &NamedColumn) -> Result<TimeColumn> {
+        let field = self.schemas[side].field(named.column);
+        TimeColumn::new(self.roles[side].describe(named), field, self.spec.sides[side].time_unit)
+    }
+
+    fn times(&self, a: &NamedColumn, b: &NamedColumn) -> Result<PerSide<TimeColumn>> {
+        Ok(PerSide::new(self.time(Side::A, a)?, self.time(Side::B, b)?))
+    }
+
+    fn check_deleted(&self) -> Result<()> {
+        let Some(deleted) = &self.roles.b.deleted else { return Ok(()) };
+        match self.schemas.b.field(deleted.column).data_type() {
+            DataType::Boolean | DataType::Null => Ok(()),
+            number if number.is_integer() => Ok(()),
+            other => plan_err!(
+                "`deleted`: {} is of type {other}, but must hold true or false",
+                self.roles.b.describe(deleted)
+            ),
+        }
+    }
+
+    /// pandas stores a period as a count of its own frequency, so a month would pass for a quarter.
+    fn check_periods(&self) -> Result<()> {
+        let PerSide { a, b } = self.roles;
+        let across =
+            a.keys.iter().zip(&b.keys).chain([(&a.time, &b.time)]).chain(a.arrival.iter().zip(&b.arrival));
+        for (own, other) in across.chain(b.valid_to.iter().map(|end| (&a.time, end))) {
+            let fields = [self.schemas.a.field(own.column), self.schemas.b.field(other.column)];
+            let [own_frequency, other_frequency] = fields.map(|field| {
+                field
+                    .extension_type_metadata()
+                    .filter(|_| field.extension_type_name() == Some("pandas.period"))
+            });
+            if own_frequency != other_frequency && fields.iter().all(|field| !field.data_type().is_null()) {
+                return plan_err!(
+                    "{} and {} are not periods of one frequency: make times of them, as with .dt.to_timestamp()",
+                    a.describe(own),
+                    b.describe(other)
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn key_parts(&self, nulls_equal: &[bool]) -> Result<Vec<KeyPart>> {
+        let PerSide { a, b } = self.roles;
+        let part = |(key, (key_a, key_b)): (usize, (&NamedColumn, &NamedColumn))| {
+            let (type_a, type_b) = (
+                self.schemas.a.field(key_a.column).data_type(),
+                self.schemas.b.field(key_b.column).data_type(),
+            );
+            KeyPart::new(key, [type_a, type_b], nulls_equal[key]).ok_or_else(|| {
+                plan_datafusion_err!(
+                    "the keys have no common type: {} is {type_a} and {} is {type_b}; cast one of them",
+                    a.describe(key_a),
+                    b.describe(key_b)
+                )
+            })
+        };
+        let values = a.keys.iter().zip(&b.keys).enumerate().map(part).collect::<Result<Vec<_>>>()?;
+        Ok(values.iter().cloned().chain(values.iter().filter_map(KeyPart::remainder)).collect())
+    }
+
+    fn field_of(&self, column: &OutputColumn, keys: &[KeyPart], scale: &TimeScale) -> Field {
+        let may_lack = |side: Side| self.spec.how.keeps_single(side.other());
+        let of_input = |side: Side, index: usize| {
+            let field = self.schemas[side].field(index);
+            field.clone().with_nullable(field.is_nullable() || may_lack(side))
+        };
+        let is_outer = may_lack(Side::A) || may_lack(Side::B);
+
+        let name = &column.name;
+        let field = match column.origin {
+            Origin::Key { index, shown } => {
+                of_input(Side::A, shown).with_data_type(keys[index].data_type.clone()).with_nullable(true)
+            }
+            Origin::A(index) => of_input(Side::A, index),
+            Origin::B(index) => of_input(Side::B, index),
+            Origin::WindowStart | Origin::WindowEnd => Field::new(name, scale.point_type(), is_outer),
+            Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
+            Origin::Status => Field::new(name, DataType::Utf8, false),
+        };
+        field.with_name(name)
+    }
+}
