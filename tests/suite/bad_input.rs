@@ -34,7 +34,7 @@ fn bad_usage_is_status_2_and_bad_data_is_1() {
     join("a.csv b.csv", "--colour").fails(2, &["--colour"]);
     join("a.csv b.csv", "-o out.xlsx").fails(2, &["--format"]);
     // Options are checked before any data is read.
-    join("nowhere.csv b.csv", "--size 1").fails(2, &["`size` belongs to the tumbling join"]);
+    join("nowhere.csv b.csv", "--size 1").fails(2, &["--size belongs to the tumbling join"]);
     folder.run("window nowhere.csv b.csv --time t --within -5").fails(2, &["within", "negative"]);
     folder.run("replay --within 5 bad.log").fails(1, &["bad.log, line 2", "soon"]);
     folder.run("sql 'SELEKT 1'").fails(2, &["SELEKT"]);
@@ -45,7 +45,7 @@ fn bad_usage_is_status_2_and_bad_data_is_1() {
 fn a_missing_feature_is_named() {
     Folder::new(&[])
         .run("sql --table a=kafka://127.0.0.1:1/topic 'SELECT 1'")
-        .fails(2, &["--features kafka"]);
+        .fails(2, &["the feature kafka"]);
     Folder::new(&[]).run("scheduler").fails(2, &["--features cluster"]);
 }
 

@@ -415,7 +415,7 @@ async fn endless_comments_are_refused_and_can_be_skipped() {
     for line in ["# note\n", ",,,\n"] {
         let text = line.repeat(150_000) + "k,t\na,1\n";
         let error = read(&text, &ReadOptions::new()).await.unwrap_err().to_string();
-        assert!(error.contains("limit of 100000 lines") && error.contains("--skip-lines"), "{error}");
+        assert!(error.contains("limit of 100000 lines") && error.contains("`skip_lines`"), "{error}");
         assert_eq!(read(&text, &ReadOptions::new().skip_lines(150_000)).await.unwrap(), ["k t", "a 1"]);
     }
 }

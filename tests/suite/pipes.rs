@@ -121,7 +121,7 @@ fn the_other_sides_rows_make_a_row_of_a_shared_pipe_late_whatever_the_batches() 
         let ran = folder.feed(&format!("{join} --lateness 2 --batch-size {rows}"), log);
         assert_eq!(ran.rows(), ["10,ask,8,reply,matched", ",,17,reply,late"]);
     }
-    folder.feed(&format!("{join} --sorted"), log).fails(1, &["out of order", "a filter drops", "`lateness`"]);
+    folder.feed(&format!("{join} --sorted"), log).fails(1, &["out of order", "a filter drops", "--lateness"]);
 }
 
 #[test]
