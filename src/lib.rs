@@ -52,7 +52,7 @@ mod sql;
 pub use datafusion;
 #[cfg(feature = "datafusion")]
 #[doc(hidden)]
-pub use exec::Thresholds;
+pub use engine::Thresholds;
 #[cfg(feature = "io")]
 pub use io::{BadTimes, ClockChange, Guess, OpenedTable, ReadOptions, open_table};
 #[cfg(feature = "kafka")]
@@ -61,7 +61,8 @@ pub use joiner::{Dropped, Match, Value, WindowJoiner};
 pub use spec::Status;
 #[cfg(feature = "datafusion")]
 pub use {
-    exec::{JoinCounts, LateEventHandler, LateRows, SideCounts, TimeJoinExec},
+    engine::{LateEventHandler, LateRows},
+    exec::{JoinCounts, SideCounts, TimeJoinExec},
     plan::{EventTime, TimeJoinExt, TimeJoinPlanner},
     session::{Setup, install},
     spec::{Direction, How, JoinKind, JoinOptions, Order, Policy, Side, Span, TimeUnit},

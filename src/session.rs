@@ -6,7 +6,7 @@ use datafusion::common::Result;
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
-use crate::exec::LateEventHandler;
+use crate::engine::LateEventHandler;
 use crate::plan::{LateHandlerSlot, LiveFilters, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
 use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf};
 

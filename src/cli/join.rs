@@ -19,7 +19,7 @@ use super::spelling::dashed;
 use super::stderr::note;
 use crate::columnar::names_of;
 use crate::definition::{HIDDEN, InputNames, JoinDefinition, TypedJoin, find_column};
-use crate::exec::Diagnosis;
+use crate::engine::Diagnosis;
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{time_join, with_readings};
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes};

@@ -9,7 +9,8 @@ use datafusion::common::{Result, exec_datafusion_err, internal_err};
 use datafusion::physical_plan::ExecutionPlan;
 
 use crate::definition::is_hidden;
-use crate::exec::{LateEventHandler, LateRows, TimeJoinExec};
+use crate::engine::{LateEventHandler, LateRows};
+use crate::exec::TimeJoinExec;
 use crate::io::write::{Destination, Finished, Format, Style, Writer};
 
 /// A column's name and type in its input.

@@ -94,11 +94,9 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     Ok(Condition { expr, columns })
                 });
                 let config = OperatorConfig {
-                    definition: *definition,
                     condition: condition.transpose()?,
                     mode,
-                    late_handler: None,
-                    one_source: false,
+                    ..OperatorConfig::new(*definition)
                 };
                 Ok(Arc::new(TimeJoinExec::from_config(PerSide::new(a, b).map(Arc::clone), config)?))
             }

@@ -32,7 +32,7 @@ pub(crate) struct KeyPart {
     pub key: usize,
     pub data_type: DataType,
     conversion: Conversion,
-    nulls_equal: bool,
+    pub nulls_equal: bool,
 }
 
 impl KeyPart {

@@ -6,16 +6,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive};
+use arrow::array::{Array, ArrayRef};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::execution::DiskManager;
 use slab::Slab;
 
 use super::footprint::footprint;
-use super::row_indices::{RowIndices, Source};
 use super::row_sizes::RowSizes;
-use super::spilled_rows::{RowSpillFile, SpilledRows, read_back};
+use super::spilled_rows::RowSpillFile;
+use super::stored_rows::{DENSE, Payload, StoredRows, split};
 use super::views::{Waste, compacted};
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::Side;
@@ -23,15 +23,9 @@ use crate::spec::Side;
 const COMPACTED_ROWS: usize = 4096;
 const TINY_ROWS: usize = 64;
 const TINY_BYTES: usize = 64 << 10;
-const UNUSED: usize = usize::MAX;
-
-enum Payload {
-    InMemory(Vec<ArrayRef>),
-    Spilled(SpilledRows),
-}
 
 struct Segment {
-    payload: Payload,
+    payload: Arc<Payload>,
     rows: usize,
     sizes: RowSizes,
     bytes: usize,
@@ -50,7 +44,7 @@ impl Segment {
     fn new(columns: Vec<ArrayRef>, rows: usize, matched: Vec<bool>) -> Self {
         let sizes = RowSizes::of(&columns);
         let bytes = size_of::<Self>() + footprint(&columns) + sizes.heap_bytes() + matched.len();
-        let payload = Payload::InMemory(columns);
+        let payload = Arc::new(Payload::InMemory(columns));
         Self {
             payload,
             rows,
@@ -65,7 +59,7 @@ impl Segment {
     }
 
     fn is_sparse(&self) -> bool {
-        match self.payload {
+        match *self.payload {
             Payload::InMemory(_) => {
                 2 * self.live < self.rows || (self.rows < TINY_ROWS && self.live_bytes < TINY_BYTES)
             }
@@ -74,11 +68,10 @@ impl Segment {
     }
 
     fn compact(&mut self) -> Result<()> {
-        if let (Payload::InMemory(columns), false) =
-            (&mut self.payload, std::mem::replace(&mut self.is_compact, true))
-        {
-            *columns =
-                columns.iter().map(|column| compacted(column, Waste::Little)).collect::<Result<_>>()?;
+        let was_compact = std::mem::replace(&mut self.is_compact, true);
+        if let (Payload::InMemory(columns), false) = (&*self.payload, was_compact) {
+            let columns = columns.iter().map(|column| compacted(column, Waste::Little));
+            self.payload = Arc::new(Payload::InMemory(columns.collect::<Result<_>>()?));
         }
         Ok(())
     }
@@ -91,13 +84,23 @@ struct Move {
     bytes: usize,
 }
 
-#[inline]
-fn split(row: RowRef) -> (usize, usize) {
-    ((row >> 32) as usize, row as u32 as usize)
+/// How many pairs a row can be in.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Matches {
+    One,
+    Many,
+}
+
+/// What a spill has written.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Spilled {
+    pub files: usize,
+    pub rows: usize,
+    pub bytes: usize,
 }
 
 pub(crate) struct RowStore {
-    types: Vec<DataType>,
+    types: Arc<[DataType]>,
     remembers_matches: bool,
     segments: Slab<Segment>,
     bytes: usize,
@@ -109,10 +112,10 @@ pub(crate) struct RowStore {
 }
 
 impl RowStore {
-    pub fn new(types: Vec<DataType>, remembers_matches: bool, batch_bytes: usize) -> Self {
+    pub fn new(types: Vec<DataType>, matches: Matches, batch_bytes: usize) -> Self {
         Self {
-            types,
-            remembers_matches,
+            types: types.into(),
+            remembers_matches: matches == Matches::Many,
             segments: Slab::new(),
             bytes: 0,
             widest: 0,
@@ -162,80 +165,25 @@ impl RowStore {
         rows.map(|(segment, row)| usize::from(!std::mem::replace(&mut marks[segment][row], true))).sum()
     }
 
-    /// Gathers plain numbers or times straight from their batches, for outcomes that all have a row of
-    /// `side`. `None` where that cannot be done, or where listing the batches would cost more.
-    pub fn gather_plain(&self, column: usize, outcomes: &[Outcome], side: Side) -> Option<ArrayRef> {
-        macro_rules! gather {
-            ($primitive:ty) => {
-                self.gather_values::<$primitive>(column, outcomes, side)
-            };
-        }
-        let data_type =
-            Some(&self.types[column]).filter(|_| 8 * self.segments.capacity() <= outcomes.len())?;
-        downcast_primitive! {
-            data_type => (gather),
-            _ => None
-        }
-    }
-
-    fn gather_values<T: ArrowPrimitiveType>(
-        &self,
-        column: usize,
-        outcomes: &[Outcome],
-        side: Side,
-    ) -> Option<ArrayRef> {
-        let mut values: Vec<&[T::Native]> = vec![&[]; self.segments.capacity()];
-        for (index, segment) in &self.segments {
-            let Payload::InMemory(columns) = &segment.payload else { return None };
-            values[index] =
-                Some(columns[column].as_primitive::<T>()).filter(|array| array.null_count() == 0)?.values();
-        }
-        let rows = outcomes.iter().map(|outcome| split(outcome.known_row(side)));
-        let gathered: Vec<T::Native> = rows.map(|(segment, row)| values[segment][row]).collect();
-        Some(Arc::new(
-            PrimitiveArray::<T>::new(gathered.into(), None).with_data_type(self.types[column].clone()),
-        ))
-    }
-
     pub fn is_marked(&self, row: RowRef) -> bool {
         let (segment, row) = split(row);
         self.remembers_matches && self.segments[segment].matched[row]
     }
 
-    /// Locates rows for a gather. `None` gives a row of NULLs.
-    pub fn locate(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> Result<RowIndices<'_>> {
-        let mut indices = RowIndices { types: &self.types, sources: Vec::new(), rows: Vec::new() };
-        if self.types.is_empty() {
-            return Ok(indices);
-        }
-        let mut source_of = vec![UNUSED; self.segments.capacity() + 1];
-        let mut on_disk = Vec::new();
-        let locate = |(at, row): (usize, Option<RowRef>)| {
-            let (segment, row) = row.map_or((self.segments.capacity(), 0), split);
-            if source_of[segment] == UNUSED {
-                let source = match self.segments.get(segment).map(|segment| &segment.payload) {
-                    Some(Payload::InMemory(columns)) => Source::InMemory(columns),
-                    Some(Payload::Spilled(spilled)) => {
-                        on_disk.push((spilled, segment, row, at));
-                        return (0, 0);
-                    }
-                    None => Source::Nulls,
-                };
-                source_of[segment] = indices.sources.len();
-                indices.sources.push(source);
-            }
-            (source_of[segment], row)
+    /// What it takes to gather these rows.
+    pub fn snapshot(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> StoredRows {
+        let mut segments = vec![None; if self.types.is_empty() { 0 } else { self.segments.capacity() }];
+        let mut share = |index: usize| {
+            segments[index].get_or_insert_with(|| Arc::clone(&self.segments[index].payload));
         };
-        indices.rows = rows.enumerate().map(locate).collect();
-        if !on_disk.is_empty() {
-            on_disk.sort_unstable_by_key(|(_, segment, row, _)| (*segment, *row));
-            for (read, (.., at)) in on_disk.iter().enumerate() {
-                indices.rows[*at] = (indices.sources.len(), read);
+        match self.types.is_empty() {
+            true => {}
+            false if DENSE * self.segments.capacity() <= rows.len() => {
+                self.segments.iter().for_each(|(index, _)| share(index));
             }
-            let wanted: Vec<_> = on_disk.iter().map(|(spilled, _, row, _)| (*spilled, *row)).collect();
-            indices.sources.push(Source::ReadBack(read_back(&wanted, &self.types)?));
+            false => rows.flatten().for_each(|row| share(split(row).0)),
         }
-        Ok(indices)
+        StoredRows { types: Arc::clone(&self.types), segments }
     }
 
     /// The first step of a sweep, for each row that the rule holds.
@@ -250,7 +198,7 @@ impl RowStore {
     pub fn choose_leaving(&mut self) {
         let mut read_back = 0;
         for (_, segment) in &mut self.segments {
-            let is_on_disk = matches!(segment.payload, Payload::Spilled(_)) && segment.live > 0;
+            let is_on_disk = matches!(*segment.payload, Payload::Spilled(_)) && segment.live > 0;
             segment.leaves = segment.is_sparse() && !(is_on_disk && read_back >= self.batch_bytes);
             read_back += if segment.leaves && is_on_disk { segment.live_bytes } else { 0 };
         }
@@ -280,7 +228,8 @@ impl RowStore {
     pub fn finish_sweep(&mut self) -> Result<usize> {
         let mut moved = 0;
         for Move { target, rows, .. } in std::mem::take(&mut self.moving) {
-            let columns = self.locate(rows.iter().copied().map(Some))?.columns()?;
+            let wanted = || rows.iter().copied().map(Some);
+            let columns = self.snapshot(wanted()).locate(wanted())?.columns()?;
             let remembered = rows.iter().filter(|_| self.remembers_matches);
             let matched = remembered.map(|row| self.is_marked(*row)).collect();
             self.segments[target] = Segment::new(columns, rows.len(), matched);
@@ -299,12 +248,12 @@ impl RowStore {
         Ok(moved)
     }
 
-    /// Moves the payloads to disk, and returns the rows and bytes written.
-    pub fn spill(&mut self, disk: &Arc<DiskManager>) -> Result<(usize, usize)> {
+    /// Moves the payloads to disk.
+    pub fn spill(&mut self, disk: &Arc<DiskManager>) -> Result<Spilled> {
         let (mut file, mut rows) = (None, 0);
         for (_, segment) in &mut self.segments {
             // A row on disk still costs its offset, so narrow rows gain nothing.
-            if let Payload::InMemory(columns) = &segment.payload
+            if let Payload::InMemory(columns) = &*segment.payload
                 && !columns.is_empty()
                 && segment.bytes > 12 * segment.rows
             {
@@ -316,10 +265,11 @@ impl RowStore {
                 self.bytes -= segment.bytes;
                 segment.bytes = spilled.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
                 self.bytes += segment.bytes;
-                segment.payload = Payload::Spilled(spilled);
+                segment.payload = Arc::new(Payload::Spilled(spilled));
                 rows += segment.rows;
             }
         }
-        Ok((rows, file.map(RowSpillFile::finish).transpose()?.unwrap_or(0)))
+        let bytes = file.map(RowSpillFile::finish).transpose()?;
+        Ok(Spilled { files: usize::from(bytes.is_some()), rows, bytes: bytes.unwrap_or(0) })
     }
 }

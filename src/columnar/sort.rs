@@ -21,6 +21,28 @@ pub(crate) fn concat(batches: &[RecordBatch]) -> Result<RecordBatch> {
     }
 }
 
+/// Where a row stands among all rows.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Position {
+    pub order: i64,
+    /// Its row number, or else the number of its source.
+    pub tie: i64,
+}
+
+impl Position {
+    pub const FIRST: Self = Self { order: i64::MIN, tie: -1 };
+    pub const LAST: Self = Self::end_of(i64::MAX);
+
+    pub fn in_source(order: i64, source: usize) -> Self {
+        Self { order, tie: source as i64 }
+    }
+
+    /// After every row of that order.
+    pub const fn end_of(order: i64) -> Self {
+        Self { order, tie: i64::MAX }
+    }
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct SortColumns {
     pub order: usize,
@@ -29,21 +51,22 @@ pub(crate) struct SortColumns {
 }
 
 impl SortColumns {
-    /// Where a row stands. Without row numbers, `lane` breaks ties between sources.
-    pub fn position(self, batch: &RecordBatch, row: usize, lane: usize) -> (i64, i64) {
-        (int_values(batch, self.order)[row], self.tie.map_or(lane as i64, |tie| int_values(batch, tie)[row]))
+    /// Without row numbers, `source` breaks ties.
+    pub fn position(self, batch: &RecordBatch, row: usize, source: usize) -> Position {
+        let tie = self.tie.map_or(source as i64, |tie| int_values(batch, tie)[row]);
+        Position { order: int_values(batch, self.order)[row], tie }
     }
 
     /// How many rows of a sorted batch stand at or before `limit`.
-    pub fn count_until(self, batch: &RecordBatch, lane: usize, limit: (i64, i64)) -> usize {
+    pub fn count_until(self, batch: &RecordBatch, source: usize, limit: Position) -> usize {
         let order = int_values(batch, self.order);
         let (before, until) =
-            (order.partition_point(|t| *t < limit.0), order.partition_point(|t| *t <= limit.0));
+            (order.partition_point(|t| *t < limit.order), order.partition_point(|t| *t <= limit.order));
         match self.tie {
             Some(tie) => {
-                before + int_values(batch, tie)[before..until].partition_point(|row| *row <= limit.1)
+                before + int_values(batch, tie)[before..until].partition_point(|row| *row <= limit.tie)
             }
-            None if lane as i64 <= limit.1 => until,
+            None if source as i64 <= limit.tie => until,
             None => before,
         }
     }

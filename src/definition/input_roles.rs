@@ -62,6 +62,11 @@ impl InputRoles {
         })
     }
 
+    /// The arrival column if there is one, else the time.
+    pub fn ordered_by(&self) -> &NamedColumn {
+        self.arrival.as_ref().unwrap_or(&self.time)
+    }
+
     pub fn roles(&self) -> impl Iterator<Item = &NamedColumn> {
         let optional = [&self.arrival, &self.valid_to, &self.deleted];
         self.keys.iter().chain([&self.time]).chain(optional.into_iter().flatten())

@@ -10,6 +10,6 @@ mod typed;
 pub(crate) use condition::Condition;
 pub(crate) use input_roles::{InputRoles, NamedColumn, SideColumn};
 pub(crate) use join::{InputNames, JoinDefinition};
-pub(crate) use names::{HIDDEN, find_column, is_hidden, shown_name};
+pub(crate) use names::{HIDDEN, ROW_NUMBER, find_column, is_hidden, shown_name};
 pub(crate) use output_columns::{Origin, OutputColumn};
 pub(crate) use typed::TypedJoin;

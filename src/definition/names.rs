@@ -5,6 +5,9 @@ use datafusion::common::{Result, plan_err};
 /// Columns whose names start with this carry what is compared, and are never output.
 pub(crate) const HIDDEN: &str = "__timejoin_";
 
+/// The column that holds row order, where rows are shuffled.
+pub(crate) const ROW_NUMBER: &str = "__timejoin_row";
+
 pub(crate) fn is_hidden(name: &str) -> bool {
     name.starts_with(HIDDEN)
 }

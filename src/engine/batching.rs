@@ -1,43 +1,59 @@
-//! Cuts outcomes into batches that are small enough to gather.
+//! Cuts outcomes into batches that keep to a size, in rows and in bytes.
 
-use datafusion::common::Result;
+use std::sync::Arc;
 
-use crate::columnar::{RowStore, count_fitting, has_too_many_values};
-use crate::exec::stream::Run;
+use super::gather::Selection;
+use super::layout::Layout;
+use crate::columnar::{RowStore, count_fitting};
 use crate::joiner::Outcome;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
-/// What `gather` makes of each stretch. A stretch keeps to the batch size, in rows and in bytes, and
-/// has no more values of a dictionary column than its codes can number.
-pub(crate) fn in_batches<T>(
-    run: &Run,
-    retained: &[RowStore; 2],
-    mut rest: &[Outcome],
-    gather: impl Fn(&[Outcome]) -> Result<T>,
-) -> impl Iterator<Item = Result<T>> {
-    let (mut most_rows, most_bytes) = (run.batch_size, run.thresholds.batch_bytes);
-    let widest: usize = retained.iter().map(RowStore::widest_row).sum();
-    let bytes = |outcome: &Outcome| -> usize {
-        Side::BOTH
-            .iter()
-            .filter_map(|side| Some(retained[*side as usize].row_bytes(outcome.row(*side)?)))
-            .sum()
-    };
-    std::iter::from_fn(move || {
-        let mut count = Some(rest.len().min(most_rows)).filter(|count| *count > 0)?;
-        if count.saturating_mul(widest) > most_bytes {
-            count = count_fitting(rest[..count].iter().map(bytes), most_bytes);
+/// Outcomes that are still to be gathered.
+#[derive(Default)]
+pub(super) struct Ungathered {
+    outcomes: Arc<Vec<Outcome>>,
+    taken: usize,
+}
+
+impl Ungathered {
+    pub fn new(outcomes: Vec<Outcome>) -> Self {
+        Self { outcomes: Arc::new(outcomes), taken: 0 }
+    }
+
+    pub fn as_slice(&self) -> &[Outcome] {
+        &self.outcomes[self.taken..]
+    }
+}
+
+pub(super) struct Batching {
+    pub layouts: PerSide<Arc<Layout>>,
+    pub most_rows: usize,
+    /// Unless one row is larger.
+    pub most_bytes: usize,
+}
+
+impl Batching {
+    pub fn next(&self, rest: &mut Ungathered, stores: &PerSide<RowStore>) -> Option<Selection> {
+        let mut count = Some(rest.as_slice().len().min(self.most_rows)).filter(|count| *count > 0)?;
+        let widest: usize = stores.iter().map(RowStore::widest_row).sum();
+        if count.saturating_mul(widest) > self.most_bytes {
+            let bytes = |outcome: &Outcome| -> usize {
+                Side::BOTH
+                    .into_iter()
+                    .filter_map(|side| Some(stores[side].row_bytes(outcome.row(side)?)))
+                    .sum()
+            };
+            count = count_fitting(rest.as_slice()[..count].iter().map(bytes), self.most_bytes);
         }
-        loop {
-            match gather(&rest[..count]) {
-                Err(error) if count > 1 && has_too_many_values(&error) => {
-                    (count, most_rows) = (count / 2, count / 2)
-                }
-                gathered => {
-                    rest = &rest[count..];
-                    return Some(gathered);
-                }
-            }
-        }
-    })
+
+        let range = rest.taken..rest.taken + count;
+        rest.taken = range.end;
+        let rows = |side| rest.outcomes[range.clone()].iter().map(move |outcome| outcome.row(side));
+        Some(Selection {
+            stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
+            outcomes: Arc::clone(&rest.outcomes),
+            range,
+            layouts: self.layouts.clone(),
+        })
+    }
 }

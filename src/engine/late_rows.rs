@@ -5,6 +5,8 @@ use std::fmt;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
+use super::gather::{Gather, Selection};
+use super::layout::WholeRows;
 use crate::spec::{Side, Status};
 
 /// Rows of one input that came late, or that `max_buffer_per_side` pushed out.
@@ -49,5 +51,25 @@ impl<F: Fn(LateRows) -> Result<()> + Send + Sync + 'static> LateEventHandler for
 impl fmt::Debug for dyn LateEventHandler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("LateEventHandler")
+    }
+}
+
+/// Late or overflowed rows that are not yet copied.
+pub(crate) struct SetAside {
+    pub(super) side: Side,
+    pub(super) reason: Status,
+    pub(super) selection: Selection,
+}
+
+impl SetAside {
+    pub fn hand_to(self, handler: &dyn LateEventHandler) -> Result<()> {
+        let Self { side, reason, selection } = self;
+        let Some(WholeRows { schema, columns }) = &selection.layouts[side].whole_rows else { return Ok(()) };
+        let whole =
+            |rows: &Gather| rows.batch(schema, columns.iter().map(|index| rows.input_column(side, *index)));
+        selection
+            .gather(whole)?
+            .into_iter()
+            .try_for_each(|rows| handler.handle(LateRows { side, reason, rows }))
     }
 }

@@ -1,6 +1,6 @@
-//! The columns that one side's rows carry on their way through the operator.
+//! The columns that one side's rows carry on their way through the join.
 //!
-//! Those that are gathered later come first, and only they are retained.
+//! Those that are gathered later come first, and only they go into the row store.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -10,15 +10,13 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
 use crate::columnar::{Packer, SortColumns};
-use crate::definition::TypedJoin;
-use crate::definition::{Origin, is_hidden};
-use crate::exec::operator::OperatorConfig;
-use crate::exec::row_order::number_rows::ROW_NUMBER;
-use crate::spec::Side;
+use crate::definition::{Condition, Origin, ROW_NUMBER, TypedJoin, is_hidden};
+use crate::spec::{PerSide, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum ColumnRole {
-    Column(usize),
+pub(super) enum ColumnRole {
+    /// The input's own column at this place.
+    Input(usize),
     /// One of the keys' parts.
     Key(usize),
     /// The time in ticks; NULL if it has none.
@@ -28,100 +26,120 @@ pub(crate) enum ColumnRole {
     /// What the rows are put in order by. In time order it is the tick, except that a row which
     /// cannot match gets one that fixes its place in the output.
     Order,
-    /// Zero for a row that can match, else why it cannot.
-    Fate,
+    /// Why the row cannot match, if it cannot.
+    Exclusion,
+}
+
+/// What is asked of a join besides its output.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct Extras<'a> {
+    pub condition: Option<&'a Condition>,
+    /// Late and overflowed rows, with all their columns.
+    pub late_rows: bool,
+    /// The gap of every pair.
+    pub gaps: bool,
+}
+
+/// The input's own columns, for the rows that are handed over whole.
+#[derive(Debug)]
+pub(super) struct WholeRows {
+    pub schema: SchemaRef,
+    pub columns: Vec<usize>,
 }
 
 #[derive(Debug)]
 pub(crate) struct Layout {
-    pub parts: Vec<ColumnRole>,
+    pub(super) roles: Vec<ColumnRole>,
     places: HashMap<ColumnRole, usize>,
-    /// For each part that is a dictionary column, which travels unpacked.
+    /// For each dictionary column, which travels unpacked.
     packers: Vec<Option<Packer>>,
-    pub retained: usize,
+    /// How many of the columns are stored.
+    pub(super) stored: usize,
+    pub(super) whole_rows: Option<WholeRows>,
     pub schema: SchemaRef,
     pub sort: SortColumns,
-    /// The input's own columns, and their places here, if late rows are handed over whole.
-    pub whole_rows: Option<(SchemaRef, Vec<usize>)>,
 }
 
 impl Layout {
-    pub fn new(
-        side: Side,
-        join: &OperatorConfig,
-        typed: &TypedJoin,
-        input: &Schema,
-        counts_gaps: bool,
-    ) -> Self {
-        let (mut parts, mut places) = (Vec::new(), HashMap::new());
-        let mut need = |part: ColumnRole| {
-            *places.entry(part).or_insert_with(|| {
-                parts.push(part);
-                parts.len() - 1
-            })
-        };
-        let how = typed.spec.how;
-        let stands_alone = side == Side::A || how.keeps_single(Side::B);
-        let ends = typed.spec.valid_to.is_some() || typed.spec.deleted.is_some();
-        let shown = join.definition.columns.iter().filter_map(|column| match (column.origin, side) {
-            (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(ColumnRole::Column(index)),
-            (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
-            (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
-            (Origin::Gap, _) => Some(ColumnRole::Tick),
-            _ => None,
-        });
-        let tested = join.condition.iter().flat_map(|condition| &condition.columns);
-        let tested =
-            tested.filter(|column| column.side == side).map(|column| ColumnRole::Column(column.index));
-        let version_end = ends.then_some(if side == Side::A { ColumnRole::Tick } else { ColumnRole::End });
-        let gathered = shown.chain(tested).chain(version_end).chain(counts_gaps.then_some(ColumnRole::Tick));
-        let mut retained = gathered.map(|part| need(part) + 1).max().unwrap_or(0);
-
-        let whole_rows = join.late_handler.as_ref().map(|_| {
-            let visible = input.fields().iter().enumerate().filter(|(_, field)| !is_hidden(field.name()));
-            let (places, fields): (Vec<_>, Vec<_>) =
-                visible.map(|(i, field)| (need(ColumnRole::Column(i)), field.clone())).unzip();
-            retained = places.iter().map(|place| place + 1).fold(retained, usize::max);
-            (Arc::new(Schema::new(fields)), places)
-        });
-
-        let keys = (0..typed.key_parts.len()).map(ColumnRole::Key);
-        let own_tick = (!typed.spec.is_in_time_order()).then_some(ColumnRole::Tick);
-        keys.chain(own_tick).chain([ColumnRole::Fate]).for_each(|part| _ = need(part));
-        let tie = input.index_of(ROW_NUMBER).ok().map(|index| need(ColumnRole::Column(index)));
-        let sort = SortColumns { order: need(ColumnRole::Order), tie };
-
-        let type_of = |part: &ColumnRole| match part {
-            ColumnRole::Column(index) => input.field(*index).data_type().clone(),
-            ColumnRole::Key(index) => typed.key_parts[*index].data_type.clone(),
-            ColumnRole::Tick | ColumnRole::End | ColumnRole::Order => DataType::Int64,
-            ColumnRole::Fate => DataType::UInt8,
-        };
-        let packers: Vec<_> = parts.iter().map(|part| Packer::of(&type_of(part))).collect();
-        let field = |(part, packer): (&ColumnRole, &Option<Packer>)| {
-            let data_type = packer.as_ref().map_or_else(|| type_of(part), |packer| packer.plain.clone());
-            Field::new(format!("{part:?}"), data_type, true)
-        };
-        let fields: Vec<_> = parts.iter().zip(&packers).map(field).collect();
-        Self { parts, places, packers, retained, schema: Arc::new(Schema::new(fields)), sort, whole_rows }
+    pub fn of_both(join: &TypedJoin, inputs: PerSide<&Schema>, extras: Extras) -> PerSide<Arc<Self>> {
+        PerSide::from_fn(|side| Arc::new(Self::new(side, join, inputs[side], extras)))
     }
 
-    /// The place of a part that the layout was built to hold.
-    pub fn place(&self, part: ColumnRole) -> usize {
-        self.places[&part]
+    fn new(side: Side, join: &TypedJoin, input: &Schema, extras: Extras) -> Self {
+        let whole_rows = extras.late_rows.then(|| {
+            let columns = 0..input.fields().len();
+            let columns: Vec<_> = columns.filter(|index| !is_hidden(input.field(*index).name())).collect();
+            let fields: Vec<_> = columns.iter().map(|index| Arc::clone(&input.fields()[*index])).collect();
+            WholeRows { schema: Arc::new(Schema::new(fields)), columns }
+        });
+
+        let (mut roles, mut places) = (Vec::new(), HashMap::new());
+        let mut place = |role: ColumnRole| {
+            *places.entry(role).or_insert_with(|| {
+                roles.push(role);
+                roles.len() - 1
+            })
+        };
+        let whole = whole_rows.iter().flat_map(|whole| &whole.columns).copied().map(ColumnRole::Input);
+        let stored = gathered(side, join, extras).chain(whole).map(|role| place(role) + 1).max().unwrap_or(0);
+
+        let keys = (0..join.key_parts.len()).map(ColumnRole::Key);
+        let own_tick = (!join.spec.is_in_time_order()).then_some(ColumnRole::Tick);
+        keys.chain(own_tick).chain([ColumnRole::Exclusion]).for_each(|role| _ = place(role));
+        let tie = input.index_of(ROW_NUMBER).ok().map(|index| place(ColumnRole::Input(index)));
+        let sort = SortColumns { order: place(ColumnRole::Order), tie };
+
+        let type_of = |role: &ColumnRole| match role {
+            ColumnRole::Input(index) => input.field(*index).data_type().clone(),
+            ColumnRole::Key(index) => join.key_parts[*index].data_type.clone(),
+            ColumnRole::Tick | ColumnRole::End | ColumnRole::Order => DataType::Int64,
+            ColumnRole::Exclusion => DataType::UInt8,
+        };
+        let packers: Vec<_> = roles.iter().map(|role| Packer::of(&type_of(role))).collect();
+        let field = |(role, packer): (&ColumnRole, &Option<Packer>)| {
+            let data_type = packer.as_ref().map_or_else(|| type_of(role), |packer| packer.plain.clone());
+            Field::new(format!("{role:?}"), data_type, true)
+        };
+        let schema = Arc::new(Schema::new(roles.iter().zip(&packers).map(field).collect::<Vec<_>>()));
+        Self { roles, places, packers, stored, whole_rows, schema, sort }
+    }
+
+    /// The place of a column that the layout was built to hold.
+    pub(super) fn place(&self, role: ColumnRole) -> usize {
+        self.places[&role]
     }
 
     /// An input's column as it travels.
-    pub fn unpacked(&self, place: usize, column: ArrayRef) -> Result<ArrayRef> {
+    pub(super) fn unpacked(&self, place: usize, column: ArrayRef) -> Result<ArrayRef> {
         self.packers[place].as_ref().map_or(Ok(Arc::clone(&column)), |packer| packer.unpack(&column))
     }
 
     /// Gathered values in the type that the input had.
-    pub fn packed(&self, place: usize, values: ArrayRef) -> Result<ArrayRef> {
-        self.packers[place].as_ref().map_or(Ok(Arc::clone(&values)), |packer| packer.pack(&values))
+    pub(super) fn packed(&self, role: ColumnRole, values: ArrayRef) -> Result<ArrayRef> {
+        self.packers[self.place(role)].as_ref().map_or(Ok(Arc::clone(&values)), |packer| packer.pack(&values))
     }
 
-    pub fn retained_types(&self) -> Vec<DataType> {
-        self.schema.fields()[..self.retained].iter().map(|field| field.data_type().clone()).collect()
+    pub(super) fn stored_types(&self) -> Vec<DataType> {
+        self.schema.fields()[..self.stored].iter().map(|field| field.data_type().clone()).collect()
     }
+}
+
+/// The columns of `side` that the output shows, or that pairs are tested with.
+fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item = ColumnRole> {
+    let stands_alone = side == Side::A || join.spec.how.keeps_single(Side::B);
+    let shown = join.columns.iter().filter_map(move |column| match (column.origin, side) {
+        (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(ColumnRole::Input(index)),
+        (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
+        (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
+        (Origin::Gap, _) => Some(ColumnRole::Tick),
+        _ => None,
+    });
+    let tested = extras.condition.into_iter().flat_map(|condition| &condition.columns);
+    let tested =
+        tested.filter(move |column| column.side == side).map(|column| ColumnRole::Input(column.index));
+    let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
+    shown
+        .chain(tested)
+        .chain(join.spec.ends_versions().then_some(version_end))
+        .chain(extras.gaps.then_some(ColumnRole::Tick))
 }

@@ -1,184 +1,241 @@
-//! The state of one running join, and keeping it within its memory.
+//! The engine itself: batches and a clock in, decided rows out.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::UInt8Type;
-use datafusion::common::{Result, resources_err};
-use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
+use datafusion::common::Result;
 
-use super::layout::ColumnRole;
-use super::prepare::{CAN_MATCH, FATE_NO_KEY, FATE_NO_TIME};
-use super::thresholds::Thresholds;
-use crate::columnar::{KeyIds, RowStore, int_values, naming_spill_folder};
-use crate::exec::stream::Run;
-use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Settings, driver_for};
-use crate::spec::Side;
+use super::batching::{Batching, Ungathered};
+use super::gather::Gather;
+use super::late_rows::SetAside;
+use super::layout::{ColumnRole, Extras, Layout};
+use super::memory::{MemoryKeeper, Resources, Room};
+use super::output::DecidedRows;
+use super::pair_filter::PairFilter;
+use super::state::JoinState;
+use super::statuses::Statuses;
+use super::tally::Tally;
+use crate::definition::TypedJoin;
+use crate::joiner::{Outcome, Outcomes};
+use crate::spec::{PerSide, Side, Status};
+
+pub(crate) struct EngineConfig<'a> {
+    pub join: Arc<TypedJoin>,
+    pub inputs: PerSide<&'a Schema>,
+    pub extras: Extras<'a>,
+    pub resources: Resources,
+    pub batch_size: usize,
+    /// A live join can stop at any time, so it gives each row its status as soon as that is known.
+    pub is_live: bool,
+}
+
+/// Prepared rows, each side in order, that no row still to come precedes.
+pub(crate) struct OrderedRows {
+    pub rows: PerSide<Option<RecordBatch>>,
+    /// No later row has an order below this.
+    pub watermark: i64,
+}
+
+pub(crate) enum Output {
+    Rows(DecidedRows),
+    SetAside(SetAside),
+    /// The engine has worked, and has nothing to show yet.
+    Working,
+    /// Tidy it, and then push rows or finish.
+    NeedsInput,
+    Done,
+}
+
+/// What is to happen once the rule has had the rows that were pushed.
+#[derive(Debug, Clone, Copy)]
+enum Then {
+    Wait,
+    AdvanceTo(i64),
+    Finish,
+    Done,
+}
+
+/// Late or overflowed rows of one side.
+struct Rejected {
+    side: Side,
+    reason: Status,
+    rows: Ungathered,
+}
 
 pub(crate) struct Engine {
-    run: Arc<Run>,
-    pub driver: Box<dyn Driver>,
-    pub keys: KeyIds,
-    pub retained: [RowStore; 2],
-    reservation: MemoryReservation,
-    swept_bytes: usize,
-    swept_keys: usize,
-    has_spilled: bool,
-    /// The payload that was left after room was last made.
-    unspillable_bytes: usize,
+    join: Arc<TypedJoin>,
+    state: JoinState,
+    memory: MemoryKeeper,
+    filter: Option<PairFilter>,
+    statuses: Statuses,
+    batching: Batching,
+    wants_late_rows: bool,
+    wants_gaps: bool,
+    follows_watermark: bool,
+    then: Then,
+    outcomes: Outcomes,
+    rejected: VecDeque<Rejected>,
+    returned: Ungathered,
+    tally: Tally,
 }
 
 impl Engine {
-    pub fn new(run: Arc<Run>) -> Self {
-        let (spec, rule) = (&run.typed.spec, run.typed.rule);
-        let driver = driver_for(
-            rule,
-            Settings {
-                in_time_order: spec.is_in_time_order(),
-                max_buffer: spec.max_buffer_per_side,
-                existence_only: spec.how.returns_only_a() && run.config.condition.is_none(),
-            },
-        );
-        let retained = Side::BOTH.map(|side| {
-            RowStore::new(
-                run.layouts[side as usize].retained_types(),
-                rule.reuses(side),
-                run.thresholds.batch_bytes,
-            )
-        });
-        let reservation = run.reservation("state");
-        let keys = if run.config.definition.nulls_equal.contains(&true) {
-            KeyIds::numbering_null()
-        } else {
-            KeyIds::default()
-        };
+    pub fn new(config: EngineConfig) -> Self {
+        let EngineConfig { join, inputs, extras, resources, batch_size, is_live } = config;
+        let (layouts, thresholds) = (Layout::of_both(&join, inputs, extras), resources.thresholds);
         Self {
-            run,
-            driver,
-            keys,
-            retained,
-            reservation,
-            swept_bytes: 0,
-            swept_keys: 0,
-            has_spilled: false,
-            unspillable_bytes: 0,
+            state: JoinState::new(&join, layouts.clone(), extras, thresholds),
+            memory: MemoryKeeper::new(resources),
+            filter: PairFilter::new(&join, extras.condition, inputs),
+            statuses: Statuses::new(join.spec.how, join.rule),
+            batching: Batching { layouts, most_rows: batch_size, most_bytes: thresholds.batch_bytes },
+            wants_late_rows: extras.late_rows,
+            wants_gaps: extras.gaps,
+            // Where a push ends depends on batch sizes, so over bounded inputs only rows move the clock.
+            follows_watermark: is_live && join.spec.is_in_time_order(),
+            then: Then::Wait,
+            outcomes: Outcomes::reporting(PerSide::from_fn(|side| {
+                is_live || join.spec.how.keeps_single(side)
+            })),
+            rejected: VecDeque::new(),
+            returned: Ungathered::default(),
+            tally: Tally::default(),
+            join,
         }
     }
 
-    /// Retains a step's rows of one side, and returns them as the rule takes them.
-    pub fn admit<'a>(
-        &mut self,
-        side: Side,
-        rows: Option<&'a RecordBatch>,
-        ids: &'a mut Vec<KeyId>,
-    ) -> Result<Events<'a>> {
-        let Some(rows) = rows else { return Ok(Events::default()) };
-        let (layout, typed) = (&self.run.layouts[side as usize], &self.run.typed);
-        let key = |index| Arc::clone(rows.column(layout.place(ColumnRole::Key(index))));
-        self.keys.assign(&(0..typed.key_parts.len()).map(key).collect::<Vec<_>>(), rows.num_rows(), ids)?;
-        let fates = rows.column(layout.place(ColumnRole::Fate)).as_primitive::<UInt8Type>().values();
-        let sets_aside = fates.iter().fold(CAN_MATCH, |any, fate| any | fate) != CAN_MATCH;
-        if sets_aside {
-            for (id, fate) in ids.iter_mut().zip(fates).filter(|(_, fate)| **fate != CAN_MATCH) {
-                *id = match *fate {
-                    FATE_NO_TIME => NO_TIME,
-                    FATE_NO_KEY => NO_KEY,
-                    _ => LATE,
+    /// How the rows that it takes are to be prepared.
+    pub fn layouts(&self) -> &PerSide<Arc<Layout>> {
+        &self.batching.layouts
+    }
+
+    /// Only at the start, or after [`Output::NeedsInput`].
+    pub fn push(&mut self, OrderedRows { mut rows, watermark }: OrderedRows) -> Result<()> {
+        for side in Side::BOTH {
+            if let Some(rows) = rows[side].take() {
+                self.statuses.undecided[side] += rows.num_rows();
+                self.state.admit(side, rows)?;
+            }
+        }
+        if self.follows_watermark {
+            self.then = Then::AdvanceTo(watermark);
+        }
+        Ok(())
+    }
+
+    /// No more rows will come.
+    pub fn finish(&mut self) {
+        self.then = Then::Finish;
+    }
+
+    /// Does about a batch's worth of work.
+    pub fn next_output(&mut self) -> Result<Output> {
+        if let Some(output) = self.next_decided() {
+            return Ok(output);
+        }
+
+        self.outcomes.clear();
+        match self.then {
+            _ if self.state.has_rows_to_feed() => {
+                self.state.feed(self.batching.most_rows, &mut self.outcomes)
+            }
+            Then::Wait => return Ok(Output::NeedsInput),
+            Then::AdvanceTo(time) => {
+                self.state.driver.advance(Some(time), &mut self.outcomes);
+                self.then = Then::Wait;
+            }
+            Then::Finish => {
+                self.state.driver.advance(None, &mut self.outcomes);
+                self.then = Then::Done;
+            }
+            Then::Done => {
+                self.statuses.end(&mut self.tally);
+                return Ok(Output::Done);
+            }
+        }
+        self.tally.peak_waiting_rows = self.tally.peak_waiting_rows.max(self.waiting_rows());
+        self.decide()?;
+        Ok(self.next_decided().unwrap_or(Output::Working))
+    }
+
+    /// After [`Output::NeedsInput`]: frees the rows that have left. `outside_bytes` are held for the
+    /// join elsewhere, and count against its memory.
+    pub fn tidy(&mut self, outside_bytes: usize) -> Result<Room> {
+        self.memory.tidy(&mut self.state, outside_bytes, &mut self.tally)
+    }
+
+    pub fn make_room(&mut self) -> Result<()> {
+        self.memory.make_room(&mut self.state, &mut self.tally)
+    }
+
+    /// Until then, only `make_room` touches the disk.
+    pub fn has_spilled(&self) -> bool {
+        self.memory.has_spilled
+    }
+
+    pub fn waiting_rows(&self) -> usize {
+        self.state.driver.waiting()
+    }
+
+    pub fn take_tally(&mut self) -> Tally {
+        std::mem::take(&mut self.tally)
+    }
+
+    fn next_decided(&mut self) -> Option<Output> {
+        while let Some(Rejected { side, reason, rows }) = self.rejected.front_mut() {
+            if let Some(selection) = self.batching.next(rows, &self.state.stores) {
+                return Some(Output::SetAside(SetAside { side: *side, reason: *reason, selection }));
+            }
+            self.rejected.pop_front();
+        }
+        let selection = self.batching.next(&mut self.returned, &self.state.stores)?;
+        Some(Output::Rows(DecidedRows { join: Arc::clone(&self.join), selection }))
+    }
+
+    /// Gives the rule's outcomes their meaning.
+    fn decide(&mut self) -> Result<()> {
+        let passes =
+            self.filter.as_ref().map(|filter| self.for_each_pair(|pairs| filter.test(pairs))).transpose()?;
+        if self.wants_gaps {
+            let mut passes = passes.iter().flatten();
+            let gaps = self.for_each_pair(gaps)?;
+            self.tally.gaps.extend(gaps.into_iter().filter(|_| passes.next() != Some(&false)));
+        }
+        if self.wants_late_rows && !self.outcomes.only_pairs() {
+            self.list_rejected();
+        }
+
+        let returned =
+            self.statuses.assign(&self.outcomes, passes.as_deref(), &mut self.state.stores, &mut self.tally);
+        self.returned = Ungathered::new(returned);
+        Ok(())
+    }
+
+    fn for_each_pair<T>(&self, compute: impl Fn(&Gather) -> Result<Vec<T>>) -> Result<Vec<T>> {
+        let pairs = self.outcomes.as_slice().iter().copied().filter(|outcome| outcome.single().is_none());
+        let (mut pairs, mut values) = (Ungathered::new(pairs.collect()), Vec::new());
+        while let Some(selection) = self.batching.next(&mut pairs, &self.state.stores) {
+            values.extend(selection.gather(&compute)?.into_iter().flatten());
+        }
+        Ok(values)
+    }
+
+    fn list_rejected(&mut self) {
+        for side in Side::BOTH {
+            for reason in [Status::Late, Status::Overflow] {
+                let is_wanted = |outcome: &Outcome| {
+                    outcome.single().is_some_and(|single| single.side == side && single.status == reason)
                 };
+                let rows = self.outcomes.as_slice().iter().copied().filter(is_wanted).collect();
+                self.rejected.push_back(Rejected { side, reason, rows: Ungathered::new(rows) });
             }
         }
-        let first_row = self.retained[side as usize].add(&rows.columns()[..layout.retained], rows.num_rows());
-        let order = int_values(rows, layout.sort.order);
-        let (ticks, order) = match typed.spec.is_in_time_order() {
-            true => (order, None),
-            _ => (int_values(rows, layout.place(ColumnRole::Tick)), Some(order)),
-        };
-        Ok(Events { keys: ids, ticks, order, first_row, sets_aside, done: 0 })
     }
+}
 
-    /// Between steps: frees what is no longer needed, and accounts for the rest and for `reordering` bytes.
-    pub fn tidy(&mut self, reordering: usize) -> Result<()> {
-        let Thresholds { sweep_bytes, sweep_keys, .. } = self.run.thresholds;
-        // A sweep visits every key id, so it also waits in proportion to those.
-        let due = self.payload_bytes() > 2 * self.swept_bytes + sweep_bytes + 8 * self.keys.limit();
-        if due || self.keys.len() > 2 * self.swept_keys + sweep_keys.max(self.keys.limit() / 4) {
-            self.sweep()?;
-        }
-        // Once payloads have outgrown memory, there is little point in keeping many of the next ones.
-        let allowed = self.run.pool_share / if self.has_spilled { 16 } else { 4 };
-        let crowded = self.payload_bytes() > self.unspillable_bytes.max(allowed) + allowed;
-        if crowded || self.reservation.try_resize(self.bytes() + reordering).is_err() {
-            self.make_room(allowed, reordering)?;
-        }
-        self.run.metrics.peak_memory.set_max(self.reservation.size());
-        Ok(())
-    }
-
-    fn make_room(&mut self, allowed: usize, reordering: usize) -> Result<()> {
-        self.sweep()?;
-        // Without room to spare, every step would sweep again.
-        let roomy = self.payload_bytes() < allowed
-            && self.reservation.try_resize((self.bytes() + reordering) * 5 / 4).is_ok();
-        let disk = &self.run.context.runtime_env().disk_manager;
-        if !roomy && disk.tmp_files_enabled() {
-            for retained in &mut self.retained {
-                let spilled = retained.spill(disk).map_err(|error| naming_spill_folder(disk, error))?;
-                let (spills, (rows, bytes)) = (&self.run.metrics.spills, spilled);
-                spills.spill_file_count.add(usize::from(rows > 0));
-                spills.spilled_rows.add(rows);
-                self.run.metrics.spilled_waiting_rows.add(rows);
-                spills.spilled_bytes.add(bytes);
-                self.has_spilled |= rows > 0;
-            }
-            self.swept_bytes = self.payload_bytes();
-        }
-        self.unspillable_bytes = self.payload_bytes();
-        let needed = self.bytes() + reordering;
-        if self.reservation.try_resize(needed).is_ok() {
-            return Ok(());
-        }
-        let limit = match self.run.context.memory_pool().memory_limit() {
-            MemoryLimit::Finite(bytes) => format!(" of {}", datafusion::common::human_readable_size(bytes)),
-            _ => String::new(),
-        };
-        resources_err!(
-            "the time join needs {} for {} waiting rows and those held for lateness, which does not fit the \
-             memory limit{limit}: raise `memory_limit`, narrow the window or `lateness`, or set \
-             `max_buffer_per_side` or `tolerance`",
-            datafusion::common::human_readable_size(needed),
-            self.driver.waiting()
-        )
-    }
-
-    fn sweep(&mut self) -> Result<()> {
-        let Self { run, driver, retained, keys, .. } = self;
-        let mut live_keys = vec![false; keys.limit()];
-        driver.visit(&mut |side, key, row| {
-            live_keys[key as usize] = true;
-            retained[side as usize].count_live(*row);
-        });
-        retained.iter_mut().for_each(RowStore::choose_leaving);
-        driver.visit(&mut |side, _, row| retained[side as usize].relocate(row));
-        for retained in retained {
-            run.metrics.compacted_rows.add(retained.finish_sweep()?);
-        }
-        // A few keys that come and go are cheaper kept than numbered again.
-        if keys.len() > run.thresholds.sweep_keys / 4
-            && keys.len() > live_keys.iter().filter(|live| **live).count() * 3 / 2
-        {
-            let before = keys.len();
-            keys.retain(&live_keys);
-            run.metrics.forgotten_keys.add(before - keys.len());
-        }
-        (self.swept_bytes, self.swept_keys) = (self.payload_bytes(), self.keys.len());
-        Ok(())
-    }
-
-    fn payload_bytes(&self) -> usize {
-        self.retained.iter().map(RowStore::heap_bytes).sum()
-    }
-
-    fn bytes(&self) -> usize {
-        self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes()
-    }
+fn gaps(pairs: &Gather) -> Result<Vec<i128>> {
+    let ticks = PerSide::try_from_fn(|side| pairs.ticks(side, ColumnRole::Tick))?;
+    Ok(ticks.a.values().iter().zip(ticks.b.values()).map(|(a, b)| i128::from(*b) - i128::from(*a)).collect())
 }

@@ -1,11 +1,35 @@
-//! One join over ordered batches.
+//! One join over ordered batches. It is synchronous, and knows no plan, task or channel.
+//!
+//! ```text
+//!            ╭─────────────────────────── Engine ───────────────────────────╮
+//! Preparer ─▶ push ─ key ids, row store ─ rule ─ pair filter ─ statuses ─ next_output ─▶ gather
+//!            ╰──────────────────────────────────────────────────────────────╯
+//! ```
+//!
+//! Only the middle is serial. Batches are prepared, and decided rows are gathered, on any thread.
 
-pub(crate) mod batching;
-pub(crate) mod diagnosis;
-pub(crate) mod gather;
-pub(crate) mod late_rows;
-pub(crate) mod layout;
-pub(crate) mod machine;
-pub(crate) mod prepare;
-pub(crate) mod statuses;
-pub(crate) mod thresholds;
+mod batching;
+mod diagnosis;
+mod exclusion;
+mod gather;
+mod late_rows;
+mod layout;
+mod machine;
+mod memory;
+mod output;
+mod pair_filter;
+mod prepare;
+mod state;
+mod statuses;
+mod tally;
+mod thresholds;
+
+pub(crate) use diagnosis::Diagnosis;
+pub use late_rows::{LateEventHandler, LateRows};
+pub(crate) use layout::{Extras, Layout};
+pub(crate) use machine::{Engine, EngineConfig, OrderedRows, Output};
+pub(crate) use memory::{Resources, Room};
+pub(crate) use output::DecidedRows;
+pub(crate) use prepare::{OrderMethod, Preparer};
+pub(crate) use tally::{ByStatus, Tally};
+pub use thresholds::Thresholds;

@@ -1,5 +1,5 @@
-//! Turns an input's batches into the operator's layout: each row gets its tick, its place in the
-//! order and its fate.
+//! Turns an input's batches into those that the engine takes: each row gets its tick, its place in
+//! the order, and a mark if it cannot match.
 
 use std::sync::Arc;
 
@@ -8,57 +8,44 @@ use arrow::buffer::NullBuffer;
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
-use datafusion::physical_plan::ExecutionPlan;
 
+use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
 use crate::columnar::{TimeScale, Waste, compacted};
-use crate::definition::{InputRoles, NamedColumn};
-use crate::exec::input::dropped_rows::{Filtered, FilteredSource};
-use crate::exec::input::mode::{InputMode, OrderMethod};
-use crate::exec::stream::Run;
+use crate::definition::{InputRoles, NamedColumn, TypedJoin};
 use crate::spec::Side;
 
-pub(crate) const CAN_MATCH: u8 = 0;
-pub(crate) const FATE_NO_TIME: u8 = 1;
-pub(crate) const FATE_NO_KEY: u8 = 2;
-pub(crate) const FATE_LATE: u8 = 3;
+/// How an input is put in order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum OrderMethod {
+    /// Read to its end and sorted, by time or by arrival.
+    Sort,
+    /// In order already, which is checked.
+    Check,
+    /// Held until the watermark, this many ticks behind the greatest time, has passed.
+    Reorder(i128),
+    /// Taken in row order.
+    AsItComes,
+}
 
+/// Prepares the batches of one ordered source, one after another.
 pub(crate) struct Preparer {
-    run: Arc<Run>,
+    join: Arc<TypedJoin>,
+    layout: Arc<Layout>,
     side: Side,
     method: OrderMethod,
     /// The greatest time, or arrival, so far.
     newest: i64,
     rows: usize,
-    /// Set where the rows that the input's filters drop count towards `newest`.
-    filters: Option<FilteredSource>,
 }
 
 impl Preparer {
-    /// Also returns the plan whose batches it takes.
-    pub fn new(
-        run: Arc<Run>,
-        side: Side,
-        reading: InputMode,
-        input: Arc<dyn ExecutionPlan>,
-    ) -> Result<(Self, Arc<dyn ExecutionPlan>)> {
-        let mut intake = Self { run, side, method: reading.method, newest: i64::MIN, rows: 0, filters: None };
-        if intake.run.config.one_source && reading.live && reading.method != OrderMethod::AsItComes {
-            intake.filters = Some(FilteredSource::of(&input, intake.ordered_by().0.column)?)
-                .filter(FilteredSource::drops_rows);
-        }
-        let source = intake.filters.as_ref().map_or(input, |filters| Arc::clone(&filters.source));
-        Ok((intake, source))
-    }
-
-    /// The arrival column if there is one, else the time.
-    fn ordered_by(&self) -> (&NamedColumn, &TimeScale) {
-        let (input, typed) = (self.run.input(self.side), &self.run.typed);
-        input.arrival.as_ref().zip(typed.arrival_scale.as_ref()).unwrap_or((&input.time, &typed.scale))
+    pub fn new(join: Arc<TypedJoin>, layout: Arc<Layout>, side: Side, method: OrderMethod) -> Self {
+        Self { join, layout, side, method, newest: i64::MIN, rows: 0 }
     }
 
     /// No row still to come has an order below this.
-    pub fn floor(&self) -> i64 {
+    pub fn watermark(&self) -> i64 {
         match self.method {
             OrderMethod::Sort => i64::MIN,
             OrderMethod::Reorder(lateness) => {
@@ -72,63 +59,64 @@ impl Preparer {
         self.newest
     }
 
-    pub fn take(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        let Some(filters) = &self.filters else { return self.lay_out(batch, &[]) };
+    /// The ticks of values from the column that gives the order.
+    pub fn order_ticks(&self, values: &ArrayRef) -> Result<Int64Array> {
         let (_, scale) = self.ordered_by();
-        let Filtered { kept, earlier } =
-            filters.apply(batch, &|times| scale.ticks(scale.column(self.side), times))?;
-        let rows = self.lay_out(&kept, &earlier)?;
-        self.newest = self.newest.max(earlier[kept.num_rows()]);
-        Ok(rows)
+        scale.ticks(scale.column(self.side), values)
     }
 
-    /// `earlier` has the greatest tick before each row, if dropped rows count.
-    fn lay_out(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
-        let run = Arc::clone(&self.run);
-        let (input, layout): (&InputRoles, &Layout) =
-            (run.input(self.side), &run.layouts[self.side as usize]);
-        let scale = &run.typed.scale;
-        let ticks = scale.ticks(scale.column(self.side), batch.column(input.time.column))?;
-        let keys =
-            run.typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
+    pub fn prepare(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.prepare_filtered(batch, &[])
+    }
+
+    /// For the rows that a filter has kept, where those that it dropped move the watermark too.
+    /// `earlier` has the greatest tick before each row, and last that of all rows.
+    pub fn prepare_filtered(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
+        let join = Arc::clone(&self.join);
+        let input = &join.inputs[self.side];
+        let ticks = join.scale.ticks(join.scale.column(self.side), batch.column(input.time.column))?;
+        let keys = join.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
 
-        let mut fates = vec![CAN_MATCH; batch.num_rows()];
-        for (part, values) in run.typed.key_parts.iter().zip(&keys) {
-            mark(&mut fates, part.lacking(values)?.as_ref(), FATE_NO_KEY);
+        let mut exclusions = vec![CAN_MATCH; batch.num_rows()];
+        for (part, values) in join.key_parts.iter().zip(&keys) {
+            exclude(&mut exclusions, part.lacking(values)?.as_ref(), LACKS_KEY);
         }
-        mark(&mut fates, ticks.nulls(), FATE_NO_TIME);
-        let order = match self.arrivals(batch)? {
-            Some(arrivals) => self.order(&arrivals, earlier, &mut fates)?,
-            None => self.order(&ticks, earlier, &mut fates)?,
-        };
+        exclude(&mut exclusions, ticks.nulls(), LACKS_TIME);
+        let arrivals = self.arrivals(batch)?;
+        let order = self.order(arrivals.as_ref().unwrap_or(&ticks), earlier, &mut exclusions)?;
         self.rows += batch.num_rows();
-        run.metrics.rows[self.side as usize].add(batch.num_rows());
+        self.newest = self.newest.max(earlier.last().copied().unwrap_or(i64::MIN));
 
-        let fates: ArrayRef = Arc::new(UInt8Array::from(fates));
-        let column = |part: &ColumnRole| -> Result<ArrayRef> {
-            Ok(match part {
-                ColumnRole::Column(index) => Arc::clone(batch.column(*index)),
+        let exclusions: ArrayRef = Arc::new(UInt8Array::from(exclusions));
+        let column = |role: &ColumnRole| -> Result<ArrayRef> {
+            Ok(match role {
+                ColumnRole::Input(index) => Arc::clone(batch.column(*index)),
                 ColumnRole::Key(index) => Arc::clone(&keys[*index]),
                 ColumnRole::Tick => Arc::new(ticks.clone()),
                 ColumnRole::End => Arc::new(self.version_ends(batch)?),
                 ColumnRole::Order => Arc::new(order.clone()),
-                ColumnRole::Fate => Arc::clone(&fates),
+                ColumnRole::Exclusion => Arc::clone(&exclusions),
             })
         };
-        let travelling = |(place, part)| compacted(&layout.unpacked(place, column(part)?)?, Waste::Much);
-        let columns = layout.parts.iter().enumerate().map(travelling).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new(Arc::clone(&layout.schema), columns)?)
+        let travelling = |(place, role)| compacted(&self.layout.unpacked(place, column(role)?)?, Waste::Much);
+        let columns = self.layout.roles.iter().enumerate().map(travelling).collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(Arc::clone(&self.layout.schema), columns)?)
+    }
+
+    fn input(&self) -> &InputRoles {
+        &self.join.inputs[self.side]
+    }
+
+    fn ordered_by(&self) -> (&NamedColumn, &TimeScale) {
+        (self.input().ordered_by(), self.join.arrival_scale.as_ref().unwrap_or(&self.join.scale))
     }
 
     fn arrivals(&self, batch: &RecordBatch) -> Result<Option<Int64Array>> {
-        let input = self.run.input(self.side);
-        let (Some(role), Some(scale)) = (&input.arrival, &self.run.typed.arrival_scale) else {
-            return Ok(None);
-        };
-        let arrivals = scale.ticks(scale.column(self.side), batch.column(role.column))?;
+        let Some(arrival) = &self.input().arrival else { return Ok(None) };
+        let arrivals = self.order_ticks(batch.column(arrival.column))?;
         if let Some(row) = arrivals.nulls().and_then(|nulls| nulls.iter().position(|valid| !valid)) {
-            let (column, row) = (input.describe(role), self.rows + row + 1);
+            let (column, row) = (self.input().describe(arrival), self.rows + row + 1);
             return exec_err!(
                 "`arrival`: {column} is NULL in row {row}; every row needs its place in the log"
             );
@@ -136,52 +124,52 @@ impl Preparer {
         Ok(Some(arrivals))
     }
 
-    fn order(&mut self, times: &Int64Array, earlier: &[i64], fates: &mut [u8]) -> Result<Int64Array> {
+    fn order(&mut self, times: &Int64Array, earlier: &[i64], exclusions: &mut [u8]) -> Result<Int64Array> {
         let values = times.values();
         if times.null_count() == 0 && earlier.is_empty() {
-            let goes_on = || values.first().is_none_or(|first| *first >= self.floor()) && values.is_sorted();
+            let goes_on =
+                || values.first().is_none_or(|first| *first >= self.watermark()) && values.is_sorted();
             if self.method == OrderMethod::Sort || goes_on() {
                 self.newest = values.last().map_or(self.newest, |last| self.newest.max(*last));
                 return Ok(Int64Array::new(values.clone(), None));
             }
         }
+
         let mut order = Vec::with_capacity(times.len());
         for (row, time) in times.iter().enumerate() {
             self.newest = self.newest.max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
-            let floor = self.floor();
+            let watermark = self.watermark();
             order.push(match (time, self.method) {
                 (None, OrderMethod::Sort) => i64::MAX,
-                (None, _) | (_, OrderMethod::AsItComes) => floor,
-                (Some(time), _) if time >= floor => time,
-                (Some(time), OrderMethod::Check) => return self.out_of_order(row, time),
+                (None, _) | (_, OrderMethod::AsItComes) => watermark,
+                (Some(time), _) if time >= watermark => time,
+                (Some(time), OrderMethod::Check) => return self.out_of_order(row, time, earlier),
                 (Some(_), _) => {
-                    fates[row] = if fates[row] == CAN_MATCH { FATE_LATE } else { fates[row] };
-                    floor
+                    mark_late(&mut exclusions[row]);
+                    watermark
                 }
             });
         }
         Ok(order.into())
     }
 
-    fn out_of_order<T>(&self, row: usize, time: i64) -> Result<T> {
-        let (input, (role, scale)) = (self.run.input(self.side), self.ordered_by());
-        let advice = match (&input.arrival, &self.filters) {
+    fn out_of_order<T>(&self, row: usize, time: i64, earlier: &[i64]) -> Result<T> {
+        let advice = match (&self.input().arrival, earlier) {
             (Some(_), _) => "in a live input, `arrival` must never decrease",
-            (None, Some(_)) => {
-                "the rows that a filter drops count too, so give `lateness` in place of `sorted`"
-            }
-            (None, None) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
+            (None, []) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
+            (None, _) => "the rows that a filter drops count too, so give `lateness` in place of `sorted`",
         };
-        let (column, row) = (input.describe(role), self.rows + row + 1);
+        let (named, scale) = self.ordered_by();
+        let (column, row) = (self.input().describe(named), self.rows + row + 1);
         let (time, newest) = (scale.show(time), scale.show(self.newest));
         exec_err!("{column} is out of order: row {row} has {time}, after {newest}; {advice}")
     }
 
     /// A deleted version has ended before all times.
     fn version_ends(&self, batch: &RecordBatch) -> Result<Int64Array> {
-        let (input, typed) = (self.run.input(self.side), &self.run.typed);
-        let ends = match (&input.valid_to, &typed.valid_to) {
-            (Some(role), Some(column)) => typed.scale.end_ticks(column, batch.column(role.column))?,
+        let (input, join) = (self.input(), &self.join);
+        let ends = match (&input.valid_to, &join.valid_to) {
+            (Some(role), Some(column)) => join.scale.end_ticks(column, batch.column(role.column))?,
             _ => Int64Array::new_null(batch.num_rows()),
         };
         let Some(role) = &input.deleted else { return Ok(ends) };
@@ -191,8 +179,8 @@ impl Preparer {
     }
 }
 
-fn mark(fates: &mut [u8], nulls: Option<&NullBuffer>, fate: u8) {
+fn exclude(exclusions: &mut [u8], nulls: Option<&NullBuffer>, reason: u8) {
     if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
-        (!nulls.inner()).set_indices().for_each(|row| fates[row] = fate);
+        (!nulls.inner()).set_indices().for_each(|row| exclusions[row] = reason);
     }
 }

@@ -4,52 +4,57 @@ use datafusion::physical_plan::metrics::{
     BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, SpillMetrics,
 };
 
-use crate::spec::{Side, Status};
+use crate::engine::{ByStatus, Tally};
+use crate::spec::{PerSide, Side, Status};
 
 #[derive(Debug, Clone)]
-pub(crate) struct JoinMetrics {
+pub(super) struct JoinMetrics {
     pub baseline: BaselineMetrics,
     pub spills: SpillMetrics,
-    pub pairs: Count,
-    pub rows: [Count; 2],
-    by_status: [Vec<Count>; 2],
-    pub compacted_rows: Count,
-    pub forgotten_keys: Count,
-    pub spilled_waiting_rows: Count,
-    pub peak_waiting: Gauge,
-    pub peak_memory: Gauge,
+    pub rows: PerSide<Count>,
+    pairs: Count,
+    by_status: PerSide<ByStatus<Count>>,
+    compacted_rows: Count,
+    forgotten_keys: Count,
+    spilled_waiting_rows: Count,
+    peak_waiting_rows: Gauge,
+    peak_bytes: Gauge,
 }
 
 impl JoinMetrics {
     pub fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
         let counter = |name: String| MetricBuilder::new(set).counter(name, partition);
-        let by_status = |side: Side| {
-            Status::EVERY.iter().map(|status| counter(side.option(&status.to_string()))).collect()
-        };
+        let by_status = |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
         Self {
             baseline: BaselineMetrics::new(set, partition),
             spills: SpillMetrics::new(set, partition),
             pairs: counter("pairs".into()),
-            rows: Side::BOTH.map(|side| counter(side.option("rows"))),
-            by_status: Side::BOTH.map(by_status),
+            rows: PerSide::from_fn(|side| counter(side.option("rows"))),
+            by_status: PerSide::from_fn(by_status),
             compacted_rows: counter("compacted_rows".into()),
             forgotten_keys: counter("forgotten_keys".into()),
             spilled_waiting_rows: counter("spilled_waiting_rows".into()),
-            peak_waiting: MetricBuilder::new(set).gauge("peak_waiting_rows", partition),
-            peak_memory: MetricBuilder::new(set).gauge("peak_state_bytes", partition),
+            peak_waiting_rows: MetricBuilder::new(set).gauge("peak_waiting_rows", partition),
+            peak_bytes: MetricBuilder::new(set).gauge("peak_state_bytes", partition),
         }
     }
 
-    pub fn count(&self, side: Side, status: Status, rows: usize) {
-        self.by_status[side as usize][status as usize].add(rows);
-    }
-
-    /// Once nothing waits, every row that has no status yet found no partner.
-    pub fn count_the_rest(&self) {
+    pub fn add(&self, tally: &Tally) {
+        self.pairs.add(tally.pairs);
         for side in Side::BOTH {
-            let counted: usize = self.by_status[side as usize].iter().map(Count::value).sum();
-            self.count(side, Status::Unmatched, self.rows[side as usize].value().saturating_sub(counted));
+            for &status in Status::EVERY {
+                self.by_status[side][status].add(tally.rows[side][status]);
+            }
         }
+
+        self.compacted_rows.add(tally.compacted_rows);
+        self.forgotten_keys.add(tally.forgotten_keys);
+        self.spills.spill_file_count.add(tally.spilled.files);
+        self.spills.spilled_rows.add(tally.spilled.rows);
+        self.spills.spilled_bytes.add(tally.spilled.bytes);
+        self.spilled_waiting_rows.add(tally.spilled.rows);
+        self.peak_waiting_rows.set_max(tally.peak_waiting_rows);
+        self.peak_bytes.set_max(tally.peak_bytes);
     }
 }
 

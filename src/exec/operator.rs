@@ -1,63 +1,24 @@
-//! `TimeJoinExec` as DataFusion sees it.
+//! `TimeJoinExec`: building one, and reading what it has counted.
 
-use std::fmt;
 use std::sync::Arc;
 
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, internal_err, plan_err};
-use datafusion::execution::memory_pool::MemoryLimit;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
-use datafusion::physical_expr::expressions::{Column, cast};
-use datafusion::physical_expr::utils::collect_columns;
-use datafusion::physical_expr::{Distribution, EquivalenceProperties, OrderingRequirements, PhysicalExpr};
-use datafusion::physical_plan::coop::make_cooperative;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, SchedulingType};
-use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricsSet};
-use datafusion::physical_plan::projection::ProjectionExec;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
-    Partitioning, PlanProperties,
-};
-use serde::{Deserialize, Serialize};
+use datafusion::common::{Result, plan_err};
+use datafusion::physical_expr::expressions::Column;
+use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
+use datafusion::physical_plan::{ExecutionPlan, PlanProperties};
 
-use super::input::mode::{InputMode, declares_order};
-use super::input::stream::InputStream;
-use super::input::watermark_merge::WatermarkMerge;
-use super::metrics::{JoinCounts, JoinMetrics};
-use super::row_order::pin::{Files, is_sorted_on_request, pin};
-use super::stream::{Run, join};
+use super::config::{OperatorConfig, PartitionMode};
+use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_order};
+use super::join_input::JoinInput;
+use super::metrics::JoinCounts;
+use super::properties::properties;
+use super::row_order::{Files, gives_row_order, pin, sources_of_order};
 use super::watch::Watch;
-use crate::definition::Origin;
-use crate::definition::{Condition, InputNames, JoinDefinition, TypedJoin};
-use crate::engine::late_rows::LateEventHandler;
-use crate::engine::layout::Layout;
-use crate::engine::thresholds::Thresholds;
-use crate::spec::{Direction, JoinKind, JoinOptions, Side};
-use crate::spec::{PerSide, RuleSpec};
+use crate::definition::{InputNames, JoinDefinition, TypedJoin};
+use crate::engine::LateEventHandler;
+use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, RuleSpec, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
-
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub(crate) enum PartitionMode {
-    /// One partition reads every partition of both inputs.
-    Single,
-    /// The same on a cluster, where a task gets all of an input only by asking for one partition.
-    SingleTask,
-    /// Both inputs are hashed by key, and each partition is joined on its own.
-    Partitioned,
-}
-
-/// Everything about the operator but its inputs.
-#[derive(Debug, Clone)]
-pub(crate) struct OperatorConfig {
-    pub definition: JoinDefinition,
-    pub condition: Option<Condition>,
-    pub mode: PartitionMode,
-    pub late_handler: Option<Arc<dyn LateEventHandler>>,
-    /// Both inputs are filters and projections of the same table.
-    pub one_source: bool,
-}
 
 /// The operator behind all four joins. It takes two streams of batches, ordered or not.
 ///
@@ -85,32 +46,18 @@ pub struct TimeJoinExec {
     pub(crate) config: OperatorConfig,
     pub(crate) typed: Arc<TypedJoin>,
     pub(crate) watch: Watch,
-    inputs: [Plan; 2],
-    readings: [InputMode; 2],
-    /// Each input's keys in their common types.
-    keys: [Vec<Arc<dyn PhysicalExpr>>; 2],
-    properties: Arc<PlanProperties>,
-    metrics: ExecutionPlanMetricsSet,
+    pub(super) inputs: PerSide<JoinInput>,
+    pub(super) properties: Arc<PlanProperties>,
+    pub(super) metrics: ExecutionPlanMetricsSet,
 }
 
 impl TimeJoinExec {
     /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
-        let definition = JoinDefinition::new(
-            kind,
-            options,
-            &PerSide::new(&*a.schema(), &*b.schema()).map(InputNames::of),
-        )?;
-        Self::from_config(
-            PerSide::new(a, b),
-            OperatorConfig {
-                definition,
-                condition: None,
-                mode: PartitionMode::Single,
-                late_handler: None,
-                one_source: false,
-            },
-        )
+        let schemas = PerSide::new(a.schema(), b.schema());
+        let definition =
+            JoinDefinition::new(kind, options, &schemas.each_ref().map(|schema| InputNames::of(schema)))?;
+        Self::from_config(PerSide::new(a, b), OperatorConfig::new(definition))
     }
 
     /// Sends late and overflowed rows to `handler`.
@@ -127,7 +74,7 @@ impl TimeJoinExec {
             return plan_err!("the projection {columns:?} reaches past the join's {} columns", all.len());
         };
         self.config.definition.columns = kept;
-        Self::from_config(self.inputs.into(), self.config)
+        Self::from_config(self.plans(), self.config)
     }
 
     /// The pairs, and each side's rows by status, so far.
@@ -146,64 +93,31 @@ impl TimeJoinExec {
         plan.children().into_iter().flat_map(Self::all).chain(plan.downcast_ref()).collect()
     }
 
-    pub(crate) fn from_config(inputs: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
-        let mut inputs: [Plan; 2] = inputs.into();
-        let definition = &config.definition;
-        let typed =
-            Arc::new(TypedJoin::new(definition, PerSide::new(&inputs[0].schema(), &inputs[1].schema()))?);
-        let mut readings = [InputMode::SHUFFLED; 2];
-        let mut keys = [Vec::new(), Vec::new()];
-        for side in Side::BOTH {
-            let (plan, input) = (&mut inputs[side as usize], &definition.inputs[side]);
-            if config.mode != PartitionMode::Partitioned {
-                let merges = config.mode == PartitionMode::Single && declares_order(plan, input.time.column)?;
-                *plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
-                readings[side as usize] = InputMode::of(plan, side, input, &typed)?;
-            }
-            let schema = plan.schema();
-            for (key, part) in
-                input.keys.iter().zip(&typed.key_parts).filter(|(_, part)| part.can_partition())
-            {
-                let column = Column::new(schema.field(key.column).name(), key.column);
-                keys[side as usize].push(cast(Arc::new(column), &schema, part.data_type.clone())?);
-            }
-        }
-        let live = readings.iter().any(|reading| reading.live);
-        if let RuleSpec::Temporal {
-            direction: direction @ (Direction::Forward | Direction::Nearest),
-            tolerance: None,
-            ..
-        } = typed.rule
-            && live
+    pub(crate) fn from_config(plans: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
+        let schemas = plans.each_ref().map(|plan| plan.schema());
+        let typed = Arc::new(TypedJoin::new(&config.definition, schemas.each_ref().map(AsRef::as_ref))?);
+        let inputs = PerSide::try_from_fn(|side| input(&plans[side], side, &typed, config.mode))?;
+
+        if let RuleSpec::Temporal { direction, tolerance: None, .. } = typed.rule
+            && direction != Direction::Backward
+            && inputs.iter().any(|input| input.mode.live)
         {
             return plan_err!(
                 "on unbounded input, `direction` {direction} needs a `tolerance`, or a row could wait for ever"
             );
         }
-        let partitioning = match config.mode {
-            PartitionMode::Partitioned => {
-                partitioning_by_key(definition, inputs[0].output_partitioning().partition_count())
-            }
-            _ => Partitioning::UnknownPartitioning(1),
-        };
-        let boundedness = if live {
-            Boundedness::Unbounded { requires_infinite_memory: false }
-        } else {
-            Boundedness::Bounded
-        };
-        let columns = EquivalenceProperties::new(Arc::clone(&typed.schema));
-        let properties = PlanProperties::new(columns, partitioning, EmissionType::Incremental, boundedness);
-        let properties = Arc::new(properties.with_scheduling_type(SchedulingType::Cooperative));
         Ok(Self {
+            properties: Arc::new(properties(&typed, &inputs, config.mode)),
             config,
             typed,
             watch: Watch::default(),
             inputs,
-            readings,
-            keys,
-            properties,
-            metrics: Default::default(),
+            metrics: ExecutionPlanMetricsSet::new(),
         })
+    }
+
+    pub(crate) fn plans(&self) -> PerSide<Plan> {
+        self.inputs.each_ref().map(|input| Arc::clone(&input.plan))
     }
 
     #[cfg(feature = "cli")]
@@ -217,192 +131,32 @@ impl TimeJoinExec {
 
     /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
     pub(crate) fn sorts_both(&self) -> bool {
-        self.readings == [InputMode::SHUFFLED; 2]
-    }
-
-    fn new_run(&self, partition: usize, context: Arc<TaskContext>) -> Run {
-        let schemas = self.inputs.each_ref().map(|input| input.schema());
-        let counts_gaps = self.watch.lock().gaps.is_some();
-        let tested = self.config.condition.as_ref().map_or(&[][..], |condition| &condition.columns);
-        let thresholds =
-            context.session_config().get_extension::<Thresholds>().as_deref().copied().unwrap_or_default();
-        let limit = match context.memory_pool().memory_limit() {
-            MemoryLimit::Finite(bytes) => bytes.min(thresholds.pool_bytes),
-            _ => thresholds.pool_bytes,
-        };
-        Run {
-            layouts: Side::BOTH.map(|side| {
-                Layout::new(side, &self.config, &self.typed, &schemas[side as usize], counts_gaps)
-            }),
-            condition_schema: Condition::schema(tested, PerSide::new(&schemas[0], &schemas[1])),
-            config: self.config.clone(),
-            typed: self.typed.clone(),
-            metrics: JoinMetrics::new(&self.metrics, partition),
-            watch: self.watch.clone(),
-            counts_gaps,
-            thresholds,
-            batch_size: context.session_config().batch_size(),
-            pool_share: limit / self.properties.output_partitioning().partition_count(),
-            live: self.is_live(),
-            context,
-        }
-    }
-
-    /// The partitions that each lane reads, in the order in which lanes win ties.
-    fn lanes(&self, partition: usize) -> Vec<(Side, Vec<usize>)> {
-        let first = self.typed.rule.first();
-        let of_side = |side: Side| {
-            let all = 0..self.inputs[side as usize].output_partitioning().partition_count();
-            match self.config.mode {
-                PartitionMode::Partitioned => vec![(side, vec![partition])],
-                _ if self.readings[side as usize].merged => all.map(|one| (side, vec![one])).collect(),
-                _ => vec![(side, all.collect())],
-            }
-        };
-        [of_side(first), of_side(first.other())].concat()
+        self.inputs.iter().all(|input| input.mode == InputMode::SHUFFLED)
     }
 }
 
-fn partitioning_by_key(definition: &JoinDefinition, partitions: usize) -> Partitioning {
-    let shown = |key: usize| {
-        let is_key = |origin| matches!(origin, Origin::Key { index, .. } if index == key);
-        let place = definition.columns.iter().position(|column| is_key(column.origin))?;
-        Some(Arc::new(Column::new(&definition.columns[place].name, place)) as Arc<dyn PhysicalExpr>)
-    };
-    match (0..definition.inputs.a.keys.len()).map(shown).collect() {
-        Some(keys) => Partitioning::Hash(keys, partitions),
-        None => Partitioning::UnknownPartitioning(partitions),
-    }
+/// A time join gives its output a row order if it runs as one task.
+pub(crate) fn has_row_order(plan: &Plan) -> bool {
+    sources_of_order(plan).into_iter().all(|source| match source.downcast_ref::<TimeJoinExec>() {
+        Some(join) => join.config.mode != PartitionMode::Partitioned,
+        None => gives_row_order(source),
+    })
 }
 
-impl DisplayAs for TimeJoinExec {
-    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let OperatorConfig { definition, condition, mode, .. } = &self.config;
-        let mode = if *mode == PartitionMode::Partitioned { "partitioned" } else { "single" };
-        let mut details = vec![format!("join={}", definition.kind), definition.options.to_string()];
-        details.extend(condition.iter().map(|condition| format!("condition={}", condition.expr)));
-        details.extend([
-            format!("mode={mode}"),
-            format!("A=[{}]", self.readings[0]),
-            format!("B=[{}]", self.readings[1]),
-        ]);
-        match format {
-            DisplayFormatType::TreeRender => f.write_str(&details.join("\n")),
-            _ => write!(f, "TimeJoinExec: {}", details.join(", ")),
-        }
-    }
-}
-
-impl ExecutionPlan for TimeJoinExec {
-    fn name(&self) -> &str {
-        "TimeJoinExec"
+fn input(plan: &Plan, side: Side, typed: &TypedJoin, mode: PartitionMode) -> Result<JoinInput> {
+    if mode == PartitionMode::Partitioned {
+        return JoinInput::new(Arc::clone(plan), InputMode::SHUFFLED, side, typed);
     }
 
-    fn properties(&self) -> &Arc<PlanProperties> {
-        &self.properties
-    }
+    let time = typed.inputs[side].time.column;
+    let merges = mode == PartitionMode::Single && declares_order(plan, time)?;
+    let plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
 
-    fn children(&self) -> Vec<&Plan> {
-        self.inputs.iter().collect()
-    }
-
-    fn input_distribution_requirements(&self) -> InputDistributionRequirements {
-        match self.config.mode {
-            PartitionMode::Single => {
-                let whole = |order: Option<_>| {
-                    order.map_or(Distribution::UnspecifiedDistribution, |_| Distribution::SinglePartition)
-                };
-                InputDistributionRequirements::new(
-                    self.required_input_ordering().into_iter().map(whole).collect(),
-                )
-            }
-            PartitionMode::SingleTask => {
-                InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2])
-            }
-            PartitionMode::Partitioned => InputDistributionRequirements::co_partitioned(
-                self.keys.clone().map(Distribution::KeyPartitioned).to_vec(),
-            ),
-        }
-    }
-
-    /// The operator sorts for itself, but keeps an order that the user gave an input.
-    fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
-        let given = |input: &Plan| {
-            input.output_ordering().filter(|_| is_sorted_on_request(input)).cloned().map(Into::into)
-        };
-        self.inputs.iter().map(given).collect()
-    }
-
-    /// Otherwise DataFusion leaves two inputs of one partition each as they are.
-    fn benefits_from_input_partitioning(&self) -> Vec<bool> {
-        vec![self.config.mode == PartitionMode::Partitioned; 2]
-    }
-
-    fn apply_expressions(
-        &self,
-        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        self.config.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
-    }
-
-    /// The logical plan can prune only the columns that come from an input, and not `gap` and the like.
-    fn try_swapping_with_projection(&self, projection: &ProjectionExec) -> Result<Option<Plan>> {
-        let mut read: Vec<usize> = projection
-            .expr()
-            .iter()
-            .flat_map(|output| collect_columns(&output.expr))
-            .map(|column| column.index())
-            .collect();
-        read.sort_unstable();
-        read.dedup();
-        if read.len() == self.config.definition.columns.len() {
-            return Ok(None);
-        }
-        let join =
-            Self::from_config(self.inputs.clone().into(), self.config.clone())?.with_projection(&read)?;
-        let moved = |expr: Arc<dyn PhysicalExpr>| match expr.downcast_ref::<Column>() {
-            Some(column) => Ok(Transformed::yes(Arc::new(Column::new(
-                column.name(),
-                read.partition_point(|index| *index < column.index()),
-            )) as _)),
-            None => Ok(Transformed::no(expr)),
-        };
-        let outputs = projection
-            .expr()
-            .iter()
-            .map(|output| Ok((Arc::clone(&output.expr).transform_up(moved)?.data, output.alias.clone())));
-        Ok(Some(Arc::new(ProjectionExec::try_new(outputs.collect::<Result<Vec<_>>>()?, Arc::new(join))?)))
-    }
-
-    fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {
-        let Ok(inputs) = <[_; 2]>::try_from(children) else {
-            return internal_err!("a time join has two inputs");
-        };
-        Ok(Arc::new(Self::from_config(inputs.into(), self.config.clone())?))
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        let counts = self.inputs.each_ref().map(|input| input.output_partitioning().partition_count());
-        if partition >= self.properties.output_partitioning().partition_count()
-            || (self.config.mode == PartitionMode::Partitioned && counts[0] != counts[1])
-        {
-            return internal_err!("a time join over {counts:?} partitions has no partition {partition}");
-        }
-        let run = Arc::new(self.new_run(partition, context));
-        let (lanes, readings, inputs) = (self.lanes(partition), self.readings, self.inputs.clone());
-        // Nothing starts until the stream is first polled.
-        let batches = async_try_stream(move |emitter| async move {
-            let start = |(side, partitions): (Side, Vec<usize>)| {
-                let (reading, input) = (readings[side as usize], Arc::clone(&inputs[side as usize]));
-                (side, reading, InputStream::spawn(Arc::clone(&run), side, reading, input, partitions))
-            };
-            let sequencer = WatermarkMerge::new(Arc::clone(&run), lanes.into_iter().map(start).collect());
-            join(run, sequencer, emitter).await
-        });
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches))))
-    }
-
-    fn metrics(&self) -> Option<MetricsSet> {
-        Some(self.metrics.clone_inner())
-    }
+    let below = FilteredSource::of(&plan, time)?;
+    let join = below
+        .source
+        .downcast_ref::<TimeJoinExec>()
+        .map(|join| FeedingJoin { join: &join.typed, time: below.time.downcast_ref().map(Column::index) });
+    let mode = InputMode::of(&plan, side, typed, Upstream { has_row_order: has_row_order(&plan), join })?;
+    JoinInput::new(plan, mode, side, typed)
 }

@@ -1,121 +1,151 @@
-//! One run of the operator: steps in, batches out.
+//! One partition of the operator at work: it drives the engine, and passes its output on.
+//!
+//! ```text
+//!               ╭───────────────╮  ordered rows, or the end   ╭───────────╮
+//!    start ───▶ │ wait for rows │ ──────────────────────────▶ │   join    │ ─╮ rows: gather and emit
+//!               ╰───────────────╯                             ╰───────────╯ ◀╯ late rows: to the handler
+//!                       ▲              ╭──────╮    needs input  │       │
+//!                       ╰───────────── │ tidy │ ◀───────────────╯       │ done
+//!                                      ╰──────╯                         ▼
+//!                                                                      end
+//! ```
+//!
+//! An error or a stop, in any state, ends the stream after the rows that were decided before it.
 
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
-use datafusion::execution::{TaskContext, TryEmitter};
+use datafusion::execution::TryEmitter;
 
-use super::input::watermark_merge::WatermarkMerge;
+use super::input::WatermarkMerge;
 use super::metrics::JoinMetrics;
-use super::operator::OperatorConfig;
+use super::off_runtime::off_runtime;
 use super::watch::Watch;
-use crate::definition::{InputRoles, TypedJoin};
-use crate::engine::batching::in_batches;
-use crate::engine::gather::build;
-use crate::engine::layout::Layout;
-use crate::engine::machine::Engine;
-use crate::engine::statuses::settle;
-use crate::engine::thresholds::Thresholds;
-use crate::joiner::{Events, Outcome, Outcomes};
-use crate::spec::{PerSide, Side};
+use crate::engine::{Engine, LateEventHandler, Output, Room};
+use crate::spec::PerSide;
 
-/// What all the stages of one run share.
-pub(crate) struct Run {
-    pub config: OperatorConfig,
-    pub typed: Arc<TypedJoin>,
-    pub layouts: [Layout; 2],
-    pub condition_schema: SchemaRef,
-    pub context: Arc<TaskContext>,
+pub(super) struct JoinStream {
+    pub merge: WatermarkMerge,
+    pub late_handler: Option<Arc<dyn LateEventHandler>>,
     pub metrics: JoinMetrics,
     pub watch: Watch,
-    pub counts_gaps: bool,
-    pub batch_size: usize,
-    pub thresholds: Thresholds,
-    /// The pool's limit, divided among the operator's partitions.
-    pub pool_share: usize,
-    pub live: bool,
+    pub emitter: TryEmitter<RecordBatch, DataFusionError>,
 }
 
-impl Run {
-    pub fn input(&self, side: Side) -> &InputRoles {
-        &self.config.definition.inputs[side]
+impl JoinStream {
+    pub async fn run(mut self, engine: Engine) -> Result<()> {
+        let ended = self.join(Box::new(engine)).await;
+        self.metrics.baseline.done();
+        ended
     }
 
-    pub fn ends_versions(&self) -> bool {
-        self.typed.spec.valid_to.is_some() || self.typed.spec.deleted.is_some()
-    }
-
-    pub fn reservation(&self, purpose: &str) -> MemoryReservation {
-        let consumer = MemoryConsumer::new(format!("TimeJoinExec[{purpose}]"));
-        consumer.with_can_spill(true).register(self.context.memory_pool())
-    }
-}
-
-type Emitter = TryEmitter<RecordBatch, DataFusionError>;
-
-pub(crate) async fn join(run: Arc<Run>, mut sequencer: WatermarkMerge, mut emitter: Emitter) -> Result<()> {
-    let spec = &run.typed.spec;
-    let mut engine = Engine::new(Arc::clone(&run));
-    // A live run can stop at any time, so it gives each row its status as soon as that is known.
-    let mut outcomes = Outcomes::reporting(PerSide::from_fn(|side| run.live || spec.how.keeps_single(side)));
-    let (mut a_ids, mut b_ids) = (Vec::new(), Vec::new());
-    let compute = run.metrics.baseline.elapsed_compute().clone();
-    while let Some(step) = tokio::select! {
-        biased;
-        error = run.watch.stopped() => Err(error),
-        step = sequencer.next() => step,
-    }? {
-        let timer = compute.timer();
-        let a = engine.admit(Side::A, step.rows[0].as_ref(), &mut a_ids)?;
-        let mut events = PerSide::new(a, engine.admit(Side::B, step.rows[1].as_ref(), &mut b_ids)?);
-        timer.done();
-        while !events.iter().all(Events::is_done) {
-            let timer = compute.timer();
-            engine.driver.feed(&mut events, engine.keys.limit(), run.batch_size, &mut outcomes);
-            timer.done();
-            run.metrics.peak_waiting.set_max(engine.driver.waiting());
-            emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
+    async fn join(&mut self, mut engine: Box<Engine>) -> Result<()> {
+        loop {
+            let output;
+            (engine, output) = self.work(Place::of(&engine), engine, Engine::next_output).await?;
+            match output {
+                Output::Rows(rows) => {
+                    let batches = match rows.reads_disk() {
+                        true => off_runtime(|| rows.gather()).await?,
+                        false => rows.gather()?,
+                    };
+                    self.emit(batches).await;
+                }
+                Output::SetAside(rows) => {
+                    // The handler may write to a file.
+                    if let Some(handler) = self.late_handler.clone() {
+                        off_runtime(move || rows.hand_to(handler.as_ref())).await?;
+                    }
+                }
+                Output::Working => {}
+                Output::NeedsInput => {
+                    engine = self.tidy(engine).await?;
+                    self.wait_for_rows(&mut engine).await?;
+                }
+                Output::Done => return Ok(()),
+            }
+            // A join may work for long without a row to show, and must still be cancellable.
+            tokio::task::coop::consume_budget().await;
         }
-        // Where a step ends depends on batch sizes, so over bounded inputs only rows move the clock.
-        if run.live && spec.is_in_time_order() {
-            engine.driver.advance(Some(step.clock), &mut outcomes);
-            emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
-        }
-        let _timer = compute.timer();
-        let (reordering_rows, reordering_bytes) = sequencer.reordering();
-        engine.tidy(reordering_bytes)?;
-        let mut watched = run.watch.lock();
-        watched.waiting = engine.driver.waiting() + reordering_rows;
-        watched.joined_rows += step.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
-        watched.watermarks = PerSide::from_fn(|side| sequencer.watermark(side));
     }
-    engine.driver.advance(None, &mut outcomes);
-    emit(&run, &mut engine, &mut outcomes, &mut emitter).await?;
-    run.metrics.count_the_rest();
-    run.metrics.baseline.done();
-    Ok(())
+
+    async fn tidy(&mut self, engine: Box<Engine>) -> Result<Box<Engine>> {
+        let reordering = self.merge.reordering();
+        let tidy = move |engine: &mut Engine| engine.tidy(reordering.bytes);
+        let (mut engine, room) = self.work(Place::of(&engine), engine, tidy).await?;
+        if room == Room::Short {
+            (engine, ()) = self.work(Place::OffRuntime, engine, Engine::make_room).await?;
+        }
+
+        let mut watched = self.watch.lock();
+        watched.waiting = engine.waiting_rows() + reordering.rows;
+        watched.watermarks = PerSide::from_fn(|side| self.merge.watermark(side));
+        Ok(engine)
+    }
+
+    async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
+        let ordered = tokio::select! {
+            biased;
+            error = self.watch.stopped() => return Err(error),
+            ordered = self.merge.next() => ordered?,
+        };
+        let Some(ordered) = ordered else {
+            engine.finish();
+            return Ok(());
+        };
+
+        self.watch.lock().joined_rows +=
+            ordered.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
+        let _timer = self.metrics.baseline.elapsed_compute().timer();
+        engine.push(ordered)
+    }
+
+    async fn emit(&mut self, batches: Vec<RecordBatch>) {
+        for batch in batches {
+            self.metrics.baseline.record_output(batch.num_rows());
+            self.emitter.emit(batch).await;
+        }
+    }
+
+    /// Lets the engine do one thing, and publishes what it has counted.
+    async fn work<T: Send + 'static>(
+        &mut self,
+        place: Place,
+        mut engine: Box<Engine>,
+        step: impl FnOnce(&mut Engine) -> Result<T> + Send + 'static,
+    ) -> Result<(Box<Engine>, T)> {
+        let compute = self.metrics.baseline.elapsed_compute().clone();
+        let timed = move || {
+            let _timer = compute.timer();
+            let result = step(&mut engine);
+            Ok((engine, result))
+        };
+        let (mut engine, result) = match place {
+            Place::Here => timed()?,
+            Place::OffRuntime => off_runtime(timed).await?,
+        };
+
+        let tally = engine.take_tally();
+        self.metrics.add(&tally);
+        if !tally.gaps.is_empty()
+            && let Some(histogram) = &mut self.watch.lock().gaps
+        {
+            tally.gaps.into_iter().for_each(|gap| histogram.add(gap));
+        }
+        Ok((engine, result?))
+    }
 }
 
-async fn emit(run: &Run, engine: &mut Engine, outcomes: &mut Outcomes, emitter: &mut Emitter) -> Result<()> {
-    let compute = run.metrics.baseline.elapsed_compute();
-    let timer = compute.timer();
-    let returned = settle(run, &mut engine.retained, outcomes)?;
-    timer.done();
-    let retained = &engine.retained;
-    let timed_build = |rows: &[Outcome]| {
-        let _timer = compute.timer();
-        build(run, retained, rows)
-    };
-    for batch in in_batches(run, retained, &returned, timed_build) {
-        let batch = batch?;
-        run.metrics.baseline.record_output(batch.num_rows());
-        emitter.emit(batch).await;
+/// Where the engine works.
+#[derive(Clone, Copy)]
+enum Place {
+    Here,
+    OffRuntime,
+}
+
+impl Place {
+    fn of(engine: &Engine) -> Self {
+        if engine.has_spilled() { Self::OffRuntime } else { Self::Here }
     }
-    outcomes.clear();
-    // A join may work for long without a row to show, and must still be cancellable.
-    tokio::task::coop::consume_budget().await;
-    Ok(())
 }

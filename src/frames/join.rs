@@ -10,7 +10,8 @@ use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
 use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, TypedJoin};
-use crate::exec::{Diagnosis, JoinCounts, LateRows, OperatorConfig, PartitionMode, TimeJoinExec};
+use crate::engine::{Diagnosis, LateRows};
+use crate::exec::{JoinCounts, OperatorConfig, TimeJoinExec};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
 /// Where a column of the result comes from.
@@ -64,13 +65,7 @@ pub async fn join(
     let computed_origins: Vec<_> = definition.columns.iter().map(|column| column.origin).collect();
 
     let late = Arc::new(Mutex::new(Vec::new()));
-    let config = OperatorConfig {
-        definition,
-        condition: None,
-        mode: PartitionMode::Single,
-        late_handler: None,
-        one_source: false,
-    };
+    let config = OperatorConfig::new(definition);
     let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
     if keeps_late {
         let late = Arc::clone(&late);

@@ -6,7 +6,7 @@ use datafusion::common::config::{ConfigExtension, ConfigOptions};
 use datafusion::common::extensions_options;
 use datafusion::prelude::SessionConfig;
 
-use crate::exec::LateEventHandler;
+use crate::engine::LateEventHandler;
 
 extensions_options! {
     /// The settings under `SET timejoin.*`.

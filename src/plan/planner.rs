@@ -17,7 +17,7 @@ use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
 use crate::definition::{Condition, SideColumn};
-use crate::exec::{OperatorConfig, PartitionMode, with_sorts_required};
+use crate::exec::{OperatorConfig, with_sorts_required};
 use crate::spec::{PerSide, Side};
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
@@ -71,11 +71,10 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let tables = node.inputs.each_ref().map(only_table);
         let one_source = tables.a.zip(tables.b).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let config = OperatorConfig {
-            definition,
             condition: condition.transpose()?,
-            mode: PartitionMode::Single,
             late_handler,
             one_source,
+            ..OperatorConfig::new(definition)
         };
         let join = Arc::new(choose(inputs.try_map(with_sorts_required)?, config, session.config_options())?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };

@@ -1,48 +1,35 @@
-//! How far out of order a time join's output can be, for the join that it feeds.
+//! What a join can know of the order of an input that is the output of another time join.
 
-use std::sync::Arc;
-
-use datafusion::common::Result;
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_plan::ExecutionPlan;
-
-use super::dropped_rows::FilteredSource;
-use crate::exec::operator::TimeJoinExec;
+use crate::definition::TypedJoin;
 use crate::spec::Side;
 
-/// What `lateness` to give `side`, if its rows come from a time join. `time` is the place of its time.
-pub(crate) fn advice_for_chain(
-    input: &Arc<dyn ExecutionPlan>,
-    time: usize,
-    side: Side,
-) -> Result<Option<String>> {
-    let below = FilteredSource::of(input, time)?;
-    let Some(join) = below.source.downcast_ref::<TimeJoinExec>() else { return Ok(None) };
-    let definition = &join.config.definition;
-    let shown = below
-        .time
-        .downcast_ref::<Column>()
-        .and_then(|column| definition.columns[column.index()].origin.source());
-    let own_time = shown.filter(|column| definition.inputs[column.side].time.column == column.index);
+/// The time join under an input's filters and projections.
+pub(crate) struct FeedingJoin<'a> {
+    pub join: &'a TypedJoin,
+    /// The place in its output of the input's time, unless that is computed.
+    pub time: Option<usize>,
+}
 
-    let (option, rule) = (side.option("lateness"), join.typed.rule);
-    let enough = |of: Side| rule.disorder(of).map(|ticks| join.typed.scale.show_length(ticks));
-    Ok(Some(
-        match own_time.map_or_else(
-            || (enough(Side::B).or(enough(Side::A)), false),
-            |column| (enough(column.side), true),
-        ) {
-            (Some(length), true) => format!("give {option} => '{length}', which is enough"),
-            (Some(length), false) if enough(Side::B).is_some() => {
+impl FeedingJoin<'_> {
+    /// What `lateness` to give the input, which is `side` of the join above.
+    pub(super) fn advice(&self, side: Side) -> String {
+        let (join, option) = (self.join, side.option("lateness"));
+        let enough = |of: Side| join.rule.disorder(of).map(|ticks| join.scale.show_length(ticks));
+        let shown = self.time.and_then(|place| join.columns[place].origin.source());
+        let own_time = shown.filter(|column| join.inputs[column.side].time.column == column.index);
+
+        match (own_time.map(|time| enough(time.side)), enough(Side::A), enough(Side::B)) {
+            (Some(Some(length)), ..) => format!("give {option} => '{length}', which is enough"),
+            (None, _, Some(length)) => {
                 format!("give `{option}`; '{length}' is enough for that join's own times")
             }
-            (Some(length), false) => {
+            (None, Some(length), None) => {
                 format!("give `{option}`; '{length}' is enough for the time of that join's A")
             }
-            (None, _) => format!(
+            _ => format!(
                 "give `{option}`. No value is sure to be enough, as that join can hold a row for any time; a \
-             `tolerance`, or a `policy` other than closest_first, would limit that"
+                 `tolerance`, or a `policy` other than closest_first, would limit that"
             ),
-        },
-    ))
+        }
+    }
 }

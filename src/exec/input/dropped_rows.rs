@@ -22,13 +22,13 @@ type Plan = Arc<dyn ExecutionPlan>;
 type Expr = Arc<dyn PhysicalExpr>;
 
 /// A filter, a projection or both.
-struct Step {
+struct Stage {
     predicate: Option<Expr>,
     columns: Vec<Expr>,
     schema: SchemaRef,
 }
 
-impl Step {
+impl Stage {
     fn of(plan: &Plan) -> Option<Self> {
         let (input, schema) = (plan.children().first()?.schema(), plan.schema());
         let column = |index: usize| Arc::new(Column::new(input.field(index).name(), index)) as Expr;
@@ -51,7 +51,7 @@ impl Step {
 pub(crate) struct FilteredSource {
     pub source: Plan,
     /// From the top down.
-    steps: Vec<Step>,
+    stages: Vec<Stage>,
     /// The ordering column, as an expression over the source's own columns.
     pub time: Expr,
 }
@@ -66,21 +66,21 @@ impl FilteredSource {
     /// `time` is the place of the plan's ordering column.
     pub fn of(plan: &Plan, time: usize) -> Result<Self> {
         let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
-        let mut filtered = Self { source: Arc::clone(plan), steps: Vec::new(), time };
-        while let Some(step) = Step::of(&filtered.source) {
+        let mut filtered = Self { source: Arc::clone(plan), stages: Vec::new(), time };
+        while let Some(stage) = Stage::of(&filtered.source) {
             let below = |expr: Expr| match expr.downcast_ref::<Column>() {
-                Some(column) => Ok(Transformed::yes(Arc::clone(&step.columns[column.index()]))),
+                Some(column) => Ok(Transformed::yes(Arc::clone(&stage.columns[column.index()]))),
                 None => Ok(Transformed::no(expr)),
             };
             filtered.time = filtered.time.transform_up(below)?.data;
             filtered.source = Arc::clone(filtered.source.children()[0]);
-            filtered.steps.push(step);
+            filtered.stages.push(stage);
         }
         Ok(filtered)
     }
 
     pub fn drops_rows(&self) -> bool {
-        self.steps.iter().any(|step| step.predicate.is_some())
+        self.stages.iter().any(|stage| stage.predicate.is_some())
     }
 
     pub fn apply(
@@ -90,15 +90,16 @@ impl FilteredSource {
     ) -> Result<Filtered> {
         let mut kept = batch.clone();
         let mut places: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..batch.num_rows() as u32));
-        for step in self.steps.iter().rev() {
-            if let Some(predicate) = &step.predicate {
+        for stage in self.stages.iter().rev() {
+            if let Some(predicate) = &stage.predicate {
                 let passes = evaluate(predicate, &kept)?;
                 kept = filter_record_batch(&kept, as_boolean_array(&passes)?)?;
                 places = filter(&places, as_boolean_array(&passes)?)?;
             }
-            let columns = step.columns.iter().map(|column| evaluate(column, &kept)).collect::<Result<_>>()?;
+            let columns =
+                stage.columns.iter().map(|column| evaluate(column, &kept)).collect::<Result<_>>()?;
             let rows = RecordBatchOptions::new().with_row_count(Some(kept.num_rows()));
-            kept = RecordBatch::try_new_with_options(Arc::clone(&step.schema), columns, &rows)?;
+            kept = RecordBatch::try_new_with_options(Arc::clone(&stage.schema), columns, &rows)?;
         }
 
         let mut greatest = vec![i64::MIN];

@@ -1,9 +1,22 @@
-//! Puts the inputs in one order.
+//! Puts the rows of both inputs in one order.
+//!
+//! ```text
+//! A ─ input stream (prepare, [sort]) ─ reorder buffer ─╮
+//!                                                      watermark merge ─▶ engine
+//! B ─ input stream (prepare, [sort]) ─ reorder buffer ─╯
+//! ```
 
-pub(crate) mod chain;
-pub(crate) mod dropped_rows;
-pub(crate) mod mode;
-pub(crate) mod reorder_buffer;
-pub(crate) mod sort;
-pub(crate) mod stream;
-pub(crate) mod watermark_merge;
+mod chain;
+mod dropped_rows;
+mod mode;
+mod reorder_buffer;
+mod sort;
+mod stream;
+mod watermark_merge;
+
+pub(super) use chain::FeedingJoin;
+pub(super) use dropped_rows::FilteredSource;
+pub(super) use mode::{InputMode, Upstream, declares_order};
+pub(super) use sort::Sorter;
+pub(super) use stream::{InputStream, InputTask};
+pub(super) use watermark_merge::WatermarkMerge;

@@ -9,21 +9,15 @@ use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
-use super::chain::advice_for_chain;
-use crate::definition::{InputRoles, TypedJoin};
-use crate::exec::row_order::pin::has_row_order;
+use super::chain::FeedingJoin;
+use crate::definition::TypedJoin;
+use crate::engine::OrderMethod;
 use crate::spec::{Order, Side};
 
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum OrderMethod {
-    /// Read to its end and sorted, by time or by arrival.
-    Sort,
-    /// In order already, which is checked.
-    Check,
-    /// ReorderBuffer until the watermark, this many ticks behind the greatest time, has passed.
-    Reorder(i128),
-    /// Taken in row order.
-    AsItComes,
+/// What is known of where an input's rows come from.
+pub(crate) struct Upstream<'a> {
+    pub has_row_order: bool,
+    pub join: Option<FeedingJoin<'a>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -52,12 +46,13 @@ impl InputMode {
     pub fn of(
         plan: &Arc<dyn ExecutionPlan>,
         side: Side,
-        input: &InputRoles,
         typed: &TypedJoin,
+        upstream: Upstream,
     ) -> Result<Self> {
+        let input = &typed.inputs[side];
         let (own, label) = (&typed.spec.sides[side], &input.label);
         let live = plan.boundedness().is_unbounded();
-        let in_row_order = |option: &str, method| match has_row_order(plan) {
+        let in_row_order = |option: &str, method| match upstream.has_row_order {
             true => Ok(Self { method, merged: live, live }),
             false => plan_err!(
                 "{option} needs the row order of {label}, and above a join or an aggregate there is none, unless \
@@ -81,9 +76,10 @@ impl InputMode {
                 Ok(Self { method: OrderMethod::Check, merged: true, live })
             }
             _ if own.sorted => {
-                Ok(Self { method: OrderMethod::Check, merged: live || !has_row_order(plan), live })
+                Ok(Self { method: OrderMethod::Check, merged: live || !upstream.has_row_order, live })
             }
-            _ if live && let Some(advice) = advice_for_chain(plan, input.time.column, side)? => {
+            _ if live && let Some(feeding) = &upstream.join => {
+                let advice = feeding.advice(side);
                 plan_err!(
                     "{label} is the output of a live time join, so it is only nearly in time order: {advice}"
                 )

@@ -12,9 +12,11 @@ use datafusion::execution::spill_file::SpillFile;
 use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
-use super::reorder_buffer::{LAST, ReorderBuffer};
-use crate::columnar::{SortColumns, Waste, compacted_batch, footprint, slices};
-use crate::engine::thresholds::Thresholds;
+use super::reorder_buffer::ReorderBuffer;
+use crate::columnar::{Position, SortColumns, Waste, compacted_batch, footprint, slices};
+use crate::engine::{Resources, Thresholds};
+use crate::exec::off_runtime::off_runtime;
+use crate::spec::Side;
 
 /// A run has at most the bytes of this many batches.
 const RUN_BATCHES: usize = 16;
@@ -40,25 +42,18 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(
-        sort: SortColumns,
-        spills: SpillManager,
-        reservation: MemoryReservation,
-        budget: usize,
-        thresholds: Thresholds,
-    ) -> Self {
-        let (unsorted, runs, spilled) = Default::default();
+    pub fn new(side: Side, sort: SortColumns, spills: SpillManager, resources: &Resources) -> Self {
         Self {
             sort,
             spills,
-            reservation,
-            budget,
-            thresholds,
-            unsorted,
+            reservation: resources.reservation(&format!("sort of {side}")),
+            budget: resources.pool_share / 4,
+            thresholds: resources.thresholds,
+            unsorted: Vec::new(),
             unsorted_rows: 0,
             unsorted_bytes: 0,
-            runs,
-            spilled,
+            runs: Vec::new(),
+            spilled: Vec::new(),
         }
     }
 
@@ -120,15 +115,18 @@ impl Sorter {
         // A merge holds two pieces of each run, and sorting a slice copies them.
         let piece_bytes =
             (self.budget / (4 * FAN_IN)).clamp(1 << 14, 1 << 18).min(self.thresholds.batch_bytes);
-        let mut file = self.spills.create_in_progress_file("sorting an input of a time join")?;
+        let spills = self.spills.clone();
+        let mut file =
+            off_runtime(move || spills.create_in_progress_file("sorting an input of a time join")).await?;
         while let Some(batches) = merge.next().await? {
-            for batch in batches {
-                for piece in slices(batch, usize::MAX, piece_bytes) {
-                    file.append_batch(&piece)?;
-                }
-            }
+            let append = move || {
+                let mut pieces = batches.into_iter().flat_map(|batch| slices(batch, usize::MAX, piece_bytes));
+                pieces.try_for_each(|piece| file.append_batch(&piece).map(drop))?;
+                Ok(file)
+            };
+            file = off_runtime(append).await?;
         }
-        self.spilled.extend(file.finish()?);
+        self.spilled.extend(off_runtime(move || file.finish()).await?);
         Ok(())
     }
 
@@ -162,24 +160,24 @@ pub(crate) struct Merge {
 impl Merge {
     fn new(sort: SortColumns, runs: Vec<Pieces>) -> Self {
         let runs =
-            runs.into_iter().enumerate().map(|(lane, unread)| (ReorderBuffer::new(sort, lane), Some(unread)));
+            runs.into_iter().enumerate().map(|(run, unread)| (ReorderBuffer::new(sort, run), Some(unread)));
         Self { sort, runs: runs.collect() }
     }
 
     /// The next slice, as batches in order.
     pub async fn next(&mut self) -> Result<Option<Vec<RecordBatch>>> {
-        for (held, unread) in &mut self.runs {
-            while let Some(pieces) = unread.as_mut().filter(|_| held.pieces() < 2) {
+        for (read, unread) in &mut self.runs {
+            while let Some(pieces) = unread.as_mut().filter(|_| read.batches() < 2) {
                 match pieces.next().await {
-                    Some(piece) => held.push(piece?),
+                    Some(piece) => read.push(piece?),
                     None => *unread = None,
                 }
             }
         }
         let unfinished = self.runs.iter().filter(|(_, unread)| unread.is_some());
-        let limit = unfinished.filter_map(|(held, _)| held.last()).min().unwrap_or(LAST);
+        let limit = unfinished.filter_map(|(read, _)| read.last()).min().unwrap_or(Position::LAST);
         let (mut slice, mut unlimited) = (Vec::new(), usize::MAX);
-        self.runs.iter_mut().for_each(|(held, _)| held.take_until(limit, &mut unlimited, &mut slice));
+        self.runs.iter_mut().for_each(|(read, _)| read.take_until(limit, &mut unlimited, &mut slice));
         Ok(Some(self.sort.sort(slice)?).filter(|slice| !slice.is_empty()))
     }
 }

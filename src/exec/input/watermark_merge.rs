@@ -1,6 +1,6 @@
-//! Merges the lanes of both sides into steps: rows that nothing still to come can precede.
+//! Merges the input streams of both sides, and releases the rows that nothing still to come can precede.
 //!
-//! Only the lane that is furthest behind is read, so a lane that is ahead holds one piece at most,
+//! Only the stream that is furthest behind is read, so one that is ahead holds one batch at most,
 //! beyond what its lateness asks for.
 //!
 //! ```text
@@ -8,31 +8,28 @@
 //!   ╰───────────── input ends ──▶ Ended ◀──╯
 //! ```
 //!
-//! While a lane is idle, the clock stops at the greatest time that a live lane has reached. A static
-//! table says nothing about the present, however far its times run.
+//! While a stream is idle, the clock stops at the greatest time that a live stream has reached. A
+//! static table says nothing about the present, however far its times run.
 
 use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 use std::time::Duration;
 
-use arrow::array::{AsArray, RecordBatch, UInt8Array};
-use arrow::datatypes::UInt8Type;
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use tokio::time::{Instant, timeout_at};
 
-use super::mode::{InputMode, OrderMethod};
-use super::reorder_buffer::{FIRST, LAST, Position, ReorderBuffer};
+use super::mode::InputMode;
+use super::reorder_buffer::ReorderBuffer;
 use super::stream::{InputStream, PreparedBatch};
-use crate::columnar::concat;
-use crate::engine::layout::ColumnRole;
-use crate::engine::prepare::{CAN_MATCH, FATE_LATE};
-use crate::exec::stream::Run;
-use crate::exec::watch::Awaited;
-use crate::spec::Side;
+use crate::columnar::{Position, SortColumns, concat};
+use crate::engine::{Layout, OrderMethod, OrderedRows};
+use crate::exec::watch::{Awaited, Watch};
+use crate::spec::{JoinSpec, PerSide, Side};
 
-/// A step holds about as many bytes as this many batches can.
-const STEP_BATCHES: usize = 4;
+/// About as many bytes as this many batches can hold are released at once.
+const RELEASED_BATCHES: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum State {
@@ -41,231 +38,225 @@ enum State {
     Ended,
 }
 
-struct Track {
-    lane: InputStream,
+struct Input {
+    stream: InputStream,
     side: Side,
-    reading: InputMode,
+    mode: InputMode,
     state: State,
-    held: ReorderBuffer,
-    floor: i64,
+    buffer: ReorderBuffer,
+    watermark: i64,
     last_heard: Instant,
 }
 
-pub(crate) struct Step {
-    pub rows: [Option<RecordBatch>; 2],
-    /// No row of a later step has an order below this.
-    pub clock: i64,
+/// The rows that are held for `lateness`.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Reordering {
+    pub rows: usize,
+    pub bytes: usize,
 }
 
 pub(crate) struct WatermarkMerge {
-    run: Arc<Run>,
-    /// At equal times, an earlier track goes first.
-    tracks: Vec<Track>,
+    /// At equal times, an earlier one goes first.
+    inputs: Vec<Input>,
+    layouts: PerSide<Arc<Layout>>,
     clock: Position,
-    /// The furthest row of any live lane.
+    /// The furthest row of any live stream.
     reached: Position,
     idle_timeout: Option<Duration>,
+    in_time_order: bool,
+    batch_bytes: usize,
+    watch: Watch,
 }
 
 impl WatermarkMerge {
-    pub fn new(run: Arc<Run>, lanes: Vec<(Side, InputMode, InputStream)>) -> Self {
-        let track = |(index, (side, reading, lane)): (usize, (Side, InputMode, InputStream))| {
-            // Row numbers order one side's ties; between the sides, the track does.
-            let sort = crate::columnar::SortColumns { tie: None, ..run.layouts[side as usize].sort };
-            let held = ReorderBuffer::new(sort, index);
-            Track {
-                lane,
-                side,
-                reading,
-                state: State::Open,
-                held,
-                floor: i64::MIN,
-                last_heard: Instant::now(),
-            }
-        };
-        let tracks = lanes.into_iter().enumerate().map(track).collect();
-        Self { tracks, clock: FIRST, reached: FIRST, idle_timeout: run.typed.spec.idle_timeout, run }
+    pub fn new(spec: &JoinSpec, layouts: PerSide<Arc<Layout>>, batch_bytes: usize, watch: Watch) -> Self {
+        Self {
+            inputs: Vec::new(),
+            layouts,
+            clock: Position::FIRST,
+            reached: Position::FIRST,
+            idle_timeout: spec.idle_timeout,
+            in_time_order: spec.is_in_time_order(),
+            batch_bytes,
+            watch,
+        }
     }
 
-    /// The rows held for `lateness`, and their bytes.
-    pub fn reordering(&self) -> (usize, usize) {
-        let tracks =
-            self.tracks.iter().filter(|track| matches!(track.reading.method, OrderMethod::Reorder(_)));
-        tracks.fold((0, 0), |(rows, bytes), track| (rows + track.held.rows(), bytes + track.held.bytes()))
+    /// It loses ties against those that were added before it.
+    pub fn add(&mut self, side: Side, mode: InputMode, stream: InputStream) {
+        // Row numbers order one side's ties; between the sides, the stream does.
+        let buffer =
+            ReorderBuffer::new(SortColumns { tie: None, ..self.layouts[side].sort }, self.inputs.len());
+        let (state, watermark, last_heard) = (State::Open, i64::MIN, Instant::now());
+        self.inputs.push(Input { stream, side, mode, state, buffer, watermark, last_heard });
+    }
+
+    pub fn reordering(&self) -> Reordering {
+        let inputs = self.inputs.iter().filter(|input| matches!(input.mode.method, OrderMethod::Reorder(_)));
+        Reordering {
+            rows: inputs.clone().map(|input| input.buffer.rows()).sum(),
+            bytes: inputs.map(|input| input.buffer.bytes()).sum(),
+        }
     }
 
     pub fn watermark(&self, side: Side) -> Option<i64> {
-        let open = self.tracks.iter().filter(|track| track.side == side && track.state != State::Ended);
-        open.map(|track| track.floor).min().filter(|floor| *floor > i64::MIN)
+        let open = self.inputs.iter().filter(|input| input.side == side && input.state != State::Ended);
+        open.map(|input| input.watermark).min().filter(|watermark| *watermark > i64::MIN)
     }
 
-    /// Waits for one piece, or for a lane to fall idle, and releases what that makes final. If that
-    /// is much, as at the end of a long `lateness`, it takes several steps.
-    pub async fn next(&mut self) -> Result<Option<Step>> {
+    /// Waits for one batch, or for a stream to fall idle, and releases what that makes final. If that
+    /// is much, as at the end of a long `lateness`, it takes several calls. Cancelling it loses nothing.
+    pub async fn next(&mut self) -> Result<Option<OrderedRows>> {
         if self.bytes_until(self.clock) == 0 {
-            if self.tracks.iter().all(|track| track.state == State::Ended) {
+            if self.inputs.iter().all(|input| input.state == State::Ended) {
                 return Ok(None);
             }
             self.receive().await?;
             self.move_clock();
         }
 
-        let mut budget = STEP_BATCHES * self.run.thresholds.batch_bytes;
+        let mut budget = RELEASED_BATCHES * self.batch_bytes;
         let limit = self.limit_below(budget);
-        let mut pieces = [Vec::new(), Vec::new()];
-        for track in &mut self.tracks {
-            track.held.take_until(limit, &mut budget, &mut pieces[track.side as usize]);
+        let mut batches = PerSide::<Vec<RecordBatch>>::default();
+        for input in &mut self.inputs {
+            input.buffer.take_until(limit, &mut budget, &mut batches[input.side]);
         }
-        let [a, b] = Side::BOTH.map(|side| self.in_order(side, std::mem::take(&mut pieces[side as usize])));
-        Ok(Some(Step { rows: [a?, b?], clock: limit.0 }))
+        let rows = PerSide::try_from_fn(|side| self.in_order(side, std::mem::take(&mut batches[side])))?;
+        Ok(Some(OrderedRows { rows, watermark: limit.order }))
     }
 
     fn move_clock(&mut self) {
-        let frontier = self.furthest_behind().map_or(LAST, |index| (self.tracks[index].floor, index as i64));
+        let behind = |index: usize| Position::in_source(self.inputs[index].watermark, index);
+        let frontier = self.furthest_behind().map_or(Position::LAST, behind);
         let clock = self.clock.max(frontier.min(self.ceiling()));
-        if std::mem::replace(&mut self.clock, clock).0 < clock.0 {
-            self.run.watch.lock().awaited = None;
+        if std::mem::replace(&mut self.clock, clock).order < clock.order {
+            self.watch.lock().awaited = None;
         }
     }
 
     fn bytes_until(&self, limit: Position) -> usize {
-        self.tracks.iter().map(|track| track.held.bytes_until(limit)).sum()
+        self.inputs.iter().map(|input| input.buffer.bytes_until(limit)).sum()
     }
 
     /// The furthest position, up to the clock, whose rows take less than `budget`. If even those of the
-    /// first time take more, it is that time: the tracks and their pieces stand in the order of its ties.
+    /// first time take more, it is that time: the streams and their batches stand in the order of its ties.
     fn limit_below(&self, budget: usize) -> Position {
         if self.bytes_until(self.clock) < budget {
             return self.clock;
         }
-        let (mut first_too_far, mut latest) = (i64::MIN, self.clock.0);
+
+        let (mut first_too_far, mut latest) = (i64::MIN, self.clock.order);
         while first_too_far < latest {
             let middle = ((i128::from(first_too_far) + i128::from(latest)) >> 1) as i64;
-            if self.bytes_until((middle, i64::MAX)) < budget {
+            if self.bytes_until(Position::end_of(middle)) < budget {
                 first_too_far = middle + 1
             } else {
                 latest = middle
             }
         }
-        let before = first_too_far.checked_sub(1).map(|time| (time, i64::MAX));
+        let before = first_too_far.checked_sub(1).map(Position::end_of);
         before
             .filter(|before| self.bytes_until(*before) > 0)
-            .unwrap_or(self.clock.min((first_too_far, i64::MAX)))
+            .unwrap_or(self.clock.min(Position::end_of(first_too_far)))
     }
 
     fn furthest_behind(&self) -> Option<usize> {
-        let open = (0..self.tracks.len()).filter(|index| self.tracks[*index].state == State::Open);
-        open.min_by_key(|index| self.tracks[*index].floor)
+        let open = (0..self.inputs.len()).filter(|index| self.inputs[*index].state == State::Open);
+        open.min_by_key(|index| self.inputs[*index].watermark)
     }
 
     fn has_idle(&self) -> bool {
-        self.tracks.iter().any(|track| track.state == State::Idle)
+        self.inputs.iter().any(|input| input.state == State::Idle)
     }
 
     /// How far the clock may go.
     fn ceiling(&self) -> Position {
         if !self.has_idle() {
-            return LAST;
+            return Position::LAST;
         }
-        // Rows at that very time leave too, but the clock passes no lane's turn without need.
-        let (time, _) = self.reached;
-        let last_turn = self.tracks.iter().rposition(|track| {
-            let place = self.run.layouts[track.side as usize].place(ColumnRole::Fate);
-            track
-                .held
-                .rows_at(time)
-                .any(|rows| rows.column(place).as_primitive::<UInt8Type>().values().contains(&CAN_MATCH))
-        });
-        last_turn.map_or(self.reached, |index| self.reached.max((time, index as i64)))
+        // Rows at that very time leave too, but the clock passes no stream's turn without need.
+        let time = self.reached.order;
+        let has_turn = |input: &Input| {
+            input.buffer.rows_at(time).any(|rows| self.layouts[input.side].any_can_match(&rows))
+        };
+        let last_turn = self.inputs.iter().rposition(has_turn);
+        last_turn.map_or(self.reached, |index| self.reached.max(Position::in_source(time, index)))
     }
 
-    fn in_order(&self, side: Side, mut pieces: Vec<RecordBatch>) -> Result<Option<RecordBatch>> {
-        if pieces.len() > 1 {
-            return concat(&self.run.layouts[side as usize].sort.sort(pieces)?).map(Some);
+    fn in_order(&self, side: Side, mut batches: Vec<RecordBatch>) -> Result<Option<RecordBatch>> {
+        if batches.len() > 1 {
+            return concat(&self.layouts[side].sort.sort(batches)?).map(Some);
         }
-        Ok(pieces.pop())
+        Ok(batches.pop())
     }
 
     async fn receive(&mut self) -> Result<()> {
-        let behind = self
-            .furthest_behind()
-            .filter(|index| !self.has_idle() || self.tracks[*index].floor <= self.reached.0);
+        let is_needed =
+            |index: &usize| !self.has_idle() || self.inputs[*index].watermark <= self.reached.order;
+        let behind = self.furthest_behind().filter(is_needed);
         self.note_awaited(behind);
-        let may_idle = behind.filter(|index| self.tracks[*index].reading.live).zip(self.idle_timeout);
+        let may_idle = behind.filter(|index| self.inputs[*index].mode.live).zip(self.idle_timeout);
         let deadline = may_idle
-            .and_then(|(index, timeout)| Some((index, self.tracks[index].last_heard.checked_add(timeout)?)));
+            .and_then(|(index, timeout)| Some((index, self.inputs[index].last_heard.checked_add(timeout)?)));
+
         let received = poll_fn(|cx| {
-            let idle = (0..self.tracks.len()).filter(|index| self.tracks[*index].state == State::Idle);
+            let idle = (0..self.inputs.len()).filter(|index| self.inputs[*index].state == State::Idle);
             for index in idle.chain(behind).collect::<Vec<_>>() {
-                if let Poll::Ready(piece) = self.tracks[index].lane.poll_next(cx) {
-                    return Poll::Ready((index, piece));
+                if let Poll::Ready(batch) = self.inputs[index].stream.poll_next(cx) {
+                    return Poll::Ready((index, batch));
                 }
             }
             Poll::Pending
         });
         // Unconstrained, so that a spent scheduling budget is never mistaken for silence.
         let received = tokio::task::coop::unconstrained(received);
-        let (index, piece) = match deadline {
+        let (index, batch) = match deadline {
             None => received.await,
             Some((silent, deadline)) => match timeout_at(deadline, received).await {
                 Ok(received) => received,
                 Err(_) => {
-                    self.tracks[silent].state = State::Idle;
+                    self.inputs[silent].state = State::Idle;
                     return Ok(());
                 }
             },
         };
-        match piece? {
-            Some(piece) => self.hold(index, piece),
-            None => {
-                self.tracks[index].state = State::Ended;
-                Ok(())
-            }
+
+        match batch? {
+            Some(batch) => self.buffer(index, batch)?,
+            None => self.inputs[index].state = State::Ended,
         }
+        Ok(())
     }
 
     fn note_awaited(&self, behind: Option<usize>) {
-        let track = behind.map(|index| &self.tracks[index]).filter(|track| track.reading.live);
-        let mut watched = self.run.watch.lock();
+        let input = behind.map(|index| &self.inputs[index]).filter(|input| input.mode.live);
+        let mut watched = self.watch.lock();
         let since = watched.awaited.map_or_else(std::time::Instant::now, |awaited| awaited.since);
         watched.awaited =
-            track.map(|track| Awaited { side: track.side, since, held_rows: track.held.rows() });
+            input.map(|input| Awaited { side: input.side, since, held_rows: input.buffer.rows() });
     }
 
-    fn hold(
+    fn buffer(
         &mut self,
         index: usize,
-        PreparedBatch { mut rows, floor, newest, .. }: PreparedBatch,
+        PreparedBatch { mut rows, watermark, newest, .. }: PreparedBatch,
     ) -> Result<()> {
-        if self.idle_timeout.is_some()
-            && self.tracks[index].reading.live
-            && self.run.typed.spec.is_in_time_order()
-        {
-            rows = self.with_passed_rows_late(index, rows)?;
+        let input = &mut self.inputs[index];
+        if input.mode.live {
+            self.reached = self.reached.max(Position::in_source(newest, index));
         }
-        let track = &mut self.tracks[index];
-        if track.reading.live {
-            self.reached = self.reached.max((newest, index as i64));
+        // While the stream was idle, the clock may have passed some of its rows.
+        if input.mode.live && self.idle_timeout.is_some() && self.in_time_order {
+            let (layout, before_clock) =
+                (&self.layouts[input.side], Position { tie: self.clock.tie - 1, ..self.clock });
+            let passed = layout.sort.count_until(&rows, index, before_clock);
+            rows = layout.with_late_start(rows, passed)?;
         }
-        (track.state, track.floor, track.last_heard) = (State::Open, floor, Instant::now());
-        if rows.num_rows() > 0 {
-            track.held.push(rows);
-        }
-        track.held.tidy(self.run.thresholds.batch_bytes)
-    }
 
-    /// While a lane was idle the clock may have passed some of its rows.
-    fn with_passed_rows_late(&self, index: usize, rows: RecordBatch) -> Result<RecordBatch> {
-        let layout = &self.run.layouts[self.tracks[index].side as usize];
-        let passed = layout.sort.count_until(&rows, index, (self.clock.0, self.clock.1 - 1));
-        if passed == 0 {
-            return Ok(rows);
+        (input.state, input.watermark, input.last_heard) = (State::Open, watermark, Instant::now());
+        if rows.num_rows() > 0 {
+            input.buffer.push(rows);
         }
-        let place = layout.place(ColumnRole::Fate);
-        let mut fates = rows.column(place).as_primitive::<UInt8Type>().values().to_vec();
-        fates[..passed].iter_mut().filter(|fate| **fate == CAN_MATCH).for_each(|fate| *fate = FATE_LATE);
-        let mut columns = rows.columns().to_vec();
-        columns[place] = Arc::new(UInt8Array::from(fates));
-        Ok(RecordBatch::try_new(rows.schema(), columns)?)
+        input.buffer.tidy(self.batch_bytes)
     }
 }

@@ -1,4 +1,21 @@
-//! Keeps an input's rows in their own order.
+//! Keeps an input's rows in their own order, which is no plan property in DataFusion.
+//!
+//! The optimizer splits files, lets scans steal each other's work, deals batches out under filters
+//! and re-sorts memory tables. The operators here call [`pin`] on every child they are given, so
+//! they need no optimizer rule and are just as safe when built by hand. After it, reading the
+//! partitions one after another gives row order.
 
-pub(crate) mod number_rows;
-pub(crate) mod pin;
+mod number_rows;
+mod pin;
+mod pinned_scan;
+mod requested_sorts;
+mod trace;
+
+pub(crate) use number_rows::NumberRowsExec;
+#[cfg(feature = "cluster")]
+pub(crate) use number_rows::Start;
+#[cfg(feature = "io")]
+pub(crate) use pin::in_row_order;
+pub(crate) use pin::{Files, pin, without_holding_back};
+pub(crate) use requested_sorts::{is_sorted_on_request, with_sorts_required};
+pub(crate) use trace::{gives_row_order, only_file_scan, sources_of_order};

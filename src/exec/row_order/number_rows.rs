@@ -16,9 +16,10 @@ use datafusion::physical_plan::{
 };
 use futures::StreamExt;
 
-use super::pin::{Files, only_file_scan, pin};
+use super::pin::{Files, pin};
+use super::trace::only_file_scan;
+use crate::definition::ROW_NUMBER;
 
-pub(crate) const ROW_NUMBER: &str = "__timejoin_row";
 /// A partition's rank stands above this many bits of counter.
 const COUNTER_BITS: u32 = 44;
 

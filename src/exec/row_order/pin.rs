@@ -1,35 +1,20 @@
-//! Keeps an input's rows in their own order, which is no plan property in DataFusion.
-//!
-//! The optimizer splits files, lets scans steal each other's work, deals batches out under filters
-//! and re-sorts memory tables. The operators here call [`pin`] on every child they are given, so
-//! they need no optimizer rule and are just as safe when built by hand. After it, reading the
-//! partitions one after another gives row order.
+//! Takes back what the optimizer has done to the order of rows, and keeps it from doing more.
 
-use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::Result;
-use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::datasource::physical_plan::{FileGroup, FileGroupPartitioner, FileScanConfig};
 use datafusion::datasource::source::DataSourceExec;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::physical_expr::{Distribution, PhysicalExpr};
-use datafusion::physical_optimizer::output_requirements::OutputRequirementExec;
-use datafusion::physical_plan::aggregates::AggregateExec;
+use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_plan::coalesce_partitions::CoalescePartitionsExec;
 use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::repartition::RepartitionExec;
-use datafusion::physical_plan::sorts::sort::SortExec;
-use datafusion::physical_plan::sorts::sort_preserving_merge::SortPreservingMergeExec;
-use datafusion::physical_plan::union::UnionExec;
-use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
-    replace_children_if_necessary,
+    ExecutionPlan, ExecutionPlanProperties, Partitioning, replace_children_if_necessary,
 };
 
-use crate::exec::operator::{PartitionMode, TimeJoinExec};
+use super::pinned_scan::PinnedScanExec;
+use super::trace::passes_rows_through;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -43,65 +28,6 @@ pub(crate) enum Files {
         partitions: usize,
         min_bytes: usize,
     },
-}
-
-/// Whether each of the node's partitions holds an input's rows in the order it got them.
-fn passes_rows_through(plan: &Plan) -> bool {
-    let keeps_order = plan.maintains_input_order() == [true]
-        && plan.required_input_ordering().iter().all(Option::is_none)
-        && !(plan.is::<AggregateExec>() || plan.is::<RepartitionExec>() || plan.is::<SortExec>());
-    keeps_order || plan.is::<UnionExec>() || plan.is::<UnnestExec>() || plan.is::<CoalescePartitionsExec>()
-}
-
-pub(crate) fn has_row_order(plan: &Plan) -> bool {
-    let children = plan.children();
-    if let Some(join) = plan.downcast_ref::<TimeJoinExec>() {
-        return join.config.mode != PartitionMode::Partitioned;
-    }
-    if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() || plan.is::<OutputRequirementExec>() {
-        return plan.output_partitioning().partition_count() == 1;
-    }
-    if plan.is::<CoalescePartitionsExec>() && children[0].output_partitioning().partition_count() > 1 {
-        return false;
-    }
-    children.is_empty() || (passes_rows_through(plan) && children.into_iter().all(has_row_order))
-}
-
-/// Whether the rows come from a sort that the user asked for. The optimizer drops one that nothing requires.
-pub(crate) fn is_sorted_on_request(plan: &Plan) -> bool {
-    match plan.children()[..] {
-        _ if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() => plan.fetch().is_none(),
-        [child] => passes_rows_through(plan) && is_sorted_on_request(child),
-        _ => false,
-    }
-}
-
-/// Makes the optimizer keep the plan's sorts, even by columns that are then dropped. It removes the
-/// requirements again once it has placed its own sorts.
-pub(crate) fn with_sorts_required(plan: &Plan) -> Result<Plan> {
-    if let Some(sort) = plan.downcast_ref::<SortExec>().filter(|sort| sort.fetch().is_none()) {
-        let order = Some(sort.expr().clone().into());
-        return Ok(Arc::new(OutputRequirementExec::new(
-            Arc::clone(plan),
-            order,
-            Distribution::SinglePartition,
-            None,
-        )));
-    }
-    if !passes_rows_through(plan) {
-        return Ok(Arc::clone(plan));
-    }
-    let children = plan.children().into_iter().map(with_sorts_required).collect::<Result<_>>()?;
-    replace_children_if_necessary(Arc::clone(plan), children)
-}
-
-/// The scan that all of the plan's rows come from, partition for partition.
-pub(crate) fn only_file_scan(plan: &Plan) -> Option<&FileScanConfig> {
-    match plan.children()[..] {
-        [] => plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref(),
-        [child] if passes_rows_through(plan) => only_file_scan(child),
-        _ => None,
-    }
 }
 
 /// The plan, so that its partitions read one after another give row order.
@@ -171,47 +97,4 @@ fn pinned(mut config: FileScanConfig, files: Files) -> FileScanConfig {
     config.output_partitioning = Some(Partitioning::UnknownPartitioning(config.file_groups.len()));
     config.preserve_order = true;
     config
-}
-
-/// Hides a scan of something other than files from the optimizer, which would deal its batches out anew.
-#[derive(Debug)]
-struct PinnedScanExec(Plan);
-
-impl DisplayAs for PinnedScanExec {
-    fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        self.0.fmt_as(format, f)
-    }
-}
-
-impl ExecutionPlan for PinnedScanExec {
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    fn properties(&self) -> &Arc<PlanProperties> {
-        self.0.properties()
-    }
-
-    fn children(&self) -> Vec<&Plan> {
-        Vec::new()
-    }
-
-    fn apply_expressions(
-        &self,
-        f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
-    ) -> Result<TreeNodeRecursion> {
-        self.0.apply_expressions(f)
-    }
-
-    fn with_new_children(self: Arc<Self>, _: Vec<Plan>) -> Result<Plan> {
-        Ok(self)
-    }
-
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
-        self.0.execute(partition, context)
-    }
-
-    fn metrics(&self) -> Option<MetricsSet> {
-        self.0.metrics()
-    }
 }

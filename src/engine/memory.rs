@@ -1,0 +1,147 @@
+//! Keeps a join's state within its share of memory: when to sweep, and when to spill.
+
+use std::sync::Arc;
+
+use datafusion::common::{Result, human_readable_size, resources_err};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::runtime_env::RuntimeEnv;
+
+use super::state::JoinState;
+use super::tally::Tally;
+use super::thresholds::Thresholds;
+use crate::columnar::naming_spill_folder;
+
+/// The memory and the disk that one partition of a join may use.
+#[derive(Clone)]
+pub(crate) struct Resources {
+    pub runtime: Arc<RuntimeEnv>,
+    pub thresholds: Thresholds,
+    /// The pool's limit, divided among the join's partitions.
+    pub pool_share: usize,
+}
+
+impl Resources {
+    pub fn new(runtime: Arc<RuntimeEnv>, thresholds: Thresholds, partitions: usize) -> Self {
+        let limit = match runtime.memory_pool.memory_limit() {
+            MemoryLimit::Finite(bytes) => bytes.min(thresholds.pool_bytes),
+            _ => thresholds.pool_bytes,
+        };
+        Self { runtime, thresholds, pool_share: limit / partitions }
+    }
+
+    pub fn reservation(&self, purpose: &str) -> MemoryReservation {
+        let consumer = MemoryConsumer::new(format!("TimeJoinExec[{purpose}]"));
+        consumer.with_can_spill(true).register(&self.runtime.memory_pool)
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[must_use]
+pub(crate) enum Room {
+    Enough,
+    /// Room must be made before the next rows come, and that may write to disk.
+    Short,
+}
+
+pub(super) struct MemoryKeeper {
+    resources: Resources,
+    reservation: MemoryReservation,
+    /// Rows that are held for the join elsewhere, and count against its reservation.
+    outside_bytes: usize,
+    swept_bytes: usize,
+    swept_keys: usize,
+    pub has_spilled: bool,
+    /// The payload that was left after room was last made.
+    unspillable_bytes: usize,
+}
+
+impl MemoryKeeper {
+    pub fn new(resources: Resources) -> Self {
+        Self {
+            reservation: resources.reservation("state"),
+            resources,
+            outside_bytes: 0,
+            swept_bytes: 0,
+            swept_keys: 0,
+            has_spilled: false,
+            unspillable_bytes: 0,
+        }
+    }
+
+    /// Frees what is no longer needed, and accounts for the rest and for `outside_bytes`.
+    pub fn tidy(&mut self, state: &mut JoinState, outside_bytes: usize, tally: &mut Tally) -> Result<Room> {
+        self.outside_bytes = outside_bytes;
+        let (Thresholds { sweep_bytes, sweep_keys, .. }, ids) =
+            (self.resources.thresholds, state.keys.limit());
+        // A sweep visits every key id, so it also waits in proportion to those.
+        let has_old_rows = state.payload_bytes() > 2 * self.swept_bytes + sweep_bytes + 8 * ids;
+        let has_old_keys = state.keys.len() > 2 * self.swept_keys + sweep_keys.max(ids / 4);
+        if has_old_rows || has_old_keys {
+            self.sweep(state, tally)?;
+        }
+
+        let allowed = self.allowed_payload();
+        let is_crowded = state.payload_bytes() > self.unspillable_bytes.max(allowed) + allowed;
+        Ok(if is_crowded || !self.reserve(state, tally) { Room::Short } else { Room::Enough })
+    }
+
+    pub fn make_room(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
+        self.sweep(state, tally)?;
+        // Without room to spare, every batch would bring another sweep.
+        let is_roomy = state.payload_bytes() < self.allowed_payload()
+            && self.reservation.try_resize(self.needed(state) * 5 / 4).is_ok();
+        if !is_roomy && self.resources.runtime.disk_manager.tmp_files_enabled() {
+            self.spill(state, tally)?;
+        }
+        self.unspillable_bytes = state.payload_bytes();
+        if self.reserve(state, tally) {
+            return Ok(());
+        }
+
+        let limit = match self.resources.runtime.memory_pool.memory_limit() {
+            MemoryLimit::Finite(bytes) => format!(" of {}", human_readable_size(bytes)),
+            _ => String::new(),
+        };
+        resources_err!(
+            "the time join needs {} for {} waiting rows and those held for lateness, which does not fit the \
+             memory limit{limit}: raise `memory_limit`, narrow the window or `lateness`, or set \
+             `max_buffer_per_side` or `tolerance`",
+            human_readable_size(self.needed(state)),
+            state.driver.waiting()
+        )
+    }
+
+    /// Once payloads have outgrown memory, there is little point in keeping many of the next ones.
+    fn allowed_payload(&self) -> usize {
+        self.resources.pool_share / if self.has_spilled { 16 } else { 4 }
+    }
+
+    fn needed(&self, state: &JoinState) -> usize {
+        state.bytes() + self.outside_bytes
+    }
+
+    fn reserve(&self, state: &JoinState, tally: &mut Tally) -> bool {
+        let fits = self.reservation.try_resize(self.needed(state)).is_ok();
+        tally.peak_bytes = tally.peak_bytes.max(self.reservation.size());
+        fits
+    }
+
+    fn sweep(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
+        state.sweep(self.resources.thresholds.sweep_keys / 4, tally)?;
+        (self.swept_bytes, self.swept_keys) = (state.payload_bytes(), state.keys.len());
+        Ok(())
+    }
+
+    fn spill(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
+        let disk = &self.resources.runtime.disk_manager;
+        for store in state.stores.iter_mut() {
+            let spilled = store.spill(disk).map_err(|error| naming_spill_folder(disk, error))?;
+            tally.spilled.files += spilled.files;
+            tally.spilled.rows += spilled.rows;
+            tally.spilled.bytes += spilled.bytes;
+            self.has_spilled |= spilled.rows > 0;
+        }
+        self.swept_bytes = state.payload_bytes();
+        Ok(())
+    }
+}

@@ -1,0 +1,99 @@
+//! Builds the join's output from gathered rows.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
+use arrow::compute::kernels::zip::zip;
+use arrow::datatypes::Int64Type;
+use datafusion::common::{Result, exec_datafusion_err, internal_err};
+
+use super::gather::{Gather, Selection};
+use super::layout::ColumnRole;
+use super::tally::ByStatus;
+use crate::definition::{Origin, OutputColumn, TypedJoin};
+use crate::joiner::Outcome;
+use crate::spec::{RuleSpec, Side, Status};
+
+/// Rows of the output that are decided, but not yet copied. Any thread may do that, at any time.
+pub(crate) struct DecidedRows {
+    pub(super) join: Arc<TypedJoin>,
+    pub(super) selection: Selection,
+}
+
+impl DecidedRows {
+    pub fn len(&self) -> usize {
+        self.selection.range.len()
+    }
+
+    pub fn reads_disk(&self) -> bool {
+        self.selection.reads_disk()
+    }
+
+    pub fn gather(self) -> Result<Vec<RecordBatch>> {
+        self.selection.gather(|rows| {
+            let columns = self.join.columns.iter().map(|column| self.column(rows, column));
+            rows.batch(&self.join.schema, columns)
+        })
+    }
+
+    fn column(&self, rows: &Gather, OutputColumn { name, origin }: &OutputColumn) -> Result<ArrayRef> {
+        match *origin {
+            Origin::A(index) => rows.input_column(Side::A, index),
+            Origin::B(index) => rows.input_column(Side::B, index),
+            Origin::Key { index, .. } => {
+                let role = ColumnRole::Key(index);
+                rows.layout(Side::A).packed(role, of_either_side(rows, role)?)
+            }
+            Origin::Gap => {
+                let (a, b) = (rows.ticks(Side::A, ColumnRole::Tick)?, rows.ticks(Side::B, ColumnRole::Tick)?);
+                let gaps = a.iter().zip(&b).map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
+                self.join.scale.gaps(in_64_bits(gaps, name)?)
+            }
+            Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),
+            Origin::Status => {
+                let words = ByStatus::from_fn(|status| status.to_string());
+                let word = |outcome: &Outcome| {
+                    &words[outcome.single().map_or(Status::Matched, |single| single.status)]
+                };
+                Ok(Arc::new(StringArray::from_iter_values(rows.outcomes.iter().map(word))))
+            }
+        }
+    }
+
+    fn window_edges(&self, rows: &Gather, edge: Origin, name: &str) -> Result<ArrayRef> {
+        let RuleSpec::Tumbling { size, offset } = self.join.rule else {
+            return internal_err!("only the tumbling join has windows");
+        };
+        let past_start = if edge == Origin::WindowEnd { size } else { 0 };
+        let mut start = offset;
+        let mut edge = |tick: i64| {
+            if !(start..start + size).contains(&tick.into()) {
+                start = i128::from(tick) - (i128::from(tick) - offset).rem_euclid(size);
+            }
+            start + past_start
+        };
+
+        let ticks = of_either_side(rows, ColumnRole::Tick)?;
+        let edges = ticks.as_primitive::<Int64Type>().iter().map(|tick| tick.map(&mut edge));
+        self.join.scale.points(in_64_bits(edges, name)?)
+    }
+}
+
+/// A's value, or B's where there is no row of A.
+fn of_either_side(rows: &Gather, role: ColumnRole) -> Result<ArrayRef> {
+    let of_a = rows.values(Side::A, role)?;
+    if rows.is_whole.a {
+        return Ok(of_a);
+    }
+    let has_a: Vec<bool> = rows.outcomes.iter().map(|outcome| outcome.row(Side::A).is_some()).collect();
+    Ok(zip(&BooleanArray::from(has_a), &of_a, &rows.values(Side::B, role)?)?)
+}
+
+fn in_64_bits(values: impl Iterator<Item = Option<i128>>, name: &str) -> Result<Int64Array> {
+    let fitted = values.map(|value| value.map(i64::try_from).transpose()).collect::<Result<_, _>>();
+    fitted.map_err(|_| {
+        exec_datafusion_err!(
+            "a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out"
+        )
+    })
+}

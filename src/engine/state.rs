@@ -1,0 +1,148 @@
+//! What a join holds between batches: the rule's waiting rows, their keys and their payloads.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+
+use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
+use super::layout::{ColumnRole, Extras, Layout};
+use super::tally::Tally;
+use super::thresholds::Thresholds;
+use crate::columnar::{KeyIds, Matches, RowStore, int_values};
+use crate::definition::TypedJoin;
+use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, driver_for};
+use crate::spec::{PerSide, Side};
+
+/// One side's rows that are stored, and on their way into the rule.
+#[derive(Default)]
+struct Admitted {
+    /// `None` once the rule has had them all.
+    rows: Option<RecordBatch>,
+    keys: Vec<KeyId>,
+    first_row: RowRef,
+    sets_aside: bool,
+    done: usize,
+}
+
+pub(super) struct JoinState {
+    pub driver: Box<dyn Driver>,
+    pub keys: KeyIds,
+    pub stores: PerSide<RowStore>,
+    layouts: PerSide<Arc<Layout>>,
+    key_parts: usize,
+    in_time_order: bool,
+    admitted: PerSide<Admitted>,
+}
+
+impl JoinState {
+    pub fn new(
+        join: &TypedJoin,
+        layouts: PerSide<Arc<Layout>>,
+        extras: Extras,
+        thresholds: Thresholds,
+    ) -> Self {
+        let settings = Settings {
+            in_time_order: join.spec.is_in_time_order(),
+            max_buffer: join.spec.max_buffer_per_side,
+            existence_only: join.spec.how.returns_only_a() && extras.condition.is_none(),
+        };
+        let store = |side| {
+            let matches = if join.rule.reuses(side) { Matches::Many } else { Matches::One };
+            RowStore::new(layouts[side].stored_types(), matches, thresholds.batch_bytes)
+        };
+        let numbers_null = join.key_parts.iter().any(|part| part.nulls_equal);
+        Self {
+            driver: driver_for(join.rule, settings),
+            keys: if numbers_null { KeyIds::numbering_null() } else { KeyIds::default() },
+            stores: PerSide::from_fn(store),
+            layouts,
+            key_parts: join.key_parts.len(),
+            in_time_order: settings.in_time_order,
+            admitted: PerSide::default(),
+        }
+    }
+
+    /// Stores the rows and numbers their keys. The rule must have had those before them.
+    pub fn admit(&mut self, side: Side, rows: RecordBatch) -> Result<()> {
+        let (layout, admitted) = (&self.layouts[side], &mut self.admitted[side]);
+        let key = |index| Arc::clone(rows.column(layout.place(ColumnRole::Key(index))));
+        let keys: Vec<_> = (0..self.key_parts).map(key).collect();
+        self.keys.assign(&keys, rows.num_rows(), &mut admitted.keys)?;
+
+        let exclusions = layout.exclusions(&rows);
+        admitted.sets_aside = exclusions.iter().fold(CAN_MATCH, |any, one| any | one) != CAN_MATCH;
+        if admitted.sets_aside {
+            for (id, exclusion) in admitted.keys.iter_mut().zip(exclusions) {
+                *id = match *exclusion {
+                    CAN_MATCH => *id,
+                    LACKS_TIME => NO_TIME,
+                    LACKS_KEY => NO_KEY,
+                    _ => LATE,
+                };
+            }
+        }
+
+        admitted.first_row = self.stores[side].add(&rows.columns()[..layout.stored], rows.num_rows());
+        (admitted.rows, admitted.done) = (Some(rows), 0);
+        Ok(())
+    }
+
+    pub fn has_rows_to_feed(&self) -> bool {
+        self.admitted.iter().any(|admitted| admitted.rows.is_some())
+    }
+
+    /// Gives the rule admitted rows, until they are used up or `out` holds `enough`.
+    pub fn feed(&mut self, enough: usize, out: &mut Outcomes) {
+        let mut events = PerSide::from_fn(|side| {
+            let (layout, admitted) = (&self.layouts[side], &self.admitted[side]);
+            let Some(rows) = &admitted.rows else { return Events::default() };
+            let order = int_values(rows, layout.sort.order);
+            let (ticks, order) = match self.in_time_order {
+                true => (order, None),
+                false => (int_values(rows, layout.place(ColumnRole::Tick)), Some(order)),
+            };
+            let Admitted { ref keys, first_row, sets_aside, done, .. } = *admitted;
+            Events { keys, ticks, order, first_row, sets_aside, done }
+        });
+        self.driver.feed(&mut events, self.keys.limit(), enough, out);
+
+        let (done, is_done) = (events.map(|events| events.done), events.iter().all(Events::is_done));
+        for side in Side::BOTH {
+            self.admitted[side].done = done[side];
+            self.admitted[side].rows.take_if(|_| is_done);
+        }
+    }
+
+    /// Asks the rule which rows and keys it still holds, and frees the rest. Up to `spare_keys` keys
+    /// that come and go are cheaper kept than numbered again.
+    pub fn sweep(&mut self, spare_keys: usize, tally: &mut Tally) -> Result<()> {
+        let Self { driver, stores, keys, .. } = self;
+        let mut live_keys = vec![false; keys.limit()];
+        driver.visit(&mut |side, key, row| {
+            live_keys[key as usize] = true;
+            stores[side].count_live(*row);
+        });
+
+        stores.iter_mut().for_each(RowStore::choose_leaving);
+        driver.visit(&mut |side, _, row| stores[side].relocate(row));
+        for store in stores.iter_mut() {
+            tally.compacted_rows += store.finish_sweep()?;
+        }
+
+        let before = keys.len();
+        if before > spare_keys && before > live_keys.iter().filter(|live| **live).count() * 3 / 2 {
+            keys.retain(&live_keys);
+            tally.forgotten_keys += before - keys.len();
+        }
+        Ok(())
+    }
+
+    pub fn payload_bytes(&self) -> usize {
+        self.stores.iter().map(RowStore::heap_bytes).sum()
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes()
+    }
+}

@@ -1,0 +1,43 @@
+//! What the engine counts.
+
+use std::ops::{Index, IndexMut};
+
+use crate::columnar::Spilled;
+use crate::spec::{PerSide, Status};
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) struct ByStatus<T>([T; Status::EVERY.len()]);
+
+impl<T> ByStatus<T> {
+    pub fn from_fn(value: impl Fn(Status) -> T) -> Self {
+        Self(std::array::from_fn(|place| value(Status::EVERY[place])))
+    }
+}
+
+impl<T> Index<Status> for ByStatus<T> {
+    type Output = T;
+
+    fn index(&self, status: Status) -> &T {
+        &self.0[status as usize]
+    }
+}
+
+impl<T> IndexMut<Status> for ByStatus<T> {
+    fn index_mut(&mut self, status: Status) -> &mut T {
+        &mut self.0[status as usize]
+    }
+}
+
+/// What has happened since the tally was last taken.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub pairs: usize,
+    pub rows: PerSide<ByStatus<usize>>,
+    /// Of each pair, in ticks, if that was asked for.
+    pub gaps: Vec<i128>,
+    pub compacted_rows: usize,
+    pub forgotten_keys: usize,
+    pub spilled: Spilled,
+    pub peak_waiting_rows: usize,
+    pub peak_bytes: usize,
+}

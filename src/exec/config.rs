@@ -1,0 +1,40 @@
+//! Everything about the operator but its inputs.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::definition::{Condition, JoinDefinition};
+use crate::engine::LateEventHandler;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub(crate) enum PartitionMode {
+    /// One partition reads every partition of both inputs.
+    Single,
+    /// The same on a cluster, where a task gets all of an input only by asking for one partition.
+    SingleTask,
+    /// Both inputs are hashed by key, and each partition is joined on its own.
+    Partitioned,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct OperatorConfig {
+    pub definition: JoinDefinition,
+    pub condition: Option<Condition>,
+    pub mode: PartitionMode,
+    pub late_handler: Option<Arc<dyn LateEventHandler>>,
+    /// Both inputs are filters and projections of the same table.
+    pub one_source: bool,
+}
+
+impl OperatorConfig {
+    pub fn new(definition: JoinDefinition) -> Self {
+        Self {
+            definition,
+            condition: None,
+            mode: PartitionMode::Single,
+            late_handler: None,
+            one_source: false,
+        }
+    }
+}
