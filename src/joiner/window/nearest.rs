@@ -14,7 +14,8 @@ use crate::spec::Side;
 #[derive(Debug, Clone, Copy, Default)]
 struct Stack {
     top: Place,
-    /// The last row to come at the top's time. Rows of equal time go below it, so the first leaves first.
+    /// Rows of equal time go below each other, so that the first leaves first. This is the last of
+    /// them, unless it came before the top.
     last_of_equals: Place,
 }
 
@@ -37,42 +38,43 @@ impl Nearest {
     }
 
     /// Whether a row matches is a coin flip, so both cases make the same writes: every row takes the
-    /// next slot, and one that matches leaves it empty. The writes whose addresses depend on the flip
-    /// come in a second pass, since the processor holds later reads back until it knows them.
+    /// next slot. Those of the pairs are emptied in a second pass, since the processor holds later
+    /// reads back until it knows the addresses of such writes.
     fn match_or_wait(&mut self, events: &[Event], out: &mut Outcomes) {
         let (slots, stacks) = (&mut self.ring.slots[..], &mut self.stacks[..]);
         let mask = slots.len() - 1;
         let at = |place: Place| place as usize & mask;
         let (width, head) = (self.width, self.ring.head);
+
         for events in events.chunks(u64::BITS as usize) {
-            let (mut tops, mut matches) = ([0; u64::BITS as usize], 0_u64);
-            for ((index, place), &Event { side, key, tick, row }) in
-                (self.ring.tail..).enumerate().zip(events)
-            {
-                let stack = &mut stacks[key as usize];
+            // A bit for each row, with that of the last row lowest.
+            let mut matches = 0_u64;
+            for (place, event) in (self.ring.tail..).zip(events) {
+                let stack = &mut stacks[event.key as usize];
+                let below = stack.top;
                 // A key whose rows have all left reads the head, which is at least in the cache.
-                let top = slots[at(stack.top.max(head))];
-                let slot = Slot { tick, row, below: stack.top, key, side, seen: false };
-                if top.tick == tick && queue_behind_equals(slots, head, stack, slot, place) {
+                let top = slots[at(below.max(head))];
+                matches <<= 1;
+                if top.tick == event.tick && queue_behind_equals(slots, head, stack, event, place) {
                     continue;
                 }
-                let paired =
-                    (stack.top >= head) & (tick.wrapping_sub(top.tick) as u64 <= width) & (top.side != side);
-                tops[index] = stack.top;
-                matches |= u64::from(paired) << index;
-                slots[at(place)] = Slot { row: select_unpredictable(paired, NO_ROW, row), ..slot };
+
+                let is_near = event.tick.wrapping_sub(top.tick) as u64 <= width;
+                let paired = (below >= head) & is_near & (top.side != event.side);
                 stack.top = select_unpredictable(paired, top.below, place);
-                stack.last_of_equals = select_unpredictable(paired, stack.last_of_equals, place);
+                slots[at(place)] = slot_for(event, below);
+                matches |= u64::from(paired);
             }
+            self.ring.tail += events.len() as Place;
+
             let found = matches.count_ones() as usize;
-            for pair in &mut out.spare(found)[..found] {
-                let index = matches.trailing_zeros() as usize;
-                let partner = std::mem::replace(&mut slots[at(tops[index])].row, NO_ROW);
-                *pair = Outcome::of(events[index].side, events[index].row, partner);
+            for pair in out.spare(found)[..found].iter_mut().rev() {
+                let own = &mut slots[at(self.ring.tail - 1 - Place::from(matches.trailing_zeros()))];
+                let (side, row, below) = (own.side, std::mem::replace(&mut own.row, NO_ROW), own.below);
+                *pair = Outcome::of(side, row, std::mem::replace(&mut slots[at(below)].row, NO_ROW));
                 matches &= matches - 1;
             }
             out.keep(found, 0);
-            self.ring.tail += events.len() as Place;
             self.ring.rows = self.ring.rows + events.len() - 2 * found;
         }
     }
@@ -81,15 +83,26 @@ impl Nearest {
 /// For a row at the time of its key's top: if that is a waiting row of its own side, puts it behind those.
 #[cold]
 #[inline(never)]
-fn queue_behind_equals(slots: &mut [Slot], head: Place, stack: &mut Stack, slot: Slot, place: Place) -> bool {
+fn queue_behind_equals(
+    slots: &mut [Slot],
+    head: Place,
+    stack: &mut Stack,
+    event: &Event,
+    place: Place,
+) -> bool {
     let mask = slots.len() - 1;
-    let queues = stack.top >= head && slots[stack.top as usize & mask].side == slot.side;
+    let queues = stack.top >= head && slots[stack.top as usize & mask].side == event.side;
     if queues {
-        let last = std::mem::replace(&mut stack.last_of_equals, place);
+        let last = std::mem::replace(&mut stack.last_of_equals, place).max(stack.top);
         let below = std::mem::replace(&mut slots[last as usize & mask].below, place);
-        slots[place as usize & mask] = Slot { below, ..slot };
+        slots[place as usize & mask] = slot_for(event, below);
     }
     queues
+}
+
+#[inline]
+fn slot_for(&Event { side, key, tick, row }: &Event, below: Place) -> Slot {
+    Slot { tick, row, below, key, side, seen: false }
 }
 
 fn event_in(slot: Slot) -> Event {
