@@ -1,8 +1,7 @@
-//! Feeds a rule from columns: a stretch of A and a stretch of B, merged into one sequence.
-
-use std::hint::select_unpredictable;
+//! Feeds a rule from columns, a block of events at a time.
 
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
+use super::merge::{BLOCK, Events, merge};
 use super::outcomes::Outcomes;
 use super::rule::{Rule, one_by_one};
 use crate::spec::{PerSide, Side, Status};
@@ -12,30 +11,7 @@ pub(crate) const NO_TIME: KeyId = KeyId::MAX;
 pub(crate) const NO_KEY: KeyId = KeyId::MAX - 1;
 pub(crate) const LATE: KeyId = KeyId::MAX - 2;
 
-/// Rules tidy up between blocks of this many events, which keeps their state in the cache.
-const BLOCK: usize = 512;
-
-/// Consecutive rows of one side.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Events<'a> {
-    pub keys: &'a [KeyId],
-    pub ticks: &'a [i64],
-    /// What the sides are merged by, if not by their ticks.
-    pub order: Option<&'a [i64]>,
-    pub first_row: RowRef,
-    /// Some row has a mark in place of its key id.
-    pub sets_aside: bool,
-    /// How many of the rows have been pushed.
-    pub done: usize,
-}
-
-impl Events<'_> {
-    pub fn is_done(&self) -> bool {
-        self.done == self.keys.len()
-    }
-}
-
-/// A rule as the operator drives it.
+/// A rule as the engine drives it.
 pub(crate) trait Driver: Send {
     /// Pushes events until they are used up or `out` holds `enough`. Key ids are below `keys`.
     fn feed(&mut self, events: &mut PerSide<Events>, keys: usize, enough: usize, out: &mut Outcomes);
@@ -62,34 +38,6 @@ impl<M> Merging<M> {
     pub fn new(rule: M, first: Side) -> Self {
         Self { rule, first, block: Box::new([Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK]) }
     }
-}
-
-/// Fills the block with the next events, and returns how many there are.
-fn merge(PerSide { a, b }: &PerSide<Events>, first: Side, block: &mut [Event; BLOCK]) -> usize {
-    let (mut i, mut j) = (a.done, b.done);
-    let (a_end, b_end) = (a.keys.len(), b.keys.len());
-    let (a_ticks, b_ticks) = (&a.ticks[..a_end], &b.ticks[..b_end]);
-    let (a_order, b_order) = (&a.order.unwrap_or(a_ticks)[..a_end], &b.order.unwrap_or(b_ticks)[..b_end]);
-    let b_wins_ties = first == Side::B;
-    let mut count = 0;
-    while i < a_end && j < b_end && count < BLOCK {
-        // Which side comes next is a coin flip, so both are loaded and one is selected.
-        let is_b = (b_order[j] < a_order[i]) | (b_wins_ties & (b_order[j] == a_order[i]));
-        block[count] = Event {
-            side: select_unpredictable(is_b, Side::B, Side::A),
-            key: select_unpredictable(is_b, b.keys[j], a.keys[i]),
-            tick: select_unpredictable(is_b, b_ticks[j], a_ticks[i]),
-            row: select_unpredictable(is_b, b.first_row + j as RowRef, a.first_row + i as RowRef),
-        };
-        (i, j, count) = (i + usize::from(!is_b), j + usize::from(is_b), count + 1);
-    }
-    let (side, rest, from) = if i < a_end { (Side::A, a, i) } else { (Side::B, b, j) };
-    for at in (from..rest.keys.len()).take(BLOCK - count) {
-        block[count] =
-            Event { side, key: rest.keys[at], tick: rest.ticks[at], row: rest.first_row + at as RowRef };
-        count += 1;
-    }
-    count
 }
 
 fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {

@@ -3,6 +3,7 @@
 mod all_pairs;
 mod driver;
 mod event;
+mod merge;
 mod outcomes;
 mod ring;
 mod rule;
@@ -12,8 +13,9 @@ mod window;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    driver::{Events, LATE, NO_KEY, NO_TIME},
+    driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
+    merge::Events,
     outcomes::{Outcome, Outcomes, Single},
 };
 
