@@ -119,7 +119,7 @@ impl Packer {
             return None;
         }
         let (mut codes, mut ids) = (KeyIds::default(), Vec::new());
-        codes.assign_by_bits(&cast(values, &self.plain).ok()?, &mut ids).ok()?;
+        codes.assign(&cast(values, &self.plain).ok()?, &mut ids).ok()?;
         let are_distinct = codes.len() == values.len() && values.logical_null_count() == 0;
         are_distinct.then(|| Known { values: Arc::clone(values), codes })
     }
@@ -131,7 +131,7 @@ impl Packer {
 
         // What lies under a NULL may be any value.
         let (nulls, mut ids) = (column.logical_nulls(), Vec::new());
-        codes.assign_by_bits(&filter(column, &is_not_null(column)?)?, &mut ids)?;
+        codes.assign(&filter(column, &is_not_null(column)?)?, &mut ids)?;
         if codes.len() > values.len() {
             *known = None;
             return Ok(None);
@@ -145,7 +145,7 @@ impl Packer {
 /// Each row's code, and the first row that has each code.
 fn by_new_codes(column: &ArrayRef) -> Result<(UInt32Array, UInt32Array)> {
     let (mut keys, mut ids) = (KeyIds::default(), Vec::new());
-    keys.assign_by_bits(column, &mut ids)?;
+    keys.assign(column, &mut ids)?;
 
     let (nulls, mut code_of, mut firsts) = (column.logical_nulls(), vec![None; keys.limit()], Vec::new());
     let code = |(row, id): (usize, u32)| {

@@ -2,6 +2,8 @@
 
 mod dictionary;
 mod footprint;
+mod key_bits;
+mod key_hasher;
 mod key_ids;
 mod key_part;
 mod key_type;
@@ -19,6 +21,8 @@ mod views;
 
 pub(crate) use dictionary::{Packer, has_too_many_values, with_dictionaries, with_wide_codes};
 pub(crate) use footprint::footprint;
+pub(crate) use key_bits::HashSeed;
+pub(crate) use key_hasher::KeyHasher;
 pub(crate) use key_ids::KeyIds;
 pub(crate) use key_part::KeyPart;
 pub(crate) use key_type::{common_key_type, values_of};

@@ -9,6 +9,7 @@ use datafusion::common::Result;
 
 use super::batching::{Batching, Ungathered};
 use super::gather::Gather;
+use super::hashed_keys::HashedKeys;
 use super::late_rows::SetAside;
 use super::layout::{ColumnRole, Extras, Layout};
 use super::memory::{MemoryKeeper, Resources, Room};
@@ -109,6 +110,11 @@ impl Engine {
     /// How the rows that it takes are to be prepared.
     pub fn layouts(&self) -> &PerSide<Arc<Layout>> {
         &self.batching.layouts
+    }
+
+    /// The last step of their preparation.
+    pub fn hashed_keys(&self, side: Side) -> Arc<HashedKeys> {
+        Arc::clone(&self.state.hashed_keys[side])
     }
 
     /// Only at the start, or after [`Output::NeedsInput`].

@@ -12,6 +12,7 @@ mod batching;
 mod diagnosis;
 mod exclusion;
 mod gather;
+mod hashed_keys;
 mod late_rows;
 mod layout;
 mod machine;
@@ -25,6 +26,7 @@ mod tally;
 mod thresholds;
 
 pub(crate) use diagnosis::Diagnosis;
+pub(crate) use hashed_keys::HashedKeys;
 pub use late_rows::{LateEventHandler, LateRows};
 pub(crate) use layout::{Extras, Layout};
 pub(crate) use machine::{Engine, EngineConfig, OrderedRows, Output};

@@ -6,10 +6,11 @@ use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
+use super::hashed_keys::HashedKeys;
 use super::layout::{ColumnRole, Extras, Layout};
 use super::tally::Tally;
 use super::thresholds::Thresholds;
-use crate::columnar::{KeyIds, Matches, RowStore, int_values};
+use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, driver_for};
 use crate::spec::{PerSide, Side};
@@ -30,7 +31,7 @@ pub(super) struct JoinState {
     pub keys: KeyIds,
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
-    key_parts: usize,
+    pub hashed_keys: PerSide<Arc<HashedKeys>>,
     in_time_order: bool,
     admitted: PerSide<Admitted>,
 }
@@ -51,13 +52,16 @@ impl JoinState {
             let matches = if join.rule.reuses(side) { Matches::Many } else { Matches::One };
             RowStore::new(layouts[side].stored_types(), matches, thresholds.batch_bytes)
         };
-        let numbers_null = join.key_parts.iter().any(|part| part.nulls_equal);
+        let (seed, most_codes) = (HashSeed::default(), 4 * thresholds.sweep_keys);
+        let hashed_keys = PerSide::from_fn(|side| {
+            Arc::new(HashedKeys::new(side, &layouts[side], &join.key_parts, seed.clone(), most_codes))
+        });
         Self {
             driver: driver_for(join.rule, settings),
-            keys: if numbers_null { KeyIds::numbering_null() } else { KeyIds::default() },
+            keys: KeyIds::with_seed(seed),
             stores: PerSide::from_fn(store),
             layouts,
-            key_parts: join.key_parts.len(),
+            hashed_keys,
             in_time_order: settings.in_time_order,
             admitted: PerSide::default(),
         }
@@ -66,9 +70,7 @@ impl JoinState {
     /// Stores the rows and numbers their keys. The rule must have had those before them.
     pub fn admit(&mut self, side: Side, rows: RecordBatch) -> Result<()> {
         let (layout, admitted) = (&self.layouts[side], &mut self.admitted[side]);
-        let key = |index| Arc::clone(rows.column(layout.place(ColumnRole::Key(index))));
-        let keys: Vec<_> = (0..self.key_parts).map(key).collect();
-        self.keys.assign(&keys, rows.num_rows(), &mut admitted.keys)?;
+        self.hashed_keys[side].number(&rows, &mut self.keys, &mut admitted.keys)?;
 
         let exclusions = layout.exclusions(&rows);
         admitted.sets_aside = exclusions.iter().fold(CAN_MATCH, |any, one| any | one) != CAN_MATCH;

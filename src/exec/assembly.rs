@@ -38,7 +38,7 @@ impl<'a> Assembly<'a> {
         let mut tasks = Vec::new();
         for side in [first, first.other()] {
             for partitions in self.partitions_by_task(side) {
-                tasks.push((side, self.input_task(side, partitions, &engine.layouts()[side])?));
+                tasks.push((side, self.input_task(side, partitions, &engine)?));
             }
         }
 
@@ -84,7 +84,8 @@ impl<'a> Assembly<'a> {
         }
     }
 
-    fn input_task(&self, side: Side, partitions: Vec<usize>, layout: &Arc<Layout>) -> Result<InputTask> {
+    fn input_task(&self, side: Side, partitions: Vec<usize>, engine: &Engine) -> Result<InputTask> {
+        let layout = &engine.layouts()[side];
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
         let mut filters = None;
         if self.join.config.one_source && input.mode.live && input.mode.method != OrderMethod::AsItComes {
@@ -100,6 +101,7 @@ impl<'a> Assembly<'a> {
             filters,
             preparer: Preparer::new(Arc::clone(typed), Arc::clone(layout), side, input.mode.method),
             sorter: (input.mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
+            hashed_keys: engine.hashed_keys(side),
             sort: layout.sort,
             batch_bytes: self.resources.thresholds.batch_bytes,
             rows: self.metrics.rows[side].clone(),

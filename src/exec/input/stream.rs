@@ -16,7 +16,7 @@ use super::dropped_rows::{Filtered, FilteredSource};
 use super::mode::InputMode;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
-use crate::engine::{OrderMethod, Preparer};
+use crate::engine::{HashedKeys, OrderMethod, Preparer};
 use crate::exec::off_runtime::result_of;
 
 /// How far an input reads ahead. Files decode in bursts, a page at a time, and this evens them out.
@@ -71,6 +71,7 @@ pub(crate) struct InputTask {
     pub preparer: Preparer,
     /// For an input that is not in order.
     pub sorter: Option<Sorter>,
+    pub hashed_keys: Arc<HashedKeys>,
     pub sort: SortColumns,
     pub batch_bytes: usize,
     pub rows: Count,
@@ -137,7 +138,7 @@ impl InputTask {
         while let Some(rows) = slice {
             slice = rest.next();
             let next_order = slice.as_ref().map_or(i64::MAX, |next| int_values(next, self.sort.order)[0]);
-            sender.send(rows, watermark.min(next_order), newest).await?;
+            sender.send(self.hashed_keys.add_to(rows)?, watermark.min(next_order), newest).await?;
         }
         Ok(())
     }
