@@ -104,6 +104,10 @@ impl Layout {
         Self { roles, places, packers, stored, whole_rows, schema, sort }
     }
 
+    pub fn has_dictionaries(&self) -> bool {
+        self.packers[..self.stored].iter().any(Option::is_some)
+    }
+
     /// The place of a column that the layout was built to hold.
     pub(super) fn place(&self, role: ColumnRole) -> usize {
         self.places[&role]

@@ -9,12 +9,15 @@ use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 
 use super::config::PartitionMode;
+use super::gathers::Gathers;
 use super::input::{FilteredSource, InputStream, InputTask, Sorter, WatermarkMerge};
 use super::metrics::JoinMetrics;
 use super::operator::TimeJoinExec;
 use super::stream::JoinStream;
 use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources, Thresholds};
 use crate::spec::Side;
+
+const MOST_GATHERS: usize = 8;
 
 pub(super) struct Assembly<'a> {
     join: &'a TimeJoinExec,
@@ -45,13 +48,14 @@ impl<'a> Assembly<'a> {
         let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
         let mut merge =
             WatermarkMerge::new(&join.typed.spec, engine.layouts().clone(), batch_bytes, watch.clone());
+        let gathers = self.gathers(&engine);
         let (late_handler, metrics) = (join.config.late_handler.clone(), self.metrics);
         // Nothing starts until the stream is first polled.
         let batches = async_try_stream(move |emitter| async move {
             for (side, task) in tasks {
                 merge.add(side, task.mode, InputStream::spawn(task));
             }
-            JoinStream { merge, late_handler, metrics, watch, emitter }.run(engine).await
+            JoinStream { merge, gathers, late_handler, metrics, watch, emitter }.run(engine).await
         });
         Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&join.typed.schema), batches))))
     }
@@ -72,6 +76,18 @@ impl<'a> Assembly<'a> {
             batch_size: self.context.session_config().batch_size(),
             is_live: self.join.is_live(),
         })
+    }
+
+    fn gathers(&self, engine: &Engine) -> Gathers {
+        let threads = self.context.session_config().target_partitions();
+        // The codes that a dictionary column gets depend on the batches before.
+        let is_serial = engine.layouts().iter().any(|layout| layout.has_dictionaries());
+        // A partitioned join keeps the threads busy by itself.
+        let most_at_once = match threads / self.join.properties.output_partitioning().partition_count() {
+            own_threads @ 2.. if !is_serial => (2 * own_threads).min(MOST_GATHERS),
+            _ => 1,
+        };
+        Gathers::new(most_at_once, self.metrics.baseline.elapsed_compute().clone())
     }
 
     /// The partitions that each of a side's tasks reads, in the order in which the tasks win ties.

@@ -4,6 +4,7 @@ mod assembly;
 mod config;
 mod execution_plan;
 mod gaps;
+mod gathers;
 mod input;
 mod join_input;
 mod metrics;

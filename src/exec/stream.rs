@@ -10,6 +10,7 @@
 //!                                                                      end
 //! ```
 //!
+//! Rows are gathered in other tasks, and emitted in order as they come back, also while it waits.
 //! An error or a stop, in any state, ends the stream after the rows that were decided before it.
 
 use std::sync::Arc;
@@ -17,7 +18,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::TryEmitter;
+use futures::FutureExt;
 
+use super::gathers::Gathers;
 use super::input::WatermarkMerge;
 use super::metrics::JoinMetrics;
 use super::off_runtime::off_runtime;
@@ -27,6 +30,7 @@ use crate::spec::PerSide;
 
 pub(super) struct JoinStream {
     pub merge: WatermarkMerge,
+    pub gathers: Gathers,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     pub metrics: JoinMetrics,
     pub watch: Watch,
@@ -36,6 +40,10 @@ pub(super) struct JoinStream {
 impl JoinStream {
     pub async fn run(mut self, engine: Engine) -> Result<()> {
         let ended = self.join(Box::new(engine)).await;
+        while !self.gathers.is_empty() {
+            let batches = self.gathers.next().await?;
+            self.emit(batches).await;
+        }
         self.metrics.baseline.done();
         ended
     }
@@ -46,11 +54,8 @@ impl JoinStream {
             (engine, output) = self.work(Place::of(&engine), engine, Engine::next_output).await?;
             match output {
                 Output::Rows(rows) => {
-                    let batches = match rows.reads_disk() {
-                        true => off_runtime(|| rows.gather()).await?,
-                        false => rows.gather()?,
-                    };
-                    self.emit(batches).await;
+                    self.gathers.start(rows);
+                    self.emit_gathered().await?;
                 }
                 Output::SetAside(rows) => {
                     // The handler may write to a file.
@@ -58,7 +63,7 @@ impl JoinStream {
                         off_runtime(move || rows.hand_to(handler.as_ref())).await?;
                     }
                 }
-                Output::Working => {}
+                Output::Working => self.emit_gathered().await?,
                 Output::NeedsInput => {
                     engine = self.tidy(engine).await?;
                     self.wait_for_rows(&mut engine).await?;
@@ -85,10 +90,13 @@ impl JoinStream {
     }
 
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
-        let ordered = tokio::select! {
-            biased;
-            error = self.watch.stopped() => return Err(error),
-            ordered = self.merge.next() => ordered?,
+        let ordered = loop {
+            tokio::select! {
+                biased;
+                error = self.watch.stopped() => return Err(error),
+                batches = self.gathers.next(), if !self.gathers.is_empty() => self.emit(batches?).await,
+                ordered = self.merge.next() => break ordered?,
+            }
         };
         let Some(ordered) = ordered else {
             engine.finish();
@@ -99,6 +107,19 @@ impl JoinStream {
             ordered.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
         let _timer = self.metrics.baseline.elapsed_compute().timer();
         engine.push(ordered)
+    }
+
+    /// Waits only if no further gather may start.
+    async fn emit_gathered(&mut self) -> Result<()> {
+        while !self.gathers.is_empty() {
+            let batches = match self.gathers.is_full() {
+                true => self.gathers.next().await,
+                false if let Some(batches) = self.gathers.next().now_or_never() => batches,
+                false => break,
+            };
+            self.emit(batches?).await;
+        }
+        Ok(())
     }
 
     async fn emit(&mut self, batches: Vec<RecordBatch>) {
