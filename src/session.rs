@@ -7,7 +7,7 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use crate::engine::LateEventHandler;
-use crate::plan::{LateHandlerSlot, LiveFilters, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
+use crate::plan::{FinishTimeJoins, LateHandlerSlot, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
 use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf};
 
 /// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
@@ -85,7 +85,7 @@ impl Setup {
                 .with_analyzer_rule(Arc::new(ExactDurationParts))
                 .with_analyzer_rule(Arc::new(ResolveAsOf))
                 .with_optimizer_rule(Arc::new(RewriteRangeJoins))
-                .with_physical_optimizer_rule(Arc::new(LiveFilters));
+                .with_physical_optimizer_rule(Arc::new(FinishTimeJoins));
         }
         // The earliest planner wins, so those of a second call come before those of the first.
         let planners = builder.relation_planners().get_or_insert_default();

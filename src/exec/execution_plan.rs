@@ -3,14 +3,19 @@
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
-use datafusion::common::{Result, internal_err};
+use datafusion::common::{Result, Statistics, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Distribution, OrderingRequirements, PhysicalExpr};
+use datafusion::physical_plan::filter_pushdown::{
+    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
+};
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::projection::ProjectionExec;
+use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
     PlanProperties,
@@ -20,6 +25,7 @@ use super::assembly::Assembly;
 use super::config::{OperatorConfig, PartitionMode};
 use super::join_input::JoinInput;
 use super::operator::TimeJoinExec;
+use super::properties::{grows_without_end, statistics};
 use super::row_order::is_sorted_on_request;
 use crate::spec::PerSide;
 
@@ -70,7 +76,10 @@ impl ExecutionPlan for TimeJoinExec {
                 InputDistributionRequirements::new(vec![Distribution::SinglePartition; 2])
             }
             PartitionMode::Partitioned => InputDistributionRequirements::co_partitioned(
-                self.inputs.iter().map(|input| Distribution::KeyPartitioned(input.keys.clone())).collect(),
+                self.inputs
+                    .iter()
+                    .map(|input| Distribution::KeyPartitioned(input.keys.iter().flatten().cloned().collect()))
+                    .collect(),
             ),
         }
     }
@@ -116,6 +125,33 @@ impl ExecutionPlan for TimeJoinExec {
             .map(|output| Ok((Arc::clone(&output.expr).transform_up(moved)?.data, output.alias.clone())));
         let projection = ProjectionExec::try_new(outputs.collect::<Result<Vec<_>>>()?, Arc::new(join))?;
         Ok(Some(Arc::new(projection)))
+    }
+
+    fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
+        vec![ChildStats::At(partition.filter(|_| self.config.mode == PartitionMode::Partitioned)); 2]
+    }
+
+    fn statistics_from_inputs(
+        &self,
+        inputs: &[Arc<Statistics>],
+        _: &StatisticsArgs,
+    ) -> Result<Arc<Statistics>> {
+        Ok(Arc::new(statistics(&self.typed, inputs)))
+    }
+
+    /// It is also the one call that the optimizer makes on every operator.
+    fn handle_child_pushdown_result(
+        &self,
+        _: FilterPushdownPhase,
+        result: ChildPushdownResult,
+        _: &ConfigOptions,
+    ) -> Result<FilterPushdownPropagation<Plan>> {
+        let kept_above = FilterPushdownPropagation::all_unsupported(result);
+        if !(self.config.admits_growth && grows_without_end(self.shown())) {
+            return Ok(kept_above);
+        }
+        let config = OperatorConfig { admits_growth: false, ..self.config.clone() };
+        Ok(kept_above.with_updated_node(Arc::new(Self::from_config(self.plans(), config)?)))
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {

@@ -11,7 +11,7 @@ use super::config::{OperatorConfig, PartitionMode};
 use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_order};
 use super::join_input::JoinInput;
 use super::metrics::JoinCounts;
-use super::properties::properties;
+use super::properties::{Shown, ascending_columns, properties};
 use super::row_order::{Files, gives_row_order, pin, sources_of_order};
 use super::watch::Watch;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
@@ -107,13 +107,22 @@ impl TimeJoinExec {
             );
         }
         Ok(Self {
-            properties: Arc::new(properties(&typed, &inputs, config.mode)),
+            properties: Arc::new(properties(Shown { join: &typed, inputs: &inputs }, &config)?),
             config,
             typed,
             watch: Watch::default(),
             inputs,
             metrics: ExecutionPlanMetricsSet::new(),
         })
+    }
+
+    /// For the end of optimization.
+    pub(crate) fn finished(&self) -> Result<Self> {
+        Self::from_config(self.plans(), OperatorConfig { admits_growth: true, ..self.config.clone() })
+    }
+
+    pub(super) fn shown(&self) -> Shown<'_> {
+        Shown { join: &self.typed, inputs: &self.inputs }
     }
 
     pub(crate) fn plans(&self) -> PerSide<Plan> {
@@ -153,10 +162,18 @@ fn input(plan: &Plan, side: Side, typed: &TypedJoin, mode: PartitionMode) -> Res
     let plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
 
     let below = FilteredSource::of(&plan, time)?;
-    let join = below
-        .source
-        .downcast_ref::<TimeJoinExec>()
-        .map(|join| FeedingJoin { join: &join.typed, time: below.time.downcast_ref().map(Column::index) });
-    let mode = InputMode::of(&plan, side, typed, Upstream { has_row_order: has_row_order(&plan), join })?;
+    let (feeding, place) =
+        (below.source.downcast_ref::<TimeJoinExec>(), below.time.downcast_ref().map(Column::index));
+    let ascends_in =
+        |join: &TimeJoinExec| place.is_some_and(|place| ascending_columns(join.shown()).contains(&place));
+    let has_row_order = has_row_order(&plan);
+    // On a cluster, the partitions of an earlier stage come in any order.
+    let can_merge = mode == PartitionMode::Single || has_row_order;
+    let upstream = Upstream {
+        has_row_order,
+        is_in_time_order: can_merge && (declares_order(&plan, time)? || feeding.is_some_and(ascends_in)),
+        join: feeding.map(|join| FeedingJoin { join: &join.typed, time: place }),
+    };
+    let mode = InputMode::of(&plan, side, typed, upstream)?;
     JoinInput::new(plan, mode, side, typed)
 }

@@ -3,7 +3,7 @@
 mod config;
 mod dataframe;
 mod event_time;
-mod live_filters;
+mod last_rule;
 mod node;
 mod partitioning;
 mod planner;
@@ -21,7 +21,7 @@ pub use event_time::EventTime;
 pub(crate) use event_time::declared_event_time;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
-pub(crate) use live_filters::LiveFilters;
+pub(crate) use last_rule::FinishTimeJoins;
 #[cfg(feature = "cluster")]
 pub(crate) use node::{Details, TimeJoin};
 pub(crate) use partitioning::rows_in;

@@ -115,6 +115,16 @@ impl RuleSpec {
         }
     }
 
+    /// Whether, in time order, the pairs leave in the order of their times of `side`. They do if each
+    /// is decided when its later row comes, and that is always the one of `side`.
+    pub fn pairs_ascend_by(self, side: Side) -> bool {
+        match self {
+            Self::Window { policy: Policy::ClosestFirst, .. } | Self::Tumbling { .. } => false,
+            Self::Window { bounds, .. } | Self::Interval { bounds } => bounds.seen_from(side).upper <= 0,
+            Self::Temporal { direction, .. } => direction == Direction::Backward && side == Side::A,
+        }
+    }
+
     /// The most that a time of `side` can lie below an earlier one in the output, if there is a limit.
     pub fn disorder(self, side: Side) -> Option<i128> {
         match (self, side) {

@@ -17,6 +17,8 @@ use crate::spec::{Order, Side};
 /// What is known of where an input's rows come from.
 pub(crate) struct Upstream<'a> {
     pub has_row_order: bool,
+    /// Each partition is, but for rows without a time.
+    pub is_in_time_order: bool,
     pub join: Option<FeedingJoin<'a>>,
 }
 
@@ -72,9 +74,7 @@ impl InputMode {
             (None, Some(lateness)) => {
                 in_row_order("`lateness`", OrderMethod::Reorder(typed.scale.length(lateness)))
             }
-            _ if declares_order(plan, input.time.column)? => {
-                Ok(Self { method: OrderMethod::Check, merged: true, live })
-            }
+            _ if upstream.is_in_time_order => Ok(Self { method: OrderMethod::Check, merged: true, live }),
             _ if own.sorted => {
                 Ok(Self { method: OrderMethod::Check, merged: live || !upstream.has_row_order, live })
             }
