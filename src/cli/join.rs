@@ -45,6 +45,8 @@ pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
             "the time column of {side} is missing: name it with --time; `timejoin inspect FILE` lists the columns"
         );
     }
+    // The summary accounts for every row of both files.
+    run.ctx.state_ref().write().config_mut().options_mut().set("timejoin.push_filters", "false")?;
     if text(run.matches, "cluster").is_none() {
         // Partitions would write their rows in an order that depends on timing.
         run.ctx.state_ref().write().config_mut().options_mut().set("timejoin.partitioning", "single")?;

@@ -10,10 +10,11 @@ use arrow::datatypes::{
     DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type, TimeUnit, UInt64Type,
 };
 use arrow::util::display::array_value_to_string;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
 
 use super::key_type::values_of;
 use super::time_scale::{Axis, FLOAT_PLACES, TimeColumn, TimeScale};
+use crate::spec::Side;
 
 impl TimeScale {
     /// NULL for a time that is NULL, NaN or infinite.
@@ -47,6 +48,28 @@ impl TimeScale {
             i64::try_from(tick.max(i64::MIN.into())).ok()
         };
         Ok(wide_values(column, &times)?.into_iter().map(fit).collect())
+    }
+
+    /// `None` if the value is no time, or is one that ticks only come close to.
+    pub fn exact_tick(&self, side: Side, value: &ScalarValue) -> Option<i64> {
+        let column = Some(self.column(side)).filter(|column| column.axis != Axis::Float)?;
+        self.ticks(column, &value.to_array().ok()?).ok()?.iter().next()?
+    }
+
+    /// The greatest value of a side's time column, which is of `data_type`, that is not after `tick`.
+    pub fn value_until(&self, side: Side, tick: i128, data_type: &DataType) -> Option<ScalarValue> {
+        let column = Some(self.column(side)).filter(|column| column.axis != Axis::Float)?;
+        let units = tick.div_euclid(power_of_ten(self.places - column.places));
+        let value = match values_of(data_type) {
+            DataType::Date32 => ScalarValue::from(i32::try_from(units.div_euclid(86_400)).ok()?),
+            DataType::Time32(_) => ScalarValue::from(i32::try_from(units).ok()?),
+            DataType::Decimal32(_, scale)
+            | DataType::Decimal64(_, scale)
+            | DataType::Decimal128(_, scale)
+            | DataType::Decimal256(_, scale) => ScalarValue::Decimal128(Some(units), 38, *scale),
+            _ => ScalarValue::from(i64::try_from(units).ok()?),
+        };
+        value.cast_to(data_type).ok().filter(|value| !value.is_null())
     }
 
     pub fn gap_type(&self) -> DataType {

@@ -25,6 +25,8 @@ pub(crate) struct OperatorConfig {
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
     pub one_source: bool,
+    /// It may have its inputs filtered, and then counts fewer rows.
+    pub pushes_filters: bool,
     /// It says so if its state can grow without end. DataFusion's optimizer refuses any plan that does,
     /// though real keys are few, so this is off while a plan is optimized.
     pub admits_growth: bool,
@@ -38,6 +40,7 @@ impl OperatorConfig {
             mode: PartitionMode::Single,
             late_handler: None,
             one_source: false,
+            pushes_filters: true,
             admits_growth: true,
         }
     }

@@ -11,7 +11,8 @@ use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::collect_columns;
 use datafusion::physical_expr::{Distribution, OrderingRequirements, PhysicalExpr};
 use datafusion::physical_plan::filter_pushdown::{
-    ChildPushdownResult, FilterPushdownPhase, FilterPushdownPropagation,
+    ChildFilterDescription, ChildPushdownResult, FilterDescription, FilterPushdownPhase,
+    FilterPushdownPropagation,
 };
 use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::projection::ProjectionExec;
@@ -26,6 +27,7 @@ use super::config::{OperatorConfig, PartitionMode};
 use super::join_input::JoinInput;
 use super::operator::TimeJoinExec;
 use super::properties::{grows_without_end, statistics};
+use super::pushdown::{filters_for_inputs, with_filters};
 use super::row_order::is_sorted_on_request;
 use crate::spec::PerSide;
 
@@ -139,19 +141,40 @@ impl ExecutionPlan for TimeJoinExec {
         Ok(Arc::new(statistics(&self.typed, inputs)))
     }
 
-    /// It is also the one call that the optimizer makes on every operator.
+    /// Later phases bring filters that change as the query runs, which could split a key's rows.
+    fn gather_filters_for_pushdown(
+        &self,
+        phase: FilterPushdownPhase,
+        above: Vec<Arc<dyn PhysicalExpr>>,
+        _: &ConfigOptions,
+    ) -> Result<FilterDescription> {
+        let PerSide { a, b } = match phase {
+            FilterPushdownPhase::Pre => filters_for_inputs(self.shown(), &self.config, &above)?,
+            FilterPushdownPhase::Post => PerSide::default(),
+        };
+        let child = |own| ChildFilterDescription::all_unsupported(&above).with_self_filters(own);
+        Ok(FilterDescription::new().with_child(child(a)).with_child(child(b)))
+    }
+
     fn handle_child_pushdown_result(
         &self,
         _: FilterPushdownPhase,
         result: ChildPushdownResult,
         _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Plan>> {
-        let kept_above = FilterPushdownPropagation::all_unsupported(result);
-        if !(self.config.admits_growth && grows_without_end(self.shown())) {
-            return Ok(kept_above);
+        let [a, b] = &result.self_filters[..] else { return internal_err!("a time join has two inputs") };
+        let offered = PerSide::new(a, b);
+        // The optimizer makes this call on every operator, which is how the join learns of it.
+        let hides_growth = self.config.admits_growth && grows_without_end(self.shown());
+        if !hides_growth && offered.iter().all(|filters| filters.is_empty()) {
+            return Ok(FilterPushdownPropagation::all_unsupported(result));
         }
+
+        let plans =
+            PerSide::try_from_fn(|side| with_filters(Arc::clone(&self.inputs[side].plan), offered[side]))?;
         let config = OperatorConfig { admits_growth: false, ..self.config.clone() };
-        Ok(kept_above.with_updated_node(Arc::new(Self::from_config(self.plans(), config)?)))
+        let join = Arc::new(Self::from_config(plans, config)?);
+        Ok(FilterPushdownPropagation::all_unsupported(result).with_updated_node(join))
     }
 
     fn with_new_children(self: Arc<Self>, children: Vec<Plan>) -> Result<Plan> {

@@ -11,6 +11,7 @@ mod metrics;
 mod off_runtime;
 mod operator;
 mod properties;
+mod pushdown;
 mod row_order;
 mod stream;
 mod watch;

@@ -15,6 +15,8 @@ extensions_options! {
         pub rewrite_joins: bool, default = false
         /// Whether a time join is partitioned by key: auto, single or partitioned.
         pub partitioning: String, default = "auto".to_owned()
+        /// Whether filters on a time join's keys and times also apply to its inputs.
+        pub push_filters: bool, default = true
         /// Whether plans are cut into tasks for a cluster.
         pub cluster: bool, default = false
     }

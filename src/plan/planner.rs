@@ -12,7 +12,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
-use super::config::LateHandlerSlot;
+use super::config::{LateHandlerSlot, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
@@ -74,6 +74,7 @@ impl ExtensionPlanner for TimeJoinPlanner {
             condition: condition.transpose()?,
             late_handler,
             one_source,
+            pushes_filters: TimeJoinConfig::of(session.config_options()).push_filters,
             ..OperatorConfig::new(definition)
         };
         let join = Arc::new(choose(inputs.try_map(with_sorts_required)?, config, session.config_options())?);

@@ -52,6 +52,8 @@ pub(crate) struct FilteredSource {
     pub source: Plan,
     /// From the top down.
     stages: Vec<Stage>,
+    /// For each of them, the ordering column as an expression over its input.
+    times: Vec<Expr>,
     /// The ordering column, as an expression over the source's own columns.
     pub time: Expr,
 }
@@ -66,7 +68,7 @@ impl FilteredSource {
     /// `time` is the place of the plan's ordering column.
     pub fn of(plan: &Plan, time: usize) -> Result<Self> {
         let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
-        let mut filtered = Self { source: Arc::clone(plan), stages: Vec::new(), time };
+        let mut filtered = Self { source: Arc::clone(plan), stages: Vec::new(), times: Vec::new(), time };
         while let Some(stage) = Stage::of(&filtered.source) {
             let below = |expr: Expr| match expr.downcast_ref::<Column>() {
                 Some(column) => Ok(Transformed::yes(Arc::clone(&stage.columns[column.index()]))),
@@ -74,13 +76,22 @@ impl FilteredSource {
             };
             filtered.time = filtered.time.transform_up(below)?.data;
             filtered.source = Arc::clone(filtered.source.children()[0]);
+            filtered.times.push(Arc::clone(&filtered.time));
             filtered.stages.push(stage);
         }
         Ok(filtered)
     }
 
+    /// Each with the ordering column as it would read it.
+    pub fn predicates(&self) -> impl Iterator<Item = (&Expr, &Expr)> {
+        self.stages
+            .iter()
+            .zip(&self.times)
+            .filter_map(|(stage, time)| Some((stage.predicate.as_ref()?, time)))
+    }
+
     pub fn drops_rows(&self) -> bool {
-        self.stages.iter().any(|stage| stage.predicate.is_some())
+        self.predicates().next().is_some()
     }
 
     pub fn apply(
