@@ -7,8 +7,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use crate::engine::LateEventHandler;
-use crate::plan::{FinishTimeJoins, LateHandlerSlot, RewriteRangeJoins, TimeJoinConfig, claim_query_planner};
-use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf};
+use crate::plan::{
+    FinishTimeJoins, LateHandlerSlot, LateHandling, RewriteRangeJoins, TimeJoinConfig, claim_query_planner,
+};
+use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
 /// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///
@@ -54,17 +56,13 @@ impl Setup {
 
     /// Sets `ctx` up. A second call changes only what it chooses.
     pub fn install(self, ctx: &SessionContext) -> Result<()> {
-        let (shared, weak) = (ctx.state_ref(), ctx.state_weak_ref());
+        let shared = ctx.state_ref();
         let mut state = shared.write();
-        *state = self.applied(state.clone(), Box::new(move || Some(weak.upgrade()?.read().clone())))?;
+        *state = self.applied(state.clone())?;
         Ok(())
     }
 
-    pub(crate) fn applied(
-        self,
-        state: SessionState,
-        session: Box<dyn Fn() -> Option<SessionState> + Send + Sync>,
-    ) -> Result<SessionState> {
+    pub(crate) fn applied(self, state: SessionState) -> Result<SessionState> {
         let planner = (!self.keep_query_planner)
             .then(|| claim_query_planner(state.query_planner().as_ref()))
             .transpose()?;
@@ -89,9 +87,10 @@ impl Setup {
         }
         // The earliest planner wins, so those of a second call come before those of the first.
         let planners = builder.relation_planners().get_or_insert_default();
-        planners.insert(0, Arc::new(FunctionPlanner { session }));
-        planners.insert(0, Arc::new(JoinPlanner { whole_rows: LateHandlerSlot::of(&config).is_some() }));
+        planners.insert(0, Arc::new(FunctionPlanner(LateHandling::of(&config))));
+        planners.insert(0, Arc::new(JoinPlanner(LateHandling::of(&config))));
         let mut state = builder.build();
+        state.register_udtf(TableNamed::NAME, Arc::new(TableNamed));
         // Rebuilding a state changes a setting, to keep the catalog. The user's own goes back in afterwards.
         *state.config_mut() = config;
         Ok(state)

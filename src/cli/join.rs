@@ -21,7 +21,7 @@ use crate::columnar::names_of;
 use crate::definition::{HIDDEN, InputNames, JoinDefinition, TypedJoin, find_column};
 use crate::engine::Diagnosis;
 use crate::io::{DateAndTime, OpenedTable, ReadOptions, is_stream, name_of};
-use crate::plan::{time_join, with_readings};
+use crate::plan::{LateHandling, time_join, with_readings};
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes};
 use crate::sql::parse_expression;
 
@@ -59,7 +59,7 @@ pub(super) async fn run(kind: JoinKind, run: &Job<'_>) -> Result<()> {
     let inputs = PerSide::try_from_fn(|side| {
         shaped(&state, table_name(run, locations[side]), &opened[side], &shapings[side])
     })?;
-    let plan = time_join(inputs.clone(), kind, options.clone(), state.config())?;
+    let plan = time_join(inputs.clone(), kind, options.clone(), LateHandling::of(state.config()))?;
     let counts = run.write(DataFrame::new(state.clone(), plan), text(run.matches, "output")).await?;
     run.commit(None).await?;
     if counts.is_some_and(|counts| counts.pairs == 0) && !is_set(run.matches, "quiet") {

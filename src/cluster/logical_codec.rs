@@ -15,7 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
 use crate::io::ParquetTable;
-use crate::plan::{Details, TimeJoin};
+use crate::plan::{Details, LateHandling, TimeJoin};
 use crate::spec::PerSide;
 
 /// The expressions are in DataFusion's own encoding.
@@ -35,7 +35,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         let Some(join) = node.node.as_any().downcast_ref::<TimeJoin>() else {
             return self.0.try_encode(node, bytes);
         };
-        if join.details.whole_rows {
+        if join.details.late == LateHandling::HandedOver {
             return plan_err!(
                 "a late-event handler cannot run on a cluster: use `status` with an outer join instead"
             );

@@ -39,6 +39,5 @@ pub fn session_state(config: SessionConfig) -> Result<SessionState> {
     let runtime: Arc<RuntimeEnv> = runtime().build_arc()?;
     let state = ballista_core::utils::default_session_builder(for_cluster(config))?;
     let state = SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime).build();
-    // It gets plans, never SQL text, so it has no table names to look up.
-    Setup::new().applied(state, Box::new(|| None))
+    Setup::new().applied(state)
 }

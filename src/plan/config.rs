@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::common::config::{ConfigExtension, ConfigOptions};
 use datafusion::common::extensions_options;
 use datafusion::prelude::SessionConfig;
+use serde::{Deserialize, Serialize};
 
 use crate::engine::LateEventHandler;
 
@@ -38,5 +39,18 @@ pub(crate) struct LateHandlerSlot(pub Arc<dyn LateEventHandler>);
 impl LateHandlerSlot {
     pub fn of(config: &SessionConfig) -> Option<Arc<dyn LateEventHandler>> {
         config.get_extension::<Self>().map(|slot| Arc::clone(&slot.0))
+    }
+}
+
+/// Where late and overflowed rows go. A handler wants them whole, so then no input column is pruned.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
+pub(crate) enum LateHandling {
+    Counted,
+    HandedOver,
+}
+
+impl LateHandling {
+    pub fn of(config: &SessionConfig) -> Self {
+        LateHandlerSlot::of(config).map_or(Self::Counted, |_| Self::HandedOver)
     }
 }

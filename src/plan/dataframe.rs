@@ -2,9 +2,9 @@
 
 use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
-use datafusion::prelude::{DataFrame, SessionConfig};
+use datafusion::prelude::DataFrame;
 
-use super::config::LateHandlerSlot;
+use super::config::LateHandling;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
@@ -50,7 +50,12 @@ mod sealed {
 impl TimeJoinExt for DataFrame {
     fn time_join(self, b: DataFrame, kind: JoinKind, options: JoinOptions) -> Result<DataFrame> {
         let (state, a) = self.into_parts();
-        let plan = time_join(PerSide::new(a, b.into_unoptimized_plan()), kind, options, state.config())?;
+        let plan = time_join(
+            PerSide::new(a, b.into_unoptimized_plan()),
+            kind,
+            options,
+            LateHandling::of(state.config()),
+        )?;
         Ok(DataFrame::new(state, plan))
     }
 }
@@ -59,20 +64,19 @@ pub(crate) fn time_join(
     inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     mut options: JoinOptions,
-    config: &SessionConfig,
+    late: LateHandling,
 ) -> Result<LogicalPlan> {
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
     let (inputs, options) = with_readings(inputs, kind, options)?;
     let definition = JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?;
-    let whole_rows = LateHandlerSlot::of(config).is_some();
     TimeJoin::plan(
         inputs,
         Details {
             definition,
             qualified: false,
-            whole_rows,
+            late,
             live_lateness: PerSide::default(),
             sorted_by_time: PerSide::default(),
         },

@@ -14,7 +14,7 @@ mod rewrite;
 mod sql_join;
 mod time_bounds;
 
-pub(crate) use config::{LateHandlerSlot, TimeJoinConfig};
+pub(crate) use config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
 pub use event_time::EventTime;

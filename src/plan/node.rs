@@ -9,6 +9,7 @@ use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference, internal
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use serde::{Deserialize, Serialize};
 
+use super::config::LateHandling;
 use super::requested_order::{with_sorts_kept, without_time_sort};
 use crate::definition::{JoinDefinition, Origin, SideColumn, TypedJoin, is_hidden};
 use crate::spec::{PerSide, Side};
@@ -19,8 +20,7 @@ pub(crate) struct Details {
     pub definition: JoinDefinition,
     /// As in a SQL join, output columns keep the names of their tables.
     pub qualified: bool,
-    /// A handler wants late rows whole, so no input column is pruned.
-    pub whole_rows: bool,
+    pub late: LateHandling,
     /// A lateness for each side that applies only if it turns out to be unbounded.
     pub live_lateness: PerSide<Option<String>>,
     /// The side had an `ORDER BY` of its time, which is left to the join. If it is bounded, no row is late.
@@ -158,7 +158,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
         let needed = |side: Side| {
             let mut needed: Vec<_> = definition.inputs[side].roles().map(|role| role.column).collect();
             needed.extend(shown.clone().filter(|column| column.side == side).map(|column| column.index));
-            if self.details.whole_rows {
+            if self.details.late == LateHandling::HandedOver {
                 let fields = self.inputs[side].schema().fields();
                 needed.extend((0..fields.len()).filter(|index| !is_hidden(fields[*index].name())));
             }

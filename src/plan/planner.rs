@@ -12,7 +12,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
-use super::config::{LateHandlerSlot, TimeJoinConfig};
+use super::config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
@@ -67,7 +67,8 @@ impl ExtensionPlanner for TimeJoinPlanner {
                 columns,
             })
         });
-        let late_handler = LateHandlerSlot::of(session.config()).filter(|_| node.details.whole_rows);
+        let late_handler =
+            LateHandlerSlot::of(session.config()).filter(|_| node.details.late == LateHandling::HandedOver);
         let tables = node.inputs.each_ref().map(only_table);
         let one_source = tables.a.zip(tables.b).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let config = OperatorConfig {

@@ -7,7 +7,7 @@ use datafusion::logical_expr::utils::{conjunction, merge_schema, split_conjuncti
 use datafusion::logical_expr::{Expr, ExprSchemable, Join, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
-use super::config::TimeJoinConfig;
+use super::config::{LateHandling, TimeJoinConfig};
 use super::sql_join::{SqlJoin, side_of};
 use super::time_bounds::{Bound, length_of, step_of, under_unit_cast};
 use crate::spec::{Amount, JoinKind, JoinOptions, PerSide, Side};
@@ -84,7 +84,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         condition: conjunction(conditions),
         kind,
         options,
-        whole_rows: false,
+        late: LateHandling::Counted,
     })
 }
 

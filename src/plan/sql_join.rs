@@ -5,6 +5,7 @@ use std::sync::Arc;
 use datafusion::common::{DFSchema, JoinType, Result, internal_err};
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
+use super::config::LateHandling;
 use super::dataframe::names_in;
 use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
@@ -29,8 +30,7 @@ pub(crate) struct SqlJoin {
     pub condition: Option<Expr>,
     pub kind: JoinKind,
     pub options: JoinOptions,
-    /// A handler wants late rows whole.
-    pub whole_rows: bool,
+    pub late: LateHandling,
 }
 
 impl SqlJoin {
@@ -96,7 +96,7 @@ impl SqlJoin {
             Details {
                 definition,
                 qualified: true,
-                whole_rows: self.whole_rows,
+                late: self.late,
                 live_lateness,
                 sorted_by_time: PerSide::default(),
             },

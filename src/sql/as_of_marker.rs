@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::AnalyzerRule;
 
-use crate::plan::{SqlJoin, side_of};
+use crate::plan::{LateHandling, SqlJoin, side_of};
 use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, Side};
 
 const MARKER: &str = "timejoin_as_of";
@@ -28,8 +28,8 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    /// With `whole_rows`, a handler wants late rows whole.
-    pub fn marker(self, whole_rows: bool) -> Expr {
+    pub fn marker(self, late: LateHandling) -> Expr {
+        let whole_rows = late == LateHandling::HandedOver;
         let forward = matches!(self.op, Operator::Lt | Operator::LtEq);
         let strict = matches!(self.op, Operator::Lt | Operator::Gt);
         let marker = ScalarUDF::from(Marker(Signature::variadic_any(Volatility::Immutable)));
@@ -148,7 +148,7 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
         condition: conjunction(conditions),
         kind: JoinKind::Temporal,
         options: JoinOptions::new().direction(direction).strict(is_set(strict)),
-        whole_rows: is_set(whole_rows),
+        late: if is_set(whole_rows) { LateHandling::HandedOver } else { LateHandling::Counted },
     };
     join.plan().map(Some)
 }

@@ -1,22 +1,20 @@
 //! `window_join(a, b, name => value, ...)` and its three siblings.
 
-use std::fmt;
 use std::ops::ControlFlow;
 
-use datafusion::common::{DFSchema, Result, ScalarValue, TableReference, plan_datafusion_err, plan_err};
-use datafusion::datasource::provider_as_source;
-use datafusion::execution::SessionState;
+use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err, plan_err};
+use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
-use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LimitClause, ObjectName, Offset,
     OffsetRows, Query, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 use futures::FutureExt;
 
-use crate::plan::time_join;
+use super::catalog::TableNamed;
+use crate::plan::{LateHandling, time_join};
 use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions, PerSide};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
@@ -24,16 +22,8 @@ pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     JOIN_KINDS.iter().copied().find(|kind| name == format!("{kind}_join"))
 }
 
-pub(crate) struct FunctionPlanner {
-    /// The session as it is now. The session owns this planner, so it is held weakly.
-    pub session: Box<dyn Fn() -> Option<SessionState> + Send + Sync>,
-}
-
-impl fmt::Debug for FunctionPlanner {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("FunctionPlanner")
-    }
-}
+#[derive(Debug)]
+pub(crate) struct FunctionPlanner(pub LateHandling);
 
 impl RelationPlanner for FunctionPlanner {
     fn plan_relation(
@@ -44,9 +34,7 @@ impl RelationPlanner for FunctionPlanner {
         if let TableFactor::Table { name, alias, args: Some(args), .. } = &relation
             && let Some(kind) = join_kind(name)
         {
-            let session = (self.session)()
-                .ok_or_else(|| plan_datafusion_err!("the session that set up {name} is gone"))?;
-            let plan = Call { session: &session, context }.join(kind, &args.args)?;
+            let plan = Call { late: self.0, context }.join(kind, &args.args)?;
             return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias.clone()))));
         }
         Ok(RelationPlanning::Original(Box::new(relation)))
@@ -79,7 +67,7 @@ fn with_order_kept(mut query: Box<Query>) -> Box<Query> {
 }
 
 struct Call<'a> {
-    session: &'a SessionState,
+    late: LateHandling,
     context: &'a mut dyn RelationPlannerContext,
 }
 
@@ -112,7 +100,7 @@ impl Call<'_> {
             }
         }
         let [a, b] = inputs[..] else { return Err(usage()) };
-        time_join(PerSide::new(self.input(a)?, self.input(b)?), kind, options, self.session.config())
+        time_join(PerSide::new(self.input(a)?, self.input(b)?), kind, options, self.late)
     }
 
     fn input(&mut self, input: &Expr) -> Result<LogicalPlan> {
@@ -151,25 +139,12 @@ impl Call<'_> {
             index_hints: Vec::new(),
         };
         // This finds a CTE, and a table that the statement also names after a FROM. DataFusion fetches no others.
-        self.context
-            .plan(factor)
-            .or_else(|_| self.in_catalog(self.context.object_name_to_table_reference(name)?))
-    }
-
-    fn in_catalog(&self, table: TableReference) -> Result<LogicalPlan> {
-        let schema = self.session.schema_for_ref(table.clone())?;
-        let Some(found) = schema.table(table.table()).now_or_never() else {
-            return plan_err!(
-                "the catalog of {table} answers asynchronously: write (SELECT * FROM {table}) as the input"
-            );
-        };
-        let Some(provider) = found? else {
-            return plan_err!(
-                "table '{table}' not found; the tables are: {}",
-                schema.table_names().join(", ")
-            );
-        };
-        LogicalPlanBuilder::scan(table, provider_as_source(provider), None)?.build()
+        self.context.plan(factor).or_else(|_| {
+            TableNamed::scan(
+                self.context.object_name_to_table_reference(name)?,
+                self.context.context_provider(),
+            )
+        })
     }
 
     /// An option's value in the text form that every front end shares.

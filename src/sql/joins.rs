@@ -13,12 +13,10 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::{as_of, using};
+use crate::plan::LateHandling;
 
 #[derive(Debug)]
-pub(crate) struct JoinPlanner {
-    /// A handler wants late rows whole.
-    pub whole_rows: bool,
-}
+pub(crate) struct JoinPlanner(pub LateHandling);
 
 /// The type and constraint of a join that is planned here. An as-of join finds its own type later.
 fn ours(operator: &JoinOperator) -> Option<(JoinType, &JoinConstraint)> {
@@ -100,7 +98,7 @@ impl JoinPlanner {
 
         let shared_columns = join.on.clone();
         if let JoinOperator::AsOf { match_condition, .. } = operator {
-            let marker = as_of::comparison(&mut join, match_condition, context)?.marker(self.whole_rows);
+            let marker = as_of::comparison(&mut join, match_condition, context)?.marker(self.0);
             join.filter = conjunction(join.filter.into_iter().chain([marker]));
         }
         let Join { left, right, on, filter, join_type, join_constraint, null_equality, null_aware, .. } =

@@ -4,6 +4,7 @@ mod any_case;
 mod as_of;
 mod as_of_marker;
 mod as_of_syntax;
+mod catalog;
 mod depth;
 mod duration_parts;
 mod functions;
@@ -13,6 +14,7 @@ mod statement;
 mod using;
 
 pub(crate) use as_of_marker::ResolveAsOf;
+pub(crate) use catalog::TableNamed;
 pub(crate) use duration_parts::ExactDurationParts;
 pub(crate) use functions::FunctionPlanner;
 pub(crate) use joins::JoinPlanner;
