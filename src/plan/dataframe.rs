@@ -5,7 +5,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 
 use super::config::LateHandling;
-use super::event_time::declared_event_time;
+use super::event_time::{declared_event_time, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
 use crate::definition::{InputNames, JoinDefinition};
@@ -69,7 +69,7 @@ pub(crate) fn time_join(
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
-    let (inputs, options) = with_readings(inputs, kind, options)?;
+    let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
     let definition = JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?;
     TimeJoin::plan(
         inputs,

@@ -5,11 +5,13 @@ use std::sync::Arc;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::tree_node::Transformed;
+use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{Result, Statistics, TableReference, plan_err};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::logical_expr::dml::InsertOp;
-use datafusion::logical_expr::{Expr, LogicalPlan, TableProviderFilterPushDown, TableScan, TableType};
+use datafusion::logical_expr::{
+    Expr, LogicalPlan, LogicalPlanBuilder, TableProviderFilterPushDown, TableScan, TableType,
+};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionContext;
 
@@ -149,6 +151,38 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
         }
         _ => declared_event_time(input_in_order(plan)?),
     }
+}
+
+/// The lateness that is declared for `time`, if that is the plan's event time.
+pub(crate) fn declared_lateness(plan: &LogicalPlan, time: &Expr) -> Option<String> {
+    let (declared, lateness) = declared_event_time(plan)?;
+    let column = match time {
+        Expr::Cast(cast) => cast.expr.try_as_col()?,
+        other => other.try_as_col()?,
+    };
+    Some(lateness.filter(|_| plan.schema().maybe_index_of_column(column) == Some(declared))?.0)
+}
+
+/// For a join's input, once its declaration has been read. Behind a declaration, a view would be
+/// planned and optimized on its own, and lose its row order.
+pub(crate) fn with_views_inlined(plan: LogicalPlan) -> Result<LogicalPlan> {
+    let inline = |plan: LogicalPlan| {
+        let LogicalPlan::TableScan(scan) = &plan else { return Ok(Transformed::no(plan)) };
+        let view = source_as_provider(&scan.source)
+            .ok()
+            .map(undeclared)
+            .filter(|table| table.get_logical_plan().is_some());
+        let Some(view) = view.filter(|_| scan.filters.is_empty() && scan.fetch.is_none()) else {
+            return Ok(Transformed::no(plan));
+        };
+        let inlined = LogicalPlanBuilder::scan(
+            scan.table_name.clone(),
+            provider_as_source(view),
+            scan.projection.clone(),
+        )?;
+        inlined.build().map(Transformed::yes)
+    };
+    Ok(plan.transform_down(inline)?.data)
 }
 
 /// The table under the plan's filters, projections and aliases, without its declaration, and whole.

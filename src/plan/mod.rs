@@ -18,9 +18,9 @@ pub(crate) use config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
 pub use event_time::EventTime;
-pub(crate) use event_time::declared_event_time;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
+pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
 pub(crate) use last_rule::FinishTimeJoins;
 #[cfg(feature = "cluster")]
 pub(crate) use node::{Details, TimeJoin};

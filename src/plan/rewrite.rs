@@ -8,6 +8,7 @@ use datafusion::logical_expr::{Expr, ExprSchemable, Join, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
 use super::config::{LateHandling, TimeJoinConfig};
+use super::event_time::declared_lateness;
 use super::sql_join::{SqlJoin, side_of};
 use super::time_bounds::{Bound, length_of, step_of, under_unit_cast};
 use crate::spec::{Amount, JoinKind, JoinOptions, PerSide, Side};
@@ -76,6 +77,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         }
     };
     Some(SqlJoin {
+        lateness: PerSide::from_fn(|side| declared_lateness(PerSide::from(inputs)[side], &times[side])),
         inputs: inputs.map(Clone::clone).into(),
         join_type,
         keys,

@@ -7,7 +7,6 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 use super::config::LateHandling;
 use super::dataframe::names_in;
-use super::event_time::declared_event_time;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings_for_sql;
 use crate::definition::{HIDDEN, JoinDefinition, Origin, OutputColumn};
@@ -30,6 +29,8 @@ pub(crate) struct SqlJoin {
     pub condition: Option<Expr>,
     pub kind: JoinKind,
     pub options: JoinOptions,
+    /// As it is declared on the tables.
+    pub lateness: PerSide<Option<String>>,
     pub late: LateHandling,
 }
 
@@ -61,7 +62,7 @@ impl SqlJoin {
                     origin: Origin::column(side, i),
                 }));
             }
-            match declared_lateness(input, &time) {
+            match self.lateness[side].clone() {
                 // In an ordinary join, all rows of a bounded input count.
                 Some(lateness) if !is_as_of => live_lateness[side] = Some(lateness),
                 Some(lateness) => options = options.with(&side.option("lateness"), vec![lateness]),
@@ -103,13 +104,4 @@ impl SqlJoin {
             self.condition,
         )
     }
-}
-
-fn declared_lateness(input: &LogicalPlan, time: &Expr) -> Option<String> {
-    let (declared, lateness) = declared_event_time(input)?;
-    let column = match time {
-        Expr::Cast(cast) => cast.expr.try_as_col()?,
-        other => other.try_as_col()?,
-    };
-    Some(lateness.filter(|_| input.schema().maybe_index_of_column(column) == Some(declared))?.0)
 }

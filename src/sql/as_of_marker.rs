@@ -16,7 +16,7 @@ use datafusion::logical_expr::{
 };
 use datafusion::optimizer::AnalyzerRule;
 
-use crate::plan::{LateHandling, SqlJoin, side_of};
+use crate::plan::{LateHandling, SqlJoin, declared_lateness, side_of};
 use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, Side};
 
 const MARKER: &str = "timejoin_as_of";
@@ -28,16 +28,26 @@ pub(super) struct Comparison {
 }
 
 impl Comparison {
-    pub fn marker(self, late: LateHandling) -> Expr {
+    pub fn marker(self, join: &Join, late: LateHandling) -> Expr {
+        let inputs = PerSide::new(&join.left, &join.right);
+        let lateness =
+            Side::BOTH.map(|side| lit(ScalarValue::Utf8(declared_lateness(inputs[side], &self.times[side]))));
         let whole_rows = late == LateHandling::HandedOver;
         let forward = matches!(self.op, Operator::Lt | Operator::LtEq);
         let strict = matches!(self.op, Operator::Lt | Operator::Gt);
         let marker = ScalarUDF::from(Marker(Signature::variadic_any(Volatility::Immutable)));
-        marker.call(self.times.iter().cloned().chain([forward, strict, whole_rows].map(lit)).collect())
+        marker.call(
+            self.times
+                .iter()
+                .cloned()
+                .chain([forward, strict, whole_rows].map(lit))
+                .chain(lateness)
+                .collect(),
+        )
     }
 }
 
-/// `timejoin_as_of(A's time, B's time, forward, strict, whole late rows)`.
+/// `timejoin_as_of(A's time, B's time, forward, strict, whole late rows, A's lateness, B's lateness)`.
 #[derive(Debug, PartialEq, Eq, Hash)]
 struct Marker(Signature);
 
@@ -133,7 +143,9 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
             _ => conditions.push(condition.clone()),
         }
     }
-    let Some([a_time, b_time, forward, strict, whole_rows]) = marker.map(Vec::as_slice) else {
+    let Some([a_time, b_time, forward, strict, whole_rows, a_lateness, b_lateness]) =
+        marker.map(Vec::as_slice)
+    else {
         return Ok(None);
     };
 
@@ -146,6 +158,8 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
         null_safe_keys,
         times: PerSide::new(a_time.clone(), b_time.clone()),
         condition: conjunction(conditions),
+        lateness: PerSide::new(a_lateness, b_lateness)
+            .map(|length| Some(length.as_literal()?.try_as_str()??.to_owned())),
         kind: JoinKind::Temporal,
         options: JoinOptions::new().direction(direction).strict(is_set(strict)),
         late: if is_set(whole_rows) { LateHandling::HandedOver } else { LateHandling::Counted },

@@ -1,6 +1,7 @@
 //! Plans the joins that DataFusion would refuse or get wrong: as-of joins, and those with `USING`.
 
 use std::ops::ControlFlow;
+use std::sync::Arc;
 
 use datafusion::common::{Result, plan_err};
 use datafusion::logical_expr::planner::{
@@ -13,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::{as_of, using};
-use crate::plan::LateHandling;
+use crate::plan::{LateHandling, with_views_inlined};
 
 #[derive(Debug)]
 pub(crate) struct JoinPlanner(pub LateHandling);
@@ -98,7 +99,10 @@ impl JoinPlanner {
 
         let shared_columns = join.on.clone();
         if let JoinOperator::AsOf { match_condition, .. } = operator {
-            let marker = as_of::comparison(&mut join, match_condition, context)?.marker(self.0);
+            let marker = as_of::comparison(&mut join, match_condition, context)?.marker(&join, self.0);
+            for input in [&mut join.left, &mut join.right] {
+                *input = Arc::new(with_views_inlined(input.as_ref().clone())?);
+            }
             join.filter = conjunction(join.filter.into_iter().chain([marker]));
         }
         let Join { left, right, on, filter, join_type, join_constraint, null_equality, null_aware, .. } =
