@@ -10,7 +10,7 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 
 use super::config::PartitionMode;
 use super::gathers::Gathers;
-use super::input::{FilteredSource, InputStream, InputTask, Sorter, WatermarkMerge};
+use super::input::{FilteredSource, InputTask, Sorter, WatermarkMerge};
 use super::metrics::JoinMetrics;
 use super::operator::TimeJoinExec;
 use super::stream::JoinStream;
@@ -53,7 +53,7 @@ impl<'a> Assembly<'a> {
         // Nothing starts until the stream is first polled.
         let batches = async_try_stream(move |emitter| async move {
             for (side, task) in tasks {
-                merge.add(side, task.mode, InputStream::spawn(task));
+                merge.add(side, task.mode, task.spawn());
             }
             JoinStream { merge, gathers, late_handler, metrics, watch, emitter }.run(engine).await
         });

@@ -12,6 +12,7 @@ mod off_runtime;
 mod operator;
 mod properties;
 mod pushdown;
+mod read_ahead;
 mod row_order;
 mod stream;
 mod watch;
@@ -25,5 +26,7 @@ pub(crate) use operator::has_row_order;
 pub(crate) use row_order::Start;
 #[cfg(feature = "io")]
 pub(crate) use row_order::in_row_order;
-pub(crate) use row_order::{NumberRowsExec, only_file_scan, with_sorts_required, without_holding_back};
+pub(crate) use row_order::{
+    NumberRowsExec, only_file_scan, with_proven_orders, with_sorts_required, without_holding_back,
+};
 pub(crate) use watch::Awaited;

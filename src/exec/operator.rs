@@ -12,7 +12,7 @@ use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_or
 use super::join_input::JoinInput;
 use super::metrics::JoinCounts;
 use super::properties::{Shown, ascending_columns, properties};
-use super::row_order::{Files, gives_row_order, pin, sources_of_order};
+use super::row_order::{Files, gives_row_order, pin, sources_of_order, without_unproven_orders};
 use super::watch::Watch;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::LateEventHandler;
@@ -57,7 +57,10 @@ impl TimeJoinExec {
         let schemas = PerSide::new(a.schema(), b.schema());
         let definition =
             JoinDefinition::new(kind, options, &schemas.each_ref().map(|schema| InputNames::of(schema)))?;
-        Self::from_config(PerSide::new(a, b), OperatorConfig::new(definition))
+        Self::from_config(
+            PerSide::new(a, b).try_map(without_unproven_orders)?,
+            OperatorConfig::new(definition),
+        )
     }
 
     /// Sends late and overflowed rows to `handler`.

@@ -17,7 +17,7 @@ use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
 use crate::definition::{Condition, SideColumn};
-use crate::exec::{OperatorConfig, with_sorts_required};
+use crate::exec::{OperatorConfig, with_proven_orders, with_sorts_required};
 use crate::spec::{PerSide, Side};
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
@@ -48,7 +48,8 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let (Some(node), [a, b]) = (node.as_any().downcast_ref::<TimeJoin>(), inputs) else {
             return Ok(None);
         };
-        let inputs = PerSide::new(a, b);
+        let inputs =
+            PerSide::new(with_proven_orders(Arc::clone(a)).await?, with_proven_orders(Arc::clone(b)).await?);
         let mut definition = node.details.definition.clone();
         for side in Side::BOTH {
             let is_live = inputs[side].boundedness().is_unbounded();
@@ -78,7 +79,11 @@ impl ExtensionPlanner for TimeJoinPlanner {
             pushes_filters: TimeJoinConfig::of(session.config_options()).push_filters,
             ..OperatorConfig::new(definition)
         };
-        let join = Arc::new(choose(inputs.try_map(with_sorts_required)?, config, session.config_options())?);
+        let join = Arc::new(choose(
+            inputs.each_ref().try_map(with_sorts_required)?,
+            config,
+            session.config_options(),
+        )?);
         let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
         let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;
         Ok(Some(Arc::new(FilterExec::try_new(filter, join)?)))

@@ -18,5 +18,5 @@ pub(super) use chain::FeedingJoin;
 pub(super) use dropped_rows::FilteredSource;
 pub(super) use mode::{InputMode, Upstream, declares_order};
 pub(super) use sort::Sorter;
-pub(super) use stream::{InputStream, InputTask};
+pub(super) use stream::InputTask;
 pub(super) use watermark_merge::WatermarkMerge;

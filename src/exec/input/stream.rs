@@ -1,64 +1,36 @@
 //! One ordered source of rows, read and prepared in a task of its own, a little ahead of the join.
 
 use std::sync::Arc;
-use std::task::{Context, Poll};
 
 use arrow::array::RecordBatch;
-use datafusion::common::runtime::SpawnedTask;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::Count;
-use futures::{FutureExt, StreamExt, ready};
-use tokio::sync::{OwnedSemaphorePermit, Semaphore, mpsc};
+use futures::StreamExt;
 
 use super::dropped_rows::{Filtered, FilteredSource};
 use super::mode::InputMode;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
 use crate::engine::{HashedKeys, OrderMethod, Preparer};
-use crate::exec::off_runtime::result_of;
+use crate::exec::read_ahead::{ReadAhead, Sender};
 
 /// How far an input reads ahead. Files decode in bursts, a page at a time, and this evens them out.
 const READ_AHEAD_BYTES: usize = 4 << 20;
 /// A larger batch is taken in parts, so that the state is tidied often enough.
 const MOST_ROWS: usize = 1 << 16;
 
-pub(super) struct PreparedBatch {
+pub(crate) struct PreparedBatch {
     /// In order. Without rows, the batch only moves the watermark.
     pub rows: RecordBatch,
     /// No later batch has a row with an order below this.
     pub watermark: i64,
     /// The greatest order so far.
     pub newest: i64,
-    _room: Option<OwnedSemaphorePermit>,
 }
 
-pub(crate) struct InputStream {
-    batches: mpsc::UnboundedReceiver<PreparedBatch>,
-    task: SpawnedTask<Result<()>>,
-}
-
-impl InputStream {
-    pub fn spawn(task: InputTask) -> Self {
-        let (batches, receiver) = mpsc::unbounded_channel();
-        let sender = Sender {
-            batches,
-            room: Arc::new(Semaphore::new(READ_AHEAD_BYTES)),
-            least_room: READ_AHEAD_BYTES / if task.mode.live { 4 } else { 32 },
-        };
-        Self { batches: receiver, task: SpawnedTask::spawn(task.run(sender)) }
-    }
-
-    /// Not to be called again once it has given `None` or an error.
-    pub(super) fn poll_next(&mut self, cx: &mut Context) -> Poll<Result<Option<PreparedBatch>>> {
-        if let Some(batch) = ready!(self.batches.poll_recv(cx)) {
-            return Poll::Ready(Ok(Some(batch)));
-        }
-        // The channel also closes when the task fails, which must not pass for the end of the input.
-        Poll::Ready(result_of(ready!(self.task.poll_unpin(cx))).map(|()| None))
-    }
-}
+pub(crate) type InputStream = ReadAhead<PreparedBatch>;
 
 pub(crate) struct InputTask {
     pub plan: Arc<dyn ExecutionPlan>,
@@ -78,7 +50,11 @@ pub(crate) struct InputTask {
 }
 
 impl InputTask {
-    async fn run(mut self, sender: Sender) -> Result<()> {
+    pub fn spawn(self) -> InputStream {
+        ReadAhead::spawn(READ_AHEAD_BYTES, |sender| self.run(sender))
+    }
+
+    async fn run(mut self, sender: Sender<PreparedBatch>) -> Result<()> {
         for partition in std::mem::take(&mut self.partitions) {
             let mut batches = self.plan.execute(partition, Arc::clone(&self.context))?;
             while let Some(batch) = batches.next().await {
@@ -116,7 +92,7 @@ impl InputTask {
         Ok(rows)
     }
 
-    async fn take(&mut self, mut rows: RecordBatch, sender: &Sender) -> Result<()> {
+    async fn take(&mut self, mut rows: RecordBatch, sender: &Sender<PreparedBatch>) -> Result<()> {
         if let Some(sorter) = &mut self.sorter {
             let disk = &self.context.runtime_env().disk_manager;
             for rows in slices(rows, MOST_ROWS, self.batch_bytes) {
@@ -132,31 +108,23 @@ impl InputTask {
     }
 
     /// Sends sorted rows in slices of a batch's bytes.
-    async fn send(&mut self, rows: RecordBatch, watermark: i64, newest: i64, sender: &Sender) -> Result<()> {
+    async fn send(
+        &mut self,
+        rows: RecordBatch,
+        watermark: i64,
+        newest: i64,
+        sender: &Sender<PreparedBatch>,
+    ) -> Result<()> {
+        let least_bytes = READ_AHEAD_BYTES / if self.mode.live { 4 } else { 32 };
         let mut rest = slices(rows.clone(), usize::MAX, self.batch_bytes);
         let mut slice = Some(rest.next().unwrap_or(rows));
         while let Some(rows) = slice {
             slice = rest.next();
             let next_order = slice.as_ref().map_or(i64::MAX, |next| int_values(next, self.sort.order)[0]);
-            sender.send(self.hashed_keys.add_to(rows)?, watermark.min(next_order), newest).await?;
+            let rows = self.hashed_keys.add_to(rows)?;
+            let bytes = footprint(rows.columns()).max(least_bytes);
+            sender.send(PreparedBatch { rows, watermark: watermark.min(next_order), newest }, bytes).await?;
         }
         Ok(())
-    }
-}
-
-struct Sender {
-    batches: mpsc::UnboundedSender<PreparedBatch>,
-    room: Arc<Semaphore>,
-    /// What the smallest batch counts for.
-    least_room: usize,
-}
-
-impl Sender {
-    /// Waits while the join has not taken the earlier batches. That is all the backpressure there is.
-    async fn send(&self, rows: RecordBatch, watermark: i64, newest: i64) -> Result<()> {
-        let bytes = footprint(rows.columns()).clamp(self.least_room, READ_AHEAD_BYTES / 2);
-        let room = Arc::clone(&self.room).acquire_many_owned(bytes as u32).await.ok();
-        let sent = self.batches.send(PreparedBatch { rows, watermark, newest, _room: room });
-        sent.map_err(|_| exec_datafusion_err!("the join has stopped"))
     }
 }

@@ -239,7 +239,7 @@ impl WatermarkMerge {
     fn buffer(
         &mut self,
         index: usize,
-        PreparedBatch { mut rows, watermark, newest, .. }: PreparedBatch,
+        PreparedBatch { mut rows, watermark, newest }: PreparedBatch,
     ) -> Result<()> {
         let input = &mut self.inputs[index];
         if input.mode.live {

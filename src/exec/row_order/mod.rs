@@ -5,10 +5,12 @@
 //! they need no optimizer rule and are just as safe when built by hand. After it, reading the
 //! partitions one after another gives row order.
 
+mod footers;
 mod number_rows;
 mod pin;
 mod pinned_scan;
 mod requested_sorts;
+mod sort_metadata;
 mod trace;
 
 pub(crate) use number_rows::NumberRowsExec;
@@ -18,4 +20,5 @@ pub(crate) use number_rows::Start;
 pub(crate) use pin::in_row_order;
 pub(crate) use pin::{Files, pin, without_holding_back};
 pub(crate) use requested_sorts::{is_sorted_on_request, with_sorts_required};
+pub(crate) use sort_metadata::{with_proven_orders, without_unproven_orders};
 pub(crate) use trace::{gives_row_order, only_file_scan, sources_of_order};
