@@ -1,4 +1,4 @@
-//! Which of the files under a folder or a glob make up a table. Local paths and S3 share these type_options.
+//! Which of the files under a folder or a glob make up a table. Local paths and S3 share these rules.
 
 use datafusion::common::{Result, exec_datafusion_err};
 use glob::Pattern;

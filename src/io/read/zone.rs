@@ -33,7 +33,7 @@ impl Abbreviation {
 pub(super) struct Zone {
     pub name: Arc<str>,
     type_options: Tz,
-    /// The same type_options with their abbreviations, unless the zone is a mere offset.
+    /// The same rules with their abbreviations, unless the zone is a mere offset.
     named: Option<chrono_tz::Tz>,
     clock_change: ClockChange,
 }

@@ -9,14 +9,14 @@ use super::format::Encode;
 
 pub(super) struct Delimited {
     delimiter: u8,
-    type_options: csv_core::Writer,
+    quoting: csv_core::Writer,
     escape_formulas: bool,
 }
 
 impl Delimited {
     pub fn new(delimiter: u8, escape_formulas: bool, schema: &Schema, out: &mut Vec<u8>) -> Self {
-        let type_options = csv_core::WriterBuilder::new().delimiter(delimiter).build();
-        let encoder = Self { delimiter, type_options, escape_formulas };
+        let quoting = csv_core::WriterBuilder::new().delimiter(delimiter).build();
+        let encoder = Self { delimiter, quoting, escape_formulas };
         for field in schema.fields() {
             let start = out.len();
             out.extend_from_slice(field.name().as_bytes());
@@ -37,7 +37,7 @@ impl Delimited {
         let text = &out[start..];
         // The reader would drop padding, take `#` for a comment, and no text for NULL.
         let would_change = text.trim_ascii().len() < text.len() || matches!(text, [] | [b'#', ..]);
-        if would_change || self.type_options.should_quote(text) {
+        if would_change || self.quoting.should_quote(text) {
             let text = out.split_off(start);
             out.resize(start + 2 * text.len() + 1, b'"');
             let (_, _, written) = csv_core::quote(&text, &mut out[start + 1..], b'"', b'"', true);

@@ -73,9 +73,8 @@ impl Encode for Table {
             measured.add_row(&header).add_rows(&self.pending);
             self.widths =
                 measured.column_max_content_widths().into_iter().map(|width| width.min(WIDEST)).collect();
-            let type_options: Vec<_> =
-                self.widths.iter().map(|width| "-".repeat(usize::from(*width))).collect();
-            self.pending.splice(..0, [header, type_options]);
+            let quoting: Vec<_> = self.widths.iter().map(|width| "-".repeat(usize::from(*width))).collect();
+            self.pending.splice(..0, [header, quoting]);
         }
         std::mem::take(&mut self.pending).iter().for_each(|row| self.print(row, out));
         Ok(())

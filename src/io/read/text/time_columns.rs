@@ -1,4 +1,4 @@
-//! A date column and a time column of a typed table as one time, by the type_options for text.
+//! A date column and a time column of a typed table as one time, by the rules for text.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! One sheet of an `.xlsx` workbook as CSV, so that the type_options for text find its header and types.
+//! One sheet of an `.xlsx` workbook as CSV, so that the rules for text find its header and types.
 
 mod cells;
 
