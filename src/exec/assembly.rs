@@ -13,8 +13,9 @@ use super::gathers::Gathers;
 use super::input::{FilteredSource, InputTask, Sorter, WatermarkMerge};
 use super::metrics::JoinMetrics;
 use super::operator::TimeJoinExec;
+use super::resources::resources_in;
 use super::stream::JoinStream;
-use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources, Thresholds};
+use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
 use crate::spec::Side;
 
 const MOST_GATHERS: usize = 8;
@@ -29,9 +30,8 @@ pub(super) struct Assembly<'a> {
 
 impl<'a> Assembly<'a> {
     pub fn new(join: &'a TimeJoinExec, partition: usize, context: Arc<TaskContext>) -> Self {
-        let thresholds = context.session_config().get_extension::<Thresholds>().as_deref().copied();
         let partitions = join.properties.output_partitioning().partition_count();
-        let resources = Resources::new(context.runtime_env(), thresholds.unwrap_or_default(), partitions);
+        let resources = resources_in(&context, partitions);
         Self { join, partition, context, resources, metrics: JoinMetrics::new(&join.metrics, partition) }
     }
 

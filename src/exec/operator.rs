@@ -12,7 +12,9 @@ use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_or
 use super::join_input::JoinInput;
 use super::metrics::JoinCounts;
 use super::properties::{Shown, ascending_columns, properties};
-use super::row_order::{Files, gives_row_order, pin, sources_of_order, without_unproven_orders};
+use super::row_order::{
+    Files, gives_row_order, pin, sources_of_order, with_parallel_scans, without_unproven_orders,
+};
 use super::watch::Watch;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::LateEventHandler;
@@ -119,9 +121,11 @@ impl TimeJoinExec {
         })
     }
 
-    /// For the end of optimization.
-    pub(crate) fn finished(&self) -> Result<Self> {
-        Self::from_config(self.plans(), OperatorConfig { admits_growth: true, ..self.config.clone() })
+    /// For the end of optimization, when its scans will not change any more.
+    pub(crate) fn finished(&self, threads: usize) -> Result<Self> {
+        let threads_of_input = if self.config.mode == PartitionMode::Single { threads / 2 } else { 1 };
+        let plans = self.plans().try_map(|plan| with_parallel_scans(plan, threads_of_input))?;
+        Self::from_config(plans, OperatorConfig { admits_growth: true, ..self.config.clone() })
     }
 
     pub(super) fn shown(&self) -> Shown<'_> {

@@ -7,6 +7,7 @@
 
 mod footers;
 mod number_rows;
+mod parallel_scan;
 mod pin;
 mod pinned_scan;
 mod requested_sorts;
@@ -16,6 +17,7 @@ mod trace;
 pub(crate) use number_rows::NumberRowsExec;
 #[cfg(feature = "cluster")]
 pub(crate) use number_rows::Start;
+pub(crate) use parallel_scan::with_parallel_scans;
 #[cfg(feature = "io")]
 pub(crate) use pin::in_row_order;
 pub(crate) use pin::{Files, pin, without_holding_back};
