@@ -13,6 +13,7 @@ mod operator;
 mod properties;
 mod pushdown;
 mod read_ahead;
+mod resources;
 mod row_order;
 mod stream;
 mod watch;
@@ -20,6 +21,8 @@ mod watch;
 pub(crate) use config::{OperatorConfig, PartitionMode};
 pub(crate) use gaps::GapHistogram;
 pub use metrics::{JoinCounts, SideCounts};
+#[cfg(feature = "io")]
+pub(crate) use off_runtime::off_runtime;
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
 #[cfg(feature = "cluster")]

@@ -13,9 +13,10 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter};
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
-use futures::stream::{self, BoxStream, StreamExt};
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use crate::columnar::{footprint, naming_spill_folder};
+use crate::exec::off_runtime;
 
 /// A backlog keeps at most one part in this many of the pool.
 const POOL_PARTS: usize = 8;
@@ -41,35 +42,41 @@ impl Backlog {
         Self { runtime, schema, reservation, in_memory: VecDeque::new(), overflow: None }
     }
 
-    pub fn push(&mut self, batch: RecordBatch) -> Result<()> {
+    /// Says whether there is room in memory. If not, the batch is to be spilled.
+    pub fn keep(&mut self, batch: &RecordBatch) -> bool {
         let bytes = footprint(batch.columns());
         let is_within_share = match self.runtime.memory_pool.memory_limit() {
             MemoryLimit::Finite(limit) => self.reservation.size() + bytes <= limit / POOL_PARTS,
             _ => true,
         };
-        if self.overflow.is_none() && is_within_share && self.reservation.try_grow(bytes).is_ok() {
-            self.in_memory.push_back((batch, bytes));
-            return Ok(());
-        }
-        self.spill(&batch).map_err(|error| naming_spill_folder(&self.runtime.disk_manager, error))
+        let fits = self.overflow.is_none() && is_within_share && self.reservation.try_grow(bytes).is_ok();
+        self.in_memory.extend(fits.then(|| (batch.clone(), bytes)));
+        fits
+    }
+
+    pub fn spill(&mut self, batch: &RecordBatch) -> Result<()> {
+        self.write(batch).map_err(|error| naming_spill_folder(&self.runtime.disk_manager, error))
     }
 
     /// The oldest batch, or all those on disk.
-    pub fn pop(&mut self) -> Result<Option<BoxStream<'static, Result<RecordBatch>>>> {
+    pub fn pop(&mut self) -> Option<BoxStream<'static, Result<RecordBatch>>> {
         if let Some((batch, bytes)) = self.in_memory.pop_front() {
             self.reservation.shrink(bytes);
-            return Ok(Some(stream::iter([Ok(batch)]).boxed()));
+            return Some(stream::iter([Ok(batch)]).boxed());
         }
-        let Some(Overflow { file, writer }) = self.overflow.take() else { return Ok(None) };
-        let finished = writer.into_inner().map_err(Into::into).and_then(|mut writer| writer.finish());
-        finished.map_err(|error| naming_spill_folder(&self.runtime.disk_manager, error))?;
 
-        let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
-        let spills = SpillManager::new(Arc::clone(&self.runtime), metrics, Arc::clone(&self.schema));
-        Ok(Some(spills.read_spill_as_stream_unbuffered(file, None)?.boxed()))
+        let Overflow { file, writer } = self.overflow.take()?;
+        let (runtime, schema) = (Arc::clone(&self.runtime), Arc::clone(&self.schema));
+        let read_back = off_runtime(move || {
+            let finished = writer.into_inner().map_err(Into::into).and_then(|mut writer| writer.finish());
+            finished.map_err(|error| naming_spill_folder(&runtime.disk_manager, error))?;
+            let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
+            SpillManager::new(runtime, metrics, schema).read_spill_as_stream_unbuffered(file, None)
+        });
+        Some(stream::once(read_back).try_flatten().boxed())
     }
 
-    fn spill(&mut self, batch: &RecordBatch) -> Result<()> {
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         let overflow = match &mut self.overflow {
             Some(overflow) => overflow,
             none => {

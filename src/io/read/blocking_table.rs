@@ -8,16 +8,13 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, TableType};
-use datafusion::physical_expr::expressions::Column;
-use datafusion::physical_expr::{LexOrdering, PhysicalSortExpr};
+use datafusion::execution::TaskContext;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
+use datafusion::physical_plan::streaming::PartitionStream;
+use futures::{Stream, StreamExt, TryStreamExt, stream};
 
-/// The optimizer compares every declared ordering with every other.
-const MOST_ORDERINGS: usize = 32;
+use super::stream_table::{RowSource, Scan};
+use crate::exec::off_runtime;
 
 pub(super) type Batches = Box<dyn Iterator<Item = Result<RecordBatch>> + Send>;
 
@@ -37,63 +34,32 @@ pub(super) trait ReadBatches: fmt::Debug + Send + Sync + 'static {
 pub(super) struct BlockingTable(pub Arc<dyn ReadBatches>);
 
 #[async_trait]
-impl TableProvider for BlockingTable {
+impl RowSource for BlockingTable {
     fn schema(&self) -> SchemaRef {
         self.0.schema()
     }
 
-    fn table_type(&self) -> TableType {
-        TableType::Base
+    fn ascends(&self, column: usize) -> bool {
+        self.0.ascends(column)
     }
 
-    async fn scan(
-        &self,
-        _: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.schema().fields().len()).collect());
-        let schema = Arc::new(self.schema().project(&columns)?);
-        let mut ascending: Vec<_> =
-            (0..columns.len()).filter(|place| self.0.ascends(columns[*place])).collect();
-        ascending.sort_by_key(|place| !schema.field(*place).data_type().is_temporal());
-        ascending.truncate(MOST_ORDERINGS);
-        let by = |place: usize| {
-            PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(place).name(), place)))
-                .nulls_last()
+    async fn scan(&self, _: &dyn Session, columns: Vec<usize>, schema: SchemaRef) -> Result<Scan> {
+        let source = Arc::clone(&self.0);
+        let start = move |context: Arc<TaskContext>| {
+            let (source, columns, schema) = (Arc::clone(&source), columns.clone(), Arc::clone(&schema));
+            let batch_size = context.session_config().batch_size();
+            let opened = off_runtime(move || Ok(source.read(columns, schema, batch_size)));
+            stream::once(opened).map_ok(off_the_runtime).try_flatten().boxed()
         };
-        let orderings: Vec<LexOrdering> = ascending.into_iter().map(|place| [by(place)].into()).collect();
-        let scan = Scan { source: Arc::clone(&self.0), columns, schema: Arc::clone(&schema) };
-        Ok(Arc::new(StreamingTableExec::try_new(
-            schema,
-            vec![Arc::new(scan)],
-            None,
-            orderings,
-            false,
-            limit,
-        )?))
+        Ok(Scan { start: Box::new(start), is_live: false })
     }
 }
 
-#[derive(Debug)]
-struct Scan {
-    source: Arc<dyn ReadBatches>,
-    columns: Vec<usize>,
-    schema: SchemaRef,
-}
-
-impl PartitionStream for Scan {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let batch_size = context.session_config().batch_size();
-        let batches =
-            Arc::clone(&self.source).read(self.columns.clone(), Arc::clone(&self.schema), batch_size);
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), futures::stream::iter(batches)))
-    }
+/// No thread waits while the reader does, so any number of scans can be open.
+fn off_the_runtime(batches: Batches) -> impl Stream<Item = Result<RecordBatch>> {
+    stream::try_unfold(batches, |mut batches| {
+        off_runtime(move || Ok(batches.next().transpose()?.map(|batch| (batch, batches))))
+    })
 }
 
 /// Flattens the attempt to open something into the batches read from it.

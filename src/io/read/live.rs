@@ -9,15 +9,13 @@ use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
-use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
-use futures::stream::{self, BoxStream, TryStreamExt};
-use tokio::sync::mpsc;
+use datafusion::physical_plan::streaming::PartitionStream;
+use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use tokio::sync::{OwnedMutexGuard, mpsc};
 
 use super::backlog::Backlog;
+use super::stream_table::{RowSource, Scan};
 
 /// Each item is all that one read of the pipe has brought.
 pub(super) type Arrivals = Box<dyn Iterator<Item = Result<Vec<RecordBatch>>> + Send>;
@@ -48,20 +46,36 @@ struct Reading {
 }
 
 struct Shared {
-    reading: tokio::sync::Mutex<Reading>,
+    reading: Arc<tokio::sync::Mutex<Reading>>,
     backlogs: Mutex<Vec<Weak<Mutex<Backlog>>>>,
     tally: Arc<Tally>,
 }
 
 impl Shared {
-    /// Gives every scan the next arrival, and says whether there was one.
-    async fn receive(&self, reading: &mut Reading) -> Result<bool> {
+    /// Gives every scan the next arrival, or notes the end.
+    async fn receive(&self, mut reading: OwnedMutexGuard<Reading>) {
         let failed = || Err(exec_datafusion_err!("the reading of a live input has failed"));
-        let Some(batches) = reading.arrivals.recv().await.unwrap_or_else(failed)? else { return Ok(false) };
+        let batches = match reading.arrivals.recv().await.unwrap_or_else(failed) {
+            Ok(Some(batches)) => batches,
+            end => return reading.end = Some(end.map(drop).map_err(Arc::new)),
+        };
+
+        let mut overflowing = Vec::new();
         for backlog in locked(&self.backlogs).iter().filter_map(Weak::upgrade) {
-            batches.iter().try_for_each(|batch| locked(&backlog).push(batch.clone()))?;
+            let kept = batches.iter().take_while(|batch| locked(&backlog).keep(batch)).count();
+            overflowing.extend(batches[kept..].iter().map(|batch| (Arc::clone(&backlog), batch.clone())));
         }
-        Ok(true)
+        if !overflowing.is_empty() {
+            // It runs to its end, and keeps the lock, even if this scan is dropped.
+            let spill = move || {
+                // A panic leaves this as the end.
+                reading.end = Some(failed().map(drop).map_err(Arc::new));
+                let spilled =
+                    overflowing.iter().try_for_each(|(backlog, batch)| locked(backlog).spill(batch));
+                reading.end = spilled.err().map(|error| Err(Arc::new(error)));
+            };
+            _ = tokio::task::spawn_blocking(spill).await;
+        }
     }
 }
 
@@ -86,7 +100,7 @@ impl LiveTable {
             }
             _ = sender.blocking_send(Ok(None));
         });
-        let reading = Reading { arrivals: receiver, end: None }.into();
+        let reading = Arc::new(Reading { arrivals: receiver, end: None }.into());
         Self { schema, shared: Arc::new(Shared { reading, backlogs: Mutex::default(), tally }) }
     }
 
@@ -102,87 +116,57 @@ impl fmt::Debug for LiveTable {
 }
 
 #[async_trait]
-impl TableProvider for LiveTable {
+impl RowSource for LiveTable {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
 
-    fn table_type(&self) -> TableType {
-        TableType::Base
-    }
-
-    async fn scan(
-        &self,
-        session: &dyn Session,
-        projection: Option<&Vec<usize>>,
-        _: &[Expr],
-        limit: Option<usize>,
-    ) -> Result<Arc<dyn ExecutionPlan>> {
+    async fn scan(&self, session: &dyn Session, columns: Vec<usize>, _: SchemaRef) -> Result<Scan> {
         // Every scan of a query is planned before any runs, so none misses a row.
         let backlog = Arc::new(Mutex::new(Backlog::new(Arc::clone(session.runtime_env()), self.schema())));
         locked(&self.shared.backlogs).push(Arc::downgrade(&backlog));
-        let scan = Scan { schema: self.schema(), shared: Arc::clone(&self.shared), backlog };
-        Ok(Arc::new(StreamingTableExec::try_new(
-            self.schema(),
-            vec![Arc::new(scan)],
-            projection,
-            [],
-            true,
-            limit,
-        )?))
+        let reader = Reader { shared: Arc::clone(&self.shared), backlog };
+        Ok(Scan { start: Box::new(move |_| reader.clone().batches(columns.clone())), is_live: true })
     }
 }
 
+/// One scan's place in the pipe.
 #[derive(Clone)]
-struct Scan {
-    schema: SchemaRef,
+struct Reader {
     shared: Arc<Shared>,
     backlog: Arc<Mutex<Backlog>>,
 }
 
-impl Scan {
+impl Reader {
+    fn batches(self, columns: Vec<usize>) -> BoxStream<'static, Result<RecordBatch>> {
+        let passed_on = Arc::<AtomicUsize>::default();
+        locked(&self.shared.tally.passed_on).push(Arc::clone(&passed_on));
+        let stretches = stream::try_unfold(self, |reader| async {
+            Ok::<_, DataFusionError>(reader.next().await?.map(|batches| (batches, reader)))
+        });
+        let pass_on = move |batch: Result<RecordBatch>| {
+            let batch = batch?.project(&columns)?;
+            passed_on.fetch_add(batch.num_rows(), Ordering::Relaxed);
+            Ok(batch)
+        };
+        stretches.try_flatten().map(pass_on).boxed()
+    }
+
     async fn next(&self) -> Result<Option<BoxStream<'static, Result<RecordBatch>>>> {
         let pop = || locked(&self.backlog).pop();
         loop {
-            if let Some(batches) = pop()? {
+            if let Some(batches) = pop() {
                 return Ok(Some(batches));
             }
-            let mut reading = self.shared.reading.lock().await;
+            let reading = Arc::clone(&self.shared.reading).lock_owned().await;
             // Another scan may have read meanwhile.
-            if let Some(batches) = pop()? {
+            if let Some(batches) = pop() {
                 return Ok(Some(batches));
             }
             if let Some(end) = reading.end.clone() {
                 return end.map(|()| None).map_err(DataFusionError::Shared);
             }
-            reading.end = match self.shared.receive(&mut reading).await {
-                Ok(goes_on) => (!goes_on).then_some(Ok(())),
-                Err(error) => Some(Err(Arc::new(error))),
-            };
+            self.shared.receive(reading).await;
         }
-    }
-}
-
-impl fmt::Debug for Scan {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Scan")
-    }
-}
-
-impl PartitionStream for Scan {
-    fn schema(&self) -> &SchemaRef {
-        &self.schema
-    }
-
-    fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let passed_on = Arc::<AtomicUsize>::default();
-        locked(&self.shared.tally.passed_on).push(Arc::clone(&passed_on));
-        let stretches = stream::try_unfold(self.clone(), |scan| async {
-            Ok::<_, DataFusionError>(scan.next().await?.map(|batches| (batches, scan)))
-        });
-        let batches = stretches
-            .try_flatten()
-            .inspect_ok(move |batch| _ = passed_on.fetch_add(batch.num_rows(), Ordering::Relaxed));
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
     }
 }

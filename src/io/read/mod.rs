@@ -26,6 +26,7 @@ mod placed_in_order;
 mod roles;
 mod s3_objects;
 mod selection;
+mod stream_table;
 mod text;
 mod typed_times;
 mod workbook;

@@ -18,6 +18,7 @@ use super::opened::OpenedTable;
 use super::options::ReadOptions;
 use super::parquet::{ParquetFile, ParquetTable};
 use super::pipe::{Pipe, name_of};
+use super::stream_table::StreamTable;
 use super::text::{LiveTypes, TextTable};
 use super::typed_times::with_time_options;
 use super::workbook;
@@ -119,7 +120,8 @@ impl Opening {
             }
             Found::Typed(opened) => opened,
             Found::Parquet(files) => {
-                let listed = files.iter().map(ParquetFile::local).collect::<Result<_>>()?;
+                let local = files.clone();
+                let listed = in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
                 let table =
                     ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed, &self.guesses)
                         .await?;
@@ -167,7 +169,7 @@ impl Opening {
     async fn stream(&self, batch_size: usize) -> Result<Found> {
         let live = |schema, arrivals, description| {
             let table = LiveTable::new(schema, arrivals);
-            OpenedTable { tally: Some(table.tally()), ..OpenedTable::of(table, description) }
+            OpenedTable { tally: Some(table.tally()), ..OpenedTable::of(StreamTable(table), description) }
         };
         let types = Arc::new(LiveTypes::new(name_of(&self.location), &self.options, &self.guesses)?);
         match Pipe::open(&self.location, &types, batch_size).await? {
@@ -193,16 +195,17 @@ impl Opening {
                     self.text(sheets.collect::<Result<_>>()?, &workbook::text_options(&self.options))?;
                 Found::Ready(OpenedTable { description: "a sheet of a workbook".into(), ..opened })
             }
-            Format::ArrowFile | Format::ArrowStream => {
-                Found::Typed(OpenedTable::of(BlockingTable(Arc::new(IpcTable::open(found)?)), "Arrow IPC"))
-            }
+            Format::ArrowFile | Format::ArrowStream => Found::Typed(OpenedTable::of(
+                StreamTable(BlockingTable(Arc::new(IpcTable::open(found)?))),
+                "Arrow IPC",
+            )),
         })
     }
 
     fn text(&self, files: Vec<DataFile>, options: &ReadOptions) -> Result<OpenedTable> {
         let table = TextTable::open(name_of(&self.location), files, options, &self.guesses)?;
         let (description, basis) = (table.description.clone(), Some(table.basis.clone()));
-        Ok(OpenedTable { basis, ..OpenedTable::of(BlockingTable(Arc::new(table)), description) })
+        Ok(OpenedTable { basis, ..OpenedTable::of(StreamTable(BlockingTable(Arc::new(table))), description) })
     }
 }
 

@@ -34,6 +34,7 @@ use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
 use super::parquet_int96;
+use crate::exec::off_runtime;
 
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 2 << 20;
@@ -215,14 +216,14 @@ impl ParquetTable {
     }
 
     /// The footers are remembered, and would be applied to whatever the files hold now.
-    fn check_unchanged(&self) -> Result<()> {
-        let has_changed = |(file, then): &(&DataFile, &ParquetFile)| {
-            !ParquetFile::local(file).is_ok_and(|now| now == **then)
-        };
-        match self.local.iter().zip(&self.files.files).find(has_changed) {
-            Some((file, _)) => Err(cannot_read(&file.name, CHANGED)),
-            None => Ok(()),
-        }
+    async fn check_unchanged(&self) -> Result<()> {
+        let files: Vec<_> = self.local.iter().cloned().zip(self.files.files.iter().cloned()).collect();
+        let has_changed =
+            |(file, then): &&(DataFile, ParquetFile)| !ParquetFile::local(file).is_ok_and(|now| now == *then);
+        off_runtime(move || {
+            files.iter().find(has_changed).map_or(Ok(()), |(file, _)| Err(cannot_read(&file.name, CHANGED)))
+        })
+        .await
     }
 }
 
@@ -243,7 +244,7 @@ impl TableProvider for ParquetTable {
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        self.check_unchanged()?;
+        self.check_unchanged().await?;
         let (own, from_folders) = self.schema.fields().split_at(self.files.own_columns);
         let partitioned = |file: &ParquetFile| {
             let value = |field: &Arc<Field>| match file

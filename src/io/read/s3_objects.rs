@@ -11,6 +11,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use super::lakes;
 use super::listing::{DataFile, cannot_read};
 use super::selection::{Selection, is_glob, partitions_in};
+use crate::exec::off_runtime;
 use crate::io::s3::Remote;
 use crate::io::scratch::Scratch;
 
@@ -81,7 +82,8 @@ impl Remote {
         let mut chunks =
             self.store.get(&object.location).await.map_err(|error| self.explain(error))?.into_stream();
         while let Some(chunk) = chunks.try_next().await.map_err(|error| self.explain(error))? {
-            copy.write_all(&chunk).map_err(|error| cannot_read(&name, error))?;
+            let written = off_runtime(move || Ok(copy.write_all(&chunk).map(|()| copy))).await?;
+            copy = written.map_err(|error| cannot_read(&name, error))?;
         }
         Ok(DataFile::copy(name, partitions, path))
     }

@@ -11,6 +11,7 @@ use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatili
 
 use super::options::ReadOptions;
 use super::placed_in_order::PlacedInOrder;
+use super::stream_table::StreamTable;
 use super::text::joined_times;
 use super::zone::{Zone, place_of};
 use crate::columnar::names_of;
@@ -38,7 +39,7 @@ pub(super) fn with_time_options(name: &str, mut table: Table, options: &ReadOpti
         schema.fields().iter().any(|field| matches!(field.data_type(), DataType::Timestamp(_, None)));
     let Some(zone) = Zone::of(options)?.filter(|_| has_zoneless) else { return Ok(table) };
     if zone.goes_by_order() {
-        return Ok(Arc::new(PlacedInOrder { name: name.to_owned(), zoneless: table, zone }));
+        return Ok(Arc::new(StreamTable(PlacedInOrder { name: name.to_owned(), zoneless: table, zone })));
     }
     let placed = schema.fields().iter().map(|field| {
         let Some(zoned) = zone.type_for(field.data_type()) else { return column(field) };
