@@ -216,7 +216,7 @@ impl KeyReader for AssignHashed<'_> {
 
         let groups = ids[start..].chunks_mut(WARMED).zip(hashes.chunks(WARMED));
         for (first, (ids, hashes)) in (0..).step_by(WARMED).zip(groups) {
-            if !ids.contains(&UNKNOWN) {
+            if !ids.iter().fold(false, |any, id| any | (*id == UNKNOWN)) {
                 continue;
             }
             keys.warm(hashes);

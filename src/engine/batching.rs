@@ -53,6 +53,7 @@ impl Batching {
             stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
             outcomes: Arc::clone(&rest.outcomes),
             range,
+            bytes: (count * (widest + size_of::<Outcome>())).min(self.most_bytes),
             layouts: self.layouts.clone(),
         })
     }

@@ -17,6 +17,7 @@ use crate::spec::{PerSide, Side};
 pub(super) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
     pub range: Range<usize>,
+    pub bytes: usize,
     pub stored: PerSide<StoredRows>,
     pub layouts: PerSide<Arc<Layout>>,
 }

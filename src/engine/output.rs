@@ -21,8 +21,9 @@ pub(crate) struct DecidedRows {
 }
 
 impl DecidedRows {
-    pub fn len(&self) -> usize {
-        self.selection.range.len()
+    /// About how much there is to copy.
+    pub fn bytes(&self) -> usize {
+        self.selection.bytes
     }
 
     pub fn reads_disk(&self) -> bool {

@@ -10,8 +10,11 @@ use datafusion::physical_plan::metrics::Time;
 use super::off_runtime::result_of;
 use crate::engine::DecidedRows;
 
-/// Fewer rows are copied sooner than a task is started.
-const FEWEST_ROWS_FOR_A_TASK: usize = 512;
+/// Waking another thread is dear, so a task gets about this much to copy, if that much comes at once.
+const TASK_BYTES: usize = 1 << 20;
+const MOST_PARTS: usize = 16;
+/// Less is copied sooner than a task is started.
+const LEAST_TASK_BYTES: usize = 16 << 10;
 
 enum Gathering {
     Done(Result<Vec<RecordBatch>>),
@@ -19,6 +22,8 @@ enum Gathering {
 }
 
 pub(super) struct Gathers {
+    /// For the next task.
+    collected: Vec<DecidedRows>,
     queue: VecDeque<Gathering>,
     /// With one, the join does its own gathering.
     most_at_once: usize,
@@ -27,21 +32,45 @@ pub(super) struct Gathers {
 
 impl Gathers {
     pub fn new(most_at_once: usize, compute: Time) -> Self {
-        Self { queue: VecDeque::new(), most_at_once, compute }
+        Self { collected: Vec::new(), queue: VecDeque::new(), most_at_once, compute }
     }
 
-    pub fn start(&mut self, rows: DecidedRows) {
-        let is_worth_a_task = self.most_at_once > 1 && rows.len() >= FEWEST_ROWS_FOR_A_TASK;
-        let (reads_disk, compute) = (rows.reads_disk(), self.compute.clone());
+    pub fn add(&mut self, rows: DecidedRows) {
+        self.collected.push(rows);
+        if self.most_at_once == 1
+            || self.collected.len() == MOST_PARTS
+            || self.collected_bytes() >= TASK_BYTES
+        {
+            self.start();
+        }
+    }
+
+    /// Starts on the rows that have been added. They keep their batches in memory until it is done.
+    pub fn start(&mut self) {
+        if self.collected.is_empty() {
+            return;
+        }
+        let is_worth_a_task = self.most_at_once > 1 && self.collected_bytes() >= LEAST_TASK_BYTES;
+        let reads_disk = self.collected.iter().any(DecidedRows::reads_disk);
+
+        let (parts, compute) = (std::mem::take(&mut self.collected), self.compute.clone());
         let gather = move || {
             let _timer = compute.timer();
-            rows.gather()
+            Ok(parts.into_iter().map(DecidedRows::gather).collect::<Result<Vec<_>>>()?.concat())
         };
         self.queue.push_back(match (reads_disk, is_worth_a_task) {
             (true, _) => Gathering::Running(SpawnedTask::spawn_blocking(gather)),
             (false, true) => Gathering::Running(SpawnedTask::spawn(async { gather() })),
             (false, false) => Gathering::Done(gather()),
         });
+    }
+
+    fn collected_bytes(&self) -> usize {
+        self.collected.iter().map(DecidedRows::bytes).sum()
+    }
+
+    pub fn has_unstarted(&self) -> bool {
+        !self.collected.is_empty()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -60,6 +89,10 @@ impl Gathers {
             None => Ok(Vec::new()),
         };
         self.queue.pop_front();
-        batches.inspect_err(|_| self.queue.clear())
+        if batches.is_err() {
+            self.queue.clear();
+            self.collected.clear();
+        }
+        batches
     }
 }

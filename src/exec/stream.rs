@@ -13,6 +13,7 @@
 //! Rows are gathered in other tasks, and emitted in order as they come back, also while it waits.
 //! An error or a stop, in any state, ends the stream after the rows that were decided before it.
 
+use std::future::ready;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -40,6 +41,7 @@ pub(super) struct JoinStream {
 impl JoinStream {
     pub async fn run(mut self, engine: Engine) -> Result<()> {
         let ended = self.join(Box::new(engine)).await;
+        self.gathers.start();
         while !self.gathers.is_empty() {
             let batches = self.gathers.next().await?;
             self.emit(batches).await;
@@ -54,7 +56,7 @@ impl JoinStream {
             (engine, output) = self.work(Place::of(&engine), engine, Engine::next_output).await?;
             match output {
                 Output::Rows(rows) => {
-                    self.gathers.start(rows);
+                    self.gathers.add(rows);
                     self.emit_gathered().await?;
                 }
                 Output::SetAside(rows) => {
@@ -80,6 +82,7 @@ impl JoinStream {
         let tidy = move |engine: &mut Engine| engine.tidy(reordering.bytes);
         let (mut engine, room) = self.work(Place::of(&engine), engine, tidy).await?;
         if room == Room::Short {
+            self.gathers.start();
             (engine, ()) = self.work(Place::OffRuntime, engine, Engine::make_room).await?;
         }
 
@@ -92,11 +95,13 @@ impl JoinStream {
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
         let ordered = loop {
             tokio::select! {
-                biased;
-                error = self.watch.stopped() => return Err(error),
-                batches = self.gathers.next(), if !self.gathers.is_empty() => self.emit(batches?).await,
-                ordered = self.merge.next() => break ordered?,
-            }
+                           biased;
+                           error = self.watch.stopped() => return Err(error),
+                           batches = self.gathers.next(), if !self.gathers.is_empty() => self.emit(batches?).await,
+                           ordered = self.merge.next() => break ordered?,
+            // No row that is decided waits for an input.
+            () = ready(()), if self.gathers.has_unstarted() => self.gathers.start(),
+                       }
         };
         let Some(ordered) = ordered else {
             engine.finish();
