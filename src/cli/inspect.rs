@@ -9,8 +9,8 @@ use futures::TryStreamExt;
 
 use super::flags::{FlagsFor, Input, text};
 use super::guesses;
+use super::job::Job;
 use super::read_flags::read_options;
-use super::run::Job;
 use super::spelling::as_flag;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
 use crate::definition::find_column;
@@ -27,10 +27,10 @@ struct Order {
     furthest_behind: u64,
 }
 
-pub(super) async fn run(run: &Job<'_>) -> Result<()> {
-    let location = text(run.matches, "FILE").unwrap_or_default();
-    let opened = run
-        .open_in_silence(location, &read_options(FlagsFor { matches: run.matches, input: Input::Only })?)
+pub(super) async fn run(job: &Job<'_>) -> Result<()> {
+    let location = text(job.matches, "FILE").unwrap_or_default();
+    let opened = job
+        .open_in_silence(location, &read_options(FlagsFor { matches: job.matches, input: Input::Only })?)
         .await?;
     let schema = opened.table.schema();
     let names = names_of(schema.fields());
@@ -38,7 +38,7 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         (0..names.len()).filter(|column| is(schema.field(*column).data_type())).collect::<Vec<_>>()
     };
     let times = match (
-        text(run.matches, "time"),
+        text(job.matches, "time"),
         of_type(|data_type| data_type.is_temporal() && !matches!(data_type, DataType::Interval(_))),
     ) {
         (Some(name), _) => vec![find_column(&names, name, "time", location)?],
@@ -58,10 +58,10 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
     let mut orders = times.into_iter().map(order).collect::<Result<Vec<_>>>()?;
 
     // One partition, so that rows come in their own order.
-    run.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
-    let mut batches = run.ctx.read_table(opened.table())?.execute_stream().await?;
+    job.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
+    let mut batches = job.ctx.read_table(opened.table())?.execute_stream().await?;
     let (mut rows, mut nulls) = (0, vec![0; names.len()]);
-    while let Some(batch) = run.interrupt.unless_signalled(batches.try_next()).await? {
+    while let Some(batch) = job.interrupt.unless_signalled(batches.try_next()).await? {
         rows += batch.num_rows();
         nulls
             .iter_mut()
@@ -92,7 +92,7 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
         report.push('\n');
     }
     opened.guesses().iter().for_each(|guess| _ = writeln!(report, "{}", printable(&guesses::line(guess))));
-    run.hide_progress();
+    job.progress.hide();
     Ok(std::io::stdout().write_all(report.as_bytes())?)
 }
 

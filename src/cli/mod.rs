@@ -8,14 +8,18 @@ mod guesses;
 mod inputs;
 mod inspect;
 mod interrupt;
+mod job;
 mod join;
 mod late;
+mod opening;
 mod progress;
 mod query;
 mod read_flags;
 mod replay;
-mod run;
+mod report;
+mod results;
 mod session;
+mod shaping;
 mod spelling;
 mod stall;
 mod stderr;
@@ -31,7 +35,7 @@ use datafusion::common::{DataFusionError, Result};
 use crate::io::write::is_closed_pipe;
 use crate::spec::JOIN_KINDS;
 use interrupt::Interrupt;
-use run::Job;
+use job::Job;
 use spelling::Spelling;
 use stderr::note;
 
@@ -91,13 +95,13 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
         if ["scheduler", "executor"].contains(&name) {
             return serve(name, matches).await;
         }
-        let run = Job::new(matches).await?;
+        let job = Job::new(matches).await?;
         let result = match JOIN_KINDS.iter().find(|kind| kind.to_string() == name) {
-            Some(kind) => join::run(*kind, &run).await,
-            None if name == "sql" => query::run(&run).await,
-            None => inspect::run(&run).await,
+            Some(kind) => join::run(*kind, &job).await,
+            None if name == "sql" => query::run(&job).await,
+            None => inspect::run(&job).await,
         };
-        result.inspect_err(|error| run.explain(error))
+        result.inspect_err(|error| report::report_causes(&job, error))
     });
     // Tasks that are stopped here delete their spill files.
     runtime.shutdown_timeout(std::time::Duration::from_secs(2));

@@ -9,7 +9,7 @@ use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, Log
 use datafusion::prelude::DataFrame;
 
 use super::flags::text;
-use super::run::Job;
+use super::job::Job;
 use super::uses::Uses;
 use super::{copy, tables};
 use crate::exec::TimeJoinExec;
@@ -17,8 +17,8 @@ use crate::sql::SqlText;
 
 const STATEMENT: &str = "statement ";
 
-pub(super) async fn run(run: &Job<'_>) -> Result<()> {
-    let statements = SqlText::split(&run.ctx.state(), &script(run)?)?;
+pub(super) async fn run(job: &Job<'_>) -> Result<()> {
+    let statements = SqlText::split(&job.ctx.state(), &script(job)?)?;
     if statements.is_empty() {
         return plan_err!("there is no SQL statement to run");
     }
@@ -35,15 +35,15 @@ pub(super) async fn run(run: &Job<'_>) -> Result<()> {
 
     let mut uses = Uses::default();
     for (number, statement) in statements.iter().enumerate() {
-        SqlText::visit(&mut statement.parse(&run.ctx.state()).map_err(named(number))?, &mut uses);
+        SqlText::visit(&mut statement.parse(&job.ctx.state()).map_err(named(number))?, &mut uses);
     }
-    tables::register(run, &uses).await?;
+    tables::register(job, &uses).await?;
 
     for (number, statement) in statements.iter().enumerate() {
-        let output = text(run.matches, "output").filter(|_| number + 1 == statements.len());
-        run_statement(run, statement.clone(), output).await.map_err(named(number))?;
+        let output = text(job.matches, "output").filter(|_| number + 1 == statements.len());
+        run_statement(job, statement.clone(), output).await.map_err(named(number))?;
     }
-    run.commit(None).await
+    job.commit(None).await
 }
 
 /// Which statement of a script the error is from.
@@ -54,8 +54,8 @@ pub(super) fn statement_of(error: &DataFusionError) -> Option<&str> {
     }
 }
 
-async fn run_statement(run: &Job<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
-    let plan = statement.plan(run.ctx.state()).await?;
+async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
+    let plan = statement.plan(job.ctx.state()).await?;
     let has_rows = !matches!(
         plan,
         LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_)
@@ -64,44 +64,44 @@ async fn run_statement(run: &Job<'_>, statement: SqlText, output: Option<&str>) 
         return plan_err!("-o takes the rows of the last statement, which is no query");
     }
     let plan = match plan {
-        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => with_rows_collected(run, table).await?,
+        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => with_rows_collected(job, table).await?,
         LogicalPlan::Copy(copy) => {
             let warning =
-                run.interrupt.unless_signalled(copy::folder_warning(&copy, &run.ctx.state())).await?;
-            warning.iter().for_each(|warning| run.warn(warning));
-            let copy = run.interrupt.unless_signalled(copy::corrected(copy, run.ctx.state())).await?;
-            return run.collect(copy).await.map(drop);
+                job.interrupt.unless_signalled(copy::folder_warning(&copy, &job.ctx.state())).await?;
+            warning.iter().for_each(|warning| job.warn(warning));
+            let copy = job.interrupt.unless_signalled(copy::corrected(copy, job.ctx.state())).await?;
+            return job.collect(copy).await.map(drop);
         }
         other => other,
     };
-    let result = run.interrupt.unless_signalled(run.ctx.execute_logical_plan(plan)).await?;
+    let result = job.interrupt.unless_signalled(job.ctx.execute_logical_plan(plan)).await?;
     if has_rows {
-        run.write(result, output).await?;
+        job.write(result, output).await?;
     } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
-        run.collect(result).await?;
+        job.collect(result).await?;
     }
     Ok(())
 }
 
 /// DataFusion would run the table's query by itself, and its joins would go unreported.
-async fn with_rows_collected(run: &Job<'_>, mut table: CreateMemoryTable) -> Result<LogicalPlan> {
-    let stays_as_it_is = table.if_not_exists && run.ctx.table_exist(table.name.clone())?;
-    let query = DataFrame::new(run.ctx.state(), table.input.as_ref().clone());
+async fn with_rows_collected(job: &Job<'_>, mut table: CreateMemoryTable) -> Result<LogicalPlan> {
+    let stays_as_it_is = table.if_not_exists && job.ctx.table_exist(table.name.clone())?;
+    let query = DataFrame::new(job.ctx.state(), table.input.as_ref().clone());
     let plan = query.clone().create_physical_plan().await?;
     if !stays_as_it_is && TimeJoinExec::find(&plan).is_some() {
         let schema = plan.schema();
         // A scan of a pipe that is planned but never run would keep all of the pipe's rows.
         drop(plan);
-        let rows = MemTable::try_new(schema, vec![run.collect(query).await?])?;
+        let rows = MemTable::try_new(schema, vec![job.collect(query).await?])?;
         table.input =
             Arc::new(LogicalPlanBuilder::scan("rows", provider_as_source(Arc::new(rows)), None)?.build()?);
     }
     Ok(LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)))
 }
 
-fn script(run: &Job) -> Result<String> {
-    let Some(path) = text(run.matches, "file") else {
-        return Ok(text(run.matches, "QUERY").unwrap_or_default().to_owned());
+fn script(job: &Job) -> Result<String> {
+    let Some(path) = text(job.matches, "file") else {
+        return Ok(text(job.matches, "QUERY").unwrap_or_default().to_owned());
     };
     let mut script = String::new();
     let read = if path == "-" {

@@ -3,26 +3,26 @@
 use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 
 use super::flags::{Flag, FlagsFor, Input, texts};
+use super::job::Job;
 use super::read_flags::{read_options, reading_and_kafka};
-use super::run::Job;
 use super::uses::Uses;
 use crate::io::{ReadOptions, is_stream};
 use crate::plan::EventTime;
 use crate::spec::Takes;
 
-fn assignments<'a>(run: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
+fn assignments<'a>(job: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
     let split =
         |given: &'a str| given.split_once('=').filter(|(name, value)| !name.is_empty() && !value.is_empty());
-    texts(run.matches, flag)
+    texts(job.matches, flag)
         .into_iter()
         .map(|given| split(given).ok_or_else(|| plan_datafusion_err!("--{flag} reads {form}, not '{given}'")))
         .collect()
 }
 
-pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
-    let tables = assignments(run, "table", "NAME=PATH")?;
+pub(super) async fn register(job: &Job<'_>, uses: &Uses) -> Result<()> {
+    let tables = assignments(job, "table", "NAME=PATH")?;
     let (times, latenesses) =
-        (assignments(run, "event-time", "TABLE=COLUMN")?, assignments(run, "lateness", "TABLE=LENGTH")?);
+        (assignments(job, "event-time", "TABLE=COLUMN")?, assignments(job, "lateness", "TABLE=LENGTH")?);
     let lateness_of =
         |table: &str| latenesses.iter().find(|(name, _)| *name == table).map(|(_, length)| *length);
     if let Some((table, _)) =
@@ -34,7 +34,7 @@ pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
         return plan_err!("--event-time names {table}, which no --table gives");
     }
     let names: Vec<&str> = tables.iter().map(|(name, _)| *name).collect();
-    check_switches(run, &names)?;
+    check_switches(job, &names)?;
 
     // A pipe under two names is still read only once.
     let (mut readings, mut places): (Vec<(&str, ReadOptions)>, Vec<usize>) = Default::default();
@@ -43,7 +43,7 @@ pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
             live: lateness_of(name).is_some() || uses.streams(name),
             idle_timeout: uses.idle_timeout,
             roles: uses.roles.clone(),
-            ..read_options(FlagsFor { matches: run.matches, input: Input::Table { name, all: &names } })?
+            ..read_options(FlagsFor { matches: job.matches, input: Input::Table { name, all: &names } })?
         };
         options
             .roles
@@ -63,26 +63,26 @@ pub(super) async fn register(run: &Job<'_>, uses: &Uses) -> Result<()> {
         }
     }
     let opened =
-        futures::future::try_join_all(readings.iter().map(|(location, options)| run.open(location, options)))
+        futures::future::try_join_all(readings.iter().map(|(location, options)| job.open(location, options)))
             .await?;
     for ((name, _), place) in tables.iter().zip(places) {
-        if run.ctx.table_exist(TableReference::bare(*name))? {
+        if job.ctx.table_exist(TableReference::bare(*name))? {
             return plan_err!("--table gives {name} twice");
         }
-        run.ctx.register_table(TableReference::bare(*name), opened[place].table.clone())?;
+        job.ctx.register_table(TableReference::bare(*name), opened[place].table.clone())?;
     }
     for (table, column) in times {
         let event_time = lateness_of(table).into_iter().fold(EventTime::new(column), EventTime::lateness);
-        event_time.declare(&run.ctx, TableReference::bare(table)).await?;
+        event_time.declare(&job.ctx, TableReference::bare(table)).await?;
     }
     Ok(())
 }
 
 /// What follows the `=` of a flag that takes no value can only be a table.
-fn check_switches(run: &Job, tables: &[&str]) -> Result<()> {
+fn check_switches(job: &Job, tables: &[&str]) -> Result<()> {
     for Flag { name: flag, .. } in reading_and_kafka().filter(|flag| flag.takes == Takes::Nothing) {
         if let Some(name) =
-            texts(run.matches, flag).iter().find(|name| !name.is_empty() && !tables.contains(name))
+            texts(job.matches, flag).iter().find(|name| !name.is_empty() && !tables.contains(name))
         {
             return plan_err!("--{flag} names {name}, which no --table gives");
         }

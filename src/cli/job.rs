@@ -1,0 +1,65 @@
+//! What the commands that run a query share: the session, the output format, and who is told what.
+
+use std::io::IsTerminal;
+
+use clap::ArgMatches;
+use datafusion::common::{Result, plan_err};
+use datafusion::prelude::SessionContext;
+
+use super::flags::{is_set, text};
+use super::guesses::Teller;
+use super::inputs::Inputs;
+use super::interrupt::Interrupt;
+use super::late::LateFile;
+use super::progress::Progress;
+use super::session;
+use crate::io::write::Format;
+
+pub(super) struct Job<'a> {
+    pub matches: &'a ArgMatches,
+    pub ctx: SessionContext,
+    pub format: Format,
+    pub interrupt: Interrupt,
+    pub progress: Progress,
+    pub teller: Teller,
+    pub late: Option<LateFile>,
+    pub inputs: Inputs,
+}
+
+impl<'a> Job<'a> {
+    pub async fn new(matches: &'a ArgMatches) -> Result<Self> {
+        let output = text(matches, "output").filter(|path| *path != "-");
+        let format = match (text(matches, "format").and_then(Format::named), output) {
+            (Some(format), _) => format,
+            (None, Some(path)) => Format::of_path(path)?,
+            (None, None) if std::io::stdout().is_terminal() => Format::Table,
+            (None, None) => Format::Csv,
+        };
+        if output.is_none()
+            && matches!(format, Format::Parquet | Format::Arrow | Format::ArrowStream)
+            && std::io::stdout().is_terminal()
+        {
+            return plan_err!("this format is not for a terminal: give -o FILE");
+        }
+        if output.is_some() && output == text(matches, "late") {
+            return plan_err!("--late and -o name the same file");
+        }
+        let late = text(matches, "late").map(LateFile::new).transpose()?;
+        let ctx = session::new(matches, late.clone()).await?;
+        let progress = Progress::start(is_set(matches, "quiet"));
+        Ok(Self {
+            matches,
+            ctx,
+            format,
+            interrupt: Interrupt::listen()?,
+            teller: Teller::new(progress.notes(), is_set(matches, "quiet")),
+            progress,
+            late,
+            inputs: Inputs::default(),
+        })
+    }
+
+    pub fn warn(&self, warning: &str) {
+        self.progress.notes().print(warning);
+    }
+}

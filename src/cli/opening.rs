@@ -1,0 +1,41 @@
+//! Opens a job's inputs, and says what there is to say about them meanwhile.
+
+use datafusion::common::Result;
+
+use super::job::Job;
+use super::stall;
+use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
+
+impl Job<'_> {
+    /// Opens an input, and tells what is guessed about it, now and while it is read.
+    pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
+        let (opened, teller) = (self.open_in_silence(location, options).await?, self.teller.clone());
+        opened.guesses.listen(move |guess| teller.tell(guess));
+        Ok(opened)
+    }
+
+    pub async fn open_in_silence(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
+        let opened = tokio::select! {
+            biased;
+            opened = self.interrupt.unless_signalled(OpenedTable::open(&self.ctx, location, options)) => opened?,
+            never = self.explain_wait(location, options) => match never {},
+        };
+        self.inputs.add(location, opened.clone());
+        Ok(opened)
+    }
+
+    async fn explain_wait(&self, location: &str, options: &ReadOptions) -> std::convert::Infallible {
+        if options.live && is_stream(location) {
+            // With the types declared, the opening ends at the timeout itself.
+            let after_timeout =
+                options.idle_timeout.map(|timeout| timeout + std::time::Duration::from_millis(500));
+            tokio::time::sleep(after_timeout.unwrap_or(stall::FIRST_WARNING)).await;
+            self.warn(&format!(
+                "warning: waiting for the first row of {}, which gives the types of its columns; with --schema and \
+                 --idle-timeout the join can start without it",
+                name_of(location)
+            ));
+        }
+        std::future::pending().await
+    }
+}

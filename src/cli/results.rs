@@ -1,0 +1,111 @@
+//! The way from a plan to the output.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion::prelude::DataFrame;
+
+use super::execution::Execution;
+use super::flags::{is_set, value};
+use super::interrupt::Interrupt;
+use super::job::Job;
+use super::late::LateFile;
+use super::report::{report, report_joins};
+use super::session;
+use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
+use crate::io::write::{Destination, Finished, Style, Writer, is_closed_pipe};
+
+type Plan = Arc<dyn ExecutionPlan>;
+
+impl Job<'_> {
+    /// Runs the query, writes its rows to `output` or standard output, and prints the summary.
+    /// Returns the counts of its time join, if it has one that ran to its end here.
+    pub async fn write(&self, query: DataFrame, output: Option<&str>) -> Result<Option<JoinCounts>> {
+        let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
+        let (style, output) = (self.style(&plan), output.filter(|path| *path != "-"));
+        let destination = match output {
+            Some(path) => self.destination(path, style).await?,
+            None => Destination::standard_output(),
+        };
+        let mut writer = Writer::new(destination, &plan.schema(), style)?;
+        let write = |batch: RecordBatch| match output {
+            Some(_) => writer.write(&batch),
+            None => self.progress.around_output(|| writer.write(&batch)),
+        };
+        let ran = self.execute(&plan, write).await;
+
+        // What a live run has written stays, in a whole file, however the run ends.
+        let (rows, mut kept) = (writer.rows, Ok(()));
+        if ran.is_ok() || style.live {
+            kept = match writer.finish() {
+                Ok(finished) if output.is_some() || ran.is_err() => self.commit(Some(finished)).await,
+                finished => finished.map(drop),
+            };
+        }
+        let ended = ran.is_ok() && !style.live;
+        match ran {
+            Err(error) if !(style.live && Interrupt::caused(&error)) => {
+                if style.live && !is_closed_pipe(&error) {
+                    report(self, &plan, rows);
+                }
+                return Err(error);
+            }
+            _ => kept?,
+        }
+        report(self, &plan, rows);
+        Ok(TimeJoinExec::find(&plan).filter(|_| ended).map(TimeJoinExec::counts))
+    }
+
+    /// Runs a query whose rows are not the output, and prints the summary of its time joins.
+    pub async fn collect(&self, query: DataFrame) -> Result<Vec<RecordBatch>> {
+        let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
+        let mut batches = Vec::new();
+        let keep = |batch| {
+            batches.push(batch);
+            Ok(())
+        };
+        self.execute(&plan, keep).await?;
+        report_joins(self, &plan);
+        Ok(batches)
+    }
+
+    /// Only now do `output` and the file of late rows take the place of older ones.
+    pub async fn commit(&self, output: Option<Finished>) -> Result<()> {
+        let late = self.late.as_ref().map(LateFile::finish).transpose()?.flatten();
+        Finished::commit_all(output.into_iter().chain(late).collect(), || self.interrupt.signalled()).await
+    }
+
+    fn style(&self, plan: &Plan) -> Style {
+        Style {
+            format: self.format,
+            escape_formulas: is_set(self.matches, "escape-formulas"),
+            live: plan.boundedness().is_unbounded(),
+            threads: session::threads(self.matches),
+            memory_limit: value(self.matches, "memory-limit"),
+        }
+    }
+
+    async fn destination(&self, path: &str, style: Style) -> Result<Destination> {
+        let runtime = self.ctx.runtime_env();
+        self.interrupt
+            .unless_signalled(Destination::open(path, style.live, is_set(self.matches, "force"), &runtime))
+            .await
+    }
+
+    async fn execute(&self, plan: &Plan, take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+        let style = self.style(plan);
+        for join in TimeJoinExec::all(plan).into_iter().filter(|_| is_set(self.matches, "stats")) {
+            join.watch.lock().gaps = Some(GapHistogram::new(&join.typed.scale));
+        }
+        if let Some(late) = &self.late {
+            late.start(plan, style, async |path| self.destination(path, style).await).await?;
+        }
+
+        let _watching = self.progress.watch(plan);
+        let execution = Execution { plan, context: self.ctx.task_ctx(), threads: style.threads };
+        let ran = execution.run(&self.interrupt, |warning| self.warn(warning), take).await;
+        ran.map_err(|error| self.inputs.named_in(error))
+    }
+}
