@@ -22,8 +22,15 @@ pub enum Input {
     Table(Arc<dyn TableProvider>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Extent {
+    Bounded,
+    Live,
+}
+
 impl Input {
-    pub fn new(given: &Bound<'_, PyAny>, live: bool) -> PyResult<Self> {
+    pub fn new(given: &Bound<'_, PyAny>, extent: Extent) -> PyResult<Self> {
+        let live = extent == Extent::Live;
         if let Ok(location) = given.cast::<Location>() {
             return Ok(Self::Path(
                 location.get().clone(),

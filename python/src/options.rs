@@ -58,6 +58,10 @@ pub fn options_for_reading() -> Vec<Entry> {
     READ_OPTIONS.iter().map(Entry::of).collect()
 }
 
+pub fn place_of(side: Side) -> usize {
+    usize::from(side == Side::B)
+}
+
 pub fn side_at(place: usize) -> Side {
     if place == 0 { Side::A } else { Side::B }
 }

@@ -12,8 +12,8 @@ use pyo3::prelude::*;
 
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
-use crate::input::{Input, wait_on};
-use crate::options::{Counts, Options, join_options, kind_named, listed, side_at};
+use crate::input::{Extent, Input, wait_on};
+use crate::options::{Counts, Options, join_options, kind_named, listed, place_of, side_at};
 use crate::waiting::{wait, wait_here};
 
 /// So few rows are joined sooner than another thread is woken.
@@ -45,8 +45,8 @@ impl FrameJoin {
     /// Reads the inputs that are paths. Any other is given by its compared columns, and comes back so.
     fn read(&mut self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> PyResult<(Batches, Batches)> {
         let (py, kind, options) = (a.py(), self.kind, self.options.clone());
-        let a = Input::new(a, false)?.for_join(&options, Side::A);
-        let b = Input::new(b, false)?.for_join(&options, Side::B);
+        let a = Input::new(a, Extent::Bounded)?.for_join(&options, Side::A);
+        let b = Input::new(b, Extent::Bounded)?.for_join(&options, Side::B);
         let (tables, options) = wait_on(py, vec![a.clone(), b.clone()], async move {
             // One partition keeps a file's rows in their order.
             let config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 15);
@@ -95,8 +95,10 @@ pub struct Joined {
 
 impl Joined {
     fn of(joined: frames::Joined, rows: [usize; 2]) -> Result<Self> {
-        let late =
-            joined.late.into_iter().map(|late| (late.side as usize, late.reason.to_string(), late.positions));
+        let late = joined
+            .late
+            .into_iter()
+            .map(|late| (place_of(late.side), late.reason.to_string(), late.positions));
         let mut result = Self {
             counts: [joined.counts.a, joined.counts.b].map(listed),
             late: late.collect(),
@@ -122,8 +124,8 @@ impl Joined {
         for (name, source) in joined.columns {
             result.names.push(name);
             match source {
-                Source::Key(a, b, values) => result.keys.push((a, b, values.map(&mut keep))),
-                Source::Frame(side, place) => result.places[side as usize].push(place),
+                Source::Key { in_a, in_b, values } => result.keys.push((in_a, in_b, values.map(&mut keep))),
+                Source::Frame { side, place } => result.places[place_of(side)].push(place),
                 Source::Computed(values) => result.computed.push(keep(values)),
             }
         }

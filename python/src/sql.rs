@@ -7,11 +7,11 @@ use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
 use pyo3::prelude::*;
 
 use crate::arrow_stream::Batches;
-use crate::input::{Input, wait_on};
+use crate::input::{Extent, Input, wait_on};
 
 #[pyfunction]
 pub fn sql(py: Python<'_>, query: String, tables: HashMap<String, Bound<'_, PyAny>>) -> PyResult<Batches> {
-    let tables = tables.into_iter().map(|(name, table)| Ok((name, Input::new(&table, false)?)));
+    let tables = tables.into_iter().map(|(name, table)| Ok((name, Input::new(&table, Extent::Bounded)?)));
     let tables = tables.collect::<PyResult<Vec<_>>>()?;
     wait_on(py, tables.iter().map(|(_, input)| input.clone()).collect(), async move {
         let config = SessionConfig::new().set_bool("datafusion.sql_parser.enable_ident_normalization", false);

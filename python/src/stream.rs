@@ -14,7 +14,7 @@ use tokio::sync::{Mutex, mpsc};
 
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
-use crate::input::{Input, wait_on};
+use crate::input::{Extent, Input, wait_on};
 use crate::options::{Counts, Options, join_options, kind_named, listed};
 use crate::waiting::wait;
 
@@ -59,9 +59,11 @@ impl Running {
         keeps_late: bool,
         memory_limit: Option<usize>,
     ) -> PyResult<Self> {
-        let (py, kind, options) = (inputs[0].0.py(), kind_named(kind)?, join_options(options));
-        let a = Input::new(&inputs[0].0, inputs[0].1)?.for_join(&options, Side::A);
-        let b = Input::new(&inputs[1].0, inputs[1].1)?.for_join(&options, Side::B);
+        let [(a, a_is_live), (b, b_is_live)] = &inputs;
+        let (py, kind, options) = (a.py(), kind_named(kind)?, join_options(options));
+        let extent = |is_live: &bool| if *is_live { Extent::Live } else { Extent::Bounded };
+        let a = Input::new(a, extent(a_is_live))?.for_join(&options, Side::A);
+        let b = Input::new(b, extent(b_is_live))?.for_join(&options, Side::B);
         wait_on(py, vec![a.clone(), b.clone()], async move {
             let (ctx, (sender, late)) = (session(memory_limit)?, mpsc::unbounded_channel());
             let keep = move |rows| {

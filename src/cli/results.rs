@@ -82,6 +82,7 @@ impl Job<'_> {
             format: self.format,
             escape_formulas: is_set(self.matches, "escape-formulas"),
             live: plan.boundedness().is_unbounded(),
+            force: is_set(self.matches, "force"),
             threads: session::threads(self.matches),
             memory_limit: value(self.matches, "memory-limit"),
         }
@@ -89,9 +90,7 @@ impl Job<'_> {
 
     async fn destination(&self, path: &str, style: Style) -> Result<Destination> {
         let runtime = self.ctx.runtime_env();
-        self.interrupt
-            .unless_signalled(Destination::open(path, style.live, is_set(self.matches, "force"), &runtime))
-            .await
+        self.interrupt.unless_signalled(Destination::open(path, style, &runtime)).await
     }
 
     async fn execute(&self, plan: &Plan, take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {

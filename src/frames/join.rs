@@ -16,10 +16,22 @@ use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
 /// Where a column of the result comes from.
 pub enum Source {
-    /// The column at this place in a frame.
-    Frame(Side, usize),
-    /// A key: its place in A, its place in B, and its values, unless those of A's column will do.
-    Key(usize, usize, Option<ArrayRef>),
+    /// A column of a frame.
+    Frame {
+        /// Whose frame.
+        side: Side,
+        /// The place in it.
+        place: usize,
+    },
+    /// A key.
+    Key {
+        /// Its place in A.
+        in_a: usize,
+        /// Its place in B.
+        in_b: usize,
+        /// `None` if those of A's column will do.
+        values: Option<ArrayRef>,
+    },
     /// The join.
     Computed(ArrayRef),
 }
@@ -92,10 +104,10 @@ pub async fn join(
     };
     let columns = whole.columns.into_iter().filter_map(|OutputColumn { name, origin }| {
         let source = match origin {
-            Origin::A(place) => Source::Frame(Side::A, place),
-            Origin::B(place) => Source::Frame(Side::B, place),
+            Origin::A(place) => Source::Frame { side: Side::A, place },
+            Origin::B(place) => Source::Frame { side: Side::B, place },
             Origin::Key { index, shown } => {
-                Source::Key(shown, whole.inputs.b.keys[index].column, computed(origin))
+                Source::Key { in_a: shown, in_b: whole.inputs.b.keys[index].column, values: computed(origin) }
             }
             _ => Source::Computed(computed(origin)?),
         };

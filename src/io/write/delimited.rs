@@ -5,7 +5,7 @@ use arrow::datatypes::Schema;
 use datafusion::common::Result;
 
 use super::cells::{Cells, simplified};
-use super::format::Encode;
+use super::format::{Encode, Style};
 
 pub(super) struct Delimited {
     delimiter: u8,
@@ -14,7 +14,12 @@ pub(super) struct Delimited {
 }
 
 impl Delimited {
-    pub fn new(delimiter: u8, escape_formulas: bool, schema: &Schema, out: &mut Vec<u8>) -> Self {
+    pub fn new(
+        delimiter: u8,
+        Style { escape_formulas, .. }: Style,
+        schema: &Schema,
+        out: &mut Vec<u8>,
+    ) -> Self {
         let quoting = csv_core::WriterBuilder::new().delimiter(delimiter).build();
         let encoder = Self { delimiter, quoting, escape_formulas };
         for field in schema.fields() {

@@ -8,6 +8,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err}
 use datafusion::execution::runtime_env::RuntimeEnv;
 use tempfile::TempPath;
 
+use super::format::Style;
 use crate::io::s3::{Remote, is_s3};
 use crate::io::scratch::Scratch;
 
@@ -58,8 +59,7 @@ impl Destination {
         }
     }
 
-    /// A live run writes in place, and so replaces a file only with `force`.
-    pub async fn open(name: &str, live: bool, force: bool, runtime: &RuntimeEnv) -> Result<Self> {
+    pub async fn open(name: &str, Style { live, force, .. }: Style, runtime: &RuntimeEnv) -> Result<Self> {
         let failed = |error| cannot_write(name, error);
         let existing = fs::metadata(name).ok();
         let (file, commit): (Target, _) = if is_s3(name) {

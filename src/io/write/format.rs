@@ -63,6 +63,8 @@ pub(crate) struct Style {
     pub escape_formulas: bool,
     /// Each batch is passed on as soon as it is written.
     pub live: bool,
+    /// A live run writes in place, and replaces a file only with this.
+    pub force: bool,
     pub threads: usize,
     pub memory_limit: Option<usize>,
 }

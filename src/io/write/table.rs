@@ -6,7 +6,7 @@ use comfy_table::{CellAlignment, ColumnConstraint, Width, presets};
 use datafusion::common::Result;
 
 use super::cells::{Cells, printable, simplified};
-use super::format::Encode;
+use super::format::{Encode, Style};
 use crate::columnar::footprint;
 
 const MEASURED_ROWS: usize = 1000;
@@ -25,7 +25,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(schema: &Schema, live: bool) -> Self {
+    pub fn new(schema: &Schema, Style { live, .. }: Style) -> Self {
         let header: Vec<String> = schema.fields().iter().map(|field| printable(field.name())).collect();
         let (to_the_right, is_plan) = (vec![false; header.len()], header == ["plan_type", "plan"]);
         Self { header: Some(header), widths: Vec::new(), to_the_right, pending: Vec::new(), live, is_plan }

@@ -29,6 +29,8 @@ struct Rows {
     ring: Ring,
     /// Each key's newest row that has waited out its delay.
     newest: Vec<Place>,
+    /// Its rows wait for some time before an arriving row can pair with them.
+    is_delayed: bool,
     /// Rows from here on are still in their delay, and so in no key's chain.
     unlinked: Place,
     /// Each key's rows, kept only under a cap.
@@ -51,8 +53,8 @@ impl Rows {
     }
 
     #[inline(always)]
-    fn append(&mut self, mut slot: Slot, delayed: bool) -> Place {
-        if !delayed {
+    fn append(&mut self, mut slot: Slot) -> Place {
+        if !self.is_delayed {
             slot.below = std::mem::replace(&mut self.newest[slot.key as usize], self.ring.tail);
         }
         self.ring.append(slot)
@@ -72,7 +74,6 @@ impl Rows {
 #[derive(Debug)]
 pub(crate) struct AllPairs<R> {
     reach: R,
-    delayed: PerSide<bool>,
     cap: Option<usize>,
     /// A row that is known to have a partner ends a walk.
     existence_only: bool,
@@ -83,8 +84,8 @@ pub(crate) struct AllPairs<R> {
 impl<R: Reach> AllPairs<R> {
     pub fn new(reach: R, cap: Option<usize>, wanted: Wanted) -> Self {
         let existence_only = wanted == Wanted::AnyPartner;
-        let delayed = PerSide::from_fn(|side| reach.delay(side) > 0);
-        Self { reach, delayed, cap, existence_only, now: i64::MIN, sides: Default::default() }
+        let sides = PerSide::from_fn(|side| Rows { is_delayed: reach.delay(side) > 0, ..Rows::default() });
+        Self { reach, cap, existence_only, now: i64::MIN, sides }
     }
 
     /// Drops the rows that no row at or after `earliest`, by side, can match.
@@ -104,7 +105,7 @@ impl<R: Reach> AllPairs<R> {
     fn pair_with_waiting(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
         let other = side.other();
         let waiting = &mut self.sides[other];
-        if self.delayed[other] {
+        if waiting.is_delayed {
             waiting.link_until(i128::from(tick) - self.reach.delay(other));
         }
         let earliest = self.reach.earliest_partner(side, tick.into());
@@ -127,11 +128,11 @@ impl<R: Reach> AllPairs<R> {
 impl<R: Reach> Rule for AllPairs<R> {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         self.advance(self.now.into(), out);
-        for (rows, &delayed) in self.sides.iter_mut().zip(self.delayed.iter()) {
+        for rows in self.sides.iter_mut() {
             cover_keys(&mut rows.newest, keys);
             cover_keys(&mut rows.queues, self.cap.map_or(0, |_| keys));
             for slot in rows.ring.make_room(events).unwrap_or_default() {
-                let place = rows.append(slot, delayed);
+                let place = rows.append(slot);
                 self.cap.and_then(|cap| rows.enforce(cap, place));
             }
         }
@@ -151,7 +152,7 @@ impl<R: Reach> Rule for AllPairs<R> {
             return out.expire(side, row);
         }
         let own = &mut self.sides[side];
-        let place = own.append(Slot { tick, row, below: 0, key, side, seen: false }, self.delayed[side]);
+        let place = own.append(Slot { tick, row, below: 0, key, side, seen: false });
         if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
             out.reject(side, earliest, Status::Overflow);
         }
@@ -162,7 +163,7 @@ impl<R: Reach> Rule for AllPairs<R> {
         let is_plain = !(out.reports_any()
             || self.cap.is_some()
             || self.existence_only
-            || self.delayed != PerSide::both(false));
+            || self.sides.iter().any(|rows| rows.is_delayed));
         // Then no row's earliest partner is before the first tick.
         let fits = |first: &Event| {
             Side::BOTH
@@ -193,7 +194,7 @@ impl<R: Reach> Rule for AllPairs<R> {
                     break;
                 }
             }
-            self.sides[side].append(Slot { tick, row, below: 0, key, side, seen: false }, false);
+            self.sides[side].append(Slot { tick, row, below: 0, key, side, seen: false });
             taken += 1;
         }
         self.now = events[taken - 1].tick;

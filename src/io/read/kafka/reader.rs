@@ -41,7 +41,7 @@ impl Reader {
     pub fn new(topic: Arc<Topic>, partition: Partition, skipped: Count) -> Self {
         let schema = Arc::clone(&topic.columns.schema);
         let all: Vec<usize> = (0..schema.fields().len()).collect();
-        let converter = Converter::new(Arc::clone(&topic.columns), &all, schema, topic.is_inferred);
+        let converter = Converter::new(Arc::clone(&topic.columns), &all, schema, topic.new_fields);
         Self { topic, partition, json: JsonCells::default(), converter, envelopes: Vec::new(), skipped }
     }
 

@@ -16,7 +16,7 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use super::messages::{assign, metadata_fields, passes, place};
 use super::options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
-use crate::io::read::text::{Columns, JsonCells, SchemaInference, TypeOptions};
+use crate::io::read::text::{Columns, JsonCells, NewFields, SchemaInference, Seen, TypeOptions};
 
 const PATIENCE: Duration = Duration::from_secs(8);
 const SAMPLE_MESSAGES: usize = 1000;
@@ -35,7 +35,7 @@ pub(super) struct Topic {
     pub name: String,
     pub options: KafkaOptions,
     pub columns: Arc<Columns>,
-    pub is_inferred: bool,
+    pub new_fields: NewFields,
     pub schema: SchemaRef,
     pub skipped: Arc<AtomicUsize>,
     pub partitions: Vec<Partition>,
@@ -101,7 +101,7 @@ impl Topic {
             assign(&consumer, &name, sample_starts.iter().copied()).map_err(unreachable)?;
             sample(&consumer, sample_starts.len(), &mut inference, &options)?;
         }
-        let columns = inference.decide(&format!("topic {name}"), read, true)?;
+        let columns = inference.decide(&format!("topic {name}"), read, Seen::FirstRows)?;
         if columns.schema.fields().is_empty() {
             return plan_err!(
                 "topic {name} has no JSON message to take the types from: give them with `schema`"
@@ -110,13 +110,14 @@ impl Topic {
         let added = metadata_fields().into_iter().filter(|_| options.metadata).map(Arc::new);
         let schema =
             Arc::new(Schema::new(columns.schema.fields().iter().cloned().chain(added).collect::<Vec<_>>()));
-        let (is_inferred, is_unbounded) = (declared.is_empty(), read.live || !options.stop_at_end);
+        let new_fields = if declared.is_empty() { NewFields::Refused } else { NewFields::Ignored };
+        let is_unbounded = read.live || !options.stop_at_end;
         Ok(Self {
             brokers,
             name,
             options,
             columns,
-            is_inferred,
+            new_fields,
             schema,
             skipped: Arc::default(),
             partitions,

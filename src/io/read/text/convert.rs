@@ -107,7 +107,8 @@ pub(crate) struct Converter {
 
 impl Converter {
     /// Builds the table's `wanted` columns, which `schema` describes.
-    pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, refuses_new_fields: bool) -> Self {
+    pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, new_fields: NewFields) -> Self {
+        let refuses_new_fields = new_fields == NewFields::Refused;
         let slots = wanted.iter().map(|field| Slot::new(&columns.recipes[*field], &columns)).collect();
         let unexpected = refuses_new_fields.then(Vec::new);
         Self { columns, schema, slots, partitions: Vec::new(), known_names: 0, unexpected, rows: 0, bytes: 0 }
@@ -190,4 +191,11 @@ impl Converter {
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
         Ok(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)?)
     }
+}
+
+/// What becomes of a JSON field that has no column.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum NewFields {
+    Ignored,
+    Refused,
 }

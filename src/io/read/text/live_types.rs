@@ -6,7 +6,7 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, exec_err};
 
 use super::columns::Columns;
-use super::inference::SchemaInference;
+use super::inference::{SchemaInference, Seen};
 use super::type_options::TypeOptions;
 use crate::io::read::guess::Guesses;
 use crate::io::read::opened::TextBasis;
@@ -54,7 +54,7 @@ impl LiveTypes {
         let known =
             self.header.get().into_iter().chain([&self.options.columns]).find(|names| !names.is_empty());
         inference.start_input(known.unwrap_or(&declared));
-        let columns = inference.decide(&self.name, &self.options, true)?;
+        let columns = inference.decide(&self.name, &self.options, Seen::FirstRows)?;
         Ok(Arc::clone(&self.decided.get_or_init(|| columns).schema))
     }
 

@@ -39,6 +39,9 @@ pub(super) use time_columns::joined_times;
 pub(crate) use type_options::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "kafka")]
 pub(super) use {
-    columns::Columns, convert::Converter, inference::SchemaInference, json::JsonCells,
+    columns::Columns,
+    convert::{Converter, NewFields},
+    inference::{SchemaInference, Seen},
+    json::JsonCells,
     type_options::TypeOptions,
 };

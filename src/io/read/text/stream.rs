@@ -7,8 +7,8 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
 use super::cell::Next;
-use super::convert::Converter;
-use super::inference::SchemaInference;
+use super::convert::{Converter, NewFields};
+use super::inference::{SchemaInference, Seen};
 use super::live_types::LiveTypes;
 use super::records::{Pace, Records};
 use crate::io::read::bytes::Bytes;
@@ -47,8 +47,8 @@ impl TextStream {
             };
             sample(name, &mut records, &mut inference, is_enough)?;
         }
-        let columns =
-            types.decide(inference.decide(name, options, inference.rows > 0 || !records.buffer.ended)?)?;
+        let seen = if inference.rows == 0 && records.buffer.ended { Seen::AllRows } else { Seen::FirstRows };
+        let columns = types.decide(inference.decide(name, options, seen)?)?;
         let schema = Arc::clone(&columns.schema);
         if schema.fields().is_empty() {
             return exec_err!(
@@ -56,7 +56,8 @@ impl TextStream {
             );
         }
         let all: Vec<usize> = (0..schema.fields().len()).collect();
-        let converter = Converter::new(columns, &all, Arc::clone(&schema), !lists_fields);
+        let new_fields = if lists_fields { NewFields::Ignored } else { NewFields::Refused };
+        let converter = Converter::new(columns, &all, Arc::clone(&schema), new_fields);
         let guesses = types.type_options.guesses.clone();
         Ok(Self { name: name.to_owned(), records, converter, guesses, batch_size, failure: None, schema })
     }

@@ -10,8 +10,8 @@ use datafusion::common::{DataFusionError, Result, exec_err, plan_datafusion_err}
 
 use super::cell::Next;
 use super::columns::Columns;
-use super::convert::Converter;
-use super::inference::SchemaInference;
+use super::convert::{Converter, NewFields};
+use super::inference::{SchemaInference, Seen};
 use super::records::{Pace, Records};
 use super::type_options::TypeOptions;
 use crate::io::read::blocking_table::{Batches, ReadBatches};
@@ -89,12 +89,13 @@ impl TextTable {
             inference.start_input(&options.compared);
         }
         let (description, header) = first.unwrap_or_default();
-        let columns = inference.decide(name, options, false).map_err(|error| match (error, &header) {
-            (DataFusionError::Plan(unknown_column), Some(header)) => {
-                plan_datafusion_err!("{unknown_column}; {header}, unless `skip_lines` says otherwise")
-            }
-            (error, _) => error,
-        })?;
+        let columns =
+            inference.decide(name, options, Seen::AllRows).map_err(|error| match (error, &header) {
+                (DataFusionError::Plan(unknown_column), Some(header)) => {
+                    plan_datafusion_err!("{unknown_column}; {header}, unless `skip_lines` says otherwise")
+                }
+                (error, _) => error,
+            })?;
         if columns.schema.fields().is_empty() {
             return exec_err!(
                 "{name} is empty, without even a header; name its columns with `columns` or `schema`"
@@ -121,7 +122,7 @@ impl ReadBatches for TextTable {
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, schema: SchemaRef, batch_size: usize) -> Batches {
-        let converter = Converter::new(Arc::clone(&self.columns), &columns, schema, false);
+        let converter = Converter::new(Arc::clone(&self.columns), &columns, schema, NewFields::Ignored);
         let mut scan = Scan { table: self, next_file: 0, records: None, converter, batch_size };
         Box::new(std::iter::from_fn(move || scan.next_batch().transpose()))
     }

@@ -17,9 +17,17 @@ use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
 use crate::io::read::text::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
 use crate::plan::Reserve;
 
+/// How much of a table its types rest on.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Seen {
+    AllRows,
+    FirstRows,
+}
+
 impl SchemaInference {
-    /// Also tells what is guessed in this. `live` says that only the first rows have been seen.
-    pub fn decide(&self, table: &str, options: &ReadOptions, live: bool) -> Result<Arc<Columns>> {
+    /// Also tells what is guessed in this.
+    pub fn decide(&self, table: &str, options: &ReadOptions, seen: Seen) -> Result<Arc<Columns>> {
+        let live = seen == Seen::FirstRows;
         self.check_names(table)?;
         let marked =
             self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.shown.marked_numbers()?)));

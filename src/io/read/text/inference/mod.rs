@@ -8,4 +8,5 @@ mod decision;
 mod schema;
 mod tolerant;
 
+pub(crate) use decision::Seen;
 pub(crate) use schema::SchemaInference;
