@@ -13,18 +13,24 @@ use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 async fn main() -> Result<(), Box<dyn Error>> {
     let broker = MockCluster::new(1)?;
     broker.create_topic("orders", 2, 1)?;
-    let producer: BaseProducer =
-        ClientConfig::new().set("bootstrap.servers", broker.bootstrap_servers()).create()?;
+    let producer: BaseProducer = ClientConfig::new()
+        .set("bootstrap.servers", broker.bootstrap_servers())
+        .create()?;
     for (clock, amount) in [("09:30", 20), ("10:15", 35)] {
-        let order = format!(r#"{{"currency": "EUR", "t": "2026-03-02 {clock}", "amount": {amount}}}"#);
-        producer.send(BaseRecord::to("orders").key("EUR").payload(&order)).map_err(|(error, _)| error)?;
+        let order =
+            format!(r#"{{"currency": "EUR", "t": "2026-03-02 {clock}", "amount": {amount}}}"#);
+        producer
+            .send(BaseRecord::to("orders").key("EUR").payload(&order))
+            .map_err(|(error, _)| error)?;
     }
     producer.flush(Duration::from_secs(10))?;
 
     let ctx = SessionContext::new();
     datafusion_timejoin::install(&ctx)?;
     // Without `stop_at_end`, the query would follow the topic for ever.
-    let replay = ReadOptions::new().live(true).kafka(KafkaOptions::new().stop_at_end(true));
+    let replay = ReadOptions::new()
+        .live(true)
+        .kafka(KafkaOptions::new().stop_at_end(true));
     let topic = format!("kafka://{}/orders", broker.bootstrap_servers());
     ctx.register_table("orders", open_table(&ctx, &topic, &replay).await?)?;
     let rates = "CREATE TABLE rates (currency TEXT, t TIMESTAMP, rate DECIMAL(6, 2))

@@ -13,7 +13,10 @@ fn main() -> Result<(), Box<dyn Error>> {
             ["B", key, t, value] => joiner.push_b(key, t.parse()?, value),
             _ => return Err(format!("not an event: {line}").into()),
         };
-        println!("{}", pair.map_or("null".to_owned(), |pair| pair.to_string()));
+        println!(
+            "{}",
+            pair.map_or("null".to_owned(), |pair| pair.to_string())
+        );
     }
     Ok(())
 }

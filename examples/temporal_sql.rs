@@ -9,8 +9,16 @@ async fn main() -> Result<()> {
     let ctx = SessionContext::new();
     datafusion_timejoin::install(&ctx)?;
     // DataFusion's own CSV reader would drop the zones.
-    ctx.register_table("flights", open_table(&ctx, "data/flights/jfk.csv", &ReadOptions::new()).await?)?;
-    ctx.register_parquet("weather", "data/flights/weather.parquet", ParquetReadOptions::default()).await?;
+    ctx.register_table(
+        "flights",
+        open_table(&ctx, "data/flights/jfk.csv", &ReadOptions::new()).await?,
+    )?;
+    ctx.register_parquet(
+        "weather",
+        "data/flights/weather.parquet",
+        ParquetReadOptions::default(),
+    )
+    .await?;
     let query = "SELECT flight, scheduled, temp
                  FROM temporal_join(flights, weather, key => 'origin', a_time => 'scheduled',
                                     b_time => 'observed', tolerance => INTERVAL '1 hour')

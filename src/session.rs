@@ -8,7 +8,8 @@ use datafusion::prelude::SessionContext;
 
 use crate::engine::LateEventHandler;
 use crate::plan::{
-    FinishTimeJoins, LateHandlerSlot, LateHandling, RewriteRangeJoins, TimeJoinConfig, claim_query_planner,
+    FinishTimeJoins, LateHandlerSlot, LateHandling, RewriteRangeJoins, TimeJoinConfig,
+    claim_query_planner,
 };
 use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
@@ -66,10 +67,21 @@ impl Setup {
         let planner = (!self.keep_query_planner)
             .then(|| claim_query_planner(state.query_planner().as_ref()))
             .transpose()?;
-        let is_first = !state.optimizers().iter().any(|rule| rule.name() == RewriteRangeJoins::NAME);
+        let is_first = !state
+            .optimizers()
+            .iter()
+            .any(|rule| rule.name() == RewriteRangeJoins::NAME);
         let (session_id, mut config) = (state.session_id().to_owned(), state.config().clone());
-        if config.options().extensions.get::<TimeJoinConfig>().is_none() {
-            config.options_mut().extensions.insert(TimeJoinConfig::default());
+        if config
+            .options()
+            .extensions
+            .get::<TimeJoinConfig>()
+            .is_none()
+        {
+            config
+                .options_mut()
+                .extensions
+                .insert(TimeJoinConfig::default());
         }
         if let Some(handler) = self.late_handler {
             config.set_extension(Arc::new(LateHandlerSlot(handler)));

@@ -9,7 +9,9 @@ use datafusion_timejoin::datafusion::arrow::array::{
 use datafusion_timejoin::datafusion::arrow::compute::{concat_batches, take};
 use datafusion_timejoin::datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion_timejoin::datafusion::arrow::error::ArrowError;
-use datafusion_timejoin::datafusion::arrow::ffi_stream::{ArrowArrayStreamReader, FFI_ArrowArrayStream};
+use datafusion_timejoin::datafusion::arrow::ffi_stream::{
+    ArrowArrayStreamReader, FFI_ArrowArrayStream,
+};
 use datafusion_timejoin::datafusion::common::Result;
 use datafusion_timejoin::datafusion::physical_plan::collect;
 use datafusion_timejoin::datafusion::prelude::DataFrame;
@@ -31,12 +33,21 @@ pub struct Batches {
 
 impl Batches {
     pub fn of(batch: RecordBatch) -> Self {
-        Self { schema: batch.schema(), batches: vec![batch] }
+        Self {
+            schema: batch.schema(),
+            batches: vec![batch],
+        }
     }
 
     pub async fn collect(rows: DataFrame) -> Result<Self> {
-        let (context, plan) = (Arc::new(rows.task_ctx()), rows.create_physical_plan().await?);
-        Ok(Self { schema: plan.schema(), batches: collect(plan, context).await? })
+        let (context, plan) = (
+            Arc::new(rows.task_ctx()),
+            rows.create_physical_plan().await?,
+        );
+        Ok(Self {
+            schema: plan.schema(),
+            batches: collect(plan, context).await?,
+        })
     }
 
     /// The reader's notes on a column are not for other programs.
@@ -44,16 +55,26 @@ impl Batches {
         let schema = Arc::new(without_notes(&self.schema));
         let batch = |batch: RecordBatch| {
             let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(Arc::clone(&schema), batch.into_parts().1, &options)?)
+            Ok(RecordBatch::try_new_with_options(
+                Arc::clone(&schema),
+                batch.into_parts().1,
+                &options,
+            )?)
         };
-        Ok(Self { batches: self.batches.into_iter().map(batch).collect::<Result<_>>()?, schema })
+        Ok(Self {
+            batches: self.batches.into_iter().map(batch).collect::<Result<_>>()?,
+            schema,
+        })
     }
 
     /// Reads anything with `__arrow_c_stream__` to its end.
     pub fn read(source: &Bound<'_, PyAny>) -> PyResult<Self> {
         let py = source.py();
-        let failed = |error: ArrowError| PyValueError::new_err(format!("cannot read an input: {error}"));
-        let capsule = source.call_method0("__arrow_c_stream__")?.cast_into::<PyCapsule>()?;
+        let failed =
+            |error: ArrowError| PyValueError::new_err(format!("cannot read an input: {error}"));
+        let capsule = source
+            .call_method0("__arrow_c_stream__")?
+            .cast_into::<PyCapsule>()?;
         let pointer = capsule.pointer_checked(Some(CAPSULE))?;
         // SAFETY: by the interface, a capsule of this name holds a valid stream. `from_raw` moves it out
         // and leaves a released one, which the capsule's destructor passes over. There is no safe way in.
@@ -64,7 +85,10 @@ impl Batches {
             py.check_signals()?;
             batches.push(batch.map_err(failed)?);
         }
-        Ok(Self { schema: reader.schema(), batches })
+        Ok(Self {
+            schema: reader.schema(),
+            batches,
+        })
     }
 }
 
@@ -92,13 +116,22 @@ impl Batches {
 /// The one column of `values` at the positions in the one column of `positions`, for types that pyarrow cannot take.
 #[pyfunction]
 pub fn take_column(values: &Bound<'_, PyAny>, positions: &Bound<'_, PyAny>) -> PyResult<Batches> {
-    let (py, inputs) = (values.py(), [Batches::read(values)?, Batches::read(positions)?]);
+    let (py, inputs) = (
+        values.py(),
+        [Batches::read(values)?, Batches::read(positions)?],
+    );
     let taken = || -> Result<_> {
-        let [values, positions] =
-            inputs.each_ref().map(|input| concat_batches(&input.schema, &input.batches));
+        let [values, positions] = inputs
+            .each_ref()
+            .map(|input| concat_batches(&input.schema, &input.batches));
         let (values, positions) = (values?, positions?);
         let schema = Schema::new(vec![values.schema().field(0).clone().with_nullable(true)]);
-        Ok(RecordBatch::try_new(Arc::new(schema), vec![take(values.column(0), positions.column(0), None)?])?)
+        Ok(RecordBatch::try_new(
+            Arc::new(schema),
+            vec![take(values.column(0), positions.column(0), None)?],
+        )?)
     };
-    py.detach(taken).map(Batches::of).map_err(|error| raise(py, &error))
+    py.detach(taken)
+        .map(Batches::of)
+        .map_err(|error| raise(py, &error))
 }

@@ -19,12 +19,18 @@ pub fn raise(py: Python<'_>, error: &DataFusionError) -> PyErr {
             original.clone_ref(py)
         }
         DataFusionError::ResourcesExhausted(_) => PyMemoryError::new_err(message),
-        DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => PyOSError::new_err(message),
+        DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => {
+            PyOSError::new_err(message)
+        }
         DataFusionError::Execution(_) if message.starts_with("no data file matches") => {
             NoFileMatches::new_err(message)
         }
-        DataFusionError::Execution(_) if message.starts_with("cannot read") => PyOSError::new_err(message),
-        DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => PyRuntimeError::new_err(message),
+        DataFusionError::Execution(_) if message.starts_with("cannot read") => {
+            PyOSError::new_err(message)
+        }
+        DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => {
+            PyRuntimeError::new_err(message)
+        }
         _ => PyValueError::new_err(message),
     }
 }

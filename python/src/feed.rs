@@ -31,15 +31,24 @@ impl PartitionStream for Source {
     }
 
     fn execute(&self, _: Arc<TaskContext>) -> SendableRecordBatchStream {
-        let messages = self.messages.lock().unwrap_or_else(PoisonError::into_inner).take();
+        let messages = self
+            .messages
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take();
         let batches = futures::stream::try_unfold(messages, |mut messages| async {
-            let Some(receiver) = &mut messages else { return exec_err!("a reader can be read only once") };
+            let Some(receiver) = &mut messages else {
+                return exec_err!("a reader can be read only once");
+            };
             let Some(message) = receiver.recv().await else {
                 return exec_err!("an input stopped before its end");
             };
             Ok(message?.map(|batch| (batch, messages)))
         });
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), batches))
+        Box::pin(RecordBatchStreamAdapter::new(
+            Arc::clone(&self.schema),
+            batches,
+        ))
     }
 }
 
@@ -52,7 +61,12 @@ pub struct Feed {
 impl Feed {
     /// The table owns the receiving end, so the feeding stops when the query is dropped.
     pub fn table(&self, live: bool) -> Result<Arc<dyn TableProvider>> {
-        let Some(source) = self.source.lock().unwrap_or_else(PoisonError::into_inner).take() else {
+        let Some(source) = self
+            .source
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .take()
+        else {
             return exec_err!("a reader can be read only once");
         };
         let table = StreamingTable::try_new(Arc::clone(&source.schema), vec![Arc::new(source)])?;
@@ -69,17 +83,28 @@ impl Feed {
     #[new]
     fn new(empty_table: &Bound<'_, PyAny>) -> PyResult<Self> {
         let (sender, messages) = mpsc::channel(1);
-        let source =
-            Source { schema: Batches::read(empty_table)?.schema, messages: Mutex::new(Some(messages)) };
-        Ok(Self { sender, source: Mutex::new(Some(source)) })
+        let source = Source {
+            schema: Batches::read(empty_table)?.schema,
+            messages: Mutex::new(Some(messages)),
+        };
+        Ok(Self {
+            sender,
+            source: Mutex::new(Some(source)),
+        })
     }
 
     /// Waits for room, and says whether the join still wants rows.
     fn push(&self, batch: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Ok(Batches::read(batch)?.batches.into_iter().all(|rows| self.send(batch.py(), Ok(Some(rows)))))
+        Ok(Batches::read(batch)?
+            .batches
+            .into_iter()
+            .all(|rows| self.send(batch.py(), Ok(Some(rows)))))
     }
 
     fn end(&self, py: Python<'_>, error: Option<Bound<'_, PyAny>>) {
-        self.send(py, error.map_or(Ok(None), |error| Err(carry(PyErr::from_value(error)))));
+        self.send(
+            py,
+            error.map_or(Ok(None), |error| Err(carry(PyErr::from_value(error)))),
+        );
     }
 }

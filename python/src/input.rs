@@ -41,12 +41,16 @@ impl Input {
             Ok(feed) => feed.get().table(live),
             Err(_) => in_memory(Batches::read(given)?),
         };
-        table.map(Self::Table).map_err(|error| raise(given.py(), &error))
+        table
+            .map(Self::Table)
+            .map_err(|error| raise(given.py(), &error))
     }
 
     pub fn for_join(self, join: &JoinOptions, side: Side) -> Self {
         match self {
-            Self::Path(location, options) => Self::Path(location, options.for_join(join, side).into()),
+            Self::Path(location, options) => {
+                Self::Path(location, options.for_join(join, side).into())
+            }
             table => table,
         }
     }

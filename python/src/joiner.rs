@@ -38,7 +38,13 @@ fn event(py: Python<'_>, dropped: Dropped<Key, Object, Object>) -> Event {
         Value::A(value) => ("A", value),
         Value::B(value) => ("B", value),
     };
-    (side, dropped.key.object.clone_ref(py), dropped.t, value, dropped.status.to_string())
+    (
+        side,
+        dropped.key.object.clone_ref(py),
+        dropped.t,
+        value,
+        dropped.status.to_string(),
+    )
 }
 
 #[pyclass]
@@ -49,14 +55,39 @@ impl Joiner {
     #[new]
     fn new(window: u64, keep_dropped: bool) -> Self {
         let joiner = WindowJoiner::new(window);
-        Self(if keep_dropped { joiner.keep_dropped() } else { joiner })
+        Self(if keep_dropped {
+            joiner.keep_dropped()
+        } else {
+            joiner
+        })
     }
 
-    fn push(&mut self, is_a: bool, key: Bound<'_, PyAny>, t: i64, value: Object) -> PyResult<Option<Pair>> {
+    fn push(
+        &mut self,
+        is_a: bool,
+        key: Bound<'_, PyAny>,
+        t: i64,
+        value: Object,
+    ) -> PyResult<Option<Pair>> {
         let py = key.py();
-        let key = Key { hash: key.hash()?, object: Arc::new(key.unbind()) };
-        let pair = if is_a { self.0.push_a(key, t, value) } else { self.0.push_b(key, t, value) };
-        Ok(pair.map(|pair| (pair.key.object.clone_ref(py), pair.t_a, pair.a_val, pair.t_b, pair.b_val)))
+        let key = Key {
+            hash: key.hash()?,
+            object: Arc::new(key.unbind()),
+        };
+        let pair = if is_a {
+            self.0.push_a(key, t, value)
+        } else {
+            self.0.push_b(key, t, value)
+        };
+        Ok(pair.map(|pair| {
+            (
+                pair.key.object.clone_ref(py),
+                pair.t_a,
+                pair.a_val,
+                pair.t_b,
+                pair.b_val,
+            )
+        }))
     }
 
     fn advance_to(&mut self, t: i64) {
@@ -64,7 +95,10 @@ impl Joiner {
     }
 
     fn take_dropped(&mut self, py: Python<'_>) -> Vec<Event> {
-        self.0.take_dropped().map(|dropped| event(py, dropped)).collect()
+        self.0
+            .take_dropped()
+            .map(|dropped| event(py, dropped))
+            .collect()
     }
 
     fn drain(&mut self, py: Python<'_>) -> Vec<Event> {
@@ -73,6 +107,11 @@ impl Joiner {
 
     /// The current time, and the events waiting, evicted and late.
     fn state(&self) -> (Option<i64>, usize, u64, u64) {
-        (self.0.current_time(), self.0.waiting(), self.0.evicted(), self.0.late())
+        (
+            self.0.current_time(),
+            self.0.waiting(),
+            self.0.evicted(),
+            self.0.late(),
+        )
     }
 }

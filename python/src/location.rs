@@ -20,14 +20,20 @@ pub struct Location {
 }
 
 impl Location {
-    pub async fn open(&self, ctx: &SessionContext, options: &ReadOptions) -> Result<Arc<dyn TableProvider>> {
+    pub async fn open(
+        &self,
+        ctx: &SessionContext,
+        options: &ReadOptions,
+    ) -> Result<Arc<dyn TableProvider>> {
         let opened = OpenedTable::open(ctx, &self.path, options).await?;
         Ok(self.opened.get_or_init(|| opened).table())
     }
 
     /// The error, with what the reading of this input may have to do with it.
     pub fn explained(&self, error: DataFusionError) -> DataFusionError {
-        let Some(cause) = self.opened.get().and_then(|opened| opened.explain(&error)) else { return error };
+        let Some(cause) = self.opened.get().and_then(|opened| opened.explain(&error)) else {
+            return error;
+        };
         DataFusionError::Plan(format!("{}\n{cause}", error.find_root().message()))
     }
 }
@@ -42,13 +48,21 @@ impl Location {
         columns: Vec<String>,
     ) -> PyResult<Self> {
         let set = |options, (name, text): &(String, String)| with_read_option(options, name, text);
-        let options = texts.iter().try_fold(ReadOptions::new().columns(columns), set);
-        Ok(Self { path, options: options.map_err(|error| raise(py, &error))?.into(), opened: Arc::default() })
+        let options = texts
+            .iter()
+            .try_fold(ReadOptions::new().columns(columns), set);
+        Ok(Self {
+            path,
+            options: options.map_err(|error| raise(py, &error))?.into(),
+            opened: Arc::default(),
+        })
     }
 
     /// What the reader has guessed so far, each with whether it is a warning.
     fn guesses(&self) -> Vec<(String, bool)> {
         let guesses = self.opened.get().into_iter().flat_map(OpenedTable::guesses);
-        guesses.map(|guess| (guess.to_string(), guess.is_warning())).collect()
+        guesses
+            .map(|guess| (guess.to_string(), guess.is_warning()))
+            .collect()
     }
 }

@@ -12,14 +12,25 @@ pub type Options = Vec<(String, Vec<String>)>;
 pub type Counts = [usize; 6];
 
 pub fn join_options(options: Options) -> JoinOptions {
-    options.into_iter().fold(JoinOptions::new(), |options, (name, values)| options.set(&name, values))
+    options
+        .into_iter()
+        .fold(JoinOptions::new(), |options, (name, values)| {
+            options.set(&name, values)
+        })
 }
 
 pub fn kind_named(name: &str) -> PyResult<JoinKind> {
-    JOIN_KINDS.iter().copied().find(|known| known.to_string() == name).ok_or_else(|| {
-        let known: Vec<_> = JOIN_KINDS.iter().map(JoinKind::to_string).collect();
-        PyValueError::new_err(format!("'{name}' is no join; the joins are: {}", known.join(", ")))
-    })
+    JOIN_KINDS
+        .iter()
+        .copied()
+        .find(|known| known.to_string() == name)
+        .ok_or_else(|| {
+            let known: Vec<_> = JOIN_KINDS.iter().map(JoinKind::to_string).collect();
+            PyValueError::new_err(format!(
+                "'{name}' is no join; the joins are: {}",
+                known.join(", ")
+            ))
+        })
 }
 
 /// An entry in one of the crate's tables of options.
@@ -40,15 +51,28 @@ impl Entry {
             Takes::Nothing => "SWITCH",
             Takes::One(name) | Takes::Many(name) => name,
         };
-        Self { name: option.name, type_name, help: option.help(), is_sided: true, joins: Vec::new() }
+        Self {
+            name: option.name,
+            type_name,
+            help: option.help(),
+            is_sided: true,
+            joins: Vec::new(),
+        }
     }
 }
 
 #[pyfunction]
 pub fn options_of_joins() -> Vec<Entry> {
     let entry = |option: &JoinOption| {
-        let joins = JOIN_KINDS.iter().filter(|kind| option.is_for(**kind)).map(JoinKind::to_string);
-        Entry { is_sided: option.is_sided, joins: joins.collect(), ..Entry::of(&option.info) }
+        let joins = JOIN_KINDS
+            .iter()
+            .filter(|kind| option.is_for(**kind))
+            .map(JoinKind::to_string);
+        Entry {
+            is_sided: option.is_sided,
+            joins: joins.collect(),
+            ..Entry::of(&option.info)
+        }
     };
     JOIN_OPTIONS.iter().map(entry).collect()
 }
@@ -67,7 +91,14 @@ pub fn side_at(place: usize) -> Side {
 }
 
 pub fn listed(side: SideCounts) -> Counts {
-    [side.rows, side.invalid, side.late, side.matched, side.overflow, side.unmatched]
+    [
+        side.rows,
+        side.invalid,
+        side.late,
+        side.matched,
+        side.overflow,
+        side.unmatched,
+    ]
 }
 
 #[pyfunction]

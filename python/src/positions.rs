@@ -31,11 +31,20 @@ pub struct FrameJoin {
 impl FrameJoin {
     #[new]
     fn new(kind: &str, options: Options) -> PyResult<Self> {
-        Ok(Self { kind: kind_named(kind)?, options: join_options(options), names: Default::default() })
+        Ok(Self {
+            kind: kind_named(kind)?,
+            options: join_options(options),
+            names: Default::default(),
+        })
     }
 
     /// Takes the names of a side's columns, and gives the places of those that are compared.
-    fn compared(&mut self, py: Python<'_>, side: usize, names: Vec<String>) -> PyResult<Vec<usize>> {
+    fn compared(
+        &mut self,
+        py: Python<'_>,
+        side: usize,
+        names: Vec<String>,
+    ) -> PyResult<Vec<usize>> {
         let all: Vec<&str> = names.iter().map(String::as_str).collect();
         let places = frames::compared_columns(self.kind, &self.options, side_at(side), &all);
         self.names[side] = names;
@@ -49,7 +58,9 @@ impl FrameJoin {
         let b = Input::new(b, Extent::Bounded)?.for_join(&options, Side::B);
         let (tables, options) = wait_on(py, vec![a.clone(), b.clone()], async move {
             // One partition keeps a file's rows in their order.
-            let config = SessionConfig::new().with_target_partitions(1).with_batch_size(1 << 15);
+            let config = SessionConfig::new()
+                .with_target_partitions(1)
+                .with_batch_size(1 << 15);
             let ctx = SessionContext::new_with_config(config);
             let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
             let ([a, b], options) =
@@ -62,15 +73,34 @@ impl FrameJoin {
     }
 
     /// `a` and `b` hold the compared columns.
-    fn run(&mut self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>, keeps_late: bool) -> PyResult<Joined> {
-        let frame = |names, Batches { schema, batches }| Frame { names, schema, batches };
+    fn run(
+        &mut self,
+        a: &Bound<'_, PyAny>,
+        b: &Bound<'_, PyAny>,
+        keeps_late: bool,
+    ) -> PyResult<Joined> {
+        let frame = |names, Batches { schema, batches }| Frame {
+            names,
+            schema,
+            batches,
+        };
         let [a_names, b_names] = std::mem::take(&mut self.names);
-        let inputs = [frame(a_names, Batches::read(a)?), frame(b_names, Batches::read(b)?)];
-        let rows = inputs.each_ref().map(|input| input.batches.iter().map(RecordBatch::num_rows).sum());
+        let inputs = [
+            frame(a_names, Batches::read(a)?),
+            frame(b_names, Batches::read(b)?),
+        ];
+        let rows = inputs
+            .each_ref()
+            .map(|input| input.batches.iter().map(RecordBatch::num_rows).sum());
 
         let (kind, options) = (self.kind, self.options.clone());
-        let work = async move { Joined::of(frames::join(kind, options, inputs, keeps_late).await?, rows) };
-        if rows[0] + rows[1] <= FEW_ROWS { wait_here(a.py(), work) } else { wait(a.py(), work) }
+        let work =
+            async move { Joined::of(frames::join(kind, options, inputs, keeps_late).await?, rows) };
+        if rows[0] + rows[1] <= FEW_ROWS {
+            wait_here(a.py(), work)
+        } else {
+            wait(a.py(), work)
+        }
     }
 }
 
@@ -115,8 +145,9 @@ impl Joined {
             other => Some(with_nulls(other.into_list())).filter(|list| list.len() == length),
         };
         let columns = joined.positions.into_iter().zip(rows).map(column);
-        let mut arrays: Vec<_> =
-            columns.map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length)))).collect();
+        let mut arrays: Vec<_> = columns
+            .map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length))))
+            .collect();
         let mut keep = |array| {
             arrays.push(array);
             arrays.len() - 1
@@ -124,18 +155,32 @@ impl Joined {
         for (name, source) in joined.columns {
             result.names.push(name);
             match source {
-                Source::Key { in_a, in_b, values } => result.keys.push((in_a, in_b, values.map(&mut keep))),
+                Source::Key { in_a, in_b, values } => {
+                    result.keys.push((in_a, in_b, values.map(&mut keep)))
+                }
                 Source::Frame { side, place } => result.places[place_of(side)].push(place),
                 Source::Computed(values) => result.computed.push(keep(values)),
             }
         }
-        let columns = arrays.into_iter().enumerate().map(|(place, array)| (place.to_string(), array, true));
-        Ok(Self { table: Some(Batches::of(RecordBatch::try_from_iter_with_nullable(columns)?)), ..result })
+        let columns = arrays
+            .into_iter()
+            .enumerate()
+            .map(|(place, array)| (place.to_string(), array, true));
+        Ok(Self {
+            table: Some(Batches::of(RecordBatch::try_from_iter_with_nullable(
+                columns,
+            )?)),
+            ..result
+        })
     }
 }
 
 fn with_nulls(positions: Vec<i64>) -> ArrayRef {
-    let present = || NullBuffer::new(BooleanBuffer::collect_bool(positions.len(), |row| positions[row] >= 0));
+    let present = || {
+        NullBuffer::new(BooleanBuffer::collect_bool(positions.len(), |row| {
+            positions[row] >= 0
+        }))
+    };
     let nulls = positions.iter().any(|position| *position < 0).then(present);
     Arc::new(Int64Array::new(positions.into(), nulls))
 }

@@ -10,18 +10,32 @@ use crate::arrow_stream::Batches;
 use crate::input::{Extent, Input, wait_on};
 
 #[pyfunction]
-pub fn sql(py: Python<'_>, query: String, tables: HashMap<String, Bound<'_, PyAny>>) -> PyResult<Batches> {
-    let tables = tables.into_iter().map(|(name, table)| Ok((name, Input::new(&table, Extent::Bounded)?)));
+pub fn sql(
+    py: Python<'_>,
+    query: String,
+    tables: HashMap<String, Bound<'_, PyAny>>,
+) -> PyResult<Batches> {
+    let tables = tables
+        .into_iter()
+        .map(|(name, table)| Ok((name, Input::new(&table, Extent::Bounded)?)));
     let tables = tables.collect::<PyResult<Vec<_>>>()?;
-    wait_on(py, tables.iter().map(|(_, input)| input.clone()).collect(), async move {
-        let config = SessionConfig::new().set_bool("datafusion.sql_parser.enable_ident_normalization", false);
-        let ctx =
-            SessionContext::new_with_config(config.set_bool("datafusion.sql_parser.collect_spans", true));
-        datafusion_timejoin::install(&ctx)?;
-        ctx.sql("SET timejoin.rewrite_joins = true").await?;
-        for (name, input) in tables {
-            ctx.register_table(TableReference::bare(name), input.table(&ctx).await?)?;
-        }
-        Batches::collect(datafusion_timejoin::sql(&ctx, &query).await?).await?.without_notes()
-    })
+    wait_on(
+        py,
+        tables.iter().map(|(_, input)| input.clone()).collect(),
+        async move {
+            let config = SessionConfig::new()
+                .set_bool("datafusion.sql_parser.enable_ident_normalization", false);
+            let ctx = SessionContext::new_with_config(
+                config.set_bool("datafusion.sql_parser.collect_spans", true),
+            );
+            datafusion_timejoin::install(&ctx)?;
+            ctx.sql("SET timejoin.rewrite_joins = true").await?;
+            for (name, input) in tables {
+                ctx.register_table(TableReference::bare(name), input.table(&ctx).await?)?;
+            }
+            Batches::collect(datafusion_timejoin::sql(&ctx, &query).await?)
+                .await?
+                .without_notes()
+        },
+    )
 }

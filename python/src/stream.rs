@@ -37,8 +37,16 @@ impl Events {
                 None => self.late.try_recv().ok(),
             },
         };
-        let Some(LateRows { side, reason, rows, .. }) = late else { return Ok(None) };
-        Ok(Some((Batches::of(rows).without_notes()?, Some((side.to_string(), reason.to_string())))))
+        let Some(LateRows {
+            side, reason, rows, ..
+        }) = late
+        else {
+            return Ok(None);
+        };
+        Ok(Some((
+            Batches::of(rows).without_notes()?,
+            Some((side.to_string(), reason.to_string())),
+        )))
     }
 }
 
@@ -61,7 +69,13 @@ impl Running {
     ) -> PyResult<Self> {
         let [(a, a_is_live), (b, b_is_live)] = &inputs;
         let (py, kind, options) = (a.py(), kind_named(kind)?, join_options(options));
-        let extent = |is_live: &bool| if *is_live { Extent::Live } else { Extent::Bounded };
+        let extent = |is_live: &bool| {
+            if *is_live {
+                Extent::Live
+            } else {
+                Extent::Bounded
+            }
+        };
         let a = Input::new(a, extent(a_is_live))?.for_join(&options, Side::A);
         let b = Input::new(b, extent(b_is_live))?.for_join(&options, Side::B);
         wait_on(py, vec![a.clone(), b.clone()], async move {
@@ -70,25 +84,40 @@ impl Running {
                 _ = sender.send(rows);
                 Ok(())
             };
-            if keeps_late { Setup::new().late_handler(keep) } else { Setup::new() }.install(&ctx)?;
+            if keeps_late {
+                Setup::new().late_handler(keep)
+            } else {
+                Setup::new()
+            }
+            .install(&ctx)?;
 
             let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
-            let join = ctx.read_table(a)?.time_join(ctx.read_table(b)?, kind, options)?;
+            let join = ctx
+                .read_table(a)?
+                .time_join(ctx.read_table(b)?, kind, options)?;
             let plan = join.create_physical_plan().await?;
             let pairs = execute_stream(Arc::clone(&plan), ctx.task_ctx())?.fuse();
-            Ok(Self { plan, events: Arc::new(Some(Events { late, pairs }).into()) })
+            Ok(Self {
+                plan,
+                events: Arc::new(Some(Events { late, pairs }).into()),
+            })
         })
     }
 
     fn empty(&self, py: Python<'_>) -> PyResult<Batches> {
-        let empty = Batches { schema: self.plan.schema(), batches: Vec::new() };
+        let empty = Batches {
+            schema: self.plan.schema(),
+            batches: Vec::new(),
+        };
         empty.without_notes().map_err(|error| raise(py, &error))
     }
 
     fn next_event(&self, py: Python<'_>) -> PyResult<Option<Event>> {
         let events = Arc::clone(&self.events);
         wait(py, async move {
-            let Some(events) = &mut *events.lock().await else { return Ok(None) };
+            let Some(events) = &mut *events.lock().await else {
+                return Ok(None);
+            };
             events.next().await
         })
     }
@@ -103,7 +132,9 @@ impl Running {
 
     /// The pairs, and the counts of each side.
     fn counts(&self) -> (usize, Counts, Counts) {
-        let counts = TimeJoinExec::find(&self.plan).map(TimeJoinExec::counts).unwrap_or_default();
+        let counts = TimeJoinExec::find(&self.plan)
+            .map(TimeJoinExec::counts)
+            .unwrap_or_default();
         (counts.pairs, listed(counts.a), listed(counts.b))
     }
 }
@@ -111,7 +142,12 @@ impl Running {
 /// One partition keeps a file's rows, and a join's, in their order. The join still uses several threads.
 fn session(memory_limit: Option<usize>) -> Result<SessionContext> {
     let limited = |runtime: RuntimeEnvBuilder, bytes| runtime.with_memory_limit(bytes, 1.0);
-    let runtime = memory_limit.into_iter().fold(RuntimeEnvBuilder::new(), limited);
+    let runtime = memory_limit
+        .into_iter()
+        .fold(RuntimeEnvBuilder::new(), limited);
     let runtime = runtime.with_max_temp_directory_size(u64::MAX).build_arc()?;
-    Ok(SessionContext::new_with_config_rt(SessionConfig::new().with_target_partitions(1), runtime))
+    Ok(SessionContext::new_with_config_rt(
+        SessionConfig::new().with_target_partitions(1),
+        runtime,
+    ))
 }

@@ -21,15 +21,28 @@ fn runtime() -> PyResult<&'static Runtime> {
     match *current {
         Some((process, runtime)) if process == std::process::id() => Ok(runtime),
         _ => {
-            let runtime = Builder::new_multi_thread().thread_stack_size(STACK_BYTES).enable_all().build()?;
-            Ok(current.insert((std::process::id(), Box::leak(Box::new(runtime)))).1)
+            let runtime = Builder::new_multi_thread()
+                .thread_stack_size(STACK_BYTES)
+                .enable_all()
+                .build()?;
+            Ok(current
+                .insert((std::process::id(), Box::leak(Box::new(runtime))))
+                .1)
         }
     }
 }
 
 /// Does short work on this thread, which no interrupt cancels.
-pub fn wait_here<T: Send>(py: Python<'_>, work: impl Future<Output = Result<T>> + Send) -> PyResult<T> {
-    let result = py.detach(|| Builder::new_current_thread().enable_time().build()?.block_on(work));
+pub fn wait_here<T: Send>(
+    py: Python<'_>,
+    work: impl Future<Output = Result<T>> + Send,
+) -> PyResult<T> {
+    let result = py.detach(|| {
+        Builder::new_current_thread()
+            .enable_time()
+            .build()?
+            .block_on(work)
+    });
     result.map_err(|error| raise(py, &error))
 }
 
@@ -44,10 +57,12 @@ pub fn wait<T: Send + 'static>(
         SpawnedTask::spawn(work)
     };
     loop {
-        if let Ok(joined) =
-            py.detach(|| runtime.block_on(async { tokio::time::timeout(SIGNAL_CHECK, &mut task).await }))
-        {
-            let result = joined.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error))).flatten();
+        if let Ok(joined) = py.detach(|| {
+            runtime.block_on(async { tokio::time::timeout(SIGNAL_CHECK, &mut task).await })
+        }) {
+            let result = joined
+                .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
+                .flatten();
             return result.map_err(|error| raise(py, &error));
         }
         py.check_signals()?;

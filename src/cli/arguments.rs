@@ -20,9 +20,21 @@ const TIME: Flag = Flag::new(
 );
 
 const SHAPING: &[Flag] = &[
-    Flag::new("where", Many("SQL"), "Keep only the rows that meet this condition"),
-    Flag::new("key-expr", Many("SQL"), "An expression as a key; it adds no column"),
-    Flag::new("time-expr", One("SQL"), "An expression as the time; it adds no column"),
+    Flag::new(
+        "where",
+        Many("SQL"),
+        "Keep only the rows that meet this condition",
+    ),
+    Flag::new(
+        "key-expr",
+        Many("SQL"),
+        "An expression as a key; it adds no column",
+    ),
+    Flag::new(
+        "time-expr",
+        One("SQL"),
+        "An expression as the time; it adds no column",
+    ),
 ];
 
 const SIDED_HEADING: &str = "Inputs (each also as --a-NAME and --b-NAME, for one side)";
@@ -41,13 +53,16 @@ pub(super) fn command() -> Command {
 }
 
 fn join(kind: JoinKind) -> Command {
-    let (sided, plain): (Vec<&JoinOption>, Vec<_>) = JOIN_OPTIONS.iter().partition(|option| option.is_sided);
+    let (sided, plain): (Vec<&JoinOption>, Vec<_>) =
+        JOIN_OPTIONS.iter().partition(|option| option.is_sided);
     // Another join's options are taken too, so that the error can say whose they are.
     let own = |option: &JoinOption| Flag::of(&option.info).arg().hide(!option.is_for(kind));
-    let sided = sided.into_iter().map(|option| match Flag::of(&option.info) {
-        time if time.name == "time" => TIME,
-        other => other,
-    });
+    let sided = sided
+        .into_iter()
+        .map(|option| match Flag::of(&option.info) {
+            time if time.name == "time" => TIME,
+            other => other,
+        });
     let input = |side| {
         Arg::new(side)
             .required(true)
@@ -61,7 +76,12 @@ fn join(kind: JoinKind) -> Command {
         .args(plain.into_iter().map(own))
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
-        .args(sided.chain(SHAPING.iter().copied()).chain(reading_and_kafka()).flat_map(Flag::with_sides));
+        .args(
+            sided
+                .chain(SHAPING.iter().copied())
+                .chain(reading_and_kafka())
+                .flat_map(Flag::with_sides),
+        );
     running(writing(command))
 }
 
@@ -78,11 +98,22 @@ fn sql() -> Command {
                 .help("One or more statements"),
         )
         .arg(
-            Flag::new("file", One("FILE"), "Read the statements from this file, or - for standard input")
-                .arg()
-                .short('f'),
+            Flag::new(
+                "file",
+                One("FILE"),
+                "Read the statements from this file, or - for standard input",
+            )
+            .arg()
+            .short('f'),
         )
-        .arg(Flag::new("table", Many("NAME=PATH"), "Make a file, folder, glob, pipe or topic a table").arg())
+        .arg(
+            Flag::new(
+                "table",
+                Many("NAME=PATH"),
+                "Make a file, folder, glob, pipe or topic a table",
+            )
+            .arg(),
+        )
         .arg(
             Flag::new(
                 "event-time",
@@ -92,10 +123,16 @@ fn sql() -> Command {
             .arg(),
         )
         .arg(
-            Flag::new("lateness", Many("TABLE=LENGTH"), "Declare how far out of order that time may be")
-                .arg(),
+            Flag::new(
+                "lateness",
+                Many("TABLE=LENGTH"),
+                "Declare how far out of order that time may be",
+            )
+            .arg(),
         )
-        .next_help_heading("Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)")
+        .next_help_heading(
+            "Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)",
+        )
         .args(reading_and_kafka().map(Flag::for_tables));
     running(writing(command))
 }
@@ -104,7 +141,11 @@ fn inspect() -> Command {
     Command::new("inspect")
         .about("Show how a file is read: its layout, types, rows and order")
         .after_help("Example:\n  timejoin inspect data/flights/jfk.csv")
-        .arg(Arg::new("FILE").required(true).help("A file, folder, glob, or - for standard input"))
+        .arg(
+            Arg::new("FILE")
+                .required(true)
+                .help("A file, folder, glob, or - for standard input"),
+        )
         .arg(
             Flag::new(
                 "time",
@@ -136,44 +177,115 @@ fn servers() -> [Command; 2] {
                     .value_parser(value_parser!(u16)),
             )
             .arg(
-                Flag::new("host", One("ADDRESS"), "The address to listen on. Ballista has no authentication")
-                    .arg()
-                    .default_value("127.0.0.1"),
+                Flag::new(
+                    "host",
+                    One("ADDRESS"),
+                    "The address to listen on. Ballista has no authentication",
+                )
+                .arg()
+                .default_value("127.0.0.1"),
             )
             .arg(
-                Flag::new("external-host", One("NAME"), "The name under which other machines reach this one")
-                    .arg(),
+                Flag::new(
+                    "external-host",
+                    One("NAME"),
+                    "The name under which other machines reach this one",
+                )
+                .arg(),
             )
             .arg(threads())
     };
-    let executor = server("executor", "Job an executor of a cluster (feature cluster)", "50051")
-        .arg(Flag::new("scheduler", One("df://HOST:PORT"), "The cluster's scheduler").arg().required(true))
-        .arg(Flag::new("work-dir", One("FOLDER"), "Where shuffled and spilled rows are kept").arg())
-        .arg(memory_limit());
-    [server("scheduler", "Job the scheduler of a cluster (feature cluster)", "50050"), executor]
+    let executor = server(
+        "executor",
+        "Job an executor of a cluster (feature cluster)",
+        "50051",
+    )
+    .arg(
+        Flag::new(
+            "scheduler",
+            One("df://HOST:PORT"),
+            "The cluster's scheduler",
+        )
+        .arg()
+        .required(true),
+    )
+    .arg(
+        Flag::new(
+            "work-dir",
+            One("FOLDER"),
+            "Where shuffled and spilled rows are kept",
+        )
+        .arg(),
+    )
+    .arg(memory_limit());
+    [
+        server(
+            "scheduler",
+            "Job the scheduler of a cluster (feature cluster)",
+            "50050",
+        ),
+        executor,
+    ]
 }
 
 fn writing(command: Command) -> Command {
     command
         .next_help_heading("Output")
         .arg(
-            Flag::new("output", One("FILE"), "Write here, in the format that the extension names")
-                .arg()
-                .short('o'),
+            Flag::new(
+                "output",
+                One("FILE"),
+                "Write here, in the format that the extension names",
+            )
+            .arg()
+            .short('o'),
         )
         .arg(
-            Flag::new("format", One("FORMAT"), "The default is a table on a terminal, else CSV")
-                .arg()
-                .value_parser(Format::NAMES),
+            Flag::new(
+                "format",
+                One("FORMAT"),
+                "The default is a table on a terminal, else CSV",
+            )
+            .arg()
+            .value_parser(Format::NAMES),
         )
-        .arg(Flag::new("force", Nothing, "Let a live run overwrite its output files").arg())
-        .arg(Flag::new("escape-formulas", Nothing, "Put ' before text that a spreadsheet would run").arg())
-        .arg(Flag::new("late", One("FILE"), "Save late and overflowed rows here, whole").arg())
         .arg(
-            Flag::new("stats", Nothing, "Add the match rate and a histogram of the gaps to the summary")
-                .arg(),
+            Flag::new(
+                "force",
+                Nothing,
+                "Let a live run overwrite its output files",
+            )
+            .arg(),
         )
-        .arg(Flag::new("quiet", Nothing, "Print only warnings and errors").arg().short('q'))
+        .arg(
+            Flag::new(
+                "escape-formulas",
+                Nothing,
+                "Put ' before text that a spreadsheet would run",
+            )
+            .arg(),
+        )
+        .arg(
+            Flag::new(
+                "late",
+                One("FILE"),
+                "Save late and overflowed rows here, whole",
+            )
+            .arg(),
+        )
+        .arg(
+            Flag::new(
+                "stats",
+                Nothing,
+                "Add the match rate and a histogram of the gaps to the summary",
+            )
+            .arg(),
+        )
+        .arg(
+            Flag::new("quiet", Nothing, "Print only warnings and errors")
+                .arg()
+                .short('q'),
+        )
 }
 
 fn running(command: Command) -> Command {
@@ -185,23 +297,39 @@ fn running(command: Command) -> Command {
                 .arg()
                 .value_parser(value_parser!(u32).range(1..=1 << 24)),
         )
-        .arg(Flag::new("cluster", One("df://HOST:PORT"), "Job on this scheduler's cluster").arg())
+        .arg(
+            Flag::new(
+                "cluster",
+                One("df://HOST:PORT"),
+                "Job on this scheduler's cluster",
+            )
+            .arg(),
+        )
 }
 
 fn threads() -> Arg {
-    Flag::new("threads", One("N"), "Worker threads [default: one for each core]")
-        .arg()
-        .value_parser(value_parser!(u16).range(1..=1024))
+    Flag::new(
+        "threads",
+        One("N"),
+        "Worker threads [default: one for each core]",
+    )
+    .arg()
+    .value_parser(value_parser!(u16).range(1..=1024))
 }
 
 fn memory_limit() -> Arg {
-    Flag::new("memory-limit", One("SIZE"), "Spill to disk past this, such as 256M")
-        .arg()
-        .value_parser(parse_size)
+    Flag::new(
+        "memory-limit",
+        One("SIZE"),
+        "Spill to disk past this, such as 256M",
+    )
+    .arg()
+    .value_parser(parse_size)
 }
 
 fn window_width(text: &str) -> Result<u64, String> {
-    text.parse().map_err(|_| "give a whole number that is not negative".to_owned())
+    text.parse()
+        .map_err(|_| "give a whole number that is not negative".to_owned())
 }
 
 pub(super) fn print_completions(matches: &ArgMatches) -> Result<()> {

@@ -31,8 +31,10 @@ impl Execution<'_> {
         warn: impl Fn(&str),
         take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let live_joins: Vec<_> =
-            TimeJoinExec::all(self.plan).into_iter().filter(|join| join.is_live()).collect();
+        let live_joins: Vec<_> = TimeJoinExec::all(self.plan)
+            .into_iter()
+            .filter(|join| join.is_live())
+            .collect();
         let stopped = async {
             let error = interrupt.signalled().await;
             if !live_joins.is_empty() {
@@ -55,8 +57,7 @@ impl Execution<'_> {
         let mut batches = execute_stream(Arc::clone(self.plan), Arc::clone(&self.context))?;
         let (sender, mut received) = tokio::sync::mpsc::channel(4);
         let query = async move {
-            while let Some(batch) =
-                tokio::select! { biased; () = sender.closed() => None, batch = batches.next() => batch }
+            while let Some(batch) = tokio::select! { biased; () = sender.closed() => None, batch = batches.next() => batch }
             {
                 _ = sender.send(batch).await;
             }
@@ -68,13 +69,18 @@ impl Execution<'_> {
         while let Some(batch) = received.recv().await {
             take(batch.map_err(|error| self.explained(error))?)?;
         }
-        query.await.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
+        query
+            .await
+            .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
     }
 
     /// DataFusion's own sorts and aggregates do not say that it was their spill that found no room.
     fn explained(&self, error: DataFusionError) -> DataFusionError {
         let root = error.find_root();
-        let is_unnamed = matches!(root, DataFusionError::IoError(_) | DataFusionError::ArrowError(..));
+        let is_unnamed = matches!(
+            root,
+            DataFusionError::IoError(_) | DataFusionError::ArrowError(..)
+        );
         if is_unnamed && !Interrupt::caused(root) {
             return naming_spill_folder(&self.context.runtime_env().disk_manager, error);
         }

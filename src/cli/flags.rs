@@ -38,25 +38,35 @@ impl Flag {
     pub fn for_tables(self) -> Arg {
         let arg = self.arg().action(ArgAction::Append);
         match self.takes {
-            Takes::Nothing => {
-                arg.value_name("TABLE").num_args(0..=1).require_equals(true).default_missing_value("")
-            }
+            Takes::Nothing => arg
+                .value_name("TABLE")
+                .num_args(0..=1)
+                .require_equals(true)
+                .default_missing_value(""),
             _ => arg,
         }
     }
 
     fn named(self, name: &'static str) -> Arg {
         let whole = self.help.replace('\n', " ");
-        let first_sentence = whole.split(". ").next().unwrap_or_default().trim_end_matches('.');
-        let arg = Arg::new(name).long(name).help(first_sentence.to_owned()).long_help(self.help);
+        let first_sentence = whole
+            .split(". ")
+            .next()
+            .unwrap_or_default()
+            .trim_end_matches('.');
+        let arg = Arg::new(name)
+            .long(name)
+            .help(first_sentence.to_owned())
+            .long_help(self.help);
         match self.takes {
             Takes::Nothing => arg.action(ArgAction::SetTrue),
-            Takes::One(value) => {
-                arg.value_name(value).allow_hyphen_values(matches!(value, "LENGTH" | "DURATION" | "SQL"))
-            }
-            Takes::Many(value) => {
-                arg.value_name(value).action(ArgAction::Append).allow_hyphen_values(value == "SQL")
-            }
+            Takes::One(value) => arg
+                .value_name(value)
+                .allow_hyphen_values(matches!(value, "LENGTH" | "DURATION" | "SQL")),
+            Takes::Many(value) => arg
+                .value_name(value)
+                .action(ArgAction::Append)
+                .allow_hyphen_values(value == "SQL"),
         }
     }
 }
@@ -66,7 +76,10 @@ pub(super) fn sided(side: Side, flag: &str) -> String {
 }
 
 /// A flag that the subcommand does not have is simply not given.
-pub(super) fn value<T: Clone + Send + Sync + 'static>(matches: &ArgMatches, flag: &str) -> Option<T> {
+pub(super) fn value<T: Clone + Send + Sync + 'static>(
+    matches: &ArgMatches,
+    flag: &str,
+) -> Option<T> {
     matches.try_get_one::<T>(flag).ok().flatten().cloned()
 }
 
@@ -75,7 +88,14 @@ pub(super) fn is_set(matches: &ArgMatches, flag: &str) -> bool {
 }
 
 pub(super) fn texts<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
-    matches.try_get_many::<String>(flag).ok().flatten().into_iter().flatten().map(String::as_str).collect()
+    matches
+        .try_get_many::<String>(flag)
+        .ok()
+        .flatten()
+        .into_iter()
+        .flatten()
+        .map(String::as_str)
+        .collect()
 }
 
 pub(super) fn text<'a>(matches: &'a ArgMatches, flag: &str) -> Option<&'a str> {
@@ -109,9 +129,15 @@ impl<'a> FlagsFor<'a> {
             Input::Only => Vec::new(),
             Input::Side(side) => texts(self.matches, &sided(side, flag)),
             Input::Table { name, all } => {
-                let own =
-                    shared.iter().filter_map(|text| text.strip_prefix(name)?.strip_prefix('=')).collect();
-                shared.retain(|text| !text.split_once('=').is_some_and(|(table, _)| all.contains(&table)));
+                let own = shared
+                    .iter()
+                    .filter_map(|text| text.strip_prefix(name)?.strip_prefix('='))
+                    .collect();
+                shared.retain(|text| {
+                    !text
+                        .split_once('=')
+                        .is_some_and(|(table, _)| all.contains(&table))
+                });
                 own
             }
         };
@@ -125,10 +151,12 @@ impl<'a> FlagsFor<'a> {
     pub fn is_set(self, flag: &str) -> bool {
         match self.input {
             Input::Only => is_set(self.matches, flag),
-            Input::Side(side) => is_set(self.matches, flag) || is_set(self.matches, &sided(side, flag)),
-            Input::Table { name, .. } => {
-                texts(self.matches, flag).iter().any(|table| ["", name].contains(table))
+            Input::Side(side) => {
+                is_set(self.matches, flag) || is_set(self.matches, &sided(side, flag))
             }
+            Input::Table { name, .. } => texts(self.matches, flag)
+                .iter()
+                .any(|table| ["", name].contains(table)),
         }
     }
 }

@@ -8,7 +8,15 @@ use super::spelling::as_flag;
 use crate::io::Guess;
 
 pub(super) fn line(guess: &Guess) -> String {
-    format!("{}: {}", if guess.is_warning() { "warning" } else { "note" }, guess.spelled(as_flag))
+    format!(
+        "{}: {}",
+        if guess.is_warning() {
+            "warning"
+        } else {
+            "note"
+        },
+        guess.spelled(as_flag)
+    )
 }
 
 /// Prints each guess once, though a file may be opened for both sides.
@@ -21,12 +29,20 @@ pub(super) struct Teller {
 
 impl Teller {
     pub fn new(notes: Notes, is_quiet: bool) -> Self {
-        Self { notes, is_quiet, told: Arc::default() }
+        Self {
+            notes,
+            is_quiet,
+            told: Arc::default(),
+        }
     }
 
     pub fn tell(&self, guess: &Guess) {
         let line = line(guess);
-        let is_new = self.told.lock().unwrap_or_else(PoisonError::into_inner).insert(line.clone());
+        let is_new = self
+            .told
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(line.clone());
         if is_new && (guess.is_warning() || !self.is_quiet) {
             self.notes.print(&line);
         }

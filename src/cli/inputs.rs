@@ -22,28 +22,38 @@ impl Inputs {
     }
 
     pub fn guesses(&self) -> Vec<Guess> {
-        self.lock().iter().flat_map(|(_, opened)| opened.guesses()).collect()
+        self.lock()
+            .iter()
+            .flat_map(|(_, opened)| opened.guesses())
+            .collect()
     }
 
     /// How their reading may have led to the error.
     pub fn explain(&self, error: &DataFusionError) -> BTreeSet<String> {
-        self.lock().iter().filter_map(|(_, opened)| opened.explain_spelled(error, as_flag)).collect()
+        self.lock()
+            .iter()
+            .filter_map(|(_, opened)| opened.explain_spelled(error, as_flag))
+            .collect()
     }
 
     /// For the summary: the rows that the last query has taken from a pipe, but not used.
     pub fn undelivered(&self) -> Vec<String> {
         let line = |(name, opened): &(String, OpenedTable)| {
             let rows = Some(opened.tally.as_ref()?.take_undelivered()).filter(|rows| *rows > 0)?;
-            Some(format!("{name}: {rows} more rows read, and still waiting for their turn"))
+            Some(format!(
+                "{name}: {rows} more rows read, and still waiting for their turn"
+            ))
         };
         self.lock().iter().filter_map(line).collect()
     }
 
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(name, opened): &(String, OpenedTable)| {
-            let count =
-                Some(opened.skipped.as_ref()?.swap(0, Ordering::Relaxed)).filter(|count| *count > 0)?;
-            Some(format!("warning: {count} messages of {name} did not parse and were set aside"))
+            let count = Some(opened.skipped.as_ref()?.swap(0, Ordering::Relaxed))
+                .filter(|count| *count > 0)?;
+            Some(format!(
+                "warning: {count} messages of {name} did not parse and were set aside"
+            ))
         };
         self.lock().iter().filter_map(warning).collect()
     }
@@ -57,6 +67,9 @@ impl Inputs {
             _ => return error,
         };
         let names: Vec<String> = self.lock().iter().map(|(name, _)| name.clone()).collect();
-        exec_datafusion_err!("cannot read {}, which may be damaged: {cause}", names.join(" or "))
+        exec_datafusion_err!(
+            "cannot read {}, which may be damaged: {cause}",
+            names.join(" or ")
+        )
     }
 }

@@ -30,12 +30,20 @@ struct Order {
 pub(super) async fn run(job: &Job<'_>) -> Result<()> {
     let location = text(job.matches, "FILE").unwrap_or_default();
     let opened = job
-        .open_in_silence(location, &read_options(FlagsFor { matches: job.matches, input: Input::Only })?)
+        .open_in_silence(
+            location,
+            &read_options(FlagsFor {
+                matches: job.matches,
+                input: Input::Only,
+            })?,
+        )
         .await?;
     let schema = opened.table.schema();
     let names = names_of(schema.fields());
     let of_type = |is: fn(&DataType) -> bool| {
-        (0..names.len()).filter(|column| is(schema.field(*column).data_type())).collect::<Vec<_>>()
+        (0..names.len())
+            .filter(|column| is(schema.field(*column).data_type()))
+            .collect::<Vec<_>>()
     };
     let times = match (
         text(job.matches, "time"),
@@ -46,7 +54,11 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
         (None, temporal) => temporal,
     };
     let order = |column: usize| {
-        let time = TimeColumn::new(format!("column '{}'", names[column]), schema.field(column), None)?;
+        let time = TimeColumn::new(
+            format!("column '{}'", names[column]),
+            schema.field(column),
+            None,
+        )?;
         Ok(Order {
             column,
             scale: TimeScale::new(PerSide::both(time), [])?,
@@ -58,7 +70,13 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
     let mut orders = times.into_iter().map(order).collect::<Result<Vec<_>>>()?;
 
     // One partition, so that rows come in their own order.
-    job.ctx.state_ref().write().config_mut().options_mut().execution.target_partitions = 1;
+    job.ctx
+        .state_ref()
+        .write()
+        .config_mut()
+        .options_mut()
+        .execution
+        .target_partitions = 1;
     let mut batches = job.ctx.read_table(opened.table())?.execute_stream().await?;
     let (mut rows, mut nulls) = (0, vec![0; names.len()]);
     while let Some(batch) = job.interrupt.unless_signalled(batches.try_next()).await? {
@@ -69,37 +87,72 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
             .for_each(|(nulls, column)| *nulls += column.logical_null_count());
         // A number too large to be a time is simply not reported as one.
         orders.retain_mut(|order| {
-            let ticks = order.scale.ticks(order.scale.column(Side::A), batch.column(order.column));
-            ticks.map(|ticks| ticks.iter().flatten().for_each(|tick| order.see(tick))).is_ok()
+            let ticks = order
+                .scale
+                .ticks(order.scale.column(Side::A), batch.column(order.column));
+            ticks
+                .map(|ticks| ticks.iter().flatten().for_each(|tick| order.see(tick)))
+                .is_ok()
         });
     }
 
     let mut report = format!("{location}: {}\n{rows} rows\n", opened.description);
-    let width = names.iter().map(|name| name.chars().count()).max().unwrap_or(0);
+    let width = names
+        .iter()
+        .map(|name| name.chars().count())
+        .max()
+        .unwrap_or(0);
     for (column, field) in schema.fields().iter().enumerate() {
-        _ = write!(report, "  {:width$}  {}", printable(field.name()), type_name(field));
+        _ = write!(
+            report,
+            "  {:width$}  {}",
+            printable(field.name()),
+            type_name(field)
+        );
         let null_note = (nulls[column] > 0).then(|| format!("{} NULL", nulls[column]));
-        let order_note = orders.iter().find(|order| order.column == column).and_then(Order::describe);
-        [null_note, order_note].into_iter().flatten().for_each(|note| _ = write!(report, "; {note}"));
-        let is_informative = |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
-        field.metadata().get(NOT_A_TIME).filter(is_informative).into_iter().for_each(|objection| {
-            _ = write!(
-                report,
-                " ({})",
-                printable(&with_options(objection.trim_end_matches(BAD_TIMES_ADVICE), as_flag))
-            )
-        });
+        let order_note = orders
+            .iter()
+            .find(|order| order.column == column)
+            .and_then(Order::describe);
+        [null_note, order_note]
+            .into_iter()
+            .flatten()
+            .for_each(|note| _ = write!(report, "; {note}"));
+        let is_informative =
+            |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
+        field
+            .metadata()
+            .get(NOT_A_TIME)
+            .filter(is_informative)
+            .into_iter()
+            .for_each(|objection| {
+                _ = write!(
+                    report,
+                    " ({})",
+                    printable(&with_options(
+                        objection.trim_end_matches(BAD_TIMES_ADVICE),
+                        as_flag
+                    ))
+                )
+            });
         report.push('\n');
     }
-    opened.guesses().iter().for_each(|guess| _ = writeln!(report, "{}", printable(&guesses::line(guess))));
+    opened
+        .guesses()
+        .iter()
+        .for_each(|guess| _ = writeln!(report, "{}", printable(&guesses::line(guess))));
     job.progress.hide();
     Ok(std::io::stdout().write_all(report.as_bytes())?)
 }
 
 /// That plain text is no date is not worth saying, unless the cell looks meant to be one.
 fn quotes_a_date(objection: &str) -> bool {
-    let cell = objection.split_once("': '").and_then(|(_, rest)| rest.split('\'').next()).unwrap_or_default();
-    cell.starts_with(|c: char| c.is_ascii_digit()) && cell.matches(['-', '/', '.', ':']).count() >= 2
+    let cell = objection
+        .split_once("': '")
+        .and_then(|(_, rest)| rest.split('\'').next())
+        .unwrap_or_default();
+    cell.starts_with(|c: char| c.is_ascii_digit())
+        && cell.matches(['-', '/', '.', ':']).count() >= 2
 }
 
 impl Order {
@@ -113,12 +166,20 @@ impl Order {
     }
 
     fn describe(&self) -> Option<String> {
-        let (first, last) =
-            self.range.map(|(first, last)| (self.scale.show(first), self.scale.show(last)))?;
-        Some(match (self.rows_behind, self.scale.show_length(self.furthest_behind.into())) {
-            (0, _) => format!("from {first} to {last}; in time order"),
-            (rows, behind) => format!("from {first} to {last}; {rows} rows out of order, by up to {behind}"),
-        })
+        let (first, last) = self
+            .range
+            .map(|(first, last)| (self.scale.show(first), self.scale.show(last)))?;
+        Some(
+            match (
+                self.rows_behind,
+                self.scale.show_length(self.furthest_behind.into()),
+            ) {
+                (0, _) => format!("from {first} to {last}; in time order"),
+                (rows, behind) => {
+                    format!("from {first} to {last}; {rows} rows out of order, by up to {behind}")
+                }
+            },
+        )
     }
 }
 
@@ -132,7 +193,11 @@ fn type_name(field: &Field) -> String {
             format!("time of day ({})", unit(precision))
         }
         DataType::Timestamp(precision, zone) => {
-            format!("timestamp ({}, {})", unit(precision), zone.as_deref().unwrap_or("no zone"))
+            format!(
+                "timestamp ({}, {})",
+                unit(precision),
+                zone.as_deref().unwrap_or("no zone")
+            )
         }
         DataType::Decimal128(precision, places) => format!("decimal ({precision}, {places})"),
         text if text.is_string() => "text".into(),

@@ -17,7 +17,9 @@ impl Interrupt {
     /// Listens in a thread of its own, so that a second signal ends even a blocked run.
     pub fn listen() -> Result<Self> {
         let (sender, receiver) = watch::channel(false);
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         std::thread::spawn(move || {
             runtime.block_on(async {
                 signal().await;
@@ -31,7 +33,13 @@ impl Interrupt {
 
     /// Waits for a signal, and returns the error that stands for it.
     pub async fn signalled(&self) -> DataFusionError {
-        if self.0.clone().wait_for(|signalled| *signalled).await.is_err() {
+        if self
+            .0
+            .clone()
+            .wait_for(|signalled| *signalled)
+            .await
+            .is_err()
+        {
             std::future::pending::<()>().await;
         }
         DataFusionError::IoError(ErrorKind::Interrupted.into())
@@ -55,11 +63,19 @@ impl Interrupt {
 async fn signal() {
     use tokio::signal::unix::{SignalKind, signal};
     let hangup = Some(SignalKind::hangup()).filter(|hangup| is_heeded(hangup.as_raw_value()));
-    let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()]
+        .into_iter()
+        .chain(hangup);
     let mut signals: Vec<_> = kinds.filter_map(|kind| signal(kind).ok()).collect();
     std::future::poll_fn(|cx| {
-        let has_come = signals.iter_mut().any(|signal| signal.poll_recv(cx).is_ready());
-        if has_come { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }
+        let has_come = signals
+            .iter_mut()
+            .any(|signal| signal.poll_recv(cx).is_ready());
+        if has_come {
+            std::task::Poll::Ready(())
+        } else {
+            std::task::Poll::Pending
+        }
     })
     .await
 }
@@ -68,8 +84,9 @@ async fn signal() {
 #[cfg(unix)]
 fn is_heeded(signal: i32) -> bool {
     let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
     ignored.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
 }
 

@@ -36,7 +36,10 @@ impl<'a> Job<'a> {
             (None, None) => Format::Csv,
         };
         if output.is_none()
-            && matches!(format, Format::Parquet | Format::Arrow | Format::ArrowStream)
+            && matches!(
+                format,
+                Format::Parquet | Format::Arrow | Format::ArrowStream
+            )
             && std::io::stdout().is_terminal()
         {
             return plan_err!("this format is not for a terminal: give -o FILE");

@@ -19,22 +19,38 @@ use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{LateHandling, time_join, with_readings};
-use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes};
+use crate::spec::{
+    JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes,
+};
 
 pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     let mut options = join_options(job.matches);
-    let shapings = PerSide::try_from_fn(|side| shaping(job.matches, side, &job.ctx.state(), &mut options))?;
+    let shapings =
+        PerSide::try_from_fn(|side| shaping(job.matches, side, &job.ctx.state(), &mut options))?;
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    if let Some(side) = Side::BOTH.into_iter().find(|side| spec.sides[*side].time.is_none()) {
+    if let Some(side) = Side::BOTH
+        .into_iter()
+        .find(|side| spec.sides[*side].time.is_none())
+    {
         return plan_err!(
             "the time column of {side} is missing: name it with --time; `timejoin inspect FILE` lists the columns"
         );
     }
     // The summary accounts for every row of both files.
-    job.ctx.state_ref().write().config_mut().options_mut().set("timejoin.push_filters", "false")?;
+    job.ctx
+        .state_ref()
+        .write()
+        .config_mut()
+        .options_mut()
+        .set("timejoin.push_filters", "false")?;
     if text(job.matches, "cluster").is_none() {
         // Partitions would write their rows in an order that depends on timing.
-        job.ctx.state_ref().write().config_mut().options_mut().set("timejoin.partitioning", "single")?;
+        job.ctx
+            .state_ref()
+            .write()
+            .config_mut()
+            .options_mut()
+            .set("timejoin.partitioning", "single")?;
     }
     let locations = PerSide::new("A", "B").map(|side| text(job.matches, side).unwrap_or_default());
     let reads = PerSide::try_from_fn(|side| reading(job, side, &options, &spec, &shapings[side]))?;
@@ -42,15 +58,32 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
 
     let state = job.ctx.state();
     let inputs = PerSide::try_from_fn(|side| {
-        shaped(&state, table_name(job, locations[side]), &opened[side], &shapings[side])
+        shaped(
+            &state,
+            table_name(job, locations[side]),
+            &opened[side],
+            &shapings[side],
+        )
     })?;
-    let plan = time_join(inputs.clone(), kind, options.clone(), LateHandling::of(state.config()))?;
-    let counts = job.write(DataFrame::new(state.clone(), plan), text(job.matches, "output")).await?;
+    let plan = time_join(
+        inputs.clone(),
+        kind,
+        options.clone(),
+        LateHandling::of(state.config()),
+    )?;
+    let counts = job
+        .write(
+            DataFrame::new(state.clone(), plan),
+            text(job.matches, "output"),
+        )
+        .await?;
     job.commit(None).await?;
     if counts.is_some_and(|counts| counts.pairs == 0) && !is_set(job.matches, "quiet") {
         // The result stands whether or not a cause is found.
-        if let Ok(Some(cause)) =
-            job.interrupt.unless_signalled(likely_cause(&state, inputs, kind, options)).await
+        if let Ok(Some(cause)) = job
+            .interrupt
+            .unless_signalled(likely_cause(&state, inputs, kind, options))
+            .await
         {
             note(&format!("no row matched: {cause}"));
         }
@@ -69,7 +102,9 @@ async fn likely_cause(
     let definition = JoinDefinition::without_output(kind, options, &schemas.map(InputNames::of))?;
     let mut diagnosis = Diagnosis::new(Arc::new(TypedJoin::new(&definition, schemas)?));
     for (side, input) in Side::BOTH.into_iter().zip(<[_; 2]>::from(inputs)) {
-        let mut batches = DataFrame::new(state.clone(), input).execute_stream().await?;
+        let mut batches = DataFrame::new(state.clone(), input)
+            .execute_stream()
+            .await?;
         while let Some(batch) = batches.try_next().await? {
             diagnosis.see(side, &batch)?;
         }
@@ -80,7 +115,10 @@ async fn likely_cause(
 fn join_options(matches: &ArgMatches) -> JoinOptions {
     let mut options = JoinOptions::new();
     for JoinOption { info, is_sided, .. } in JOIN_OPTIONS {
-        let for_one_side = Side::BOTH.iter().filter(|_| *is_sided).map(|side| side.option(info.name));
+        let for_one_side = Side::BOTH
+            .iter()
+            .filter(|_| *is_sided)
+            .map(|side| side.option(info.name));
         for name in for_one_side.chain([info.name.to_owned()]) {
             let values = match info.takes {
                 Takes::Nothing => Vec::from_iter(is_set(matches, &dashed(&name)).then_some("true")),
@@ -102,10 +140,19 @@ fn reading(
     shaping: &Shaping,
 ) -> Result<ReadOptions> {
     let own = &spec.sides[side];
-    let mut read =
-        read_options(FlagsFor { matches: job.matches, input: Input::Side(side) })?.for_join(options, side);
+    let mut read = read_options(FlagsFor {
+        matches: job.matches,
+        input: Input::Side(side),
+    })?
+    .for_join(options, side);
     read.compared.extend_from_slice(&shaping.mentioned);
-    let computed_with = read.compared.iter().chain(&spec.valid_to).chain(&spec.deleted).cloned().collect();
+    let computed_with = read
+        .compared
+        .iter()
+        .chain(&spec.valid_to)
+        .chain(&spec.deleted)
+        .cloned()
+        .collect();
     for both in shaping.date_and_time.iter().cloned() {
         read.compared.extend([both.date.clone(), both.time.clone()]);
         read.roles.dates_and_times.push(both);
@@ -135,7 +182,10 @@ async fn open_both(
             );
         }
     }
-    let (a, b) = tokio::try_join!(job.open(locations.a, &reads.a), job.open(locations.b, &reads.b))?;
+    let (a, b) = tokio::try_join!(
+        job.open(locations.a, &reads.a),
+        job.open(locations.b, &reads.b)
+    )?;
     Ok(PerSide::new(a, b))
 }
 

@@ -37,7 +37,11 @@ fn source_of(field: &Field) -> Source {
 
 impl LateFile {
     pub fn new(path: &str) -> Result<Self> {
-        Ok(Self { path: path.to_owned(), format: Format::of_path(path)?, open: Arc::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            format: Format::of_path(path)?,
+            open: Arc::default(),
+        })
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Open>> {
@@ -54,16 +58,30 @@ impl LateFile {
     ) -> Result<()> {
         let joins = TimeJoinExec::all(plan);
         if joins.is_empty()
-            || self.lock().as_ref().is_some_and(|open| open.writer.rows > 0 || !open.is_temporary)
+            || self
+                .lock()
+                .as_ref()
+                .is_some_and(|open| open.writer.rows > 0 || !open.is_temporary)
         {
             return Ok(());
         }
 
-        let mut fields = ["side", "reason"].map(|name| Field::new(name, DataType::Utf8, false)).to_vec();
+        let mut fields = ["side", "reason"]
+            .map(|name| Field::new(name, DataType::Utf8, false))
+            .to_vec();
         let mut names: HashSet<String> = fields.iter().map(|field| field.name().clone()).collect();
         let mut places = HashMap::new();
-        for schema in joins.iter().rev().flat_map(|join| join.children()).map(|input| input.schema()) {
-            for field in schema.fields().iter().filter(|field| !is_hidden(field.name())) {
+        for schema in joins
+            .iter()
+            .rev()
+            .flat_map(|join| join.children())
+            .map(|input| input.schema())
+        {
+            for field in schema
+                .fields()
+                .iter()
+                .filter(|field| !is_hidden(field.name()))
+            {
                 places.entry(source_of(field)).or_insert_with(|| {
                     let mut name = field.name().clone();
                     while !names.insert(name.clone()) {
@@ -77,26 +95,52 @@ impl LateFile {
 
         let (schema, destination) = (Arc::new(Schema::new(fields)), open(&self.path).await?);
         let is_temporary = !destination.is_stream();
-        let writer = Writer::new(destination, &schema, Style { format: self.format, ..style })?;
-        *self.lock() = Some(Open { writer, schema, places, is_temporary });
+        let writer = Writer::new(
+            destination,
+            &schema,
+            Style {
+                format: self.format,
+                ..style
+            },
+        )?;
+        *self.lock() = Some(Open {
+            writer,
+            schema,
+            places,
+            is_temporary,
+        });
         Ok(())
     }
 
     pub fn finish(&self) -> Result<Option<Finished>> {
-        self.lock().take().map(|open| open.writer.finish()).transpose()
+        self.lock()
+            .take()
+            .map(|open| open.writer.finish())
+            .transpose()
     }
 }
 
 impl LateEventHandler for LateFile {
     fn handle(&self, LateRows { side, reason, rows }: LateRows) -> Result<()> {
-        let Some(Open { writer, schema, places, .. }) = &mut *self.lock() else {
+        let Some(Open {
+            writer,
+            schema,
+            places,
+            ..
+        }) = &mut *self.lock()
+        else {
             return internal_err!("late rows came while {} was not open", self.path);
         };
-        let repeated = |word: String| Arc::new(StringArray::new_repeated(word, rows.num_rows())) as ArrayRef;
-        let absent =
-            schema.fields()[2..].iter().map(|field| new_null_array(field.data_type(), rows.num_rows()));
-        let mut columns: Vec<_> =
-            [side.to_string(), reason.to_string()].map(repeated).into_iter().chain(absent).collect();
+        let repeated =
+            |word: String| Arc::new(StringArray::new_repeated(word, rows.num_rows())) as ArrayRef;
+        let absent = schema.fields()[2..]
+            .iter()
+            .map(|field| new_null_array(field.data_type(), rows.num_rows()));
+        let mut columns: Vec<_> = [side.to_string(), reason.to_string()]
+            .map(repeated)
+            .into_iter()
+            .chain(absent)
+            .collect();
         for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
             let place = places.get(&source_of(field)).ok_or_else(|| {
                 exec_datafusion_err!(

@@ -48,28 +48,38 @@ const STACK_BYTES: usize = 256 << 20;
 pub fn main() -> ExitCode {
     let mut command = arguments::command();
     let matches = command.get_matches_mut();
-    let subcommand = matches.subcommand_name().and_then(|name| command.find_subcommand(name));
+    let subcommand = matches
+        .subcommand_name()
+        .and_then(|name| command.find_subcommand(name));
     let spelling = Spelling::of(subcommand.unwrap_or(&command));
 
     // A decoder may panic on a damaged file. That is a failed run, and is reported as one.
     std::panic::set_hook(Box::new(|panic| {
         let message = panic.payload_as_str().unwrap_or("no message");
         let place = panic.location().map(|place| {
-            format!(" in {}:{}", place.file().rsplit(['/', '\\']).next().unwrap_or_default(), place.line())
+            format!(
+                " in {}:{}",
+                place.file().rsplit(['/', '\\']).next().unwrap_or_default(),
+                place.line()
+            )
         });
         note(&format!(
             "error: internal failure{}, perhaps from a damaged input: {message}",
             place.unwrap_or_default()
         ));
     }));
-    let worker = std::thread::Builder::new().stack_size(STACK_BYTES).spawn(move || dispatch(&matches));
+    let worker = std::thread::Builder::new()
+        .stack_size(STACK_BYTES)
+        .spawn(move || dispatch(&matches));
     match worker.map_or_else(|error| Ok(Err(error.into())), std::thread::JoinHandle::join) {
         Ok(Ok(())) => ExitCode::SUCCESS,
         Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
         Ok(Err(error)) if Interrupt::caused(&error) => interrupt::EXIT_STATUS.into(),
         Ok(Err(error)) => {
             let (status, message) = explain(&error);
-            let place = query::statement_of(&error).map(|place| format!("{place}: ")).unwrap_or_default();
+            let place = query::statement_of(&error)
+                .map(|place| format!("{place}: "))
+                .unwrap_or_default();
             note(&format!("error: {place}{}", spelling.respell(&message)));
             status.into()
         }
@@ -78,7 +88,9 @@ pub fn main() -> ExitCode {
 }
 
 fn dispatch(matches: &ArgMatches) -> Result<()> {
-    let Some((name, matches)) = matches.subcommand() else { return Ok(()) };
+    let Some((name, matches)) = matches.subcommand() else {
+        return Ok(());
+    };
     match name {
         "replay" => return replay::run(matches),
         "completions" => return arguments::print_completions(matches),
@@ -90,7 +102,11 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
     } else {
         tokio::runtime::Builder::new_multi_thread()
     };
-    let runtime = runtime.worker_threads(threads).thread_stack_size(STACK_BYTES).enable_all().build()?;
+    let runtime = runtime
+        .worker_threads(threads)
+        .thread_stack_size(STACK_BYTES)
+        .enable_all()
+        .build()?;
     let result = runtime.block_on(async {
         if ["scheduler", "executor"].contains(&name) {
             return serve(name, matches).await;
@@ -113,8 +129,11 @@ async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
     use crate::cluster::servers::{Listen, executor, scheduler};
     let text = |flag| flags::text(matches, flag).map(str::to_owned);
     let port = matches.get_one("port").copied().unwrap_or_default();
-    let listen =
-        Listen { host: text("host").unwrap_or_default(), port, external_host: text("external-host") };
+    let listen = Listen {
+        host: text("host").unwrap_or_default(),
+        port,
+        external_host: text("external-host"),
+    };
     note(&format!("{name} starting on {}:{port}", listen.host));
     match text("scheduler") {
         Some(url) => {

@@ -9,12 +9,19 @@ use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 impl Job<'_> {
     /// Opens an input, and tells what is guessed about it, now and while it is read.
     pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
-        let (opened, teller) = (self.open_in_silence(location, options).await?, self.teller.clone());
+        let (opened, teller) = (
+            self.open_in_silence(location, options).await?,
+            self.teller.clone(),
+        );
         opened.guesses.listen(move |guess| teller.tell(guess));
         Ok(opened)
     }
 
-    pub async fn open_in_silence(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
+    pub async fn open_in_silence(
+        &self,
+        location: &str,
+        options: &ReadOptions,
+    ) -> Result<OpenedTable> {
         let opened = tokio::select! {
             biased;
             opened = self.interrupt.unless_signalled(OpenedTable::open(&self.ctx, location, options)) => opened?,
@@ -24,11 +31,16 @@ impl Job<'_> {
         Ok(opened)
     }
 
-    async fn explain_wait(&self, location: &str, options: &ReadOptions) -> std::convert::Infallible {
+    async fn explain_wait(
+        &self,
+        location: &str,
+        options: &ReadOptions,
+    ) -> std::convert::Infallible {
         if options.live && is_stream(location) {
             // With the types declared, the opening ends at the timeout itself.
-            let after_timeout =
-                options.idle_timeout.map(|timeout| timeout + std::time::Duration::from_millis(500));
+            let after_timeout = options
+                .idle_timeout
+                .map(|timeout| timeout + std::time::Duration::from_millis(500));
             tokio::time::sleep(after_timeout.unwrap_or(stall::FIRST_WARNING)).await;
             self.warn(&format!(
                 "warning: waiting for the first row of {}, which gives the types of its columns; with --schema and \

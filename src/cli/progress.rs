@@ -42,7 +42,10 @@ impl Notes {
 
 impl Progress {
     pub fn start(quiet: bool) -> Self {
-        let progress = Self { bar: ProgressBar::hidden(), state: Arc::default() };
+        let progress = Self {
+            bar: ProgressBar::hidden(),
+            state: Arc::default(),
+        };
         if !quiet && std::io::stderr().is_terminal() {
             let (bar, state) = (progress.bar.clone(), Arc::downgrade(&progress.state));
             std::thread::spawn(move || {
@@ -65,8 +68,10 @@ impl Progress {
     /// Shows the plan's time join for as long as the result is kept.
     pub fn watch(&self, plan: &Plan) -> Arc<Plan> {
         let kept = Arc::new(Arc::clone(plan));
-        *self.state.lock().unwrap_or_else(PoisonError::into_inner) =
-            State { plan: Some(Arc::downgrade(&kept)), ..State::default() };
+        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = State {
+            plan: Some(Arc::downgrade(&kept)),
+            ..State::default()
+        };
         kept
     }
 
@@ -83,7 +88,10 @@ impl Progress {
     }
 
     pub fn hide(&self) {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner).hidden = true;
+        self.state
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .hidden = true;
         self.bar.finish_and_clear();
         self.bar.set_draw_target(ProgressDrawTarget::hidden());
     }
@@ -105,10 +113,14 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
     }
     let plan = state.plan.as_ref().and_then(Weak::upgrade);
     let (mut template, mut message) = ("{spinner} {wide_msg}", "reading".to_owned());
-    if let Some((plan, join)) = plan.as_deref().and_then(|plan| Some((plan, TimeJoinExec::find(plan)?))) {
+    if let Some((plan, join)) = plan
+        .as_deref()
+        .and_then(|plan| Some((plan, TimeJoinExec::find(plan)?)))
+    {
         let counts = join.counts();
         let rows = join.watch.lock().joined_rows as u64;
-        let rate = (rows - std::mem::replace(&mut state.rows, rows)) as f64 / since_last.as_secs_f64();
+        let rate =
+            (rows - std::mem::replace(&mut state.rows, rows)) as f64 / since_last.as_secs_f64();
         let totals: Option<usize> = join.children().into_iter().map(rows_in).sum();
         if plan.boundedness().is_unbounded() {
             let watched = join.watch.lock();
@@ -121,7 +133,11 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
                 HumanCount(watched.waiting as u64)
             );
         } else if rows > 0 {
-            message = format!("{} rows, {} pairs", HumanCount(rows), HumanCount(counts.pairs as u64));
+            message = format!(
+                "{} rows, {} pairs",
+                HumanCount(rows),
+                HumanCount(counts.pairs as u64)
+            );
             if let Some(total) = totals {
                 template = "{bar:30} {percent}% {wide_msg}";
                 bar.set_length(total as u64);

@@ -35,13 +35,18 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
 
     let mut uses = Uses::default();
     for (number, statement) in statements.iter().enumerate() {
-        SqlText::visit(&mut statement.parse(&job.ctx.state()).map_err(named(number))?, &mut uses);
+        SqlText::visit(
+            &mut statement.parse(&job.ctx.state()).map_err(named(number))?,
+            &mut uses,
+        );
     }
     tables::register(job, &uses).await?;
 
     for (number, statement) in statements.iter().enumerate() {
         let output = text(job.matches, "output").filter(|_| number + 1 == statements.len());
-        run_statement(job, statement.clone(), output).await.map_err(named(number))?;
+        run_statement(job, statement.clone(), output)
+            .await
+            .map_err(named(number))?;
     }
     job.commit(None).await
 }
@@ -58,23 +63,36 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
     let plan = statement.plan(job.ctx.state()).await?;
     let has_rows = !matches!(
         plan,
-        LogicalPlan::Ddl(_) | LogicalPlan::Dml(_) | LogicalPlan::Copy(_) | LogicalPlan::Statement(_)
+        LogicalPlan::Ddl(_)
+            | LogicalPlan::Dml(_)
+            | LogicalPlan::Copy(_)
+            | LogicalPlan::Statement(_)
     );
     if output.is_some() && !has_rows {
         return plan_err!("-o takes the rows of the last statement, which is no query");
     }
     let plan = match plan {
-        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => with_rows_collected(job, table).await?,
+        LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
+            with_rows_collected(job, table).await?
+        }
         LogicalPlan::Copy(copy) => {
-            let warning =
-                job.interrupt.unless_signalled(copy::folder_warning(&copy, &job.ctx.state())).await?;
+            let warning = job
+                .interrupt
+                .unless_signalled(copy::folder_warning(&copy, &job.ctx.state()))
+                .await?;
             warning.iter().for_each(|warning| job.warn(warning));
-            let copy = job.interrupt.unless_signalled(copy::corrected(copy, job.ctx.state())).await?;
+            let copy = job
+                .interrupt
+                .unless_signalled(copy::corrected(copy, job.ctx.state()))
+                .await?;
             return job.collect(copy).await.map(drop);
         }
         other => other,
     };
-    let result = job.interrupt.unless_signalled(job.ctx.execute_logical_plan(plan)).await?;
+    let result = job
+        .interrupt
+        .unless_signalled(job.ctx.execute_logical_plan(plan))
+        .await?;
     if has_rows {
         job.write(result, output).await?;
     } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
@@ -93,8 +111,9 @@ async fn with_rows_collected(job: &Job<'_>, mut table: CreateMemoryTable) -> Res
         // A scan of a pipe that is planned but never run would keep all of the pipe's rows.
         drop(plan);
         let rows = MemTable::try_new(schema, vec![job.collect(query).await?])?;
-        table.input =
-            Arc::new(LogicalPlanBuilder::scan("rows", provider_as_source(Arc::new(rows)), None)?.build()?);
+        table.input = Arc::new(
+            LogicalPlanBuilder::scan("rows", provider_as_source(Arc::new(rows)), None)?.build()?,
+        );
     }
     Ok(LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)))
 }

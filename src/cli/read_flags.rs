@@ -16,16 +16,32 @@ pub(super) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
 }
 
 const KAFKA: &[Flag] = &[
-    Flag::new("kafka-start", One("WHERE"), "earliest (default), latest, or offsets such as 0:100,1:250"),
-    Flag::new("kafka-stop-at-end", Nothing, "Stop at the end offsets seen at the start"),
+    Flag::new(
+        "kafka-start",
+        One("WHERE"),
+        "earliest (default), latest, or offsets such as 0:100,1:250",
+    ),
+    Flag::new(
+        "kafka-stop-at-end",
+        Nothing,
+        "Stop at the end offsets seen at the start",
+    ),
     Flag::new(
         "kafka-metadata",
         Nothing,
         "Add each message's key, partition, offset and timestamp as columns",
     ),
-    Flag::new("kafka-skip-bad", Nothing, "Set messages that do not parse aside, and count them"),
+    Flag::new(
+        "kafka-skip-bad",
+        Nothing,
+        "Set messages that do not parse aside, and count them",
+    ),
     Flag::new("kafka-config", Many("NAME=VALUE"), "A librdkafka setting"),
-    Flag::new("kafka-config-file", One("FILE"), "Such settings, one on each line; the place for secrets"),
+    Flag::new(
+        "kafka-config-file",
+        One("FILE"),
+        "Such settings, one on each line; the place for secrets",
+    ),
 ];
 
 pub(super) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
@@ -72,11 +88,18 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::io::KafkaOptions> {
         }
     };
     let read = |path: &str| {
-        std::fs::read_to_string(path)
-            .map_err(|error| datafusion::common::exec_datafusion_err!("cannot read {path}: {error}"))
+        std::fs::read_to_string(path).map_err(|error| {
+            datafusion::common::exec_datafusion_err!("cannot read {path}: {error}")
+        })
     };
-    let file = flags.text("kafka-config-file").map(read).transpose()?.unwrap_or_default();
-    let mut options = KafkaOptions::new().start(start).stop_at_end(flags.is_set("kafka-stop-at-end"));
+    let file = flags
+        .text("kafka-config-file")
+        .map(read)
+        .transpose()?
+        .unwrap_or_default();
+    let mut options = KafkaOptions::new()
+        .start(start)
+        .stop_at_end(flags.is_set("kafka-stop-at-end"));
     for setting in file
         .lines()
         .map(str::trim)
@@ -88,5 +111,7 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::io::KafkaOptions> {
             .ok_or_else(|| plan_datafusion_err!("a Kafka setting reads NAME=VALUE"))?;
         options = options.config(name.trim(), value.trim());
     }
-    Ok(options.metadata(flags.is_set("kafka-metadata")).skip_bad(flags.is_set("kafka-skip-bad")))
+    Ok(options
+        .metadata(flags.is_set("kafka-metadata"))
+        .skip_bad(flags.is_set("kafka-skip-bad")))
 }

@@ -18,10 +18,16 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         None | Some("-") => ("standard input", Box::new(std::io::stdin())),
         Some(path) => (
             path,
-            Box::new(File::open(path).map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))?),
+            Box::new(
+                File::open(path)
+                    .map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))?,
+            ),
         ),
     };
-    let (mut log, mut out) = (BufReader::new(source), BufWriter::new(std::io::stdout().lock()));
+    let (mut log, mut out) = (
+        BufReader::new(source),
+        BufWriter::new(std::io::stdout().lock()),
+    );
     let mut joiner =
         WindowJoiner::<String, String, String>::new(value(matches, "within").unwrap_or_default());
     let (mut line, mut pairs) = (String::new(), 0);
@@ -40,7 +46,10 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         {
             0 => break,
             LONGEST_LINE => {
-                return Err(bad_line(format!("it is longer than the limit of {} MiB", LONGEST_LINE >> 20)));
+                return Err(bad_line(format!(
+                    "it is longer than the limit of {} MiB",
+                    LONGEST_LINE >> 20
+                )));
             }
             _ => {}
         }
@@ -91,8 +100,13 @@ fn event(line: &str) -> Result<Option<(Side, &str, i64, &str)>, String> {
         }
     };
     if rest.is_empty() {
-        return Err(format!("'{}' has too few words; a line reads '{side} key t value'", short(line)));
+        return Err(format!(
+            "'{}' has too few words; a line reads '{side} key t value'",
+            short(line)
+        ));
     }
-    let time = time.parse().map_err(|_| format!("the time '{}' is no 64-bit integer", short(time)))?;
+    let time = time
+        .parse()
+        .map_err(|_| format!("the time '{}' is no 64-bit integer", short(time)))?;
     Ok(Some((side, key, time, rest)))
 }

@@ -24,18 +24,30 @@ pub(super) fn report(job: &Job, plan: &Plan, rows: usize) {
 pub(super) fn report_joins(job: &Job, plan: &Plan) {
     job.progress.hide();
     // A count in one may have grown since it was first told.
-    job.inputs.guesses().iter().for_each(|guess| job.teller.tell(guess));
-    let local = TimeJoinExec::all(plan).into_iter().filter(|join| join.has_run()).map(JoinSummary::of);
+    job.inputs
+        .guesses()
+        .iter()
+        .for_each(|guess| job.teller.tell(guess));
+    let local = TimeJoinExec::all(plan)
+        .into_iter()
+        .filter(|join| join.has_run())
+        .map(JoinSummary::of);
     let joins: Vec<_> = local.chain(session::remote_joins(&job.ctx)).collect();
     let lines = match (is_set(job.matches, "quiet"), &job.late) {
         (false, _) => [summary::of(&joins), job.inputs.undelivered()].concat(),
         (true, None) => summary::warnings(&joins),
         (true, Some(_)) => Vec::new(),
     };
-    lines.into_iter().chain(job.inputs.warnings()).for_each(|line| note(&line));
+    lines
+        .into_iter()
+        .chain(job.inputs.warnings())
+        .for_each(|line| note(&line));
 }
 
 /// Says what the reading of the inputs may have to do with the run's error.
 pub(super) fn report_causes(job: &Job, error: &DataFusionError) {
-    job.inputs.explain(error).iter().for_each(|line| job.warn(&format!("note: {line}")));
+    job.inputs
+        .explain(error)
+        .iter()
+        .for_each(|line| job.warn(&format!("note: {line}")));
 }

@@ -22,8 +22,15 @@ type Plan = Arc<dyn ExecutionPlan>;
 impl Job<'_> {
     /// Runs the query, writes its rows to `output` or standard output, and prints the summary.
     /// Returns the counts of its time join, if it has one that ran to its end here.
-    pub async fn write(&self, query: DataFrame, output: Option<&str>) -> Result<Option<JoinCounts>> {
-        let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
+    pub async fn write(
+        &self,
+        query: DataFrame,
+        output: Option<&str>,
+    ) -> Result<Option<JoinCounts>> {
+        let plan = self
+            .interrupt
+            .unless_signalled(query.create_physical_plan())
+            .await?;
         let (style, output) = (self.style(&plan), output.filter(|path| *path != "-"));
         let destination = match output {
             Some(path) => self.destination(path, style).await?,
@@ -40,7 +47,9 @@ impl Job<'_> {
         let (rows, mut kept) = (writer.rows, Ok(()));
         if ran.is_ok() || style.live {
             kept = match writer.finish() {
-                Ok(finished) if output.is_some() || ran.is_err() => self.commit(Some(finished)).await,
+                Ok(finished) if output.is_some() || ran.is_err() => {
+                    self.commit(Some(finished)).await
+                }
                 finished => finished.map(drop),
             };
         }
@@ -55,12 +64,17 @@ impl Job<'_> {
             _ => kept?,
         }
         report(self, &plan, rows);
-        Ok(TimeJoinExec::find(&plan).filter(|_| ended).map(TimeJoinExec::counts))
+        Ok(TimeJoinExec::find(&plan)
+            .filter(|_| ended)
+            .map(TimeJoinExec::counts))
     }
 
     /// Runs a query whose rows are not the output, and prints the summary of its time joins.
     pub async fn collect(&self, query: DataFrame) -> Result<Vec<RecordBatch>> {
-        let plan = self.interrupt.unless_signalled(query.create_physical_plan()).await?;
+        let plan = self
+            .interrupt
+            .unless_signalled(query.create_physical_plan())
+            .await?;
         let mut batches = Vec::new();
         let keep = |batch| {
             batches.push(batch);
@@ -73,8 +87,16 @@ impl Job<'_> {
 
     /// Only now do `output` and the file of late rows take the place of older ones.
     pub async fn commit(&self, output: Option<Finished>) -> Result<()> {
-        let late = self.late.as_ref().map(LateFile::finish).transpose()?.flatten();
-        Finished::commit_all(output.into_iter().chain(late).collect(), || self.interrupt.signalled()).await
+        let late = self
+            .late
+            .as_ref()
+            .map(LateFile::finish)
+            .transpose()?
+            .flatten();
+        Finished::commit_all(output.into_iter().chain(late).collect(), || {
+            self.interrupt.signalled()
+        })
+        .await
     }
 
     fn style(&self, plan: &Plan) -> Style {
@@ -90,21 +112,39 @@ impl Job<'_> {
 
     async fn destination(&self, path: &str, style: Style) -> Result<Destination> {
         let runtime = self.ctx.runtime_env();
-        self.interrupt.unless_signalled(Destination::open(path, style, &runtime)).await
+        self.interrupt
+            .unless_signalled(Destination::open(path, style, &runtime))
+            .await
     }
 
-    async fn execute(&self, plan: &Plan, take: impl FnMut(RecordBatch) -> Result<()>) -> Result<()> {
+    async fn execute(
+        &self,
+        plan: &Plan,
+        take: impl FnMut(RecordBatch) -> Result<()>,
+    ) -> Result<()> {
         let style = self.style(plan);
-        for join in TimeJoinExec::all(plan).into_iter().filter(|_| is_set(self.matches, "stats")) {
+        for join in TimeJoinExec::all(plan)
+            .into_iter()
+            .filter(|_| is_set(self.matches, "stats"))
+        {
             join.watch.lock().gaps = Some(GapHistogram::new(&join.typed.scale));
         }
         if let Some(late) = &self.late {
-            late.start(plan, style, async |path| self.destination(path, style).await).await?;
+            late.start(plan, style, async |path| {
+                self.destination(path, style).await
+            })
+            .await?;
         }
 
         let _watching = self.progress.watch(plan);
-        let execution = Execution { plan, context: self.ctx.task_ctx(), threads: style.threads };
-        let ran = execution.run(&self.interrupt, |warning| self.warn(warning), take).await;
+        let execution = Execution {
+            plan,
+            context: self.ctx.task_ctx(),
+            threads: style.threads,
+        };
+        let ran = execution
+            .run(&self.interrupt, |warning| self.warn(warning), take)
+            .await;
         ran.map_err(|error| self.inputs.named_in(error))
     }
 }

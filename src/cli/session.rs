@@ -15,19 +15,27 @@ use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
 
 pub(super) fn threads(matches: &ArgMatches) -> usize {
-    value::<u16>(matches, "threads")
-        .map_or_else(|| std::thread::available_parallelism().map_or(1, usize::from), usize::from)
+    value::<u16>(matches, "threads").map_or_else(
+        || std::thread::available_parallelism().map_or(1, usize::from),
+        usize::from,
+    )
 }
 
 pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<SessionContext> {
-    let joins = TimeJoinConfig { rewrite_joins: true, ..Default::default() };
-    let mut config = SessionConfig::new().with_option_extension(joins).with_information_schema(true);
+    let joins = TimeJoinConfig {
+        rewrite_joins: true,
+        ..Default::default()
+    };
+    let mut config = SessionConfig::new()
+        .with_option_extension(joins)
+        .with_information_schema(true);
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.collect_spans = true;
     // A join and its two inputs already keep two threads busy, so dealing its rows out would only copy them.
     options.optimizer.enable_round_robin_repartition = threads(matches) > 2;
-    config = config.with_batch_size(value::<u32>(matches, "batch-size").map_or(8192, |rows| rows as usize));
+    config = config
+        .with_batch_size(value::<u32>(matches, "batch-size").map_or(8192, |rows| rows as usize));
 
     let mut runtime =
         RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()));
@@ -37,10 +45,15 @@ pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<
     // The disk is the only limit on spilling.
     let runtime = runtime.with_max_temp_directory_size(u64::MAX).build_arc()?;
 
-    let ctx = SessionContext::new_with_config_rt(config.with_target_partitions(threads(matches)), runtime);
+    let ctx = SessionContext::new_with_config_rt(
+        config.with_target_partitions(threads(matches)),
+        runtime,
+    );
     match (text(matches, "cluster"), late) {
         (Some(_), Some(_)) => {
-            return plan_err!("--late clashes with --cluster: use --status with an outer join instead");
+            return plan_err!(
+                "--late clashes with --cluster: use --status with an outer join instead"
+            );
         }
         (Some(scheduler), None) => connect(&ctx, scheduler).await?,
         (None, Some(late)) => Setup::new().late_handler(late).install(&ctx)?,
@@ -51,16 +64,23 @@ pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<
 
 #[cfg(feature = "cluster")]
 async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<()> {
-    ctx.state_ref().write().config_mut().set_extension(Arc::<crate::cluster::ClusterCounts>::default());
+    ctx.state_ref()
+        .write()
+        .config_mut()
+        .set_extension(Arc::<crate::cluster::ClusterCounts>::default());
     crate::cluster::connect(ctx, scheduler).await
 }
 
 /// The joins that have run on the cluster since the last call.
 #[cfg(feature = "cluster")]
 pub(super) fn remote_joins(ctx: &SessionContext) -> Vec<JoinSummary> {
-    let counts = ctx.copied_config().get_extension::<crate::cluster::ClusterCounts>();
+    let counts = ctx
+        .copied_config()
+        .get_extension::<crate::cluster::ClusterCounts>();
     let joins = counts.into_iter().flat_map(|counts| counts.take());
-    joins.map(|(kind, counts)| JoinSummary::of_counts(kind, counts)).collect()
+    joins
+        .map(|(kind, counts)| JoinSummary::of_counts(kind, counts))
+        .collect()
 }
 
 #[cfg(not(feature = "cluster"))]

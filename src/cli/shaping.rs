@@ -38,25 +38,45 @@ pub(super) fn shaping(
 ) -> Result<Shaping> {
     let mut shaping = Shaping::default();
     let mut parse = |flag: &str, sql: &str| {
-        let (parsed, start) = (parse_expression(state, sql), sql.chars().take(200).collect::<String>());
-        let mut expr = parsed
-            .map_err(|error| plan_datafusion_err!("--{flag} '{start}' is no SQL expression: {error}"))?;
+        let (parsed, start) = (
+            parse_expression(state, sql),
+            sql.chars().take(200).collect::<String>(),
+        );
+        let mut expr = parsed.map_err(|error| {
+            plan_datafusion_err!("--{flag} '{start}' is no SQL expression: {error}")
+        })?;
         for_each_name(&mut expr, |name| shaping.mentioned.push(name.value.clone()));
         Ok::<_, DataFusionError>(expr)
     };
-    let conditions = [texts(matches, "where"), texts(matches, &sided(side, "where"))].concat();
-    shaping.conditions = conditions.into_iter().map(|sql| parse("where", sql)).collect::<Result<_>>()?;
+    let conditions = [
+        texts(matches, "where"),
+        texts(matches, &sided(side, "where")),
+    ]
+    .concat();
+    shaping.conditions = conditions
+        .into_iter()
+        .map(|sql| parse("where", sql))
+        .collect::<Result<_>>()?;
     for role in ["key", "time"] {
         let flag = format!("{role}-expr");
         // What is given for the side wins over what is given for both, column or expression.
         let has_own = |flag: &str| !texts(matches, &sided(side, flag)).is_empty();
         let given = |name: &str| {
-            texts(matches, &if has_own(role) || has_own(&flag) { sided(side, name) } else { name.to_owned() })
+            texts(
+                matches,
+                &if has_own(role) || has_own(&flag) {
+                    sided(side, name)
+                } else {
+                    name.to_owned()
+                },
+            )
         };
         let mut columns: Vec<String> = given(role).into_iter().map(str::to_owned).collect();
         for sql in given(&flag) {
             columns.push(format!("{HIDDEN}{role}{}", columns.len()));
-            shaping.computed.extend(columns.last().cloned().zip(Some(parse(&flag, sql)?)));
+            shaping
+                .computed
+                .extend(columns.last().cloned().zip(Some(parse(&flag, sql)?)));
         }
         let has_expression = !given(&flag).is_empty();
         match &columns[..] {
@@ -64,7 +84,10 @@ pub(super) fn shaping(
                 return plan_err!("--time and --time-expr clash: give one of them for each side");
             }
             [date, time] if role == "time" => {
-                shaping.date_and_time = Some(DateAndTime { date: date.clone(), time: time.clone() });
+                shaping.date_and_time = Some(DateAndTime {
+                    date: date.clone(),
+                    time: time.clone(),
+                });
             }
             [_, _, ..] if role == "time" => {
                 return plan_err!("--time names one column, or a date and a time of day");
@@ -97,13 +120,15 @@ pub(super) fn shaped(
     opened: &OpenedTable,
     shaping: &Shaping,
 ) -> Result<LogicalPlan> {
-    let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
+    let mut plan =
+        LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
     let schema = Arc::clone(plan.schema());
     let names = names_of(schema.fields());
     let planned = |expr: &ast::Expr| {
         let mut expr = expr.clone();
         for_each_name(&mut expr, |name| {
-            if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style) {
+            if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style)
+            {
                 *name = Ident::with_quote('"', names[column]);
             }
         });
@@ -115,7 +140,10 @@ pub(super) fn shaped(
     if shaping.computed.is_empty() {
         return plan.build();
     }
-    let computed = shaping.computed.iter().map(|(name, expr)| Ok(planned(expr)?.alias(name)));
+    let computed = shaping
+        .computed
+        .iter()
+        .map(|(name, expr)| Ok(planned(expr)?.alias(name)));
     plan.project(
         schema
             .columns()

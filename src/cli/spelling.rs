@@ -24,8 +24,12 @@ pub(super) struct Spelling(HashSet<String>);
 impl Spelling {
     pub fn of(subcommand: &Command) -> Self {
         // In `sql`, the options of a join are the arguments of a function.
-        let is_argument = |flag: &str| subcommand.get_name() == "sql" && JoinOption::named(flag).is_some();
-        let flags = subcommand.get_arguments().filter_map(Arg::get_long).filter(|flag| !is_argument(flag));
+        let is_argument =
+            |flag: &str| subcommand.get_name() == "sql" && JoinOption::named(flag).is_some();
+        let flags = subcommand
+            .get_arguments()
+            .filter_map(Arg::get_long)
+            .filter(|flag| !is_argument(flag));
         Self(flags.map(str::to_owned).collect())
     }
 

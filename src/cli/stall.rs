@@ -24,16 +24,24 @@ pub(super) async fn watch(joins: &[&TimeJoinExec], warn: impl Fn(&str)) -> Infal
 
 fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
     let (counts, watched) = (join.counts(), join.watch.lock());
-    let Awaited { side, since, held_rows } =
-        watched.awaited.filter(|awaited| awaited.since.elapsed() >= patience)?;
+    let Awaited {
+        side,
+        since,
+        held_rows,
+    } = watched
+        .awaited
+        .filter(|awaited| awaited.since.elapsed() >= patience)?;
     let held_back = (counts.a.rows + counts.b.rows).saturating_sub(watched.joined_rows + held_rows);
 
     let position = match watched.watermarks[side] {
         Some(tick) => format!("is still at {}", join.typed.scale.show(tick)),
         None => "has sent no time yet".to_owned(),
     };
-    let advice =
-        if join.typed.spec.idle_timeout.is_none() { "; --idle-timeout limits such a wait" } else { "" };
+    let advice = if join.typed.spec.idle_timeout.is_none() {
+        "; --idle-timeout limits such a wait"
+    } else {
+        ""
+    };
     (held_back > 0).then(|| {
         format!(
             "warning: the join's clock has been stuck for {}s behind {}, which {position}; {held_back} rows are \

@@ -6,5 +6,9 @@ use crate::io::write::printable;
 
 /// Data in the text cannot command the terminal, and a closed stream is no failure.
 pub(super) fn note(text: &str) {
-    _ = writeln!(std::io::stderr(), "{}", text.lines().map(printable).collect::<Vec<_>>().join("\n"));
+    _ = writeln!(
+        std::io::stderr(),
+        "{}",
+        text.lines().map(printable).collect::<Vec<_>>().join("\n")
+    );
 }

@@ -25,11 +25,21 @@ impl JoinSummary {
         let (definition, typed, counts) = (&join.config.definition, &join.typed, join.counts());
         let bar = |(from, pairs)| (typed.scale.show_length(from), pairs);
         Self {
-            labels: definition.inputs.each_ref().map(|input| input.label.clone()),
+            labels: definition
+                .inputs
+                .each_ref()
+                .map(|input| input.label.clone()),
             is_live: join.is_live(),
-            has_more_pairs: typed.spec.how.returns_only_a() && typed.rule.reuses(Side::A) && counts.pairs > 0,
+            has_more_pairs: typed.spec.how.returns_only_a()
+                && typed.rule.reuses(Side::A)
+                && counts.pairs > 0,
             returns_late_rows: typed.spec.status.is_some() && typed.spec.how == How::Full,
-            gaps: join.watch.lock().gaps.as_ref().map(|gaps| gaps.bars().map(bar).collect()),
+            gaps: join
+                .watch
+                .lock()
+                .gaps
+                .as_ref()
+                .map(|gaps| gaps.bars().map(bar).collect()),
             ..Self::of_counts(definition.kind, counts)
         }
     }
@@ -75,20 +85,38 @@ impl JoinSummary {
 
     fn statuses(
         &self,
-        SideCounts { rows, invalid, late, matched, overflow, unmatched }: SideCounts,
+        SideCounts {
+            rows,
+            invalid,
+            late,
+            matched,
+            overflow,
+            unmatched,
+        }: SideCounts,
     ) -> String {
         let mut text = format!("{rows} rows, {matched} matched, {unmatched} unmatched");
         let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
-        let meaning = if self.is_live { "still waiting" } else { "unmatched when the run stopped" };
-        for (count, status) in
-            [(invalid, "invalid"), (late, "late"), (overflow, "overflow"), (undecided, meaning)]
-        {
+        let meaning = if self.is_live {
+            "still waiting"
+        } else {
+            "unmatched when the run stopped"
+        };
+        for (count, status) in [
+            (invalid, "invalid"),
+            (late, "late"),
+            (overflow, "overflow"),
+            (undecided, meaning),
+        ] {
             if count > 0 {
                 _ = write!(text, ", {count} {status}");
             }
         }
         if self.gaps.is_some() && rows > 0 {
-            _ = write!(text, "; match rate {:.1}%", 100.0 * matched as f64 / rows as f64);
+            _ = write!(
+                text,
+                "; match rate {:.1}%",
+                100.0 * matched as f64 / rows as f64
+            );
         }
         text
     }
@@ -98,18 +126,27 @@ impl JoinSummary {
 pub(super) fn of(joins: &[JoinSummary]) -> Vec<String> {
     match joins {
         [only] => vec![only.text()],
-        several => several.iter().map(|join| format!("{} join: {}", join.kind, join.text())).collect(),
+        several => several
+            .iter()
+            .map(|join| format!("{} join: {}", join.kind, join.text()))
+            .collect(),
     }
 }
 
 /// What must be said even under `--quiet`.
 pub(super) fn warnings(joins: &[JoinSummary]) -> Vec<String> {
-    let sides = joins.iter().filter(|join| !join.returns_late_rows).flat_map(JoinSummary::sides);
+    let sides = joins
+        .iter()
+        .filter(|join| !join.returns_late_rows)
+        .flat_map(JoinSummary::sides);
     let warning = |(label, counts): (&String, SideCounts)| {
         format!(
             "warning: {label} had {} late and {} overflowed rows; --late FILE saves them",
             counts.late, counts.overflow
         )
     };
-    sides.filter(|(_, counts)| counts.late + counts.overflow > 0).map(warning).collect()
+    sides
+        .filter(|(_, counts)| counts.late + counts.overflow > 0)
+        .map(warning)
+        .collect()
 }

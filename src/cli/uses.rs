@@ -35,15 +35,25 @@ impl Uses {
             return;
         }
         for arg in args {
-            let text = arg.to_string().to_lowercase().replace("interval", "").replace('\'', "");
-            let length = text.strip_prefix("idle_timeout => ").and_then(|length| Amount::parse(length).ok());
+            let text = arg
+                .to_string()
+                .to_lowercase()
+                .replace("interval", "")
+                .replace('\'', "");
+            let length = text
+                .strip_prefix("idle_timeout => ")
+                .and_then(|length| Amount::parse(length).ok());
             self.idle_timeout = self.idle_timeout.max(length.and_then(Amount::duration));
         }
         let options = args
             .iter()
             .filter_map(named)
-            .fold(JoinOptions::new(), |options, (name, words)| options.set(&name, words));
-        Side::BOTH.into_iter().for_each(|side| self.roles.add(&options, side));
+            .fold(JoinOptions::new(), |options, (name, words)| {
+                options.set(&name, words)
+            });
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| self.roles.add(&options, side));
 
         // `sorted => false` and `order => 'time'` ask for nothing.
         let asks = |arg: &FunctionArg, side: Side| {
@@ -57,9 +67,11 @@ impl Uses {
             if args.iter().any(|arg| asks(arg, side)) {
                 self.some_input_streams = true;
             } else if let FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) = input {
-                self.read_whole.insert(input.to_string().trim_matches('"').to_lowercase());
+                self.read_whole
+                    .insert(input.to_string().trim_matches('"').to_lowercase());
                 let _: ControlFlow<()> = visit_relations(input, |table| {
-                    self.read_whole.insert(table.to_string().trim_matches('"').to_lowercase());
+                    self.read_whole
+                        .insert(table.to_string().trim_matches('"').to_lowercase());
                     ControlFlow::Continue(())
                 });
             }
@@ -69,8 +81,16 @@ impl Uses {
 
 /// An option's name, and the words and texts in its value.
 fn named(arg: &FunctionArg) -> Option<(String, Vec<String>)> {
-    let (FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
-    | FunctionArg::ExprNamed { name: Expr::Identifier(name), arg: FunctionArgExpr::Expr(value), .. }) = arg
+    let (FunctionArg::Named {
+        name,
+        arg: FunctionArgExpr::Expr(value),
+        ..
+    }
+    | FunctionArg::ExprNamed {
+        name: Expr::Identifier(name),
+        arg: FunctionArgExpr::Expr(value),
+        ..
+    }) = arg
     else {
         return None;
     };
@@ -90,7 +110,12 @@ impl VisitorMut for Uses {
     type Break = ();
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
-        if let TableFactor::Table { name, args: Some(args), .. } = factor {
+        if let TableFactor::Table {
+            name,
+            args: Some(args),
+            ..
+        } = factor
+        {
             self.see_call(name, &args.args);
         }
         ControlFlow::Continue(())

@@ -50,8 +50,8 @@ pub async fn connect(ctx: &SessionContext, scheduler: &str) -> Result<()> {
         Arc::new(LogicalCodec::default()),
     );
     let rules = ballista_core::optimizer::with_ballista_optimizer_rules(state.optimizers());
-    let builder =
-        SessionStateBuilder::new_from_existing(state.clone()).with_session_id(state.session_id().to_owned());
+    let builder = SessionStateBuilder::new_from_existing(state.clone())
+        .with_session_id(state.session_id().to_owned());
     *state = builder
         .with_optimizer_rules(rules)
         .with_query_planner(Arc::new(Remote { planner, scheduler }))
@@ -74,9 +74,15 @@ impl QueryPlanner for Remote {
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let plan = without_declarations(plan.clone())?;
-        plan.apply_with_subqueries(|node| check_can_be_sent(node).map(|()| TreeNodeRecursion::Continue))?;
+        plan.apply_with_subqueries(|node| {
+            check_can_be_sent(node).map(|()| TreeNodeRecursion::Continue)
+        })?;
         let planned = self.planner.create_physical_plan(&plan, session).await?;
-        if planned.is::<Query>() { Job::exec(plan, self.scheduler.clone()) } else { Ok(planned) }
+        if planned.is::<Query>() {
+            Job::exec(plan, self.scheduler.clone())
+        } else {
+            Ok(planned)
+        }
     }
 }
 
@@ -88,7 +94,11 @@ fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
             let listed = table
                 .downcast_ref::<ListingTable>()
                 .is_some_and(|table| table.options().format.is::<ParquetFormat>());
-            if !listed && table.downcast_ref::<ParquetTable>().is_none_or(ParquetTable::is_temporary) {
+            if !listed
+                && table
+                    .downcast_ref::<ParquetTable>()
+                    .is_none_or(ParquetTable::is_temporary)
+            {
                 return plan_err!(
                     "on a cluster the inputs are Parquet files, and {} is not: convert it first, \
                      as with COPY (SELECT * FROM t) TO 't.parquet'",
@@ -106,5 +116,7 @@ fn check_name(table: &TableReference) -> Result<()> {
     if TableReference::parse_str_normalized(&table.to_string(), true) == *table {
         return Ok(());
     }
-    plan_err!("the name '{table}' cannot be sent to a cluster: give that table a name without dots or quotes")
+    plan_err!(
+        "the name '{table}' cannot be sent to a cluster: give that table a name without dots or quotes"
+    )
 }

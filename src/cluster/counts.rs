@@ -14,13 +14,26 @@ pub(crate) struct ClusterCounts(Mutex<Vec<(JoinKind, JoinCounts)>>);
 
 impl ClusterCounts {
     pub(super) fn add(&self, stages: Vec<JobStageMetrics>) -> Result<(), BallistaError> {
-        for operator in stages.into_iter().flat_map(|stage| stage.operators.into_iter().rev()) {
-            let is_shown =
-                |kind: &&JoinKind| operator.operator_desc.starts_with(&format!("TimeJoinExec: join={kind},"));
+        for operator in stages
+            .into_iter()
+            .flat_map(|stage| stage.operators.into_iter().rev())
+        {
+            let is_shown = |kind: &&JoinKind| {
+                operator
+                    .operator_desc
+                    .starts_with(&format!("TimeJoinExec: join={kind},"))
+            };
             if let Some(kind) = JOIN_KINDS.iter().find(is_shown) {
-                let counts =
-                    JoinCounts::from_metrics(&OperatorMetricsSet { metrics: operator.metrics }.try_into()?);
-                self.0.lock().unwrap_or_else(PoisonError::into_inner).push((*kind, counts));
+                let counts = JoinCounts::from_metrics(
+                    &OperatorMetricsSet {
+                        metrics: operator.metrics,
+                    }
+                    .try_into()?,
+                );
+                self.0
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push((*kind, counts));
             }
         }
         Ok(())

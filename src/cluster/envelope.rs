@@ -15,7 +15,9 @@ pub(super) fn seal(content: &impl Serialize, bytes: &mut Vec<u8>) -> Result<()> 
 
 /// `None` if the bytes are another codec's.
 pub(super) fn open<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>> {
-    let Some(sealed) = bytes.strip_prefix(MARK) else { return Ok(None) };
+    let Some(sealed) = bytes.strip_prefix(MARK) else {
+        return Ok(None);
+    };
     let mut parts = sealed.splitn(2, |byte| *byte == 0);
     let release = String::from_utf8_lossy(parts.next().unwrap_or_default());
     if release != RELEASE {

@@ -34,7 +34,14 @@ impl Job {
     pub fn exec(plan: LogicalPlan, scheduler: Scheduler) -> Result<Arc<dyn ExecutionPlan>> {
         let schema = Arc::clone(plan.schema().inner());
         let job = Arc::new(Self { plan, scheduler });
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![job], None, [], false, None)?))
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![job],
+            None,
+            [],
+            false,
+            None,
+        )?))
     }
 
     fn submit(&self, context: &TaskContext) -> Result<(Attempt, SendableRecordBatchStream)> {
@@ -49,8 +56,17 @@ impl Job {
             Arc::new(LogicalCodec::default()),
             context.session_id(),
         );
-        let batches = query.execute(0, Arc::new(TaskContext::default().with_session_config(config)))?;
-        Ok((Attempt { unreleased: Some(query), scheduler: self.scheduler.clone() }, batches))
+        let batches = query.execute(
+            0,
+            Arc::new(TaskContext::default().with_session_config(config)),
+        )?;
+        Ok((
+            Attempt {
+                unreleased: Some(query),
+                scheduler: self.scheduler.clone(),
+            },
+            batches,
+        ))
     }
 }
 
@@ -73,15 +89,18 @@ impl PartitionStream for Job {
                     }
                     has_rows = true;
                 };
-                if let (Ok(()), Some(counts)) =
-                    (&ended, context.session_config().get_extension::<ClusterCounts>())
-                {
+                if let (Ok(()), Some(counts)) = (
+                    &ended,
+                    context.session_config().get_extension::<ClusterCounts>(),
+                ) {
                     attempt.count(&counts).await;
                 }
                 attempt.release().await;
 
                 match ended {
-                    Err(error) if lost_an_executor(&error) && (has_rows || attempts == MOST_ATTEMPTS) => {
+                    Err(error)
+                        if lost_an_executor(&error) && (has_rows || attempts == MOST_ATTEMPTS) =>
+                    {
                         return exec_err!(
                             "an executor was lost before the whole result was read: run the query again ({})",
                             error.find_root().message()
@@ -92,16 +111,24 @@ impl PartitionStream for Job {
                 }
             }
         });
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(self.schema()), batches))
+        Box::pin(RecordBatchStreamAdapter::new(
+            Arc::clone(self.schema()),
+            batches,
+        ))
     }
 }
 
 /// Ballista passes on only the text of these errors: redone work, a refused connection and a broken one.
 fn lost_an_executor(error: &DataFusionError) -> bool {
     let text = error.to_string();
-    [EXECUTOR_LOST, "GrpcConnectionError", "Grpc connection error", "h2 protocol error"]
-        .iter()
-        .any(|sign| text.contains(sign))
+    [
+        EXECUTOR_LOST,
+        "GrpcConnectionError",
+        "Grpc connection error",
+        "h2 protocol error",
+    ]
+    .iter()
+    .any(|sign| text.contains(sign))
 }
 
 struct Attempt {
@@ -113,7 +140,11 @@ impl Attempt {
     /// The result stands even if its counts cannot be had.
     async fn count(&self, counts: &ClusterCounts) {
         if let Some(job) = self.unreleased.as_ref().and_then(Query::job_id) {
-            _ = self.scheduler.metrics_of(job).await.and_then(|stages| counts.add(stages));
+            _ = self
+                .scheduler
+                .metrics_of(job)
+                .await
+                .and_then(|stages| counts.add(stages));
         }
     }
 
@@ -130,10 +161,14 @@ impl Attempt {
 impl Drop for Attempt {
     /// The reader has stopped early. The process may be about to end, so this waits for the scheduler.
     fn drop(&mut self) {
-        let Some(job) = self.unreleased.take().and_then(|query| query.job_id()) else { return };
+        let Some(job) = self.unreleased.take().and_then(|query| query.job_id()) else {
+            return;
+        };
         let scheduler = self.scheduler.clone();
         let release = move || {
-            let own = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            let own = tokio::runtime::Builder::new_current_thread()
+                .enable_all()
+                .build();
             own.map(|runtime| runtime.block_on(scheduler.release(job)))
         };
         _ = std::thread::spawn(release).join();

@@ -40,8 +40,11 @@ impl LogicalExtensionCodec for LogicalCodec {
                 "a late-event handler cannot run on a cluster: use `status` with an outer join instead"
             );
         }
-        let encoded =
-            |expr: &Option<Expr>| expr.as_ref().map(|expr| expr.to_bytes().map(Vec::from)).transpose();
+        let encoded = |expr: &Option<Expr>| {
+            expr.as_ref()
+                .map(|expr| expr.to_bytes().map(Vec::from))
+                .transpose()
+        };
         let sent = Sent {
             details: join.details.clone(),
             condition: encoded(&join.condition)?,
@@ -50,17 +53,38 @@ impl LogicalExtensionCodec for LogicalCodec {
         seal(&sent, bytes)
     }
 
-    fn try_decode(&self, bytes: &[u8], inputs: &[LogicalPlan], context: &TaskContext) -> Result<Extension> {
-        let Some(Sent { details, condition, output_filter }) = open(bytes)? else {
+    fn try_decode(
+        &self,
+        bytes: &[u8],
+        inputs: &[LogicalPlan],
+        context: &TaskContext,
+    ) -> Result<Extension> {
+        let Some(Sent {
+            details,
+            condition,
+            output_filter,
+        }) = open(bytes)?
+        else {
             return self.0.try_decode(bytes, inputs, context);
         };
-        let [a, b] = inputs else { return internal_err!("a time join has two inputs") };
+        let [a, b] = inputs else {
+            return internal_err!("a time join has two inputs");
+        };
         let decoded = |bytes: Option<Vec<u8>>| {
-            bytes.map(|bytes| Expr::from_bytes_with_ctx(&bytes, context)).transpose()
+            bytes
+                .map(|bytes| Expr::from_bytes_with_ctx(&bytes, context))
+                .transpose()
         };
         let inputs = PerSide::new(a.clone(), b.clone());
-        let node = TimeJoin::from_parts(inputs, details, decoded(condition)?, decoded(output_filter)?)?;
-        Ok(Extension { node: Arc::new(node) })
+        let node = TimeJoin::from_parts(
+            inputs,
+            details,
+            decoded(condition)?,
+            decoded(output_filter)?,
+        )?;
+        Ok(Extension {
+            node: Arc::new(node),
+        })
     }
 
     fn try_encode_table_provider(
@@ -84,11 +108,17 @@ impl LogicalExtensionCodec for LogicalCodec {
     ) -> Result<Arc<dyn TableProvider>> {
         match open(bytes)? {
             Some(files) => Ok(Arc::new(ParquetTable::new(files, schema))),
-            None => self.0.try_decode_table_provider(bytes, name, schema, context),
+            None => self
+                .0
+                .try_decode_table_provider(bytes, name, schema, context),
         }
     }
 
-    fn try_encode_file_format(&self, bytes: &mut Vec<u8>, format: Arc<dyn FileFormatFactory>) -> Result<()> {
+    fn try_encode_file_format(
+        &self,
+        bytes: &mut Vec<u8>,
+        format: Arc<dyn FileFormatFactory>,
+    ) -> Result<()> {
         self.0.try_encode_file_format(bytes, format)
     }
 

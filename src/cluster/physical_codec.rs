@@ -28,7 +28,11 @@ struct SentCondition {
 
 #[derive(Serialize, Deserialize)]
 enum Sent {
-    Join { definition: Box<JoinDefinition>, mode: PartitionMode, condition: Option<SentCondition> },
+    Join {
+        definition: Box<JoinDefinition>,
+        mode: PartitionMode,
+        condition: Option<SentCondition>,
+    },
     NumberRows(Vec<Start>),
 }
 
@@ -49,10 +53,19 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         let Some(join) = node.downcast_ref::<TimeJoinExec>() else {
             return self.0.try_encode(node, bytes, converter);
         };
-        let OperatorConfig { definition, condition, mode, late_handler, .. } = join.config.clone();
+        let OperatorConfig {
+            definition,
+            condition,
+            mode,
+            late_handler,
+            ..
+        } = join.config.clone();
         // A task would be handed only the first partition of such an input.
         if mode == PartitionMode::Single
-            && node.children().iter().any(|input| input.output_partitioning().partition_count() > 1)
+            && node
+                .children()
+                .iter()
+                .any(|input| input.output_partitioning().partition_count() > 1)
         {
             return plan_err!(
                 "this time join was not planned for a cluster: build the scheduler's sessions with cluster::session_state"
@@ -64,9 +77,19 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         let condition = condition.map(|Condition { expr, columns }| {
             converter
                 .physical_expr_to_proto(&expr, self)
-                .map(|expr| SentCondition { expr: expr.encode_to_vec(), columns })
+                .map(|expr| SentCondition {
+                    expr: expr.encode_to_vec(),
+                    columns,
+                })
         });
-        seal(&Sent::Join { definition: Box::new(definition), mode, condition: condition.transpose()? }, bytes)
+        seal(
+            &Sent::Join {
+                definition: Box::new(definition),
+                mode,
+                condition: condition.transpose()?,
+            },
+            bytes,
+        )
     }
 
     fn try_decode(
@@ -78,27 +101,40 @@ impl PhysicalExtensionCodec for PhysicalCodec {
     ) -> Result<Plan> {
         match (open(bytes)?, inputs) {
             (None, _) => self.0.try_decode(bytes, inputs, context, converter),
-            (Some(Sent::NumberRows(starts)), [input]) => {
-                Ok(Arc::new(NumberRowsExec::with_starts(Arc::clone(input), starts)?))
-            }
-            (Some(Sent::Join { definition, mode, condition }), [a, b]) => {
-                let condition = condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
-                    let expr = PhysicalExprNode::decode(&expr[..])
-                        .map_err(|error| DataFusionError::External(error.into()))?;
-                    let schema = Condition::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
-                    let expr = converter.proto_to_physical_expr(
-                        &expr,
-                        &schema,
-                        &PhysicalPlanDecodeContext::new(context, self),
-                    )?;
-                    Ok(Condition { expr, columns })
-                });
+            (Some(Sent::NumberRows(starts)), [input]) => Ok(Arc::new(NumberRowsExec::with_starts(
+                Arc::clone(input),
+                starts,
+            )?)),
+            (
+                Some(Sent::Join {
+                    definition,
+                    mode,
+                    condition,
+                }),
+                [a, b],
+            ) => {
+                let condition =
+                    condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
+                        let expr = PhysicalExprNode::decode(&expr[..])
+                            .map_err(|error| DataFusionError::External(error.into()))?;
+                        let schema =
+                            Condition::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
+                        let expr = converter.proto_to_physical_expr(
+                            &expr,
+                            &schema,
+                            &PhysicalPlanDecodeContext::new(context, self),
+                        )?;
+                        Ok(Condition { expr, columns })
+                    });
                 let config = OperatorConfig {
                     condition: condition.transpose()?,
                     mode,
                     ..OperatorConfig::new(*definition)
                 };
-                Ok(Arc::new(TimeJoinExec::from_config(PerSide::new(a, b).map(Arc::clone), config)?))
+                Ok(Arc::new(TimeJoinExec::from_config(
+                    PerSide::new(a, b).map(Arc::clone),
+                    config,
+                )?))
             }
             _ => internal_err!("a time join's operator came with {} inputs", inputs.len()),
         }

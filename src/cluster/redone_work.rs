@@ -21,14 +21,20 @@ pub(super) const EXECUTOR_LOST: &str = "an executor was lost while the job ran";
 
 /// A scheduler's state under which a lost executor cannot make rows appear twice.
 pub fn exactly_once(cluster: BallistaCluster) -> BallistaCluster {
-    BallistaCluster::new(cluster.cluster_state(), Arc::new(FirstAttemptsOnly(cluster.job_state())))
+    BallistaCluster::new(
+        cluster.cluster_state(),
+        Arc::new(FirstAttemptsOnly(cluster.job_state())),
+    )
 }
 
 fn was_redone(stage: &ExecutionStage) -> bool {
     let was_lost = |task: &TaskInfo| {
         matches!(
             task.task_status,
-            task_status::Status::Failed(FailedTask { failed_reason: Some(FailedReason::ResultLost(_)), .. })
+            task_status::Status::Failed(FailedTask {
+                failed_reason: Some(FailedReason::ResultLost(_)),
+                ..
+            })
         )
     };
     match stage {

@@ -25,10 +25,15 @@ pub(super) struct Scheduler {
 impl Scheduler {
     /// From `df://HOST:PORT`.
     pub fn at(url: &str) -> Result<Self> {
-        let parsed =
-            url::Url::parse(url).ok().filter(|url| url.scheme() == "df" && url.username().is_empty());
-        let scheduler =
-            parsed.and_then(|url| Some(Self { host: url.host_str()?.to_owned(), port: url.port()? }));
+        let parsed = url::Url::parse(url)
+            .ok()
+            .filter(|url| url.scheme() == "df" && url.username().is_empty());
+        let scheduler = parsed.and_then(|url| {
+            Some(Self {
+                host: url.host_str()?.to_owned(),
+                port: url.port()?,
+            })
+        });
         scheduler.ok_or_else(|| plan_datafusion_err!("a scheduler's address reads df://HOST:PORT"))
     }
 
@@ -54,12 +59,19 @@ impl Scheduler {
     /// What stays behind expires in the end.
     pub async fn release(&self, job: JobId) -> bool {
         let release = async {
-            let (job_id, mut client) =
-                (job.into_inner(), SchedulerGrpcClient::connect(self.http_url()).await?);
+            let (job_id, mut client) = (
+                job.into_inner(),
+                SchedulerGrpcClient::connect(self.http_url()).await?,
+            );
             if let Some(Status::Queued(_) | Status::Running(_)) = self.status_of(&job_id).await? {
                 client.cancel_job(CancelJobParams { job_id }).await?;
             } else {
-                client.clean_job_data(CleanJobDataParams { job_id, ..Default::default() }).await?;
+                client
+                    .clean_job_data(CleanJobDataParams {
+                        job_id,
+                        ..Default::default()
+                    })
+                    .await?;
             }
             Ok::<_, BallistaError>(())
         };
@@ -67,10 +79,16 @@ impl Scheduler {
     }
 
     pub async fn metrics_of(&self, job: JobId) -> Result<Vec<JobStageMetrics>, BallistaError> {
-        let mut client =
-            SchedulerGrpcClient::connect(self.http_url()).await?.max_decoding_message_size(usize::MAX);
-        let answer =
-            timeout(PATIENCE, client.get_job_metrics(GetJobMetricsParams { job_id: job.into_inner() })).await;
+        let mut client = SchedulerGrpcClient::connect(self.http_url())
+            .await?
+            .max_decoding_message_size(usize::MAX);
+        let answer = timeout(
+            PATIENCE,
+            client.get_job_metrics(GetJobMetricsParams {
+                job_id: job.into_inner(),
+            }),
+        )
+        .await;
         Ok(answer
             .map_err(|_| BallistaError::General(format!("no answer in {PATIENCE:?}")))??
             .into_inner()
@@ -79,7 +97,11 @@ impl Scheduler {
 
     async fn status_of(&self, job: &str) -> Result<Option<Status>, BallistaError> {
         let mut client = SchedulerGrpcClient::connect(self.http_url()).await?;
-        let answer = client.get_job_status(GetJobStatusParams { job_id: job.to_owned() }).await?;
+        let answer = client
+            .get_job_status(GetJobStatusParams {
+                job_id: job.to_owned(),
+            })
+            .await?;
         Ok(answer.into_inner().status.and_then(|job| job.status))
     }
 }

@@ -25,11 +25,20 @@ pub(crate) struct Listen {
     pub external_host: Option<String>,
 }
 
-pub(crate) async fn scheduler(Listen { host, port, external_host }: Listen) -> Result<()> {
+pub(crate) async fn scheduler(
+    Listen {
+        host,
+        port,
+        external_host,
+    }: Listen,
+) -> Result<()> {
     let failed = |error: &dyn std::fmt::Display| {
         exec_datafusion_err!("the scheduler on {host}:{port} has failed: {error}")
     };
-    let socket = tokio::net::lookup_host((host.as_str(), port)).await.map_err(|error| failed(&error))?.next();
+    let socket = tokio::net::lookup_host((host.as_str(), port))
+        .await
+        .map_err(|error| failed(&error))?
+        .next();
     let config = SchedulerConfig {
         external_host: external_host.unwrap_or_else(|| host.clone()),
         bind_host: host.clone(),
@@ -46,9 +55,13 @@ pub(crate) async fn scheduler(Listen { host, port, external_host }: Listen) -> R
         override_session_builder: Some(Arc::new(session_state)),
         ..Default::default()
     };
-    let cluster = BallistaCluster::new_from_config(&config).await.map_err(|error| failed(&error))?;
+    let cluster = BallistaCluster::new_from_config(&config)
+        .await
+        .map_err(|error| failed(&error))?;
     let socket = socket.ok_or_else(|| failed(&"the host has no address"))?;
-    start_server(exactly_once(cluster), socket, Arc::new(config)).await.map_err(|error| failed(&error))
+    start_server(exactly_once(cluster), socket, Arc::new(config))
+        .await
+        .map_err(|error| failed(&error))
 }
 
 pub(crate) async fn executor(
@@ -58,7 +71,14 @@ pub(crate) async fn executor(
     memory: Option<usize>,
     work_dir: Option<String>,
 ) -> Result<()> {
-    let (Listen { host, port, external_host }, scheduler) = (listen, Scheduler::at(scheduler)?);
+    let (
+        Listen {
+            host,
+            port,
+            external_host,
+        },
+        scheduler,
+    ) = (listen, Scheduler::at(scheduler)?);
     // Ballista's own wait for the scheduler never ends.
     scheduler.reach().await?;
 
@@ -74,7 +94,8 @@ pub(crate) async fn executor(
     })?;
     let spill_folder = work_dir.clone();
     let config = ExecutorProcessConfig {
-        external_host: external_host.or_else(|| Some(host.clone()).filter(|host| host != "0.0.0.0")),
+        external_host: external_host
+            .or_else(|| Some(host.clone()).filter(|host| host != "0.0.0.0")),
         bind_host: host.clone(),
         port,
         scheduler_host: scheduler.host.clone(),

@@ -18,13 +18,19 @@ pub fn session_config() -> SessionConfig {
 }
 
 pub(super) fn for_cluster(config: SessionConfig) -> SessionConfig {
-    let joins = TimeJoinConfig { cluster: true, ..TimeJoinConfig::of(config.options()) };
+    let joins = TimeJoinConfig {
+        cluster: true,
+        ..TimeJoinConfig::of(config.options())
+    };
     config
         .upgrade_for_ballista()
         .with_option_extension(joins)
         // The adaptive planner regroups partitions, and scans that steal work lose row order.
         .set_bool("ballista.planner.adaptive.enabled", false)
-        .set_bool("datafusion.execution.enable_file_stream_work_stealing", false)
+        .set_bool(
+            "datafusion.execution.enable_file_stream_work_stealing",
+            false,
+        )
 }
 
 pub(super) fn runtime() -> RuntimeEnvBuilder {
@@ -38,6 +44,8 @@ pub(super) fn runtime() -> RuntimeEnvBuilder {
 pub fn session_state(config: SessionConfig) -> Result<SessionState> {
     let runtime: Arc<RuntimeEnv> = runtime().build_arc()?;
     let state = ballista_core::utils::default_session_builder(for_cluster(config))?;
-    let state = SessionStateBuilder::new_from_existing(state).with_runtime_env(runtime).build();
+    let state = SessionStateBuilder::new_from_existing(state)
+        .with_runtime_env(runtime)
+        .build();
     Setup::new().applied(state)
 }

@@ -24,7 +24,12 @@ pub(crate) fn with_dictionaries(
     replace: &impl Fn(&DataType, &DataType) -> DataType,
 ) -> DataType {
     let inner = |field: &FieldRef| {
-        Arc::new(field.as_ref().clone().with_data_type(with_dictionaries(field.data_type(), replace)))
+        Arc::new(
+            field
+                .as_ref()
+                .clone()
+                .with_data_type(with_dictionaries(field.data_type(), replace)),
+        )
     };
     match data_type {
         DataType::Dictionary(codes, values) => replace(codes, values),
@@ -40,7 +45,11 @@ pub(crate) fn with_dictionaries(
 /// The type with codes that no table outgrows.
 pub(crate) fn with_wide_codes(data_type: &DataType) -> DataType {
     with_dictionaries(data_type, &|codes, values| {
-        let codes = if codes.primitive_width() < Some(4) { &DataType::Int32 } else { codes };
+        let codes = if codes.primitive_width() < Some(4) {
+            &DataType::Int32
+        } else {
+            codes
+        };
         DataType::Dictionary(Box::new(codes.clone()), Box::new(values.clone()))
     })
 }
@@ -74,18 +83,30 @@ impl Packer {
             DataType::Binary | DataType::LargeBinary => DataType::BinaryView,
             other => other.clone(),
         });
-        let comes_back =
-            || cast(&new_null_array(packed, 1), &plain).and_then(|rows| cast(&rows, packed)).is_ok();
-        let is_packed = plain != *packed && (matches!(packed, DataType::Dictionary(..)) || comes_back());
-        is_packed.then(|| Self { packed: packed.clone(), plain, known: OnceLock::new() })
+        let comes_back = || {
+            cast(&new_null_array(packed, 1), &plain)
+                .and_then(|rows| cast(&rows, packed))
+                .is_ok()
+        };
+        let is_packed =
+            plain != *packed && (matches!(packed, DataType::Dictionary(..)) || comes_back());
+        is_packed.then(|| Self {
+            packed: packed.clone(),
+            plain,
+            known: OnceLock::new(),
+        })
     }
 
     pub fn unpack(&self, column: &ArrayRef) -> Result<ArrayRef> {
-        let Some(dictionary) = column.as_any_dictionary_opt() else { return Ok(cast(column, &self.plain)?) };
+        let Some(dictionary) = column.as_any_dictionary_opt() else {
+            return Ok(cast(column, &self.plain)?);
+        };
         let values = dictionary.values();
         self.known.get_or_init(|| Mutex::new(self.numbered(values)));
         // Other values would all be cast, though the rows use few of them.
-        if values.len() > column.len() && !matches!(values.data_type(), DataType::Utf8 | DataType::Binary) {
+        if values.len() > column.len()
+            && !matches!(values.data_type(), DataType::Utf8 | DataType::Binary)
+        {
             return Ok(cast(&take(values, dictionary.keys(), None)?, &self.plain)?);
         }
         Ok(cast(column, &self.plain)?)
@@ -96,7 +117,10 @@ impl Packer {
             return Ok(cast_with_options(
                 column,
                 &self.packed,
-                &CastOptions { safe: false, ..Default::default() },
+                &CastOptions {
+                    safe: false,
+                    ..Default::default()
+                },
             )?);
         };
         let (codes, values) = match self.by_known_codes(column)? {
@@ -107,11 +131,15 @@ impl Packer {
                 (codes, cast(&values, value_type)?)
             }
         };
-        let bits = 8 * code_type.primitive_width().unwrap_or(8) - usize::from(code_type.is_signed_integer());
+        let bits = 8 * code_type.primitive_width().unwrap_or(8)
+            - usize::from(code_type.is_signed_integer());
         if values.len() as u128 > 1 << bits {
             return Err(ArrowError::DictionaryKeyOverflowError.into());
         }
-        Ok(cast(&DictionaryArray::try_new(codes, values)?, &self.packed)?)
+        Ok(cast(
+            &DictionaryArray::try_new(codes, values)?,
+            &self.packed,
+        )?)
     }
 
     fn numbered(&self, values: &ArrayRef) -> Option<Known> {
@@ -119,15 +147,24 @@ impl Packer {
             return None;
         }
         let (mut codes, mut ids) = (KeyIds::default(), Vec::new());
-        codes.assign(&cast(values, &self.plain).ok()?, &mut ids).ok()?;
+        codes
+            .assign(&cast(values, &self.plain).ok()?, &mut ids)
+            .ok()?;
         let are_distinct = codes.len() == values.len() && values.logical_null_count() == 0;
-        are_distinct.then(|| Known { values: Arc::clone(values), codes })
+        are_distinct.then(|| Known {
+            values: Arc::clone(values),
+            codes,
+        })
     }
 
     fn by_known_codes(&self, column: &ArrayRef) -> Result<Option<(UInt32Array, ArrayRef)>> {
-        let Some(known) = self.known.get() else { return Ok(None) };
+        let Some(known) = self.known.get() else {
+            return Ok(None);
+        };
         let mut known = known.lock().unwrap_or_else(PoisonError::into_inner);
-        let Some(Known { values, codes }) = known.as_mut() else { return Ok(None) };
+        let Some(Known { values, codes }) = known.as_mut() else {
+            return Ok(None);
+        };
 
         // What lies under a NULL may be any value.
         let (nulls, mut ids) = (column.logical_nulls(), Vec::new());
@@ -137,8 +174,17 @@ impl Packer {
             return Ok(None);
         }
         let mut ids = ids.into_iter();
-        let code = |row| nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| ids.next()).flatten();
-        Ok(Some(((0..column.len()).map(code).collect(), Arc::clone(values))))
+        let code = |row| {
+            nulls
+                .as_ref()
+                .is_none_or(|nulls| nulls.is_valid(row))
+                .then(|| ids.next())
+                .flatten()
+        };
+        Ok(Some((
+            (0..column.len()).map(code).collect(),
+            Arc::clone(values),
+        )))
     }
 }
 
@@ -147,14 +193,18 @@ fn by_new_codes(column: &ArrayRef) -> Result<(UInt32Array, UInt32Array)> {
     let (mut keys, mut ids) = (KeyIds::default(), Vec::new());
     keys.assign(column, &mut ids)?;
 
-    let (nulls, mut code_of, mut firsts) = (column.logical_nulls(), vec![None; keys.limit()], Vec::new());
+    let (nulls, mut code_of, mut firsts) =
+        (column.logical_nulls(), vec![None; keys.limit()], Vec::new());
     let code = |(row, id): (usize, u32)| {
-        nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)).then(|| {
-            *code_of[id as usize].get_or_insert_with(|| {
-                firsts.push(row as u32);
-                firsts.len() as u32 - 1
+        nulls
+            .as_ref()
+            .is_none_or(|nulls| nulls.is_valid(row))
+            .then(|| {
+                *code_of[id as usize].get_or_insert_with(|| {
+                    firsts.push(row as u32);
+                    firsts.len() as u32 - 1
+                })
             })
-        })
     };
     let codes = ids.into_iter().enumerate().map(code).collect();
     Ok((codes, firsts.into()))

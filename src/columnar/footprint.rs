@@ -9,18 +9,26 @@ const ARRAY_OVERHEAD: usize = 128;
 /// The bytes that these rows use. Arrow's own figure counts whole buffers, which slices and string
 /// views share, and so can be a hundred times too high.
 pub(crate) fn footprint(columns: &[ArrayRef]) -> usize {
-    columns.iter().map(|column| ARRAY_OVERHEAD + used_bytes(column)).sum()
+    columns
+        .iter()
+        .map(|column| ARRAY_OVERHEAD + used_bytes(column))
+        .sum()
 }
 
 fn used_bytes(array: &dyn Array) -> usize {
     let rows = array.len();
-    let listed =
-        |values: &ArrayRef, from: usize, to: usize| 8 * rows + used_bytes(&values.slice(from, to - from));
+    let listed = |values: &ArrayRef, from: usize, to: usize| {
+        8 * rows + used_bytes(&values.slice(from, to - from))
+    };
     match array.data_type() {
         // Small buffers, such as a dictionary page, are not worth a look at every view.
         DataType::Utf8View
-            if let all =
-                array.as_string_view().data_buffers().iter().map(|buffer| buffer.len()).sum::<usize>()
+            if let all = array
+                .as_string_view()
+                .data_buffers()
+                .iter()
+                .map(|buffer| buffer.len())
+                .sum::<usize>()
                 && all <= 8 * rows =>
         {
             16 * rows + all
@@ -30,11 +38,19 @@ fn used_bytes(array: &dyn Array) -> usize {
         DataType::Struct(_) => footprint(array.as_struct().columns()),
         DataType::List(_) => {
             let list = array.as_list::<i32>();
-            listed(list.values(), list.offsets()[0] as usize, list.offsets()[rows] as usize)
+            listed(
+                list.values(),
+                list.offsets()[0] as usize,
+                list.offsets()[rows] as usize,
+            )
         }
         DataType::LargeList(_) => {
             let list = array.as_list::<i64>();
-            listed(list.values(), list.offsets()[0] as usize, list.offsets()[rows] as usize)
+            listed(
+                list.values(),
+                list.offsets()[0] as usize,
+                list.offsets()[rows] as usize,
+            )
         }
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
@@ -43,9 +59,10 @@ fn used_bytes(array: &dyn Array) -> usize {
         }
         other => match other.primitive_width() {
             Some(width) => width * rows,
-            None => {
-                array.to_data().get_slice_memory_size().unwrap_or_else(|_| array.get_buffer_memory_size())
-            }
+            None => array
+                .to_data()
+                .get_slice_memory_size()
+                .unwrap_or_else(|_| array.get_buffer_memory_size()),
         },
     }
 }

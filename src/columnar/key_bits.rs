@@ -54,8 +54,14 @@ pub(super) fn has_plain_bits(data_type: &DataType) -> bool {
 
 /// Any columns as one, in which NULL is a value like any other.
 pub(super) fn encoded(columns: &[ArrayRef]) -> Result<ArrayRef> {
-    let fields = columns.iter().map(|column| SortField::new(column.data_type().clone()));
-    Ok(Arc::new(RowConverter::new(fields.collect())?.convert_columns(columns)?.try_into_binary()?))
+    let fields = columns
+        .iter()
+        .map(|column| SortField::new(column.data_type().clone()));
+    Ok(Arc::new(
+        RowConverter::new(fields.collect())?
+            .convert_columns(columns)?
+            .try_into_binary()?,
+    ))
 }
 
 /// A NULL is read as some key.

@@ -26,7 +26,11 @@ pub(crate) struct KeyHasher {
 
 impl KeyHasher {
     pub fn new(seed: HashSeed, most_codes: usize) -> Self {
-        Self { seed, most_codes, codes: Mutex::new(Some(KeyIds::default())) }
+        Self {
+            seed,
+            most_codes,
+            codes: Mutex::new(Some(KeyIds::default())),
+        }
     }
 
     /// Whether a single key of this type can be hashed without [`encode`](Self::encode).
@@ -45,10 +49,18 @@ impl KeyHasher {
         let mut shared = self.codes.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(codes) = shared.as_mut() {
             codes.assign(keys, &mut hashes)?;
-            shared.take_if(|codes| codes.len() > self.most_codes || codes.heap_bytes() > MOST_CODED_BYTES);
+            shared.take_if(|codes| {
+                codes.len() > self.most_codes || codes.heap_bytes() > MOST_CODED_BYTES
+            });
         } else {
             drop(shared);
-            read_keys(keys, Hash { seed: &self.seed, hashes: &mut hashes })?;
+            read_keys(
+                keys,
+                Hash {
+                    seed: &self.seed,
+                    hashes: &mut hashes,
+                },
+            )?;
         }
         Ok(hashes.into())
     }
@@ -61,7 +73,8 @@ struct Hash<'a> {
 
 impl KeyReader for Hash<'_> {
     fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a>) {
-        self.hashes.extend((0..rows).map(|row| self.seed.hash(key_at(row))));
+        self.hashes
+            .extend((0..rows).map(|row| self.seed.hash(key_at(row))));
     }
 }
 
@@ -70,7 +83,11 @@ fn with_one_zero(column: &ArrayRef) -> ArrayRef {
     macro_rules! unify {
         ($float:ty) => {{
             let zero = <$float as arrow::datatypes::ArrowPrimitiveType>::Native::default();
-            Arc::new(column.as_primitive::<$float>().unary::<_, $float>(|float| float + zero))
+            Arc::new(
+                column
+                    .as_primitive::<$float>()
+                    .unary::<_, $float>(|float| float + zero),
+            )
         }};
     }
     match column.data_type() {

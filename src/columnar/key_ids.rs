@@ -6,7 +6,9 @@ use arrow::array::ArrayRef;
 use datafusion::common::Result;
 use hashbrown::HashTable;
 
-use super::key_bits::{HashSeed, IS_HASH, Key, KeyHash, KeyReader, encoded, has_plain_bits, read_keys};
+use super::key_bits::{
+    HashSeed, IS_HASH, Key, KeyHash, KeyReader, encoded, has_plain_bits, read_keys,
+};
 use crate::joiner::KeyId;
 use crate::spec::{PerSide, Side};
 
@@ -48,7 +50,10 @@ pub(crate) struct KeyIds {
 
 impl KeyIds {
     pub fn with_seed(seed: HashSeed) -> Self {
-        Self { seed, ..Self::default() }
+        Self {
+            seed,
+            ..Self::default()
+        }
     }
 
     /// Every id is below this.
@@ -61,7 +66,12 @@ impl KeyIds {
     }
 
     pub fn heap_bytes(&self) -> usize {
-        let lists = [&self.free, &self.by_number, &self.by_code.a, &self.by_code.b];
+        let lists = [
+            &self.free,
+            &self.by_number,
+            &self.by_code.a,
+            &self.by_code.b,
+        ];
         let ids: usize = lists.into_iter().map(Vec::capacity).sum();
         self.short.allocation_size()
             + self.long.allocation_size()
@@ -85,26 +95,52 @@ impl KeyIds {
         hashes: &[KeyHash],
         ids: &mut Vec<KeyId>,
     ) -> Result<()> {
-        read_keys(column, AssignHashed { keys: self, side, hashes, ids })
+        read_keys(
+            column,
+            AssignHashed {
+                keys: self,
+                side,
+                hashes,
+                ids,
+            },
+        )
     }
 
     /// Forgets the keys whose ids are not marked.
     pub fn retain(&mut self, live: &[bool]) {
-        let Self { short, long, long_bytes, by_number, by_code, free, issued, .. } = self;
+        let Self {
+            short,
+            long,
+            long_bytes,
+            by_number,
+            by_code,
+            free,
+            issued,
+            ..
+        } = self;
         by_code.iter_mut().chain([by_number]).for_each(Vec::clear);
         // Ids are handed out again in rising order, so that new keys are neighbours in the rules' tables.
         free.clear();
         free.extend((0..*issued as KeyId).rev().filter(|id| !live[*id as usize]));
 
         // Emptying a table and putting the survivors back leaves no tombstones to probe past.
-        let survivors: Vec<_> = short.drain().filter(|entry| live[entry.id as usize]).collect();
+        let survivors: Vec<_> = short
+            .drain()
+            .filter(|entry| live[entry.id as usize])
+            .collect();
         for entry in survivors {
             short.insert_unique(spread(entry.hash), entry, |entry| spread(entry.hash));
         }
-        let survivors: Vec<_> = long.drain().filter(|entry| live[entry.id as usize]).collect();
+        let survivors: Vec<_> = long
+            .drain()
+            .filter(|entry| live[entry.id as usize])
+            .collect();
         let old_bytes = std::mem::take(long_bytes);
         for entry in survivors {
-            let moved = Long { start: long_bytes.len(), ..entry };
+            let moved = Long {
+                start: long_bytes.len(),
+                ..entry
+            };
             long.insert_unique(spread(entry.hash), moved, |entry| spread(entry.hash));
             long_bytes.extend_from_slice(&old_bytes[entry.start..][..entry.len]);
         }
@@ -116,9 +152,13 @@ impl KeyIds {
         if self.long.len() < CACHED_KEYS {
             return;
         }
-        let entries: Vec<&Long> =
-            hashes.iter().filter_map(|hash| self.long.find(spread(*hash), |_| true)).collect();
-        let ends = entries.iter().flat_map(|entry| [entry.start, entry.start + entry.len - 1]);
+        let entries: Vec<&Long> = hashes
+            .iter()
+            .filter_map(|hash| self.long.find(spread(*hash), |_| true))
+            .collect();
+        let ends = entries
+            .iter()
+            .flat_map(|entry| [entry.start, entry.start + entry.len - 1]);
         std::hint::black_box(ends.fold(0, |any, at| any | self.long_bytes[at]));
     }
 
@@ -137,19 +177,30 @@ impl KeyIds {
             return entry.id;
         }
         let id = self.issue();
-        self.short.insert_unique(spread(hash), Short { bits, hash, id }, |entry| spread(entry.hash));
+        self.short
+            .insert_unique(spread(hash), Short { bits, hash, id }, |entry| {
+                spread(entry.hash)
+            });
         id
     }
 
     #[inline]
     fn id_of_long(&mut self, key: &[u8], hash: KeyHash) -> KeyId {
-        let is_key = |entry: &Long| entry.hash == hash && self.long_bytes[entry.start..][..entry.len] == *key;
+        let is_key = |entry: &Long| {
+            entry.hash == hash && self.long_bytes[entry.start..][..entry.len] == *key
+        };
         if let Some(entry) = self.long.find(spread(hash), is_key) {
             return entry.id;
         }
-        let entry = Long { start: self.long_bytes.len(), len: key.len(), hash, id: self.issue() };
+        let entry = Long {
+            start: self.long_bytes.len(),
+            len: key.len(),
+            hash,
+            id: self.issue(),
+        };
         self.long_bytes.extend_from_slice(key);
-        self.long.insert_unique(spread(hash), entry, |entry| spread(entry.hash));
+        self.long
+            .insert_unique(spread(hash), entry, |entry| spread(entry.hash));
         entry.id
     }
 
@@ -170,7 +221,10 @@ fn spread(hash: KeyHash) -> u64 {
 
 #[inline(always)]
 fn cached(cache: &[KeyId], place: u64) -> Option<KeyId> {
-    cache.get(usize::try_from(place).ok()?).copied().filter(|id| *id != UNKNOWN)
+    cache
+        .get(usize::try_from(place).ok()?)
+        .copied()
+        .filter(|id| *id != UNKNOWN)
 }
 
 #[cold]
@@ -210,9 +264,18 @@ struct AssignHashed<'a> {
 
 impl KeyReader for AssignHashed<'_> {
     fn read<'a>(self, _: usize, key_at: impl Fn(usize) -> Key<'a>) {
-        let Self { keys, side, hashes, ids } = self;
+        let Self {
+            keys,
+            side,
+            hashes,
+            ids,
+        } = self;
         let (start, by_code) = (ids.len(), &keys.by_code[side][..]);
-        ids.extend(hashes.iter().map(|code| by_code.get(*code as usize).copied().unwrap_or(UNKNOWN)));
+        ids.extend(
+            hashes
+                .iter()
+                .map(|code| by_code.get(*code as usize).copied().unwrap_or(UNKNOWN)),
+        );
 
         let groups = ids[start..].chunks_mut(WARMED).zip(hashes.chunks(WARMED));
         for (first, (ids, hashes)) in (0..).step_by(WARMED).zip(groups) {
@@ -220,8 +283,9 @@ impl KeyReader for AssignHashed<'_> {
                 continue;
             }
             keys.warm(hashes);
-            for (row, (id, &hash)) in
-                (first..).zip(ids.iter_mut().zip(hashes)).filter(|(_, (id, _))| **id == UNKNOWN)
+            for (row, (id, &hash)) in (first..)
+                .zip(ids.iter_mut().zip(hashes))
+                .filter(|(_, (id, _))| **id == UNKNOWN)
             {
                 let key = key_at(row);
                 *id = match hash {

@@ -39,21 +39,39 @@ impl KeyPart {
     /// The part that holds the value of a key with these two types, if they can be compared.
     pub fn new(key: usize, [a, b]: [&DataType; 2], nulls_equal: bool) -> Option<Self> {
         let (data_type, conversion) = match (values_of(a), values_of(b)) {
-            (text, &UUID) | (&UUID, text) if text.is_string() => (text.clone(), Conversion::UuidAsText),
+            (text, &UUID) | (&UUID, text) if text.is_string() => {
+                (text.clone(), Conversion::UuidAsText)
+            }
             (float, exact) | (exact, float)
                 if float.is_floating() && (exact.is_integer() || exact.is_decimal()) =>
             {
-                (DataType::Float64, Conversion::NearestFloat { by_text: exact.is_decimal() })
+                (
+                    DataType::Float64,
+                    Conversion::NearestFloat {
+                        by_text: exact.is_decimal(),
+                    },
+                )
             }
             _ => (common_key_type(a, b)?, Conversion::Cast),
         };
-        Some(Self { key, data_type, conversion, nulls_equal })
+        Some(Self {
+            key,
+            data_type,
+            conversion,
+            nulls_equal,
+        })
     }
 
     /// A second part, where this one alone would make different numbers equal.
     pub fn remainder(&self) -> Option<Self> {
-        let Conversion::NearestFloat { by_text } = self.conversion else { return None };
-        Some(Self { data_type: DataType::Utf8, conversion: Conversion::Remainder { by_text }, ..*self })
+        let Conversion::NearestFloat { by_text } = self.conversion else {
+            return None;
+        };
+        Some(Self {
+            data_type: DataType::Utf8,
+            conversion: Conversion::Remainder { by_text },
+            ..*self
+        })
     }
 
     /// Whether DataFusion's hash of a cast to `data_type` keeps equal keys together.
@@ -67,25 +85,45 @@ impl KeyPart {
         let converted: ArrayRef = match self.conversion {
             Conversion::UuidAsText if *values_of(column.data_type()) == UUID => {
                 let bytes = cast(column, &UUID)?;
-                Arc::new(StringArray::from_iter(bytes.as_fixed_size_binary().iter().map(|id| id.map(uuid))))
+                Arc::new(StringArray::from_iter(
+                    bytes.as_fixed_size_binary().iter().map(|id| id.map(uuid)),
+                ))
             }
-            Conversion::NearestFloat { by_text: true } if *column.data_type() != DataType::Float64 => {
+            Conversion::NearestFloat { by_text: true }
+                if *column.data_type() != DataType::Float64 =>
+            {
                 let texts = cast(column, &DataType::Utf8)?;
-                let floats = texts.as_string::<i32>().iter().map(|text| text?.parse().ok());
+                let floats = texts
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|text| text?.parse().ok());
                 Arc::new(floats.collect::<Float64Array>())
             }
-            Conversion::Remainder { .. } if is_float => Arc::new(StringArray::new_repeated("", column.len())),
+            Conversion::Remainder { .. } if is_float => {
+                Arc::new(StringArray::new_repeated("", column.len()))
+            }
             Conversion::Remainder { by_text } => {
                 let texts = cast(column, &DataType::Utf8)?;
                 let inexact = |text: &&str| !survives_as_float(text, by_text);
-                let texts = texts.as_string::<i32>().iter().map(|text| text.filter(inexact).unwrap_or(""));
+                let texts = texts
+                    .as_string::<i32>()
+                    .iter()
+                    .map(|text| text.filter(inexact).unwrap_or(""));
                 Arc::new(StringArray::from_iter_values(texts))
             }
             _ => Arc::clone(column),
         };
-        let exact = CastOptions { safe: false, ..Default::default() };
+        let exact = CastOptions {
+            safe: false,
+            ..Default::default()
+        };
         let values = cast_with_options(&converted, &self.data_type, &exact)?;
-        match self.nulls_equal.then(|| not_nan(&values)).transpose()?.flatten() {
+        match self
+            .nulls_equal
+            .then(|| not_nan(&values))
+            .transpose()?
+            .flatten()
+        {
             Some(numbers) => Ok(nullif(&values, &BooleanArray::new(!numbers.inner(), None))?),
             None => Ok(values),
         }
@@ -96,7 +134,10 @@ impl KeyPart {
         if self.nulls_equal {
             return Ok(None);
         }
-        Ok(NullBuffer::union(values.logical_nulls().as_ref(), not_nan(values)?.as_ref()))
+        Ok(NullBuffer::union(
+            values.logical_nulls().as_ref(),
+            not_nan(values)?.as_ref(),
+        ))
     }
 }
 
@@ -105,17 +146,39 @@ fn not_nan(values: &ArrayRef) -> Result<Option<NullBuffer>> {
         return Ok(None);
     }
     let floats = cast(values, &DataType::Float64)?;
-    Ok(Some(floats.as_primitive::<Float64Type>().values().iter().map(|float| !float.is_nan()).collect()))
+    Ok(Some(
+        floats
+            .as_primitive::<Float64Type>()
+            .values()
+            .iter()
+            .map(|float| !float.is_nan())
+            .collect(),
+    ))
 }
 
 fn survives_as_float(number: &str, by_text: bool) -> bool {
-    let trimmed =
-        if number.contains('.') { number.trim_end_matches('0').trim_end_matches('.') } else { number };
-    let is_same = |float: f64| trimmed == if by_text { float.to_string() } else { format!("{float:.0}") };
+    let trimmed = if number.contains('.') {
+        number.trim_end_matches('0').trim_end_matches('.')
+    } else {
+        number
+    };
+    let is_same = |float: f64| {
+        trimmed
+            == if by_text {
+                float.to_string()
+            } else {
+                format!("{float:.0}")
+            }
+    };
     trimmed.len() <= f64::DIGITS as usize || number.parse().is_ok_and(is_same)
 }
 
 fn uuid(bytes: &[u8]) -> String {
-    let digits = format!("{:032x}", bytes.iter().fold(0, |id, byte| id << 8 | u128::from(*byte)));
-    [0..8, 8..12, 12..16, 16..20, 20..32].map(|group| &digits[group]).join("-")
+    let digits = format!(
+        "{:032x}",
+        bytes.iter().fold(0, |id, byte| id << 8 | u128::from(*byte))
+    );
+    [0..8, 8..12, 12..16, 16..20, 20..32]
+        .map(|group| &digits[group])
+        .join("-")
 }

@@ -10,11 +10,15 @@ pub(crate) fn common_key_type(a: &DataType, b: &DataType) -> Option<DataType> {
         (DataType::Null, other) | (other, DataType::Null) => other.clone(),
         (text, number) | (number, text) if text.is_string() && number.is_integer() => text.clone(),
         // DataFusion would parse the text, and fail on the first cell that is no number or date.
-        (text, other) | (other, text) if text.is_string() && !other.is_string() && !other.is_binary() => {
+        (text, other) | (other, text)
+            if text.is_string() && !other.is_string() && !other.is_binary() =>
+        {
             return None;
         }
         (a, b) if a.is_temporal() != b.is_temporal() => return None,
-        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) if a.is_some() != b.is_some() => return None,
+        (DataType::Timestamp(_, a), DataType::Timestamp(_, b)) if a.is_some() != b.is_some() => {
+            return None;
+        }
         (DataType::Timestamp(a, zone), DataType::Timestamp(b, _)) => {
             DataType::Timestamp(*a.max(b), zone.clone())
         }

@@ -26,17 +26,25 @@ impl RowIndices<'_> {
         if matches!(self.sources.as_slice(), [] | [Source::Nulls]) || data_type.is_null() {
             return Ok(new_null_array(data_type, self.rows.len()));
         }
-        let has_nulls = self.sources.iter().any(|source| matches!(source, Source::Nulls));
+        let has_nulls = self
+            .sources
+            .iter()
+            .any(|source| matches!(source, Source::Nulls));
         let null = has_nulls.then(|| new_null_array(data_type, 1));
         let arrays = self.sources.iter().filter_map(|source| match source {
             Source::InMemory(columns) => Some(columns[index].as_ref()),
             Source::ReadBack(columns) => Some(columns[index].as_ref()),
             Source::Nulls => null.as_deref(),
         });
-        Ok(interleave(&arrays.collect::<Vec<&dyn Array>>(), &self.rows)?)
+        Ok(interleave(
+            &arrays.collect::<Vec<&dyn Array>>(),
+            &self.rows,
+        )?)
     }
 
     pub fn columns(&self) -> Result<Vec<ArrayRef>> {
-        (0..self.types.len()).map(|index| self.column(index)).collect()
+        (0..self.types.len())
+            .map(|index| self.column(index))
+            .collect()
     }
 }

@@ -70,7 +70,9 @@ impl Segment {
     fn compact(&mut self) -> Result<()> {
         let was_compact = std::mem::replace(&mut self.is_compact, true);
         if let (Payload::InMemory(columns), false) = (&*self.payload, was_compact) {
-            let columns = columns.iter().map(|column| compacted(column, Waste::Little));
+            let columns = columns
+                .iter()
+                .map(|column| compacted(column, Waste::Little));
             self.payload = Arc::new(Payload::InMemory(columns.collect::<Result<_>>()?));
         }
         Ok(())
@@ -151,7 +153,8 @@ impl RowStore {
     #[inline]
     pub fn mark(&mut self, row: RowRef) -> bool {
         let (segment, row) = split(row);
-        !self.remembers_matches || !std::mem::replace(&mut self.segments[segment].matched[row], true)
+        !self.remembers_matches
+            || !std::mem::replace(&mut self.segments[segment].matched[row], true)
     }
 
     /// Marks the rows of `side` in these pairs, and returns for how many that was the first.
@@ -159,10 +162,15 @@ impl RowStore {
         if !self.remembers_matches {
             return pairs.len();
         }
-        let mut marks: Vec<&mut [bool]> = (0..self.segments.capacity()).map(|_| Default::default()).collect();
-        self.segments.iter_mut().for_each(|(index, segment)| marks[index] = &mut segment.matched);
+        let mut marks: Vec<&mut [bool]> = (0..self.segments.capacity())
+            .map(|_| Default::default())
+            .collect();
+        self.segments
+            .iter_mut()
+            .for_each(|(index, segment)| marks[index] = &mut segment.matched);
         let rows = pairs.iter().map(|pair| split(pair.known_row(side)));
-        rows.map(|(segment, row)| usize::from(!std::mem::replace(&mut marks[segment][row], true))).sum()
+        rows.map(|(segment, row)| usize::from(!std::mem::replace(&mut marks[segment][row], true)))
+            .sum()
     }
 
     pub fn is_marked(&self, row: RowRef) -> bool {
@@ -172,7 +180,14 @@ impl RowStore {
 
     /// What it takes to gather these rows.
     pub fn snapshot(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> StoredRows {
-        let mut segments = vec![None; if self.types.is_empty() { 0 } else { self.segments.capacity() }];
+        let mut segments = vec![
+            None;
+            if self.types.is_empty() {
+                0
+            } else {
+                self.segments.capacity()
+            }
+        ];
         let mut share = |index: usize| {
             segments[index].get_or_insert_with(|| Arc::clone(&self.segments[index].payload));
         };
@@ -183,7 +198,10 @@ impl RowStore {
             }
             false => rows.flatten().for_each(|row| share(split(row).0)),
         }
-        StoredRows { types: Arc::clone(&self.types), segments }
+        StoredRows {
+            types: Arc::clone(&self.types),
+            segments,
+        }
     }
 
     /// The first step of a sweep, for each row that the rule holds.
@@ -200,7 +218,11 @@ impl RowStore {
         for (_, segment) in &mut self.segments {
             let is_on_disk = matches!(*segment.payload, Payload::Spilled(_)) && segment.live > 0;
             segment.leaves = segment.is_sparse() && !(is_on_disk && read_back >= self.batch_bytes);
-            read_back += if segment.leaves && is_on_disk { segment.live_bytes } else { 0 };
+            read_back += if segment.leaves && is_on_disk {
+                segment.live_bytes
+            } else {
+                0
+            };
         }
     }
 
@@ -215,11 +237,23 @@ impl RowStore {
             .is_none_or(|last| last.rows.len() == COMPACTED_ROWS || last.bytes >= self.batch_bytes)
         {
             let target = split(self.add(&[], 0)).0;
-            self.moving.push(Move { target, rows: Vec::new(), bytes: 0 });
+            self.moving.push(Move {
+                target,
+                rows: Vec::new(),
+                bytes: 0,
+            });
         }
         let size = self.row_bytes(*row);
-        if let Some(Move { target, rows, bytes }) = self.moving.last_mut() {
-            rows.push(std::mem::replace(row, (*target as RowRef) << 32 | rows.len() as RowRef));
+        if let Some(Move {
+            target,
+            rows,
+            bytes,
+        }) = self.moving.last_mut()
+        {
+            rows.push(std::mem::replace(
+                row,
+                (*target as RowRef) << 32 | rows.len() as RowRef,
+            ));
             *bytes += size;
         }
     }
@@ -263,13 +297,18 @@ impl RowStore {
                 };
                 let spilled = file.append(columns)?;
                 self.bytes -= segment.bytes;
-                segment.bytes = spilled.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
+                segment.bytes =
+                    spilled.heap_bytes() + segment.sizes.heap_bytes() + segment.matched.len();
                 self.bytes += segment.bytes;
                 segment.payload = Arc::new(Payload::Spilled(spilled));
                 rows += segment.rows;
             }
         }
         let bytes = file.map(RowSpillFile::finish).transpose()?;
-        Ok(Spilled { files: usize::from(bytes.is_some()), rows, bytes: bytes.unwrap_or(0) })
+        Ok(Spilled {
+            files: usize::from(bytes.is_some()),
+            rows,
+            bytes: bytes.unwrap_or(0),
+        })
     }
 }

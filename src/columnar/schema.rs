@@ -10,7 +10,9 @@ pub(crate) fn names_of(fields: &Fields) -> Vec<&str> {
 pub fn without_notes(schema: &Schema) -> Schema {
     let plain = |field: &FieldRef| {
         let mut field = field.as_ref().clone();
-        field.metadata_mut().retain(|key, _| !key.starts_with("timejoin."));
+        field
+            .metadata_mut()
+            .retain(|key, _| !key.starts_with("timejoin."));
         field
     };
     Schema::new(schema.fields().iter().map(plain).collect::<Vec<_>>())

@@ -30,16 +30,25 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub const FIRST: Self = Self { order: i64::MIN, tie: -1 };
+    pub const FIRST: Self = Self {
+        order: i64::MIN,
+        tie: -1,
+    };
     pub const LAST: Self = Self::end_of(i64::MAX);
 
     pub fn in_source(order: i64, source: usize) -> Self {
-        Self { order, tie: source as i64 }
+        Self {
+            order,
+            tie: source as i64,
+        }
     }
 
     /// After every row of that order.
     pub const fn end_of(order: i64) -> Self {
-        Self { order, tie: i64::MAX }
+        Self {
+            order,
+            tie: i64::MAX,
+        }
     }
 }
 
@@ -53,18 +62,26 @@ pub(crate) struct SortColumns {
 impl SortColumns {
     /// Without row numbers, `source` breaks ties.
     pub fn position(self, batch: &RecordBatch, row: usize, source: usize) -> Position {
-        let tie = self.tie.map_or(source as i64, |tie| int_values(batch, tie)[row]);
-        Position { order: int_values(batch, self.order)[row], tie }
+        let tie = self
+            .tie
+            .map_or(source as i64, |tie| int_values(batch, tie)[row]);
+        Position {
+            order: int_values(batch, self.order)[row],
+            tie,
+        }
     }
 
     /// How many rows of a sorted batch stand at or before `limit`.
     pub fn count_until(self, batch: &RecordBatch, source: usize, limit: Position) -> usize {
         let order = int_values(batch, self.order);
-        let (before, until) =
-            (order.partition_point(|t| *t < limit.order), order.partition_point(|t| *t <= limit.order));
+        let (before, until) = (
+            order.partition_point(|t| *t < limit.order),
+            order.partition_point(|t| *t <= limit.order),
+        );
         match self.tie {
             Some(tie) => {
-                before + int_values(batch, tie)[before..until].partition_point(|row| *row <= limit.tie)
+                before
+                    + int_values(batch, tie)[before..until].partition_point(|row| *row <= limit.tie)
             }
             None if source as i64 <= limit.tie => until,
             None => before,
@@ -90,12 +107,18 @@ impl SortColumns {
     }
 
     fn in_order(self, batches: &[RecordBatch]) -> bool {
-        let last = |batch: &RecordBatch| self.position(batch, batch.column(self.order).len() - 1, 0);
+        let last =
+            |batch: &RecordBatch| self.position(batch, batch.column(self.order).len() - 1, 0);
         let sorted_within = |batch: &RecordBatch| match self.tie {
             None => int_values(batch, self.order).is_sorted(),
-            Some(tie) => int_values(batch, self.order).iter().zip(int_values(batch, tie)).is_sorted(),
+            Some(tie) => int_values(batch, self.order)
+                .iter()
+                .zip(int_values(batch, tie))
+                .is_sorted(),
         };
-        batches.windows(2).all(|pair| last(&pair[0]) <= self.position(&pair[1], 0, 0))
+        batches
+            .windows(2)
+            .all(|pair| last(&pair[0]) <= self.position(&pair[1], 0, 0))
             && batches.iter().all(sorted_within)
     }
 }
@@ -106,9 +129,15 @@ fn radix_sort(keys: &[i64], rows: &mut [u32]) {
     if rows.len() <= SHORT {
         return rows.sort_by_key(key);
     }
-    let (min, max) =
-        rows.iter().map(key).fold((i64::MAX, i64::MIN), |(min, max), k| (min.min(k), max.max(k)));
-    let Some(top_bit) = max.abs_diff(min).checked_ilog2() else { return };
+    let (min, max) = rows
+        .iter()
+        .map(key)
+        .fold((i64::MAX, i64::MIN), |(min, max), k| {
+            (min.min(k), max.max(k))
+        });
+    let Some(top_bit) = max.abs_diff(min).checked_ilog2() else {
+        return;
+    };
     let digit_bits = (rows.len().ilog2() / 2 + 3).min(DIGIT_BITS);
     let shift = (top_bit + 1).saturating_sub(2 * digit_bits);
     let item = |row: &u32| (key(row).wrapping_sub(min) as u64 >> shift) << 32 | u64::from(*row);
@@ -117,12 +146,17 @@ fn radix_sort(keys: &[i64], rows: &mut [u32]) {
     counting_pass(&items, &mut spare, 32, digit_bits);
     counting_pass(&spare, &mut items, 32 + digit_bits, digit_bits);
     drop(spare);
-    rows.iter_mut().zip(&items).for_each(|(row, item)| *row = *item as u32);
+    rows.iter_mut()
+        .zip(&items)
+        .for_each(|(row, item)| *row = *item as u32);
     if shift > 0 {
         let mut at = 1;
         while at < items.len() {
             if items[at] >> 32 == items[at - 1] >> 32 {
-                let equals = items[at..].iter().take_while(|item| **item >> 32 == items[at] >> 32).count();
+                let equals = items[at..]
+                    .iter()
+                    .take_while(|item| **item >> 32 == items[at] >> 32)
+                    .count();
                 radix_sort(keys, &mut rows[at - 1..at + equals]);
                 at += equals;
             }
@@ -155,7 +189,13 @@ mod tests {
         let mut rng = fastrand::Rng::with_seed(7);
         for _ in 0..200 {
             let (spread, outliers) = (1 << rng.u32(0..62), rng.bool());
-            let key = |_| if outliers && rng.u8(..) == 0 { rng.i64(..) } else { rng.i64(-spread..spread) };
+            let key = |_| {
+                if outliers && rng.u8(..) == 0 {
+                    rng.i64(..)
+                } else {
+                    rng.i64(-spread..spread)
+                }
+            };
             let keys: Vec<i64> = (0..3000).map(key).collect();
             let mut rows: Vec<u32> = (0..rng.u32(0..3000)).collect();
             let mut expected = rows.clone();

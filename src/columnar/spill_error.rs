@@ -15,9 +15,19 @@ pub(crate) fn no_room_in(folder: &Path, cause: impl Display) -> String {
 
 /// Names the spill folder in an error of the file system, and leaves other errors alone.
 pub(crate) fn naming_spill_folder(disk: &DiskManager, error: DataFusionError) -> DataFusionError {
-    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-    let Some(cause) = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) else { return error };
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
+        error.source()
+    });
+    let Some(cause) = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) else {
+        return error;
+    };
     let folders = disk.temp_dir_paths();
-    let folder = folders.first().and_then(|own| own.parent()).map_or_else(std::env::temp_dir, Path::to_owned);
-    exec_datafusion_err!("{}", no_room_in(&folder, cause.to_string().trim_start_matches("IO error: ")))
+    let folder = folders
+        .first()
+        .and_then(|own| own.parent())
+        .map_or_else(std::env::temp_dir, Path::to_owned);
+    exec_datafusion_err!(
+        "{}",
+        no_room_in(&folder, cause.to_string().trim_start_matches("IO error: "))
+    )
 }

@@ -26,7 +26,9 @@ impl SpilledRows {
 }
 
 fn converter(types: &[DataType]) -> Result<RowConverter> {
-    Ok(RowConverter::new(types.iter().cloned().map(SortField::new).collect())?)
+    Ok(RowConverter::new(
+        types.iter().cloned().map(SortField::new).collect(),
+    )?)
 }
 
 pub(super) struct RowSpillFile {
@@ -39,15 +41,27 @@ pub(super) struct RowSpillFile {
 impl RowSpillFile {
     pub fn create(disk: &Arc<DiskManager>, types: &[DataType]) -> Result<Self> {
         let file = disk.create_tmp_file("spilling a time join's waiting rows")?;
-        Ok(Self { writer: file.open_writer()?, file, converter: converter(types)?, written: 0 })
+        Ok(Self {
+            writer: file.open_writer()?,
+            file,
+            converter: converter(types)?,
+            written: 0,
+        })
     }
 
     pub fn append(&mut self, columns: &[ArrayRef]) -> Result<SpilledRows> {
         let rows = self.converter.convert_columns(columns)?.try_into_binary()?;
-        let offsets = rows.offsets().iter().map(|offset| self.written + *offset as u64).collect();
+        let offsets = rows
+            .offsets()
+            .iter()
+            .map(|offset| self.written + *offset as u64)
+            .collect();
         self.writer.write_all(rows.values())?;
         self.written += rows.values().len() as u64;
-        Ok(SpilledRows { file: Arc::clone(&self.file), offsets })
+        Ok(SpilledRows {
+            file: Arc::clone(&self.file),
+            offsets,
+        })
     }
 
     /// Returns the bytes written.
@@ -58,7 +72,10 @@ impl RowSpillFile {
 }
 
 /// Reads rows back, in the order given. Neighbours in the list that are neighbours on disk take one read.
-pub(super) fn read_back(rows: &[(&SpilledRows, usize)], types: &[DataType]) -> Result<Vec<ArrayRef>> {
+pub(super) fn read_back(
+    rows: &[(&SpilledRows, usize)],
+    types: &[DataType],
+) -> Result<Vec<ArrayRef>> {
     let mut bytes = Vec::new();
     let mut open: Option<(&Arc<dyn SpillFile>, File)> = None;
     for run in rows.chunk_by(|a, b| std::ptr::eq(a.0, b.0) && a.1 + 1 == b.1) {
@@ -67,24 +84,34 @@ pub(super) fn read_back(rows: &[(&SpilledRows, usize)], types: &[DataType]) -> R
             Some((current, file)) if Arc::ptr_eq(current, &spilled.file) => file,
             other => {
                 let path = spilled.file.path().ok_or_else(|| {
-                    resources_datafusion_err!("a time join can spill its waiting rows only to local files")
+                    resources_datafusion_err!(
+                        "a time join can spill its waiting rows only to local files"
+                    )
                 })?;
                 &mut other.insert((&spilled.file, File::open(path)?)).1
             }
         };
         let (start, filled) = (spilled.offsets[first], bytes.len());
-        bytes.resize(filled + (spilled.offsets[first + run.len()] - start) as usize, 0);
+        bytes.resize(
+            filled + (spilled.offsets[first + run.len()] - start) as usize,
+            0,
+        );
         file.seek(SeekFrom::Start(start))?;
         file.read_exact(&mut bytes[filled..])?;
     }
     let converter = converter(types)?;
     let (parser, mut rest) = (converter.parser(), bytes.as_slice());
     let parsed = rows.iter().map(|(spilled, row)| {
-        let (encoded, tail) = rest.split_at((spilled.offsets[row + 1] - spilled.offsets[*row]) as usize);
+        let (encoded, tail) =
+            rest.split_at((spilled.offsets[row + 1] - spilled.offsets[*row]) as usize);
         rest = tail;
         parser.parse(encoded)
     });
     // The row format stores a dictionary's values in its place.
     let columns = converter.convert_rows(parsed)?;
-    columns.iter().zip(types).map(|(column, data_type)| Ok(cast(column, data_type)?)).collect()
+    columns
+        .iter()
+        .zip(types)
+        .map(|(column, data_type)| Ok(cast(column, data_type)?))
+        .collect()
 }

@@ -3,7 +3,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive};
+use arrow::array::{
+    Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive,
+};
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
@@ -34,7 +36,10 @@ pub(crate) struct StoredRows {
 
 impl StoredRows {
     pub fn reads_disk(&self) -> bool {
-        self.segments.iter().flatten().any(|payload| matches!(**payload, Payload::Spilled(_)))
+        self.segments
+            .iter()
+            .flatten()
+            .any(|payload| matches!(**payload, Payload::Spilled(_)))
     }
 
     /// Gathers plain numbers or times straight from their batches. `None` where that cannot be done,
@@ -49,7 +54,8 @@ impl StoredRows {
                 self.gather_values::<$primitive>(column, rows)
             };
         }
-        let data_type = Some(&self.types[column]).filter(|_| DENSE * self.segments.len() <= rows.len())?;
+        let data_type =
+            Some(&self.types[column]).filter(|_| DENSE * self.segments.len() <= rows.len())?;
         downcast_primitive! {
             data_type => (gather),
             _ => None
@@ -72,14 +78,26 @@ impl StoredRows {
             }
         }
 
-        let gathered: Vec<T::Native> = rows.map(split).map(|(segment, row)| values[segment][row]).collect();
+        let gathered: Vec<T::Native> = rows
+            .map(split)
+            .map(|(segment, row)| values[segment][row])
+            .collect();
         let gathered = PrimitiveArray::<T>::new(gathered.into(), None);
-        Some(Arc::new(gathered.with_data_type(self.types[column].clone())))
+        Some(Arc::new(
+            gathered.with_data_type(self.types[column].clone()),
+        ))
     }
 
     /// Locates rows for a gather. `None` gives a row of NULLs.
-    pub fn locate(&self, rows: impl ExactSizeIterator<Item = Option<RowRef>>) -> Result<RowIndices<'_>> {
-        let mut indices = RowIndices { types: &self.types, sources: Vec::new(), rows: Vec::new() };
+    pub fn locate(
+        &self,
+        rows: impl ExactSizeIterator<Item = Option<RowRef>>,
+    ) -> Result<RowIndices<'_>> {
+        let mut indices = RowIndices {
+            types: &self.types,
+            sources: Vec::new(),
+            rows: Vec::new(),
+        };
         if self.types.is_empty() {
             return Ok(indices);
         }
@@ -107,8 +125,13 @@ impl StoredRows {
             for (read, (.., at)) in on_disk.iter().enumerate() {
                 indices.rows[*at] = (indices.sources.len(), read);
             }
-            let wanted: Vec<_> = on_disk.iter().map(|(spilled, _, row, _)| (*spilled, *row)).collect();
-            indices.sources.push(Source::ReadBack(read_back(&wanted, &self.types)?));
+            let wanted: Vec<_> = on_disk
+                .iter()
+                .map(|(spilled, _, row, _)| (*spilled, *row))
+                .collect();
+            indices
+                .sources
+                .push(Source::ReadBack(read_back(&wanted, &self.types)?));
         }
         Ok(indices)
     }

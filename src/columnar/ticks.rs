@@ -7,7 +7,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, make_array};
 use arrow::compute::cast;
 use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type, TimeUnit, UInt64Type,
+    DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type, TimeUnit,
+    UInt64Type,
 };
 use arrow::util::display::array_value_to_string;
 use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
@@ -31,17 +32,25 @@ impl TimeScale {
             }
         }
         let fit = |(row, value): (usize, Option<i128>)| {
-            let tick = value.map(|value| i64::try_from(value.saturating_mul(factor))).transpose();
+            let tick = value
+                .map(|value| i64::try_from(value.saturating_mul(factor)))
+                .transpose();
             tick.map_err(|_| self.too_large(column, &times, row))
         };
-        wide_values(column, &times)?.into_iter().enumerate().map(fit).collect()
+        wide_values(column, &times)?
+            .into_iter()
+            .enumerate()
+            .map(fit)
+            .collect()
     }
 
     /// The first tick at or after each time. One beyond all ticks is NULL, like one that never comes.
     pub fn end_ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
         let times = cast(times, values_of(times.data_type()))?;
-        let (up, down) =
-            (power_of_ten(self.places - column.places), power_of_ten(column.places - self.places));
+        let (up, down) = (
+            power_of_ten(self.places - column.places),
+            power_of_ten(column.places - self.places),
+        );
         let fit = |value: Option<i128>| {
             let scaled = value?.saturating_mul(up);
             let tick = scaled.div_euclid(down) + i128::from(scaled.rem_euclid(down) != 0);
@@ -53,7 +62,10 @@ impl TimeScale {
     /// `None` if the value is no time, or is one that ticks only come close to.
     pub fn exact_tick(&self, side: Side, value: &ScalarValue) -> Option<i64> {
         let column = Some(self.column(side)).filter(|column| column.axis != Axis::Float)?;
-        self.ticks(column, &value.to_array().ok()?).ok()?.iter().next()?
+        self.ticks(column, &value.to_array().ok()?)
+            .ok()?
+            .iter()
+            .next()?
     }
 
     /// The greatest value of a side's time column, which is of `data_type`, that is not after `tick`.
@@ -69,7 +81,10 @@ impl TimeScale {
             | DataType::Decimal256(_, scale) => ScalarValue::Decimal128(Some(units), 38, *scale),
             _ => ScalarValue::from(i64::try_from(units).ok()?),
         };
-        value.cast_to(data_type).ok().filter(|value| !value.is_null())
+        value
+            .cast_to(data_type)
+            .ok()
+            .filter(|value| !value.is_null())
     }
 
     pub fn gap_type(&self) -> DataType {
@@ -81,13 +96,21 @@ impl TimeScale {
 
     pub fn gaps(&self, ticks: Int64Array) -> Result<ArrayRef> {
         // A length may have made the tick finer than the columns, but their differences are not.
-        let places = if self.is_numeric() { self.column_places() } else { self.places.min(9) };
+        let places = if self.is_numeric() {
+            self.column_places()
+        } else {
+            self.places.min(9)
+        };
         self.column_of(ticks, places, self.gap_type())
     }
 
     /// The type of a point in time that the join itself works out.
     pub fn point_type(&self) -> DataType {
-        match self.typed().find(|column| !column.is_number()).map(|column| &column.axis) {
+        match self
+            .typed()
+            .find(|column| !column.is_number())
+            .map(|column| &column.axis)
+        {
             None => self.number_type(self.places),
             Some(Axis::Instant(zone)) => DataType::Timestamp(self.arrow_unit(), zone.clone()),
             // The day's last window ends at 24:00, which is no time of day.
@@ -96,18 +119,28 @@ impl TimeScale {
     }
 
     pub fn points(&self, ticks: Int64Array) -> Result<ArrayRef> {
-        let places = if self.is_numeric() { self.places } else { self.places.min(9) };
+        let places = if self.is_numeric() {
+            self.places
+        } else {
+            self.places.min(9)
+        };
         self.column_of(ticks, places, self.point_type())
     }
 
     /// A tick as a message shows it.
     pub fn show(&self, tick: i64) -> String {
         let point = self.points(Int64Array::from(vec![tick])).ok();
-        point.and_then(|point| array_value_to_string(&point, 0).ok()).unwrap_or_else(|| tick.to_string())
+        point
+            .and_then(|point| array_value_to_string(&point, 0).ok())
+            .unwrap_or_else(|| tick.to_string())
     }
 
     fn column_places(&self) -> i32 {
-        self.typed().map(|column| column.places).max().unwrap_or(0).max(self.unit().unwrap_or(0))
+        self.typed()
+            .map(|column| column.places)
+            .max()
+            .unwrap_or(0)
+            .max(self.unit().unwrap_or(0))
     }
 
     fn number_type(&self, places: i32) -> DataType {
@@ -130,7 +163,12 @@ impl TimeScale {
         }
     }
 
-    fn column_of(&self, mut ticks: Int64Array, places: i32, data_type: DataType) -> Result<ArrayRef> {
+    fn column_of(
+        &self,
+        mut ticks: Int64Array,
+        places: i32,
+        data_type: DataType,
+    ) -> Result<ArrayRef> {
         if places < self.places {
             let divisor = power_of_ten(self.places - places);
             ticks = ticks.unary(|tick| (i128::from(tick) / divisor) as i64);
@@ -142,15 +180,26 @@ impl TimeScale {
                 // Above 2^53 a tick is no exact float, so its whole part is split off first.
                 let float = |tick: i64| match tick.unsigned_abs() < 1 << 53 {
                     true => tick as f64 / divisor,
-                    false => (i128::from(tick) / whole) as f64 + (i128::from(tick) % whole) as f64 / divisor,
+                    false => {
+                        (i128::from(tick) / whole) as f64
+                            + (i128::from(tick) % whole) as f64 / divisor
+                    }
                 };
                 let floats: Float64Array = ticks.unary(float);
                 Arc::new(floats)
             }
-            DataType::Decimal128(..) => {
-                Arc::new(ticks.unary::<_, Decimal128Type>(i128::from).with_data_type(data_type))
-            }
-            _ => make_array(ticks.into_data().into_builder().data_type(data_type).build()?),
+            DataType::Decimal128(..) => Arc::new(
+                ticks
+                    .unary::<_, Decimal128Type>(i128::from)
+                    .with_data_type(data_type),
+            ),
+            _ => make_array(
+                ticks
+                    .into_data()
+                    .into_builder()
+                    .data_type(data_type)
+                    .build()?,
+            ),
         })
     }
 
@@ -169,7 +218,9 @@ impl TimeScale {
 }
 
 fn power_of_ten(exponent: i32) -> i128 {
-    10_i128.checked_pow(exponent.max(0) as u32).unwrap_or(i128::MAX)
+    10_i128
+        .checked_pow(exponent.max(0) as u32)
+        .unwrap_or(i128::MAX)
 }
 
 /// Times that are 64-bit counts, with how many of the column's steps one count stands for.
@@ -184,40 +235,66 @@ fn as_counts(times: &ArrayRef) -> Result<Option<(Int64Array, i128)>> {
     };
     Ok(Some((
         counts.as_primitive::<Int64Type>().clone(),
-        if *data_type == DataType::Date32 { 86_400 } else { 1 },
+        if *data_type == DataType::Date32 {
+            86_400
+        } else {
+            1
+        },
     )))
 }
 
 /// Each time in steps of the column's own places. One too large for even this is the largest there is.
 fn wide_values(column: &TimeColumn, times: &ArrayRef) -> Result<Vec<Option<i128>>> {
     if let Some((counts, unit)) = as_counts(times)? {
-        return Ok(counts.iter().map(|count| Some(i128::from(count?) * unit)).collect());
+        return Ok(counts
+            .iter()
+            .map(|count| Some(i128::from(count?) * unit))
+            .collect());
     }
     let places = FLOAT_PLACES - column.unit.unwrap_or(0);
     Ok(match times.data_type() {
-        DataType::UInt64 => {
-            times.as_primitive::<UInt64Type>().iter().map(|count| count.map(i128::from)).collect()
-        }
+        DataType::UInt64 => times
+            .as_primitive::<UInt64Type>()
+            .iter()
+            .map(|count| count.map(i128::from))
+            .collect(),
         DataType::Float64 => {
-            let finite = times.as_primitive::<Float64Type>().iter().map(|v| v.filter(|v| v.is_finite()));
+            let finite = times
+                .as_primitive::<Float64Type>()
+                .iter()
+                .map(|v| v.filter(|v| v.is_finite()));
             finite
                 .map(|v| v.map(|v| short_decimal(v, places).unwrap_or_else(|| rounded(v, places))))
                 .collect()
         }
         DataType::Float32 | DataType::Float16 => {
             let floats = cast(times, &DataType::Float32)?;
-            let finite = floats.as_primitive::<Float32Type>().iter().map(|v| v.filter(|v| v.is_finite()));
+            let finite = floats
+                .as_primitive::<Float32Type>()
+                .iter()
+                .map(|v| v.filter(|v| v.is_finite()));
             finite.map(|v| v.map(|v| rounded(v, places))).collect()
         }
         DataType::Decimal256(..) => {
             let narrow = |v: arrow::datatypes::i256| {
-                v.to_i128().unwrap_or(if v.is_negative() { i128::MIN } else { i128::MAX })
+                v.to_i128().unwrap_or(if v.is_negative() {
+                    i128::MIN
+                } else {
+                    i128::MAX
+                })
             };
-            times.as_primitive::<Decimal256Type>().iter().map(|v| v.map(narrow)).collect()
+            times
+                .as_primitive::<Decimal256Type>()
+                .iter()
+                .map(|v| v.map(narrow))
+                .collect()
         }
-        DataType::Decimal32(_, scale) | DataType::Decimal64(_, scale) | DataType::Decimal128(_, scale) => {
-            cast(times, &DataType::Decimal128(38, *scale))?.as_primitive::<Decimal128Type>().iter().collect()
-        }
+        DataType::Decimal32(_, scale)
+        | DataType::Decimal64(_, scale)
+        | DataType::Decimal128(_, scale) => cast(times, &DataType::Decimal128(38, *scale))?
+            .as_primitive::<Decimal128Type>()
+            .iter()
+            .collect(),
         _ => vec![None; times.len()],
     })
 }
@@ -239,14 +316,19 @@ fn rounded(value: impl LowerExp, places: i32) -> i128 {
     let text = std::str::from_utf8(&buffer[..len]).unwrap_or_default();
     let (mantissa, exponent) = text.split_once('e').unwrap_or((text, "0"));
     let digits = mantissa.bytes().filter(u8::is_ascii_digit);
-    let (units, count) =
-        digits.fold((0, 0), |(units, count), digit| (units * 10 + i128::from(digit - b'0'), count + 1));
+    let (units, count) = digits.fold((0, 0), |(units, count), digit| {
+        (units * 10 + i128::from(digit - b'0'), count + 1)
+    });
     let shift = exponent.parse().unwrap_or(0) - (count - 1) + places;
     let divisor = power_of_ten(-shift);
     let (whole, rest) = (units / divisor, units % divisor);
     let up = 2 * rest > divisor || (2 * rest == divisor && whole % 2 == 1);
     let magnitude = (whole + i128::from(up)).saturating_mul(power_of_ten(shift));
-    if mantissa.starts_with('-') { -magnitude } else { magnitude }
+    if mantissa.starts_with('-') {
+        -magnitude
+    } else {
+        magnitude
+    }
 }
 
 #[cfg(test)]
@@ -258,7 +340,10 @@ mod tests {
         assert_eq!(rounded(1305031102.175304_f64, 9), 1_305_031_102_175_304_000);
         assert_eq!(rounded(0.1_f32, 9), 100_000_000);
         assert_eq!(rounded(0.1_f64 + 0.2, 9), 300_000_000);
-        assert_eq!([rounded(-2.5, 0), rounded(3.5, 0), rounded(1e-300, 9)], [-2, 4, 0]);
+        assert_eq!(
+            [rounded(-2.5, 0), rounded(3.5, 0), rounded(1e-300, 9)],
+            [-2, 4, 0]
+        );
         assert_eq!(rounded(f64::MAX, 9), i128::MAX);
     }
 

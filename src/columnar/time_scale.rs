@@ -40,7 +40,11 @@ pub(crate) struct TimeColumn {
 impl TimeColumn {
     pub fn new(label: String, field: &Field, unit: Option<TimeUnit>) -> Result<Self> {
         use DataType::*;
-        if let Some(objection) = field.metadata().get(NOT_A_TIME).filter(|_| field.data_type().is_string()) {
+        if let Some(objection) = field
+            .metadata()
+            .get(NOT_A_TIME)
+            .filter(|_| field.data_type().is_string())
+        {
             return exec_err!("{objection}");
         }
         let unit = unit.map(TimeUnit::places);
@@ -51,9 +55,10 @@ impl TimeColumn {
             Date32 => (Axis::Instant(None), 0),
             Date64 => (Axis::Instant(None), 3),
             Time32(unit) | Time64(unit) | Duration(unit) => (Axis::Elapsed, of_second(unit)),
-            Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
-                (Axis::Decimal, unit.unwrap_or(0) + i32::from(*scale))
-            }
+            Decimal32(_, scale)
+            | Decimal64(_, scale)
+            | Decimal128(_, scale)
+            | Decimal256(_, scale) => (Axis::Decimal, unit.unwrap_or(0) + i32::from(*scale)),
             other if other.is_integer() => (Axis::Integer, unit.unwrap_or(0)),
             other if other.is_floating() => (Axis::Float, FLOAT_PLACES),
             other => {
@@ -63,8 +68,16 @@ impl TimeColumn {
                 );
             }
         };
-        let column = Self { label, axis, places, unit };
-        Ok(Self { unit: unit.filter(|_| column.is_number()), ..column })
+        let column = Self {
+            label,
+            axis,
+            places,
+            unit,
+        };
+        Ok(Self {
+            unit: unit.filter(|_| column.is_number()),
+            ..column
+        })
     }
 
     pub(super) fn is_number(&self) -> bool {
@@ -149,10 +162,18 @@ impl TimeScale {
     /// A number of ticks as a user would write it.
     pub fn show_length(&self, ticks: i128) -> String {
         match self.counts_seconds() && self.places <= 9 {
-            true => {
-                Amount::from_nanos(Amount { units: ticks, places: self.places, timed: true }.at(9)).text()
+            true => Amount::from_nanos(
+                Amount {
+                    units: ticks,
+                    places: self.places,
+                    timed: true,
+                }
+                .at(9),
+            )
+            .text(),
+            false => {
+                (ticks as f64 / 10_f64.powi(self.places - self.unit().unwrap_or(0))).to_string()
             }
-            false => (ticks as f64 / 10_f64.powi(self.places - self.unit().unwrap_or(0))).to_string(),
         }
     }
 
@@ -161,11 +182,15 @@ impl TimeScale {
     }
 
     pub fn length(&self, length: Amount) -> i128 {
-        self.placed(length).at(self.places).clamp(-LONGEST_TICKS, LONGEST_TICKS)
+        self.placed(length)
+            .at(self.places)
+            .clamp(-LONGEST_TICKS, LONGEST_TICKS)
     }
 
     pub(super) fn typed(&self) -> impl Iterator<Item = &TimeColumn> {
-        self.columns.iter().filter(|column| column.axis != Axis::Absent)
+        self.columns
+            .iter()
+            .filter(|column| column.axis != Axis::Absent)
     }
 
     /// The finer of the numeric columns' units.
@@ -176,7 +201,10 @@ impl TimeScale {
     /// The length with its places counted as those of the columns are.
     fn placed(&self, length: Amount) -> Amount {
         let own_units = !length.timed && length.units != 0;
-        Amount { places: length.places + self.unit().filter(|_| own_units).unwrap_or(0), ..length }
+        Amount {
+            places: length.places + self.unit().filter(|_| own_units).unwrap_or(0),
+            ..length
+        }
     }
 
     fn check_length(&self, name: &str, length: Amount) -> Result<()> {

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayData, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, make_array};
+use arrow::array::{
+    Array, ArrayData, ArrayRef, AsArray, GenericByteViewArray, RecordBatch, make_array,
+};
 use arrow::datatypes::{ByteViewType, DataType};
 use datafusion::common::Result;
 
@@ -38,7 +40,8 @@ pub(crate) fn compacted(array: &ArrayRef, allowed: Waste) -> Result<ArrayRef> {
         }
         nested if nested.is_nested() && has_views(&array.to_data()) => {
             let data = array.to_data();
-            let child = |child: &ArrayData| Ok(compacted(&make_array(child.clone()), allowed)?.to_data());
+            let child =
+                |child: &ArrayData| Ok(compacted(&make_array(child.clone()), allowed)?.to_data());
             let children = data.child_data().iter().map(child).collect::<Result<_>>()?;
             make_array(data.into_builder().child_data(children).build()?)
         }
@@ -47,8 +50,14 @@ pub(crate) fn compacted(array: &ArrayRef, allowed: Waste) -> Result<ArrayRef> {
 }
 
 pub(crate) fn compacted_batch(batch: &RecordBatch, allowed: Waste) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().map(|column| compacted(column, allowed));
-    Ok(RecordBatch::try_new(batch.schema(), columns.collect::<Result<_>>()?)?)
+    let columns = batch
+        .columns()
+        .iter()
+        .map(|column| compacted(column, allowed));
+    Ok(RecordBatch::try_new(
+        batch.schema(),
+        columns.collect::<Result<_>>()?,
+    )?)
 }
 
 fn has_views(data: &ArrayData) -> bool {

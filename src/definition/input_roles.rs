@@ -50,12 +50,22 @@ impl InputRoles {
             )
         })?;
         let of_b = |option, name: &Option<String>| {
-            name.as_ref().filter(|_| side == Side::B).map(|n| role(option, n))
+            name.as_ref()
+                .filter(|_| side == Side::B)
+                .map(|n| role(option, n))
         };
         Ok(Self {
-            keys: own.key.iter().map(|key| role("key", key)).collect::<Result<_>>()?,
+            keys: own
+                .key
+                .iter()
+                .map(|key| role("key", key))
+                .collect::<Result<_>>()?,
             time: role("time", time)?,
-            arrival: spec.arrival.as_ref().map(|name| role("arrival", name)).transpose()?,
+            arrival: spec
+                .arrival
+                .as_ref()
+                .map(|name| role("arrival", name))
+                .transpose()?,
             valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
             deleted: of_b("deleted", &spec.deleted).transpose()?,
             label,
@@ -69,12 +79,18 @@ impl InputRoles {
 
     pub fn roles(&self) -> impl Iterator<Item = &NamedColumn> {
         let optional = [&self.arrival, &self.valid_to, &self.deleted];
-        self.keys.iter().chain([&self.time]).chain(optional.into_iter().flatten())
+        self.keys
+            .iter()
+            .chain([&self.time])
+            .chain(optional.into_iter().flatten())
     }
 
     pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut NamedColumn> {
         let optional = [&mut self.arrival, &mut self.valid_to, &mut self.deleted];
-        self.keys.iter_mut().chain([&mut self.time]).chain(optional.into_iter().flatten())
+        self.keys
+            .iter_mut()
+            .chain([&mut self.time])
+            .chain(optional.into_iter().flatten())
     }
 
     pub fn describe(&self, role: &NamedColumn) -> String {

@@ -18,7 +18,10 @@ pub(crate) struct InputNames<'a> {
 
 impl<'a> InputNames<'a> {
     pub fn of(schema: &'a Schema) -> Self {
-        Self { columns: names_of(schema.fields()), table: None }
+        Self {
+            columns: names_of(schema.fields()),
+            table: None,
+        }
     }
 }
 
@@ -43,21 +46,37 @@ impl JoinDefinition {
         Ok(definition)
     }
 
-    pub fn without_output(kind: JoinKind, options: JoinOptions, names: &PerSide<InputNames>) -> Result<Self> {
+    pub fn without_output(
+        kind: JoinKind,
+        options: JoinOptions,
+        names: &PerSide<InputNames>,
+    ) -> Result<Self> {
         let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
         let inputs = PerSide::try_from_fn(|side| {
-            let label = names[side].table.map_or(side.to_string(), |table| format!("{side} ({table})"));
+            let label = names[side]
+                .table
+                .map_or(side.to_string(), |table| format!("{side} ({table})"));
             InputRoles::resolve(side, label, &spec, &names[side].columns)
         })?;
 
         let (a, b) = (inputs.a.keys.len(), inputs.b.keys.len());
         if a != b {
-            return plan_err!("`key` names {a} columns of A and {b} of B: give both sides the same number");
+            return plan_err!(
+                "`key` names {a} columns of A and {b} of B: give both sides the same number"
+            );
         }
-        Ok(Self { kind, options, inputs, nulls_equal: vec![spec.nulls_equal; a], columns: Vec::new() })
+        Ok(Self {
+            kind,
+            options,
+            inputs,
+            nulls_equal: vec![spec.nulls_equal; a],
+            columns: Vec::new(),
+        })
     }
 
     pub fn spec(&self) -> Result<JoinSpec> {
-        self.options.validate(self.kind).map_err(DataFusionError::Plan)
+        self.options
+            .validate(self.kind)
+            .map_err(DataFusionError::Plan)
     }
 }

@@ -18,17 +18,38 @@ pub(crate) fn shown_name(name: &str) -> Option<&str> {
 }
 
 /// The column with exactly this name, else the only one that has it ignoring case.
-pub(crate) fn find_column(names: &[&str], wanted: &str, option: &str, input: &str) -> Result<usize> {
-    let matching =
-        |same: &dyn Fn(&str) -> bool| (0..names.len()).filter(|i| same(names[*i])).collect::<Vec<_>>();
+pub(crate) fn find_column(
+    names: &[&str],
+    wanted: &str,
+    option: &str,
+    input: &str,
+) -> Result<usize> {
+    let matching = |same: &dyn Fn(&str) -> bool| {
+        (0..names.len())
+            .filter(|i| same(names[*i]))
+            .collect::<Vec<_>>()
+    };
     let mut found = matching(&|name| name == wanted);
     if found.is_empty() {
         found = matching(&|name| name.to_lowercase() == wanted.to_lowercase());
     }
-    let known = || names.iter().filter(|name| !is_hidden(name)).copied().collect::<Vec<_>>().join(", ");
+    let known = || {
+        names
+            .iter()
+            .filter(|name| !is_hidden(name))
+            .copied()
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     match found[..] {
         [only] => Ok(only),
-        [] => plan_err!("`{option}`: {input} has no column '{wanted}'; its columns are: {}", known()),
-        _ => plan_err!("`{option}`: {input} has several columns like '{wanted}'; rename one of: {}", known()),
+        [] => plan_err!(
+            "`{option}`: {input} has no column '{wanted}'; its columns are: {}",
+            known()
+        ),
+        _ => plan_err!(
+            "`{option}`: {input} has several columns like '{wanted}'; rename one of: {}",
+            known()
+        ),
     }
 }

@@ -26,14 +26,24 @@ pub(crate) enum Origin {
 
 impl Origin {
     pub fn column(side: Side, column: usize) -> Self {
-        if side == Side::A { Self::A(column) } else { Self::B(column) }
+        if side == Side::A {
+            Self::A(column)
+        } else {
+            Self::B(column)
+        }
     }
 
     /// The input column that this one shows.
     pub fn source(self) -> Option<SideColumn> {
         match self {
-            Self::Key { shown: index, .. } | Self::A(index) => Some(SideColumn { side: Side::A, index }),
-            Self::B(index) => Some(SideColumn { side: Side::B, index }),
+            Self::Key { shown: index, .. } | Self::A(index) => Some(SideColumn {
+                side: Side::A,
+                index,
+            }),
+            Self::B(index) => Some(SideColumn {
+                side: Side::B,
+                index,
+            }),
             _ => None,
         }
     }
@@ -47,7 +57,10 @@ pub(crate) struct OutputColumn {
 
 impl OutputColumn {
     fn new(name: &str, origin: Origin) -> Self {
-        Self { name: name.to_owned(), origin }
+        Self {
+            name: name.to_owned(),
+            origin,
+        }
     }
 }
 
@@ -58,15 +71,25 @@ pub(super) fn standard_columns(
     names: PerSide<&[&str]>,
 ) -> Result<Vec<OutputColumn>> {
     let mut columns = match spec.how.returns_only_a() {
-        true => visible(names.a).map(|index| OutputColumn::new(names.a[index], Origin::A(index))).collect(),
+        true => visible(names.a)
+            .map(|index| OutputColumn::new(names.a[index], Origin::A(index)))
+            .collect(),
         false => columns_of_pairs(spec, inputs, names),
     };
     if spec.kind == JoinKind::Tumbling && !spec.how.returns_only_a() {
         columns.push(OutputColumn::new("window_start", Origin::WindowStart));
         columns.push(OutputColumn::new("window_end", Origin::WindowEnd));
     }
-    columns.extend(spec.gap.iter().map(|name| OutputColumn::new(name, Origin::Gap)));
-    columns.extend(spec.status.iter().map(|name| OutputColumn::new(name, Origin::Status)));
+    columns.extend(
+        spec.gap
+            .iter()
+            .map(|name| OutputColumn::new(name, Origin::Gap)),
+    );
+    columns.extend(
+        spec.status
+            .iter()
+            .map(|name| OutputColumn::new(name, Origin::Status)),
+    );
 
     let mut seen = HashSet::new();
     match columns.iter().find(|column| !seen.insert(&column.name)) {
@@ -87,7 +110,13 @@ fn columns_of_pairs(
     let mut in_keys = PerSide::<Vec<usize>>::default();
     for (index, (a, b)) in inputs.a.keys.iter().zip(&inputs.b.keys).enumerate() {
         if !is_hidden(names.a[a.column]) && !in_keys.a.contains(&a.column) {
-            columns.push(OutputColumn::new(names.a[a.column], Origin::Key { index, shown: a.column }));
+            columns.push(OutputColumn::new(
+                names.a[a.column],
+                Origin::Key {
+                    index,
+                    shown: a.column,
+                },
+            ));
             in_keys.a.push(a.column);
             in_keys.b.push(b.column);
         }
@@ -95,18 +124,30 @@ fn columns_of_pairs(
 
     let rest = PerSide::from_fn(|side| {
         let (names, time) = (names[side], inputs[side].time.column);
-        let shows_time = |index: &usize| *index == time || shown_name(names[time]) == Some(names[*index]);
-        let mut rest: Vec<usize> = visible(names).filter(|index| !in_keys[side].contains(index)).collect();
+        let shows_time =
+            |index: &usize| *index == time || shown_name(names[time]) == Some(names[*index]);
+        let mut rest: Vec<usize> = visible(names)
+            .filter(|index| !in_keys[side].contains(index))
+            .collect();
         rest.sort_by_key(|index| !shows_time(index));
         rest
     });
-    let taken: PerSide<HashSet<&str>> =
-        PerSide::new(names.a.iter().copied().collect(), rest.b.iter().map(|index| names.b[*index]).collect());
+    let taken: PerSide<HashSet<&str>> = PerSide::new(
+        names.a.iter().copied().collect(),
+        rest.b.iter().map(|index| names.b[*index]).collect(),
+    );
     for side in Side::BOTH {
         for &index in &rest[side] {
             let name = names[side][index];
-            let suffix = if taken[side.other()].contains(name) { &spec.suffixes[side] } else { "" };
-            columns.push(OutputColumn::new(&format!("{name}{suffix}"), Origin::column(side, index)));
+            let suffix = if taken[side.other()].contains(name) {
+                &spec.suffixes[side]
+            } else {
+                ""
+            };
+            columns.push(OutputColumn::new(
+                &format!("{name}{suffix}"),
+                Origin::column(side, index),
+            ));
         }
     }
     columns

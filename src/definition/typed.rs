@@ -29,10 +29,17 @@ impl TypedJoin {
     /// Fails if the types do not fit the join.
     pub fn new(definition: &JoinDefinition, schemas: PerSide<&Schema>) -> Result<Self> {
         let spec = definition.spec()?;
-        let inputs = Inputs { roles: &definition.inputs, schemas, spec: &spec };
+        let inputs = Inputs {
+            roles: &definition.inputs,
+            schemas,
+            spec: &spec,
+        };
         let PerSide { a, b } = inputs.roles;
 
-        let scale = TimeScale::new(inputs.times(&a.time, &b.time)?, definition.options.lengths())?;
+        let scale = TimeScale::new(
+            inputs.times(&a.time, &b.time)?,
+            definition.options.lengths(),
+        )?;
         if spec.sides.iter().any(|side| side.time_unit.is_some()) && !scale.has_unit() {
             return plan_err!(
                 "`time_unit` is for a time column of numbers, which {} is not",
@@ -40,16 +47,28 @@ impl TypedJoin {
             );
         }
         let arrivals = a.arrival.as_ref().zip(b.arrival.as_ref());
-        let arrival_scale = arrivals.map(|(a, b)| TimeScale::new(inputs.times(a, b)?, [])).transpose()?;
-        let valid_to = b.valid_to.as_ref().map(|end| inputs.time(Side::B, end)).transpose()?;
-        valid_to.iter().try_for_each(|column| column.check_against(scale.column(Side::B)))?;
+        let arrival_scale = arrivals
+            .map(|(a, b)| TimeScale::new(inputs.times(a, b)?, []))
+            .transpose()?;
+        let valid_to = b
+            .valid_to
+            .as_ref()
+            .map(|end| inputs.time(Side::B, end))
+            .transpose()?;
+        valid_to
+            .iter()
+            .try_for_each(|column| column.check_against(scale.column(Side::B)))?;
         inputs.check_deleted()?;
         inputs.check_periods()?;
 
         let key_parts = inputs.key_parts(&definition.nulls_equal)?;
-        let fields = definition.columns.iter().map(|column| inputs.field_of(column, &key_parts, &scale));
+        let fields = definition
+            .columns
+            .iter()
+            .map(|column| inputs.field_of(column, &key_parts, &scale));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let rule = RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
+        let rule =
+            RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
         Ok(Self {
             rule: rule.map_err(DataFusionError::Plan)?,
             inputs: definition.inputs.clone(),
@@ -73,7 +92,11 @@ struct Inputs<'a> {
 impl Inputs<'_> {
     fn time(&self, side: Side, named: &NamedColumn) -> Result<TimeColumn> {
         let field = self.schemas[side].field(named.column);
-        TimeColumn::new(self.roles[side].describe(named), field, self.spec.sides[side].time_unit)
+        TimeColumn::new(
+            self.roles[side].describe(named),
+            field,
+            self.spec.sides[side].time_unit,
+        )
     }
 
     fn times(&self, a: &NamedColumn, b: &NamedColumn) -> Result<PerSide<TimeColumn>> {
@@ -81,7 +104,9 @@ impl Inputs<'_> {
     }
 
     fn check_deleted(&self) -> Result<()> {
-        let Some(deleted) = &self.roles.b.deleted else { return Ok(()) };
+        let Some(deleted) = &self.roles.b.deleted else {
+            return Ok(());
+        };
         match self.schemas.b.field(deleted.column).data_type() {
             DataType::Boolean | DataType::Null => Ok(()),
             number if number.is_integer() => Ok(()),
@@ -95,16 +120,25 @@ impl Inputs<'_> {
     /// pandas stores a period as a count of its own frequency, so a month would pass for a quarter.
     fn check_periods(&self) -> Result<()> {
         let PerSide { a, b } = self.roles;
-        let across =
-            a.keys.iter().zip(&b.keys).chain([(&a.time, &b.time)]).chain(a.arrival.iter().zip(&b.arrival));
+        let across = a
+            .keys
+            .iter()
+            .zip(&b.keys)
+            .chain([(&a.time, &b.time)])
+            .chain(a.arrival.iter().zip(&b.arrival));
         for (own, other) in across.chain(b.valid_to.iter().map(|end| (&a.time, end))) {
-            let fields = [self.schemas.a.field(own.column), self.schemas.b.field(other.column)];
+            let fields = [
+                self.schemas.a.field(own.column),
+                self.schemas.b.field(other.column),
+            ];
             let [own_frequency, other_frequency] = fields.map(|field| {
                 field
                     .extension_type_metadata()
                     .filter(|_| field.extension_type_name() == Some("pandas.period"))
             });
-            if own_frequency != other_frequency && fields.iter().all(|field| !field.data_type().is_null()) {
+            if own_frequency != other_frequency
+                && fields.iter().all(|field| !field.data_type().is_null())
+            {
                 return plan_err!(
                     "{} and {} are not periods of one frequency: make times of them, as with .dt.to_timestamp()",
                     a.describe(own),
@@ -130,26 +164,40 @@ impl Inputs<'_> {
                 )
             })
         };
-        let values = a.keys.iter().zip(&b.keys).enumerate().map(part).collect::<Result<Vec<_>>>()?;
-        Ok(values.iter().cloned().chain(values.iter().filter_map(KeyPart::remainder)).collect())
+        let values = a
+            .keys
+            .iter()
+            .zip(&b.keys)
+            .enumerate()
+            .map(part)
+            .collect::<Result<Vec<_>>>()?;
+        Ok(values
+            .iter()
+            .cloned()
+            .chain(values.iter().filter_map(KeyPart::remainder))
+            .collect())
     }
 
     fn field_of(&self, column: &OutputColumn, keys: &[KeyPart], scale: &TimeScale) -> Field {
         let may_lack = |side: Side| self.spec.how.keeps_single(side.other());
         let of_input = |side: Side, index: usize| {
             let field = self.schemas[side].field(index);
-            field.clone().with_nullable(field.is_nullable() || may_lack(side))
+            field
+                .clone()
+                .with_nullable(field.is_nullable() || may_lack(side))
         };
         let is_outer = may_lack(Side::A) || may_lack(Side::B);
 
         let name = &column.name;
         let field = match column.origin {
-            Origin::Key { index, shown } => {
-                of_input(Side::A, shown).with_data_type(keys[index].data_type.clone()).with_nullable(true)
-            }
+            Origin::Key { index, shown } => of_input(Side::A, shown)
+                .with_data_type(keys[index].data_type.clone())
+                .with_nullable(true),
             Origin::A(index) => of_input(Side::A, index),
             Origin::B(index) => of_input(Side::B, index),
-            Origin::WindowStart | Origin::WindowEnd => Field::new(name, scale.point_type(), is_outer),
+            Origin::WindowStart | Origin::WindowEnd => {
+                Field::new(name, scale.point_type(), is_outer)
+            }
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
             Origin::Status => Field::new(name, DataType::Utf8, false),
         };

@@ -17,7 +17,10 @@ pub(super) struct Ungathered {
 
 impl Ungathered {
     pub fn new(outcomes: Vec<Outcome>) -> Self {
-        Self { outcomes: Arc::new(outcomes), taken: 0 }
+        Self {
+            outcomes: Arc::new(outcomes),
+            taken: 0,
+        }
     }
 
     pub fn as_slice(&self) -> &[Outcome] {
@@ -34,7 +37,8 @@ pub(super) struct Batching {
 
 impl Batching {
     pub fn next(&self, rest: &mut Ungathered, stores: &PerSide<RowStore>) -> Option<Selection> {
-        let mut count = Some(rest.as_slice().len().min(self.most_rows)).filter(|count| *count > 0)?;
+        let mut count =
+            Some(rest.as_slice().len().min(self.most_rows)).filter(|count| *count > 0)?;
         let widest: usize = stores.iter().map(RowStore::widest_row).sum();
         if count.saturating_mul(widest) > self.most_bytes {
             let bytes = |outcome: &Outcome| -> usize {
@@ -48,7 +52,11 @@ impl Batching {
 
         let range = rest.taken..rest.taken + count;
         rest.taken = range.end;
-        let rows = |side| rest.outcomes[range.clone()].iter().map(move |outcome| outcome.row(side));
+        let rows = |side| {
+            rest.outcomes[range.clone()]
+                .iter()
+                .map(move |outcome| outcome.row(side))
+        };
         Some(Selection {
             stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
             outcomes: Arc::clone(&rest.outcomes),

@@ -33,7 +33,10 @@ pub(crate) struct Diagnosis {
 
 impl Diagnosis {
     pub fn new(typed: Arc<TypedJoin>) -> Self {
-        Self { typed, seen: Default::default() }
+        Self {
+            typed,
+            seen: Default::default(),
+        }
     }
 
     pub fn see(&mut self, side: Side, batch: &RecordBatch) -> Result<()> {
@@ -48,7 +51,10 @@ impl Diagnosis {
                 Seen { usable: 0, .. } => {
                     return Some(format!("every row of {side} lacks its key or its time"));
                 }
-                _ => seen.times.values_mut().for_each(|times| times.sort_unstable()),
+                _ => seen
+                    .times
+                    .values_mut()
+                    .for_each(|times| times.sort_unstable()),
             }
         }
         cause(&self.seen.a, &self.seen.b, &self.typed.scale, zone_option)
@@ -75,14 +81,28 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
         causes.push(format!("the time ranges do not overlap: A runs {a}, B {b}"));
     }
     let (in_turn, nearest) = gaps(a, b);
-    if let Some(offset) = steady(in_turn).or_else(|| steady(nearest.clone())).filter(|offset| *offset != 0) {
-        let (length, relation) = (rounded(offset.abs(), scale), if offset > 0 { "later" } else { "earlier" });
+    if let Some(offset) = steady(in_turn)
+        .or_else(|| steady(nearest.clone()))
+        .filter(|offset| *offset != 0)
+    {
+        let (length, relation) = (
+            rounded(offset.abs(), scale),
+            if offset > 0 { "later" } else { "earlier" },
+        );
         causes.push(format!(
             "B's times are {relation} than A's by a steady offset of about {length}; check the zones \
              ({zone_option}) and the bounds"
         ));
-    } else if let Some(closest) = nearest.iter().map(|gap| gap.abs()).min().filter(|_| causes.is_empty()) {
-        causes.push(format!("the closest rows with equal keys are {} apart", scale.show_length(closest)));
+    } else if let Some(closest) = nearest
+        .iter()
+        .map(|gap| gap.abs())
+        .min()
+        .filter(|_| causes.is_empty())
+    {
+        causes.push(format!(
+            "the closest rows with equal keys are {} apart",
+            scale.show_length(closest)
+        ));
     }
     Some(causes.join("; "))
 }
@@ -90,32 +110,52 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
 fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> Result<()> {
     let input = &typed.inputs[side];
     let converter = RowConverter::new(
-        typed.key_parts.iter().map(|part| SortField::new(part.data_type.clone())).collect(),
+        typed
+            .key_parts
+            .iter()
+            .map(|part| SortField::new(part.data_type.clone()))
+            .collect(),
     )?;
-    let ticks = typed.scale.ticks(typed.scale.column(side), batch.column(input.time.column))?;
-    let keys = typed.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
+    let ticks = typed
+        .scale
+        .ticks(typed.scale.column(side), batch.column(input.time.column))?;
+    let keys = typed
+        .key_parts
+        .iter()
+        .map(|part| part.values(batch.column(input.keys[part.key].column)));
     let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
     let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
         .then(|| converter.convert_columns(&keys))
         .transpose()?;
-    let null_keys = typed.key_parts.iter().zip(&keys).filter_map(|(part, key)| part.lacking(key).transpose());
+    let null_keys = typed
+        .key_parts
+        .iter()
+        .zip(&keys)
+        .filter_map(|(part, key)| part.lacking(key).transpose());
     let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
     seen.rows += batch.num_rows();
     for row in (0..batch.num_rows())
         .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
     {
         let tick = ticks.value(row);
-        seen.range = Some(seen.range.map_or((tick, tick), |(first, last)| (first.min(tick), last.max(tick))));
+        seen.range = Some(seen.range.map_or((tick, tick), |(first, last)| {
+            (first.min(tick), last.max(tick))
+        }));
         if seen.usable == 0 {
             let texts = keys[..input.keys.len()]
                 .iter()
                 .map(|key| arrow::util::display::array_value_to_string(key, row));
-            seen.first_key = texts.collect::<Result<Vec<_>, _>>()?.join(", ").chars().take(60).collect();
+            seen.first_key = texts
+                .collect::<Result<Vec<_>, _>>()?
+                .join(", ")
+                .chars()
+                .take(60)
+                .collect();
         }
         if seen.usable < SAMPLE_ROWS {
-            let key = encoded
-                .as_ref()
-                .map_or(0, |keys| foldhash::quality::FixedState::default().hash_one(keys.row(row)));
+            let key = encoded.as_ref().map_or(0, |keys| {
+                foldhash::quality::FixedState::default().hash_one(keys.row(row))
+            });
             seen.times.entry(key).or_default().push(tick);
         }
         seen.usable += 1;
@@ -126,7 +166,11 @@ fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> 
 /// The gaps if each key's rows are paired first with first, and from each row of A to its nearest.
 fn gaps(a: &Seen, b: &Seen) -> (Vec<i128>, Vec<i128>) {
     let (mut in_turn, mut nearest) = (Vec::new(), Vec::new());
-    for (a, b) in a.times.iter().filter_map(|(key, times)| Some((times, b.times.get(key)?))) {
+    for (a, b) in a
+        .times
+        .iter()
+        .filter_map(|(key, times)| Some((times, b.times.get(key)?)))
+    {
         let gap = |a: &i64, b: &i64| i128::from(*b) - i128::from(*a);
         in_turn.extend(a.iter().zip(b).map(|(a, b)| gap(a, b)));
         nearest.extend(a.iter().filter_map(|time| {
@@ -144,7 +188,10 @@ fn gaps(a: &Seen, b: &Seen) -> (Vec<i128>, Vec<i128>) {
 fn steady(mut gaps: Vec<i128>) -> Option<i128> {
     gaps.sort_unstable();
     let median = *gaps.get(gaps.len() / 2)?;
-    let close = gaps.iter().filter(|gap| (**gap - median).abs() * 20 <= median.abs()).count();
+    let close = gaps
+        .iter()
+        .filter(|gap| (**gap - median).abs() * 20 <= median.abs())
+        .count();
     (gaps.len() > 1 && 5 * close >= 3 * gaps.len()).then_some(median)
 }
 

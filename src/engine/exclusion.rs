@@ -22,7 +22,9 @@ pub(super) fn mark_late(exclusion: &mut u8) {
 
 impl Layout {
     pub(super) fn exclusions<'a>(&self, rows: &'a RecordBatch) -> &'a [u8] {
-        rows.column(self.place(ColumnRole::Exclusion)).as_primitive::<UInt8Type>().values()
+        rows.column(self.place(ColumnRole::Exclusion))
+            .as_primitive::<UInt8Type>()
+            .values()
     }
 
     pub fn any_can_match(&self, rows: &RecordBatch) -> bool {

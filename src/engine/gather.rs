@@ -56,22 +56,35 @@ pub(super) struct Gather<'a> {
 
 impl<'a> Gather<'a> {
     fn new(selection: &'a Selection, outcomes: &'a [Outcome]) -> Self {
-        let is_whole = |side| outcomes.iter().fold(true, |all, outcome| all & outcome.row(side).is_some());
-        Self { selection, outcomes, is_whole: PerSide::from_fn(is_whole), indices: PerSide::default() }
+        let is_whole = |side| {
+            outcomes
+                .iter()
+                .fold(true, |all, outcome| all & outcome.row(side).is_some())
+        };
+        Self {
+            selection,
+            outcomes,
+            is_whole: PerSide::from_fn(is_whole),
+            indices: PerSide::default(),
+        }
     }
 
     /// A column as it travels. It is NULL where an outcome has no row of the side.
     pub fn values(&self, side: Side, role: ColumnRole) -> Result<ArrayRef> {
         let (stored, place) = (&self.selection.stored[side], self.layout(side).place(role));
         let rows = self.outcomes.iter().map(|outcome| outcome.known_row(side));
-        if let Some(values) = self.is_whole[side].then(|| stored.gather_plain(place, rows)).flatten() {
+        if let Some(values) = self.is_whole[side]
+            .then(|| stored.gather_plain(place, rows))
+            .flatten()
+        {
             return Ok(values);
         }
 
         match self.indices[side].get() {
             Some(indices) => indices.column(place),
             None => {
-                let indices = stored.locate(self.outcomes.iter().map(|outcome| outcome.row(side)))?;
+                let indices =
+                    stored.locate(self.outcomes.iter().map(|outcome| outcome.row(side)))?;
                 self.indices[side].get_or_init(|| indices).column(place)
             }
         }
@@ -97,6 +110,10 @@ impl<'a> Gather<'a> {
         columns: impl Iterator<Item = Result<ArrayRef>>,
     ) -> Result<RecordBatch> {
         let rows = RecordBatchOptions::new().with_row_count(Some(self.outcomes.len()));
-        Ok(RecordBatch::try_new_with_options(Arc::clone(schema), columns.collect::<Result<_>>()?, &rows)?)
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(schema),
+            columns.collect::<Result<_>>()?,
+            &rows,
+        )?)
     }
 }

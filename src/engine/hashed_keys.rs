@@ -31,10 +31,14 @@ impl HashedKeys {
         seed: HashSeed,
         most_codes: usize,
     ) -> Self {
-        let parts: Vec<_> = (0..keys.len()).map(|index| layout.place(ColumnRole::Key(index))).collect();
+        let parts: Vec<_> = (0..keys.len())
+            .map(|index| layout.place(ColumnRole::Key(index)))
+            .collect();
         let encodes = match keys {
             [] => false,
-            [only] => only.nulls_equal || !KeyHasher::takes(layout.schema.field(parts[0]).data_type()),
+            [only] => {
+                only.nulls_equal || !KeyHasher::takes(layout.schema.field(parts[0]).data_type())
+            }
             _ => true,
         };
 
@@ -56,7 +60,11 @@ impl HashedKeys {
         }
         let (_, mut columns, _) = rows.into_parts();
         if self.encodes {
-            let parts: Vec<_> = self.parts.iter().map(|place| Arc::clone(&columns[*place])).collect();
+            let parts: Vec<_> = self
+                .parts
+                .iter()
+                .map(|place| Arc::clone(&columns[*place]))
+                .collect();
             columns.push(KeyHasher::encode(&parts)?);
         }
         columns.push(Arc::new(self.hasher.hash(&columns[self.key_place()])?));
@@ -64,17 +72,33 @@ impl HashedKeys {
     }
 
     /// Replaces `ids` by the id of each row. A key that is missing gets some id.
-    pub(super) fn number(&self, rows: &RecordBatch, keys: &mut KeyIds, ids: &mut Vec<KeyId>) -> Result<()> {
+    pub(super) fn number(
+        &self,
+        rows: &RecordBatch,
+        keys: &mut KeyIds,
+        ids: &mut Vec<KeyId>,
+    ) -> Result<()> {
         ids.clear();
         if self.parts.is_empty() {
             ids.resize(rows.num_rows(), 0);
             return Ok(());
         }
-        let hashes = rows.column(rows.num_columns() - 1).as_primitive::<UInt32Type>();
-        keys.assign_hashed(self.side, rows.column(self.key_place()), hashes.values(), ids)
+        let hashes = rows
+            .column(rows.num_columns() - 1)
+            .as_primitive::<UInt32Type>();
+        keys.assign_hashed(
+            self.side,
+            rows.column(self.key_place()),
+            hashes.values(),
+            ids,
+        )
     }
 
     fn key_place(&self) -> usize {
-        if self.encodes { self.schema.fields().len() - 2 } else { self.parts[0] }
+        if self.encodes {
+            self.schema.fields().len() - 2
+        } else {
+            self.parts[0]
+        }
     }
 }

@@ -63,10 +63,20 @@ pub(crate) struct SetAside {
 
 impl SetAside {
     pub fn hand_to(self, handler: &dyn LateEventHandler) -> Result<()> {
-        let Self { side, reason, selection } = self;
-        let Some(WholeRows { schema, columns }) = &selection.layouts[side].whole_rows else { return Ok(()) };
-        let whole =
-            |rows: &Gather| rows.batch(schema, columns.iter().map(|index| rows.input_column(side, *index)));
+        let Self {
+            side,
+            reason,
+            selection,
+        } = self;
+        let Some(WholeRows { schema, columns }) = &selection.layouts[side].whole_rows else {
+            return Ok(());
+        };
+        let whole = |rows: &Gather| {
+            rows.batch(
+                schema,
+                columns.iter().map(|index| rows.input_column(side, *index)),
+            )
+        };
         selection
             .gather(whole)?
             .into_iter()

@@ -61,16 +61,28 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub fn of_both(join: &TypedJoin, inputs: PerSide<&Schema>, extras: Extras) -> PerSide<Arc<Self>> {
+    pub fn of_both(
+        join: &TypedJoin,
+        inputs: PerSide<&Schema>,
+        extras: Extras,
+    ) -> PerSide<Arc<Self>> {
         PerSide::from_fn(|side| Arc::new(Self::new(side, join, inputs[side], extras)))
     }
 
     fn new(side: Side, join: &TypedJoin, input: &Schema, extras: Extras) -> Self {
         let whole_rows = extras.late_rows.then(|| {
             let columns = 0..input.fields().len();
-            let columns: Vec<_> = columns.filter(|index| !is_hidden(input.field(*index).name())).collect();
-            let fields: Vec<_> = columns.iter().map(|index| Arc::clone(&input.fields()[*index])).collect();
-            WholeRows { schema: Arc::new(Schema::new(fields)), columns }
+            let columns: Vec<_> = columns
+                .filter(|index| !is_hidden(input.field(*index).name()))
+                .collect();
+            let fields: Vec<_> = columns
+                .iter()
+                .map(|index| Arc::clone(&input.fields()[*index]))
+                .collect();
+            WholeRows {
+                schema: Arc::new(Schema::new(fields)),
+                columns,
+            }
         });
 
         let (mut roles, mut places) = (Vec::new(), HashMap::new());
@@ -80,14 +92,30 @@ impl Layout {
                 roles.len() - 1
             })
         };
-        let whole = whole_rows.iter().flat_map(|whole| &whole.columns).copied().map(ColumnRole::Input);
-        let stored = gathered(side, join, extras).chain(whole).map(|role| place(role) + 1).max().unwrap_or(0);
+        let whole = whole_rows
+            .iter()
+            .flat_map(|whole| &whole.columns)
+            .copied()
+            .map(ColumnRole::Input);
+        let stored = gathered(side, join, extras)
+            .chain(whole)
+            .map(|role| place(role) + 1)
+            .max()
+            .unwrap_or(0);
 
         let keys = (0..join.key_parts.len()).map(ColumnRole::Key);
         let own_tick = (!join.spec.is_in_time_order()).then_some(ColumnRole::Tick);
-        keys.chain(own_tick).chain([ColumnRole::Exclusion]).for_each(|role| _ = place(role));
-        let tie = input.index_of(ROW_NUMBER).ok().map(|index| place(ColumnRole::Input(index)));
-        let sort = SortColumns { order: place(ColumnRole::Order), tie };
+        keys.chain(own_tick)
+            .chain([ColumnRole::Exclusion])
+            .for_each(|role| _ = place(role));
+        let tie = input
+            .index_of(ROW_NUMBER)
+            .ok()
+            .map(|index| place(ColumnRole::Input(index)));
+        let sort = SortColumns {
+            order: place(ColumnRole::Order),
+            tie,
+        };
 
         let type_of = |role: &ColumnRole| match role {
             ColumnRole::Input(index) => input.field(*index).data_type().clone(),
@@ -95,13 +123,28 @@ impl Layout {
             ColumnRole::Tick | ColumnRole::End | ColumnRole::Order => DataType::Int64,
             ColumnRole::Exclusion => DataType::UInt8,
         };
-        let packers: Vec<_> = roles.iter().map(|role| Packer::of(&type_of(role))).collect();
+        let packers: Vec<_> = roles
+            .iter()
+            .map(|role| Packer::of(&type_of(role)))
+            .collect();
         let field = |(role, packer): (&ColumnRole, &Option<Packer>)| {
-            let data_type = packer.as_ref().map_or_else(|| type_of(role), |packer| packer.plain.clone());
+            let data_type = packer
+                .as_ref()
+                .map_or_else(|| type_of(role), |packer| packer.plain.clone());
             Field::new(format!("{role:?}"), data_type, true)
         };
-        let schema = Arc::new(Schema::new(roles.iter().zip(&packers).map(field).collect::<Vec<_>>()));
-        Self { roles, places, packers, stored, whole_rows, schema, sort }
+        let schema = Arc::new(Schema::new(
+            roles.iter().zip(&packers).map(field).collect::<Vec<_>>(),
+        ));
+        Self {
+            roles,
+            places,
+            packers,
+            stored,
+            whole_rows,
+            schema,
+            sort,
+        }
     }
 
     pub fn has_dictionaries(&self) -> bool {
@@ -115,32 +158,48 @@ impl Layout {
 
     /// An input's column as it travels.
     pub(super) fn unpacked(&self, place: usize, column: ArrayRef) -> Result<ArrayRef> {
-        self.packers[place].as_ref().map_or(Ok(Arc::clone(&column)), |packer| packer.unpack(&column))
+        self.packers[place]
+            .as_ref()
+            .map_or(Ok(Arc::clone(&column)), |packer| packer.unpack(&column))
     }
 
     /// Gathered values in the type that the input had.
     pub(super) fn packed(&self, role: ColumnRole, values: ArrayRef) -> Result<ArrayRef> {
-        self.packers[self.place(role)].as_ref().map_or(Ok(Arc::clone(&values)), |packer| packer.pack(&values))
+        self.packers[self.place(role)]
+            .as_ref()
+            .map_or(Ok(Arc::clone(&values)), |packer| packer.pack(&values))
     }
 
     pub(super) fn stored_types(&self) -> Vec<DataType> {
-        self.schema.fields()[..self.stored].iter().map(|field| field.data_type().clone()).collect()
+        self.schema.fields()[..self.stored]
+            .iter()
+            .map(|field| field.data_type().clone())
+            .collect()
     }
 }
 
 /// The columns of `side` that the output shows, or that pairs are tested with.
 fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item = ColumnRole> {
     let stands_alone = side == Side::A || join.spec.how.keeps_single(Side::B);
-    let shown = join.columns.iter().filter_map(move |column| match (column.origin, side) {
-        (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => Some(ColumnRole::Input(index)),
-        (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
-        (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
-        (Origin::Gap, _) => Some(ColumnRole::Tick),
-        _ => None,
-    });
-    let tested = extras.condition.into_iter().flat_map(|condition| &condition.columns);
-    let tested =
-        tested.filter(move |column| column.side == side).map(|column| ColumnRole::Input(column.index));
+    let shown = join
+        .columns
+        .iter()
+        .filter_map(move |column| match (column.origin, side) {
+            (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => {
+                Some(ColumnRole::Input(index))
+            }
+            (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
+            (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
+            (Origin::Gap, _) => Some(ColumnRole::Tick),
+            _ => None,
+        });
+    let tested = extras
+        .condition
+        .into_iter()
+        .flat_map(|condition| &condition.columns);
+    let tested = tested
+        .filter(move |column| column.side == side)
+        .map(|column| ColumnRole::Input(column.index));
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
     shown
         .chain(tested)

@@ -84,14 +84,25 @@ pub(crate) struct Engine {
 
 impl Engine {
     pub fn new(config: EngineConfig) -> Self {
-        let EngineConfig { join, inputs, extras, resources, batch_size, is_live } = config;
+        let EngineConfig {
+            join,
+            inputs,
+            extras,
+            resources,
+            batch_size,
+            is_live,
+        } = config;
         let (layouts, thresholds) = (Layout::of_both(&join, inputs, extras), resources.thresholds);
         Self {
             state: JoinState::new(&join, layouts.clone(), extras, thresholds),
             memory: MemoryKeeper::new(resources),
             filter: PairFilter::new(&join, extras.condition, inputs),
             statuses: Statuses::new(join.spec.how, join.rule),
-            batching: Batching { layouts, most_rows: batch_size, most_bytes: thresholds.batch_bytes },
+            batching: Batching {
+                layouts,
+                most_rows: batch_size,
+                most_bytes: thresholds.batch_bytes,
+            },
             wants_late_rows: extras.late_rows,
             wants_gaps: extras.gaps,
             // Where a push ends depends on batch sizes, so over bounded inputs only rows move the clock.
@@ -118,7 +129,13 @@ impl Engine {
     }
 
     /// Only at the start, or after [`Output::NeedsInput`].
-    pub fn push(&mut self, OrderedRows { mut rows, watermark }: OrderedRows) -> Result<()> {
+    pub fn push(
+        &mut self,
+        OrderedRows {
+            mut rows,
+            watermark,
+        }: OrderedRows,
+    ) -> Result<()> {
         for side in Side::BOTH {
             if let Some(rows) = rows[side].take() {
                 self.statuses.undecided[side] += rows.num_rows();
@@ -169,7 +186,8 @@ impl Engine {
     /// After [`Output::NeedsInput`]: frees the rows that have left. `outside_bytes` are held for the
     /// join elsewhere, and count against its memory.
     pub fn tidy(&mut self, outside_bytes: usize) -> Result<Room> {
-        self.memory.tidy(&mut self.state, outside_bytes, &mut self.tally)
+        self.memory
+            .tidy(&mut self.state, outside_bytes, &mut self.tally)
     }
 
     pub fn make_room(&mut self) -> Result<()> {
@@ -192,35 +210,56 @@ impl Engine {
     fn next_decided(&mut self) -> Option<Output> {
         while let Some(Rejected { side, reason, rows }) = self.rejected.front_mut() {
             if let Some(selection) = self.batching.next(rows, &self.state.stores) {
-                return Some(Output::SetAside(SetAside { side: *side, reason: *reason, selection }));
+                return Some(Output::SetAside(SetAside {
+                    side: *side,
+                    reason: *reason,
+                    selection,
+                }));
             }
             self.rejected.pop_front();
         }
         let selection = self.batching.next(&mut self.returned, &self.state.stores)?;
-        Some(Output::Rows(DecidedRows { join: Arc::clone(&self.join), selection }))
+        Some(Output::Rows(DecidedRows {
+            join: Arc::clone(&self.join),
+            selection,
+        }))
     }
 
     /// Gives the rule's outcomes their meaning.
     fn decide(&mut self) -> Result<()> {
-        let passes =
-            self.filter.as_ref().map(|filter| self.for_each_pair(|pairs| filter.test(pairs))).transpose()?;
+        let passes = self
+            .filter
+            .as_ref()
+            .map(|filter| self.for_each_pair(|pairs| filter.test(pairs)))
+            .transpose()?;
         if self.wants_gaps {
             let mut passes = passes.iter().flatten();
             let gaps = self.for_each_pair(gaps)?;
-            self.tally.gaps.extend(gaps.into_iter().filter(|_| passes.next() != Some(&false)));
+            self.tally
+                .gaps
+                .extend(gaps.into_iter().filter(|_| passes.next() != Some(&false)));
         }
         if self.wants_late_rows && !self.outcomes.only_pairs() {
             self.list_rejected();
         }
 
-        let returned =
-            self.statuses.assign(&self.outcomes, passes.as_deref(), &mut self.state.stores, &mut self.tally);
+        let returned = self.statuses.assign(
+            &self.outcomes,
+            passes.as_deref(),
+            &mut self.state.stores,
+            &mut self.tally,
+        );
         self.returned = Ungathered::new(returned);
         Ok(())
     }
 
     fn for_each_pair<T>(&self, compute: impl Fn(&Gather) -> Result<Vec<T>>) -> Result<Vec<T>> {
-        let pairs = self.outcomes.as_slice().iter().copied().filter(|outcome| outcome.single().is_none());
+        let pairs = self
+            .outcomes
+            .as_slice()
+            .iter()
+            .copied()
+            .filter(|outcome| outcome.single().is_none());
         let (mut pairs, mut values) = (Ungathered::new(pairs.collect()), Vec::new());
         while let Some(selection) = self.batching.next(&mut pairs, &self.state.stores) {
             values.extend(selection.gather(&compute)?.into_iter().flatten());
@@ -232,10 +271,22 @@ impl Engine {
         for side in Side::BOTH {
             for reason in [Status::Late, Status::Overflow] {
                 let is_wanted = |outcome: &Outcome| {
-                    outcome.single().is_some_and(|single| single.side == side && single.status == reason)
+                    outcome
+                        .single()
+                        .is_some_and(|single| single.side == side && single.status == reason)
                 };
-                let rows = self.outcomes.as_slice().iter().copied().filter(is_wanted).collect();
-                self.rejected.push_back(Rejected { side, reason, rows: Ungathered::new(rows) });
+                let rows = self
+                    .outcomes
+                    .as_slice()
+                    .iter()
+                    .copied()
+                    .filter(is_wanted)
+                    .collect();
+                self.rejected.push_back(Rejected {
+                    side,
+                    reason,
+                    rows: Ungathered::new(rows),
+                });
             }
         }
     }
@@ -243,5 +294,11 @@ impl Engine {
 
 fn gaps(pairs: &Gather) -> Result<Vec<i128>> {
     let ticks = PerSide::try_from_fn(|side| pairs.ticks(side, ColumnRole::Tick))?;
-    Ok(ticks.a.values().iter().zip(ticks.b.values()).map(|(a, b)| i128::from(*b) - i128::from(*a)).collect())
+    Ok(ticks
+        .a
+        .values()
+        .iter()
+        .zip(ticks.b.values())
+        .map(|(a, b)| i128::from(*b) - i128::from(*a))
+        .collect())
 }

@@ -26,12 +26,18 @@ impl Resources {
             MemoryLimit::Finite(bytes) => bytes.min(thresholds.pool_bytes),
             _ => thresholds.pool_bytes,
         };
-        Self { runtime, thresholds, pool_share: limit / partitions }
+        Self {
+            runtime,
+            thresholds,
+            pool_share: limit / partitions,
+        }
     }
 
     pub fn reservation(&self, purpose: &str) -> MemoryReservation {
         let consumer = MemoryConsumer::new(format!("TimeJoinExec[{purpose}]"));
-        consumer.with_can_spill(true).register(&self.runtime.memory_pool)
+        consumer
+            .with_can_spill(true)
+            .register(&self.runtime.memory_pool)
     }
 }
 
@@ -69,10 +75,21 @@ impl MemoryKeeper {
     }
 
     /// Frees what is no longer needed, and accounts for the rest and for `outside_bytes`.
-    pub fn tidy(&mut self, state: &mut JoinState, outside_bytes: usize, tally: &mut Tally) -> Result<Room> {
+    pub fn tidy(
+        &mut self,
+        state: &mut JoinState,
+        outside_bytes: usize,
+        tally: &mut Tally,
+    ) -> Result<Room> {
         self.outside_bytes = outside_bytes;
-        let (Thresholds { sweep_bytes, sweep_keys, .. }, ids) =
-            (self.resources.thresholds, state.keys.limit());
+        let (
+            Thresholds {
+                sweep_bytes,
+                sweep_keys,
+                ..
+            },
+            ids,
+        ) = (self.resources.thresholds, state.keys.limit());
         // A sweep visits every key id, so it also waits in proportion to those.
         let has_old_rows = state.payload_bytes() > 2 * self.swept_bytes + sweep_bytes + 8 * ids;
         let has_old_keys = state.keys.len() > 2 * self.swept_keys + sweep_keys.max(ids / 4);
@@ -82,14 +99,21 @@ impl MemoryKeeper {
 
         let allowed = self.allowed_payload();
         let is_crowded = state.payload_bytes() > self.unspillable_bytes.max(allowed) + allowed;
-        Ok(if is_crowded || !self.reserve(state, tally) { Room::Short } else { Room::Enough })
+        Ok(if is_crowded || !self.reserve(state, tally) {
+            Room::Short
+        } else {
+            Room::Enough
+        })
     }
 
     pub fn make_room(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
         self.sweep(state, tally)?;
         // Without room to spare, every batch would bring another sweep.
         let is_roomy = state.payload_bytes() < self.allowed_payload()
-            && self.reservation.try_resize(self.needed(state) * 5 / 4).is_ok();
+            && self
+                .reservation
+                .try_resize(self.needed(state) * 5 / 4)
+                .is_ok();
         if !is_roomy && self.resources.runtime.disk_manager.tmp_files_enabled() {
             self.spill(state, tally)?;
         }
@@ -135,7 +159,9 @@ impl MemoryKeeper {
     fn spill(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
         let disk = &self.resources.runtime.disk_manager;
         for store in state.stores.iter_mut() {
-            let spilled = store.spill(disk).map_err(|error| naming_spill_folder(disk, error))?;
+            let spilled = store
+                .spill(disk)
+                .map_err(|error| naming_spill_folder(disk, error))?;
             tally.spilled.files += spilled.files;
             tally.spilled.rows += spilled.rows;
             tally.spilled.bytes += spilled.bytes;

@@ -32,31 +32,50 @@ impl DecidedRows {
 
     pub fn gather(self) -> Result<Vec<RecordBatch>> {
         self.selection.gather(|rows| {
-            let columns = self.join.columns.iter().map(|column| self.column(rows, column));
+            let columns = self
+                .join
+                .columns
+                .iter()
+                .map(|column| self.column(rows, column));
             rows.batch(&self.join.schema, columns)
         })
     }
 
-    fn column(&self, rows: &Gather, OutputColumn { name, origin }: &OutputColumn) -> Result<ArrayRef> {
+    fn column(
+        &self,
+        rows: &Gather,
+        OutputColumn { name, origin }: &OutputColumn,
+    ) -> Result<ArrayRef> {
         match *origin {
             Origin::A(index) => rows.input_column(Side::A, index),
             Origin::B(index) => rows.input_column(Side::B, index),
             Origin::Key { index, .. } => {
                 let role = ColumnRole::Key(index);
-                rows.layout(Side::A).packed(role, of_either_side(rows, role)?)
+                rows.layout(Side::A)
+                    .packed(role, of_either_side(rows, role)?)
             }
             Origin::Gap => {
-                let (a, b) = (rows.ticks(Side::A, ColumnRole::Tick)?, rows.ticks(Side::B, ColumnRole::Tick)?);
-                let gaps = a.iter().zip(&b).map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
+                let (a, b) = (
+                    rows.ticks(Side::A, ColumnRole::Tick)?,
+                    rows.ticks(Side::B, ColumnRole::Tick)?,
+                );
+                let gaps = a
+                    .iter()
+                    .zip(&b)
+                    .map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
                 self.join.scale.gaps(in_64_bits(gaps, name)?)
             }
             Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),
             Origin::Status => {
                 let words = ByStatus::from_fn(|status| status.to_string());
                 let word = |outcome: &Outcome| {
-                    &words[outcome.single().map_or(Status::Matched, |single| single.status)]
+                    &words[outcome
+                        .single()
+                        .map_or(Status::Matched, |single| single.status)]
                 };
-                Ok(Arc::new(StringArray::from_iter_values(rows.outcomes.iter().map(word))))
+                Ok(Arc::new(StringArray::from_iter_values(
+                    rows.outcomes.iter().map(word),
+                )))
             }
         }
     }
@@ -75,7 +94,10 @@ impl DecidedRows {
         };
 
         let ticks = of_either_side(rows, ColumnRole::Tick)?;
-        let edges = ticks.as_primitive::<Int64Type>().iter().map(|tick| tick.map(&mut edge));
+        let edges = ticks
+            .as_primitive::<Int64Type>()
+            .iter()
+            .map(|tick| tick.map(&mut edge));
         self.join.scale.points(in_64_bits(edges, name)?)
     }
 }
@@ -86,12 +108,22 @@ fn of_either_side(rows: &Gather, role: ColumnRole) -> Result<ArrayRef> {
     if rows.is_whole.a {
         return Ok(of_a);
     }
-    let has_a: Vec<bool> = rows.outcomes.iter().map(|outcome| outcome.row(Side::A).is_some()).collect();
-    Ok(zip(&BooleanArray::from(has_a), &of_a, &rows.values(Side::B, role)?)?)
+    let has_a: Vec<bool> = rows
+        .outcomes
+        .iter()
+        .map(|outcome| outcome.row(Side::A).is_some())
+        .collect();
+    Ok(zip(
+        &BooleanArray::from(has_a),
+        &of_a,
+        &rows.values(Side::B, role)?,
+    )?)
 }
 
 fn in_64_bits(values: impl Iterator<Item = Option<i128>>, name: &str) -> Result<Int64Array> {
-    let fitted = values.map(|value| value.map(i64::try_from).transpose()).collect::<Result<_, _>>();
+    let fitted = values
+        .map(|value| value.map(i64::try_from).transpose())
+        .collect::<Result<_, _>>();
     fitted.map_err(|_| {
         exec_datafusion_err!(
             "a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out"

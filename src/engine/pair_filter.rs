@@ -18,11 +18,22 @@ pub(super) struct PairFilter {
 
 impl PairFilter {
     /// `None` if every pair passes.
-    pub fn new(join: &TypedJoin, condition: Option<&Condition>, inputs: PerSide<&Schema>) -> Option<Self> {
-        let condition =
-            condition.map(|condition| (condition.clone(), Condition::schema(&condition.columns, inputs)));
+    pub fn new(
+        join: &TypedJoin,
+        condition: Option<&Condition>,
+        inputs: PerSide<&Schema>,
+    ) -> Option<Self> {
+        let condition = condition.map(|condition| {
+            (
+                condition.clone(),
+                Condition::schema(&condition.columns, inputs),
+            )
+        });
         let ends_versions = join.spec.ends_versions();
-        (ends_versions || condition.is_some()).then_some(Self { ends_versions, condition })
+        (ends_versions || condition.is_some()).then_some(Self {
+            ends_versions,
+            condition,
+        })
     }
 
     /// Whether each pair's version has not ended, and it meets the condition.
@@ -30,8 +41,10 @@ impl PairFilter {
         let count = pairs.outcomes.len();
         let mut passes = vec![true; count];
         if self.ends_versions {
-            let (ticks, ends) =
-                (pairs.ticks(Side::A, ColumnRole::Tick)?, pairs.ticks(Side::B, ColumnRole::End)?);
+            let (ticks, ends) = (
+                pairs.ticks(Side::A, ColumnRole::Tick)?,
+                pairs.ticks(Side::B, ColumnRole::End)?,
+            );
             passes = ticks
                 .values()
                 .iter()
@@ -41,13 +54,20 @@ impl PairFilter {
         }
 
         if let Some((Condition { expr, columns }, schema)) = &self.condition {
-            let columns = columns.iter().map(|column| pairs.input_column(column.side, column.index));
-            let met = expr.evaluate(&pairs.batch(schema, columns)?)?.into_array(count)?;
+            let columns = columns
+                .iter()
+                .map(|column| pairs.input_column(column.side, column.index));
+            let met = expr
+                .evaluate(&pairs.batch(schema, columns)?)?
+                .into_array(count)?;
             let met = match met.data_type().is_null() {
                 true => &BooleanArray::new_null(count),
                 false => as_boolean_array(&met)?,
             };
-            passes.iter_mut().zip(met).for_each(|(passes, met)| *passes &= met == Some(true));
+            passes
+                .iter_mut()
+                .zip(met)
+                .for_each(|(passes, met)| *passes &= met == Some(true));
         }
         Ok(passes)
     }

@@ -41,7 +41,14 @@ pub(crate) struct Preparer {
 
 impl Preparer {
     pub fn new(join: Arc<TypedJoin>, layout: Arc<Layout>, side: Side, method: OrderMethod) -> Self {
-        Self { join, layout, side, method, newest: i64::MIN, rows: 0 }
+        Self {
+            join,
+            layout,
+            side,
+            method,
+            newest: i64::MIN,
+            rows: 0,
+        }
     }
 
     /// No row still to come has an order below this.
@@ -71,11 +78,21 @@ impl Preparer {
 
     /// For the rows that a filter has kept, where those that it dropped move the watermark too.
     /// `earlier` has the greatest tick before each row, and last that of all rows.
-    pub fn prepare_filtered(&mut self, batch: &RecordBatch, earlier: &[i64]) -> Result<RecordBatch> {
+    pub fn prepare_filtered(
+        &mut self,
+        batch: &RecordBatch,
+        earlier: &[i64],
+    ) -> Result<RecordBatch> {
         let join = Arc::clone(&self.join);
         let input = &join.inputs[self.side];
-        let ticks = join.scale.ticks(join.scale.column(self.side), batch.column(input.time.column))?;
-        let keys = join.key_parts.iter().map(|part| part.values(batch.column(input.keys[part.key].column)));
+        let ticks = join.scale.ticks(
+            join.scale.column(self.side),
+            batch.column(input.time.column),
+        )?;
+        let keys = join
+            .key_parts
+            .iter()
+            .map(|part| part.values(batch.column(input.keys[part.key].column)));
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
 
         let mut exclusions = vec![CAN_MATCH; batch.num_rows()];
@@ -84,7 +101,11 @@ impl Preparer {
         }
         exclude(&mut exclusions, ticks.nulls(), LACKS_TIME);
         let arrivals = self.arrivals(batch)?;
-        let order = self.order(arrivals.as_ref().unwrap_or(&ticks), earlier, &mut exclusions)?;
+        let order = self.order(
+            arrivals.as_ref().unwrap_or(&ticks),
+            earlier,
+            &mut exclusions,
+        )?;
         self.rows += batch.num_rows();
         self.newest = self.newest.max(earlier.last().copied().unwrap_or(i64::MIN));
 
@@ -99,9 +120,19 @@ impl Preparer {
                 ColumnRole::Exclusion => Arc::clone(&exclusions),
             })
         };
-        let travelling = |(place, role)| compacted(&self.layout.unpacked(place, column(role)?)?, Waste::Much);
-        let columns = self.layout.roles.iter().enumerate().map(travelling).collect::<Result<_>>()?;
-        Ok(RecordBatch::try_new(Arc::clone(&self.layout.schema), columns)?)
+        let travelling =
+            |(place, role)| compacted(&self.layout.unpacked(place, column(role)?)?, Waste::Much);
+        let columns = self
+            .layout
+            .roles
+            .iter()
+            .enumerate()
+            .map(travelling)
+            .collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(
+            Arc::clone(&self.layout.schema),
+            columns,
+        )?)
     }
 
     fn input(&self) -> &InputRoles {
@@ -109,13 +140,21 @@ impl Preparer {
     }
 
     fn ordered_by(&self) -> (&NamedColumn, &TimeScale) {
-        (self.input().ordered_by(), self.join.arrival_scale.as_ref().unwrap_or(&self.join.scale))
+        (
+            self.input().ordered_by(),
+            self.join.arrival_scale.as_ref().unwrap_or(&self.join.scale),
+        )
     }
 
     fn arrivals(&self, batch: &RecordBatch) -> Result<Option<Int64Array>> {
-        let Some(arrival) = &self.input().arrival else { return Ok(None) };
+        let Some(arrival) = &self.input().arrival else {
+            return Ok(None);
+        };
         let arrivals = self.order_ticks(batch.column(arrival.column))?;
-        if let Some(row) = arrivals.nulls().and_then(|nulls| nulls.iter().position(|valid| !valid)) {
+        if let Some(row) = arrivals
+            .nulls()
+            .and_then(|nulls| nulls.iter().position(|valid| !valid))
+        {
             let (column, row) = (self.input().describe(arrival), self.rows + row + 1);
             return exec_err!(
                 "`arrival`: {column} is NULL in row {row}; every row needs its place in the log"
@@ -124,20 +163,33 @@ impl Preparer {
         Ok(Some(arrivals))
     }
 
-    fn order(&mut self, times: &Int64Array, earlier: &[i64], exclusions: &mut [u8]) -> Result<Int64Array> {
+    fn order(
+        &mut self,
+        times: &Int64Array,
+        earlier: &[i64],
+        exclusions: &mut [u8],
+    ) -> Result<Int64Array> {
         let values = times.values();
         if times.null_count() == 0 && earlier.is_empty() {
-            let goes_on =
-                || values.first().is_none_or(|first| *first >= self.watermark()) && values.is_sorted();
+            let goes_on = || {
+                values
+                    .first()
+                    .is_none_or(|first| *first >= self.watermark())
+                    && values.is_sorted()
+            };
             if self.method == OrderMethod::Sort || goes_on() {
-                self.newest = values.last().map_or(self.newest, |last| self.newest.max(*last));
+                self.newest = values
+                    .last()
+                    .map_or(self.newest, |last| self.newest.max(*last));
                 return Ok(Int64Array::new(values.clone(), None));
             }
         }
 
         let mut order = Vec::with_capacity(times.len());
         for (row, time) in times.iter().enumerate() {
-            self.newest = self.newest.max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
+            self.newest = self
+                .newest
+                .max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
             let watermark = self.watermark();
             order.push(match (time, self.method) {
                 (None, OrderMethod::Sort) => i64::MAX,
@@ -157,7 +209,9 @@ impl Preparer {
         let advice = match (&self.input().arrival, earlier) {
             (Some(_), _) => "in a live input, `arrival` must never decrease",
             (None, []) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
-            (None, _) => "the rows that a filter drops count too, so give `lateness` in place of `sorted`",
+            (None, _) => {
+                "the rows that a filter drops count too, so give `lateness` in place of `sorted`"
+            }
         };
         let (named, scale) = self.ordered_by();
         let (column, row) = (self.input().describe(named), self.rows + row + 1);
@@ -169,18 +223,30 @@ impl Preparer {
     fn version_ends(&self, batch: &RecordBatch) -> Result<Int64Array> {
         let (input, join) = (self.input(), &self.join);
         let ends = match (&input.valid_to, &join.valid_to) {
-            (Some(role), Some(column)) => join.scale.end_ticks(column, batch.column(role.column))?,
+            (Some(role), Some(column)) => {
+                join.scale.end_ticks(column, batch.column(role.column))?
+            }
             _ => Int64Array::new_null(batch.num_rows()),
         };
-        let Some(role) = &input.deleted else { return Ok(ends) };
+        let Some(role) = &input.deleted else {
+            return Ok(ends);
+        };
         let deleted = cast(batch.column(role.column), &DataType::Boolean)?;
-        let end = |(end, deleted)| if deleted == Some(true) { Some(i64::MIN) } else { end };
+        let end = |(end, deleted)| {
+            if deleted == Some(true) {
+                Some(i64::MIN)
+            } else {
+                end
+            }
+        };
         Ok(ends.iter().zip(deleted.as_boolean()).map(end).collect())
     }
 }
 
 fn exclude(exclusions: &mut [u8], nulls: Option<&NullBuffer>, reason: u8) {
     if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
-        (!nulls.inner()).set_indices().for_each(|row| exclusions[row] = reason);
+        (!nulls.inner())
+            .set_indices()
+            .for_each(|row| exclusions[row] = reason);
     }
 }

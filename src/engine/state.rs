@@ -12,7 +12,9 @@ use super::tally::Tally;
 use super::thresholds::Thresholds;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
-use crate::joiner::{Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, driver_for};
+use crate::joiner::{
+    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, driver_for,
+};
 use crate::spec::{PerSide, Side};
 
 /// One side's rows that are stored, and on their way into the rule.
@@ -49,12 +51,26 @@ impl JoinState {
             existence_only: join.spec.how.returns_only_a() && extras.condition.is_none(),
         };
         let store = |side| {
-            let matches = if join.rule.reuses(side) { Matches::Many } else { Matches::One };
-            RowStore::new(layouts[side].stored_types(), matches, thresholds.batch_bytes)
+            let matches = if join.rule.reuses(side) {
+                Matches::Many
+            } else {
+                Matches::One
+            };
+            RowStore::new(
+                layouts[side].stored_types(),
+                matches,
+                thresholds.batch_bytes,
+            )
         };
         let (seed, most_codes) = (HashSeed::default(), 4 * thresholds.sweep_keys);
         let hashed_keys = PerSide::from_fn(|side| {
-            Arc::new(HashedKeys::new(side, &layouts[side], &join.key_parts, seed.clone(), most_codes))
+            Arc::new(HashedKeys::new(
+                side,
+                &layouts[side],
+                &join.key_parts,
+                seed.clone(),
+                most_codes,
+            ))
         });
         Self {
             driver: driver_for(join.rule, settings),
@@ -85,7 +101,8 @@ impl JoinState {
             }
         }
 
-        admitted.first_row = self.stores[side].add(&rows.columns()[..layout.stored], rows.num_rows());
+        admitted.first_row =
+            self.stores[side].add(&rows.columns()[..layout.stored], rows.num_rows());
         (admitted.rows, admitted.done) = (Some(rows), 0);
         Ok(())
     }
@@ -98,18 +115,40 @@ impl JoinState {
     pub fn feed(&mut self, enough: usize, out: &mut Outcomes) {
         let mut events = PerSide::from_fn(|side| {
             let (layout, admitted) = (&self.layouts[side], &self.admitted[side]);
-            let Some(rows) = &admitted.rows else { return Events::default() };
+            let Some(rows) = &admitted.rows else {
+                return Events::default();
+            };
             let order = int_values(rows, layout.sort.order);
             let (ticks, order) = match self.in_time_order {
                 true => (order, None),
-                false => (int_values(rows, layout.place(ColumnRole::Tick)), Some(order)),
+                false => (
+                    int_values(rows, layout.place(ColumnRole::Tick)),
+                    Some(order),
+                ),
             };
-            let Admitted { ref keys, first_row, sets_aside, done, .. } = *admitted;
-            Events { keys, ticks, order, first_row, sets_aside, done }
+            let Admitted {
+                ref keys,
+                first_row,
+                sets_aside,
+                done,
+                ..
+            } = *admitted;
+            Events {
+                keys,
+                ticks,
+                order,
+                first_row,
+                sets_aside,
+                done,
+            }
         });
-        self.driver.feed(&mut events, self.keys.limit(), enough, out);
+        self.driver
+            .feed(&mut events, self.keys.limit(), enough, out);
 
-        let (done, is_done) = (events.map(|events| events.done), events.iter().all(Events::is_done));
+        let (done, is_done) = (
+            events.map(|events| events.done),
+            events.iter().all(Events::is_done),
+        );
         for side in Side::BOTH {
             self.admitted[side].done = done[side];
             self.admitted[side].rows.take_if(|_| is_done);
@@ -119,7 +158,12 @@ impl JoinState {
     /// Asks the rule which rows and keys it still holds, and frees the rest. Up to `spare_keys` keys
     /// that come and go are cheaper kept than numbered again.
     pub fn sweep(&mut self, spare_keys: usize, tally: &mut Tally) -> Result<()> {
-        let Self { driver, stores, keys, .. } = self;
+        let Self {
+            driver,
+            stores,
+            keys,
+            ..
+        } = self;
         let mut live_keys = vec![false; keys.limit()];
         driver.visit(&mut |side, key, row| {
             live_keys[key as usize] = true;

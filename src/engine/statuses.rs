@@ -15,7 +15,11 @@ pub(super) struct Statuses {
 
 impl Statuses {
     pub fn new(how: How, rule: RuleSpec) -> Self {
-        Self { how, a_has_more_chances: rule.reuses(Side::A), undecided: PerSide::default() }
+        Self {
+            how,
+            a_has_more_chances: rule.reuses(Side::A),
+            undecided: PerSide::default(),
+        }
     }
 
     /// `passes` says of each pair whether it is one, if they were tested.
@@ -29,7 +33,12 @@ impl Statuses {
         let all = outcomes.as_slice();
         if outcomes.only_pairs() && passes.is_none() && !self.how.returns_only_a() {
             for side in Side::BOTH {
-                self.count(side, Status::Matched, stores[side].mark_all(all, side), tally);
+                self.count(
+                    side,
+                    Status::Matched,
+                    stores[side].mark_all(all, side),
+                    tally,
+                );
             }
             tally.pairs += all.len();
             return all.to_vec();
@@ -45,7 +54,11 @@ impl Statuses {
                     continue;
                 }
                 None if self.a_has_more_chances => continue,
-                None => Single { side: Side::A, row: outcome.known_row(Side::A), status: Status::Unmatched },
+                None => Single {
+                    side: Side::A,
+                    row: outcome.known_row(Side::A),
+                    status: Status::Unmatched,
+                },
             };
             returned.extend(self.left_alone(single, stores, tally));
         }
@@ -85,7 +98,9 @@ impl Statuses {
             return None;
         }
         self.count(side, status, 1, tally);
-        self.how.keeps_single(side).then(|| Outcome::alone(side, row, status))
+        self.how
+            .keeps_single(side)
+            .then(|| Outcome::alone(side, row, status))
     }
 
     #[inline]

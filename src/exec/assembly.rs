@@ -32,7 +32,13 @@ impl<'a> Assembly<'a> {
     pub fn new(join: &'a TimeJoinExec, partition: usize, context: Arc<TaskContext>) -> Self {
         let partitions = join.properties.output_partitioning().partition_count();
         let resources = resources_in(&context, partitions);
-        Self { join, partition, context, resources, metrics: JoinMetrics::new(&join.metrics, partition) }
+        Self {
+            join,
+            partition,
+            context,
+            resources,
+            metrics: JoinMetrics::new(&join.metrics, partition),
+        }
     }
 
     pub fn stream(self) -> Result<SendableRecordBatchStream> {
@@ -46,8 +52,12 @@ impl<'a> Assembly<'a> {
         }
 
         let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
-        let mut merge =
-            WatermarkMerge::new(&join.typed.spec, engine.layouts().clone(), batch_bytes, watch.clone());
+        let mut merge = WatermarkMerge::new(
+            &join.typed.spec,
+            engine.layouts().clone(),
+            batch_bytes,
+            watch.clone(),
+        );
         let gathers = self.gathers(&engine);
         let (late_handler, metrics) = (join.config.late_handler.clone(), self.metrics);
         // Nothing starts until the stream is first polled.
@@ -55,13 +65,31 @@ impl<'a> Assembly<'a> {
             for (side, task) in tasks {
                 merge.add(side, task.mode, task.spawn());
             }
-            JoinStream { merge, gathers, late_handler, metrics, watch, emitter }.run(engine).await
+            JoinStream {
+                merge,
+                gathers,
+                late_handler,
+                metrics,
+                watch,
+                emitter,
+            }
+            .run(engine)
+            .await
         });
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&join.typed.schema), batches))))
+        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(
+            Arc::clone(&join.typed.schema),
+            batches,
+        ))))
     }
 
     fn engine(&self) -> Engine {
-        let TimeJoinExec { config, typed, watch, inputs, .. } = self.join;
+        let TimeJoinExec {
+            config,
+            typed,
+            watch,
+            inputs,
+            ..
+        } = self.join;
         let schemas = inputs.each_ref().map(|input| input.plan.schema());
         let gaps = watch.lock().gaps.is_some();
         Engine::new(EngineConfig {
@@ -81,13 +109,20 @@ impl<'a> Assembly<'a> {
     fn gathers(&self, engine: &Engine) -> Gathers {
         let threads = self.context.session_config().target_partitions();
         // The codes that a dictionary column gets depend on the batches before.
-        let is_serial = engine.layouts().iter().any(|layout| layout.has_dictionaries());
+        let is_serial = engine
+            .layouts()
+            .iter()
+            .any(|layout| layout.has_dictionaries());
         // A partitioned join keeps the threads busy by itself.
-        let most_at_once = match threads / self.join.properties.output_partitioning().partition_count() {
-            own_threads @ 2.. if !is_serial => (2 * own_threads).min(MOST_GATHERS),
-            _ => 1,
-        };
-        Gathers::new(most_at_once, self.metrics.baseline.elapsed_compute().clone())
+        let most_at_once =
+            match threads / self.join.properties.output_partitioning().partition_count() {
+                own_threads @ 2.. if !is_serial => (2 * own_threads).min(MOST_GATHERS),
+                _ => 1,
+            };
+        Gathers::new(
+            most_at_once,
+            self.metrics.baseline.elapsed_compute().clone(),
+        )
     }
 
     /// The partitions that each of a side's tasks reads, in the order in which the tasks win ties.
@@ -104,18 +139,30 @@ impl<'a> Assembly<'a> {
         let layout = &engine.layouts()[side];
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
         let mut filters = None;
-        if self.join.config.one_source && input.mode.live && input.mode.method != OrderMethod::AsItComes {
+        if self.join.config.one_source
+            && input.mode.live
+            && input.mode.method != OrderMethod::AsItComes
+        {
             let source = FilteredSource::of(&input.plan, typed.inputs[side].ordered_by().column)?;
             filters = Some(source).filter(FilteredSource::drops_rows);
         }
 
         Ok(InputTask {
-            plan: Arc::clone(filters.as_ref().map_or(&input.plan, |filters| &filters.source)),
+            plan: Arc::clone(
+                filters
+                    .as_ref()
+                    .map_or(&input.plan, |filters| &filters.source),
+            ),
             partitions,
             context: Arc::clone(&self.context),
             mode: input.mode,
             filters,
-            preparer: Preparer::new(Arc::clone(typed), Arc::clone(layout), side, input.mode.method),
+            preparer: Preparer::new(
+                Arc::clone(typed),
+                Arc::clone(layout),
+                side,
+                input.mode.method,
+            ),
             sorter: (input.mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
             hashed_keys: engine.hashed_keys(side),
             sort: layout.sort,
@@ -130,7 +177,8 @@ impl<'a> Assembly<'a> {
             self.metrics.spills.clone(),
             Arc::clone(&layout.schema),
         );
-        let spills = spills.with_compression_type(self.context.session_config().spill_compression());
+        let spills =
+            spills.with_compression_type(self.context.session_config().spill_compression());
         Sorter::new(side, layout.sort, spills, &self.resources)
     }
 }

@@ -18,8 +18,8 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, InputDistributionRequirements,
-    PlanProperties,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
+    InputDistributionRequirements, PlanProperties,
 };
 
 use super::assembly::Assembly;
@@ -35,10 +35,26 @@ type Plan = Arc<dyn ExecutionPlan>;
 
 impl DisplayAs for TimeJoinExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        let OperatorConfig { definition, condition, mode, .. } = &self.config;
-        let mode = if *mode == PartitionMode::Partitioned { "partitioned" } else { "single" };
-        let mut details = vec![format!("join={}", definition.kind), definition.options.to_string()];
-        details.extend(condition.iter().map(|condition| format!("condition={}", condition.expr)));
+        let OperatorConfig {
+            definition,
+            condition,
+            mode,
+            ..
+        } = &self.config;
+        let mode = if *mode == PartitionMode::Partitioned {
+            "partitioned"
+        } else {
+            "single"
+        };
+        let mut details = vec![
+            format!("join={}", definition.kind),
+            definition.options.to_string(),
+        ];
+        details.extend(
+            condition
+                .iter()
+                .map(|condition| format!("condition={}", condition.expr)),
+        );
         details.extend([
             format!("mode={mode}"),
             format!("A=[{}]", self.inputs.a.mode),
@@ -68,10 +84,15 @@ impl ExecutionPlan for TimeJoinExec {
         match self.config.mode {
             PartitionMode::Single => {
                 let whole = |order: Option<_>| {
-                    order.map_or(Distribution::UnspecifiedDistribution, |_| Distribution::SinglePartition)
+                    order.map_or(Distribution::UnspecifiedDistribution, |_| {
+                        Distribution::SinglePartition
+                    })
                 };
                 InputDistributionRequirements::new(
-                    self.required_input_ordering().into_iter().map(whole).collect(),
+                    self.required_input_ordering()
+                        .into_iter()
+                        .map(whole)
+                        .collect(),
                 )
             }
             PartitionMode::SingleTask => {
@@ -80,7 +101,9 @@ impl ExecutionPlan for TimeJoinExec {
             PartitionMode::Partitioned => InputDistributionRequirements::co_partitioned(
                 self.inputs
                     .iter()
-                    .map(|input| Distribution::KeyPartitioned(input.keys.iter().flatten().cloned().collect()))
+                    .map(|input| {
+                        Distribution::KeyPartitioned(input.keys.iter().flatten().cloned().collect())
+                    })
                     .collect(),
             ),
         }
@@ -89,7 +112,11 @@ impl ExecutionPlan for TimeJoinExec {
     /// The operator sorts for itself, but keeps an order that the user gave an input.
     fn required_input_ordering(&self) -> Vec<Option<OrderingRequirements>> {
         let given = |input: &Plan| {
-            input.output_ordering().filter(|_| is_sorted_on_request(input)).cloned().map(Into::into)
+            input
+                .output_ordering()
+                .filter(|_| is_sorted_on_request(input))
+                .cloned()
+                .map(Into::into)
         };
         self.children().into_iter().map(given).collect()
     }
@@ -103,12 +130,20 @@ impl ExecutionPlan for TimeJoinExec {
         &self,
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        self.config.condition.as_ref().map_or(Ok(TreeNodeRecursion::Continue), |condition| f(&condition.expr))
+        self.config
+            .condition
+            .as_ref()
+            .map_or(Ok(TreeNodeRecursion::Continue), |condition| {
+                f(&condition.expr)
+            })
     }
 
     /// The logical plan can prune only the columns that come from an input, and not `gap` and the like.
     fn try_swapping_with_projection(&self, projection: &ProjectionExec) -> Result<Option<Plan>> {
-        let read = projection.expr().iter().flat_map(|output| collect_columns(&output.expr));
+        let read = projection
+            .expr()
+            .iter()
+            .flat_map(|output| collect_columns(&output.expr));
         let mut read: Vec<usize> = read.map(|column| column.index()).collect();
         read.sort_unstable();
         read.dedup();
@@ -118,19 +153,31 @@ impl ExecutionPlan for TimeJoinExec {
 
         let join = Self::from_config(self.plans(), self.config.clone())?.with_projection(&read)?;
         let moved = |expr: Arc<dyn PhysicalExpr>| {
-            let Some(column) = expr.downcast_ref::<Column>() else { return Ok(Transformed::no(expr)) };
+            let Some(column) = expr.downcast_ref::<Column>() else {
+                return Ok(Transformed::no(expr));
+            };
             let place = read.partition_point(|index| *index < column.index());
-            Ok(Transformed::yes(Arc::new(Column::new(column.name(), place)) as _))
+            Ok(Transformed::yes(
+                Arc::new(Column::new(column.name(), place)) as _,
+            ))
         };
         let outputs = projection.expr().iter();
-        let outputs = outputs
-            .map(|output| Ok((Arc::clone(&output.expr).transform_up(moved)?.data, output.alias.clone())));
-        let projection = ProjectionExec::try_new(outputs.collect::<Result<Vec<_>>>()?, Arc::new(join))?;
+        let outputs = outputs.map(|output| {
+            Ok((
+                Arc::clone(&output.expr).transform_up(moved)?.data,
+                output.alias.clone(),
+            ))
+        });
+        let projection =
+            ProjectionExec::try_new(outputs.collect::<Result<Vec<_>>>()?, Arc::new(join))?;
         Ok(Some(Arc::new(projection)))
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
-        vec![ChildStats::At(partition.filter(|_| self.config.mode == PartitionMode::Partitioned)); 2]
+        vec![
+            ChildStats::At(partition.filter(|_| self.config.mode == PartitionMode::Partitioned));
+            2
+        ]
     }
 
     fn statistics_from_inputs(
@@ -153,7 +200,9 @@ impl ExecutionPlan for TimeJoinExec {
             FilterPushdownPhase::Post => PerSide::default(),
         };
         let child = |own| ChildFilterDescription::all_unsupported(&above).with_self_filters(own);
-        Ok(FilterDescription::new().with_child(child(a)).with_child(child(b)))
+        Ok(FilterDescription::new()
+            .with_child(child(a))
+            .with_child(child(b)))
     }
 
     fn handle_child_pushdown_result(
@@ -162,7 +211,9 @@ impl ExecutionPlan for TimeJoinExec {
         result: ChildPushdownResult,
         _: &ConfigOptions,
     ) -> Result<FilterPushdownPropagation<Plan>> {
-        let [a, b] = &result.self_filters[..] else { return internal_err!("a time join has two inputs") };
+        let [a, b] = &result.self_filters[..] else {
+            return internal_err!("a time join has two inputs");
+        };
         let offered = PerSide::new(a, b);
         // The optimizer makes this call on every operator, which is how the join learns of it.
         let hides_growth = self.config.admits_growth && grows_without_end(self.shown());
@@ -170,9 +221,13 @@ impl ExecutionPlan for TimeJoinExec {
             return Ok(FilterPushdownPropagation::all_unsupported(result));
         }
 
-        let plans =
-            PerSide::try_from_fn(|side| with_filters(Arc::clone(&self.inputs[side].plan), offered[side]))?;
-        let config = OperatorConfig { admits_growth: false, ..self.config.clone() };
+        let plans = PerSide::try_from_fn(|side| {
+            with_filters(Arc::clone(&self.inputs[side].plan), offered[side])
+        })?;
+        let config = OperatorConfig {
+            admits_growth: false,
+            ..self.config.clone()
+        };
         let join = Arc::new(Self::from_config(plans, config)?);
         Ok(FilterPushdownPropagation::all_unsupported(result).with_updated_node(join))
     }
@@ -181,15 +236,24 @@ impl ExecutionPlan for TimeJoinExec {
         let Ok([a, b]) = <[_; 2]>::try_from(children) else {
             return internal_err!("a time join has two inputs");
         };
-        Ok(Arc::new(Self::from_config(PerSide::new(a, b), self.config.clone())?))
+        Ok(Arc::new(Self::from_config(
+            PerSide::new(a, b),
+            self.config.clone(),
+        )?))
     }
 
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         let PerSide { a, b } = self.inputs.each_ref().map(JoinInput::partitions);
         if partition >= self.properties.output_partitioning().partition_count()
             || (self.config.mode == PartitionMode::Partitioned && a != b)
         {
-            return internal_err!("a time join over {a} and {b} partitions has no partition {partition}");
+            return internal_err!(
+                "a time join over {a} and {b} partitions has no partition {partition}"
+            );
         }
         Assembly::new(self, partition, context).stream()
     }

@@ -24,14 +24,22 @@ impl GapHistogram {
             false => decimal(20),
         };
         steps.reverse();
-        Self { steps, width: 1, bars: BTreeMap::new() }
+        Self {
+            steps,
+            width: 1,
+            bars: BTreeMap::new(),
+        }
     }
 
     pub fn add(&mut self, gap: i128) {
         let bar = self.bars.entry(gap.div_euclid(self.width)).or_default();
         *bar += 1;
         let is_new = *bar == 1;
-        while is_new && self.range().is_some_and(|(first, last)| last - first >= MOST_BARS) {
+        while is_new
+            && self
+                .range()
+                .is_some_and(|(first, last)| last - first >= MOST_BARS)
+        {
             let step = self.steps.pop().unwrap_or(10);
             self.width *= step;
             for (bar, pairs) in std::mem::take(&mut self.bars) {
@@ -43,10 +51,16 @@ impl GapHistogram {
     /// Each bar's first tick, and its pairs.
     pub fn bars(&self) -> impl Iterator<Item = (i128, u64)> {
         let bar = |bar: i128| (bar * self.width, self.bars.get(&bar).copied().unwrap_or(0));
-        self.range().into_iter().flat_map(|(first, last)| first..=last).map(bar)
+        self.range()
+            .into_iter()
+            .flat_map(|(first, last)| first..=last)
+            .map(bar)
     }
 
     fn range(&self) -> Option<(i128, i128)> {
-        Some((*self.bars.first_key_value()?.0, *self.bars.last_key_value()?.0))
+        Some((
+            *self.bars.first_key_value()?.0,
+            *self.bars.last_key_value()?.0,
+        ))
     }
 }

@@ -32,7 +32,12 @@ pub(super) struct Gathers {
 
 impl Gathers {
     pub fn new(most_at_once: usize, compute: Time) -> Self {
-        Self { collected: Vec::new(), queue: VecDeque::new(), most_at_once, compute }
+        Self {
+            collected: Vec::new(),
+            queue: VecDeque::new(),
+            most_at_once,
+            compute,
+        }
     }
 
     pub fn add(&mut self, rows: DecidedRows) {
@@ -56,7 +61,11 @@ impl Gathers {
         let (parts, compute) = (std::mem::take(&mut self.collected), self.compute.clone());
         let gather = move || {
             let _timer = compute.timer();
-            Ok(parts.into_iter().map(DecidedRows::gather).collect::<Result<Vec<_>>>()?.concat())
+            Ok(parts
+                .into_iter()
+                .map(DecidedRows::gather)
+                .collect::<Result<Vec<_>>>()?
+                .concat())
         };
         self.queue.push_back(match (reads_disk, is_worth_a_task) {
             (true, _) => Gathering::Running(SpawnedTask::spawn_blocking(gather)),

@@ -22,10 +22,21 @@ pub(super) struct JoinInput {
 }
 
 impl JoinInput {
-    pub fn new(plan: Arc<dyn ExecutionPlan>, mode: InputMode, side: Side, join: &TypedJoin) -> Result<Self> {
+    pub fn new(
+        plan: Arc<dyn ExecutionPlan>,
+        mode: InputMode,
+        side: Side,
+        join: &TypedJoin,
+    ) -> Result<Self> {
         let (schema, roles) = (plan.schema(), &join.inputs[side]);
         let keys = roles.keys.iter().zip(&join.key_parts).map(|(key, part)| {
-            let common = || cast(column_at(&schema, key.column), &schema, part.data_type.clone());
+            let common = || {
+                cast(
+                    column_at(&schema, key.column),
+                    &schema,
+                    part.data_type.clone(),
+                )
+            };
             part.can_partition().then(common).transpose()
         });
         Ok(Self {
@@ -38,9 +49,18 @@ impl JoinInput {
 
     /// The places of the columns that are known to equal `expr`.
     pub fn columns_equal_to(&self, expr: &Arc<dyn PhysicalExpr>) -> Vec<usize> {
-        let class = self.plan.equivalence_properties().eq_group().get_equivalence_class(expr);
-        let equals = class.into_iter().flat_map(|class| class.iter()).chain([expr]);
-        equals.filter_map(|equal| equal.downcast_ref().map(Column::index)).collect()
+        let class = self
+            .plan
+            .equivalence_properties()
+            .eq_group()
+            .get_equivalence_class(expr);
+        let equals = class
+            .into_iter()
+            .flat_map(|class| class.iter())
+            .chain([expr]);
+        equals
+            .filter_map(|equal| equal.downcast_ref().map(Column::index))
+            .collect()
     }
 
     pub fn partitions(&self) -> usize {

@@ -24,7 +24,8 @@ pub(super) struct JoinMetrics {
 impl JoinMetrics {
     pub fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
         let counter = |name: String| MetricBuilder::new(set).counter(name, partition);
-        let by_status = |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
+        let by_status =
+            |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
         Self {
             baseline: BaselineMetrics::new(set, partition),
             spills: SpillMetrics::new(set, partition),
@@ -91,7 +92,11 @@ pub struct JoinCounts {
 
 impl JoinCounts {
     pub(crate) fn from_metrics(metrics: &MetricsSet) -> Self {
-        let sum = |name: &str| metrics.sum_by_name(name).map_or(0, |value| value.as_usize());
+        let sum = |name: &str| {
+            metrics
+                .sum_by_name(name)
+                .map_or(0, |value| value.as_usize())
+        };
         let [a, b] = Side::BOTH.map(|side| SideCounts {
             rows: sum(&side.option("rows")),
             invalid: sum(&side.option("invalid")),
@@ -100,6 +105,10 @@ impl JoinCounts {
             overflow: sum(&side.option("overflow")),
             unmatched: sum(&side.option("unmatched")),
         });
-        Self { pairs: sum("pairs"), a, b }
+        Self {
+            pairs: sum("pairs"),
+            a,
+            b,
+        }
     }
 }

@@ -57,8 +57,11 @@ impl TimeJoinExec {
     /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
         let schemas = PerSide::new(a.schema(), b.schema());
-        let definition =
-            JoinDefinition::new(kind, options, &schemas.each_ref().map(|schema| InputNames::of(schema)))?;
+        let definition = JoinDefinition::new(
+            kind,
+            options,
+            &schemas.each_ref().map(|schema| InputNames::of(schema)),
+        )?;
         Self::from_config(
             PerSide::new(a, b).try_map(without_unproven_orders)?,
             OperatorConfig::new(definition),
@@ -75,8 +78,15 @@ impl TimeJoinExec {
     /// Returns only the output columns at these positions, and never copies the others.
     pub fn with_projection(mut self, columns: &[usize]) -> Result<Self> {
         let all = &self.config.definition.columns;
-        let Some(kept) = columns.iter().map(|index| all.get(*index).cloned()).collect() else {
-            return plan_err!("the projection {columns:?} reaches past the join's {} columns", all.len());
+        let Some(kept) = columns
+            .iter()
+            .map(|index| all.get(*index).cloned())
+            .collect()
+        else {
+            return plan_err!(
+                "the projection {columns:?} reaches past the join's {} columns",
+                all.len()
+            );
         };
         self.config.definition.columns = kept;
         Self::from_config(self.plans(), self.config)
@@ -89,21 +99,33 @@ impl TimeJoinExec {
 
     /// The time join nearest to the top of `plan`, from which to read [`counts`](Self::counts).
     pub fn find(plan: &Plan) -> Option<&Self> {
-        plan.downcast_ref().or_else(|| plan.children().into_iter().find_map(Self::find))
+        plan.downcast_ref()
+            .or_else(|| plan.children().into_iter().find_map(Self::find))
     }
 
     /// Every time join in `plan`, each after those that feed it.
     #[cfg(feature = "cli")]
     pub(crate) fn all(plan: &Plan) -> Vec<&Self> {
-        plan.children().into_iter().flat_map(Self::all).chain(plan.downcast_ref()).collect()
+        plan.children()
+            .into_iter()
+            .flat_map(Self::all)
+            .chain(plan.downcast_ref())
+            .collect()
     }
 
     pub(crate) fn from_config(plans: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
         let schemas = plans.each_ref().map(|plan| plan.schema());
-        let typed = Arc::new(TypedJoin::new(&config.definition, schemas.each_ref().map(AsRef::as_ref))?);
+        let typed = Arc::new(TypedJoin::new(
+            &config.definition,
+            schemas.each_ref().map(AsRef::as_ref),
+        )?);
         let inputs = PerSide::try_from_fn(|side| input(&plans[side], side, &typed, config.mode))?;
 
-        if let RuleSpec::Temporal { direction, tolerance: None, .. } = typed.rule
+        if let RuleSpec::Temporal {
+            direction,
+            tolerance: None,
+            ..
+        } = typed.rule
             && direction != Direction::Backward
             && inputs.iter().any(|input| input.mode.live)
         {
@@ -112,7 +134,13 @@ impl TimeJoinExec {
             );
         }
         Ok(Self {
-            properties: Arc::new(properties(Shown { join: &typed, inputs: &inputs }, &config)?),
+            properties: Arc::new(properties(
+                Shown {
+                    join: &typed,
+                    inputs: &inputs,
+                },
+                &config,
+            )?),
             config,
             typed,
             watch: Watch::default(),
@@ -123,13 +151,28 @@ impl TimeJoinExec {
 
     /// For the end of optimization, when its scans will not change any more.
     pub(crate) fn finished(&self, threads: usize) -> Result<Self> {
-        let threads_of_input = if self.config.mode == PartitionMode::Single { threads / 2 } else { 1 };
-        let plans = self.plans().try_map(|plan| with_parallel_scans(plan, threads_of_input))?;
-        Self::from_config(plans, OperatorConfig { admits_growth: true, ..self.config.clone() })
+        let threads_of_input = if self.config.mode == PartitionMode::Single {
+            threads / 2
+        } else {
+            1
+        };
+        let plans = self
+            .plans()
+            .try_map(|plan| with_parallel_scans(plan, threads_of_input))?;
+        Self::from_config(
+            plans,
+            OperatorConfig {
+                admits_growth: true,
+                ..self.config.clone()
+            },
+        )
     }
 
     pub(super) fn shown(&self) -> Shown<'_> {
-        Shown { join: &self.typed, inputs: &self.inputs }
+        Shown {
+            join: &self.typed,
+            inputs: &self.inputs,
+        }
     }
 
     pub(crate) fn plans(&self) -> PerSide<Plan> {
@@ -147,16 +190,20 @@ impl TimeJoinExec {
 
     /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
     pub(crate) fn sorts_both(&self) -> bool {
-        self.inputs.iter().all(|input| input.mode == InputMode::SHUFFLED)
+        self.inputs
+            .iter()
+            .all(|input| input.mode == InputMode::SHUFFLED)
     }
 }
 
 /// A time join gives its output a row order if it runs as one task.
 pub(crate) fn has_row_order(plan: &Plan) -> bool {
-    sources_of_order(plan).into_iter().all(|source| match source.downcast_ref::<TimeJoinExec>() {
-        Some(join) => join.config.mode != PartitionMode::Partitioned,
-        None => gives_row_order(source),
-    })
+    sources_of_order(plan)
+        .into_iter()
+        .all(|source| match source.downcast_ref::<TimeJoinExec>() {
+            Some(join) => join.config.mode != PartitionMode::Partitioned,
+            None => gives_row_order(source),
+        })
 }
 
 fn input(plan: &Plan, side: Side, typed: &TypedJoin, mode: PartitionMode) -> Result<JoinInput> {
@@ -166,20 +213,34 @@ fn input(plan: &Plan, side: Side, typed: &TypedJoin, mode: PartitionMode) -> Res
 
     let time = typed.inputs[side].time.column;
     let merges = mode == PartitionMode::Single && declares_order(plan, time)?;
-    let plan = pin(Arc::clone(plan), if merges { Files::AsGrouped } else { Files::OnePartition })?;
+    let plan = pin(
+        Arc::clone(plan),
+        if merges {
+            Files::AsGrouped
+        } else {
+            Files::OnePartition
+        },
+    )?;
 
     let below = FilteredSource::of(&plan, time)?;
-    let (feeding, place) =
-        (below.source.downcast_ref::<TimeJoinExec>(), below.time.downcast_ref().map(Column::index));
-    let ascends_in =
-        |join: &TimeJoinExec| place.is_some_and(|place| ascending_columns(join.shown()).contains(&place));
+    let (feeding, place) = (
+        below.source.downcast_ref::<TimeJoinExec>(),
+        below.time.downcast_ref().map(Column::index),
+    );
+    let ascends_in = |join: &TimeJoinExec| {
+        place.is_some_and(|place| ascending_columns(join.shown()).contains(&place))
+    };
     let has_row_order = has_row_order(&plan);
     // On a cluster, the partitions of an earlier stage come in any order.
     let can_merge = mode == PartitionMode::Single || has_row_order;
     let upstream = Upstream {
         has_row_order,
-        is_in_time_order: can_merge && (declares_order(&plan, time)? || feeding.is_some_and(ascends_in)),
-        join: feeding.map(|join| FeedingJoin { join: &join.typed, time: place }),
+        is_in_time_order: can_merge
+            && (declares_order(&plan, time)? || feeding.is_some_and(ascends_in)),
+        join: feeding.map(|join| FeedingJoin {
+            join: &join.typed,
+            time: place,
+        }),
     };
     let mode = InputMode::of(&plan, side, typed, upstream)?;
     JoinInput::new(plan, mode, side, typed)

@@ -31,7 +31,11 @@ impl<T: Send + 'static> ReadAhead<T> {
         F: Future<Output = Result<()>> + Send + 'static,
     {
         let (items, receiver) = mpsc::unbounded_channel();
-        let sender = Sender { items, room: Arc::new(Semaphore::new(bytes)), most_bytes: bytes / 2 };
+        let sender = Sender {
+            items,
+            room: Arc::new(Semaphore::new(bytes)),
+            most_bytes: bytes / 2,
+        };
         Self {
             items: receiver,
             task: SpawnedTask::spawn(produce(sender)),
@@ -45,7 +49,12 @@ impl<T: Send + 'static> ReadAhead<T> {
         if let Some(sent) = ready!(self.items.poll_recv(cx)) {
             self.freed.extend(sent.room);
             if self.items.is_empty()
-                || self.freed.iter().map(OwnedSemaphorePermit::num_permits).sum::<usize>() >= self.most_freed
+                || self
+                    .freed
+                    .iter()
+                    .map(OwnedSemaphorePermit::num_permits)
+                    .sum::<usize>()
+                    >= self.most_freed
             {
                 self.freed.clear();
             }
@@ -70,7 +79,12 @@ pub(crate) struct Sender<T> {
 impl<T> Sender<T> {
     /// Waits while the earlier items have not been taken. That is all the backpressure there is.
     pub async fn send(&self, item: T, bytes: usize) -> Result<()> {
-        let room = Arc::clone(&self.room).acquire_many_owned(bytes.min(self.most_bytes) as u32).await.ok();
-        self.items.send(Sent { item, room }).map_err(|_| exec_datafusion_err!("the join has stopped"))
+        let room = Arc::clone(&self.room)
+            .acquire_many_owned(bytes.min(self.most_bytes) as u32)
+            .await
+            .ok();
+        self.items
+            .send(Sent { item, room })
+            .map_err(|_| exec_datafusion_err!("the join has stopped"))
     }
 }

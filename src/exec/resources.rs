@@ -6,6 +6,14 @@ use crate::engine::{Resources, Thresholds};
 
 /// For one of so many partitions.
 pub(super) fn resources_in(context: &TaskContext, partitions: usize) -> Resources {
-    let thresholds = context.session_config().get_extension::<Thresholds>().as_deref().copied();
-    Resources::new(context.runtime_env(), thresholds.unwrap_or_default(), partitions)
+    let thresholds = context
+        .session_config()
+        .get_extension::<Thresholds>()
+        .as_deref()
+        .copied();
+    Resources::new(
+        context.runtime_env(),
+        thresholds.unwrap_or_default(),
+        partitions,
+    )
 }

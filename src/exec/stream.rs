@@ -53,7 +53,9 @@ impl JoinStream {
     async fn join(&mut self, mut engine: Box<Engine>) -> Result<()> {
         loop {
             let output;
-            (engine, output) = self.work(Place::of(&engine), engine, Engine::next_output).await?;
+            (engine, output) = self
+                .work(Place::of(&engine), engine, Engine::next_output)
+                .await?;
             match output {
                 Output::Rows(rows) => {
                     self.gathers.add(rows);
@@ -83,7 +85,9 @@ impl JoinStream {
         let (mut engine, room) = self.work(Place::of(&engine), engine, tidy).await?;
         if room == Room::Short {
             self.gathers.start();
-            (engine, ()) = self.work(Place::OffRuntime, engine, Engine::make_room).await?;
+            (engine, ()) = self
+                .work(Place::OffRuntime, engine, Engine::make_room)
+                .await?;
         }
 
         let mut watched = self.watch.lock();
@@ -108,8 +112,12 @@ impl JoinStream {
             return Ok(());
         };
 
-        self.watch.lock().joined_rows +=
-            ordered.rows.iter().flatten().map(RecordBatch::num_rows).sum::<usize>();
+        self.watch.lock().joined_rows += ordered
+            .rows
+            .iter()
+            .flatten()
+            .map(RecordBatch::num_rows)
+            .sum::<usize>();
         let _timer = self.metrics.baseline.elapsed_compute().timer();
         engine.push(ordered)
     }
@@ -172,6 +180,10 @@ enum Place {
 
 impl Place {
     fn of(engine: &Engine) -> Self {
-        if engine.has_spilled() { Self::OffRuntime } else { Self::Here }
+        if engine.has_spilled() {
+            Self::OffRuntime
+        } else {
+            Self::Here
+        }
     }
 }

@@ -47,7 +47,11 @@ impl Watch {
     }
 
     pub(crate) async fn stopped(&self) -> DataFusionError {
-        _ = self.is_stopped.subscribe().wait_for(|is_stopped| *is_stopped).await;
+        _ = self
+            .is_stopped
+            .subscribe()
+            .wait_for(|is_stopped| *is_stopped)
+            .await;
         DataFusionError::IoError(ErrorKind::Interrupted.into())
     }
 }

@@ -38,17 +38,29 @@ impl Numbered {
     /// Dictionaries become their values, so that those of the two sides need not agree.
     pub fn of(frame: &Frame) -> Self {
         let plain = |field: &FieldRef| match field.data_type() {
-            DataType::Dictionary(_, values) => Field::new(field.name(), values.as_ref().clone(), true),
+            DataType::Dictionary(_, values) => {
+                Field::new(field.name(), values.as_ref().clone(), true)
+            }
             _ => field.as_ref().clone(),
         };
         let position = Field::new("timejoin's row position", DataType::Int64, false);
-        let fields: Vec<_> = frame.schema.fields().iter().map(plain).chain([position]).collect();
+        let fields: Vec<_> = frame
+            .schema
+            .fields()
+            .iter()
+            .map(plain)
+            .chain([position])
+            .collect();
         let batches = frame.batches.iter().flat_map(|batch| {
             let slice = |start| batch.slice(start, BATCH_ROWS.min(batch.num_rows() - start));
             (0..batch.num_rows()).step_by(BATCH_ROWS).map(slice)
         });
         let rows = frame.batches.iter().map(RecordBatch::num_rows).sum();
-        Self { schema: Arc::new(Schema::new(fields)), batches: batches.collect(), rows }
+        Self {
+            schema: Arc::new(Schema::new(fields)),
+            batches: batches.collect(),
+            rows,
+        }
     }
 
     /// Each is made only when it is wanted, so that they all use the same little memory.
@@ -67,17 +79,27 @@ impl Numbered {
 
     pub fn scan(&self) -> Result<Arc<dyn ExecutionPlan>> {
         let (schema, partition) = (Arc::clone(&self.schema), Arc::new(self.clone()));
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![partition], None, [], false, None)?))
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![partition],
+            None,
+            [],
+            false,
+            None,
+        )?))
     }
 
     /// Whether this side's times, which are in `column`, have no NULL and never fall.
     pub fn ascends(&self, column: usize, side: Side, scale: &TimeScale) -> bool {
         let mut last = i64::MIN;
         self.batches.iter().all(|batch| {
-            scale.ticks(scale.column(side), batch.column(column)).is_ok_and(|ticks| {
-                let goes_on = std::mem::replace(&mut last, ticks.value(ticks.len() - 1)) <= ticks.value(0);
-                goes_on && ticks.null_count() == 0 && ticks.values().is_sorted()
-            })
+            scale
+                .ticks(scale.column(side), batch.column(column))
+                .is_ok_and(|ticks| {
+                    let goes_on = std::mem::replace(&mut last, ticks.value(ticks.len() - 1))
+                        <= ticks.value(0);
+                    goes_on && ticks.null_count() == 0 && ticks.values().is_sorted()
+                })
         })
     }
 }

@@ -68,13 +68,18 @@ pub async fn join(
     keeps_late: bool,
 ) -> Result<Joined> {
     let frames = PerSide::from(frames);
-    let names = frames
-        .each_ref()
-        .map(|frame| InputNames { columns: frame.names.iter().map(String::as_str).collect(), table: None });
+    let names = frames.each_ref().map(|frame| InputNames {
+        columns: frame.names.iter().map(String::as_str).collect(),
+        table: None,
+    });
     let whole = JoinDefinition::new(kind, options.clone(), &names)?;
     let inputs = frames.each_ref().map(Numbered::of);
     let definition = narrowed(&whole, &inputs)?;
-    let computed_origins: Vec<_> = definition.columns.iter().map(|column| column.origin).collect();
+    let computed_origins: Vec<_> = definition
+        .columns
+        .iter()
+        .map(|column| column.origin)
+        .collect();
 
     let late = Arc::new(Mutex::new(Vec::new()));
     let config = OperatorConfig::new(definition);
@@ -82,12 +87,18 @@ pub async fn join(
     if keeps_late {
         let late = Arc::clone(&late);
         join = join.with_late_handler(move |LateRows { side, reason, rows }| {
-            let positions = rows.column(rows.num_columns() - 1).as_primitive::<Int64Type>().values().to_vec();
-            late.lock().unwrap_or_else(PoisonError::into_inner).push(LatePositions {
-                side,
-                reason,
-                positions,
-            });
+            let positions = rows
+                .column(rows.num_columns() - 1)
+                .as_primitive::<Int64Type>()
+                .values()
+                .to_vec();
+            late.lock()
+                .unwrap_or_else(PoisonError::into_inner)
+                .push(LatePositions {
+                    side,
+                    reason,
+                    positions,
+                });
             Ok(())
         });
     }
@@ -100,33 +111,63 @@ pub async fn join(
             (Origin::Key { index, .. }, Origin::Key { index: other, .. }) => *index == other,
             _ => *origin == wanted,
         };
-        origins.iter().position(is_same).map(|place| Arc::clone(&computed[place]))
+        origins
+            .iter()
+            .position(is_same)
+            .map(|place| Arc::clone(&computed[place]))
     };
-    let columns = whole.columns.into_iter().filter_map(|OutputColumn { name, origin }| {
-        let source = match origin {
-            Origin::A(place) => Source::Frame { side: Side::A, place },
-            Origin::B(place) => Source::Frame { side: Side::B, place },
-            Origin::Key { index, shown } => {
-                Source::Key { in_a: shown, in_b: whole.inputs.b.keys[index].column, values: computed(origin) }
-            }
-            _ => Source::Computed(computed(origin)?),
-        };
-        Some((name, source))
-    });
+    let columns = whole
+        .columns
+        .into_iter()
+        .filter_map(|OutputColumn { name, origin }| {
+            let source = match origin {
+                Origin::A(place) => Source::Frame {
+                    side: Side::A,
+                    place,
+                },
+                Origin::B(place) => Source::Frame {
+                    side: Side::B,
+                    place,
+                },
+                Origin::Key { index, shown } => Source::Key {
+                    in_a: shown,
+                    in_b: whole.inputs.b.keys[index].column,
+                    values: computed(origin),
+                },
+                _ => Source::Computed(computed(origin)?),
+            };
+            Some((name, source))
+        });
 
     let counts = join.counts();
     let has_no_match = counts.a.matched == 0 && inputs.iter().all(|input| input.rows > 0);
-    let cause_of_no_match = has_no_match.then(|| likely_cause(&join, &inputs)).transpose()?;
+    let cause_of_no_match = has_no_match
+        .then(|| likely_cause(&join, &inputs))
+        .transpose()?;
     let late = std::mem::take(&mut *late.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(Joined { columns: columns.collect(), positions, counts, late, cause_of_no_match })
+    Ok(Joined {
+        columns: columns.collect(),
+        positions,
+        counts,
+        late,
+        cause_of_no_match,
+    })
 }
 
 /// The same join of the numbered inputs. It returns the positions, and then what must be computed.
 fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDefinition> {
-    let (spec, schemas) = (whole.spec()?, inputs.each_ref().map(|input| input.schema.as_ref()));
-    let mut narrow =
-        JoinDefinition::without_output(whole.kind, whole.options.clone(), &schemas.map(InputNames::of))?;
-    let TypedJoin { key_parts, scale, .. } = TypedJoin::new(&narrow, schemas)?;
+    let (spec, schemas) = (
+        whole.spec()?,
+        inputs.each_ref().map(|input| input.schema.as_ref()),
+    );
+    let mut narrow = JoinDefinition::without_output(
+        whole.kind,
+        whole.options.clone(),
+        &schemas.map(InputNames::of),
+    )?;
+    let TypedJoin {
+        key_parts, scale, ..
+    } = TypedJoin::new(&narrow, schemas)?;
     for side in Side::BOTH {
         let may_be_sorted = spec.is_in_time_order() && spec.sides[side].lateness.is_none();
         if may_be_sorted && inputs[side].ascends(narrow.inputs[side].time.column, side, &scale) {
@@ -134,29 +175,45 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
         }
     }
 
-    let sides = Side::BOTH.into_iter().filter(|side| *side == Side::A || !spec.how.returns_only_a());
+    let sides = Side::BOTH
+        .into_iter()
+        .filter(|side| *side == Side::A || !spec.how.returns_only_a());
     let positions = sides.map(|side| Origin::column(side, schemas[side].fields().len() - 1));
-    let computed = whole.columns.iter().filter_map(|column| match column.origin {
-        Origin::A(_) | Origin::B(_) => None,
-        Origin::Key { index, .. } => {
-            let shown = narrow.inputs.a.keys[index].column;
-            let (own, common) = (schemas.a.field(shown).data_type(), &key_parts[index].data_type);
-            let is_as_in_a =
-                !spec.how.keeps_single(Side::B) && (own == common || (own.is_string() && common.is_string()));
-            (!is_as_in_a).then_some(Origin::Key { index, shown })
-        }
-        other => Some(other),
-    });
+    let computed = whole
+        .columns
+        .iter()
+        .filter_map(|column| match column.origin {
+            Origin::A(_) | Origin::B(_) => None,
+            Origin::Key { index, .. } => {
+                let shown = narrow.inputs.a.keys[index].column;
+                let (own, common) = (
+                    schemas.a.field(shown).data_type(),
+                    &key_parts[index].data_type,
+                );
+                let is_as_in_a = !spec.how.keeps_single(Side::B)
+                    && (own == common || (own.is_string() && common.is_string()));
+                (!is_as_in_a).then_some(Origin::Key { index, shown })
+            }
+            other => Some(other),
+        });
     let columns = positions.chain(computed).enumerate();
-    narrow.columns =
-        columns.map(|(place, origin)| OutputColumn { name: place.to_string(), origin }).collect();
+    narrow.columns = columns
+        .map(|(place, origin)| OutputColumn {
+            name: place.to_string(),
+            origin,
+        })
+        .collect();
     Ok(narrow)
 }
 
 fn likely_cause(join: &TimeJoinExec, inputs: &PerSide<Numbered>) -> Result<String> {
     let mut diagnosis = Diagnosis::new(Arc::clone(&join.typed));
     for (side, input) in Side::BOTH.into_iter().zip(inputs.iter()) {
-        input.batches().try_for_each(|batch| diagnosis.see(side, &batch?))?;
+        input
+            .batches()
+            .try_for_each(|batch| diagnosis.see(side, &batch?))?;
     }
-    Ok(diagnosis.likely_cause("`timezone`, for a path").unwrap_or_default())
+    Ok(diagnosis
+        .likely_cause("`timezone`, for a path")
+        .unwrap_or_default())
 }

@@ -43,10 +43,15 @@ pub fn with_readings(
     options: JoinOptions,
 ) -> Result<([DataFrame; 2], JoinOptions)> {
     let [(a_state, a), (b_state, b)] = inputs.map(DataFrame::into_parts);
-    let (PerSide { a, b }, options) = crate::plan::with_readings(PerSide::new(a, b), kind, options)?;
+    let (PerSide { a, b }, options) =
+        crate::plan::with_readings(PerSide::new(a, b), kind, options)?;
     let schemas = PerSide::new(a.schema().as_arrow(), b.schema().as_arrow());
     // So a mistake shows before the files are read again.
-    let definition = JoinDefinition::without_output(kind, options.clone(), &schemas.map(InputNames::of))?;
+    let definition =
+        JoinDefinition::without_output(kind, options.clone(), &schemas.map(InputNames::of))?;
     TypedJoin::new(&definition, schemas)?;
-    Ok(([DataFrame::new(a_state, a), DataFrame::new(b_state, b)], options))
+    Ok((
+        [DataFrame::new(a_state, a), DataFrame::new(b_state, b)],
+        options,
+    ))
 }

@@ -48,7 +48,9 @@ impl Positions {
         list.reserve(expected.saturating_sub(start));
         list.extend_from_slice(more.values());
         if let Some(nulls) = more.nulls() {
-            (!nulls.inner()).set_indices().for_each(|row| list[start + row] = ABSENT);
+            (!nulls.inner())
+                .set_indices()
+                .for_each(|row| list[start + row] = ABSENT);
         }
         *self = Self::Listed(list);
     }

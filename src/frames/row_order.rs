@@ -20,15 +20,30 @@ pub(super) async fn run_in_order(
     join: &TimeJoinExec,
     rows_of_a: usize,
 ) -> Result<([Positions; 2], Vec<ArrayRef>)> {
-    let (sides, schema) = (if join.typed.spec.how.returns_only_a() { 1 } else { 2 }, join.schema());
+    let (sides, schema) = (
+        if join.typed.spec.how.returns_only_a() {
+            1
+        } else {
+            2
+        },
+        join.schema(),
+    );
     let mut positions = [Positions::First(0), Positions::First(0)];
-    let mut computed: Vec<_> =
-        schema.fields()[sides..].iter().map(|field| vec![new_empty_array(field.data_type())]).collect();
+    let mut computed: Vec<_> = schema.fields()[sides..]
+        .iter()
+        .map(|field| vec![new_empty_array(field.data_type())])
+        .collect();
     let mut batches = in_own_task(join)?;
     while let Some(batch) = batches.try_next().await? {
         let (numbers, others) = batch.columns().split_at(sides);
-        positions.iter_mut().zip(numbers).for_each(|(all, more)| all.extend(more.as_primitive(), rows_of_a));
-        computed.iter_mut().zip(others).for_each(|(pieces, piece)| pieces.push(Arc::clone(piece)));
+        positions
+            .iter_mut()
+            .zip(numbers)
+            .for_each(|(all, more)| all.extend(more.as_primitive(), rows_of_a));
+        computed
+            .iter_mut()
+            .zip(others)
+            .for_each(|(pieces, piece)| pieces.push(Arc::clone(piece)));
     }
 
     let mut order = None;
@@ -36,21 +51,37 @@ pub(super) async fn run_in_order(
         let lists = positions.map(Positions::into_list);
         order = permutation(&lists[0], &lists[1], rows_of_a).map(UInt64Array::from);
         positions = lists.map(|list| match order.as_ref().filter(|_| !list.is_empty()) {
-            Some(order) => Positions::of(order.values().iter().map(|row| list[*row as usize]).collect()),
+            Some(order) => Positions::of(
+                order
+                    .values()
+                    .iter()
+                    .map(|row| list[*row as usize])
+                    .collect(),
+            ),
             None => Positions::of(list),
         });
     }
     let whole = |pieces: Vec<ArrayRef>| {
         let column = concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-        Ok(order.as_ref().map(|order| take(&column, order, None)).transpose()?.unwrap_or(column))
+        Ok(order
+            .as_ref()
+            .map(|order| take(&column, order, None))
+            .transpose()?
+            .unwrap_or(column))
     };
-    Ok((positions, computed.into_iter().map(whole).collect::<Result<_>>()?))
+    Ok((
+        positions,
+        computed.into_iter().map(whole).collect::<Result<_>>()?,
+    ))
 }
 
 /// So the join goes on while its result is copied.
 fn in_own_task(join: &TimeJoinExec) -> Result<SendableRecordBatchStream> {
     static CONTEXT: LazyLock<Arc<TaskContext>> = LazyLock::new(|| {
-        Arc::new(TaskContext::default().with_session_config(SessionConfig::new().with_batch_size(BATCH_ROWS)))
+        Arc::new(
+            TaskContext::default()
+                .with_session_config(SessionConfig::new().with_batch_size(BATCH_ROWS)),
+        )
     });
     let mut batches = join.execute(0, Arc::clone(&CONTEXT))?;
     let mut receiver = RecordBatchReceiverStream::builder(join.schema(), 8);
@@ -71,13 +102,17 @@ fn in_own_task(join: &TimeJoinExec) -> Result<SendableRecordBatchStream> {
 fn permutation(a: &[i64], b: &[i64], rows_of_a: usize) -> Option<Vec<u64>> {
     let group = |position: i64| usize::try_from(position).unwrap_or(rows_of_a);
     let partner = |row: usize| b.get(row).copied();
-    if (0..a.len()).map(|row| (group(a[row]), partner(row))).is_sorted() {
+    if (0..a.len())
+        .map(|row| (group(a[row]), partner(row)))
+        .is_sorted()
+    {
         return None;
     }
 
     // A counting sort, by the row of A.
     let mut next = vec![0; rows_of_a + 2];
-    a.iter().for_each(|position| next[group(*position) + 1] += 1);
+    a.iter()
+        .for_each(|position| next[group(*position) + 1] += 1);
     (1..next.len()).for_each(|at| next[at] += next[at - 1]);
     let mut order = vec![0; a.len()];
     for (row, position) in a.iter().enumerate() {

@@ -9,8 +9,8 @@ use futures::{StreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
 use object_store::client::{
-    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse, HttpResponseBody,
-    HttpService, ReqwestConnector,
+    HttpClient, HttpConnector, HttpError, HttpErrorKind, HttpRequest, HttpResponse,
+    HttpResponseBody, HttpService, ReqwestConnector,
 };
 use object_store::{ClientConfigKey, ClientOptions};
 use tokio::time::timeout;
@@ -30,7 +30,8 @@ impl HttpConnector for PatientConnector {
         let Some(patience) = given.and_then(|text| Amount::parse(&text).ok()?.duration()) else {
             return ReqwestConnector::default().connect(options);
         };
-        let inner = ReqwestConnector::default().connect(&options.clone().with_timeout_disabled())?;
+        let inner =
+            ReqwestConnector::default().connect(&options.clone().with_timeout_disabled())?;
         Ok(HttpClient::new(Patient { inner, patience }))
     }
 }
@@ -42,22 +43,31 @@ struct Patient {
 }
 
 fn silence(patience: Duration) -> HttpError {
-    HttpError::new(HttpErrorKind::Timeout, std::io::Error::other(format!("nothing came for {patience:?}")))
+    HttpError::new(
+        HttpErrorKind::Timeout,
+        std::io::Error::other(format!("nothing came for {patience:?}")),
+    )
 }
 
 #[async_trait]
 impl HttpService for Patient {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let patience = self.patience;
-        let sending = Duration::from_secs((request.body().content_length() / SLOWEST_BYTES_A_SECOND) as u64);
+        let sending =
+            Duration::from_secs((request.body().content_length() / SLOWEST_BYTES_A_SECOND) as u64);
         let answer = timeout(patience + sending, self.inner.execute(request)).await;
         let (head, body) = answer.map_err(|_| silence(patience))??.into_parts();
 
         let frames = stream::try_unfold(body.bytes_stream(), move |mut chunks| async move {
-            let chunk = timeout(patience, chunks.next()).await.map_err(|_| silence(patience))?;
+            let chunk = timeout(patience, chunks.next())
+                .await
+                .map_err(|_| silence(patience))?;
             Ok(chunk.transpose()?.map(|bytes| (Frame::data(bytes), chunks)))
         });
         let frames = sync_wrapper::SyncStream::new(frames);
-        Ok(HttpResponse::from_parts(head, HttpResponseBody::new(StreamBody::new(frames))))
+        Ok(HttpResponse::from_parts(
+            head,
+            HttpResponseBody::new(StreamBody::new(frames)),
+        ))
     }
 }

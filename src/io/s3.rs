@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_datafusion_err};
-use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl};
+use datafusion::execution::object_store::{
+    DefaultObjectStoreRegistry, ObjectStoreRegistry, ObjectStoreUrl,
+};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
@@ -17,18 +19,33 @@ pub(crate) fn is_s3(location: &str) -> bool {
 }
 
 fn connect(url: &Url) -> Result<Arc<dyn ObjectStore>> {
-    let mut builder = AmazonS3Builder::from_env().with_bucket_name(url.host_str().unwrap_or_default());
+    let mut builder =
+        AmazonS3Builder::from_env().with_bucket_name(url.host_str().unwrap_or_default());
     // Whoever names a plain-HTTP endpoint means it.
     let endpoints = ["AWS_ENDPOINT", "AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3"]
         .map(|name| std::env::var(name).unwrap_or_default());
-    if endpoints.iter().any(|endpoint| endpoint.starts_with("http://"))
+    if endpoints
+        .iter()
+        .any(|endpoint| endpoint.starts_with("http://"))
         && std::env::var_os("AWS_ALLOW_HTTP").is_none()
     {
-        builder = builder.with_config(AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp), "true");
+        builder = builder.with_config(
+            AmazonS3ConfigKey::Client(ClientConfigKey::AllowHttp),
+            "true",
+        );
     }
     // The default keeps trying for three minutes.
-    let retry = RetryConfig { max_retries: 4, retry_timeout: Duration::from_secs(10), ..Default::default() };
-    Ok(Arc::new(builder.with_retry(retry).with_http_connector(PatientConnector).build()?))
+    let retry = RetryConfig {
+        max_retries: 4,
+        retry_timeout: Duration::from_secs(10),
+        ..Default::default()
+    };
+    Ok(Arc::new(
+        builder
+            .with_retry(retry)
+            .with_http_connector(PatientConnector)
+            .build()?,
+    ))
 }
 
 /// Connects to a bucket when it is first named.
@@ -38,7 +55,11 @@ pub(crate) struct StoresOnDemand(DefaultObjectStoreRegistry);
 
 #[cfg(any(feature = "cli", feature = "cluster"))]
 impl ObjectStoreRegistry for StoresOnDemand {
-    fn register_store(&self, url: &Url, store: Arc<dyn ObjectStore>) -> Option<Arc<dyn ObjectStore>> {
+    fn register_store(
+        &self,
+        url: &Url,
+        store: Arc<dyn ObjectStore>,
+    ) -> Option<Arc<dyn ObjectStore>> {
         self.0.register_store(url, store)
     }
 
@@ -87,7 +108,9 @@ impl Remote {
             _ if text.contains("NoSuchBucket") => "there is no such bucket".to_owned(),
             NotFound { .. } => "there is no such bucket or object".to_owned(),
             PermissionDenied { .. } | Unauthenticated { .. } => DENIED.to_owned(),
-            _ if text.contains("403 Forbidden") || text.contains("401 Unauthorized") => DENIED.to_owned(),
+            _ if text.contains("403 Forbidden") || text.contains("401 Unauthorized") => {
+                DENIED.to_owned()
+            }
             _ => format!(
                 "{}; check AWS_ENDPOINT and AWS_REGION",
                 text.split('<').next().unwrap_or_default().trim()

@@ -12,7 +12,9 @@ pub(super) struct Scratch(File);
 impl Scratch {
     /// The file is deleted with the path.
     pub fn create() -> io::Result<(Self, TempPath)> {
-        let (file, path) = NamedTempFile::with_prefix("timejoin-").map_err(located)?.into_parts();
+        let (file, path) = NamedTempFile::with_prefix("timejoin-")
+            .map_err(located)?
+            .into_parts();
         Ok((Self(file), path))
     }
 }

@@ -14,7 +14,13 @@ pub(crate) const LATE: KeyId = KeyId::MAX - 2;
 /// A rule as the engine drives it.
 pub(crate) trait Driver: Send {
     /// Pushes events until they are used up or `out` holds `enough`. Key ids are below `keys`.
-    fn feed(&mut self, events: &mut PerSide<Events>, keys: usize, enough: usize, out: &mut Outcomes);
+    fn feed(
+        &mut self,
+        events: &mut PerSide<Events>,
+        keys: usize,
+        enough: usize,
+        out: &mut Outcomes,
+    );
 
     /// No row earlier than `time` is still to come; with `None`, no row at all.
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes);
@@ -36,7 +42,18 @@ pub(super) struct Merging<M> {
 
 impl<M> Merging<M> {
     pub fn new(rule: M, first: Side) -> Self {
-        Self { rule, first, block: Box::new([Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK]) }
+        Self {
+            rule,
+            first,
+            block: Box::new(
+                [Event {
+                    side: first,
+                    key: 0,
+                    tick: 0,
+                    row: 0,
+                }; BLOCK],
+            ),
+        }
     }
 }
 
@@ -52,15 +69,21 @@ fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {
 }
 
 impl<M: Rule> Driver for Merging<M> {
-    fn feed(&mut self, events: &mut PerSide<Events>, keys: usize, enough: usize, out: &mut Outcomes) {
+    fn feed(
+        &mut self,
+        events: &mut PerSide<Events>,
+        keys: usize,
+        enough: usize,
+        out: &mut Outcomes,
+    ) {
         let Self { rule, first, block } = self;
         while !events.iter().all(Events::is_done) && out.len() < enough {
             rule.prepare(keys, BLOCK, out);
             let count = merge(events, *first, block);
             let taken = match events.iter().any(|events| events.sets_aside) {
-                true => {
-                    one_by_one(&block[..count], enough, out, |event, out| push_or_set_aside(rule, event, out))
-                }
+                true => one_by_one(&block[..count], enough, out, |event, out| {
+                    push_or_set_aside(rule, event, out)
+                }),
                 false => rule.push_all(&block[..count], enough, out),
             };
             let last = block[taken - 1];

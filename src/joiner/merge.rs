@@ -35,17 +35,31 @@ pub(super) fn merge(events: &PerSide<Events>, first: Side, block: &mut [Event; B
     let (count, done) = match (a.order.zip(b.order), first) {
         (None, Side::A) => interleave(events, block, |i, j| b.ticks[j] < a.ticks[i]),
         (None, Side::B) => interleave(events, block, |i, j| b.ticks[j] <= a.ticks[i]),
-        (Some((a, b)), _) => {
-            interleave(events, block, |i, j| (b[j], first == Side::A) < (a[i], first == Side::B))
-        }
+        (Some((a, b)), _) => interleave(events, block, |i, j| {
+            (b[j], first == Side::A) < (a[i], first == Side::B)
+        }),
     };
 
-    let side = if done.a < a.ticks.len() { Side::A } else { Side::B };
-    let Events { keys, ticks, first_row, .. } = events[side];
+    let side = if done.a < a.ticks.len() {
+        Side::A
+    } else {
+        Side::B
+    };
+    let Events {
+        keys,
+        ticks,
+        first_row,
+        ..
+    } = events[side];
     let rest = block[count..].iter_mut().zip(done[side]..ticks.len());
     let count = count + rest.len();
     for (event, at) in rest {
-        *event = Event { side, key: keys[at], tick: ticks[at], row: first_row + at as RowRef };
+        *event = Event {
+            side,
+            key: keys[at],
+            tick: ticks[at],
+            row: first_row + at as RowRef,
+        };
     }
     count
 }
@@ -88,7 +102,9 @@ mod tests {
             let (spread, first) = (1 << rng.u32(0..12), Side::BOTH[rng.usize(..2)]);
             let ticks = PerSide::from_fn(|_| {
                 let (start, most) = (rng.i64(0..spread), 1 << rng.u32(0..11));
-                let mut ticks: Vec<_> = (0..rng.usize(..most)).map(|_| start + rng.i64(0..spread)).collect();
+                let mut ticks: Vec<_> = (0..rng.usize(..most))
+                    .map(|_| start + rng.i64(0..spread))
+                    .collect();
                 ticks.sort_unstable();
                 ticks
             });
@@ -98,15 +114,28 @@ mod tests {
                 ticks,
                 ..Default::default()
             });
-            let rows = |side: Side| (0..).zip(&ticks[side]).map(move |(row, tick)| (*tick, side, row));
+            let rows = |side: Side| {
+                (0..)
+                    .zip(&ticks[side])
+                    .map(move |(row, tick)| (*tick, side, row))
+            };
             let mut expected: Vec<_> = rows(first).chain(rows(first.other())).collect();
             expected.sort_by_key(|(tick, ..)| *tick);
             expected.truncate(BLOCK);
 
-            let mut block = [Event { side: first, key: 0, tick: 0, row: 0 }; BLOCK];
+            let mut block = [Event {
+                side: first,
+                key: 0,
+                tick: 0,
+                row: 0,
+            }; BLOCK];
             let count = merge(&events, first, &mut block);
             assert_eq!(
-                Vec::from_iter(block[..count].iter().map(|event| (event.tick, event.side, event.row))),
+                Vec::from_iter(
+                    block[..count]
+                        .iter()
+                        .map(|event| (event.tick, event.side, event.row))
+                ),
                 expected
             );
         }

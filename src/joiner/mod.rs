@@ -41,29 +41,63 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         Box::new(Merging::new(rule, spec.first()))
     }
 
-    let Settings { in_time_order, max_buffer, existence_only } = settings;
-    let order = if in_time_order { RowOrder::ByTime } else { RowOrder::Any };
-    let wanted = if existence_only { Wanted::AnyPartner } else { Wanted::EveryPair };
+    let Settings {
+        in_time_order,
+        max_buffer,
+        existence_only,
+    } = settings;
+    let order = if in_time_order {
+        RowOrder::ByTime
+    } else {
+        RowOrder::Any
+    };
+    let wanted = if existence_only {
+        Wanted::AnyPartner
+    } else {
+        Wanted::EveryPair
+    };
     match spec {
-        RuleSpec::Window { bounds, policy: Policy::ClosestFirst } => driving(ClosestFirst::new(bounds), spec),
-        RuleSpec::Window { bounds, policy: Policy::NearestWaiting }
-            if bounds.lower == -bounds.upper && in_time_order && max_buffer.is_none() =>
-        {
-            driving(Nearest::new(bounds.upper.try_into().unwrap_or(u64::MAX)), spec)
+        RuleSpec::Window {
+            bounds,
+            policy: Policy::ClosestFirst,
+        } => driving(ClosestFirst::new(bounds), spec),
+        RuleSpec::Window {
+            bounds,
+            policy: Policy::NearestWaiting,
+        } if bounds.lower == -bounds.upper && in_time_order && max_buffer.is_none() => driving(
+            Nearest::new(bounds.upper.try_into().unwrap_or(u64::MAX)),
+            spec,
+        ),
+        RuleSpec::Window { bounds, policy } => {
+            driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }
-        RuleSpec::Window { bounds, policy } => driving(Waiting::new(bounds, policy, max_buffer, order), spec),
-        RuleSpec::Interval { bounds } => {
-            driving(AllPairs::new(Interval::new(bounds), max_buffer, wanted), spec)
-        }
-        RuleSpec::Tumbling { size, offset } => {
-            driving(AllPairs::new(Tumbling::new(size, offset), max_buffer, wanted), spec)
-        }
-        RuleSpec::Temporal { direction: Direction::Backward, tolerance, .. } => {
-            driving(Backward::new(tolerance), spec)
-        }
-        RuleSpec::Temporal { direction, strict, tolerance } => {
+        RuleSpec::Interval { bounds } => driving(
+            AllPairs::new(Interval::new(bounds), max_buffer, wanted),
+            spec,
+        ),
+        RuleSpec::Tumbling { size, offset } => driving(
+            AllPairs::new(Tumbling::new(size, offset), max_buffer, wanted),
+            spec,
+        ),
+        RuleSpec::Temporal {
+            direction: Direction::Backward,
+            tolerance,
+            ..
+        } => driving(Backward::new(tolerance), spec),
+        RuleSpec::Temporal {
+            direction,
+            strict,
+            tolerance,
+        } => {
             let looks_back = direction == Direction::Nearest;
-            driving(Lookahead::new(Search { looks_back, strict, tolerance }), spec)
+            driving(
+                Lookahead::new(Search {
+                    looks_back,
+                    strict,
+                    tolerance,
+                }),
+                spec,
+            )
         }
     }
 }

@@ -28,7 +28,10 @@ impl Outcome {
     #[inline]
     pub(super) fn of(side: Side, row: RowRef, other: RowRef) -> Self {
         let is_a = side == Side::A;
-        Self(PerSide::new(select_unpredictable(is_a, row, other), select_unpredictable(is_a, other, row)))
+        Self(PerSide::new(
+            select_unpredictable(is_a, row, other),
+            select_unpredictable(is_a, other, row),
+        ))
     }
 
     #[inline]
@@ -47,12 +50,16 @@ impl Outcome {
     pub fn single(self) -> Option<Single> {
         let status = |mark: RowRef| Status::EVERY[(mark - FIRST_STATUS) as usize];
         match self.0 {
-            PerSide { a, b } if b >= FIRST_STATUS => {
-                Some(Single { side: Side::A, row: a, status: status(b) })
-            }
-            PerSide { a, b } if a >= FIRST_STATUS => {
-                Some(Single { side: Side::B, row: b, status: status(a) })
-            }
+            PerSide { a, b } if b >= FIRST_STATUS => Some(Single {
+                side: Side::A,
+                row: a,
+                status: status(b),
+            }),
+            PerSide { a, b } if a >= FIRST_STATUS => Some(Single {
+                side: Side::B,
+                row: b,
+                status: status(a),
+            }),
             _ => None,
         }
     }
@@ -70,7 +77,10 @@ pub(crate) struct Outcomes {
 
 impl Outcomes {
     pub fn reporting(reported: PerSide<bool>) -> Self {
-        Self { reported, ..Self::default() }
+        Self {
+            reported,
+            ..Self::default()
+        }
     }
 
     pub fn as_slice(&self) -> &[Outcome] {

@@ -20,7 +20,14 @@ pub(super) struct Slot {
     pub seen: bool,
 }
 
-const EMPTY: Slot = Slot { tick: 0, row: NO_ROW, below: 0, key: 0, side: Side::A, seen: false };
+const EMPTY: Slot = Slot {
+    tick: 0,
+    row: NO_ROW,
+    below: 0,
+    key: 0,
+    side: Side::A,
+    seen: false,
+};
 
 #[derive(Debug)]
 pub(super) struct Ring {
@@ -34,7 +41,12 @@ pub(super) struct Ring {
 
 impl Default for Ring {
     fn default() -> Self {
-        Self { slots: vec![EMPTY; 4], head: 1, tail: 1, rows: 0 }
+        Self {
+            slots: vec![EMPTY; 4],
+            head: 1,
+            tail: 1,
+            rows: 0,
+        }
     }
 }
 
@@ -49,8 +61,17 @@ impl Ring {
         if used + more <= self.slots.len() && self.slots.len() <= 16 * wanted.max(256) {
             return None;
         }
-        let rows = self.places().map(|place| self[place]).filter(|slot| slot.row != NO_ROW).collect();
-        *self = Self { slots: vec![EMPTY; wanted], head: self.tail, tail: self.tail, rows: 0 };
+        let rows = self
+            .places()
+            .map(|place| self[place])
+            .filter(|slot| slot.row != NO_ROW)
+            .collect();
+        *self = Self {
+            slots: vec![EMPTY; wanted],
+            head: self.tail,
+            tail: self.tail,
+            rows: 0,
+        };
         Some(rows)
     }
 
@@ -88,9 +109,15 @@ impl Ring {
         let (mut low, mut high) = (self.head, self.tail);
         while low < high {
             let middle = low + (high - low) / 2;
-            if i128::from(self[middle].tick) < time { low = middle + 1 } else { high = middle }
+            if i128::from(self[middle].tick) < time {
+                low = middle + 1
+            } else {
+                high = middle
+            }
         }
-        self.rows -= (self.head..low).filter(|place| self[*place].row != NO_ROW).count();
+        self.rows -= (self.head..low)
+            .filter(|place| self[*place].row != NO_ROW)
+            .count();
         self.head = low;
     }
 

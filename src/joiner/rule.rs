@@ -52,14 +52,21 @@ pub(super) fn one_by_one(
         push(*event, out);
         out.len() >= enough
     };
-    events.iter().position(is_enough).map_or(events.len(), |last| last + 1)
+    events
+        .iter()
+        .position(is_enough)
+        .map_or(events.len(), |last| last + 1)
 }
 
 /// Reads ahead what a block will need from a table too large for the cache. With no writes between
 /// them, the processor waits for all the reads at once.
 pub(super) fn warm<T>(table: &[T], events: &[Event], read: impl Fn(&T) -> u64) {
     if size_of_val(table) > 1 << 21 {
-        std::hint::black_box(events.iter().fold(0, |any, event| any | read(&table[event.key as usize])));
+        std::hint::black_box(
+            events
+                .iter()
+                .fold(0, |any, event| any | read(&table[event.key as usize])),
+        );
     }
 }
 

@@ -29,7 +29,11 @@ impl ConfigExtension for TimeJoinConfig {
 
 impl TimeJoinConfig {
     pub fn of(options: &ConfigOptions) -> Self {
-        options.extensions.get::<Self>().cloned().unwrap_or_default()
+        options
+            .extensions
+            .get::<Self>()
+            .cloned()
+            .unwrap_or_default()
     }
 }
 
@@ -38,7 +42,9 @@ pub(crate) struct LateHandlerSlot(pub Arc<dyn LateEventHandler>);
 
 impl LateHandlerSlot {
     pub fn of(config: &SessionConfig) -> Option<Arc<dyn LateEventHandler>> {
-        config.get_extension::<Self>().map(|slot| Arc::clone(&slot.0))
+        config
+            .get_extension::<Self>()
+            .map(|slot| Arc::clone(&slot.0))
     }
 }
 

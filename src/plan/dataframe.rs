@@ -85,23 +85,41 @@ pub(crate) fn time_join(
 }
 
 pub(super) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
-    let table = input.schema().iter().find_map(|(table, _)| table).map(|table| table.table());
-    InputNames { table: table.filter(|name| *name != "?table?"), ..InputNames::of(input.schema().as_arrow()) }
+    let table = input
+        .schema()
+        .iter()
+        .find_map(|(table, _)| table)
+        .map(|table| table.table());
+    InputNames {
+        table: table.filter(|name| *name != "?table?"),
+        ..InputNames::of(input.schema().as_arrow())
+    }
 }
 
-fn with_declared_defaults(mut options: JoinOptions, side: Side, input: &LogicalPlan) -> JoinOptions {
-    let Some((column, lateness)) = declared_event_time(input) else { return options };
+fn with_declared_defaults(
+    mut options: JoinOptions,
+    side: Side,
+    input: &LogicalPlan,
+) -> JoinOptions {
+    let Some((column, lateness)) = declared_event_time(input) else {
+        return options;
+    };
     let declared = input.schema().field(column).name();
     match options.text_for(side, "time") {
         Some(time) if time.to_lowercase() != declared.to_lowercase() => return options,
         Some(_) => {}
         None => options = options.with(&side.option("time"), vec![declared.clone()]),
     }
-    let says_how_to_read =
-        ["sorted", "lateness", "arrival"].iter().any(|option| options.name_for(side, option).is_some())
-            || options.text_for(side, "order").is_some_and(|order| !order.eq_ignore_ascii_case("time"));
+    let says_how_to_read = ["sorted", "lateness", "arrival"]
+        .iter()
+        .any(|option| options.name_for(side, option).is_some())
+        || options
+            .text_for(side, "order")
+            .is_some_and(|order| !order.eq_ignore_ascii_case("time"));
     match lateness {
-        Some(lateness) if !says_how_to_read => options.with(&side.option("lateness"), vec![lateness.0]),
+        Some(lateness) if !says_how_to_read => {
+            options.with(&side.option("lateness"), vec![lateness.0])
+        }
         _ => options,
     }
 }

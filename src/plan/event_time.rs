@@ -46,7 +46,10 @@ pub struct EventTime {
 impl EventTime {
     /// The event time is in this column.
     pub fn new(column: impl Into<String>) -> Self {
-        Self { column: column.into(), lateness: None }
+        Self {
+            column: column.into(),
+            lateness: None,
+        }
     }
 
     /// The table is nearly in time order: a row further than this behind is late.
@@ -56,20 +59,35 @@ impl EventTime {
     }
 
     /// Declares it on a table or view that `ctx` has. Views created afterwards inherit it.
-    pub async fn declare(mut self, ctx: &SessionContext, table: impl Into<TableReference>) -> Result<()> {
+    pub async fn declare(
+        mut self,
+        ctx: &SessionContext,
+        table: impl Into<TableReference>,
+    ) -> Result<()> {
         let table = table.into();
         let inner = undeclared(ctx.table_provider(table.clone()).await?);
         let schema = inner.schema();
         let names = names_of(schema.fields());
-        self.column =
-            names[find_column(&names, &self.column, "event time", &format!("table {table}"))?].to_owned();
+        self.column = names[find_column(
+            &names,
+            &self.column,
+            "event time",
+            &format!("table {table}"),
+        )?]
+        .to_owned();
         if let Some(Span(text)) = &self.lateness
             && let Err(why) = Amount::parse(text)
         {
             return plan_err!("the lateness of table {table}: '{text}' {why}");
         }
         ctx.deregister_table(table.clone())?;
-        ctx.register_table(table, Arc::new(Declared { inner, event_time: self }))?;
+        ctx.register_table(
+            table,
+            Arc::new(Declared {
+                inner,
+                event_time: self,
+            }),
+        )?;
         Ok(())
     }
 }
@@ -86,15 +104,19 @@ pub(super) fn declared_like(
     table: Arc<dyn TableProvider>,
 ) -> Arc<dyn TableProvider> {
     match model.downcast_ref::<Declared>() {
-        Some(Declared { event_time, .. }) => {
-            Arc::new(Declared { inner: table, event_time: event_time.clone() })
-        }
+        Some(Declared { event_time, .. }) => Arc::new(Declared {
+            inner: table,
+            event_time: event_time.clone(),
+        }),
         None => table,
     }
 }
 
 pub(super) fn undeclared(table: Arc<dyn TableProvider>) -> Arc<dyn TableProvider> {
-    table.downcast_ref::<Declared>().map(|declared| Arc::clone(&declared.inner)).unwrap_or(table)
+    table
+        .downcast_ref::<Declared>()
+        .map(|declared| Arc::clone(&declared.inner))
+        .unwrap_or(table)
 }
 
 #[async_trait]
@@ -117,7 +139,10 @@ impl TableProvider for Declared {
         self.inner.scan(state, projection, filters, limit).await
     }
 
-    fn supports_filters_pushdown(&self, filters: &[&Expr]) -> Result<Vec<TableProviderFilterPushDown>> {
+    fn supports_filters_pushdown(
+        &self,
+        filters: &[&Expr],
+    ) -> Result<Vec<TableProviderFilterPushDown>> {
         self.inner.supports_filters_pushdown(filters)
     }
 
@@ -141,7 +166,11 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
         LogicalPlan::TableScan(scan) => {
             let table = source_as_provider(&scan.source).ok()?;
             let EventTime { column, lateness } = &table.downcast_ref::<Declared>()?.event_time;
-            Some((scan.projected_schema.index_of_column_by_name(None, column)?, lateness.clone()))
+            Some((
+                scan.projected_schema
+                    .index_of_column_by_name(None, column)?,
+                lateness.clone(),
+            ))
         }
         LogicalPlan::Sort(sort) => declared_event_time(&sort.input),
         LogicalPlan::Projection(projection) => {
@@ -160,14 +189,20 @@ pub(crate) fn declared_lateness(plan: &LogicalPlan, time: &Expr) -> Option<Strin
         Expr::Cast(cast) => cast.expr.try_as_col()?,
         other => other.try_as_col()?,
     };
-    Some(lateness.filter(|_| plan.schema().maybe_index_of_column(column) == Some(declared))?.0)
+    Some(
+        lateness
+            .filter(|_| plan.schema().maybe_index_of_column(column) == Some(declared))?
+            .0,
+    )
 }
 
 /// For a join's input, once its declaration has been read. Behind a declaration, a view would be
 /// planned and optimized on its own, and lose its row order.
 pub(crate) fn with_views_inlined(plan: LogicalPlan) -> Result<LogicalPlan> {
     let inline = |plan: LogicalPlan| {
-        let LogicalPlan::TableScan(scan) = &plan else { return Ok(Transformed::no(plan)) };
+        let LogicalPlan::TableScan(scan) = &plan else {
+            return Ok(Transformed::no(plan));
+        };
         let view = source_as_provider(&scan.source)
             .ok()
             .map(undeclared)
@@ -190,7 +225,12 @@ pub(super) fn only_table(plan: &LogicalPlan) -> Option<Arc<dyn TableProvider>> {
     match plan {
         LogicalPlan::TableScan(scan) => {
             let table = undeclared(source_as_provider(&scan.source).ok()?);
-            Some(table.downcast_ref::<WithReserve>().map(|own| Arc::clone(&own.whole)).unwrap_or(table))
+            Some(
+                table
+                    .downcast_ref::<WithReserve>()
+                    .map(|own| Arc::clone(&own.whole))
+                    .unwrap_or(table),
+            )
         }
         _ => only_table(input_in_order(plan)?),
     }
@@ -202,7 +242,10 @@ pub(crate) fn without_declarations(plan: LogicalPlan) -> Result<LogicalPlan> {
     let unwrap = |plan| match plan {
         LogicalPlan::TableScan(scan) => {
             let source = provider_as_source(undeclared(source_as_provider(&scan.source)?));
-            Ok(Transformed::yes(LogicalPlan::TableScan(TableScan { source, ..scan })))
+            Ok(Transformed::yes(LogicalPlan::TableScan(TableScan {
+                source,
+                ..scan
+            })))
         }
         other => Ok(Transformed::no(other)),
     };

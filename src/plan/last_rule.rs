@@ -18,11 +18,13 @@ pub(crate) struct FinishTimeJoins;
 impl PhysicalOptimizerRule for FinishTimeJoins {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
         let finish = |node: Plan| match node.downcast_ref::<TimeJoinExec>() {
-            Some(join) => {
-                Ok(Transformed::yes(Arc::new(join.finished(options.execution.target_partitions)?) as Plan))
-            }
+            Some(join) => Ok(Transformed::yes(Arc::new(
+                join.finished(options.execution.target_partitions)?,
+            ) as Plan)),
             // A filter above a join must not hold its pairs back.
-            None if TimeJoinExec::find(&node).is_some() => without_holding_back(node).map(Transformed::yes),
+            None if TimeJoinExec::find(&node).is_some() => {
+                without_holding_back(node).map(Transformed::yes)
+            }
             None => Ok(Transformed::no(node)),
         };
         Ok(plan.transform_up(finish)?.data)

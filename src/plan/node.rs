@@ -69,24 +69,49 @@ impl TimeJoin {
             let SideColumn { side, index } = origin.source().filter(|_| details.qualified)?;
             inputs[side].schema().qualified_field(index).0.cloned()
         };
-        let tables = details.definition.columns.iter().map(|column| table_of(column.origin)).collect();
-        let schema = Arc::new(DFSchema::from_field_specific_qualified_schema(tables, &fields)?);
-        Ok(Self { inputs, details, condition, output_filter, schema })
+        let tables = details
+            .definition
+            .columns
+            .iter()
+            .map(|column| table_of(column.origin))
+            .collect();
+        let schema = Arc::new(DFSchema::from_field_specific_qualified_schema(
+            tables, &fields,
+        )?);
+        Ok(Self {
+            inputs,
+            details,
+            condition,
+            output_filter,
+            schema,
+        })
     }
 }
 
 /// Where each column of `old` stands in `new`, unless it was pruned.
 fn places_in(old: &DFSchema, new: &DFSchema) -> Vec<Option<usize>> {
-    let places: HashMap<_, _> =
-        new.iter().enumerate().map(|(place, (table, field))| ((table, field.name()), place)).collect();
-    old.iter().map(|(table, field)| places.get(&(table, field.name())).copied()).collect()
+    let places: HashMap<_, _> = new
+        .iter()
+        .enumerate()
+        .map(|(place, (table, field))| ((table, field.name()), place))
+        .collect();
+    old.iter()
+        .map(|(table, field)| places.get(&(table, field.name())).copied())
+        .collect()
 }
 
 impl PartialOrd for TimeJoin {
     fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        let [own, others] =
-            [self, other].map(|node| (&node.inputs, &node.details, &node.condition, &node.output_filter));
-        own.partial_cmp(&others).filter(|order| *order != Ordering::Equal || self == other)
+        let [own, others] = [self, other].map(|node| {
+            (
+                &node.inputs,
+                &node.details,
+                &node.condition,
+                &node.output_filter,
+            )
+        });
+        own.partial_cmp(&others)
+            .filter(|order| *order != Ordering::Equal || self == other)
     }
 }
 
@@ -104,19 +129,27 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     }
 
     fn expressions(&self) -> Vec<Expr> {
-        self.condition.iter().chain(&self.output_filter).cloned().collect()
+        self.condition
+            .iter()
+            .chain(&self.output_filter)
+            .cloned()
+            .collect()
     }
 
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let JoinDefinition { kind, options, .. } = &self.details.definition;
         write!(f, "TimeJoin: join={kind}, {options}")?;
-        self.condition.iter().try_for_each(|condition| write!(f, ", condition={condition}"))?;
-        self.output_filter.iter().try_for_each(|filter| write!(f, ", output_filter={filter}"))
+        self.condition
+            .iter()
+            .try_for_each(|condition| write!(f, ", condition={condition}"))?;
+        self.output_filter
+            .iter()
+            .try_for_each(|filter| write!(f, ", output_filter={filter}"))
     }
 
     fn with_exprs_and_inputs(&self, exprs: Vec<Expr>, inputs: Vec<LogicalPlan>) -> Result<Self> {
-        let inputs =
-            <[_; 2]>::try_from(inputs).map_err(|_| internal_datafusion_err!("a time join has two inputs"));
+        let inputs = <[_; 2]>::try_from(inputs)
+            .map_err(|_| internal_datafusion_err!("a time join has two inputs"));
         let mut inputs = PerSide::from(inputs?);
         let mut exprs = exprs.into_iter().map(Expr::unalias);
         let condition = self.condition.as_ref().and_then(|_| exprs.next());
@@ -127,22 +160,37 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             && *pushed.input == self.inputs.a
             && pushed.predicate.is_volatile()
         {
-            output_filter = output_filter.into_iter().chain([pushed.predicate.clone()]).reduce(Expr::and);
+            output_filter = output_filter
+                .into_iter()
+                .chain([pushed.predicate.clone()])
+                .reduce(Expr::and);
             inputs = self.inputs.clone();
         }
         let mut details = self.details.clone();
-        let places = PerSide::from_fn(|side| places_in(self.inputs[side].schema(), inputs[side].schema()));
+        let places =
+            PerSide::from_fn(|side| places_in(self.inputs[side].schema(), inputs[side].schema()));
         let moved = |side: Side, column: usize| places[side][column];
-        for (side, input) in Side::BOTH.into_iter().zip(details.definition.inputs.iter_mut()) {
+        for (side, input) in Side::BOTH
+            .into_iter()
+            .zip(details.definition.inputs.iter_mut())
+        {
             for role in input.roles_mut() {
-                let lost =
-                    || internal_datafusion_err!("a time join lost the column '{}' of {side}", role.name);
+                let lost = || {
+                    internal_datafusion_err!(
+                        "a time join lost the column '{}' of {side}",
+                        role.name
+                    )
+                };
                 role.column = moved(side, role.column).ok_or_else(lost)?;
             }
         }
         details.definition.columns.retain_mut(|column| {
-            let Some(SideColumn { side, index: old }) = column.origin.source() else { return true };
-            let Some(new) = moved(side, old) else { return false };
+            let Some(SideColumn { side, index: old }) = column.origin.source() else {
+                return true;
+            };
+            let Some(new) = moved(side, old) else {
+                return false;
+            };
             column.origin = match column.origin {
                 Origin::Key { index, .. } => Origin::Key { index, shown: new },
                 _ => Origin::column(side, new),
@@ -154,10 +202,20 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {
         let definition = &self.details.definition;
-        let shown = output_columns.iter().filter_map(|index| definition.columns[*index].origin.source());
+        let shown = output_columns
+            .iter()
+            .filter_map(|index| definition.columns[*index].origin.source());
         let needed = |side: Side| {
-            let mut needed: Vec<_> = definition.inputs[side].roles().map(|role| role.column).collect();
-            needed.extend(shown.clone().filter(|column| column.side == side).map(|column| column.index));
+            let mut needed: Vec<_> = definition.inputs[side]
+                .roles()
+                .map(|role| role.column)
+                .collect();
+            needed.extend(
+                shown
+                    .clone()
+                    .filter(|column| column.side == side)
+                    .map(|column| column.index),
+            );
             if self.details.late == LateHandling::HandedOver {
                 let fields = self.inputs[side].schema().fields();
                 needed.extend((0..fields.len()).filter(|index| !is_hidden(fields[*index].name())));

@@ -26,8 +26,18 @@ pub(super) fn choose(
     options: &ConfigOptions,
 ) -> Result<TimeJoinExec> {
     let settings = TimeJoinConfig::of(options);
-    let mode = if settings.cluster { PartitionMode::SingleTask } else { PartitionMode::Single };
-    let single = TimeJoinExec::from_config(inputs.clone(), OperatorConfig { mode, ..config.clone() })?;
+    let mode = if settings.cluster {
+        PartitionMode::SingleTask
+    } else {
+        PartitionMode::Single
+    };
+    let single = TimeJoinExec::from_config(
+        inputs.clone(),
+        OperatorConfig {
+            mode,
+            ..config.clone()
+        },
+    )?;
     let partitions = options.execution.target_partitions;
     let wanted = match settings.partitioning.to_lowercase().as_str() {
         "single" => false,
@@ -38,15 +48,23 @@ pub(super) fn choose(
                     && inputs.iter().filter_map(rows_in).sum::<usize>() >= FEWEST_ROWS)
         }
         other => {
-            return plan_err!("timejoin.partitioning is '{other}', but must be auto, single or partitioned");
+            return plan_err!(
+                "timejoin.partitioning is '{other}', but must be auto, single or partitioned"
+            );
         }
     };
     // On a cluster only a file scan can tell a task which stretch of the rows it has.
-    let can_number =
-        |input: &Plan| !settings.cluster || !has_row_order(input) || only_file_scan(input).is_some();
+    let can_number = |input: &Plan| {
+        !settings.cluster || !has_row_order(input) || only_file_scan(input).is_some()
+    };
     // The shuffle would join the dictionaries of many batches.
-    let has_dictionary =
-        |input: &Plan| input.schema().fields().iter().any(|field| Packer::of(field.data_type()).is_some());
+    let has_dictionary = |input: &Plan| {
+        input
+            .schema()
+            .fields()
+            .iter()
+            .any(|field| Packer::of(field.data_type()).is_some())
+    };
     let wanted = wanted && !inputs.iter().any(has_dictionary);
     if !(wanted && splits_by_key(&single) && inputs.iter().all(can_number)) {
         return Ok(single);
@@ -55,9 +73,19 @@ pub(super) fn choose(
         if !has_row_order(&input) {
             return Ok(input);
         }
-        Ok(Arc::new(NumberRowsExec::try_new(input, partitions, options.optimizer.repartition_file_min_size)?))
+        Ok(Arc::new(NumberRowsExec::try_new(
+            input,
+            partitions,
+            options.optimizer.repartition_file_min_size,
+        )?))
     });
-    TimeJoinExec::from_config(numbered?, OperatorConfig { mode: PartitionMode::Partitioned, ..config })
+    TimeJoinExec::from_config(
+        numbered?,
+        OperatorConfig {
+            mode: PartitionMode::Partitioned,
+            ..config
+        },
+    )
 }
 
 /// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.
@@ -72,5 +100,7 @@ fn splits_by_key(join: &TimeJoinExec) -> bool {
 /// An estimate, where there is one.
 pub(crate) fn rows_in(input: &Plan) -> Option<usize> {
     let statistics = StatisticsContext::new().compute(input.as_ref(), &StatisticsArgs::new());
-    statistics.ok().and_then(|statistics| statistics.num_rows.get_value().copied())
+    statistics
+        .ok()
+        .and_then(|statistics| statistics.num_rows.get_value().copied())
 }

@@ -48,30 +48,42 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let (Some(node), [a, b]) = (node.as_any().downcast_ref::<TimeJoin>(), inputs) else {
             return Ok(None);
         };
-        let inputs =
-            PerSide::new(with_proven_orders(Arc::clone(a)).await?, with_proven_orders(Arc::clone(b)).await?);
+        let inputs = PerSide::new(
+            with_proven_orders(Arc::clone(a)).await?,
+            with_proven_orders(Arc::clone(b)).await?,
+        );
         let mut definition = node.details.definition.clone();
         for side in Side::BOTH {
             let is_live = inputs[side].boundedness().is_unbounded();
             if let Some(lateness) = node.details.live_lateness[side].clone().filter(|_| is_live) {
-                definition.options = definition.options.with(&side.option("lateness"), vec![lateness]);
+                definition.options = definition
+                    .options
+                    .with(&side.option("lateness"), vec![lateness]);
             }
             if node.details.sorted_by_time[side] && !is_live {
-                definition.options =
-                    definition.options.without_for(side, "sorted").without_for(side, "lateness");
+                definition.options = definition
+                    .options
+                    .without_for(side, "sorted")
+                    .without_for(side, "lateness");
             }
         }
-        let condition = node.condition.as_ref().map(|condition| -> Result<Condition> {
-            let (columns, schema) = columns_read(condition, node)?;
-            Ok(Condition {
-                expr: planner.create_physical_expr(condition, &schema, session, planning)?,
-                columns,
-            })
-        });
-        let late_handler =
-            LateHandlerSlot::of(session.config()).filter(|_| node.details.late == LateHandling::HandedOver);
+        let condition = node
+            .condition
+            .as_ref()
+            .map(|condition| -> Result<Condition> {
+                let (columns, schema) = columns_read(condition, node)?;
+                Ok(Condition {
+                    expr: planner.create_physical_expr(condition, &schema, session, planning)?,
+                    columns,
+                })
+            });
+        let late_handler = LateHandlerSlot::of(session.config())
+            .filter(|_| node.details.late == LateHandling::HandedOver);
         let tables = node.inputs.each_ref().map(only_table);
-        let one_source = tables.a.zip(tables.b).is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
+        let one_source = tables
+            .a
+            .zip(tables.b)
+            .is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let config = OperatorConfig {
             condition: condition.transpose()?,
             late_handler,
@@ -84,7 +96,9 @@ impl ExtensionPlanner for TimeJoinPlanner {
             config,
             session.config_options(),
         )?);
-        let Some(filter) = &node.output_filter else { return Ok(Some(join)) };
+        let Some(filter) = &node.output_filter else {
+            return Ok(Some(join));
+        };
         let filter = planner.create_physical_expr(filter, &DFSchema::empty(), session, planning)?;
         Ok(Some(Arc::new(FilterExec::try_new(filter, join)?)))
     }
@@ -94,16 +108,32 @@ impl ExtensionPlanner for TimeJoinPlanner {
 fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<SideColumn>, DFSchema)> {
     let schema = |side: Side| node.inputs[side].schema();
     let locate = |column| {
-        let found = Side::BOTH
-            .into_iter()
-            .find_map(|side| Some(SideColumn { side, index: schema(side).maybe_index_of_column(column)? }));
-        found.ok_or_else(|| plan_datafusion_err!("neither input of the time join has the column {column}"))
+        let found = Side::BOTH.into_iter().find_map(|side| {
+            Some(SideColumn {
+                side,
+                index: schema(side).maybe_index_of_column(column)?,
+            })
+        });
+        found.ok_or_else(|| {
+            plan_datafusion_err!("neither input of the time join has the column {column}")
+        })
     };
-    let mut columns = condition.column_refs().into_iter().map(locate).collect::<Result<Vec<_>>>()?;
+    let mut columns = condition
+        .column_refs()
+        .into_iter()
+        .map(locate)
+        .collect::<Result<Vec<_>>>()?;
     columns.sort_unstable();
-    let fields = columns.iter().map(|column| schema(column.side).qualified_field(column.index));
-    let fields = fields.map(|(table, field)| (table.cloned(), Arc::clone(field))).collect();
-    Ok((columns, DFSchema::new_with_metadata(fields, Default::default())?))
+    let fields = columns
+        .iter()
+        .map(|column| schema(column.side).qualified_field(column.index));
+    let fields = fields
+        .map(|(table, field)| (table.cloned(), Arc::clone(field)))
+        .collect();
+    Ok((
+        columns,
+        DFSchema::new_with_metadata(fields, Default::default())?,
+    ))
 }
 
 #[derive(Debug)]
@@ -116,14 +146,17 @@ impl QueryPlanner for TimeJoinQueryPlanner {
         plan: &LogicalPlan,
         session: &dyn Session,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let planner =
-            DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(TimeJoinPlanner::default())]);
+        let planner = DefaultPhysicalPlanner::with_extension_planners(vec![Arc::new(
+            TimeJoinPlanner::default(),
+        )]);
         planner.create_physical_plan(plan, session).await
     }
 }
 
 /// Our planner for the session's one slot, unless the user's is in it.
-pub(crate) fn claim_query_planner(current: &dyn QueryPlanner) -> Result<Arc<dyn QueryPlanner + Send + Sync>> {
+pub(crate) fn claim_query_planner(
+    current: &dyn QueryPlanner,
+) -> Result<Arc<dyn QueryPlanner + Send + Sync>> {
     // DataFusion's default planner is private, and so known only by its name.
     match format!("{current:?}").as_str() {
         "DefaultQueryPlanner" | "TimeJoinQueryPlanner" => Ok(Arc::new(TimeJoinQueryPlanner)),

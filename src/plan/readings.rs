@@ -38,7 +38,8 @@ pub(crate) fn with_readings(
         let time = own.time.as_ref().map(reach).transpose()?;
 
         let time_column = time.as_ref().and_then(|name| place_of(input, name));
-        let key_place = |name: &String| place_of(input, name).filter(|place| Some(*place) != time_column);
+        let key_place =
+            |name: &String| place_of(input, name).filter(|place| Some(*place) != time_column);
         keys[side] = key_names.iter().map(key_place).collect();
         if key_names != own.key {
             options = options.with(&side.option("key"), key_names);
@@ -49,7 +50,10 @@ pub(crate) fn with_readings(
         }
     }
     if let Some(name) = &spec.valid_to {
-        options = options.with("valid_to", vec![with_reading(&mut inputs.b, name.clone(), Reserve::End)]);
+        options = options.with(
+            "valid_to",
+            vec![with_reading(&mut inputs.b, name.clone(), Reserve::End)],
+        );
     }
 
     for (a, b) in keys.a.iter().zip(&keys.b) {
@@ -57,23 +61,37 @@ pub(crate) fn with_readings(
             key.is_some_and(|key| values_of(input.schema().field(key).data_type()).is_string())
         };
         let has_text = is_text(&inputs.a, a) || is_text(&inputs.b, b);
-        let reading = if has_text { Reserve::Typed } else { Reserve::Watched };
+        let reading = if has_text {
+            Reserve::Typed
+        } else {
+            Reserve::Watched
+        };
         for (input, key) in inputs.iter_mut().zip([a, b]) {
-            key.iter().try_for_each(|key| replace(input, *key, reading))?;
+            key.iter()
+                .try_for_each(|key| replace(input, *key, reading))?;
         }
     }
     Ok((inputs, options))
 }
 
 /// The same for a side of an `ASOF JOIN`, whose types SQL has settled. Returns the time to compare.
-pub(super) fn with_readings_for_sql(input: &mut LogicalPlan, keys: &[Expr], time: Expr) -> Result<Expr> {
+pub(super) fn with_readings_for_sql(
+    input: &mut LogicalPlan,
+    keys: &[Expr],
+    time: Expr,
+) -> Result<Expr> {
     let columns = keys.iter().flat_map(Expr::column_refs);
-    for key in columns.filter_map(|key| input.schema().maybe_index_of_column(key)).collect::<Vec<_>>() {
+    for key in columns
+        .filter_map(|key| input.schema().maybe_index_of_column(key))
+        .collect::<Vec<_>>()
+    {
         replace(input, key, Reserve::Watched)?;
     }
-    let widened =
-        shown_by(&time, input).and_then(|time| widened(input, time, &|name| Reserve::Time.of(name)));
-    let Some(Widened { plan, column }) = widened else { return Ok(time) };
+    let widened = shown_by(&time, input)
+        .and_then(|time| widened(input, time, &|name| Reserve::Time.of(name)));
+    let Some(Widened { plan, column }) = widened else {
+        return Ok(time);
+    };
     *input = plan;
     Ok(column_at(input, column))
 }
@@ -88,13 +106,21 @@ fn column_at(input: &LogicalPlan, place: usize) -> Expr {
 }
 
 fn columns_of(input: &LogicalPlan) -> Vec<Expr> {
-    input.schema().columns().into_iter().map(Expr::Column).collect()
+    input
+        .schema()
+        .columns()
+        .into_iter()
+        .map(Expr::Column)
+        .collect()
 }
 
 /// Adds this reading of the named column, if there is one. Returns the name to use.
 fn with_reading(input: &mut LogicalPlan, name: String, reading: Reserve) -> String {
-    let widened = place_of(input, &name).and_then(|column| widened(input, column, &|name| reading.of(name)));
-    let Some(Widened { plan, column }) = widened else { return name };
+    let widened =
+        place_of(input, &name).and_then(|column| widened(input, column, &|name| reading.of(name)));
+    let Some(Widened { plan, column }) = widened else {
+        return name;
+    };
     *input = plan;
     input.schema().field(column).name().clone()
 }
@@ -116,44 +142,62 @@ fn with_member(input: &mut LogicalPlan, name: &str, how: How) -> Result<String> 
     let reach = |(dot, _): (usize, &str)| {
         let (parent, path) = (place_of(input, &name[..dot])?, &name[dot + 1..]);
         let data_type = input.schema().field(parent).data_type();
-        let in_struct =
-            member_of(column_at(input, parent), data_type, path).map(|member| (input.clone(), member));
+        let in_struct = member_of(column_at(input, parent), data_type, path)
+            .map(|member| (input.clone(), member));
         in_struct.or_else(|| {
-            let Widened { plan, column } =
-                widened(input, parent, &|own| Reserve::Member.of(&format!("{own}.{path}")))?;
+            let Widened { plan, column } = widened(input, parent, &|own| {
+                Reserve::Member.of(&format!("{own}.{path}"))
+            })?;
             let member = column_at(&plan, column);
             Some((plan, member))
         })
     };
-    let Some((plan, member)) =
-        name.rmatch_indices('.').find_map(reach).filter(|_| place_of(input, name).is_none())
+    let Some((plan, member)) = name
+        .rmatch_indices('.')
+        .find_map(reach)
+        .filter(|_| place_of(input, name).is_none())
     else {
         return Ok(name.to_owned());
     };
     // The rows of these joins leave as they came, with no column added.
-    let name = if how.returns_only_a() { Reserve::Member.of(name) } else { name.to_owned() };
+    let name = if how.returns_only_a() {
+        Reserve::Member.of(name)
+    } else {
+        name.to_owned()
+    };
     if place_of(input, &name).is_none() {
-        let exprs = columns_of(input).into_iter().chain([member.alias(&name)]).collect();
+        let exprs = columns_of(input)
+            .into_iter()
+            .chain([member.alias(&name)])
+            .collect();
         *input = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(plan))?);
     }
     Ok(name)
 }
 
 fn member_of(parent: Expr, data_type: &DataType, path: &str) -> Option<Expr> {
-    let DataType::Struct(fields) = data_type else { return None };
+    let DataType::Struct(fields) = data_type else {
+        return None;
+    };
     let names = names_of(fields);
     let child = |name: &str| {
         let field = &fields[find_column(&names, name, "", "").ok()?];
         // The member of a NULL struct may hold any value.
-        let value =
-            when(parent.clone().is_not_null(), parent.clone().field(field.name().as_str())).end().ok()?;
+        let value = when(
+            parent.clone().is_not_null(),
+            parent.clone().field(field.name().as_str()),
+        )
+        .end()
+        .ok()?;
         Some((value, field.data_type()))
     };
     let deeper = |(dot, _): (usize, &str)| {
         let (value, data_type) = child(&path[..dot])?;
         member_of(value, data_type, &path[dot + 1..])
     };
-    child(path).map(|(value, _)| value).or_else(|| path.rmatch_indices('.').find_map(deeper))
+    child(path)
+        .map(|(value, _)| value)
+        .or_else(|| path.rmatch_indices('.').find_map(deeper))
 }
 
 /// Follows a column down to its table, and brings up the one in reserve that `wanted` names after it.
@@ -165,30 +209,46 @@ fn widened(plan: &LogicalPlan, column: usize, wanted: &dyn Fn(&str) -> String) -
         LogicalPlan::Projection(Projection { expr, input, .. }) => {
             let below = widened(input, shown_by(&expr[column], input)?, wanted)?;
             let (added, mut exprs) = (column_at(&below.plan, below.column), expr.clone());
-            let column = exprs.iter().position(|expr| *expr == added).unwrap_or_else(|| {
-                exprs.push(added);
-                exprs.len() - 1
-            });
+            let column = exprs
+                .iter()
+                .position(|expr| *expr == added)
+                .unwrap_or_else(|| {
+                    exprs.push(added);
+                    exprs.len() - 1
+                });
             Some(Widened {
-                plan: LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(below.plan)).ok()?),
+                plan: LogicalPlan::Projection(
+                    Projection::try_new(exprs, Arc::new(below.plan)).ok()?,
+                ),
                 column,
             })
         }
         _ => {
             let is_cut_or_sorted = matches!(plan, LogicalPlan::Sort(_) | LogicalPlan::Limit(_));
             let below = widened(
-                if is_cut_or_sorted { plan.inputs()[0] } else { input_in_order(plan)? },
+                if is_cut_or_sorted {
+                    plan.inputs()[0]
+                } else {
+                    input_in_order(plan)?
+                },
                 column,
                 wanted,
             )?;
-            Some(Widened { plan: plan.with_new_exprs(plan.expressions(), vec![below.plan]).ok()?, ..below })
+            Some(Widened {
+                plan: plan
+                    .with_new_exprs(plan.expressions(), vec![below.plan])
+                    .ok()?,
+                ..below
+            })
         }
     }
 }
 
 fn widened_scan(scan: &TableScan, name: &str) -> Option<Widened> {
     let table = source_as_provider(&scan.source).ok()?;
-    let (wider, place) = undeclared(Arc::clone(&table)).downcast_ref::<WithReserve>()?.showing(name)?;
+    let (wider, place) = undeclared(Arc::clone(&table))
+        .downcast_ref::<WithReserve>()?
+        .showing(name)?;
     let mut projection = scan.projection.clone();
     let column = projection.as_mut().map_or(place, |columns| {
         columns.push(place);
@@ -196,6 +256,13 @@ fn widened_scan(scan: &TableScan, name: &str) -> Option<Widened> {
     });
     let source = provider_as_source(declared_like(&table, Arc::new(wider)));
     let wider = TableScanBuilder::new(scan.table_name.clone(), source).with_projection(projection);
-    let wider = wider.with_filters(scan.filters.clone()).with_fetch(scan.fetch).build().ok()?;
-    Some(Widened { plan: LogicalPlan::TableScan(wider), column })
+    let wider = wider
+        .with_filters(scan.filters.clone())
+        .with_fetch(scan.fetch)
+        .build()
+        .ok()?;
+    Some(Widened {
+        plan: LogicalPlan::TableScan(wider),
+        column,
+    })
 }

@@ -12,11 +12,11 @@ pub(super) fn input_in_order(plan: &LogicalPlan) -> Option<&LogicalPlan> {
         LogicalPlan::Filter(_) | LogicalPlan::SubqueryAlias(_) | LogicalPlan::Projection(_) => {
             Some(plan.inputs()[0])
         }
-        LogicalPlan::Limit(Limit { skip, fetch: None, input })
-            if skip.as_deref().is_none_or(|skip| *skip == lit(0_i64)) =>
-        {
-            Some(input)
-        }
+        LogicalPlan::Limit(Limit {
+            skip,
+            fetch: None,
+            input,
+        }) if skip.as_deref().is_none_or(|skip| *skip == lit(0_i64)) => Some(input),
         _ => None,
     }
 }
@@ -24,14 +24,23 @@ pub(super) fn input_in_order(plan: &LogicalPlan) -> Option<&LogicalPlan> {
 /// The place in a projection's input of the column that `expr` shows.
 pub(super) fn shown_by(expr: &Expr, input: &LogicalPlan) -> Option<usize> {
     let plain = expr.clone().unalias_nested().data;
-    plain.try_as_col().and_then(|column: &Column| input.schema().maybe_index_of_column(column))
+    plain
+        .try_as_col()
+        .and_then(|column: &Column| input.schema().maybe_index_of_column(column))
 }
 
 /// The plan without its sort, if that is by the column `time` alone. The join's own sort does the
 /// same, and unlike DataFusion's it leaves equal times in their row order.
 pub(super) fn without_time_sort(plan: &LogicalPlan, time: usize) -> Option<LogicalPlan> {
     if let LogicalPlan::Sort(sort) = plan {
-        let [SortExpr { expr, asc: true, .. }] = &sort.expr[..] else { return None };
+        let [
+            SortExpr {
+                expr, asc: true, ..
+            },
+        ] = &sort.expr[..]
+        else {
+            return None;
+        };
         let is_plain = sort.fetch.is_none() && shown_by(expr, &sort.input) == Some(time);
         return is_plain.then(|| sort.input.as_ref().clone());
     }
@@ -40,7 +49,8 @@ pub(super) fn without_time_sort(plan: &LogicalPlan, time: usize) -> Option<Logic
         LogicalPlan::Projection(projection) => shown_by(&projection.expr[time], input)?,
         _ => time,
     };
-    plan.with_new_exprs(plan.expressions(), vec![without_time_sort(input, time)?]).ok()
+    plan.with_new_exprs(plan.expressions(), vec![without_time_sort(input, time)?])
+        .ok()
 }
 
 /// DataFusion's SQL planner drops the sorts in a relation, unless a limit is above them. This one
@@ -49,5 +59,9 @@ pub(super) fn with_sorts_kept(plan: LogicalPlan) -> Result<LogicalPlan> {
     if !plan.exists(|node| Ok(matches!(node, LogicalPlan::Sort(_))))? {
         return Ok(plan);
     }
-    Ok(LogicalPlan::Limit(Limit { skip: None, fetch: None, input: Arc::new(plan) }))
+    Ok(LogicalPlan::Limit(Limit {
+        skip: None,
+        fetch: None,
+        input: Arc::new(plan),
+    }))
 }

@@ -30,7 +30,13 @@ pub(crate) enum Reserve {
 }
 
 impl Reserve {
-    const ALL: [Self; 5] = [Self::Typed, Self::Watched, Self::Time, Self::End, Self::Member];
+    const ALL: [Self; 5] = [
+        Self::Typed,
+        Self::Watched,
+        Self::Time,
+        Self::End,
+        Self::Member,
+    ];
 
     fn label(self) -> &'static str {
         match self {
@@ -44,7 +50,11 @@ impl Reserve {
 
     /// The name of this reading of a column.
     pub fn of(self, column: &str) -> String {
-        format!("{HIDDEN}{}{}", self.label(), shown_name(column).unwrap_or(column))
+        format!(
+            "{HIDDEN}{}{}",
+            self.label(),
+            shown_name(column).unwrap_or(column)
+        )
     }
 
     fn names_one(name: &str) -> bool {
@@ -66,25 +76,48 @@ impl WithReserve {
     pub fn over(whole: Arc<dyn TableProvider>) -> Result<Arc<dyn TableProvider>> {
         let schema = whole.schema();
         let places = 0..schema.fields().len();
-        let visible: Vec<_> =
-            places.filter(|place| !Reserve::names_one(schema.field(*place).name())).collect();
+        let visible: Vec<_> = places
+            .filter(|place| !Reserve::names_one(schema.field(*place).name()))
+            .collect();
         if visible.len() == schema.fields().len() {
             return Ok(whole);
         }
-        Ok(Arc::new(Self { schema: Arc::new(schema.project(&visible)?), whole, visible }))
+        Ok(Arc::new(Self {
+            schema: Arc::new(schema.project(&visible)?),
+            whole,
+            visible,
+        }))
     }
 
     /// The table with one more column in sight, if it has that column, and the column's place.
     pub(super) fn showing(&self, name: &str) -> Option<(Self, usize)> {
         let whole = self.whole.schema();
-        let alike = || whole.fields().iter().position(|field| field.name().eq_ignore_ascii_case(name));
-        let (wanted, mut visible) = (whole.index_of(name).ok().or_else(alike)?, self.visible.clone());
-        let place = visible.iter().position(|place| *place == wanted).unwrap_or_else(|| {
-            visible.push(wanted);
-            visible.len() - 1
-        });
+        let alike = || {
+            whole
+                .fields()
+                .iter()
+                .position(|field| field.name().eq_ignore_ascii_case(name))
+        };
+        let (wanted, mut visible) = (
+            whole.index_of(name).ok().or_else(alike)?,
+            self.visible.clone(),
+        );
+        let place = visible
+            .iter()
+            .position(|place| *place == wanted)
+            .unwrap_or_else(|| {
+                visible.push(wanted);
+                visible.len() - 1
+            });
         let schema = Arc::new(whole.project(&visible).ok()?);
-        Some((Self { whole: Arc::clone(&self.whole), visible, schema }, place))
+        Some((
+            Self {
+                whole: Arc::clone(&self.whole),
+                visible,
+                schema,
+            },
+            place,
+        ))
     }
 }
 
@@ -105,7 +138,15 @@ impl TableProvider for WithReserve {
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let in_whole = projection.map(|columns| columns.iter().map(|column| self.visible[*column]).collect());
-        self.whole.scan(session, Some(in_whole.as_ref().unwrap_or(&self.visible)), &[], limit).await
+        let in_whole =
+            projection.map(|columns| columns.iter().map(|column| self.visible[*column]).collect());
+        self.whole
+            .scan(
+                session,
+                Some(in_whole.as_ref().unwrap_or(&self.visible)),
+                &[],
+                limit,
+            )
+            .await
     }
 }

@@ -29,7 +29,11 @@ impl OptimizerRule for RewriteRangeJoins {
         Some(ApplyOrder::BottomUp)
     }
 
-    fn rewrite(&self, plan: LogicalPlan, config: &dyn OptimizerConfig) -> Result<Transformed<LogicalPlan>> {
+    fn rewrite(
+        &self,
+        plan: LogicalPlan,
+        config: &dyn OptimizerConfig,
+    ) -> Result<Transformed<LogicalPlan>> {
         let rewritten = match &plan {
             LogicalPlan::Join(join) if TimeJoinConfig::of(&config.options()).rewrite_joins => {
                 as_time_join(join)
@@ -37,7 +41,9 @@ impl OptimizerRule for RewriteRangeJoins {
             _ => None,
         };
         // A join that the operator would refuse is one that DataFusion keeps.
-        Ok(rewritten.and_then(|join| join.plan().ok()).map_or(Transformed::no(plan), Transformed::yes))
+        Ok(rewritten
+            .and_then(|join| join.plan().ok())
+            .map_or(Transformed::no(plan), Transformed::yes))
     }
 }
 
@@ -46,13 +52,18 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         ([&*join.left, &*join.right], join.on.clone(), join.join_type);
     if let JoinType::RightSemi | JoinType::RightAnti = join_type {
         inputs.reverse();
-        keys = keys.into_iter().map(|(left, right)| (right, left)).collect();
+        keys = keys
+            .into_iter()
+            .map(|(left, right)| (right, left))
+            .collect();
         join_type = join_type.swap();
     }
     let schema = merge_schema(&inputs);
     let exprs = || keys.iter().flat_map(|(a, b)| [a, b]).chain(&join.filter);
-    let compares_plainly =
-        |key: &Expr| key.get_type(&schema).is_ok_and(|key| !key.is_floating() && !key.is_nested());
+    let compares_plainly = |key: &Expr| {
+        key.get_type(&schema)
+            .is_ok_and(|key| !key.is_floating() && !key.is_nested())
+    };
     if join.null_aware
         || join.null_equality != NullEquality::NullEqualsNothing
         || exprs().any(is_unpredictable)
@@ -60,7 +71,12 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
     {
         return None;
     }
-    let mut conditions: Vec<Expr> = join.filter.iter().flat_map(split_conjunction).cloned().collect();
+    let mut conditions: Vec<Expr> = join
+        .filter
+        .iter()
+        .flat_map(split_conjunction)
+        .cloned()
+        .collect();
     let (kind, times, options) = match keys
         .iter()
         .enumerate()
@@ -71,13 +87,18 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
             (JoinKind::Tumbling, times, options)
         }
         None => {
-            let (times, options) =
-                take_range(&mut conditions, &schema, PerSide::from(inputs).map(|input| &**input.schema()))?;
+            let (times, options) = take_range(
+                &mut conditions,
+                &schema,
+                PerSide::from(inputs).map(|input| &**input.schema()),
+            )?;
             (JoinKind::Interval, times, options)
         }
     };
     Some(SqlJoin {
-        lateness: PerSide::from_fn(|side| declared_lateness(PerSide::from(inputs)[side], &times[side])),
+        lateness: PerSide::from_fn(|side| {
+            declared_lateness(PerSide::from(inputs)[side], &times[side])
+        }),
         inputs: inputs.map(Clone::clone).into(),
         join_type,
         keys,
@@ -91,8 +112,12 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
 }
 
 fn is_unpredictable(expr: &Expr) -> bool {
-    let is_subquery =
-        |expr: &Expr| Ok(matches!(expr, Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)));
+    let is_subquery = |expr: &Expr| {
+        Ok(matches!(
+            expr,
+            Expr::ScalarSubquery(_) | Expr::InSubquery(_) | Expr::Exists(_)
+        ))
+    };
     expr.is_volatile() || expr.contains_outer() || expr.exists(is_subquery).unwrap_or(true)
 }
 
@@ -104,7 +129,10 @@ fn take_range(
 ) -> Option<(PerSide<Expr>, JoinOptions)> {
     let b_minus_a = |condition: &Expr| {
         let bound = Bound::of(condition, schema)?;
-        match (side_of(&bound.earlier, sides)?, side_of(&bound.later, sides)?) {
+        match (
+            side_of(&bound.earlier, sides)?,
+            side_of(&bound.later, sides)?,
+        ) {
             (Side::A, Side::B) => Some(bound),
             (Side::B, Side::A) => Some(bound.reversed()),
             _ => None,
@@ -114,14 +142,32 @@ fn take_range(
     let same_times =
         |one: &Bound, other: &Bound| (&one.earlier, &one.later) == (&other.earlier, &other.later);
     let (chosen, lower, upper) = bounds.iter().flatten().find_map(|bound| {
-        let alike = || bounds.iter().flatten().filter(|other| same_times(bound, other));
-        Some((bound, alike().filter_map(|b| b.lower).max()?, alike().filter_map(|b| b.upper).min()?))
+        let alike = || {
+            bounds
+                .iter()
+                .flatten()
+                .filter(|other| same_times(bound, other))
+        };
+        Some((
+            bound,
+            alike().filter_map(|b| b.lower).max()?,
+            alike().filter_map(|b| b.upper).min()?,
+        ))
     })?;
-    let mut replaced =
-        bounds.iter().map(|bound| bound.as_ref().is_some_and(|b| b.exact && same_times(chosen, b)));
+    let mut replaced = bounds.iter().map(|bound| {
+        bound
+            .as_ref()
+            .is_some_and(|b| b.exact && same_times(chosen, b))
+    });
     conditions.retain(|_| replaced.next() != Some(true));
     let timed = chosen.later.get_type(schema).ok()? != DataType::Int64;
-    let text = |length: i128| if timed { Amount::from_nanos(length).text() } else { length.to_string() };
+    let text = |length: i128| {
+        if timed {
+            Amount::from_nanos(length).text()
+        } else {
+            length.to_string()
+        }
+    };
     Some((
         PerSide::new(chosen.earlier.clone(), chosen.later.clone()),
         JoinOptions::new().lower(text(lower)).upper(text(upper)),
@@ -151,12 +197,19 @@ fn equal_bins((a, b): &(Expr, Expr), schema: &DFSchema) -> Option<(PerSide<Expr>
 
 /// The time in `date_bin(size, time[, origin])`, with the size and origin in nanoseconds.
 fn bin<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(&'a Expr, (i128, i128))> {
-    let Expr::ScalarFunction(call) = under_unit_cast(expr, schema).unwrap_or(expr) else { return None };
+    let Expr::ScalarFunction(call) = under_unit_cast(expr, schema).unwrap_or(expr) else {
+        return None;
+    };
     let (size, time, origin) = match (call.name(), &call.args[..]) {
         ("date_bin", [size, time]) => (size, time, 0),
-        ("date_bin", [size, time, Expr::Literal(ScalarValue::TimestampNanosecond(Some(origin), _), _)]) => {
-            (size, time, *origin)
-        }
+        (
+            "date_bin",
+            [
+                size,
+                time,
+                Expr::Literal(ScalarValue::TimestampNanosecond(Some(origin), _), _),
+            ],
+        ) => (size, time, *origin),
         _ => return None,
     };
     length_of(size).map(|(days, rest)| (time, (days + rest, origin.into())))

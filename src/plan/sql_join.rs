@@ -15,8 +15,15 @@ use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
 /// The input that all of an expression's columns come from, if it has any.
 pub(crate) fn side_of(expr: &Expr, schemas: PerSide<&DFSchema>) -> Option<Side> {
     let columns = expr.column_refs();
-    let reads_only = |side: &Side| columns.iter().all(|column| schemas[*side].has_column(column));
-    Side::BOTH.into_iter().find(reads_only).filter(|_| !columns.is_empty())
+    let reads_only = |side: &Side| {
+        columns
+            .iter()
+            .all(|column| schemas[*side].has_column(column))
+    };
+    Side::BOTH
+        .into_iter()
+        .find(reads_only)
+        .filter(|_| !columns.is_empty())
 }
 
 pub(crate) struct SqlJoin {
@@ -47,12 +54,20 @@ impl SqlJoin {
         };
         let is_as_of = self.kind == JoinKind::Temporal;
         let mut options = self.options.how(how);
-        let (mut inputs, mut columns, mut live_lateness) = (self.inputs, Vec::new(), PerSide::both(None));
-        let nulls_equal = [vec![false; self.keys.len()], vec![true; self.null_safe_keys.len()]].concat();
-        let (a_keys, b_keys): (Vec<_>, Vec<_>) = self.keys.into_iter().chain(self.null_safe_keys).unzip();
+        let (mut inputs, mut columns, mut live_lateness) =
+            (self.inputs, Vec::new(), PerSide::both(None));
+        let nulls_equal = [
+            vec![false; self.keys.len()],
+            vec![true; self.null_safe_keys.len()],
+        ]
+        .concat();
+        let (a_keys, b_keys): (Vec<_>, Vec<_>) =
+            self.keys.into_iter().chain(self.null_safe_keys).unzip();
         let mut names: PerSide<Vec<String>> = Default::default();
-        for ((side, keys), time) in
-            Side::BOTH.into_iter().zip([a_keys, b_keys]).zip(<[_; 2]>::from(self.times))
+        for ((side, keys), time) in Side::BOTH
+            .into_iter()
+            .zip([a_keys, b_keys])
+            .zip(<[_; 2]>::from(self.times))
         {
             let input = &mut inputs[side];
             if side == Side::A || !how.returns_only_a() {
@@ -70,8 +85,17 @@ impl SqlJoin {
             }
             names[side] = keys.iter().chain([&time]).map(Expr::to_string).collect();
             // A rewritten join must mean just what the SQL did.
-            let time = if is_as_of { with_readings_for_sql(input, &keys, time)? } else { time };
-            let mut exprs: Vec<Expr> = input.schema().columns().into_iter().map(Expr::Column).collect();
+            let time = if is_as_of {
+                with_readings_for_sql(input, &keys, time)?
+            } else {
+                time
+            };
+            let mut exprs: Vec<Expr> = input
+                .schema()
+                .columns()
+                .into_iter()
+                .map(Expr::Column)
+                .collect();
             let mut hidden = Vec::new();
             for (number, expr) in keys.into_iter().chain([time]).enumerate() {
                 hidden.push(format!("{HIDDEN}{}", side.option(&number.to_string())));
@@ -87,10 +111,15 @@ impl SqlJoin {
         (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
         // The columns are found by now, so plans and messages can show what the user wrote.
         for (side, mut names) in Side::BOTH.into_iter().zip(<[_; 2]>::from(names)) {
-            definition.inputs[side].roles_mut().zip(&names).for_each(|(role, name)| role.name = name.clone());
+            definition.inputs[side]
+                .roles_mut()
+                .zip(&names)
+                .for_each(|(role, name)| role.name = name.clone());
             let time = names.split_off(names.len() - 1);
-            definition.options =
-                definition.options.with(&side.option("time"), time).with(&side.option("key"), names);
+            definition.options = definition
+                .options
+                .with(&side.option("time"), time)
+                .with(&side.option("key"), names);
         }
         TimeJoin::plan(
             inputs,

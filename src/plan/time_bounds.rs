@@ -26,9 +26,10 @@ pub(super) fn length_of(expr: &Expr) -> Option<(i128, i128)> {
         ScalarValue::IntervalMonthDayNano(Some(v)) if v.months == 0 => {
             (i128::from(v.days) * DAY, v.nanoseconds.into())
         }
-        ScalarValue::IntervalDayTime(Some(v)) => {
-            (i128::from(v.days) * DAY, i128::from(v.milliseconds) * 1_000_000)
-        }
+        ScalarValue::IntervalDayTime(Some(v)) => (
+            i128::from(v.days) * DAY,
+            i128::from(v.milliseconds) * 1_000_000,
+        ),
         ScalarValue::DurationSecond(Some(v)) => (0, i128::from(*v) * 1_000_000_000),
         ScalarValue::DurationMillisecond(Some(v)) => (0, i128::from(*v) * 1_000_000),
         ScalarValue::DurationMicrosecond(Some(v)) => (0, i128::from(*v) * 1_000),
@@ -43,7 +44,9 @@ pub(super) fn length_of(expr: &Expr) -> Option<(i128, i128)> {
 pub(super) fn under_unit_cast<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<&'a Expr> {
     let Expr::Cast(outer) = expr else { return None };
     match (outer.expr.get_type(schema).ok()?, outer.field.data_type()) {
-        (DataType::Timestamp(_, from), DataType::Timestamp(_, to)) if from.is_some() == to.is_some() => {
+        (DataType::Timestamp(_, from), DataType::Timestamp(_, to))
+            if from.is_some() == to.is_some() =>
+        {
             Some(&outer.expr)
         }
         _ => None,
@@ -61,22 +64,45 @@ fn shifted(expr: &Expr, schema: &DFSchema) -> Option<Shifted> {
     let data_type = expr.get_type(schema).ok()?;
     let step = step_of(&data_type)?;
     if let Some(inner) = under_unit_cast(expr, schema) {
-        let (inner, inner_step) = (shifted(inner, schema)?, step_of(&inner.get_type(schema).ok()?)?);
+        let (inner, inner_step) = (
+            shifted(inner, schema)?,
+            step_of(&inner.get_type(schema).ok()?)?,
+        );
         // Cutting digits off does not commute with adding.
-        let cut = if step > inner_step && inner.offset != 0 { 2 * step } else { 0 };
-        return Some(Shifted { base: cast(inner.base, data_type), slack: inner.slack + cut, ..inner });
+        let cut = if step > inner_step && inner.offset != 0 {
+            2 * step
+        } else {
+            0
+        };
+        return Some(Shifted {
+            base: cast(inner.base, data_type),
+            slack: inner.slack + cut,
+            ..inner
+        });
     }
     let (time, sign, (days, rest)) = match expr {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus, right }) if length_of(left).is_some() => {
-            (right, 1, length_of(left)?)
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Plus,
+            right,
+        }) if length_of(left).is_some() => (right, 1, length_of(left)?),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Plus,
+            right,
+        }) if length_of(right).is_some() => (left, 1, length_of(right)?),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Minus,
+            right,
+        }) if length_of(right).is_some() => (left, -1, length_of(right)?),
+        _ => {
+            return Some(Shifted {
+                base: expr.clone(),
+                offset: 0,
+                slack: 0,
+            });
         }
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Plus, right }) if length_of(right).is_some() => {
-            (left, 1, length_of(right)?)
-        }
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Minus, right }) if length_of(right).is_some() => {
-            (left, -1, length_of(right)?)
-        }
-        _ => return Some(Shifted { base: expr.clone(), offset: 0, slack: 0 }),
     };
     let clock_changes = matches!(&data_type, DataType::Timestamp(_, Some(zone)) if !zone.starts_with(['+', '-']) && &**zone != "UTC");
     if (days != 0 && clock_changes) || time.get_type(schema).ok()? != data_type {
@@ -84,7 +110,11 @@ fn shifted(expr: &Expr, schema: &DFSchema) -> Option<Shifted> {
     }
     let inner = shifted(time, schema)?;
     let rounding = if rest % step == 0 { 0 } else { 2 * step };
-    Some(Shifted { offset: inner.offset + sign * (days + rest), slack: inner.slack + rounding, ..inner })
+    Some(Shifted {
+        offset: inner.offset + sign * (days + rest),
+        slack: inner.slack + rounding,
+        ..inner
+    })
 }
 
 /// `lower <= later - earlier <= upper`, which a comparison implies.
@@ -99,14 +129,28 @@ pub(super) struct Bound {
 
 impl Bound {
     pub fn reversed(self) -> Self {
-        let (lower, upper) = (self.upper.map(|upper| -upper), self.lower.map(|lower| -lower));
-        Self { later: self.earlier, earlier: self.later, lower, upper, exact: self.exact }
+        let (lower, upper) = (
+            self.upper.map(|upper| -upper),
+            self.lower.map(|lower| -lower),
+        );
+        Self {
+            later: self.earlier,
+            earlier: self.later,
+            lower,
+            upper,
+            exact: self.exact,
+        }
     }
 
     pub fn of(comparison: &Expr, schema: &DFSchema) -> Option<Self> {
-        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = comparison else { return None };
-        let (left, op, right) =
-            if left.as_literal().is_some() { (right, op.swap()?, left) } else { (left, *op, right) };
+        let Expr::BinaryExpr(BinaryExpr { left, op, right }) = comparison else {
+            return None;
+        };
+        let (left, op, right) = if left.as_literal().is_some() {
+            (right, op.swap()?, left)
+        } else {
+            (left, *op, right)
+        };
         let (later, earlier, limit, absolute) = match length_of(right) {
             // Intervals compare field by field, so that a day is longer than any number of hours.
             Some((0, limit)) => difference(left, schema)
@@ -120,27 +164,46 @@ impl Bound {
         {
             return None;
         }
-        let (step, later, earlier) =
-            (step_of(&data_type)?, shifted(later, schema)?, shifted(earlier, schema)?);
-        let (limit, slack) = (limit + earlier.offset - later.offset, later.slack + earlier.slack);
+        let (step, later, earlier) = (
+            step_of(&data_type)?,
+            shifted(later, schema)?,
+            shifted(earlier, schema)?,
+        );
+        let (limit, slack) = (
+            limit + earlier.offset - later.offset,
+            later.slack + earlier.slack,
+        );
         let at_most = |limit: i128| (limit + slack).div_euclid(step) * step;
         let at_least = |limit: i128| -at_most(-limit);
         let (lower, upper) = match op {
             _ if absolute && (later.offset, earlier.offset) != (0, 0) => return None,
             Operator::LtEq => (absolute.then(|| at_least(-limit)), Some(at_most(limit))),
-            Operator::Lt => (absolute.then(|| at_least(1 - limit)), Some(at_most(limit - 1))),
+            Operator::Lt => (
+                absolute.then(|| at_least(1 - limit)),
+                Some(at_most(limit - 1)),
+            ),
             Operator::GtEq if !absolute => (Some(at_least(limit)), None),
             Operator::Gt if !absolute => (Some(at_least(limit + 1)), None),
             _ => return None,
         };
-        Some(Self { later: later.base, earlier: earlier.base, lower, upper, exact: slack == 0 })
+        Some(Self {
+            later: later.base,
+            earlier: earlier.base,
+            lower,
+            upper,
+            exact: slack == 0,
+        })
     }
 }
 
 /// The two sides of `x - y` or `abs(x - y)`, and whether it is the latter.
 fn difference<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(&'a Expr, &'a Expr, bool)> {
     match expr {
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Minus, right }) => Some((left, right, false)),
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Minus,
+            right,
+        }) => Some((left, right, false)),
         Expr::ScalarFunction(call) if call.name() == "abs" => {
             difference(call.args.first()?, schema).map(|(later, earlier, _)| (later, earlier, true))
         }

@@ -32,7 +32,11 @@ pub struct OptionInfo {
 impl OptionInfo {
     /// What it means, in lines. The first sentence can stand alone.
     pub fn help(&self) -> String {
-        self.help.lines().map(str::trim).collect::<Vec<_>>().join("\n")
+        self.help
+            .lines()
+            .map(str::trim)
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 }
 
@@ -49,13 +53,21 @@ impl Given<'_> {
         let name = self.name;
         match self.texts {
             None => Ok(None),
-            Some([text]) => parse(text).map(Some).map_err(|why| format!("`{name}`: '{text}' {why}")),
+            Some([text]) => parse(text)
+                .map(Some)
+                .map_err(|why| format!("`{name}`: '{text}' {why}")),
             Some(_) => Err(format!("`{name}` takes one value")),
         }
     }
 
     fn choice<T: Choice>(self) -> Result<Option<T>, String> {
-        let words = || T::ALL.iter().map(T::to_string).collect::<Vec<_>>().join(", ");
+        let words = || {
+            T::ALL
+                .iter()
+                .map(T::to_string)
+                .collect::<Vec<_>>()
+                .join(", ")
+        };
         self.one(|word| T::named(word).ok_or_else(|| format!("is not one of: {}", words())))
     }
 }
@@ -76,7 +88,11 @@ impl OptionType for Switch {
     const TAKES: Takes = Takes::Nothing;
 
     fn parse(given: Given) -> Result<bool, String> {
-        let parse = |text: &str| text.to_lowercase().parse().map_err(|_| "is not true or false".into());
+        let parse = |text: &str| {
+            text.to_lowercase()
+                .parse()
+                .map_err(|_| "is not true or false".into())
+        };
         Ok(given.one(parse)?.unwrap_or(false))
     }
 }
@@ -210,7 +226,10 @@ impl OptionType for Suffixes {
         };
         match texts[..] {
             [a, b] => Ok(PerSide::new(a.to_owned(), b.to_owned())),
-            _ => Err(format!("`{}` takes two values, one for A and one for B", given.name)),
+            _ => Err(format!(
+                "`{}` takes two values, one for A and one for B",
+                given.name
+            )),
         }
     }
 }

@@ -44,7 +44,9 @@ impl JoinOptions {
     pub(crate) fn without_for(mut self, side: Side, option: &str) -> Self {
         self.values.remove(&side.option(option));
         if let Some(for_both) = self.values.remove(option) {
-            self.values.entry(side.other().option(option)).or_insert(for_both);
+            self.values
+                .entry(side.other().option(option))
+                .or_insert(for_both);
         }
         self
     }
@@ -55,11 +57,15 @@ impl JoinOptions {
 
     /// The name under which `option` was given for `side`, if it was.
     pub(crate) fn name_for(&self, side: Side, option: &str) -> Option<String> {
-        [side.option(option), option.to_owned()].into_iter().find(|name| self.has(name))
+        [side.option(option), option.to_owned()]
+            .into_iter()
+            .find(|name| self.has(name))
     }
 
     pub(crate) fn texts_for(&self, side: Side, option: &str) -> &[String] {
-        self.name_for(side, option).and_then(|name| self.values.get(&name)).map_or(&[], Vec::as_slice)
+        self.name_for(side, option)
+            .and_then(|name| self.values.get(&name))
+            .map_or(&[], Vec::as_slice)
     }
 
     pub(crate) fn text_for(&self, side: Side, option: &str) -> Option<&str> {
@@ -67,7 +73,10 @@ impl JoinOptions {
     }
 
     pub(super) fn given<'a>(&'a self, name: &'a str) -> Given<'a> {
-        Given { name, texts: self.values.get(name).map(Vec::as_slice) }
+        Given {
+            name,
+            texts: self.values.get(name).map(Vec::as_slice),
+        }
     }
 
     pub(super) fn given_for<'a>(&'a self, side: Side, option: &'a str) -> Given<'a> {

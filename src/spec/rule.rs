@@ -5,7 +5,8 @@ use super::side::Side;
 use super::span::Amount;
 use super::table::{JoinKind, JoinSpec};
 
-const CROSSED_BOUNDS: &str = "`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper";
+const CROSSED_BOUNDS: &str =
+    "`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper";
 
 /// No length in ticks is beyond this either way, so that no sum of a time and lengths overflows.
 pub(crate) const LONGEST_TICKS: i128 = 1 << 90;
@@ -23,7 +24,10 @@ impl Bounds {
     pub fn seen_from(self, side: Side) -> Self {
         match side {
             Side::A => self,
-            Side::B => Self { lower: -self.upper, upper: -self.lower },
+            Side::B => Self {
+                lower: -self.upper,
+                upper: -self.lower,
+            },
         }
     }
 
@@ -36,26 +40,50 @@ impl Bounds {
 /// A rule with its lengths: first as they were given, and in ticks once the columns' types are known.
 #[derive(Debug, Clone, Copy)]
 pub(crate) enum RuleSpec<Length = i128> {
-    Window { bounds: Bounds<Length>, policy: Policy },
-    Interval { bounds: Bounds<Length> },
-    Temporal { direction: Direction, strict: bool, tolerance: Option<Length> },
-    Tumbling { size: Length, offset: Length },
+    Window {
+        bounds: Bounds<Length>,
+        policy: Policy,
+    },
+    Interval {
+        bounds: Bounds<Length>,
+    },
+    Temporal {
+        direction: Direction,
+        strict: bool,
+        tolerance: Option<Length>,
+    },
+    Tumbling {
+        size: Length,
+        offset: Length,
+    },
 }
 
 impl RuleSpec<Amount> {
     pub fn of(spec: &JoinSpec) -> Result<Self, String> {
         Ok(match spec.kind {
-            JoinKind::Window => Self::Window { bounds: bounds_of(spec)?, policy: spec.policy },
-            JoinKind::Interval => Self::Interval { bounds: bounds_of(spec)? },
-            JoinKind::Temporal => {
-                Self::Temporal { direction: spec.direction, strict: spec.strict, tolerance: spec.tolerance }
-            }
+            JoinKind::Window => Self::Window {
+                bounds: bounds_of(spec)?,
+                policy: spec.policy,
+            },
+            JoinKind::Interval => Self::Interval {
+                bounds: bounds_of(spec)?,
+            },
+            JoinKind::Temporal => Self::Temporal {
+                direction: spec.direction,
+                strict: spec.strict,
+                tolerance: spec.tolerance,
+            },
             JoinKind::Tumbling => {
-                let size = spec.size.ok_or("the tumbling join needs `size`, such as 1h")?;
+                let size = spec
+                    .size
+                    .ok_or("the tumbling join needs `size`, such as 1h")?;
                 if size.units <= 0 {
                     return Err("`size` must be greater than zero".into());
                 }
-                Self::Tumbling { size, offset: spec.offset.unwrap_or(Amount::ZERO) }
+                Self::Tumbling {
+                    size,
+                    offset: spec.offset.unwrap_or(Amount::ZERO),
+                }
             }
         })
     }
@@ -66,32 +94,51 @@ impl RuleSpec<Amount> {
             (lower, upper) => Ok(Bounds { lower, upper }),
         };
         Ok(match self {
-            Self::Window { bounds, policy } => RuleSpec::Window { bounds: both(bounds)?, policy },
-            Self::Interval { bounds } => RuleSpec::Interval { bounds: both(bounds)? },
-            Self::Temporal { direction, strict, tolerance } => {
-                RuleSpec::Temporal { direction, strict, tolerance: tolerance.map(ticks) }
-            }
-            Self::Tumbling { size, offset } => {
-                RuleSpec::Tumbling { size: ticks(size), offset: ticks(offset) }
-            }
+            Self::Window { bounds, policy } => RuleSpec::Window {
+                bounds: both(bounds)?,
+                policy,
+            },
+            Self::Interval { bounds } => RuleSpec::Interval {
+                bounds: both(bounds)?,
+            },
+            Self::Temporal {
+                direction,
+                strict,
+                tolerance,
+            } => RuleSpec::Temporal {
+                direction,
+                strict,
+                tolerance: tolerance.map(ticks),
+            },
+            Self::Tumbling { size, offset } => RuleSpec::Tumbling {
+                size: ticks(size),
+                offset: ticks(offset),
+            },
         })
     }
 }
 
 fn bounds_of(spec: &JoinSpec) -> Result<Bounds<Amount>, String> {
     match (spec.within, spec.lower, spec.upper) {
-        (Some(within), None, None) => Ok(Bounds { lower: within.negated(), upper: within }),
+        (Some(within), None, None) => Ok(Bounds {
+            lower: within.negated(),
+            upper: within,
+        }),
         (Some(_), ..) => Err("give either `within`, or `lower` and `upper`, not both".into()),
         (None, Some(lower), Some(upper)) => {
             // A duration against a bare number is compared later, once the column's unit is known.
-            let comparable = lower.timed == upper.timed || lower.units.signum() != upper.units.signum();
+            let comparable =
+                lower.timed == upper.timed || lower.units.signum() != upper.units.signum();
             let places = lower.places.max(upper.places);
             if comparable && lower.at(places) > upper.at(places) {
                 return Err(CROSSED_BOUNDS.into());
             }
             Ok(Bounds { lower, upper })
         }
-        _ => Err(format!("the {} join needs `within`, or both `lower` and `upper`", spec.kind)),
+        _ => Err(format!(
+            "the {} join needs `within`, or both `lower` and `upper`",
+            spec.kind
+        )),
     }
 }
 
@@ -99,9 +146,20 @@ impl RuleSpec {
     /// The side that goes first at equal times.
     pub fn first(self) -> Side {
         match self {
-            Self::Temporal { direction: Direction::Backward, strict: false, .. }
-            | Self::Temporal { direction: Direction::Forward, strict: true, .. }
-            | Self::Temporal { direction: Direction::Nearest, .. } => Side::B,
+            Self::Temporal {
+                direction: Direction::Backward,
+                strict: false,
+                ..
+            }
+            | Self::Temporal {
+                direction: Direction::Forward,
+                strict: true,
+                ..
+            }
+            | Self::Temporal {
+                direction: Direction::Nearest,
+                ..
+            } => Side::B,
             _ => Side::A,
         }
     }
@@ -119,8 +177,14 @@ impl RuleSpec {
     /// is decided when its later row comes, and that is always the one of `side`.
     pub fn pairs_ascend_by(self, side: Side) -> bool {
         match self {
-            Self::Window { policy: Policy::ClosestFirst, .. } | Self::Tumbling { .. } => false,
-            Self::Window { bounds, .. } | Self::Interval { bounds } => bounds.seen_from(side).upper <= 0,
+            Self::Window {
+                policy: Policy::ClosestFirst,
+                ..
+            }
+            | Self::Tumbling { .. } => false,
+            Self::Window { bounds, .. } | Self::Interval { bounds } => {
+                bounds.seen_from(side).upper <= 0
+            }
             Self::Temporal { direction, .. } => direction == Direction::Backward && side == Side::A,
         }
     }
@@ -128,14 +192,35 @@ impl RuleSpec {
     /// The most that a time of `side` can lie below an earlier one in the output, if there is a limit.
     pub fn disorder(self, side: Side) -> Option<i128> {
         match (self, side) {
-            (Self::Window { policy: Policy::ClosestFirst, .. }, _) => None,
+            (
+                Self::Window {
+                    policy: Policy::ClosestFirst,
+                    ..
+                },
+                _,
+            ) => None,
             (Self::Window { bounds, .. } | Self::Interval { bounds }, _) => Some(bounds.widest()),
             (Self::Tumbling { size, .. }, _) => Some(size),
-            (Self::Temporal { direction: Direction::Backward, .. }, Side::A) => Some(0),
-            (Self::Temporal { direction: Direction::Backward, tolerance, .. }, Side::B)
+            (
+                Self::Temporal {
+                    direction: Direction::Backward,
+                    ..
+                },
+                Side::A,
+            ) => Some(0),
+            (
+                Self::Temporal {
+                    direction: Direction::Backward,
+                    tolerance,
+                    ..
+                },
+                Side::B,
+            )
             | (Self::Temporal { tolerance, .. }, Side::A) => tolerance,
             // A version is kept for two tolerances and a tick.
-            (Self::Temporal { tolerance, .. }, Side::B) => tolerance.map(|ticks| (3 * ticks).max(1)),
+            (Self::Temporal { tolerance, .. }, Side::B) => {
+                tolerance.map(|ticks| (3 * ticks).max(1))
+            }
         }
     }
 }

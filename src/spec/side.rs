@@ -69,7 +69,10 @@ impl<T> PerSide<T> {
         PerSide::new(convert(self.a), convert(self.b))
     }
 
-    pub fn try_map<U, E>(self, mut convert: impl FnMut(T) -> Result<U, E>) -> Result<PerSide<U>, E> {
+    pub fn try_map<U, E>(
+        self,
+        mut convert: impl FnMut(T) -> Result<U, E>,
+    ) -> Result<PerSide<U>, E> {
         Ok(PerSide::new(convert(self.a)?, convert(self.b)?))
     }
 

@@ -51,14 +51,26 @@ const UNITS: &[(&[&str], i128)] = &[
     (&["us", "µs", "microsecond", "microseconds"], 1_000),
     (&["ns", "nanosecond", "nanoseconds"], 1),
 ];
-const CALENDAR_UNITS: &[&str] = &["mo", "mon", "mons", "month", "months", "y", "yr", "year", "years"];
-const NOT_A_DURATION: &str = "is not a duration: write one like 20ms, 1h30m or 7d, or a bare number";
+const CALENDAR_UNITS: &[&str] = &[
+    "mo", "mon", "mons", "month", "months", "y", "yr", "year", "years",
+];
+const NOT_A_DURATION: &str =
+    "is not a duration: write one like 20ms, 1h30m or 7d, or a bare number";
 
 impl Amount {
-    pub const ZERO: Self = Self { units: 0, places: 0, timed: false };
+    pub const ZERO: Self = Self {
+        units: 0,
+        places: 0,
+        timed: false,
+    };
 
     pub fn from_nanos(nanos: i128) -> Self {
-        Self { units: nanos, places: 9, timed: true }.reduced()
+        Self {
+            units: nanos,
+            places: 9,
+            timed: true,
+        }
+        .reduced()
     }
 
     /// The error completes a sentence that starts with the text.
@@ -67,7 +79,12 @@ impl Amount {
         let sign = if text.starts_with('-') { -1 } else { 1 };
         let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
         if let Some((units, places)) = decimal(rest) {
-            return Ok(Self { units: sign * units, places, timed: false }.reduced());
+            return Ok(Self {
+                units: sign * units,
+                places,
+                timed: false,
+            }
+            .reduced());
         }
         let mut nanos = 0_i128;
         loop {
@@ -78,7 +95,9 @@ impl Amount {
             if scaled % 10_i128.pow(places as u32) != 0 {
                 return Err("is finer than a nanosecond");
             }
-            nanos = nanos.checked_add(scaled / 10_i128.pow(places as u32)).ok_or("is too long")?;
+            nanos = nanos
+                .checked_add(scaled / 10_i128.pow(places as u32))
+                .ok_or("is too long")?;
             rest = tail.trim_start();
             if rest.is_empty() {
                 return Ok(Self::from_nanos(sign * nanos));
@@ -99,7 +118,10 @@ impl Amount {
     }
 
     pub fn negated(self) -> Self {
-        Self { units: -self.units, ..self }
+        Self {
+            units: -self.units,
+            ..self
+        }
     }
 
     /// Text that [`Self::parse`] reads back, for a whole number or a duration.
@@ -133,7 +155,10 @@ fn decimal(text: &str) -> Option<(i128, i32)> {
     let (whole, fraction) = text.split_once('.').unwrap_or((text, ""));
     let digits = format!("{whole}{fraction}");
     let plain = digits.bytes().all(|b| b.is_ascii_digit()) && fraction.len() <= 38;
-    Some((digits.parse().ok().filter(|_| plain)?, fraction.len() as i32))
+    Some((
+        digits.parse().ok().filter(|_| plain)?,
+        fraction.len() as i32,
+    ))
 }
 
 fn nanos_in(word: &str) -> Result<i128, &'static str> {
@@ -141,7 +166,9 @@ fn nanos_in(word: &str) -> Result<i128, &'static str> {
     if word == "M" || CALENDAR_UNITS.contains(&lower.as_str()) {
         return Err("counts months or years, whose length varies: use days, such as 30d");
     }
-    let unit = UNITS.iter().find(|(words, _)| words.contains(&lower.as_str()));
+    let unit = UNITS
+        .iter()
+        .find(|(words, _)| words.contains(&lower.as_str()));
     unit.map(|(_, size)| *size).ok_or(NOT_A_DURATION)
 }
 
@@ -162,12 +189,21 @@ mod tests {
             assert_eq!((amount.at(9), amount.timed), (nanos, true), "{text}");
             assert_eq!(Amount::parse(&amount.text()), Ok(amount));
         }
-        assert_eq!(Amount::parse("0.020"), Ok(Amount { units: 2, places: 2, timed: false }));
+        assert_eq!(
+            Amount::parse("0.020"),
+            Ok(Amount {
+                units: 2,
+                places: 2,
+                timed: false
+            })
+        );
     }
 
     #[test]
     fn other_text_is_refused() {
-        for text in ["", "soon", "1mo", "2 years", "1M", "0.1ns", "5s3", "--5", "1e3"] {
+        for text in [
+            "", "soon", "1mo", "2 years", "1M", "0.1ns", "5s3", "--5", "1e3",
+        ] {
             assert!(Amount::parse(text).is_err(), "{text}");
         }
     }

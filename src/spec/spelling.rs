@@ -9,9 +9,14 @@ pub(crate) fn with_options(text: &str, spell: impl Fn(&str) -> String) -> String
         spelled.push_str(before);
 
         let is_apostrophe = mark == "'" && before.ends_with(char::is_alphanumeric);
-        let closes =
-            |(end, _): &(usize, &str)| mark == "`" || !after[end + 1..].starts_with(char::is_alphanumeric);
-        let Some((end, _)) = after.match_indices(mark).find(closes).filter(|_| !is_apostrophe) else {
+        let closes = |(end, _): &(usize, &str)| {
+            mark == "`" || !after[end + 1..].starts_with(char::is_alphanumeric)
+        };
+        let Some((end, _)) = after
+            .match_indices(mark)
+            .find(closes)
+            .filter(|_| !is_apostrophe)
+        else {
             spelled.push_str(mark);
             rest = after;
             continue;
@@ -36,7 +41,10 @@ mod tests {
     #[test]
     fn spells_options_but_not_the_text_of_a_cell() {
         let spelled = |text| with_options(text, str::to_uppercase);
-        assert_eq!(spelled("the join's `size`, or A's `key`"), "the join's SIZE, or A's KEY");
+        assert_eq!(
+            spelled("the join's `size`, or A's `key`"),
+            "the join's SIZE, or A's KEY"
+        );
         assert_eq!(
             spelled("'it's `size`' is no time: give `schema`"),
             "'it's `size`' is no time: give SCHEMA"

@@ -122,17 +122,30 @@ pub struct JoinOption {
 }
 
 impl JoinOption {
-    const fn of<T: OptionType>(name: &'static str, help: &'static str, joins: &'static [JoinKind]) -> Self {
-        let info = OptionInfo { name, takes: T::TAKES, help };
-        Self { info, is_sided: false, is_on_time_axis: T::IS_ON_TIME_AXIS, joins }
+    const fn of<T: OptionType>(
+        name: &'static str,
+        help: &'static str,
+        joins: &'static [JoinKind],
+    ) -> Self {
+        let info = OptionInfo {
+            name,
+            takes: T::TAKES,
+            help,
+        };
+        Self {
+            info,
+            is_sided: false,
+            is_on_time_axis: T::IS_ON_TIME_AXIS,
+            joins,
+        }
     }
 
     /// The entry for a name, which may be the form for one side.
     pub(crate) fn named(name: &str) -> Option<&'static Self> {
         let unsided = name.strip_prefix("a_").or(name.strip_prefix("b_"));
-        JOIN_OPTIONS
-            .iter()
-            .find(|option| option.info.name == name || (option.is_sided && Some(option.info.name) == unsided))
+        JOIN_OPTIONS.iter().find(|option| {
+            option.info.name == name || (option.is_sided && Some(option.info.name) == unsided)
+        })
     }
 
     /// Whether this join takes it.

@@ -9,7 +9,9 @@ use super::table::{JOIN_OPTIONS, JoinKind, JoinOption, JoinSpec};
 
 impl JoinOptions {
     pub(crate) fn validate(&self, kind: JoinKind) -> Result<JoinSpec, String> {
-        self.values.keys().try_for_each(|name| check_name(name, kind))?;
+        self.values
+            .keys()
+            .try_for_each(|name| check_name(name, kind))?;
         let spec = JoinSpec::parse(kind, self)?;
         RuleSpec::of(&spec)?;
         self.check_order(&spec)?;
@@ -19,7 +21,8 @@ impl JoinOptions {
 
     /// Every length that is measured against the time columns, with the name it was given under.
     pub(crate) fn lengths(&self) -> impl Iterator<Item = (&str, Amount)> {
-        let is_length = |name: &&String| JoinOption::named(name).is_some_and(|option| option.is_on_time_axis);
+        let is_length =
+            |name: &&String| JoinOption::named(name).is_some_and(|option| option.is_on_time_axis);
         let names = self.values.keys().filter(is_length);
         names.filter_map(|name| Some((name.as_str(), Length::parse(self.given(name)).ok()??)))
     }
@@ -31,7 +34,9 @@ impl JoinOptions {
         for side in spec.sides.iter() {
             let option = match (side.sorted, side.lateness) {
                 (true, Some(_)) => {
-                    return Err("`sorted` and `lateness` clash: an input is in order, or nearly so".into());
+                    return Err(
+                        "`sorted` and `lateness` clash: an input is in order, or nearly so".into(),
+                    );
                 }
                 (true, None) => "sorted",
                 (false, Some(_)) => "lateness",
@@ -52,12 +57,20 @@ impl JoinOptions {
             return Err(format!("`policy` closest_first clashes with {other}"));
         }
         if spec.direction != Direction::Backward
-            && let Some(option) = ["valid_to", "deleted"].into_iter().find(|name| self.has(name))
+            && let Some(option) = ["valid_to", "deleted"]
+                .into_iter()
+                .find(|name| self.has(name))
         {
-            return Err(format!("`{option}` needs `direction` backward, not {}", spec.direction));
+            return Err(format!(
+                "`{option}` needs `direction` backward, not {}",
+                spec.direction
+            ));
         }
         if spec.gap.is_some() && spec.how.returns_only_a() {
-            return Err(format!("`gap` clashes with `how` {}, which returns no pairs", spec.how));
+            return Err(format!(
+                "`gap` clashes with `how` {}, which returns no pairs",
+                spec.how
+            ));
         }
         Ok(())
     }
@@ -66,7 +79,9 @@ impl JoinOptions {
 fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
     let known = || {
         let own = JOIN_OPTIONS.iter().filter(|option| option.is_for(kind));
-        own.map(|option| format!("`{}`", option.info.name)).collect::<Vec<_>>().join(", ")
+        own.map(|option| format!("`{}`", option.info.name))
+            .collect::<Vec<_>>()
+            .join(", ")
     };
     match JoinOption::named(name) {
         Some(option) if option.is_for(kind) => Ok(()),
@@ -75,7 +90,10 @@ fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
             option.joins[0],
             known()
         )),
-        None => Err(format!("unknown option `{name}`; the {kind} join takes: {}", known())),
+        None => Err(format!(
+            "unknown option `{name}`; the {kind} join takes: {}",
+            known()
+        )),
     }
 }
 

@@ -19,7 +19,11 @@ pub(super) fn comparison(
 ) -> Result<Comparison> {
     let schema = join.left.schema().join(join.right.schema())?;
     let (form, keeps_a, operand) = Form::of(match_condition);
-    join.join_type = if keeps_a { JoinType::Left } else { JoinType::Inner };
+    join.join_type = if keeps_a {
+        JoinType::Left
+    } else {
+        JoinType::Inner
+    };
     let operand = context.sql_to_expr(operand.clone(), &schema)?;
     match form {
         Form::SystemTime => version_times(join, operand),
@@ -36,7 +40,10 @@ pub(super) fn comparison(
 fn inequality(join: &Join, condition: &Expr) -> Option<Comparison> {
     match across(join, condition)? {
         (a, op @ (Operator::GtEq | Operator::Gt | Operator::LtEq | Operator::Lt), b) => {
-            Some(Comparison { times: PerSide::new(a.clone(), b.clone()), op })
+            Some(Comparison {
+                times: PerSide::new(a.clone(), b.clone()),
+                op,
+            })
         }
         _ => None,
     }
@@ -45,7 +52,10 @@ fn inequality(join: &Join, condition: &Expr) -> Option<Comparison> {
 /// The one inequality of `ON`, or the last column of `USING`.
 fn taken_from_constraint(join: &mut Join) -> Result<Comparison> {
     if let Some((a, b)) = join.on.pop() {
-        return Ok(Comparison { times: PerSide::new(a, b), op: Operator::GtEq });
+        return Ok(Comparison {
+            times: PerSide::new(a, b),
+            op: Operator::GtEq,
+        });
     }
     let (mut comparisons, mut rest) = (Vec::new(), Vec::new());
     for condition in join.filter.iter().flat_map(split_conjunction) {
@@ -58,7 +68,9 @@ fn taken_from_constraint(join: &mut Join) -> Result<Comparison> {
     match <[_; 1]>::try_from(comparisons) {
         Ok([only]) => Ok(only),
         Err(none) if none.is_empty() => {
-            plan_err!("ASOF JOIN compares a time of each side with >=, >, <= or <, as in {ASOF_ON_FORM}")
+            plan_err!(
+                "ASOF JOIN compares a time of each side with >=, >, <= or <, as in {ASOF_ON_FORM}"
+            )
         }
         Err(_) => plan_err!(
             "ASOF JOIN has several inequalities: say which one picks the version, as in {ASOF_FORM}"
@@ -80,5 +92,8 @@ fn version_times(join: &Join, as_of: Expr) -> Result<Comparison> {
         )
     })?;
     let version_time = Expr::from(join.right.schema().qualified_field(version_time));
-    Ok(Comparison { times: PerSide::new(as_of, version_time), op: Operator::GtEq })
+    Ok(Comparison {
+        times: PerSide::new(as_of, version_time),
+        op: Operator::GtEq,
+    })
 }

@@ -30,8 +30,12 @@ pub(super) struct Comparison {
 impl Comparison {
     pub fn marker(self, join: &Join, late: LateHandling) -> Expr {
         let inputs = PerSide::new(&join.left, &join.right);
-        let lateness =
-            Side::BOTH.map(|side| lit(ScalarValue::Utf8(declared_lateness(inputs[side], &self.times[side]))));
+        let lateness = Side::BOTH.map(|side| {
+            lit(ScalarValue::Utf8(declared_lateness(
+                inputs[side],
+                &self.times[side],
+            )))
+        });
         let whole_rows = late == LateHandling::HandedOver;
         let forward = matches!(self.op, Operator::Lt | Operator::LtEq);
         let strict = matches!(self.op, Operator::Lt | Operator::Gt);
@@ -74,8 +78,13 @@ pub(super) fn side_in(join: &Join, expr: &Expr) -> Option<Side> {
 }
 
 /// A's operand, the operator and B's operand, if the condition compares the two sides.
-pub(super) fn across<'a>(join: &Join, condition: &'a Expr) -> Option<(&'a Expr, Operator, &'a Expr)> {
-    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else { return None };
+pub(super) fn across<'a>(
+    join: &Join,
+    condition: &'a Expr,
+) -> Option<(&'a Expr, Operator, &'a Expr)> {
+    let Expr::BinaryExpr(BinaryExpr { left, op, right }) = condition else {
+        return None;
+    };
     match (side_in(join, left)?, side_in(join, right)?) {
         (Side::A, Side::B) => Some((left, *op, right)),
         (Side::B, Side::A) => Some((right, op.swap()?, left)),
@@ -86,25 +95,36 @@ pub(super) fn across<'a>(join: &Join, condition: &'a Expr) -> Option<(&'a Expr, 
 /// The operands of `a IS NOT DISTINCT FROM b`, also where it is spelled out.
 fn null_safe_key(join: &Join, condition: &Expr) -> Option<(Expr, Expr)> {
     let operands = |condition, wanted: Operator| {
-        across(join, condition).filter(|(_, op, _)| *op == wanted).map(|(a, _, b)| (a.clone(), b.clone()))
+        across(join, condition)
+            .filter(|(_, op, _)| *op == wanted)
+            .map(|(a, _, b)| (a.clone(), b.clone()))
     };
     // Type coercion may have cast the operands of the equality, and not those of the tests for NULL.
-    let uncast =
-        |expr: &Expr| if let Expr::Cast(cast) = expr { cast.expr.as_ref().clone() } else { expr.clone() };
+    let uncast = |expr: &Expr| {
+        if let Expr::Cast(cast) = expr {
+            cast.expr.as_ref().clone()
+        } else {
+            expr.clone()
+        }
+    };
     let spelled_out = |equal, both_null: &Expr| {
         operands(equal, Operator::Eq).filter(|(a, b)| {
             let tests = split_conjunction(both_null);
             let is_tested = |key: &Expr| {
-                [key.clone(), uncast(key)].into_iter().any(|key| tests.contains(&&key.is_null()))
+                [key.clone(), uncast(key)]
+                    .into_iter()
+                    .any(|key| tests.contains(&&key.is_null()))
             };
             tests.len() == 2 && is_tested(a) && is_tested(b)
         })
     };
     match condition {
         Expr::Not(inner) => operands(inner, Operator::IsDistinctFrom),
-        Expr::BinaryExpr(BinaryExpr { left, op: Operator::Or, right }) => {
-            spelled_out(left, right).or_else(|| spelled_out(right, left))
-        }
+        Expr::BinaryExpr(BinaryExpr {
+            left,
+            op: Operator::Or,
+            right,
+        }) => spelled_out(left, right).or_else(|| spelled_out(right, left)),
         _ => operands(condition, Operator::IsNotDistinctFrom),
     }
 }
@@ -143,16 +163,30 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
             _ => conditions.push(condition.clone()),
         }
     }
-    let Some([a_time, b_time, forward, strict, whole_rows, a_lateness, b_lateness]) =
-        marker.map(Vec::as_slice)
+    let Some(
+        [
+            a_time,
+            b_time,
+            forward,
+            strict,
+            whole_rows,
+            a_lateness,
+            b_lateness,
+        ],
+    ) = marker.map(Vec::as_slice)
     else {
         return Ok(None);
     };
 
     let is_set = |flag: &Expr| flag.as_literal() == Some(&ScalarValue::Boolean(Some(true)));
-    let direction = if is_set(forward) { Direction::Forward } else { Direction::Backward };
+    let direction = if is_set(forward) {
+        Direction::Forward
+    } else {
+        Direction::Backward
+    };
     let join = SqlJoin {
-        inputs: PerSide::new(&join.left, &join.right).map(|input| Arc::unwrap_or_clone(Arc::clone(input))),
+        inputs: PerSide::new(&join.left, &join.right)
+            .map(|input| Arc::unwrap_or_clone(Arc::clone(input))),
         join_type: join.join_type,
         keys,
         null_safe_keys,
@@ -161,8 +195,14 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
         lateness: PerSide::new(a_lateness, b_lateness)
             .map(|length| Some(length.as_literal()?.try_as_str()??.to_owned())),
         kind: JoinKind::Temporal,
-        options: JoinOptions::new().direction(direction).strict(is_set(strict)),
-        late: if is_set(whole_rows) { LateHandling::HandedOver } else { LateHandling::Counted },
+        options: JoinOptions::new()
+            .direction(direction)
+            .strict(is_set(strict)),
+        late: if is_set(whole_rows) {
+            LateHandling::HandedOver
+        } else {
+            LateHandling::Counted
+        },
     };
     join.plan().map(Some)
 }

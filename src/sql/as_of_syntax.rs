@@ -1,7 +1,9 @@
 //! Makes every form of as-of join parse in any dialect.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
-use datafusion::sql::sqlparser::ast::{Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments};
+use datafusion::sql::sqlparser::ast::{
+    Expr, Function, FunctionArg, FunctionArgExpr, FunctionArguments,
+};
 use datafusion::sql::sqlparser::dialect::Dialect;
 use datafusion::sql::sqlparser::keywords::{Keyword, RESERVED_FOR_TABLE_ALIAS};
 use datafusion::sql::sqlparser::parser::Parser;
@@ -27,18 +29,32 @@ impl Form {
 
     fn match_condition(self, keeps_a: bool, operand: &[TokenWithSpan]) -> Vec<TokenWithSpan> {
         let word = Token::make_keyword;
-        let opening = [word("MATCH_CONDITION"), Token::LParen, word(&self.function(keeps_a)), Token::LParen];
-        [&opening.map(TokenWithSpan::wrap), operand, &[Token::RParen, Token::RParen].map(TokenWithSpan::wrap)]
-            .concat()
+        let opening = [
+            word("MATCH_CONDITION"),
+            Token::LParen,
+            word(&self.function(keeps_a)),
+            Token::LParen,
+        ];
+        [
+            &opening.map(TokenWithSpan::wrap),
+            operand,
+            &[Token::RParen, Token::RParen].map(TokenWithSpan::wrap),
+        ]
+        .concat()
     }
 
     /// The form that a match condition stands for, whether it keeps every row of A, and its operand.
     pub fn of(condition: &Expr) -> (Self, bool, &Expr) {
-        if let Expr::Function(Function { name, args: FunctionArguments::List(list), .. }) = condition
+        if let Expr::Function(Function {
+            name,
+            args: FunctionArguments::List(list),
+            ..
+        }) = condition
             && let [FunctionArg::Unnamed(FunctionArgExpr::Expr(operand))] = &list.args[..]
         {
-            let mut marked =
-                [Self::SystemTime, Self::InOn].into_iter().flat_map(|form| [(form, false), (form, true)]);
+            let mut marked = [Self::SystemTime, Self::InOn]
+                .into_iter()
+                .flat_map(|form| [(form, false), (form, true)]);
             if let Some((form, keeps_a)) =
                 marked.find(|(form, keeps_a)| name.to_string() == form.function(*keeps_a))
             {
@@ -78,7 +94,10 @@ fn find_outside_parentheses(
 /// Only a few dialects parse `FOR SYSTEM_TIME AS OF`, and only on a table without an alias before
 /// it. So it is respelled as an `ASOF JOIN` whose match condition is a marker around the time.
 /// The tokens hold no whitespace.
-pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> Result<Vec<TokenWithSpan>> {
+pub(super) fn respell(
+    mut tokens: Vec<TokenWithSpan>,
+    dialect: &dyn Dialect,
+) -> Result<Vec<TokenWithSpan>> {
     use Keyword::*;
     respell_asof_joins(&mut tokens)?;
     let starts_clause = |tokens: &[TokenWithSpan], at: usize| {
@@ -93,19 +112,23 @@ pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> 
         }
         let join = find_outside_parentheses(&tokens, (0..clause).rev(), &[JOIN, FROM])
             .filter(|at| keyword(&tokens, *at) == JOIN);
-        let join =
-            join.ok_or_else(|| unsupported("FOR SYSTEM_TIME AS OF on a table that does not follow JOIN"))?;
+        let join = join.ok_or_else(|| {
+            unsupported("FOR SYSTEM_TIME AS OF on a table that does not follow JOIN")
+        })?;
         let before = |words: usize| keyword(&tokens, join.wrapping_sub(words));
         let (words, keeps_a) = match (before(2), before(1)) {
             (LEFT, OUTER) => (2, true),
             (_, LEFT) => (1, true),
             (NATURAL, _) | (_, OUTER | RIGHT | FULL | CROSS | SEMI | ANTI | NATURAL | ASOF) => {
-                return Err(unsupported("FOR SYSTEM_TIME AS OF in a join other than an inner or a LEFT one"));
+                return Err(unsupported(
+                    "FOR SYSTEM_TIME AS OF in a join other than an inner or a LEFT one",
+                ));
             }
             (_, INNER) => (1, false),
             _ => (0, false),
         };
-        let mut parser = Parser::new(dialect).with_tokens_with_locations(tokens[clause + 4..].to_vec());
+        let mut parser =
+            Parser::new(dialect).with_tokens_with_locations(tokens[clause + 4..].to_vec());
         parser.parse_expr()?;
         let time_end = (clause + 4 + parser.index()).min(tokens.len());
         let alias = match tokens.get(time_end).map(|token| &token.token) {
@@ -131,8 +154,12 @@ pub(super) fn respell(mut tokens: Vec<TokenWithSpan>, dialect: &dyn Dialect) -> 
 fn follows_a_relation(tokens: &[TokenWithSpan], at: usize) -> bool {
     use Keyword::*;
     match at.checked_sub(1).map(|before| &tokens[before].token) {
-        Some(Token::Word(word)) => !matches!(word.keyword, AS | FROM | JOIN | ON | AND | OR | NOT | LIKE),
-        Some(Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_)) => true,
+        Some(Token::Word(word)) => {
+            !matches!(word.keyword, AS | FROM | JOIN | ON | AND | OR | NOT | LIKE)
+        }
+        Some(
+            Token::RParen | Token::RBracket | Token::Number(..) | Token::SingleQuotedString(_),
+        ) => true,
         _ => false,
     }
 }
@@ -142,8 +169,12 @@ fn respell_asof_joins(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
     use Keyword::*;
     // From the end, so that a change moves no token that is still to be looked at.
     for at in (0..tokens.len()).rev() {
-        let is_join_type =
-            |at| matches!(keyword(tokens, at), LEFT | RIGHT | FULL | INNER | OUTER | SEMI | ANTI);
+        let is_join_type = |at| {
+            matches!(
+                keyword(tokens, at),
+                LEFT | RIGHT | FULL | INNER | OUTER | SEMI | ANTI
+            )
+        };
         if keyword(tokens, at) != ASOF || !follows_a_relation(tokens, at) {
             continue;
         }
@@ -157,11 +188,17 @@ fn respell_asof_joins(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
             join + 1..tokens.len(),
             &[MATCH_CONDITION, ON, USING, WHERE, JOIN],
         );
-        let Some(clause) = clause.filter(|clause| !matches!(keyword(tokens, *clause), WHERE | JOIN)) else {
+        let Some(clause) =
+            clause.filter(|clause| !matches!(keyword(tokens, *clause), WHERE | JOIN))
+        else {
             return plan_err!("ASOF JOIN needs a comparison of times; write: {ASOF_ON_FORM}");
         };
         let join_type: Vec<Keyword> = (at + 1..join).map(|at| keyword(tokens, at)).collect();
-        let keeps_a = match (is_join_type(at - 1), keyword(tokens, clause), &join_type[..]) {
+        let keeps_a = match (
+            is_join_type(at - 1),
+            keyword(tokens, clause),
+            &join_type[..],
+        ) {
             (false, MATCH_CONDITION, []) => continue,
             (_, MATCH_CONDITION, _) => {
                 return plan_err!(
@@ -177,7 +214,10 @@ fn respell_asof_joins(tokens: &mut Vec<TokenWithSpan>) -> Result<()> {
             }
         };
         let nothing = TokenWithSpan::wrap(Token::make_keyword("NULL"));
-        tokens.splice(clause..clause, Form::InOn.match_condition(keeps_a, &[nothing]));
+        tokens.splice(
+            clause..clause,
+            Form::InOn.match_condition(keeps_a, &[nothing]),
+        );
         tokens.drain(at + 1..join);
     }
     Ok(())

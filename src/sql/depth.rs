@@ -47,7 +47,11 @@ struct Level([usize; Chain::Operators as usize + 1]);
 impl Level {
     /// What binds tighter becomes an operand of this chain.
     fn extend(&mut self, chain: Chain) -> usize {
-        let operand = self.0[chain as usize..].iter_mut().map(std::mem::take).max().unwrap_or(0);
+        let operand = self.0[chain as usize..]
+            .iter_mut()
+            .map(std::mem::take)
+            .max()
+            .unwrap_or(0);
         self.0[chain as usize] = operand + usize::from(chain != Chain::List);
         self.0[chain as usize]
     }

@@ -34,14 +34,27 @@ impl AnalyzerRule for ExactDurationParts {
 }
 
 fn exact(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
-    let Expr::ScalarFunction(call) = expr else { return None };
-    let ("date_part", [part, duration]) = (call.name(), &call.args[..]) else { return None };
-    let DataType::Duration(own_unit) = duration.get_type(schema).ok()? else { return None };
-    let count = |unit| cast(cast(duration.clone(), DataType::Duration(unit)), DataType::Int64);
+    let Expr::ScalarFunction(call) = expr else {
+        return None;
+    };
+    let ("date_part", [part, duration]) = (call.name(), &call.args[..]) else {
+        return None;
+    };
+    let DataType::Duration(own_unit) = duration.get_type(schema).ok()? else {
+        return None;
+    };
+    let count = |unit| {
+        cast(
+            cast(duration.clone(), DataType::Duration(unit)),
+            DataType::Int64,
+        )
+    };
 
     let part = part.as_literal()?.try_as_str()??.trim_matches(['\'', '"']);
     if part.eq_ignore_ascii_case("epoch") {
-        return Some(cast(count(own_unit), DataType::Float64) / lit(1000_f64.powi(own_unit as i32)));
+        return Some(
+            cast(count(own_unit), DataType::Float64) / lit(1000_f64.powi(own_unit as i32)),
+        );
     }
     let unit = match part.parse().ok()? {
         IntervalUnit::Millisecond => TimeUnit::Millisecond,

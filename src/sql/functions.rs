@@ -19,7 +19,10 @@ use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions, PerSide};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
-    JOIN_KINDS.iter().copied().find(|kind| name == format!("{kind}_join"))
+    JOIN_KINDS
+        .iter()
+        .copied()
+        .find(|kind| name == format!("{kind}_join"))
 }
 
 #[derive(Debug)]
@@ -31,11 +34,23 @@ impl RelationPlanner for FunctionPlanner {
         relation: TableFactor,
         context: &mut dyn RelationPlannerContext,
     ) -> Result<RelationPlanning> {
-        if let TableFactor::Table { name, alias, args: Some(args), .. } = &relation
+        if let TableFactor::Table {
+            name,
+            alias,
+            args: Some(args),
+            ..
+        } = &relation
             && let Some(kind) = join_kind(name)
         {
-            let plan = Call { late: self.0, context }.join(kind, &args.args)?;
-            return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(plan, alias.clone()))));
+            let plan = Call {
+                late: self.0,
+                context,
+            }
+            .join(kind, &args.args)?;
+            return Ok(RelationPlanning::Planned(Box::new(PlannedRelation::new(
+                plan,
+                alias.clone(),
+            ))));
         }
         Ok(RelationPlanning::Original(Box::new(relation)))
     }
@@ -50,8 +65,10 @@ fn with_order_kept(mut query: Box<Query>) -> Box<Query> {
 
         fn post_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
             if query.order_by.is_some() && query.limit_clause.is_none() {
-                let offset =
-                    Offset { value: Expr::value(Value::Number("0".into(), false)), rows: OffsetRows::None };
+                let offset = Offset {
+                    value: Expr::value(Value::Number("0".into(), false)),
+                    rows: OffsetRows::None,
+                };
                 query.limit_clause = Some(LimitClause::LimitOffset {
                     limit: None,
                     offset: Some(offset),
@@ -81,8 +98,14 @@ impl Call<'_> {
         let (mut inputs, mut options) = (Vec::new(), JoinOptions::new());
         for arg in args {
             match arg {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) if inputs.len() < 2 => inputs.push(input),
-                FunctionArg::Named { name, arg: FunctionArgExpr::Expr(value), .. }
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) if inputs.len() < 2 => {
+                    inputs.push(input)
+                }
+                FunctionArg::Named {
+                    name,
+                    arg: FunctionArgExpr::Expr(value),
+                    ..
+                }
                 | FunctionArg::ExprNamed {
                     name: Expr::Identifier(name),
                     arg: FunctionArgExpr::Expr(value),
@@ -99,8 +122,15 @@ impl Call<'_> {
                 _ => return Err(usage()),
             }
         }
-        let [a, b] = inputs[..] else { return Err(usage()) };
-        time_join(PerSide::new(self.input(a)?, self.input(b)?), kind, options, self.late)
+        let [a, b] = inputs[..] else {
+            return Err(usage());
+        };
+        time_join(
+            PerSide::new(self.input(a)?, self.input(b)?),
+            kind,
+            options,
+            self.late,
+        )
     }
 
     fn input(&mut self, input: &Expr) -> Result<LogicalPlan> {
@@ -116,7 +146,10 @@ impl Call<'_> {
             }),
             Expr::Function(call) => match (join_kind(&call.name), &call.args) {
                 (Some(kind), FunctionArguments::List(list)) => self.join(kind, &list.args),
-                _ => plan_err!("to join the result of {}, write (SELECT * FROM {call})", call.name),
+                _ => plan_err!(
+                    "to join the result of {}, write (SELECT * FROM {call})",
+                    call.name
+                ),
             },
             _ => plan_err!(
                 "{input} cannot be the input of a time join: give a table's name without quotes, or (SELECT ...)"
@@ -152,12 +185,22 @@ impl Call<'_> {
         let text = match value {
             Expr::Array(array) => return self.list(option, &array.elem),
             Expr::Tuple(items) => return self.list(option, items),
-            Expr::Nested(inner) | Expr::UnaryOp { op: UnaryOperator::Plus, expr: inner } => {
+            Expr::Nested(inner)
+            | Expr::UnaryOp {
+                op: UnaryOperator::Plus,
+                expr: inner,
+            } => {
                 return self.values(option, inner);
             }
-            Expr::UnaryOp { op: UnaryOperator::Minus, expr } => {
+            Expr::UnaryOp {
+                op: UnaryOperator::Minus,
+                expr,
+            } => {
                 let text = self.values(option, expr)?.concat();
-                Some(text.strip_prefix('-').map_or_else(|| format!("-{text}"), str::to_owned))
+                Some(
+                    text.strip_prefix('-')
+                        .map_or_else(|| format!("-{text}"), str::to_owned),
+                )
             }
             Expr::Identifier(word) => Some(word.value.clone()),
             Expr::Value(literal) => match &literal.value {
@@ -169,13 +212,18 @@ impl Call<'_> {
                 other => other.clone().into_string(),
             },
             Expr::Interval(_) => {
-                match self.context.sql_to_expr(value.clone(), &DFSchema::empty())?.as_literal() {
+                match self
+                    .context
+                    .sql_to_expr(value.clone(), &DFSchema::empty())?
+                    .as_literal()
+                {
                     Some(ScalarValue::IntervalMonthDayNano(Some(length))) if length.months != 0 => {
                         Some(format!("{} months", length.months))
                     }
                     Some(ScalarValue::IntervalMonthDayNano(Some(length))) => Some(
                         Amount::from_nanos(
-                            i128::from(length.days) * 86_400_000_000_000 + i128::from(length.nanoseconds),
+                            i128::from(length.days) * 86_400_000_000_000
+                                + i128::from(length.nanoseconds),
                         )
                         .text(),
                     ),
@@ -193,6 +241,10 @@ impl Call<'_> {
     }
 
     fn list(&mut self, option: &str, items: &[Expr]) -> Result<Vec<String>> {
-        Ok(items.iter().map(|item| self.values(option, item)).collect::<Result<Vec<_>>>()?.concat())
+        Ok(items
+            .iter()
+            .map(|item| self.values(option, item))
+            .collect::<Result<Vec<_>>>()?
+            .concat())
     }
 }

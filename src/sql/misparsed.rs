@@ -5,8 +5,8 @@ use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, SelectFlavor, SelectItem, TableAlias,
-    TableFactor, TableWithJoins, UnaryOperator, Value, VisitorMut,
+    BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, SelectFlavor, SelectItem,
+    TableAlias, TableFactor, TableWithJoins, UnaryOperator, Value, VisitorMut,
 };
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
 
@@ -24,15 +24,21 @@ impl Misparsed {
             (Token::Word(word), Token::Period) => Some(word.value.to_lowercase()),
             _ => None,
         };
-        Self { qualifiers: tokens.windows(2).filter_map(qualifier).collect() }
+        Self {
+            qualifiers: tokens.windows(2).filter_map(qualifier).collect(),
+        }
     }
 
     /// In `a POSITIONAL JOIN b` the parser sees a table called `POSITIONAL`, and a cross join.
     fn check_joins(&self, from: &TableWithJoins) -> ControlFlow<DataFusionError> {
-        let lefts = [&from.relation].into_iter().chain(from.joins.iter().map(|join| &join.relation));
+        let lefts = [&from.relation]
+            .into_iter()
+            .chain(from.joins.iter().map(|join| &join.relation));
         for (left, join) in lefts.zip(&from.joins) {
             let is_bare = |alias: &&TableAlias| !alias.explicit && alias.name.quote_style.is_none();
-            let Some(alias) = alias_of(left).filter(is_bare) else { continue };
+            let Some(alias) = alias_of(left).filter(is_bare) else {
+                continue;
+            };
             let word = alias.name.value.to_lowercase();
             let is_lone_alias =
                 matches!(left, TableFactor::Table { .. }) && alias_of(&join.relation).is_none();
@@ -72,12 +78,17 @@ impl VisitorMut for Misparsed {
         if select.flavor == SelectFlavor::FromFirstNoSelect {
             select.projection = vec![SelectItem::Wildcard(Default::default())];
         }
-        select.from.iter().try_for_each(|from| self.check_joins(from))
+        select
+            .from
+            .iter()
+            .try_for_each(|from| self.check_joins(from))
     }
 
     fn pre_visit_table_factor(&mut self, table: &mut TableFactor) -> ControlFlow<Self::Break> {
         match table {
-            TableFactor::NestedJoin { table_with_joins, .. } => self.check_joins(table_with_joins),
+            TableFactor::NestedJoin {
+                table_with_joins, ..
+            } => self.check_joins(table_with_joins),
             _ => ControlFlow::Continue(()),
         }
     }
@@ -94,10 +105,15 @@ fn lift_looser_operator(expr: &mut Expr) {
     let (operand, looser): (_, &[_]) = match expr {
         Expr::IsDistinctFrom(_, operand)
         | Expr::IsNotDistinctFrom(_, operand)
-        | Expr::UnaryOp { op: UnaryOperator::Not, expr: operand } => {
-            (operand, &[BinaryOperator::And, BinaryOperator::Or])
-        }
-        Expr::BinaryOp { op: BinaryOperator::And, right, .. } => (right, &[BinaryOperator::Or]),
+        | Expr::UnaryOp {
+            op: UnaryOperator::Not,
+            expr: operand,
+        } => (operand, &[BinaryOperator::And, BinaryOperator::Or]),
+        Expr::BinaryOp {
+            op: BinaryOperator::And,
+            right,
+            ..
+        } => (right, &[BinaryOperator::Or]),
         _ => return,
     };
     let take = |expr: &mut Expr| Box::new(std::mem::replace(expr, Expr::value(Value::Null)));
@@ -107,6 +123,10 @@ fn lift_looser_operator(expr: &mut Expr) {
         let (op, right) = (op.clone(), take(right));
         *operand = take(left);
         lift_looser_operator(expr);
-        *expr = Expr::BinaryOp { left: take(expr), op, right };
+        *expr = Expr::BinaryOp {
+            left: take(expr),
+            op,
+            right,
+        };
     }
 }

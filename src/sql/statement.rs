@@ -52,9 +52,13 @@ pub(crate) fn parse_expression(
     state: &SessionState,
     text: &str,
 ) -> Result<datafusion::sql::sqlparser::ast::Expr> {
-    SqlText::split(state, text)?.iter().try_for_each(|part| check_depth(&part.0))?;
+    SqlText::split(state, text)?
+        .iter()
+        .try_for_each(|part| check_depth(&part.0))?;
     let mut expr = state.sql_to_expr(text, &state.config_options().sql_parser.dialect)?;
-    expr.visit(&mut Misparsed::new(&[])).break_value().map_or(Ok(expr), Err)
+    expr.visit(&mut Misparsed::new(&[]))
+        .break_value()
+        .map_or(Ok(expr), Err)
 }
 
 impl SqlText {
@@ -63,8 +67,9 @@ impl SqlText {
             .tokenize_with_location()
             .map_err(ParserError::from)?;
         tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
-        let statements =
-            tokens.split(|token| token.token == Token::SemiColon).filter(|tokens| !tokens.is_empty());
+        let statements = tokens
+            .split(|token| token.token == Token::SemiColon)
+            .filter(|tokens| !tokens.is_empty());
         Ok(statements.map(|tokens| Self(tokens.to_vec())).collect())
     }
 
@@ -76,10 +81,14 @@ impl SqlText {
     pub fn parse(&self, state: &SessionState) -> Result<Statement> {
         check_depth(&self.0)?;
         let dialect = dialect(state)?;
-        let parser =
-            DFParserBuilder::new(respell(self.0.clone(), dialect.as_ref())?).with_dialect(dialect.as_ref());
+        let parser = DFParserBuilder::new(respell(self.0.clone(), dialect.as_ref())?)
+            .with_dialect(dialect.as_ref());
         let depth = state.config_options().sql_parser.recursion_limit.get();
-        let parsed = parser.with_recursion_limit(depth).build()?.parse_statements()?.pop_front();
+        let parsed = parser
+            .with_recursion_limit(depth)
+            .build()?
+            .parse_statements()?
+            .pop_front();
         let mut statement = parsed.ok_or_else(|| plan_datafusion_err!("the statement is empty"))?;
         Self::visit(&mut statement, &mut Misparsed::new(&self.0)).map_or(Ok(()), Err)?;
         Self::visit(&mut statement, &mut NestJoins);

@@ -17,9 +17,13 @@ fn bad_usage_is_status_2_and_bad_data_is_1() {
         ("empty.csv", ""),
         ("bad.log", "A k 1 a\nB k soon b\n"),
     ]);
-    folder.write("cut.parquet", &std::fs::read("data/flights/weather.parquet").unwrap()[..900]);
-    let join =
-        |files: &str, options: &str| folder.run(&format!("window {files} --time t --within 5 {options}"));
+    folder.write(
+        "cut.parquet",
+        &std::fs::read("data/flights/weather.parquet").unwrap()[..900],
+    );
+    let join = |files: &str, options: &str| {
+        folder.run(&format!("window {files} --time t --within 5 {options}"))
+    };
     join("a.csv nowhere.csv", "").fails(1, &["nowhere.csv"]);
     join("a.csv 'none/*.csv'", "").fails(1, &["no data file matches none/*.csv"]);
     join("a.csv cut.parquet", "").fails(1, &["cut.parquet", "cut off"]);
@@ -35,8 +39,12 @@ fn bad_usage_is_status_2_and_bad_data_is_1() {
     join("a.csv b.csv", "-o out.xlsx").fails(2, &["--format"]);
     // Options are checked before any data is read.
     join("nowhere.csv b.csv", "--size 1").fails(2, &["--size belongs to the tumbling join"]);
-    folder.run("window nowhere.csv b.csv --time t --within -5").fails(2, &["within", "negative"]);
-    folder.run("replay --within 5 bad.log").fails(1, &["bad.log, line 2", "soon"]);
+    folder
+        .run("window nowhere.csv b.csv --time t --within -5")
+        .fails(2, &["within", "negative"]);
+    folder
+        .run("replay --within 5 bad.log")
+        .fails(1, &["bad.log, line 2", "soon"]);
     folder.run("sql 'SELEKT 1'").fails(2, &["SELEKT"]);
 }
 
@@ -46,20 +54,28 @@ fn a_missing_feature_is_named() {
     Folder::new(&[])
         .run("sql --table a=kafka://127.0.0.1:1/topic 'SELECT 1'")
         .fails(2, &["the feature kafka"]);
-    Folder::new(&[]).run("scheduler").fails(2, &["--features cluster"]);
+    Folder::new(&[])
+        .run("scheduler")
+        .fails(2, &["--features cluster"]);
 }
 
 #[test]
 fn a_failed_run_leaves_the_output_as_it_was() {
     let folder = Folder::new(&[("out/kept.csv", "precious")]);
     folder
-        .run(&format!("window {FLIGHTS} --within 15m --sorted -o out/kept.csv"))
+        .run(&format!(
+            "window {FLIGHTS} --within 15m --sorted -o out/kept.csv"
+        ))
         .fails(1, &["out of order"]);
-    let small_disk =
-        format!("trap '' XFSZ; ulimit -f 8; timejoin window {FLIGHTS} --within 15m -o out/kept.csv");
+    let small_disk = format!(
+        "trap '' XFSZ; ulimit -f 8; timejoin window {FLIGHTS} --within 15m -o out/kept.csv"
+    );
     Ran::of(folder.shell(&small_disk).spawn().unwrap()).fails(1, &["cannot write out/kept.csv"]);
     assert_eq!(
-        (folder.read("out/kept.csv").as_str(), folder.path().join("out").read_dir().unwrap().count()),
+        (
+            folder.read("out/kept.csv").as_str(),
+            folder.path().join("out").read_dir().unwrap().count()
+        ),
         ("precious", 1)
     );
 }
@@ -67,12 +83,16 @@ fn a_failed_run_leaves_the_output_as_it_was() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_an_error() {
-    Folder::new(&[]).run(&format!("window {FLIGHTS} --within 15m > /dev/full")).fails(1, &["No space left"]);
+    Folder::new(&[])
+        .run(&format!("window {FLIGHTS} --within 15m > /dev/full"))
+        .fails(1, &["No space left"]);
 }
 
 #[test]
 fn head_ends_it_quietly() {
-    let ran = Folder::new(&[]).run(&format!("interval {FLIGHTS} --within 7d | head -n 2")).ok();
+    let ran = Folder::new(&[])
+        .run(&format!("interval {FLIGHTS} --within 7d | head -n 2"))
+        .ok();
     assert_eq!((ran.out.lines().count(), ran.err.as_str()), (2, ""));
 }
 
@@ -84,7 +104,9 @@ fn a_failed_run_leaves_the_late_file_as_it_was() {
         "window a.csv a.csv --time t --within 1 --lateness 0 > /dev/full".to_owned(),
         format!("sql --table a=a.csv \"SELECT * FROM {join}; SELECT 1 / 0\""),
     ] {
-        folder.run(&format!("{arguments} --late late.csv")).fails(1, &["error"]);
+        folder
+            .run(&format!("{arguments} --late late.csv"))
+            .fails(1, &["error"]);
         assert_eq!(folder.read("late.csv"), "precious");
     }
 }
@@ -92,8 +114,7 @@ fn a_failed_run_leaves_the_late_file_as_it_was() {
 #[test]
 fn a_full_spill_disk_is_named() {
     let folder = Folder::new(&[("spill/.keep", "")]);
-    let rows =
-        "(SELECT value * 7919 % 99991 AS t, value AS n, repeat('x', 300) || value AS v FROM range(50000))";
+    let rows = "(SELECT value * 7919 % 99991 AS t, value AS n, repeat('x', 300) || value AS v FROM range(50000))";
     let waiting = rows.replace("value * 7919 % 99991", "value");
     for arguments in [
         format!("sql \"SELECT max(v) FROM temporal_join({rows}, (SELECT 0 AS t), time => 't')\""),
@@ -108,17 +129,25 @@ fn a_full_spill_disk_is_named() {
         let small_disk = format!(
             "trap '' XFSZ; ulimit -f 8; TMPDIR=$PWD/spill timejoin {arguments} --memory-limit 8M --batch-size 500 --threads 1"
         );
-        Ran::of(folder.shell(&small_disk).spawn().unwrap()).fails(1, &["/spill: File too large", "TMPDIR"]);
+        Ran::of(folder.shell(&small_disk).spawn().unwrap())
+            .fails(1, &["/spill: File too large", "TMPDIR"]);
     }
 }
 
 #[test]
 fn an_error_in_a_script_names_its_statement() {
-    for (second, status, cause) in
-        [("SELEKT 2", 2, "SELEKT"), ("SELECT nothing", 2, "nothing"), ("SELECT 1 / 0", 1, "zero")]
-    {
-        let folder = Folder::new(&[("s.sql", &format!("SELECT 1;\n\n-- next\n{second};\nSELECT 3"))]);
-        folder.run("sql -f s.sql").fails(status, &["error: statement 2, from line 4: ", cause]);
+    for (second, status, cause) in [
+        ("SELEKT 2", 2, "SELEKT"),
+        ("SELECT nothing", 2, "nothing"),
+        ("SELECT 1 / 0", 1, "zero"),
+    ] {
+        let folder = Folder::new(&[(
+            "s.sql",
+            &format!("SELECT 1;\n\n-- next\n{second};\nSELECT 3"),
+        )]);
+        folder
+            .run("sql -f s.sql")
+            .fails(status, &["error: statement 2, from line 4: ", cause]);
     }
 }
 
@@ -131,6 +160,8 @@ fn a_typed_file_with_one_name_twice_is_refused() {
     folder.write("twice.arrow", writer.into_inner().unwrap());
     write_parquet(&folder.path().join("twice.parquet"), &batch);
     for name in ["twice.arrow", "twice.parquet"] {
-        folder.run(&format!("sql --table t={name} 'FROM t'")).fails(1, &[name, "two columns named 't'"]);
+        folder
+            .run(&format!("sql --table t={name} 'FROM t'"))
+            .fails(1, &[name, "two columns named 't'"]);
     }
 }

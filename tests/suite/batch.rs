@@ -14,9 +14,15 @@ use crate::tables::{assert_counts, batch, in_memory, run, session, sorted};
 
 async fn joined(case: &Case, rng: &mut Rng, partitioning: &str) -> Vec<Output> {
     let big = case.sides[0].len() > 1000;
-    let sizes: &[usize] = if big { &[100, 8192] } else { &[1, 2, 7, 64, 8192] };
+    let sizes: &[usize] = if big {
+        &[100, 8192]
+    } else {
+        &[1, 2, 7, 64, 8192]
+    };
     let ctx = session(pick(rng, sizes), rng.usize(1..=8));
-    ctx.sql(&format!("SET timejoin.partitioning = '{partitioning}'")).await.unwrap();
+    ctx.sql(&format!("SET timejoin.partitioning = '{partitioning}'"))
+        .await
+        .unwrap();
     let handed = Arc::new(Mutex::new([HashSet::new(), HashSet::new()]));
     let has_handler = rng.bool();
     if has_handler {
@@ -25,21 +31,33 @@ async fn joined(case: &Case, rng: &mut Rng, partitioning: &str) -> Vec<Output> {
             assert_eq!(late.rows.num_columns(), 6);
             for row in late.rows.column(5).as_primitive::<Int64Type>().values() {
                 let id = (usize::from(late.side == Side::B), *row as usize);
-                assert!(handed.lock().unwrap()[usize::from(late.reason == Status::Overflow)].insert(id));
+                assert!(
+                    handed.lock().unwrap()[usize::from(late.reason == Status::Overflow)].insert(id)
+                );
             }
             Ok(())
         };
         Setup::new().late_handler(handler).install(&ctx).unwrap();
     }
-    let [a, b] = [0, 1]
-        .map(|side| in_memory(&ctx, &batch(side, &case.sides[side]), pick(rng, sizes), rng.usize(1..=8)));
+    let [a, b] = [0, 1].map(|side| {
+        in_memory(
+            &ctx,
+            &batch(side, &case.sides[side]),
+            pick(rng, sizes),
+            rng.usize(1..=8),
+        )
+    });
     let (kind, options) = case.options();
     let (about, expected) = (format!("{kind} {options}, {partitioning}"), case.expected());
     let (rows, counts) = run(a.time_join(b, kind, options).unwrap()).await;
     assert_eq!(sorted(rows.clone()), expected.rows(case.how), "{about}");
     assert_counts(counts, &expected, &about);
     if has_handler {
-        assert_eq!(*handed.lock().unwrap(), [expected.late, expected.overflowed], "{about}");
+        assert_eq!(
+            *handed.lock().unwrap(),
+            [expected.late, expected.overflowed],
+            "{about}"
+        );
     }
     rows
 }
@@ -49,7 +67,11 @@ async fn every_join_equals_the_model_in_an_order_that_only_the_data_decides() {
     for seed in 0..500 {
         let rng = &mut Rng::with_seed(seed);
         let case = case(rng, seed % 4 == 0);
-        assert_eq!(joined(&case, rng, "single").await, joined(&case, rng, "single").await, "seed {seed}");
+        assert_eq!(
+            joined(&case, rng, "single").await,
+            joined(&case, rng, "single").await,
+            "seed {seed}"
+        );
     }
 }
 
@@ -74,6 +96,10 @@ async fn long_inputs_equal_the_model() {
         let mut case = case(rng, seed % 4 == 0);
         let (keys, span) = pick(rng, &[(3, 6000), (300, 1500), (3000, 300)]);
         case.sides = [1500, pick(rng, &[300, 1500])].map(|count| rows(rng, count, keys, span, 0));
-        assert_eq!(joined(&case, rng, "single").await, joined(&case, rng, "single").await, "seed {seed}");
+        assert_eq!(
+            joined(&case, rng, "single").await,
+            joined(&case, rng, "single").await,
+            "seed {seed}"
+        );
     }
 }

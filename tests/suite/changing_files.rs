@@ -13,28 +13,48 @@ use crate::tables::{session, times, write_parquet};
 async fn rows_after(before: &[u8], after: &[u8]) -> Result<usize> {
     let (file, ctx) = (tempfile::NamedTempFile::new().unwrap(), session(8192, 1));
     std::fs::write(&file, before).unwrap();
-    let table = open_table(&ctx, file.path().to_str().unwrap(), &ReadOptions::new()).await.unwrap();
+    let table = open_table(&ctx, file.path().to_str().unwrap(), &ReadOptions::new())
+        .await
+        .unwrap();
     std::fs::write(&file, after).unwrap();
-    Ok(ctx.read_table(table)?.collect().await?.iter().map(RecordBatch::num_rows).sum())
+    Ok(ctx
+        .read_table(table)?
+        .collect()
+        .await?
+        .iter()
+        .map(RecordBatch::num_rows)
+        .sum())
 }
 
 async fn assert_refused(before: &[u8], after: &[u8]) {
     let error = rows_after(before, after).await.unwrap_err().to_string();
-    assert!(error.contains(".tmp") && error.contains("has changed since"), "{error}");
+    assert!(
+        error.contains(".tmp") && error.contains("has changed since"),
+        "{error}"
+    );
 }
 
 #[tokio::test]
 async fn text_may_grow_but_not_change() {
     let csv = (0..60_000).fold("t,v\n".to_owned(), |text, t| text + &format!("{t},x\n"));
-    let json = (0..100).map(|t| format!("{{\"t\": {t}, \"v\": \"x\"}}\n")).collect::<String>();
+    let json = (0..100)
+        .map(|t| format!("{{\"t\": {t}, \"v\": \"x\"}}\n"))
+        .collect::<String>();
     for (text, rows) in [(csv, 60_000), (json, 100)] {
         let last_line = text.trim_end().rfind('\n').unwrap() + 1;
-        for changed in [&text[..last_line], "", &text.replacen('v', "w", 1), &text.replace("99", "98")] {
+        for changed in [
+            &text[..last_line],
+            "",
+            &text.replacen('v', "w", 1),
+            &text.replace("99", "98"),
+        ] {
             assert_refused(text.as_bytes(), changed.as_bytes()).await;
         }
         for appended in ["", &text[last_line..], "half a ro"] {
             assert_eq!(
-                rows_after(text.as_bytes(), (text.clone() + appended).as_bytes()).await.unwrap(),
+                rows_after(text.as_bytes(), (text.clone() + appended).as_bytes())
+                    .await
+                    .unwrap(),
                 rows
             );
         }
@@ -56,7 +76,10 @@ async fn an_arrow_stream_may_grow_but_not_shrink_or_be_renamed() {
     };
     assert_refused(&stream("t", 2), &stream("t", 1)).await;
     assert_refused(&stream("t", 2), &stream("u", 2)).await;
-    assert_eq!(rows_after(&stream("t", 2), &stream("t", 3)).await.unwrap(), 6);
+    assert_eq!(
+        rows_after(&stream("t", 2), &stream("t", 3)).await.unwrap(),
+        6
+    );
 }
 
 #[tokio::test]

@@ -20,7 +20,11 @@ use crate::process::{FLIGHTS, Folder, Ran};
 use crate::tables::{batch, outputs, sorted, write_parquet};
 
 fn free_port() -> u16 {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 struct Cluster {
@@ -35,19 +39,38 @@ impl Cluster {
 
     /// `environment` is a line of variable assignments. The executors work in `work1` and `work2`.
     fn with_executors(folder: &Folder, environment: &str, flags: &str) -> Self {
-        let mut cluster = Self { url: String::new(), servers: Vec::new() };
+        let mut cluster = Self {
+            url: String::new(),
+            servers: Vec::new(),
+        };
         for number in 0..3 {
             let port = free_port();
             let role = if cluster.url.is_empty() {
                 "scheduler".to_owned()
             } else {
-                format!("executor --scheduler {} --work-dir work{number} {flags}", cluster.url)
+                format!(
+                    "executor --scheduler {} --work-dir work{number} {flags}",
+                    cluster.url
+                )
             };
-            let mut server = folder.shell(&format!("{environment} exec timejoin {role} --port {port}"));
-            cluster.servers.push(server.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap());
+            let mut server =
+                folder.shell(&format!("{environment} exec timejoin {role} --port {port}"));
+            cluster.servers.push(
+                server
+                    .stdout(Stdio::null())
+                    .stderr(Stdio::null())
+                    .spawn()
+                    .unwrap(),
+            );
             wait_until("the server listens", || {
                 assert!(
-                    cluster.servers.last_mut().unwrap().try_wait().unwrap().is_none(),
+                    cluster
+                        .servers
+                        .last_mut()
+                        .unwrap()
+                        .try_wait()
+                        .unwrap()
+                        .is_none(),
                     "{role} has ended"
                 );
                 TcpStream::connect(("127.0.0.1", port)).is_ok()
@@ -62,7 +85,9 @@ impl Cluster {
 
 impl Drop for Cluster {
     fn drop(&mut self) {
-        self.servers.iter_mut().for_each(|server| _ = server.kill().and_then(|()| server.wait()));
+        self.servers
+            .iter_mut()
+            .for_each(|server| _ = server.kill().and_then(|()| server.wait()));
     }
 }
 
@@ -77,7 +102,9 @@ fn with_tables(rows: usize) -> Folder {
                 part * rows,
                 (part + 1) * rows
             );
-            folder.run(&format!("sql -o {side}/{part}.parquet \"{select}\"")).ok();
+            folder
+                .run(&format!("sql -o {side}/{part}.parquet \"{select}\""))
+                .ok();
         }
     }
     folder
@@ -96,14 +123,25 @@ fn every_join_gives_the_local_rows() {
         "window --within 900 --order stream",
         "temporal --lateness 500",
     ] {
-        let [local, remote] = ["", &remote]
-            .map(|place| folder.run(&format!("{join} a b --key key --time t --how full --status s {place}")));
-        assert!(remote.err.starts_with(&local.err.replace(" (a)", "").replace(" (b)", "")), "{}", remote.err);
+        let [local, remote] = ["", &remote].map(|place| {
+            folder.run(&format!(
+                "{join} a b --key key --time t --how full --status s {place}"
+            ))
+        });
+        assert!(
+            remote
+                .err
+                .starts_with(&local.err.replace(" (a)", "").replace(" (b)", "")),
+            "{}",
+            remote.err
+        );
         let [local, remote] = [local, remote].map(|ran| sorted(ran.rows()));
         assert!(local == remote && local.len() > 50_000, "{join}");
     }
     let sql = |place: &str, query: &str| {
-        folder.run(&format!("sql --table a=a --table b=b --event-time b=t {place} \"{query}\""))
+        folder.run(&format!(
+            "sql --table a=a --table b=b --event-time b=t {place} \"{query}\""
+        ))
     };
     for query in [
         "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",
@@ -111,9 +149,16 @@ fn every_join_gives_the_local_rows() {
     ] {
         assert_eq!(sql(&remote, query).rows(), sql("", query).rows());
     }
-    let plan =
-        sql(&remote, "EXPLAIN ANALYZE SELECT * FROM temporal_join(a, b, key => 'key', time => 't')").ok().out;
-    assert!(plan.contains("mode=partitioned") && plan.contains("partitions=4"), "{plan}");
+    let plan = sql(
+        &remote,
+        "EXPLAIN ANALYZE SELECT * FROM temporal_join(a, b, key => 'key', time => 't')",
+    )
+    .ok()
+    .out;
+    assert!(
+        plan.contains("mode=partitioned") && plan.contains("partitions=4"),
+        "{plan}"
+    );
     folder
         .run(&format!("window {FLIGHTS} --within 15m {remote}"))
         .fails(2, &["Parquet", "timejoin sql --table"]);
@@ -130,14 +175,21 @@ fn every_join_gives_the_local_rows() {
     copy("WHERE t % 3 > 0").ok();
     assert_eq!(files_in(&folder, "out/n=*"), 2);
 
-    std::fs::copy(folder.path().join("a/0.parquet"), folder.path().join("Bare.v1.parquet")).unwrap();
-    let bare = format!("window Bare.v1.parquet Bare.v1.parquet --key a_val --time t --within 0 {remote}");
+    std::fs::copy(
+        folder.path().join("a/0.parquet"),
+        folder.path().join("Bare.v1.parquet"),
+    )
+    .unwrap();
+    let bare =
+        format!("window Bare.v1.parquet Bare.v1.parquet --key a_val --time t --within 0 {remote}");
     assert_eq!(folder.run(&bare).rows().len(), 20_000);
     sql(&remote, r#"SELECT t FROM a AS \"x.y\""#).fails(2, &["'x.y'", "without dots"]);
 }
 
 fn files_in(folder: &Folder, pattern: &str) -> usize {
-    glob::glob(&format!("{}/{pattern}", folder.path().display())).unwrap().count()
+    glob::glob(&format!("{}/{pattern}", folder.path().display()))
+        .unwrap()
+        .count()
 }
 
 /// Kills an executor once the other has delivered some of the join's stage, which is the third.
@@ -145,15 +197,29 @@ fn with_an_executor_killed(select: &str, grouping: &str) {
     let folder = with_tables(40_000);
     let mut cluster = Cluster::with_executors(&folder, "", "--threads 1");
     let join = "window_join(a, b, key => 'key', time => 't', within => 2, how => 'full')";
-    let query =
-        format!("sql --table a=a --table b=b --threads 24 \"SELECT {select} FROM {join} {grouping}\"");
+    let query = format!(
+        "sql --table a=a --table b=b --threads 24 \"SELECT {select} FROM {join} {grouping}\""
+    );
     let running = folder.start(&format!("{query} --cluster {} -o out.csv", cluster.url));
-    wait_until("the join's stage has begun", || files_in(&folder, "work2/*/3/*") >= 3);
+    wait_until("the join's stage has begun", || {
+        files_in(&folder, "work2/*/3/*") >= 3
+    });
     cluster.servers[1].kill().unwrap();
 
     Ran::of(running).ok();
-    let rows = sorted(folder.read("out.csv").lines().skip(1).map(str::to_owned).collect());
-    assert!(rows == sorted(folder.run(&query).rows()), "{} rows", rows.len());
+    let rows = sorted(
+        folder
+            .read("out.csv")
+            .lines()
+            .skip(1)
+            .map(str::to_owned)
+            .collect(),
+    );
+    assert!(
+        rows == sorted(folder.run(&query).rows()),
+        "{} rows",
+        rows.len()
+    );
 }
 
 #[test]
@@ -181,21 +247,39 @@ fn a_result_is_kept_while_it_is_read_and_no_longer() {
     }
 
     let mut slow = folder.start(&query);
-    slow.stdout.as_mut().unwrap().read_exact(&mut [0; 1 << 17]).unwrap();
+    slow.stdout
+        .as_mut()
+        .unwrap()
+        .read_exact(&mut [0; 1 << 17])
+        .unwrap();
     assert!(results() > 0);
-    cluster.servers[1..].iter_mut().for_each(|executor| executor.kill().unwrap());
+    cluster.servers[1..]
+        .iter_mut()
+        .for_each(|executor| executor.kill().unwrap());
     Ran::of(slow).fails(1, &["an executor was lost"]);
 }
 
 #[test]
 fn executors_spill_in_their_work_folders() {
     let folder = with_tables(40_000);
-    let cluster = Cluster::with_executors(&folder, "TMPDIR=/nowhere", "--threads 1 --memory-limit 4M");
+    let cluster =
+        Cluster::with_executors(&folder, "TMPDIR=/nowhere", "--threads 1 --memory-limit 4M");
     let query = "EXPLAIN ANALYZE SELECT count(*) FROM temporal_join(a, b, time => 't')";
-    let plan =
-        folder.run(&format!("sql --table a=a --table b=b --cluster {} \"{query}\"", cluster.url)).ok().out;
-    let join = plan.lines().find(|line| line.contains("TimeJoinExec")).unwrap();
-    assert!(join.contains("spill_count=") && !join.contains("spill_count=0"), "{join}");
+    let plan = folder
+        .run(&format!(
+            "sql --table a=a --table b=b --cluster {} \"{query}\"",
+            cluster.url
+        ))
+        .ok()
+        .out;
+    let join = plan
+        .lines()
+        .find(|line| line.contains("TimeJoinExec"))
+        .unwrap();
+    assert!(
+        join.contains("spill_count=") && !join.contains("spill_count=0"),
+        "{join}"
+    );
 }
 
 #[test]
@@ -208,7 +292,10 @@ fn a_scheduler_that_is_absent_or_silent_is_a_clear_error() {
         ]
         .map(|arguments| folder.start(&arguments))
     });
-    started.into_iter().flatten().for_each(|child| Ran::of(child).fails(1, &["cannot reach the scheduler"]));
+    started
+        .into_iter()
+        .flatten()
+        .for_each(|child| Ran::of(child).fails(1, &["cannot reach the scheduler"]));
 }
 
 #[test]
@@ -222,37 +309,68 @@ fn s3_is_read_and_written_locally_and_on_the_cluster() {
     };
     let folder = Folder::new(&[]);
     let run = |secret: &str, arguments: &str| {
-        Ran::of(folder.shell(&format!("{} timejoin {arguments}", keys(secret))).spawn().unwrap())
+        Ran::of(
+            folder
+                .shell(&format!("{} timejoin {arguments}", keys(secret)))
+                .spawn()
+                .unwrap(),
+        )
     };
     let cluster = Cluster::start(&folder, &keys("test-secret"));
-    for (name, target) in [("jfk", "jfk/part=1/0.parquet"), ("lga", "lga.parquet"), ("lga", "lga.csv.gz")] {
+    for (name, target) in [
+        ("jfk", "jfk/part=1/0.parquet"),
+        ("lga", "lga.parquet"),
+        ("lga", "lga.csv.gz"),
+    ] {
         run(
             "test-secret",
-            &format!("sql --table t=data/flights/{name}.csv -o s3://timejoin/{target} 'SELECT * FROM t'"),
+            &format!(
+                "sql --table t=data/flights/{name}.csv -o s3://timejoin/{target} 'SELECT * FROM t'"
+            ),
         )
         .ok();
     }
-    for (b, place) in [("lga.csv.gz", String::new()), ("lga.parquet", format!("--cluster {}", cluster.url))] {
+    for (b, place) in [
+        ("lga.csv.gz", String::new()),
+        ("lga.parquet", format!("--cluster {}", cluster.url)),
+    ] {
         let output = format!("s3://timejoin/pairs-{b}.parquet");
         run("test-secret", &format!("window s3://timejoin/jfk s3://timejoin/{b} --key dest --time scheduled --within 15m -o {output} {place}")).ok();
         assert_eq!(
-            run("test-secret", &format!("sql --table p={output} 'SELECT sum(part) FROM p'")).rows(),
+            run(
+                "test-secret",
+                &format!("sql --table p={output} 'SELECT sum(part) FROM p'")
+            )
+            .rows(),
             ["690"]
         );
     }
-    run("test-secret", "sql --table t=s3://no-such-bucket/x 'SELECT 1'").fails(1, &["s3://no-such-bucket/x"]);
-    let denied = run("wrong-secret", "sql --table t=s3://timejoin/lga.parquet 'SELECT 1'");
+    run(
+        "test-secret",
+        "sql --table t=s3://no-such-bucket/x 'SELECT 1'",
+    )
+    .fails(1, &["s3://no-such-bucket/x"]);
+    let denied = run(
+        "wrong-secret",
+        "sql --table t=s3://timejoin/lga.parquet 'SELECT 1'",
+    );
     assert!(!denied.err.contains("wrong-secret") && !denied.err.contains("test-key"));
     denied.fails(1, &["access was denied"]);
 }
 
 #[tokio::test]
 async fn every_option_survives_the_codecs_and_another_release_is_refused() {
-    let (folder, logical, physical) = (Folder::new(&[]), LogicalCodec::default(), PhysicalCodec::default());
+    let (folder, logical, physical) = (
+        Folder::new(&[]),
+        LogicalCodec::default(),
+        PhysicalCodec::default(),
+    );
     for seed in 0..60 {
         let case = crate::random::case(&mut Rng::with_seed(seed), seed % 4 == 0);
         let ctx = SessionContext::new_with_state(
-            SessionStateBuilder::new_with_default_features().with_config(session_config()).build(),
+            SessionStateBuilder::new_with_default_features()
+                .with_config(session_config())
+                .build(),
         );
         datafusion_timejoin::install(&ctx).unwrap();
         let mut inputs = Vec::new();
@@ -260,13 +378,19 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
             let path = folder.path().join(format!("{seed}-{side}.parquet"));
             write_parquet(&path, &batch(side, rows));
             inputs.push(
-                ctx.read_table(open_table(&ctx, path.to_str().unwrap(), &ReadOptions::new()).await.unwrap())
-                    .unwrap(),
+                ctx.read_table(
+                    open_table(&ctx, path.to_str().unwrap(), &ReadOptions::new())
+                        .await
+                        .unwrap(),
+                )
+                .unwrap(),
             );
         }
         let (kind, options): (_, JoinOptions) = case.options();
-        let options =
-            options.suffixes("_1", "_2").idle_timeout("1s").time_unit(datafusion_timejoin::TimeUnit::Second);
+        let options = options
+            .suffixes("_1", "_2")
+            .idle_timeout("1s")
+            .time_unit(datafusion_timejoin::TimeUnit::Second);
         let plan = inputs
             .remove(0)
             .time_join(inputs.remove(0), kind, options)
@@ -275,14 +399,17 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
             .unwrap();
         let bytes = logical_plan_to_bytes_with_extension_codec(&plan, &logical).unwrap();
         let decoded =
-            logical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &logical).unwrap();
+            logical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &logical)
+                .unwrap();
         assert_eq!(decoded.to_string(), plan.to_string());
 
         let plan = ctx.state().create_physical_plan(&decoded).await.unwrap();
-        let mut bytes =
-            physical_plan_to_bytes_with_extension_codec(plan.clone(), &physical).unwrap().to_vec();
+        let mut bytes = physical_plan_to_bytes_with_extension_codec(plan.clone(), &physical)
+            .unwrap()
+            .to_vec();
         let decoded =
-            physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical).unwrap();
+            physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical)
+                .unwrap();
         let [sent, received] =
             [&plan, &decoded].map(|plan| displayable(plan.as_ref()).one_line().to_string());
         assert_eq!(sent, received);
@@ -292,11 +419,16 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
             "{sent}"
         );
 
-        let release = bytes.windows(10).position(|mark| mark == b"\0timejoin ").unwrap() + 10;
+        let release = bytes
+            .windows(10)
+            .position(|mark| mark == b"\0timejoin ")
+            .unwrap()
+            + 10;
         bytes[release] = b'9';
-        let error = physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical)
-            .unwrap_err()
-            .to_string();
+        let error =
+            physical_plan_from_bytes_with_extension_codec(&bytes, &ctx.task_ctx(), &physical)
+                .unwrap_err()
+                .to_string();
         assert!(error.contains("run one version"), "{error}");
     }
 }
@@ -304,14 +436,34 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
 #[test]
 fn the_cluster_in_the_docs_runs() {
     let page = std::fs::read_to_string("docs/scaling.md").unwrap();
-    let mut script = page.split("```sh\n").nth(1).unwrap().split("```").next().unwrap().to_owned();
+    let mut script = page
+        .split("```sh\n")
+        .nth(1)
+        .unwrap()
+        .split("```")
+        .next()
+        .unwrap()
+        .to_owned();
     for port in ["50050", "50051", "50052"] {
         script = script.replace(port, &free_port().to_string());
     }
     let folder = Folder::new(&[]);
-    Ran::of(folder.shell(&format!("trap 'kill -9 $(jobs -p) || true' EXIT\n{script}")).spawn().unwrap()).ok();
+    Ran::of(
+        folder
+            .shell(&format!("trap 'kill -9 $(jobs -p) || true' EXIT\n{script}"))
+            .spawn()
+            .unwrap(),
+    )
+    .ok();
     let rows = |table: &str, less: usize| {
-        folder.run(&format!("sql --table t={table} 'SELECT count(*) - {less} FROM t'")).rows()
+        folder
+            .run(&format!(
+                "sql --table t={table} 'SELECT count(*) - {less} FROM t'"
+            ))
+            .rows()
     };
-    assert_eq!(rows("hours.parquet", 0), rows("data/flights/weather.parquet", 3));
+    assert_eq!(
+        rows("hours.parquet", 0),
+        rows("data/flights/weather.parquet", 3)
+    );
 }

@@ -17,7 +17,9 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 }
 
 pub async fn in_time<T>(work: impl Future<Output = T>) -> T {
-    tokio::time::timeout(STALLED, work).await.expect("the work has stalled")
+    tokio::time::timeout(STALLED, work)
+        .await
+        .expect("the work has stalled")
 }
 
 /// The lines of a running process's output.
@@ -28,7 +30,10 @@ impl Lines {
         let (sender, lines) = mpsc::channel();
         let output = BufReader::new(output.unwrap());
         std::thread::spawn(move || {
-            output.lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            output
+                .lines()
+                .map_while(Result::ok)
+                .try_for_each(|line| sender.send(line))
         });
         Self(lines)
     }
@@ -39,7 +44,11 @@ impl Iterator for Lines {
 
     fn next(&mut self) -> Option<String> {
         let line = self.0.recv_timeout(STALLED);
-        assert_ne!(line, Err(RecvTimeoutError::Timeout), "no further line has come");
+        assert_ne!(
+            line,
+            Err(RecvTimeoutError::Timeout),
+            "no further line has come"
+        );
         line.ok()
     }
 }

@@ -6,9 +6,17 @@ use crate::process::{Folder, Ran};
 #[test]
 fn the_commands_in_the_docs_print_what_is_shown() {
     let mut commands = 0;
-    for page in glob::glob("docs/*.md").unwrap().map(Result::unwrap).chain(["README.md".into()]) {
+    for page in glob::glob("docs/*.md")
+        .unwrap()
+        .map(Result::unwrap)
+        .chain(["README.md".into()])
+    {
         let (text, folder) = (std::fs::read_to_string(&page).unwrap(), Folder::new(&[]));
-        for block in text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap()) {
+        for block in text
+            .split("```console")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap())
+        {
             for step in block.split("\n$ ").skip(1) {
                 let continued = step.lines().take_while(|line| line.ends_with('\\')).count() + 1;
                 let command = step
@@ -18,10 +26,17 @@ fn the_commands_in_the_docs_print_what_is_shown() {
                     .join("\n")
                     .replace("cargo run --", "timejoin");
                 let shown = step.lines().skip(continued).collect::<Vec<_>>().join("\n");
-                let printed = Ran::of(folder.shell(&format!("exec 2>&1; {command}")).spawn().unwrap());
+                let printed = Ran::of(
+                    folder
+                        .shell(&format!("exec 2>&1; {command}"))
+                        .spawn()
+                        .unwrap(),
+                );
                 let agrees = shown
                     .split_once('…')
-                    .map_or(printed.out.trim_end() == shown, |(start, _)| printed.out.starts_with(start));
+                    .map_or(printed.out.trim_end() == shown, |(start, _)| {
+                        printed.out.starts_with(start)
+                    });
                 assert!(
                     agrees && printed.status == Some(0),
                     "{}: {command}\n{}",
@@ -38,8 +53,16 @@ fn the_commands_in_the_docs_print_what_is_shown() {
 #[test]
 fn the_examples_in_the_help_run() {
     let folder = Folder::new(&[]);
-    for command in ["", "window", "interval", "temporal", "tumbling", "sql", "inspect", "replay"] {
+    for command in [
+        "", "window", "interval", "temporal", "tumbling", "sql", "inspect", "replay",
+    ] {
         let help = folder.run(&format!("{command} --help")).ok().out;
-        assert!(!folder.run(help.split_once("Example:\n  timejoin ").unwrap().1).ok().out.is_empty());
+        assert!(
+            !folder
+                .run(help.split_once("Example:\n  timejoin ").unwrap().1)
+                .ok()
+                .out
+                .is_empty()
+        );
     }
 }

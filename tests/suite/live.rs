@@ -47,13 +47,18 @@ fn register(
         let (sender, receiver) = mpsc::channel(1);
         (
             sender,
-            Arc::new(Channel(Arc::clone(&schema), Mutex::new(Some(receiver)))) as Arc<dyn PartitionStream>,
+            Arc::new(Channel(Arc::clone(&schema), Mutex::new(Some(receiver))))
+                as Arc<dyn PartitionStream>,
         )
     };
     let (senders, partitions) = (0..partitions).map(channel).unzip();
     ctx.register_table(
         name,
-        Arc::new(StreamingTable::try_new(schema, partitions).unwrap().with_infinite_table(true)),
+        Arc::new(
+            StreamingTable::try_new(schema, partitions)
+                .unwrap()
+                .with_infinite_table(true),
+        ),
     )
     .unwrap();
     senders
@@ -73,11 +78,18 @@ fn feed(ctx: &SessionContext, name: &str, all: RecordBatch, mut rng: Rng) {
 }
 
 async fn started(ctx: &SessionContext, sql: &str) -> mpsc::UnboundedReceiver<String> {
-    let mut batches = datafusion_timejoin::sql(ctx, sql).await.unwrap().execute_stream().await.unwrap();
+    let mut batches = datafusion_timejoin::sql(ctx, sql)
+        .await
+        .unwrap()
+        .execute_stream()
+        .await
+        .unwrap();
     let (sender, rows) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         while let Some(batch) = batches.try_next().await.unwrap() {
-            lines(&[batch]).into_iter().for_each(|line| _ = sender.send(line));
+            lines(&[batch])
+                .into_iter()
+                .for_each(|line| _ = sender.send(line));
         }
     });
     rows
@@ -146,12 +158,16 @@ async fn final_rows_leave_at_once_through_filters_below_and_above() {
 async fn lateness_is_per_partition_and_a_silent_one_stalls_only_until_the_timeout() {
     let ctx = session(8192, 2);
     let a = register(&ctx, "a", times(vec![]).schema(), 2);
-    ctx.register_batch("b", times(vec![200, 10, 100, 20])).unwrap();
+    ctx.register_batch("b", times(vec![200, 10, 100, 20]))
+        .unwrap();
     let sql = "SELECT * FROM temporal_join(a, b, time => 't', a_lateness => 5, idle_timeout => '300ms', how => 'left', status => 's')";
     send(&a[0], vec![105]).await;
     send(&a[1], vec![15]).await;
     let mut rows = started(&ctx, sql).await;
-    assert_eq!([next(&mut rows).await, next(&mut rows).await], ["15 10 matched", "105 100 matched"]);
+    assert_eq!(
+        [next(&mut rows).await, next(&mut rows).await],
+        ["15 10 matched", "105 100 matched"]
+    );
     send(&a[1], vec![25]).await;
     assert_eq!(next(&mut rows).await, "25 NULL late");
 }
@@ -161,14 +177,20 @@ async fn idleness_never_moves_the_clock_past_the_live_inputs() {
     for static_reading in ["", ", b_sorted => true", ", b_lateness => 3"] {
         let ctx = session(2, 2);
         let a = register(&ctx, "a", times(vec![]).schema(), 1).remove(0);
-        ctx.register_batch("b", times(vec![10, 20, 30, 9999])).unwrap();
-        let options =
-            "time => 't', within => 0, a_lateness => 5, idle_timeout => '1ms', how => 'left', status => 's'";
-        let mut rows =
-            started(&ctx, &format!("SELECT * FROM window_join(a, b, {options}{static_reading})")).await;
-        for (time, row) in
-            [(10, "10 10 matched"), (20, "20 20 matched"), (19, "19 NULL late"), (30, "30 30 matched")]
-        {
+        ctx.register_batch("b", times(vec![10, 20, 30, 9999]))
+            .unwrap();
+        let options = "time => 't', within => 0, a_lateness => 5, idle_timeout => '1ms', how => 'left', status => 's'";
+        let mut rows = started(
+            &ctx,
+            &format!("SELECT * FROM window_join(a, b, {options}{static_reading})"),
+        )
+        .await;
+        for (time, row) in [
+            (10, "10 10 matched"),
+            (20, "20 20 matched"),
+            (19, "19 NULL late"),
+            (30, "30 30 matched"),
+        ] {
             pause().await;
             send(&a, vec![time]).await;
             assert_eq!(next(&mut rows).await, row, "{static_reading}");
@@ -216,11 +238,18 @@ async fn pauses_make_late_only_the_rows_behind_the_greatest_live_time() {
 async fn the_input_that_is_ahead_is_not_read_further() {
     let ctx = session(8192, 2);
     let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
-    let mut rows =
-        started(&ctx, "SELECT * FROM window_join(a, b, time => 't', within => 0, sorted => true)").await;
+    let mut rows = started(
+        &ctx,
+        "SELECT * FROM window_join(a, b, time => 't', within => 0, sorted => true)",
+    )
+    .await;
     send(&b, vec![0]).await;
     let mut sent = 0;
-    while sent < 100 && timeout(Duration::from_millis(200), a.send(times(vec![1000 + sent]))).await.is_ok() {
+    while sent < 100
+        && timeout(Duration::from_millis(200), a.send(times(vec![1000 + sent])))
+            .await
+            .is_ok()
+    {
         sent += 1;
     }
     assert!(sent < 10, "{sent}");
@@ -236,7 +265,9 @@ async fn a_live_chain_is_told_a_lateness_that_is_enough() {
         let mut case = case(&mut rng, true);
         case.make_live();
         // A row that is late for the first join is so for the second too.
-        case.sides.iter_mut().for_each(|rows| rows.sort_by_key(|row| row.t));
+        case.sides
+            .iter_mut()
+            .for_each(|rows| rows.sort_by_key(|row| row.t));
         case.how = pick(&mut rng, &[How::Inner, How::Left, How::Right, How::Full]);
         let ctx = session(pick(&mut rng, &[1, 8192]), 2);
         for (side, name) in ["a", "b"].into_iter().enumerate() {
@@ -244,18 +275,32 @@ async fn a_live_chain_is_told_a_lateness_that_is_enough() {
         }
 
         let ((kind, options), time) = (case.options(), pick(&mut rng, &["tA", "tB"]));
-        let first =
-            ctx.table("a").await.unwrap().time_join(ctx.table("b").await.unwrap(), kind, options.clone());
+        let first = ctx.table("a").await.unwrap().time_join(
+            ctx.table("b").await.unwrap(),
+            kind,
+            options.clone(),
+        );
         let (first, none) = (first.unwrap(), ctx.read_batch(times(vec![])).unwrap());
         let second = |options: JoinOptions| {
-            first.clone().temporal_join(none.clone(), options.a_time(time).b_time("t")).unwrap()
+            first
+                .clone()
+                .temporal_join(none.clone(), options.a_time(time).b_time("t"))
+                .unwrap()
         };
-        let error = second(JoinOptions::new()).create_physical_plan().await.unwrap_err().to_string();
+        let error = second(JoinOptions::new())
+            .create_physical_plan()
+            .await
+            .unwrap_err()
+            .to_string();
         let Some((_, advice)) = error.split_once("give a_lateness => '") else {
             assert!(error.contains("No value is sure to be enough"), "{error}");
             continue;
         };
-        let counts = run(second(JoinOptions::new().a_lateness(advice.split('\'').next().unwrap()))).await.1;
+        let counts = run(second(
+            JoinOptions::new().a_lateness(advice.split('\'').next().unwrap()),
+        ))
+        .await
+        .1;
         let rows = case.expected().rows(case.how).len();
         assert_eq!(
             (counts.a.late, counts.a.rows),
@@ -272,10 +317,18 @@ async fn declared_event_times_let_a_plain_join_run_over_unbounded_tables() {
     let ctx = session(8192, 2);
     let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
     for table in ["a", "b"] {
-        EventTime::new("t").lateness(3).declare(&ctx, table).await.unwrap();
+        EventTime::new("t")
+            .lateness(3)
+            .declare(&ctx, table)
+            .await
+            .unwrap();
     }
     ctx.sql("SET timejoin.rewrite_joins = true").await.unwrap();
-    let mut rows = started(&ctx, "SELECT * FROM a JOIN b ON b.t BETWEEN a.t AND a.t + 1").await;
+    let mut rows = started(
+        &ctx,
+        "SELECT * FROM a JOIN b ON b.t BETWEEN a.t AND a.t + 1",
+    )
+    .await;
     send(&a, vec![12, 10, 50]).await;
     send(&b, vec![11, 60]).await;
     assert_eq!(next(&mut rows).await, "10 11");
@@ -284,17 +337,30 @@ async fn declared_event_times_let_a_plain_join_run_over_unbounded_tables() {
 #[tokio::test]
 async fn unbounded_inputs_that_could_never_finish_are_refused_at_planning() {
     let ctx = session(8192, 2);
-    let _open =
-        [register(&ctx, "a", times(vec![]).schema(), 1), register(&ctx, "b", times(vec![]).schema(), 2)];
+    let _open = [
+        register(&ctx, "a", times(vec![]).schema(), 1),
+        register(&ctx, "b", times(vec![]).schema(), 2),
+    ];
     for (call, words) in [
-        ("window_join(a, b, time => 't', within => 1, a_sorted => true)", ["b_sorted", "b_lateness"]),
-        ("window_join(a, b, time => 't', within => 1, order => 'stream')", ["one partition", "B"]),
+        (
+            "window_join(a, b, time => 't', within => 1, a_sorted => true)",
+            ["b_sorted", "b_lateness"],
+        ),
+        (
+            "window_join(a, b, time => 't', within => 1, order => 'stream')",
+            ["one partition", "B"],
+        ),
         (
             "temporal_join(a, b, time => 't', direction => 'forward', sorted => true)",
             ["forward", "tolerance"],
         ),
     ] {
-        let planned = ctx.sql(&format!("SELECT * FROM {call}")).await.unwrap().create_physical_plan().await;
+        let planned = ctx
+            .sql(&format!("SELECT * FROM {call}"))
+            .await
+            .unwrap()
+            .create_physical_plan()
+            .await;
         let error = planned.unwrap_err().to_string();
         assert!(words.iter().all(|word| error.contains(word)), "{error}");
     }
@@ -303,9 +369,20 @@ async fn unbounded_inputs_that_could_never_finish_are_refused_at_planning() {
 #[tokio::test]
 async fn a_handlers_error_fails_the_query() {
     let ctx = session(8192, 2);
-    Setup::new().late_handler(|_: LateRows| exec_err!("no room for late rows")).install(&ctx).unwrap();
+    Setup::new()
+        .late_handler(|_: LateRows| exec_err!("no room for late rows"))
+        .install(&ctx)
+        .unwrap();
     ctx.register_batch("a", times(vec![9, 1])).unwrap();
-    let join =
-        ctx.sql("SELECT * FROM window_join(a, a, time => 't', within => 1, lateness => 1)").await.unwrap();
-    assert!(join.collect().await.unwrap_err().to_string().contains("no room for late rows"));
+    let join = ctx
+        .sql("SELECT * FROM window_join(a, a, time => 't', within => 1, lateness => 1)")
+        .await
+        .unwrap();
+    assert!(
+        join.collect()
+            .await
+            .unwrap_err()
+            .to_string()
+            .contains("no room for late rows")
+    );
 }

@@ -27,10 +27,27 @@ pub enum Sequence {
 
 #[derive(Debug, Clone, Copy)]
 pub enum Rule {
-    Window { lower: i64, upper: i64, policy: Policy, sequence: Sequence },
-    Interval { lower: i64, upper: i64 },
-    Temporal { direction: Direction, strict: bool, tolerance: Option<i64>, valid_to: bool, deleted: bool },
-    Tumbling { size: i64, offset: i64 },
+    Window {
+        lower: i64,
+        upper: i64,
+        policy: Policy,
+        sequence: Sequence,
+    },
+    Interval {
+        lower: i64,
+        upper: i64,
+    },
+    Temporal {
+        direction: Direction,
+        strict: bool,
+        tolerance: Option<i64>,
+        valid_to: bool,
+        deleted: bool,
+    },
+    Tumbling {
+        size: i64,
+        offset: i64,
+    },
 }
 
 #[derive(Debug, Clone)]
@@ -107,23 +124,34 @@ impl Case {
                 .map(|row| (side, row))
             {
                 newest = newest.max(self.time(id));
-                let before_pause =
-                    self.pause_every.filter(|_| side == 0).map_or(0, |rows| id.1 / rows * rows);
+                let before_pause = self
+                    .pause_every
+                    .filter(|_| side == 0)
+                    .map_or(0, |rows| id.1 / rows * rows);
                 match self.lateness {
-                    _ if self.sides[0][..before_pause].iter().any(|row| row.t > self.sides[0][id.1].t) => {
+                    _ if self.sides[0][..before_pause]
+                        .iter()
+                        .any(|row| row.t > self.sides[0][id.1].t) =>
+                    {
                         _ = late.insert(id)
                     }
-                    Some(lateness) if self.time(id) < newest - lateness as i128 => _ = late.insert(id),
+                    Some(lateness) if self.time(id) < newest - lateness as i128 => {
+                        _ = late.insert(id)
+                    }
                     _ => log.push(id),
                 }
             }
         }
         let mut log = sides.concat();
         match self.rule {
-            Rule::Window { sequence: Sequence::Arrival, .. } => {
-                log.sort_by_key(|id| (self.sides[id.0][id.1].arrival, *id))
-            }
-            Rule::Window { sequence: Sequence::Stream, .. } => {
+            Rule::Window {
+                sequence: Sequence::Arrival,
+                ..
+            } => log.sort_by_key(|id| (self.sides[id.0][id.1].arrival, *id)),
+            Rule::Window {
+                sequence: Sequence::Stream,
+                ..
+            } => {
                 let mut next = [0, 0];
                 for place in &mut log {
                     let heads = (0..2).filter_map(|side| sides[side].get(next[side]).copied());
@@ -141,13 +169,22 @@ impl Case {
         let log = self.log(&mut expected.late);
         let of_side = |side: usize| log.iter().copied().filter(move |id| id.0 == side);
         match self.rule {
-            Rule::Window { policy: Policy::ClosestFirst, .. } => {
+            Rule::Window {
+                policy: Policy::ClosestFirst,
+                ..
+            } => {
                 let mut all: Vec<_> = of_side(0)
                     .flat_map(|a| of_side(1).map(move |b| (a, b)))
                     .filter(|(a, b)| self.is_pair(*a, *b))
                     .collect();
                 all.sort_by_key(|(a, b)| {
-                    ((self.time(*b) - self.time(*a)).abs(), self.time(*a), self.time(*b), *a, *b)
+                    (
+                        (self.time(*b) - self.time(*a)).abs(),
+                        self.time(*a),
+                        self.time(*b),
+                        *a,
+                        *b,
+                    )
                 });
                 let mut used = HashSet::new();
                 for (a, b) in all {
@@ -157,28 +194,50 @@ impl Case {
                     }
                 }
             }
-            Rule::Temporal { direction, strict, tolerance, valid_to, deleted } => {
+            Rule::Temporal {
+                direction,
+                strict,
+                tolerance,
+                valid_to,
+                deleted,
+            } => {
                 for a in of_side(0) {
                     let t = self.time(a);
-                    let versions =
-                        || of_side(1).filter(|b| self.is_pair(a, *b) && !(strict && self.time(*b) == t));
-                    let behind =
-                        versions().rfind(|b| self.time(*b) <= t).filter(|_| direction != Direction::Forward);
-                    let ahead =
-                        versions().find(|b| self.time(*b) >= t).filter(|_| direction != Direction::Backward);
-                    let best = behind.into_iter().chain(ahead).min_by_key(|b| (self.time(*b) - t).abs());
-                    let close = best
-                        .filter(|b| tolerance.is_none_or(|most| (self.time(*b) - t).abs() <= most.into()));
-                    let valid = close.filter(|b| {
-                        !valid_to || self.sides[1][b.1].until.is_none_or(|until| t < until.into())
+                    let versions = || {
+                        of_side(1)
+                            .filter(|b| self.is_pair(a, *b) && !(strict && self.time(*b) == t))
+                    };
+                    let behind = versions()
+                        .rfind(|b| self.time(*b) <= t)
+                        .filter(|_| direction != Direction::Forward);
+                    let ahead = versions()
+                        .find(|b| self.time(*b) >= t)
+                        .filter(|_| direction != Direction::Backward);
+                    let best = behind
+                        .into_iter()
+                        .chain(ahead)
+                        .min_by_key(|b| (self.time(*b) - t).abs());
+                    let close = best.filter(|b| {
+                        tolerance.is_none_or(|most| (self.time(*b) - t).abs() <= most.into())
                     });
-                    let valid = valid.filter(|b| !(deleted && self.sides[1][b.1].gone() == Some(true)));
+                    let valid = close.filter(|b| {
+                        !valid_to
+                            || self.sides[1][b.1]
+                                .until
+                                .is_none_or(|until| t < until.into())
+                    });
+                    let valid =
+                        valid.filter(|b| !(deleted && self.sides[1][b.1].gone() == Some(true)));
                     expected.pairs.extend(valid.map(|b| (a.1, b.1)));
                 }
             }
             _ => self.replay(&log, &mut expected),
         }
-        let matched: HashSet<Id> = expected.pairs.iter().flat_map(|(a, b)| [(0, *a), (1, *b)]).collect();
+        let matched: HashSet<Id> = expected
+            .pairs
+            .iter()
+            .flat_map(|(a, b)| [(0, *a), (1, *b)])
+            .collect();
         expected.late.retain(|id| self.key(*id).is_some());
         expected.statuses = [0, 1].map(|side| {
             let status = |(row, values): (usize, &Row)| match (side, row) {
@@ -199,8 +258,12 @@ impl Case {
             let t = self.time(id);
             now = now.max(t);
             let mut earliest = [t + id.0 as i128, t];
-            if let Rule::Window { lower, upper, sequence: Sequence::Stream | Sequence::Arrival, .. } =
-                self.rule
+            if let Rule::Window {
+                lower,
+                upper,
+                sequence: Sequence::Stream | Sequence::Arrival,
+                ..
+            } = self.rule
             {
                 let horizon = now - lower.abs().max(upper.abs()) as i128;
                 earliest = [horizon; 2];
@@ -210,24 +273,40 @@ impl Case {
                     continue;
                 }
             }
-            let mut partners: Vec<Id> =
-                waiting.iter().copied().filter(|other| self.is_pair(id, *other)).collect();
+            let mut partners: Vec<Id> = waiting
+                .iter()
+                .copied()
+                .filter(|other| self.is_pair(id, *other))
+                .collect();
             let mut waits = self.key(id).is_some();
             if let Rule::Window { policy, .. } = self.rule {
                 let distance = |other: Id| {
-                    if policy == Policy::OldestWaiting { 0 } else { (self.time(other) - t).abs() }
+                    if policy == Policy::OldestWaiting {
+                        0
+                    } else {
+                        (self.time(other) - t).abs()
+                    }
                 };
                 partners = Vec::from_iter(
-                    partners.into_iter().min_by_key(|other| (distance(*other), self.time(*other))),
+                    partners
+                        .into_iter()
+                        .min_by_key(|other| (distance(*other), self.time(*other))),
                 );
                 waiting.retain(|other| !partners.contains(other));
                 waits &= partners.is_empty();
             }
-            expected.pairs.extend(partners.iter().map(|other| (id.min(*other).1, id.max(*other).1)));
+            expected.pairs.extend(
+                partners
+                    .iter()
+                    .map(|other| (id.min(*other).1, id.max(*other).1)),
+            );
             waiting.extend(waits.then_some(id));
             waiting.retain(|other| self.can_still_match(*other, earliest[1 - other.0]));
             let own = || {
-                waiting.iter().copied().filter(|other| other.0 == id.0 && self.key(*other) == self.key(id))
+                waiting
+                    .iter()
+                    .copied()
+                    .filter(|other| other.0 == id.0 && self.key(*other) == self.key(id))
             };
             if self.cap.is_some_and(|cap| own().count() > cap) {
                 let first = own().min_by_key(|other| self.time(*other)).unwrap();
@@ -246,15 +325,25 @@ impl Expected {
                 .enumerate()
                 .filter(move |(_, status)| (**status == "matched") == matched);
             rows.map(move |(row, status)| {
-                ((side == 0).then_some(row), (side == 1).then_some(row), status.to_string())
+                (
+                    (side == 0).then_some(row),
+                    (side == 1).then_some(row),
+                    status.to_string(),
+                )
             })
         };
-        let pairs = self.pairs.iter().map(|(a, b)| (Some(*a), Some(*b), "matched".to_owned()));
+        let pairs = self
+            .pairs
+            .iter()
+            .map(|(a, b)| (Some(*a), Some(*b), "matched".to_owned()));
         let mut rows: Vec<Output> = match how {
             How::Inner => pairs.collect(),
             How::Left => pairs.chain(alone(0, false)).collect(),
             How::Right => pairs.chain(alone(1, false)).collect(),
-            How::Full => pairs.chain(alone(0, false)).chain(alone(1, false)).collect(),
+            How::Full => pairs
+                .chain(alone(0, false))
+                .chain(alone(1, false))
+                .collect(),
             How::Semi => alone(0, true).collect(),
             _ => alone(0, false).collect(),
         };

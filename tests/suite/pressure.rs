@@ -30,41 +30,78 @@ fn dictionary(codes: DataType, values: DataType) -> DataType {
 fn payloads(id: i64) -> [(&'static str, Option<String>); 3] {
     let text = format!("{id};").repeat(if id % 37 == 0 { 900 } else { id as usize % 9 });
     let kind = (id % 11 > 0).then(|| format!("a kind with the number {}", id % 400));
-    [("text", Some(text)), ("kind", kind), ("list", Some(format!("[{id}]")))]
+    [
+        ("text", Some(text)),
+        ("kind", kind),
+        ("list", Some(format!("[{id}]"))),
+    ]
 }
 
 /// Batches with the key in two columns, and dictionaries of their own with narrow codes.
 fn awkward(side: usize, rows: &[Row], batch_rows: usize, text_type: &DataType) -> Vec<RecordBatch> {
     let plain = batch(side, rows);
     let with_columns = |part: RecordBatch| {
-        let ids = part[SIDES[side]].as_primitive::<Int64Type>().values().to_vec();
+        let ids = part[SIDES[side]]
+            .as_primitive::<Int64Type>()
+            .values()
+            .to_vec();
         let keys = || ids.iter().map(|id| rows[*id as usize].key);
-        let texts =
-            |index: usize| StringArray::from_iter(ids.iter().map(|id| payloads(*id)[index].1.clone()));
+        let texts = |index: usize| {
+            StringArray::from_iter(ids.iter().map(|id| payloads(*id)[index].1.clone()))
+        };
         let narrow = |values: &dyn Array| {
-            cast(values, &dictionary(DataType::Int8, values.data_type().clone())).unwrap()
+            cast(
+                values,
+                &dictionary(DataType::Int8, values.data_type().clone()),
+            )
+            .unwrap()
         };
         let items = narrow(&Int64Array::from(ids.clone()));
         let item = Arc::new(Field::new_list_field(items.data_type().clone(), true));
         let added: [(String, ArrayRef); 5] = [
             (
                 "high".into(),
-                narrow(&StringArray::from_iter(keys().map(|key| key.map(|key| format!("{:020}", key / 3))))),
+                narrow(&StringArray::from_iter(
+                    keys().map(|key| key.map(|key| format!("{:020}", key / 3))),
+                )),
             ),
-            ("low".into(), Arc::new(Int64Array::from_iter(keys().map(|key| Some(key.unwrap_or(0) % 3))))),
-            (format!("{}_text", SIDES[side]), cast(&texts(0), text_type).unwrap()),
+            (
+                "low".into(),
+                Arc::new(Int64Array::from_iter(
+                    keys().map(|key| Some(key.unwrap_or(0) % 3)),
+                )),
+            ),
+            (
+                format!("{}_text", SIDES[side]),
+                cast(&texts(0), text_type).unwrap(),
+            ),
             (format!("{}_kind", SIDES[side]), narrow(&texts(1))),
             (
                 format!("{}_list", SIDES[side]),
-                Arc::new(ListArray::new(item, OffsetBuffer::from_repeated_length(1, ids.len()), items, None)),
+                Arc::new(ListArray::new(
+                    item,
+                    OffsetBuffer::from_repeated_length(1, ids.len()),
+                    items,
+                    None,
+                )),
             ),
         ];
-        let own =
-            part.schema_ref().fields().iter().map(|field| field.name().clone()).zip(part.columns().to_vec());
-        RecordBatch::try_from_iter_with_nullable(own.chain(added).map(|(name, column)| (name, column, true)))
-            .unwrap()
+        let own = part
+            .schema_ref()
+            .fields()
+            .iter()
+            .map(|field| field.name().clone())
+            .zip(part.columns().to_vec());
+        RecordBatch::try_from_iter_with_nullable(
+            own.chain(added).map(|(name, column)| (name, column, true)),
+        )
+        .unwrap()
     };
-    slices(&plain, batch_rows).into_iter().chain([plain.slice(0, 0)]).map(with_columns).collect()
+    slices(&plain, batch_rows)
+        .into_iter()
+        .chain([plain.slice(0, 0)])
+        .map(with_columns)
+        .collect()
 }
 
 fn cell(column: &ArrayRef, row: usize) -> Option<String> {
@@ -76,12 +113,21 @@ fn cell(column: &ArrayRef, row: usize) -> Option<String> {
 
 fn assert_intact(batch: &RecordBatch, sides: &[Vec<Row>; 2], about: &str) {
     for (side, name) in SIDES.into_iter().enumerate() {
-        let ids = batch.column_by_name(name).into_iter().flat_map(|ids| ids.as_primitive::<Int64Type>());
+        let ids = batch
+            .column_by_name(name)
+            .into_iter()
+            .flat_map(|ids| ids.as_primitive::<Int64Type>());
         for (row, id) in ids.enumerate().filter_map(|(row, id)| Some((row, id?))) {
             for (column, value) in payloads(id) {
-                assert_eq!(cell(&batch[&format!("{name}_{column}")], row), value, "{about}");
+                assert_eq!(
+                    cell(&batch[&format!("{name}_{column}")], row),
+                    value,
+                    "{about}"
+                );
             }
-            let high = sides[side][id as usize].key.map(|key| format!("{:020}", key / 3));
+            let high = sides[side][id as usize]
+                .key
+                .map(|key| format!("{:020}", key / 3));
             assert_eq!(cell(&batch["high"], row), high, "{about}");
         }
     }
@@ -102,7 +148,9 @@ async fn every_join_equals_the_model_under_pressure() {
             run_rows: 50,
             pool_bytes: pick(rng, &[1 << 14, 1 << 17, 1 << 30]),
         };
-        let ctx = SessionContext::new_with_config(SessionConfig::new().with_extension(Arc::new(thresholds)));
+        let ctx = SessionContext::new_with_config(
+            SessionConfig::new().with_extension(Arc::new(thresholds)),
+        );
         let handed = Arc::new(Mutex::new(Vec::new()));
         let late_rows = Arc::clone(&handed);
         let keep = move |late: LateRows| {
@@ -111,34 +159,58 @@ async fn every_join_equals_the_model_under_pressure() {
         };
         Setup::new().late_handler(keep).install(&ctx).unwrap();
 
-        let text_type =
-            [DataType::Utf8, DataType::LargeUtf8, DataType::Utf8View][seed as usize / 3 % 3].clone();
+        let text_type = [DataType::Utf8, DataType::LargeUtf8, DataType::Utf8View]
+            [seed as usize / 3 % 3]
+            .clone();
         let [a, b] = [0, 1].map(|side| {
-            let batches = awkward(side, &case.sides[side], pick(rng, &[5, 30, 120]), &text_type);
-            ctx.read_table(Arc::new(MemTable::try_new(batches[0].schema(), vec![batches]).unwrap())).unwrap()
+            let batches = awkward(
+                side,
+                &case.sides[side],
+                pick(rng, &[5, 30, 120]),
+                &text_type,
+            );
+            ctx.read_table(Arc::new(
+                MemTable::try_new(batches[0].schema(), vec![batches]).unwrap(),
+            ))
+            .unwrap()
         });
         let ((kind, options), expected) = (case.options(), case.expected());
         let about = format!("seed {seed}: {kind} {options}");
-        let join = a.time_join(b, kind, options.set("key", ["high", "low"])).unwrap();
+        let join = a
+            .time_join(b, kind, options.set("key", ["high", "low"]))
+            .unwrap();
         let plan = join.create_physical_plan().await.unwrap();
-        let batches = in_time(collect(Arc::clone(&plan), ctx.task_ctx())).await.unwrap();
+        let batches = in_time(collect(Arc::clone(&plan), ctx.task_ctx()))
+            .await
+            .unwrap();
 
         let join = TimeJoinExec::find(&plan).unwrap();
-        assert_eq!(sorted(outputs(&batches)), expected.rows(case.how), "{about}");
+        assert_eq!(
+            sorted(outputs(&batches)),
+            expected.rows(case.how),
+            "{about}"
+        );
         assert_counts(join.counts(), &expected, &about);
         let handed = handed.lock().unwrap();
         assert_eq!(
             handed.iter().map(RecordBatch::num_rows).sum::<usize>(),
             expected.late.len() + expected.overflowed.len()
         );
-        batches.iter().chain(handed.iter()).for_each(|batch| assert_intact(batch, &case.sides, &about));
+        batches
+            .iter()
+            .chain(handed.iter())
+            .for_each(|batch| assert_intact(batch, &case.sides, &about));
         assert_eq!(
             plan.schema().field_with_name("a_kind").unwrap().data_type(),
             &dictionary(DataType::Int8, DataType::Utf8)
         );
 
         let metric = |name: &str| {
-            join.metrics().unwrap().sum(|metric| metric.value().name() == name).unwrap().as_usize()
+            join.metrics()
+                .unwrap()
+                .sum(|metric| metric.value().name() == name)
+                .unwrap()
+                .as_usize()
         };
         for name in ["compacted_rows", "forgotten_keys", "spilled_waiting_rows"] {
             *reached.entry(name).or_insert(0) += usize::from(metric(name) > 0);

@@ -13,7 +13,11 @@ pub const FLIGHTS: &str = "data/flights/jfk.csv data/flights/lga.csv --key dest 
 
 pub fn signal(process: u32, name: &str) {
     assert!(
-        Command::new("bash").args(["-c", &format!("kill -{name} {process}")]).status().unwrap().success()
+        Command::new("bash")
+            .args(["-c", &format!("kill -{name} {process}")])
+            .status()
+            .unwrap()
+            .success()
     );
 }
 
@@ -33,9 +37,14 @@ impl Ran {
             signal(id, "KILL");
             panic!("the command has not ended")
         });
-        let [out, err] =
-            [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
-        Self { status: output.status.code(), bytes: output.stdout, out, err }
+        let [out, err] = [&output.stdout, &output.stderr]
+            .map(|bytes| String::from_utf8_lossy(bytes).into_owned());
+        Self {
+            status: output.status.code(),
+            bytes: output.stdout,
+            out,
+            err,
+        }
     }
 
     #[track_caller]
@@ -73,7 +82,9 @@ impl Folder {
             folder.path().join("data"),
         )
         .unwrap();
-        files.iter().for_each(|(name, text)| folder.write(name, text));
+        files
+            .iter()
+            .for_each(|(name, text)| folder.write(name, text));
         folder
     }
 
@@ -93,19 +104,27 @@ impl Folder {
     /// A shell line, with the command on the path. No cloud setting of the machine reaches it.
     pub fn shell(&self, line: &str) -> Command {
         let mut command = Command::new("bash");
-        let path =
-            format!("{}:{}", Path::new(BINARY).parent().unwrap().display(), std::env::var("PATH").unwrap());
+        let path = format!(
+            "{}:{}",
+            Path::new(BINARY).parent().unwrap().display(),
+            std::env::var("PATH").unwrap()
+        );
         command
             .args(["-e", "-o", "pipefail", "-c", line])
             .current_dir(self.path())
             .env_clear()
             .env("PATH", path);
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
         command
     }
 
     pub fn start(&self, arguments: &str) -> Child {
-        self.shell(&format!("exec timejoin {arguments}")).spawn().unwrap()
+        self.shell(&format!("exec timejoin {arguments}"))
+            .spawn()
+            .unwrap()
     }
 
     pub fn run(&self, arguments: &str) -> Ran {
@@ -114,7 +133,12 @@ impl Folder {
 
     pub fn feed(&self, arguments: &str, input: &str) -> Ran {
         let mut child = self.start(arguments);
-        child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+        child
+            .stdin
+            .take()
+            .unwrap()
+            .write_all(input.as_bytes())
+            .unwrap();
         Ran::of(child)
     }
 }

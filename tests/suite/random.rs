@@ -29,7 +29,11 @@ pub fn rows(rng: &mut Rng, count: usize, keys: i64, span: i64, base: i64) -> Vec
 
 pub fn rule(rng: &mut Rng, in_time_order: bool) -> Rule {
     let (width, start) = (pick(rng, &[0, 1, 3, 8, 100]), rng.i64(-8..6));
-    let (lower, upper) = if rng.bool() { (-width, width) } else { (start, start + width) };
+    let (lower, upper) = if rng.bool() {
+        (-width, width)
+    } else {
+        (start, start + width)
+    };
     match rng.u8(0..8) {
         0..=3 => {
             let policy = pick(
@@ -41,16 +45,39 @@ pub fn rule(rng: &mut Rng, in_time_order: bool) -> Rule {
                     Policy::ClosestFirst,
                 ],
             );
-            let sequence = pick(rng, &[Sequence::Time, Sequence::Time, Sequence::Stream, Sequence::Arrival]);
-            let sequence =
-                if in_time_order || policy == Policy::ClosestFirst { Sequence::Time } else { sequence };
-            Rule::Window { lower, upper, policy, sequence }
+            let sequence = pick(
+                rng,
+                &[
+                    Sequence::Time,
+                    Sequence::Time,
+                    Sequence::Stream,
+                    Sequence::Arrival,
+                ],
+            );
+            let sequence = if in_time_order || policy == Policy::ClosestFirst {
+                Sequence::Time
+            } else {
+                sequence
+            };
+            Rule::Window {
+                lower,
+                upper,
+                policy,
+                sequence,
+            }
         }
         4 => Rule::Interval { lower, upper },
-        5 => Rule::Tumbling { size: width + 1, offset: start },
+        5 => Rule::Tumbling {
+            size: width + 1,
+            offset: start,
+        },
         _ => {
-            let direction = pick(rng, &[Direction::Backward, Direction::Forward, Direction::Nearest]);
-            let [valid_to, deleted] = [(); 2].map(|()| direction == Direction::Backward && rng.bool());
+            let direction = pick(
+                rng,
+                &[Direction::Backward, Direction::Forward, Direction::Nearest],
+            );
+            let [valid_to, deleted] =
+                [(); 2].map(|()| direction == Direction::Backward && rng.bool());
             Rule::Temporal {
                 direction,
                 strict: rng.bool(),
@@ -64,8 +91,14 @@ pub fn rule(rng: &mut Rng, in_time_order: bool) -> Rule {
 
 pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     let rule = rule(rng, with_lateness);
-    let takes_cap =
-        !matches!(rule, Rule::Temporal { .. } | Rule::Window { policy: Policy::ClosestFirst, .. });
+    let takes_cap = !matches!(
+        rule,
+        Rule::Temporal { .. }
+            | Rule::Window {
+                policy: Policy::ClosestFirst,
+                ..
+            }
+    );
     let (span, keys) = (pick(rng, &[2, 30, 300]), pick(rng, &[1, 4, 40]));
     // The edges of a window must fit 64 bits.
     let base = if let Rule::Tumbling { .. } = rule {
@@ -75,7 +108,18 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     };
     Case {
         rule,
-        how: pick(rng, &[How::Inner, How::Inner, How::Left, How::Right, How::Full, How::Semi, How::Anti]),
+        how: pick(
+            rng,
+            &[
+                How::Inner,
+                How::Inner,
+                How::Left,
+                How::Right,
+                How::Full,
+                How::Semi,
+                How::Anti,
+            ],
+        ),
         nulls_equal: rng.u8(0..4) == 0,
         cap: (takes_cap && rng.u8(0..4) == 0).then(|| rng.usize(1..4)),
         lateness: with_lateness.then(|| rng.i64(0..10)),
@@ -90,8 +134,11 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
 impl Case {
     /// On live input, looking ahead needs a tolerance.
     pub fn make_live(&mut self) {
-        if let Rule::Temporal { direction: Direction::Forward | Direction::Nearest, tolerance, .. } =
-            &mut self.rule
+        if let Rule::Temporal {
+            direction: Direction::Forward | Direction::Nearest,
+            tolerance,
+            ..
+        } = &mut self.rule
         {
             tolerance.get_or_insert(5);
         }
@@ -104,10 +151,21 @@ impl Case {
             .how(self.how)
             .status("status")
             .nulls_equal(self.nulls_equal);
-        options = self.cap.into_iter().fold(options, JoinOptions::max_buffer_per_side);
-        options = self.lateness.into_iter().fold(options, JoinOptions::lateness);
+        options = self
+            .cap
+            .into_iter()
+            .fold(options, JoinOptions::max_buffer_per_side);
+        options = self
+            .lateness
+            .into_iter()
+            .fold(options, JoinOptions::lateness);
         match self.rule {
-            Rule::Window { lower, upper, policy, sequence } => {
+            Rule::Window {
+                lower,
+                upper,
+                policy,
+                sequence,
+            } => {
                 options = options.lower(lower).upper(upper).policy(policy);
                 (
                     JoinKind::Window,
@@ -118,14 +176,36 @@ impl Case {
                     },
                 )
             }
-            Rule::Interval { lower, upper } => (JoinKind::Interval, options.lower(lower).upper(upper)),
-            Rule::Tumbling { size, offset } => (JoinKind::Tumbling, options.size(size).offset(offset)),
-            Rule::Temporal { direction, strict, tolerance, valid_to, deleted } => {
-                options = if deleted { options.deleted("gone") } else { options };
-                options = tolerance
-                    .into_iter()
-                    .fold(options.direction(direction).strict(strict), JoinOptions::tolerance);
-                (JoinKind::Temporal, if valid_to { options.valid_to("until") } else { options })
+            Rule::Interval { lower, upper } => {
+                (JoinKind::Interval, options.lower(lower).upper(upper))
+            }
+            Rule::Tumbling { size, offset } => {
+                (JoinKind::Tumbling, options.size(size).offset(offset))
+            }
+            Rule::Temporal {
+                direction,
+                strict,
+                tolerance,
+                valid_to,
+                deleted,
+            } => {
+                options = if deleted {
+                    options.deleted("gone")
+                } else {
+                    options
+                };
+                options = tolerance.into_iter().fold(
+                    options.direction(direction).strict(strict),
+                    JoinOptions::tolerance,
+                );
+                (
+                    JoinKind::Temporal,
+                    if valid_to {
+                        options.valid_to("until")
+                    } else {
+                        options
+                    },
+                )
             }
         }
     }

@@ -18,14 +18,25 @@ const JOINS: [&str; 8] = [
 ];
 
 async fn both_sessions(rng: &mut Rng, times: [&str; 2]) -> [SessionContext; 2] {
-    let sessions =
-        [SessionContext::new_with_config(SessionConfig::new().with_target_partitions(2)), session(7, 2)];
-    sessions[1].sql("SET timejoin.rewrite_joins = true").await.unwrap();
+    let sessions = [
+        SessionContext::new_with_config(SessionConfig::new().with_target_partitions(2)),
+        session(7, 2),
+    ];
+    sessions[1]
+        .sql("SET timejoin.rewrite_joins = true")
+        .await
+        .unwrap();
     for (name, time) in ["a", "b"].into_iter().zip(times) {
-        let mut cell =
-            |span: i64| if rng.u8(0..12) == 0 { "NULL".to_owned() } else { rng.i64(-span..span).to_string() };
-        let rows: Vec<String> =
-            (0..30).map(|id| format!("({id}, {}, {}, {})", cell(1), cell(12), cell(3))).collect();
+        let mut cell = |span: i64| {
+            if rng.u8(0..12) == 0 {
+                "NULL".to_owned()
+            } else {
+                rng.i64(-span..span).to_string()
+            }
+        };
+        let rows: Vec<String> = (0..30)
+            .map(|id| format!("({id}, {}, {}, {})", cell(1), cell(12), cell(3)))
+            .collect();
         let sql = format!(
             "CREATE TABLE {name} AS SELECT id, key, {time} AS t, v FROM (VALUES {}) AS rows(id, key, n, v)",
             rows.join(", ")
@@ -77,7 +88,11 @@ async fn random_range_and_bin_joins() {
                         rng.u8(1..5),
                         pick(rng, &["", ", TIMESTAMP '2001-01-01 00:00:01'"])
                     );
-                    format!("{} = {}", bin.replacen(", T", ", a.t", 1), bin.replacen(", T", ", b.t", 1))
+                    format!(
+                        "{} = {}",
+                        bin.replacen(", T", ", a.t", 1),
+                        bin.replacen(", T", ", b.t", 1)
+                    )
                 }
                 _ => range(rng, |n| format!("INTERVAL '{} milliseconds'", n * 750)),
             };
@@ -85,9 +100,19 @@ async fn random_range_and_bin_joins() {
                 pick(rng, &["", "a.key = b.key AND "]),
                 pick(rng, &["", " AND a.v < b.v", " AND (a.v = 1 OR b.id > 9)"]),
             );
-            let sql = format!("SELECT * FROM a {} b ON {keys}{time}{further}", pick(rng, &JOINS));
-            assert!(plan_of(&ours, &sql).await.contains("TimeJoinExec"), "{times:?} {sql}");
-            assert_eq!(query(&ours, &sql).await, query(&stock, &sql).await, "{times:?} {sql}");
+            let sql = format!(
+                "SELECT * FROM a {} b ON {keys}{time}{further}",
+                pick(rng, &JOINS)
+            );
+            assert!(
+                plan_of(&ours, &sql).await.contains("TimeJoinExec"),
+                "{times:?} {sql}"
+            );
+            assert_eq!(
+                query(&ours, &sql).await,
+                query(&stock, &sql).await,
+                "{times:?} {sql}"
+            );
         }
     }
 }
@@ -101,14 +126,22 @@ async fn what_is_not_sure_is_left_alone() {
         ("n", "b.t BETWEEN a.t + 2 AND a.t + 1"),
         ("n", "b.t BETWEEN a.t AND a.t + a.v"),
         ("n", "b.t BETWEEN a.t AND a.t + 1 AND a.v + random() < b.v"),
-        ("n", "b.t BETWEEN a.t AND a.t + 1 AND (a.key IS NOT DISTINCT FROM b.key)"),
+        (
+            "n",
+            "b.t BETWEEN a.t AND a.t + 1 AND (a.key IS NOT DISTINCT FROM b.key)",
+        ),
         (berlin, "b.t BETWEEN a.t AND a.t + INTERVAL '1 day'"),
         (berlin, "b.t BETWEEN a.t AND a.t + INTERVAL '1 month'"),
-        (berlin, "date_bin(INTERVAL '1 month', a.t) = date_bin(INTERVAL '1 month', b.t)"),
+        (
+            berlin,
+            "date_bin(INTERVAL '1 month', a.t) = date_bin(INTERVAL '1 month', b.t)",
+        ),
     ] {
         let [_, ours] = both_sessions(&mut Rng::with_seed(0), [time; 2]).await;
         assert!(
-            !plan_of(&ours, &format!("SELECT * FROM a JOIN b ON {condition}")).await.contains("TimeJoin"),
+            !plan_of(&ours, &format!("SELECT * FROM a JOIN b ON {condition}"))
+                .await
+                .contains("TimeJoin"),
             "{condition}"
         );
     }

@@ -17,7 +17,8 @@ use datafusion_timejoin::{JoinKind, JoinOptions, Setup, TimeJoinExec, TimeJoinPl
 
 use crate::tables::{lines, plan_of, query, session, times};
 
-const JOIN: &str = "SELECT * FROM window_join((SELECT 1 AS t), (SELECT 2 AS t), time => 't', within => 1)";
+const JOIN: &str =
+    "SELECT * FROM window_join((SELECT 1 AS t), (SELECT 2 AS t), time => 't', within => 1)";
 
 #[derive(Debug)]
 struct OwnPlanner;
@@ -37,10 +38,16 @@ impl QueryPlanner for OwnPlanner {
 
 #[tokio::test]
 async fn a_users_planner_is_never_replaced() {
-    let state =
-        SessionStateBuilder::new_with_default_features().with_query_planner(Arc::new(OwnPlanner)).build();
+    let state = SessionStateBuilder::new_with_default_features()
+        .with_query_planner(Arc::new(OwnPlanner))
+        .build();
     let ctx = SessionContext::new_with_state(state);
-    assert!(install(&ctx).unwrap_err().to_string().contains("keep_query_planner"));
+    assert!(
+        install(&ctx)
+            .unwrap_err()
+            .to_string()
+            .contains("keep_query_planner")
+    );
     Setup::new().keep_query_planner().install(&ctx).unwrap();
     assert_eq!(query(&ctx, JOIN).await, ["1 2"]);
 }
@@ -62,7 +69,13 @@ async fn setting_up_changes_no_setting_and_leaks_no_session() {
     install(&ctx).unwrap();
     install(&ctx).unwrap();
     assert_eq!((settings(), ctx.state().session_id().to_owned()), before);
-    assert_eq!((query(&ctx, "SELECT * FROM kept").await.len(), query(&ctx, JOIN).await.len()), (1, 1));
+    assert_eq!(
+        (
+            query(&ctx, "SELECT * FROM kept").await.len(),
+            query(&ctx, JOIN).await.len()
+        ),
+        (1, 1)
+    );
     let state = ctx.state_weak_ref();
     drop(ctx);
     assert!(state.upgrade().is_none());
@@ -81,9 +94,14 @@ async fn explain_shows_the_options_the_ordering_and_the_counts() {
     );
     let analyzed = plan_of(&ctx, &format!("ANALYZE {sql}")).await;
     assert!(
-        ["a_matched=3", "a_unmatched=2", "peak_waiting_rows=", "spill_count=0"]
-            .iter()
-            .all(|metric| analyzed.contains(metric)),
+        [
+            "a_matched=3",
+            "a_unmatched=2",
+            "peak_waiting_rows=",
+            "spill_count=0"
+        ]
+        .iter()
+        .all(|metric| analyzed.contains(metric)),
         "{analyzed}"
     );
 }
@@ -92,19 +110,37 @@ async fn explain_shows_the_options_the_ordering_and_the_counts() {
 async fn partitions_with_a_declared_order_merge_with_ties_to_the_lower() {
     let ctx = session(8192, 2);
     let part = |t: Vec<i64>, v: Vec<&str>| {
-        RecordBatch::try_from_iter([("t", times(t).column(0).clone()), ("v", Arc::new(StringArray::from(v)))])
-            .unwrap()
+        RecordBatch::try_from_iter([
+            ("t", times(t).column(0).clone()),
+            ("v", Arc::new(StringArray::from(v))),
+        ])
+        .unwrap()
     };
-    let parts = [part(vec![1, 5], vec!["p", "q"]), part(vec![2, 5], vec!["r", "s"])];
-    let table =
-        datafusion::datasource::MemTable::try_new(parts[0].schema(), parts.map(|part| vec![part]).into())
-            .unwrap();
-    let b = ctx.read_table(Arc::new(table.with_sort_order(vec![vec![col("t").sort(true, false)]]))).unwrap();
+    let parts = [
+        part(vec![1, 5], vec!["p", "q"]),
+        part(vec![2, 5], vec!["r", "s"]),
+    ];
+    let table = datafusion::datasource::MemTable::try_new(
+        parts[0].schema(),
+        parts.map(|part| vec![part]).into(),
+    )
+    .unwrap();
+    let b = ctx
+        .read_table(Arc::new(
+            table.with_sort_order(vec![vec![col("t").sort(true, false)]]),
+        ))
+        .unwrap();
     let a = ctx.read_batch(times(vec![9, 3])).unwrap();
-    let (a, b) = (a.create_physical_plan().await.unwrap(), b.create_physical_plan().await.unwrap());
+    let (a, b) = (
+        a.create_physical_plan().await.unwrap(),
+        b.create_physical_plan().await.unwrap(),
+    );
     let join = TimeJoinExec::try_new(a, b, JoinKind::Temporal, JoinOptions::new().time("t"))
         .unwrap()
         .with_projection(&[2, 0])
         .unwrap();
-    assert_eq!(lines(&collect(Arc::new(join), ctx.task_ctx()).await.unwrap()), ["r 3", "s 9"]);
+    assert_eq!(
+        lines(&collect(Arc::new(join), ctx.task_ctx()).await.unwrap()),
+        ["r 3", "s 9"]
+    );
 }

@@ -3,7 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray};
+use arrow::array::{
+    Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray,
+};
 use arrow::datatypes::Int64Type;
 use arrow::util::display::array_value_to_string;
 use datafusion::datasource::MemTable;
@@ -18,7 +20,9 @@ use crate::model::{Expected, Output, Row};
 
 pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
     let ctx = SessionContext::new_with_config(
-        SessionConfig::new().with_batch_size(batch_size).with_target_partitions(partitions),
+        SessionConfig::new()
+            .with_batch_size(batch_size)
+            .with_target_partitions(partitions),
     );
     datafusion_timejoin::install(&ctx).unwrap();
     ctx
@@ -26,18 +30,32 @@ pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
 
 /// The column `a` or `b` numbers the rows. Keys are text of both of the lengths that views tell apart.
 pub fn batch(side: usize, rows: &[Row]) -> RecordBatch {
-    let numbers =
-        |value: fn(&Row) -> Option<i64>| Arc::new(Int64Array::from_iter(rows.iter().map(value))) as ArrayRef;
-    let keys = rows
-        .iter()
-        .map(|row| row.key.map(|key| format!("{key:0width$}", width = 1 + 20 * (key as usize % 2))));
+    let numbers = |value: fn(&Row) -> Option<i64>| {
+        Arc::new(Int64Array::from_iter(rows.iter().map(value))) as ArrayRef
+    };
+    let keys = rows.iter().map(|row| {
+        row.key
+            .map(|key| format!("{key:0width$}", width = 1 + 20 * (key as usize % 2)))
+    });
     RecordBatch::try_from_iter_with_nullable([
-        ("key", Arc::new(StringViewArray::from_iter(keys)) as ArrayRef, true),
+        (
+            "key",
+            Arc::new(StringViewArray::from_iter(keys)) as ArrayRef,
+            true,
+        ),
         ("t", numbers(|row| row.t), true),
         ("arrival", numbers(|row| Some(row.arrival)), true),
         ("until", numbers(|row| row.until), true),
-        ("gone", Arc::new(BooleanArray::from_iter(rows.iter().map(Row::gone))), true),
-        (["a", "b"][side], Arc::new(Int64Array::from_iter_values(0..rows.len() as i64)), true),
+        (
+            "gone",
+            Arc::new(BooleanArray::from_iter(rows.iter().map(Row::gone))),
+            true,
+        ),
+        (
+            ["a", "b"][side],
+            Arc::new(Int64Array::from_iter_values(0..rows.len() as i64)),
+            true,
+        ),
     ])
     .unwrap()
 }
@@ -49,12 +67,22 @@ pub fn slices(batch: &RecordBatch, rows: usize) -> Vec<RecordBatch> {
         .collect()
 }
 
-pub fn in_memory(ctx: &SessionContext, batch: &RecordBatch, rows: usize, partitions: usize) -> DataFrame {
+pub fn in_memory(
+    ctx: &SessionContext,
+    batch: &RecordBatch,
+    rows: usize,
+    partitions: usize,
+) -> DataFrame {
     let batches = slices(batch, rows);
-    let mut partitions: Vec<_> =
-        batches.chunks(batches.len().div_ceil(partitions).max(1)).map(<[_]>::to_vec).collect();
+    let mut partitions: Vec<_> = batches
+        .chunks(batches.len().div_ceil(partitions).max(1))
+        .map(<[_]>::to_vec)
+        .collect();
     partitions.resize(partitions.len().max(1), Vec::new());
-    ctx.read_table(Arc::new(MemTable::try_new(batch.schema(), partitions).unwrap())).unwrap()
+    ctx.read_table(Arc::new(
+        MemTable::try_new(batch.schema(), partitions).unwrap(),
+    ))
+    .unwrap()
 }
 
 pub fn write_parquet(path: &Path, batch: &RecordBatch) {
@@ -63,8 +91,12 @@ pub fn write_parquet(path: &Path, batch: &RecordBatch) {
         .set_max_row_group_row_count(Some(5000))
         .set_dictionary_enabled(false)
         .build();
-    let mut writer =
-        ArrowWriter::try_new(std::fs::File::create(path).unwrap(), batch.schema(), Some(properties)).unwrap();
+    let mut writer = ArrowWriter::try_new(
+        std::fs::File::create(path).unwrap(),
+        batch.schema(),
+        Some(properties),
+    )
+    .unwrap();
     writer.write(batch).unwrap();
     writer.close().unwrap();
 }
@@ -77,7 +109,9 @@ pub fn outputs(batches: &[RecordBatch]) -> Vec<Output> {
             numbers.is_valid(row).then(|| numbers.value(row) as usize)
         };
         let status = |row| array_value_to_string(&batch["status"], row).unwrap();
-        (0..batch.num_rows()).map(|row| (number("a", row), number("b", row), status(row))).collect::<Vec<_>>()
+        (0..batch.num_rows())
+            .map(|row| (number("a", row), number("b", row), status(row)))
+            .collect::<Vec<_>>()
     };
     batches.iter().flat_map(of_batch).collect()
 }
@@ -88,7 +122,10 @@ pub fn sorted<T: Ord>(mut rows: Vec<T>) -> Vec<T> {
 }
 
 pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
-    let (context, plan) = (Arc::new(join.task_ctx()), join.create_physical_plan().await.unwrap());
+    let (context, plan) = (
+        Arc::new(join.task_ctx()),
+        join.create_physical_plan().await.unwrap(),
+    );
     let rows = outputs(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
     (rows, TimeJoinExec::find(&plan).unwrap().counts())
 }
@@ -98,7 +135,13 @@ pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
         let count = |status| statuses.iter().filter(|own| **own == status).count();
         let wanted = ["invalid", "late", "matched", "overflow", "unmatched"].map(count);
         assert_eq!(
-            [counts.invalid, counts.late, counts.matched, counts.overflow, counts.unmatched],
+            [
+                counts.invalid,
+                counts.late,
+                counts.matched,
+                counts.overflow,
+                counts.unmatched
+            ],
             wanted,
             "{about}"
         );
@@ -109,20 +152,37 @@ pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
 pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
     let line = |batch: &RecordBatch, row| {
         let cell = |column: &ArrayRef| {
-            if column.logical_nulls().is_some_and(|nulls| nulls.is_null(row)) {
+            if column
+                .logical_nulls()
+                .is_some_and(|nulls| nulls.is_null(row))
+            {
                 "NULL".into()
             } else {
                 array_value_to_string(column, row).unwrap()
             }
         };
-        batch.columns().iter().map(cell).collect::<Vec<String>>().join(" ")
+        batch
+            .columns()
+            .iter()
+            .map(cell)
+            .collect::<Vec<String>>()
+            .join(" ")
     };
-    batches.iter().flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row))).collect()
+    batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row)))
+        .collect()
 }
 
 pub async fn query(ctx: &SessionContext, sql: &str) -> Vec<String> {
-    let planned = datafusion_timejoin::sql(ctx, sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
-    sorted(lines(&in_time(planned.collect()).await.unwrap_or_else(|error| panic!("{sql}: {error}"))))
+    let planned = datafusion_timejoin::sql(ctx, sql)
+        .await
+        .unwrap_or_else(|error| panic!("{sql}: {error}"));
+    sorted(lines(
+        &in_time(planned.collect())
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}")),
+    ))
 }
 
 pub async fn plan_of(ctx: &SessionContext, sql: &str) -> String {

@@ -14,9 +14,13 @@ use crate::process::Folder;
 /// 777 rows as a stream and as a file.
 fn arrow_bytes(compression: Option<CompressionType>) -> [Vec<u8>; 2] {
     let rows =
-        RecordBatch::try_from_iter([("t", Arc::new(Int64Array::from(vec![5; 777])) as ArrayRef)]).unwrap();
-    let options = IpcWriteOptions::default().try_with_compression(compression).unwrap();
-    let mut stream = StreamWriter::try_new_with_options(Vec::new(), &rows.schema(), options.clone()).unwrap();
+        RecordBatch::try_from_iter([("t", Arc::new(Int64Array::from(vec![5; 777])) as ArrayRef)])
+            .unwrap();
+    let options = IpcWriteOptions::default()
+        .try_with_compression(compression)
+        .unwrap();
+    let mut stream =
+        StreamWriter::try_new_with_options(Vec::new(), &rows.schema(), options.clone()).unwrap();
     let mut file = FileWriter::try_new_with_options(Vec::new(), &rows.schema(), options).unwrap();
     stream.write(&rows).unwrap();
     file.write(&rows).unwrap();
@@ -31,10 +35,14 @@ fn a_false_length_in_arrow_is_refused_before_it_is_allocated() {
         folder.run("sql --table t=t 'SELECT sum(t) FROM t'")
     };
     let mut claims = 0;
-    for bytes in [None, Some(CompressionType::ZSTD)].into_iter().flat_map(arrow_bytes) {
+    for bytes in [None, Some(CompressionType::ZSTD)]
+        .into_iter()
+        .flat_map(arrow_bytes)
+    {
         assert_eq!(sum(&bytes).rows(), ["3885"]);
         // The length of the values, plain or unpacked. No allocator could give its replacement.
-        for at in (0..bytes.len() - 8).filter(|at| bytes[*at..][..8] == (777_u64 * 8).to_le_bytes()) {
+        for at in (0..bytes.len() - 8).filter(|at| bytes[*at..][..8] == (777_u64 * 8).to_le_bytes())
+        {
             sum(&[&bytes[..at], &(1_u64 << 60).to_le_bytes(), &bytes[at + 8..]].concat())
                 .fails(1, &["damaged"]);
             claims += 1;
@@ -52,19 +60,41 @@ fn a_false_length_in_arrow_is_refused_before_it_is_allocated() {
 fn arrows_is_a_stream_in_and_out() {
     let folder = Folder::new(&[]);
     folder.run("sql -o t.arrows 'SELECT 7 AS t'").ok();
-    let stream = StreamReader::try_new(std::fs::File::open(folder.path().join("t.arrows")).unwrap(), None);
-    assert_eq!(stream.unwrap().map(|batch| batch.unwrap().num_rows()).sum::<usize>(), 1);
+    let stream = StreamReader::try_new(
+        std::fs::File::open(folder.path().join("t.arrows")).unwrap(),
+        None,
+    );
+    assert_eq!(
+        stream
+            .unwrap()
+            .map(|batch| batch.unwrap().num_rows())
+            .sum::<usize>(),
+        1
+    );
     assert_eq!(folder.run("sql --table t=t.arrows 'FROM t'").rows(), ["7"]);
 }
 
 #[test]
 fn a_date_in_milliseconds_is_a_date_in_parquet() {
     let folder = Folder::new(&[]);
-    folder.run("sql -o t.parquet \"SELECT arrow_cast(DATE '2026-03-27', 'Date64') AS day\"").ok();
+    folder
+        .run("sql -o t.parquet \"SELECT arrow_cast(DATE '2026-03-27', 'Date64') AS day\"")
+        .ok();
     let file =
-        SerializedFileReader::new(std::fs::File::open(folder.path().join("t.parquet")).unwrap()).unwrap();
-    assert_eq!(file.metadata().file_metadata().schema_descr().column(0).physical_type(), PhysicalType::INT32);
-    assert_eq!(folder.run("sql --table t=t.parquet 'FROM t'").rows(), ["2026-03-27"]);
+        SerializedFileReader::new(std::fs::File::open(folder.path().join("t.parquet")).unwrap())
+            .unwrap();
+    assert_eq!(
+        file.metadata()
+            .file_metadata()
+            .schema_descr()
+            .column(0)
+            .physical_type(),
+        PhysicalType::INT32
+    );
+    assert_eq!(
+        folder.run("sql --table t=t.parquet 'FROM t'").rows(),
+        ["2026-03-27"]
+    );
 }
 
 #[test]
@@ -77,12 +107,24 @@ fn a_managed_table_is_refused_by_name() {
     ] {
         folder.write(&format!("{format}/t/{marker}"), "{}");
         folder.write(&format!("{format}/t/{part}/a.csv"), "t\n1\n");
-        for below in ["", "/t", "/t/", "/t/**/*.csv", &format!("/t/{part}"), &format!("/t/{part}/*.csv")] {
+        for below in [
+            "",
+            "/t",
+            "/t/",
+            "/t/**/*.csv",
+            &format!("/t/{part}"),
+            &format!("/t/{part}/*.csv"),
+        ] {
             folder
                 .run(&format!("inspect '{format}{below}'"))
                 .fails(1, &[&format!("{format} table"), "export"]);
         }
-        assert_eq!(folder.run(&format!("sql --table t={format}/t/{part}/a.csv 'FROM t'")).rows(), ["1"]);
+        assert_eq!(
+            folder
+                .run(&format!("sql --table t={format}/t/{part}/a.csv 'FROM t'"))
+                .rows(),
+            ["1"]
+        );
     }
     assert_eq!(folder.run("sql --table t=plain 'FROM t'").rows(), ["1"]);
 }
@@ -95,13 +137,23 @@ async fn a_managed_table_in_a_bucket_is_refused_too() {
         store.put(&path.into(), "t\n1\n".into()).await.unwrap();
     }
     ctx.register_object_store(&"s3://bucket".parse().unwrap(), store);
-    for (key, is_refused) in
-        [("t", true), ("t/day=1", true), ("**/*.csv", true), ("t/day=1/a.csv", false), ("plain", false)]
-    {
-        let opened =
-            datafusion_timejoin::open_table(&ctx, &format!("s3://bucket/{key}"), &Default::default()).await;
+    for (key, is_refused) in [
+        ("t", true),
+        ("t/day=1", true),
+        ("**/*.csv", true),
+        ("t/day=1/a.csv", false),
+        ("plain", false),
+    ] {
+        let opened = datafusion_timejoin::open_table(
+            &ctx,
+            &format!("s3://bucket/{key}"),
+            &Default::default(),
+        )
+        .await;
         assert_eq!(
-            opened.err().map(|error| error.to_string().contains("Delta")),
+            opened
+                .err()
+                .map(|error| error.to_string().contains("Delta")),
             is_refused.then_some(true),
             "{key}"
         );
@@ -121,16 +173,23 @@ fn int96_times_of_any_year_are_read_right() {
         (JULIAN_1970, 1, "1970-01-01T00:00:00.000000001"),
     ] {
         let schema = parse_message_type("message spark { required int96 t; }").unwrap();
-        let mut writer = SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+        let mut writer =
+            SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
         let mut group = writer.next_row_group().unwrap();
         let mut column = group.next_column().unwrap().unwrap();
-        column.typed::<Int96Type>().write_batch(&[Int96::from(vec![nanos, 0, day])], None, None).unwrap();
+        column
+            .typed::<Int96Type>()
+            .write_batch(&[Int96::from(vec![nanos, 0, day])], None, None)
+            .unwrap();
         column.close().unwrap();
         group.close().unwrap();
 
         let folder = Folder::new(&[]);
         folder.write("a.parquet", writer.into_inner().unwrap());
-        assert_eq!(folder.run("sql --table a=a.parquet 'FROM a'").rows(), [expected]);
+        assert_eq!(
+            folder.run("sql --table a=a.parquet 'FROM a'").rows(),
+            [expected]
+        );
     }
 }
 
@@ -138,6 +197,12 @@ fn int96_times_of_any_year_are_read_right() {
 fn a_schema_for_a_typed_file_is_not_ignored_in_silence() {
     let folder = Folder::new(&[]);
     folder.run("sql -o a.parquet 'SELECT 1 AS t'").ok();
-    let ran = folder.run("sql --table a=a.parquet --schema 't TEXT' --quiet 'FROM a'").ok();
-    assert!(ran.err.contains("a.parquet") && ran.err.contains("--schema is only for text"), "{}", ran.err);
+    let ran = folder
+        .run("sql --table a=a.parquet --schema 't TEXT' --quiet 'FROM a'")
+        .ok();
+    assert!(
+        ran.err.contains("a.parquet") && ran.err.contains("--schema is only for text"),
+        "{}",
+        ran.err
+    );
 }

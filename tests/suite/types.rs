@@ -5,7 +5,10 @@ use crate::tables::{query, session};
 const UUID: &str = "arrow_cast(X'0f8fad5bd9cb469fa16570867728950e', 'FixedSizeBinary(16)')";
 
 fn casts(values: [&str; 2], types: &[&str]) -> Vec<[String; 2]> {
-    types.iter().map(|data_type| values.map(|value| format!("arrow_cast({value}, '{data_type}')"))).collect()
+    types
+        .iter()
+        .map(|data_type| values.map(|value| format!("arrow_cast({value}, '{data_type}')")))
+        .collect()
 }
 
 #[tokio::test]
@@ -27,8 +30,15 @@ async fn every_key_type_tells_keys_apart_and_travels_as_a_payload() {
         "Timestamp(ms)",
         "Duration(s)",
     ];
-    let texts =
-        ["Utf8", "LargeUtf8", "Utf8View", "Binary", "LargeBinary", "BinaryView", "Dictionary(Int8, Utf8)"];
+    let texts = [
+        "Utf8",
+        "LargeUtf8",
+        "Utf8View",
+        "Binary",
+        "LargeBinary",
+        "BinaryView",
+        "Dictionary(Int8, Utf8)",
+    ];
     let others = [
         ["DATE '2026-01-01'", "DATE '2026-01-02'"],
         ["[1, 2]", "[1]"],
@@ -41,13 +51,20 @@ async fn every_key_type_tells_keys_apart_and_travels_as_a_payload() {
         others.map(|pair| pair.map(String::from)).into(),
     ];
     for [one, other] in keys.concat() {
-        let a = format!("(SELECT {one} AS key, 1 AS t, {one} AS v UNION ALL SELECT {other}, 2, {other})");
-        let b =
-            format!("(SELECT {one} AS key, 2 AS t UNION ALL SELECT {other}, 90 UNION ALL SELECT NULL, 2)");
+        let a = format!(
+            "(SELECT {one} AS key, 1 AS t, {one} AS v UNION ALL SELECT {other}, 2, {other})"
+        );
+        let b = format!(
+            "(SELECT {one} AS key, 2 AS t UNION ALL SELECT {other}, 90 UNION ALL SELECT NULL, 2)"
+        );
         let join = format!(
             "window_join({a}, {b}, key => 'key', time => 't', within => 5, how => 'full', status => 's')"
         );
-        let rows = query(&ctx, &format!(r#"SELECT "tA", "tB", key = {one}, v = key, s FROM {join}"#)).await;
+        let rows = query(
+            &ctx,
+            &format!(r#"SELECT "tA", "tB", key = {one}, v = key, s FROM {join}"#),
+        )
+        .await;
         let expected = [
             "1 2 true true matched",
             "2 NULL false true unmatched",
@@ -66,13 +83,25 @@ async fn keys_compare_in_their_common_type() {
         ("-1", "arrow_cast(18446744073709551615, 'UInt64')", 0),
         ("'7'", "7", 1),
         ("'007'", "7", 0),
-        ("arrow_cast('x', 'Dictionary(Int8, Utf8)')", "arrow_cast('x', 'Utf8View')", 1),
+        (
+            "arrow_cast('x', 'Dictionary(Int8, Utf8)')",
+            "arrow_cast('x', 'Utf8View')",
+            1,
+        ),
         ("-0.0", "0.0", 1),
         ("8.2::DOUBLE", "'8.20'::DECIMAL(10, 2)", 1),
         ("'1.15'::DECIMAL(3, 2)", "1.15::REAL", 1),
         ("0.1::DOUBLE + 0.2::DOUBLE", "'0.3'::DECIMAL(10, 2)", 0),
-        ("0.1::DOUBLE + 0.2::DOUBLE", "'0.30000000000000004'::DECIMAL(38, 20)", 1),
-        ("0.1::DOUBLE", "'0.10000000000000000001'::DECIMAL(38, 20)", 0),
+        (
+            "0.1::DOUBLE + 0.2::DOUBLE",
+            "'0.30000000000000004'::DECIMAL(38, 20)",
+            1,
+        ),
+        (
+            "0.1::DOUBLE",
+            "'0.10000000000000000001'::DECIMAL(38, 20)",
+            0,
+        ),
         ("1e300", "'1'::DECIMAL(3, 2)", 0),
         ("9007199254740993", "9007199254740992::DOUBLE", 0),
         ("1152921504606846976", "1152921504606846976::DOUBLE", 1),
@@ -81,13 +110,21 @@ async fn keys_compare_in_their_common_type() {
         ("'NaN'::DOUBLE", "'NaN'::DOUBLE", 0),
         (UUID, "'0f8fad5b-d9cb-469f-a165-70867728950e'", 1),
         ("'0f8fad5b-d9cb-469f-a165-70867728950f'", UUID, 0),
-        ("arrow_cast(1, 'Timestamp(s)')", "arrow_cast(1001, 'Timestamp(ms)')", 0),
+        (
+            "arrow_cast(1, 'Timestamp(s)')",
+            "arrow_cast(1001, 'Timestamp(ms)')",
+            0,
+        ),
     ] {
         let sql = format!(
             "SELECT * FROM window_join((SELECT {a} AS k, 1 AS j, 0 AS t), (SELECT {b} AS k, 1 AS j, 0 AS t), key => KEYS, time => 't', within => 0)"
         );
         for keys in ["'k'", "['k', 'j']"] {
-            assert_eq!(query(&ctx, &sql.replace("KEYS", keys)).await.len(), pairs, "{a} against {b}");
+            assert_eq!(
+                query(&ctx, &sql.replace("KEYS", keys)).await.len(),
+                pairs,
+                "{a} against {b}"
+            );
         }
     }
 }
@@ -100,8 +137,14 @@ async fn a_nan_key_counts_as_null() {
              key => 'k', time => 't', within => 0, how => 'full', status => 's'{options})"
         )
     };
-    assert_eq!(query(&session(8192, 2), &join("")).await, ["invalid", "invalid"]);
-    assert_eq!(query(&session(8192, 2), &join(", nulls_equal => true")).await, ["matched"]);
+    assert_eq!(
+        query(&session(8192, 2), &join("")).await,
+        ["invalid", "invalid"]
+    );
+    assert_eq!(
+        query(&session(8192, 2), &join(", nulls_equal => true")).await,
+        ["matched"]
+    );
 }
 
 #[tokio::test]
@@ -110,7 +153,13 @@ async fn every_time_type_is_exact_at_the_edge_of_the_window() {
     let typed = |value: &str, data_type: &str| format!("arrow_cast({value}, '{data_type}')");
     let zoned = |zone: &str| format!("Timestamp(s, \"{zone}\")");
     for (a, b, edge, short, gap) in [
-        (typed("1", "Timestamp(s)"), typed("1000000001", "Timestamp(ns)"), "'1ns'", "'0s'", "PT0.000000001S"),
+        (
+            typed("1", "Timestamp(s)"),
+            typed("1000000001", "Timestamp(ns)"),
+            "'1ns'",
+            "'0s'",
+            "PT0.000000001S",
+        ),
         (
             typed("0", &zoned("Asia/Tokyo")),
             typed("60", &zoned("UTC")),
@@ -118,9 +167,27 @@ async fn every_time_type_is_exact_at_the_edge_of_the_window() {
             "'59999ms'",
             "",
         ),
-        ("DATE '2026-01-01'".into(), "TIMESTAMP '2026-01-02 00:00:01'".into(), "'1d1s'", "'1d'", ""),
-        (typed("0", "Date64"), "DATE '1970-01-02'".into(), "'1d'", "'23h'", ""),
-        (typed("'10:00:00'", "Time32(s)"), typed("'10:00:00.5'", "Time64(us)"), "'500ms'", "'499999us'", ""),
+        (
+            "DATE '2026-01-01'".into(),
+            "TIMESTAMP '2026-01-02 00:00:01'".into(),
+            "'1d1s'",
+            "'1d'",
+            "",
+        ),
+        (
+            typed("0", "Date64"),
+            "DATE '1970-01-02'".into(),
+            "'1d'",
+            "'23h'",
+            "",
+        ),
+        (
+            typed("'10:00:00'", "Time32(s)"),
+            typed("'10:00:00.5'", "Time64(us)"),
+            "'500ms'",
+            "'499999us'",
+            "",
+        ),
         (
             typed("1", "Int8"),
             typed("9223372036854775807", "UInt64"),
@@ -135,8 +202,20 @@ async fn every_time_type_is_exact_at_the_edge_of_the_window() {
             "0.0246959",
             "0.024696",
         ),
-        ("0.1".into(), "0.1 + 0.2".into(), "0.2", "0.199999999", "0.2"),
-        (typed("0.1", "Float32"), "1".into(), "0.9", "0.899999999", "0.9"),
+        (
+            "0.1".into(),
+            "0.1 + 0.2".into(),
+            "0.2",
+            "0.199999999",
+            "0.2",
+        ),
+        (
+            typed("0.1", "Float32"),
+            "1".into(),
+            "0.9",
+            "0.899999999",
+            "0.9",
+        ),
         (
             "1700000000000".into(),
             typed("1700000001", "Timestamp(s)"),
@@ -158,7 +237,11 @@ async fn every_time_type_is_exact_at_the_edge_of_the_window() {
             )
         };
         let found = query(&ctx, &sql(edge)).await;
-        assert_eq!((found.len(), query(&ctx, &sql(short)).await.len()), (1, 0), "{a} against {b}");
+        assert_eq!(
+            (found.len(), query(&ctx, &sql(short)).await.len()),
+            (1, 0),
+            "{a} against {b}"
+        );
         assert!(gap.is_empty() || found == [gap], "{found:?}");
     }
 }

@@ -9,13 +9,25 @@ use crate::tables::sorted;
 fn equals_the_model_in_any_order() {
     for seed in 0..400 {
         let rng = &mut Rng::with_seed(seed);
-        let (width, span, keys) = (pick(rng, &[0, 2, 9, 400]), pick(rng, &[3, 60, 400]), pick(rng, &[1, 5]));
-        let (base, count, disorder) =
-            (pick(rng, &[0, i64::MIN, i64::MAX - span]), pick(rng, &[30, 300]), pick(rng, &[1, 1, 8, 400]));
-        let mut sides = [count, pick(rng, &[30, 300])].map(|count| rows(rng, count, keys, span, base));
+        let (width, span, keys) = (
+            pick(rng, &[0, 2, 9, 400]),
+            pick(rng, &[3, 60, 400]),
+            pick(rng, &[1, 5]),
+        );
+        let (base, count, disorder) = (
+            pick(rng, &[0, i64::MIN, i64::MAX - span]),
+            pick(rng, &[30, 300]),
+            pick(rng, &[1, 1, 8, 400]),
+        );
+        let mut sides =
+            [count, pick(rng, &[30, 300])].map(|count| rows(rng, count, keys, span, base));
         for row in sides.iter_mut().flatten() {
-            row.arrival =
-                row.t.map_or(0, |t| t - base) + if rng.u8(0..20) == 0 { rng.i64(0..disorder) } else { 0 };
+            row.arrival = row.t.map_or(0, |t| t - base)
+                + if rng.u8(0..20) == 0 {
+                    rng.i64(0..disorder)
+                } else {
+                    0
+                };
         }
         let rule = Rule::Window {
             lower: -width,
@@ -33,7 +45,10 @@ fn equals_the_model_in_any_order() {
             sides,
         };
         let log = (0..2).flat_map(|side| {
-            case.sides[side].iter().enumerate().map(move |(id, row)| (row.arrival, side, id, row.key, row.t))
+            case.sides[side]
+                .iter()
+                .enumerate()
+                .map(move |(id, row)| (row.arrival, side, id, row.key, row.t))
         });
 
         let (mut joiner, mut pairs) = (WindowJoiner::new(width as u64).keep_dropped(), Vec::new());
@@ -47,14 +62,25 @@ fn equals_the_model_in_any_order() {
         }
         let expected = case.expected();
         assert_eq!(
-            pairs.iter().map(|pair| (pair.a_val, pair.b_val)).collect::<Vec<_>>(),
+            pairs
+                .iter()
+                .map(|pair| (pair.a_val, pair.b_val))
+                .collect::<Vec<_>>(),
             expected.pairs,
             "seed {seed}"
         );
 
-        let unmatched = expected.statuses.iter().flatten().filter(|status| **status == "unmatched").count();
+        let unmatched = expected
+            .statuses
+            .iter()
+            .flatten()
+            .filter(|status| **status == "unmatched")
+            .count();
         assert_eq!(
-            (joiner.late() as usize, joiner.evicted() as usize + joiner.waiting()),
+            (
+                joiner.late() as usize,
+                joiner.evicted() as usize + joiner.waiting()
+            ),
             (expected.late.len(), unmatched)
         );
         let waiting = joiner.drain();
@@ -63,7 +89,11 @@ fn equals_the_model_in_any_order() {
         for event in dropped {
             let (Value::A(id) | Value::B(id)) = event.value;
             let side = usize::from(matches!(event.value, Value::B(_)));
-            assert_eq!(event.status.to_string(), expected.statuses[side][id], "seed {seed}");
+            assert_eq!(
+                event.status.to_string(),
+                expected.statuses[side][id],
+                "seed {seed}"
+            );
         }
     }
 }
@@ -72,7 +102,10 @@ fn equals_the_model_in_any_order() {
 fn the_widest_window_spans_all_times() {
     let mut joiner = WindowJoiner::new(u64::MAX);
     joiner.push_b("k", i64::MAX, "b");
-    assert_eq!(joiner.push_a("k", i64::MIN, "a").map(|pair| pair.t_b), Some(i64::MAX));
+    assert_eq!(
+        joiner.push_a("k", i64::MIN, "a").map(|pair| pair.t_b),
+        Some(i64::MAX)
+    );
 }
 
 #[test]
@@ -81,5 +114,11 @@ fn the_clock_outlasts_a_drain() {
     joiner.push_a("k", 100, "waits");
     assert_eq!(joiner.drain().count(), 1);
     joiner.push_a("k", 94, "late");
-    assert_eq!(joiner.take_dropped().map(|event| event.status).collect::<Vec<_>>(), [Status::Late]);
+    assert_eq!(
+        joiner
+            .take_dropped()
+            .map(|event| event.status)
+            .collect::<Vec<_>>(),
+        [Status::Late]
+    );
 }

@@ -21,18 +21,32 @@ fn statement() -> Workbook {
         (5, "# 8", "2026-03-02 00:00:00", -1234.5, "\"x\", y"),
     ] {
         let time_cell = |text: &str| ExcelDateTime::parse_from_str(text).unwrap();
-        sheet.write(row, 1, key).unwrap().write(row, 5, amount).unwrap().write(row, 6, note).unwrap();
-        sheet.write_with_format(row, 2, time_cell(time), &styled("d/m/yy h:mm")).unwrap();
-        sheet.write_with_format(row, 3, time_cell(&time[..10]), &styled("mm-dd-yy")).unwrap();
-        sheet.write_with_format(row, 4, time_cell(&time[11..]), &styled("h:mm")).unwrap();
+        sheet
+            .write(row, 1, key)
+            .unwrap()
+            .write(row, 5, amount)
+            .unwrap()
+            .write(row, 6, note)
+            .unwrap();
+        sheet
+            .write_with_format(row, 2, time_cell(time), &styled("d/m/yy h:mm"))
+            .unwrap();
+        sheet
+            .write_with_format(row, 3, time_cell(&time[..10]), &styled("mm-dd-yy"))
+            .unwrap();
+        sheet
+            .write_with_format(row, 4, time_cell(&time[11..]), &styled("h:mm"))
+            .unwrap();
     }
     book
 }
 
 #[test]
 fn a_sheet_is_read_like_text_with_its_dates_as_times() {
-    let folder =
-        Folder::new(&[("b.csv", "key,t\n007,2026-03-01 12:00:01\n# note\n\"# 8\",2026-03-02 00:00:00\n")]);
+    let folder = Folder::new(&[(
+        "b.csv",
+        "key,t\n007,2026-03-01 12:00:01\n# note\n\"# 8\",2026-03-02 00:00:00\n",
+    )]);
     folder.write("a.xlsx", statement().save_to_buffer().unwrap());
     let ran = folder.run("sql --table a=a.xlsx 'FROM a'").ok();
     assert_eq!(
@@ -41,11 +55,16 @@ fn a_sheet_is_read_like_text_with_its_dates_as_times() {
          \"# 8\",2026-03-02T00:00:00,2026-03-02,00:00:00,-1234.5,\"\"\"x\"\", y\"\n"
     );
     assert!(
-        ran.err.starts_with("note: a.xlsx: 1 line is skipped above the table, from line 1"),
+        ran.err
+            .starts_with("note: a.xlsx: 1 line is skipped above the table, from line 1"),
         "{}",
         ran.err
     );
-    for time in ["--time t", "--a-time day --a-time clock --b-time t", "--time t --a-skip-lines 2"] {
+    for time in [
+        "--time t",
+        "--a-time day --a-time clock --b-time t",
+        "--time t --a-skip-lines 2",
+    ] {
         assert!(
             folder
                 .run(&format!("window a.xlsx b.csv --key key --within 0s {time}"))
@@ -62,15 +81,22 @@ fn a_sheet_is_read_like_text_with_its_dates_as_times() {
 #[test]
 fn the_choice_of_a_sheet_is_told() {
     let (folder, mut book) = (Folder::new(&[]), statement());
-    book.add_worksheet().set_name("April").unwrap().write_column(0, 0, ["t", "7"]).unwrap();
+    book.add_worksheet()
+        .set_name("April")
+        .unwrap()
+        .write_column(0, 0, ["t", "7"])
+        .unwrap();
     book.add_worksheet().set_name("Blank").unwrap();
     folder.write("a.xlsx", book.save_to_buffer().unwrap());
-    let query = |flags| folder.run(&format!("sql --table a=a.xlsx --quiet 'SELECT t FROM a' {flags}"));
+    let query = |flags| {
+        folder.run(&format!(
+            "sql --table a=a.xlsx --quiet 'SELECT t FROM a' {flags}"
+        ))
+    };
     assert!(
-        query("")
-            .ok()
-            .err
-            .contains("the sheet 'March' is read, out of: March, April, Blank; pick one with --sheet")
+        query("").ok().err.contains(
+            "the sheet 'March' is read, out of: March, April, Blank; pick one with --sheet"
+        )
     );
     let april = query("--sheet april").ok();
     assert_eq!((april.out.as_str(), april.err.as_str()), ("t\n7\n", ""));
@@ -82,15 +108,22 @@ fn the_choice_of_a_sheet_is_told() {
 fn other_archives_and_those_past_the_limit_are_refused() {
     let folder = Folder::new(&[]);
     for (name, mebibytes) in [("small.zip", 1), ("large.xlsx", 257)] {
-        let mut archive = zip::ZipWriter::new(std::fs::File::create(folder.path().join(name)).unwrap());
-        let stored =
-            zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+        let mut archive =
+            zip::ZipWriter::new(std::fs::File::create(folder.path().join(name)).unwrap());
+        let stored = zip::write::SimpleFileOptions::default()
+            .compression_method(zip::CompressionMethod::Stored);
         archive.start_file("part", stored).unwrap();
         (0..mebibytes).for_each(|_| archive.write_all(&vec![b' '; 1 << 20]).unwrap());
         archive.finish().unwrap();
     }
     folder.write("old.xls", b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1");
-    folder.run("inspect small.zip").fails(1, &["no .xlsx workbook", "unpack it"]);
-    folder.run("inspect large.xlsx").fails(1, &["limit of 256 MiB"]);
-    folder.run("inspect old.xls").fails(1, &["save it as .xlsx"]);
+    folder
+        .run("inspect small.zip")
+        .fails(1, &["no .xlsx workbook", "unpack it"]);
+    folder
+        .run("inspect large.xlsx")
+        .fails(1, &["limit of 256 MiB"]);
+    folder
+        .run("inspect old.xls")
+        .fails(1, &["save it as .xlsx"]);
 }

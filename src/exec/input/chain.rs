@@ -14,11 +14,21 @@ impl FeedingJoin<'_> {
     /// What `lateness` to give the input, which is `side` of the join above.
     pub(super) fn advice(&self, side: Side) -> String {
         let (join, option) = (self.join, side.option("lateness"));
-        let enough = |of: Side| join.rule.disorder(of).map(|ticks| join.scale.show_length(ticks));
-        let shown = self.time.and_then(|place| join.columns[place].origin.source());
+        let enough = |of: Side| {
+            join.rule
+                .disorder(of)
+                .map(|ticks| join.scale.show_length(ticks))
+        };
+        let shown = self
+            .time
+            .and_then(|place| join.columns[place].origin.source());
         let own_time = shown.filter(|column| join.inputs[column.side].time.column == column.index);
 
-        match (own_time.map(|time| enough(time.side)), enough(Side::A), enough(Side::B)) {
+        match (
+            own_time.map(|time| enough(time.side)),
+            enough(Side::A),
+            enough(Side::B),
+        ) {
             (Some(Some(length)), ..) => format!("give {option} => '{length}', which is enough"),
             (None, _, Some(length)) => {
                 format!("give `{option}`; '{length}' is enough for that join's own times")

@@ -34,17 +34,36 @@ impl Stage {
         let column = |index: usize| Arc::new(Column::new(input.field(index).name(), index)) as Expr;
         let all = || (0..input.fields().len()).map(column).collect();
         if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-            let columns = projection.expr().iter().map(|output| Arc::clone(&output.expr)).collect();
-            return Some(Self { predicate: None, columns, schema });
+            let columns = projection
+                .expr()
+                .iter()
+                .map(|output| Arc::clone(&output.expr))
+                .collect();
+            return Some(Self {
+                predicate: None,
+                columns,
+                schema,
+            });
         }
-        if let Some(filter) = plan.downcast_ref::<FilterExec>().filter(|_| plan.fetch().is_none()) {
+        if let Some(filter) = plan
+            .downcast_ref::<FilterExec>()
+            .filter(|_| plan.fetch().is_none())
+        {
             let columns = filter
                 .projection()
                 .as_ref()
                 .map_or_else(all, |kept| kept.iter().copied().map(column).collect());
-            return Some(Self { predicate: Some(Arc::clone(filter.predicate())), columns, schema });
+            return Some(Self {
+                predicate: Some(Arc::clone(filter.predicate())),
+                columns,
+                schema,
+            });
         }
-        plan.is::<CooperativeExec>().then(|| Self { predicate: None, columns: all(), schema })
+        plan.is::<CooperativeExec>().then(|| Self {
+            predicate: None,
+            columns: all(),
+            schema,
+        })
     }
 }
 
@@ -68,7 +87,12 @@ impl FilteredSource {
     /// `time` is the place of the plan's ordering column.
     pub fn of(plan: &Plan, time: usize) -> Result<Self> {
         let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
-        let mut filtered = Self { source: Arc::clone(plan), stages: Vec::new(), times: Vec::new(), time };
+        let mut filtered = Self {
+            source: Arc::clone(plan),
+            stages: Vec::new(),
+            times: Vec::new(),
+            time,
+        };
         while let Some(stage) = Stage::of(&filtered.source) {
             let below = |expr: Expr| match expr.downcast_ref::<Column>() {
                 Some(column) => Ok(Transformed::yes(Arc::clone(&stage.columns[column.index()]))),
@@ -100,25 +124,36 @@ impl FilteredSource {
         ticks_of: &dyn Fn(&ArrayRef) -> Result<Int64Array>,
     ) -> Result<Filtered> {
         let mut kept = batch.clone();
-        let mut places: ArrayRef = Arc::new(UInt32Array::from_iter_values(0..batch.num_rows() as u32));
+        let mut places: ArrayRef =
+            Arc::new(UInt32Array::from_iter_values(0..batch.num_rows() as u32));
         for stage in self.stages.iter().rev() {
             if let Some(predicate) = &stage.predicate {
                 let passes = evaluate(predicate, &kept)?;
                 kept = filter_record_batch(&kept, as_boolean_array(&passes)?)?;
                 places = filter(&places, as_boolean_array(&passes)?)?;
             }
-            let columns =
-                stage.columns.iter().map(|column| evaluate(column, &kept)).collect::<Result<_>>()?;
+            let columns = stage
+                .columns
+                .iter()
+                .map(|column| evaluate(column, &kept))
+                .collect::<Result<_>>()?;
             let rows = RecordBatchOptions::new().with_row_count(Some(kept.num_rows()));
             kept = RecordBatch::try_new_with_options(Arc::clone(&stage.schema), columns, &rows)?;
         }
 
         let mut greatest = vec![i64::MIN];
         self.extend_greatest(batch, ticks_of, &mut greatest);
-        let places = places.as_primitive::<UInt32Type>().values().iter().map(|place| *place as usize);
+        let places = places
+            .as_primitive::<UInt32Type>()
+            .values()
+            .iter()
+            .map(|place| *place as usize);
         Ok(Filtered {
             kept,
-            earlier: places.chain([batch.num_rows()]).map(|place| greatest[place]).collect(),
+            earlier: places
+                .chain([batch.num_rows()])
+                .map(|place| greatest[place])
+                .collect(),
         })
     }
 
@@ -129,12 +164,19 @@ impl FilteredSource {
         ticks_of: &dyn Fn(&ArrayRef) -> Result<Int64Array>,
         greatest: &mut Vec<i64>,
     ) {
-        let ticks = match (evaluate(&self.time, rows).and_then(|times| ticks_of(&times)), rows.num_rows()) {
+        let ticks = match (
+            evaluate(&self.time, rows).and_then(|times| ticks_of(&times)),
+            rows.num_rows(),
+        ) {
             (Ok(ticks), _) => ticks,
             (Err(_), count @ (0 | 1)) => Int64Array::new_null(count),
             (Err(_), count) => {
                 self.extend_greatest(&rows.slice(0, count / 2), ticks_of, greatest);
-                return self.extend_greatest(&rows.slice(count / 2, count - count / 2), ticks_of, greatest);
+                return self.extend_greatest(
+                    &rows.slice(count / 2, count - count / 2),
+                    ticks_of,
+                    greatest,
+                );
             }
         };
         for tick in &ticks {

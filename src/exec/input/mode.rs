@@ -34,8 +34,17 @@ pub(crate) struct InputMode {
 pub(crate) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Result<bool> {
     let column = Arc::new(Column::new(plan.schema().field(column).name(), column));
     for nulls_first in [false, true] {
-        let ascending = PhysicalSortExpr::new(column.clone(), SortOptions { descending: false, nulls_first });
-        if plan.equivalence_properties().ordering_satisfy([ascending])? {
+        let ascending = PhysicalSortExpr::new(
+            column.clone(),
+            SortOptions {
+                descending: false,
+                nulls_first,
+            },
+        );
+        if plan
+            .equivalence_properties()
+            .ordering_satisfy([ascending])?
+        {
             return Ok(true);
         }
     }
@@ -43,7 +52,11 @@ pub(crate) fn declares_order(plan: &Arc<dyn ExecutionPlan>, column: usize) -> Re
 }
 
 impl InputMode {
-    pub const SHUFFLED: Self = Self { method: OrderMethod::Sort, merged: false, live: false };
+    pub const SHUFFLED: Self = Self {
+        method: OrderMethod::Sort,
+        merged: false,
+        live: false,
+    };
 
     pub fn of(
         plan: &Arc<dyn ExecutionPlan>,
@@ -55,29 +68,49 @@ impl InputMode {
         let (own, label) = (&typed.spec.sides[side], &input.label);
         let live = plan.boundedness().is_unbounded();
         let in_row_order = |option: &str, method| match upstream.has_row_order {
-            true => Ok(Self { method, merged: live, live }),
+            true => Ok(Self {
+                method,
+                merged: live,
+                live,
+            }),
             false => plan_err!(
                 "{option} needs the row order of {label}, and above a join or an aggregate there is none, unless \
                  it is a time join that runs as one task: leave it out, give that input an ORDER BY, or SET \
                  timejoin.partitioning = 'single'"
             ),
         };
-        if live && !typed.spec.is_in_time_order() && plan.output_partitioning().partition_count() > 1 {
+        if live
+            && !typed.spec.is_in_time_order()
+            && plan.output_partitioning().partition_count() > 1
+        {
             return plan_err!(
                 "with `order` stream or `arrival`, a live input has one partition, but {label} has several"
             );
         }
         match (&typed.spec.arrival, own.lateness) {
-            _ if typed.spec.order == Order::Stream => in_row_order("`order` stream", OrderMethod::AsItComes),
-            (Some(_), _) if live => Ok(Self { method: OrderMethod::Check, merged: false, live }),
+            _ if typed.spec.order == Order::Stream => {
+                in_row_order("`order` stream", OrderMethod::AsItComes)
+            }
+            (Some(_), _) if live => Ok(Self {
+                method: OrderMethod::Check,
+                merged: false,
+                live,
+            }),
             (Some(_), _) => Ok(Self::SHUFFLED),
-            (None, Some(lateness)) => {
-                in_row_order("`lateness`", OrderMethod::Reorder(typed.scale.length(lateness)))
-            }
-            _ if upstream.is_in_time_order => Ok(Self { method: OrderMethod::Check, merged: true, live }),
-            _ if own.sorted => {
-                Ok(Self { method: OrderMethod::Check, merged: live || !upstream.has_row_order, live })
-            }
+            (None, Some(lateness)) => in_row_order(
+                "`lateness`",
+                OrderMethod::Reorder(typed.scale.length(lateness)),
+            ),
+            _ if upstream.is_in_time_order => Ok(Self {
+                method: OrderMethod::Check,
+                merged: true,
+                live,
+            }),
+            _ if own.sorted => Ok(Self {
+                method: OrderMethod::Check,
+                merged: live || !upstream.has_row_order,
+                live,
+            }),
             _ if live && let Some(feeding) = &upstream.join => {
                 let advice = feeding.advice(side);
                 plan_err!(
@@ -103,6 +136,10 @@ impl fmt::Display for InputMode {
             OrderMethod::Reorder(_) => "stream, reordered within lateness",
             OrderMethod::AsItComes => "stream in row order",
         })?;
-        f.write_str(if self.merged { ", partitions merged" } else { "" })
+        f.write_str(if self.merged {
+            ", partitions merged"
+        } else {
+            ""
+        })
     }
 }

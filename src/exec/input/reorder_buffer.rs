@@ -4,7 +4,9 @@ use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;
 use datafusion::common::Result;
 
-use crate::columnar::{Position, SortColumns, Waste, compacted_batch, concat, footprint, int_values};
+use crate::columnar::{
+    Position, SortColumns, Waste, compacted_batch, concat, footprint, int_values,
+};
 
 /// Batches are merged up to this size, so that a trickle of tiny batches does not make a long list.
 const MERGED_ROWS: usize = 1 << 16;
@@ -20,7 +22,11 @@ struct Remainder {
 
 impl Remainder {
     fn new(rows: RecordBatch) -> Self {
-        Self { row_bytes: footprint(rows.columns()).div_ceil(rows.num_rows()), whole: rows.num_rows(), rows }
+        Self {
+            row_bytes: footprint(rows.columns()).div_ceil(rows.num_rows()),
+            whole: rows.num_rows(),
+            rows,
+        }
     }
 
     fn len(&self) -> usize {
@@ -42,7 +48,11 @@ pub(crate) struct ReorderBuffer {
 
 impl ReorderBuffer {
     pub fn new(sort: SortColumns, source: usize) -> Self {
-        Self { sort, source, remainders: Vec::new() }
+        Self {
+            sort,
+            source,
+            remainders: Vec::new(),
+        }
     }
 
     pub fn batches(&self) -> usize {
@@ -60,14 +70,19 @@ impl ReorderBuffer {
     pub fn bytes_until(&self, limit: Position) -> usize {
         self.remainders
             .iter()
-            .map(|remainder| self.sort.count_until(&remainder.rows, self.source, limit) * remainder.row_bytes)
+            .map(|remainder| {
+                self.sort.count_until(&remainder.rows, self.source, limit) * remainder.row_bytes
+            })
             .sum()
     }
 
     pub fn last(&self) -> Option<Position> {
         self.remainders
             .iter()
-            .map(|remainder| self.sort.position(&remainder.rows, remainder.len() - 1, self.source))
+            .map(|remainder| {
+                self.sort
+                    .position(&remainder.rows, remainder.len() - 1, self.source)
+            })
             .max()
     }
 
@@ -75,7 +90,10 @@ impl ReorderBuffer {
         self.remainders.iter().map(move |remainder| {
             let orders = int_values(&remainder.rows, self.sort.order);
             let start = orders.partition_point(|other| *other < order);
-            remainder.rows.slice(start, orders.partition_point(|other| *other <= order) - start)
+            remainder.rows.slice(
+                start,
+                orders.partition_point(|other| *other <= order) - start,
+            )
         })
     }
 
@@ -90,11 +108,20 @@ impl ReorderBuffer {
             && older.len() + newer.len() <= MERGED_ROWS
             && older.bytes() + newer.bytes() <= bytes
         {
-            let both =
-                self.remainders.drain(self.remainders.len() - 2..).map(|remainder| remainder.rows).collect();
-            self.push(compacted_batch(&concat(&self.sort.sort(both)?)?, Waste::Little)?);
+            let both = self
+                .remainders
+                .drain(self.remainders.len() - 2..)
+                .map(|remainder| remainder.rows)
+                .collect();
+            self.push(compacted_batch(
+                &concat(&self.sort.sort(both)?)?,
+                Waste::Little,
+            )?);
         }
-        for remainder in self.remainders.iter_mut().filter(|remainder| 4 * remainder.len() < remainder.whole)
+        for remainder in self
+            .remainders
+            .iter_mut()
+            .filter(|remainder| 4 * remainder.len() < remainder.whole)
         {
             let copy = take_record_batch(
                 &remainder.rows,
@@ -106,10 +133,18 @@ impl ReorderBuffer {
     }
 
     /// Moves the rows at or before `limit` to `taken`, batch by batch, for as long as `budget` has bytes left.
-    pub fn take_until(&mut self, limit: Position, budget: &mut usize, taken: &mut Vec<RecordBatch>) {
+    pub fn take_until(
+        &mut self,
+        limit: Position,
+        budget: &mut usize,
+        taken: &mut Vec<RecordBatch>,
+    ) {
         self.remainders.retain_mut(|remainder| {
-            let count =
-                if *budget > 0 { self.sort.count_until(&remainder.rows, self.source, limit) } else { 0 };
+            let count = if *budget > 0 {
+                self.sort.count_until(&remainder.rows, self.source, limit)
+            } else {
+                0
+            };
             if count > 0 {
                 *budget = budget.saturating_sub(count * remainder.row_bytes);
                 taken.push(remainder.rows.slice(0, count));

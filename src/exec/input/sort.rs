@@ -94,8 +94,11 @@ impl Sorter {
     fn close_run(&mut self) -> Result<()> {
         (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
         let run = self.sort.sort(std::mem::take(&mut self.unsorted))?;
-        let Some(first) = run.first().map(|batch| self.sort.position(batch, 0, 0)) else { return Ok(()) };
-        let precedes = |batch: &RecordBatch| self.sort.position(batch, batch.num_rows() - 1, 0) <= first;
+        let Some(first) = run.first().map(|batch| self.sort.position(batch, 0, 0)) else {
+            return Ok(());
+        };
+        let precedes =
+            |batch: &RecordBatch| self.sort.position(batch, batch.num_rows() - 1, 0) <= first;
         match self.runs.last_mut() {
             Some(previous) if previous.last().is_some_and(precedes) => previous.extend(run),
             _ => self.runs.push(run),
@@ -113,20 +116,25 @@ impl Sorter {
 
     async fn write(&mut self, mut merge: Merge) -> Result<()> {
         // A merge holds two pieces of each run, and sorting a slice copies them.
-        let piece_bytes =
-            (self.budget / (4 * FAN_IN)).clamp(1 << 14, 1 << 18).min(self.thresholds.batch_bytes);
+        let piece_bytes = (self.budget / (4 * FAN_IN))
+            .clamp(1 << 14, 1 << 18)
+            .min(self.thresholds.batch_bytes);
         let spills = self.spills.clone();
         let mut file =
-            off_runtime(move || spills.create_in_progress_file("sorting an input of a time join")).await?;
+            off_runtime(move || spills.create_in_progress_file("sorting an input of a time join"))
+                .await?;
         while let Some(batches) = merge.next().await? {
             let append = move || {
-                let mut pieces = batches.into_iter().flat_map(|batch| slices(batch, usize::MAX, piece_bytes));
+                let mut pieces = batches
+                    .into_iter()
+                    .flat_map(|batch| slices(batch, usize::MAX, piece_bytes));
                 pieces.try_for_each(|piece| file.append_batch(&piece).map(drop))?;
                 Ok(file)
             };
             file = off_runtime(append).await?;
         }
-        self.spilled.extend(off_runtime(move || file.finish()).await?);
+        self.spilled
+            .extend(off_runtime(move || file.finish()).await?);
         Ok(())
     }
 
@@ -136,16 +144,27 @@ impl Sorter {
             .max(FEWEST_PIECE_BYTES)
             .min(self.thresholds.batch_bytes);
         let pieces = |run: Vec<RecordBatch>| {
-            stream::iter(run.into_iter().flat_map(move |batch| slices(batch, rows, bytes)).map(Ok)).boxed()
+            stream::iter(
+                run.into_iter()
+                    .flat_map(move |batch| slices(batch, rows, bytes))
+                    .map(Ok),
+            )
+            .boxed()
         };
         Merge::new(self.sort, self.runs.drain(..).map(pieces).collect())
     }
 
     fn merge_spilled(&self, files: &[Arc<dyn SpillFile>]) -> Result<Merge> {
         let read = |file: &Arc<dyn SpillFile>| {
-            Ok(self.spills.read_spill_as_stream_unbuffered(Arc::clone(file), None)?.boxed())
+            Ok(self
+                .spills
+                .read_spill_as_stream_unbuffered(Arc::clone(file), None)?
+                .boxed())
         };
-        Ok(Merge::new(self.sort, files.iter().map(read).collect::<Result<_>>()?))
+        Ok(Merge::new(
+            self.sort,
+            files.iter().map(read).collect::<Result<_>>()?,
+        ))
     }
 }
 
@@ -159,9 +178,14 @@ pub(crate) struct Merge {
 
 impl Merge {
     fn new(sort: SortColumns, runs: Vec<Pieces>) -> Self {
-        let runs =
-            runs.into_iter().enumerate().map(|(run, unread)| (ReorderBuffer::new(sort, run), Some(unread)));
-        Self { sort, runs: runs.collect() }
+        let runs = runs
+            .into_iter()
+            .enumerate()
+            .map(|(run, unread)| (ReorderBuffer::new(sort, run), Some(unread)));
+        Self {
+            sort,
+            runs: runs.collect(),
+        }
     }
 
     /// The next slice, as batches in order.
@@ -175,9 +199,14 @@ impl Merge {
             }
         }
         let unfinished = self.runs.iter().filter(|(_, unread)| unread.is_some());
-        let limit = unfinished.filter_map(|(read, _)| read.last()).min().unwrap_or(Position::LAST);
+        let limit = unfinished
+            .filter_map(|(read, _)| read.last())
+            .min()
+            .unwrap_or(Position::LAST);
         let (mut slice, mut unlimited) = (Vec::new(), usize::MAX);
-        self.runs.iter_mut().for_each(|(read, _)| read.take_until(limit, &mut unlimited, &mut slice));
+        self.runs
+            .iter_mut()
+            .for_each(|(read, _)| read.take_until(limit, &mut unlimited, &mut slice));
         Ok(Some(self.sort.sort(slice)?).filter(|slice| !slice.is_empty()))
     }
 }

@@ -60,16 +60,22 @@ impl InputTask {
             while let Some(batch) = batches.next().await {
                 let batch = batch?;
                 for start in (0..batch.num_rows()).step_by(MOST_ROWS) {
-                    let rows = self.prepare(&batch.slice(start, MOST_ROWS.min(batch.num_rows() - start)))?;
+                    let rows =
+                        self.prepare(&batch.slice(start, MOST_ROWS.min(batch.num_rows() - start)))?;
                     self.take(rows, &sender).await?;
                 }
                 tokio::task::coop::consume_budget().await;
             }
         }
 
-        let Some(mut sorter) = self.sorter.take() else { return Ok(()) };
+        let Some(mut sorter) = self.sorter.take() else {
+            return Ok(());
+        };
         let disk = &self.context.runtime_env().disk_manager;
-        let mut merge = sorter.finish().await.map_err(|error| naming_spill_folder(disk, error))?;
+        let mut merge = sorter
+            .finish()
+            .await
+            .map_err(|error| naming_spill_folder(disk, error))?;
         while let Some(slice) = merge.next().await? {
             for rows in slice {
                 let last = int_values(&rows, self.sort.order)[rows.num_rows() - 1];
@@ -96,7 +102,10 @@ impl InputTask {
         if let Some(sorter) = &mut self.sorter {
             let disk = &self.context.runtime_env().disk_manager;
             for rows in slices(rows, MOST_ROWS, self.batch_bytes) {
-                sorter.push(rows).await.map_err(|error| naming_spill_folder(disk, error))?;
+                sorter
+                    .push(rows)
+                    .await
+                    .map_err(|error| naming_spill_folder(disk, error))?;
             }
             return Ok(());
         }
@@ -104,7 +113,13 @@ impl InputTask {
         if matches!(self.mode.method, OrderMethod::Reorder(_)) && rows.num_rows() > 0 {
             rows = self.sort.sort(vec![rows])?.remove(0);
         }
-        self.send(rows, self.preparer.watermark(), self.preparer.newest(), sender).await
+        self.send(
+            rows,
+            self.preparer.watermark(),
+            self.preparer.newest(),
+            sender,
+        )
+        .await
     }
 
     /// Sends sorted rows in slices of a batch's bytes.
@@ -120,10 +135,21 @@ impl InputTask {
         let mut slice = Some(rest.next().unwrap_or(rows));
         while let Some(rows) = slice {
             slice = rest.next();
-            let next_order = slice.as_ref().map_or(i64::MAX, |next| int_values(next, self.sort.order)[0]);
+            let next_order = slice
+                .as_ref()
+                .map_or(i64::MAX, |next| int_values(next, self.sort.order)[0]);
             let rows = self.hashed_keys.add_to(rows)?;
             let bytes = footprint(rows.columns()).max(least_bytes);
-            sender.send(PreparedBatch { rows, watermark: watermark.min(next_order), newest }, bytes).await?;
+            sender
+                .send(
+                    PreparedBatch {
+                        rows,
+                        watermark: watermark.min(next_order),
+                        newest,
+                    },
+                    bytes,
+                )
+                .await?;
         }
         Ok(())
     }

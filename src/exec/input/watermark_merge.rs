@@ -69,7 +69,12 @@ pub(crate) struct WatermarkMerge {
 }
 
 impl WatermarkMerge {
-    pub fn new(spec: &JoinSpec, layouts: PerSide<Arc<Layout>>, batch_bytes: usize, watch: Watch) -> Self {
+    pub fn new(
+        spec: &JoinSpec,
+        layouts: PerSide<Arc<Layout>>,
+        batch_bytes: usize,
+        watch: Watch,
+    ) -> Self {
         Self {
             inputs: Vec::new(),
             layouts,
@@ -85,14 +90,30 @@ impl WatermarkMerge {
     /// It loses ties against those that were added before it.
     pub fn add(&mut self, side: Side, mode: InputMode, stream: InputStream) {
         // Row numbers order one side's ties; between the sides, the stream does.
-        let buffer =
-            ReorderBuffer::new(SortColumns { tie: None, ..self.layouts[side].sort }, self.inputs.len());
+        let buffer = ReorderBuffer::new(
+            SortColumns {
+                tie: None,
+                ..self.layouts[side].sort
+            },
+            self.inputs.len(),
+        );
         let (state, watermark, last_heard) = (State::Open, i64::MIN, Instant::now());
-        self.inputs.push(Input { stream, side, mode, state, buffer, watermark, last_heard });
+        self.inputs.push(Input {
+            stream,
+            side,
+            mode,
+            state,
+            buffer,
+            watermark,
+            last_heard,
+        });
     }
 
     pub fn reordering(&self) -> Reordering {
-        let inputs = self.inputs.iter().filter(|input| matches!(input.mode.method, OrderMethod::Reorder(_)));
+        let inputs = self
+            .inputs
+            .iter()
+            .filter(|input| matches!(input.mode.method, OrderMethod::Reorder(_)));
         Reordering {
             rows: inputs.clone().map(|input| input.buffer.rows()).sum(),
             bytes: inputs.map(|input| input.buffer.bytes()).sum(),
@@ -100,8 +121,13 @@ impl WatermarkMerge {
     }
 
     pub fn watermark(&self, side: Side) -> Option<i64> {
-        let open = self.inputs.iter().filter(|input| input.side == side && input.state != State::Ended);
-        open.map(|input| input.watermark).min().filter(|watermark| *watermark > i64::MIN)
+        let open = self
+            .inputs
+            .iter()
+            .filter(|input| input.side == side && input.state != State::Ended);
+        open.map(|input| input.watermark)
+            .min()
+            .filter(|watermark| *watermark > i64::MIN)
     }
 
     /// Waits for one batch, or for a stream to fall idle, and releases what that makes final. If that
@@ -119,10 +145,16 @@ impl WatermarkMerge {
         let limit = self.limit_below(budget);
         let mut batches = PerSide::<Vec<RecordBatch>>::default();
         for input in &mut self.inputs {
-            input.buffer.take_until(limit, &mut budget, &mut batches[input.side]);
+            input
+                .buffer
+                .take_until(limit, &mut budget, &mut batches[input.side]);
         }
-        let rows = PerSide::try_from_fn(|side| self.in_order(side, std::mem::take(&mut batches[side])))?;
-        Ok(Some(OrderedRows { rows, watermark: limit.order }))
+        let rows =
+            PerSide::try_from_fn(|side| self.in_order(side, std::mem::take(&mut batches[side])))?;
+        Ok(Some(OrderedRows {
+            rows,
+            watermark: limit.order,
+        }))
     }
 
     fn move_clock(&mut self) {
@@ -135,7 +167,10 @@ impl WatermarkMerge {
     }
 
     fn bytes_until(&self, limit: Position) -> usize {
-        self.inputs.iter().map(|input| input.buffer.bytes_until(limit)).sum()
+        self.inputs
+            .iter()
+            .map(|input| input.buffer.bytes_until(limit))
+            .sum()
     }
 
     /// The furthest position, up to the clock, whose rows take less than `budget`. If even those of the
@@ -177,10 +212,15 @@ impl WatermarkMerge {
         // Rows at that very time leave too, but the clock passes no stream's turn without need.
         let time = self.reached.order;
         let has_turn = |input: &Input| {
-            input.buffer.rows_at(time).any(|rows| self.layouts[input.side].any_can_match(&rows))
+            input
+                .buffer
+                .rows_at(time)
+                .any(|rows| self.layouts[input.side].any_can_match(&rows))
         };
         let last_turn = self.inputs.iter().rposition(has_turn);
-        last_turn.map_or(self.reached, |index| self.reached.max(Position::in_source(time, index)))
+        last_turn.map_or(self.reached, |index| {
+            self.reached.max(Position::in_source(time, index))
+        })
     }
 
     fn in_order(&self, side: Side, mut batches: Vec<RecordBatch>) -> Result<Option<RecordBatch>> {
@@ -195,12 +235,16 @@ impl WatermarkMerge {
             |index: &usize| !self.has_idle() || self.inputs[*index].watermark <= self.reached.order;
         let behind = self.furthest_behind().filter(is_needed);
         self.note_awaited(behind);
-        let may_idle = behind.filter(|index| self.inputs[*index].mode.live).zip(self.idle_timeout);
-        let deadline = may_idle
-            .and_then(|(index, timeout)| Some((index, self.inputs[index].last_heard.checked_add(timeout)?)));
+        let may_idle = behind
+            .filter(|index| self.inputs[*index].mode.live)
+            .zip(self.idle_timeout);
+        let deadline = may_idle.and_then(|(index, timeout)| {
+            Some((index, self.inputs[index].last_heard.checked_add(timeout)?))
+        });
 
         let received = poll_fn(|cx| {
-            let idle = (0..self.inputs.len()).filter(|index| self.inputs[*index].state == State::Idle);
+            let idle =
+                (0..self.inputs.len()).filter(|index| self.inputs[*index].state == State::Idle);
             for index in idle.chain(behind).collect::<Vec<_>>() {
                 if let Poll::Ready(batch) = self.inputs[index].stream.poll_next(cx) {
                     return Poll::Ready((index, batch));
@@ -229,17 +273,28 @@ impl WatermarkMerge {
     }
 
     fn note_awaited(&self, behind: Option<usize>) {
-        let input = behind.map(|index| &self.inputs[index]).filter(|input| input.mode.live);
+        let input = behind
+            .map(|index| &self.inputs[index])
+            .filter(|input| input.mode.live);
         let mut watched = self.watch.lock();
-        let since = watched.awaited.map_or_else(std::time::Instant::now, |awaited| awaited.since);
-        watched.awaited =
-            input.map(|input| Awaited { side: input.side, since, held_rows: input.buffer.rows() });
+        let since = watched
+            .awaited
+            .map_or_else(std::time::Instant::now, |awaited| awaited.since);
+        watched.awaited = input.map(|input| Awaited {
+            side: input.side,
+            since,
+            held_rows: input.buffer.rows(),
+        });
     }
 
     fn buffer(
         &mut self,
         index: usize,
-        PreparedBatch { mut rows, watermark, newest }: PreparedBatch,
+        PreparedBatch {
+            mut rows,
+            watermark,
+            newest,
+        }: PreparedBatch,
     ) -> Result<()> {
         let input = &mut self.inputs[index];
         if input.mode.live {
@@ -247,8 +302,13 @@ impl WatermarkMerge {
         }
         // While the stream was idle, the clock may have passed some of its rows.
         if input.mode.live && self.idle_timeout.is_some() && self.in_time_order {
-            let (layout, before_clock) =
-                (&self.layouts[input.side], Position { tie: self.clock.tie - 1, ..self.clock });
+            let (layout, before_clock) = (
+                &self.layouts[input.side],
+                Position {
+                    tie: self.clock.tie - 1,
+                    ..self.clock
+                },
+            );
             let passed = layout.sort.count_until(&rows, index, before_clock);
             rows = layout.with_late_start(rows, passed)?;
         }

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 use datafusion::physical_expr::EquivalenceProperties;
-use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType, EvaluationType, SchedulingType};
+use datafusion::physical_plan::execution_plan::{
+    Boundedness, EmissionType, EvaluationType, SchedulingType,
+};
 use datafusion::physical_plan::{ExecutionPlanProperties, Partitioning, PlanProperties};
 
 use super::ordering::orderings;
@@ -25,8 +27,12 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
         },
         false => Boundedness::Bounded,
     };
-    let properties =
-        PlanProperties::new(equivalences(shown, config.mode)?, partitioning, emission(shown), boundedness);
+    let properties = PlanProperties::new(
+        equivalences(shown, config.mode)?,
+        partitioning,
+        emission(shown),
+        boundedness,
+    );
     // The inputs are read in tasks of their own, ahead of demand.
     Ok(properties
         .with_evaluation_type(EvaluationType::Eager)
@@ -35,9 +41,18 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
 
 /// Without a `tolerance`, the newest version of every key that has ever come is kept.
 pub(crate) fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
-    let keeps_versions = matches!(join.rule, RuleSpec::Temporal { tolerance: None, .. });
+    let keeps_versions = matches!(
+        join.rule,
+        RuleSpec::Temporal {
+            tolerance: None,
+            ..
+        }
+    );
     let grows = |input: &JoinInput| {
-        input.plan.boundedness() == Boundedness::Unbounded { requires_infinite_memory: true }
+        input.plan.boundedness()
+            == Boundedness::Unbounded {
+                requires_infinite_memory: true,
+            }
     };
     (keeps_versions && inputs.b.mode.live && !join.key_parts.is_empty()) || inputs.iter().any(grows)
 }
@@ -47,7 +62,8 @@ fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperti
     let mut properties = EquivalenceProperties::new(Arc::clone(schema));
     for key in 0..shown.inputs.a.keys.len() {
         for pair in shown.key(key).windows(2) {
-            properties.add_equal_conditions(column_at(schema, pair[0]), column_at(schema, pair[1]))?;
+            properties
+                .add_equal_conditions(column_at(schema, pair[0]), column_at(schema, pair[1]))?;
         }
     }
     properties.add_orderings(orderings(shown, mode)?.into_iter().map(|by| [by]));
@@ -57,33 +73,45 @@ fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperti
 /// Inputs that are split by ranges of the key serve the join just as well, but give no hash.
 fn partitioning_by_key(shown: Shown) -> Partitioning {
     let is_hashed_by_keys = |input: &JoinInput| {
-        let Partitioning::Hash(exprs, _) = input.plan.output_partitioning() else { return false };
+        let Partitioning::Hash(exprs, _) = input.plan.output_partitioning() else {
+            return false;
+        };
         let equals = input.plan.equivalence_properties().eq_group();
         exprs.len() == input.keys.len()
-            && exprs
-                .iter()
-                .zip(&input.keys)
-                .all(|(expr, key)| key.as_ref().is_some_and(|key| equals.exprs_equal(expr, key)))
+            && exprs.iter().zip(&input.keys).all(|(expr, key)| {
+                key.as_ref()
+                    .is_some_and(|key| equals.exprs_equal(expr, key))
+            })
     };
-    let column = |key| shown.key(key).first().map(|place| column_at(&shown.join.schema, *place));
+    let column = |key| {
+        shown
+            .key(key)
+            .first()
+            .map(|place| column_at(&shown.join.schema, *place))
+    };
 
     let partitions = shown.inputs.a.partitions();
     match (0..shown.inputs.a.keys.len()).map(column).collect() {
-        Some(keys) if shown.inputs.iter().all(is_hashed_by_keys) => Partitioning::Hash(keys, partitions),
+        Some(keys) if shown.inputs.iter().all(is_hashed_by_keys) => {
+            Partitioning::Hash(keys, partitions)
+        }
         _ => Partitioning::UnknownPartitioning(partitions),
     }
 }
 
 fn emission(Shown { join, inputs }: Shown) -> EmissionType {
     let comes_at_the_end = |input: &JoinInput| {
-        input.mode.method == OrderMethod::Sort || input.plan.pipeline_behavior() == EmissionType::Final
+        input.mode.method == OrderMethod::Sort
+            || input.plan.pipeline_behavior() == EmissionType::Final
     };
     match join.rule {
         _ if inputs.iter().all(comes_at_the_end) => EmissionType::Final,
         // Some rows wait for as long as the inputs last.
-        RuleSpec::Temporal { tolerance: None, direction, .. }
-            if direction != Direction::Backward || join.spec.how.keeps_single(Side::B) =>
-        {
+        RuleSpec::Temporal {
+            tolerance: None,
+            direction,
+            ..
+        } if direction != Direction::Backward || join.spec.how.keeps_single(Side::B) => {
             EmissionType::Both
         }
         _ => EmissionType::Incremental,

@@ -19,10 +19,14 @@ impl Shown<'_> {
     pub fn key(self, key: usize) -> Vec<usize> {
         let mut places = Vec::new();
         for side in Side::BOTH {
-            let Some(expr) = &self.inputs[side].keys[key] else { return Vec::new() };
+            let Some(expr) = &self.inputs[side].keys[key] else {
+                return Vec::new();
+            };
             places.extend(self.equal_to(side, expr));
         }
-        places.extend(self.of_origin(|origin| matches!(origin, Origin::Key { index, .. } if index == key)));
+        places.extend(
+            self.of_origin(|origin| matches!(origin, Origin::Key { index, .. } if index == key)),
+        );
         places
     }
 
@@ -32,14 +36,19 @@ impl Shown<'_> {
     }
 
     pub fn of_origin(self, is_wanted: impl Fn(Origin) -> bool) -> Vec<usize> {
-        (0..self.join.columns.len()).filter(|place| is_wanted(self.join.columns[*place].origin)).collect()
+        (0..self.join.columns.len())
+            .filter(|place| is_wanted(self.join.columns[*place].origin))
+            .collect()
     }
 
     fn equal_to(self, side: Side, expr: &Arc<dyn PhysicalExpr>) -> Vec<usize> {
         let may_lack_side = self.join.spec.how.keeps_single(side.other());
         let equals = self.inputs[side].columns_equal_to(expr);
         self.of_origin(|origin| {
-            !may_lack_side && equals.iter().any(|index| origin == Origin::column(side, *index))
+            !may_lack_side
+                && equals
+                    .iter()
+                    .any(|index| origin == Origin::column(side, *index))
         })
     }
 }

@@ -22,8 +22,13 @@ pub(crate) fn statistics(join: &TypedJoin, inputs: &[Arc<Statistics>]) -> Statis
 
 /// As if every row that can have a partner had one, and few had more.
 fn likely_rows(join: &TypedJoin, rows: PerSide<usize>) -> usize {
-    let used_once = Side::BOTH.into_iter().filter(|side| !join.rule.reuses(*side));
-    let pairs = used_once.map(|side| rows[side]).min().unwrap_or(rows.a.max(rows.b));
+    let used_once = Side::BOTH
+        .into_iter()
+        .filter(|side| !join.rule.reuses(*side));
+    let pairs = used_once
+        .map(|side| rows[side])
+        .min()
+        .unwrap_or(rows.a.max(rows.b));
     match join.spec.how {
         How::Inner => pairs,
         How::Left => pairs.max(rows.a),

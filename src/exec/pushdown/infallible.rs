@@ -6,8 +6,8 @@ use arrow::datatypes::Schema;
 use datafusion::common::ScalarValue;
 use datafusion::logical_expr::Operator;
 use datafusion::physical_expr::expressions::{
-    BinaryExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal, NotExpr,
-    TryCastExpr,
+    BinaryExpr, CastExpr, Column, InListExpr, IsNotNullExpr, IsNullExpr, LikeExpr, Literal,
+    NotExpr, TryCastExpr,
 };
 use datafusion::physical_expr::{PhysicalExpr, ScalarFunctionExpr};
 
@@ -45,7 +45,11 @@ pub(super) fn is_infallible(expr: &Arc<dyn PhysicalExpr>, schema: &Schema) -> bo
             || expr.is::<NotExpr>()
             || expr.is::<TryCastExpr>()
     };
-    is_safe && expr.children().into_iter().all(|child| is_infallible(child, schema))
+    is_safe
+        && expr
+            .children()
+            .into_iter()
+            .all(|child| is_infallible(child, schema))
 }
 
 fn is_safe_operation(binary: &BinaryExpr) -> bool {

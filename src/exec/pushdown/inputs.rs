@@ -38,7 +38,10 @@ pub(crate) fn filters_for_inputs(
     }
 
     let above: Vec<&Expr> = above.iter().flat_map(split_conjunction).collect();
-    for filter in above.iter().filter(|filter| is_infallible(filter, &shown.join.schema)) {
+    for filter in above
+        .iter()
+        .filter(|filter| is_infallible(filter, &shown.join.schema))
+    {
         for side in Side::BOTH {
             filters[side].extend(on_keys(filter, shown, side)?);
         }
@@ -55,7 +58,9 @@ pub(crate) fn filters_for_inputs(
 
 /// The input, with the filters that it has not taken in.
 pub(crate) fn with_filters(input: Plan, offered: &[PushedDownPredicate]) -> Result<Plan> {
-    let left_over = offered.iter().filter(|filter| matches!(filter.discriminant, PushedDown::No));
+    let left_over = offered
+        .iter()
+        .filter(|filter| matches!(filter.discriminant, PushedDown::No));
     match conjunction_opt(left_over.map(|filter| Arc::clone(&filter.predicate))) {
         Some(predicate) => Ok(Arc::new(FilterExec::try_new(predicate, input)?)),
         None => Ok(input),
@@ -74,8 +79,12 @@ fn on_keys(filter: &Expr, shown: Shown, side: Side) -> Result<Option<Expr>> {
         return Ok(None);
     }
 
-    let below =
-        |expr: Expr| Ok(expr.downcast_ref().and_then(key_in).map_or(Transformed::no(expr), Transformed::yes));
+    let below = |expr: Expr| {
+        Ok(expr
+            .downcast_ref()
+            .and_then(key_in)
+            .map_or(Transformed::no(expr), Transformed::yes))
+    };
     Ok(Some(Arc::clone(filter).transform_up(below)?.data))
 }
 
@@ -90,12 +99,21 @@ fn add_time_bounds(
     let (own, other) = (&shown.inputs[side], &shown.inputs[side.other()]);
     let times = shown.time(side);
     let is_of_time = |bound: &Comparison| {
-        bound.expr.downcast_ref().is_some_and(|column: &Column| times.contains(&column.index()))
+        bound
+            .expr
+            .downcast_ref()
+            .is_some_and(|column: &Column| times.contains(&column.index()))
     };
-    let mut known: Vec<_> = above.iter().copied().filter_map(Comparison::of).filter(is_of_time).collect();
+    let mut known: Vec<_> = above
+        .iter()
+        .copied()
+        .filter_map(Comparison::of)
+        .filter(is_of_time)
+        .collect();
     filters[side].extend(known.iter().map(|bound| bound.applied_to(&own.time)));
 
-    for (predicate, time) in FilteredSource::of(&own.plan, shown.join.inputs[side].time.column)?.predicates()
+    for (predicate, time) in
+        FilteredSource::of(&own.plan, shown.join.inputs[side].time.column)?.predicates()
     {
         known.extend(
             split_conjunction(predicate)
@@ -104,7 +122,10 @@ fn add_time_bounds(
                 .filter(|bound| bound.expr.eq(time)),
         );
     }
-    filters[side.other()]
-        .extend(known.iter().flat_map(|bound| bound.for_partners(side, other, bounds, &shown.join.scale)));
+    filters[side.other()].extend(
+        known
+            .iter()
+            .flat_map(|bound| bound.for_partners(side, other, bounds, &shown.join.scale)),
+    );
     Ok(())
 }

@@ -29,14 +29,26 @@ impl Comparison {
             .filter(|binary| matches!(binary.op(), Eq | Lt | LtEq | Gt | GtEq))?;
         let (expr, op, value) = match binary.right().downcast_ref::<Literal>() {
             Some(value) => (binary.left(), *binary.op(), value),
-            None => (binary.right(), binary.op().swap()?, binary.left().downcast_ref::<Literal>()?),
+            None => (
+                binary.right(),
+                binary.op().swap()?,
+                binary.left().downcast_ref::<Literal>()?,
+            ),
         };
-        Some(Self { expr: Arc::clone(expr), op, value: value.value().clone() })
+        Some(Self {
+            expr: Arc::clone(expr),
+            op,
+            value: value.value().clone(),
+        })
     }
 
     /// The same comparison of another expression.
     pub fn applied_to(&self, expr: &Expr) -> Expr {
-        Arc::new(BinaryExpr::new(Arc::clone(expr), self.op, lit(self.value.clone())))
+        Arc::new(BinaryExpr::new(
+            Arc::clone(expr),
+            self.op,
+            lit(self.value.clone()),
+        ))
     }
 
     /// For a comparison of the time of `side`: what follows for the time of its partners in `other`.
@@ -47,14 +59,17 @@ impl Comparison {
         bounds: Bounds,
         scale: &TimeScale,
     ) -> Vec<Expr> {
-        let (Some(tick), Ok(data_type)) =
-            (scale.exact_tick(side, &self.value), other.time.data_type(&other.plan.schema()))
-        else {
+        let (Some(tick), Ok(data_type)) = (
+            scale.exact_tick(side, &self.value),
+            other.time.data_type(&other.plan.schema()),
+        ) else {
             return Vec::new();
         };
         let Bounds { lower, upper } = bounds.seen_from(side);
-        let from = (!matches!(self.op, Operator::Lt | Operator::LtEq)).then_some((Operator::GtEq, lower));
-        let until = (!matches!(self.op, Operator::Gt | Operator::GtEq)).then_some((Operator::LtEq, upper));
+        let from =
+            (!matches!(self.op, Operator::Lt | Operator::LtEq)).then_some((Operator::GtEq, lower));
+        let until =
+            (!matches!(self.op, Operator::Gt | Operator::GtEq)).then_some((Operator::LtEq, upper));
 
         let bound = |(op, distance)| {
             let value = scale.value_until(side.other(), i128::from(tick) + distance, &data_type)?;

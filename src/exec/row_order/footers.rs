@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use datafusion::datasource::listing::PartitionedFile;
-use datafusion::datasource::physical_plan::{FileScanConfig, ParquetFileReaderFactory, ParquetSource};
+use datafusion::datasource::physical_plan::{
+    FileScanConfig, ParquetFileReaderFactory, ParquetSource,
+};
 use datafusion::datasource::source::DataSourceExec;
 use datafusion::parquet::file::metadata::ParquetMetaData;
 use datafusion::physical_plan::ExecutionPlan;
@@ -18,9 +20,13 @@ pub(super) struct ParquetScan {
 
 impl ParquetScan {
     pub fn of(plan: &dyn ExecutionPlan) -> Option<Self> {
-        let (config, source) =
-            plan.downcast_ref::<DataSourceExec>()?.downcast_to_file_source::<ParquetSource>()?;
-        Some(Self { config: config.clone(), readers: source.parquet_file_reader_factory().cloned() })
+        let (config, source) = plan
+            .downcast_ref::<DataSourceExec>()?
+            .downcast_to_file_source::<ParquetSource>()?;
+        Some(Self {
+            config: config.clone(),
+            readers: source.parquet_file_reader_factory().cloned(),
+        })
     }
 
     /// `None` if only the scan itself can read it, as with encryption. It also reports any damage.

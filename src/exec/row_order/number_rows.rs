@@ -15,7 +15,8 @@ use datafusion::physical_plan::filter_pushdown::{FilterDescription, FilterPushdo
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties,
 };
 use futures::StreamExt;
 
@@ -31,7 +32,10 @@ pub(crate) type Start = Option<(String, i64)>;
 
 fn start_of(group: &FileGroup) -> Start {
     let file = group.iter().next()?;
-    Some((file.object_meta.location.to_string(), file.range.as_ref().map_or(0, |range| range.start)))
+    Some((
+        file.object_meta.location.to_string(),
+        file.range.as_ref().map_or(0, |range| range.start),
+    ))
 }
 
 #[derive(Debug)]
@@ -44,9 +48,20 @@ pub(crate) struct NumberRowsExec {
 }
 
 impl NumberRowsExec {
-    pub fn try_new(input: Arc<dyn ExecutionPlan>, partitions: usize, min_bytes: usize) -> Result<Self> {
-        let input = pin(input, Files::Stretches { partitions, min_bytes })?;
-        let starts = only_file_scan(&input).map(|scan| scan.file_groups.iter().map(start_of).collect());
+    pub fn try_new(
+        input: Arc<dyn ExecutionPlan>,
+        partitions: usize,
+        min_bytes: usize,
+    ) -> Result<Self> {
+        let input = pin(
+            input,
+            Files::Stretches {
+                partitions,
+                min_bytes,
+            },
+        )?;
+        let starts =
+            only_file_scan(&input).map(|scan| scan.file_groups.iter().map(start_of).collect());
         Self::with_starts(input, starts.unwrap_or_default())
     }
 
@@ -60,9 +75,17 @@ impl NumberRowsExec {
         };
         let columns = EquivalenceProperties::new(Arc::new(Schema::new(fields)));
         let columns = columns.extend(input.equivalence_properties().clone())?;
-        let properties =
-            PlanProperties::new(columns, partitioning, input.pipeline_behavior(), input.boundedness());
-        Ok(Self { input, starts, properties: Arc::new(properties) })
+        let properties = PlanProperties::new(
+            columns,
+            partitioning,
+            input.pipeline_behavior(),
+            input.boundedness(),
+        );
+        Ok(Self {
+            input,
+            starts,
+            properties: Arc::new(properties),
+        })
     }
 
     fn rank(&self, partition: usize) -> Option<usize> {
@@ -113,7 +136,9 @@ impl ExecutionPlan for NumberRowsExec {
         inputs: &[Arc<Statistics>],
         _: &StatisticsArgs,
     ) -> Result<Arc<Statistics>> {
-        Ok(Arc::new(Statistics::new_unknown(&self.schema()).with_num_rows(inputs[0].num_rows)))
+        Ok(Arc::new(
+            Statistics::new_unknown(&self.schema()).with_num_rows(inputs[0].num_rows),
+        ))
     }
 
     /// The numbers only break ties, so gaps in them do no harm.
@@ -130,13 +155,21 @@ impl ExecutionPlan for NumberRowsExec {
         self: Arc<Self>,
         mut children: Vec<Arc<dyn ExecutionPlan>>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        Ok(Arc::new(Self::with_starts(children.remove(0), self.starts.clone())?))
+        Ok(Arc::new(Self::with_starts(
+            children.remove(0),
+            self.starts.clone(),
+        )?))
     }
 
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         let rank = self.rank(partition);
-        let rank =
-            rank.ok_or_else(|| internal_datafusion_err!("the files under a time join were regrouped"))?;
+        let rank = rank.ok_or_else(|| {
+            internal_datafusion_err!("the files under a time join were regrouped")
+        })?;
         let (schema, mut next) = (self.schema(), (rank as i64) << COUNTER_BITS);
         let numbered = self.input.execute(partition, context)?.map(move |batch| {
             let batch = batch?;
@@ -146,6 +179,9 @@ impl ExecutionPlan for NumberRowsExec {
             columns.push(Arc::new(Int64Array::from_iter_values(first..next)));
             Ok(RecordBatch::try_new(Arc::clone(&schema), columns)?)
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), numbered)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            numbered,
+        )))
     }
 }

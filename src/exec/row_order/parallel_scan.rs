@@ -18,8 +18,8 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::statistics::StatisticsArgs;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning, PlanProperties,
-    replace_children_if_necessary,
+    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties, Partitioning,
+    PlanProperties, replace_children_if_necessary,
 };
 use futures::{StreamExt, TryStreamExt, stream};
 
@@ -40,18 +40,27 @@ const MOST_BYTES_AHEAD: usize = 256 << 20;
 /// For an input of a join, which may use so many threads.
 pub(crate) fn with_parallel_scans(plan: Plan, threads: usize) -> Result<Plan> {
     if passes_rows_through(&plan) {
-        let children =
-            plan.children().into_iter().map(|child| with_parallel_scans(Arc::clone(child), threads));
+        let children = plan
+            .children()
+            .into_iter()
+            .map(|child| with_parallel_scans(Arc::clone(child), threads));
         let children = children.collect::<Result<_>>()?;
         return replace_children_if_necessary(plan, children);
     }
 
-    let decoders = (threads / plan.output_partitioning().partition_count().max(1)).min(MOST_DECODERS);
+    let decoders =
+        (threads / plan.output_partitioning().partition_count().max(1)).min(MOST_DECODERS);
     let is_whole = decoders > 1 && plan.fetch().is_none() && plan.downcast_delegate().is_none();
-    Ok(match is_whole.then(|| ParquetScan::of(plan.as_ref())).flatten() {
-        Some(scan) => Arc::new(ParallelScanExec { plan, scan: Arc::new(scan), decoders }),
-        None => plan,
-    })
+    Ok(
+        match is_whole.then(|| ParquetScan::of(plan.as_ref())).flatten() {
+            Some(scan) => Arc::new(ParallelScanExec {
+                plan,
+                scan: Arc::new(scan),
+                decoders,
+            }),
+            None => plan,
+        },
+    )
 }
 
 /// To all else it is the scan that it wraps.
@@ -71,15 +80,27 @@ struct Stretch {
 
 impl Stretch {
     fn of(file: PartitionedFile, stored_bytes: u64) -> Self {
-        Self { file, bytes: DECODED_BYTES.saturating_add(stored_bytes as usize) }
+        Self {
+            file,
+            bytes: DECODED_BYTES.saturating_add(stored_bytes as usize),
+        }
     }
 
     /// Small row groups stay together until they have `least_bytes`.
     async fn all_in(scan: &ParquetScan, file: PartitionedFile, least_bytes: usize) -> Vec<Self> {
         let size = file.effective_size();
-        let footer = if size > least_bytes as u64 { scan.footer(&file).await } else { None };
-        let starts =
-            footer.and_then(|footer| footer.row_groups().iter().map(start_of).collect::<Option<Vec<_>>>());
+        let footer = if size > least_bytes as u64 {
+            scan.footer(&file).await
+        } else {
+            None
+        };
+        let starts = footer.and_then(|footer| {
+            footer
+                .row_groups()
+                .iter()
+                .map(start_of)
+                .collect::<Option<Vec<_>>>()
+        });
         let Some(starts) = starts.filter(|starts| starts.is_sorted()) else {
             return vec![Self::of(file, size)];
         };
@@ -93,7 +114,12 @@ impl Stretch {
         }
         cuts.push(end);
         cuts.windows(2)
-            .map(|cut| Self::of(file.clone().with_range(cut[0] as i64, cut[1] as i64), cut[1] - cut[0]))
+            .map(|cut| {
+                Self::of(
+                    file.clone().with_range(cut[0] as i64, cut[1] as i64),
+                    cut[1] - cut[0],
+                )
+            })
             .collect()
     }
 
@@ -115,13 +141,21 @@ impl Stretch {
 /// The byte by which DataFusion gives a row group to a range of its file.
 fn start_of(group: &RowGroupMetaData) -> Option<u64> {
     let column = group.columns().first()?;
-    column.dictionary_page_offset().unwrap_or(column.data_page_offset()).try_into().ok()
+    column
+        .dictionary_page_offset()
+        .unwrap_or(column.data_page_offset())
+        .try_into()
+        .ok()
 }
 
 impl DisplayAs for ParallelScanExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         self.plan.fmt_as(format, f)?;
-        let separator = if format == DisplayFormatType::TreeRender { "" } else { ", " };
+        let separator = if format == DisplayFormatType::TreeRender {
+            ""
+        } else {
+            ", "
+        };
         write!(f, "{separator}decoders={}", self.decoders)
     }
 }
@@ -162,7 +196,11 @@ impl ExecutionPlan for ParallelScanExec {
         Ok(self)
     }
 
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         let partitions = self.plan.output_partitioning().partition_count();
         let resources = resources_in(&context, partitions);
         let (scan, decoders) = (Arc::clone(&self.scan), self.decoders);
@@ -173,7 +211,9 @@ impl ExecutionPlan for ParallelScanExec {
 
         let batches = async_try_stream(move |mut emitter| async move {
             let mut template = scan.config.clone();
-            let files = std::mem::take(&mut template.file_groups).swap_remove(partition).into_inner();
+            let files = std::mem::take(&mut template.file_groups)
+                .swap_remove(partition)
+                .into_inner();
             template.output_partitioning = Some(Partitioning::UnknownPartitioning(1));
             let stretches = stream::iter(files)
                 .then(|file| Stretch::all_in(&scan, file, resources.thresholds.batch_bytes));
@@ -181,23 +221,35 @@ impl ExecutionPlan for ParallelScanExec {
 
             let mut running: VecDeque<(ReadAhead<RecordBatch>, usize)> = VecDeque::new();
             loop {
-                let (count, ahead) =
-                    (running.len(), running.iter().skip(1).map(|(_, bytes)| bytes).sum::<usize>());
-                let has_room =
-                    |next: &Stretch| count == 0 || (count < decoders && ahead + next.bytes <= most_ahead);
+                let (count, ahead) = (
+                    running.len(),
+                    running
+                        .iter()
+                        .skip(1)
+                        .map(|(_, bytes)| bytes)
+                        .sum::<usize>(),
+                );
+                let has_room = |next: &Stretch| {
+                    count == 0 || (count < decoders && ahead + next.bytes <= most_ahead)
+                };
                 if let Some(stretch) = stretches.as_mut().next_if(has_room).await {
                     let bytes = stretch.bytes;
                     running.push_back((stretch.decode(&template, Arc::clone(&context)), bytes));
                     continue;
                 }
 
-                let Some((mut oldest, _)) = running.pop_front() else { return Ok(()) };
+                let Some((mut oldest, _)) = running.pop_front() else {
+                    return Ok(());
+                };
                 while let Some(batch) = oldest.next().await? {
                     emitter.emit(batch).await;
                 }
             }
         });
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            batches,
+        )))
     }
 
     /// The scans of the stretches count into those of the whole.

@@ -52,7 +52,10 @@ pub(crate) fn pin(plan: Plan, files: Files) -> Result<Plan> {
     if !passes_rows_through(&plan) {
         return Ok(plan);
     }
-    let children = plan.children().into_iter().map(|child| pin(Arc::clone(child), files));
+    let children = plan
+        .children()
+        .into_iter()
+        .map(|child| pin(Arc::clone(child), files));
     let mut children = children.collect::<Result<Vec<_>>>()?;
     let merges_nothing = plan.is::<CoalescePartitionsExec>()
         && plan.fetch().is_none()
@@ -74,23 +77,34 @@ pub(crate) fn without_holding_back(plan: Plan) -> Result<Plan> {
 
 fn pinned(mut config: FileScanConfig, files: Files) -> FileScanConfig {
     if !matches!(files, Files::AsGrouped) {
-        let mut all: Vec<_> = config.file_groups.drain(..).flat_map(FileGroup::into_inner).collect();
+        let mut all: Vec<_> = config
+            .file_groups
+            .drain(..)
+            .flat_map(FileGroup::into_inner)
+            .collect();
         all.sort_by_key(|file| {
-            (file.object_meta.location.clone(), file.range.as_ref().map(|range| range.start))
+            (
+                file.object_meta.location.clone(),
+                file.range.as_ref().map(|range| range.start),
+            )
         });
         if all.len() > 1 {
             config.output_ordering.clear();
         }
         config.file_groups = vec![FileGroup::new(all)];
     }
-    if let Files::Stretches { partitions, min_bytes } = files
+    if let Files::Stretches {
+        partitions,
+        min_bytes,
+    } = files
         && config.file_source.supports_repartitioning()
         && !config.file_compression_type.is_compressed()
         && config.limit.is_none()
     {
         let splitter = FileGroupPartitioner::new().with_target_partitions(partitions);
-        let stretches =
-            splitter.with_repartition_file_min_size(min_bytes).repartition_file_groups(&config.file_groups);
+        let stretches = splitter
+            .with_repartition_file_min_size(min_bytes)
+            .repartition_file_groups(&config.file_groups);
         config.file_groups = stretches.unwrap_or(config.file_groups);
     }
     // A scan that declares its partitioning is neither split again nor shared out while it runs.

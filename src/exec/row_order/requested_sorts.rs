@@ -16,7 +16,9 @@ type Plan = Arc<dyn ExecutionPlan>;
 /// Whether the rows come from a sort that the user asked for. The optimizer drops one that nothing requires.
 pub(crate) fn is_sorted_on_request(plan: &Plan) -> bool {
     match plan.children()[..] {
-        _ if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() => plan.fetch().is_none(),
+        _ if plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() => {
+            plan.fetch().is_none()
+        }
         [child] => passes_rows_through(plan) && is_sorted_on_request(child),
         _ => false,
     }
@@ -25,7 +27,10 @@ pub(crate) fn is_sorted_on_request(plan: &Plan) -> bool {
 /// Makes the optimizer keep the plan's sorts, even by columns that are then dropped. It removes the
 /// requirements again once it has placed its own sorts.
 pub(crate) fn with_sorts_required(plan: &Plan) -> Result<Plan> {
-    if let Some(sort) = plan.downcast_ref::<SortExec>().filter(|sort| sort.fetch().is_none()) {
+    if let Some(sort) = plan
+        .downcast_ref::<SortExec>()
+        .filter(|sort| sort.fetch().is_none())
+    {
         let order = Some(sort.expr().clone().into());
         return Ok(Arc::new(OutputRequirementExec::new(
             Arc::clone(plan),
@@ -37,6 +42,10 @@ pub(crate) fn with_sorts_required(plan: &Plan) -> Result<Plan> {
     if !passes_rows_through(plan) {
         return Ok(Arc::clone(plan));
     }
-    let children = plan.children().into_iter().map(with_sorts_required).collect::<Result<_>>()?;
+    let children = plan
+        .children()
+        .into_iter()
+        .map(with_sorts_required)
+        .collect::<Result<_>>()?;
     replace_children_if_necessary(Arc::clone(plan), children)
 }

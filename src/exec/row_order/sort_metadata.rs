@@ -44,10 +44,15 @@ pub(crate) fn without_unproven_orders(plan: Plan) -> Result<Plan> {
 
 /// An order that the user has declared is a promise like `sorted`, and needs no proof.
 fn with_unproven_order(plan: &Plan) -> Option<ParquetScan> {
-    let config = plan.downcast_ref::<DataSourceExec>().and_then(|_| only_file_scan(plan))?;
+    let config = plan
+        .downcast_ref::<DataSourceExec>()
+        .and_then(|_| only_file_scan(plan))?;
     let claimed = config.output_ordering.first()?.first();
-    let is_from_footer =
-        |file: &PartitionedFile| file.ordering.as_ref().is_some_and(|own| own.first() == claimed);
+    let is_from_footer = |file: &PartitionedFile| {
+        file.ordering
+            .as_ref()
+            .is_some_and(|own| own.first() == claimed)
+    };
     config
         .file_groups
         .iter()
@@ -64,11 +69,18 @@ fn with_orders(plan: Plan, orders: Vec<Option<LexOrdering>>) -> Result<Plan> {
             return Ok(Transformed::no(node));
         };
         config.output_ordering = Vec::from_iter(orders.next().flatten());
-        let settled = |file| PartitionedFile { ordering: None, ..file };
-        let groups =
-            config.file_groups.drain(..).map(|group| group.into_inner().into_iter().map(settled).collect());
+        let settled = |file| PartitionedFile {
+            ordering: None,
+            ..file
+        };
+        let groups = config
+            .file_groups
+            .drain(..)
+            .map(|group| group.into_inner().into_iter().map(settled).collect());
         config.file_groups = groups.collect();
-        Ok(Transformed::yes(DataSourceExec::from_data_source(config) as Plan))
+        Ok(Transformed::yes(
+            DataSourceExec::from_data_source(config) as Plan
+        ))
     };
     Ok(plan.transform_up(settle)?.data)
 }
@@ -89,19 +101,30 @@ async fn proven_order(scan: &ParquetScan) -> Option<LexOrdering> {
 fn groups_ascend(footer: &ParquetMetaData, by: &PhysicalSortExpr) -> Option<bool> {
     let (file, groups) = (footer.file_metadata(), footer.row_groups());
     let schema = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata()).ok()?;
-    let column =
-        StatisticsConverter::try_new(by.expr.downcast_ref::<Column>()?.name(), &schema, file.schema_descr())
-            .ok()?;
+    let column = StatisticsConverter::try_new(
+        by.expr.downcast_ref::<Column>()?.name(),
+        &schema,
+        file.schema_descr(),
+    )
+    .ok()?;
     let column = column.with_missing_null_counts_as_zero(false);
 
-    let (least, greatest) = (column.row_group_mins(groups).ok()?, column.row_group_maxes(groups).ok()?);
+    let (least, greatest) = (
+        column.row_group_mins(groups).ok()?,
+        column.row_group_maxes(groups).ok()?,
+    );
     let joints = groups.len() - 1;
     let follows = lt_eq(&greatest.slice(0, joints), &least.slice(1, joints)).ok()?;
     // Only the group at one end can have NULLs where the order wants them.
-    let nulls = column.row_group_null_counts(groups).ok()?.slice(usize::from(by.options.nulls_first), joints);
+    let nulls = column
+        .row_group_null_counts(groups)
+        .ok()?
+        .slice(usize::from(by.options.nulls_first), joints);
     Some(
         !by.options.descending
-            && groups.iter().all(|group| group.sorting_columns() == groups[0].sorting_columns())
+            && groups
+                .iter()
+                .all(|group| group.sorting_columns() == groups[0].sorting_columns())
             && follows.true_count() == joints
             && nulls.iter().all(|count| count == Some(0)),
     )

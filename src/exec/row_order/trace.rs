@@ -22,14 +22,17 @@ pub(super) fn passes_rows_through(plan: &Plan) -> bool {
     let keeps_order = plan.maintains_input_order() == [true]
         && plan.required_input_ordering().iter().all(Option::is_none)
         && !(plan.is::<AggregateExec>() || plan.is::<RepartitionExec>() || plan.is::<SortExec>());
-    keeps_order || plan.is::<UnionExec>() || plan.is::<UnnestExec>() || plan.is::<CoalescePartitionsExec>()
+    keeps_order
+        || plan.is::<UnionExec>()
+        || plan.is::<UnnestExec>()
+        || plan.is::<CoalescePartitionsExec>()
 }
 
 /// The operators that give the plan's rows whatever order they have.
 pub(crate) fn sources_of_order(plan: &Plan) -> Vec<&Plan> {
     let children = plan.children();
-    let interleaves =
-        plan.is::<CoalescePartitionsExec>() && children[0].output_partitioning().partition_count() > 1;
+    let interleaves = plan.is::<CoalescePartitionsExec>()
+        && children[0].output_partitioning().partition_count() > 1;
     match passes_rows_through(plan) && !interleaves && !is_sort(plan) {
         true => children.into_iter().flat_map(sources_of_order).collect(),
         false => vec![plan],
@@ -38,17 +41,23 @@ pub(crate) fn sources_of_order(plan: &Plan) -> Vec<&Plan> {
 
 /// Whether one of DataFusion's operators gives its rows a fixed order.
 pub(crate) fn gives_row_order(source: &Plan) -> bool {
-    source.children().is_empty() || (is_sort(source) && source.output_partitioning().partition_count() == 1)
+    source.children().is_empty()
+        || (is_sort(source) && source.output_partitioning().partition_count() == 1)
 }
 
 fn is_sort(plan: &Plan) -> bool {
-    plan.is::<SortExec>() || plan.is::<SortPreservingMergeExec>() || plan.is::<OutputRequirementExec>()
+    plan.is::<SortExec>()
+        || plan.is::<SortPreservingMergeExec>()
+        || plan.is::<OutputRequirementExec>()
 }
 
 /// The scan that all of the plan's rows come from, partition for partition.
 pub(crate) fn only_file_scan(plan: &Plan) -> Option<&FileScanConfig> {
     match plan.children()[..] {
-        [] => plan.downcast_ref::<DataSourceExec>()?.data_source().downcast_ref(),
+        [] => plan
+            .downcast_ref::<DataSourceExec>()?
+            .data_source()
+            .downcast_ref(),
         [child] if passes_rows_through(plan) => only_file_scan(child),
         _ => None,
     }

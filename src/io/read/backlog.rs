@@ -39,7 +39,13 @@ impl Backlog {
     pub fn new(runtime: Arc<RuntimeEnv>, schema: SchemaRef) -> Self {
         let consumer = MemoryConsumer::new("backlog of a pipe").with_can_spill(true);
         let reservation = consumer.register(&runtime.memory_pool);
-        Self { runtime, schema, reservation, in_memory: VecDeque::new(), overflow: None }
+        Self {
+            runtime,
+            schema,
+            reservation,
+            in_memory: VecDeque::new(),
+            overflow: None,
+        }
     }
 
     /// Says whether there is room in memory. If not, the batch is to be spilled.
@@ -49,13 +55,15 @@ impl Backlog {
             MemoryLimit::Finite(limit) => self.reservation.size() + bytes <= limit / POOL_PARTS,
             _ => true,
         };
-        let fits = self.overflow.is_none() && is_within_share && self.reservation.try_grow(bytes).is_ok();
+        let fits =
+            self.overflow.is_none() && is_within_share && self.reservation.try_grow(bytes).is_ok();
         self.in_memory.extend(fits.then(|| (batch.clone(), bytes)));
         fits
     }
 
     pub fn spill(&mut self, batch: &RecordBatch) -> Result<()> {
-        self.write(batch).map_err(|error| naming_spill_folder(&self.runtime.disk_manager, error))
+        self.write(batch)
+            .map_err(|error| naming_spill_folder(&self.runtime.disk_manager, error))
     }
 
     /// The oldest batch, or all those on disk.
@@ -68,7 +76,10 @@ impl Backlog {
         let Overflow { file, writer } = self.overflow.take()?;
         let (runtime, schema) = (Arc::clone(&self.runtime), Arc::clone(&self.schema));
         let read_back = off_runtime(move || {
-            let finished = writer.into_inner().map_err(Into::into).and_then(|mut writer| writer.finish());
+            let finished = writer
+                .into_inner()
+                .map_err(Into::into)
+                .and_then(|mut writer| writer.finish());
             finished.map_err(|error| naming_spill_folder(&runtime.disk_manager, error))?;
             let metrics = SpillMetrics::new(&ExecutionPlanMetricsSet::new(), 0);
             SpillManager::new(runtime, metrics, schema).read_spill_as_stream_unbuffered(file, None)
@@ -80,7 +91,10 @@ impl Backlog {
         let overflow = match &mut self.overflow {
             Some(overflow) => overflow,
             none => {
-                let file = self.runtime.disk_manager.create_tmp_file("keeping the backlog of a pipe")?;
+                let file = self
+                    .runtime
+                    .disk_manager
+                    .create_tmp_file("keeping the backlog of a pipe")?;
                 none.insert(Overflow {
                     writer: StreamWriter::try_new(file.open_writer()?, &self.schema)?,
                     file,

@@ -46,12 +46,19 @@ impl RowSource for BlockingTable {
     async fn scan(&self, _: &dyn Session, columns: Vec<usize>, schema: SchemaRef) -> Result<Scan> {
         let source = Arc::clone(&self.0);
         let start = move |context: Arc<TaskContext>| {
-            let (source, columns, schema) = (Arc::clone(&source), columns.clone(), Arc::clone(&schema));
+            let (source, columns, schema) =
+                (Arc::clone(&source), columns.clone(), Arc::clone(&schema));
             let batch_size = context.session_config().batch_size();
             let opened = off_runtime(move || Ok(source.read(columns, schema, batch_size)));
-            stream::once(opened).map_ok(off_the_runtime).try_flatten().boxed()
+            stream::once(opened)
+                .map_ok(off_the_runtime)
+                .try_flatten()
+                .boxed()
         };
-        Ok(Scan { start: Box::new(start), is_live: false })
+        Ok(Scan {
+            start: Box::new(start),
+            is_live: false,
+        })
     }
 }
 

@@ -46,7 +46,11 @@ pub(super) fn open(file: &DataFile) -> Result<(Bytes, bool)> {
 }
 
 /// The format by the first bytes, since names mislead and pipes have none.
-pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Result<(Format, Bytes)> {
+pub(super) fn format_of(
+    name: &str,
+    bytes: Bytes,
+    options: &ReadOptions,
+) -> Result<(Format, Bytes)> {
     let (head, bytes) = peek(bytes, 4).map_err(|error| cannot_read(name, error))?;
     let (head, bytes) = match head == b"ARRO" || head == b"PAR1" {
         true => peek(bytes, 8).map_err(|error| cannot_read(name, error))?,
@@ -55,7 +59,10 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
     let found = match head[..] {
         // A header such as `PAR1,PAR2` goes on in printable characters.
         [b'P', b'A', b'R', b'1', ref rest @ ..]
-            if rest.is_empty() || rest.iter().any(|byte| *byte < b'\t' || (14..32).contains(byte)) =>
+            if rest.is_empty()
+                || rest
+                    .iter()
+                    .any(|byte| *byte < b'\t' || (14..32).contains(byte)) =>
         {
             Format::Parquet
         }
@@ -69,7 +76,9 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
         }
         _ => Format::Text,
     };
-    let extension = name.rsplit_once('.').map(|(_, extension)| extension.to_lowercase());
+    let extension = name
+        .rsplit_once('.')
+        .map(|(_, extension)| extension.to_lowercase());
     let expected = match (options.input_format.as_deref(), extension.as_deref()) {
         (Some("csv" | "tsv" | "jsonl"), _) => return Ok((Format::Text, bytes)),
         (Some("parquet"), _) | (None, Some("parquet")) if found != Format::Parquet => "Parquet",
@@ -81,14 +90,22 @@ pub(super) fn format_of(name: &str, bytes: Bytes, options: &ReadOptions) -> Resu
         (Some("xlsx"), _) if found != Format::Workbook => "a workbook",
         (None | Some("parquet" | "arrow" | "arrows" | "xlsx"), _) => return Ok((found, bytes)),
         (Some(other), _) => {
-            return plan_err!("`input_format` is '{other}', but must be csv, jsonl, parquet, arrow or xlsx");
+            return plan_err!(
+                "`input_format` is '{other}', but must be csv, jsonl, parquet, arrow or xlsx"
+            );
         }
     };
-    exec_err!("{name} does not start as {expected} does: it is damaged, or needs another `input_format`")
+    exec_err!(
+        "{name} does not start as {expected} does: it is damaged, or needs another `input_format`"
+    )
 }
 
 /// Copies a stream to a temporary file, so that it can be read twice, or from its end.
-pub(super) fn spool(name: &str, partitions: Vec<(String, String)>, mut bytes: impl Read) -> Result<DataFile> {
+pub(super) fn spool(
+    name: &str,
+    partitions: Vec<(String, String)>,
+    mut bytes: impl Read,
+) -> Result<DataFile> {
     let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(name, error))?;
     io::copy(&mut bytes, &mut copy).map_err(|error| cannot_read(name, error))?;
     Ok(DataFile::copy(name.to_owned(), partitions, path))

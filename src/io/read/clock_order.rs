@@ -35,7 +35,9 @@ impl ClockOrder {
         let last = self.last.replace(time);
         if last != Some(time) {
             self.usual_run = match last {
-                Some(last) => repeat.filter(|length| last == (time.0 - length, time.1)).map(|_| self.run),
+                Some(last) => repeat
+                    .filter(|length| last == (time.0 - length, time.1))
+                    .map(|_| self.run),
                 None => (time.0 % HOUR == 0 && time.1 == 0).then_some(1),
             };
             self.run = 0;
@@ -46,8 +48,9 @@ impl ClockOrder {
             self.end()?;
         }
         let Some(length) = repeat else { return Ok(0) };
-        let repeats_itself =
-            self.usual_run.is_some_and(|usual| self.run == usual + 1 || self.run > 2 * usual);
+        let repeats_itself = self
+            .usual_run
+            .is_some_and(|usual| self.run == usual + 1 || self.run > 2 * usual);
         let steps_back = repeats_itself || (self.pass != Pass::Outside && last > Some(time));
         self.pass = match (self.pass, steps_back) {
             (Pass::Second, true) => return Err(TWICE),
@@ -59,6 +62,10 @@ impl ClockOrder {
 
     /// The rows end, or leave the repeated hour.
     pub fn end(&mut self) -> Result<(), &'static str> {
-        if std::mem::take(&mut self.pass) == Pass::First { Err(NEVER) } else { Ok(()) }
+        if std::mem::take(&mut self.pass) == Pass::First {
+            Err(NEVER)
+        } else {
+            Ok(())
+        }
     }
 }

@@ -21,7 +21,10 @@ fn read_block(source: &mut impl Read, len: u64, bytes: &mut Cursor<Vec<u8>>) -> 
     let len = source.take(len).read_to_end(bytes.get_mut())? as u64;
     let mut crc = flate2::Crc::new();
     crc.update(bytes.get_ref());
-    Ok(Block { len, checksum: crc.sum() })
+    Ok(Block {
+        len,
+        checksum: crc.sum(),
+    })
 }
 
 #[derive(Debug, Clone, Default)]
@@ -35,7 +38,10 @@ impl Fingerprint {
             if !has_ended {
                 let block = read_block(&mut source, BLOCK, bytes)?;
                 has_ended = block.len < BLOCK;
-                blocks.lock().unwrap_or_else(PoisonError::into_inner).push(block);
+                blocks
+                    .lock()
+                    .unwrap_or_else(PoisonError::into_inner)
+                    .push(block);
             }
             Ok(())
         })
@@ -43,7 +49,12 @@ impl Fingerprint {
 
     /// A later reading. It passes on no byte that differs, and none that was appended.
     pub fn verify(&self, mut source: impl Read + Send + 'static) -> impl Read + Send + 'static {
-        let mut blocks = self.0.lock().unwrap_or_else(PoisonError::into_inner).clone().into_iter();
+        let mut blocks = self
+            .0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone()
+            .into_iter();
         Blocks::new(move |bytes| match blocks.next() {
             Some(block) if read_block(&mut source, block.len, bytes)? != block => {
                 Err(io::Error::other(CHANGED))
@@ -61,7 +72,10 @@ struct Blocks<F> {
 
 impl<F: FnMut(&mut Cursor<Vec<u8>>) -> io::Result<()>> Blocks<F> {
     fn new(refill: F) -> Self {
-        Self { bytes: Cursor::default(), refill }
+        Self {
+            bytes: Cursor::default(),
+            refill,
+        }
     }
 }
 

@@ -23,11 +23,21 @@ pub struct Guess {
 
 impl Guess {
     pub(super) fn note(topic: impl Into<String>, finding: String, advice: &'static str) -> Self {
-        Self { file: String::new(), topic: topic.into(), finding, advice, is_warning: false, more_files: 0 }
+        Self {
+            file: String::new(),
+            topic: topic.into(),
+            finding,
+            advice,
+            is_warning: false,
+            more_files: 0,
+        }
     }
 
     pub(super) fn warning(topic: impl Into<String>, finding: String, advice: &'static str) -> Self {
-        Self { is_warning: true, ..Self::note(topic, finding, advice) }
+        Self {
+            is_warning: true,
+            ..Self::note(topic, finding, advice)
+        }
     }
 
     /// The file or table that it is about.
@@ -42,8 +52,17 @@ impl Guess {
 
     /// The line, with each option as `spell` writes it.
     pub(crate) fn spelled(&self, spell: impl Fn(&str) -> String) -> String {
-        let others = if self.more_files > 0 { format!(" (and {} more)", self.more_files) } else { "".into() };
-        format!("{}{others}: {}; {}", self.file, self.finding, with_options(self.advice, spell))
+        let others = if self.more_files > 0 {
+            format!(" (and {} more)", self.more_files)
+        } else {
+            "".into()
+        };
+        format!(
+            "{}{others}: {}; {}",
+            self.file,
+            self.finding,
+            with_options(self.advice, spell)
+        )
     }
 }
 
@@ -73,13 +92,27 @@ impl Guesses {
 
     /// Telling a topic again brings its finding up to date.
     pub(super) fn tell(&self, file: &str, guess: Guess) {
-        let (guess, mut told) = (Guess { file: file.to_owned(), ..guess }, self.lock());
-        let is_alike = |known: &Guess| known.topic == guess.topic && known.is_warning == guess.is_warning;
+        let (guess, mut told) = (
+            Guess {
+                file: file.to_owned(),
+                ..guess
+            },
+            self.lock(),
+        );
+        let is_alike =
+            |known: &Guess| known.topic == guess.topic && known.is_warning == guess.is_warning;
         match told.guesses.iter_mut().find(|(known, _)| is_alike(known)) {
             Some((known, _)) if known.file == file => known.finding = guess.finding,
             Some((known, others)) => known.more_files += usize::from(others.insert(guess.file)),
             None => {
-                log::log!(if guess.is_warning { log::Level::Warn } else { log::Level::Info }, "{guess}");
+                log::log!(
+                    if guess.is_warning {
+                        log::Level::Warn
+                    } else {
+                        log::Level::Info
+                    },
+                    "{guess}"
+                );
                 told.listener.iter().for_each(|listener| listener(&guess));
                 told.guesses.push((guess, HashSet::new()));
             }
@@ -87,7 +120,11 @@ impl Guesses {
     }
 
     pub fn list(&self) -> Vec<Guess> {
-        self.lock().guesses.iter().map(|(guess, _)| guess.clone()).collect()
+        self.lock()
+            .guesses
+            .iter()
+            .map(|(guess, _)| guess.clone())
+            .collect()
     }
 
     /// The listener hears of the guesses so far, and of each new one.

@@ -36,7 +36,12 @@ struct IpcFile {
 
 impl IpcFile {
     fn open(file: DataFile, format: Format) -> Result<Self> {
-        Ok(Self { size: file.size()?, schema: reader(&file, format)?.schema(), file, format })
+        Ok(Self {
+            size: file.size()?,
+            schema: reader(&file, format)?.schema(),
+            file,
+            format,
+        })
     }
 
     fn read(self, wanted: SchemaRef) -> Result<Batches> {
@@ -45,7 +50,11 @@ impl IpcFile {
             return Err(cannot_read(&file.name, CHANGED));
         }
         let batches = batches.map(move |batch| {
-            by_name(&batch.map_err(|error| cannot_read(&file.name, error))?, &file, &wanted)
+            by_name(
+                &batch.map_err(|error| cannot_read(&file.name, error))?,
+                &file,
+                &wanted,
+            )
         });
         // A stream that is cut between two batches seems to end well.
         let at_the_end = std::iter::once_with(move || match self.file.size() {
@@ -71,13 +80,20 @@ impl IpcTable {
             .map(|(file, format)| IpcFile::open(file, format))
             .collect::<Result<Vec<_>>>()?;
         let own = merged_schema(
-            files.iter().map(|own| (own.file.name.as_str(), Arc::clone(&own.schema))).collect(),
+            files
+                .iter()
+                .map(|own| (own.file.name.as_str(), Arc::clone(&own.schema)))
+                .collect(),
         )?;
         let partitions = partition_columns(files.iter().map(|own| &own.file.partitions[..]), &own);
-        let partitions =
-            partitions.into_iter().map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
+        let partitions = partitions
+            .into_iter()
+            .map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
         let fields: Vec<_> = own.fields().iter().cloned().chain(partitions).collect();
-        Ok(Self { schema: Arc::new(arrow::datatypes::Schema::new(fields)), files })
+        Ok(Self {
+            schema: Arc::new(arrow::datatypes::Schema::new(fields)),
+            files,
+        })
     }
 }
 
@@ -88,24 +104,42 @@ impl ReadBatches for IpcTable {
 
     fn read(self: Arc<Self>, _: Vec<usize>, schema: SchemaRef, _: usize) -> Batches {
         Box::new(
-            self.files.clone().into_iter().flat_map(move |file| or_error(file.read(Arc::clone(&schema)))),
+            self.files
+                .clone()
+                .into_iter()
+                .flat_map(move |file| or_error(file.read(Arc::clone(&schema)))),
         )
     }
 }
 
 fn by_name(batch: &RecordBatch, file: &DataFile, schema: &SchemaRef) -> Result<RecordBatch> {
-    let (rows, exact) = (batch.num_rows(), CastOptions { safe: false, ..Default::default() });
-    let own: HashMap<_, _> =
-        batch.schema_ref().fields().iter().map(|field| field.name()).zip(batch.columns()).rev().collect();
+    let (rows, exact) = (
+        batch.num_rows(),
+        CastOptions {
+            safe: false,
+            ..Default::default()
+        },
+    );
+    let own: HashMap<_, _> = batch
+        .schema_ref()
+        .fields()
+        .iter()
+        .map(|field| field.name())
+        .zip(batch.columns())
+        .rev()
+        .collect();
     let column = |field: &Arc<Field>| {
-        let partition =
-            file.partitions.iter().find(|(name, value)| name == field.name() && !value.is_empty());
+        let partition = file
+            .partitions
+            .iter()
+            .find(|(name, value)| name == field.name() && !value.is_empty());
         let found: ArrayRef = match (own.get(field.name()).copied(), partition) {
             (Some(column), _) => Arc::clone(column),
             (None, Some((_, value))) => Arc::new(StringArray::new_repeated(value, rows)),
             (None, None) => new_null_array(field.data_type(), rows),
         };
-        cast_with_options(&found, field.data_type(), &exact).map_err(|error| cannot_read(&file.name, error))
+        cast_with_options(&found, field.data_type(), &exact)
+            .map_err(|error| cannot_read(&file.name, error))
     };
     let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
     Ok(RecordBatch::try_new_with_options(

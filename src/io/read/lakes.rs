@@ -11,7 +11,9 @@ pub(super) const MARKERS: [&str; 3] = ["_delta_log", ".hoodie", "metadata"];
 pub(super) fn folders_above<'a>(file: &'a str, root: &str) -> impl Iterator<Item = &'a str> {
     let (root_len, mut path) = (root.trim_end_matches('/').len(), file);
     std::iter::from_fn(move || {
-        let (parent, name) = path.rsplit_once('/').or(Some(("", path)).filter(|_| !path.is_empty()))?;
+        let (parent, name) = path
+            .rsplit_once('/')
+            .or(Some(("", path)).filter(|_| !path.is_empty()))?;
         let leads_on = path.len() > root_len || name.contains('=') || name == "data";
         path = parent;
         // The log's own files may be read.
@@ -22,7 +24,9 @@ pub(super) fn folders_above<'a>(file: &'a str, root: &str) -> impl Iterator<Item
 /// Fails if a file named `entry` in the folder `marker` makes `folder` a managed table.
 pub(super) fn check(folder: &str, marker: &str, entry: &str) -> Result<()> {
     let is_snapshot = entry.ends_with(".metadata.json")
-        && entry.trim_start_matches('v').starts_with(|first: char| first.is_ascii_digit());
+        && entry
+            .trim_start_matches('v')
+            .starts_with(|first: char| first.is_ascii_digit());
     let (format, reader) = match marker {
         "_delta_log" => ("a Delta", "DuckDB's delta_scan"),
         ".hoodie" => ("a Hudi", "Spark"),

@@ -30,15 +30,27 @@ pub(super) struct DataFile {
 
 impl DataFile {
     fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Self {
-        Self { name: path.display().to_string(), path, partitions, copy: None }
+        Self {
+            name: path.display().to_string(),
+            path,
+            partitions,
+            copy: None,
+        }
     }
 
     pub fn copy(name: String, partitions: Vec<(String, String)>, copy: TempPath) -> Self {
-        Self { name, path: copy.to_path_buf(), partitions, copy: Some(Arc::new(copy)) }
+        Self {
+            name,
+            path: copy.to_path_buf(),
+            partitions,
+            copy: Some(Arc::new(copy)),
+        }
     }
 
     pub fn size(&self) -> Result<u64> {
-        Ok(fs::metadata(&self.path).map_err(|error| cannot_read(&self.name, error))?.len())
+        Ok(fs::metadata(&self.path)
+            .map_err(|error| cannot_read(&self.name, error))?
+            .len())
     }
 }
 
@@ -56,8 +68,16 @@ pub(super) fn list(location: &str) -> Result<Vec<DataFile>> {
         Err(_) if is_glob(location) => Selection::glob(location)?,
         Err(error) => return Err(cannot_read(location, error)),
     };
-    let root = Path::new(if selection.root.is_empty() { "." } else { &selection.root });
-    let mut files = if root.is_dir() { walk(root, &selection)? } else { Vec::new() };
+    let root = Path::new(if selection.root.is_empty() {
+        "."
+    } else {
+        &selection.root
+    });
+    let mut files = if root.is_dir() {
+        walk(root, &selection)?
+    } else {
+        Vec::new()
+    };
     if files.is_empty() {
         return exec_err!("no data file matches {location}");
     }
@@ -68,15 +88,31 @@ pub(super) fn list(location: &str) -> Result<Vec<DataFile>> {
 
 fn refuse_lakes(files: &[DataFile], root: &Path) -> Result<()> {
     let whole = |path: &Path| {
-        std::path::absolute(path).map(|path| path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/"))
+        std::path::absolute(path).map(|path| {
+            path.to_string_lossy()
+                .replace(std::path::MAIN_SEPARATOR, "/")
+        })
     };
-    let (root, paths) =
-        (whole(root)?, files.iter().map(|file| whole(&file.path)).collect::<Result<Vec<_>, _>>()?);
-    for folder in paths.iter().flat_map(|path| lakes::folders_above(path, &root)).collect::<BTreeSet<_>>() {
+    let (root, paths) = (
+        whole(root)?,
+        files
+            .iter()
+            .map(|file| whole(&file.path))
+            .collect::<Result<Vec<_>, _>>()?,
+    );
+    for folder in paths
+        .iter()
+        .flat_map(|path| lakes::folders_above(path, &root))
+        .collect::<BTreeSet<_>>()
+    {
         for marker in lakes::MARKERS {
-            let mut entries = fs::read_dir(format!("{folder}/{marker}")).into_iter().flatten().flatten();
-            entries
-                .try_for_each(|entry| lakes::check(folder, marker, &entry.file_name().to_string_lossy()))?;
+            let mut entries = fs::read_dir(format!("{folder}/{marker}"))
+                .into_iter()
+                .flatten()
+                .flatten();
+            entries.try_for_each(|entry| {
+                lakes::check(folder, marker, &entry.file_name().to_string_lossy())
+            })?;
         }
     }
     Ok(())
@@ -84,24 +120,38 @@ fn refuse_lakes(files: &[DataFile], root: &Path) -> Result<()> {
 
 fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
     let (mut files, mut folders) = (Vec::new(), HashMap::new());
-    let mut entries = WalkDir::new(root).follow_links(true).min_depth(1).sort_by_file_name().into_iter();
+    let mut entries = WalkDir::new(root)
+        .follow_links(true)
+        .min_depth(1)
+        .sort_by_file_name()
+        .into_iter();
     while let Some(entry) = entries.next() {
-        let found = entry.as_ref().map_or_else(|error| error.path().unwrap_or(root), DirEntry::path);
+        let found = entry
+            .as_ref()
+            .map_or_else(|error| error.path().unwrap_or(root), DirEntry::path);
         let below_root = found.strip_prefix(root).unwrap_or(found);
-        let (path, text) = (Path::new(&selection.root).join(below_root), below_root.to_string_lossy());
+        let (path, text) = (
+            Path::new(&selection.root).join(below_root),
+            below_root.to_string_lossy(),
+        );
         let parts: Vec<&str> = text.split(std::path::MAIN_SEPARATOR).collect();
         let name = path.display().to_string();
 
         match &entry {
             Ok(entry) if !entry.file_type().is_dir() => {
-                files.extend(selection.takes(&parts).then(|| DataFile::at(path, partitions_in(&parts))));
+                files.extend(
+                    selection
+                        .takes(&parts)
+                        .then(|| DataFile::at(path, partitions_in(&parts))),
+                );
             }
             Ok(_) if !selection.enters(&parts) => entries.skip_current_dir(),
             Ok(entry) if entry.depth() > DEEPEST => {
                 return exec_err!("the folders at {name} nest more than {DEEPEST} deep");
             }
             Ok(_) => {
-                let ways = folders.entry(fs::canonicalize(&path).map_err(|error| cannot_read(&name, error))?);
+                let ways = folders
+                    .entry(fs::canonicalize(&path).map_err(|error| cannot_read(&name, error))?);
                 let ways: &mut usize = ways.or_default();
                 *ways += 1;
                 if *ways > MOST_WAYS {
@@ -115,7 +165,9 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
                     "the link {name} leads in a loop: remove it, or pick the files with a glob"
                 );
             }
-            Err(error) if selection.takes(&parts) || (selection.enters(&parts) && path.is_dir()) => {
+            Err(error)
+                if selection.takes(&parts) || (selection.enters(&parts) && path.is_dir()) =>
+            {
                 return Err(cannot_read(&name, error));
             }
             Err(_) => {}

@@ -34,8 +34,13 @@ pub(crate) struct Tally {
 impl Tally {
     /// The rows that some scan since the last call has not passed on.
     pub fn take_undelivered(&self) -> usize {
-        let fewest = locked(&self.passed_on).drain(..).map(|rows| rows.load(Ordering::Relaxed)).min();
-        fewest.map_or(0, |rows| self.read.load(Ordering::Relaxed).saturating_sub(rows))
+        let fewest = locked(&self.passed_on)
+            .drain(..)
+            .map(|rows| rows.load(Ordering::Relaxed))
+            .min();
+        fewest.map_or(0, |rows| {
+            self.read.load(Ordering::Relaxed).saturating_sub(rows)
+        })
     }
 }
 
@@ -54,7 +59,11 @@ struct Shared {
 impl Shared {
     /// Gives every scan the next arrival, or notes the end.
     async fn receive(&self, mut reading: OwnedMutexGuard<Reading>) {
-        let failed = || Err(exec_datafusion_err!("the reading of a live input has failed"));
+        let failed = || {
+            Err(exec_datafusion_err!(
+                "the reading of a live input has failed"
+            ))
+        };
         let batches = match reading.arrivals.recv().await.unwrap_or_else(failed) {
             Ok(Some(batches)) => batches,
             end => return reading.end = Some(end.map(drop).map_err(Arc::new)),
@@ -62,16 +71,24 @@ impl Shared {
 
         let mut overflowing = Vec::new();
         for backlog in locked(&self.backlogs).iter().filter_map(Weak::upgrade) {
-            let kept = batches.iter().take_while(|batch| locked(&backlog).keep(batch)).count();
-            overflowing.extend(batches[kept..].iter().map(|batch| (Arc::clone(&backlog), batch.clone())));
+            let kept = batches
+                .iter()
+                .take_while(|batch| locked(&backlog).keep(batch))
+                .count();
+            overflowing.extend(
+                batches[kept..]
+                    .iter()
+                    .map(|batch| (Arc::clone(&backlog), batch.clone())),
+            );
         }
         if !overflowing.is_empty() {
             // It runs to its end, and keeps the lock, even if this scan is dropped.
             let spill = move || {
                 // A panic leaves this as the end.
                 reading.end = Some(failed().map(drop).map_err(Arc::new));
-                let spilled =
-                    overflowing.iter().try_for_each(|(backlog, batch)| locked(backlog).spill(batch));
+                let spilled = overflowing
+                    .iter()
+                    .try_for_each(|(backlog, batch)| locked(backlog).spill(batch));
                 reading.end = spilled.err().map(|error| Err(Arc::new(error)));
             };
             _ = tokio::task::spawn_blocking(spill).await;
@@ -91,8 +108,10 @@ impl LiveTable {
         // A thread of its own, since a read from a pipe cannot be cancelled, and a runtime would wait for it.
         std::thread::spawn(move || {
             for arrival in arrivals {
-                let (rows, failed) =
-                    (arrival.iter().flatten().map(RecordBatch::num_rows).sum(), arrival.is_err());
+                let (rows, failed) = (
+                    arrival.iter().flatten().map(RecordBatch::num_rows).sum(),
+                    arrival.is_err(),
+                );
                 counted.read.fetch_add(rows, Ordering::Relaxed);
                 if sender.blocking_send(arrival.map(Some)).is_err() || failed {
                     return;
@@ -100,8 +119,21 @@ impl LiveTable {
             }
             _ = sender.blocking_send(Ok(None));
         });
-        let reading = Arc::new(Reading { arrivals: receiver, end: None }.into());
-        Self { schema, shared: Arc::new(Shared { reading, backlogs: Mutex::default(), tally }) }
+        let reading = Arc::new(
+            Reading {
+                arrivals: receiver,
+                end: None,
+            }
+            .into(),
+        );
+        Self {
+            schema,
+            shared: Arc::new(Shared {
+                reading,
+                backlogs: Mutex::default(),
+                tally,
+            }),
+        }
     }
 
     pub fn tally(&self) -> Arc<Tally> {
@@ -123,10 +155,19 @@ impl RowSource for LiveTable {
 
     async fn scan(&self, session: &dyn Session, columns: Vec<usize>, _: SchemaRef) -> Result<Scan> {
         // Every scan of a query is planned before any runs, so none misses a row.
-        let backlog = Arc::new(Mutex::new(Backlog::new(Arc::clone(session.runtime_env()), self.schema())));
+        let backlog = Arc::new(Mutex::new(Backlog::new(
+            Arc::clone(session.runtime_env()),
+            self.schema(),
+        )));
         locked(&self.shared.backlogs).push(Arc::downgrade(&backlog));
-        let reader = Reader { shared: Arc::clone(&self.shared), backlog };
-        Ok(Scan { start: Box::new(move |_| reader.clone().batches(columns.clone())), is_live: true })
+        let reader = Reader {
+            shared: Arc::clone(&self.shared),
+            backlog,
+        };
+        Ok(Scan {
+            start: Box::new(move |_| reader.clone().batches(columns.clone())),
+            is_live: true,
+        })
     }
 }
 

@@ -54,7 +54,8 @@ pub async fn open_table(
 
 /// Whether the location can be read only once, as it arrives.
 pub(crate) fn is_stream(location: &str) -> bool {
-    location == "-" || std::fs::metadata(location).is_ok_and(|found| !found.is_file() && !found.is_dir())
+    location == "-"
+        || std::fs::metadata(location).is_ok_and(|found| !found.is_file() && !found.is_dir())
 }
 
 /// Runs blocking work in a thread that nothing waits for at exit.
@@ -63,7 +64,9 @@ pub(super) async fn in_thread<T: Send + 'static>(
 ) -> Result<T> {
     let (sender, result) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(work()).is_ok());
-    result.await.map_err(|_| exec_datafusion_err!("the thread that opens an input has failed"))?
+    result
+        .await
+        .map_err(|_| exec_datafusion_err!("the thread that opens an input has failed"))?
 }
 
 enum Found {
@@ -84,10 +87,16 @@ struct Opening {
 impl OpenedTable {
     /// Opens a location as [`open_table`] does.
     pub async fn open(ctx: &SessionContext, location: &str, options: &ReadOptions) -> Result<Self> {
-        let opening =
-            Opening { location: location.to_owned(), options: options.clone(), guesses: Guesses::default() };
+        let opening = Opening {
+            location: location.to_owned(),
+            options: options.clone(),
+            guesses: Guesses::default(),
+        };
         let guesses = opening.guesses.clone();
-        Ok(Self { guesses, ..opening.open(&ctx.state()).await? })
+        Ok(Self {
+            guesses,
+            ..opening.open(&ctx.state()).await?
+        })
     }
 }
 
@@ -112,32 +121,54 @@ impl Opening {
                 );
             }
             _ if is_stream(location) => self.stream(state.config().batch_size()).await?,
-            _ => self.in_thread(|opening| opening.files(list(&opening.location)?)).await?,
+            _ => {
+                self.in_thread(|opening| opening.files(list(&opening.location)?))
+                    .await?
+            }
         };
         let mut opened = match found {
             Found::Ready(opened) => {
-                return Ok(OpenedTable { table: WithReserve::over(opened.table)?, ..opened });
+                return Ok(OpenedTable {
+                    table: WithReserve::over(opened.table)?,
+                    ..opened
+                });
             }
             Found::Typed(opened) => opened,
             Found::Parquet(files) => {
                 let local = files.clone();
-                let listed = in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
-                let table =
-                    ParquetTable::open(state, ObjectStoreUrl::local_filesystem(), listed, &self.guesses)
-                        .await?;
-                OpenedTable::of(ParquetTable { local: files, ..table }, "Parquet")
+                let listed =
+                    in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
+                let table = ParquetTable::open(
+                    state,
+                    ObjectStoreUrl::local_filesystem(),
+                    listed,
+                    &self.guesses,
+                )
+                .await?;
+                OpenedTable::of(
+                    ParquetTable {
+                        local: files,
+                        ..table
+                    },
+                    "Parquet",
+                )
             }
         };
         if self.options.schema.is_some() {
             let finding = "it has types of its own, and keeps them".to_owned();
-            self.guesses
-                .tell(name_of(location), Guess::warning("schema", finding, "`schema` is only for text"));
+            self.guesses.tell(
+                name_of(location),
+                Guess::warning("schema", finding, "`schema` is only for text"),
+            );
         }
         opened.table = with_time_options(name_of(location), opened.table, &self.options)?;
         Ok(opened)
     }
 
-    async fn in_thread(&self, work: impl FnOnce(Self) -> Result<Found> + Send + 'static) -> Result<Found> {
+    async fn in_thread(
+        &self,
+        work: impl FnOnce(Self) -> Result<Found> + Send + 'static,
+    ) -> Result<Found> {
         let opening = self.clone();
         in_thread(move || work(opening)).await
     }
@@ -156,7 +187,8 @@ impl Opening {
                     partitions,
                 }
             });
-            let table = ParquetTable::open(state, remote.bucket, files.collect(), &self.guesses).await?;
+            let table =
+                ParquetTable::open(state, remote.bucket, files.collect(), &self.guesses).await?;
             return Ok(Found::Typed(OpenedTable::of(table, "Parquet")));
         }
         let mut copies = Vec::new();
@@ -169,15 +201,24 @@ impl Opening {
     async fn stream(&self, batch_size: usize) -> Result<Found> {
         let live = |schema, arrivals, description| {
             let table = LiveTable::new(schema, arrivals);
-            OpenedTable { tally: Some(table.tally()), ..OpenedTable::of(StreamTable(table), description) }
+            OpenedTable {
+                tally: Some(table.tally()),
+                ..OpenedTable::of(StreamTable(table), description)
+            }
         };
-        let types = Arc::new(LiveTypes::new(name_of(&self.location), &self.options, &self.guesses)?);
+        let types = Arc::new(LiveTypes::new(
+            name_of(&self.location),
+            &self.options,
+            &self.guesses,
+        )?);
         match Pipe::open(&self.location, &types, batch_size).await? {
             Pipe::Text(schema, arrivals) => Ok(Found::Ready(OpenedTable {
                 basis: Some(types.basis()),
                 ..live(schema, arrivals, "live text")
             })),
-            Pipe::Arrow(schema, arrivals) => Ok(Found::Typed(live(schema, arrivals, "live Arrow IPC"))),
+            Pipe::Arrow(schema, arrivals) => {
+                Ok(Found::Typed(live(schema, arrivals, "live Arrow IPC")))
+            }
             Pipe::Whole(copy) => self.in_thread(|opening| opening.files(vec![copy])).await,
         }
     }
@@ -189,11 +230,17 @@ impl Opening {
             Format::Parquet => Found::Parquet(files()),
             Format::Text => Found::Ready(self.text(files(), &self.options)?),
             Format::Workbook => {
-                let sheets =
-                    found.iter().map(|(file, _)| workbook::as_text(file, &self.options, &self.guesses));
-                let opened =
-                    self.text(sheets.collect::<Result<_>>()?, &workbook::text_options(&self.options))?;
-                Found::Ready(OpenedTable { description: "a sheet of a workbook".into(), ..opened })
+                let sheets = found
+                    .iter()
+                    .map(|(file, _)| workbook::as_text(file, &self.options, &self.guesses));
+                let opened = self.text(
+                    sheets.collect::<Result<_>>()?,
+                    &workbook::text_options(&self.options),
+                )?;
+                Found::Ready(OpenedTable {
+                    description: "a sheet of a workbook".into(),
+                    ..opened
+                })
             }
             Format::ArrowFile | Format::ArrowStream => Found::Typed(OpenedTable::of(
                 StreamTable(BlockingTable(Arc::new(IpcTable::open(found)?))),
@@ -205,7 +252,10 @@ impl Opening {
     fn text(&self, files: Vec<DataFile>, options: &ReadOptions) -> Result<OpenedTable> {
         let table = TextTable::open(name_of(&self.location), files, options, &self.guesses)?;
         let (description, basis) = (table.description.clone(), Some(table.basis.clone()));
-        Ok(OpenedTable { basis, ..OpenedTable::of(StreamTable(BlockingTable(Arc::new(table))), description) })
+        Ok(OpenedTable {
+            basis,
+            ..OpenedTable::of(StreamTable(BlockingTable(Arc::new(table))), description)
+        })
     }
 }
 
@@ -215,17 +265,36 @@ fn with_formats(listed: Vec<DataFile>, options: &ReadOptions) -> Result<Vec<(Dat
     for file in listed {
         let (plain, was_compressed) = bytes::open(&file)?;
         let (format, plain) = format_of(&file.name, plain, options)?;
-        let family = |format| if format == Format::ArrowFile { Format::ArrowStream } else { format };
-        if let Some((first, _)) = found.first().filter(|(_, other)| family(*other) != family(format)) {
+        let family = |format| {
+            if format == Format::ArrowFile {
+                Format::ArrowStream
+            } else {
+                format
+            }
+        };
+        if let Some((first, _)) = found
+            .first()
+            .filter(|(_, other)| family(*other) != family(format))
+        {
             return exec_err!(
                 "{} and {} are of different formats, and cannot be one table: pick the files with a glob",
                 first.name,
                 file.name
             );
         }
-        let needs_seeking =
-            was_compressed && matches!(format, Format::Parquet | Format::ArrowFile | Format::Workbook);
-        found.push((if needs_seeking { spool(&file.name, file.partitions, plain)? } else { file }, format));
+        let needs_seeking = was_compressed
+            && matches!(
+                format,
+                Format::Parquet | Format::ArrowFile | Format::Workbook
+            );
+        found.push((
+            if needs_seeking {
+                spool(&file.name, file.partitions, plain)?
+            } else {
+                file
+            },
+            format,
+        ));
     }
     Ok(found)
 }

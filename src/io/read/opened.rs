@@ -79,15 +79,20 @@ impl OpenedTable {
     ) -> Option<String> {
         let TextBasis { file, header } = self.basis.as_ref()?;
         let (finding, advice) = match error.find_root() {
-            root if self.lacks_column(root) => {
-                (header.as_deref()?, "if the header is on another line, give `skip_lines`")
-            }
-            root if self.has_too_long_decimals(root) => {
-                ("its numbers are read as exact decimals", "to compute with floats, give `floats`")
-            }
+            root if self.lacks_column(root) => (
+                header.as_deref()?,
+                "if the header is on another line, give `skip_lines`",
+            ),
+            root if self.has_too_long_decimals(root) => (
+                "its numbers are read as exact decimals",
+                "to compute with floats, give `floats`",
+            ),
             _ => return None,
         };
-        Some(format!("{file}: {finding}; {}", with_options(advice, spell)))
+        Some(format!(
+            "{file}: {finding}; {}",
+            with_options(advice, spell)
+        ))
     }
 
     fn has_too_long_decimals(&self, error: &DataFusionError) -> bool {
@@ -95,19 +100,28 @@ impl OpenedTable {
         ["overflow", "too large", "too small", "max scale", "64 bits"]
             .iter()
             .any(|words| message.contains(words))
-            && self.table.schema().fields().iter().any(|field| field.data_type().is_decimal())
+            && self
+                .table
+                .schema()
+                .fields()
+                .iter()
+                .any(|field| field.data_type().is_decimal())
     }
 
     /// Whether the error is about an unknown column, and lists the columns of this table.
     fn lacks_column(&self, error: &DataFusionError) -> bool {
         let schema = self.table.schema();
-        let Some(first) = schema.fields().first().map(|field| field.name()) else { return false };
+        let Some(first) = schema.fields().first().map(|field| field.name()) else {
+            return false;
+        };
         match error {
             DataFusionError::SchemaError(error, _) => {
                 matches!(&**error, SchemaError::FieldNotFound { valid_fields, .. }
                     if valid_fields.iter().any(|column| column.name == *first))
             }
-            DataFusionError::Plan(message) => message.contains(&format!("its columns are: {first}")),
+            DataFusionError::Plan(message) => {
+                message.contains(&format!("its columns are: {first}"))
+            }
             _ => false,
         }
     }

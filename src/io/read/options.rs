@@ -122,7 +122,8 @@ read_options! {
 }
 
 fn parsed<T: FromText>(name: &str, text: &str) -> Result<T> {
-    T::from_text(text).ok_or_else(|| plan_datafusion_err!("`{name}` is '{text}', but must be {}", T::ALLOWED))
+    T::from_text(text)
+        .ok_or_else(|| plan_datafusion_err!("`{name}` is '{text}', but must be {}", T::ALLOWED))
 }
 
 impl ReadOptions {
@@ -149,8 +150,11 @@ impl ReadOptions {
     /// are not what their first rows suggest.
     pub fn for_join(mut self, join: &JoinOptions, side: Side) -> Self {
         self.roles.add(join, side);
-        let compared = ["key", "time", "arrival"].into_iter().flat_map(|option| join.texts_for(side, option));
-        self.compared.extend(compared.filter(|name| !is_hidden(name)).cloned());
+        let compared = ["key", "time", "arrival"]
+            .into_iter()
+            .flat_map(|option| join.texts_for(side, option));
+        self.compared
+            .extend(compared.filter(|name| !is_hidden(name)).cloned());
         self
     }
 
@@ -169,7 +173,11 @@ impl ReadOptions {
                 keys: both(&self.roles.keys, &other.roles.keys),
                 times: both(&self.roles.times, &other.roles.times),
                 ends: both(&self.roles.ends, &other.roles.ends),
-                dates_and_times: [&self.roles.dates_and_times[..], &other.roles.dates_and_times].concat(),
+                dates_and_times: [
+                    &self.roles.dates_and_times[..],
+                    &other.roles.dates_and_times,
+                ]
+                .concat(),
             },
             ..options.clone()
         });

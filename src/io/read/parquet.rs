@@ -15,7 +15,9 @@ use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::{Int96Coercer, ParquetFormat};
 use datafusion::datasource::listing::PartitionedFile;
 use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
-use datafusion::datasource::physical_plan::parquet::{transform_binary_to_string, transform_schema_to_view};
+use datafusion::datasource::physical_plan::parquet::{
+    transform_binary_to_string, transform_schema_to_view,
+};
 use datafusion::datasource::physical_plan::{FileGroup, FileScanConfigBuilder};
 use datafusion::datasource::table_schema::TableSchema;
 use datafusion::execution::object_store::ObjectStoreUrl;
@@ -53,20 +55,26 @@ impl ParquetFile {
     pub fn local(file: &DataFile) -> Result<Self> {
         // The folder is resolved, but not the file, since a link's own name gives its place in the table.
         let absolute = std::path::absolute(&file.path)?;
-        let folder = absolute.parent().map(std::fs::canonicalize).transpose()?.unwrap_or_default();
+        let folder = absolute
+            .parent()
+            .map(std::fs::canonicalize)
+            .transpose()?
+            .unwrap_or_default();
         let path = Path::from_absolute_path(folder.join(absolute.file_name().unwrap_or_default()))?;
         let metadata = std::fs::metadata(&file.path)?;
         Ok(Self {
             name: file.name.clone(),
             path: path.into(),
             size: metadata.len(),
-            modified_micros: chrono::DateTime::<chrono::Utc>::from(metadata.modified()?).timestamp_micros(),
+            modified_micros: chrono::DateTime::<chrono::Utc>::from(metadata.modified()?)
+                .timestamp_micros(),
             partitions: file.partitions.clone(),
         })
     }
 
     fn object(&self) -> Result<ObjectMeta> {
-        let last_modified = chrono::DateTime::from_timestamp_micros(self.modified_micros).unwrap_or_default();
+        let last_modified =
+            chrono::DateTime::from_timestamp_micros(self.modified_micros).unwrap_or_default();
         Ok(ObjectMeta {
             location: Path::parse(&self.path)?,
             last_modified,
@@ -101,7 +109,11 @@ pub(crate) struct ParquetTable {
 
 /// Text that a dictionary holds is not copied when it is read as views, and so does not count.
 fn row_bytes(group: &RowGroupMetaData) -> usize {
-    let bytes: i64 = group.columns().iter().map(|column| column.uncompressed_size()).sum();
+    let bytes: i64 = group
+        .columns()
+        .iter()
+        .map(|column| column.uncompressed_size())
+        .sum();
     usize::try_from(bytes / group.num_rows().max(1)).unwrap_or(0)
 }
 
@@ -112,14 +124,23 @@ fn format(session: &dyn Session) -> ParquetFormat {
 /// As the format would infer it, but that merges columns of one name, in quadratic time.
 fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
     let mut schema = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata())?;
-    let int96_unit = match format.coerce_int96().map(|unit| unit.to_lowercase()).as_deref() {
+    let int96_unit = match format
+        .coerce_int96()
+        .map(|unit| unit.to_lowercase())
+        .as_deref()
+    {
         Some("s") => Some(TimeUnit::Second),
         Some("ms") => Some(TimeUnit::Millisecond),
         Some("us") => Some(TimeUnit::Microsecond),
         _ => None,
     };
     if let Some(unit) = int96_unit {
-        let zone = format.options().global.coerce_int96_tz.as_deref().map(Arc::from);
+        let zone = format
+            .options()
+            .global
+            .coerce_int96_tz
+            .as_deref()
+            .map(Arc::from);
         schema = Int96Coercer::new(footer.schema_descr(), &schema, &unit)
             .with_timezone(zone)
             .coerce()
@@ -132,11 +153,18 @@ fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
     if format.binary_as_string() {
         schema = transform_binary_to_string(&schema);
     }
-    Ok(if format.force_view_types() { transform_schema_to_view(&schema) } else { schema })
+    Ok(if format.force_view_types() {
+        transform_schema_to_view(&schema)
+    } else {
+        schema
+    })
 }
 
 fn damaged(file: &ParquetFile, error: &DataFusionError) -> DataFusionError {
-    cannot_read(&file.name, format!("it is cut off or damaged ({})", error.find_root().message()))
+    cannot_read(
+        &file.name,
+        format!("it is cut off or damaged ({})", error.find_root().message()),
+    )
 }
 
 async fn footers(
@@ -144,21 +172,39 @@ async fn footers(
     url: &ObjectStoreUrl,
     files: &[ParquetFile],
 ) -> Result<Vec<Arc<ParquetMetaData>>> {
-    let (size_hint, store) =
-        (format(session).metadata_size_hint(), &session.runtime_env().object_store(url)?);
+    let (size_hint, store) = (
+        format(session).metadata_size_hint(),
+        &session.runtime_env().object_store(url)?,
+    );
     let footers = files.iter().map(|file| async move {
-        let (object, cache) = (file.object()?, session.runtime_env().cache_manager.get_file_metadata_cache());
+        let (object, cache) = (
+            file.object()?,
+            session
+                .runtime_env()
+                .cache_manager
+                .get_file_metadata_cache(),
+        );
         let reader = DFParquetMetadata::new(store.as_ref(), &object)
             .with_metadata_size_hint(size_hint)
             .with_file_metadata_cache(Some(cache));
-        reader.fetch_metadata().await.map_err(|error| damaged(file, &error))
+        reader
+            .fetch_metadata()
+            .await
+            .map_err(|error| damaged(file, &error))
     });
-    futures::stream::iter(footers.collect::<Vec<_>>()).buffered(16).try_collect().await
+    futures::stream::iter(footers.collect::<Vec<_>>())
+        .buffered(16)
+        .try_collect()
+        .await
 }
 
 impl ParquetTable {
     pub fn new(files: ParquetFiles, schema: SchemaRef) -> Self {
-        Self { files, schema, local: Vec::new() }
+        Self {
+            files,
+            schema,
+            local: Vec::new(),
+        }
     }
 
     pub(super) async fn open(
@@ -169,16 +215,28 @@ impl ParquetTable {
     ) -> Result<Self> {
         let footers = footers(session, &url, &files).await?;
         let with_int96_in = |unit: &str| {
-            Self::of(&url, &files, &footers, &format(session).with_coerce_int96(Some(unit.into())))
+            Self::of(
+                &url,
+                &files,
+                &footers,
+                &format(session).with_coerce_int96(Some(unit.into())),
+            )
         };
-        let int96: HashSet<_> =
-            footers.iter().flat_map(|footer| parquet_int96::columns_in(footer.file_metadata())).collect();
+        let int96: HashSet<_> = footers
+            .iter()
+            .flat_map(|footer| parquet_int96::columns_in(footer.file_metadata()))
+            .collect();
         let needs_no_unit = int96.is_empty() || format(session).coerce_int96().is_some();
-        if needs_no_unit || parquet_int96::fit_nanoseconds(&with_int96_in("ms")?, &int96, session).await? {
+        if needs_no_unit
+            || parquet_int96::fit_nanoseconds(&with_int96_in("ms")?, &int96, session).await?
+        {
             return Self::of(&url, &files, &footers, &format(session));
         }
         let finding = "its INT96 times reach beyond the years 1678 to 2261".to_owned();
-        guesses.tell(&files[0].name, Guess::note("INT96", finding, "they are read to the microsecond"));
+        guesses.tell(
+            &files[0].name,
+            Guess::note("INT96", finding, "they are read to the microsecond"),
+        );
         with_int96_in("us")
     }
 
@@ -189,15 +247,23 @@ impl ParquetTable {
         format: &ParquetFormat,
     ) -> Result<Self> {
         let schemas = files.iter().zip(footers).map(|(file, footer)| {
-            let schema = schema_of(footer.file_metadata(), format).map_err(|error| damaged(file, &error))?;
+            let schema =
+                schema_of(footer.file_metadata(), format).map_err(|error| damaged(file, &error))?;
             Ok((file.name.as_str(), Arc::new(schema)))
         });
         let groups = || footers.iter().flat_map(|footer| footer.row_groups());
         let own = merged_schema(schemas.collect::<Result<_>>()?)?;
         let partitions = partition_columns(files.iter().map(|file| &file.partitions[..]), &own);
-        let partitions =
-            partitions.into_iter().map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
-        let schema = Schema::new(own.fields().iter().cloned().chain(partitions).collect::<Vec<_>>());
+        let partitions = partitions
+            .into_iter()
+            .map(|(name, data_type)| Arc::new(Field::new(name, data_type, true)));
+        let schema = Schema::new(
+            own.fields()
+                .iter()
+                .cloned()
+                .chain(partitions)
+                .collect::<Vec<_>>(),
+        );
         let files = ParquetFiles {
             store: url.to_string(),
             files: files.to_vec(),
@@ -217,11 +283,20 @@ impl ParquetTable {
 
     /// The footers are remembered, and would be applied to whatever the files hold now.
     async fn check_unchanged(&self) -> Result<()> {
-        let files: Vec<_> = self.local.iter().cloned().zip(self.files.files.iter().cloned()).collect();
-        let has_changed =
-            |(file, then): &&(DataFile, ParquetFile)| !ParquetFile::local(file).is_ok_and(|now| now == *then);
+        let files: Vec<_> = self
+            .local
+            .iter()
+            .cloned()
+            .zip(self.files.files.iter().cloned())
+            .collect();
+        let has_changed = |(file, then): &&(DataFile, ParquetFile)| {
+            !ParquetFile::local(file).is_ok_and(|now| now == *then)
+        };
         off_runtime(move || {
-            files.iter().find(has_changed).map_or(Ok(()), |(file, _)| Err(cannot_read(&file.name, CHANGED)))
+            files
+                .iter()
+                .find(has_changed)
+                .map_or(Ok(()), |(file, _)| Err(cannot_read(&file.name, CHANGED)))
         })
         .await
     }
@@ -259,7 +334,13 @@ impl TableProvider for ParquetTable {
             partitioned.partition_values = from_folders.iter().map(value).collect::<Result<_>>()?;
             Ok(partitioned)
         };
-        let files = FileGroup::new(self.files.files.iter().map(partitioned).collect::<Result<_>>()?);
+        let files = FileGroup::new(
+            self.files
+                .files
+                .iter()
+                .map(partitioned)
+                .collect::<Result<_>>()?,
+        );
         let columns = TableSchema::builder(Arc::new(Schema::new(own.to_vec())))
             .with_table_partition_cols(from_folders.to_vec());
         let format = format(session).with_coerce_int96(self.files.int96_unit.clone());
@@ -272,7 +353,9 @@ impl TableProvider for ParquetTable {
             Statistics::new_unknown(&self.schema).with_num_rows(Precision::Exact(self.files.rows)),
         )
         .with_batch_size(Some(
-            BATCH_BYTES.div_ceil(self.files.row_bytes.max(1)).min(session.config().batch_size()),
+            BATCH_BYTES
+                .div_ceil(self.files.row_bytes.max(1))
+                .min(session.config().batch_size()),
         ))
         .with_projection_indices(projection.cloned())?
         .with_limit(limit);

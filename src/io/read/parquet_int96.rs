@@ -15,11 +15,17 @@ use futures::TryStreamExt;
 
 /// The columns that hold INT96 values. An Arrow schema in the footer gives them a unit that fits.
 pub(super) fn columns_in(footer: &FileMetaData) -> impl Iterator<Item = &str> {
-    let has_units =
-        footer.key_value_metadata().into_iter().flatten().any(|entry| entry.key == ARROW_SCHEMA_META_KEY);
+    let has_units = footer
+        .key_value_metadata()
+        .into_iter()
+        .flatten()
+        .any(|entry| entry.key == ARROW_SCHEMA_META_KEY);
     let leaves = footer.schema_descr();
-    let is_int96 = move |leaf: &usize| !has_units && leaves.column(*leaf).physical_type() == Type::INT96;
-    (0..leaves.num_columns()).filter(is_int96).map(|leaf| leaves.get_column_root(leaf).name())
+    let is_int96 =
+        move |leaf: &usize| !has_units && leaves.column(*leaf).physical_type() == Type::INT96;
+    (0..leaves.num_columns())
+        .filter(is_int96)
+        .map(|leaf| leaves.get_column_root(leaf).name())
 }
 
 /// Reads the columns through, since INT96 has no statistics. The table must read them in a coarse unit.
@@ -29,12 +35,20 @@ pub(super) async fn fit_nanoseconds(
     session: &dyn Session,
 ) -> Result<bool> {
     let schema = table.schema();
-    let places =
-        (0..schema.fields().len()).filter(|place| columns.contains(schema.field(*place).name().as_str()));
-    let mut batches =
-        execute_stream(table.scan(session, Some(&places.collect()), &[], None).await?, session.task_ctx())?;
+    let places = (0..schema.fields().len())
+        .filter(|place| columns.contains(schema.field(*place).name().as_str()));
+    let mut batches = execute_stream(
+        table
+            .scan(session, Some(&places.collect()), &[], None)
+            .await?,
+        session.task_ctx(),
+    )?;
     while let Some(batch) = batches.try_next().await? {
-        if batch.columns().iter().any(|column| has_far_time(&column.to_data())) {
+        if batch
+            .columns()
+            .iter()
+            .any(|column| has_far_time(&column.to_data()))
+        {
             return Ok(false);
         }
     }
@@ -47,6 +61,10 @@ fn has_far_time(data: &ArrayData) -> bool {
     };
     let limit = i64::MAX.unsigned_abs() / 1000_u64.pow(3 - *unit as u32);
     cast(&make_array(data.clone()), &DataType::Int64).is_ok_and(|counts| {
-        counts.as_primitive::<Int64Type>().iter().flatten().any(|count| count.unsigned_abs() >= limit)
+        counts
+            .as_primitive::<Int64Type>()
+            .iter()
+            .flatten()
+            .any(|count| count.unsigned_abs() >= limit)
     })
 }

@@ -21,7 +21,11 @@ pub(super) enum Pipe {
 }
 
 pub(crate) fn name_of(location: &str) -> &str {
-    if location == "-" { "standard input" } else { location }
+    if location == "-" {
+        "standard input"
+    } else {
+        location
+    }
 }
 
 impl Pipe {
@@ -31,10 +35,17 @@ impl Pipe {
         let (sender, mut started) = oneshot::channel();
         let (own_location, own_types) = (location.to_owned(), Arc::clone(types));
         // Nothing waits for this thread at exit.
-        std::thread::spawn(move || sender.send(Self::start(&own_location, &own_types, batch_size)).is_ok());
+        std::thread::spawn(move || {
+            sender
+                .send(Self::start(&own_location, &own_types, batch_size))
+                .is_ok()
+        });
         let failed = |_| exec_datafusion_err!("the thread that opens an input has failed");
 
-        let Some(patience) = options.idle_timeout.filter(|_| options.live && types.are_declared()) else {
+        let Some(patience) = options
+            .idle_timeout
+            .filter(|_| options.live && types.are_declared())
+        else {
             return started.await.map_err(failed)?;
         };
         if let Ok(pipe) = tokio::time::timeout(patience, &mut started).await {
@@ -71,8 +82,8 @@ impl Pipe {
             (Format::ArrowStream, plain) => {
                 let reader = stream_reader(plain).map_err(|error| cannot_read(name, error))?;
                 let (schema, name) = (reader.schema(), name.to_owned());
-                let arrivals =
-                    reader.map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
+                let arrivals = reader
+                    .map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
                 Ok(Self::Arrow(schema, Box::new(arrivals)))
             }
             // These are read from their ends.

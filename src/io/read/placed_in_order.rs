@@ -30,7 +30,9 @@ impl PlacedInOrder {
             Some(zoned) => Arc::new(field.as_ref().clone().with_data_type(zoned)),
             None => Arc::clone(field),
         };
-        Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+        Arc::new(Schema::new(
+            schema.fields().iter().map(field).collect::<Vec<_>>(),
+        ))
     }
 
     /// `None` is the end of the rows.
@@ -40,11 +42,16 @@ impl PlacedInOrder {
         schema: &SchemaRef,
         orders: &mut [ClockOrder],
     ) -> Result<Option<RecordBatch>> {
-        let places = schema.fields().iter().map(|field| place_of(&self.name, field));
+        let places = schema
+            .fields()
+            .iter()
+            .map(|field| place_of(&self.name, field));
         let mut columns = places.zip(orders);
         let Some(batch) = batch else {
             let end = |(place, order): (String, &mut ClockOrder)| {
-                order.end().map_err(|problem| exec_datafusion_err!("{place}: {problem}"))
+                order
+                    .end()
+                    .map_err(|problem| exec_datafusion_err!("{place}: {problem}"))
             };
             return columns.try_for_each(end).map(|()| None);
         };
@@ -67,19 +74,40 @@ impl RowSource for PlacedInOrder {
         self.placed(&self.zoneless.schema())
     }
 
-    async fn scan(&self, session: &dyn Session, columns: Vec<usize>, schema: SchemaRef) -> Result<Scan> {
-        let input = in_row_order(self.zoneless.scan(session, Some(&columns), &[], None).await?)?;
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        columns: Vec<usize>,
+        schema: SchemaRef,
+    ) -> Result<Scan> {
+        let input = in_row_order(
+            self.zoneless
+                .scan(session, Some(&columns), &[], None)
+                .await?,
+        )?;
         let (table, is_live) = (self.clone(), input.boundedness().is_unbounded());
         let start = move |context: Arc<TaskContext>| {
             let (table, input, schema) = (table.clone(), Arc::clone(&input), Arc::clone(&schema));
             let partitions = stream::iter(0..input.output_partitioning().partition_count());
-            let batches =
-                partitions.map(move |partition| input.execute(partition, Arc::clone(&context))).try_flatten();
+            let batches = partitions
+                .map(move |partition| input.execute(partition, Arc::clone(&context)))
+                .try_flatten();
 
-            let mut orders: Vec<_> = schema.fields().iter().map(|_| ClockOrder::default()).collect();
+            let mut orders: Vec<_> = schema
+                .fields()
+                .iter()
+                .map(|_| ClockOrder::default())
+                .collect();
             let place = move |batch| std::future::ready(table.place(batch, &schema, &mut orders));
-            batches.map_ok(Some).chain(stream::iter([Ok(None)])).try_filter_map(place).boxed()
+            batches
+                .map_ok(Some)
+                .chain(stream::iter([Ok(None)]))
+                .try_filter_map(place)
+                .boxed()
         };
-        Ok(Scan { start: Box::new(start), is_live })
+        Ok(Scan {
+            start: Box::new(start),
+            is_live,
+        })
     }
 }

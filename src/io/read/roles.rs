@@ -36,11 +36,19 @@ impl Roles {
     /// Without repeats, as one table may be both sides.
     pub fn distinct_dates_and_times(&self) -> impl Iterator<Item = &DateAndTime> {
         let all = &self.dates_and_times;
-        all.iter().enumerate().filter(|(at, one)| !all[..*at].contains(one)).map(|(_, one)| one)
+        all.iter()
+            .enumerate()
+            .filter(|(at, one)| !all[..*at].contains(one))
+            .map(|(_, one)| one)
     }
 
     pub fn add(&mut self, join: &JoinOptions, side: Side) {
-        let named = |option| join.texts_for(side, option).iter().filter(|name| !is_hidden(name)).cloned();
+        let named = |option| {
+            join.texts_for(side, option)
+                .iter()
+                .filter(|name| !is_hidden(name))
+                .cloned()
+        };
         self.keys.extend(named("key"));
         self.times.extend(named("time"));
         self.ends.extend(named("valid_to"));

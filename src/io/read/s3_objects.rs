@@ -21,13 +21,25 @@ impl Remote {
         let selection = Selection::glob(&self.key)?;
         let root = Path::parse(&selection.root)?;
         let objects = match self.store.head(&root).await {
-            Ok(object) if !is_glob(&self.key) && !self.key.ends_with('/') && object.size > 0 => vec![object],
-            _ => self.store.list(Some(&root)).try_collect().await.map_err(|error| self.explain(error))?,
+            Ok(object) if !is_glob(&self.key) && !self.key.ends_with('/') && object.size > 0 => {
+                vec![object]
+            }
+            _ => self
+                .store
+                .list(Some(&root))
+                .try_collect()
+                .await
+                .map_err(|error| self.explain(error))?,
         };
 
         let mut chosen = Vec::new();
         for object in &objects {
-            let parts: Vec<&str> = object.location.as_ref().split('/').skip(root.parts().count()).collect();
+            let parts: Vec<&str> = object
+                .location
+                .as_ref()
+                .split('/')
+                .skip(root.parts().count())
+                .collect();
             if object.size > 0 && selection.takes(&parts) {
                 chosen.push((
                     format!("{}{}", self.bucket, object.location),
@@ -40,20 +52,35 @@ impl Remote {
             return exec_err!("no data file matches {}", self.location);
         }
         chosen.sort_by(|a, b| a.0.cmp(&b.0));
-        let picked = chosen.iter().map(|(.., object)| &object.location).filter(|path| **path != root);
-        let folders = picked.flat_map(|path| lakes::folders_above(path.as_ref(), root.as_ref())).collect();
+        let picked = chosen
+            .iter()
+            .map(|(.., object)| &object.location)
+            .filter(|path| **path != root);
+        let folders = picked
+            .flat_map(|path| lakes::folders_above(path.as_ref(), root.as_ref()))
+            .collect();
         self.refuse_lakes(folders, &root, &objects).await?;
         Ok(chosen)
     }
 
     /// `listed` is all that lies below the root.
-    async fn refuse_lakes(&self, folders: BTreeSet<&str>, root: &Path, listed: &[ObjectMeta]) -> Result<()> {
+    async fn refuse_lakes(
+        &self,
+        folders: BTreeSet<&str>,
+        root: &Path,
+        listed: &[ObjectMeta],
+    ) -> Result<()> {
         let mut above = Vec::new();
-        for folder in folders.iter().filter(|folder| folder.len() < root.as_ref().len()) {
+        for folder in folders
+            .iter()
+            .filter(|folder| folder.len() < root.as_ref().len())
+        {
             for marker in lakes::MARKERS {
                 // The keys may give no right to look there.
-                let found =
-                    self.store.list_with_delimiter(Some(&Path::parse(format!("{folder}/{marker}"))?)).await;
+                let found = self
+                    .store
+                    .list_with_delimiter(Some(&Path::parse(format!("{folder}/{marker}"))?))
+                    .await;
                 above.extend(found.into_iter().flat_map(|found| found.objects));
             }
         }
@@ -68,7 +95,10 @@ impl Remote {
     }
 
     pub(super) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {
-        let head = self.store.get_range(&object.location, 0..object.size.min(4)).await;
+        let head = self
+            .store
+            .get_range(&object.location, 0..object.size.min(4))
+            .await;
         Ok(head.map_err(|error| self.explain(error))? == b"PAR1"[..])
     }
 
@@ -79,9 +109,17 @@ impl Remote {
         object: &ObjectMeta,
     ) -> Result<DataFile> {
         let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(&name, error))?;
-        let mut chunks =
-            self.store.get(&object.location).await.map_err(|error| self.explain(error))?.into_stream();
-        while let Some(chunk) = chunks.try_next().await.map_err(|error| self.explain(error))? {
+        let mut chunks = self
+            .store
+            .get(&object.location)
+            .await
+            .map_err(|error| self.explain(error))?
+            .into_stream();
+        while let Some(chunk) = chunks
+            .try_next()
+            .await
+            .map_err(|error| self.explain(error))?
+        {
             let written = off_runtime(move || Ok(copy.write_all(&chunk).map(|()| copy))).await?;
             copy = written.map_err(|error| cannot_read(&name, error))?;
         }

@@ -16,16 +16,30 @@ pub(super) fn is_glob(location: &str) -> bool {
 
 impl Selection {
     pub fn folder(location: &str) -> Self {
-        Self { root: location.to_owned(), patterns: Vec::new() }
+        Self {
+            root: location.to_owned(),
+            patterns: Vec::new(),
+        }
     }
 
     pub fn glob(location: &str) -> Result<Self> {
-        let plain = location.split_inclusive('/').take_while(|part| !is_glob(part)).map(str::len).sum();
+        let plain = location
+            .split_inclusive('/')
+            .take_while(|part| !is_glob(part))
+            .map(str::len)
+            .sum();
         let (root, parts) = location.split_at(plain);
+        let patterns = parts
+            .split('/')
+            .filter(|part| !part.is_empty())
+            .map(Pattern::new)
+            .collect::<Result<_, _>>();
         let patterns =
-            parts.split('/').filter(|part| !part.is_empty()).map(Pattern::new).collect::<Result<_, _>>();
-        let patterns = patterns.map_err(|error| exec_datafusion_err!("cannot read {location}: {error}"))?;
-        Ok(Self { root: root.to_owned(), patterns })
+            patterns.map_err(|error| exec_datafusion_err!("cannot read {location}: {error}"))?;
+        Ok(Self {
+            root: root.to_owned(),
+            patterns,
+        })
     }
 
     /// Whether a file belongs to the table, by the parts of its path below the root.
@@ -40,23 +54,35 @@ impl Selection {
 
     /// How many of the patterns the parts can have used up.
     fn progress(&self, parts: &[&str]) -> Vec<usize> {
-        let is_any_depth = |used: usize| self.patterns.get(used).is_some_and(|next| next.as_str() == "**");
+        let is_any_depth = |used: usize| {
+            self.patterns
+                .get(used)
+                .is_some_and(|next| next.as_str() == "**")
+        };
         let with_empty_matches =
             |used: usize| used..=(used..).find(|used| !is_any_depth(*used)).unwrap_or(used);
-        parts.iter().fold(with_empty_matches(0).collect(), |before: Vec<usize>, part| {
-            let step = |used: usize| match self.patterns.get(used).filter(|_| !is_any_depth(used)) {
-                None => Some(used).filter(|_| !is_bookkeeping(part)),
-                Some(next) => {
-                    let is_allowed = !is_bookkeeping(part) || next.as_str().starts_with(['.', '_']);
-                    Some(used + 1).filter(|_| is_allowed && next.matches(part))
-                }
-            };
-            let mut after: Vec<_> =
-                before.into_iter().filter_map(step).flat_map(with_empty_matches).collect();
-            after.sort_unstable();
-            after.dedup();
-            after
-        })
+        parts.iter().fold(
+            with_empty_matches(0).collect(),
+            |before: Vec<usize>, part| {
+                let step =
+                    |used: usize| match self.patterns.get(used).filter(|_| !is_any_depth(used)) {
+                        None => Some(used).filter(|_| !is_bookkeeping(part)),
+                        Some(next) => {
+                            let is_allowed =
+                                !is_bookkeeping(part) || next.as_str().starts_with(['.', '_']);
+                            Some(used + 1).filter(|_| is_allowed && next.matches(part))
+                        }
+                    };
+                let mut after: Vec<_> = before
+                    .into_iter()
+                    .filter_map(step)
+                    .flat_map(with_empty_matches)
+                    .collect();
+                after.sort_unstable();
+                after.dedup();
+                after
+            },
+        )
     }
 }
 
@@ -69,11 +95,20 @@ fn is_bookkeeping(name: &str) -> bool {
 pub(super) fn partitions_in(parts: &[&str]) -> Vec<(String, String)> {
     let partition = |folder: &&str| {
         let (column, value) = folder.split_once('=')?;
-        let value = if value == "__HIVE_DEFAULT_PARTITION__" { "" } else { value };
+        let value = if value == "__HIVE_DEFAULT_PARTITION__" {
+            ""
+        } else {
+            value
+        };
         Some((
             column.to_owned(),
-            percent_encoding::percent_decode_str(value).decode_utf8_lossy().into_owned(),
+            percent_encoding::percent_decode_str(value)
+                .decode_utf8_lossy()
+                .into_owned(),
         ))
     };
-    parts[..parts.len().saturating_sub(1)].iter().filter_map(partition).collect()
+    parts[..parts.len().saturating_sub(1)]
+        .iter()
+        .filter_map(partition)
+        .collect()
 }

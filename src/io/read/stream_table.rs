@@ -38,7 +38,12 @@ pub(super) trait RowSource: fmt::Debug + Send + Sync + 'static {
     }
 
     /// Its batches are of `schema`, which holds just `columns`.
-    async fn scan(&self, session: &dyn Session, columns: Vec<usize>, schema: SchemaRef) -> Result<Scan>;
+    async fn scan(
+        &self,
+        session: &dyn Session,
+        columns: Vec<usize>,
+        schema: SchemaRef,
+    ) -> Result<Scan>;
 }
 
 #[derive(Debug)]
@@ -61,22 +66,38 @@ impl<S: RowSource> TableProvider for StreamTable<S> {
         _: &[Expr],
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
-        let columns = projection.cloned().unwrap_or_else(|| (0..self.0.schema().fields().len()).collect());
+        let columns = projection
+            .cloned()
+            .unwrap_or_else(|| (0..self.0.schema().fields().len()).collect());
         let schema = Arc::new(self.0.schema().project(&columns)?);
 
-        let mut ascending: Vec<_> =
-            (0..columns.len()).filter(|place| self.0.ascends(columns[*place])).collect();
+        let mut ascending: Vec<_> = (0..columns.len())
+            .filter(|place| self.0.ascends(columns[*place]))
+            .collect();
         ascending.sort_by_key(|place| !schema.field(*place).data_type().is_temporal());
         ascending.truncate(MOST_ORDERINGS);
         let by = |place: usize| {
             PhysicalSortExpr::new_default(Arc::new(Column::new(schema.field(place).name(), place)))
                 .nulls_last()
         };
-        let orderings: Vec<LexOrdering> = ascending.into_iter().map(|place| [by(place)].into()).collect();
+        let orderings: Vec<LexOrdering> = ascending
+            .into_iter()
+            .map(|place| [by(place)].into())
+            .collect();
 
         let Scan { start, is_live } = self.0.scan(session, columns, Arc::clone(&schema)).await?;
-        let partition = Arc::new(Partition { schema: Arc::clone(&schema), start });
-        Ok(Arc::new(StreamingTableExec::try_new(schema, vec![partition], None, orderings, is_live, limit)?))
+        let partition = Arc::new(Partition {
+            schema: Arc::clone(&schema),
+            start,
+        });
+        Ok(Arc::new(StreamingTableExec::try_new(
+            schema,
+            vec![partition],
+            None,
+            orderings,
+            is_live,
+            limit,
+        )?))
     }
 }
 
@@ -97,6 +118,9 @@ impl PartitionStream for Partition {
     }
 
     fn execute(&self, context: Arc<TaskContext>) -> SendableRecordBatchStream {
-        Box::pin(RecordBatchStreamAdapter::new(Arc::clone(&self.schema), (self.start)(context)))
+        Box::pin(RecordBatchStreamAdapter::new(
+            Arc::clone(&self.schema),
+            (self.start)(context),
+        ))
     }
 }

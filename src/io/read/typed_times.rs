@@ -20,32 +20,60 @@ use crate::definition::find_column;
 type Table = Arc<dyn TableProvider>;
 
 /// Joins dates with times of day, and places zoneless timestamps.
-pub(super) fn with_time_options(name: &str, mut table: Table, options: &ReadOptions) -> Result<Table> {
+pub(super) fn with_time_options(
+    name: &str,
+    mut table: Table,
+    options: &ReadOptions,
+) -> Result<Table> {
     for both in options.roles.distinct_dates_and_times() {
         let schema = table.schema();
         let names = names_of(schema.fields());
-        let [date, time] = [&both.date, &both.time].map(|wanted| find_column(&names, wanted, "time", name));
-        let (parts, nanos) =
-            ([schema.field(date?), schema.field(time?)], DataType::Timestamp(TimeUnit::Nanosecond, None));
-        let joined = call("date_and_time", &parts, nanos, joined_times(name, both.name(), options)?);
+        let [date, time] =
+            [&both.date, &both.time].map(|wanted| find_column(&names, wanted, "time", name));
+        let (parts, nanos) = (
+            [schema.field(date?), schema.field(time?)],
+            DataType::Timestamp(TimeUnit::Nanosecond, None),
+        );
+        let joined = call(
+            "date_and_time",
+            &parts,
+            nanos,
+            joined_times(name, both.name(), options)?,
+        );
         table = view(
             table,
-            schema.fields().iter().map(|field| column(field)).chain([joined.alias(both.column())]),
+            schema
+                .fields()
+                .iter()
+                .map(|field| column(field))
+                .chain([joined.alias(both.column())]),
         )?;
     }
 
     let schema = table.schema();
-    let has_zoneless =
-        schema.fields().iter().any(|field| matches!(field.data_type(), DataType::Timestamp(_, None)));
-    let Some(zone) = Zone::of(options)?.filter(|_| has_zoneless) else { return Ok(table) };
+    let has_zoneless = schema
+        .fields()
+        .iter()
+        .any(|field| matches!(field.data_type(), DataType::Timestamp(_, None)));
+    let Some(zone) = Zone::of(options)?.filter(|_| has_zoneless) else {
+        return Ok(table);
+    };
     if zone.goes_by_order() {
-        return Ok(Arc::new(StreamTable(PlacedInOrder { name: name.to_owned(), zoneless: table, zone })));
+        return Ok(Arc::new(StreamTable(PlacedInOrder {
+            name: name.to_owned(),
+            zoneless: table,
+            zone,
+        })));
     }
     let placed = schema.fields().iter().map(|field| {
-        let Some(zoned) = zone.type_for(field.data_type()) else { return column(field) };
+        let Some(zoned) = zone.type_for(field.data_type()) else {
+            return column(field);
+        };
         let (zone, place) = (zone.clone(), place_of(name, field));
-        call("in_timezone", &[field], zoned, move |local| zone.place(&local[0], &place, None))
-            .alias(field.name())
+        call("in_timezone", &[field], zoned, move |local| {
+            zone.place(&local[0], &place, None)
+        })
+        .alias(field.name())
     });
     view(table, placed)
 }
@@ -60,14 +88,25 @@ fn call(
     result: DataType,
     function: impl Fn(&[ArrayRef]) -> Result<ArrayRef> + Send + Sync + 'static,
 ) -> Expr {
-    let types = arguments.iter().map(|field| field.data_type().clone()).collect();
-    let on_values =
-        move |values: &[ColumnarValue]| Ok(function(&ColumnarValue::values_to_arrays(values)?)?.into());
-    let function = create_udf(name, types, result, Volatility::Immutable, Arc::new(on_values));
+    let types = arguments
+        .iter()
+        .map(|field| field.data_type().clone())
+        .collect();
+    let on_values = move |values: &[ColumnarValue]| {
+        Ok(function(&ColumnarValue::values_to_arrays(values)?)?.into())
+    };
+    let function = create_udf(
+        name,
+        types,
+        result,
+        Volatility::Immutable,
+        Arc::new(on_values),
+    );
     function.call(arguments.iter().map(|field| column(field)).collect())
 }
 
 fn view(table: Table, columns: impl Iterator<Item = Expr>) -> Result<Table> {
-    let plan = LogicalPlanBuilder::scan("stored", provider_as_source(table), None)?.project(columns)?;
+    let plan =
+        LogicalPlanBuilder::scan("stored", provider_as_source(table), None)?.project(columns)?;
     Ok(Arc::new(ViewTable::new(plan.build()?, None)))
 }

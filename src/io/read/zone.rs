@@ -24,8 +24,11 @@ impl Abbreviation {
     pub fn new(text: &str) -> Option<Self> {
         let capitals = text.bytes().filter(u8::is_ascii_uppercase).count();
         let mut letters = [0; 5];
-        letters.get_mut(..text.len())?.copy_from_slice(text.as_bytes());
-        (capitals >= 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic())).then_some(Self(letters))
+        letters
+            .get_mut(..text.len())?
+            .copy_from_slice(text.as_bytes());
+        (capitals >= 3 && text.bytes().all(|byte| byte.is_ascii_alphabetic()))
+            .then_some(Self(letters))
     }
 }
 
@@ -40,8 +43,14 @@ pub(super) struct Zone {
 
 impl Zone {
     pub fn of(options: &ReadOptions) -> Result<Option<Self>> {
-        let Some(given) = options.timezone.as_deref() else { return Ok(None) };
-        let name = if ["utc", "z"].contains(&given.to_lowercase().as_str()) { "UTC" } else { given };
+        let Some(given) = options.timezone.as_deref() else {
+            return Ok(None);
+        };
+        let name = if ["utc", "z"].contains(&given.to_lowercase().as_str()) {
+            "UTC"
+        } else {
+            given
+        };
         let type_options = Tz::from_str(name).map_err(|_| {
             plan_datafusion_err!(
                 "`timezone`: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
@@ -63,20 +72,32 @@ impl Zone {
     /// The seconds by which the clocks go back, if they make this time happen twice.
     pub fn repeat_at(&self, local_seconds: i64) -> Option<i64> {
         let local = DateTime::from_timestamp(local_seconds, 0)?.naive_utc();
-        let MappedLocalTime::Ambiguous(first, second) = self.type_options.offset_from_local_datetime(&local)
+        let MappedLocalTime::Ambiguous(first, second) =
+            self.type_options.offset_from_local_datetime(&local)
         else {
             return None;
         };
-        Some(first.fix().local_minus_utc().abs_diff(second.fix().local_minus_utc()).into())
+        Some(
+            first
+                .fix()
+                .local_minus_utc()
+                .abs_diff(second.fix().local_minus_utc())
+                .into(),
+        )
     }
 
     /// The seconds that a local time is ahead of UTC. The error completes a sentence about that time.
     pub fn offset(&self, local_seconds: i64) -> Result<i32, &'static str> {
         let time = |seconds| {
-            DateTime::from_timestamp(seconds, 0).map(|time| time.naive_utc()).ok_or("is out of range")
+            DateTime::from_timestamp(seconds, 0)
+                .map(|time| time.naive_utc())
+                .ok_or("is out of range")
         };
         let ahead = |offset: <Tz as TimeZone>::Offset| offset.fix().local_minus_utc();
-        let (either, problem) = match self.type_options.offset_from_local_datetime(&time(local_seconds)?) {
+        let (either, problem) = match self
+            .type_options
+            .offset_from_local_datetime(&time(local_seconds)?)
+        {
             MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
             MappedLocalTime::Ambiguous(first, second) => (
                 [first, second].map(ahead),
@@ -84,9 +105,11 @@ impl Zone {
             ),
             MappedLocalTime::None => {
                 let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
-                let problem =
-                    "never happens, as the clocks go forward: pick with `clock_change` earlier or later";
-                (around.map(|day| ahead(self.type_options.offset_from_utc_datetime(&day))), problem)
+                let problem = "never happens, as the clocks go forward: pick with `clock_change` earlier or later";
+                (
+                    around.map(|day| ahead(self.type_options.offset_from_utc_datetime(&day))),
+                    problem,
+                )
             }
         };
         match self.clock_change {
@@ -98,19 +121,34 @@ impl Zone {
     }
 
     /// As [`offset`](Self::offset), for a time that says which of the zone's offsets it has.
-    pub fn offset_named(&self, local_seconds: i64, abbreviation: Abbreviation) -> Result<i32, &'static str> {
-        let local = DateTime::from_timestamp(local_seconds, 0).ok_or("is out of range")?.naive_utc();
-        let found = self.named.map(|type_options| type_options.offset_from_local_datetime(&local));
-        let mut offsets = found.into_iter().flat_map(|found| [found.earliest(), found.latest()]).flatten();
-        let named =
-            offsets.find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));
+    pub fn offset_named(
+        &self,
+        local_seconds: i64,
+        abbreviation: Abbreviation,
+    ) -> Result<i32, &'static str> {
+        let local = DateTime::from_timestamp(local_seconds, 0)
+            .ok_or("is out of range")?
+            .naive_utc();
+        let found = self
+            .named
+            .map(|type_options| type_options.offset_from_local_datetime(&local));
+        let mut offsets = found
+            .into_iter()
+            .flat_map(|found| [found.earliest(), found.latest()])
+            .flatten();
+        let named = offsets
+            .find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));
         let problem = "has an abbreviation that the zone in `timezone` does not use at that time";
-        named.map(|offset| offset.fix().local_minus_utc()).ok_or(problem)
+        named
+            .map(|offset| offset.fix().local_minus_utc())
+            .ok_or(problem)
     }
 
     /// The type that zoneless timestamps have once they are placed. `None` for any other type.
     pub fn type_for(&self, data_type: &DataType) -> Option<DataType> {
-        let DataType::Timestamp(unit, None) = data_type else { return None };
+        let DataType::Timestamp(unit, None) = data_type else {
+            return None;
+        };
         Some(DataType::Timestamp(*unit, Some(Arc::clone(&self.name))))
     }
 
@@ -126,23 +164,39 @@ impl Zone {
         };
         let per_second = 1000_i64.pow(unit as u32);
         let mut instant = |local: i64| {
-            let time = (local.div_euclid(per_second), local.rem_euclid(per_second) as u32);
-            let shown = || DateTime::from_timestamp(time.0, 0).unwrap_or_default().naive_utc();
-            let delay = order.as_mut().map_or(Ok(0), |order| order.delay(time, self.repeat_at(time.0)));
-            let delay =
-                delay.map_err(|problem| exec_datafusion_err!("{place}: by '{}', {problem}", shown()))?;
+            let time = (
+                local.div_euclid(per_second),
+                local.rem_euclid(per_second) as u32,
+            );
+            let shown = || {
+                DateTime::from_timestamp(time.0, 0)
+                    .unwrap_or_default()
+                    .naive_utc()
+            };
+            let delay = order
+                .as_mut()
+                .map_or(Ok(0), |order| order.delay(time, self.repeat_at(time.0)));
+            let delay = delay
+                .map_err(|problem| exec_datafusion_err!("{place}: by '{}', {problem}", shown()))?;
             let placed = self.offset(time.0).and_then(|ahead| {
-                local.checked_add((delay - i64::from(ahead)) * per_second).ok_or("is out of range")
+                local
+                    .checked_add((delay - i64::from(ahead)) * per_second)
+                    .ok_or("is out of range")
             });
             placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
         };
         let counts = cast(local, &DataType::Int64)?;
-        let instants =
-            counts.as_primitive::<Int64Type>().iter().map(|local| local.map(&mut instant).transpose());
+        let instants = counts
+            .as_primitive::<Int64Type>()
+            .iter()
+            .map(|local| local.map(&mut instant).transpose());
         Ok(cast(&instants.collect::<Result<Int64Array>>()?, &zoned)?)
     }
 }
 
 pub(super) fn place_of(table: &str, field: &Field) -> String {
-    format!("{table}, column '{}'", shown_name(field.name()).unwrap_or(field.name()))
+    format!(
+        "{table}, column '{}'",
+        shown_name(field.name()).unwrap_or(field.name())
+    )
 }

@@ -15,9 +15,20 @@ use crate::io::read::TRIM_ZEROS;
 enum Values<'a> {
     Text(&'a arrow::array::StringViewArray),
     Integer(&'a [i64]),
-    Decimal { units: &'a [i128], places: u32, trim: bool },
-    Seconds { counts: ScalarBuffer<i64>, places: u32 },
-    Timestamp { counts: ScalarBuffer<i64>, places: u32, utc: bool },
+    Decimal {
+        units: &'a [i128],
+        places: u32,
+        trim: bool,
+    },
+    Seconds {
+        counts: ScalarBuffer<i64>,
+        places: u32,
+    },
+    Timestamp {
+        counts: ScalarBuffer<i64>,
+        places: u32,
+        utc: bool,
+    },
     Other,
 }
 
@@ -34,7 +45,10 @@ impl<'a> Cells<'a> {
     pub fn new(field: &Field, array: &'a dyn Array) -> Result<Self> {
         let counts = || {
             Ok::<_, arrow::error::ArrowError>(
-                cast(array, &DataType::Int64)?.as_primitive::<Int64Type>().values().clone(),
+                cast(array, &DataType::Int64)?
+                    .as_primitive::<Int64Type>()
+                    .values()
+                    .clone(),
             )
         };
         let places = |unit: &TimeUnit| 3 * *unit as u32;
@@ -49,18 +63,33 @@ impl<'a> Cells<'a> {
                     trim: field.metadata().contains_key(TRIM_ZEROS),
                 }
             }
-            DataType::Duration(unit) => Values::Seconds { counts: counts()?, places: places(unit) },
+            DataType::Duration(unit) => Values::Seconds {
+                counts: counts()?,
+                places: places(unit),
+            },
             DataType::Timestamp(unit, zone)
-                if zone.as_deref().is_none_or(|zone| ["UTC", "+00:00"].contains(&zone)) =>
+                if zone
+                    .as_deref()
+                    .is_none_or(|zone| ["UTC", "+00:00"].contains(&zone)) =>
             {
-                Values::Timestamp { counts: counts()?, places: places(unit), utc: zone.is_some() }
+                Values::Timestamp {
+                    counts: counts()?,
+                    places: places(unit),
+                    utc: zone.is_some(),
+                }
             }
             _ => Values::Other,
         };
         let is_number = array.data_type().is_numeric() || matches!(values, Values::Seconds { .. });
         let is_free_text = !(is_number || array.data_type().is_temporal());
         let formatter = ArrayFormatter::try_new(array, &FormatOptions::new().with_null("NULL"))?;
-        Ok(Self { values, nulls: array.logical_nulls(), formatter, is_free_text, is_number })
+        Ok(Self {
+            values,
+            nulls: array.logical_nulls(),
+            formatter,
+            is_free_text,
+            is_number,
+        })
     }
 
     /// Appends the cell's text, and says whether it has any, as opposed to being NULL.
@@ -74,11 +103,19 @@ impl<'a> Cells<'a> {
             Values::Integer(values) => {
                 out.extend_from_slice(itoa::Buffer::new().format(values[row]).as_bytes())
             }
-            Values::Decimal { units, places, trim } => write_decimal(units[row], *places, *trim, out),
-            Values::Seconds { counts, places } => write_decimal(counts[row].into(), *places, true, out),
-            Values::Timestamp { counts, places, utc }
-                if write_timestamp(counts[row], *places, out).is_some() =>
-            {
+            Values::Decimal {
+                units,
+                places,
+                trim,
+            } => write_decimal(units[row], *places, *trim, out),
+            Values::Seconds { counts, places } => {
+                write_decimal(counts[row].into(), *places, true, out)
+            }
+            Values::Timestamp {
+                counts,
+                places,
+                utc,
+            } if write_timestamp(counts[row], *places, out).is_some() => {
                 out.extend(utc.then_some(b'Z'));
             }
             _ => out.write_all(self.formatter.value(row).try_to_string()?.as_bytes())?,
@@ -118,12 +155,22 @@ fn write_timestamp(count: i64, places: u32, out: &mut Vec<u8>) -> Option<()> {
     let (seconds, nanos) = match places {
         0 => (count, 0),
         3 => (count.div_euclid(1_000), count.rem_euclid(1_000) * 1_000_000),
-        6 => (count.div_euclid(1_000_000), count.rem_euclid(1_000_000) * 1_000),
-        _ => (count.div_euclid(1_000_000_000), count.rem_euclid(1_000_000_000)),
+        6 => (
+            count.div_euclid(1_000_000),
+            count.rem_euclid(1_000_000) * 1_000,
+        ),
+        _ => (
+            count.div_euclid(1_000_000_000),
+            count.rem_euclid(1_000_000_000),
+        ),
     };
     let date = NaiveDate::from_epoch_days(seconds.div_euclid(86_400).try_into().ok()?)?;
-    let (year, clock) =
-        (u32::try_from(date.year()).ok().filter(|year| *year < 10_000)?, seconds.rem_euclid(86_400) as u32);
+    let (year, clock) = (
+        u32::try_from(date.year())
+            .ok()
+            .filter(|year| *year < 10_000)?,
+        seconds.rem_euclid(86_400) as u32,
+    );
     let mut text = *b"0000-00-00T00:00:00.000000000";
     let mut put = |end: usize, width: usize, mut value: u32| {
         for digit in text[end - width..end].iter_mut().rev() {
@@ -138,8 +185,9 @@ fn write_timestamp(count: i64, places: u32, out: &mut Vec<u8>) -> Option<()> {
     put(16, 2, clock / 60 % 60);
     put(19, 2, clock % 60);
     put(29, 9, nanos as u32);
-    let len =
-        [(1_000_000_000, 19), (1_000_000, 23), (1_000, 26)].into_iter().find(|(unit, _)| nanos % unit == 0);
+    let len = [(1_000_000_000, 19), (1_000_000, 23), (1_000, 26)]
+        .into_iter()
+        .find(|(unit, _)| nanos % unit == 0);
     out.extend_from_slice(&text[..len.map_or(29, |(_, len)| len)]);
     Some(())
 }
@@ -148,7 +196,15 @@ fn write_timestamp(count: i64, places: u32, out: &mut Vec<u8>) -> Option<()> {
 pub(crate) fn printable(text: &str) -> String {
     let is_unsafe =
         |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    text.chars().map(|c| if is_unsafe(c) { c.escape_default().to_string() } else { c.into() }).collect()
+    text.chars()
+        .map(|c| {
+            if is_unsafe(c) {
+                c.escape_default().to_string()
+            } else {
+                c.into()
+            }
+        })
+        .collect()
 }
 
 #[cfg(test)]
@@ -173,7 +229,10 @@ mod tests {
             for row in 0..array.len() {
                 let mut text = Vec::new();
                 cells.write(row, &mut text).unwrap();
-                assert_eq!(String::from_utf8(text).unwrap(), cells.formatter.value(row).to_string());
+                assert_eq!(
+                    String::from_utf8(text).unwrap(),
+                    cells.formatter.value(row).to_string()
+                );
             }
         }
     }

@@ -28,12 +28,26 @@ const MOST_DICTIONARIES: usize = 1000;
 const ENCODE_BYTES: usize = 8 << 20;
 
 fn retyped(schema: &Schema, stored_as: impl Fn(&DataType) -> DataType) -> SchemaRef {
-    let field = |field: &Arc<Field>| field.as_ref().clone().with_data_type(stored_as(field.data_type()));
-    Arc::new(Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>()))
+    let field = |field: &Arc<Field>| {
+        field
+            .as_ref()
+            .clone()
+            .with_data_type(stored_as(field.data_type()))
+    };
+    Arc::new(Schema::new(
+        schema.fields().iter().map(field).collect::<Vec<_>>(),
+    ))
 }
 
 fn converted(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
-    Ok(cast_with_options(array, field.data_type(), &CastOptions { safe: false, ..Default::default() })?)
+    Ok(cast_with_options(
+        array,
+        field.data_type(),
+        &CastOptions {
+            safe: false,
+            ..Default::default()
+        },
+    )?)
 }
 
 /// Parquet has no seconds and no dates in milliseconds, so other readers would see plain integers.
@@ -63,7 +77,14 @@ pub(super) struct Parquet {
 }
 
 impl Parquet {
-    pub fn new(schema: &Schema, Style { threads, memory_limit, .. }: Style) -> Result<Self> {
+    pub fn new(
+        schema: &Schema,
+        Style {
+            threads,
+            memory_limit,
+            ..
+        }: Style,
+    ) -> Result<Self> {
         // Older readers know no views, and a row group has one dictionary for many batches.
         let schema = retyped(schema, |data_type| match data_type {
             DataType::Utf8View => DataType::Utf8,
@@ -74,8 +95,9 @@ impl Parquet {
             .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(schema.fields().len() <= MOST_DICTIONARIES)
             .build();
-        let (file, factory) = ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?
-            .into_serialized_writer()?;
+        let (file, factory) =
+            ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?
+                .into_serialized_writer()?;
         let group_bytes = memory_limit
             .map_or(usize::MAX, |limit| limit / 8)
             .clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
@@ -103,12 +125,15 @@ impl Parquet {
         };
         self.waiting_bytes = 0;
         std::thread::scope(|scope| {
-            let helpers: Vec<_> =
-                (1..self.threads.min(self.schema.fields().len())).map(|_| scope.spawn(work)).collect();
+            let helpers: Vec<_> = (1..self.threads.min(self.schema.fields().len()))
+                .map(|_| scope.spawn(work))
+                .collect();
             work()?;
-            helpers
-                .into_iter()
-                .try_for_each(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            helpers.into_iter().try_for_each(|helper| {
+                helper
+                    .join()
+                    .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            })
         })
     }
 
@@ -133,14 +158,22 @@ impl Parquet {
 impl Encode for Parquet {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
         if self.leaves.is_empty() {
-            let writers = self.factory.create_column_writers(self.file.flushed_row_groups().len())?;
-            self.leaves = writers.into_iter().map(|writer| (writer, Vec::new())).collect();
+            let writers = self
+                .factory
+                .create_column_writers(self.file.flushed_row_groups().len())?;
+            self.leaves = writers
+                .into_iter()
+                .map(|writer| (writer, Vec::new()))
+                .collect();
         }
         let mut leaves = self.leaves.iter_mut();
         for (field, array) in self.schema.fields().iter().zip(batch.columns()) {
             // The writer takes views where the schema says plain text.
-            let array =
-                if array.data_type().is_string() { Arc::clone(array) } else { converted(array, field)? };
+            let array = if array.data_type().is_string() {
+                Arc::clone(array)
+            } else {
+                converted(array, field)?
+            };
             compute_leaves(field, &array)?
                 .into_iter()
                 .zip(&mut leaves)
@@ -151,7 +184,11 @@ impl Encode for Parquet {
         if self.waiting_bytes >= ENCODE_BYTES {
             self.encode_waiting()?;
         }
-        let encoded: usize = self.leaves.iter().map(|(writer, _)| writer.get_estimated_total_bytes()).sum();
+        let encoded: usize = self
+            .leaves
+            .iter()
+            .map(|(writer, _)| writer.get_estimated_total_bytes())
+            .sum();
         if self.group_rows >= GROUP_ROWS || encoded >= self.group_bytes {
             self.close_group(out)
         } else {
@@ -199,7 +236,8 @@ impl Encode for Ipc {
             .iter()
             .zip(self.schema.fields())
             .map(|(array, field)| compacted(&converted(array, field)?, Waste::None));
-        let batch = RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
+        let batch =
+            RecordBatch::try_new(Arc::clone(&self.schema), columns.collect::<Result<_>>()?)?;
         out.append(match &mut self.framing {
             Framing::File(writer) => writer.write(&batch).map(|()| writer.get_mut())?,
             Framing::Stream(writer) => writer.write(&batch).map(|()| writer.get_mut())?,

@@ -16,12 +16,18 @@ pub(super) struct Delimited {
 impl Delimited {
     pub fn new(
         delimiter: u8,
-        Style { escape_formulas, .. }: Style,
+        Style {
+            escape_formulas, ..
+        }: Style,
         schema: &Schema,
         out: &mut Vec<u8>,
     ) -> Self {
         let quoting = csv_core::WriterBuilder::new().delimiter(delimiter).build();
-        let encoder = Self { delimiter, quoting, escape_formulas };
+        let encoder = Self {
+            delimiter,
+            quoting,
+            escape_formulas,
+        };
         for field in schema.fields() {
             let start = out.len();
             out.extend_from_slice(field.name().as_bytes());
@@ -54,17 +60,26 @@ impl Delimited {
 
 /// Whether a spreadsheet might run the text. It would not run `-12.50`.
 fn is_formula(text: &[u8]) -> bool {
-    let is_number =
-        || std::str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok_and(f64::is_finite));
+    let is_number = || {
+        std::str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok_and(f64::is_finite))
+    };
     matches!(text, [b'\t' | b'\r', ..])
         || (matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]) && !is_number())
 }
 
 impl Encode for Delimited {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        let arrays = batch.columns().iter().map(simplified).collect::<Result<Vec<_>>>()?;
-        let columns =
-            batch.schema_ref().fields().iter().zip(&arrays).map(|(field, array)| Cells::new(field, array));
+        let arrays = batch
+            .columns()
+            .iter()
+            .map(simplified)
+            .collect::<Result<Vec<_>>>()?;
+        let columns = batch
+            .schema_ref()
+            .fields()
+            .iter()
+            .zip(&arrays)
+            .map(|(field, array)| Cells::new(field, array));
         let columns = columns.collect::<Result<Vec<_>>>()?;
         for row in 0..batch.num_rows() {
             for cells in &columns {

@@ -22,7 +22,11 @@ enum Sink {
 
 enum Commit {
     Nothing,
-    Rename { file: File, path: TempPath, target: PathBuf },
+    Rename {
+        file: File,
+        path: TempPath,
+        target: PathBuf,
+    },
     Upload(TempPath, Remote),
 }
 
@@ -59,7 +63,11 @@ impl Destination {
         }
     }
 
-    pub async fn open(name: &str, Style { live, force, .. }: Style, runtime: &RuntimeEnv) -> Result<Self> {
+    pub async fn open(
+        name: &str,
+        Style { live, force, .. }: Style,
+        runtime: &RuntimeEnv,
+    ) -> Result<Self> {
         let failed = |error| cannot_write(name, error);
         let existing = fs::metadata(name).ok();
         let (file, commit): (Target, _) = if is_s3(name) {
@@ -80,18 +88,31 @@ impl Destination {
             || name.starts_with("/dev/std")
             || existing.as_ref().is_some_and(|found| !found.is_file())
         {
-            (Box::new(File::create(name).map_err(failed)?), Commit::Nothing)
+            (
+                Box::new(File::create(name).map_err(failed)?),
+                Commit::Nothing,
+            )
         } else {
             let target = fs::canonicalize(name).unwrap_or_else(|_| name.into());
             let (file, path) = beside(&target, existing).map_err(failed)?;
-            (Box::new(file.try_clone().map_err(failed)?), Commit::Rename { file, path, target })
+            (
+                Box::new(file.try_clone().map_err(failed)?),
+                Commit::Rename { file, path, target },
+            )
         };
-        let sink = match Path::new(name).extension().and_then(|extension| extension.to_str()) {
+        let sink = match Path::new(name)
+            .extension()
+            .and_then(|extension| extension.to_str())
+        {
             Some("gz") => Sink::Gzip(flate2::write::GzEncoder::new(file, Default::default())),
             Some("zst") => Sink::Zstd(zstd::Encoder::new(file, 0).map_err(failed)?),
             _ => Sink::Plain(file),
         };
-        Ok(Self { name: name.to_owned(), sink, commit })
+        Ok(Self {
+            name: name.to_owned(),
+            sink,
+            commit,
+        })
     }
 
     /// Whether a reader may take the bytes as they come, and so cannot start from the end.
@@ -105,7 +126,9 @@ impl Destination {
             Sink::Gzip(sink) => sink,
             Sink::Zstd(sink) => sink,
         };
-        let written = sink.write_all(bytes).and_then(|()| if flush { sink.flush() } else { Ok(()) });
+        let written = sink
+            .write_all(bytes)
+            .and_then(|()| if flush { sink.flush() } else { Ok(()) });
         written.map_err(|error| cannot_write(&self.name, error))
     }
 
@@ -121,20 +144,27 @@ impl Destination {
         if let Commit::Rename { file, .. } = &self.commit {
             file.sync_all().map_err(failed)?;
         }
-        Ok(Finished { name: self.name, commit: self.commit })
+        Ok(Finished {
+            name: self.name,
+            commit: self.commit,
+        })
     }
 }
 
 impl Finished {
     /// Puts the outputs in place. Uploads go first, since they are what can still fail, or be stopped.
-    pub async fn commit_all(mut outputs: Vec<Self>, stop: impl AsyncFn() -> DataFusionError) -> Result<()> {
+    pub async fn commit_all(
+        mut outputs: Vec<Self>,
+        stop: impl AsyncFn() -> DataFusionError,
+    ) -> Result<()> {
         outputs.sort_by_key(|output| !matches!(output.commit, Commit::Upload(..)));
         for Self { name, commit } in outputs {
             match commit {
                 Commit::Nothing => {}
                 Commit::Upload(path, remote) => remote.upload(File::open(&path)?, stop()).await?,
                 Commit::Rename { path, target, .. } => {
-                    path.persist(&target).map_err(|error| cannot_write(&name, error.error))?;
+                    path.persist(&target)
+                        .map_err(|error| cannot_write(&name, error.error))?;
                     // Not every file system can sync a folder, and the file is in place by now.
                     _ = File::open(folder_of(&target)).and_then(|folder| folder.sync_all());
                 }
@@ -145,7 +175,9 @@ impl Finished {
 }
 
 fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    file.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }
 
 /// A temporary file in the target's folder, with the permissions that the target has or would get.
@@ -154,6 +186,8 @@ fn beside(target: &Path, existing: Option<fs::Metadata>) -> io::Result<(File, Te
         .prefix(".timejoin-")
         .make_in(folder_of(target), |path| File::create_new(path));
     let (file, path) = created?.into_parts();
-    existing.map(|existing| file.set_permissions(existing.permissions())).transpose()?;
+    existing
+        .map(|existing| file.set_permissions(existing.permissions()))
+        .transpose()?;
     Ok((file, path))
 }

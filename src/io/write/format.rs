@@ -41,7 +41,10 @@ impl Format {
     /// By extension; CSV if there is none.
     pub fn of_path(path: &str) -> Result<Self> {
         let plain = path.trim_end_matches(".gz").trim_end_matches(".zst");
-        match std::path::Path::new(plain).extension().map(|extension| extension.to_string_lossy()) {
+        match std::path::Path::new(plain)
+            .extension()
+            .map(|extension| extension.to_string_lossy())
+        {
             None => Ok(Self::Csv),
             Some(extension) => match Self::named(&extension) {
                 Some(format) => Ok(format),

@@ -7,7 +7,8 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{
-    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder, make_encoder,
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+    make_encoder,
 };
 use datafusion::common::Result;
 
@@ -20,9 +21,14 @@ pub(super) struct JsonLines(pub SchemaRef);
 
 impl Encode for JsonLines {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
-        let builder = WriterBuilder::new().with_explicit_nulls(true).with_encoder_factory(Arc::new(Unquoted));
+        let builder = WriterBuilder::new()
+            .with_explicit_nulls(true)
+            .with_encoder_factory(Arc::new(Unquoted));
         let mut writer = builder.build::<_, LineDelimited>(out);
-        writer.write(&RecordBatch::try_new(Arc::clone(&self.0), batch.columns().to_vec())?)?;
+        writer.write(&RecordBatch::try_new(
+            Arc::clone(&self.0),
+            batch.columns().to_vec(),
+        )?)?;
         Ok(writer.finish()?)
     }
 }
@@ -41,14 +47,25 @@ impl EncoderFactory for Unquoted {
         if array.data_type().is_floating() {
             static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
             let values = cast(array, &DataType::Float64)?.as_primitive().clone();
-            let floats = Floats { values, finite: make_encoder(field, array, &PLAIN)? };
-            return Ok(Some(NullableEncoder::new(Box::new(floats), array.nulls().cloned())));
+            let floats = Floats {
+                values,
+                finite: make_encoder(field, array, &PLAIN)?,
+            };
+            return Ok(Some(NullableEncoder::new(
+                Box::new(floats),
+                array.nulls().cloned(),
+            )));
         }
-        let noted = [JSON_TEXT, TRIM_ZEROS].iter().any(|note| field.metadata().contains_key(*note));
+        let noted = [JSON_TEXT, TRIM_ZEROS]
+            .iter()
+            .any(|note| field.metadata().contains_key(*note));
         if !noted && !matches!(array.data_type(), DataType::Duration(_)) {
             return Ok(None);
         }
-        Ok(Some(NullableEncoder::new(Box::new(Cells::new(field, array)?), array.nulls().cloned())))
+        Ok(Some(NullableEncoder::new(
+            Box::new(Cells::new(field, array)?),
+            array.nulls().cloned(),
+        )))
     }
 }
 

@@ -25,7 +25,11 @@ impl Remote {
     }
 
     /// Gives up with the error that `stop` yields, if that comes first.
-    pub(super) async fn upload(&self, file: File, stop: impl Future<Output = DataFusionError>) -> Result<()> {
+    pub(super) async fn upload(
+        &self,
+        file: File,
+        stop: impl Future<Output = DataFusionError>,
+    ) -> Result<()> {
         let mut upload = self.begin_upload().await?;
         let sent = tokio::select! {
             sent = self.send_parts(file, upload.as_mut()) => sent,
@@ -38,7 +42,10 @@ impl Remote {
     }
 
     async fn begin_upload(&self) -> Result<Box<dyn MultipartUpload>> {
-        self.store.put_multipart(&Path::parse(&self.key)?).await.map_err(|error| self.explain(error))
+        self.store
+            .put_multipart(&Path::parse(&self.key)?)
+            .await
+            .map_err(|error| self.explain(error))
     }
 
     async fn send_parts(&self, file: File, upload: &mut dyn MultipartUpload) -> Result<()> {
@@ -47,9 +54,20 @@ impl Remote {
         let parts = stream::iter(0..size.div_ceil(part_size)).map(|_| {
             let mut part = Vec::new();
             (&file).take(part_size).read_to_end(&mut part)?;
-            Ok::<_, DataFusionError>(upload.put_part(part.into()).map_err(|error| self.explain(error)))
+            Ok::<_, DataFusionError>(
+                upload
+                    .put_part(part.into())
+                    .map_err(|error| self.explain(error)),
+            )
         });
-        parts.try_buffered(PARTS_AT_ONCE).try_collect::<()>().await?;
-        upload.complete().await.map(drop).map_err(|error| self.explain(error))
+        parts
+            .try_buffered(PARTS_AT_ONCE)
+            .try_collect::<()>()
+            .await?;
+        upload
+            .complete()
+            .await
+            .map(drop)
+            .map_err(|error| self.explain(error))
     }
 }

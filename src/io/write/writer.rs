@@ -33,11 +33,18 @@ impl Writer {
             Format::Table => Box::new(table::Table::new(schema, style)),
             Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style)?),
             Format::Arrow | Format::ArrowStream => {
-                let as_stream = style.format == Format::ArrowStream || style.live || destination.is_stream();
+                let as_stream =
+                    style.format == Format::ArrowStream || style.live || destination.is_stream();
                 Box::new(columnar::Ipc::new(&without_notes(&named), as_stream)?)
             }
         };
-        let mut writer = Self { encoder, destination, bytes, live: style.live, rows: 0 };
+        let mut writer = Self {
+            encoder,
+            destination,
+            bytes,
+            live: style.live,
+            rows: 0,
+        };
         if style.live {
             writer.pass_on()?;
         }
@@ -47,7 +54,11 @@ impl Writer {
     pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.encoder.batch(batch, &mut self.bytes)?;
         self.rows += batch.num_rows();
-        if self.live || self.bytes.len() >= 1 << 16 { self.pass_on() } else { Ok(()) }
+        if self.live || self.bytes.len() >= 1 << 16 {
+            self.pass_on()
+        } else {
+            Ok(())
+        }
     }
 
     pub fn finish(mut self) -> Result<Finished> {
@@ -65,5 +76,9 @@ impl Writer {
 
 fn with_distinct_names(schema: &Schema) -> Schema {
     let fields = schema.fields().iter().zip(distinct_names(schema));
-    Schema::new(fields.map(|(field, name)| field.as_ref().clone().with_name(name)).collect::<Vec<_>>())
+    Schema::new(
+        fields
+            .map(|(field, name)| field.as_ref().clone().with_name(name))
+            .collect::<Vec<_>>(),
+    )
 }

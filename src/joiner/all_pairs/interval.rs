@@ -11,7 +11,9 @@ pub(crate) struct Interval {
 
 impl Interval {
     pub fn new(bounds: Bounds) -> Self {
-        Self { least: PerSide::from_fn(|side| bounds.seen_from(side).lower) }
+        Self {
+            least: PerSide::from_fn(|side| bounds.seen_from(side).lower),
+        }
     }
 }
 

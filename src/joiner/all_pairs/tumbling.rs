@@ -12,7 +12,10 @@ pub(crate) struct Tumbling {
 
 impl Tumbling {
     pub fn new(size: i128, offset: i128) -> Self {
-        Self { size, start: offset }
+        Self {
+            size,
+            start: offset,
+        }
     }
 }
 

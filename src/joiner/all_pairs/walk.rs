@@ -63,7 +63,10 @@ impl Rows {
     /// Counts the row at `place` against its key's cap, and returns a row that this pushes out.
     fn enforce(&mut self, cap: usize, place: Place) -> Option<RowRef> {
         let queue = &mut self.queues[self.ring[place].key as usize];
-        while queue.pop_front_if(|first| *first < self.ring.head).is_some() {}
+        while queue
+            .pop_front_if(|first| *first < self.ring.head)
+            .is_some()
+        {}
         queue.push_back(place);
         let earliest = (queue.len() > cap).then(|| queue.pop_front())??;
         self.ring.rows -= 1;
@@ -84,14 +87,25 @@ pub(crate) struct AllPairs<R> {
 impl<R: Reach> AllPairs<R> {
     pub fn new(reach: R, cap: Option<usize>, wanted: Wanted) -> Self {
         let existence_only = wanted == Wanted::AnyPartner;
-        let sides = PerSide::from_fn(|side| Rows { is_delayed: reach.delay(side) > 0, ..Rows::default() });
-        Self { reach, cap, existence_only, now: i64::MIN, sides }
+        let sides = PerSide::from_fn(|side| Rows {
+            is_delayed: reach.delay(side) > 0,
+            ..Rows::default()
+        });
+        Self {
+            reach,
+            cap,
+            existence_only,
+            now: i64::MIN,
+            sides,
+        }
     }
 
     /// Drops the rows that no row at or after `earliest`, by side, can match.
     fn expire(&mut self, earliest: PerSide<i128>, out: &mut Outcomes) {
         for side in Side::BOTH {
-            let oldest = self.reach.earliest_partner(side.other(), earliest[side.other()]);
+            let oldest = self
+                .reach
+                .earliest_partner(side.other(), earliest[side.other()]);
             let ring = &mut self.sides[side].ring;
             if out.reports_any() || self.cap.is_some() {
                 ring.expire(oldest, |slot| out.expire(side, slot.row));
@@ -102,7 +116,16 @@ impl<R: Reach> AllPairs<R> {
     }
 
     #[inline(always)]
-    fn pair_with_waiting(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+    fn pair_with_waiting(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
         let other = side.other();
         let waiting = &mut self.sides[other];
         if waiting.is_delayed {
@@ -140,7 +163,12 @@ impl<R: Reach> Rule for AllPairs<R> {
 
     #[inline(always)]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        let Event { side, key, tick, row } = event;
+        let Event {
+            side,
+            key,
+            tick,
+            row,
+        } = event;
         self.now = tick;
         let exact = out.reports_any() | self.cap.is_some();
         if exact {
@@ -152,7 +180,14 @@ impl<R: Reach> Rule for AllPairs<R> {
             return out.expire(side, row);
         }
         let own = &mut self.sides[side];
-        let place = own.append(Slot { tick, row, below: 0, key, side, seen: false });
+        let place = own.append(Slot {
+            tick,
+            row,
+            below: 0,
+            key,
+            side,
+            seen: false,
+        });
         if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
             out.reject(side, earliest, Status::Overflow);
         }
@@ -166,18 +201,26 @@ impl<R: Reach> Rule for AllPairs<R> {
             || self.sides.iter().any(|rows| rows.is_delayed));
         // Then no row's earliest partner is before the first tick.
         let fits = |first: &Event| {
-            Side::BOTH
-                .iter()
-                .all(|side| self.reach.earliest_partner(*side, first.tick.into()) >= i64::MIN.into())
+            Side::BOTH.iter().all(|side| {
+                self.reach.earliest_partner(*side, first.tick.into()) >= i64::MIN.into()
+            })
         };
         if !is_plain || !events.first().is_some_and(fits) {
             return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
         // The last row's walk may pass every waiting row.
-        let (wanted, longest_walk) = (enough.saturating_sub(out.len()).max(1), self.waiting() + events.len());
+        let (wanted, longest_walk) = (
+            enough.saturating_sub(out.len()).max(1),
+            self.waiting() + events.len(),
+        );
         let (pairs, mut found, mut taken) = (out.spare(wanted + longest_walk + 2), 0, 0);
         while taken < events.len() && found < wanted {
-            let Event { side, key, tick, row } = events[taken];
+            let Event {
+                side,
+                key,
+                tick,
+                row,
+            } = events[taken];
             let earliest = self.reach.earliest_partner(side, tick.into()) as i64;
             let Rows { ring, newest, .. } = &self.sides[side.other()];
             let mut place = newest[key as usize];
@@ -194,7 +237,14 @@ impl<R: Reach> Rule for AllPairs<R> {
                     break;
                 }
             }
-            self.sides[side].append(Slot { tick, row, below: 0, key, side, seen: false });
+            self.sides[side].append(Slot {
+                tick,
+                row,
+                below: 0,
+                key,
+                side,
+                seen: false,
+            });
             taken += 1;
         }
         self.now = events[taken - 1].tick;
@@ -207,7 +257,9 @@ impl<R: Reach> Rule for AllPairs<R> {
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
-        self.sides.iter_mut().for_each(|rows| rows.ring.visit(visitor));
+        self.sides
+            .iter_mut()
+            .for_each(|rows| rows.ring.visit(visitor));
     }
 
     fn waiting(&self) -> usize {
@@ -216,8 +268,13 @@ impl<R: Reach> Rule for AllPairs<R> {
 
     fn heap_bytes(&self) -> usize {
         let bytes = |rows: &Rows| {
-            let queued = if rows.queues.is_empty() { 0 } else { 2 * rows.ring.rows };
-            let tables = size_of_val(rows.newest.as_slice()) + 2 * size_of_val(rows.queues.as_slice());
+            let queued = if rows.queues.is_empty() {
+                0
+            } else {
+                2 * rows.ring.rows
+            };
+            let tables =
+                size_of_val(rows.newest.as_slice()) + 2 * size_of_val(rows.queues.as_slice());
             rows.ring.heap_bytes() + tables + queued * size_of::<Place>()
         };
         self.sides.iter().map(bytes).sum()

@@ -20,8 +20,15 @@ pub(crate) struct Backward {
 
 impl Backward {
     pub fn new(tolerance: Option<i128>) -> Self {
-        let limit = tolerance.and_then(|ticks| ticks.try_into().ok()).unwrap_or(u64::MAX);
-        Self { tolerance: limit, now: i64::MIN.into(), versions: Versions::new(tolerance), arrivals: 0 }
+        let limit = tolerance
+            .and_then(|ticks| ticks.try_into().ok())
+            .unwrap_or(u64::MAX);
+        Self {
+            tolerance: limit,
+            now: i64::MIN.into(),
+            versions: Versions::new(tolerance),
+            arrivals: 0,
+        }
     }
 
     #[inline]
@@ -35,18 +42,36 @@ impl Rule for Backward {
         self.versions.cover(keys);
     }
 
-    fn push(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+    fn push(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
         self.advance(tick.into(), out);
         if side == Side::B {
             self.arrivals += 1;
-            if let Some(old) =
-                self.versions.set(key, Version { stamp: Stamp::new(tick, self.arrivals), row }, out)
-            {
+            if let Some(old) = self.versions.set(
+                key,
+                Version {
+                    stamp: Stamp::new(tick, self.arrivals),
+                    row,
+                },
+                out,
+            ) {
                 out.expire(Side::B, old.row);
             }
             return;
         }
-        match self.versions.get(key).filter(|version| Self::holds(self.tolerance, *version, tick)) {
+        match self
+            .versions
+            .get(key)
+            .filter(|version| Self::holds(self.tolerance, *version, tick))
+        {
             Some(version) => out.pair(Side::A, row, version.row),
             None => out.expire(Side::A, row),
         }
@@ -61,13 +86,23 @@ impl Rule for Backward {
         let (tolerance, reports_a) = (self.tolerance, out.reports(Side::A));
         let (versions, outcomes) = (&mut self.versions.by_key[..], out.spare(events.len()));
         let (mut kept, mut pairs, mut new_keys) = (0, 0, 0);
-        for &Event { side, key, tick, row } in events {
+        for &Event {
+            side,
+            key,
+            tick,
+            row,
+        } in events
+        {
             let (is_a, held) = (side == Side::A, &mut versions[key as usize]);
             let (version, holds) = (*held, Self::holds(tolerance, *held, tick));
             held.stamp.tick = select_unpredictable(is_a, version.stamp.tick, tick);
             held.row = select_unpredictable(is_a, version.row, row);
             new_keys += usize::from(!is_a & (version.row == NO_ROW));
-            outcomes[kept] = Outcome::of(Side::A, row, select_unpredictable(holds, version.row, UNMATCHED));
+            outcomes[kept] = Outcome::of(
+                Side::A,
+                row,
+                select_unpredictable(holds, version.row, UNMATCHED),
+            );
             kept += usize::from(is_a & (holds | reports_a));
             pairs += usize::from(is_a & holds);
         }

@@ -43,7 +43,13 @@ pub(crate) struct Lookahead {
 }
 
 impl Lookahead {
-    pub fn new(Search { looks_back, strict, tolerance }: Search) -> Self {
+    pub fn new(
+        Search {
+            looks_back,
+            strict,
+            tolerance,
+        }: Search,
+    ) -> Self {
         // A row can come one tolerance after its version, and then wait for another.
         let lifetime = tolerance.map(|ticks| 2 * ticks + 1);
         Self {
@@ -71,7 +77,13 @@ impl Lookahead {
     }
 
     /// Pairs a row with the better of the version behind it and `ahead`.
-    fn answer(&mut self, key: KeyId, asker: Asker, ahead: Option<(RowRef, i128)>, out: &mut Outcomes) {
+    fn answer(
+        &mut self,
+        key: KeyId,
+        asker: Asker,
+        ahead: Option<(RowRef, i128)>,
+        out: &mut Outcomes,
+    ) {
         let ahead = ahead.filter(|(_, distance)| *distance <= self.tolerance);
         let candidates = self.behind(key, asker.stamp.tick).into_iter().chain(ahead);
         match candidates.min_by_key(|(_, distance)| *distance) {
@@ -82,12 +94,18 @@ impl Lookahead {
     }
 
     fn ask(&mut self, key: KeyId, stamp: Stamp, row: RowRef, out: &mut Outcomes) {
-        let patience = self.behind(key, stamp.tick).map_or(self.tolerance + 1, |(_, distance)| distance);
+        let patience = self
+            .behind(key, stamp.tick)
+            .map_or(self.tolerance + 1, |(_, distance)| distance);
         let queue = &mut self.askers[key as usize];
         // A key's rows are answered in turn, so none is due before the one ahead of it.
-        let deadline =
-            (i128::from(stamp.tick) + patience).max(queue.back().map_or(i128::MIN, |last| last.deadline));
-        queue.push_back(Asker { stamp, row, deadline });
+        let deadline = (i128::from(stamp.tick) + patience)
+            .max(queue.back().map_or(i128::MIN, |last| last.deadline));
+        queue.push_back(Asker {
+            stamp,
+            row,
+            deadline,
+        });
         self.deadlines.push(Reverse((deadline, stamp, key)));
         self.rows += 1;
         if patience == 0 {
@@ -98,10 +116,19 @@ impl Lookahead {
     fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
         let tick = version.stamp.tick;
         while let Some(asker) = self.askers[key as usize].pop_front() {
-            self.answer(key, asker, Some((version.row, tick.abs_diff(asker.stamp.tick).into())), out);
+            self.answer(
+                key,
+                asker,
+                Some((version.row, tick.abs_diff(asker.stamp.tick).into())),
+                out,
+            );
         }
         self.askers[key as usize].shrink_to(8);
-        let replaced = if self.looks_back { self.current.set(key, version, out) } else { Some(version) };
+        let replaced = if self.looks_back {
+            self.current.set(key, version, out)
+        } else {
+            Some(version)
+        };
         let dropped = match replaced {
             Some(old) if self.strict && old.stamp.tick < tick => self.previous.set(key, old, out),
             other => other,
@@ -119,12 +146,23 @@ impl Rule for Lookahead {
         self.previous.cover(keys);
         if self.deadlines.len() > 4 * self.rows + 1024 {
             self.deadlines.retain(|Reverse((_, stamp, key))| {
-                self.askers[*key as usize].front().is_some_and(|first| first.stamp <= *stamp)
+                self.askers[*key as usize]
+                    .front()
+                    .is_some_and(|first| first.stamp <= *stamp)
             });
         }
     }
 
-    fn push(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+    fn push(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
         self.advance(tick.into(), out);
         self.arrivals += 1;
         let stamp = Stamp::new(tick, self.arrivals);
@@ -136,11 +174,16 @@ impl Rule for Lookahead {
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
-        while let Some(Reverse((_, stamp, key))) =
-            self.deadlines.peek().copied().filter(|Reverse((due, ..))| *due <= time)
+        while let Some(Reverse((_, stamp, key))) = self
+            .deadlines
+            .peek()
+            .copied()
+            .filter(|Reverse((due, ..))| *due <= time)
         {
             self.deadlines.pop();
-            if let Some(asker) = self.askers[key as usize].pop_front_if(|first| first.stamp == stamp) {
+            if let Some(asker) =
+                self.askers[key as usize].pop_front_if(|first| first.stamp == stamp)
+            {
                 self.answer(key, asker, None, out);
             }
         }
@@ -150,7 +193,9 @@ impl Rule for Lookahead {
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
         for (key, queue) in self.askers.iter_mut().enumerate() {
-            queue.iter_mut().for_each(|asker| visitor(Side::A, key as KeyId, &mut asker.row));
+            queue
+                .iter_mut()
+                .for_each(|asker| visitor(Side::A, key as KeyId, &mut asker.row));
         }
         self.current.visit(self.now, visitor);
         self.previous.visit(self.now, visitor);

@@ -16,7 +16,10 @@ pub(super) struct Version {
 
 impl Default for Version {
     fn default() -> Self {
-        Self { stamp: Stamp::start_of(i64::MIN), row: NO_ROW }
+        Self {
+            stamp: Stamp::start_of(i64::MIN),
+            row: NO_ROW,
+        }
     }
 }
 
@@ -32,7 +35,12 @@ pub(super) struct Versions {
 impl Versions {
     pub fn new(lifetime: Option<i128>) -> Self {
         let lifetime = lifetime.unwrap_or(END_OF_TIME / 2);
-        Self { by_key: Vec::new(), lifetime, oldest: BinaryHeap::new(), rows: 0 }
+        Self {
+            by_key: Vec::new(),
+            lifetime,
+            oldest: BinaryHeap::new(),
+            rows: 0,
+        }
     }
 
     pub fn cover(&mut self, keys: usize) {
@@ -56,8 +64,9 @@ impl Versions {
 
     /// Drops and reports the versions that are too old at `time`.
     pub fn expire(&mut self, time: i128, out: &mut Outcomes) {
-        let due =
-            |Reverse((stamp, _)): &Reverse<(Stamp, KeyId)>| i128::from(stamp.tick) < time - self.lifetime;
+        let due = |Reverse((stamp, _)): &Reverse<(Stamp, KeyId)>| {
+            i128::from(stamp.tick) < time - self.lifetime
+        };
         while let Some(Reverse((stamp, key))) = self.oldest.peek().copied().filter(due) {
             self.oldest.pop();
             let version = self.by_key[key as usize];
@@ -73,7 +82,12 @@ impl Versions {
 
     /// Shows the versions that still hold at `time`. Unreported ones that do not are dropped here.
     pub fn visit(&mut self, time: i128, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
-        for (key, version) in self.by_key.iter_mut().enumerate().filter(|(_, v)| v.row != NO_ROW) {
+        for (key, version) in self
+            .by_key
+            .iter_mut()
+            .enumerate()
+            .filter(|(_, v)| v.row != NO_ROW)
+        {
             if self.oldest.is_empty() && i128::from(version.stamp.tick) < time - self.lifetime {
                 *version = Version::default();
                 self.rows -= 1;

@@ -35,20 +35,38 @@ pub(crate) struct ClosestFirst {
 impl ClosestFirst {
     pub fn new(bounds: Bounds) -> Self {
         let (timelines, alarms, to_examine) = Default::default();
-        Self { bounds, now: -END_OF_TIME, timelines, alarms, to_examine, arrivals: 0, rows: 0 }
+        Self {
+            bounds,
+            now: -END_OF_TIME,
+            timelines,
+            alarms,
+            to_examine,
+            arrivals: 0,
+            rows: 0,
+        }
     }
 
     /// The row's best partner so far, and the time from which no better one can come.
     fn best(&self, Row { stamp, side, key }: Row) -> (Option<Row>, i128) {
         let tick = stamp.tick;
-        let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
+        let Bounds {
+            lower: least,
+            upper: greatest,
+        } = self.bounds.seen_from(side);
         let time = i128::from(tick);
         let candidates = &self.timelines[key as usize][side.other()];
         let best = tick_range(time + least, time + greatest)
             .and_then(|range| candidates.nearest_within(tick, range));
         // A row still to come loses a tie, being later.
         let distance = best.map_or(END_OF_TIME, |best| best.tick.abs_diff(tick).into());
-        (best.map(|stamp| Row { stamp, side: side.other(), key }), time + distance.min(greatest + 1))
+        (
+            best.map(|stamp| Row {
+                stamp,
+                side: side.other(),
+                key,
+            }),
+            time + distance.min(greatest + 1),
+        )
     }
 
     fn examine(&mut self, row: Row, out: &mut Outcomes) {
@@ -67,7 +85,10 @@ impl ClosestFirst {
         if settled > self.now {
             return self.alarms.push(Reverse((settled, row)));
         }
-        match (self.remove(row), partner.and_then(|partner| self.remove(partner))) {
+        match (
+            self.remove(row),
+            partner.and_then(|partner| self.remove(partner)),
+        ) {
             (Some(row), Some(partner)) => out.pair(side, row, partner),
             (Some(row), None) => out.expire(side, row),
             _ => {}
@@ -77,9 +98,18 @@ impl ClosestFirst {
     fn remove(&mut self, Row { stamp, side, key }: Row) -> Option<RowRef> {
         let timeline = &mut self.timelines[key as usize][side];
         let row = timeline.remove(stamp)?;
-        let earlier = stamp.tick.checked_sub(1).and_then(|tick| timeline.latest_until(tick));
+        let earlier = stamp
+            .tick
+            .checked_sub(1)
+            .and_then(|tick| timeline.latest_until(tick));
         let neighbours = [timeline.first_from(Stamp::start_of(stamp.tick)), earlier];
-        self.to_examine.extend(neighbours.into_iter().flatten().map(|stamp| Row { stamp, side, key }));
+        self.to_examine
+            .extend(
+                neighbours
+                    .into_iter()
+                    .flatten()
+                    .map(|stamp| Row { stamp, side, key }),
+            );
         self.rows -= 1;
         Some(row)
     }
@@ -105,18 +135,37 @@ impl Rule for ClosestFirst {
         }
     }
 
-    fn push(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+    fn push(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
         self.advance(tick.into(), out);
         self.arrivals += 1;
         self.rows += 1;
         self.timelines[key as usize][side].insert(Stamp::new(tick, self.arrivals), row);
-        self.examine_from(Row { stamp: Stamp::new(tick, self.arrivals), side, key }, out);
+        self.examine_from(
+            Row {
+                stamp: Stamp::new(tick, self.arrivals),
+                side,
+                key,
+            },
+            out,
+        );
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
-        while let Some(Reverse((_, row))) =
-            self.alarms.peek().copied().filter(|Reverse((due, _))| *due <= time)
+        while let Some(Reverse((_, row))) = self
+            .alarms
+            .peek()
+            .copied()
+            .filter(|Reverse((due, _))| *due <= time)
         {
             self.alarms.pop();
             self.examine_from(row, out);

@@ -29,12 +29,21 @@ pub(crate) struct Nearest {
 
 impl Nearest {
     pub fn new(width: u64) -> Self {
-        Self { width, now: i64::MIN, ring: Ring::default(), stacks: Vec::new() }
+        Self {
+            width,
+            now: i64::MIN,
+            ring: Ring::default(),
+            stacks: Vec::new(),
+        }
     }
 
     /// The waiting rows, in the order they came.
     pub fn rows(&self) -> impl Iterator<Item = Event> {
-        self.ring.places().map(|place| self.ring[place]).filter(|slot| slot.row != NO_ROW).map(event_in)
+        self.ring
+            .places()
+            .map(|place| self.ring[place])
+            .filter(|slot| slot.row != NO_ROW)
+            .map(event_in)
     }
 
     /// Whether a row matches is a coin flip, so both cases make the same writes: every row takes the
@@ -69,9 +78,15 @@ impl Nearest {
 
             let found = matches.count_ones() as usize;
             for pair in out.spare(found)[..found].iter_mut().rev() {
-                let own = &mut slots[at(self.ring.tail - 1 - Place::from(matches.trailing_zeros()))];
-                let (side, row, below) = (own.side, std::mem::replace(&mut own.row, NO_ROW), own.below);
-                *pair = Outcome::of(side, row, std::mem::replace(&mut slots[at(below)].row, NO_ROW));
+                let own =
+                    &mut slots[at(self.ring.tail - 1 - Place::from(matches.trailing_zeros()))];
+                let (side, row, below) =
+                    (own.side, std::mem::replace(&mut own.row, NO_ROW), own.below);
+                *pair = Outcome::of(
+                    side,
+                    row,
+                    std::mem::replace(&mut slots[at(below)].row, NO_ROW),
+                );
                 matches &= matches - 1;
             }
             out.keep(found, 0);
@@ -101,12 +116,32 @@ fn queue_behind_equals(
 }
 
 #[inline]
-fn slot_for(&Event { side, key, tick, row }: &Event, below: Place) -> Slot {
-    Slot { tick, row, below, key, side, seen: false }
+fn slot_for(
+    &Event {
+        side,
+        key,
+        tick,
+        row,
+    }: &Event,
+    below: Place,
+) -> Slot {
+    Slot {
+        tick,
+        row,
+        below,
+        key,
+        side,
+        seen: false,
+    }
 }
 
 fn event_in(slot: Slot) -> Event {
-    Event { side: slot.side, key: slot.key, tick: slot.tick, row: slot.row }
+    Event {
+        side: slot.side,
+        key: slot.key,
+        tick: slot.tick,
+        row: slot.row,
+    }
 }
 
 impl Rule for Nearest {
@@ -130,7 +165,9 @@ impl Rule for Nearest {
         if out.reports_any() {
             return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
-        warm(&self.stacks, events, |stack| self.ring[stack.top.max(self.ring.head)].below);
+        warm(&self.stacks, events, |stack| {
+            self.ring[stack.top.max(self.ring.head)].below
+        });
         self.match_or_wait(events, out);
         self.now = events.last().map_or(self.now, |last| last.tick);
         events.len()
@@ -139,7 +176,8 @@ impl Rule for Nearest {
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         let oldest = time - i128::from(self.width);
         if out.reports_any() {
-            self.ring.expire(oldest, |slot| out.expire(slot.side, slot.row));
+            self.ring
+                .expire(oldest, |slot| out.expire(slot.side, slot.row));
         } else {
             self.ring.expire_quietly(oldest);
         }

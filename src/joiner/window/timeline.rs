@@ -88,14 +88,19 @@ impl Timeline {
 
     /// The earliest row from `from` to `to`.
     pub fn earliest_within(&self, (from, to): (i64, i64)) -> Option<Stamp> {
-        self.first_from(Stamp::start_of(from)).filter(|found| found.tick <= to)
+        self.first_from(Stamp::start_of(from))
+            .filter(|found| found.tick <= to)
     }
 
     /// The row from `from` to `to` that is nearest to `tick`; then the earlier; then the first to come.
     pub fn nearest_within(&self, tick: i64, (from, to): (i64, i64)) -> Option<Stamp> {
-        let before = self.latest_until(tick.min(to)).filter(|found| found.tick >= from);
+        let before = self
+            .latest_until(tick.min(to))
+            .filter(|found| found.tick >= from);
         match (before, self.earliest_within((tick.max(from), to))) {
-            (Some(before), Some(after)) if after.tick.abs_diff(tick) < before.tick.abs_diff(tick) => {
+            (Some(before), Some(after))
+                if after.tick.abs_diff(tick) < before.tick.abs_diff(tick) =>
+            {
                 Some(after)
             }
             (before, after) => before.or(after),
@@ -115,7 +120,10 @@ fn position(rows: &VecDeque<(Stamp, RowRef)>, stamp: Stamp) -> usize {
 }
 
 /// Shows every row in a table of both sides' timelines by key.
-pub(super) fn visit_all(table: &mut [PerSide<Timeline>], visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+pub(super) fn visit_all(
+    table: &mut [PerSide<Timeline>],
+    visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+) {
     for (key, timelines) in table.iter_mut().enumerate() {
         for (side, timeline) in Side::BOTH.into_iter().zip(timelines.iter_mut()) {
             let show = |row: &mut RowRef| visitor(side, key as KeyId, row);

@@ -107,9 +107,17 @@ impl Waiting {
         Some(row)
     }
 
-    fn take_partner(&mut self, Event { side, key, tick, .. }: Event) -> Option<RowRef> {
+    fn take_partner(
+        &mut self,
+        Event {
+            side, key, tick, ..
+        }: Event,
+    ) -> Option<RowRef> {
         let candidates = &self.timelines[key as usize][side.other()];
-        let Bounds { lower: least, upper: greatest } = self.bounds.seen_from(side);
+        let Bounds {
+            lower: least,
+            upper: greatest,
+        } = self.bounds.seen_from(side);
         let range = tick_range(i128::from(tick) + least, i128::from(tick) + greatest)?;
         let best = match self.policy {
             Policy::OldestWaiting => candidates.earliest_within(range),
@@ -118,7 +126,16 @@ impl Waiting {
         self.remove(side.other(), key, best?)
     }
 
-    fn wait(&mut self, Event { side, key, tick, row }: Event, out: &mut Outcomes) {
+    fn wait(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
         if i128::from(tick) < self.oldest[side] {
             return out.expire(side, row);
         }
@@ -141,8 +158,9 @@ impl Rule for Waiting {
         cover_keys(&mut self.timelines, keys);
         for (side, expiry) in Side::BOTH.into_iter().zip(self.expiry.iter_mut()) {
             if expiry.len() > 4 * self.rows + 1024 {
-                let waits =
-                    |(stamp, key): &(Stamp, KeyId)| self.timelines[*key as usize][side].contains(*stamp);
+                let waits = |(stamp, key): &(Stamp, KeyId)| {
+                    self.timelines[*key as usize][side].contains(*stamp)
+                };
                 expiry.in_order.retain(waits);
                 expiry.out_of_order.retain(|entry| waits(&entry.0));
             }

@@ -33,7 +33,11 @@ pub struct Match<K, A, B> {
 
 impl<K: fmt::Display, A: fmt::Display, B: fmt::Display> fmt::Display for Match<K, A, B> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {} {} {} {}", self.key, self.t_a, self.a_val, self.t_b, self.b_val)
+        write!(
+            f,
+            "{} {} {} {} {}",
+            self.key, self.t_a, self.a_val, self.t_b, self.b_val
+        )
     }
 }
 
@@ -173,7 +177,9 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
 
     /// The events dropped since the last call. It is empty without [`keep_dropped`](Self::keep_dropped).
     pub fn take_dropped(&mut self) -> impl Iterator<Item = Dropped<K, A, B>> {
-        self.dropped.iter_mut().flat_map(|dropped| dropped.drain(..))
+        self.dropped
+            .iter_mut()
+            .flat_map(|dropped| dropped.drain(..))
     }
 
     /// The greatest time seen so far.
@@ -201,21 +207,43 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         let behind = self.now.map_or(0, |now| now.abs_diff(t));
         if behind > self.window {
             self.late += 1;
-            self.note_dropped(Dropped { key, t, value, status: Status::Late });
+            self.note_dropped(Dropped {
+                key,
+                t,
+                value,
+                status: Status::Late,
+            });
             return None;
         }
         self.choose_core(behind == 0);
         let key_id = self.hold_key(&key);
-        let row = self.events.insert(WaitingEvent { key, key_id, t, value }) as RowRef;
+        let row = self.events.insert(WaitingEvent {
+            key,
+            key_id,
+            t,
+            value,
+        }) as RowRef;
         let (keys, (rule, outcomes)) = (self.keys.capacity(), self.parts());
         rule.prepare(keys, 1, outcomes);
-        rule.push(Event { side, key: key_id, tick: t, row }, outcomes);
+        rule.push(
+            Event {
+                side,
+                key: key_id,
+                tick: t,
+                row,
+            },
+            outcomes,
+        );
         let pair = self.outcomes.pop()?;
         let [a, b] = Side::BOTH.map(|side| self.release(pair.known_row(side)));
         match (a.value, b.value) {
-            (Value::A(a_val), Value::B(b_val)) => {
-                Some(Match { key: a.key, t_a: a.t, a_val, t_b: b.t, b_val })
-            }
+            (Value::A(a_val), Value::B(b_val)) => Some(Match {
+                key: a.key,
+                t_a: a.t,
+                a_val,
+                t_b: b.t,
+                b_val,
+            }),
             _ => unreachable!("a pair has one event of each side"),
         }
     }
@@ -224,15 +252,22 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
     fn choose_core(&mut self, in_order: bool) {
         match &self.core {
             Core::InOrder(nearest) if !in_order => {
-                let bounds = Bounds { lower: -i128::from(self.window), upper: self.window.into() };
+                let bounds = Bounds {
+                    lower: -i128::from(self.window),
+                    upper: self.window.into(),
+                };
                 let mut general = Waiting::new(bounds, Policy::NearestWaiting, None, RowOrder::Any);
                 general.prepare(self.keys.capacity(), 0, &mut self.outcomes);
-                nearest.rows().for_each(|event| general.push(event, &mut self.outcomes));
+                nearest
+                    .rows()
+                    .for_each(|event| general.push(event, &mut self.outcomes));
                 self.core = Core::AnyOrder(Box::new(general));
             }
             // Rebuilding the tables must not cost more than the pushes since the last change.
             Core::AnyOrder(general)
-                if in_order && self.events.is_empty() && general.arrivals() > self.keys.capacity() + 64 =>
+                if in_order
+                    && self.events.is_empty()
+                    && general.arrivals() > self.keys.capacity() + 64 =>
             {
                 self.core = Core::InOrder(Nearest::new(self.window));
             }
@@ -256,7 +291,12 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
     fn next_expired(&mut self) -> Option<Dropped<K, A, B>> {
         let Single { row, status, .. } = self.outcomes.pop()?.single()?;
         let WaitingEvent { key, t, value, .. } = self.release(row);
-        Some(Dropped { key, t, value, status })
+        Some(Dropped {
+            key,
+            t,
+            value,
+            status,
+        })
     }
 
     fn note_dropped(&mut self, event: Dropped<K, A, B>) {
@@ -266,11 +306,26 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
     }
 
     fn hold_key(&mut self, key: &K) -> KeyId {
-        let Self { keys, key_ids, hasher, .. } = self;
+        let Self {
+            keys,
+            key_ids,
+            hasher,
+            ..
+        } = self;
         let key_of = |id: &KeyId| &keys[*id as usize].key;
-        let entry =
-            key_ids.entry(hasher.hash_one(key), |id| key_of(id) == key, |id| hasher.hash_one(key_of(id)));
-        let id = *entry.or_insert_with(|| keys.insert(KeyUse { key: key.clone(), events: 0 }) as KeyId).get();
+        let entry = key_ids.entry(
+            hasher.hash_one(key),
+            |id| key_of(id) == key,
+            |id| hasher.hash_one(key_of(id)),
+        );
+        let id = *entry
+            .or_insert_with(|| {
+                keys.insert(KeyUse {
+                    key: key.clone(),
+                    events: 0,
+                }) as KeyId
+            })
+            .get();
         keys[id as usize].events += 1;
         id
     }

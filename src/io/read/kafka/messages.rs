@@ -11,7 +11,11 @@ pub(super) fn metadata_fields() -> [Field; 5] {
         Field::new("kafka_key", DataType::Utf8View, true),
         Field::new("kafka_partition", DataType::Int32, false),
         Field::new("kafka_offset", DataType::Int64, false),
-        Field::new("kafka_timestamp", DataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into())), true),
+        Field::new(
+            "kafka_timestamp",
+            DataType::Timestamp(TimeUnit::Millisecond, Some("UTC".into())),
+            true,
+        ),
         Field::new("kafka_tombstone", DataType::Boolean, false),
     ]
 }
@@ -46,5 +50,10 @@ pub(super) fn passes(error: &KafkaError) -> bool {
 }
 
 pub(super) fn place(message: &BorrowedMessage) -> String {
-    format!("topic {}, partition {}, offset {}", message.topic(), message.partition(), message.offset())
+    format!(
+        "topic {}, partition {}, offset {}",
+        message.topic(),
+        message.partition(),
+        message.offset()
+    )
 }

@@ -90,7 +90,9 @@ impl KafkaOptions {
         config.set("reconnect.backoff.max.ms", "1000");
         config.extend(self.config.clone());
         // Jumping over offsets that are gone would lose rows without a word.
-        config.set("auto.offset.reset", "error").set("enable.partition.eof", "true");
+        config
+            .set("auto.offset.reset", "error")
+            .set("enable.partition.eof", "true");
         config.create().map_err(|error| match error {
             KafkaError::ClientConfig(_, _, name, _) => {
                 plan_datafusion_err!("Kafka does not know the setting {name}, or refuses its value")

@@ -5,7 +5,8 @@ use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use arrow::array::{
-    ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringViewArray, TimestampMillisecondArray,
+    ArrayRef, BooleanArray, Int32Array, Int64Array, RecordBatch, StringViewArray,
+    TimestampMillisecondArray,
 };
 use datafusion::common::{DataFusionError, Result};
 use datafusion::physical_plan::metrics::Count;
@@ -42,7 +43,14 @@ impl Reader {
         let schema = Arc::clone(&topic.columns.schema);
         let all: Vec<usize> = (0..schema.fields().len()).collect();
         let converter = Converter::new(Arc::clone(&topic.columns), &all, schema, topic.new_fields);
-        Self { topic, partition, json: JsonCells::default(), converter, envelopes: Vec::new(), skipped }
+        Self {
+            topic,
+            partition,
+            json: JsonCells::default(),
+            converter,
+            envelopes: Vec::new(),
+            skipped,
+        }
     }
 
     /// Passes batches on until the end of a replay, or until nobody listens.
@@ -53,7 +61,10 @@ impl Reader {
     ) -> Result<()> {
         let (topic, Partition { id, start, end }) = (Arc::clone(&self.topic), self.partition);
         let failed = |error| {
-            topic.options.failure(&format!("cannot read topic {}, partition {id}", topic.name), error)
+            topic.options.failure(
+                &format!("cannot read topic {}, partition {id}", topic.name),
+                error,
+            )
         };
         let replays = topic.options.stop_at_end;
         if replays && start >= end {
@@ -63,7 +74,11 @@ impl Reader {
         assign(&consumer, &topic.name, [(id, start)].into_iter()).map_err(failed)?;
         let (mut done, mut last_heard) = (false, Instant::now());
         while !done && !batches.is_closed() {
-            let polled = consumer.poll(if self.converter.rows == 0 { POLL } else { Duration::ZERO });
+            let polled = consumer.poll(if self.converter.rows == 0 {
+                POLL
+            } else {
+                Duration::ZERO
+            });
             let caught_up = !matches!(polled, Some(Ok(_)));
             match polled {
                 Some(Ok(message)) if replays && message.offset() >= end => done = true,
@@ -75,11 +90,14 @@ impl Reader {
                 Some(Err(KafkaError::PartitionEOF(_))) => done = replays,
                 Some(Err(error)) if !passes(&error) => return Err(failed(error)),
                 _ if replays && last_heard.elapsed() > REPLAY_PATIENCE => {
-                    return Err(failed(KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut)));
+                    return Err(failed(KafkaError::MessageConsumption(
+                        RDKafkaErrorCode::OperationTimedOut,
+                    )));
                 }
                 _ => {}
             }
-            if self.converter.rows > 0 && (done || caught_up || self.converter.is_full(batch_size)) {
+            if self.converter.rows > 0 && (done || caught_up || self.converter.is_full(batch_size))
+            {
                 done |= batches.blocking_send(self.finish()).is_err();
                 last_heard = Instant::now();
             }
@@ -94,12 +112,14 @@ impl Reader {
             .split(message.payload().unwrap_or(b"{}"), 0)
             .map_err(|problem| format!("{}: {problem}", place(message)));
         match record.and_then(|record| self.converter.push(&record, || place(message))) {
-            Ok(()) => self.envelopes.extend(self.topic.options.metadata.then(|| Envelope {
-                key: message.key().map(key_text),
-                offset: message.offset(),
-                timestamp: message.timestamp().to_millis(),
-                is_tombstone: message.payload().is_none(),
-            })),
+            Ok(()) => self
+                .envelopes
+                .extend(self.topic.options.metadata.then(|| Envelope {
+                    key: message.key().map(key_text),
+                    offset: message.offset(),
+                    timestamp: message.timestamp().to_millis(),
+                    is_tombstone: message.payload().is_none(),
+                })),
             Err(_) if self.topic.options.skip_bad => {
                 self.skipped.add(1);
                 self.topic.skipped.fetch_add(1, Ordering::Relaxed);
@@ -118,17 +138,26 @@ impl Reader {
         if self.topic.options.metadata {
             let all = std::mem::take(&mut self.envelopes);
             columns.extend::<[ArrayRef; 5]>([
-                Arc::new(StringViewArray::from_iter(all.iter().map(|one| one.key.as_deref()))),
+                Arc::new(StringViewArray::from_iter(
+                    all.iter().map(|one| one.key.as_deref()),
+                )),
                 Arc::new(Int32Array::from_value(self.partition.id, all.len())),
-                Arc::new(Int64Array::from_iter_values(all.iter().map(|one| one.offset))),
+                Arc::new(Int64Array::from_iter_values(
+                    all.iter().map(|one| one.offset),
+                )),
                 Arc::new(
                     TimestampMillisecondArray::from_iter(all.iter().map(|one| one.timestamp))
                         .with_timezone("UTC"),
                 ),
-                Arc::new(BooleanArray::from_iter(all.iter().map(|one| Some(one.is_tombstone)))),
+                Arc::new(BooleanArray::from_iter(
+                    all.iter().map(|one| Some(one.is_tombstone)),
+                )),
             ]);
         }
-        Ok(RecordBatch::try_new(Arc::clone(&self.topic.schema), columns)?)
+        Ok(RecordBatch::try_new(
+            Arc::clone(&self.topic.schema),
+            columns,
+        )?)
     }
 }
 

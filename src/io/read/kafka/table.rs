@@ -14,7 +14,9 @@ use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
 use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, MetricBuilder, MetricsSet};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
-use datafusion::physical_plan::{DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties};
+use datafusion::physical_plan::{
+    DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
+};
 use futures::StreamExt;
 use rdkafka::Message;
 
@@ -31,15 +33,21 @@ pub(in crate::io::read) async fn open(
     options: &ReadOptions,
     guesses: &Guesses,
 ) -> Result<OpenedTable> {
-    let parts = address.split_once('/').filter(|(brokers, topic)| !brokers.is_empty() && !topic.is_empty());
+    let parts = address
+        .split_once('/')
+        .filter(|(brokers, topic)| !brokers.is_empty() && !topic.is_empty());
     let Some((brokers, name)) = parts.filter(|_| !address.contains(['@', '?', '\0'])) else {
-        return plan_err!("a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in `kafka_config`");
+        return plan_err!(
+            "a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in `kafka_config`"
+        );
     };
     let (brokers, name, options) = (brokers.to_owned(), name.to_owned(), options.clone());
     let type_options = TypeOptions::new(&options, guesses)?;
     let topic = in_thread(move || Topic::open(brokers, name, &options, type_options)).await?;
-    let (skipped, description) =
-        (Arc::clone(&topic.skipped), format!("JSON messages in {} partitions", topic.partitions.len()));
+    let (skipped, description) = (
+        Arc::clone(&topic.skipped),
+        format!("JSON messages in {} partitions", topic.partitions.len()),
+    );
     let mut opened = OpenedTable::of(KafkaTable(Arc::new(topic)), description);
     opened.skipped = Some(skipped);
     Ok(opened)
@@ -66,13 +74,17 @@ impl TableProvider for KafkaTable {
         _: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         let topic = Arc::clone(&self.0);
-        let columns = projection.cloned().unwrap_or_else(|| (0..topic.schema.fields().len()).collect());
+        let columns = projection
+            .cloned()
+            .unwrap_or_else(|| (0..topic.schema.fields().len()).collect());
         let properties = PlanProperties::new(
             EquivalenceProperties::new(Arc::new(topic.schema.project(&columns)?)),
             Partitioning::UnknownPartitioning(topic.partitions.len()),
             EmissionType::Incremental,
             if topic.is_unbounded {
-                Boundedness::Unbounded { requires_infinite_memory: false }
+                Boundedness::Unbounded {
+                    requires_infinite_memory: false,
+                }
             } else {
                 Boundedness::Bounded
             },
@@ -96,7 +108,12 @@ struct KafkaExec {
 
 impl DisplayAs for KafkaExec {
     fn fmt_as(&self, _: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "KafkaExec: topic={}, partitions={}", self.topic.name, self.topic.partitions.len())
+        write!(
+            f,
+            "KafkaExec: topic={}, partitions={}",
+            self.topic.name,
+            self.topic.partitions.len()
+        )
     }
 }
 
@@ -120,28 +137,45 @@ impl ExecutionPlan for KafkaExec {
         Ok(TreeNodeRecursion::Continue)
     }
 
-    fn with_new_children(self: Arc<Self>, _: Vec<Arc<dyn ExecutionPlan>>) -> Result<Arc<dyn ExecutionPlan>> {
+    fn with_new_children(
+        self: Arc<Self>,
+        _: Vec<Arc<dyn ExecutionPlan>>,
+    ) -> Result<Arc<dyn ExecutionPlan>> {
         Ok(self)
     }
 
-    fn execute(&self, partition: usize, context: Arc<TaskContext>) -> Result<SendableRecordBatchStream> {
+    fn execute(
+        &self,
+        partition: usize,
+        context: Arc<TaskContext>,
+    ) -> Result<SendableRecordBatchStream> {
         let skipped = MetricBuilder::new(&self.metrics).counter("skipped_messages", partition);
-        let reader = Reader::new(Arc::clone(&self.topic), self.topic.partitions[partition], skipped);
+        let reader = Reader::new(
+            Arc::clone(&self.topic),
+            self.topic.partitions[partition],
+            skipped,
+        );
         let (batch_size, columns) = (context.session_config().batch_size(), self.columns.clone());
         let (sender, mut received) = tokio::sync::mpsc::channel(1);
         std::thread::spawn(move || {
             // A failure must not pass for the end of the partition.
-            let ran =
-                std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| reader.run(batch_size, &sender)));
-            if let Err(error) = ran
-                .unwrap_or_else(|_| Err(exec_datafusion_err!("the reading of a Kafka partition has failed")))
-            {
+            let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
+                reader.run(batch_size, &sender)
+            }));
+            if let Err(error) = ran.unwrap_or_else(|_| {
+                Err(exec_datafusion_err!(
+                    "the reading of a Kafka partition has failed"
+                ))
+            }) {
                 _ = sender.blocking_send(Err(error));
             }
         });
         let batches = futures::stream::poll_fn(move |cx| received.poll_recv(cx))
             .map(move |batch| Ok(batch?.project(&columns)?));
-        Ok(Box::pin(RecordBatchStreamAdapter::new(self.schema(), batches)))
+        Ok(Box::pin(RecordBatchStreamAdapter::new(
+            self.schema(),
+            batches,
+        )))
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

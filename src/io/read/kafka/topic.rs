@@ -57,7 +57,9 @@ impl Topic {
                 error,
             )
         };
-        let metadata = consumer.fetch_metadata(Some(&name), PATIENCE).map_err(unreachable)?;
+        let metadata = consumer
+            .fetch_metadata(Some(&name), PATIENCE)
+            .map_err(unreachable)?;
         let Some(found) = metadata
             .topics()
             .first()
@@ -72,7 +74,9 @@ impl Topic {
         };
         let (mut partitions, mut sample_starts) = (Vec::new(), Vec::new());
         for id in found.partitions().iter().map(|partition| partition.id()) {
-            let (oldest, end) = consumer.fetch_watermarks(&name, id, PATIENCE).map_err(unreachable)?;
+            let (oldest, end) = consumer
+                .fetch_watermarks(&name, id, PATIENCE)
+                .map_err(unreachable)?;
             let start = match &options.start {
                 KafkaStart::Earliest => oldest,
                 KafkaStart::Latest => end,
@@ -84,18 +88,27 @@ impl Topic {
                 );
             }
             partitions.push(Partition { id, start, end });
-            sample_starts.extend(
-                (oldest < end).then_some((id, if start < end { start } else { oldest.max(end - 100) })),
-            );
+            sample_starts.extend((oldest < end).then_some((
+                id,
+                if start < end {
+                    start
+                } else {
+                    oldest.max(end - 100)
+                },
+            )));
         }
         partitions.sort_by_key(|partition| partition.id);
         if let KafkaStart::Offsets(offsets) = &options.start
-            && let Some(id) =
-                offsets.keys().find(|id| !partitions.iter().any(|partition| partition.id == **id))
+            && let Some(id) = offsets
+                .keys()
+                .find(|id| !partitions.iter().any(|partition| partition.id == **id))
         {
             return exec_err!("topic {name} has no partition {id}");
         }
-        let (declared, mut inference) = (type_options.declared_names(), SchemaInference::new(type_options));
+        let (declared, mut inference) = (
+            type_options.declared_names(),
+            SchemaInference::new(type_options),
+        );
         inference.start_input(&declared);
         if declared.is_empty() {
             assign(&consumer, &name, sample_starts.iter().copied()).map_err(unreachable)?;
@@ -107,10 +120,24 @@ impl Topic {
                 "topic {name} has no JSON message to take the types from: give them with `schema`"
             );
         }
-        let added = metadata_fields().into_iter().filter(|_| options.metadata).map(Arc::new);
-        let schema =
-            Arc::new(Schema::new(columns.schema.fields().iter().cloned().chain(added).collect::<Vec<_>>()));
-        let new_fields = if declared.is_empty() { NewFields::Refused } else { NewFields::Ignored };
+        let added = metadata_fields()
+            .into_iter()
+            .filter(|_| options.metadata)
+            .map(Arc::new);
+        let schema = Arc::new(Schema::new(
+            columns
+                .schema
+                .fields()
+                .iter()
+                .cloned()
+                .chain(added)
+                .collect::<Vec<_>>(),
+        ));
+        let new_fields = if declared.is_empty() {
+            NewFields::Refused
+        } else {
+            NewFields::Ignored
+        };
         let is_unbounded = read.live || !options.stop_at_end;
         Ok(Self {
             brokers,

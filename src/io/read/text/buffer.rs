@@ -80,7 +80,11 @@ impl Buffer {
         // A long row is scanned again after each read, so reads grow with it.
         let (kept, mut filled) = (self.text.len(), self.text.len());
         let room = (kept + kept.max(CHUNK)).min(LONGEST_ROW + 1);
-        let least = if kept > 4 * CHUNK { kept.midpoint(room) } else { kept };
+        let least = if kept > 4 * CHUNK {
+            kept.midpoint(room)
+        } else {
+            kept
+        };
         self.text.resize(room, 0);
         while !self.ended && filled <= least {
             match self.source.read(&mut self.text[filled..]) {
@@ -97,16 +101,31 @@ impl Buffer {
         let (new, encoding) = (&self.text[self.checked..], self.source.encoding());
         let (whole, is_bad) = match std::str::from_utf8(new) {
             Ok(_) => (new.len(), false),
-            Err(error) => (error.valid_up_to(), error.error_len().is_some() || self.ended),
+            Err(error) => (
+                error.valid_up_to(),
+                error.error_len().is_some() || self.ended,
+            ),
         };
         // The decoder writes this character for a bad byte. Only Unicode can hold it for its own sake.
         let may_be_replaced = ![UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);
-        let replaced = may_be_replaced.then(|| memmem::find(new, "\u{fffd}".as_bytes())).flatten();
+        let replaced = may_be_replaced
+            .then(|| memmem::find(new, "\u{fffd}".as_bytes()))
+            .flatten();
 
         let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
-            (at, "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC".into())
+            (
+                at,
+                "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC"
+                    .into(),
+            )
         } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
-            (at, format!("this is not {} text; name its encoding with `encoding`", encoding.name()))
+            (
+                at,
+                format!(
+                    "this is not {} text; name its encoding with `encoding`",
+                    encoding.name()
+                ),
+            )
         } else {
             self.checked += whole;
             return Ok(());

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BinaryViewBuilder, BooleanBuilder, Decimal128Builder, Float64Builder, Int64Builder,
-    make_array, new_null_array,
+    Array, ArrayRef, BinaryViewBuilder, BooleanBuilder, Decimal128Builder, Float64Builder,
+    Int64Builder, make_array, new_null_array,
 };
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
@@ -69,13 +69,21 @@ impl Builder {
             ),
             (Self::Boolean(builder), _) => Arc::new(builder.finish()),
             (Self::Float(builder), _) => Arc::new(builder.finish()),
-            (Self::Decimal(builder), _) => Arc::new(builder.finish().with_data_type(data_type.clone())),
+            (Self::Decimal(builder), _) => {
+                Arc::new(builder.finish().with_data_type(data_type.clone()))
+            }
             (Self::Count(builder), DataType::Date32 | DataType::Time32(_)) => {
                 cast(&cast(&builder.finish(), &DataType::Int32)?, data_type)?
             }
             (Self::Count(builder), _) => {
                 let counts = std::mem::replace(builder, Int64Builder::with_capacity(rows)).finish();
-                make_array(counts.into_data().into_builder().data_type(data_type.clone()).build()?)
+                make_array(
+                    counts
+                        .into_data()
+                        .into_builder()
+                        .data_type(data_type.clone())
+                        .build()?,
+                )
             }
         })
     }

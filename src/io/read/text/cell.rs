@@ -20,7 +20,11 @@ pub(crate) struct Cell {
 }
 
 impl Cell {
-    pub const NULL: Self = Self { start: 0, end: 0, form: Form::Plain };
+    pub const NULL: Self = Self {
+        start: 0,
+        end: 0,
+        form: Form::Plain,
+    };
 
     pub fn is_null(self) -> bool {
         self.start == self.end && matches!(self.form, Form::Plain | Form::EmptyText)
@@ -49,11 +53,25 @@ pub(super) fn excerpt(text: &[u8]) -> String {
     let shown: String = shown
         .trim()
         .chars()
-        .map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.into() })
+        .map(|c| {
+            if c.is_control() {
+                c.escape_debug().to_string()
+            } else {
+                c.into()
+            }
+        })
         .collect();
-    if text.len() > 80 { shown + "…" } else { shown }
+    if text.len() > 80 {
+        shown + "…"
+    } else {
+        shown
+    }
 }
 
 pub(super) fn bad_cell(place: &str, column: &str, cell: &[u8], problem: &str) -> String {
-    format!("{place}, column '{}': '{}' {problem}", excerpt(column.as_bytes()), excerpt(cell))
+    format!(
+        "{place}, column '{}': '{}' {problem}",
+        excerpt(column.as_bytes()),
+        excerpt(cell)
+    )
 }

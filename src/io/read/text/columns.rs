@@ -20,14 +20,19 @@ pub(crate) struct Names {
 impl Names {
     /// The column for one of an input's `names`. Another of them that matches it exactly comes first.
     pub(super) fn find(&self, name: &str, names: &[String]) -> Option<usize> {
-        let alike =
-            || self.any_case.get(&name.to_lowercase()).filter(|place| !names.contains(&self.list[**place]));
+        let alike = || {
+            self.any_case
+                .get(&name.to_lowercase())
+                .filter(|place| !names.contains(&self.list[**place]))
+        };
         self.exact.get(name).or_else(alike).copied()
     }
 
     pub(super) fn add(&mut self, name: &str) {
         self.exact.insert(name.to_owned(), self.list.len());
-        self.any_case.entry(name.to_lowercase()).or_insert(self.list.len());
+        self.any_case
+            .entry(name.to_lowercase())
+            .or_insert(self.list.len());
         self.list.push(name.to_owned());
     }
 }

@@ -52,8 +52,13 @@ impl Slot {
         Self {
             recipe: recipe.clone(),
             cells: match &recipe.origin {
-                Origin::Named(column) => Cells::Named { column: *column, source: Source::Absent },
-                Origin::Derived(derivation) => Cells::Derived(Box::new(Derived::new(derivation.clone()))),
+                Origin::Named(column) => Cells::Named {
+                    column: *column,
+                    source: Source::Absent,
+                },
+                Origin::Derived(derivation) => {
+                    Cells::Derived(Box::new(Derived::new(derivation.clone())))
+                }
             },
             holds_amounts: is_declared && recipe.kind.mark().is_some(),
             spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
@@ -69,23 +74,41 @@ impl Slot {
     }
 
     #[inline]
-    fn read(&mut self, record: &Record, columns: &Columns, place: impl Fn() -> String) -> Result<(), String> {
+    fn read(
+        &mut self,
+        record: &Record,
+        columns: &Columns,
+        place: impl Fn() -> String,
+    ) -> Result<(), String> {
         if let Cells::Derived(derived) = &mut self.cells {
             derived.fill(record);
         }
-        let ((cell, form), Recipe { name, kind, manner, .. }) = (self.cells.of(record), &self.recipe);
+        let (
+            (cell, form),
+            Recipe {
+                name, kind, manner, ..
+            },
+        ) = (self.cells.of(record), &self.recipe);
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
-        self.value = value_of(amount.as_deref().unwrap_or(cell), form, *kind, &columns.type_options)
-            .or_else(|problem| {
-                in_spite_of(cell, *kind, *manner, &columns.type_options)
-                    .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
-            })?;
+        self.value = value_of(
+            amount.as_deref().unwrap_or(cell),
+            form,
+            *kind,
+            &columns.type_options,
+        )
+        .or_else(|problem| {
+            in_spite_of(cell, *kind, *manner, &columns.type_options)
+                .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
+        })?;
         if let Some(order) = &mut self.clock_order {
-            self.value = in_order(self.value, cell, *kind, &columns.type_options, order)
-                .map_err(|problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")))?;
+            self.value = in_order(self.value, cell, *kind, &columns.type_options, order).map_err(
+                |problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")),
+            )?;
         }
-        if let Some(guess) =
-            self.spellings.as_mut().and_then(|spellings| spellings.see(self.value, cell, name))
+        if let Some(guess) = self
+            .spellings
+            .as_mut()
+            .and_then(|spellings| spellings.see(self.value, cell, name))
         {
             columns.type_options.guesses.tell(&columns.table, guess);
         }
@@ -107,11 +130,28 @@ pub(crate) struct Converter {
 
 impl Converter {
     /// Builds the table's `wanted` columns, which `schema` describes.
-    pub fn new(columns: Arc<Columns>, wanted: &[usize], schema: SchemaRef, new_fields: NewFields) -> Self {
+    pub fn new(
+        columns: Arc<Columns>,
+        wanted: &[usize],
+        schema: SchemaRef,
+        new_fields: NewFields,
+    ) -> Self {
         let refuses_new_fields = new_fields == NewFields::Refused;
-        let slots = wanted.iter().map(|field| Slot::new(&columns.recipes[*field], &columns)).collect();
+        let slots = wanted
+            .iter()
+            .map(|field| Slot::new(&columns.recipes[*field], &columns))
+            .collect();
         let unexpected = refuses_new_fields.then(Vec::new);
-        Self { columns, schema, slots, partitions: Vec::new(), known_names: 0, unexpected, rows: 0, bytes: 0 }
+        Self {
+            columns,
+            schema,
+            slots,
+            partitions: Vec::new(),
+            known_names: 0,
+            unexpected,
+            rows: 0,
+            bytes: 0,
+        }
     }
 
     pub fn start_input(&mut self, partitions: &[(String, String)]) {
@@ -122,7 +162,8 @@ impl Converter {
                     let partition = partitions
                         .iter()
                         .find(|(name, _)| self.columns.names.find(name, &[]) == Some(*column));
-                    *source = partition.map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
+                    *source = partition
+                        .map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
                 }
                 Cells::Derived(derived) => derived.locate(&[], partitions),
             }
@@ -139,14 +180,31 @@ impl Converter {
         if record.names.len() > self.known_names {
             self.learn(record.names);
         }
-        if let Some(new) = self.unexpected.iter().flatten().find(|at| !record.cells[**at].is_null()) {
-            let problem = "is in a field that the first rows did not have: list the fields with `schema`";
-            return Err(bad_cell(&place(), &record.names[*new], Source::Cell(*new).cell(record).0, problem));
+        if let Some(new) = self
+            .unexpected
+            .iter()
+            .flatten()
+            .find(|at| !record.cells[**at].is_null())
+        {
+            let problem =
+                "is in a field that the first rows did not have: list the fields with `schema`";
+            return Err(bad_cell(
+                &place(),
+                &record.names[*new],
+                Source::Cell(*new).cell(record).0,
+                problem,
+            ));
         }
         for slot in &mut self.slots {
             slot.read(record, &self.columns, &place)?;
         }
-        for Slot { builder, value, cells, .. } in &mut self.slots {
+        for Slot {
+            builder,
+            value,
+            cells,
+            ..
+        } in &mut self.slots
+        {
             self.bytes += builder.append(*value, || cells.of(record).0);
         }
         self.rows += 1;
@@ -163,9 +221,9 @@ impl Converter {
         }
         for slot in &mut self.slots {
             match &mut slot.cells {
-                Cells::Named { column, source } => {
-                    cell_of[*column].into_iter().for_each(|at| *source = Source::Cell(at))
-                }
+                Cells::Named { column, source } => cell_of[*column]
+                    .into_iter()
+                    .for_each(|at| *source = Source::Cell(at)),
                 Cells::Derived(derived) => derived.locate(names, &self.partitions),
             }
         }
@@ -174,9 +232,18 @@ impl Converter {
 
     /// Fails if the rows should not end here.
     pub fn end(&mut self) -> Result<()> {
-        for Slot { clock_order, recipe, .. } in &mut self.slots {
+        for Slot {
+            clock_order,
+            recipe,
+            ..
+        } in &mut self.slots
+        {
             if let Some(Err(problem)) = clock_order.as_mut().map(ClockOrder::end) {
-                return exec_err!("{}, column '{}': {problem}", self.columns.table, recipe.name);
+                return exec_err!(
+                    "{}, column '{}': {problem}",
+                    self.columns.table,
+                    recipe.name
+                );
             }
         }
         Ok(())
@@ -186,10 +253,15 @@ impl Converter {
         let rows = std::mem::take(&mut self.rows);
         self.bytes = 0;
         let slots = self.slots.iter_mut().zip(self.schema.fields());
-        let columns =
-            slots.map(|(slot, field)| slot.builder.finish(field.data_type(), rows)).collect::<Result<_>>()?;
+        let columns = slots
+            .map(|(slot, field)| slot.builder.finish(field.data_type(), rows))
+            .collect::<Result<_>>()?;
         let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(Arc::clone(&self.schema), columns, &options)?)
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(&self.schema),
+            columns,
+            &options,
+        )?)
     }
 }
 

@@ -13,20 +13,26 @@ const TYPES: &str =
     "TEXT, BIGINT, DOUBLE, DECIMAL(p, s), BOOLEAN, DATE, TIME, TIMESTAMP, TIMESTAMPTZ and JSON";
 
 pub(super) fn parse_schema(schema: &str) -> Result<Vec<(String, Kind)>> {
-    let columns = Parser::new(&GenericDialect).try_with_sql(schema).and_then(|mut parser| {
-        let columns = parser.parse_comma_separated(|parser| {
-            let mut name = parser.parse_identifier()?.value;
-            while parser.consume_token(&Token::Period) {
-                name = format!("{name}.{}", parser.parse_identifier()?.value);
-            }
-            _ = parser.consume_token(&Token::Colon);
-            Ok((name, parser.parse_data_type()?))
-        })?;
-        parser.expect_token(&Token::EOF).map(|_| columns)
-    });
-    let columns = columns
-        .map_err(|error| plan_datafusion_err!("`schema` reads like 'id TEXT, t TIMESTAMP': {error}"))?;
-    columns.into_iter().map(|(name, data_type)| Ok((name, kind_of(&data_type)?))).collect()
+    let columns = Parser::new(&GenericDialect)
+        .try_with_sql(schema)
+        .and_then(|mut parser| {
+            let columns = parser.parse_comma_separated(|parser| {
+                let mut name = parser.parse_identifier()?.value;
+                while parser.consume_token(&Token::Period) {
+                    name = format!("{name}.{}", parser.parse_identifier()?.value);
+                }
+                _ = parser.consume_token(&Token::Colon);
+                Ok((name, parser.parse_data_type()?))
+            })?;
+            parser.expect_token(&Token::EOF).map(|_| columns)
+        });
+    let columns = columns.map_err(|error| {
+        plan_datafusion_err!("`schema` reads like 'id TEXT, t TIMESTAMP': {error}")
+    })?;
+    columns
+        .into_iter()
+        .map(|(name, data_type)| Ok((name, kind_of(&data_type)?)))
+        .collect()
 }
 
 fn kind_of(data_type: &DataType) -> Result<Kind> {
@@ -68,7 +74,9 @@ fn kind_of(data_type: &DataType) -> Result<Kind> {
         DataType::Timestamp(digits, TimezoneInfo::Tz | TimezoneInfo::WithTimeZone) => {
             Some(time(TimeShape::Zoned, digits))
         }
-        DataType::Timestamp(digits, _) | DataType::Datetime(digits) => Some(time(TimeShape::Local, digits)),
+        DataType::Timestamp(digits, _) | DataType::Datetime(digits) => {
+            Some(time(TimeShape::Local, digits))
+        }
         _ => None,
     };
     kind.map_or_else(

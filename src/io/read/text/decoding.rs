@@ -35,9 +35,16 @@ impl Decoded {
             [0, 1..=255, ..] => Some(UTF_16BE),
             _ => None,
         };
-        let encoding = marked.or(given.map(encoding_named).transpose()?).or(unmarked);
+        let encoding = marked
+            .or(given.map(encoding_named).transpose()?)
+            .or(unmarked);
         let source = encoding.into_iter().fold(source, transcoded);
-        Ok(Self { source, encoding, is_given: given.is_some(), is_live })
+        Ok(Self {
+            source,
+            encoding,
+            is_given: given.is_some(),
+            is_live,
+        })
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -45,13 +52,23 @@ impl Decoded {
     }
 
     pub fn guess(&self) -> Option<Guess> {
-        let encoding = self.encoding.filter(|encoding| !self.is_given && *encoding != UTF_8)?;
+        let encoding = self
+            .encoding
+            .filter(|encoding| !self.is_given && *encoding != UTF_8)?;
         let name = encoding.name();
         Some(if [UTF_16LE, UTF_16BE].contains(&encoding) {
-            Guess::note(name, format!("the text is read as {name}"), "`encoding` says so outright")
+            Guess::note(
+                name,
+                format!("the text is read as {name}"),
+                "`encoding` says so outright",
+            )
         } else {
             let finding = format!("the text is not all UTF-8, and is read as {name}");
-            Guess::warning(name, finding, "if letters come out wrong, name the right one with `encoding`")
+            Guess::warning(
+                name,
+                finding,
+                "if letters come out wrong, name the right one with `encoding`",
+            )
         })
     }
 
@@ -59,14 +76,26 @@ impl Decoded {
         let start = Encoding::ascii_valid_up_to(&sample).saturating_sub(8);
         let (mut has_ended, step) = (false, if self.is_live { 1 } else { SAMPLE_BYTES });
         let is_enough = |sample: &[u8]| {
-            sample.len() >= start + SAMPLE_BYTES || (step == 1 && sample.last().is_some_and(u8::is_ascii))
+            sample.len() >= start + SAMPLE_BYTES
+                || (step == 1 && sample.last().is_some_and(u8::is_ascii))
         };
         while !has_ended && !is_enough(&sample) {
-            has_ended = self.source.by_ref().take(step as u64).read_to_end(&mut sample)? < step;
+            has_ended = self
+                .source
+                .by_ref()
+                .take(step as u64)
+                .read_to_end(&mut sample)?
+                < step;
         }
 
-        let (mut detector, end) = (EncodingDetector::new(Iso2022JpDetection::Deny), start + SAMPLE_BYTES);
-        detector.feed(&sample[start..end.min(sample.len())], has_ended && sample.len() <= end);
+        let (mut detector, end) = (
+            EncodingDetector::new(Iso2022JpDetection::Deny),
+            start + SAMPLE_BYTES,
+        );
+        detector.feed(
+            &sample[start..end.min(sample.len())],
+            has_ended && sample.len() <= end,
+        );
         let encoding = detector.guess(Some(WESTERN), Utf8Detection::Allow);
         let rest = std::mem::replace(&mut self.source, Box::new(io::empty()));
         self.source = transcoded(Box::new(Cursor::new(sample).chain(rest)), encoding);

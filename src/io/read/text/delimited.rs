@@ -73,13 +73,19 @@ impl Splitter {
     #[inline(always)]
     pub fn split(&mut self, input: &[u8], ended: bool) -> Split {
         self.text.resize(self.text.len().max(input.len()), 0);
-        self.split_unquoted(input).unwrap_or_else(|| self.split_any(input, ended))
+        self.split_unquoted(input)
+            .unwrap_or_else(|| self.split_any(input, ended))
     }
 
     /// A whole line without a quote. Through `csv-core`, such lines make a job two fifths slower.
     #[inline]
     fn split_unquoted(&mut self, input: &[u8]) -> Option<Split> {
-        let Syntax { delimiter, quote, newline, .. } = Some(self.syntax).filter(|it| it.delimiter != b' ')?;
+        let Syntax {
+            delimiter,
+            quote,
+            newline,
+            ..
+        } = Some(self.syntax).filter(|it| it.delimiter != b' ')?;
         self.cells.clear();
         let mut from = 0;
         for at in memchr3_iter(delimiter, newline, quote.unwrap_or(newline), input) {
@@ -95,20 +101,32 @@ impl Splitter {
             from = at + 1;
             if input[at] == newline {
                 self.copy(&input[..at], 0);
-                return Some(Split::Row { len: from, lines: 1 });
+                return Some(Split::Row {
+                    len: from,
+                    lines: 1,
+                });
             }
         }
         None
     }
 
     fn split_any(&mut self, input: &[u8], ended: bool) -> Split {
-        let Syntax { delimiter, quote, newline, .. } = self.syntax;
+        let Syntax {
+            delimiter,
+            quote,
+            newline,
+            ..
+        } = self.syntax;
         self.cells.clear();
         let (mut at, mut start, mut lines) = (self.after_padding(input, 0), 0, 1);
         while self.cells.len() <= MOST_COLUMNS {
             let rest = &input[at..];
             let Some(mut cell) = self.read_cell(rest, start) else {
-                return if ended { Split::OpenQuote } else { Split::NeedsMore };
+                return if ended {
+                    Split::OpenQuote
+                } else {
+                    Split::NeedsMore
+                };
             };
             let typed = rest[..cell.read].trim_ascii_end();
             cell.written -= cell.read - typed.len();
@@ -120,11 +138,22 @@ impl Splitter {
                     false => cell = self.read_with_its_quotes(typed, start),
                 }
             }
-            let form = if cell.written == 0 && !typed.is_empty() { Form::EmptyText } else { Form::Plain };
+            let form = if cell.written == 0 && !typed.is_empty() {
+                Form::EmptyText
+            } else {
+                Form::Plain
+            };
             self.has_empty_text |= form == Form::EmptyText;
-            self.cells.push(Cell { start, end: start + cell.written, form });
+            self.cells.push(Cell {
+                start,
+                end: start + cell.written,
+                form,
+            });
 
-            (at, start) = (self.after_padding(input, at + cell.read), start + cell.written);
+            (at, start) = (
+                self.after_padding(input, at + cell.read),
+                start + cell.written,
+            );
             match input.get(at) {
                 None if ended => return Split::Row { len: at, lines },
                 None => return Split::NeedsMore,
@@ -137,9 +166,13 @@ impl Splitter {
 
     #[inline]
     fn after_padding(&self, input: &[u8], at: usize) -> usize {
-        let Syntax { delimiter, newline, .. } = self.syntax;
+        let Syntax {
+            delimiter, newline, ..
+        } = self.syntax;
         let is_padding = |byte: &&u8| {
-            byte.is_ascii_whitespace() && **byte != newline && (delimiter == b' ' || **byte != delimiter)
+            byte.is_ascii_whitespace()
+                && **byte != newline
+                && (delimiter == b' ' || **byte != delimiter)
         };
         at + input[at..].iter().take_while(is_padding).count()
     }
@@ -147,16 +180,38 @@ impl Splitter {
     /// Puts the next cell into the text at `start`. `None` if the input ends within its quotes.
     #[inline]
     fn read_cell(&mut self, mut rest: &[u8], start: usize) -> Option<Lengths> {
-        let Syntax { delimiter, quote, newline, joins_times } = self.syntax;
+        let Syntax {
+            delimiter,
+            quote,
+            newline,
+            joins_times,
+        } = self.syntax;
         match rest.first() {
-            None => return Some(Lengths { read: 0, written: 0 }),
-            Some(first) if *first == newline => return Some(Lengths { read: 0, written: 0 }),
+            None => {
+                return Some(Lengths {
+                    read: 0,
+                    written: 0,
+                });
+            }
+            Some(first) if *first == newline => {
+                return Some(Lengths {
+                    read: 0,
+                    written: 0,
+                });
+            }
             Some(_) if delimiter != b' ' => {}
             first if first == quote.as_ref() => rest = &rest[..spaced::quoted_len(rest, newline)],
-            _ => return Some(self.copy(&rest[..spaced::word_len(rest, newline, joins_times)], start)),
+            _ => {
+                return Some(
+                    self.copy(&rest[..spaced::word_len(rest, newline, joins_times)], start),
+                );
+            }
         }
         match self.reader.read_field(rest, &mut self.text[start..]) {
-            (ReadFieldResult::Field { .. }, read, written) => Some(Lengths { read: read - 1, written }),
+            (ReadFieldResult::Field { .. }, read, written) => Some(Lengths {
+                read: read - 1,
+                written,
+            }),
             (_, read, written) => self.end_cell().then_some(Lengths { read, written }),
         }
     }
@@ -165,7 +220,10 @@ impl Splitter {
     fn end_cell(&mut self) -> bool {
         let delimiter = [self.syntax.delimiter];
         let ends = |reader: &mut csv_core::Reader| {
-            matches!(reader.read_field(&delimiter, &mut [0]).0, ReadFieldResult::Field { .. })
+            matches!(
+                reader.read_field(&delimiter, &mut [0]).0,
+                ReadFieldResult::Field { .. }
+            )
         };
         let was_outside = ends(&mut self.reader);
         if !was_outside {
@@ -186,11 +244,15 @@ impl Splitter {
 
     fn copy(&mut self, cell: &[u8], start: usize) -> Lengths {
         self.text[start..start + cell.len()].copy_from_slice(cell);
-        Lengths { read: cell.len(), written: cell.len() }
+        Lengths {
+            read: cell.len(),
+            written: cell.len(),
+        }
     }
 }
 
 /// Whether a cell that starts with a quote is its value within two quotes, with those inside doubled.
 fn is_enclosed(typed: &[u8], value: &[u8]) -> bool {
-    typed.ends_with(&typed[..1]) && typed.len() == value.len() + 2 + memchr_iter(typed[0], value).count()
+    typed.ends_with(&typed[..1])
+        && typed.len() == value.len() + 2 + memchr_iter(typed[0], value).count()
 }

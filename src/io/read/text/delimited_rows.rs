@@ -47,7 +47,11 @@ impl DelimitedRows {
             return exec_err!("`columns` gives {given} names, but {name} has {width} columns");
         }
         Ok(Self {
-            names: unique_names(if given == 0 { &dialect.header } else { &options.columns }),
+            names: unique_names(if given == 0 {
+                &dialect.header
+            } else {
+                &options.columns
+            }),
             splitter: Splitter::new(dialect.syntax),
             dialect,
             short_rows: options.short_rows,
@@ -58,7 +62,8 @@ impl DelimitedRows {
     pub fn guesses(&self) -> impl Iterator<Item = Guess> {
         let comments = self.dropped.first.as_ref().map(|(line, text)| {
             let lines = count_of_lines(self.dropped.count);
-            let finding = format!("{lines} skipped among the rows as a comment, from line {line}: '{text}'");
+            let finding =
+                format!("{lines} skipped among the rows as a comment, from line {line}: '{text}'");
             Guess::warning(
                 "comments",
                 finding,
@@ -73,7 +78,9 @@ impl DelimitedRows {
         while !buffer.unread().is_empty() {
             let line = buffer.line;
             if self.dialect.comments.marks(buffer.unread()) {
-                let Some(comment) = buffer.take_line(self.dialect.syntax.newline) else { break };
+                let Some(comment) = buffer.take_line(self.dialect.syntax.newline) else {
+                    break;
+                };
                 if let Err(problem) = self.pass_comment(line, comment) {
                     return exec_err!("{}, line {line}: {problem}", buffer.name);
                 }
@@ -83,7 +90,9 @@ impl DelimitedRows {
                 Split::Row { len, lines } => (len, lines),
                 Split::NeedsMore => break,
                 Split::TooWide => {
-                    return Err(buffer.error(format!("more cells than the limit of {MOST_COLUMNS}")));
+                    return Err(
+                        buffer.error(format!("more cells than the limit of {MOST_COLUMNS}"))
+                    );
                 }
                 Split::OpenQuote => {
                     return Err(buffer.error(
@@ -91,23 +100,38 @@ impl DelimitedRows {
                     ));
                 }
             };
-            let is_row =
-                self.is_row(line, &buffer.unread()[..len]).map_err(|problem| buffer.error(problem))?;
+            let is_row = self
+                .is_row(line, &buffer.unread()[..len])
+                .map_err(|problem| buffer.error(problem))?;
             (buffer.start, buffer.line) = (buffer.start + len, line + lines);
             if is_row {
                 let Splitter { text, cells, .. } = &mut self.splitter;
                 cells.resize(self.names.len(), Cell::NULL);
-                return Ok(Next::Row(Record { text, cells, names: &self.names, line }));
+                return Ok(Next::Row(Record {
+                    text,
+                    cells,
+                    names: &self.names,
+                    line,
+                }));
             }
         }
-        Ok(if buffer.ended { Next::End } else { Next::NeedsMore })
+        Ok(if buffer.ended {
+            Next::End
+        } else {
+            Next::NeedsMore
+        })
     }
 
     fn pass_comment(&mut self, line: usize, comment: &[u8]) -> Result<(), &'static str> {
         if self.dialect.comments == Comments::Guessed {
             self.dropped.add(line, comment);
         }
-        match self.dialect.has_fields_line.then(|| names_in_fields_line(comment)).flatten() {
+        match self
+            .dialect
+            .has_fields_line
+            .then(|| names_in_fields_line(comment))
+            .flatten()
+        {
             Some(names) if names != self.dialect.header => {
                 Err("the fields change here: split the file at this line")
             }
@@ -120,7 +144,10 @@ impl DelimitedRows {
     fn is_row(&mut self, line: usize, typed: &[u8]) -> Result<bool, String> {
         let (cells, width) = (&mut self.splitter.cells, self.names.len());
         let is_empty_text = |cell: &Cell| cell.form == Form::EmptyText;
-        let filled = cells.iter().rposition(|cell| !cell.is_null()).map_or(0, |last| last + 1);
+        let filled = cells
+            .iter()
+            .rposition(|cell| !cell.is_null())
+            .map_or(0, |last| last + 1);
         if filled == 0 && width == 1 {
             // This is how NULL is written where an empty line would be no row.
             return Ok(std::mem::replace(&mut cells[0], Cell::NULL).form == Form::EmptyText);
@@ -130,7 +157,10 @@ impl DelimitedRows {
                 return Ok(cells.len() == width && cells.iter().any(is_empty_text));
             }
         } else if self.splitter.has_empty_text {
-            cells.iter_mut().filter(|cell| is_empty_text(cell)).for_each(|cell| *cell = Cell::NULL);
+            cells
+                .iter_mut()
+                .filter(|cell| is_empty_text(cell))
+                .for_each(|cell| *cell = Cell::NULL);
         }
         if filled == 0 || (filled <= width && (cells.len() >= width || self.short_rows)) {
             return Ok(filled > 0);
@@ -140,7 +170,9 @@ impl DelimitedRows {
             return Ok(false);
         }
         let advice = match filled > width {
-            true => "a cell that holds the separator needs quotes, and a second table a file of its own",
+            true => {
+                "a cell that holds the separator needs quotes, and a second table a file of its own"
+            }
             false => "if the missing ones are empty, give `short_rows`",
         };
         Err(format!(
@@ -152,11 +184,16 @@ impl DelimitedRows {
 }
 
 fn unique_names(header: &[String]) -> Vec<String> {
-    let (given, mut taken): (HashSet<_>, HashSet<String>) = (header.iter().collect(), HashSet::new());
+    let (given, mut taken): (HashSet<_>, HashSet<String>) =
+        (header.iter().collect(), HashSet::new());
     let name = |(place, name): (usize, &String)| {
         let mut unique = name.clone();
         if unique.is_empty() || taken.contains(&unique) {
-            unique = format!("{}_{}", if name.is_empty() { "column" } else { name }, place + 1);
+            unique = format!(
+                "{}_{}",
+                if name.is_empty() { "column" } else { name },
+                place + 1
+            );
             while given.contains(&unique) || taken.contains(&unique) {
                 unique.push('_');
             }

@@ -34,22 +34,37 @@ pub(super) struct Derived {
 impl Derived {
     pub fn new(derivation: Derivation) -> Self {
         let parts = [Source::Absent, Source::Absent];
-        Self { derivation, parts, path: String::new(), is_found: false, text: Vec::new(), form: Form::Plain }
+        Self {
+            derivation,
+            parts,
+            path: String::new(),
+            is_found: false,
+            text: Vec::new(),
+            form: Form::Plain,
+        }
     }
 
     /// Finds its parts among an input's columns and folders.
     pub fn locate(&mut self, names: &[String], partitions: &[(String, String)]) {
         let source = |wanted: &str| {
             let is_alike = |name: &String| name.to_lowercase() == wanted.to_lowercase();
-            let cell =
-                names.iter().position(|name| name == wanted).or_else(|| names.iter().position(is_alike));
+            let cell = names
+                .iter()
+                .position(|name| name == wanted)
+                .or_else(|| names.iter().position(is_alike));
             let folder = || partitions.iter().find(|(name, _)| is_alike(name));
-            cell.map(Source::Cell).or_else(|| folder().map(|(_, value)| Source::Constant(value.clone())))
+            cell.map(Source::Cell)
+                .or_else(|| folder().map(|(_, value)| Source::Constant(value.clone())))
         };
         let parts = match &self.derivation {
             Derivation::Member(name) => {
-                let parent = name.rmatch_indices('.').find_map(|(dot, _)| Some((source(&name[..dot])?, dot)));
-                self.path = parent.as_ref().map_or("", |(_, dot)| &name[dot + 1..]).to_owned();
+                let parent = name
+                    .rmatch_indices('.')
+                    .find_map(|(dot, _)| Some((source(&name[..dot])?, dot)));
+                self.path = parent
+                    .as_ref()
+                    .map_or("", |(_, dot)| &name[dot + 1..])
+                    .to_owned();
                 self.is_found |= parent.is_some();
                 [source(name), parent.map(|(source, _)| source)]
             }
@@ -89,20 +104,33 @@ impl Derived {
 
 /// Nothing is written unless both are there.
 pub(super) fn join_date_and_time(date: &[u8], time: &[u8], joined: &mut Vec<u8>) {
-    if [date, time].iter().all(|part| !part.is_empty() && !is_missing_marker(part)) {
+    if [date, time]
+        .iter()
+        .all(|part| !part.is_empty() && !is_missing_marker(part))
+    {
         // Spreadsheets and databases write a date as its midnight.
         let midnights = [" 00:00:00", "T00:00:00", " 00:00", " 0:00"];
-        let bare = midnights.iter().find_map(|midnight| date.strip_suffix(midnight.as_bytes()));
-        [bare.unwrap_or(date), b" ", time].iter().for_each(|part| joined.extend_from_slice(part));
+        let bare = midnights
+            .iter()
+            .find_map(|midnight| date.strip_suffix(midnight.as_bytes()));
+        [bare.unwrap_or(date), b" ", time]
+            .iter()
+            .for_each(|part| joined.extend_from_slice(part));
     }
 }
 
 fn member<'a>(object: &'a [u8], path: &str) -> Option<&'a RawValue> {
     let members: HashMap<Cow<str>, &RawValue> = serde_json::from_slice(object).ok()?;
     let child = |wanted: &str| {
-        let mut alike = members.iter().filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
-        members.get(wanted).or_else(|| Some(alike.next().filter(|_| alike.next().is_none())?.1)).copied()
+        let mut alike = members
+            .iter()
+            .filter(|(name, _)| name.eq_ignore_ascii_case(wanted));
+        members
+            .get(wanted)
+            .or_else(|| Some(alike.next().filter(|_| alike.next().is_none())?.1))
+            .copied()
     };
-    let deeper = |(dot, _): (usize, &str)| member(child(&path[..dot])?.get().as_bytes(), &path[dot + 1..]);
+    let deeper =
+        |(dot, _): (usize, &str)| member(child(&path[..dot])?.get().as_bytes(), &path[dot + 1..]);
     child(path).or_else(|| path.rmatch_indices('.').find_map(deeper))
 }

@@ -28,13 +28,30 @@ impl JsonCells {
         self.cells.clear();
         self.cells.resize(self.names.len(), Cell::NULL);
         let mut parser = serde_json::Deserializer::from_slice(object);
-        parser.deserialize_map(&mut *self).and_then(|()| parser.end()).map_err(|error| {
-            let message = error.to_string();
-            let problem = message.rsplit_once(" at line ").map_or(message.as_str(), |(problem, _)| problem);
-            let problem: String = problem.chars().take(200).flat_map(char::escape_debug).collect();
-            format!("this is not one JSON object ({problem}, at character {})", error.column())
-        })?;
-        Ok(Record { text: &self.text, cells: &self.cells, names: &self.names, line })
+        parser
+            .deserialize_map(&mut *self)
+            .and_then(|()| parser.end())
+            .map_err(|error| {
+                let message = error.to_string();
+                let problem = message
+                    .rsplit_once(" at line ")
+                    .map_or(message.as_str(), |(problem, _)| problem);
+                let problem: String = problem
+                    .chars()
+                    .take(200)
+                    .flat_map(char::escape_debug)
+                    .collect();
+                format!(
+                    "this is not one JSON object ({problem}, at character {})",
+                    error.column()
+                )
+            })?;
+        Ok(Record {
+            text: &self.text,
+            cells: &self.cells,
+            names: &self.names,
+            line,
+        })
     }
 
     fn place_of(&mut self, name: &str, expected: usize) -> Option<usize> {
@@ -53,7 +70,10 @@ impl JsonCells {
 pub(super) fn cell_of(value: &RawValue) -> serde_json::Result<(Cow<'_, str>, Form)> {
     Ok(match value.get().as_bytes()[0] {
         b'n' => (Cow::Borrowed(""), Form::Plain),
-        b'"' => (serde_json::from_str::<Text>(value.get())?.0, Form::JsonString),
+        b'"' => (
+            serde_json::from_str::<Text>(value.get())?.0,
+            Form::JsonString,
+        ),
         b'{' | b'[' => (value.get().into(), Form::JsonNested),
         _ => (value.get().into(), Form::Plain),
     })
@@ -69,14 +89,18 @@ impl<'de> Visitor<'de> for &mut JsonCells {
     fn visit_map<M: MapAccess<'de>>(self, mut fields: M) -> Result<(), M::Error> {
         let mut expected = 0;
         while let Some((Text(name), value)) = fields.next_entry::<Text, &RawValue>()? {
-            let place = self
-                .place_of(&name, expected)
-                .ok_or_else(|| Error::custom(format!("more than {MOST_COLUMNS} different fields")))?;
+            let place = self.place_of(&name, expected).ok_or_else(|| {
+                Error::custom(format!("more than {MOST_COLUMNS} different fields"))
+            })?;
             if !self.cells[place].is_null() {
                 return Err(Error::custom(format!("the field {name} is given twice")));
             }
             let (text, form) = cell_of(value).map_err(Error::custom)?;
-            self.cells[place] = Cell { start: self.text.len(), end: self.text.len() + text.len(), form };
+            self.cells[place] = Cell {
+                start: self.text.len(),
+                end: self.text.len() + text.len(),
+                form,
+            };
             self.text.extend_from_slice(text.as_bytes());
             expected = place + 1;
         }

@@ -31,17 +31,22 @@ pub(super) fn is_missing_marker(cell: &[u8]) -> bool {
 }
 
 pub(super) fn is_number(cell: &[u8]) -> bool {
-    [b'.', b','].into_iter().any(|mark| numbers::number(cell, mark).is_some())
+    [b'.', b',']
+        .into_iter()
+        .any(|mark| numbers::number(cell, mark).is_some())
 }
 
 pub(super) fn looks_typed(cell: &str) -> bool {
     let cell = cell.as_bytes();
     times::read(cell).is_some()
-        || (cell.iter().any(u8::is_ascii_digit) && (is_number(cell) || cell.iter().all(u8::is_ascii_digit)))
+        || (cell.iter().any(u8::is_ascii_digit)
+            && (is_number(cell) || cell.iter().all(u8::is_ascii_digit)))
 }
 
 pub(super) fn boolean(cell: &[u8]) -> Option<bool> {
-    [false, true].into_iter().find(|value| cell.eq_ignore_ascii_case(if *value { b"true" } else { b"false" }))
+    [false, true]
+        .into_iter()
+        .find(|value| cell.eq_ignore_ascii_case(if *value { b"true" } else { b"false" }))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -94,7 +99,9 @@ impl Kind {
     /// The decimal sign, if it is a number.
     pub fn mark(self) -> Option<u8> {
         match self {
-            Self::Integer { mark } | Self::Decimal { mark, .. } | Self::Float { mark } => Some(mark),
+            Self::Integer { mark } | Self::Decimal { mark, .. } | Self::Float { mark } => {
+                Some(mark)
+            }
             _ => None,
         }
     }
@@ -130,6 +137,8 @@ pub(super) fn common_shape(one: TimeShape, other: TimeShape) -> Result<TimeShape
         _ if one == other => Ok(one),
         (Date, Local) | (Local, Date) => Ok(Local),
         (TimeOfDay, _) | (_, TimeOfDay) => Err("differs from the others in having a date or not"),
-        _ => Err("differs from the others in having a zone or not: place the zoneless ones with `timezone`"),
+        _ => Err(
+            "differs from the others in having a zone or not: place the zoneless ones with `timezone`",
+        ),
     }
 }

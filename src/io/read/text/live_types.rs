@@ -35,12 +35,16 @@ impl LiveTypes {
     }
 
     pub(in crate::io::read) fn basis(&self) -> TextBasis {
-        TextBasis { file: self.name.clone(), header: self.header_place.get().cloned().flatten() }
+        TextBasis {
+            file: self.name.clone(),
+            header: self.header_place.get().cloned().flatten(),
+        }
     }
 
     /// Whether the options give the types of all that is known to be compared.
     pub fn are_declared(&self) -> bool {
-        !self.type_options.declared.is_empty() && self.options.compared.iter().all(|name| self.declares(name))
+        !self.type_options.declared.is_empty()
+            && self.options.compared.iter().all(|name| self.declares(name))
     }
 
     pub(super) fn declares(&self, column: &str) -> bool {
@@ -49,10 +53,16 @@ impl LiveTypes {
 
     /// The header's columns if it has come, as text where no type is declared. Else the declared ones.
     pub fn decide_without_rows(&self) -> Result<SchemaRef> {
-        let (declared, mut inference) =
-            (self.type_options.declared_names(), SchemaInference::new(Arc::clone(&self.type_options)));
-        let known =
-            self.header.get().into_iter().chain([&self.options.columns]).find(|names| !names.is_empty());
+        let (declared, mut inference) = (
+            self.type_options.declared_names(),
+            SchemaInference::new(Arc::clone(&self.type_options)),
+        );
+        let known = self
+            .header
+            .get()
+            .into_iter()
+            .chain([&self.options.columns])
+            .find(|names| !names.is_empty());
         inference.start_input(known.unwrap_or(&declared));
         let columns = inference.decide(&self.name, &self.options, Seen::FirstRows)?;
         Ok(Arc::clone(&self.decided.get_or_init(|| columns).schema))
@@ -61,7 +71,12 @@ impl LiveTypes {
     /// The columns that the first rows show, unless the join has begun with others.
     pub(super) fn decide(&self, seen: Arc<Columns>) -> Result<Arc<Columns>> {
         let decided = self.decided.get_or_init(|| Arc::clone(&seen));
-        match seen.names.list.iter().find(|name| decided.names.find(name, &[]).is_none()) {
+        match seen
+            .names
+            .list
+            .iter()
+            .find(|name| decided.names.find(name, &[]).is_none())
+        {
             None => Ok(Arc::clone(decided)),
             Some(unknown) => exec_err!(
                 "{} has a column '{unknown}', but was silent for so long that the join began with the columns of \

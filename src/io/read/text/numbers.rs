@@ -28,7 +28,11 @@ pub(super) fn whole(cell: &[u8]) -> Option<i64> {
     for byte in digits {
         value = value * 10 + u64::from(byte.checked_sub(b'0').filter(|digit| *digit < 10)?);
     }
-    if digits.len() < cell.len() { 0_i64.checked_sub_unsigned(value) } else { value.try_into().ok() }
+    if digits.len() < cell.len() {
+        0_i64.checked_sub_unsigned(value)
+    } else {
+        value.try_into().ok()
+    }
 }
 
 /// `mark` is the decimal mark; the other of `.` and `,` may group thousands.
@@ -36,9 +40,15 @@ pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
     if let Some(value) = whole(cell) {
         return Some(Number::Whole(value));
     }
-    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    let unsigned = cell
+        .strip_prefix(b"-")
+        .or(cell.strip_prefix(b"+"))
+        .unwrap_or(cell);
     let (integer, rest) = unsigned.split_at(
-        unsigned.iter().position(|byte| [mark, b'e', b'E'].contains(byte)).unwrap_or(unsigned.len()),
+        unsigned
+            .iter()
+            .position(|byte| [mark, b'e', b'E'].contains(byte))
+            .unwrap_or(unsigned.len()),
     );
     let fraction = rest
         .strip_prefix(&[mark])
@@ -49,15 +59,28 @@ pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
         || (integer.len() > 1 && integer[0] == b'0')
         || fraction == Some(b"")
     {
-        return is_infinity(cell)
-            .then(|| Number::Float(if cell[0] == b'-' { -f64::INFINITY } else { f64::INFINITY }));
+        return is_infinity(cell).then(|| {
+            Number::Float(if cell[0] == b'-' {
+                -f64::INFINITY
+            } else {
+                f64::INFINITY
+            })
+        });
     }
-    let digits = integer.iter().filter(|byte| byte.is_ascii_digit()).chain(fraction.unwrap_or_default());
+    let digits = integer
+        .iter()
+        .filter(|byte| byte.is_ascii_digit())
+        .chain(fraction.unwrap_or_default());
     if let [b'e' | b'E', after @ ..] = exponent {
         // `12e4` is more often an id than a number; programs write `1.2e5` or `1e-05`.
-        let is_number = (fraction.is_some() || matches!(after, [b'+' | b'-', ..])) && digits.count() <= 19;
+        let is_number =
+            (fraction.is_some() || matches!(after, [b'+' | b'-', ..])) && digits.count() <= 19;
         let text = String::from_utf8_lossy(cell).replace(char::from(mark), ".");
-        return text.parse().ok().filter(|value: &f64| is_number && value.is_finite()).map(Number::Float);
+        return text
+            .parse()
+            .ok()
+            .filter(|value: &f64| is_number && value.is_finite())
+            .map(Number::Float);
     }
     if !exponent.is_empty()
         || (is_plain && fraction.is_none())
@@ -67,17 +90,26 @@ pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
     }
     let units = digits.fold(0, |units, digit| units * 10 + i128::from(digit - b'0'));
     let places = fraction.map_or(0, <[u8]>::len) as u32;
-    Some(Number::Marked(Exact { units: if cell[0] == b'-' { -units } else { units }, places }))
+    Some(Number::Marked(Exact {
+        units: if cell[0] == b'-' { -units } else { units },
+        places,
+    }))
 }
 
 /// An amount such as `$12.50`, `(8,009.75)` or `1 200,50- €` as a bare number. `None` if it is one already.
 pub(super) fn amount(cell: &[u8]) -> Option<Vec<u8>> {
     let is_ornament = |c: char| "$€£¥₹".contains(c) || c.is_whitespace();
     let signed = str::from_utf8(cell).ok()?.trim_matches(is_ornament);
-    let in_parentheses = signed.strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-    let negated = in_parentheses.or(signed.strip_prefix('-')).or(signed.strip_suffix('-'));
+    let in_parentheses = signed
+        .strip_prefix('(')
+        .and_then(|rest| rest.strip_suffix(')'));
+    let negated = in_parentheses
+        .or(signed.strip_prefix('-'))
+        .or(signed.strip_suffix('-'));
     let digits = negated.unwrap_or(signed).trim_matches(is_ornament);
-    let groups: Vec<_> = digits.split([' ', '\u{a0}', '\u{202f}', '\'', '’']).collect();
+    let groups: Vec<_> = digits
+        .split([' ', '\u{a0}', '\u{202f}', '\'', '’'])
+        .collect();
     let is_group = |group: &&str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
     let digits = groups[1..].iter().all(is_group).then(|| groups.concat())?;
     let bare = format!("{}{digits}", if negated.is_some() { "-" } else { "" }).into_bytes();
@@ -93,14 +125,20 @@ fn in_thousands(integer: &[u8], separator: u8) -> bool {
 }
 
 pub(super) fn is_infinity(cell: &[u8]) -> bool {
-    let unsigned = cell.strip_prefix(b"-").or(cell.strip_prefix(b"+")).unwrap_or(cell);
+    let unsigned = cell
+        .strip_prefix(b"-")
+        .or(cell.strip_prefix(b"+"))
+        .unwrap_or(cell);
     unsigned.eq_ignore_ascii_case(b"inf") || unsigned.eq_ignore_ascii_case(b"infinity")
 }
 
 impl Number {
     pub fn exact(self) -> Option<Exact> {
         match self {
-            Self::Whole(value) => Some(Exact { units: value.into(), places: 0 }),
+            Self::Whole(value) => Some(Exact {
+                units: value.into(),
+                places: 0,
+            }),
             Self::Marked(exact) => Some(exact),
             Self::Float(_) => None,
         }
@@ -109,7 +147,9 @@ impl Number {
     pub fn float(self) -> f64 {
         match self {
             Self::Whole(value) => value as f64,
-            Self::Marked(Exact { units, places }) => format!("{units}e-{places}").parse().unwrap_or(f64::NAN),
+            Self::Marked(Exact { units, places }) => {
+                format!("{units}e-{places}").parse().unwrap_or(f64::NAN)
+            }
             Self::Float(value) => value,
         }
     }
@@ -141,7 +181,10 @@ mod tests {
     #[test]
     fn numbers_keep_their_digits() {
         let marked = |units, places| Some(Number::Marked(Exact { units, places }));
-        assert_eq!(number(b"-9223372036854775808", b'.'), Some(Number::Whole(i64::MIN)));
+        assert_eq!(
+            number(b"-9223372036854775808", b'.'),
+            Some(Number::Whole(i64::MIN))
+        );
         assert_eq!(number(b"51.9500", b'.'), marked(519_500, 4));
         assert_eq!(number(b"-1.234,50", b','), marked(-123_450, 2));
         assert_eq!(number(b"1e-05", b'.'), Some(Number::Float(1e-5)));

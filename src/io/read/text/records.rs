@@ -44,20 +44,33 @@ impl Records {
         pace: Pace,
     ) -> Result<Self> {
         let is_live = pace == Pace::Live;
-        let mut buffer = Buffer::new(name, Decoded::new(name, bytes, options.encoding.as_deref(), is_live)?);
+        let mut buffer = Buffer::new(
+            name,
+            Decoded::new(name, bytes, options.encoding.as_deref(), is_live)?,
+        );
         buffer.allows_zero_bytes = !declared.is_empty();
         let wanted = if is_live { 1 } else { SAMPLE_BYTES };
         buffer.fill_to(wanted)?;
         if is_json(&mut buffer, options)? {
-            return Ok(Self { buffer, shape: Shape::Json(JsonCells::default()) });
+            return Ok(Self {
+                buffer,
+                shape: Shape::Json(JsonCells::default()),
+            });
         }
         skip_lines(&mut buffer, options)?;
         buffer.fill_to(wanted)?;
 
         let dialect = loop {
-            let start = Place { byte: 0, line: buffer.line };
+            let start = Place {
+                byte: 0,
+                line: buffer.line,
+            };
             let dialect = Dialect::guess(
-                Head { text: buffer.unread(), ended: buffer.ended, start },
+                Head {
+                    text: buffer.unread(),
+                    ended: buffer.ended,
+                    start,
+                },
                 options,
                 declared,
             )?;
@@ -69,8 +82,9 @@ impl Records {
             }
             let header_will_do =
                 is_live && !declared.is_empty() && dialect.has_header() && !dialect.has_fields_line;
-            let is_all_we_get =
-                buffer.ended || dialect.is_final || (buffer.is_full() && !dialect.header.is_empty());
+            let is_all_we_get = buffer.ended
+                || dialect.is_final
+                || (buffer.is_full() && !dialect.header.is_empty());
             if dialect.sample_rows > usize::from(!is_live) || header_will_do || is_all_we_get {
                 break dialect;
             }
@@ -79,7 +93,10 @@ impl Records {
             buffer.fill_to(if is_live { known + 1 } else { 2 * known })?;
         };
         (buffer.start, buffer.line) = (buffer.start + dialect.start.byte, dialect.start.line);
-        Ok(Self { buffer, shape: Shape::Delimited(Box::new(DelimitedRows::new(name, dialect, options)?)) })
+        Ok(Self {
+            buffer,
+            shape: Shape::Delimited(Box::new(DelimitedRows::new(name, dialect, options)?)),
+        })
     }
 
     /// The columns known before any row is read.
@@ -91,7 +108,11 @@ impl Records {
     }
 
     fn delimited(&self) -> Option<&DelimitedRows> {
-        if let Shape::Delimited(rows) = &self.shape { Some(rows) } else { None }
+        if let Shape::Delimited(rows) = &self.shape {
+            Some(rows)
+        } else {
+            None
+        }
     }
 
     /// `None` for JSON.
@@ -113,7 +134,10 @@ impl Records {
 
     /// Tells what has been guessed so far.
     pub fn tell(&self, guesses: &Guesses) {
-        let about_layout = self.delimited().into_iter().flat_map(DelimitedRows::guesses);
+        let about_layout = self
+            .delimited()
+            .into_iter()
+            .flat_map(DelimitedRows::guesses);
         for guess in self.buffer.source.guess().into_iter().chain(about_layout) {
             guesses.tell(&self.buffer.name, guess);
         }
@@ -126,10 +150,16 @@ impl Records {
             Shape::Delimited(rows) => return rows.next(&mut self.buffer),
             Shape::Json(json) => (&mut self.buffer, json),
         };
-        let nothing = if buffer.ended { Next::End } else { Next::NeedsMore };
+        let nothing = if buffer.ended {
+            Next::End
+        } else {
+            Next::NeedsMore
+        };
         loop {
             let line = buffer.line;
-            let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else { return Ok(nothing) };
+            let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else {
+                return Ok(nothing);
+            };
             if !object.is_empty() {
                 let record = json.split(object, line);
                 return record
@@ -144,23 +174,30 @@ fn is_json(buffer: &mut Buffer, options: &ReadOptions) -> Result<bool> {
     while !buffer.ended && matches!(buffer.unread().trim_ascii(), [] | [b'[']) {
         buffer.fill()?;
     }
-    Ok(match (options.input_format.as_deref(), buffer.unread().trim_ascii_start()) {
-        (Some(format), _) => format == "jsonl",
-        (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
-            return exec_err!(
-                "{} is one JSON array, but JSON Lines has one object on each line: convert it with jq -c '.[]'",
-                buffer.name
-            );
-        }
-        (None, [b'{', rest @ ..]) => matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..]),
-        (None, _) => false,
-    })
+    Ok(
+        match (
+            options.input_format.as_deref(),
+            buffer.unread().trim_ascii_start(),
+        ) {
+            (Some(format), _) => format == "jsonl",
+            (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
+                return exec_err!(
+                    "{} is one JSON array, but JSON Lines has one object on each line: convert it with jq -c '.[]'",
+                    buffer.name
+                );
+            }
+            (None, [b'{', rest @ ..]) => matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..]),
+            (None, _) => false,
+        },
+    )
 }
 
 fn skip_lines(buffer: &mut Buffer, options: &ReadOptions) -> Result<()> {
     let last = options.skip_lines.unwrap_or(0);
     while buffer.line <= last {
-        let newline = options.newline.unwrap_or_else(|| newline_of(buffer.unread()));
+        let newline = options
+            .newline
+            .unwrap_or_else(|| newline_of(buffer.unread()));
         while buffer.line <= last && buffer.take_line(newline).is_some() {}
         if buffer.ended || buffer.line > last {
             break;

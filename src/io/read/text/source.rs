@@ -14,9 +14,10 @@ impl Source {
     #[inline]
     pub fn cell<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
         match self {
-            Self::Cell(at) => {
-                (&record.text[record.cells[*at].start..record.cells[*at].end], record.cells[*at].form)
-            }
+            Self::Cell(at) => (
+                &record.text[record.cells[*at].start..record.cells[*at].end],
+                record.cells[*at].form,
+            ),
             Self::Constant(text) => (text.as_bytes(), Form::Plain),
             Self::Absent => (&[], Form::Plain),
         }

@@ -27,19 +27,31 @@ pub(crate) struct TextStream {
 
 impl TextStream {
     /// Waits for the first row, unless the options give the types.
-    pub(in crate::io::read) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
-        let (name, options, declared) =
-            (types.name.as_str(), &types.options, types.type_options.declared_names());
+    pub(in crate::io::read) fn open(
+        bytes: Bytes,
+        types: &LiveTypes,
+        batch_size: usize,
+    ) -> Result<Self> {
+        let (name, options, declared) = (
+            types.name.as_str(),
+            &types.options,
+            types.type_options.declared_names(),
+        );
         let mut records = Records::open(name, bytes, options, &declared, Pace::Live)?;
         types.header.get_or_init(|| records.names().to_vec());
         types.header_place.get_or_init(|| records.header_place());
         records.tell(&types.type_options.guesses);
 
         let mut inference = SchemaInference::new(Arc::clone(&types.type_options));
-        let lists_fields = !declared.is_empty() && (records.is_json() || records.names().is_empty());
-        let needs_a_row =
-            !lists_fields && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
-        inference.start_input(if lists_fields { &declared } else { records.names() });
+        let lists_fields =
+            !declared.is_empty() && (records.is_json() || records.names().is_empty());
+        let needs_a_row = !lists_fields
+            && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
+        inference.start_input(if lists_fields {
+            &declared
+        } else {
+            records.names()
+        });
         inference.delimiter = records.delimiter();
         if !lists_fields {
             let is_enough = |inference: &SchemaInference| {
@@ -47,7 +59,11 @@ impl TextStream {
             };
             sample(name, &mut records, &mut inference, is_enough)?;
         }
-        let seen = if inference.rows == 0 && records.buffer.ended { Seen::AllRows } else { Seen::FirstRows };
+        let seen = if inference.rows == 0 && records.buffer.ended {
+            Seen::AllRows
+        } else {
+            Seen::FirstRows
+        };
         let columns = types.decide(inference.decide(name, options, seen)?)?;
         let schema = Arc::clone(&columns.schema);
         if schema.fields().is_empty() {
@@ -56,10 +72,22 @@ impl TextStream {
             );
         }
         let all: Vec<usize> = (0..schema.fields().len()).collect();
-        let new_fields = if lists_fields { NewFields::Ignored } else { NewFields::Refused };
+        let new_fields = if lists_fields {
+            NewFields::Ignored
+        } else {
+            NewFields::Refused
+        };
         let converter = Converter::new(columns, &all, Arc::clone(&schema), new_fields);
         let guesses = types.type_options.guesses.clone();
-        Ok(Self { name: name.to_owned(), records, converter, guesses, batch_size, failure: None, schema })
+        Ok(Self {
+            name: name.to_owned(),
+            records,
+            converter,
+            guesses,
+            batch_size,
+            failure: None,
+            schema,
+        })
     }
 
     /// Converts every row that has been read, and waits only if there is none.
@@ -68,7 +96,9 @@ impl TextStream {
             match self.records.next()? {
                 Next::Row(record) => {
                     let place = || format!("{}, line {}", self.name, record.line);
-                    self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
+                    self.converter
+                        .push(&record, place)
+                        .map_err(DataFusionError::Execution)?;
                 }
                 Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
                     self.records.buffer.fill()?
@@ -97,7 +127,9 @@ fn sample(
         // A bad row is met again when the rows are converted.
         let can_wait = loop {
             match records.next() {
-                Ok(Next::Row(record)) => inference.see(&record, || format!("{name}, line {}", record.line)),
+                Ok(Next::Row(record)) => {
+                    inference.see(&record, || format!("{name}, line {}", record.line))
+                }
                 Ok(next) => break matches!(next, Next::NeedsMore),
                 Err(error) if inference.rows == 0 && !is_enough(inference) => return Err(error),
                 Err(_) => break false,
@@ -127,6 +159,10 @@ impl Iterator for TextStream {
                 Err(error) => self.failure = Some(error),
             }
         }
-        if batches.is_empty() { self.failure.take().map(Err) } else { Some(Ok(batches)) }
+        if batches.is_empty() {
+            self.failure.take().map(Err)
+        } else {
+            Some(Ok(batches))
+        }
     }
 }

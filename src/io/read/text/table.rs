@@ -43,7 +43,13 @@ fn records<R: Read + Send + 'static>(
 ) -> Result<Records> {
     let plain = File::open(&file.path).and_then(|opened| decompressed(Box::new(through(opened))));
     let (plain, _) = plain.map_err(|error| cannot_read(&file.name, error))?;
-    Records::open(&file.name, plain, options, &type_options.declared_names(), Pace::Stored)
+    Records::open(
+        &file.name,
+        plain,
+        options,
+        &type_options.declared_names(),
+        Pace::Stored,
+    )
 }
 
 impl TextTable {
@@ -58,7 +64,9 @@ impl TextTable {
         let (mut inference, mut first) = (SchemaInference::new(Arc::clone(&type_options)), None);
         let fingerprints: Vec<_> = files.iter().map(|_| Fingerprint::default()).collect();
         for (file, fingerprint) in files.iter().zip(&fingerprints) {
-            let mut records = records(file, options, &type_options, |opened| fingerprint.record(opened))?;
+            let mut records = records(file, options, &type_options, |opened| {
+                fingerprint.record(opened)
+            })?;
             let known = inference.names.list.len();
             inference.partitions = file.partitions.clone();
             let lacks_names = records.is_json() || records.names().is_empty();
@@ -84,15 +92,20 @@ impl TextTable {
             first.get_or_insert_with(|| (records.to_string(), records.header_place()));
         }
         let is_json = options.input_format.as_deref() == Some("jsonl")
-            || [".json", ".ndjson"].iter().any(|ending| files[0].name.contains(ending));
+            || [".json", ".ndjson"]
+                .iter()
+                .any(|ending| files[0].name.contains(ending));
         if is_json && inference.rows == 0 {
             inference.start_input(&options.compared);
         }
         let (description, header) = first.unwrap_or_default();
-        let columns =
-            inference.decide(name, options, Seen::AllRows).map_err(|error| match (error, &header) {
+        let columns = inference
+            .decide(name, options, Seen::AllRows)
+            .map_err(|error| match (error, &header) {
                 (DataFusionError::Plan(unknown_column), Some(header)) => {
-                    plan_datafusion_err!("{unknown_column}; {header}, unless `skip_lines` says otherwise")
+                    plan_datafusion_err!(
+                        "{unknown_column}; {header}, unless `skip_lines` says otherwise"
+                    )
                 }
                 (error, _) => error,
             })?;
@@ -102,7 +115,10 @@ impl TextTable {
             );
         }
         Ok(Self {
-            basis: TextBasis { file: files[0].name.clone(), header },
+            basis: TextBasis {
+                file: files[0].name.clone(),
+                header,
+            },
             files,
             fingerprints,
             options: options.clone(),
@@ -122,8 +138,19 @@ impl ReadBatches for TextTable {
     }
 
     fn read(self: Arc<Self>, columns: Vec<usize>, schema: SchemaRef, batch_size: usize) -> Batches {
-        let converter = Converter::new(Arc::clone(&self.columns), &columns, schema, NewFields::Ignored);
-        let mut scan = Scan { table: self, next_file: 0, records: None, converter, batch_size };
+        let converter = Converter::new(
+            Arc::clone(&self.columns),
+            &columns,
+            schema,
+            NewFields::Ignored,
+        );
+        let mut scan = Scan {
+            table: self,
+            next_file: 0,
+            records: None,
+            converter,
+            batch_size,
+        };
         Box::new(std::iter::from_fn(move || scan.next_batch().transpose()))
     }
 }
@@ -147,21 +174,32 @@ impl Scan {
                 let fingerprint = &self.table.fingerprints[self.next_file];
                 self.next_file += 1;
                 self.converter.start_input(&file.partitions);
-                let (options, type_options) = (&self.table.options, &self.table.columns.type_options);
-                self.records =
-                    Some(records(file, options, type_options, |opened| fingerprint.verify(opened))?);
+                let (options, type_options) =
+                    (&self.table.options, &self.table.columns.type_options);
+                self.records = Some(records(file, options, type_options, |opened| {
+                    fingerprint.verify(opened)
+                })?);
                 continue;
             };
             match open.next()? {
                 Next::Row(record) => {
-                    let place =
-                        || format!("{}, line {}", self.table.files[self.next_file - 1].name, record.line);
-                    self.converter.push(&record, place).map_err(DataFusionError::Execution)?;
+                    let place = || {
+                        format!(
+                            "{}, line {}",
+                            self.table.files[self.next_file - 1].name,
+                            record.line
+                        )
+                    };
+                    self.converter
+                        .push(&record, place)
+                        .map_err(DataFusionError::Execution)?;
                 }
                 Next::NeedsMore => open.buffer.fill()?,
                 Next::End => self.records = None,
             }
         }
-        (self.converter.rows > 0).then(|| self.converter.finish()).transpose()
+        (self.converter.rows > 0)
+            .then(|| self.converter.finish())
+            .transpose()
     }
 }

@@ -22,29 +22,65 @@ pub(in crate::io::read) fn joined_times(
     name: String,
     options: &ReadOptions,
 ) -> Result<impl Fn(&[ArrayRef]) -> Result<ArrayRef> + use<>> {
-    let type_options =
-        TypeOptions::new(&ReadOptions { timezone: None, ..options.clone() }, &Guesses::default())?;
-    let manner = if type_options.tolerates_bad_times { Manner::TolerantTime } else { Manner::Time };
+    let type_options = TypeOptions::new(
+        &ReadOptions {
+            timezone: None,
+            ..options.clone()
+        },
+        &Guesses::default(),
+    )?;
+    let manner = if type_options.tolerates_bad_times {
+        Manner::TolerantTime
+    } else {
+        Manner::Time
+    };
     let table = table.to_owned();
 
     Ok(move |columns: &[ArrayRef]| {
         let is_text = columns.iter().all(|column| column.data_type().is_string());
-        let spelling =
-            if type_options.pattern.is_some() && is_text { Spelling::Pattern } else { type_options.spelling };
-        let kind = Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling };
-        let (dates, times) = (cast(&columns[0], &DataType::Utf8)?, cast(&columns[1], &DataType::Utf8)?);
+        let spelling = if type_options.pattern.is_some() && is_text {
+            Spelling::Pattern
+        } else {
+            type_options.spelling
+        };
+        let kind = Kind::Time {
+            shape: TimeShape::Local,
+            unit: TimeUnit::Nanosecond,
+            spelling,
+        };
+        let (dates, times) = (
+            cast(&columns[0], &DataType::Utf8)?,
+            cast(&columns[1], &DataType::Utf8)?,
+        );
 
         let mut cell = Vec::new();
-        let joined = dates.as_string::<i32>().iter().zip(times.as_string::<i32>()).map(|(date, time)| {
-            cell.clear();
-            join_date_and_time(date.unwrap_or("").as_bytes(), time.unwrap_or("").as_bytes(), &mut cell);
-            let value = value_of(&cell, Form::Plain, kind, &type_options).or_else(|problem| {
-                let refusal =
-                    |advice| exec_datafusion_err!("{}{advice}", bad_cell(&table, &name, &cell, problem));
-                in_spite_of(&cell, kind, manner, &type_options).map_err(refusal)
-            })?;
-            Ok(if let Value::Count(nanos) = value { Some(nanos) } else { None })
-        });
+        let joined = dates
+            .as_string::<i32>()
+            .iter()
+            .zip(times.as_string::<i32>())
+            .map(|(date, time)| {
+                cell.clear();
+                join_date_and_time(
+                    date.unwrap_or("").as_bytes(),
+                    time.unwrap_or("").as_bytes(),
+                    &mut cell,
+                );
+                let value =
+                    value_of(&cell, Form::Plain, kind, &type_options).or_else(|problem| {
+                        let refusal = |advice| {
+                            exec_datafusion_err!(
+                                "{}{advice}",
+                                bad_cell(&table, &name, &cell, problem)
+                            )
+                        };
+                        in_spite_of(&cell, kind, manner, &type_options).map_err(refusal)
+                    })?;
+                Ok(if let Value::Count(nanos) = value {
+                    Some(nanos)
+                } else {
+                    None
+                })
+            });
         Ok(Arc::new(joined.collect::<Result<TimestampNanosecondArray>>()?) as ArrayRef)
     })
 }

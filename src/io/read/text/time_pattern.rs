@@ -12,7 +12,9 @@ pub(super) struct Pattern(Vec<Item<'static>>);
 impl Pattern {
     pub fn new(pattern: &str) -> Option<Self> {
         // So the fraction may be left out together with its point.
-        let items = StrftimeItems::new(&pattern.replace(".%f", "%.f")).parse_to_owned().ok()?;
+        let items = StrftimeItems::new(&pattern.replace(".%f", "%.f"))
+            .parse_to_owned()
+            .ok()?;
         pattern.contains('%').then_some(Self(items))
     }
 
@@ -21,28 +23,58 @@ impl Pattern {
         let (mut parsed, named) = self.parse(text)?;
         let nanos = parsed.nanosecond().unwrap_or(0);
         if let Some(seconds) = parsed.timestamp() {
-            let (day, clock) =
-                (seconds.div_euclid(DAY.into()).try_into().ok()?, seconds.rem_euclid(DAY.into()) as u32);
-            let moment = Moment { day: Some(day), clock: Some(clock), offset: Some(0), ..Moment::default() };
+            let (day, clock) = (
+                seconds.div_euclid(DAY.into()).try_into().ok()?,
+                seconds.rem_euclid(DAY.into()) as u32,
+            );
+            let moment = Moment {
+                day: Some(day),
+                clock: Some(clock),
+                offset: Some(0),
+                ..Moment::default()
+            };
             return Some(with_fraction(moment, nanos));
         }
 
         // `%Y` would take `26` for a year of the first century.
-        if parsed.year().is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}"))) {
+        if parsed
+            .year()
+            .is_some_and(|year| year < 1000 && !text.contains(&format!("{year:04}")))
+        {
             return None;
         }
-        let has_date = parsed.day().or(parsed.ordinal()).or(parsed.month()).is_some()
+        let has_date = parsed
+            .day()
+            .or(parsed.ordinal())
+            .or(parsed.month())
+            .is_some()
             || parsed.year().or(parsed.isoyear()).is_some();
-        let day = if has_date { Some(parsed.to_naive_date().ok()?.to_epoch_days()) } else { None };
-        let moment = Moment { day, offset: parsed.offset().or(named.offset), ..named };
+        let day = if has_date {
+            Some(parsed.to_naive_date().ok()?.to_epoch_days())
+        } else {
+            None
+        };
+        let moment = Moment {
+            day,
+            offset: parsed.offset().or(named.offset),
+            ..named
+        };
         if parsed.hour_mod_12().is_none() {
-            return day.map(|_| Moment { offset: named.offset, ..moment });
+            return day.map(|_| Moment {
+                offset: named.offset,
+                ..moment
+            });
         }
-        parsed.set_minute(parsed.minute().unwrap_or(0).into()).ok()?;
+        parsed
+            .set_minute(parsed.minute().unwrap_or(0).into())
+            .ok()?;
         let time = parsed.to_naive_time().ok()?;
         let leap_second = time.nanosecond() / 1_000_000_000;
         Some(with_fraction(
-            Moment { clock: Some(time.num_seconds_from_midnight() + leap_second), ..moment },
+            Moment {
+                clock: Some(time.num_seconds_from_midnight() + leap_second),
+                ..moment
+            },
             nanos,
         ))
     }
@@ -62,7 +94,9 @@ impl Pattern {
                 }
                 Item::Fixed(Fixed::TimezoneName) => {
                     let letters = text.bytes().take_while(u8::is_ascii_alphabetic).count();
-                    let number = text[letters..].bytes().take_while(|byte| b"+-:0123456789".contains(byte));
+                    let number = text[letters..]
+                        .bytes()
+                        .take_while(|byte| b"+-:0123456789".contains(byte));
                     let (name, rest) = text.split_at(letters + number.count());
                     named = named.in_zone(name.as_bytes())?;
                     rest
@@ -75,6 +109,12 @@ impl Pattern {
 }
 
 fn with_fraction(moment: Moment, nanos: u32) -> Moment {
-    let digits = (0..9).find(|digits| nanos.is_multiple_of(10_u32.pow(9 - digits))).unwrap_or(9);
-    Moment { nanos, digits, ..moment }
+    let digits = (0..9)
+        .find(|digits| nanos.is_multiple_of(10_u32.pow(9 - digits)))
+        .unwrap_or(9);
+    Moment {
+        nanos,
+        digits,
+        ..moment
+    }
 }

@@ -20,8 +20,9 @@ macro_rules! patterns {
     };
 }
 
-static YEAR_FIRST: Patterns =
-    patterns!["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%B-%d", "%Y/%B/%d", "%Y.%B.%d"];
+static YEAR_FIRST: Patterns = patterns![
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%B-%d", "%Y/%B/%d", "%Y.%B.%d"
+];
 static COMPACT: Patterns = patterns!["%Y%m%d"];
 /// Either number may be the month, so the second is parsed as a minute, which may exceed 12.
 static YEAR_LAST: Patterns = patterns!["%d.%M.%Y", "%d/%M/%Y", "%d-%M-%Y"];
@@ -44,7 +45,15 @@ static WORDED: Patterns = patterns![
 static CLOCKS: Patterns = patterns!["%H:%M:%S", "%H:%M"];
 static COMPACT_CLOCKS: Patterns = patterns!["%H:%M:%S", "%H:%M", "%H%M%S", "%H%M"];
 static OFFSETS: Patterns = patterns!["%#z"];
-const WEEKDAYS: [&str; 7] = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"];
+const WEEKDAYS: [&str; 7] = [
+    "monday",
+    "tuesday",
+    "wednesday",
+    "thursday",
+    "friday",
+    "saturday",
+    "sunday",
+];
 
 #[derive(Debug, Clone, Copy, PartialEq, Default)]
 pub(super) struct Moment {
@@ -71,16 +80,32 @@ impl Moment {
     /// Takes the digits at the start of `text` as the fraction of a second, and returns their number.
     #[inline(always)]
     pub fn read_fraction(&mut self, text: &[u8]) -> Option<usize> {
-        const NANOS_EACH: [u32; 10] =
-            [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+        const NANOS_EACH: [u32; 10] = [
+            0,
+            100_000_000,
+            10_000_000,
+            1_000_000,
+            100_000,
+            10_000,
+            1_000,
+            100,
+            10,
+            1,
+        ];
         let (mut value, mut kept) = (0, 0);
-        while let Some(digit @ 0..=9) =
-            text.get(kept).filter(|_| kept < 9).map(|byte| byte.wrapping_sub(b'0'))
+        while let Some(digit @ 0..=9) = text
+            .get(kept)
+            .filter(|_| kept < 9)
+            .map(|byte| byte.wrapping_sub(b'0'))
         {
             (value, kept) = (value * 10 + u32::from(digit), kept + 1);
         }
         (self.nanos, self.digits) = (value * NANOS_EACH[kept], kept as u32);
-        let count = kept + text[kept..].iter().take_while(|digit| **digit == b'0').count();
+        let count = kept
+            + text[kept..]
+                .iter()
+                .take_while(|digit| **digit == b'0')
+                .count();
         (count > 0 && !text.get(count).is_some_and(u8::is_ascii_digit)).then_some(count)
     }
 
@@ -92,14 +117,20 @@ impl Moment {
             b"Z" => (Some(0), None),
             _ => zone(text)?,
         };
-        Some(Self { offset, abbreviation, ..self })
+        Some(Self {
+            offset,
+            abbreviation,
+            ..self
+        })
     }
 }
 
 /// An offset, or else an abbreviation.
 fn zone(text: &[u8]) -> Option<(Option<i32>, Option<Abbreviation>)> {
     let text = str::from_utf8(text).ok()?.trim_start();
-    offset(text).map(|offset| (Some(offset), None)).or_else(|| Some((None, Some(Abbreviation::new(text)?))))
+    offset(text)
+        .map(|offset| (Some(offset), None))
+        .or_else(|| Some((None, Some(Abbreviation::new(text)?))))
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -124,7 +155,10 @@ pub(super) fn read(cell: &[u8]) -> Option<Read> {
 }
 
 fn by_patterns(cell: &[u8]) -> Option<Read> {
-    let cell = cell.strip_prefix(b"[").and_then(|inner| inner.strip_suffix(b"]")).unwrap_or(cell);
+    let cell = cell
+        .strip_prefix(b"[")
+        .and_then(|inner| inner.strip_suffix(b"]"))
+        .unwrap_or(cell);
     let text = str::from_utf8(Some(cell).filter(|cell| cell.len() <= LONGEST_TIME)?).ok()?;
     let digits = leading_digits(text);
     // Digits alone are a number.
@@ -159,27 +193,44 @@ fn first_fit<'a>(patterns: &Patterns, text: &'a str) -> Option<(Parsed, &'a str,
 #[inline(always)]
 pub(super) fn iso(cell: &[u8]) -> Option<Moment> {
     let (whole, mut rest) = cell.split_first_chunk::<19>()?;
-    if !matches!([whole[4], whole[7], whole[10], whole[13], whole[16]], [b'-', b'-', b'T' | b' ', b':', b':'])
-    {
+    if !matches!(
+        [whole[4], whole[7], whole[10], whole[13], whole[16]],
+        [b'-', b'-', b'T' | b' ', b':', b':']
+    ) {
         return None;
     }
     let two_digits = |at: usize, limit: u32| {
-        let (tens, ones) =
-            (u32::from(whole[at].wrapping_sub(b'0')), u32::from(whole[at + 1].wrapping_sub(b'0')));
+        let (tens, ones) = (
+            u32::from(whole[at].wrapping_sub(b'0')),
+            u32::from(whole[at + 1].wrapping_sub(b'0')),
+        );
         Some(tens * 10 + ones).filter(|number| ones < 10 && *number < limit)
     };
     let clock = two_digits(11, 24)? * 3600 + two_digits(14, 60)? * 60 + two_digits(17, 60)?;
-    let mut time = Moment { clock: Some(clock), ..Moment::default() };
+    let mut time = Moment {
+        clock: Some(clock),
+        ..Moment::default()
+    };
     if let [b'.', fraction @ ..] = rest {
         rest = &fraction[time.read_fraction(fraction)?..];
     }
     let year = two_digits(0, 100)? * 100 + two_digits(2, 100)?;
-    on(year as i32, two_digits(5, 13)?, two_digits(8, 32)?, time.in_zone(rest)?)
+    on(
+        year as i32,
+        two_digits(5, 13)?,
+        two_digits(8, 32)?,
+        time.in_zone(rest)?,
+    )
 }
 
 fn year_first(text: &str, dates: &Patterns, clocks: &Patterns) -> Option<Moment> {
     let (date, _, rest) = first_fit(dates, text)?;
-    on(date.year()?, date.month()?, date.day()?, after_date(rest, clocks)?)
+    on(
+        date.year()?,
+        date.month()?,
+        date.day()?,
+        after_date(rest, clocks)?,
+    )
 }
 
 fn year_last(text: &str) -> Option<Read> {
@@ -189,7 +240,10 @@ fn year_last(text: &str) -> Option<Read> {
         return None;
     }
     let (first, second, year) = (date.day()?, date.minute()?, whole_year(&date, written)?);
-    let time = Moment { year_may_lead: year_may_lead(&date, written, second), ..after_date(rest, &CLOCKS)? };
+    let time = Moment {
+        year_may_lead: year_may_lead(&date, written, second),
+        ..after_date(rest, &CLOCKS)?
+    };
     match [on(year, second, first, time), on(year, first, second, time)] {
         [None, None] => None,
         [Some(only), _] if first == second => Some(Read::Certain(only)),
@@ -200,19 +254,37 @@ fn year_last(text: &str) -> Option<Read> {
 /// A date that may start with a weekday, or name its month.
 fn worded(text: &str) -> Option<Read> {
     let (word, rest) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
-    let is_short_for =
-        |name: &&str| name.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word));
+    let is_short_for = |name: &&str| {
+        name.get(..word.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(word))
+    };
     let is_weekday = word.len() >= 3 && WEEKDAYS.iter().any(is_short_for);
-    let text = if is_weekday { rest.trim_start_matches([' ', ',', '.']) } else { text };
+    let text = if is_weekday {
+        rest.trim_start_matches([' ', ',', '.'])
+    } else {
+        text
+    };
     let named = |text: &str| {
         let (date, written, rest) = first_fit(&WORDED, text)?;
         // Only a form such as `26-MAR-27` is ever written with the year first.
         let year_may_lead = year_may_lead(&date, written, date.month()?)
             .map(|may| may && leading_digits(written) > 0 && !written.contains(' '));
-        let time = Moment { year_may_lead, ..after_date(rest, &CLOCKS)? };
-        on(whole_year(&date, written)?, date.month()?, date.day()?, time)
+        let time = Moment {
+            year_may_lead,
+            ..after_date(rest, &CLOCKS)?
+        };
+        on(
+            whole_year(&date, written)?,
+            date.month()?,
+            date.day()?,
+            time,
+        )
     };
-    year_last(text).or_else(|| named(text).or_else(|| named(&respelled(text))).map(Read::Certain))
+    year_last(text).or_else(|| {
+        named(text)
+            .or_else(|| named(&respelled(text)))
+            .map(Read::Certain)
+    })
 }
 
 /// As the patterns expect it: `27th` as `27`, `Sept` as `Sep`, and the year before the clock.
@@ -221,7 +293,11 @@ fn respelled(text: &str) -> String {
     for word in words.iter_mut().take(2) {
         *word = word.to_ascii_lowercase();
         let digits = leading_digits(word);
-        if digits > 0 && ["st", "nd", "rd", "th"].iter().any(|ending| word[digits..].starts_with(ending)) {
+        if digits > 0
+            && ["st", "nd", "rd", "th"]
+                .iter()
+                .any(|ending| word[digits..].starts_with(ending))
+        {
             word.drain(digits..digits + 2);
         }
         *word = word.replace("september", "sep").replace("sept", "sep");
@@ -246,14 +322,22 @@ fn whole_year(date: &Parsed, written: &str) -> Option<i32> {
 
 /// `23/05/11` could also be the 11th of May 2023. The first number is then two digits long, too.
 fn year_may_lead(date: &Parsed, written: &str, middle: u32) -> Option<bool> {
-    let (first, last) = (date.day()?, u32::try_from(date.year()?).ok().filter(|year| *year < 100)?);
+    let (first, last) = (
+        date.day()?,
+        u32::try_from(date.year()?)
+            .ok()
+            .filter(|year| *year < 100)?,
+    );
     let is_date = NaiveDate::from_ymd_opt(2000 + first as i32, middle, last).is_some();
     Some(is_date && leading_digits(written) == 2)
 }
 
 #[inline(always)]
 fn on(year: i32, month: u32, day: u32, time: Moment) -> Option<Moment> {
-    Some(Moment { day: Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()), ..time })
+    Some(Moment {
+        day: Some(NaiveDate::from_ymd_opt(year, month, day)?.to_epoch_days()),
+        ..time
+    })
 }
 
 /// What follows a date: nothing, or a clock and perhaps a zone.
@@ -278,7 +362,13 @@ fn clock<'a>(text: &'a str, clocks: &Patterns) -> Option<(Moment, &'a str)> {
         let as_zero = format!("00{minutes}");
         let (time, rest) =
             clock(&as_zero, clocks).filter(|(time, _)| (time.clock, time.nanos) == (Some(0), 0))?;
-        return Some((Moment { clock: Some(DAY), ..time }, &text[text.len() - rest.len()..]));
+        return Some((
+            Moment {
+                clock: Some(DAY),
+                ..time
+            },
+            &text[text.len() - rest.len()..],
+        ));
     }
     let (parsed, written, mut rest) = first_fit(clocks, text)?;
     // A pattern also takes one digit for a minute or a second, but `1:5` is a ratio.
@@ -290,13 +380,22 @@ fn clock<'a>(text: &'a str, clocks: &Patterns) -> Option<(Moment, &'a str)> {
         return None;
     }
 
-    let (mut time, mut hour) = (Moment::default(), parsed.hour_div_12()? * 12 + parsed.hour_mod_12()?);
-    if let Some(fraction) = rest.strip_prefix(['.', ',']).filter(|_| parsed.second().is_some()) {
+    let (mut time, mut hour) = (
+        Moment::default(),
+        parsed.hour_div_12()? * 12 + parsed.hour_mod_12()?,
+    );
+    if let Some(fraction) = rest
+        .strip_prefix(['.', ','])
+        .filter(|_| parsed.second().is_some())
+    {
         rest = &fraction[time.read_fraction(fraction.as_bytes())?..];
     }
     let word = rest.trim_start();
     let (word, after) = word.split_at(word.bytes().take_while(u8::is_ascii_alphabetic).count());
-    if let Some(half) = ["am", "pm"].iter().position(|half| half.eq_ignore_ascii_case(word)) {
+    if let Some(half) = ["am", "pm"]
+        .iter()
+        .position(|half| half.eq_ignore_ascii_case(word))
+    {
         hour = Some(hour).filter(|hour| (1..=12).contains(hour))? % 12 + 12 * half as u32;
         rest = after;
     }
@@ -307,7 +406,11 @@ fn clock<'a>(text: &'a str, clocks: &Patterns) -> Option<(Moment, &'a str)> {
 /// `UTC`, `+01:00`, `GMT+1` or `+0000 UTC`.
 fn offset(text: &str) -> Option<i32> {
     let (name, number) = text.split_at(text.bytes().take_while(u8::is_ascii_alphabetic).count());
-    let is_utc = |name: &str| ["utc", "gmt", "z"].iter().any(|known| known.eq_ignore_ascii_case(name));
+    let is_utc = |name: &str| {
+        ["utc", "gmt", "z"]
+            .iter()
+            .any(|known| known.eq_ignore_ascii_case(name))
+    };
     if !(is_utc(name) || (name.is_empty() && number.starts_with(['+', '-']))) {
         return None;
     }
@@ -318,7 +421,9 @@ fn offset(text: &str) -> Option<i32> {
     let padded = has_one_digit.then(|| format!("{}0{}", &number[..1], &number[1..]));
     let (parsed, _, rest) = first_fit(&OFFSETS, padded.as_deref().unwrap_or(number))?;
     let rest = rest.trim_start();
-    parsed.offset().filter(|offset| offset.unsigned_abs() < DAY && (rest.is_empty() || is_utc(rest)))
+    parsed
+        .offset()
+        .filter(|offset| offset.unsigned_abs() < DAY && (rest.is_empty() || is_utc(rest)))
 }
 
 #[cfg(test)]
@@ -327,7 +432,9 @@ mod tests {
 
     fn instant(cell: &str) -> Option<i64> {
         let moment = match read(cell.as_bytes())? {
-            Read::Certain(moment) | Read::ByOrder([Some(moment), None] | [None, Some(moment)]) => moment,
+            Read::Certain(moment) | Read::ByOrder([Some(moment), None] | [None, Some(moment)]) => {
+                moment
+            }
             Read::ByOrder(_) => return None,
         };
         Some(moment.local_seconds() - i64::from(moment.offset.unwrap_or(0)))

@@ -35,7 +35,8 @@ pub(super) const WHICH_FIRST: &str =
 pub(crate) const NO_TIME: &str =
     "is no valid date or time; if its form is unusual, give a pattern with `time_format`";
 pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in `time_format`";
-pub(crate) const BAD_TIMES_ADVICE: &str = "; to count such rows as invalid, give `bad_times` invalid";
+pub(crate) const BAD_TIMES_ADVICE: &str =
+    "; to count such rows as invalid, give `bad_times` invalid";
 
 impl TypeOptions {
     pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
@@ -59,7 +60,12 @@ impl TypeOptions {
                 );
             }
         };
-        let declared = options.schema.as_deref().map(parse_schema).transpose()?.unwrap_or_default();
+        let declared = options
+            .schema
+            .as_deref()
+            .map(parse_schema)
+            .transpose()?
+            .unwrap_or_default();
         Ok(Arc::new(Self {
             mark,
             spelling,
@@ -78,9 +84,14 @@ impl TypeOptions {
 
     pub(super) fn declared_kind(&self, column: &str) -> Option<Kind> {
         let is_alike = |name: &str| {
-            name.chars().flat_map(char::to_lowercase).eq(column.chars().flat_map(char::to_lowercase))
+            name.chars()
+                .flat_map(char::to_lowercase)
+                .eq(column.chars().flat_map(char::to_lowercase))
         };
-        self.declared.iter().rfind(|(name, _)| is_alike(name)).map(|(_, kind)| *kind)
+        self.declared
+            .iter()
+            .rfind(|(name, _)| is_alike(name))
+            .map(|(_, kind)| *kind)
     }
 
     /// The error completes a sentence about the cell.
@@ -111,7 +122,10 @@ impl TypeOptions {
     pub(super) fn shape(&self, moment: Moment) -> TimeShape {
         match moment {
             Moment { day: None, .. } => TimeShape::TimeOfDay,
-            _ if moment.offset.is_some() || moment.abbreviation.is_some() || self.zone.is_some() => {
+            _ if moment.offset.is_some()
+                || moment.abbreviation.is_some()
+                || self.zone.is_some() =>
+            {
                 TimeShape::Zoned
             }
             Moment { clock: None, .. } => TimeShape::Date,
@@ -127,7 +141,9 @@ impl TypeOptions {
             (Some(offset), ..) => offset,
             (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
             (None, Some(_), None) => {
-                return Err("names its zone by an abbreviation, which several may share: give `timezone`");
+                return Err(
+                    "names its zone by an abbreviation, which several may share: give `timezone`",
+                );
             }
             (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
             _ => 0,
@@ -141,19 +157,40 @@ impl TypeOptions {
             Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => DataType::Utf8View,
             Kind::Boolean => DataType::Boolean,
             Kind::Integer { .. } => DataType::Int64,
-            Kind::Decimal { precision, places, .. } => DataType::Decimal128(precision, places as i8),
+            Kind::Decimal {
+                precision, places, ..
+            } => DataType::Decimal128(precision, places as i8),
             Kind::Float { .. } => DataType::Float64,
-            Kind::Time { shape: TimeShape::Date, .. } => DataType::Date32,
+            Kind::Time {
+                shape: TimeShape::Date,
+                ..
+            } => DataType::Date32,
             Kind::Time {
                 shape: TimeShape::TimeOfDay,
                 unit: unit @ (TimeUnit::Second | TimeUnit::Millisecond),
                 ..
             } => DataType::Time32(unit),
-            Kind::Time { shape: TimeShape::TimeOfDay, unit, .. } => DataType::Time64(unit),
-            Kind::Time { shape: TimeShape::Local, unit, .. } => DataType::Timestamp(unit, None),
-            Kind::Time { shape: TimeShape::Zoned, unit, .. } => DataType::Timestamp(
+            Kind::Time {
+                shape: TimeShape::TimeOfDay,
                 unit,
-                Some(self.zone.as_ref().map_or("UTC".into(), |zone| Arc::clone(&zone.name))),
+                ..
+            } => DataType::Time64(unit),
+            Kind::Time {
+                shape: TimeShape::Local,
+                unit,
+                ..
+            } => DataType::Timestamp(unit, None),
+            Kind::Time {
+                shape: TimeShape::Zoned,
+                unit,
+                ..
+            } => DataType::Timestamp(
+                unit,
+                Some(
+                    self.zone
+                        .as_ref()
+                        .map_or("UTC".into(), |zone| Arc::clone(&zone.name)),
+                ),
             ),
         };
         let note = match kind {
@@ -161,7 +198,8 @@ impl TypeOptions {
             Kind::Decimal { trim: true, .. } => Some(TRIM_ZEROS),
             _ => None,
         };
-        Field::new(name, data_type, true)
-            .with_metadata(HashMap::from_iter(note.map(|note| (note.to_owned(), String::new()))))
+        Field::new(name, data_type, true).with_metadata(HashMap::from_iter(
+            note.map(|note| (note.to_owned(), String::new())),
+        ))
     }
 }

@@ -29,7 +29,10 @@ pub(super) fn in_spite_of(
 ) -> Result<Value, &'static str> {
     let is_no_time = match kind {
         Kind::Time { spelling, .. } => {
-            matches!(type_options.moment(cell, spelling), Err(NO_TIME | NOT_THE_PATTERN))
+            matches!(
+                type_options.moment(cell, spelling),
+                Err(NO_TIME | NOT_THE_PATTERN)
+            )
         }
         _ => kind == Kind::Null || !is_number(cell) || is_infinity(cell),
     };
@@ -52,7 +55,11 @@ pub(super) fn value_of(
     match kind {
         Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
         Kind::Text | Kind::DeclaredText | Kind::Json => {
-            Ok(if cell.is_empty() && form != Form::JsonString { Value::Null } else { Value::Text })
+            Ok(if cell.is_empty() && form != Form::JsonString {
+                Value::Null
+            } else {
+                Value::Text
+            })
         }
         _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
         Kind::AsTyped => Ok(Value::Text),
@@ -60,14 +67,26 @@ pub(super) fn value_of(
         Kind::Boolean => boolean(cell)
             .map(Value::Boolean)
             .ok_or("is not true or false; to read the column as another type, give `schema`"),
-        Kind::Time { shape, unit, spelling } => {
+        Kind::Time {
+            shape,
+            unit,
+            spelling,
+        } => {
             // Apart, so that the commonest form never leaves the registers.
             if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
                 return time(moment, shape, unit, type_options).map(Value::Count);
             }
-            time(type_options.moment(cell, spelling)?, shape, unit, type_options).map(Value::Count)
+            time(
+                type_options.moment(cell, spelling)?,
+                shape,
+                unit,
+                type_options,
+            )
+            .map(Value::Count)
         }
-        Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => number(cell, form, kind),
+        Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => {
+            number(cell, form, kind)
+        }
     }
 }
 
@@ -84,8 +103,12 @@ pub(super) fn in_order(
     else {
         return Ok(value);
     };
-    let moment @ Moment { offset: None, abbreviation: None, day: Some(_), .. } =
-        type_options.moment(cell, spelling)?
+    let moment @ Moment {
+        offset: None,
+        abbreviation: None,
+        day: Some(_),
+        ..
+    } = type_options.moment(cell, spelling)?
     else {
         return Ok(value);
     };
@@ -98,22 +121,31 @@ pub(super) fn in_order(
 #[inline]
 fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
     let read = |mark| {
-        numbers::number(cell, mark).or_else(|| str::from_utf8(cell).ok()?.parse().ok().map(Number::Whole))
+        numbers::number(cell, mark)
+            .or_else(|| str::from_utf8(cell).ok()?.parse().ok().map(Number::Whole))
     };
     let exact = |mark, places| read(mark)?.exact()?.at(places);
     match kind {
         Kind::Integer { mark } => {
             let is_padded = form == Form::Plain && cell.starts_with(b"0");
-            let value =
-                numbers::whole(cell).or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
-            value
-                .map(Value::Count)
-                .ok_or("is not a plain whole number; to read the column as another type, give `schema`")
+            let value = numbers::whole(cell)
+                .or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
+            value.map(Value::Count).ok_or(
+                "is not a plain whole number; to read the column as another type, give `schema`",
+            )
         }
-        Kind::Decimal { mark, precision, places, .. } => {
+        Kind::Decimal {
+            mark,
+            precision,
+            places,
+            ..
+        } => {
             let fits = |units: &i128| units.unsigned_abs() < 10_u128.pow(precision.into());
             let problem = "is no decimal of the column's size; to read the column as another type, give `schema` or `floats`";
-            exact(mark, places.into()).filter(fits).map(Value::Decimal).ok_or(problem)
+            exact(mark, places.into())
+                .filter(fits)
+                .map(Value::Decimal)
+                .ok_or(problem)
         }
         _ => {
             let value = kind
@@ -122,8 +154,11 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
                 .map(Number::float)
                 .or_else(|| str::from_utf8(cell).ok()?.parse().ok());
             // Digits alone would lose the sign of `-0.0`.
-            let signed = value.map(|value| value.copysign(if cell[0] == b'-' { -1.0 } else { 1.0 }));
-            signed.map(Value::Float).ok_or("is no number; to read the column as another type, give `schema`")
+            let signed =
+                value.map(|value| value.copysign(if cell[0] == b'-' { -1.0 } else { 1.0 }));
+            signed
+                .map(Value::Float)
+                .ok_or("is no number; to read the column as another type, give `schema`")
         }
     }
 }
@@ -142,14 +177,18 @@ fn time(
             .ok_or("is no plain date; to read the column as another type, give `schema`");
     }
     common_shape(shape, type_options.shape(moment))?;
-    let (per_second, nanos_each) =
-        [(1, 1_000_000_000), (1_000, 1_000_000), (1_000_000, 1_000), (1_000_000_000, 1)][unit as usize];
+    let (per_second, nanos_each) = [
+        (1, 1_000_000_000),
+        (1_000, 1_000_000),
+        (1_000_000, 1_000),
+        (1_000_000_000, 1),
+    ][unit as usize];
     if !moment.nanos.is_multiple_of(nanos_each) {
         return Err("is finer than the column's unit; give a finer one with `schema`");
     }
-    let count =
-        i128::from(type_options.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
-    count
-        .try_into()
-        .or(Err("is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with `schema`"))
+    let count = i128::from(type_options.seconds(moment)?) * per_second
+        + i128::from(moment.nanos / nanos_each);
+    count.try_into().or(Err(
+        "is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with `schema`",
+    ))
 }

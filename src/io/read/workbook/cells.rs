@@ -21,7 +21,9 @@ pub(super) enum Detail {
 
 impl Detail {
     pub fn of(value: &DataRef) -> Self {
-        let DataRef::DateTime(time) = value else { return Self::Days };
+        let DataRef::DateTime(time) = value else {
+            return Self::Days;
+        };
         let millis = (time.as_f64() * MILLIS_A_DAY).round();
         match millis {
             _ if millis % 1000.0 != 0.0 => Self::Millis,
@@ -45,12 +47,17 @@ pub(super) fn write(value: &DataRef, detail: Detail, mark: char, out: &mut Strin
         _ = write!(
             out,
             "\"{}\"",
-            text.trim_ascii().replace("\r\n", "\n").replace('\r', "\n").replace('"', "\"\"")
+            text.trim_ascii()
+                .replace("\r\n", "\n")
+                .replace('\r', "\n")
+                .replace('"', "\"\"")
         );
     };
     match value {
         DataRef::Empty => {}
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => quoted(text),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            quoted(text)
+        }
         DataRef::SharedString(text) => quoted(text),
         DataRef::Error(error) => quoted(&error.to_string()),
         DataRef::Bool(value) => quoted(if *value { "TRUE" } else { "FALSE" }),
@@ -75,17 +82,29 @@ fn number(value: f64, mark: char) -> String {
 
 fn time_text(time: &ExcelDateTime, detail: Detail) -> String {
     let clock = |millis: u64| {
-        let whole =
-            format!("{:02}:{:02}:{:02}", millis / 3_600_000, millis / 60_000 % 60, millis / 1000 % 60);
-        if detail == Detail::Millis { format!("{whole}.{:03}", millis % 1000) } else { whole }
+        let whole = format!(
+            "{:02}:{:02}:{:02}",
+            millis / 3_600_000,
+            millis / 60_000 % 60,
+            millis / 1000 % 60
+        );
+        if detail == Detail::Millis {
+            format!("{whole}.{:03}", millis % 1000)
+        } else {
+            whole
+        }
     };
     // A time of day is stored as a part of the day before the first date, and 24:00 as all of it.
     if time.is_duration() || time.as_f64() <= 1.0 {
         return clock((time.as_f64() * MILLIS_A_DAY).round() as u64);
     }
     let (year, month, day, hour, minute, second, milli) = time.to_ymd_hms_milli();
-    let millis =
-        ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000 + u64::from(milli);
+    let millis = ((u64::from(hour) * 60 + u64::from(minute)) * 60 + u64::from(second)) * 1000
+        + u64::from(milli);
     let date = format!("{year:04}-{month:02}-{day:02}");
-    if detail == Detail::Days { date } else { format!("{date} {}", clock(millis)) }
+    if detail == Detail::Days {
+        date
+    } else {
+        format!("{date} {}", clock(millis))
+    }
 }

@@ -40,7 +40,11 @@ pub(super) fn text_options(options: &ReadOptions) -> ReadOptions {
     }
 }
 
-pub(super) fn as_text(file: &DataFile, options: &ReadOptions, guesses: &Guesses) -> Result<DataFile> {
+pub(super) fn as_text(
+    file: &DataFile,
+    options: &ReadOptions,
+    guesses: &Guesses,
+) -> Result<DataFile> {
     check_size(file)?;
     let mut book = Xlsx::new(BufReader::new(File::open(&file.path)?)).map_err(|error| {
         exec_datafusion_err!(
@@ -49,20 +53,35 @@ pub(super) fn as_text(file: &DataFile, options: &ReadOptions, guesses: &Guesses)
         )
     })?;
     let name = pick_sheet(&book, &file.name, options, guesses)?;
-    let mut sheet = Sheet { book: &mut book, name, file: &file.name, mark: options.decimal.unwrap_or('.') };
+    let mut sheet = Sheet {
+        book: &mut book,
+        name,
+        file: &file.name,
+        mark: options.decimal.unwrap_or('.'),
+    };
     let extent = sheet.measure(guesses)?;
 
     let (copy, path) = Scratch::create().map_err(|error| cannot_read(&file.name, error))?;
     sheet.write(&extent, BufWriter::new(copy))?;
-    Ok(DataFile::copy(file.name.clone(), file.partitions.clone(), path))
+    Ok(DataFile::copy(
+        file.name.clone(),
+        file.partitions.clone(),
+        path,
+    ))
 }
 
 /// The sizes that an archive states may be false, so its parts are unpacked and counted.
 fn check_size(file: &DataFile) -> Result<()> {
     let count = || -> io::Result<u64> {
-        let (mut archive, mut bytes) = (zip::ZipArchive::new(BufReader::new(File::open(&file.path)?))?, 0);
+        let (mut archive, mut bytes) = (
+            zip::ZipArchive::new(BufReader::new(File::open(&file.path)?))?,
+            0,
+        );
         for part in 0..archive.len() {
-            bytes += io::copy(&mut archive.by_index(part)?.take(MOST_UNPACKED + 1 - bytes), &mut io::sink())?;
+            bytes += io::copy(
+                &mut archive.by_index(part)?.take(MOST_UNPACKED + 1 - bytes),
+                &mut io::sink(),
+            )?;
         }
         Ok(bytes)
     };
@@ -79,21 +98,37 @@ fn check_size(file: &DataFile) -> Result<()> {
 type Book = Xlsx<BufReader<File>>;
 
 fn pick_sheet(book: &Book, file: &str, options: &ReadOptions, guesses: &Guesses) -> Result<String> {
-    let sheets: Vec<_> =
-        book.sheets_metadata().iter().filter(|sheet| sheet.typ == SheetType::WorkSheet).collect();
-    let names = sheets.iter().map(|sheet| sheet.name.as_str()).collect::<Vec<_>>().join(", ");
+    let sheets: Vec<_> = book
+        .sheets_metadata()
+        .iter()
+        .filter(|sheet| sheet.typ == SheetType::WorkSheet)
+        .collect();
+    let names = sheets
+        .iter()
+        .map(|sheet| sheet.name.as_str())
+        .collect::<Vec<_>>()
+        .join(", ");
     let picked = match &options.sheet {
-        Some(wanted) => sheets.iter().find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase()),
-        None => sheets.iter().find(|sheet| sheet.visible == SheetVisible::Visible),
+        Some(wanted) => sheets
+            .iter()
+            .find(|sheet| sheet.name.to_lowercase() == wanted.to_lowercase()),
+        None => sheets
+            .iter()
+            .find(|sheet| sheet.visible == SheetVisible::Visible),
     };
     let Some(picked) = picked else {
-        let wanted =
-            options.sheet.as_ref().map_or("that is shown".to_owned(), |wanted| format!("'{wanted}'"));
+        let wanted = options
+            .sheet
+            .as_ref()
+            .map_or("that is shown".to_owned(), |wanted| format!("'{wanted}'"));
         return plan_err!("`sheet`: {file} has no sheet {wanted}; its sheets are: {names}");
     };
     if options.sheet.is_none() && sheets.len() > 1 {
         let finding = format!("the sheet '{}' is read, out of: {names}", picked.name);
-        guesses.tell(file, Guess::warning("sheet", finding, "pick one with `sheet`"));
+        guesses.tell(
+            file,
+            Guess::warning("sheet", finding, "pick one with `sheet`"),
+        );
     }
     Ok(picked.name.clone())
 }
@@ -118,10 +153,18 @@ impl Sheet<'_> {
         mut take: impl FnMut(XlsxCellFormulaMetadataRecord) -> Result<()>,
     ) -> Result<()> {
         let damaged = |error| cannot_read(self.file, error);
-        let (mut cells, mut last) = (self.book.worksheet_cells_reader(&self.name).map_err(damaged)?, None);
+        let (mut cells, mut last) = (
+            self.book
+                .worksheet_cells_reader(&self.name)
+                .map_err(damaged)?,
+            None,
+        );
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
             let (row, column) = cell.pos;
-            if last.replace(cell.pos) >= Some(cell.pos) || row >= MOST_ROWS || column >= MOST_COLUMNS {
+            if last.replace(cell.pos) >= Some(cell.pos)
+                || row >= MOST_ROWS
+                || column >= MOST_COLUMNS
+            {
                 return Err(cannot_read(
                     self.file,
                     format!("the cells of sheet '{}' are out of place", self.name),
@@ -133,8 +176,12 @@ impl Sheet<'_> {
     }
 
     fn measure(&mut self, guesses: &Guesses) -> Result<Extent> {
-        let mut extent = Extent { first_column: usize::MAX, details: Vec::new() };
-        let (file, mut text, mut text_bytes, mut rows, mut last_row) = (self.file, String::new(), 0, 0, None);
+        let mut extent = Extent {
+            first_column: usize::MAX,
+            details: Vec::new(),
+        };
+        let (file, mut text, mut text_bytes, mut rows, mut last_row) =
+            (self.file, String::new(), 0, 0, None);
         let mut first_without_value = None;
         self.for_each_cell(|cell| {
             let (row, column) = (cell.pos.0, cell.pos.1 as usize);
@@ -145,13 +192,17 @@ impl Sheet<'_> {
                 return Ok(());
             }
             extent.first_column = extent.first_column.min(column);
-            extent.details.resize(extent.details.len().max(column + 1), Detail::default());
+            extent
+                .details
+                .resize(extent.details.len().max(column + 1), Detail::default());
             extent.details[column] = extent.details[column].max(Detail::of(&cell.value));
 
             text.clear();
             cells::write(&cell.value, Detail::Millis, '.', &mut text);
-            (text_bytes, rows) =
-                (text_bytes + text.len(), rows + usize::from(last_row.replace(row) != Some(row)));
+            (text_bytes, rows) = (
+                text_bytes + text.len(),
+                rows + usize::from(last_row.replace(row) != Some(row)),
+            );
             if text_bytes + rows * extent.details.len() > MOST_AS_TEXT {
                 return exec_err!(
                     "{file} holds more text than the limit of {} GiB: save the sheet as CSV",
@@ -162,8 +213,12 @@ impl Sheet<'_> {
         })?;
 
         if let Some(row) = first_without_value {
-            let finding = format!("formulas, from line {row}, have no stored result and are read as NULL");
-            guesses.tell(file, Guess::warning("formulas", finding, "open the workbook and save it again"));
+            let finding =
+                format!("formulas, from line {row}, have no stored result and are read as NULL");
+            guesses.tell(
+                file,
+                Guess::warning("formulas", finding, "open the workbook and save it again"),
+            );
         }
         if rows == 0 {
             let sheets = self.book.sheet_names().join(", ");
@@ -180,7 +235,10 @@ impl Sheet<'_> {
         // The text of the row that is being written reaches up to this column.
         let (mut text, mut row, mut column) = (String::new(), 0, first);
         let mut end_rows = |text: &mut String, column: usize, count: usize| {
-            text.extend(std::iter::repeat_n(',', if text.is_empty() { 0 } else { last - column }));
+            text.extend(std::iter::repeat_n(
+                ',',
+                if text.is_empty() { 0 } else { last - column },
+            ));
             text.extend(std::iter::repeat_n('\r', count));
             out.write_all(text.as_bytes()).map(|()| text.clear())
         };

@@ -8,7 +8,9 @@ pub(in crate::io::read::text) fn names_in(line: &[u8]) -> Option<Vec<String>> {
         .strip_prefix(b"#fields")
         .filter(|rest| rest.first().is_some_and(|byte| b": \t".contains(byte))))?;
     let text = String::from_utf8_lossy(rest.strip_prefix(b":").unwrap_or(rest).trim_ascii());
-    let names: Vec<&str> = match ['\t', ',', ';', '|'].into_iter().find(|separator| text.contains(*separator))
+    let names: Vec<&str> = match ['\t', ',', ';', '|']
+        .into_iter()
+        .find(|separator| text.contains(*separator))
     {
         Some(separator) => text.split(separator).map(str::trim).collect(),
         None => text.split_whitespace().collect(),
@@ -33,7 +35,11 @@ impl FieldsLine {
                 break;
             }
             if let Some(names) = names_in(line) {
-                return Some(Self { names, line: at.line, end });
+                return Some(Self {
+                    names,
+                    line: at.line,
+                    end,
+                });
             }
             at = end;
         }

@@ -46,28 +46,43 @@ pub(super) struct Dialect {
 
 /// `\r` if most lines end in it alone, and the first does.
 pub(super) fn newline_of(text: &[u8]) -> u8 {
-    let is_lone_return =
-        |at: &usize| text[*at] == b'\r' && text.get(at + 1).is_some_and(|next| !b"\r\n".contains(next));
-    let lone_returns = memchr::memchr_iter(b'\r', text).filter(is_lone_return).count();
+    let is_lone_return = |at: &usize| {
+        text[*at] == b'\r' && text.get(at + 1).is_some_and(|next| !b"\r\n".contains(next))
+    };
+    let lone_returns = memchr::memchr_iter(b'\r', text)
+        .filter(is_lone_return)
+        .count();
     let mut in_quotes = false;
     let mut breaks = memchr::memchr3_iter(b'"', b'\r', b'\n', text).filter(|at| {
         in_quotes ^= text[*at] == b'"';
         !in_quotes && (text[*at] == b'\n' || is_lone_return(at))
     });
     let is_first = breaks.next().is_none_or(|at| text[at] == b'\r');
-    if is_first && lone_returns > memchr::memchr_iter(b'\n', text).count() { b'\r' } else { b'\n' }
+    if is_first && lone_returns > memchr::memchr_iter(b'\n', text).count() {
+        b'\r'
+    } else {
+        b'\n'
+    }
 }
 
 impl Dialect {
     /// `declared` are the names that the options give types for.
     pub fn guess(mut head: Head, options: &ReadOptions, declared: &[String]) -> Result<Self> {
         let newline = options.newline.unwrap_or_else(|| newline_of(head.text));
-        let mut delimiter = options.delimiter.map(|given| one_byte("`delimiter`", given)).transpose()?;
+        let mut delimiter = options
+            .delimiter
+            .map(|given| one_byte("`delimiter`", given))
+            .transpose()?;
         let (first_line, after) = head.line_at(head.start, newline);
         if let Some(named) = separator_named_in(first_line).filter(|named| *named != newline) {
             (delimiter, head.start) = (delimiter.or(Some(named)), after);
         }
-        let syntax = Syntax { delimiter: NO_DELIMITER, quote: quote(options)?, newline, joins_times: false };
+        let syntax = Syntax {
+            delimiter: NO_DELIMITER,
+            quote: quote(options)?,
+            newline,
+            joins_times: false,
+        };
         let delimiters = delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
         let comments = Comments::of(options.comment.as_deref());
 
@@ -76,19 +91,39 @@ impl Dialect {
             return Ok(Self::under(fields, head, syntax, &delimiters));
         }
         let read_with = |delimiter, joins_times| {
-            let sample = Sample::take(head, Syntax { delimiter, joins_times, ..syntax }, &comments);
-            Reading::of(&Layout::of(&sample, options, declared), head, &comments, options)
+            let sample = Sample::take(
+                head,
+                Syntax {
+                    delimiter,
+                    joins_times,
+                    ..syntax
+                },
+                &comments,
+            );
+            Reading::of(
+                &Layout::of(&sample, options, declared),
+                head,
+                &comments,
+                options,
+            )
         };
         let split_by = |delimiter: u8| {
-            let (apart, joined) =
-                (read_with(delimiter, false), (delimiter == b' ').then(|| read_with(b' ', true)));
+            let (apart, joined) = (
+                read_with(delimiter, false),
+                (delimiter == b' ').then(|| read_with(b' ', true)),
+            );
             // The header shows whether `2026-03-01 10:00` between spaces is one column or two.
             let fit = |it: &Reading| (it.merit.has_typed_column_with_name, it.merit.most_rows_fit);
-            joined.filter(|joined| fit(joined) > fit(&apart)).unwrap_or(apart)
+            joined
+                .filter(|joined| fit(joined) > fit(&apart))
+                .unwrap_or(apart)
         };
         Ok(match delimiter {
             Some(given) => split_by(given).dialect,
-            None => best(delimiters.into_iter().map(split_by).collect(), read_with(NO_DELIMITER, false)),
+            None => best(
+                delimiters.into_iter().map(split_by).collect(),
+                read_with(NO_DELIMITER, false),
+            ),
         })
     }
 
@@ -97,8 +132,14 @@ impl Dialect {
         let comments = Comments::Given("#".to_owned());
         let take = |delimiter: &u8| {
             Sample::take(
-                Head { start: fields.end, ..head },
-                Syntax { delimiter: *delimiter, ..syntax },
+                Head {
+                    start: fields.end,
+                    ..head
+                },
+                Syntax {
+                    delimiter: *delimiter,
+                    ..syntax
+                },
                 &comments,
             )
         };
@@ -106,7 +147,11 @@ impl Dialect {
             let first = sample.rows.iter().find(|row| !row.is_comment);
             first.map(|row| row.cells.len().abs_diff(fields.names.len()))
         };
-        let sample = delimiters.iter().map(take).min_by_key(misfit).unwrap_or_else(|| take(&NO_DELIMITER));
+        let sample = delimiters
+            .iter()
+            .map(take)
+            .min_by_key(misfit)
+            .unwrap_or_else(|| take(&NO_DELIMITER));
         Self {
             syntax: sample.syntax,
             sample_rows: sample.rows.iter().filter(|row| !row.is_comment).count(),
@@ -144,7 +189,11 @@ impl Reading {
             header: layout.names(),
             header_line: layout.header.map(|header| header.start.line),
             has_fields_line: false,
-            start: layout.header.map(|header| header.end).or(first_row).unwrap_or(head.start),
+            start: layout
+                .header
+                .map(|header| header.end)
+                .or(first_row)
+                .unwrap_or(head.start),
             sample_rows: layout.data.len(),
             is_final: layout.sample.is_complete,
             is_barren: layout.sample.rows.iter().all(|row| row.is_comment),
@@ -164,15 +213,28 @@ impl Reading {
 fn best(mut splits: Vec<Reading>, single: Reading) -> Dialect {
     // Lines of nothing but one delimiter are empty rows, and not the cells of a single column.
     let fills_first_line = |split: &Reading| {
-        let is_filled = |name: &String| name.bytes().all(|byte| byte == split.dialect.syntax.delimiter);
-        single.dialect.header.iter().any(|name| !name.is_empty() && is_filled(name))
+        let is_filled = |name: &String| {
+            name.bytes()
+                .all(|byte| byte == split.dialect.syntax.delimiter)
+        };
+        single
+            .dialect
+            .header
+            .iter()
+            .any(|name| !name.is_empty() && is_filled(name))
     };
-    if let Some(empty) = splits.iter().position(|split| split.dialect.is_barren && fills_first_line(split)) {
+    if let Some(empty) = splits
+        .iter()
+        .position(|split| split.dialect.is_barren && fills_first_line(split))
+    {
         return splits.swap_remove(empty).dialect;
     }
     splits.retain(|split| split.dialect.header.len() > 1);
     // Spaces in the cells of `t,v` must not turn that header into a title.
-    if splits.iter().any(|split| split.dialect.syntax.delimiter != b' ' && split.explains_every_line) {
+    if splits
+        .iter()
+        .any(|split| split.dialect.syntax.delimiter != b' ' && split.explains_every_line)
+    {
         splits.retain(|split| !split.skips_a_title);
     }
     // A name without any delimiter over rows such as `12,5` or `2026-03-01 10:00` is one column.
@@ -187,16 +249,30 @@ fn best(mut splits: Vec<Reading>, single: Reading) -> Dialect {
 
 /// The `;` of Excel's first line `sep=;`.
 fn separator_named_in(line: &[u8]) -> Option<u8> {
-    let [b's' | b'S', b'e' | b'E', b'p' | b'P', b'=', named, ref rest @ ..] =
-        *line.strip_prefix(b"\"").unwrap_or(line)
+    let [
+        b's' | b'S',
+        b'e' | b'E',
+        b'p' | b'P',
+        b'=',
+        named,
+        ref rest @ ..,
+    ] = *line.strip_prefix(b"\"").unwrap_or(line)
     else {
         return None;
     };
-    (named.is_ascii() && rest.iter().all(|byte| b"\"\r\n".contains(byte) || *byte == named)).then_some(named)
+    (named.is_ascii()
+        && rest
+            .iter()
+            .all(|byte| b"\"\r\n".contains(byte) || *byte == named))
+    .then_some(named)
 }
 
 fn quote(options: &ReadOptions) -> Result<Option<u8>> {
-    match options.quote.as_deref().map(|quote| (quote, quote.parse::<char>())) {
+    match options
+        .quote
+        .as_deref()
+        .map(|quote| (quote, quote.parse::<char>()))
+    {
         None => Ok(Some(b'"')),
         Some(("none", _)) => Ok(None),
         Some((_, Ok(quote))) => one_byte("`quote`", quote).map(Some),
@@ -207,7 +283,10 @@ fn quote(options: &ReadOptions) -> Result<Option<u8>> {
 fn one_byte(flag: &str, character: char) -> Result<u8> {
     match u8::try_from(character) {
         Ok(byte) if byte.is_ascii() && !b"\0\r\n".contains(&byte) => Ok(byte),
-        _ => plan_err!("{flag} takes one ASCII character, not '{}'", character.escape_debug()),
+        _ => plan_err!(
+            "{flag} takes one ASCII character, not '{}'",
+            character.escape_debug()
+        ),
     }
 }
 
@@ -219,7 +298,11 @@ impl fmt::Display for Dialect {
             b'\t' => f.write_str("separated by tabs"),
             other => write!(f, "separated by '{}'", char::from(other)),
         }?;
-        let header = if self.has_header() { "with a header" } else { "no header" };
+        let header = if self.has_header() {
+            "with a header"
+        } else {
+            "no header"
+        };
         write!(f, ", {header}, rows from line {}", self.start.line)
     }
 }

@@ -31,8 +31,15 @@ pub(in crate::io::read::text) struct Head<'a> {
 impl<'a> Head<'a> {
     /// The line at a place, with its end, and the place after it.
     pub fn line_at(&self, at: Place, newline: u8) -> (&'a [u8], Place) {
-        let end = memchr(newline, &self.text[at.byte..]).map_or(self.text.len(), |end| at.byte + end + 1);
-        (&self.text[at.byte..end], Place { byte: end, line: at.line + 1 })
+        let end =
+            memchr(newline, &self.text[at.byte..]).map_or(self.text.len(), |end| at.byte + end + 1);
+        (
+            &self.text[at.byte..end],
+            Place {
+                byte: end,
+                line: at.line + 1,
+            },
+        )
     }
 }
 
@@ -47,7 +54,10 @@ pub(super) struct Row<'a> {
 impl Row<'_> {
     /// The cells up to the last that is not empty.
     pub fn filled(&self) -> usize {
-        self.cells.iter().rposition(|cell| !cell.is_empty()).map_or(0, |last| last + 1)
+        self.cells
+            .iter()
+            .rposition(|cell| !cell.is_empty())
+            .map_or(0, |last| last + 1)
     }
 
     pub fn fits(&self, width: usize) -> bool {
@@ -62,9 +72,16 @@ impl Row<'_> {
     pub fn quotes_needlessly(&self) -> bool {
         let is_plain = |cell: &&String| {
             !cell.is_empty()
-                && cell.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
+                && cell
+                    .bytes()
+                    .all(|byte| byte.is_ascii_alphanumeric() || b"_-.:".contains(&byte))
         };
-        let mut plain = self.cells.iter().take(50).filter(is_plain).map(|cell| format!("\"{cell}\""));
+        let mut plain = self
+            .cells
+            .iter()
+            .take(50)
+            .filter(is_plain)
+            .map(|cell| format!("\"{cell}\""));
         plain.any(|quoted| {
             // `"say ""hi"""` holds `"hi"`, but not as a cell.
             let mut found = memmem::find_iter(self.typed, quoted.as_bytes());
@@ -92,31 +109,47 @@ pub(super) struct Sample<'a> {
 
 impl<'a> Sample<'a> {
     pub fn take(head: Head<'a>, syntax: Syntax, comments: &Comments) -> Self {
-        let mut sample = Self { syntax, rows: Vec::new(), more_comments: 0, is_complete: false };
+        let mut sample = Self {
+            syntax,
+            rows: Vec::new(),
+            more_comments: 0,
+            is_complete: false,
+        };
         let (mut at, mut splitter) = (head.start, Splitter::new(syntax));
         let (mut data_rows, mut cells, mut idle_lines) = (0, 0, 0);
         while at.byte < head.text.len() && !sample.is_complete {
-            let Some(row) = row_at(head, at, &mut splitter, comments, data_rows == 0) else { break };
+            let Some(row) = row_at(head, at, &mut splitter, comments, data_rows == 0) else {
+                break;
+            };
             at = row.end;
 
             let is_lone_null = syntax.delimiter == NO_DELIMITER && row.typed.starts_with(b"\"\"");
-            let (is_blank, comments_kept) =
-                (row.filled() == 0 && !is_lone_null, sample.rows.len() - data_rows);
+            let (is_blank, comments_kept) = (
+                row.filled() == 0 && !is_lone_null,
+                sample.rows.len() - data_rows,
+            );
             idle_lines += usize::from(is_blank || row.is_comment);
             match row {
                 _ if is_blank => {}
-                Row { is_comment: true, .. } if comments_kept < MOST_COMMENTS => sample.rows.push(row),
-                Row { is_comment: true, .. } if data_rows == 0 => {
+                Row {
+                    is_comment: true, ..
+                } if comments_kept < MOST_COMMENTS => sample.rows.push(row),
+                Row {
+                    is_comment: true, ..
+                } if data_rows == 0 => {
                     sample.rows[MOST_COMMENTS - 1] = row;
                     sample.more_comments += 1;
                 }
-                Row { is_comment: true, .. } => {}
+                Row {
+                    is_comment: true, ..
+                } => {}
                 _ => {
                     (data_rows, cells) = (data_rows + 1, cells + row.cells.len());
                     sample.rows.push(row);
                 }
             }
-            sample.is_complete = data_rows >= MOST_ROWS || cells > MOST_CELLS || idle_lines > MOST_IDLE_LINES;
+            sample.is_complete =
+                data_rows >= MOST_ROWS || cells > MOST_CELLS || idle_lines > MOST_IDLE_LINES;
         }
         sample
     }
@@ -130,11 +163,15 @@ fn row_at<'a>(
     comments: &Comments,
     is_above_rows: bool,
 ) -> Option<Row<'a>> {
-    let Syntax { delimiter, newline, .. } = splitter.syntax;
+    let Syntax {
+        delimiter, newline, ..
+    } = splitter.syntax;
     let (line, after_line) = head.line_at(start, newline);
     let is_whole = head.ended || line.ends_with(&[newline]);
-    let (is_sure, is_hashed) =
-        (comments.marks(line), *comments == Comments::Guessed && line[0] == b'#' && is_above_rows);
+    let (is_sure, is_hashed) = (
+        comments.marks(line),
+        *comments == Comments::Guessed && line[0] == b'#' && is_above_rows,
+    );
     // `#,name` is a header whose first column is called `#`.
     let names_hash =
         is_hashed && delimiter != b' ' && line[1..].trim_ascii_start().first() == Some(&delimiter);
@@ -145,15 +182,21 @@ fn row_at<'a>(
         false => splitter.split(&head.text[start.byte..], head.ended),
     };
     let end = match split {
-        Split::Row { len, lines } if !is_comment => {
-            Place { byte: start.byte + len, line: start.line + lines }
-        }
+        Split::Row { len, lines } if !is_comment => Place {
+            byte: start.byte + len,
+            line: start.line + lines,
+        },
         Split::NeedsMore => return None,
         _ if is_whole => after_line,
         _ => return None,
     };
-    let texts = splitter.cells.iter().map(|cell| &splitter.text[cell.start..cell.end]);
-    let mut cells: Vec<_> = texts.map(|text| String::from_utf8_lossy(text).into_owned()).collect();
+    let texts = splitter
+        .cells
+        .iter()
+        .map(|cell| &splitter.text[cell.start..cell.end]);
+    let mut cells: Vec<_> = texts
+        .map(|text| String::from_utf8_lossy(text).into_owned())
+        .collect();
     if cells.iter().all(String::is_empty) {
         cells.truncate(1);
     }

@@ -25,9 +25,12 @@ impl Numbers {
             self.has_float = true;
             return;
         };
-        self.places = Some(self.places.map_or((exact.places, exact.places), |(least, most)| {
-            (least.min(exact.places), most.max(exact.places))
-        }));
+        self.places = Some(
+            self.places
+                .map_or((exact.places, exact.places), |(least, most)| {
+                    (least.min(exact.places), most.max(exact.places))
+                }),
+        );
         let digits = match number {
             Number::Whole(value) => value.unsigned_abs().checked_ilog10().unwrap_or(0) + 1,
             _ => exact.whole_digits(),
@@ -35,16 +38,26 @@ impl Numbers {
         self.whole_digits = self.whole_digits.max(digits);
         if let Some(last) = self.last.replace(exact).filter(|_| !self.falls) {
             let places = last.places.max(exact.places);
-            self.falls = last.at(places).zip(exact.at(places)).is_none_or(|(last, now)| now < last);
+            self.falls = last
+                .at(places)
+                .zip(exact.at(places))
+                .is_none_or(|(last, now)| now < last);
         }
     }
 
     fn kind(&self, mark: u8, Setting { live, floats, .. }: Setting) -> Option<Kind> {
         let (least, most) = self.places.unwrap_or((0, 0));
         // Later rows of a live input may have more places. Times must still fit 64 bits.
-        let places =
-            if live && most > 0 { most.max(19_u32.saturating_sub(self.whole_digits).min(9)) } else { most };
-        let precision = if live { MOST_DIGITS } else { (self.whole_digits + places).max(1) };
+        let places = if live && most > 0 {
+            most.max(19_u32.saturating_sub(self.whole_digits).min(9))
+        } else {
+            most
+        };
+        let precision = if live {
+            MOST_DIGITS
+        } else {
+            (self.whole_digits + places).max(1)
+        };
         match places {
             _ if self.has_float || (floats && most > 0) => Some(Kind::Float { mark }),
             0 if self.whole_digits <= 19 => Some(Kind::Integer { mark }),
@@ -90,7 +103,12 @@ pub(super) struct NumberInference {
 
 impl NumberInference {
     pub fn new(type_options: &TypeOptions) -> Self {
-        let way = |mark| type_options.mark.is_none_or(|given| given == mark).then(Numbers::default);
+        let way = |mark| {
+            type_options
+                .mark
+                .is_none_or(|given| given == mark)
+                .then(Numbers::default)
+        };
         Self {
             point: way(b'.'),
             comma: way(b',').filter(|_| type_options.mark.is_some()),
@@ -109,10 +127,13 @@ impl NumberInference {
     /// Says what is wrong with the cell, or first in doubt.
     #[inline]
     pub fn see(&mut self, cell: &[u8], form: Form) -> Option<&'static str> {
-        self.are_addresses =
-            self.are_addresses && str::from_utf8(cell).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok());
+        self.are_addresses = self.are_addresses
+            && str::from_utf8(cell).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok());
         if let Some(whole) = numbers::whole(cell).filter(|_| form == Form::Plain) {
-            self.point.iter_mut().chain(&mut self.comma).for_each(|way| way.see(Number::Whole(whole)));
+            self.point
+                .iter_mut()
+                .chain(&mut self.comma)
+                .for_each(|way| way.see(Number::Whole(whole)));
             return None;
         }
         if !std::mem::replace(&mut self.have_parted, true) {
@@ -128,14 +149,16 @@ impl NumberInference {
 
         let is_first_comma = self.comma.is_some() && !self.has_comma && cell.contains(&b',');
         self.has_comma |= is_first_comma;
-        if is_first_comma || (self.example.is_none() && cell.iter().any(|byte| b".,".contains(byte))) {
+        if is_first_comma
+            || (self.example.is_none() && cell.iter().any(|byte| b".,".contains(byte)))
+        {
             self.example = Some(excerpt(cell));
         }
         match (&self.point, &self.comma) {
             (None, None) => Some(NO_NUMBER),
-            (Some(_), Some(_)) if is_first_comma => {
-                Some("could have a decimal comma or thousands: say which with `decimal` , or `decimal` .")
-            }
+            (Some(_), Some(_)) if is_first_comma => Some(
+                "could have a decimal comma or thousands: say which with `decimal` , or `decimal` .",
+            ),
             _ => None,
         }
     }
@@ -152,7 +175,11 @@ impl NumberInference {
             (None, Some(_)) if !self.are_addresses => Fits::Comma,
             _ => return None,
         };
-        Some(Marked { fits, has_comma: self.has_comma, example: self.example.as_deref()? })
+        Some(Marked {
+            fits,
+            has_comma: self.has_comma,
+            example: self.example.as_deref()?,
+        })
     }
 
     /// `mark` is the sign to take if both fit.
@@ -162,6 +189,9 @@ impl NumberInference {
             (Some(point), _) => (point, b'.'),
             (None, comma) => (comma.as_ref().filter(|_| !self.are_addresses)?, b','),
         };
-        Some(Verdict { kind: numbers.kind(mark, setting)?, ascends: !numbers.falls && !numbers.has_float })
+        Some(Verdict {
+            kind: numbers.kind(mark, setting)?,
+            ascends: !numbers.falls && !numbers.has_float,
+        })
     }
 }

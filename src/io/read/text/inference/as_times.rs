@@ -30,8 +30,14 @@ impl Times {
         type_options: &TypeOptions,
     ) -> Result<(), &'static str> {
         let moment = moment?;
-        let (shape, time) = (type_options.shape(moment), (type_options.seconds(moment)?, moment.nanos));
-        self.shape = Some(self.shape.map_or(Ok(shape), |known| common_shape(known, shape))?);
+        let (shape, time) = (
+            type_options.shape(moment),
+            (type_options.seconds(moment)?, moment.nanos),
+        );
+        self.shape = Some(
+            self.shape
+                .map_or(Ok(shape), |known| common_shape(known, shape))?,
+        );
         self.digits = self.digits.max(moment.digits);
         self.is_far |= time.0.unsigned_abs() > NANOSECOND_RANGE;
         self.falls |= self.last.replace(time) > Some(time);
@@ -103,7 +109,10 @@ impl TimeInference {
         if let (None, None, Some(times)) = (&self.patterned, &self.month_first, &mut self.day_first)
             && let Some(moment) = times::iso(cell)
         {
-            return times.see(Ok(moment), type_options).err().inspect(|_| self.day_first = None);
+            return times
+                .see(Ok(moment), type_options)
+                .err()
+                .inspect(|_| self.day_first = None);
         }
         let (read, mut problem, mut doubt) = (times::read(cell), None, None);
         if read.is_none() && is_infinity(cell) {
@@ -111,9 +120,19 @@ impl TimeInference {
             return None;
         }
         if self.patterned.is_some() {
-            problem = follow(&mut self.patterned, type_options.moment(cell, Spelling::Pattern));
+            problem = follow(
+                &mut self.patterned,
+                type_options.moment(cell, Spelling::Pattern),
+            );
         }
-        if let Some(Read::ByOrder(_) | Read::Certain(Moment { year_may_lead: Some(true), .. })) = read {
+        if let Some(
+            Read::ByOrder(_)
+            | Read::Certain(Moment {
+                year_may_lead: Some(true),
+                ..
+            }),
+        ) = read
+        {
             self.example.get_or_insert_with(|| excerpt(cell));
         }
         if let Some(Read::ByOrder(_)) = read {
@@ -122,10 +141,15 @@ impl TimeInference {
                 (self.month_first, doubt) = (self.day_first.clone(), Some(WHICH_FIRST));
             }
         }
-        problem = problem.or(follow(&mut self.day_first, TypeOptions::choose(read, Spelling::DayFirst)));
+        problem = problem.or(follow(
+            &mut self.day_first,
+            TypeOptions::choose(read, Spelling::DayFirst),
+        ));
         if self.month_first.is_some() {
-            problem =
-                problem.or(follow(&mut self.month_first, TypeOptions::choose(read, Spelling::MonthFirst)));
+            problem = problem.or(follow(
+                &mut self.month_first,
+                TypeOptions::choose(read, Spelling::MonthFirst),
+            ));
         }
         if self.stands() { doubt } else { problem }
     }
@@ -147,15 +171,26 @@ impl TimeInference {
 
     pub fn verdict(&self, setting: Setting) -> Option<Verdict> {
         let (times, spelling) = self.chosen()?;
-        Some(Verdict { kind: times.kind(spelling, setting)?, ascends: !times.falls && self.infinities == 0 })
+        Some(Verdict {
+            kind: times.kind(spelling, setting)?,
+            ascends: !times.falls && self.infinities == 0,
+        })
     }
 
     pub fn guess(&self, column: &str, type_options: &TypeOptions) -> Option<Guess> {
-        let (times, spelling) =
-            self.chosen().filter(|_| type_options.spelling == Spelling::Plain && !self.fits_pattern())?;
-        let first = if spelling == Spelling::MonthFirst { "month" } else { "day" };
-        let dates =
-            format!("dates like '{}' in column '{}'", self.example.as_ref()?, excerpt(column.as_bytes()));
+        let (times, spelling) = self
+            .chosen()
+            .filter(|_| type_options.spelling == Spelling::Plain && !self.fits_pattern())?;
+        let first = if spelling == Spelling::MonthFirst {
+            "month"
+        } else {
+            "day"
+        };
+        let dates = format!(
+            "dates like '{}' in column '{}'",
+            self.example.as_ref()?,
+            excerpt(column.as_bytes())
+        );
         if times.years_may_lead == Some(true) {
             let finding = format!("{dates} are read with the year last, though it could be first");
             return Some(Guess::warning(
@@ -172,7 +207,11 @@ impl TimeInference {
                 finding + ", which no cell proves",
                 "say which with `time_format`",
             )),
-            _ => Some(Guess::note(first, finding, "`time_format` says so outright")),
+            _ => Some(Guess::note(
+                first,
+                finding,
+                "`time_format` says so outright",
+            )),
         }
     }
 }

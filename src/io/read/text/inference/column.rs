@@ -29,7 +29,9 @@ impl ColumnInference {
             values: 0,
             nested: 0,
             is_boolean: true,
-            holds_amounts: type_options.declared_kind(column).is_some_and(|kind| kind.mark().is_some()),
+            holds_amounts: type_options
+                .declared_kind(column)
+                .is_some_and(|kind| kind.mark().is_some()),
             numbers: NumberInference::new(type_options),
             times: TimeInference::new(type_options),
             objection: None,
@@ -38,23 +40,39 @@ impl ColumnInference {
 
     /// Takes a cell that is not NULL. What it returns about the cell becomes the objection.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], form: Form, type_options: &TypeOptions) -> Option<&'static str> {
+    pub fn see(
+        &mut self,
+        cell: &[u8],
+        form: Form,
+        type_options: &TypeOptions,
+    ) -> Option<&'static str> {
         self.cells += 1;
         self.nested += usize::from(form == Form::JsonNested);
         let (may_be_number, may_be_time) = (self.numbers.stands(), self.times.stands());
-        if !(may_be_number || may_be_time || self.is_boolean) || cell.is_empty() || is_missing_marker(cell) {
+        if !(may_be_number || may_be_time || self.is_boolean)
+            || cell.is_empty()
+            || is_missing_marker(cell)
+        {
             return None;
         }
         self.values += 1;
         self.is_boolean = self.is_boolean && form == Form::Plain && boolean(cell).is_some();
-        let time_problem = if may_be_time { self.times.see(cell, type_options) } else { None };
+        let time_problem = if may_be_time {
+            self.times.see(cell, type_options)
+        } else {
+            None
+        };
         let number_problem = match self.holds_amounts.then(|| numbers::amount(cell)).flatten() {
             _ if !may_be_number => None,
             Some(amount) => self.numbers.see(&amount, Form::Plain),
             None => self.numbers.see(cell, form),
         };
         // The way that lasted longest is the one that was meant.
-        if self.numbers.stands() || !may_be_time { number_problem } else { time_problem }
+        if self.numbers.stands() || !may_be_time {
+            number_problem
+        } else {
+            time_problem
+        }
     }
 
     pub fn marked_numbers(&self) -> Option<Marked<'_>> {
@@ -76,17 +94,32 @@ impl ColumnInference {
 
     /// `mark` is the decimal sign to take if both fit.
     pub fn verdict(&self, mark: Option<u8>, setting: Setting) -> Verdict {
-        let unordered = |kind| Some(Verdict { kind, ascends: false });
+        let unordered = |kind| {
+            Some(Verdict {
+                kind,
+                ascends: false,
+            })
+        };
         let verdict = match self {
             Self { cells: 0, .. } if !setting.live => unordered(Kind::Null),
             _ if self.cells > 0 && self.nested == self.cells => unordered(Kind::Json),
             Self { values: 0, .. } => None,
-            Self { is_boolean: true, .. } => unordered(Kind::Boolean),
-            _ if self.numbers.stands() && !self.times.fits_pattern() => self.numbers.verdict(mark, setting),
+            Self {
+                is_boolean: true, ..
+            } => unordered(Kind::Boolean),
+            _ if self.numbers.stands() && !self.times.fits_pattern() => {
+                self.numbers.verdict(mark, setting)
+            }
             _ => self.times.verdict(setting),
         };
-        let Verdict { kind, ascends } = verdict.unwrap_or(Verdict { kind: Kind::Text, ascends: false });
+        let Verdict { kind, ascends } = verdict.unwrap_or(Verdict {
+            kind: Kind::Text,
+            ascends: false,
+        });
         // A column with NULLs is not said to ascend.
-        Verdict { kind, ascends: ascends && self.values == setting.rows }
+        Verdict {
+            kind,
+            ascends: ascends && self.values == setting.rows,
+        }
     }
 }

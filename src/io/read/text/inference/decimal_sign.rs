@@ -16,9 +16,15 @@ pub(super) struct DecimalSign<'a> {
 }
 
 impl<'a> DecimalSign<'a> {
-    pub fn of(columns: impl Iterator<Item = (&'a str, Marked<'a>)> + Clone, delimiter: Option<u8>) -> Self {
+    pub fn of(
+        columns: impl Iterator<Item = (&'a str, Marked<'a>)> + Clone,
+        delimiter: Option<u8>,
+    ) -> Self {
         let proof = |proves: fn(Marked) -> bool| {
-            columns.clone().find(|(_, numbers)| proves(*numbers)).map(|(name, _)| name)
+            columns
+                .clone()
+                .find(|(_, numbers)| proves(*numbers))
+                .map(|(name, _)| name)
         };
         Self {
             point: proof(|numbers| numbers.fits == Fits::Point),
@@ -38,11 +44,15 @@ impl<'a> DecimalSign<'a> {
     /// `None` if the column is better left as text.
     pub fn mark_for(&self, numbers: Option<Marked>) -> Option<u8> {
         match numbers {
-            Some(Marked { fits: Fits::Point, .. }) => Some(b'.'),
-            Some(Marked { fits: Fits::Comma, .. }) => Some(b','),
-            Some(Marked { has_comma: true, .. }) => {
-                self.proved().or((self.usual != Some(b'.')).then_some(b','))
-            }
+            Some(Marked {
+                fits: Fits::Point, ..
+            }) => Some(b'.'),
+            Some(Marked {
+                fits: Fits::Comma, ..
+            }) => Some(b','),
+            Some(Marked {
+                has_comma: true, ..
+            }) => self.proved().or((self.usual != Some(b'.')).then_some(b',')),
             Some(_) => self.proved().or(Some(b'.')),
             None => Some(b'.'),
         }
@@ -69,7 +79,9 @@ impl<'a> DecimalSign<'a> {
                 format!("though column '{}' has points", excerpt(other.as_bytes()))
             }
             (Fits::Both, _, Some(_)) if is_plain_reading => return None,
-            (Fits::Both, _, None) if is_plain_reading && self.usual != Some(b',') && self.comma.is_none() => {
+            (Fits::Both, _, None)
+                if is_plain_reading && self.usual != Some(b',') && self.comma.is_none() =>
+            {
                 return None;
             }
             (_, _, None) => "which no cell proves".to_owned(),
@@ -78,6 +90,10 @@ impl<'a> DecimalSign<'a> {
             }
             _ => return Some(Guess::note(TOPIC, finding, "`decimal` says so outright")),
         };
-        Some(Guess::warning(TOPIC, format!("{finding}, {doubt}"), SAY_WHICH))
+        Some(Guess::warning(
+            TOPIC,
+            format!("{finding}, {doubt}"),
+            SAY_WHICH,
+        ))
     }
 }

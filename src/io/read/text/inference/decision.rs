@@ -14,7 +14,9 @@ use crate::io::read::options::ReadOptions;
 use crate::io::read::text::columns::{Columns, Manner, Origin, Recipe};
 use crate::io::read::text::derived::Derivation;
 use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
-use crate::io::read::text::type_options::{BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions};
+use crate::io::read::text::type_options::{
+    BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
+};
 use crate::plan::Reserve;
 
 /// How much of a table its types rest on.
@@ -29,23 +31,37 @@ impl SchemaInference {
     pub fn decide(&self, table: &str, options: &ReadOptions, seen: Seen) -> Result<Arc<Columns>> {
         let live = seen == Seen::FirstRows;
         self.check_names(table)?;
-        let marked =
-            self.columns.iter().filter_map(|own| Some((own.name.as_str(), own.shown.marked_numbers()?)));
+        let marked = self
+            .columns
+            .iter()
+            .filter_map(|own| Some((own.name.as_str(), own.shown.marked_numbers()?)));
         let mut decision = Decision {
             table,
             options,
             type_options: &self.type_options,
-            setting: Setting { rows: self.rows, live, floats: options.floats, open_ended: false },
+            setting: Setting {
+                rows: self.rows,
+                live,
+                floats: options.floats,
+                open_ended: false,
+            },
             sign: DecimalSign::of(marked, self.delimiter),
             shown: Vec::new(),
             reserve: Vec::new(),
         };
         let mut declared = vec![None; self.columns.len()];
         for (name, kind) in &self.type_options.declared {
-            self.names.find(name, &[]).into_iter().for_each(|column| declared[column] = Some(*kind));
+            self.names
+                .find(name, &[])
+                .into_iter()
+                .for_each(|column| declared[column] = Some(*kind));
         }
-        let mut columns: Vec<_> =
-            self.columns.iter().enumerate().map(|(at, own)| (own, Origin::Named(at))).collect();
+        let mut columns: Vec<_> = self
+            .columns
+            .iter()
+            .enumerate()
+            .map(|(at, own)| (own, Origin::Named(at)))
+            .collect();
         let mut added = Vec::new();
         for (derived, seen) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
             let origin = Origin::Derived(derived.derivation.clone());
@@ -60,9 +76,12 @@ impl SchemaInference {
             let column = decision.column(seen, origin, declared, Role::of(&seen.name, options));
             decision.shown.push(column);
         }
-        added.into_iter().for_each(|(seen, derivation)| decision.add_derived(seen, derivation));
+        added
+            .into_iter()
+            .for_each(|(seen, derivation)| decision.add_derived(seen, derivation));
 
-        let (fields, recipes): (Vec<_>, Vec<_>) = decision.shown.into_iter().chain(decision.reserve).unzip();
+        let (fields, recipes): (Vec<_>, Vec<_>) =
+            decision.shown.into_iter().chain(decision.reserve).unzip();
         Ok(Arc::new(Columns {
             table: table.to_owned(),
             schema: Arc::new(Schema::new(fields)),
@@ -73,9 +92,16 @@ impl SchemaInference {
     }
 
     fn check_names(&self, table: &str) -> Result<()> {
-        let is_derived =
-            |name: &str| self.derived.iter().any(|(derived, own)| derived.is_found && own.name == name);
-        let declared = self.type_options.declared.iter().map(|(name, _)| ("`schema`", name));
+        let is_derived = |name: &str| {
+            self.derived
+                .iter()
+                .any(|(derived, own)| derived.is_found && own.name == name)
+        };
+        let declared = self
+            .type_options
+            .declared
+            .iter()
+            .map(|(name, _)| ("`schema`", name));
         let joined = self
             .type_options
             .roles
@@ -118,13 +144,19 @@ struct Role {
 
 impl Role {
     fn of(name: &str, options: &ReadOptions) -> Self {
-        let is_among =
-            |names: &Vec<String>| names.iter().any(|other| other.to_lowercase() == name.to_lowercase());
+        let is_among = |names: &Vec<String>| {
+            names
+                .iter()
+                .any(|other| other.to_lowercase() == name.to_lowercase())
+        };
         Self {
             is_key: is_among(&options.roles.keys),
             is_time: is_among(&options.roles.times),
             is_end: is_among(&options.roles.ends),
-            is_payload: options.computed_with.as_ref().is_some_and(|columns| !is_among(columns)),
+            is_payload: options
+                .computed_with
+                .as_ref()
+                .is_some_and(|columns| !is_among(columns)),
         }
     }
 }
@@ -134,10 +166,19 @@ impl Decision<'_> {
         let (name, origin) = (&seen.name, Origin::Derived(derivation.clone()));
         let (is_empty, live) = (seen.shown.cells() == 0, self.setting.live);
         if let Derivation::DateAndTime(both) = derivation {
-            let role = Role { is_key: false, is_time: true, is_end: false, is_payload: false };
-            let expected =
-                Kind::Time { shape: TimeShape::Local, unit: TimeUnit::Nanosecond, spelling: Spelling::Plain };
-            let (field, recipe) = self.column(seen, origin, (live && is_empty).then_some(expected), role);
+            let role = Role {
+                is_key: false,
+                is_time: true,
+                is_end: false,
+                is_payload: false,
+            };
+            let expected = Kind::Time {
+                shape: TimeShape::Local,
+                unit: TimeUnit::Nanosecond,
+                spelling: Spelling::Plain,
+            };
+            let (field, recipe) =
+                self.column(seen, origin, (live && is_empty).then_some(expected), role);
             return self.shown.push((field.with_name(both.column()), recipe));
         }
         let declared = self.type_options.declared_kind(name);
@@ -145,7 +186,8 @@ impl Decision<'_> {
         if declared.is_some() {
             self.shown.push((field, recipe));
         } else if !is_empty || self.setting.rows == 0 {
-            self.reserve.push((field.with_name(Reserve::Member.of(name)), recipe));
+            self.reserve
+                .push((field.with_name(Reserve::Member.of(name)), recipe));
         }
     }
 
@@ -158,8 +200,16 @@ impl Decision<'_> {
         role: Role,
     ) -> (Field, Recipe) {
         let (SeenColumn { name, shown, .. }, live) = (seen, self.setting.live);
-        let found = self.verdict(shown, Setting { open_ended: role.is_end, ..self.setting });
-        let kind = declared.map_or(found.kind, |declared| self.fitted(declared, shown, found.kind));
+        let found = self.verdict(
+            shown,
+            Setting {
+                open_ended: role.is_end,
+                ..self.setting
+            },
+        );
+        let kind = declared.map_or(found.kind, |declared| {
+            self.fitted(declared, shown, found.kind)
+        });
         let mut recipe = Recipe {
             name: name.clone(),
             origin,
@@ -169,31 +219,46 @@ impl Decision<'_> {
         };
 
         // Bad times in a stored column show. In a live or a declared one they are expected only if it is a time.
-        let is_likely_time =
-            role.is_time || (self.options.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
+        let is_likely_time = role.is_time
+            || (self.options.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
         let has_bad_times = match (declared, found.kind) {
             (None, Kind::Text) if !live => true,
-            (_, found) => is_likely_time && (live || found == Kind::Text) && kind != Kind::DeclaredText,
+            (_, found) => {
+                is_likely_time && (live || found == Kind::Text) && kind != Kind::DeclaredText
+            }
         };
         let has_infinity = shown.times.stands() && shown.times.infinities > 0 && declared.is_none();
         match &seen.tolerant {
             Some(tolerant) if has_bad_times && !role.is_payload => {
                 self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
-                recipe = Recipe { kind: Kind::Text, ascends: false, ..recipe };
+                recipe = Recipe {
+                    kind: Kind::Text,
+                    ascends: false,
+                    ..recipe
+                };
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
                 self.reserve_finite_times(name, shown, &recipe);
                 // A column of nothing but infinities may as well be one of floats.
-                recipe.kind = if kind.mark().is_some() { kind } else { Kind::Text };
+                recipe.kind = if kind.mark().is_some() {
+                    kind
+                } else {
+                    Kind::Text
+                };
             }
             _ if role.is_end => recipe.manner = Manner::End,
             _ if role.is_time => recipe.manner = Manner::Time,
             _ => {}
         }
 
-        let is_parsed_in_vain = role.is_payload && declared.is_none() && recipe.kind.mark() != Some(b',');
+        let is_parsed_in_vain =
+            role.is_payload && declared.is_none() && recipe.kind.mark() != Some(b',');
         if recipe.kind.is_parsed() && is_parsed_in_vain {
-            recipe = Recipe { kind: Kind::AsTyped, ascends: false, ..recipe };
+            recipe = Recipe {
+                kind: Kind::AsTyped,
+                ascends: false,
+                ..recipe
+            };
         }
         // Every column of a live input is made for every row, be it in reserve or not.
         if recipe.kind.is_parsed() && declared.is_none() && (role.is_key || !live) {
@@ -206,37 +271,71 @@ impl Decision<'_> {
     fn field(&self, name: &str, shown: &ColumnInference, kind: Kind, role: Role) -> Field {
         let mut field = self.type_options.field(name, kind);
         if let Some(mut objection) = shown.objection.clone().filter(|_| kind == Kind::Text) {
-            let is_no_time =
-                [NO_TIME, NOT_THE_PATTERN, NO_NUMBER].iter().any(|problem| objection.ends_with(problem));
+            let is_no_time = [NO_TIME, NOT_THE_PATTERN, NO_NUMBER]
+                .iter()
+                .any(|problem| objection.ends_with(problem));
             objection.extend(
                 (is_no_time && !role.is_end && !self.type_options.tolerates_bad_times)
                     .then_some(BAD_TIMES_ADVICE),
             );
-            field.metadata_mut().insert(NOT_A_TIME.to_owned(), objection);
+            field
+                .metadata_mut()
+                .insert(NOT_A_TIME.to_owned(), objection);
         }
         field
     }
 
     fn keep(&mut self, reading: Reserve, name: &str, recipe: Recipe) {
-        self.reserve.push((self.type_options.field(&reading.of(name), recipe.kind), recipe));
+        self.reserve.push((
+            self.type_options.field(&reading.of(name), recipe.kind),
+            recipe,
+        ));
     }
 
     fn reserve_keys(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
         // Whole numbers have one spelling, but later rows may say `NA`.
         let is_plain = matches!(own.kind, Kind::Integer { .. }) && shown.is_plain();
         if !is_plain || self.setting.live {
-            self.keep(Reserve::Typed, name, Recipe { kind: Kind::Text, ascends: false, ..own.clone() });
+            self.keep(
+                Reserve::Typed,
+                name,
+                Recipe {
+                    kind: Kind::Text,
+                    ascends: false,
+                    ..own.clone()
+                },
+            );
         }
         if !is_plain {
-            self.keep(Reserve::Watched, name, Recipe { manner: Manner::Watched, ..own.clone() });
+            self.keep(
+                Reserve::Watched,
+                name,
+                Recipe {
+                    manner: Manner::Watched,
+                    ..own.clone()
+                },
+            );
         }
     }
 
     fn reserve_finite_times(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
-        let kind = if own.kind.mark().is_some() { Kind::Null } else { own.kind };
+        let kind = if own.kind.mark().is_some() {
+            Kind::Null
+        } else {
+            own.kind
+        };
         self.tell(name, shown, kind);
         for (reading, manner) in [(Reserve::Time, Manner::Time), (Reserve::End, Manner::End)] {
-            self.keep(reading, name, Recipe { kind, manner, ascends: false, ..own.clone() });
+            self.keep(
+                reading,
+                name,
+                Recipe {
+                    kind,
+                    manner,
+                    ascends: false,
+                    ..own.clone()
+                },
+            );
         }
     }
 
@@ -249,13 +348,25 @@ impl Decision<'_> {
         role: Role,
         own: &Recipe,
     ) {
-        let found = if good.values() == 0 { Kind::Null } else { self.verdict(good, self.setting).kind };
+        let found = if good.values() == 0 {
+            Kind::Null
+        } else {
+            self.verdict(good, self.setting).kind
+        };
         let kind = declared.map_or(found, |declared| self.fitted(declared, good, found));
         if role.is_time || self.options.roles.times.is_empty() {
             self.tell(name, good, kind);
         }
-        let recipe = Recipe { kind, manner: Manner::TolerantTime, ascends: false, ..own.clone() };
-        self.reserve.push((self.field(&Reserve::Time.of(name), good, kind, role), recipe));
+        let recipe = Recipe {
+            kind,
+            manner: Manner::TolerantTime,
+            ascends: false,
+            ..own.clone()
+        };
+        self.reserve.push((
+            self.field(&Reserve::Time.of(name), good, kind, role),
+            recipe,
+        ));
     }
 
     fn verdict(&self, shown: &ColumnInference, setting: Setting) -> Verdict {
@@ -266,28 +377,54 @@ impl Decision<'_> {
         let guess = match kind {
             Kind::Time { .. } => shown.times.guess(name, self.type_options),
             _ if kind.mark().is_none() || self.type_options.mark.is_some() => None,
-            _ => shown.marked_numbers().and_then(|numbers| self.sign.guess(name, numbers)),
+            _ => shown
+                .marked_numbers()
+                .and_then(|numbers| self.sign.guess(name, numbers)),
         };
-        guess.into_iter().for_each(|guess| self.type_options.guesses.tell(self.table, guess));
+        guess
+            .into_iter()
+            .for_each(|guess| self.type_options.guesses.tell(self.table, guess));
     }
 
     /// A declared type, spelled as the cells or the options show.
     fn fitted(&self, declared: Kind, shown: &ColumnInference, found: Kind) -> Kind {
-        let shown = shown.marked_numbers().and_then(|numbers| self.sign.mark_for(Some(numbers)));
-        let mark = self.type_options.mark.or(shown).unwrap_or(self.sign.default_mark());
+        let shown = shown
+            .marked_numbers()
+            .and_then(|numbers| self.sign.mark_for(Some(numbers)));
+        let mark = self
+            .type_options
+            .mark
+            .or(shown)
+            .unwrap_or(self.sign.default_mark());
         match declared {
             Kind::Integer { .. } => Kind::Integer { mark },
-            Kind::Decimal { precision, places, trim, .. } => Kind::Decimal { mark, precision, places, trim },
+            Kind::Decimal {
+                precision,
+                places,
+                trim,
+                ..
+            } => Kind::Decimal {
+                mark,
+                precision,
+                places,
+                trim,
+            },
             Kind::Float { .. } => Kind::Float { mark },
             Kind::Time { shape, unit, .. } => {
                 let (found_shape, spelling) = match found {
-                    Kind::Time { shape, spelling, .. } => (Some(shape), spelling),
+                    Kind::Time {
+                        shape, spelling, ..
+                    } => (Some(shape), spelling),
                     _ if self.type_options.pattern.is_some() => (None, Spelling::Pattern),
                     _ => (None, self.type_options.spelling),
                 };
                 let is_zoned = shape == TimeShape::Local
                     && (self.type_options.zone.is_some() || found_shape == Some(TimeShape::Zoned));
-                Kind::Time { shape: if is_zoned { TimeShape::Zoned } else { shape }, unit, spelling }
+                Kind::Time {
+                    shape: if is_zoned { TimeShape::Zoned } else { shape },
+                    unit,
+                    spelling,
+                }
             }
             other => other,
         }

@@ -22,13 +22,24 @@ pub(super) struct SeenColumn {
 
 impl SeenColumn {
     fn new(name: &str, type_options: &TypeOptions) -> Self {
-        let tolerant =
-            type_options.tolerates_bad_times.then(|| Box::new(TolerantInference::new(name, type_options)));
-        Self { name: name.to_owned(), shown: ColumnInference::new(name, type_options), tolerant }
+        let tolerant = type_options
+            .tolerates_bad_times
+            .then(|| Box::new(TolerantInference::new(name, type_options)));
+        Self {
+            name: name.to_owned(),
+            shown: ColumnInference::new(name, type_options),
+            tolerant,
+        }
     }
 
     #[inline]
-    fn see(&mut self, cell: &[u8], form: Form, type_options: &TypeOptions, place: impl Fn() -> String) {
+    fn see(
+        &mut self,
+        cell: &[u8],
+        form: Form,
+        type_options: &TypeOptions,
+        place: impl Fn() -> String,
+    ) {
         let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
         if let Some(problem) = self.shown.see(cell, form, type_options) {
             self.shown.objection = Some(objection(problem));
@@ -55,13 +66,17 @@ pub(crate) struct SchemaInference {
 
 impl SchemaInference {
     pub fn new(type_options: Arc<TypeOptions>) -> Self {
-        let Roles { keys, times, ends, .. } = &type_options.roles;
+        let Roles {
+            keys, times, ends, ..
+        } = &type_options.roles;
         let named = type_options
             .declared_names()
             .into_iter()
             .chain([keys, times, ends].into_iter().flatten().cloned());
         let dotted: BTreeSet<_> = named.filter(|name| name.contains('.')).collect();
-        let members = dotted.into_iter().map(|name| (name.clone(), Derivation::Member(name)));
+        let members = dotted
+            .into_iter()
+            .map(|name| (name.clone(), Derivation::Member(name)));
         let joined = type_options
             .roles
             .distinct_dates_and_times()
@@ -91,7 +106,9 @@ impl SchemaInference {
             let place = self.column(name, names);
             self.places.push(place);
         }
-        self.derived.iter_mut().for_each(|(derived, _)| derived.locate(names, &self.partitions));
+        self.derived
+            .iter_mut()
+            .for_each(|(derived, _)| derived.locate(names, &self.partitions));
     }
 
     fn column(&mut self, name: &str, names: &[String]) -> usize {
@@ -109,7 +126,12 @@ impl SchemaInference {
             self.extend(record.names);
         }
         self.rows += 1;
-        for (cell, column) in record.cells.iter().zip(&self.places).filter(|(cell, _)| !cell.is_null()) {
+        for (cell, column) in record
+            .cells
+            .iter()
+            .zip(&self.places)
+            .filter(|(cell, _)| !cell.is_null())
+        {
             self.columns[*column].see(
                 &record.text[cell.start..cell.end],
                 cell.form,
@@ -117,7 +139,11 @@ impl SchemaInference {
                 &place,
             );
         }
-        for (derived, seen) in self.derived.iter_mut().filter(|(derived, _)| derived.is_found) {
+        for (derived, seen) in self
+            .derived
+            .iter_mut()
+            .filter(|(derived, _)| derived.is_found)
+        {
             derived.fill(record);
             if let (cell @ [_, ..], form) = derived.cell() {
                 seen.see(cell, form, &self.type_options, &place);
@@ -140,18 +166,36 @@ impl SchemaInference {
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.
     pub fn lacks_a_good_time(&self) -> bool {
         let roles = &self.type_options.roles;
-        let times: Vec<_> =
-            roles.times.iter().cloned().chain(roles.dates_and_times.iter().map(|both| both.name())).collect();
-        let derived = self.derived.iter().filter(|(derived, _)| derived.is_found).map(|(_, seen)| seen);
+        let times: Vec<_> = roles
+            .times
+            .iter()
+            .cloned()
+            .chain(roles.dates_and_times.iter().map(|both| both.name()))
+            .collect();
+        let derived = self
+            .derived
+            .iter()
+            .filter(|(derived, _)| derived.is_found)
+            .map(|(_, seen)| seen);
         self.columns.iter().chain(derived).any(|column| {
-            column.tolerant.as_ref().is_some_and(|tolerant| tolerant.most().values() == 0)
-                && times.iter().any(|time| time.eq_ignore_ascii_case(&column.name))
+            column
+                .tolerant
+                .as_ref()
+                .is_some_and(|tolerant| tolerant.most().values() == 0)
+                && times
+                    .iter()
+                    .any(|time| time.eq_ignore_ascii_case(&column.name))
                 && self.type_options.declared_kind(&column.name).is_none()
         })
     }
 
     /// Whether the input being read has columns, and none of them is among the table's first `known`.
     pub fn is_stranger_to(&self, known: usize) -> bool {
-        known > 0 && self.places.iter().min().is_some_and(|first| *first >= known)
+        known > 0
+            && self
+                .places
+                .iter()
+                .min()
+                .is_some_and(|first| *first >= known)
     }
 }

@@ -13,7 +13,9 @@ pub(super) struct TolerantInference([ColumnInference; 3]);
 
 impl TolerantInference {
     pub fn new(column: &str, type_options: &TypeOptions) -> Self {
-        Self(std::array::from_fn(|_| ColumnInference::new(column, type_options)))
+        Self(std::array::from_fn(|_| {
+            ColumnInference::new(column, type_options)
+        }))
     }
 
     /// `objection` makes a message of what is wrong with the cell.
@@ -26,7 +28,9 @@ impl TolerantInference {
     ) {
         let [patterned, usual, numbers] = &mut self.0;
         let shown = match cell {
-            _ if type_options.pattern.is_some() && type_options.moment(cell, Spelling::Pattern).is_ok() => {
+            _ if type_options.pattern.is_some()
+                && type_options.moment(cell, Spelling::Pattern).is_ok() =>
+            {
                 patterned
             }
             _ if times::read(cell).is_some() => usual,
@@ -40,6 +44,10 @@ impl TolerantInference {
 
     /// The sort of cell that there are most of.
     pub fn most(&self) -> &ColumnInference {
-        self.0.iter().rev().max_by_key(|shown| shown.values()).unwrap_or(&self.0[0])
+        self.0
+            .iter()
+            .rev()
+            .max_by_key(|shown| shown.values())
+            .unwrap_or(&self.0[0])
     }
 }
