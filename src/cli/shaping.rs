@@ -9,7 +9,6 @@ use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
 use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
-use futures::TryStreamExt;
 
 use super::flags::{sided, texts};
 use crate::columnar::names_of;

@@ -42,7 +42,7 @@ pub(crate) struct KeyIds {
     long_bytes: Vec<u8>,
     /// A cache of the tables, by the key itself.
     by_number: Vec<KeyId>,
-    /// Another, by the codes that each side's [`KeyHasher`](super::key_hasher::KeyHasher) gives.
+    /// Another, by the codes that each side's `KeyHasher` gives.
     by_code: PerSide<Vec<KeyId>>,
     free: Vec<KeyId>,
     issued: usize,

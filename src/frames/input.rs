@@ -20,7 +20,7 @@ pub(super) const BATCH_ROWS: usize = 1 << 15;
 pub struct Frame {
     /// Of all of its columns.
     pub names: Vec<String>,
-    /// Of just the [compared columns](super::compared_columns), under those names.
+    /// Of just the compared columns, under those names.
     pub schema: SchemaRef,
     /// Their values.
     pub batches: Vec<RecordBatch>,

@@ -11,7 +11,6 @@ use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LimitClause, ObjectName, Offset,
     OffsetRows, Query, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
-use futures::FutureExt;
 
 use super::catalog::TableNamed;
 use crate::plan::{LateHandling, time_join};

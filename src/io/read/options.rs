@@ -49,7 +49,7 @@ macro_rules! read_options {
             /// How long a live input may be silent before its types are taken from `schema` alone.
             pub(crate) idle_timeout: Option<std::time::Duration>,
             #[cfg(feature = "kafka")]
-            pub(crate) kafka: crate::io::KafkaOptions,
+            pub(crate) kafka: super::kafka::KafkaOptions,
         }
 
         impl ReadOptions {

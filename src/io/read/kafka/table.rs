@@ -18,7 +18,6 @@ use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
 use futures::StreamExt;
-use rdkafka::Message;
 
 use super::reader::Reader;
 use super::topic::Topic;
