@@ -72,3 +72,17 @@ pub use {
 #[cfg(all(doctest, feature = "datafusion"))]
 #[doc = include_str!("../README.md")]
 struct ReadmeExample;
+
+// The engine's tests share the brute-force model with the integration tests.
+#[cfg(all(test, feature = "datafusion"))]
+extern crate self as datafusion_timejoin;
+#[cfg(all(test, feature = "datafusion"))]
+#[path = "../tests/suite/model.rs"]
+mod model;
+#[cfg(all(test, feature = "datafusion"))]
+#[path = "../tests/suite/model_batches.rs"]
+mod model_batches;
+#[cfg(all(test, feature = "datafusion"))]
+#[path = "../tests/suite/random.rs"]
+#[allow(dead_code)]
+mod random;

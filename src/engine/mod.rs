@@ -23,6 +23,8 @@ mod prepare;
 mod state;
 mod statuses;
 mod tally;
+#[cfg(test)]
+mod tests;
 mod thresholds;
 
 pub(crate) use diagnosis::Diagnosis;

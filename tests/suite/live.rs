@@ -259,7 +259,7 @@ async fn the_input_that_is_ahead_is_not_read_further() {
 
 #[tokio::test]
 async fn a_live_chain_is_told_a_lateness_that_is_enough() {
-    let mut named = 0;
+    let (mut named, mut in_order) = (0, 0);
     for seed in 0..300 {
         let mut rng = Rng::with_seed(seed);
         let mut case = case(&mut rng, true);
@@ -287,11 +287,14 @@ async fn a_live_chain_is_told_a_lateness_that_is_enough() {
                 .temporal_join(none.clone(), options.a_time(time).b_time("t"))
                 .unwrap()
         };
-        let error = second(JoinOptions::new())
-            .create_physical_plan()
-            .await
-            .unwrap_err()
-            .to_string();
+        let rows = case.expected().rows(case.how).len();
+        let Err(error) = second(JoinOptions::new()).create_physical_plan().await else {
+            // The first join's output is in order, which the second one checks.
+            assert_eq!(run(second(JoinOptions::new())).await.1.a.rows, rows);
+            in_order += 1;
+            continue;
+        };
+        let error = error.to_string();
         let Some((_, advice)) = error.split_once("give a_lateness => '") else {
             assert!(error.contains("No value is sure to be enough"), "{error}");
             continue;
@@ -301,7 +304,6 @@ async fn a_live_chain_is_told_a_lateness_that_is_enough() {
         ))
         .await
         .1;
-        let rows = case.expected().rows(case.how).len();
         assert_eq!(
             (counts.a.late, counts.a.rows),
             (0, rows),
@@ -309,7 +311,7 @@ async fn a_live_chain_is_told_a_lateness_that_is_enough() {
         );
         named += 1;
     }
-    assert!(named > 200, "{named}");
+    assert!(named > 200 && in_order > 5, "{named} and {in_order}");
 }
 
 #[tokio::test]

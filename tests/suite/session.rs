@@ -13,9 +13,11 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, PhysicalPlanner};
 use datafusion::prelude::{SessionContext, col};
-use datafusion_timejoin::{JoinKind, JoinOptions, Setup, TimeJoinExec, TimeJoinPlanner, install};
+use datafusion_timejoin::{
+    EventTime, JoinKind, JoinOptions, Setup, TimeJoinExec, TimeJoinPlanner, install,
+};
 
-use crate::tables::{lines, plan_of, query, session, times};
+use crate::tables::{in_memory, lines, plan_of, query, session, times};
 
 const JOIN: &str =
     "SELECT * FROM window_join((SELECT 1 AS t), (SELECT 2 AS t), time => 't', within => 1)";
@@ -143,4 +145,63 @@ async fn partitions_with_a_declared_order_merge_with_ties_to_the_lower() {
         lines(&collect(Arc::new(join), ctx.task_ctx()).await.unwrap()),
         ["r 3", "s 9"]
     );
+}
+
+#[tokio::test]
+async fn the_functions_work_in_a_session_that_is_rebuilt() {
+    let ctx = session(8, 2).enable_url_table();
+    ctx.register_batch("a", times(vec![1, 5])).unwrap();
+    let join = |b| {
+        format!(
+            "SELECT count(*) FROM window_join(a, {b}, a_time => 't', b_time => 't', within => 0)"
+        )
+    };
+    assert_eq!(query(&ctx, &join("a")).await, ["2"]);
+    assert_eq!(
+        query(&ctx, &join("(SELECT * FROM 'data/tiny/b.csv')")).await,
+        ["1"]
+    );
+
+    let rebuilt = SessionContext::new_with_state(session(8, 2).into_state_builder().build());
+    rebuilt.register_batch("a", times(vec![1, 5])).unwrap();
+    assert_eq!(query(&rebuilt, &join("public.a")).await, ["2"]);
+}
+
+#[tokio::test]
+async fn a_view_with_an_event_time_keeps_its_row_order() {
+    let ctx = session(100, 4);
+    let rows = in_memory(&ctx, &times((0..5000).collect()), 100, 1);
+    ctx.register_table("stored", rows.into_view()).unwrap();
+    query(
+        &ctx,
+        "CREATE VIEW inside AS SELECT t, t * 2 AS twice FROM stored WHERE t % 7 > 0",
+    )
+    .await;
+    EventTime::new("t").declare(&ctx, "inside").await.unwrap();
+    query(
+        &ctx,
+        "CREATE VIEW a AS SELECT * FROM inside WHERE t % 5 > 0",
+    )
+    .await;
+    EventTime::new("t")
+        .lateness(0)
+        .declare(&ctx, "a")
+        .await
+        .unwrap();
+
+    for join in [
+        "window_join(a, a, within => 0)",
+        "a x JOIN a FOR SYSTEM_TIME AS OF x.t y ON x.twice = y.twice",
+    ] {
+        let sql = format!("SELECT count(*) FROM {join}");
+        assert_eq!(
+            query(&ctx, &sql).await,
+            query(&ctx, "SELECT count(*) FROM a").await
+        );
+        assert!(
+            plan_of(&ctx, &sql)
+                .await
+                .contains("A=[stream, reordered within lateness]")
+        );
+    }
 }

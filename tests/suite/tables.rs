@@ -1,12 +1,9 @@
-//! The model's rows as tables, and results as the model's rows.
+//! Sessions, tables and queries.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use arrow::array::{
-    Array, ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringViewArray,
-};
-use arrow::datatypes::Int64Type;
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use arrow::util::display::array_value_to_string;
 use datafusion::datasource::MemTable;
 use datafusion::parquet::arrow::ArrowWriter;
@@ -16,7 +13,8 @@ use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion_timejoin::{JoinCounts, TimeJoinExec};
 
 use crate::deadline::in_time;
-use crate::model::{Expected, Output, Row};
+use crate::model::{Expected, Output};
+pub use crate::model_batches::{batch, outputs, slices, sorted};
 
 pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
     let ctx = SessionContext::new_with_config(
@@ -26,45 +24,6 @@ pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
     );
     datafusion_timejoin::install(&ctx).unwrap();
     ctx
-}
-
-/// The column `a` or `b` numbers the rows. Keys are text of both of the lengths that views tell apart.
-pub fn batch(side: usize, rows: &[Row]) -> RecordBatch {
-    let numbers = |value: fn(&Row) -> Option<i64>| {
-        Arc::new(Int64Array::from_iter(rows.iter().map(value))) as ArrayRef
-    };
-    let keys = rows.iter().map(|row| {
-        row.key
-            .map(|key| format!("{key:0width$}", width = 1 + 20 * (key as usize % 2)))
-    });
-    RecordBatch::try_from_iter_with_nullable([
-        (
-            "key",
-            Arc::new(StringViewArray::from_iter(keys)) as ArrayRef,
-            true,
-        ),
-        ("t", numbers(|row| row.t), true),
-        ("arrival", numbers(|row| Some(row.arrival)), true),
-        ("until", numbers(|row| row.until), true),
-        (
-            "gone",
-            Arc::new(BooleanArray::from_iter(rows.iter().map(Row::gone))),
-            true,
-        ),
-        (
-            ["a", "b"][side],
-            Arc::new(Int64Array::from_iter_values(0..rows.len() as i64)),
-            true,
-        ),
-    ])
-    .unwrap()
-}
-
-pub fn slices(batch: &RecordBatch, rows: usize) -> Vec<RecordBatch> {
-    (0..batch.num_rows())
-        .step_by(rows)
-        .map(|start| batch.slice(start, rows.min(batch.num_rows() - start)))
-        .collect()
 }
 
 pub fn in_memory(
@@ -99,26 +58,6 @@ pub fn write_parquet(path: &Path, batch: &RecordBatch) {
     .unwrap();
     writer.write(batch).unwrap();
     writer.close().unwrap();
-}
-
-/// In the order of the output.
-pub fn outputs(batches: &[RecordBatch]) -> Vec<Output> {
-    let of_batch = |batch: &RecordBatch| {
-        let number = |name, row| {
-            let numbers = batch.column_by_name(name)?.as_primitive::<Int64Type>();
-            numbers.is_valid(row).then(|| numbers.value(row) as usize)
-        };
-        let status = |row| array_value_to_string(&batch["status"], row).unwrap();
-        (0..batch.num_rows())
-            .map(|row| (number("a", row), number("b", row), status(row)))
-            .collect::<Vec<_>>()
-    };
-    batches.iter().flat_map(of_batch).collect()
-}
-
-pub fn sorted<T: Ord>(mut rows: Vec<T>) -> Vec<T> {
-    rows.sort();
-    rows
 }
 
 pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {

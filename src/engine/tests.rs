@@ -1,0 +1,172 @@
+//! The engine against the brute-force model, with no runtime.
+
+use std::collections::HashSet;
+use std::sync::{Arc, Mutex};
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
+use fastrand::Rng;
+
+use super::*;
+use crate::columnar::int_values;
+use crate::definition::{InputNames, JoinDefinition, TypedJoin};
+use crate::model::{self, Case, Sequence};
+use crate::model_batches::{batch, outputs, slices, sorted};
+use crate::random::{case, pick};
+use crate::spec::{PerSide, Side, Status};
+
+/// All rows of a side, prepared in small batches and put in order.
+fn prepared(
+    case: &Case,
+    join: &Arc<TypedJoin>,
+    engine: &Engine,
+    side: Side,
+    rows: &RecordBatch,
+) -> RecordBatch {
+    let method = match (case.rule, case.lateness) {
+        (
+            model::Rule::Window {
+                sequence: Sequence::Stream,
+                ..
+            },
+            _,
+        ) => OrderMethod::AsItComes,
+        (_, Some(lateness)) => OrderMethod::Reorder(lateness.into()),
+        _ => OrderMethod::Sort,
+    };
+    let layout = &engine.layouts()[side];
+    let mut preparer = Preparer::new(Arc::clone(join), Arc::clone(layout), side, method);
+    let batches = slices(rows, 7)
+        .into_iter()
+        .map(|rows| preparer.prepare(&rows).unwrap());
+    let in_order = layout.sort.sort(batches.collect()).unwrap();
+    arrow::compute::concat_batches(&layout.schema, &in_order).unwrap()
+}
+
+#[derive(Default)]
+struct Seen {
+    /// Gathered only at the end, long after the engine has moved on.
+    decided: Vec<DecidedRows>,
+    set_aside: Arc<Mutex<HashSet<(usize, usize)>>>,
+    statuses: PerSide<ByStatus<usize>>,
+    spilled_rows: usize,
+}
+
+impl Seen {
+    fn drain(&mut self, engine: &mut Engine) {
+        let set_aside = Arc::clone(&self.set_aside);
+        let handler = move |late: LateRows| {
+            let numbers = late.rows.column(5).as_primitive::<Int64Type>().values();
+            let side = usize::from(late.side == Side::B);
+            set_aside
+                .lock()
+                .unwrap()
+                .extend(numbers.iter().map(|row| (side, *row as usize)));
+            Ok(())
+        };
+        loop {
+            match engine.next_output().unwrap() {
+                Output::Rows(rows) => self.decided.push(rows),
+                Output::SetAside(rows) => rows.hand_to(&handler).unwrap(),
+                Output::Working => {}
+                Output::NeedsInput | Output::Done => break,
+            }
+        }
+        if engine.tidy(0).unwrap() == Room::Short {
+            engine.make_room().unwrap();
+        }
+
+        let tally = engine.take_tally();
+        self.spilled_rows += tally.spilled.rows;
+        for side in Side::BOTH {
+            Status::EVERY
+                .iter()
+                .for_each(|status| self.statuses[side][*status] += tally.rows[side][*status]);
+        }
+    }
+}
+
+fn joined(case: &Case, rng: &mut Rng) -> Seen {
+    let inputs = PerSide::new(batch(0, &case.sides[0]), batch(1, &case.sides[1]));
+    let (schemas, (kind, options)) = (
+        inputs.each_ref().map(|rows| &**rows.schema_ref()),
+        case.options(),
+    );
+    let definition = JoinDefinition::new(kind, options, &schemas.map(InputNames::of)).unwrap();
+    let join = Arc::new(TypedJoin::new(&definition, schemas).unwrap());
+    let thresholds = Thresholds {
+        sweep_bytes: 0,
+        sweep_keys: 2,
+        pool_bytes: pick(rng, &[1 << 10, 1 << 30]),
+        ..Thresholds::default()
+    };
+    let mut engine = Engine::new(EngineConfig {
+        join: Arc::clone(&join),
+        inputs: schemas,
+        extras: Extras {
+            late_rows: true,
+            ..Extras::default()
+        },
+        resources: Resources::new(Arc::default(), thresholds, 1),
+        batch_size: pick(rng, &[1, 5, 8192]),
+        is_live: rng.bool(),
+    });
+
+    let mut rest = PerSide::from_fn(|side| prepared(case, &join, &engine, side, &inputs[side]));
+    let order = engine.layouts().each_ref().map(|layout| layout.sort.order);
+    let mut cuts = sorted([int_values(&rest.a, order.a), int_values(&rest.b, order.b)].concat());
+    cuts.retain(|_| rng.u8(0..8) == 0);
+
+    let mut seen = Seen::default();
+    for watermark in cuts.into_iter().chain([i64::MAX]) {
+        let rows = PerSide::from_fn(|side| {
+            let count =
+                int_values(&rest[side], order[side]).partition_point(|order| *order <= watermark);
+            let rows = rest[side].slice(0, count);
+            rest[side] = rest[side].slice(count, rest[side].num_rows() - count);
+            (count > 0).then(|| engine.hashed_keys(side).add_to(rows).unwrap())
+        });
+        engine.push(OrderedRows { rows, watermark }).unwrap();
+        seen.drain(&mut engine);
+    }
+    engine.finish();
+    seen.drain(&mut engine);
+    seen
+}
+
+#[test]
+fn every_join_equals_the_model_wherever_its_input_is_cut() {
+    let mut spills = 0;
+    for seed in 0..1000 {
+        let rng = &mut Rng::with_seed(seed);
+        let case = case(rng, seed % 4 == 0);
+        let (seen, expected) = (joined(&case, rng), case.expected());
+
+        let batches: Vec<_> = seen
+            .decided
+            .into_iter()
+            .flat_map(|rows| rows.gather().unwrap())
+            .collect();
+        assert_eq!(
+            sorted(outputs(&batches)),
+            expected.rows(case.how),
+            "seed {seed}"
+        );
+        assert_eq!(
+            *seen.set_aside.lock().unwrap(),
+            &expected.late | &expected.overflowed,
+            "seed {seed}"
+        );
+        for (counted, statuses) in seen.statuses.iter().zip(&expected.statuses) {
+            let count = |status: Status| {
+                statuses
+                    .iter()
+                    .filter(|own| **own == status.to_string())
+                    .count()
+            };
+            assert_eq!(*counted, ByStatus::from_fn(count), "seed {seed}");
+        }
+        spills += usize::from(seen.spilled_rows > 0);
+    }
+    assert!(spills > 100, "{spills}");
+}
