@@ -270,31 +270,32 @@ impl KeyReader for AssignHashed<'_> {
             hashes,
             ids,
         } = self;
-        let (start, by_code) = (ids.len(), &keys.by_code[side][..]);
-        ids.extend(
-            hashes
-                .iter()
-                .map(|code| by_code.get(*code as usize).copied().unwrap_or(UNKNOWN)),
-        );
-
-        let groups = ids[start..].chunks_mut(WARMED).zip(hashes.chunks(WARMED));
-        for (first, (ids, hashes)) in (0..).step_by(WARMED).zip(groups) {
-            if !ids.iter().fold(false, |any, id| any | (*id == UNKNOWN)) {
+        for (first, group) in (0..).step_by(WARMED).zip(hashes.chunks(WARMED)) {
+            let rows = (first..).zip(group);
+            if group.iter().fold(IS_HASH, |all, hash| all & hash) == IS_HASH {
+                keys.warm(group);
+                ids.extend(rows.map(|(row, hash)| keys.id_of(key_at(row), *hash)));
                 continue;
             }
-            keys.warm(hashes);
-            for (row, (id, &hash)) in (first..)
-                .zip(ids.iter_mut().zip(hashes))
-                .filter(|(_, (id, _))| **id == UNKNOWN)
+
+            // Most often every code is known, which a loop without branches finds out.
+            let (start, by_code, mut greatest) = (ids.len(), &keys.by_code[side][..], 0);
+            let known = group
+                .iter()
+                .map(|code| by_code.get(*code as usize).copied().unwrap_or(UNKNOWN));
+            ids.extend(known.inspect(|id| greatest = greatest.max(*id)));
+            if greatest < UNKNOWN {
+                continue;
+            }
+            for ((row, &hash), id) in rows
+                .zip(&mut ids[start..])
+                .filter(|(_, id)| **id == UNKNOWN)
             {
                 let key = key_at(row);
-                *id = match hash {
-                    IS_HASH.. => keys.id_of(key, hash),
-                    code => {
-                        let id = keys.id_of(key, keys.seed.hash(key));
-                        remember(&mut keys.by_code[side], code as usize, id)
-                    }
-                };
+                *id = keys.id_of(key, keys.seed.hash(key));
+                if hash < IS_HASH {
+                    remember(&mut keys.by_code[side], hash as usize, *id);
+                }
             }
         }
     }

@@ -74,17 +74,16 @@ impl SortColumns {
     /// How many rows of a sorted batch stand at or before `limit`.
     pub fn count_until(self, batch: &RecordBatch, source: usize, limit: Position) -> usize {
         let order = int_values(batch, self.order);
-        let (before, until) = (
-            order.partition_point(|t| *t < limit.order),
-            order.partition_point(|t| *t <= limit.order),
-        );
+        let before = || order.partition_point(|t| *t < limit.order);
+        let until = || order.partition_point(|t| *t <= limit.order);
         match self.tie {
+            _ if order.first().is_none_or(|first| *first > limit.order) => 0,
             Some(tie) => {
-                before
-                    + int_values(batch, tie)[before..until].partition_point(|row| *row <= limit.tie)
+                let ties = &int_values(batch, tie)[before()..until()];
+                before() + ties.partition_point(|row| *row <= limit.tie)
             }
-            None if source as i64 <= limit.tie => until,
-            None => before,
+            None if source as i64 <= limit.tie => until(),
+            None => before(),
         }
     }
 

@@ -13,6 +13,7 @@ use crate::spec::{PerSide, Side};
 pub(super) struct Ungathered {
     outcomes: Arc<Vec<Outcome>>,
     taken: usize,
+    only_pairs: bool,
 }
 
 impl Ungathered {
@@ -20,6 +21,14 @@ impl Ungathered {
         Self {
             outcomes: Arc::new(outcomes),
             taken: 0,
+            only_pairs: false,
+        }
+    }
+
+    pub fn pairs(pairs: Vec<Outcome>) -> Self {
+        Self {
+            only_pairs: true,
+            ..Self::new(pairs)
         }
     }
 
@@ -61,6 +70,7 @@ impl Batching {
             stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
             outcomes: Arc::clone(&rest.outcomes),
             range,
+            only_pairs: rest.only_pairs,
             bytes: (count * (widest + size_of::<Outcome>())).min(self.most_bytes),
             layouts: self.layouts.clone(),
         })

@@ -18,6 +18,8 @@ pub(super) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
     pub range: Range<usize>,
     pub bytes: usize,
+    /// Set only where that is known without a look.
+    pub only_pairs: bool,
     pub stored: PerSide<StoredRows>,
     pub layouts: PerSide<Arc<Layout>>,
 }
@@ -57,9 +59,7 @@ pub(super) struct Gather<'a> {
 impl<'a> Gather<'a> {
     fn new(selection: &'a Selection, outcomes: &'a [Outcome]) -> Self {
         let is_whole = |side| {
-            outcomes
-                .iter()
-                .fold(true, |all, outcome| all & outcome.row(side).is_some())
+            selection.only_pairs || outcomes.iter().all(|outcome| outcome.row(side).is_some())
         };
         Self {
             selection,

@@ -249,7 +249,14 @@ impl Engine {
             &mut self.state.stores,
             &mut self.tally,
         );
-        self.returned = Ungathered::new(returned);
+        let returns_singles = Side::BOTH
+            .into_iter()
+            .any(|side| self.join.spec.how.keeps_single(side));
+        self.returned = if returns_singles {
+            Ungathered::new(returned)
+        } else {
+            Ungathered::pairs(returned)
+        };
         Ok(())
     }
 
@@ -260,7 +267,7 @@ impl Engine {
             .iter()
             .copied()
             .filter(|outcome| outcome.single().is_none());
-        let (mut pairs, mut values) = (Ungathered::new(pairs.collect()), Vec::new());
+        let (mut pairs, mut values) = (Ungathered::pairs(pairs.collect()), Vec::new());
         while let Some(selection) = self.batching.next(&mut pairs, &self.state.stores) {
             values.extend(selection.gather(&compute)?.into_iter().flatten());
         }
