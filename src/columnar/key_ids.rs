@@ -270,33 +270,43 @@ impl KeyReader for AssignHashed<'_> {
             hashes,
             ids,
         } = self;
-        for (first, group) in (0..).step_by(WARMED).zip(hashes.chunks(WARMED)) {
-            let rows = (first..).zip(group);
-            if group.iter().fold(IS_HASH, |all, hash| all & hash) == IS_HASH {
-                keys.warm(group);
-                ids.extend(rows.map(|(row, hash)| keys.id_of(key_at(row), *hash)));
-                continue;
-            }
-
-            // Most often every code is known, which a loop without branches finds out.
-            let (start, by_code, mut greatest) = (ids.len(), &keys.by_code[side][..], 0);
-            let known = group
-                .iter()
-                .map(|code| by_code.get(*code as usize).copied().unwrap_or(UNKNOWN));
-            ids.extend(known.inspect(|id| greatest = greatest.max(*id)));
-            if greatest < UNKNOWN {
-                continue;
-            }
-            for ((row, &hash), id) in rows
-                .zip(&mut ids[start..])
-                .filter(|(_, id)| **id == UNKNOWN)
-            {
-                let key = key_at(row);
-                *id = keys.id_of(key, keys.seed.hash(key));
-                if hash < IS_HASH {
-                    remember(&mut keys.by_code[side], hash as usize, *id);
+        let start = ids.len();
+        ids.resize(start + hashes.len(), UNKNOWN);
+        let (ids, mut row) = (&mut ids[start..], 0);
+        loop {
+            row += by_known_codes(&keys.by_code[side], &hashes[row..], &mut ids[row..]);
+            match hashes.get(row) {
+                None => return,
+                Some(&code @ ..IS_HASH) => {
+                    let key = key_at(row);
+                    let id = keys.id_of(key, keys.seed.hash(key));
+                    remember(&mut keys.by_code[side], code as usize, id);
+                }
+                Some(_) => {
+                    let group = &hashes[row..hashes.len().min(row + WARMED)];
+                    keys.warm(group);
+                    for (&hash, id) in group
+                        .iter()
+                        .zip(&mut ids[row..])
+                        .take_while(|(hash, _)| **hash >= IS_HASH)
+                    {
+                        *id = keys.id_of(key_at(row), hash);
+                        row += 1;
+                    }
                 }
             }
         }
     }
+}
+
+/// Fills in ids up to the first row whose code is not known, and returns how many.
+#[inline(never)]
+fn by_known_codes(by_code: &[KeyId], codes: &[KeyHash], ids: &mut [KeyId]) -> usize {
+    for (row, (code, id)) in codes.iter().zip(ids).enumerate() {
+        let Some(known) = cached(by_code, u64::from(*code)) else {
+            return row;
+        };
+        *id = known;
+    }
+    codes.len()
 }
