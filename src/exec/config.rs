@@ -27,9 +27,9 @@ pub(crate) struct OperatorConfig {
     pub one_source: bool,
     /// It may have its inputs filtered, and then counts fewer rows.
     pub pushes_filters: bool,
-    /// It says so if its state can grow without end. DataFusion's optimizer refuses any plan that does,
-    /// though real keys are few, so this is off while a plan is optimized.
-    pub admits_growth: bool,
+    /// The optimizer refuses a live plan whose state can grow without end, though real keys are few,
+    /// or that has a part which emits only at its end. So it is told of neither.
+    pub is_being_optimized: bool,
 }
 
 impl OperatorConfig {
@@ -41,7 +41,7 @@ impl OperatorConfig {
             late_handler: None,
             one_source: false,
             pushes_filters: true,
-            admits_growth: true,
+            is_being_optimized: false,
         }
     }
 }

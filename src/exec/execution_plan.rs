@@ -26,7 +26,7 @@ use super::assembly::Assembly;
 use super::config::{OperatorConfig, PartitionMode};
 use super::join_input::JoinInput;
 use super::operator::TimeJoinExec;
-use super::properties::{grows_without_end, statistics};
+use super::properties::statistics;
 use super::pushdown::{filters_for_inputs, with_filters};
 use super::row_order::is_sorted_on_request;
 use crate::spec::PerSide;
@@ -216,8 +216,7 @@ impl ExecutionPlan for TimeJoinExec {
         };
         let offered = PerSide::new(a, b);
         // The optimizer makes this call on every operator, which is how the join learns of it.
-        let hides_growth = self.config.admits_growth && grows_without_end(self.shown());
-        if !hides_growth && offered.iter().all(|filters| filters.is_empty()) {
+        if self.config.is_being_optimized && offered.iter().all(|filters| filters.is_empty()) {
             return Ok(FilterPushdownPropagation::all_unsupported(result));
         }
 
@@ -225,10 +224,10 @@ impl ExecutionPlan for TimeJoinExec {
             with_filters(Arc::clone(&self.inputs[side].plan), offered[side])
         })?;
         let config = OperatorConfig {
-            admits_growth: false,
+            is_being_optimized: true,
             ..self.config.clone()
         };
-        let join = Arc::new(Self::from_config(plans, config)?);
+        let join = Arc::new(self.rebuilt(plans, config)?);
         Ok(FilterPushdownPropagation::all_unsupported(result).with_updated_node(join))
     }
 

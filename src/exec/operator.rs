@@ -159,13 +159,21 @@ impl TimeJoinExec {
         let plans = self
             .plans()
             .try_map(|plan| with_parallel_scans(plan, threads_of_input))?;
-        Self::from_config(
+        self.rebuilt(
             plans,
             OperatorConfig {
-                admits_growth: true,
+                is_being_optimized: false,
                 ..self.config.clone()
             },
         )
+    }
+
+    /// Whoever holds this one can still read the counts.
+    pub(super) fn rebuilt(&self, plans: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
+        Ok(Self {
+            metrics: self.metrics.clone(),
+            ..Self::from_config(plans, config)?
+        })
     }
 
     pub(super) fn shown(&self) -> Shown<'_> {

@@ -375,3 +375,41 @@ async fn a_live_join_that_keeps_every_key_says_so_and_is_still_planned() {
         })
         .unwrap();
 }
+
+#[tokio::test]
+async fn a_join_that_sorts_can_stand_beside_a_live_table() {
+    let ctx = with_tables(2);
+    let live = StreamingTable::try_new(times(vec![]).schema(), vec![]).unwrap();
+    ctx.register_table("live", Arc::new(live.with_infinite_table(true)))
+        .unwrap();
+    let sql =
+        "SELECT a FROM window_join(a, b, time => 't', within => 1) UNION ALL SELECT t FROM live";
+    assert_eq!(
+        planned(&ctx, sql).await.pipeline_behavior(),
+        EmissionType::Final
+    );
+}
+
+#[tokio::test]
+async fn an_operator_that_is_built_by_hand_keeps_its_counts_through_the_optimizer() {
+    let ctx = session(50, 1);
+    let scan = ctx
+        .read_batch(times(vec![2, 1]))
+        .unwrap()
+        .create_physical_plan()
+        .await
+        .unwrap();
+    let options = JoinOptions::new().time("t").within(0);
+    let join = Arc::new(
+        TimeJoinExec::try_new(Arc::clone(&scan), scan, JoinKind::Window, options).unwrap(),
+    );
+    let state = ctx.state();
+    let mut rules = state.physical_optimizers().iter();
+    let plan = rules.try_fold(Arc::clone(&join) as Plan, |plan, rule| {
+        rule.optimize(plan, state.config_options())
+    });
+    collect_partitioned(plan.unwrap(), ctx.task_ctx())
+        .await
+        .unwrap();
+    assert_eq!(join.counts().pairs, 2);
+}

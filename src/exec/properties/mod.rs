@@ -6,6 +6,6 @@ mod shown;
 mod statistics;
 
 pub(super) use ordering::ascending_columns;
-pub(super) use plan_properties::{grows_without_end, properties};
+pub(super) use plan_properties::properties;
 pub(super) use shown::Shown;
 pub(super) use statistics::statistics;

@@ -23,14 +23,14 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
     };
     let boundedness = match shown.inputs.iter().any(|input| input.mode.live) {
         true => Boundedness::Unbounded {
-            requires_infinite_memory: config.admits_growth && grows_without_end(shown),
+            requires_infinite_memory: !config.is_being_optimized && grows_without_end(shown),
         },
         false => Boundedness::Bounded,
     };
     let properties = PlanProperties::new(
         equivalences(shown, config.mode)?,
         partitioning,
-        emission(shown),
+        emission(shown, config),
         boundedness,
     );
     // The inputs are read in tasks of their own, ahead of demand.
@@ -40,7 +40,7 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
 }
 
 /// Without a `tolerance`, the newest version of every key that has ever come is kept.
-pub(crate) fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
+fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
     let keeps_versions = matches!(
         join.rule,
         RuleSpec::Temporal {
@@ -99,13 +99,15 @@ fn partitioning_by_key(shown: Shown) -> Partitioning {
     }
 }
 
-fn emission(Shown { join, inputs }: Shown) -> EmissionType {
+fn emission(Shown { join, inputs }: Shown, config: &OperatorConfig) -> EmissionType {
     let comes_at_the_end = |input: &JoinInput| {
         input.mode.method == OrderMethod::Sort
             || input.plan.pipeline_behavior() == EmissionType::Final
     };
     match join.rule {
-        _ if inputs.iter().all(comes_at_the_end) => EmissionType::Final,
+        _ if !config.is_being_optimized && inputs.iter().all(comes_at_the_end) => {
+            EmissionType::Final
+        }
         // Some rows wait for as long as the inputs last.
         RuleSpec::Temporal {
             tolerance: None,
