@@ -104,7 +104,7 @@ impl Ring {
         self.rows -= gone;
     }
 
-    /// The same without looking at each row, for rows that are not reported.
+    /// The same by a search, for rows that are not reported.
     pub fn expire_quietly(&mut self, time: i128) {
         let (mut low, mut high) = (self.head, self.tail);
         while low < high {
@@ -115,10 +115,23 @@ impl Ring {
                 high = middle
             }
         }
-        self.rows -= (self.head..low)
-            .filter(|place| self[*place].row != NO_ROW)
-            .count();
+        self.rows -= self.rows_before(low);
         self.head = low;
+    }
+
+    fn rows_before(&self, end: Place) -> usize {
+        let count = (end - self.head) as usize;
+        let has_no_gaps = self.rows as Place == self.tail - self.head;
+        if has_no_gaps {
+            return count;
+        }
+
+        let (wrapped, from_head) = self
+            .slots
+            .split_at(self.head as usize & (self.slots.len() - 1));
+        let unwrapped = count.min(from_head.len());
+        let rows_in = |slots: &[Slot]| slots.iter().filter(|slot| slot.row != NO_ROW).count();
+        rows_in(&from_head[..unwrapped]) + rows_in(&wrapped[..count - unwrapped])
     }
 
     pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
