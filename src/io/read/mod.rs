@@ -10,6 +10,8 @@ mod ipc;
 mod ipc_frames;
 #[cfg(feature = "kafka")]
 mod kafka;
+#[cfg(feature = "kafka")]
+mod kafka_options;
 mod lakes;
 mod listing;
 mod live;
@@ -34,7 +36,7 @@ mod zone;
 
 pub use guess::Guess;
 #[cfg(feature = "kafka")]
-pub use kafka::{KafkaOptions, KafkaStart};
+pub use kafka_options::{KafkaOptions, KafkaStart};
 pub use open::open_table;
 pub use opened::OpenedTable;
 pub use option_types::{BadTimes, ClockChange};

@@ -49,7 +49,7 @@ macro_rules! read_options {
             /// How long a live input may be silent before its types are taken from `schema` alone.
             pub(crate) idle_timeout: Option<std::time::Duration>,
             #[cfg(feature = "kafka")]
-            pub(crate) kafka: super::kafka::KafkaOptions,
+            pub(crate) kafka: super::kafka_options::KafkaOptions,
         }
 
         impl ReadOptions {
@@ -186,7 +186,7 @@ impl ReadOptions {
 
     /// How a `kafka://` location is read.
     #[cfg(feature = "kafka")]
-    pub fn kafka(mut self, options: super::kafka::KafkaOptions) -> Self {
+    pub fn kafka(mut self, options: super::kafka_options::KafkaOptions) -> Self {
         self.kafka = options;
         self
     }

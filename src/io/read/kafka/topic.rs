@@ -11,7 +11,7 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::messages::{assign, metadata_fields, passes, place};
-use super::options::{KafkaOptions, KafkaStart};
+use crate::io::read::kafka_options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
 use crate::io::read::text::{Columns, JsonCells, NewFields, SchemaInference, Seen, TypeOptions};
 
