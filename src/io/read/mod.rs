@@ -6,6 +6,7 @@ mod bytes;
 mod clock_order;
 mod fingerprint;
 mod guess;
+mod in_thread;
 mod ipc;
 mod ipc_frames;
 #[cfg(feature = "kafka")]

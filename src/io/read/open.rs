@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::catalog::TableProvider;
-use datafusion::common::{Result, exec_datafusion_err, exec_err, plan_err};
+use datafusion::common::{Result, exec_err, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::prelude::SessionContext;
@@ -11,6 +11,7 @@ use datafusion::prelude::SessionContext;
 use super::blocking_table::BlockingTable;
 use super::bytes::{self, Format, format_of, spool};
 use super::guess::{Guess, Guesses};
+use super::in_thread::in_thread;
 use super::ipc::IpcTable;
 use super::listing::{DataFile, list};
 use super::live::LiveTable;
@@ -56,17 +57,6 @@ pub async fn open_table(
 pub(crate) fn is_stream(location: &str) -> bool {
     location == "-"
         || std::fs::metadata(location).is_ok_and(|found| !found.is_file() && !found.is_dir())
-}
-
-/// Runs blocking work in a thread that nothing waits for at exit.
-pub(super) async fn in_thread<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T> + Send + 'static,
-) -> Result<T> {
-    let (sender, result) = tokio::sync::oneshot::channel();
-    std::thread::spawn(move || sender.send(work()).is_ok());
-    result
-        .await
-        .map_err(|_| exec_datafusion_err!("the thread that opens an input has failed"))?
 }
 
 enum Found {

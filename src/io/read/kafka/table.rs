@@ -22,7 +22,7 @@ use futures::StreamExt;
 use super::reader::Reader;
 use super::topic::Topic;
 use crate::io::read::guess::Guesses;
-use crate::io::read::open::in_thread;
+use crate::io::read::in_thread::in_thread;
 use crate::io::read::opened::OpenedTable;
 use crate::io::read::options::ReadOptions;
 use crate::io::read::text::TypeOptions;
