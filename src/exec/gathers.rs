@@ -13,6 +13,8 @@ use crate::engine::DecidedRows;
 /// Waking another thread is dear, so a task gets about this much to copy, if that much comes at once.
 const TASK_BYTES: usize = 1 << 20;
 const MOST_PARTS: usize = 16;
+/// How many batches of input may go by while decided rows wait for more to join them.
+const MOST_INPUTS_WAITED: usize = 16;
 /// Less is copied sooner than a task is started.
 const LEAST_TASK_BYTES: usize = 16 << 10;
 
@@ -24,6 +26,7 @@ enum Gathering {
 pub(super) struct Gathers {
     /// For the next task.
     collected: Vec<DecidedRows>,
+    inputs_waited: usize,
     queue: VecDeque<Gathering>,
     /// With one, the join does its own gathering.
     most_at_once: usize,
@@ -34,6 +37,7 @@ impl Gathers {
     pub fn new(most_at_once: usize, compute: Time) -> Self {
         Self {
             collected: Vec::new(),
+            inputs_waited: 0,
             queue: VecDeque::new(),
             most_at_once,
             compute,
@@ -50,8 +54,17 @@ impl Gathers {
         }
     }
 
+    /// Rare rows must leave even if the inputs are always ready.
+    pub fn note_input(&mut self) {
+        self.inputs_waited += usize::from(self.has_unstarted());
+        if self.inputs_waited >= MOST_INPUTS_WAITED {
+            self.start();
+        }
+    }
+
     /// Starts on the rows that have been added. They keep their batches in memory until it is done.
     pub fn start(&mut self) {
+        self.inputs_waited = 0;
         if self.collected.is_empty() {
             return;
         }

@@ -99,14 +99,17 @@ impl JoinStream {
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
         let ordered = loop {
             tokio::select! {
-                           biased;
-                           error = self.watch.stopped() => return Err(error),
-                           batches = self.gathers.next(), if !self.gathers.is_empty() => self.emit(batches?).await,
-                           ordered = self.merge.next() => break ordered?,
-            // No row that is decided waits for an input.
-            () = ready(()), if self.gathers.has_unstarted() => self.gathers.start(),
-                       }
+                biased;
+                error = self.watch.stopped() => return Err(error),
+                batches = self.gathers.next(), if !self.gathers.is_empty() => {
+                    self.emit(batches?).await;
+                }
+                ordered = self.merge.next() => break ordered?,
+                // No row that is decided waits for an input.
+                () = ready(()), if self.gathers.has_unstarted() => self.gathers.start(),
+            }
         };
+        self.gathers.note_input();
         let Some(ordered) = ordered else {
             engine.finish();
             return Ok(());

@@ -79,3 +79,15 @@ async fn rows_that_are_gathered_side_by_side_keep_their_order() {
     }
     assert!(results[0].len() > 40_000 && results[0] == results[1]);
 }
+
+#[tokio::test]
+async fn a_rare_pair_leaves_while_the_inputs_flow_on() {
+    let endless = |time| format!("(SELECT {time} AS t FROM range(1000000000000000))");
+    let (even, odd_after_0) = (endless("2 * value"), endless("greatest(2 * value - 1, 0)"));
+    let join =
+        format!("window_join({even}, {odd_after_0}, time => 't', within => 0, sorted => true)");
+    let sql = format!("SELECT * FROM {join} LIMIT 1");
+    let ctx = session(100, 4);
+    let pairs = ctx.sql(&sql).await.unwrap().collect();
+    assert_eq!(lines(&in_time(pairs).await.unwrap()).len(), 1);
+}
