@@ -9,9 +9,11 @@ use ballista_scheduler::config::SchedulerConfig;
 use ballista_scheduler::scheduler_process::start_server;
 use datafusion::common::{Result, exec_datafusion_err};
 
+use super::logical_codec::LogicalCodec;
+use super::physical_codec::PhysicalCodec;
+use super::redone_work::exactly_once;
 use super::scheduler::Scheduler;
-use super::session::runtime;
-use super::{LogicalCodec, PhysicalCodec, exactly_once, session_config, session_state};
+use super::session::{runtime, session_config, session_state};
 
 /// Ballista would wait three minutes before it gives a dead executor's tasks to another.
 const EXECUTOR_TIMEOUT_SECONDS: u64 = 15;
