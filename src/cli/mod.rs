@@ -159,6 +159,10 @@ fn explain(error: &DataFusionError) -> (u8, String) {
     use DataFusionError::*;
     match error.find_root() {
         SQL(error, _) => (BAD_USAGE, error.to_string()),
+        Plan(message) if message.starts_with("on a cluster the inputs are Parquet") => {
+            let advice = "which timejoin sql --table t=FILE can run";
+            (BAD_USAGE, format!("{message}, {advice}"))
+        }
         root @ (Plan(_) | SchemaError(..) | NotImplemented(_) | Configuration(_)) => {
             (BAD_USAGE, root.message().into_owned())
         }
