@@ -89,7 +89,7 @@ fn sql() -> Command {
     let example = "Example:\n  timejoin sql --table a=data/flights/jfk.csv --table b=data/flights/lga.csv \
                    \"SELECT count(*) FROM window_join(a, b, key => 'dest', time => 'scheduled', within => '15m')\"";
     let command = Command::new("sql")
-        .about("Job SQL, with the four joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
+        .about("Run SQL, with the four joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
         .after_help(example)
         .arg(
             Arg::new("QUERY")
@@ -197,7 +197,7 @@ fn servers() -> [Command; 2] {
     };
     let executor = server(
         "executor",
-        "Job an executor of a cluster (feature cluster)",
+        "Run an executor of a cluster (feature cluster)",
         "50051",
     )
     .arg(
@@ -221,7 +221,7 @@ fn servers() -> [Command; 2] {
     [
         server(
             "scheduler",
-            "Job the scheduler of a cluster (feature cluster)",
+            "Run the scheduler of a cluster (feature cluster)",
             "50050",
         ),
         executor,
@@ -301,7 +301,7 @@ fn running(command: Command) -> Command {
             Flag::new(
                 "cluster",
                 One("df://HOST:PORT"),
-                "Job on this scheduler's cluster",
+                "Run on this scheduler's cluster",
             )
             .arg(),
         )
