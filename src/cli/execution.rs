@@ -13,7 +13,7 @@ use futures::StreamExt;
 use super::interrupt::Interrupt;
 use super::stall;
 use crate::columnar::naming_spill_folder;
-use crate::exec::TimeJoinExec;
+use crate::exec::{TimeJoinExec, result_of};
 
 /// How long a stopped live join may take to pass on the rows that it has counted.
 const DRAINING: Duration = Duration::from_secs(5);
@@ -57,9 +57,15 @@ impl Execution<'_> {
         let mut batches = execute_stream(Arc::clone(self.plan), Arc::clone(&self.context))?;
         let (sender, mut received) = tokio::sync::mpsc::channel(4);
         let query = async move {
-            while let Some(batch) = tokio::select! { biased; () = sender.closed() => None, batch = batches.next() => batch }
-            {
-                _ = sender.send(batch).await;
+            loop {
+                tokio::select! {
+                    biased;
+                    () = sender.closed() => return Ok(()),
+                    batch = batches.next() => match batch {
+                        Some(batch) => _ = sender.send(batch).await,
+                        None => return Ok(()),
+                    },
+                }
             }
         };
         let query = match self.threads {
@@ -69,9 +75,7 @@ impl Execution<'_> {
         while let Some(batch) = received.recv().await {
             take(batch.map_err(|error| self.explained(error))?)?;
         }
-        query
-            .await
-            .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
+        result_of(query.await)
     }
 
     /// DataFusion's own sorts and aggregates do not say that it was their spill that found no room.

@@ -22,7 +22,7 @@ pub(crate) use config::{OperatorConfig, PartitionMode};
 pub(crate) use gaps::GapHistogram;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
-pub(crate) use off_runtime::off_runtime;
+pub(crate) use off_runtime::{off_runtime, result_of};
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
 #[cfg(feature = "cluster")]
