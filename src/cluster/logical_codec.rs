@@ -22,7 +22,7 @@ use crate::spec::PerSide;
 #[derive(Serialize, Deserialize)]
 struct Sent {
     details: Details,
-    condition: Option<Vec<u8>>,
+    pair_filter: Option<Vec<u8>>,
     output_filter: Option<Vec<u8>>,
 }
 
@@ -47,7 +47,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         };
         let sent = Sent {
             details: join.details.clone(),
-            condition: encoded(&join.condition)?,
+            pair_filter: encoded(&join.pair_filter)?,
             output_filter: encoded(&join.output_filter)?,
         };
         seal(&sent, bytes)
@@ -61,7 +61,7 @@ impl LogicalExtensionCodec for LogicalCodec {
     ) -> Result<Extension> {
         let Some(Sent {
             details,
-            condition,
+            pair_filter,
             output_filter,
         }) = open(bytes)?
         else {
@@ -79,7 +79,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         let node = TimeJoin::from_parts(
             inputs,
             details,
-            decoded(condition)?,
+            decoded(pair_filter)?,
             decoded(output_filter)?,
         )?;
         Ok(Extension {

@@ -14,14 +14,14 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::definition::{Condition, JoinDefinition, SideColumn};
+use crate::definition::{JoinDefinition, PairExpr, SideColumn};
 use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
 use crate::spec::PerSide;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Serialize, Deserialize)]
-struct SentCondition {
+struct SentExpr {
     expr: Vec<u8>,
     columns: Vec<SideColumn>,
 }
@@ -31,7 +31,7 @@ enum Sent {
     Join {
         definition: Box<JoinDefinition>,
         mode: PartitionMode,
-        condition: Option<SentCondition>,
+        pair_filter: Option<SentExpr>,
     },
     NumberRows(Vec<Start>),
 }
@@ -55,7 +55,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         };
         let OperatorConfig {
             definition,
-            condition,
+            pair_filter,
             mode,
             late_handler,
             ..
@@ -74,10 +74,10 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         if late_handler.is_some() {
             return plan_err!("a late-event handler cannot run on a cluster");
         }
-        let condition = condition.map(|Condition { expr, columns }| {
+        let pair_filter = pair_filter.map(|PairExpr { expr, columns }| {
             converter
                 .physical_expr_to_proto(&expr, self)
-                .map(|expr| SentCondition {
+                .map(|expr| SentExpr {
                     expr: expr.encode_to_vec(),
                     columns,
                 })
@@ -86,7 +86,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             &Sent::Join {
                 definition: Box::new(definition),
                 mode,
-                condition: condition.transpose()?,
+                pair_filter: pair_filter.transpose()?,
             },
             bytes,
         )
@@ -109,25 +109,25 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 Some(Sent::Join {
                     definition,
                     mode,
-                    condition,
+                    pair_filter,
                 }),
                 [a, b],
             ) => {
-                let condition =
-                    condition.map(|SentCondition { expr, columns }| -> Result<Condition> {
+                let pair_filter =
+                    pair_filter.map(|SentExpr { expr, columns }| -> Result<PairExpr> {
                         let expr = PhysicalExprNode::decode(&expr[..])
                             .map_err(|error| DataFusionError::External(error.into()))?;
                         let schema =
-                            Condition::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
+                            PairExpr::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
                         let expr = converter.proto_to_physical_expr(
                             &expr,
                             &schema,
                             &PhysicalPlanDecodeContext::new(context, self),
                         )?;
-                        Ok(Condition { expr, columns })
+                        Ok(PairExpr { expr, columns })
                     });
                 let config = OperatorConfig {
-                    condition: condition.transpose()?,
+                    pair_filter: pair_filter.transpose()?,
                     mode,
                     ..OperatorConfig::new(*definition)
                 };

@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
 use crate::columnar::{Packer, SortColumns};
-use crate::definition::{Condition, Origin, ROW_NUMBER, TypedJoin, is_hidden};
+use crate::definition::{Origin, PairExpr, ROW_NUMBER, TypedJoin, is_hidden};
 use crate::spec::{PerSide, Side};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -33,7 +33,7 @@ pub(super) enum ColumnRole {
 /// What is asked of a join besides its output.
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Extras<'a> {
-    pub condition: Option<&'a Condition>,
+    pub pair_filter: Option<&'a PairExpr>,
     /// Late and overflowed rows, with all their columns.
     pub late_rows: bool,
     /// The gap of every pair.
@@ -194,9 +194,9 @@ fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item 
             _ => None,
         });
     let tested = extras
-        .condition
+        .pair_filter
         .into_iter()
-        .flat_map(|condition| &condition.columns);
+        .flat_map(|pair_filter| &pair_filter.columns);
     let tested = tested
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));

@@ -96,7 +96,7 @@ impl Engine {
         Self {
             state: JoinState::new(&join, layouts.clone(), extras, thresholds),
             memory: MemoryKeeper::new(resources),
-            filter: PairFilter::new(&join, extras.condition, inputs),
+            filter: PairFilter::new(&join, extras.pair_filter, inputs),
             statuses: Statuses::new(join.spec.how, join.rule),
             batching: Batching {
                 layouts,

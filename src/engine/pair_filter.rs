@@ -7,36 +7,32 @@ use datafusion::common::cast::as_boolean_array;
 
 use super::gather::Gather;
 use super::layout::ColumnRole;
-use crate::definition::{Condition, TypedJoin};
+use crate::definition::{PairExpr, TypedJoin};
 use crate::spec::{PerSide, Side};
 
 pub(super) struct PairFilter {
     ends_versions: bool,
     /// With the schema of the batch that it reads.
-    condition: Option<(Condition, SchemaRef)>,
+    filter: Option<(PairExpr, SchemaRef)>,
 }
 
 impl PairFilter {
     /// `None` if every pair passes.
     pub fn new(
         join: &TypedJoin,
-        condition: Option<&Condition>,
+        filter: Option<&PairExpr>,
         inputs: PerSide<&Schema>,
     ) -> Option<Self> {
-        let condition = condition.map(|condition| {
-            (
-                condition.clone(),
-                Condition::schema(&condition.columns, inputs),
-            )
-        });
+        let filter =
+            filter.map(|filter| (filter.clone(), PairExpr::schema(&filter.columns, inputs)));
         let ends_versions = join.spec.ends_versions();
-        (ends_versions || condition.is_some()).then_some(Self {
+        (ends_versions || filter.is_some()).then_some(Self {
             ends_versions,
-            condition,
+            filter,
         })
     }
 
-    /// Whether each pair's version has not ended, and it meets the condition.
+    /// Whether each pair's version has not ended, and it passes the filter.
     pub fn test(&self, pairs: &Gather) -> Result<Vec<bool>> {
         let count = pairs.outcomes.len();
         let mut passes = vec![true; count];
@@ -53,7 +49,7 @@ impl PairFilter {
                 .collect();
         }
 
-        if let Some((Condition { expr, columns }, schema)) = &self.condition {
+        if let Some((PairExpr { expr, columns }, schema)) = &self.filter {
             let columns = columns
                 .iter()
                 .map(|column| pairs.input_column(column.side, column.index));

@@ -48,7 +48,7 @@ impl JoinState {
         let settings = Settings {
             in_time_order: join.spec.is_in_time_order(),
             max_buffer: join.spec.max_buffer_per_side,
-            existence_only: join.spec.how.returns_only_a() && extras.condition.is_none(),
+            existence_only: join.spec.how.returns_only_a() && extras.pair_filter.is_none(),
         };
         let store = |side| {
             let matches = if join.rule.reuses(side) {

@@ -96,7 +96,7 @@ impl<'a> Assembly<'a> {
             join: Arc::clone(typed),
             inputs: schemas.each_ref().map(AsRef::as_ref),
             extras: Extras {
-                condition: config.condition.as_ref(),
+                pair_filter: config.pair_filter.as_ref(),
                 late_rows: config.late_handler.is_some(),
                 gaps,
             },

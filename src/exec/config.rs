@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{Condition, JoinDefinition};
+use crate::definition::{JoinDefinition, PairExpr};
 use crate::engine::LateEventHandler;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -20,7 +20,7 @@ pub(crate) enum PartitionMode {
 #[derive(Debug, Clone)]
 pub(crate) struct OperatorConfig {
     pub definition: JoinDefinition,
-    pub condition: Option<Condition>,
+    pub pair_filter: Option<PairExpr>,
     pub mode: PartitionMode,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
@@ -36,7 +36,7 @@ impl OperatorConfig {
     pub fn new(definition: JoinDefinition) -> Self {
         Self {
             definition,
-            condition: None,
+            pair_filter: None,
             mode: PartitionMode::Single,
             late_handler: None,
             one_source: false,

@@ -37,7 +37,7 @@ impl DisplayAs for TimeJoinExec {
     fn fmt_as(&self, format: DisplayFormatType, f: &mut fmt::Formatter) -> fmt::Result {
         let OperatorConfig {
             definition,
-            condition,
+            pair_filter,
             mode,
             ..
         } = &self.config;
@@ -51,9 +51,9 @@ impl DisplayAs for TimeJoinExec {
             definition.options.to_string(),
         ];
         details.extend(
-            condition
+            pair_filter
                 .iter()
-                .map(|condition| format!("condition={}", condition.expr)),
+                .map(|pair_filter| format!("pair_filter={}", pair_filter.expr)),
         );
         details.extend([
             format!("mode={mode}"),
@@ -131,10 +131,10 @@ impl ExecutionPlan for TimeJoinExec {
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
         self.config
-            .condition
+            .pair_filter
             .as_ref()
-            .map_or(Ok(TreeNodeRecursion::Continue), |condition| {
-                f(&condition.expr)
+            .map_or(Ok(TreeNodeRecursion::Continue), |pair_filter| {
+                f(&pair_filter.expr)
             })
     }
 

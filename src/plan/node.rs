@@ -31,8 +31,8 @@ pub(crate) struct Details {
 pub(crate) struct TimeJoin {
     pub inputs: PerSide<LogicalPlan>,
     pub details: Details,
-    /// Tested on each pair before it counts as one.
-    pub condition: Option<Expr>,
+    /// The rest of a SQL join's `ON`. It tests each pair that the rule has made.
+    pub pair_filter: Option<Expr>,
     /// A filter from above that reads no column. See `with_exprs_and_inputs`.
     pub output_filter: Option<Expr>,
     schema: DFSchemaRef,
@@ -42,7 +42,7 @@ impl TimeJoin {
     pub fn plan(
         mut inputs: PerSide<LogicalPlan>,
         mut details: Details,
-        condition: Option<Expr>,
+        pair_filter: Option<Expr>,
     ) -> Result<LogicalPlan> {
         let in_time_order = details.definition.spec()?.is_in_time_order();
         for side in Side::BOTH {
@@ -53,14 +53,14 @@ impl TimeJoin {
             *plan = with_sorts_kept(unsorted.unwrap_or_else(|| plan.clone()))?;
         }
         Ok(LogicalPlan::Extension(Extension {
-            node: Arc::new(Self::from_parts(inputs, details, condition, None)?),
+            node: Arc::new(Self::from_parts(inputs, details, pair_filter, None)?),
         }))
     }
 
     pub fn from_parts(
         inputs: PerSide<LogicalPlan>,
         details: Details,
-        condition: Option<Expr>,
+        pair_filter: Option<Expr>,
         output_filter: Option<Expr>,
     ) -> Result<Self> {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
@@ -81,7 +81,7 @@ impl TimeJoin {
         Ok(Self {
             inputs,
             details,
-            condition,
+            pair_filter,
             output_filter,
             schema,
         })
@@ -106,7 +106,7 @@ impl PartialOrd for TimeJoin {
             (
                 &node.inputs,
                 &node.details,
-                &node.condition,
+                &node.pair_filter,
                 &node.output_filter,
             )
         });
@@ -129,7 +129,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     }
 
     fn expressions(&self) -> Vec<Expr> {
-        self.condition
+        self.pair_filter
             .iter()
             .chain(&self.output_filter)
             .cloned()
@@ -139,9 +139,9 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
     fn fmt_for_explain(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let JoinDefinition { kind, options, .. } = &self.details.definition;
         write!(f, "TimeJoin: join={kind}, {options}")?;
-        self.condition
+        self.pair_filter
             .iter()
-            .try_for_each(|condition| write!(f, ", condition={condition}"))?;
+            .try_for_each(|pair_filter| write!(f, ", pair_filter={pair_filter}"))?;
         self.output_filter
             .iter()
             .try_for_each(|filter| write!(f, ", output_filter={filter}"))
@@ -152,7 +152,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             .map_err(|_| internal_datafusion_err!("a time join has two inputs"));
         let mut inputs = PerSide::from(inputs?);
         let mut exprs = exprs.into_iter().map(Expr::unalias);
-        let condition = self.condition.as_ref().and_then(|_| exprs.next());
+        let pair_filter = self.pair_filter.as_ref().and_then(|_| exprs.next());
         let mut output_filter = exprs.next();
         // DataFusion moves a filter that reads no column, such as `random() < 0.1`, into both inputs,
         // and cannot be told not to. That would change who pairs with whom, so it is taken back here.
@@ -197,7 +197,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             };
             true
         });
-        Self::from_parts(inputs, details, condition, output_filter)
+        Self::from_parts(inputs, details, pair_filter, output_filter)
     }
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {

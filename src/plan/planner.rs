@@ -16,7 +16,7 @@ use super::config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
-use crate::definition::{Condition, SideColumn};
+use crate::definition::{PairExpr, SideColumn};
 use crate::exec::{OperatorConfig, with_proven_orders, with_sorts_required};
 use crate::spec::{PerSide, Side};
 
@@ -67,13 +67,13 @@ impl ExtensionPlanner for TimeJoinPlanner {
                     .without_for(side, "lateness");
             }
         }
-        let condition = node
-            .condition
+        let pair_filter = node
+            .pair_filter
             .as_ref()
-            .map(|condition| -> Result<Condition> {
-                let (columns, schema) = columns_read(condition, node)?;
-                Ok(Condition {
-                    expr: planner.create_physical_expr(condition, &schema, session, planning)?,
+            .map(|pair_filter| -> Result<PairExpr> {
+                let (columns, schema) = columns_read(pair_filter, node)?;
+                Ok(PairExpr {
+                    expr: planner.create_physical_expr(pair_filter, &schema, session, planning)?,
                     columns,
                 })
             });
@@ -85,7 +85,7 @@ impl ExtensionPlanner for TimeJoinPlanner {
             .zip(tables.b)
             .is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let config = OperatorConfig {
-            condition: condition.transpose()?,
+            pair_filter: pair_filter.transpose()?,
             late_handler,
             one_source,
             pushes_filters: TimeJoinConfig::of(session.config_options()).push_filters,
@@ -104,8 +104,8 @@ impl ExtensionPlanner for TimeJoinPlanner {
     }
 }
 
-/// The input columns that a condition reads, and a schema of just those.
-fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<SideColumn>, DFSchema)> {
+/// The input columns that an expression reads, and a schema of just those.
+fn columns_read(expr: &Expr, node: &TimeJoin) -> Result<(Vec<SideColumn>, DFSchema)> {
     let schema = |side: Side| node.inputs[side].schema();
     let locate = |column| {
         let found = Side::BOTH.into_iter().find_map(|side| {
@@ -118,7 +118,7 @@ fn columns_read(condition: &Expr, node: &TimeJoin) -> Result<(Vec<SideColumn>, D
             plan_datafusion_err!("neither input of the time join has the column {column}")
         })
     };
-    let mut columns = condition
+    let mut columns = expr
         .column_refs()
         .into_iter()
         .map(locate)

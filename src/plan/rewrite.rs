@@ -104,7 +104,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         keys,
         null_safe_keys: Vec::new(),
         times,
-        condition: conjunction(conditions),
+        pair_filter: conjunction(conditions),
         kind,
         options,
         late: LateHandling::Counted,

@@ -33,7 +33,7 @@ pub(crate) struct SqlJoin {
     /// Further keys, for which NULL equals NULL.
     pub null_safe_keys: Vec<(Expr, Expr)>,
     pub times: PerSide<Expr>,
-    pub condition: Option<Expr>,
+    pub pair_filter: Option<Expr>,
     pub kind: JoinKind,
     pub options: JoinOptions,
     /// As it is declared on the tables.
@@ -130,7 +130,7 @@ impl SqlJoin {
                 live_lateness,
                 sorted_by_time: PerSide::default(),
             },
-            self.condition,
+            self.pair_filter,
         )
     }
 }

@@ -1,4 +1,4 @@
-//! A further test of each pair.
+//! An expression over a row of each side.
 
 use std::sync::Arc;
 
@@ -10,12 +10,12 @@ use crate::spec::PerSide;
 
 /// The expression reads a batch of just `columns`.
 #[derive(Debug, Clone)]
-pub(crate) struct Condition {
+pub(crate) struct PairExpr {
     pub expr: Arc<dyn PhysicalExpr>,
     pub columns: Vec<SideColumn>,
 }
 
-impl Condition {
+impl PairExpr {
     pub fn schema(columns: &[SideColumn], inputs: PerSide<&Schema>) -> SchemaRef {
         let field = |column: &SideColumn| inputs[column.side].field(column.index).clone();
         Arc::new(Schema::new(columns.iter().map(field).collect::<Vec<_>>()))
