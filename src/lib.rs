@@ -33,6 +33,8 @@ mod definition;
 mod engine;
 #[cfg(feature = "datafusion")]
 mod exec;
+#[cfg(feature = "datafusion")]
+mod expression;
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub mod frames;

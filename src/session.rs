@@ -7,11 +7,12 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use crate::engine::LateEventHandler;
+use crate::expression::ExactDurationParts;
 use crate::plan::{
     FinishTimeJoins, LateHandlerSlot, LateHandling, RewriteRangeJoins, TimeJoinConfig,
     claim_query_planner,
 };
-use crate::sql::{ExactDurationParts, FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
+use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
 /// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///

@@ -5,10 +5,12 @@ use std::ops::ControlFlow;
 
 use datafusion::common::{DataFusionError, plan_datafusion_err};
 use datafusion::sql::sqlparser::ast::{
-    BinaryOperator, Expr, JoinConstraint, JoinOperator, Select, SelectFlavor, SelectItem,
-    TableAlias, TableFactor, TableWithJoins, UnaryOperator, Value, VisitorMut,
+    Expr, JoinConstraint, JoinOperator, Select, SelectFlavor, SelectItem, TableAlias, TableFactor,
+    TableWithJoins, VisitorMut,
 };
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan};
+
+use crate::expression::lift_looser_operator;
 
 /// Words that other engines put before a `JOIN` that has no condition.
 const FOREIGN_JOINS: [&str; 5] = ["positional", "lt", "splice", "paste", "horizon"];
@@ -96,37 +98,5 @@ impl VisitorMut for Misparsed {
     fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<Self::Break> {
         lift_looser_operator(expr);
         ControlFlow::Continue(())
-    }
-}
-
-/// The parser lets `IS [NOT] DISTINCT FROM` swallow all that follows it, `AND` and `OR` included.
-/// This turns `a IS DISTINCT FROM (b AND c)`, where nobody wrote those parentheses, the right way round.
-fn lift_looser_operator(expr: &mut Expr) {
-    let (operand, looser): (_, &[_]) = match expr {
-        Expr::IsDistinctFrom(_, operand)
-        | Expr::IsNotDistinctFrom(_, operand)
-        | Expr::UnaryOp {
-            op: UnaryOperator::Not,
-            expr: operand,
-        } => (operand, &[BinaryOperator::And, BinaryOperator::Or]),
-        Expr::BinaryOp {
-            op: BinaryOperator::And,
-            right,
-            ..
-        } => (right, &[BinaryOperator::Or]),
-        _ => return,
-    };
-    let take = |expr: &mut Expr| Box::new(std::mem::replace(expr, Expr::value(Value::Null)));
-    if let Expr::BinaryOp { left, op, right } = operand.as_mut()
-        && looser.contains(op)
-    {
-        let (op, right) = (op.clone(), take(right));
-        *operand = take(left);
-        lift_looser_operator(expr);
-        *expr = Expr::BinaryOp {
-            left: take(expr),
-            op,
-            right,
-        };
     }
 }

@@ -5,8 +5,6 @@ mod as_of;
 mod as_of_marker;
 mod as_of_syntax;
 mod catalog;
-mod depth;
-mod duration_parts;
 mod functions;
 mod joins;
 mod misparsed;
@@ -15,7 +13,6 @@ mod using;
 
 pub(crate) use as_of_marker::ResolveAsOf;
 pub(crate) use catalog::TableNamed;
-pub(crate) use duration_parts::ExactDurationParts;
 pub(crate) use functions::FunctionPlanner;
 pub(crate) use joins::JoinPlanner;
 pub use statement::sql;

@@ -10,9 +10,9 @@ use datafusion::sql::sqlparser::parser::ParserError;
 use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::as_of_syntax::respell;
-use super::depth::check_depth;
 use super::joins::NestJoins;
 use super::misparsed::Misparsed;
+use crate::expression::check_depth;
 
 /// Like `SessionContext::sql`, and also takes `ASOF JOIN` and `FOR SYSTEM_TIME AS OF`.
 ///

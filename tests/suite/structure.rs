@@ -8,6 +8,7 @@ const FOLDERS: &[&str] = &[
     "spec",
     "joiner",
     "columnar",
+    "expression",
     "definition",
     "engine",
     "exec",
@@ -144,7 +145,7 @@ fn imports_run_one_way_between_folders_and_between_files() {
 fn the_engine_is_synchronous() {
     for (path, code) in modules()
         .iter()
-        .filter(|(path, _)| FOLDERS[..5].contains(&&*path[0]))
+        .filter(|(path, _)| FOLDERS[..6].contains(&&*path[0]))
     {
         for word in ["async ", "tokio", "TaskContext", "ExecutionPlan"] {
             assert!(!code.contains(word), "{path:?} has {word}");

@@ -62,7 +62,7 @@ impl Level {
     }
 }
 
-pub(super) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
+pub(crate) fn check_depth(tokens: &[TokenWithSpan]) -> Result<()> {
     let (mut level, mut outer) = (Level::default(), Vec::<Level>::new());
     for TokenWithSpan { token, span } in tokens {
         if matches!(token, Token::RParen | Token::RBracket) {
