@@ -2,8 +2,9 @@
 
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::merge::{BLOCK, Events, merge};
-use super::outcomes::Outcomes;
+use super::outcomes::{Outcomes, Single};
 use super::rule::{Rule, one_by_one};
+use super::verdicts::Verdicts;
 use crate::spec::{PerSide, Side, Status};
 
 /// In place of a key id: a row that cannot match, but keeps its place in the output.
@@ -24,6 +25,10 @@ pub(crate) trait Driver: Send {
 
     /// No row earlier than `time` is still to come; with `None`, no row at all.
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes);
+
+    /// Among candidates, `feed` and `advance` only propose pairs, and this must follow each of them.
+    /// It puts the decisions in their place.
+    fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes);
 
     /// Shows every row that is still held. The visitor may move it.
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
@@ -58,14 +63,18 @@ impl<M> Merging<M> {
 }
 
 fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {
-    match event.key {
-        LATE => return out.reject(event.side, event.row, Status::Late),
-        // It moves the clock, so that the rows which expire before it also leave before it.
-        NO_KEY => rule.advance(event.tick.into(), out),
-        NO_TIME => {}
+    let Event { side, row, .. } = event;
+    let status = match event.key {
+        LATE => Status::Late,
+        NO_KEY => {
+            // It moves the clock, so that the rows which expire before it also leave before it.
+            rule.advance(event.tick.into(), out);
+            Status::Invalid
+        }
+        NO_TIME => Status::Invalid,
         _ => return rule.push(event, out),
-    }
-    out.reject(event.side, event.row, Status::Invalid);
+    };
+    rule.set_aside(Single { side, row, status }, out);
 }
 
 impl<M: Rule> Driver for Merging<M> {
@@ -97,6 +106,10 @@ impl<M: Rule> Driver for Merging<M> {
 
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes) {
         self.rule.advance(time.map_or(END_OF_TIME, i128::from), out);
+    }
+
+    fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
+        self.rule.choose(verdicts, out);
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {

@@ -1,6 +1,7 @@
 //! The matching rules. They see a side, a key id, a tick and a row handle, and never a payload.
 
 mod all_pairs;
+mod candidates;
 mod driver;
 mod event;
 mod merge;
@@ -8,6 +9,7 @@ mod outcomes;
 mod ring;
 mod rule;
 mod temporal;
+mod verdicts;
 mod window;
 
 pub use window::{Dropped, Match, Value, WindowJoiner};
@@ -17,15 +19,17 @@ pub(crate) use {
     event::{KeyId, RowRef},
     merge::Events,
     outcomes::{Outcome, Outcomes, Single},
+    verdicts::Verdicts,
 };
 
 use self::all_pairs::{AllPairs, Interval, Tumbling, Wanted};
+use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
 use self::rule::Rule;
 use self::temporal::{Backward, Lookahead, Search};
 use self::window::{ClosestFirst, Nearest, RowOrder, Waiting};
-use crate::spec::{Direction, Policy, RuleSpec};
+use crate::spec::{Bounds, Direction, LONGEST_TICKS, Policy, RuleSpec};
 
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Settings {
@@ -35,12 +39,62 @@ pub(crate) struct Settings {
     pub existence_only: bool,
 }
 
-/// Picks the code for a rule.
-pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> {
-    fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
-        Box::new(Merging::new(rule, spec.first()))
-    }
+fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
+    Box::new(Merging::new(rule, spec.first()))
+}
 
+/// Picks the code for a rule that chooses among candidates. `None` if it takes every pair.
+pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
+    let scope = |bounds| Scope {
+        bounds,
+        first: spec.first(),
+        skips_equal_times: false,
+        b_outlasts_a: false,
+    };
+    Some(match spec {
+        RuleSpec::Window {
+            bounds,
+            policy: Policy::ClosestFirst,
+            ..
+        } => driving(Choosing::new(scope(bounds), BestFirst::default()), spec),
+        RuleSpec::Window {
+            bounds,
+            policy,
+            counts_candidates,
+        } => driving(
+            Choosing::new(
+                scope(bounds),
+                OnArrival {
+                    policy,
+                    counts_candidates,
+                },
+            ),
+            spec,
+        ),
+        RuleSpec::Temporal {
+            direction,
+            strict,
+            tolerance,
+        } => {
+            let (least, most) = (i128::from(strict), tolerance.unwrap_or(LONGEST_TICKS));
+            let (lower, upper) = match direction {
+                Direction::Backward => (-most, -least),
+                Direction::Forward => (least, most),
+                Direction::Nearest => (-most, most),
+            };
+            let scope = Scope {
+                skips_equal_times: strict,
+                b_outlasts_a: true,
+                ..scope(Bounds { lower, upper })
+            };
+            driving(Choosing::new(scope, BestVersion::default()), spec)
+        }
+        RuleSpec::Interval { .. } | RuleSpec::Tumbling { .. } => return None,
+    })
+}
+
+/// Picks the code for a rule that decides by keys and times alone.
+pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> {
     let Settings {
         in_time_order,
         max_buffer,
@@ -60,15 +114,17 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         RuleSpec::Window {
             bounds,
             policy: Policy::ClosestFirst,
+            ..
         } => driving(ClosestFirst::new(bounds), spec),
         RuleSpec::Window {
             bounds,
             policy: Policy::NearestWaiting,
+            ..
         } if bounds.lower == -bounds.upper && in_time_order && max_buffer.is_none() => driving(
             Nearest::new(bounds.upper.try_into().unwrap_or(u64::MAX)),
             spec,
         ),
-        RuleSpec::Window { bounds, policy } => {
+        RuleSpec::Window { bounds, policy, .. } => {
             driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }
         RuleSpec::Interval { bounds } => driving(

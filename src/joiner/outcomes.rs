@@ -17,6 +17,13 @@ pub(crate) struct Single {
     pub status: Status,
 }
 
+/// A row, and how many candidates it has had.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct CountedRow {
+    pub row: RowRef,
+    pub candidates: u32,
+}
+
 const FIRST_STATUS: RowRef = RowRef::MAX - 8;
 pub(super) const UNMATCHED: RowRef = FIRST_STATUS + Status::Unmatched as RowRef;
 
@@ -71,6 +78,8 @@ pub(crate) struct Outcomes {
     buffer: Vec<Outcome>,
     len: usize,
     singles: usize,
+    /// For each outcome, the candidates of its rows. Only a window join among candidates fills it.
+    candidates: Vec<PerSide<u32>>,
     /// The sides whose rows are reported when their time is up. Rules run faster without.
     reported: PerSide<bool>,
 }
@@ -108,6 +117,11 @@ impl Outcomes {
     pub fn clear(&mut self) {
         self.len = 0;
         self.singles = 0;
+        self.candidates.clear();
+    }
+
+    pub fn candidates(&self) -> &[PerSide<u32>] {
+        &self.candidates
     }
 
     #[inline]
@@ -154,6 +168,29 @@ impl Outcomes {
         self.spare(1)[0] = Outcome::alone(side, row, status);
         self.len += 1;
         self.singles += 1;
+    }
+
+    pub(super) fn pair_counted(&mut self, side: Side, own: CountedRow, partner: CountedRow) {
+        self.pair(side, own.row, partner.row);
+        self.count_last(side, own.candidates, partner.candidates);
+    }
+
+    #[inline]
+    pub(super) fn expire_counted(&mut self, side: Side, own: CountedRow) {
+        if self.reports(side) {
+            self.reject_counted(side, own, Status::Unmatched);
+        }
+    }
+
+    pub(super) fn reject_counted(&mut self, side: Side, own: CountedRow, status: Status) {
+        self.reject(side, own.row, status);
+        self.count_last(side, own.candidates, 0);
+    }
+
+    fn count_last(&mut self, side: Side, own: u32, other: u32) {
+        let mut counts = PerSide::both(other);
+        counts[side] = own;
+        self.candidates.push(counts);
     }
 
     #[cold]

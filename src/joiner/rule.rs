@@ -1,7 +1,8 @@
 //! What every matching rule offers.
 
 use super::event::{Event, KeyId, RowRef};
-use super::outcomes::Outcomes;
+use super::outcomes::{Outcomes, Single};
+use super::verdicts::Verdicts;
 use crate::spec::{PerSide, Side};
 
 /// In time order, the earliest time that a row of each side can still have once `event` has come.
@@ -31,8 +32,16 @@ pub(super) trait Rule: Send {
         one_by_one(events, enough, out, |event, out| self.push(event, out))
     }
 
+    /// A row that cannot match keeps its place among the outcomes.
+    fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
+        out.reject(side, row, status);
+    }
+
     /// No row earlier than `time` is still to come.
     fn advance(&mut self, time: i128, out: &mut Outcomes);
+
+    /// For a rule that has only proposed the pairs in `out`: puts its decisions in their place.
+    fn choose(&mut self, _verdicts: Verdicts, _out: &mut Outcomes) {}
 
     /// Shows every row that is still held. The visitor may move it.
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));

@@ -132,6 +132,18 @@ impl OptionType for NewColumn {
     }
 }
 
+/// SQL, which is parsed once the inputs' columns are known.
+pub(crate) struct Sql;
+
+impl OptionType for Sql {
+    type Value = Option<String>;
+    const TAKES: Takes = Takes::One("SQL");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        Column::parse(given)
+    }
+}
+
 /// A length of time, forward or back.
 pub(crate) struct Length;
 

@@ -43,6 +43,8 @@ pub(crate) enum RuleSpec<Length = i128> {
     Window {
         bounds: Bounds<Length>,
         policy: Policy,
+        /// Then a pair leaves only when no further candidate can come for either row.
+        counts_candidates: bool,
     },
     Interval {
         bounds: Bounds<Length>,
@@ -64,6 +66,7 @@ impl RuleSpec<Amount> {
             JoinKind::Window => Self::Window {
                 bounds: bounds_of(spec)?,
                 policy: spec.policy,
+                counts_candidates: spec.candidates.is_some(),
             },
             JoinKind::Interval => Self::Interval {
                 bounds: bounds_of(spec)?,
@@ -94,9 +97,14 @@ impl RuleSpec<Amount> {
             (lower, upper) => Ok(Bounds { lower, upper }),
         };
         Ok(match self {
-            Self::Window { bounds, policy } => RuleSpec::Window {
+            Self::Window {
+                bounds,
+                policy,
+                counts_candidates,
+            } => RuleSpec::Window {
                 bounds: both(bounds)?,
                 policy,
+                counts_candidates,
             },
             Self::Interval { bounds } => RuleSpec::Interval {
                 bounds: both(bounds)?,
@@ -181,6 +189,10 @@ impl RuleSpec {
                 policy: Policy::ClosestFirst,
                 ..
             }
+            | Self::Window {
+                counts_candidates: true,
+                ..
+            }
             | Self::Tumbling { .. } => false,
             Self::Window { bounds, .. } | Self::Interval { bounds } => {
                 bounds.seen_from(side).upper <= 0
@@ -199,6 +211,14 @@ impl RuleSpec {
                 },
                 _,
             ) => None,
+            (
+                Self::Window {
+                    bounds,
+                    counts_candidates: true,
+                    ..
+                },
+                _,
+            ) => Some(2 * bounds.widest()),
             (Self::Window { bounds, .. } | Self::Interval { bounds }, _) => Some(bounds.widest()),
             (Self::Tumbling { size, .. }, _) => Some(size),
             (

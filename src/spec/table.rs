@@ -71,6 +71,12 @@ option_table! {
     order: OneOf<Order>, for Window;
     /// A column of both sides by which rows are taken, to replay a recorded log.
     arrival: Column, for Window;
+    /// A SQL expression over both rows, by which pairs are taken: the lowest first, and the closest
+    /// among equals. A missing rank comes last. It makes "closest_first" the policy.
+    rank: Sql, for Window;
+    /// Adds two columns, of this name with the suffixes: how many candidates each row had. A pair
+    /// with 1 and 1 is beyond doubt.
+    candidates: NewColumn, for Window;
 
     /// Where to look for a version: "backward" (the default), "forward" or "nearest". "backward"
     /// takes the latest at or before the row's time, and "forward" the earliest at or after it.
@@ -89,6 +95,10 @@ option_table! {
     /// How far the windows are shifted from the epoch.
     offset: Length, for Tumbling;
 
+    /// A SQL expression that two rows must meet to pair, such as abs(a.amount - b.amount) < 1.
+    /// A row that fails with one partner stays free for another. A name that only one side has needs
+    /// no prefix.
+    condition: Sql, for Window | Interval | Temporal | Tumbling;
     /// How many rows one key may keep waiting on one side. Past that, the earliest overflows.
     /// Without it there is no limit.
     max_buffer_per_side: Rows, for Window | Interval | Tumbling;

@@ -1,7 +1,7 @@
 //! Checks that options make a join, or says which of them is wrong.
 
 use super::choices::{Direction, Order, Policy};
-use super::option_types::{Length, OptionType};
+use super::option_types::{Length, OptionType, Sql};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
 use super::span::Amount;
@@ -12,9 +12,13 @@ impl JoinOptions {
         self.values
             .keys()
             .try_for_each(|name| check_name(name, kind))?;
-        let spec = JoinSpec::parse(kind, self)?;
+        let mut spec = JoinSpec::parse(kind, self)?;
+        if spec.rank.is_some() && !self.has("policy") {
+            spec.policy = Policy::ClosestFirst;
+        }
         RuleSpec::of(&spec)?;
         self.check_order(&spec)?;
+        self.check_candidates(&spec)?;
         self.check_clashes(&spec)?;
         Ok(spec)
     }
@@ -25,6 +29,19 @@ impl JoinOptions {
             |name: &&String| JoinOption::named(name).is_some_and(|option| option.is_on_time_axis);
         let names = self.values.keys().filter(is_length);
         names.filter_map(|name| Some((name.as_str(), Length::parse(self.given(name)).ok()??)))
+    }
+
+    /// The text of every option that is SQL.
+    pub(crate) fn sql_texts(&self) -> impl Iterator<Item = &str> {
+        let is_sql = |name: &str| {
+            JoinOption::named(name).is_some_and(|option| option.info.takes == Sql::TAKES)
+        };
+        let given = self.values.iter().filter(move |(name, _)| is_sql(name));
+        given.flat_map(|(_, texts)| texts).map(String::as_str)
+    }
+
+    fn first_given<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
+        names.iter().copied().find(|name| self.has(name))
     }
 
     fn check_order(&self, spec: &JoinSpec) -> Result<(), String> {
@@ -51,24 +68,47 @@ impl JoinOptions {
         Ok(())
     }
 
+    fn check_candidates(&self, spec: &JoinSpec) -> Result<(), String> {
+        let Some(option) = self.first_given(&["condition", "rank", "candidates"]) else {
+            return Ok(());
+        };
+        if let Some(other) = spec.other_order_or_cap() {
+            return Err(format!("`{option}` clashes with {other}"));
+        }
+        if spec.rank.is_some() && spec.policy != Policy::ClosestFirst {
+            return Err(format!(
+                "`rank` needs `policy` closest_first, not {}",
+                spec.policy
+            ));
+        }
+        if let Some(ending) = self.first_given(&["valid_to", "deleted"]) {
+            return Err(format!(
+                "`condition` clashes with `{ending}`: test that column in the condition"
+            ));
+        }
+        if spec.kind == JoinKind::Temporal && spec.tolerance.is_none() {
+            return Err("with `condition`, the temporal join needs a `tolerance`: how far to look for a version that passes".into());
+        }
+        Ok(())
+    }
+
     fn check_clashes(&self, spec: &JoinSpec) -> Result<(), String> {
-        let cap = spec.max_buffer_per_side.map(|_| "`max_buffer_per_side`");
-        if let (Policy::ClosestFirst, Some(other)) = (spec.policy, spec.other_order().or(cap)) {
+        if let (Policy::ClosestFirst, Some(other)) = (spec.policy, spec.other_order_or_cap()) {
             return Err(format!("`policy` closest_first clashes with {other}"));
         }
         if spec.direction != Direction::Backward
-            && let Some(option) = ["valid_to", "deleted"]
-                .into_iter()
-                .find(|name| self.has(name))
+            && let Some(option) = self.first_given(&["valid_to", "deleted"])
         {
             return Err(format!(
                 "`{option}` needs `direction` backward, not {}",
                 spec.direction
             ));
         }
-        if spec.gap.is_some() && spec.how.returns_only_a() {
+        if spec.how.returns_only_a()
+            && let Some(option) = self.first_given(&["gap", "candidates"])
+        {
             return Err(format!(
-                "`gap` clashes with `how` {}, which returns no pairs",
+                "`{option}` clashes with `how` {}, which returns no pairs",
                 spec.how
             ));
         }
@@ -105,6 +145,16 @@ impl JoinSpec {
     /// Whether a version can end before the next one comes.
     pub fn ends_versions(&self) -> bool {
         self.valid_to.is_some() || self.deleted.is_some()
+    }
+
+    /// Whether rows pair only as candidates, of which a rule must know all.
+    pub fn has_candidates(&self) -> bool {
+        self.condition.is_some() || self.rank.is_some() || self.candidates.is_some()
+    }
+
+    fn other_order_or_cap(&self) -> Option<&'static str> {
+        self.other_order()
+            .or(self.max_buffer_per_side.map(|_| "`max_buffer_per_side`"))
     }
 
     /// The option that takes rows in another order than that of time, as messages name it.

@@ -1,0 +1,62 @@
+//! What decides who pairs with whom, once the candidates are known.
+
+use super::open_rows::{OpenRow, OpenRows};
+use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::ring::Place;
+use crate::spec::{PerSide, Side};
+
+pub(crate) type Open<State> = PerSide<OpenRows<State>>;
+
+/// An open row of the other side.
+#[derive(Clone, Copy)]
+pub(crate) struct Candidate<'a> {
+    pub place: Place,
+    /// Of the pair. It is empty if pairs are not ranked.
+    pub rank: &'a [u8],
+}
+
+/// A row that has just come.
+#[derive(Clone, Copy)]
+pub(crate) struct Arrival<'a> {
+    pub side: Side,
+    pub place: Place,
+    /// Those that came before it, the latest first. There is at least one.
+    pub candidates: &'a [Candidate<'a>],
+}
+
+pub(crate) trait Assigner: Send {
+    type State: Default + Send;
+
+    fn meet(&mut self, arrival: Arrival, open: &mut Open<Self::State>, out: &mut Outcomes);
+
+    /// All of the row's candidates have been met.
+    fn close(
+        &mut self,
+        side: Side,
+        row: OpenRow<Self::State>,
+        open: &mut Open<Self::State>,
+        out: &mut Outcomes,
+    );
+
+    /// No row earlier than `time` is still to come.
+    #[inline]
+    fn advance(&mut self, _time: i128, _open: &mut Open<Self::State>, _out: &mut Outcomes) {}
+
+    /// Shows the closed rows that it still holds. The visitor may move them.
+    fn visit(
+        &mut self,
+        _open: &mut Open<Self::State>,
+        _visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+    ) {
+    }
+
+    /// How many of those there are.
+    fn waiting(&self) -> usize {
+        0
+    }
+
+    fn heap_bytes(&self) -> usize {
+        0
+    }
+}

@@ -1,0 +1,241 @@
+//! Proposes every pair within the bounds, and then goes through the rows again with the verdicts.
+
+use super::assigner::{Arrival, Assigner, Candidate, Open};
+use super::open_rows::OpenRow;
+use crate::joiner::all_pairs::{AllPairs, Interval, Wanted};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
+use crate::joiner::outcomes::{CountedRow, Outcome, Outcomes, Single};
+use crate::joiner::ring::Place;
+use crate::joiner::rule::Rule;
+use crate::joiner::verdicts::Verdicts;
+use crate::spec::{Bounds, PerSide, Side};
+
+/// Which pairs are proposed, and for how long a row stays open.
+pub(crate) struct Scope {
+    pub bounds: Bounds,
+    /// The side that goes first at equal times.
+    pub first: Side,
+    pub skips_equal_times: bool,
+    /// A row of B stays open until all of its candidates have closed.
+    pub b_outlasts_a: bool,
+}
+
+/// A time, doubled, and one more once the side that goes first can have no further row at it.
+type Moment = i128;
+
+impl Scope {
+    fn moment(&self, side: Side, time: i128) -> Moment {
+        2 * time + Moment::from(side != self.first)
+    }
+
+    /// From a row's own moment to the one from which it gains no candidate.
+    fn time_open(&self, side: Side) -> Moment {
+        let mut reach = self.bounds.seen_from(side).upper;
+        if side == Side::B && self.b_outlasts_a {
+            reach += self.time_open(Side::A) / 2;
+        }
+        2 * (reach + i128::from(side == self.first)).max(0)
+    }
+}
+
+/// What has happened since the last verdicts.
+enum Step {
+    Row(Side),
+    Advance(i128),
+    SetAside(Single),
+}
+
+pub(crate) struct Choosing<A: Assigner> {
+    scope: Scope,
+    time_open: PerSide<Moment>,
+    assigner: A,
+    open: Open<A::State>,
+
+    /// It knows a row by its place among the open ones.
+    finder: AllPairs<Interval>,
+    by_place: Vec<Event>,
+    found: Outcomes,
+    proposed: Vec<Outcome>,
+    steps: Vec<Step>,
+
+    /// How far the second pass has come.
+    now: Moment,
+    arrived: PerSide<Place>,
+}
+
+impl<A: Assigner> Choosing<A> {
+    pub fn new(scope: Scope, assigner: A) -> Self {
+        Self {
+            time_open: PerSide::from_fn(|side| scope.time_open(side)),
+            assigner,
+            open: Open::default(),
+            finder: AllPairs::new(Interval::new(scope.bounds), None, Wanted::EveryPair),
+            by_place: Vec::new(),
+            found: Outcomes::default(),
+            proposed: Vec::new(),
+            steps: Vec::new(),
+            now: -END_OF_TIME,
+            arrived: PerSide::default(),
+            scope,
+        }
+    }
+
+    fn propose_found(&mut self, out: &mut Outcomes) {
+        for pair in self.found.as_slice() {
+            let PerSide { a, b } = PerSide::from_fn(|side| &self.open[side][pair.known_row(side)]);
+            if !(self.scope.skips_equal_times && a.tick == b.tick) {
+                self.proposed.push(*pair);
+                out.pair(Side::A, a.row, b.row);
+            }
+        }
+        self.found.clear();
+    }
+
+    /// The next row of `side` comes, with those of the earlier rows that are its candidates.
+    #[inline]
+    fn arrive(&mut self, side: Side, candidates: &[Candidate], out: &mut Outcomes) {
+        let place = self.arrived[side];
+        let moment = self.scope.moment(side, self.open[side][place].tick.into());
+        if !candidates.is_empty() {
+            self.close_until(moment, out);
+            self.open[side][place].candidates += candidates.len() as u32;
+            for candidate in candidates {
+                self.open[side.other()][candidate.place].candidates += 1;
+            }
+            let arrival = Arrival {
+                side,
+                place,
+                candidates,
+            };
+            self.assigner.meet(arrival, &mut self.open, out);
+        }
+        self.arrived[side] += 1;
+        self.close_until(moment, out);
+    }
+
+    #[inline]
+    fn close_until(&mut self, moment: Moment, out: &mut Outcomes) {
+        self.now = self.now.max(moment);
+        self.assigner.advance(self.now >> 1, &mut self.open, out);
+        for side in Side::BOTH {
+            let (arrived, latest) = (self.arrived[side], self.now - self.time_open[side]);
+            let closes = |place, tick: i64| {
+                place < arrived && self.scope.moment(side, tick.into()) <= latest
+            };
+            while let Some(row) = self.open[side].pop_first_if(closes) {
+                self.assigner.close(side, row, &mut self.open, out);
+            }
+        }
+    }
+}
+
+impl<A: Assigner> Rule for Choosing<A> {
+    fn prepare(&mut self, keys: usize, events: usize, _out: &mut Outcomes) {
+        self.finder.prepare(keys, events, &mut self.found);
+    }
+
+    fn push(&mut self, event: Event, out: &mut Outcomes) {
+        self.push_all(&[event], 0, out);
+    }
+
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        let mut places = self.open.each_ref().map(|rows| rows.next_place());
+        self.by_place.clear();
+        self.by_place.extend(events.iter().map(|event| {
+            let row = places[event.side];
+            places[event.side] += 1;
+            Event { row, ..*event }
+        }));
+        let wanted = enough.saturating_sub(out.len());
+        let taken = self
+            .finder
+            .push_all(&self.by_place, wanted, &mut self.found);
+
+        for &Event {
+            side,
+            key,
+            tick,
+            row,
+        } in &events[..taken]
+        {
+            self.steps.push(Step::Row(side));
+            self.open[side].push(OpenRow {
+                tick,
+                row,
+                key,
+                candidates: 0,
+                state: A::State::default(),
+            });
+        }
+        self.propose_found(out);
+        taken
+    }
+
+    fn set_aside(&mut self, single: Single, _out: &mut Outcomes) {
+        self.steps.push(Step::SetAside(single));
+    }
+
+    fn advance(&mut self, time: i128, _out: &mut Outcomes) {
+        self.finder.advance(time, &mut self.found);
+        self.steps.push(Step::Advance(time));
+    }
+
+    fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
+        out.clear();
+        let (mut pairs, mut steps) = (
+            std::mem::take(&mut self.proposed),
+            std::mem::take(&mut self.steps),
+        );
+        verdicts.keep_passing(&mut pairs);
+
+        let (mut next, mut candidates) = (0, Vec::new());
+        for step in steps.drain(..) {
+            match step {
+                Step::Row(side) => {
+                    // A pair was found when the later of its rows came.
+                    let (own, other) = (self.arrived[side], self.arrived[side.other()]);
+                    let is_new = |pair: &&Outcome| {
+                        (pair.known_row(side) == own) & (pair.known_row(side.other()) < other)
+                    };
+                    candidates.clear();
+                    while let Some(pair) = pairs.get(next).filter(is_new) {
+                        candidates.push(Candidate {
+                            place: pair.known_row(side.other()),
+                            rank: verdicts.rank(next),
+                        });
+                        next += 1;
+                    }
+                    self.arrive(side, &candidates, out);
+                }
+                Step::Advance(time) => {
+                    self.close_until(self.scope.moment(self.scope.first, time), out)
+                }
+                Step::SetAside(Single { side, row, status }) => {
+                    out.reject_counted(side, CountedRow { row, candidates: 0 }, status);
+                }
+            }
+        }
+
+        pairs.clear();
+        (self.proposed, self.steps) = (pairs, steps);
+        self.open.iter_mut().for_each(|rows| rows.shrink());
+    }
+
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+        for side in Side::BOTH {
+            for open in self.open[side].iter_mut() {
+                visitor(side, open.key, &mut open.row);
+            }
+        }
+        self.assigner.visit(&mut self.open, visitor);
+    }
+
+    fn waiting(&self) -> usize {
+        self.open.a.len() + self.open.b.len() + self.assigner.waiting()
+    }
+
+    fn heap_bytes(&self) -> usize {
+        let open = self.open.a.heap_bytes() + self.open.b.heap_bytes();
+        open + self.finder.heap_bytes() + self.assigner.heap_bytes()
+    }
+}
