@@ -19,9 +19,7 @@ impl AnalyzerRule for ExactDurationParts {
             let (schema, names) = (merge_schema(&plan.inputs()), NamePreserver::new(&plan));
             plan.map_expressions(|expr| {
                 let name = names.save(&expr);
-                let mended = expr.transform_up(|expr| {
-                    Ok(exact(&expr, &schema).map_or(Transformed::no(expr), Transformed::yes))
-                })?;
+                let mended = with_exact_duration_parts(expr, &schema)?;
                 Ok(mended.update_data(|expr| name.restore(expr)))
             })
         };
@@ -31,6 +29,15 @@ impl AnalyzerRule for ExactDurationParts {
     fn name(&self) -> &str {
         "timejoin_exact_duration_parts"
     }
+}
+
+pub(super) fn with_exact_duration_parts(
+    expr: Expr,
+    schema: &DFSchema,
+) -> Result<Transformed<Expr>> {
+    expr.transform_up(|expr| {
+        Ok(exact(&expr, schema).map_or(Transformed::no(expr), Transformed::yes))
+    })
 }
 
 fn exact(expr: &Expr, schema: &DFSchema) -> Option<Expr> {

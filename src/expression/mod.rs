@@ -1,9 +1,17 @@
 //! SQL expressions, and the checks and corrections that they get wherever they stand.
 
+mod compile;
 mod depth;
 mod duration_parts;
+mod functions;
+mod mentions;
+mod parse;
 mod precedence;
 
+pub(crate) use compile::{check_is_plain, compile};
 pub(crate) use depth::check_depth;
 pub(crate) use duration_parts::ExactDurationParts;
+pub(crate) use functions::Functions;
+pub(crate) use mentions::{Mention, mentions_of, rename_columns};
+pub(crate) use parse::parse_one;
 pub(crate) use precedence::lift_looser_operator;

@@ -1,0 +1,55 @@
+//! Parses the SQL of an option. It is the same in every session, whatever its dialect.
+
+use std::ops::ControlFlow;
+
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Query, VisitMut, VisitorMut};
+use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::parser::{Parser, ParserError};
+use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+
+use super::depth::check_depth;
+use super::precedence::lift_looser_operator;
+
+/// Expressions with commas between them, each perhaps with a name.
+pub(crate) fn parse_items(text: &str) -> Result<Vec<ExprWithAlias>> {
+    let tokens = Tokenizer::new(&GenericDialect, text).tokenize_with_location();
+    let mut tokens = tokens.map_err(|error| plan_datafusion_err!("{error}"))?;
+    tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
+    check_depth(&tokens)?;
+
+    let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
+    let items = parser.parse_comma_separated(Parser::parse_expr_with_alias);
+    let items = items.and_then(|items| parser.expect_token(&Token::EOF).map(|_| items));
+    let mut items = items.map_err(|error| match error {
+        ParserError::ParserError(message) => plan_datafusion_err!("{message}"),
+        other => plan_datafusion_err!("{other}"),
+    })?;
+    if items.visit(&mut Corrections).is_break() {
+        return plan_err!("a subquery cannot stand here: join its rows to an input first");
+    }
+    Ok(items)
+}
+
+pub(crate) fn parse_one(text: &str) -> Result<Expr> {
+    match <[_; 1]>::try_from(parse_items(text)?) {
+        Ok([ExprWithAlias { expr, alias: None }]) => Ok(expr),
+        _ => plan_err!("it must be one expression, with no name after it"),
+    }
+}
+
+/// It breaks off at a subquery.
+struct Corrections;
+
+impl VisitorMut for Corrections {
+    type Break = ();
+
+    fn pre_visit_query(&mut self, _: &mut Query) -> ControlFlow<()> {
+        ControlFlow::Break(())
+    }
+
+    fn post_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        lift_looser_operator(expr);
+        ControlFlow::Continue(())
+    }
+}
