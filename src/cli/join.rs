@@ -17,6 +17,7 @@ use super::spelling::dashed;
 use super::stderr::note;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
+use crate::expression::{Functions, mentions_of};
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{LateHandling, time_join, with_readings};
 use crate::spec::{
@@ -70,6 +71,7 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
         kind,
         options.clone(),
         LateHandling::of(state.config()),
+        Functions::Of(&state),
     )?;
     let counts = job
         .write(
@@ -152,6 +154,11 @@ fn reading(
         .chain(&spec.valid_to)
         .chain(&spec.deleted)
         .cloned()
+        .chain(
+            mentions_of(options, side)
+                .into_iter()
+                .map(|mention| mention.name),
+        )
         .collect();
     for both in shaping.date_and_time.iter().cloned() {
         read.compared.extend([both.date.clone(), both.time.clone()]);

@@ -68,6 +68,9 @@ impl JoinSummary {
             if self.has_more_pairs { "at least " } else { "" },
             if pairs == 1 { "pair" } else { "pairs" }
         );
+        if let Some(doubtful) = self.counts.doubtful_pairs {
+            _ = write!(text, ", {doubtful} in doubt");
+        }
         for (label, counts) in self.sides() {
             _ = write!(text, "\n{label}: {}", self.statuses(counts));
         }

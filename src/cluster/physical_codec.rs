@@ -14,7 +14,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::definition::{JoinDefinition, PairExpr, SideColumn};
+use crate::definition::{Criteria, JoinDefinition, PairExpr, SideColumn};
 use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
 use crate::spec::PerSide;
 
@@ -32,6 +32,7 @@ enum Sent {
         definition: Box<JoinDefinition>,
         mode: PartitionMode,
         pair_filter: Option<SentExpr>,
+        criteria: Criteria<SentExpr>,
     },
     NumberRows(Vec<Start>),
 }
@@ -56,6 +57,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         let OperatorConfig {
             definition,
             pair_filter,
+            criteria,
             mode,
             late_handler,
             ..
@@ -74,19 +76,21 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         if late_handler.is_some() {
             return plan_err!("a late-event handler cannot run on a cluster");
         }
-        let pair_filter = pair_filter.map(|PairExpr { expr, columns }| {
-            converter
-                .physical_expr_to_proto(&expr, self)
-                .map(|expr| SentExpr {
-                    expr: expr.encode_to_vec(),
-                    columns,
-                })
-        });
+        let encoded = |PairExpr { expr, columns }: &PairExpr| {
+            let expr = converter
+                .physical_expr_to_proto(expr, self)?
+                .encode_to_vec();
+            Ok(SentExpr {
+                expr,
+                columns: columns.clone(),
+            })
+        };
         seal(
             &Sent::Join {
                 definition: Box::new(definition),
                 mode,
-                pair_filter: pair_filter.transpose()?,
+                pair_filter: pair_filter.as_ref().map(encoded).transpose()?,
+                criteria: criteria.try_map(|_, expr| encoded(expr))?,
             },
             bytes,
         )
@@ -110,24 +114,27 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     definition,
                     mode,
                     pair_filter,
+                    criteria,
                 }),
                 [a, b],
             ) => {
-                let pair_filter =
-                    pair_filter.map(|SentExpr { expr, columns }| -> Result<PairExpr> {
-                        let expr = PhysicalExprNode::decode(&expr[..])
-                            .map_err(|error| DataFusionError::External(error.into()))?;
-                        let schema =
-                            PairExpr::schema(&columns, PerSide::new(&a.schema(), &b.schema()));
-                        let expr = converter.proto_to_physical_expr(
-                            &expr,
-                            &schema,
-                            &PhysicalPlanDecodeContext::new(context, self),
-                        )?;
-                        Ok(PairExpr { expr, columns })
-                    });
+                let decoded = |SentExpr { expr, columns }: &SentExpr| {
+                    let expr = PhysicalExprNode::decode(&expr[..])
+                        .map_err(|error| DataFusionError::External(error.into()))?;
+                    let schema = PairExpr::schema(columns, PerSide::new(&a.schema(), &b.schema()));
+                    let expr = converter.proto_to_physical_expr(
+                        &expr,
+                        &schema,
+                        &PhysicalPlanDecodeContext::new(context, self),
+                    )?;
+                    Ok(PairExpr {
+                        expr,
+                        columns: columns.clone(),
+                    })
+                };
                 let config = OperatorConfig {
-                    pair_filter: pair_filter.transpose()?,
+                    pair_filter: pair_filter.as_ref().map(decoded).transpose()?,
+                    criteria: criteria.try_map(|_, expr| decoded(expr))?,
                     mode,
                     ..OperatorConfig::new(*definition)
                 };

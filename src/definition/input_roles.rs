@@ -1,10 +1,13 @@
 //! The columns of one input that have a role in the join.
 
+use std::collections::BTreeSet;
+
 use datafusion::common::{Result, plan_datafusion_err};
 use serde::{Deserialize, Serialize};
 
-use super::names::{find_column, is_hidden, shown_name};
-use crate::spec::{JoinSpec, Side, WireSide};
+use super::names::{find_column, find_mentioned, is_hidden, shown_name};
+use crate::expression::mentions_of;
+use crate::spec::{JoinOptions, JoinSpec, Side, WireSide};
 
 /// A column of either input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -30,10 +33,18 @@ pub(crate) struct InputRoles {
     pub arrival: Option<NamedColumn>,
     pub valid_to: Option<NamedColumn>,
     pub deleted: Option<NamedColumn>,
+    /// Those that the SQL in the options reads.
+    pub in_sql: Vec<NamedColumn>,
 }
 
 impl InputRoles {
-    pub fn resolve(side: Side, label: String, spec: &JoinSpec, names: &[&str]) -> Result<Self> {
+    pub fn resolve(
+        side: Side,
+        label: String,
+        options: &JoinOptions,
+        spec: &JoinSpec,
+        names: &[&str],
+    ) -> Result<Self> {
         let role = |option: &str, wanted: &String| {
             let column = find_column(names, wanted, option, &label)?;
             let name = match shown_name(names[column]) {
@@ -68,6 +79,7 @@ impl InputRoles {
                 .transpose()?,
             valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
             deleted: of_b("deleted", &spec.deleted).transpose()?,
+            in_sql: read_by_sql(side, options, names),
             label,
         })
     }
@@ -83,6 +95,7 @@ impl InputRoles {
             .iter()
             .chain([&self.time])
             .chain(optional.into_iter().flatten())
+            .chain(&self.in_sql)
     }
 
     pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut NamedColumn> {
@@ -91,9 +104,24 @@ impl InputRoles {
             .iter_mut()
             .chain([&mut self.time])
             .chain(optional.into_iter().flatten())
+            .chain(&mut self.in_sql)
     }
 
     pub fn describe(&self, role: &NamedColumn) -> String {
         format!("column '{}' of {}", role.name, self.label)
     }
+}
+
+/// A name that fits nothing is left for the planning of that SQL to complain of.
+fn read_by_sql(side: Side, options: &JoinOptions, names: &[&str]) -> Vec<NamedColumn> {
+    let mentions = mentions_of(options, side);
+    let places: BTreeSet<_> = mentions
+        .iter()
+        .filter_map(|mention| find_mentioned(names, mention))
+        .collect();
+    let named = |column: usize| NamedColumn {
+        column,
+        name: names[column].to_owned(),
+    };
+    places.into_iter().map(named).collect()
 }

@@ -56,7 +56,7 @@ impl JoinDefinition {
             let label = names[side]
                 .table
                 .map_or(side.to_string(), |table| format!("{side} ({table})"));
-            InputRoles::resolve(side, label, &spec, &names[side].columns)
+            InputRoles::resolve(side, label, &options, &spec, &names[side].columns)
         })?;
 
         let (a, b) = (inputs.a.keys.len(), inputs.b.keys.len());

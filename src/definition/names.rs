@@ -2,6 +2,8 @@
 
 use datafusion::common::{Result, plan_err};
 
+use crate::expression::Mention;
+
 /// Columns whose names start with this carry what is compared, and are never output.
 pub(crate) const HIDDEN: &str = "__timejoin_";
 
@@ -33,14 +35,7 @@ pub(crate) fn find_column(
     if found.is_empty() {
         found = matching(&|name| name.to_lowercase() == wanted.to_lowercase());
     }
-    let known = || {
-        names
-            .iter()
-            .filter(|name| !is_hidden(name))
-            .copied()
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
+    let known = || shown_names(names);
     match found[..] {
         [only] => Ok(only),
         [] => plan_err!(
@@ -52,4 +47,16 @@ pub(crate) fn find_column(
             known()
         ),
     }
+}
+
+/// The column that SQL means by a name. In quotes, the name must match exactly.
+pub(super) fn find_mentioned(names: &[&str], mention: &Mention) -> Option<usize> {
+    let place = find_column(names, &mention.name, "", "").ok()?;
+    (!mention.is_quoted || names[place] == mention.name).then_some(place)
+}
+
+/// As a list for a message.
+pub(super) fn shown_names(names: &[&str]) -> String {
+    let shown = names.iter().copied().filter(|name| !is_hidden(name));
+    shown.collect::<Vec<_>>().join(", ")
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::input_roles::{InputRoles, SideColumn};
 use super::names::{is_hidden, shown_name};
-use crate::spec::{JoinKind, JoinSpec, PerSide, Side};
+use crate::spec::{JoinKind, JoinSpec, PerSide, Side, WireSide};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
 pub(crate) enum Origin {
@@ -21,6 +21,7 @@ pub(crate) enum Origin {
     WindowStart,
     WindowEnd,
     Gap,
+    Candidates(#[serde(with = "WireSide")] Side),
     Status,
 }
 
@@ -85,6 +86,15 @@ pub(super) fn standard_columns(
             .iter()
             .map(|name| OutputColumn::new(name, Origin::Gap)),
     );
+    if let Some(name) = &spec.candidates {
+        let column = |side| {
+            OutputColumn::new(
+                &format!("{name}{}", spec.suffixes[side]),
+                Origin::Candidates(side),
+            )
+        };
+        columns.extend(Side::BOTH.map(column));
+    }
     columns.extend(
         spec.status
             .iter()

@@ -199,6 +199,7 @@ impl Inputs<'_> {
                 Field::new(name, scale.point_type(), is_outer)
             }
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
+            Origin::Candidates(side) => Field::new(name, DataType::Int64, may_lack(side)),
             Origin::Status => Field::new(name, DataType::Utf8, false),
         };
         field.with_name(name)

@@ -2,7 +2,9 @@
 
 use std::sync::Arc;
 
-use super::gather::Selection;
+use datafusion::common::Result;
+
+use super::gather::{Gather, Selection};
 use super::layout::Layout;
 use crate::columnar::{RowStore, count_fitting};
 use crate::joiner::Outcome;
@@ -12,6 +14,7 @@ use crate::spec::{PerSide, Side};
 #[derive(Default)]
 pub(super) struct Ungathered {
     outcomes: Arc<Vec<Outcome>>,
+    candidates: Arc<Vec<PerSide<u32>>>,
     taken: usize,
     only_pairs: bool,
 }
@@ -20,8 +23,7 @@ impl Ungathered {
     pub fn new(outcomes: Vec<Outcome>) -> Self {
         Self {
             outcomes: Arc::new(outcomes),
-            taken: 0,
-            only_pairs: false,
+            ..Self::default()
         }
     }
 
@@ -29,6 +31,13 @@ impl Ungathered {
         Self {
             only_pairs: true,
             ..Self::new(pairs)
+        }
+    }
+
+    pub fn with_candidates(self, candidates: Vec<PerSide<u32>>) -> Self {
+        Self {
+            candidates: Arc::new(candidates),
+            ..self
         }
     }
 
@@ -45,6 +54,20 @@ pub(super) struct Batching {
 }
 
 impl Batching {
+    /// What `compute` makes of each batch of the pairs.
+    pub fn map_pairs<T>(
+        &self,
+        pairs: Vec<Outcome>,
+        stores: &PerSide<RowStore>,
+        compute: impl Fn(&Gather) -> Result<T>,
+    ) -> Result<Vec<T>> {
+        let (mut pairs, mut parts) = (Ungathered::pairs(pairs), Vec::new());
+        while let Some(selection) = self.next(&mut pairs, stores) {
+            parts.extend(selection.gather(&compute)?);
+        }
+        Ok(parts)
+    }
+
     pub fn next(&self, rest: &mut Ungathered, stores: &PerSide<RowStore>) -> Option<Selection> {
         let mut count =
             Some(rest.as_slice().len().min(self.most_rows)).filter(|count| *count > 0)?;
@@ -69,6 +92,7 @@ impl Batching {
         Some(Selection {
             stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
             outcomes: Arc::clone(&rest.outcomes),
+            candidates: Arc::clone(&rest.candidates),
             range,
             only_pairs: rest.only_pairs,
             bytes: (count * (widest + size_of::<Outcome>())).min(self.most_bytes),

@@ -16,6 +16,8 @@ use crate::spec::{PerSide, Side};
 /// A batch's worth of outcomes, with all that it takes to gather them apart from the engine.
 pub(super) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
+    /// Of each outcome's rows, if they were counted.
+    pub candidates: Arc<Vec<PerSide<u32>>>,
     pub range: Range<usize>,
     pub bytes: usize,
     /// Set only where that is known without a look.
@@ -32,15 +34,15 @@ impl Selection {
     /// What `build` makes of the rows. It gets them in several parts if they have more values of a
     /// dictionary column than its codes can number.
     pub fn gather<T>(&self, build: impl Fn(&Gather) -> Result<T>) -> Result<Vec<T>> {
-        let (mut rest, mut parts) = (&self.outcomes[self.range.clone()], Vec::new());
+        let (mut rest, mut parts) = (self.range.clone(), Vec::new());
         let mut count = rest.len();
         while !rest.is_empty() {
             count = count.min(rest.len());
-            match build(&Gather::new(self, &rest[..count])) {
+            match build(&Gather::new(self, rest.start..rest.start + count)) {
                 Err(error) if count > 1 && has_too_many_values(&error) => count /= 2,
                 part => {
                     parts.push(part?);
-                    rest = &rest[count..];
+                    rest.start += count;
                 }
             }
         }
@@ -51,19 +53,22 @@ impl Selection {
 pub(super) struct Gather<'a> {
     selection: &'a Selection,
     pub outcomes: &'a [Outcome],
+    pub candidates: &'a [PerSide<u32>],
     /// Whether every outcome has a row of the side.
     pub is_whole: PerSide<bool>,
     indices: PerSide<OnceCell<RowIndices<'a>>>,
 }
 
 impl<'a> Gather<'a> {
-    fn new(selection: &'a Selection, outcomes: &'a [Outcome]) -> Self {
+    fn new(selection: &'a Selection, range: Range<usize>) -> Self {
+        let outcomes = &selection.outcomes[range.clone()];
         let is_whole = |side| {
             selection.only_pairs || outcomes.iter().all(|outcome| outcome.row(side).is_some())
         };
         Self {
             selection,
             outcomes,
+            candidates: selection.candidates.get(range).unwrap_or_default(),
             is_whole: PerSide::from_fn(is_whole),
             indices: PerSide::default(),
         }

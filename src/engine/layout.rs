@@ -34,6 +34,8 @@ pub(super) enum ColumnRole {
 #[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct Extras<'a> {
     pub pair_filter: Option<&'a PairExpr>,
+    pub condition: Option<&'a PairExpr>,
+    pub rank: Option<&'a PairExpr>,
     /// Late and overflowed rows, with all their columns.
     pub late_rows: bool,
     /// The gap of every pair.
@@ -193,10 +195,10 @@ fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item 
             (Origin::Gap, _) => Some(ColumnRole::Tick),
             _ => None,
         });
-    let tested = extras
-        .pair_filter
+    let tested = [extras.pair_filter, extras.condition, extras.rank]
         .into_iter()
-        .flat_map(|pair_filter| &pair_filter.columns);
+        .flatten()
+        .flat_map(|expr| &expr.columns);
     let tested = tested
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));

@@ -8,6 +8,7 @@ use arrow::datatypes::Schema;
 use datafusion::common::Result;
 
 use super::batching::{Batching, Ungathered};
+use super::evaluator::Evaluator;
 use super::gather::Gather;
 use super::hashed_keys::HashedKeys;
 use super::late_rows::SetAside;
@@ -15,11 +16,12 @@ use super::layout::{ColumnRole, Extras, Layout};
 use super::memory::{MemoryKeeper, Resources, Room};
 use super::output::DecidedRows;
 use super::pair_filter::PairFilter;
+use super::ranks::sortable;
 use super::state::JoinState;
 use super::statuses::Statuses;
 use super::tally::Tally;
 use crate::definition::TypedJoin;
-use crate::joiner::{Outcome, Outcomes};
+use crate::joiner::{Outcome, Outcomes, Verdicts};
 use crate::spec::{PerSide, Side, Status};
 
 pub(crate) struct EngineConfig<'a> {
@@ -44,6 +46,8 @@ pub(crate) enum Output {
     SetAside(SetAside),
     /// The engine has worked, and has nothing to show yet.
     Working,
+    /// Its state has outgrown its memory in the middle of a batch: make room.
+    NeedsRoom,
     /// Tidy it, and then push rows or finish.
     NeedsInput,
     Done,
@@ -70,6 +74,7 @@ pub(crate) struct Engine {
     state: JoinState,
     memory: MemoryKeeper,
     filter: Option<PairFilter>,
+    rank: Option<Evaluator>,
     statuses: Statuses,
     batching: Batching,
     wants_late_rows: bool,
@@ -96,7 +101,10 @@ impl Engine {
         Self {
             state: JoinState::new(&join, layouts.clone(), extras, thresholds),
             memory: MemoryKeeper::new(resources),
-            filter: PairFilter::new(&join, extras.pair_filter, inputs),
+            filter: PairFilter::new(&join, extras, inputs),
+            rank: extras
+                .rank
+                .map(|rank| Evaluator::new(Some("rank"), rank, inputs)),
             statuses: Statuses::new(join.spec.how, join.rule),
             batching: Batching {
                 layouts,
@@ -161,6 +169,10 @@ impl Engine {
 
         self.outcomes.clear();
         match self.then {
+            // Candidates can grow with the square of the rows, so they are counted as they come.
+            _ if self.state.chooses && !self.memory.reserve(&self.state, &mut self.tally) => {
+                return Ok(Output::NeedsRoom);
+            }
             _ if self.state.has_rows_to_feed() => {
                 self.state.feed(self.batching.most_rows, &mut self.outcomes)
             }
@@ -227,11 +239,14 @@ impl Engine {
 
     /// Gives the rule's outcomes their meaning.
     fn decide(&mut self) -> Result<()> {
-        let passes = self
+        let mut passes = self
             .filter
             .as_ref()
             .map(|filter| self.for_each_pair(|pairs| filter.test(pairs)))
             .transpose()?;
+        if self.state.chooses {
+            self.choose(passes.take().as_deref())?;
+        }
         if self.wants_gaps {
             let mut passes = passes.iter().flatten();
             let gaps = self.for_each_pair(gaps)?;
@@ -252,26 +267,55 @@ impl Engine {
         let returns_singles = Side::BOTH
             .into_iter()
             .any(|side| self.join.spec.how.keeps_single(side));
-        self.returned = if returns_singles {
+        let returned = if returns_singles {
             Ungathered::new(returned)
         } else {
             Ungathered::pairs(returned)
         };
+        self.returned = match self.join.spec.candidates {
+            Some(_) => {
+                returned.with_candidates(self.statuses.candidates(&self.outcomes, &mut self.tally))
+            }
+            None => returned,
+        };
         Ok(())
     }
 
-    fn for_each_pair<T>(&self, compute: impl Fn(&Gather) -> Result<Vec<T>>) -> Result<Vec<T>> {
-        let pairs = self
-            .outcomes
-            .as_slice()
-            .iter()
-            .copied()
-            .filter(|outcome| outcome.single().is_none());
-        let (mut pairs, mut values) = (Ungathered::pairs(pairs.collect()), Vec::new());
-        while let Some(selection) = self.batching.next(&mut pairs, &self.state.stores) {
-            values.extend(selection.gather(&compute)?.into_iter().flatten());
+    /// Only candidates are ranked, so a rank can rely on the condition.
+    fn choose(&mut self, passes: Option<&[bool]>) -> Result<()> {
+        let (verdicts, mut parts) = (Verdicts { passes, ranks: &[] }, Vec::new());
+        if let Some(rank) = &self.rank {
+            let mut candidates = self.outcomes.as_slice().to_vec();
+            verdicts.keep_passing(&mut candidates);
+            parts = self
+                .batching
+                .map_pairs(candidates, &self.state.stores, |pairs| {
+                    sortable(rank.evaluate(pairs)?)
+                })?;
         }
-        Ok(values)
+        let ranks: Vec<_> = parts.iter().flatten().map(|rank| rank.data()).collect();
+        self.state.driver.choose(
+            Verdicts {
+                ranks: &ranks,
+                ..verdicts
+            },
+            &mut self.outcomes,
+        );
+        Ok(())
+    }
+
+    fn for_each_pair<T: Clone>(
+        &self,
+        compute: impl Fn(&Gather) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
+        let mut pairs = self.outcomes.as_slice().to_vec();
+        if !self.outcomes.only_pairs() {
+            pairs.retain(|outcome| outcome.single().is_none());
+        }
+        Ok(self
+            .batching
+            .map_pairs(pairs, &self.state.stores, compute)?
+            .concat())
     }
 
     fn list_rejected(&mut self) {

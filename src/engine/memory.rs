@@ -107,7 +107,10 @@ impl MemoryKeeper {
     }
 
     pub fn make_room(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
-        self.sweep(state, tally)?;
+        // A sweep would drop the rows that the rule has not had yet.
+        if !state.has_rows_to_feed() {
+            self.sweep(state, tally)?;
+        }
         // Without room to spare, every batch would bring another sweep.
         let is_roomy = state.payload_bytes() < self.allowed_payload()
             && self
@@ -126,10 +129,19 @@ impl MemoryKeeper {
             MemoryLimit::Finite(bytes) => format!(" of {}", human_readable_size(bytes)),
             _ => String::new(),
         };
+        let (held, advice) = match state.chooses {
+            true => (
+                "their candidates",
+                "add a `key`, or make the `condition` stricter",
+            ),
+            false => (
+                "those held for lateness",
+                "or set `max_buffer_per_side` or `tolerance`",
+            ),
+        };
         resources_err!(
-            "the time join needs {} for {} waiting rows and those held for lateness, which does not fit the \
-             memory limit{limit}: raise `memory_limit`, narrow the window or `lateness`, or set \
-             `max_buffer_per_side` or `tolerance`",
+            "the time join needs {} for {} waiting rows and {held}, which does not fit the memory limit{limit}: \
+             raise `memory_limit`, narrow the window or `lateness`, {advice}",
             human_readable_size(self.needed(state)),
             state.driver.waiting()
         )
@@ -144,7 +156,7 @@ impl MemoryKeeper {
         state.bytes() + self.outside_bytes
     }
 
-    fn reserve(&self, state: &JoinState, tally: &mut Tally) -> bool {
+    pub fn reserve(&self, state: &JoinState, tally: &mut Tally) -> bool {
         let fits = self.reservation.try_resize(self.needed(state)).is_ok();
         tally.peak_bytes = tally.peak_bytes.max(self.reservation.size());
         fits

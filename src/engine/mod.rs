@@ -10,6 +10,7 @@
 
 mod batching;
 mod diagnosis;
+mod evaluator;
 mod exclusion;
 mod gather;
 mod hashed_keys;
@@ -20,6 +21,7 @@ mod memory;
 mod output;
 mod pair_filter;
 mod prepare;
+mod ranks;
 mod state;
 mod statuses;
 mod tally;

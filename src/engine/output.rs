@@ -66,6 +66,12 @@ impl DecidedRows {
                 self.join.scale.gaps(in_64_bits(gaps, name)?)
             }
             Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),
+            Origin::Candidates(side) => {
+                let counts = rows.outcomes.iter().zip(rows.candidates);
+                let counts = counts
+                    .map(|(outcome, counts)| outcome.row(side).map(|_| i64::from(counts[side])));
+                Ok(Arc::new(Int64Array::from_iter(counts)))
+            }
             Origin::Status => {
                 let words = ByStatus::from_fn(|status| status.to_string());
                 let word = |outcome: &Outcome| {

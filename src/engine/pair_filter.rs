@@ -1,41 +1,42 @@
 //! Tests the pairs that a rule has found. One that fails is no pair, and its rows do not count as matched.
 
-use arrow::array::{Array, BooleanArray};
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::array::{Array, AsArray};
+use arrow::compute::{cast, prep_null_mask_filter};
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
-use datafusion::common::cast::as_boolean_array;
 
+use super::evaluator::Evaluator;
 use super::gather::Gather;
-use super::layout::ColumnRole;
-use crate::definition::{PairExpr, TypedJoin};
+use super::layout::{ColumnRole, Extras};
+use crate::definition::TypedJoin;
 use crate::spec::{PerSide, Side};
 
 pub(super) struct PairFilter {
     ends_versions: bool,
-    /// With the schema of the batch that it reads.
-    filter: Option<(PairExpr, SchemaRef)>,
+    tests: Vec<Evaluator>,
 }
 
 impl PairFilter {
     /// `None` if every pair passes.
-    pub fn new(
-        join: &TypedJoin,
-        filter: Option<&PairExpr>,
-        inputs: PerSide<&Schema>,
-    ) -> Option<Self> {
-        let filter =
-            filter.map(|filter| (filter.clone(), PairExpr::schema(&filter.columns, inputs)));
+    pub fn new(join: &TypedJoin, extras: Extras, inputs: PerSide<&Schema>) -> Option<Self> {
+        let tests = [
+            (None, extras.pair_filter),
+            (Some("condition"), extras.condition),
+        ];
+        let tests: Vec<_> = tests
+            .into_iter()
+            .filter_map(|(option, expr)| Some(Evaluator::new(option, expr?, inputs)))
+            .collect();
         let ends_versions = join.spec.ends_versions();
-        (ends_versions || filter.is_some()).then_some(Self {
+        (ends_versions || !tests.is_empty()).then_some(Self {
             ends_versions,
-            filter,
+            tests,
         })
     }
 
-    /// Whether each pair's version has not ended, and it passes the filter.
+    /// Whether each pair's version has not ended, and it passes every test.
     pub fn test(&self, pairs: &Gather) -> Result<Vec<bool>> {
-        let count = pairs.outcomes.len();
-        let mut passes = vec![true; count];
+        let mut passes = vec![true; pairs.outcomes.len()];
         if self.ends_versions {
             let (ticks, ends) = (
                 pairs.ticks(Side::A, ColumnRole::Tick)?,
@@ -49,21 +50,17 @@ impl PairFilter {
                 .collect();
         }
 
-        if let Some((PairExpr { expr, columns }, schema)) = &self.filter {
-            let columns = columns
-                .iter()
-                .map(|column| pairs.input_column(column.side, column.index));
-            let met = expr
-                .evaluate(&pairs.batch(schema, columns)?)?
-                .into_array(count)?;
-            let met = match met.data_type().is_null() {
-                true => &BooleanArray::new_null(count),
-                false => as_boolean_array(&met)?,
-            };
+        for test in &self.tests {
+            let mut met = cast(&test.evaluate(pairs)?, &DataType::Boolean)?
+                .as_boolean()
+                .clone();
+            if met.null_count() > 0 {
+                met = prep_null_mask_filter(&met);
+            }
             passes
                 .iter_mut()
-                .zip(met)
-                .for_each(|(passes, met)| *passes &= met == Some(true));
+                .zip(met.values())
+                .for_each(|(passes, met)| *passes &= met);
         }
         Ok(passes)
     }

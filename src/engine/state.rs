@@ -13,7 +13,8 @@ use super::thresholds::Thresholds;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{
-    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, driver_for,
+    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, choosing_driver_for,
+    driver_for,
 };
 use crate::spec::{PerSide, Side};
 
@@ -30,6 +31,8 @@ struct Admitted {
 
 pub(super) struct JoinState {
     pub driver: Box<dyn Driver>,
+    /// The rule proposes pairs, and chooses once they are tested.
+    pub chooses: bool,
     pub keys: KeyIds,
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
@@ -48,7 +51,9 @@ impl JoinState {
         let settings = Settings {
             in_time_order: join.spec.is_in_time_order(),
             max_buffer: join.spec.max_buffer_per_side,
-            existence_only: join.spec.how.returns_only_a() && extras.pair_filter.is_none(),
+            existence_only: join.spec.how.returns_only_a()
+                && extras.pair_filter.is_none()
+                && extras.condition.is_none(),
         };
         let store = |side| {
             let matches = if join.rule.reuses(side) {
@@ -72,8 +77,14 @@ impl JoinState {
                 most_codes,
             ))
         });
+        let choosing = join
+            .spec
+            .has_candidates()
+            .then(|| choosing_driver_for(join.rule))
+            .flatten();
         Self {
-            driver: driver_for(join.rule, settings),
+            chooses: choosing.is_some(),
+            driver: choosing.unwrap_or_else(|| driver_for(join.rule, settings)),
             keys: KeyIds::with_seed(seed),
             stores: PerSide::from_fn(store),
             layouts,

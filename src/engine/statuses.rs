@@ -65,6 +65,20 @@ impl Statuses {
         returned
     }
 
+    /// For a window join that counts candidates: those of the outcomes that `assign` returns.
+    pub fn candidates(&self, outcomes: &Outcomes, tally: &mut Tally) -> Vec<PerSide<u32>> {
+        let mut returned = Vec::new();
+        for (outcome, counts) in outcomes.as_slice().iter().zip(outcomes.candidates()) {
+            match outcome.single() {
+                Some(single) if !self.how.keeps_single(single.side) => continue,
+                Some(_) => {}
+                None => tally.doubtful_pairs += usize::from(*counts != PerSide::both(1)),
+            }
+            returned.push(*counts);
+        }
+        returned
+    }
+
     /// Once nothing waits, every row that has no status yet found no partner.
     pub fn end(&mut self, tally: &mut Tally) {
         for side in Side::BOTH {

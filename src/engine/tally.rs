@@ -32,6 +32,7 @@ impl<T> IndexMut<Status> for ByStatus<T> {
 #[derive(Debug, Default)]
 pub(crate) struct Tally {
     pub pairs: usize,
+    pub doubtful_pairs: usize,
     pub rows: PerSide<ByStatus<usize>>,
     /// Of each pair, in ticks, if that was asked for.
     pub gaps: Vec<i128>,

@@ -69,6 +69,7 @@ impl Seen {
                 Output::Rows(rows) => self.decided.push(rows),
                 Output::SetAside(rows) => rows.hand_to(&handler).unwrap(),
                 Output::Working => {}
+                Output::NeedsRoom => engine.make_room().unwrap(),
                 Output::NeedsInput | Output::Done => break,
             }
         }

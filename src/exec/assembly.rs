@@ -37,7 +37,7 @@ impl<'a> Assembly<'a> {
             partition,
             context,
             resources,
-            metrics: JoinMetrics::new(&join.metrics, partition),
+            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
         }
     }
 
@@ -97,6 +97,8 @@ impl<'a> Assembly<'a> {
             inputs: schemas.each_ref().map(AsRef::as_ref),
             extras: Extras {
                 pair_filter: config.pair_filter.as_ref(),
+                condition: config.criteria.condition.as_ref(),
+                rank: config.criteria.rank.as_ref(),
                 late_rows: config.late_handler.is_some(),
                 gaps,
             },

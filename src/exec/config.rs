@@ -2,10 +2,12 @@
 
 use std::sync::Arc;
 
+use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{JoinDefinition, PairExpr};
+use crate::definition::{Criteria, JoinDefinition, PairExpr, Scope};
 use crate::engine::LateEventHandler;
+use crate::expression::Functions;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub(crate) enum PartitionMode {
@@ -21,6 +23,7 @@ pub(crate) enum PartitionMode {
 pub(crate) struct OperatorConfig {
     pub definition: JoinDefinition,
     pub pair_filter: Option<PairExpr>,
+    pub criteria: Criteria<PairExpr>,
     pub mode: PartitionMode,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
@@ -33,10 +36,25 @@ pub(crate) struct OperatorConfig {
 }
 
 impl OperatorConfig {
+    /// For an operator that no logical plan leads to.
+    pub fn planned(
+        definition: JoinDefinition,
+        scope: &Scope,
+        mut functions: Functions,
+    ) -> Result<Self> {
+        let planned = Criteria::plan(&definition.spec()?, scope, &mut functions)?;
+        let mut config = Self::new(definition);
+        if planned.iter().next().is_some() {
+            config.criteria = planned.compile(scope, &functions.config())?;
+        }
+        Ok(config)
+    }
+
     pub fn new(definition: JoinDefinition) -> Self {
         Self {
             definition,
             pair_filter: None,
+            criteria: Criteria::default(),
             mode: PartitionMode::Single,
             late_handler: None,
             one_source: false,

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use datafusion::common::config::ConfigOptions;
-use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeIterator, TreeNodeRecursion};
 use datafusion::common::{Result, Statistics, internal_err};
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_expr::expressions::Column;
@@ -130,12 +130,15 @@ impl ExecutionPlan for TimeJoinExec {
         &self,
         f: &mut dyn FnMut(&Arc<dyn PhysicalExpr>) -> Result<TreeNodeRecursion>,
     ) -> Result<TreeNodeRecursion> {
-        self.config
-            .pair_filter
-            .as_ref()
-            .map_or(Ok(TreeNodeRecursion::Continue), |pair_filter| {
-                f(&pair_filter.expr)
-            })
+        let OperatorConfig {
+            pair_filter,
+            criteria,
+            ..
+        } = &self.config;
+        pair_filter
+            .iter()
+            .chain(criteria.iter())
+            .apply_until_stop(|own| f(&own.expr))
     }
 
     /// The logical plan can prune only the columns that come from an input, and not `gap` and the like.

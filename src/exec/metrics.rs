@@ -5,7 +5,7 @@ use datafusion::physical_plan::metrics::{
 };
 
 use crate::engine::{ByStatus, Tally};
-use crate::spec::{PerSide, Side, Status};
+use crate::spec::{JoinSpec, PerSide, Side, Status};
 
 #[derive(Debug, Clone)]
 pub(super) struct JoinMetrics {
@@ -13,6 +13,8 @@ pub(super) struct JoinMetrics {
     pub spills: SpillMetrics,
     pub rows: PerSide<Count>,
     pairs: Count,
+    /// Only with `candidates`.
+    doubtful_pairs: Option<Count>,
     by_status: PerSide<ByStatus<Count>>,
     compacted_rows: Count,
     forgotten_keys: Count,
@@ -22,7 +24,7 @@ pub(super) struct JoinMetrics {
 }
 
 impl JoinMetrics {
-    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize) -> Self {
+    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize, spec: &JoinSpec) -> Self {
         let counter = |name: String| MetricBuilder::new(set).counter(name, partition);
         let by_status =
             |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
@@ -30,6 +32,10 @@ impl JoinMetrics {
             baseline: BaselineMetrics::new(set, partition),
             spills: SpillMetrics::new(set, partition),
             pairs: counter("pairs".into()),
+            doubtful_pairs: spec
+                .candidates
+                .as_ref()
+                .map(|_| counter("doubtful_pairs".into())),
             rows: PerSide::from_fn(|side| counter(side.option("rows"))),
             by_status: PerSide::from_fn(by_status),
             compacted_rows: counter("compacted_rows".into()),
@@ -42,6 +48,9 @@ impl JoinMetrics {
 
     pub fn add(&self, tally: &Tally) {
         self.pairs.add(tally.pairs);
+        if let Some(count) = &self.doubtful_pairs {
+            count.add(tally.doubtful_pairs);
+        }
         for side in Side::BOTH {
             for &status in Status::EVERY {
                 self.by_status[side][status].add(tally.rows[side][status]);
@@ -84,6 +93,8 @@ pub struct SideCounts {
 pub struct JoinCounts {
     /// The pairs found. A semi or anti join may stop looking for a row's partners at the first.
     pub pairs: usize,
+    /// With `candidates`, the pairs in which a row had another candidate too.
+    pub doubtful_pairs: Option<usize>,
     /// The rows of A.
     pub a: SideCounts,
     /// The rows of B.
@@ -107,6 +118,9 @@ impl JoinCounts {
         });
         Self {
             pairs: sum("pairs"),
+            doubtful_pairs: metrics
+                .sum_by_name("doubtful_pairs")
+                .map(|value| value.as_usize()),
             a,
             b,
         }

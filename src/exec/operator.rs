@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion::common::{Result, plan_err};
+use datafusion::execution::SessionState;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use datafusion::physical_plan::{ExecutionPlan, PlanProperties};
@@ -16,8 +17,9 @@ use super::row_order::{
     Files, gives_row_order, pin, sources_of_order, with_parallel_scans, without_unproven_orders,
 };
 use super::watch::Watch;
-use crate::definition::{InputNames, JoinDefinition, TypedJoin};
+use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::engine::LateEventHandler;
+use crate::expression::Functions;
 use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, RuleSpec, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -56,16 +58,36 @@ pub struct TimeJoinExec {
 impl TimeJoinExec {
     /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
-        let schemas = PerSide::new(a.schema(), b.schema());
-        let definition = JoinDefinition::new(
-            kind,
-            options,
-            &schemas.each_ref().map(|schema| InputNames::of(schema)),
+        Self::by_hand(PerSide::new(a, b), kind, options, Functions::BuiltIn)
+    }
+
+    /// The same, where the SQL in the options can call the functions of this session, and not only
+    /// DataFusion's own.
+    pub fn try_new_with_state(
+        a: Plan,
+        b: Plan,
+        kind: JoinKind,
+        options: JoinOptions,
+        state: &SessionState,
+    ) -> Result<Self> {
+        Self::by_hand(PerSide::new(a, b), kind, options, Functions::Of(state))
+    }
+
+    fn by_hand(
+        plans: PerSide<Plan>,
+        kind: JoinKind,
+        options: JoinOptions,
+        functions: Functions,
+    ) -> Result<Self> {
+        let schemas = plans.each_ref().map(|plan| plan.schema());
+        let schemas = schemas.each_ref().map(AsRef::as_ref);
+        let definition = JoinDefinition::new(kind, options, &schemas.map(InputNames::of))?;
+        let config = OperatorConfig::planned(
+            definition.clone(),
+            &Scope::new(&definition.inputs, schemas),
+            functions,
         )?;
-        Self::from_config(
-            PerSide::new(a, b).try_map(without_unproven_orders)?,
-            OperatorConfig::new(definition),
-        )
+        Self::from_config(plans.try_map(without_unproven_orders)?, config)
     }
 
     /// Sends late and overflowed rows to `handler`.

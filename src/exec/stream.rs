@@ -68,6 +68,7 @@ impl JoinStream {
                     }
                 }
                 Output::Working => self.emit_gathered().await?,
+                Output::NeedsRoom => engine = self.make_room(engine).await?,
                 Output::NeedsInput => {
                     engine = self.tidy(engine).await?;
                     self.wait_for_rows(&mut engine).await?;
@@ -84,15 +85,20 @@ impl JoinStream {
         let tidy = move |engine: &mut Engine| engine.tidy(reordering.bytes);
         let (mut engine, room) = self.work(Place::of(&engine), engine, tidy).await?;
         if room == Room::Short {
-            self.gathers.start();
-            (engine, ()) = self
-                .work(Place::OffRuntime, engine, Engine::make_room)
-                .await?;
+            engine = self.make_room(engine).await?;
         }
 
         let mut watched = self.watch.lock();
         watched.waiting = engine.waiting_rows() + reordering.rows;
         watched.watermarks = PerSide::from_fn(|side| self.merge.watermark(side));
+        Ok(engine)
+    }
+
+    async fn make_room(&mut self, engine: Box<Engine>) -> Result<Box<Engine>> {
+        self.gathers.start();
+        let (engine, ()) = self
+            .work(Place::OffRuntime, engine, Engine::make_room)
+            .await?;
         Ok(engine)
     }
 

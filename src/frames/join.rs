@@ -9,9 +9,10 @@ use datafusion::common::Result;
 use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
-use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, TypedJoin};
+use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, Scope, TypedJoin};
 use crate::engine::{Diagnosis, LateRows};
 use crate::exec::{JoinCounts, OperatorConfig, TimeJoinExec};
+use crate::expression::Functions;
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
 /// Where a column of the result comes from.
@@ -82,7 +83,12 @@ pub async fn join(
         .collect();
 
     let late = Arc::new(Mutex::new(Vec::new()));
-    let config = OperatorConfig::new(definition);
+    let scope = Scope {
+        inputs: &definition.inputs,
+        schemas: inputs.each_ref().map(|input| input.schema.as_ref()),
+        names: names.map(|names| names.columns),
+    };
+    let config = OperatorConfig::planned(definition.clone(), &scope, Functions::BuiltIn)?;
     let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
     if keeps_late {
         let late = Arc::clone(&late);

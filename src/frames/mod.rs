@@ -28,7 +28,7 @@ pub fn compared_columns(
     names: &[&str],
 ) -> Result<Vec<usize>> {
     let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
-    let input = InputRoles::resolve(side, side.to_string(), &spec, names)?;
+    let input = InputRoles::resolve(side, side.to_string(), options, &spec, names)?;
     let mut places: Vec<_> = input.roles().map(|role| role.column).collect();
     places.sort_unstable();
     places.dedup();

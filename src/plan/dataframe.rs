@@ -8,7 +8,8 @@ use super::config::LateHandling;
 use super::event_time::{declared_event_time, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
-use crate::definition::{InputNames, JoinDefinition};
+use crate::definition::{Criteria, InputNames, JoinDefinition, Scope};
+use crate::expression::Functions;
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, with_joins};
 
 macro_rules! join_methods {
@@ -55,6 +56,7 @@ impl TimeJoinExt for DataFrame {
             kind,
             options,
             LateHandling::of(state.config()),
+            Functions::Of(&state),
         )?;
         Ok(DataFrame::new(state, plan))
     }
@@ -65,12 +67,18 @@ pub(crate) fn time_join(
     kind: JoinKind,
     mut options: JoinOptions,
     late: LateHandling,
+    mut functions: Functions,
 ) -> Result<LogicalPlan> {
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
     let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
     let definition = JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?;
+    let scope = Scope::new(
+        &definition.inputs,
+        inputs.each_ref().map(|input| input.schema().as_arrow()),
+    );
+    let criteria = Criteria::plan(&definition.spec()?, &scope, &mut functions)?;
     TimeJoin::plan(
         inputs,
         Details {
@@ -81,6 +89,7 @@ pub(crate) fn time_join(
             sorted_by_time: PerSide::default(),
         },
         None,
+        criteria,
     )
 }
 

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::LateHandling;
 use super::requested_order::{with_sorts_kept, without_time_sort};
-use crate::definition::{JoinDefinition, Origin, SideColumn, TypedJoin, is_hidden};
+use crate::definition::{Criteria, JoinDefinition, Origin, SideColumn, TypedJoin, is_hidden};
 use crate::spec::{PerSide, Side};
 
 /// What the node holds besides plans and expressions.
@@ -33,6 +33,8 @@ pub(crate) struct TimeJoin {
     pub details: Details,
     /// The rest of a SQL join's `ON`. It tests each pair that the rule has made.
     pub pair_filter: Option<Expr>,
+    /// The optimizer is not shown these, since their columns have names of their own.
+    pub criteria: Criteria<Expr>,
     /// A filter from above that reads no column. See `with_exprs_and_inputs`.
     pub output_filter: Option<Expr>,
     schema: DFSchemaRef,
@@ -43,6 +45,7 @@ impl TimeJoin {
         mut inputs: PerSide<LogicalPlan>,
         mut details: Details,
         pair_filter: Option<Expr>,
+        criteria: Criteria<Expr>,
     ) -> Result<LogicalPlan> {
         let in_time_order = details.definition.spec()?.is_in_time_order();
         for side in Side::BOTH {
@@ -53,7 +56,13 @@ impl TimeJoin {
             *plan = with_sorts_kept(unsorted.unwrap_or_else(|| plan.clone()))?;
         }
         Ok(LogicalPlan::Extension(Extension {
-            node: Arc::new(Self::from_parts(inputs, details, pair_filter, None)?),
+            node: Arc::new(Self::from_parts(
+                inputs,
+                details,
+                pair_filter,
+                criteria,
+                None,
+            )?),
         }))
     }
 
@@ -61,6 +70,7 @@ impl TimeJoin {
         inputs: PerSide<LogicalPlan>,
         details: Details,
         pair_filter: Option<Expr>,
+        criteria: Criteria<Expr>,
         output_filter: Option<Expr>,
     ) -> Result<Self> {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
@@ -82,6 +92,7 @@ impl TimeJoin {
             inputs,
             details,
             pair_filter,
+            criteria,
             output_filter,
             schema,
         })
@@ -197,7 +208,13 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             };
             true
         });
-        Self::from_parts(inputs, details, pair_filter, output_filter)
+        Self::from_parts(
+            inputs,
+            details,
+            pair_filter,
+            self.criteria.clone(),
+            output_filter,
+        )
     }
 
     fn necessary_children_exprs(&self, output_columns: &[usize]) -> Option<Vec<Vec<usize>>> {

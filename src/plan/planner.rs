@@ -16,7 +16,7 @@ use super::config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
-use crate::definition::{PairExpr, SideColumn};
+use crate::definition::{PairExpr, Scope, SideColumn};
 use crate::exec::{OperatorConfig, with_proven_orders, with_sorts_required};
 use crate::spec::{PerSide, Side};
 
@@ -84,7 +84,10 @@ impl ExtensionPlanner for TimeJoinPlanner {
             .a
             .zip(tables.b)
             .is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
+        let schemas = inputs.each_ref().map(|input| input.schema());
+        let scope = Scope::new(&definition.inputs, schemas.each_ref().map(AsRef::as_ref));
         let config = OperatorConfig {
+            criteria: node.criteria.compile(&scope, session.config_options())?,
             pair_filter: pair_filter.transpose()?,
             late_handler,
             one_source,

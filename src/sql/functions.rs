@@ -13,8 +13,9 @@ use datafusion::sql::sqlparser::ast::{
 };
 
 use super::catalog::TableNamed;
+use crate::expression::Functions;
 use crate::plan::{LateHandling, time_join};
-use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOptions, PerSide};
+use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOption, JoinOptions, PerSide, Takes};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
@@ -129,6 +130,7 @@ impl Call<'_> {
             kind,
             options,
             self.late,
+            Functions::OfStatement(self.context),
         )
     }
 
@@ -231,7 +233,12 @@ impl Call<'_> {
             }
             _ => None,
         };
+        let is_sql =
+            JoinOption::named(option).is_some_and(|option| option.info.takes == Takes::One("SQL"));
         match text {
+            None if is_sql => plan_err!(
+                "`{option}` takes its SQL as text: put single quotes around it, and double any inside"
+            ),
             Some(text) => Ok(vec![text]),
             None => plan_err!(
                 "`{option}` takes a plain value, such as 'text', 5, true or INTERVAL '5 seconds', not {value}"

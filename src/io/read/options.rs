@@ -5,6 +5,7 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use super::option_types::{BadTimes, ClockChange, FromText};
 use super::roles::Roles;
 use crate::definition::is_hidden;
+use crate::expression::mentions_of;
 use crate::spec::{JoinOptions, OptionInfo, Side, Takes};
 
 /// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.
@@ -155,6 +156,12 @@ impl ReadOptions {
             .flat_map(|option| join.texts_for(side, option));
         self.compared
             .extend(compared.filter(|name| !is_hidden(name)).cloned());
+        // A name without a prefix may be the other side's.
+        for mention in mentions_of(join, side) {
+            if mention.side.is_some() && !self.compared.contains(&mention.name) {
+                self.compared.push(mention.name);
+            }
+        }
         self
     }
 

@@ -1,0 +1,115 @@
+//! The columns that the SQL in a join's options can read.
+
+use std::sync::Arc;
+
+use arrow::datatypes::Schema;
+use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::logical_expr::Expr;
+use datafusion::sql::sqlparser::ast;
+
+use super::input_roles::{InputRoles, SideColumn};
+use super::names::{find_mentioned, shown_names};
+use crate::columnar::names_of;
+use crate::expression::{Functions, Mention, rename_columns};
+use crate::spec::{PerSide, Side};
+
+/// A planned expression knows a column by a name such as `a.price`, which outlasts any pruning.
+pub(crate) struct Scope<'a> {
+    pub inputs: &'a PerSide<InputRoles>,
+    /// They need only have the columns with a role.
+    pub schemas: PerSide<&'a Schema>,
+    /// Of all columns.
+    pub names: PerSide<Vec<&'a str>>,
+}
+
+fn prefixed(side: Side, name: &str) -> String {
+    format!("{}.{name}", PerSide::new("a", "b")[side])
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(inputs: &'a PerSide<InputRoles>, schemas: PerSide<&'a Schema>) -> Self {
+        let names = schemas.map(|schema| names_of(schema.fields()));
+        Self {
+            inputs,
+            schemas,
+            names,
+        }
+    }
+
+    pub(super) fn plan(&self, mut expr: ast::Expr, functions: &mut Functions) -> Result<Expr> {
+        rename_columns(&mut expr, |mention| self.resolve(&mention))?;
+        functions.plan(expr, &self.columns_where(|_| true)?.1)
+    }
+
+    /// The columns that `exprs` read, and a schema of just those.
+    pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
+        let read: Vec<_> = exprs.iter().flat_map(Expr::column_refs).collect();
+        self.columns_where(|name| read.iter().any(|column| column.name == name))
+    }
+
+    /// An input without rows has no types. Then no expression has any, and none is ever evaluated.
+    pub(super) fn has_untyped_input(&self) -> bool {
+        let time = |side: Side| self.schemas[side].field(self.inputs[side].time.column);
+        Side::BOTH
+            .into_iter()
+            .any(|side| time(side).data_type().is_null())
+    }
+
+    /// What is wrong with the text of an option, and what it could have named.
+    pub(super) fn refusal(&self, option: &str, error: &DataFusionError) -> DataFusionError {
+        let cause = error.find_root().message().replace('\n', " ");
+        let columns = |side: Side| {
+            format!(
+                "{} has: {}",
+                self.inputs[side].label,
+                shown_names(&self.names[side])
+            )
+        };
+        plan_datafusion_err!(
+            "`{option}`: {}. {}. {}",
+            cause.trim_end_matches(['.', ' ']),
+            columns(Side::A),
+            columns(Side::B)
+        )
+    }
+
+    fn resolve(&self, mention: &Mention) -> Result<String> {
+        let found = PerSide::from_fn(|side| {
+            let place = find_mentioned(&self.names[side], mention)
+                .filter(|_| mention.side != Some(side.other()));
+            place.map(|place| prefixed(side, self.names[side][place]))
+        });
+        let name = &mention.name;
+        match (found.a, found.b, mention.side) {
+            (Some(only), None, _) | (None, Some(only), _) => Ok(only),
+            (Some(a), Some(b), _) => {
+                plan_err!("both sides have a column '{name}', so write {a} or {b}")
+            }
+            (None, None, Some(side)) => {
+                plan_err!("'{name}' is not the name of one column of {side}")
+            }
+            (None, None, None) => plan_err!(
+                "'{name}' is no column of either side; they are called a and b, and text goes in single quotes"
+            ),
+        }
+    }
+
+    fn columns_where(
+        &self,
+        is_wanted: impl Fn(&str) -> bool,
+    ) -> Result<(Vec<SideColumn>, DFSchema)> {
+        let (mut columns, mut fields) = (Vec::new(), Vec::new());
+        for side in Side::BOTH {
+            for role in &self.inputs[side].in_sql {
+                let (name, index) = (prefixed(side, &role.name), role.column);
+                if is_wanted(&name) {
+                    columns.push(SideColumn { side, index });
+                    fields.push(Arc::new(
+                        self.schemas[side].field(index).clone().with_name(name),
+                    ));
+                }
+            }
+        }
+        Ok((columns, DFSchema::try_from(Schema::new(fields))?))
+    }
+}

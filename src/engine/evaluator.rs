@@ -1,0 +1,43 @@
+//! Evaluates an expression on a batch of pairs.
+
+use arrow::array::ArrayRef;
+use arrow::datatypes::{Schema, SchemaRef};
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::gather::Gather;
+use crate::definition::PairExpr;
+use crate::spec::PerSide;
+
+pub(super) struct Evaluator {
+    /// The option that it comes from, if any.
+    option: Option<&'static str>,
+    expr: PairExpr,
+    /// Of the batch that it reads.
+    schema: SchemaRef,
+}
+
+impl Evaluator {
+    pub fn new(option: Option<&'static str>, expr: &PairExpr, inputs: PerSide<&Schema>) -> Self {
+        Self {
+            option,
+            expr: expr.clone(),
+            schema: PairExpr::schema(&expr.columns, inputs),
+        }
+    }
+
+    pub fn evaluate(&self, pairs: &Gather) -> Result<ArrayRef> {
+        let PairExpr { expr, columns } = &self.expr;
+        let columns = columns
+            .iter()
+            .map(|column| pairs.input_column(column.side, column.index));
+        let values = expr.evaluate(&pairs.batch(&self.schema, columns)?).map_err(|error| match self.option {
+            Some(option) => exec_datafusion_err!(
+                "`{option}` failed on a pair of rows: {}. Guard it with CASE or nullif; to compare a number with \
+                 text, cast the number to TEXT",
+                error.find_root().message()
+            ),
+            None => error,
+        })?;
+        values.into_array(pairs.outcomes.len())
+    }
+}
