@@ -9,7 +9,8 @@ use fastrand::Rng;
 
 use super::*;
 use crate::columnar::int_values;
-use crate::definition::{InputNames, JoinDefinition, TypedJoin};
+use crate::definition::{Criteria, InputNames, JoinDefinition, Scope, TypedJoin};
+use crate::expression::Functions;
 use crate::model::{self, Case, Sequence};
 use crate::model_batches::{batch, outputs, slices, sorted};
 use crate::random::{case, pick};
@@ -95,6 +96,11 @@ fn joined(case: &Case, rng: &mut Rng) -> Seen {
     );
     let definition = JoinDefinition::new(kind, options, &schemas.map(InputNames::of)).unwrap();
     let join = Arc::new(TypedJoin::new(&definition, schemas).unwrap());
+    let scope = Scope::new(&definition.inputs, schemas);
+    let criteria = Criteria::plan(&join.spec, &scope, &mut Functions::BuiltIn).unwrap();
+    let criteria = criteria
+        .compile(&scope, &Functions::BuiltIn.config())
+        .unwrap();
     let thresholds = Thresholds {
         sweep_bytes: 0,
         sweep_keys: 2,
@@ -106,6 +112,8 @@ fn joined(case: &Case, rng: &mut Rng) -> Seen {
         inputs: schemas,
         extras: Extras {
             late_rows: true,
+            condition: criteria.condition.as_ref(),
+            rank: criteria.rank.as_ref(),
             ..Extras::default()
         },
         resources: Resources::new(Arc::default(), thresholds, 1),
@@ -135,39 +143,68 @@ fn joined(case: &Case, rng: &mut Rng) -> Seen {
     seen
 }
 
+/// Returns whether it spilled.
+fn check(case: &Case, rng: &mut Rng, seed: u64) -> bool {
+    let (seen, expected) = (joined(case, rng), case.expected());
+
+    let batches: Vec<_> = seen
+        .decided
+        .into_iter()
+        .flat_map(|rows| rows.gather().unwrap())
+        .collect();
+    assert_eq!(
+        sorted(outputs(&batches)),
+        expected.rows(case.how),
+        "seed {seed}"
+    );
+    assert_eq!(
+        *seen.set_aside.lock().unwrap(),
+        &expected.late | &expected.overflowed,
+        "seed {seed}"
+    );
+    for (counted, statuses) in seen.statuses.iter().zip(&expected.statuses) {
+        let count = |status: Status| {
+            statuses
+                .iter()
+                .filter(|own| **own == status.to_string())
+                .count()
+        };
+        assert_eq!(*counted, ByStatus::from_fn(count), "seed {seed}");
+    }
+    seen.spilled_rows > 0
+}
+
 #[test]
 fn every_join_equals_the_model_wherever_its_input_is_cut() {
-    let mut spills = 0;
-    for seed in 0..1000 {
-        let rng = &mut Rng::with_seed(seed);
-        let case = case(rng, seed % 4 == 0);
-        let (seen, expected) = (joined(&case, rng), case.expected());
+    let spills = (0..1000).filter(|seed| {
+        let rng = &mut Rng::with_seed(*seed);
+        check(&case(rng, seed % 4 == 0), rng, *seed)
+    });
+    assert!(spills.count() > 100);
+}
 
-        let batches: Vec<_> = seen
-            .decided
-            .into_iter()
-            .flat_map(|rows| rows.gather().unwrap())
-            .collect();
-        assert_eq!(
-            sorted(outputs(&batches)),
-            expected.rows(case.how),
-            "seed {seed}"
-        );
-        assert_eq!(
-            *seen.set_aside.lock().unwrap(),
-            &expected.late | &expected.overflowed,
-            "seed {seed}"
-        );
-        for (counted, statuses) in seen.statuses.iter().zip(&expected.statuses) {
-            let count = |status: Status| {
-                statuses
-                    .iter()
-                    .filter(|own| **own == status.to_string())
-                    .count()
-            };
-            assert_eq!(*counted, ByStatus::from_fn(count), "seed {seed}");
+#[test]
+fn every_policy_and_how_chooses_among_candidates_as_the_model_does_even_from_disk() {
+    let mut spilled = HashSet::new();
+    for seed in 1000..2500 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = case(rng, seed % 4 == 0);
+        case.add_criteria(rng);
+        let (has_spilled, criteria) = (check(&case, rng, seed), case.criteria);
+        if let (model::Rule::Window { policy, .. }, true) = (case.rule, has_spilled) {
+            let given = [
+                ("condition", criteria.one_in.is_some()),
+                ("rank", criteria.is_ranked),
+                ("candidates", criteria.counts),
+            ];
+            spilled.extend(
+                given
+                    .into_iter()
+                    .filter(|(_, is_given)| *is_given)
+                    .map(|(option, _)| (option, policy, case.how)),
+            );
         }
-        spills += usize::from(seen.spilled_rows > 0);
     }
-    assert!(spills > 100, "{spills}");
+    // Three policies and six forms; `rank` has one policy, and `candidates` four forms.
+    assert_eq!(spilled.len(), 3 * 6 + 6 + 3 * 4);
 }

@@ -122,6 +122,8 @@ fn every_join_gives_the_local_rows() {
         "tumbling --size 1",
         "window --within 900 --order stream",
         "temporal --lateness 500",
+        "window --within 1 --condition 'abs(a_val - b_val) > 9' --rank 'coalesce(a_val % 3, 0)' --candidates n",
+        "temporal --tolerance 2 --condition 'a_val < b_val'",
     ] {
         let [local, remote] = ["", &remote].map(|place| {
             folder.run(&format!(
@@ -387,8 +389,13 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
             );
         }
         let (kind, options): (_, JoinOptions) = case.options();
+        let suffixes = if case.criteria.counts {
+            ["A", "B"]
+        } else {
+            ["_1", "_2"]
+        };
         let options = options
-            .suffixes("_1", "_2")
+            .set("suffixes", suffixes)
             .idle_timeout("1s")
             .time_unit(datafusion_timejoin::TimeUnit::Second);
         let plan = inputs

@@ -50,8 +50,18 @@ pub enum Rule {
     },
 }
 
+/// Which of the options beyond key and time are given.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Criteria {
+    /// The condition passes about one pair in so many.
+    pub one_in: Option<i64>,
+    pub is_ranked: bool,
+    pub counts: bool,
+}
+
 #[derive(Debug, Clone)]
 pub struct Case {
+    pub criteria: Criteria,
     pub rule: Rule,
     pub how: How,
     pub nulls_equal: bool,
@@ -64,6 +74,7 @@ pub struct Case {
 
 /// A side and a row in it.
 type Id = (usize, usize);
+/// The rows of a result, and its status with any counts of candidates.
 pub type Output = (Option<usize>, Option<usize>, String);
 
 #[derive(Default)]
@@ -72,6 +83,8 @@ pub struct Expected {
     pub late: HashSet<Id>,
     pub overflowed: HashSet<Id>,
     pub statuses: [Vec<&'static str>; 2],
+    /// Of each row, if they are counted.
+    pub candidates: Option<[Vec<usize>; 2]>,
 }
 
 impl Case {
@@ -83,11 +96,25 @@ impl Case {
         self.sides[side][row].key.or(self.nulls_equal.then_some(-1))
     }
 
+    fn passes(&self, (_, a): Id, (_, b): Id) -> bool {
+        let row = self.sides[0][a];
+        self.criteria
+            .one_in
+            .is_none_or(|one_in| (row.arrival * 7 + b as i64) % one_in == 0 && row.gone().is_some())
+    }
+
+    /// `None` is the worst.
+    fn rank(&self, (_, a): Id, (_, b): Id) -> Option<i64> {
+        let rank = (a as i64 - self.sides[1][b].arrival) % 3;
+        Some(rank).filter(|rank| self.criteria.is_ranked && *rank != 1)
+    }
+
     fn is_pair(&self, one: Id, other: Id) -> bool {
         let (a, b) = (self.time(one.min(other)), self.time(one.max(other)));
         one.0 != other.0
             && self.key(one).is_some()
             && self.key(one) == self.key(other)
+            && self.passes(one.min(other), one.max(other))
             && match self.rule {
                 Rule::Window { lower, upper, .. } | Rule::Interval { lower, upper } => {
                     (lower.into()..=upper.into()).contains(&(b - a))
@@ -179,6 +206,7 @@ impl Case {
                     .collect();
                 all.sort_by_key(|(a, b)| {
                     (
+                        self.rank(*a, *b).unwrap_or(i64::MAX),
                         (self.time(*b) - self.time(*a)).abs(),
                         self.time(*a),
                         self.time(*b),
@@ -233,6 +261,13 @@ impl Case {
             }
             _ => self.replay(&log, &mut expected),
         }
+        expected.candidates = self.criteria.counts.then(|| {
+            let mut counts = self.sides.each_ref().map(|rows| vec![0; rows.len()]);
+            for &id in &log {
+                counts[id.0][id.1] = log.iter().filter(|other| self.is_pair(id, **other)).count();
+            }
+            counts
+        });
         let matched: HashSet<Id> = expected
             .pairs
             .iter()
@@ -347,6 +382,15 @@ impl Expected {
             How::Semi => alone(0, true).collect(),
             _ => alone(0, false).collect(),
         };
+        if let Some(counts) = &self.candidates {
+            for (a, b, status) in &mut rows {
+                *status += &format!(
+                    " {:?} {:?}",
+                    a.map(|row| counts[0][row]),
+                    b.map(|row| counts[1][row])
+                );
+            }
+        }
         rows.sort();
         rows
     }

@@ -56,7 +56,13 @@ pub fn outputs(batches: &[RecordBatch]) -> Vec<Output> {
             let numbers = batch.column_by_name(name)?.as_primitive::<Int64Type>();
             numbers.is_valid(row).then(|| numbers.value(row) as usize)
         };
-        let status = |row| array_value_to_string(&batch["status"], row).unwrap();
+        let status = |row| {
+            let status = array_value_to_string(&batch["status"], row).unwrap();
+            match batch.column_by_name("nA") {
+                Some(_) => format!("{status} {:?} {:?}", number("nA", row), number("nB", row)),
+                None => status,
+            }
+        };
         (0..batch.num_rows())
             .map(|row| (number("a", row), number("b", row), status(row)))
             .collect::<Vec<_>>()

@@ -3,7 +3,7 @@
 use datafusion_timejoin::{Direction, How, JoinKind, JoinOptions, Order, Policy};
 use fastrand::Rng;
 
-use crate::model::{Case, Row, Rule, Sequence};
+use crate::model::{Case, Criteria, Row, Rule, Sequence};
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
@@ -106,8 +106,9 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     } else {
         pick(rng, &[0, -100, i64::MIN, i64::MAX - span + 1])
     };
-    Case {
+    let mut case = Case {
         rule,
+        criteria: Criteria::default(),
         how: pick(
             rng,
             &[
@@ -128,10 +129,42 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
             let count = pick(rng, &[0, 3, 20, 20, 80, 80, 200]);
             rows(rng, count, keys, span, base)
         }),
+    };
+    if rng.u8(0..3) == 0 {
+        case.add_criteria(rng);
     }
+    case
 }
 
 impl Case {
+    /// Takes away the options that clash with them.
+    pub fn add_criteria(&mut self, rng: &mut Rng) {
+        self.cap = None;
+        self.criteria.one_in = Some(pick(rng, &[1, 2, 3, 10]));
+        match &mut self.rule {
+            Rule::Window {
+                policy, sequence, ..
+            } => {
+                *sequence = Sequence::Time;
+                self.criteria = Criteria {
+                    one_in: self.criteria.one_in.filter(|_| rng.u8(0..4) > 0),
+                    is_ranked: *policy == Policy::ClosestFirst && rng.bool(),
+                    counts: !matches!(self.how, How::Semi | How::Anti) && rng.bool(),
+                };
+            }
+            Rule::Temporal {
+                tolerance,
+                valid_to,
+                deleted,
+                ..
+            } => {
+                tolerance.get_or_insert(20);
+                (*valid_to, *deleted) = (false, false);
+            }
+            _ => {}
+        }
+    }
+
     /// On live input, looking ahead needs a tolerance.
     pub fn make_live(&mut self) {
         if let Rule::Temporal {
@@ -159,6 +192,18 @@ impl Case {
             .lateness
             .into_iter()
             .fold(options, JoinOptions::lateness);
+        if let Some(one_in) = self.criteria.one_in {
+            // `b` is a column as well as a side. The last term is true or NULL.
+            options = options.condition(format!(
+                "(a.arrival * 7 + b) % {one_in} = 0 AND (a.gone OR NOT a.gone)"
+            ));
+        }
+        if self.criteria.is_ranked {
+            options = options.rank("nullif((a - b.arrival) % 3, 1)");
+        }
+        if self.criteria.counts {
+            options = options.candidates("n");
+        }
         match self.rule {
             Rule::Window {
                 lower,

@@ -70,6 +70,18 @@ pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
 }
 
 pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
+    let doubtful = |[a, b]: &[Vec<usize>; 2]| {
+        expected
+            .pairs
+            .iter()
+            .filter(|pair| a[pair.0] + b[pair.1] > 2)
+            .count()
+    };
+    assert_eq!(
+        counts.doubtful_pairs,
+        expected.candidates.as_ref().map(doubtful),
+        "{about}"
+    );
     for (counts, statuses) in [counts.a, counts.b].into_iter().zip(&expected.statuses) {
         let count = |status| statuses.iter().filter(|own| **own == status).count();
         let wanted = ["invalid", "late", "matched", "overflow", "unmatched"].map(count);

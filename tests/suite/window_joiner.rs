@@ -36,6 +36,7 @@ fn equals_the_model_in_any_order() {
             sequence: Sequence::Arrival,
         };
         let case = Case {
+            criteria: Default::default(),
             rule,
             how: How::Inner,
             nulls_equal: false,
