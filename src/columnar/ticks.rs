@@ -112,7 +112,9 @@ impl TimeScale {
             .map(|column| &column.axis)
         {
             None => self.number_type(self.places),
-            Some(Axis::Instant(zone)) => DataType::Timestamp(self.arrow_unit(), zone.clone()),
+            Some(Axis::Instant(zone)) => {
+                DataType::Timestamp(self.arrow_unit(), self.zone.clone().or(zone.clone()))
+            }
             // The day's last window ends at 24:00, which is no time of day.
             Some(_) => DataType::Duration(self.arrow_unit()),
         }

@@ -123,6 +123,8 @@ pub(crate) struct TimeScale {
     pub(super) columns: PerSide<TimeColumn>,
     /// A tick is ten to the minus this, of a second or of the columns' own numbers.
     pub(super) places: i32,
+    /// The zone in which points in time are given, if not in the columns' own.
+    pub(super) zone: Option<Arc<str>>,
 }
 
 impl TimeScale {
@@ -132,7 +134,11 @@ impl TimeScale {
     ) -> Result<Self> {
         columns.a.check_against(&columns.b)?;
         let places = columns.a.places.max(columns.b.places).max(0);
-        let mut scale = Self { columns, places };
+        let mut scale = Self {
+            columns,
+            places,
+            zone: None,
+        };
         for (name, length) in lengths {
             scale.check_length(name, length)?;
             scale.places = scale.places.max(scale.placed(length).places);
@@ -145,6 +151,24 @@ impl TimeScale {
 
     pub fn column(&self, side: Side) -> &TimeColumn {
         &self.columns[side]
+    }
+
+    pub fn is_zoned(&self) -> bool {
+        self.typed()
+            .any(|column| matches!(column.axis, Axis::Instant(Some(_))))
+    }
+
+    /// For `window_zone`. An input without rows has times of any kind.
+    pub fn show_in(&mut self, zone: Arc<str>) -> Result<()> {
+        if let Some(column) = self.typed().next().filter(|_| !self.is_zoned()) {
+            return plan_err!(
+                "`window_zone` needs times with a zone, and {} has none. If they are local times, leave it out; \
+                 else place them with `timezone`, or in SQL with AT TIME ZONE",
+                column.label
+            );
+        }
+        self.zone = Some(zone);
+        Ok(())
     }
 
     pub fn is_numeric(&self) -> bool {

@@ -8,8 +8,8 @@ use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err}
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
-use crate::columnar::{KeyPart, TimeColumn, TimeScale};
-use crate::spec::{JoinSpec, PerSide, RuleSpec, Side};
+use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, zone_named};
+use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
 pub(crate) struct TypedJoin {
@@ -21,6 +21,7 @@ pub(crate) struct TypedJoin {
     pub scale: TimeScale,
     pub arrival_scale: Option<TimeScale>,
     pub valid_to: Option<TimeColumn>,
+    pub local_days: Option<Arc<LocalDays>>,
     pub columns: Vec<OutputColumn>,
     pub schema: SchemaRef,
 }
@@ -36,7 +37,7 @@ impl TypedJoin {
         };
         let PerSide { a, b } = inputs.roles;
 
-        let scale = TimeScale::new(
+        let mut scale = TimeScale::new(
             inputs.times(&a.time, &b.time)?,
             definition.options.lengths(),
         )?;
@@ -61,16 +62,19 @@ impl TypedJoin {
         inputs.check_deleted()?;
         inputs.check_periods()?;
 
+        let rule =
+            RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
+        let rule = rule.map_err(DataFusionError::Plan)?;
+        let local_days = local_days(&spec, rule, &mut scale)?;
         let key_parts = inputs.key_parts(&definition.nulls_equal)?;
         let fields = definition
             .columns
             .iter()
             .map(|column| inputs.field_of(column, &key_parts, &scale));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
-        let rule =
-            RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
         Ok(Self {
-            rule: rule.map_err(DataFusionError::Plan)?,
+            rule,
+            local_days,
             inputs: definition.inputs.clone(),
             columns: definition.columns.clone(),
             spec,
@@ -81,6 +85,33 @@ impl TypedJoin {
             schema,
         })
     }
+
+    /// What the user may not expect of it.
+    pub fn note(&self) -> Option<&'static str> {
+        let is_daily = self.spec.size.is_some_and(Amount::is_whole_days);
+        (is_daily && self.scale.is_zoned() && self.local_days.is_none()).then_some(
+            "the days of the tumbling join are UTC's; for local days, give `window_zone`",
+        )
+    }
+}
+
+fn local_days(
+    spec: &JoinSpec,
+    rule: RuleSpec,
+    scale: &mut TimeScale,
+) -> Result<Option<Arc<LocalDays>>> {
+    let (Some(given), RuleSpec::Tumbling { size, offset, .. }) = (&spec.window_zone, rule) else {
+        return Ok(None);
+    };
+    let (name, zone) = zone_named("window_zone", given)?;
+    scale.show_in(name)?;
+    let second = scale.length(Amount::from_nanos(1_000_000_000));
+    Ok(Some(Arc::new(LocalDays {
+        zone,
+        second,
+        size,
+        offset,
+    })))
 }
 
 struct Inputs<'a> {

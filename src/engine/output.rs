@@ -11,7 +11,7 @@ use super::gather::{Gather, Selection};
 use super::layout::ColumnRole;
 use super::tally::ByStatus;
 use crate::definition::{Origin, OutputColumn, TypedJoin};
-use crate::joiner::Outcome;
+use crate::joiner::{Calendar, Outcome};
 use crate::spec::{RuleSpec, Side, Status};
 
 /// Rows of the output that are decided, but not yet copied. Any thread may do that, at any time.
@@ -87,16 +87,26 @@ impl DecidedRows {
     }
 
     fn window_edges(&self, rows: &Gather, edge: Origin, name: &str) -> Result<ArrayRef> {
-        let RuleSpec::Tumbling { size, offset } = self.join.rule else {
+        let RuleSpec::Tumbling { size, offset, .. } = self.join.rule else {
             return internal_err!("only the tumbling join has windows");
         };
-        let past_start = if edge == Origin::WindowEnd { size } else { 0 };
-        let mut start = offset;
-        let mut edge = |tick: i64| {
-            if !(start..start + size).contains(&tick.into()) {
-                start = i128::from(tick) - (i128::from(tick) - offset).rem_euclid(size);
+        let window_around = |time: i128| match &self.join.local_days {
+            Some(days) => days.window_around(time),
+            None => {
+                let start = time - (time - offset).rem_euclid(size);
+                start..start + size
             }
-            start + past_start
+        };
+        let mut window = 0..0;
+        let mut edge = |tick: i64| {
+            if !window.contains(&tick.into()) {
+                window = window_around(tick.into());
+            }
+            if edge == Origin::WindowEnd {
+                window.end
+            } else {
+                window.start
+            }
         };
 
         let ticks = of_either_side(rows, ColumnRole::Tick)?;

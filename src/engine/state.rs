@@ -50,6 +50,7 @@ impl JoinState {
     ) -> Self {
         let settings = Settings {
             in_time_order: join.spec.is_in_time_order(),
+            calendar: join.local_days.clone().map(|days| days as _),
             max_buffer: join.spec.max_buffer_per_side,
             existence_only: join.spec.how.returns_only_a()
                 && extras.pair_filter.is_none()
@@ -89,7 +90,7 @@ impl JoinState {
             stores: PerSide::from_fn(store),
             layouts,
             hashed_keys,
-            in_time_order: settings.in_time_order,
+            in_time_order: join.spec.is_in_time_order(),
             admitted: PerSide::default(),
         }
     }

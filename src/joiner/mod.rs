@@ -12,6 +12,8 @@ mod temporal;
 mod verdicts;
 mod window;
 
+use std::sync::Arc;
+
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
@@ -22,7 +24,8 @@ pub(crate) use {
     verdicts::Verdicts,
 };
 
-use self::all_pairs::{AllPairs, Interval, Tumbling, Wanted};
+pub(crate) use self::all_pairs::Calendar;
+use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
@@ -31,12 +34,13 @@ use self::temporal::{Backward, Lookahead, Search};
 use self::window::{ClosestFirst, Nearest, RowOrder, Waiting};
 use crate::spec::{Bounds, Direction, LONGEST_TICKS, Policy, RuleSpec};
 
-#[derive(Debug, Clone, Copy)]
 pub(crate) struct Settings {
     pub in_time_order: bool,
     pub max_buffer: Option<usize>,
     /// Only whether each row has a partner is asked, not who they all are.
     pub existence_only: bool,
+    /// For tumbling windows that are not all of one length.
+    pub calendar: Option<Arc<dyn Calendar>>,
 }
 
 fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
@@ -99,6 +103,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         in_time_order,
         max_buffer,
         existence_only,
+        calendar,
     } = settings;
     let order = if in_time_order {
         RowOrder::ByTime
@@ -131,7 +136,11 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             AllPairs::new(Interval::new(bounds), max_buffer, wanted),
             spec,
         ),
-        RuleSpec::Tumbling { size, offset } => driving(
+        RuleSpec::Tumbling { .. } if let Some(calendar) = calendar => driving(
+            AllPairs::new(ByCalendar::new(calendar), max_buffer, wanted),
+            spec,
+        ),
+        RuleSpec::Tumbling { size, offset, .. } => driving(
             AllPairs::new(Tumbling::new(size, offset), max_buffer, wanted),
             spec,
         ),

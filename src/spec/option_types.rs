@@ -144,6 +144,18 @@ impl OptionType for Sql {
     }
 }
 
+/// The name of a time zone, which only Arrow can check.
+pub(crate) struct Zone;
+
+impl OptionType for Zone {
+    type Value = Option<String>;
+    const TAKES: Takes = Takes::One("ZONE");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        Column::parse(given)
+    }
+}
+
 /// A length of time, forward or back.
 pub(crate) struct Length;
 

@@ -57,6 +57,8 @@ pub(crate) enum RuleSpec<Length = i128> {
     Tumbling {
         size: Length,
         offset: Length,
+        /// How much longer than `size` a window can be, where the clocks change.
+        stretch: Length,
     },
 }
 
@@ -83,8 +85,19 @@ impl RuleSpec<Amount> {
                 if size.units <= 0 {
                     return Err("`size` must be greater than zero".into());
                 }
+                let stretch = match spec.window_zone {
+                    Some(_) if size.is_whole_days() => Amount::DAY,
+                    Some(_) => {
+                        return Err(
+                            "with `window_zone`, `size` must be whole days, such as 1d or 7d"
+                                .into(),
+                        );
+                    }
+                    None => Amount::ZERO,
+                };
                 Self::Tumbling {
                     size,
+                    stretch,
                     offset: spec.offset.unwrap_or(Amount::ZERO),
                 }
             }
@@ -118,7 +131,12 @@ impl RuleSpec<Amount> {
                 strict,
                 tolerance: tolerance.map(ticks),
             },
-            Self::Tumbling { size, offset } => RuleSpec::Tumbling {
+            Self::Tumbling {
+                size,
+                offset,
+                stretch,
+            } => RuleSpec::Tumbling {
+                stretch: ticks(stretch),
                 size: ticks(size),
                 offset: ticks(offset),
             },
@@ -220,7 +238,7 @@ impl RuleSpec {
                 _,
             ) => Some(2 * bounds.widest()),
             (Self::Window { bounds, .. } | Self::Interval { bounds }, _) => Some(bounds.widest()),
-            (Self::Tumbling { size, .. }, _) => Some(size),
+            (Self::Tumbling { size, stretch, .. }, _) => Some(size + stretch),
             (
                 Self::Temporal {
                     direction: Direction::Backward,

@@ -63,6 +63,16 @@ impl Amount {
         places: 0,
         timed: false,
     };
+    pub const DAY: Self = Self {
+        units: 86_400,
+        places: 0,
+        timed: true,
+    };
+
+    pub fn is_whole_days(self) -> bool {
+        let places = self.places.max(0);
+        self.timed && self.at(places) % Self::DAY.at(places) == 0
+    }
 
     pub fn from_nanos(nanos: i128) -> Self {
         Self {

@@ -94,6 +94,9 @@ option_table! {
     size: Length, for Tumbling;
     /// How far the windows are shifted from the epoch.
     offset: Length, for Tumbling;
+    /// The zone whose calendar the windows follow, such as "Europe/Berlin". A day may then last 23 or
+    /// 25 hours. The times must have a zone, and `size` must be whole days. Without it days are UTC's.
+    window_zone: Zone, for Tumbling;
 
     /// A SQL expression that two rows must meet to pair, such as abs(a.amount - b.amount) < 1.
     /// A row that fails with one partner stays free for another. A name that only one side has needs

@@ -16,7 +16,7 @@ macro_rules! setter {
             self.with(stringify!($name), vec![a.into(), b.into()])
         }
     };
-    ($(#[$doc:meta])+ $name:ident: $(Column)? $(NewColumn)? $(Sql)?) => {
+    ($(#[$doc:meta])+ $name:ident: $(Column)? $(NewColumn)? $(Sql)? $(Zone)?) => {
         $(#[$doc])+
         pub fn $name(self, value: impl Into<String>) -> Self {
             self.with(stringify!($name), vec![value.into()])

@@ -1,6 +1,5 @@
 //! Places zoneless times in a zone.
 
-use std::str::FromStr;
 use std::sync::Arc;
 
 use arrow::array::timezone::Tz;
@@ -9,11 +8,12 @@ use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type};
 use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
 use chrono_tz::OffsetName;
-use datafusion::common::{Result, exec_datafusion_err, plan_datafusion_err};
+use datafusion::common::{Result, exec_datafusion_err};
 
 use super::clock_order::ClockOrder;
 use super::option_types::ClockChange;
 use super::options::ReadOptions;
+use crate::columnar::zone_named;
 use crate::definition::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.
@@ -35,7 +35,7 @@ impl Abbreviation {
 #[derive(Debug, Clone)]
 pub(super) struct Zone {
     pub name: Arc<str>,
-    type_options: Tz,
+    rules: Tz,
     /// The same rules with their abbreviations, unless the zone is a mere offset.
     named: Option<chrono_tz::Tz>,
     clock_change: ClockChange,
@@ -46,20 +46,11 @@ impl Zone {
         let Some(given) = options.timezone.as_deref() else {
             return Ok(None);
         };
-        let name = if ["utc", "z"].contains(&given.to_lowercase().as_str()) {
-            "UTC"
-        } else {
-            given
-        };
-        let type_options = Tz::from_str(name).map_err(|_| {
-            plan_datafusion_err!(
-                "`timezone`: '{name}' is no known zone; give one like Europe/Berlin, UTC or +02:00"
-            )
-        })?;
+        let (name, rules) = zone_named("timezone", given)?;
         Ok(Some(Self {
-            name: name.into(),
-            type_options,
+            rules,
             named: name.parse().ok(),
+            name,
             clock_change: options.clock_change,
         }))
     }
@@ -73,7 +64,7 @@ impl Zone {
     pub fn repeat_at(&self, local_seconds: i64) -> Option<i64> {
         let local = DateTime::from_timestamp(local_seconds, 0)?.naive_utc();
         let MappedLocalTime::Ambiguous(first, second) =
-            self.type_options.offset_from_local_datetime(&local)
+            self.rules.offset_from_local_datetime(&local)
         else {
             return None;
         };
@@ -94,10 +85,7 @@ impl Zone {
                 .ok_or("is out of range")
         };
         let ahead = |offset: <Tz as TimeZone>::Offset| offset.fix().local_minus_utc();
-        let (either, problem) = match self
-            .type_options
-            .offset_from_local_datetime(&time(local_seconds)?)
-        {
+        let (either, problem) = match self.rules.offset_from_local_datetime(&time(local_seconds)?) {
             MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
             MappedLocalTime::Ambiguous(first, second) => (
                 [first, second].map(ahead),
@@ -107,7 +95,7 @@ impl Zone {
                 let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
                 let problem = "never happens, as the clocks go forward: pick with `clock_change` earlier or later";
                 (
-                    around.map(|day| ahead(self.type_options.offset_from_utc_datetime(&day))),
+                    around.map(|day| ahead(self.rules.offset_from_utc_datetime(&day))),
                     problem,
                 )
             }
@@ -131,7 +119,7 @@ impl Zone {
             .naive_utc();
         let found = self
             .named
-            .map(|type_options| type_options.offset_from_local_datetime(&local));
+            .map(|rules| rules.offset_from_local_datetime(&local));
         let mut offsets = found
             .into_iter()
             .flat_map(|found| [found.earliest(), found.latest()])
