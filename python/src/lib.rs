@@ -6,6 +6,7 @@ mod feed;
 mod input;
 mod joiner;
 mod location;
+mod notes;
 mod options;
 mod positions;
 mod sql;

@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
 use crate::input::{Extent, Input, wait_on};
+use crate::notes::tell;
 use crate::options::{Counts, Options, join_options, kind_named, listed, place_of, side_at};
 use crate::waiting::{wait, wait_here};
 
@@ -94,13 +95,17 @@ impl FrameJoin {
             .map(|input| input.batches.iter().map(RecordBatch::num_rows).sum());
 
         let (kind, options) = (self.kind, self.options.clone());
-        let work =
-            async move { Joined::of(frames::join(kind, options, inputs, keeps_late).await?, rows) };
-        if rows[0] + rows[1] <= FEW_ROWS {
-            wait_here(a.py(), work)
+        let work = async move {
+            let joined = frames::join(kind, options, inputs, keeps_late).await?;
+            Ok((joined.note, Joined::of(joined, rows)?))
+        };
+        let (note, joined) = if rows[0] + rows[1] <= FEW_ROWS {
+            wait_here(a.py(), work)?
         } else {
-            wait(a.py(), work)
-        }
+            wait(a.py(), work)?
+        };
+        tell(a.py(), note)?;
+        Ok(joined)
     }
 }
 

@@ -4,10 +4,12 @@ use std::collections::HashMap;
 
 use datafusion_timejoin::datafusion::common::TableReference;
 use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_timejoin::frames::notes_on;
 use pyo3::prelude::*;
 
 use crate::arrow_stream::Batches;
 use crate::input::{Extent, Input, wait_on};
+use crate::notes::tell;
 
 #[pyfunction]
 pub fn sql(
@@ -19,7 +21,7 @@ pub fn sql(
         .into_iter()
         .map(|(name, table)| Ok((name, Input::new(&table, Extent::Bounded)?)));
     let tables = tables.collect::<PyResult<Vec<_>>>()?;
-    wait_on(
+    let (rows, notes) = wait_on(
         py,
         tables.iter().map(|(_, input)| input.clone()).collect(),
         async move {
@@ -33,9 +35,11 @@ pub fn sql(
             for (name, input) in tables {
                 ctx.register_table(TableReference::bare(name), input.table(&ctx).await?)?;
             }
-            Batches::collect(datafusion_timejoin::sql(&ctx, &query).await?)
-                .await?
-                .without_notes()
+            let result = datafusion_timejoin::sql(&ctx, &query).await?;
+            let notes = notes_on(result.logical_plan());
+            Ok((Batches::collect(result).await?.without_notes()?, notes))
         },
-    )
+    )?;
+    tell(py, notes)?;
+    Ok(rows)
 }

@@ -37,13 +37,20 @@ impl Teller {
     }
 
     pub fn tell(&self, guess: &Guess) {
-        let line = line(guess);
+        self.say(line(guess), guess.is_warning());
+    }
+
+    pub fn note(&self, text: &str) {
+        self.say(format!("note: {text}"), false);
+    }
+
+    fn say(&self, line: String, is_warning: bool) {
         let is_new = self
             .told
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
             .insert(line.clone());
-        if is_new && (guess.is_warning() || !self.is_quiet) {
+        if is_new && (is_warning || !self.is_quiet) {
             self.notes.print(&line);
         }
     }

@@ -13,15 +13,15 @@ use super::flags::{FlagsFor, Input, is_set, text, texts};
 use super::job::Job;
 use super::read_flags::read_options;
 use super::shaping::{Shaping, shaped, shaping};
-use super::spelling::dashed;
+use super::spelling::{as_flag, dashed};
 use super::stderr::note;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
 use crate::expression::{Functions, mentions_of};
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
-use crate::plan::{LateHandling, time_join, with_readings};
+use crate::plan::{LateHandling, notes_on, time_join, with_readings};
 use crate::spec::{
-    JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes,
+    JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes, with_options,
 };
 
 pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
@@ -73,6 +73,9 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
         LateHandling::of(state.config()),
         Functions::Of(&state),
     )?;
+    for text in notes_on(&plan) {
+        job.teller.note(&with_options(text, as_flag));
+    }
     let counts = job
         .write(
             DataFrame::new(state.clone(), plan),

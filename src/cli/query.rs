@@ -13,6 +13,7 @@ use super::job::Job;
 use super::uses::Uses;
 use super::{copy, tables};
 use crate::exec::TimeJoinExec;
+use crate::plan::notes_on;
 use crate::sql::SqlText;
 
 const STATEMENT: &str = "statement ";
@@ -61,6 +62,9 @@ pub(super) fn statement_of(error: &DataFusionError) -> Option<&str> {
 
 async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) -> Result<()> {
     let plan = statement.plan(job.ctx.state()).await?;
+    notes_on(&plan)
+        .iter()
+        .for_each(|text| job.teller.note(text));
     let has_rows = !matches!(
         plan,
         LogicalPlan::Ddl(_)

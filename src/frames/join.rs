@@ -59,6 +59,8 @@ pub struct Joined {
     pub late: Vec<LatePositions>,
     /// If both inputs have rows and none matched: why, as far as can be told.
     pub cause_of_no_match: Option<String>,
+    /// What the user may not expect of the join.
+    pub note: Option<&'static str>,
 }
 
 /// Joins two frames. It needs a Tokio runtime.
@@ -157,6 +159,7 @@ pub async fn join(
         counts,
         late,
         cause_of_no_match,
+        note: join.typed.note(),
     })
 }
 

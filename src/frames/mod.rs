@@ -13,6 +13,7 @@ use datafusion::common::{DataFusionError, Result};
 use datafusion::prelude::DataFrame;
 
 pub use crate::columnar::without_notes;
+pub use crate::plan::notes_on;
 pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
 use serde::{Deserialize, Serialize};
@@ -243,4 +244,23 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
         };
         Some(Side::BOTH.map(needed).into())
     }
+}
+
+/// What the user may not expect of the time joins in a plan that is not yet optimized.
+pub fn notes_on(plan: &LogicalPlan) -> Vec<&'static str> {
+    let mut notes = Vec::new();
+    _ = plan.apply_with_subqueries(|plan| {
+        if let LogicalPlan::Extension(Extension { node }) = plan
+            && let Some(join) = node.as_any().downcast_ref::<TimeJoin>()
+        {
+            let schemas = join
+                .inputs
+                .each_ref()
+                .map(|input| input.schema().as_arrow());
+            notes.extend(TypedJoin::new(&join.details.definition, schemas)?.note());
+        }
+        Ok(TreeNodeRecursion::Continue)
+    });
+    notes.dedup();
+    notes
 }

@@ -14,6 +14,7 @@ mod guesses;
 #[cfg(feature = "kafka")]
 mod kafka;
 mod live;
+mod local_days;
 mod memory;
 mod model;
 mod model_batches;
