@@ -7,6 +7,7 @@ use datafusion_timejoin::datafusion::execution::SendableRecordBatchStream;
 use datafusion_timejoin::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion_timejoin::datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
+use datafusion_timejoin::frames::notes_on;
 use datafusion_timejoin::{LateRows, Setup, Side, TimeJoinExec, TimeJoinExt};
 use futures::StreamExt;
 use pyo3::prelude::*;
@@ -15,6 +16,7 @@ use tokio::sync::{Mutex, mpsc};
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
 use crate::input::{Extent, Input, wait_on};
+use crate::notes::tell;
 use crate::options::{Counts, Options, join_options, kind_named, listed};
 use crate::waiting::wait;
 
@@ -78,7 +80,7 @@ impl Running {
         };
         let a = Input::new(a, extent(a_is_live))?.for_join(&options, Side::A);
         let b = Input::new(b, extent(b_is_live))?.for_join(&options, Side::B);
-        wait_on(py, vec![a.clone(), b.clone()], async move {
+        let (running, notes) = wait_on(py, vec![a.clone(), b.clone()], async move {
             let (ctx, (sender, late)) = (session(memory_limit)?, mpsc::unbounded_channel());
             let keep = move |rows| {
                 _ = sender.send(rows);
@@ -95,13 +97,14 @@ impl Running {
             let join = ctx
                 .read_table(a)?
                 .time_join(ctx.read_table(b)?, kind, options)?;
+            let notes = notes_on(join.logical_plan());
             let plan = join.create_physical_plan().await?;
             let pairs = execute_stream(Arc::clone(&plan), ctx.task_ctx())?.fuse();
-            Ok(Self {
-                plan,
-                events: Arc::new(Some(Events { late, pairs }).into()),
-            })
-        })
+            let events = Arc::new(Some(Events { late, pairs }).into());
+            Ok((Self { plan, events }, notes))
+        })?;
+        tell(py, notes)?;
+        Ok(running)
     }
 
     fn empty(&self, py: Python<'_>) -> PyResult<Batches> {
@@ -130,12 +133,17 @@ impl Running {
         })
     }
 
-    /// The pairs, and the counts of each side.
-    fn counts(&self) -> (usize, Counts, Counts) {
+    /// The pairs, the counts of each side, and the pairs in doubt.
+    fn counts(&self) -> (usize, Counts, Counts, Option<usize>) {
         let counts = TimeJoinExec::find(&self.plan)
             .map(TimeJoinExec::counts)
             .unwrap_or_default();
-        (counts.pairs, listed(counts.a), listed(counts.b))
+        (
+            counts.pairs,
+            listed(counts.a),
+            listed(counts.b),
+            counts.doubtful_pairs,
+        )
     }
 }
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import timedelta, tzinfo
 from typing import Any, Literal
 
 from ._options import Column, Columns, Length, OnLate
@@ -42,10 +42,13 @@ def window_join(
     within: Length | None = None,
     lower: Length | None = None,
     upper: Length | None = None,
-    policy: Literal["nearest_waiting", "oldest_waiting", "closest_first"] | None = "nearest_waiting",
+    policy: Literal["nearest_waiting", "oldest_waiting", "closest_first"] | None = None,
     order: Literal["time", "stream"] | None = "time",
     arrival: Column | None = None,
+    rank: str | None = None,
+    candidates: str | bool | None = None,
     max_buffer_per_side: int | None = None,
+    condition: str | None = None,
     how: How | None = "inner",
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
@@ -87,6 +90,7 @@ def interval_join(
     lower: Length | None = None,
     upper: Length | None = None,
     max_buffer_per_side: int | None = None,
+    condition: str | None = None,
     how: How | None = "inner",
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
@@ -125,6 +129,7 @@ def temporal_join(
     tolerance: Length | None = None,
     valid_to: Column | None = None,
     deleted: Column | None = None,
+    condition: str | None = None,
     how: How | None = "inner",
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
@@ -164,7 +169,9 @@ def tumbling_join(
     b_time: Column | None = None,
     size: Length | None = None,
     offset: Length | None = 0,
+    window_zone: str | tzinfo | None = None,
     max_buffer_per_side: int | None = None,
+    condition: str | None = None,
     how: How | None = "inner",
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,

@@ -35,6 +35,8 @@ class Counts:
     pairs: int
     a: SideCounts
     b: SideCounts
+    doubtful_pairs: int | None = None
+    """With `candidates`, the pairs in which a row had another candidate too."""
 
 
 class JoinStream:
@@ -56,8 +58,8 @@ class JoinStream:
     @property
     def counts(self) -> Counts:
         """The pairs, and each side's rows by status."""
-        pairs, a, b = self._running.counts()
-        return Counts(pairs, SideCounts(*a), SideCounts(*b))
+        pairs, a, b, doubtful = self._running.counts()
+        return Counts(pairs, SideCounts(*a), SideCounts(*b), doubtful)
 
     def __iter__(self) -> JoinStream:
         return self
@@ -81,7 +83,7 @@ class JoinStream:
     def _tell(self) -> None:
         self._guesses.tell()
         if self._watches_for_late_rows:
-            self._watches_for_late_rows = not warn_of_late_rows(self._running.counts()[1:], self._options)
+            self._watches_for_late_rows = not warn_of_late_rows(self._running.counts()[1:3], self._options)
 
     def read_all(self) -> Any:
         """The rest of the result, as an Arrow table."""
