@@ -155,6 +155,26 @@ async fn final_rows_leave_at_once_through_filters_below_and_above() {
 }
 
 #[tokio::test]
+async fn a_pair_among_candidates_leaves_once_it_is_final() {
+    for (options, closing_time, pair) in [
+        ("policy => 'nearest_waiting'", 13, "10 12"),
+        ("candidates => 'n'", 18, "10 12 1 1"),
+        ("rank => 'b.t'", 18, "10 12"),
+    ] {
+        let ctx = session(8192, 2);
+        let [a, b] =
+            ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+        let join = format!(
+            "window_join(a, b, time => 't', within => 5, sorted => true, condition => 'b.t = 12 AND a.t = 10', {options})"
+        );
+        let mut rows = started(&ctx, &format!("SELECT * FROM {join}")).await;
+        send(&a, vec![10, closing_time]).await;
+        send(&b, vec![11, 12, closing_time]).await;
+        assert_eq!(next(&mut rows).await, pair);
+    }
+}
+
+#[tokio::test]
 async fn lateness_is_per_partition_and_a_silent_one_stalls_only_until_the_timeout() {
     let ctx = session(8192, 2);
     let a = register(&ctx, "a", times(vec![]).schema(), 2);

@@ -7,6 +7,7 @@ mod changing_files;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod command;
+mod conditions;
 mod deadline;
 mod docs;
 mod files;

@@ -300,3 +300,30 @@ async fn a_dictionary_that_has_every_value_is_kept_in_its_order() {
         (kinds.keys(), kinds.values())
     );
 }
+
+#[tokio::test]
+async fn only_the_candidates_that_pass_take_memory_and_too_many_are_refused() {
+    let folder = tempfile::tempdir().unwrap();
+    let ctx = limited(2 << 20, folder.path());
+    let join = |condition: &str| {
+        let rows = "(SELECT value AS t FROM range(700))";
+        format!(
+            "SELECT count(*) FROM window_join({rows}, {rows}, time => 't', within => 700, rank => 'a.t', condition => '{condition}')"
+        )
+    };
+    assert_eq!(query(&ctx, &join("a.t + b.t = 699")).await, ["700"]);
+
+    let refusal = ctx
+        .sql(&join("a.t + b.t >= 0"))
+        .await
+        .unwrap()
+        .collect()
+        .await
+        .unwrap_err();
+    assert!(
+        refusal
+            .to_string()
+            .contains("make the `condition` stricter"),
+        "{refusal}"
+    );
+}
