@@ -45,6 +45,31 @@ def rewrite(args: Args) -> None:
         in_turn(args, f"{title}, {rows:,} rows", commands)
 
 
+def conditions(args: Args) -> None:
+    bounds, condition = (
+        "key => 'key', time => 't', within => '20ms', sorted => true",
+        "abs(a_val - b_val) < 100000",
+    )
+    queries = {
+        "interval": f"{TOTALS} interval_join(a, b, {bounds})",
+        "window with a condition": f"{TOTALS} window_join(a, b, {bounds}, condition => '{condition}')",
+    }
+    for rows in (args.rows, 3 * args.rows):
+        commands = {
+            name: job(args, "window-ticks", rows=rows, query=query) for name, query in queries.items()
+        }
+        in_turn(args, f"ticks, {rows:,} rows", commands)
+
+    side = "(SELECT value AS t FROM range(20000))"
+    options = "time => 't', within => 20000, condition => 'a.t + b.t = 19999'"
+    query = f"SELECT count(*) FROM window_join({side}, {side}, {options}, policy => '{{}}')"
+    limited: dict[str, list[object]] = {
+        policy: [args.binary, "sql", "--memory-limit=256M", query.format(policy)]
+        for policy in ("nearest_waiting", "closest_first")
+    }
+    in_turn(args, "400 million pairs, of which few pass", limited)
+
+
 def corners(args: Args) -> None:
     """One key throughout. `value` counts the events of both sides, and `n` is their number."""
     shapes = {
@@ -98,7 +123,7 @@ def streams(args: Args) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (growth, settings, rewrite, corners, streams)}
+    parts = {part.__name__: part for part in (growth, settings, rewrite, conditions, corners, streams)}
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
         parts[chosen](given)
