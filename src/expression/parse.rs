@@ -5,8 +5,9 @@ use std::ops::ControlFlow;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::sql::sqlparser::ast::{Expr, ExprWithAlias, Query, VisitMut, VisitorMut};
 use datafusion::sql::sqlparser::dialect::GenericDialect;
+use datafusion::sql::sqlparser::keywords::Keyword;
 use datafusion::sql::sqlparser::parser::{Parser, ParserError};
-use datafusion::sql::sqlparser::tokenizer::{Token, Tokenizer};
+use datafusion::sql::sqlparser::tokenizer::{Token, TokenWithSpan, Tokenizer};
 
 use super::depth::check_depth;
 use super::precedence::lift_looser_operator;
@@ -17,6 +18,7 @@ pub(crate) fn parse_items(text: &str) -> Result<Vec<ExprWithAlias>> {
     let mut tokens = tokens.map_err(|error| plan_datafusion_err!("{error}"))?;
     tokens.retain(|token| !matches!(token.token, Token::Whitespace(_)));
     check_depth(&tokens)?;
+    keep_names(&mut tokens);
 
     let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
     let items = parser.parse_comma_separated(Parser::parse_expr_with_alias);
@@ -35,6 +37,23 @@ pub(crate) fn parse_one(text: &str) -> Result<Expr> {
     match <[_; 1]>::try_from(parse_items(text)?) {
         Ok([ExprWithAlias { expr, alias: None }]) => Ok(expr),
         _ => plan_err!("it must be one expression, with no name after it"),
+    }
+}
+
+/// The parser would take a column called `user` for a function, and `a.null` for a value.
+fn keep_names(tokens: &mut [TokenWithSpan]) {
+    let mut follows_dot = false;
+    for TokenWithSpan { token, .. } in tokens {
+        if let Token::Word(word) = token
+            && (follows_dot
+                || matches!(
+                    word.keyword,
+                    Keyword::USER | Keyword::CURRENT_USER | Keyword::SESSION_USER
+                ))
+        {
+            word.keyword = Keyword::NoKeyword;
+        }
+        follows_dot = *token == Token::Period;
     }
 }
 
