@@ -14,7 +14,7 @@ use crate::plan::{
 };
 use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
-/// Makes the four joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
+/// Makes the joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///
 /// ```
 /// use datafusion_timejoin::datafusion::prelude::*;

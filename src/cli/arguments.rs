@@ -89,7 +89,7 @@ fn sql() -> Command {
     let example = "Example:\n  timejoin sql --table a=data/flights/jfk.csv --table b=data/flights/lga.csv \
                    \"SELECT count(*) FROM window_join(a, b, key => 'dest', time => 'scheduled', within => '15m')\"";
     let command = Command::new("sql")
-        .about("Run SQL, with the four joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
+        .about("Run SQL, with the joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
         .after_help(example)
         .arg(
             Arg::new("QUERY")

@@ -1,4 +1,4 @@
-//! The four join commands.
+//! The join commands.
 
 use std::sync::Arc;
 

@@ -14,7 +14,7 @@ use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::definition::Criteria;
+use crate::definition::OptionExprs;
 use crate::io::ParquetTable;
 use crate::plan::{Details, LateHandling, TimeJoin};
 use crate::spec::PerSide;
@@ -24,7 +24,7 @@ use crate::spec::PerSide;
 struct Sent {
     details: Details,
     pair_filter: Option<Vec<u8>>,
-    criteria: Criteria<Vec<u8>>,
+    option_exprs: OptionExprs<Vec<u8>>,
     output_filter: Option<Vec<u8>>,
 }
 
@@ -50,9 +50,9 @@ impl LogicalExtensionCodec for LogicalCodec {
         let sent = Sent {
             details: join.details.clone(),
             pair_filter: encoded(&join.pair_filter)?,
-            criteria: join
-                .criteria
-                .try_map(|_, expr| expr.to_bytes().map(Vec::from))?,
+            option_exprs: join
+                .option_exprs
+                .try_map(|expr| expr.to_bytes().map(Vec::from))?,
             output_filter: encoded(&join.output_filter)?,
         };
         seal(&sent, bytes)
@@ -67,7 +67,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         let Some(Sent {
             details,
             pair_filter,
-            criteria,
+            option_exprs,
             output_filter,
         }) = open(bytes)?
         else {
@@ -86,7 +86,7 @@ impl LogicalExtensionCodec for LogicalCodec {
             inputs,
             details,
             decoded(pair_filter)?,
-            criteria.try_map(|_, bytes| Expr::from_bytes_with_ctx(bytes, context))?,
+            option_exprs.try_map(|bytes| Expr::from_bytes_with_ctx(bytes, context))?,
             decoded(output_filter)?,
         )?;
         Ok(Extension {

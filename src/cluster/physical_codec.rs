@@ -5,7 +5,9 @@ use std::sync::Arc;
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
 use datafusion::execution::TaskContext;
+use datafusion::logical_expr::Expr;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
+use datafusion_proto::bytes::Serializeable;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
@@ -14,7 +16,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::definition::{Criteria, JoinDefinition, PairExpr, SideColumn};
+use crate::definition::{Aggregation, Criteria, JoinDefinition, PairExpr, Scope, SideColumn};
 use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
 use crate::spec::PerSide;
 
@@ -33,6 +35,8 @@ enum Sent {
         mode: PartitionMode,
         pair_filter: Option<SentExpr>,
         criteria: Criteria<SentExpr>,
+        /// As logical expressions, which the executor compiles.
+        aggregates: Vec<Vec<u8>>,
     },
     NumberRows(Vec<Start>),
 }
@@ -58,6 +62,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             definition,
             pair_filter,
             criteria,
+            aggregation,
             mode,
             late_handler,
             ..
@@ -85,8 +90,14 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 columns: columns.clone(),
             })
         };
+        let aggregates = aggregation
+            .iter()
+            .flat_map(|aggregation| &aggregation.planned);
         seal(
             &Sent::Join {
+                aggregates: aggregates
+                    .map(|item| item.to_bytes().map(Vec::from))
+                    .collect::<Result<_>>()?,
                 definition: Box::new(definition),
                 mode,
                 pair_filter: pair_filter.as_ref().map(encoded).transpose()?,
@@ -115,6 +126,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                     mode,
                     pair_filter,
                     criteria,
+                    aggregates,
                 }),
                 [a, b],
             ) => {
@@ -132,7 +144,17 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                         columns: columns.clone(),
                     })
                 };
+                let items = aggregates
+                    .iter()
+                    .map(|item| Expr::from_bytes_with_ctx(item, context));
+                let schemas = PerSide::new(a.schema(), b.schema());
+                let aggregation = Aggregation::compile(
+                    &items.collect::<Result<Vec<_>>>()?,
+                    &Scope::new(&definition.inputs, schemas.each_ref().map(AsRef::as_ref)),
+                    context.session_config().options(),
+                )?;
                 let config = OperatorConfig {
+                    aggregation,
                     pair_filter: pair_filter.as_ref().map(decoded).transpose()?,
                     criteria: criteria.try_map(|_, expr| decoded(expr))?,
                     mode,

@@ -13,7 +13,7 @@ use super::pair_expr::PairExpr;
 use super::scope::Scope;
 use crate::columnar::values_of;
 use crate::expression::{Functions, check_is_plain, compile, parse_one};
-use crate::spec::JoinSpec;
+use crate::spec::{JoinSpec, Side};
 
 /// The two expressions, in any of the forms that they take on their way.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -82,7 +82,7 @@ fn compiled(
     scope: &Scope,
     config: &Arc<ConfigOptions>,
 ) -> Result<PairExpr> {
-    let expr = if scope.has_untyped_input() {
+    let expr = if Side::BOTH.into_iter().any(|side| scope.is_untyped(side)) {
         lit(ScalarValue::Null)
     } else {
         expr.clone()

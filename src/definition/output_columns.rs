@@ -2,11 +2,12 @@
 
 use std::collections::HashSet;
 
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use serde::{Deserialize, Serialize};
 
 use super::input_roles::{InputRoles, SideColumn};
 use super::names::{is_hidden, shown_name};
+use crate::expression::parse_items;
 use crate::spec::{JoinKind, JoinSpec, PerSide, Side, WireSide};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -22,6 +23,8 @@ pub(crate) enum Origin {
     WindowEnd,
     Gap,
     Candidates(#[serde(with = "WireSide")] Side),
+    /// The item of `aggregates` at this place.
+    Aggregate(usize),
     Status,
 }
 
@@ -71,7 +74,7 @@ pub(super) fn standard_columns(
     inputs: &PerSide<InputRoles>,
     names: PerSide<&[&str]>,
 ) -> Result<Vec<OutputColumn>> {
-    let mut columns = match spec.how.returns_only_a() {
+    let mut columns = match spec.shows_only_a() {
         true => visible(names.a)
             .map(|index| OutputColumn::new(names.a[index], Origin::A(index)))
             .collect(),
@@ -95,6 +98,7 @@ pub(super) fn standard_columns(
         };
         columns.extend(Side::BOTH.map(column));
     }
+    columns.extend(aggregate_columns(spec)?);
     columns.extend(
         spec.status
             .iter()
@@ -103,11 +107,33 @@ pub(super) fn standard_columns(
 
     let mut seen = HashSet::new();
     match columns.iter().find(|column| !seen.insert(&column.name)) {
-        Some(OutputColumn { name, .. }) => plan_err!(
-            "the result would have two columns named '{name}': choose other `suffixes`, or rename one of them"
-        ),
+        Some(OutputColumn { name, .. }) => {
+            let advice = match spec.kind {
+                JoinKind::Aggregate => "give the aggregate another name with AS",
+                _ => "choose other `suffixes`",
+            };
+            plan_err!(
+                "the result would have two columns named '{name}': {advice}, or rename one of them"
+            )
+        }
         None => Ok(columns),
     }
+}
+
+/// A name keeps its case. An item without one is called by its text.
+fn aggregate_columns(spec: &JoinSpec) -> Result<Vec<OutputColumn>> {
+    let mut columns = Vec::new();
+    for text in &spec.aggregates {
+        let items = parse_items(text)
+            .map_err(|error| plan_datafusion_err!("`aggregates`: {}", error.message()))?;
+        for item in items {
+            let name = item
+                .alias
+                .map_or_else(|| item.expr.to_string(), |alias| alias.value);
+            columns.push(OutputColumn::new(&name, Origin::Aggregate(columns.len())));
+        }
+    }
+    Ok(columns)
 }
 
 /// The keys, A's time and other columns, and B's time and other columns.

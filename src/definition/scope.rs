@@ -41,18 +41,35 @@ impl<'a> Scope<'a> {
         functions.plan(expr, &self.columns_where(|_| true)?.1)
     }
 
+    /// The same where every name is that of a column of B.
+    pub(super) fn plan_for_b(
+        &self,
+        mut expr: ast::Expr,
+        functions: &mut Functions,
+    ) -> Result<Expr> {
+        rename_columns(&mut expr, |mention| match mention.side {
+            Some(Side::A) => plan_err!(
+                "it reads only the columns of B, so compute with a.{} after the join",
+                mention.name
+            ),
+            _ => self.resolve(&Mention {
+                side: Some(Side::B),
+                ..mention
+            }),
+        })?;
+        functions.plan(expr, &self.columns_where(|_| true)?.1)
+    }
+
     /// The columns that `exprs` read, and a schema of just those.
     pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
         let read: Vec<_> = exprs.iter().flat_map(Expr::column_refs).collect();
         self.columns_where(|name| read.iter().any(|column| column.name == name))
     }
 
-    /// An input without rows has no types. Then no expression has any, and none is ever evaluated.
-    pub(super) fn has_untyped_input(&self) -> bool {
-        let time = |side: Side| self.schemas[side].field(self.inputs[side].time.column);
-        Side::BOTH
-            .into_iter()
-            .any(|side| time(side).data_type().is_null())
+    /// An input without rows has no types. Then no expression over it is ever evaluated.
+    pub(super) fn is_untyped(&self, side: Side) -> bool {
+        let time = self.schemas[side].field(self.inputs[side].time.column);
+        time.data_type().is_null()
     }
 
     /// What is wrong with the text of an option, and what it could have named.

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 
+use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
@@ -22,18 +23,28 @@ pub(crate) struct TypedJoin {
     pub arrival_scale: Option<TimeScale>,
     pub valid_to: Option<TimeColumn>,
     pub local_days: Option<Arc<LocalDays>>,
+    pub aggregation: Option<Arc<Aggregation>>,
     pub columns: Vec<OutputColumn>,
     pub schema: SchemaRef,
 }
 
 impl TypedJoin {
-    /// Fails if the types do not fit the join.
+    /// Fails if the types do not fit the join. Any aggregates are left without a type.
     pub fn new(definition: &JoinDefinition, schemas: PerSide<&Schema>) -> Result<Self> {
+        Self::with_aggregation(definition, schemas, None)
+    }
+
+    pub fn with_aggregation(
+        definition: &JoinDefinition,
+        schemas: PerSide<&Schema>,
+        aggregation: Option<Arc<Aggregation>>,
+    ) -> Result<Self> {
         let spec = definition.spec()?;
         let inputs = Inputs {
             roles: &definition.inputs,
             schemas,
             spec: &spec,
+            aggregation: aggregation.as_deref(),
         };
         let PerSide { a, b } = inputs.roles;
 
@@ -75,6 +86,7 @@ impl TypedJoin {
         Ok(Self {
             rule,
             local_days,
+            aggregation,
             inputs: definition.inputs.clone(),
             columns: definition.columns.clone(),
             spec,
@@ -118,6 +130,7 @@ struct Inputs<'a> {
     roles: &'a PerSide<InputRoles>,
     schemas: PerSide<&'a Schema>,
     spec: &'a JoinSpec,
+    aggregation: Option<&'a Aggregation>,
 }
 
 impl Inputs<'_> {
@@ -231,6 +244,10 @@ impl Inputs<'_> {
             }
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
             Origin::Candidates(side) => Field::new(name, DataType::Int64, may_lack(side)),
+            Origin::Aggregate(item) => match self.aggregation {
+                Some(aggregation) => Field::clone(&aggregation.item_fields[item]),
+                None => Field::new(name, DataType::Null, true),
+            },
             Origin::Status => Field::new(name, DataType::Utf8, false),
         };
         field.with_name(name)

@@ -69,8 +69,16 @@ impl Batching {
     }
 
     pub fn next(&self, rest: &mut Ungathered, stores: &PerSide<RowStore>) -> Option<Selection> {
-        let mut count =
-            Some(rest.as_slice().len().min(self.most_rows)).filter(|count| *count > 0)?;
+        self.next_of_at_most(self.most_rows, rest, stores)
+    }
+
+    pub fn next_of_at_most(
+        &self,
+        rows: usize,
+        rest: &mut Ungathered,
+        stores: &PerSide<RowStore>,
+    ) -> Option<Selection> {
+        let mut count = Some(rest.as_slice().len().min(rows)).filter(|count| *count > 0)?;
         let widest: usize = stores.iter().map(RowStore::widest_row).sum();
         if count.saturating_mul(widest) > self.most_bytes {
             let bytes = |outcome: &Outcome| -> usize {
@@ -93,6 +101,7 @@ impl Batching {
             stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
             outcomes: Arc::clone(&rest.outcomes),
             candidates: Arc::clone(&rest.candidates),
+            calls: None,
             range,
             only_pairs: rest.only_pairs,
             bytes: (count * (widest + size_of::<Outcome>())).min(self.most_bytes),

@@ -18,6 +18,8 @@ pub(super) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
     /// Of each outcome's rows, if they were counted.
     pub candidates: Arc<Vec<PerSide<u32>>>,
+    /// The values of the aggregate functions, for just the outcomes in `range`.
+    pub calls: Option<RecordBatch>,
     pub range: Range<usize>,
     pub bytes: usize,
     /// Set only where that is known without a look.
@@ -54,6 +56,7 @@ pub(super) struct Gather<'a> {
     selection: &'a Selection,
     pub outcomes: &'a [Outcome],
     pub candidates: &'a [PerSide<u32>],
+    pub calls: Option<RecordBatch>,
     /// Whether every outcome has a row of the side.
     pub is_whole: PerSide<bool>,
     indices: PerSide<OnceCell<RowIndices<'a>>>,
@@ -68,6 +71,10 @@ impl<'a> Gather<'a> {
         Self {
             selection,
             outcomes,
+            calls: selection
+                .calls
+                .as_ref()
+                .map(|calls| calls.slice(range.start - selection.range.start, range.len())),
             candidates: selection.candidates.get(range).unwrap_or_default(),
             is_whole: PerSide::from_fn(is_whole),
             indices: PerSide::default(),

@@ -180,8 +180,12 @@ impl Layout {
     }
 }
 
-/// The columns of `side` that the output shows, or that pairs are tested with.
-fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item = ColumnRole> {
+/// The columns of `side` that the output shows, or that expressions read.
+fn gathered<'a>(
+    side: Side,
+    join: &'a TypedJoin,
+    extras: Extras<'a>,
+) -> impl Iterator<Item = ColumnRole> {
     let stands_alone = side == Side::A || join.spec.how.keeps_single(Side::B);
     let shown = join
         .columns
@@ -198,7 +202,12 @@ fn gathered(side: Side, join: &TypedJoin, extras: Extras) -> impl Iterator<Item 
     let tested = [extras.pair_filter, extras.condition, extras.rank]
         .into_iter()
         .flatten()
-        .flat_map(|expr| &expr.columns);
+        .flat_map(|expr| &expr.columns)
+        .chain(
+            join.aggregation
+                .iter()
+                .flat_map(|aggregation| &aggregation.columns),
+        );
     let tested = tested
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));

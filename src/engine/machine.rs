@@ -88,7 +88,7 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    pub fn new(config: EngineConfig) -> Self {
+    pub fn new(config: EngineConfig) -> Result<Self> {
         let EngineConfig {
             join,
             inputs,
@@ -98,8 +98,8 @@ impl Engine {
             is_live,
         } = config;
         let (layouts, thresholds) = (Layout::of_both(&join, inputs, extras), resources.thresholds);
-        Self {
-            state: JoinState::new(&join, layouts.clone(), extras, thresholds),
+        Ok(Self {
+            state: JoinState::new(&join, layouts.clone(), extras, thresholds)?,
             memory: MemoryKeeper::new(resources),
             filter: PairFilter::new(&join, extras, inputs),
             rank: extras
@@ -123,7 +123,7 @@ impl Engine {
             returned: Ungathered::default(),
             tally: Tally::default(),
             join,
-        }
+        })
     }
 
     /// How the rows that it takes are to be prepared.
@@ -163,7 +163,7 @@ impl Engine {
 
     /// Does about a batch's worth of work.
     pub fn next_output(&mut self) -> Result<Output> {
-        if let Some(output) = self.next_decided() {
+        if let Some(output) = self.next_decided()? {
             return Ok(output);
         }
 
@@ -192,7 +192,7 @@ impl Engine {
         }
         self.tally.peak_waiting_rows = self.tally.peak_waiting_rows.max(self.waiting_rows());
         self.decide()?;
-        Ok(self.next_decided().unwrap_or(Output::Working))
+        Ok(self.next_decided()?.unwrap_or(Output::Working))
     }
 
     /// After [`Output::NeedsInput`]: frees the rows that have left. `outside_bytes` are held for the
@@ -219,21 +219,23 @@ impl Engine {
         std::mem::take(&mut self.tally)
     }
 
-    fn next_decided(&mut self) -> Option<Output> {
+    fn next_decided(&mut self) -> Result<Option<Output>> {
         while let Some(Rejected { side, reason, rows }) = self.rejected.front_mut() {
             if let Some(selection) = self.batching.next(rows, &self.state.stores) {
-                return Some(Output::SetAside(SetAside {
+                return Ok(Some(Output::SetAside(SetAside {
                     side: *side,
                     reason: *reason,
                     selection,
-                }));
+                })));
             }
             self.rejected.pop_front();
         }
-        let selection = self.batching.next(&mut self.returned, &self.state.stores)?;
-        Some(Output::Rows(DecidedRows {
-            join: Arc::clone(&self.join),
-            selection,
+        let selection = self.state.select(&mut self.returned, &self.batching)?;
+        Ok(selection.map(|selection| {
+            Output::Rows(DecidedRows {
+                join: Arc::clone(&self.join),
+                selection,
+            })
         }))
     }
 
@@ -258,6 +260,8 @@ impl Engine {
             self.list_rejected();
         }
 
+        let counts = self.state.aggregate(&self.batching)?;
+        self.statuses.count_windows(counts, &mut self.tally);
         let returned = self.statuses.assign(
             &self.outcomes,
             passes.as_deref(),

@@ -134,6 +134,9 @@ impl MemoryKeeper {
                 "their candidates",
                 "add a `key`, or make the `condition` stricter",
             ),
+            false if state.aggregator.is_some() => {
+                ("their aggregates", "or ask for fewer `aggregates`")
+            }
             false => (
                 "those held for lateness",
                 "or set `max_buffer_per_side` or `tolerance`",

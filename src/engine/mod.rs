@@ -8,6 +8,7 @@
 //!
 //! Only the middle is serial. Batches are prepared, and decided rows are gathered, on any thread.
 
+mod aggregates;
 mod batching;
 mod diagnosis;
 mod evaluator;

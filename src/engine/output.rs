@@ -72,6 +72,7 @@ impl DecidedRows {
                     .map(|(outcome, counts)| outcome.row(side).map(|_| i64::from(counts[side])));
                 Ok(Arc::new(Int64Array::from_iter(counts)))
             }
+            Origin::Aggregate(item) => self.aggregate(rows, item, name),
             Origin::Status => {
                 let words = ByStatus::from_fn(|status| status.to_string());
                 let word = |outcome: &Outcome| {
@@ -84,6 +85,19 @@ impl DecidedRows {
                 )))
             }
         }
+    }
+
+    fn aggregate(&self, rows: &Gather, item: usize, name: &str) -> Result<ArrayRef> {
+        let (Some(aggregation), Some(calls)) = (&self.join.aggregation, &rows.calls) else {
+            return internal_err!("only the aggregate join has aggregates");
+        };
+        let values = aggregation.items[item].evaluate(calls).map_err(|error| {
+            exec_datafusion_err!(
+                "`aggregates`: '{name}' failed on a window: {}. Guard it with CASE or nullif",
+                error.find_root().message()
+            )
+        })?;
+        values.into_array(calls.num_rows())
     }
 
     fn window_edges(&self, rows: &Gather, edge: Origin, name: &str) -> Result<ArrayRef> {

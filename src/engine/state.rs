@@ -5,7 +5,10 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
+use super::aggregates::{Aggregator, RowsOfB};
+use super::batching::{Batching, Ungathered};
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
+use super::gather::Selection;
 use super::hashed_keys::HashedKeys;
 use super::layout::{ColumnRole, Extras, Layout};
 use super::tally::Tally;
@@ -13,8 +16,8 @@ use super::thresholds::Thresholds;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{
-    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, choosing_driver_for,
-    driver_for,
+    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, WindowCounts,
+    choosing_driver_for, driver_for,
 };
 use crate::spec::{PerSide, Side};
 
@@ -33,6 +36,7 @@ pub(super) struct JoinState {
     pub driver: Box<dyn Driver>,
     /// The rule proposes pairs, and chooses once they are tested.
     pub chooses: bool,
+    pub aggregator: Option<Aggregator>,
     pub keys: KeyIds,
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
@@ -47,8 +51,15 @@ impl JoinState {
         layouts: PerSide<Arc<Layout>>,
         extras: Extras,
         thresholds: Thresholds,
-    ) -> Self {
+    ) -> Result<Self> {
+        let aggregator = join
+            .aggregation
+            .as_ref()
+            .map(|aggregation| Aggregator::new(aggregation, join.rule))
+            .transpose()?;
         let settings = Settings {
+            how: join.spec.how,
+            reads_windows: aggregator.as_ref().is_some_and(Aggregator::reads_windows),
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
             max_buffer: join.spec.max_buffer_per_side,
@@ -83,7 +94,8 @@ impl JoinState {
             .has_candidates()
             .then(|| choosing_driver_for(join.rule))
             .flatten();
-        Self {
+        Ok(Self {
+            aggregator,
             chooses: choosing.is_some(),
             driver: choosing.unwrap_or_else(|| driver_for(join.rule, settings)),
             keys: KeyIds::with_seed(seed),
@@ -92,7 +104,7 @@ impl JoinState {
             hashed_keys,
             in_time_order: join.spec.is_in_time_order(),
             admitted: PerSide::default(),
-        }
+        })
     }
 
     /// Stores the rows and numbers their keys. The rule must have had those before them.
@@ -167,6 +179,45 @@ impl JoinState {
         }
     }
 
+    /// Lets any aggregates catch up with the rule.
+    pub fn aggregate(&mut self, batching: &Batching) -> Result<WindowCounts> {
+        let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
+        else {
+            return Ok(WindowCounts::default());
+        };
+        let rows = RowsOfB {
+            batching,
+            stores: &self.stores,
+        };
+        aggregator.enter(windows, rows)?;
+        Ok(windows.counts)
+    }
+
+    /// The next batch of the rows that the join returns, with any aggregates.
+    pub fn select(
+        &mut self,
+        returned: &mut Ungathered,
+        batching: &Batching,
+    ) -> Result<Option<Selection>> {
+        let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
+        else {
+            return Ok(batching.next(returned, &self.stores));
+        };
+        let rows = RowsOfB {
+            batching,
+            stores: &self.stores,
+        };
+        let rest = &windows.decided[windows.decided.len() - returned.as_slice().len()..];
+        let most_rows = aggregator.count_fitting(rest, rows);
+        let Some(mut selection) = batching.next_of_at_most(most_rows, returned, &self.stores)
+        else {
+            aggregator.end_round(windows);
+            return Ok(None);
+        };
+        selection.calls = Some(aggregator.values(selection.range.clone(), windows, rows)?);
+        Ok(Some(selection))
+    }
+
     /// Asks the rule which rows and keys it still holds, and frees the rest. Up to `spare_keys` keys
     /// that come and go are cheaper kept than numbered again.
     pub fn sweep(&mut self, spare_keys: usize, tally: &mut Tally) -> Result<()> {
@@ -176,7 +227,12 @@ impl JoinState {
             keys,
             ..
         } = self;
-        let mut live_keys = vec![false; keys.limit()];
+        let mut live_keys = match driver.windows() {
+            Some(windows) => (0..keys.limit())
+                .map(|key| windows.has_rows_of(key))
+                .collect(),
+            None => vec![false; keys.limit()],
+        };
         driver.visit(&mut |side, key, row| {
             live_keys[key as usize] = true;
             stores[side].count_live(*row);
@@ -201,6 +257,7 @@ impl JoinState {
     }
 
     pub fn bytes(&self) -> usize {
-        self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes()
+        let summaries = self.aggregator.as_ref().map_or(0, Aggregator::heap_bytes);
+        self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes() + summaries
     }
 }

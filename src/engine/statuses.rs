@@ -2,7 +2,7 @@
 
 use super::tally::Tally;
 use crate::columnar::RowStore;
-use crate::joiner::{Outcome, Outcomes, Single};
+use crate::joiner::{Outcome, Outcomes, Single, WindowCounts};
 use crate::spec::{How, PerSide, RuleSpec, Side, Status};
 
 pub(super) struct Statuses {
@@ -79,6 +79,13 @@ impl Statuses {
         returned
     }
 
+    /// The aggregating join only counts the rows of B.
+    pub fn count_windows(&mut self, counts: WindowCounts, tally: &mut Tally) {
+        self.count(Side::B, Status::Matched, counts.matched, tally);
+        self.count(Side::B, Status::Unmatched, counts.unmatched, tally);
+        tally.pairs += counts.pairs;
+    }
+
     /// Once nothing waits, every row that has no status yet found no partner.
     pub fn end(&mut self, tally: &mut Tally) {
         for side in Side::BOTH {
@@ -112,8 +119,7 @@ impl Statuses {
             return None;
         }
         self.count(side, status, 1, tally);
-        self.how
-            .keeps_single(side)
+        (status == Status::Matched || self.how.keeps_single(side))
             .then(|| Outcome::alone(side, row, status))
     }
 

@@ -119,7 +119,8 @@ fn joined(case: &Case, rng: &mut Rng) -> Seen {
         resources: Resources::new(Arc::default(), thresholds, 1),
         batch_size: pick(rng, &[1, 5, 8192]),
         is_live: rng.bool(),
-    });
+    })
+    .unwrap();
 
     let mut rest = PerSide::from_fn(|side| prepared(case, &join, &engine, side, &inputs[side]));
     let order = engine.layouts().each_ref().map(|layout| layout.sort.order);

@@ -42,7 +42,7 @@ impl<'a> Assembly<'a> {
     }
 
     pub fn stream(self) -> Result<SendableRecordBatchStream> {
-        let (join, engine) = (self.join, self.engine());
+        let (join, engine) = (self.join, self.engine()?);
         let first = join.typed.rule.first();
         let mut tasks = Vec::new();
         for side in [first, first.other()] {
@@ -82,7 +82,7 @@ impl<'a> Assembly<'a> {
         ))))
     }
 
-    fn engine(&self) -> Engine {
+    fn engine(&self) -> Result<Engine> {
         let TimeJoinExec {
             config,
             typed,

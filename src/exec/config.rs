@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::common::config::ConfigOptions;
 use serde::{Deserialize, Serialize};
 
-use crate::definition::{Criteria, JoinDefinition, PairExpr, Scope};
+use crate::definition::{Aggregation, Criteria, JoinDefinition, OptionExprs, PairExpr, Scope};
 use crate::engine::LateEventHandler;
 use crate::expression::Functions;
 
@@ -24,6 +25,7 @@ pub(crate) struct OperatorConfig {
     pub definition: JoinDefinition,
     pub pair_filter: Option<PairExpr>,
     pub criteria: Criteria<PairExpr>,
+    pub aggregation: Option<Arc<Aggregation>>,
     pub mode: PartitionMode,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
@@ -42,12 +44,24 @@ impl OperatorConfig {
         scope: &Scope,
         mut functions: Functions,
     ) -> Result<Self> {
-        let planned = Criteria::plan(&definition.spec()?, scope, &mut functions)?;
-        let mut config = Self::new(definition);
-        if planned.iter().next().is_some() {
-            config.criteria = planned.compile(scope, &functions.config())?;
+        let planned = OptionExprs::plan(&definition.spec()?, scope, &mut functions)?;
+        match planned == OptionExprs::none() {
+            true => Ok(Self::new(definition)),
+            false => Self::compiled(definition, &planned, scope, &functions.config()),
         }
-        Ok(config)
+    }
+
+    pub fn compiled(
+        definition: JoinDefinition,
+        exprs: &OptionExprs,
+        scope: &Scope,
+        config: &ConfigOptions,
+    ) -> Result<Self> {
+        Ok(Self {
+            criteria: exprs.criteria.compile(scope, config)?,
+            aggregation: Aggregation::compile(&exprs.aggregates, scope, config)?,
+            ..Self::new(definition)
+        })
     }
 
     pub fn new(definition: JoinDefinition) -> Self {
@@ -55,6 +69,7 @@ impl OperatorConfig {
             definition,
             pair_filter: None,
             criteria: Criteria::default(),
+            aggregation: None,
             mode: PartitionMode::Single,
             late_handler: None,
             one_source: false,

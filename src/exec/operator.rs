@@ -24,7 +24,7 @@ use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, RuleSpec, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
-/// The operator behind all four joins. It takes two streams of batches, ordered or not.
+/// The operator behind all the joins. It takes two streams of batches, ordered or not.
 ///
 /// SQL and [`TimeJoinExt`](crate::TimeJoinExt) build it for you. To join on computed keys or times by
 /// hand, put a projection under it. It keeps its inputs in row order by itself, as long as a memory
@@ -137,9 +137,10 @@ impl TimeJoinExec {
 
     pub(crate) fn from_config(plans: PerSide<Plan>, config: OperatorConfig) -> Result<Self> {
         let schemas = plans.each_ref().map(|plan| plan.schema());
-        let typed = Arc::new(TypedJoin::new(
+        let typed = Arc::new(TypedJoin::with_aggregation(
             &config.definition,
             schemas.each_ref().map(AsRef::as_ref),
+            config.aggregation.clone(),
         )?);
         let inputs = PerSide::try_from_fn(|side| input(&plans[side], side, &typed, config.mode))?;
 

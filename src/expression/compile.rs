@@ -10,6 +10,7 @@ use datafusion::logical_expr::physical_planning_context::PhysicalPlanningContext
 use datafusion::logical_expr::simplify::SimplifyContext;
 use datafusion::logical_expr::{Expr, Volatility};
 use datafusion::optimizer::simplify_expressions::ExprSimplifier;
+use datafusion::physical_expr::aggregate::{LoweredAggregate, LoweredAggregateBuilder};
 use datafusion::physical_expr::{PhysicalExpr, create_physical_expr};
 
 use super::duration_parts::with_exact_duration_parts;
@@ -47,12 +48,26 @@ pub(crate) fn compile(
     schema: &DFSchema,
     config: &Arc<ConfigOptions>,
 ) -> Result<Arc<dyn PhysicalExpr>> {
-    let mut properties = ExecutionProps::new();
-    properties.mark_start_execution(Arc::clone(config));
     create_physical_expr(
         &analyzed(expr, schema, config)?,
         schema,
-        &properties,
+        &properties(config),
         &PhysicalPlanningContext::default(),
     )
+}
+
+/// For a call of an aggregate function that has been analyzed.
+pub(crate) fn compile_call(
+    call: &Expr,
+    schema: &DFSchema,
+    config: &Arc<ConfigOptions>,
+) -> Result<LoweredAggregate> {
+    let (properties, planning) = (properties(config), PhysicalPlanningContext::default());
+    LoweredAggregateBuilder::new(call, schema, schema.as_arrow(), &properties, &planning).build()
+}
+
+fn properties(config: &Arc<ConfigOptions>) -> ExecutionProps {
+    let mut properties = ExecutionProps::new();
+    properties.mark_start_execution(Arc::clone(config));
+    properties
 }

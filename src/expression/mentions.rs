@@ -21,7 +21,7 @@ pub(crate) struct Mention {
 /// What the options' SQL may read of `side`. Text that is no SQL reads nothing, and fails when it is planned.
 pub(crate) fn mentions_of(options: &JoinOptions, side: Side) -> Vec<Mention> {
     let mut mentions = Vec::new();
-    for mut item in options.sql_texts().flat_map(parse_items).flatten() {
+    for mut item in options.sql_texts(side).flat_map(parse_items).flatten() {
         _ = rename_columns(&mut item.expr, |mention| {
             mentions.push(mention);
             Ok(String::new())

@@ -8,10 +8,10 @@ mod mentions;
 mod parse;
 mod precedence;
 
-pub(crate) use compile::{check_is_plain, compile};
+pub(crate) use compile::{analyzed, check_is_plain, compile, compile_call};
 pub(crate) use depth::check_depth;
 pub(crate) use duration_parts::ExactDurationParts;
 pub(crate) use functions::Functions;
 pub(crate) use mentions::{Mention, mentions_of, rename_columns};
-pub(crate) use parse::parse_one;
+pub(crate) use parse::{parse_items, parse_one};
 pub(crate) use precedence::lift_looser_operator;

@@ -186,7 +186,7 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
 
     let sides = Side::BOTH
         .into_iter()
-        .filter(|side| *side == Side::A || !spec.how.returns_only_a());
+        .filter(|side| *side == Side::A || !spec.shows_only_a());
     let positions = sides.map(|side| Origin::column(side, schemas[side].fields().len() - 1));
     let computed = whole
         .columns

@@ -21,11 +21,7 @@ pub(super) async fn run_in_order(
     rows_of_a: usize,
 ) -> Result<([Positions; 2], Vec<ArrayRef>)> {
     let (sides, schema) = (
-        if join.typed.spec.how.returns_only_a() {
-            1
-        } else {
-            2
-        },
+        if join.typed.spec.shows_only_a() { 1 } else { 2 },
         join.schema(),
     );
     let mut positions = [Positions::First(0), Positions::First(0)];

@@ -1,5 +1,6 @@
 //! Feeds a rule from columns, a block of events at a time.
 
+use super::aggregate::Windows;
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::merge::{BLOCK, Events, merge};
 use super::outcomes::{Outcomes, Single};
@@ -29,6 +30,9 @@ pub(crate) trait Driver: Send {
     /// Among candidates, `feed` and `advance` only propose pairs, and this must follow each of them.
     /// It puts the decisions in their place.
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes);
+
+    /// For the aggregating join, what its outcomes leave out.
+    fn windows(&mut self) -> Option<&mut Windows>;
 
     /// Shows every row that is still held. The visitor may move it.
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
@@ -110,6 +114,10 @@ impl<M: Rule> Driver for Merging<M> {
 
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
         self.rule.choose(verdicts, out);
+    }
+
+    fn windows(&mut self) -> Option<&mut Windows> {
+        self.rule.windows()
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {

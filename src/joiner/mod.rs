@@ -1,5 +1,6 @@
 //! The matching rules. They see a side, a key id, a tick and a row handle, and never a payload.
 
+mod aggregate;
 mod all_pairs;
 mod candidates;
 mod driver;
@@ -8,6 +9,7 @@ mod merge;
 mod outcomes;
 mod ring;
 mod rule;
+mod slide;
 mod temporal;
 mod verdicts;
 mod window;
@@ -17,6 +19,7 @@ use std::sync::Arc;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
+    aggregate::{Serial, Serials, Window, WindowCounts, Windows},
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     merge::Events,
@@ -24,15 +27,17 @@ pub(crate) use {
     verdicts::Verdicts,
 };
 
+use self::aggregate::Extent;
 pub(crate) use self::all_pairs::Calendar;
 use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
 use self::rule::Rule;
+use self::slide::Slide;
 use self::temporal::{Backward, Lookahead, Search};
 use self::window::{ClosestFirst, Nearest, RowOrder, Waiting};
-use crate::spec::{Bounds, Direction, LONGEST_TICKS, Policy, RuleSpec};
+use crate::spec::{Bounds, Direction, How, LONGEST_TICKS, Policy, RuleSpec};
 
 pub(crate) struct Settings {
     pub in_time_order: bool,
@@ -41,6 +46,9 @@ pub(crate) struct Settings {
     pub existence_only: bool,
     /// For tumbling windows that are not all of one length.
     pub calendar: Option<Arc<dyn Calendar>>,
+    pub how: How,
+    /// Some aggregate goes through the rows of each window.
+    pub reads_windows: bool,
 }
 
 fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
@@ -93,7 +101,9 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
             };
             driving(Choosing::new(scope, BestVersion::default()), spec)
         }
-        RuleSpec::Interval { .. } | RuleSpec::Tumbling { .. } => return None,
+        RuleSpec::Interval { .. } | RuleSpec::Tumbling { .. } | RuleSpec::Aggregate { .. } => {
+            return None;
+        }
     })
 }
 
@@ -104,6 +114,8 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         max_buffer,
         existence_only,
         calendar,
+        how,
+        reads_windows,
     } = settings;
     let order = if in_time_order {
         RowOrder::ByTime
@@ -163,6 +175,14 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                 }),
                 spec,
             )
+        }
+        RuleSpec::Aggregate { lower, upper } => {
+            let extent = match lower {
+                Some(lower) => Extent::Lower(lower),
+                None if reads_windows => Extent::AllKept,
+                None => Extent::AllSummarized,
+            };
+            driving(Slide::new(extent, upper, how), spec)
         }
     }
 }

@@ -1,5 +1,6 @@
 //! What every matching rule offers.
 
+use super::aggregate::Windows;
 use super::event::{Event, KeyId, RowRef};
 use super::outcomes::{Outcomes, Single};
 use super::verdicts::Verdicts;
@@ -42,6 +43,11 @@ pub(super) trait Rule: Send {
 
     /// For a rule that has only proposed the pairs in `out`: puts its decisions in their place.
     fn choose(&mut self, _verdicts: Verdicts, _out: &mut Outcomes) {}
+
+    /// For the aggregating join, what its outcomes leave out.
+    fn windows(&mut self) -> Option<&mut Windows> {
+        None
+    }
 
     /// Shows every row that is still held. The visitor may move it.
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));

@@ -1,4 +1,4 @@
-//! The four joins as DataFrame methods, and the plan that they and the SQL functions share.
+//! The joins as DataFrame methods, and the plan that they and the SQL functions share.
 
 use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
@@ -8,7 +8,7 @@ use super::config::LateHandling;
 use super::event_time::{declared_event_time, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
-use crate::definition::{Criteria, InputNames, JoinDefinition, Scope};
+use crate::definition::{InputNames, JoinDefinition, OptionExprs, Scope};
 use crate::expression::Functions;
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, with_joins};
 
@@ -21,7 +21,7 @@ macro_rules! join_methods {
     )+};
 }
 
-/// The four joins as methods of a [`DataFrame`] from a session that has had [`install`](crate::install).
+/// The joins as methods of a [`DataFrame`] from a session that has had [`install`](crate::install).
 ///
 /// ```
 /// use datafusion_timejoin::datafusion::prelude::*;
@@ -78,7 +78,7 @@ pub(crate) fn time_join(
         &definition.inputs,
         inputs.each_ref().map(|input| input.schema().as_arrow()),
     );
-    let criteria = Criteria::plan(&definition.spec()?, &scope, &mut functions)?;
+    let option_exprs = OptionExprs::plan(&definition.spec()?, &scope, &mut functions)?;
     TimeJoin::plan(
         inputs,
         Details {
@@ -89,7 +89,7 @@ pub(crate) fn time_join(
             sorted_by_time: PerSide::default(),
         },
         None,
-        criteria,
+        option_exprs,
     )
 }
 

@@ -1,10 +1,11 @@
-//! The logical node of all four joins. It knows its inputs' columns by their places.
+//! The logical node of all the joins. It knows its inputs' columns by their places.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
 
+use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{DFSchema, DFSchemaRef, Result, TableReference, internal_datafusion_err};
 use datafusion::logical_expr::{Expr, Extension, LogicalPlan, UserDefinedLogicalNodeCore};
@@ -12,7 +13,9 @@ use serde::{Deserialize, Serialize};
 
 use super::config::LateHandling;
 use super::requested_order::{with_sorts_kept, without_time_sort};
-use crate::definition::{Criteria, JoinDefinition, Origin, SideColumn, TypedJoin, is_hidden};
+use crate::definition::{
+    Aggregation, JoinDefinition, OptionExprs, Origin, Scope, SideColumn, TypedJoin, is_hidden,
+};
 use crate::spec::{PerSide, Side};
 
 /// What the node holds besides plans and expressions.
@@ -35,7 +38,7 @@ pub(crate) struct TimeJoin {
     /// The rest of a SQL join's `ON`. It tests each pair that the rule has made.
     pub pair_filter: Option<Expr>,
     /// The optimizer is not shown these, since their columns have names of their own.
-    pub criteria: Criteria<Expr>,
+    pub option_exprs: OptionExprs,
     /// A filter from above that reads no column. See `with_exprs_and_inputs`.
     pub output_filter: Option<Expr>,
     schema: DFSchemaRef,
@@ -46,7 +49,7 @@ impl TimeJoin {
         mut inputs: PerSide<LogicalPlan>,
         mut details: Details,
         pair_filter: Option<Expr>,
-        criteria: Criteria<Expr>,
+        option_exprs: OptionExprs,
     ) -> Result<LogicalPlan> {
         let in_time_order = details.definition.spec()?.is_in_time_order();
         for side in Side::BOTH {
@@ -61,7 +64,7 @@ impl TimeJoin {
                 inputs,
                 details,
                 pair_filter,
-                criteria,
+                option_exprs,
                 None,
             )?),
         }))
@@ -71,11 +74,14 @@ impl TimeJoin {
         inputs: PerSide<LogicalPlan>,
         details: Details,
         pair_filter: Option<Expr>,
-        criteria: Criteria<Expr>,
+        option_exprs: OptionExprs,
         output_filter: Option<Expr>,
     ) -> Result<Self> {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-        let fields = TypedJoin::new(&details.definition, schemas)?.schema;
+        let scope = Scope::new(&details.definition.inputs, schemas);
+        let aggregation =
+            Aggregation::compile(&option_exprs.aggregates, &scope, &ConfigOptions::default())?;
+        let fields = TypedJoin::with_aggregation(&details.definition, schemas, aggregation)?.schema;
         let table_of = |origin: Origin| -> Option<TableReference> {
             let SideColumn { side, index } = origin.source().filter(|_| details.qualified)?;
             inputs[side].schema().qualified_field(index).0.cloned()
@@ -93,7 +99,7 @@ impl TimeJoin {
             inputs,
             details,
             pair_filter,
-            criteria,
+            option_exprs,
             output_filter,
             schema,
         })
@@ -213,7 +219,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
             inputs,
             details,
             pair_filter,
-            self.criteria.clone(),
+            self.option_exprs.clone(),
             output_filter,
         )
     }

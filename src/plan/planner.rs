@@ -87,12 +87,16 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let schemas = inputs.each_ref().map(|input| input.schema());
         let scope = Scope::new(&definition.inputs, schemas.each_ref().map(AsRef::as_ref));
         let config = OperatorConfig {
-            criteria: node.criteria.compile(&scope, session.config_options())?,
             pair_filter: pair_filter.transpose()?,
             late_handler,
             one_source,
             pushes_filters: TimeJoinConfig::of(session.config_options()).push_filters,
-            ..OperatorConfig::new(definition)
+            ..OperatorConfig::compiled(
+                definition.clone(),
+                &node.option_exprs,
+                &scope,
+                session.config_options(),
+            )?
         };
         let join = Arc::new(choose(
             inputs.each_ref().try_map(with_sorts_required)?,

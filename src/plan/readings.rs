@@ -13,7 +13,7 @@ use super::requested_order::{input_in_order, shown_by};
 use super::reserve::{Reserve, WithReserve};
 use crate::columnar::{names_of, values_of};
 use crate::definition::find_column;
-use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, Side};
 
 /// A join's input with one more column, which stands at `column`.
 struct Widened {
@@ -33,7 +33,7 @@ pub(crate) fn with_readings(
     let mut keys: PerSide<Vec<Option<usize>>> = Default::default();
     for side in Side::BOTH {
         let (input, own) = (&mut inputs[side], &spec.sides[side]);
-        let mut reach = |name: &String| with_member(input, name, spec.how);
+        let mut reach = |name: &String| with_member(input, name, &spec);
         let key_names = own.key.iter().map(&mut reach).collect::<Result<Vec<_>>>()?;
         let time = own.time.as_ref().map(reach).transpose()?;
 
@@ -138,7 +138,7 @@ fn replace(input: &mut LogicalPlan, replaced: usize, reading: Reserve) -> Result
 
 /// Adds what a dotted name reaches in a struct or a JSON object, unless a column has that name.
 /// Returns the name to use.
-fn with_member(input: &mut LogicalPlan, name: &str, how: How) -> Result<String> {
+fn with_member(input: &mut LogicalPlan, name: &str, spec: &JoinSpec) -> Result<String> {
     let reach = |(dot, _): (usize, &str)| {
         let (parent, path) = (place_of(input, &name[..dot])?, &name[dot + 1..]);
         let data_type = input.schema().field(parent).data_type();
@@ -160,7 +160,7 @@ fn with_member(input: &mut LogicalPlan, name: &str, how: How) -> Result<String> 
         return Ok(name.to_owned());
     };
     // The rows of these joins leave as they came, with no column added.
-    let name = if how.returns_only_a() {
+    let name = if spec.shows_only_a() {
         Reserve::Member.of(name)
     } else {
         name.to_owned()

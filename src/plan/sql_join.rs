@@ -9,7 +9,7 @@ use super::config::LateHandling;
 use super::dataframe::names_in;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings_for_sql;
-use crate::definition::{Criteria, HIDDEN, JoinDefinition, Origin, OutputColumn};
+use crate::definition::{HIDDEN, JoinDefinition, OptionExprs, Origin, OutputColumn};
 use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
 
 /// The input that all of an expression's columns come from, if it has any.
@@ -131,7 +131,7 @@ impl SqlJoin {
                 sorted_by_time: PerSide::default(),
             },
             self.pair_filter,
-            Criteria::default(),
+            OptionExprs::none(),
         )
     }
 }

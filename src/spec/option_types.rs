@@ -144,6 +144,18 @@ impl OptionType for Sql {
     }
 }
 
+/// Lists of SQL expressions, each of which gives a column.
+pub(crate) struct SqlItems;
+
+impl OptionType for SqlItems {
+    type Value = Vec<String>;
+    const TAKES: Takes = Takes::Many("SQL");
+
+    fn parse(given: Given) -> Result<Self::Value, String> {
+        Columns::parse(given)
+    }
+}
+
 /// The name of a time zone, which only Arrow can check.
 pub(crate) struct Zone;
 

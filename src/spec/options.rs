@@ -29,8 +29,8 @@ impl JoinOptions {
         Self::default()
     }
 
-    /// Sets an option by its name in SQL, from text as the command line has it. Only `key` and
-    /// `suffixes` take several values.
+    /// Sets an option by its name in SQL, from text as the command line has it. Only `key`,
+    /// `aggregates` and `suffixes` take several values.
     pub fn set(self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(name, values.into_iter().map(Into::into).collect())
     }

@@ -60,6 +60,11 @@ pub(crate) enum RuleSpec<Length = i128> {
         /// How much longer than `size` a window can be, where the clocks change.
         stretch: Length,
     },
+    Aggregate {
+        /// `None` for all earlier rows.
+        lower: Option<Length>,
+        upper: Length,
+    },
 }
 
 impl RuleSpec<Amount> {
@@ -101,6 +106,22 @@ impl RuleSpec<Amount> {
                     offset: spec.offset.unwrap_or(Amount::ZERO),
                 }
             }
+            JoinKind::Aggregate => match (spec.within, spec.lower, spec.upper) {
+                (None, None, Some(upper)) => Self::Aggregate { lower: None, upper },
+                (None, _, None) => {
+                    return Err(
+                        "the aggregate join needs `within`, or `upper` with or without `lower`"
+                            .into(),
+                    );
+                }
+                _ => {
+                    let Bounds { lower, upper } = bounds_of(spec)?;
+                    Self::Aggregate {
+                        lower: Some(lower),
+                        upper,
+                    }
+                }
+            },
         })
     }
 
@@ -139,6 +160,13 @@ impl RuleSpec<Amount> {
                 stretch: ticks(stretch),
                 size: ticks(size),
                 offset: ticks(offset),
+            },
+            Self::Aggregate { lower, upper } => RuleSpec::Aggregate {
+                lower: lower
+                    .map(|lower| both(Bounds { lower, upper }))
+                    .transpose()?
+                    .map(|bounds| bounds.lower),
+                upper: ticks(upper),
             },
         })
     }
@@ -185,7 +213,8 @@ impl RuleSpec {
             | Self::Temporal {
                 direction: Direction::Nearest,
                 ..
-            } => Side::B,
+            }
+            | Self::Aggregate { .. } => Side::B,
             _ => Side::A,
         }
     }
@@ -193,7 +222,7 @@ impl RuleSpec {
     /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one.
     pub fn reuses(self, side: Side) -> bool {
         match self {
-            Self::Window { .. } => false,
+            Self::Window { .. } | Self::Aggregate { .. } => false,
             Self::Temporal { .. } => side == Side::B,
             Self::Interval { .. } | Self::Tumbling { .. } => true,
         }
@@ -216,6 +245,7 @@ impl RuleSpec {
                 bounds.seen_from(side).upper <= 0
             }
             Self::Temporal { direction, .. } => direction == Direction::Backward && side == Side::A,
+            Self::Aggregate { .. } => side == Side::A,
         }
     }
 
@@ -239,6 +269,7 @@ impl RuleSpec {
             ) => Some(2 * bounds.widest()),
             (Self::Window { bounds, .. } | Self::Interval { bounds }, _) => Some(bounds.widest()),
             (Self::Tumbling { size, stretch, .. }, _) => Some(size + stretch),
+            (Self::Aggregate { .. }, _) => Some(0),
             (
                 Self::Temporal {
                     direction: Direction::Backward,

@@ -28,6 +28,9 @@ macro_rules! with_joins {
             /// Find every pair in the same fixed window.
             Tumbling = "tumbling", tumbling_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --size 1h";
+            /// Give each row of A aggregates of the rows of B within the bounds.
+            Aggregate = "aggregate", aggregate_join,
+            "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 1h --aggregates 'count(*) AS rivals'";
         }
     };
 }
@@ -54,11 +57,12 @@ option_table! {
 
     /// The greatest distance between the times of a pair, such as "20ms" or "1h30m". Give this, or
     /// `lower` and `upper`.
-    within: Distance, for Window | Interval;
-    /// The least tB - tA, which may be negative.
-    lower: Length, for Window | Interval;
+    within: Distance, for Window | Interval | Aggregate;
+    /// The least tB - tA, which may be negative. The aggregate join can do without, and then takes
+    /// all earlier rows.
+    lower: Length, for Window | Interval | Aggregate;
     /// The greatest tB - tA.
-    upper: Length, for Window | Interval;
+    upper: Length, for Window | Interval | Aggregate;
     /// How a partner is picked: "nearest_waiting" (the default), "oldest_waiting" or "closest_first".
     /// "nearest_waiting" goes through the rows in time order, and gives each the nearest row that is
     /// already waiting. It never looks ahead, so a closer partner that comes later is missed, and
@@ -98,6 +102,10 @@ option_table! {
     /// 25 hours. The times must have a zone, and `size` must be whole days. Without it days are UTC's.
     window_zone: Zone, for Tumbling;
 
+    /// The columns to add, in SQL over B's columns, such as count(*) AS n, avg(price) AS mean.
+    /// It is required. The functions see the rows by time, and then in row order.
+    aggregates: SqlItems, for Aggregate;
+
     /// A SQL expression that two rows must meet to pair, such as abs(a.amount - b.amount) < 1.
     /// A row that fails with one partner stays free for another. A name that only one side has needs
     /// no prefix.
@@ -109,14 +117,15 @@ option_table! {
     nulls_equal: Switch;
     /// Which rows are returned: "inner" (the default), "left", "right", "full", "semi" or "anti".
     /// "inner" gives the pairs alone, and the next three add rows without a partner. "semi" gives
-    /// the rows of A that have a partner, and "anti" those that have none.
+    /// the rows of A that have a partner, and "anti" those that have none. The aggregate join takes
+    /// only "left", which is its default, and "inner".
     how: OneOf<How>;
     /// How long a silent live input may hold the join back. Without it there is no limit.
     idle_timeout: Timeout;
     /// The endings for column names that both sides have. The default is A and B.
     suffixes: Suffixes;
     /// Adds a column of this name with tB - tA.
-    gap: NewColumn;
+    gap: NewColumn, for Window | Interval | Temporal | Tumbling;
     /// Adds a column of this name with each row's status. That is "matched", "unmatched", "invalid",
     /// "late" or "overflow".
     status: NewColumn;

@@ -10,6 +10,14 @@ macro_rules! setter {
             self.appended(stringify!($name), column.into())
         }
     };
+    ($(#[$doc:meta])+ $name:ident: SqlItems) => {
+        $(#[$doc])+
+        ///
+        /// Each call adds to those before.
+        pub fn $name(self, items: impl Into<String>) -> Self {
+            self.appended(stringify!($name), items.into())
+        }
+    };
     ($(#[$doc:meta])+ $name:ident: Suffixes) => {
         $(#[$doc])+
         pub fn $name(self, a: impl Into<String>, b: impl Into<String>) -> Self {

@@ -1,9 +1,10 @@
 //! Checks that options make a join, or says which of them is wrong.
 
-use super::choices::{Direction, Order, Policy};
-use super::option_types::{Length, OptionType, Sql};
+use super::choices::{Direction, How, Order, Policy};
+use super::option_types::{Length, OptionType, Sql, SqlItems};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
+use super::side::Side;
 use super::span::Amount;
 use super::table::{JOIN_OPTIONS, JoinKind, JoinOption, JoinSpec};
 
@@ -16,7 +17,11 @@ impl JoinOptions {
         if spec.rank.is_some() && !self.has("policy") {
             spec.policy = Policy::ClosestFirst;
         }
+        if kind == JoinKind::Aggregate && !self.has("how") {
+            spec.how = How::Left;
+        }
         RuleSpec::of(&spec)?;
+        check_aggregates(&spec)?;
         self.check_order(&spec)?;
         self.check_candidates(&spec)?;
         self.check_clashes(&spec)?;
@@ -31,10 +36,11 @@ impl JoinOptions {
         names.filter_map(|name| Some((name.as_str(), Length::parse(self.given(name)).ok()??)))
     }
 
-    /// The text of every option that is SQL.
-    pub(crate) fn sql_texts(&self) -> impl Iterator<Item = &str> {
-        let is_sql = |name: &str| {
-            JoinOption::named(name).is_some_and(|option| option.info.takes == Sql::TAKES)
+    /// The text of every option that is SQL, and can read the columns of `side`.
+    pub(crate) fn sql_texts(&self, side: Side) -> impl Iterator<Item = &str> {
+        let is_sql = move |name: &str| {
+            let takes = JoinOption::named(name).map(|option| option.info.takes);
+            takes == Some(Sql::TAKES) || (takes == Some(SqlItems::TAKES) && side == Side::B)
         };
         let given = self.values.iter().filter(move |(name, _)| is_sql(name));
         given.flat_map(|(_, texts)| texts).map(String::as_str)
@@ -116,6 +122,19 @@ impl JoinOptions {
     }
 }
 
+fn check_aggregates(spec: &JoinSpec) -> Result<(), String> {
+    match spec.how {
+        _ if spec.kind != JoinKind::Aggregate => Ok(()),
+        _ if spec.aggregates.is_empty() => {
+            Err("the aggregate join needs `aggregates`, such as 'count(*) AS n'".into())
+        }
+        How::Left | How::Inner => Ok(()),
+        other => Err(format!(
+            "the aggregate join returns each row of A at most once, so `how` is left or inner, not {other}"
+        )),
+    }
+}
+
 fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
     let known = || {
         let own = JOIN_OPTIONS.iter().filter(|option| option.is_for(kind));
@@ -140,6 +159,11 @@ fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
 impl JoinSpec {
     pub fn is_in_time_order(&self) -> bool {
         self.other_order().is_none()
+    }
+
+    /// Whether the output has A's columns as they came, and none of B's.
+    pub fn shows_only_a(&self) -> bool {
+        self.how.returns_only_a() || self.kind == JoinKind::Aggregate
     }
 
     /// Whether a version can end before the next one comes.

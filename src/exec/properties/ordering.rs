@@ -23,7 +23,9 @@ pub(crate) fn ascending_columns(shown: Shown) -> Vec<usize> {
     let is_in_order = match spec.how {
         How::Inner | How::Semi => spec.is_in_time_order(),
         // Only there does a row without a partner leave in its turn.
-        How::Left | How::Anti => matches!(rule, RuleSpec::Temporal { .. }) && !may_be_late,
+        How::Left | How::Anti => {
+            matches!(rule, RuleSpec::Temporal { .. } | RuleSpec::Aggregate { .. }) && !may_be_late
+        }
         _ => false,
     };
     if !is_in_order {

@@ -39,14 +39,15 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
         .with_scheduling_type(SchedulingType::Cooperative))
 }
 
-/// Without a `tolerance`, the newest version of every key that has ever come is kept.
+/// Without a `tolerance`, the newest version of every key that has ever come is kept. So are its
+/// aggregates without a `lower`.
 fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
-    let keeps_versions = matches!(
+    let keeps_every_key = matches!(
         join.rule,
         RuleSpec::Temporal {
             tolerance: None,
             ..
-        }
+        } | RuleSpec::Aggregate { lower: None, .. }
     );
     let grows = |input: &JoinInput| {
         input.plan.boundedness()
@@ -54,7 +55,8 @@ fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
                 requires_infinite_memory: true,
             }
     };
-    (keeps_versions && inputs.b.mode.live && !join.key_parts.is_empty()) || inputs.iter().any(grows)
+    (keeps_every_key && inputs.b.mode.live && !join.key_parts.is_empty())
+        || inputs.iter().any(grows)
 }
 
 fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperties> {

@@ -1,0 +1,163 @@
+//! `aggregates`, from its text to what the engine evaluates.
+//!
+//! An *item* is one column of the output, such as `sum(x) / count(*)`. That one has two *calls*.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use datafusion::common::config::ConfigOptions;
+use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
+use datafusion::common::{Column, DFSchema, Result, ScalarValue, plan_err};
+use datafusion::logical_expr::{Expr, lit};
+use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+
+use super::input_roles::SideColumn;
+use super::scope::Scope;
+use crate::expression::{Functions, analyzed, check_is_plain, compile, compile_call, parse_items};
+use crate::spec::{JoinSpec, Side};
+
+const OPTION: &str = "aggregates";
+
+#[derive(Debug, Clone)]
+pub(crate) struct Call {
+    pub function: Arc<AggregateFunctionExpr>,
+    pub filter: Option<Arc<dyn PhysicalExpr>>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Aggregation {
+    /// The items before they were compiled, which is how a cluster sends them.
+    #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
+    pub planned: Vec<Expr>,
+    /// The calls read a batch of these columns of B.
+    pub columns: Vec<SideColumn>,
+    pub columns_schema: SchemaRef,
+    /// No two are the same.
+    pub calls: Vec<Call>,
+    /// The items read a batch with a column for each call.
+    pub calls_schema: SchemaRef,
+    pub items: Vec<Arc<dyn PhysicalExpr>>,
+    pub item_fields: Vec<FieldRef>,
+}
+
+impl Aggregation {
+    /// Finds every mistake in the items, while all columns are still there for the message to list.
+    pub(super) fn plan(
+        spec: &JoinSpec,
+        scope: &Scope,
+        functions: &mut Functions,
+    ) -> Result<Vec<Expr>> {
+        let mut items = Vec::new();
+        for text in &spec.aggregates {
+            for item in parse_items(text)? {
+                let planned = scope.plan_for_b(item.expr, functions).and_then(|item| {
+                    let item = item.unalias_nested().data;
+                    check_item(&item)?;
+                    Ok(item)
+                });
+                items.push(planned.map_err(|error| scope.refusal(OPTION, &error))?);
+            }
+        }
+        if !items.is_empty() {
+            Self::compile(&items, scope, &functions.config())?;
+        }
+        Ok(items)
+    }
+
+    /// `None` for a join that has no items.
+    pub fn compile(
+        items: &[Expr],
+        scope: &Scope,
+        config: &ConfigOptions,
+    ) -> Result<Option<Arc<Self>>> {
+        if items.is_empty() {
+            return Ok(None);
+        }
+        let (columns, schema) = scope.read_by(items)?;
+        let mut compiler = Compiler {
+            schema,
+            config: Arc::new(config.clone()),
+            calls: Vec::new(),
+        };
+        let compiled = items.iter().map(|item| match compiler.item(item) {
+            // Without rows there are no types, which not every function can take.
+            Err(_) if scope.is_untyped(Side::B) => compiler.item(&lit(ScalarValue::Null)),
+            compiled => compiled.map_err(|error| scope.refusal(OPTION, &error)),
+        });
+        let compiled: Vec<_> = compiled.collect::<Result<_>>()?;
+
+        let calls_schema = Arc::new(compiler.calls_schema());
+        let fields = compiled.iter().map(|item| item.return_field(&calls_schema));
+        Ok(Some(Arc::new(Self {
+            planned: items.to_vec(),
+            columns,
+            columns_schema: Arc::clone(compiler.schema.inner()),
+            calls: compiler.calls.into_iter().map(|(_, call)| call).collect(),
+            item_fields: fields.collect::<Result<_>>()?,
+            calls_schema,
+            items: compiled,
+        })))
+    }
+}
+
+/// Columns stand inside calls, and nothing but calls looks beyond one row.
+fn check_item(item: &Expr) -> Result<()> {
+    let outside = item.clone().transform_down(|part| match part {
+        Expr::AggregateFunction(_) => {
+            part.apply_children(|child| check_is_plain(child).map(|()| TreeNodeRecursion::Continue))?;
+            Ok(Transformed::yes(lit(ScalarValue::Null)))
+        }
+        Expr::Column(Column { name, .. }) => plan_err!(
+            "{name} must stand inside an aggregate function, as in last_value({name}), since a window has many rows"
+        ),
+        other => Ok(Transformed::no(other)),
+    })?;
+    check_is_plain(&outside.data)
+}
+
+struct Compiler {
+    schema: DFSchema,
+    config: Arc<ConfigOptions>,
+    calls: Vec<(Expr, Call)>,
+}
+
+impl Compiler {
+    fn item(&mut self, item: &Expr) -> Result<Arc<dyn PhysicalExpr>> {
+        let item = analyzed(item.clone(), &self.schema, &self.config)?;
+        let over_calls = item.transform_down(|part| match part {
+            Expr::AggregateFunction(_) => {
+                let column = Column::from_name(self.place_of(part)?.to_string());
+                Ok(Transformed::yes(Expr::Column(column)))
+            }
+            other => Ok(Transformed::no(other)),
+        })?;
+        compile(
+            over_calls.data,
+            &self.calls_schema().try_into()?,
+            &self.config,
+        )
+    }
+
+    fn place_of(&mut self, call: Expr) -> Result<usize> {
+        if let Some(place) = self.calls.iter().position(|(known, _)| *known == call) {
+            return Ok(place);
+        }
+        let lowered = compile_call(&call, &self.schema, &self.config)?;
+        // Some functions refuse a type only here.
+        lowered.aggregate.create_accumulator()?;
+        let compiled = Call {
+            function: lowered.aggregate,
+            filter: lowered.filter,
+        };
+        self.calls.push((call, compiled));
+        Ok(self.calls.len() - 1)
+    }
+
+    fn calls_schema(&self) -> Schema {
+        let field = |(place, (_, call)): (usize, &(Expr, Call))| {
+            Field::clone(&call.function.field()).with_name(place.to_string())
+        };
+        Schema::new(self.calls.iter().enumerate().map(field).collect::<Vec<_>>())
+    }
+}

@@ -1,0 +1,116 @@
+//! Takes all of a join's calls through the rounds.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::compute::cast;
+use datafusion::common::Result;
+
+use super::aggregate::Aggregate;
+use super::arguments::RowsOfB;
+use super::choice::aggregate_for;
+use crate::columnar::count_fitting;
+use crate::definition::{Aggregation, Call};
+use crate::joiner::{Window, Windows};
+use crate::spec::RuleSpec;
+
+pub(in crate::engine) struct Aggregator {
+    aggregation: Arc<Aggregation>,
+    /// One for each call.
+    aggregates: Vec<Box<dyn Aggregate>>,
+}
+
+impl Aggregator {
+    pub fn new(aggregation: &Arc<Aggregation>, rule: RuleSpec) -> Result<Self> {
+        let has_lower = matches!(rule, RuleSpec::Aggregate { lower: Some(_), .. });
+        let aggregate = |call: &Call| {
+            let argument = call.function.expressions()[0].data_type(&aggregation.columns_schema)?;
+            Ok(aggregate_for(call, &argument, aggregation, has_lower))
+        };
+        Ok(Self {
+            aggregation: Arc::clone(aggregation),
+            aggregates: aggregation
+                .calls
+                .iter()
+                .map(aggregate)
+                .collect::<Result<_>>()?,
+        })
+    }
+
+    pub fn reads_windows(&self) -> bool {
+        self.aggregates
+            .iter()
+            .any(|aggregate| aggregate.reads_windows())
+    }
+
+    pub fn enter(&mut self, windows: &Windows, rows: RowsOfB) -> Result<()> {
+        if self
+            .aggregates
+            .iter()
+            .all(|aggregate| aggregate.reads_windows())
+        {
+            return Ok(());
+        }
+        let entered = rows.gather(
+            &self.aggregation,
+            windows.entered().map(|serial| windows.rows[serial].row),
+        )?;
+        self.aggregates
+            .iter_mut()
+            .try_for_each(|aggregate| aggregate.enter(&entered, windows))
+    }
+
+    /// How many of these windows make a batch, with all that is gathered for them.
+    pub fn count_fitting(&self, decided: &[Window], rows: RowsOfB) -> usize {
+        let (row_bytes, reads_windows) = (
+            rows.stores.b.widest_row() + size_of::<usize>(),
+            self.reads_windows(),
+        );
+        let bytes = |window: &Window| row_bytes * if reads_windows { window.rows } else { 1 };
+        count_fitting(
+            decided.iter().take(rows.batching.most_rows).map(bytes),
+            rows.batching.most_bytes,
+        )
+    }
+
+    /// A row for each of these decided windows, and a column for each call.
+    pub fn values(
+        &mut self,
+        decided: Range<usize>,
+        windows: &Windows,
+        rows: RowsOfB,
+    ) -> Result<RecordBatch> {
+        let schema = &self.aggregation.calls_schema;
+        let columns = self
+            .aggregates
+            .iter_mut()
+            .zip(schema.fields())
+            .map(|(aggregate, field)| {
+                Ok(cast(
+                    &aggregate.values(decided.clone(), windows, rows)?,
+                    field.data_type(),
+                )?)
+            });
+        let options = RecordBatchOptions::new().with_row_count(Some(decided.len()));
+        Ok(RecordBatch::try_new_with_options(
+            Arc::clone(schema),
+            columns.collect::<Result<_>>()?,
+            &options,
+        )?)
+    }
+
+    pub fn end_round(&mut self, windows: &mut Windows) {
+        self.aggregates
+            .iter_mut()
+            .for_each(|aggregate| aggregate.end_round(windows));
+        windows.end_round();
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        self.aggregates
+            .iter()
+            .map(|aggregate| aggregate.heap_bytes())
+            .sum()
+    }
+}

@@ -1,0 +1,131 @@
+//! What a call gets from some rows of B.
+
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{cast, filter, prep_null_mask_filter};
+use arrow::datatypes::DataType;
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+
+use crate::columnar::{RowStore, values_of};
+use crate::definition::{Aggregation, Call};
+use crate::engine::batching::Batching;
+use crate::joiner::{Outcome, RowRef};
+use crate::spec::{PerSide, Side, Status};
+
+/// Gathers the columns that the calls read.
+#[derive(Clone, Copy)]
+pub(in crate::engine) struct RowsOfB<'a> {
+    pub batching: &'a Batching,
+    pub stores: &'a PerSide<RowStore>,
+}
+
+impl RowsOfB<'_> {
+    pub(super) fn gather(
+        self,
+        aggregation: &Aggregation,
+        rows: impl Iterator<Item = RowRef>,
+    ) -> Result<Vec<RecordBatch>> {
+        let Aggregation {
+            columns,
+            columns_schema,
+            ..
+        } = aggregation;
+        let rows = rows.map(|row| Outcome::alone(Side::B, row, Status::Matched));
+        self.batching
+            .map_pairs(rows.collect(), self.stores, |rows| {
+                let columns = columns
+                    .iter()
+                    .map(|column| rows.input_column(Side::B, column.index));
+                rows.batch(columns_schema, columns)
+            })
+    }
+}
+
+pub(super) struct Arguments {
+    /// The function's own, and then those of its `ORDER BY`. They are NULL where a row is not kept.
+    pub values: Vec<ArrayRef>,
+    /// By the call's `FILTER`. It has no NULL.
+    kept: Option<BooleanArray>,
+}
+
+impl Arguments {
+    pub fn of(call: &Call, rows: &RecordBatch) -> Result<Self> {
+        Self::evaluated(call, rows).map_err(|error| failure(call, &error))
+    }
+
+    /// The filter goes first, so that it can guard the arguments.
+    fn evaluated(call: &Call, rows: &RecordBatch) -> Result<Self> {
+        let mut kept = None;
+        if let Some(filter) = &call.filter {
+            let met = cast(
+                &filter.evaluate(rows)?.into_array(rows.num_rows())?,
+                &DataType::Boolean,
+            )?;
+            kept = Some(match met.null_count() {
+                0 => met.as_boolean().clone(),
+                _ => prep_null_mask_filter(met.as_boolean()),
+            });
+        }
+
+        let order = call.function.order_bys().iter().map(|by| by.expr.clone());
+        let values = call
+            .function
+            .expressions()
+            .into_iter()
+            .chain(order)
+            .map(|expr| {
+                let values = match &kept {
+                    Some(kept) => expr.evaluate_selection(rows, kept)?,
+                    None => expr.evaluate(rows)?,
+                };
+                values.into_array(rows.num_rows())
+            });
+        Ok(Self {
+            values: values.collect::<Result<_>>()?,
+            kept,
+        })
+    }
+
+    pub fn len(&self) -> usize {
+        self.values[0].len()
+    }
+
+    /// The first argument, without any dictionary.
+    pub fn first(&self) -> Result<ArrayRef> {
+        let values = &self.values[0];
+        Ok(cast(values, values_of(values.data_type()))?)
+    }
+
+    pub fn is_kept(&self, row: usize) -> bool {
+        self.kept.as_ref().is_none_or(|kept| kept.value(row))
+    }
+
+    /// The rows that are kept and have no NULL. `None` if all are.
+    pub fn complete(&self) -> Option<NullBuffer> {
+        let kept = self
+            .kept
+            .as_ref()
+            .map(|kept| NullBuffer::new(kept.values().clone()));
+        self.values.iter().fold(kept, |complete, values| {
+            NullBuffer::union(complete.as_ref(), values.logical_nulls().as_ref())
+        })
+    }
+
+    /// The rows that are kept, of those in a stretch.
+    pub fn slice(&self, start: usize, len: usize) -> Result<Vec<ArrayRef>> {
+        let slices = self.values.iter().map(|values| values.slice(start, len));
+        let Some(kept) = &self.kept else {
+            return Ok(slices.collect());
+        };
+        let kept = kept.slice(start, len);
+        slices.map(|values| Ok(filter(&values, &kept)?)).collect()
+    }
+}
+
+fn failure(call: &Call, error: &DataFusionError) -> DataFusionError {
+    exec_datafusion_err!(
+        "`aggregates`: {}() failed on a row of B: {}. Guard it with FILTER, CASE or nullif",
+        call.function.fun().name(),
+        error.find_root().message()
+    )
+}

@@ -1,0 +1,78 @@
+//! `var` and `stddev`, of a sample or of a population.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Float64Array};
+use arrow::datatypes::Float64Type;
+use datafusion::common::Result;
+
+use super::arguments::Arguments;
+use super::sliding::Fold;
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Moments {
+    count: f64,
+    mean: f64,
+    /// Of the distances from the mean. Unlike the squares of the values, these do not cancel.
+    squares: f64,
+}
+
+pub(super) struct Spread {
+    pub of_sample: bool,
+    pub takes_root: bool,
+}
+
+impl Fold for Spread {
+    type Summary = Moments;
+
+    fn summaries(&self, arguments: &Arguments) -> Result<Vec<Moments>> {
+        let values = arguments.first()?;
+        let moments = |(row, value): (usize, Option<f64>)| match value {
+            Some(mean) if arguments.is_kept(row) => Moments {
+                count: 1.0,
+                mean,
+                squares: 0.0,
+            },
+            _ => Moments::default(),
+        };
+        Ok(values
+            .as_primitive::<Float64Type>()
+            .iter()
+            .enumerate()
+            .map(moments)
+            .collect())
+    }
+
+    /// By the formula of Chan, Golub and LeVeque.
+    #[inline]
+    fn combine(&self, earlier: &Moments, later: &Moments) -> Moments {
+        if earlier.count == 0.0 {
+            return *later;
+        }
+        if later.count == 0.0 {
+            return *earlier;
+        }
+        let (count, step) = (earlier.count + later.count, later.mean - earlier.mean);
+        let share = later.count / count;
+        Moments {
+            count,
+            mean: earlier.mean + step * share,
+            squares: earlier.squares + later.squares + step * step * earlier.count * share,
+        }
+    }
+
+    fn values(&self, summaries: Vec<Moments>) -> Result<ArrayRef> {
+        let value = |moments: Moments| {
+            let freedom = moments.count - f64::from(self.of_sample);
+            let variance = (freedom > 0.0).then(|| moments.squares / freedom)?;
+            Some(if self.takes_root {
+                variance.sqrt()
+            } else {
+                variance
+            })
+        };
+        Ok(Arc::new(Float64Array::from_iter(
+            summaries.into_iter().map(value),
+        )))
+    }
+}

@@ -1,0 +1,186 @@
+//! `count`, `sum` and `avg`.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use arrow::array::{
+    ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray,
+};
+use arrow::buffer::NullBuffer;
+use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::datatypes::{
+    ArrowNativeType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type,
+    Int64Type,
+};
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+
+use super::arguments::Arguments;
+use super::sliding::Fold;
+
+pub(super) struct Counting;
+
+impl Fold for Counting {
+    type Summary = i64;
+
+    fn summaries(&self, arguments: &Arguments) -> Result<Vec<i64>> {
+        Ok(match arguments.complete() {
+            Some(complete) => complete.iter().map(i64::from).collect(),
+            None => vec![1; arguments.len()],
+        })
+    }
+
+    #[inline]
+    fn combine(&self, earlier: &i64, later: &i64) -> i64 {
+        earlier + later
+    }
+
+    fn values(&self, counts: Vec<i64>) -> Result<ArrayRef> {
+        Ok(Arc::new(Int64Array::from(counts)))
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Total<N> {
+    sum: N,
+    count: usize,
+    has_overflowed: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Adding {
+    Sum,
+    Mean,
+}
+
+/// Adds in `Wide`: floats as they are, and all else as decimals, so that nothing wraps.
+pub(super) struct Totals<Wide> {
+    adding: Adding,
+    /// The decimal places of the argument.
+    scale: i8,
+    result: DataType,
+    wide: PhantomData<fn() -> Wide>,
+}
+
+fn scale_of(data_type: &DataType) -> i8 {
+    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
+    match data_type {
+        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
+            *scale
+        }
+        _ => 0,
+    }
+}
+
+impl<Wide: ArrowPrimitiveType> Totals<Wide> {
+    pub fn new(adding: Adding, argument: &DataType, result: &DataType) -> Self {
+        Self {
+            adding,
+            scale: scale_of(argument),
+            result: result.clone(),
+            wide: PhantomData,
+        }
+    }
+
+    fn wide_type(scale: i8) -> DataType {
+        match Wide::DATA_TYPE {
+            DataType::Decimal128(..) => DataType::Decimal128(DECIMAL128_MAX_PRECISION, scale),
+            DataType::Decimal256(..) => DataType::Decimal256(DECIMAL256_MAX_PRECISION, scale),
+            float => float,
+        }
+    }
+
+    fn widened(&self, values: &ArrayRef) -> Result<ArrayRef> {
+        Ok(match values.data_type() {
+            DataType::Int64 | DataType::Duration(_) => {
+                let values = cast(values, &DataType::Int64)?;
+                Arc::new(
+                    values
+                        .as_primitive::<Int64Type>()
+                        .unary::<_, Decimal128Type>(i128::from),
+                )
+            }
+            _ => cast(values, &Self::wide_type(self.scale))?,
+        })
+    }
+
+    /// `None` if a value does not fit.
+    fn narrowed(&self, wide: ArrayRef) -> Option<ArrayRef> {
+        if let DataType::Int64 | DataType::Duration(_) = self.result {
+            let narrow = wide
+                .as_primitive::<Decimal128Type>()
+                .try_unary::<_, Int64Type, _>(i64::try_from);
+            return cast(&narrow.ok()?, &self.result).ok();
+        }
+        if let Some(decimals) = wide.as_primitive_opt::<Decimal128Type>() {
+            decimals
+                .validate_decimal_precision(decimals.precision())
+                .ok()?;
+        }
+        let strictly = CastOptions {
+            safe: false,
+            ..CastOptions::default()
+        };
+        cast_with_options(&wide, &self.result, &strictly).ok()
+    }
+
+    fn overflow(&self) -> DataFusionError {
+        exec_datafusion_err!(
+            "`aggregates`: arithmetic overflow: the total of a window does not fit {}; cast the argument to DOUBLE",
+            self.result
+        )
+    }
+}
+
+impl<Wide: ArrowPrimitiveType> Fold for Totals<Wide> {
+    type Summary = Total<Wide::Native>;
+
+    fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>> {
+        let (values, complete) = (self.widened(&arguments.first()?)?, arguments.complete());
+        let total = |(row, value): (usize, &Wide::Native)| match &complete {
+            Some(complete) if complete.is_null(row) => Total::default(),
+            _ => Total {
+                sum: *value,
+                count: 1,
+                has_overflowed: false,
+            },
+        };
+        Ok(values
+            .as_primitive::<Wide>()
+            .values()
+            .iter()
+            .enumerate()
+            .map(total)
+            .collect())
+    }
+
+    #[inline]
+    fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary {
+        let sum = earlier.sum.add_checked(later.sum).ok();
+        Total {
+            sum: sum.unwrap_or_default(),
+            count: earlier.count + later.count,
+            has_overflowed: earlier.has_overflowed | later.has_overflowed | sum.is_none(),
+        }
+    }
+
+    fn values(&self, totals: Vec<Self::Summary>) -> Result<ArrayRef> {
+        // As in DataFusion, a mean of decimals has more places than they have, and is cut off there.
+        let scale = scale_of(&self.result);
+        let shift =
+            Wide::Native::usize_as(10).pow_wrapping((scale - self.scale).unsigned_abs().into());
+        let value = |total: &Self::Summary| match self.adding {
+            _ if total.has_overflowed => None,
+            Adding::Mean if total.count > 0 => {
+                let count = Wide::Native::usize_as(total.count);
+                Some(total.sum.mul_checked(shift).ok()?.div_wrapping(count))
+            }
+            _ => Some(total.sum),
+        };
+
+        let values: Option<Vec<_>> = totals.iter().map(value).collect();
+        let present = NullBuffer::from_iter(totals.iter().map(|total| total.count > 0));
+        let wide = values.map(|values| PrimitiveArray::<Wide>::new(values.into(), Some(present)));
+        wide.and_then(|wide| self.narrowed(Arc::new(wide.with_data_type(Self::wide_type(scale)))))
+            .ok_or_else(|| self.overflow())
+    }
+}
