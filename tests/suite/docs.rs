@@ -54,7 +54,15 @@ fn the_commands_in_the_docs_print_what_is_shown() {
 fn the_examples_in_the_help_run() {
     let folder = Folder::new(&[]);
     for command in [
-        "", "window", "interval", "temporal", "tumbling", "sql", "inspect", "replay",
+        "",
+        "window",
+        "interval",
+        "temporal",
+        "tumbling",
+        "aggregate",
+        "sql",
+        "inspect",
+        "replay",
     ] {
         let help = folder.run(&format!("{command} --help")).ok().out;
         assert!(

@@ -1,5 +1,7 @@
 //! One test binary, since each one links DataFusion.
 
+mod aggregate_values;
+mod aggregates;
 mod as_of;
 mod bad_input;
 mod batch;
