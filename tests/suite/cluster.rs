@@ -146,6 +146,9 @@ fn every_join_gives_the_local_rows() {
         ))
     };
     for query in [
+        "SELECT sum(n), sum(v), sum(tail), sum(kinds) FROM aggregate_join(a, b, key => 'key', time => 't', within => 9, \
+         aggregates => 'count(*) AS n, sum(b_val) FILTER (WHERE b_val > 9) - min(b_val) AS v, \
+         last_value(nullif(b_val % 3, 0)) IGNORE NULLS AS tail, count(DISTINCT b_val % 5) AS kinds')",
         "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + 1 AND a_val < b_val",
     ] {

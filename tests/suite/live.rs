@@ -18,6 +18,7 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
+use crate::aggregates::{check_summed_up, summed_up};
 use crate::deadline::in_time;
 use crate::random::{case, pick};
 use crate::tables::{assert_counts, batch, lines, run, session, slices, sorted, times};
@@ -135,6 +136,33 @@ async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_lat
         assert_eq!(sorted(rows), expected.rows(case.how), "{about}");
         assert_counts(counts, &expected, &about);
     }
+}
+
+#[tokio::test]
+async fn any_interleaving_gives_the_same_aggregates() {
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (case, ctx) = (summed_up(rng, true), session(pick(rng, &[1, 8192]), 2));
+        for (side, name) in ["a", "b"].into_iter().enumerate() {
+            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
+        }
+        let inputs = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
+        check_summed_up(&case, inputs, rng.bool()).await;
+    }
+}
+
+#[tokio::test]
+async fn a_row_leaves_with_its_aggregates_once_its_window_has_closed() {
+    let ctx = session(8192, 2);
+    let [a, b] = ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    let sql = "SELECT * FROM aggregate_join(a, b, time => 't', within => 2, sorted => true, aggregates => 'sum(t)')";
+    let mut rows = started(&ctx, sql).await;
+    send(&a, vec![10, 20, 90]).await;
+    send(&b, vec![7, 8, 12]).await;
+    send(&b, vec![12, 13]).await;
+    assert_eq!(next(&mut rows).await, "10 32");
+    send(&b, vec![23]).await;
+    assert_eq!(next(&mut rows).await, "20 NULL");
 }
 
 #[tokio::test]

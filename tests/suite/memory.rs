@@ -327,3 +327,48 @@ async fn only_the_candidates_that_pass_take_memory_and_too_many_are_refused() {
         "{refusal}"
     );
 }
+
+#[tokio::test]
+async fn aggregates_hold_one_window_or_one_summary_for_each_key() {
+    let folder = tempfile::tempdir().unwrap();
+    let ctx = limited(8 << 20, folder.path());
+    let join = |key, bounds, more| {
+        let rows = format!(
+            "(SELECT {key} AS key, value AS t, repeat(value::text, 20) AS text FROM range(200000))"
+        );
+        format!(
+            "SELECT sum(n) FROM aggregate_join({rows}, {rows}, key => 'key', time => 't', sorted => true, {bounds},
+             aggregates => 'count(*) AS n, max(text){more}')"
+        )
+    };
+    for (key, bounds, more, total) in [
+        ("value / 2", "within => 1", "", "400000"),
+        ("value % 2", "upper => 0", ", bit_or(t)", "10000100000"),
+    ] {
+        let (rows, spills) = with_metric(&ctx, &join(key, bounds, more), "spill_count").await;
+        assert_eq!((rows, spills), (vec![total.to_owned()], 0));
+    }
+
+    let wide = ctx
+        .sql(&join("0", "lower => -200000, upper => 0", ""))
+        .await
+        .unwrap();
+    let refusal = wide.collect().await.unwrap_err().to_string();
+    assert!(
+        refusal.contains("their aggregates") && refusal.contains("narrow the window"),
+        "{refusal}"
+    );
+}
+
+#[tokio::test]
+async fn aggregates_read_rows_that_have_spilled() {
+    let folder = tempfile::tempdir().unwrap();
+    let a = "(SELECT value * 7919 % 5000 AS key, value + 10000 AS t FROM range(5000))";
+    let b = "(SELECT value % 5000 AS key, value AS t, repeat((value % 5000)::text, 700) AS text FROM range(10000))";
+    let sql = format!(
+        "SELECT count(*) FROM aggregate_join({a}, {b}, key => 'key', time => 't', sorted => true, lower => -30000,
+         upper => 0, aggregates => 'string_agg(text, '''') AS texts') WHERE texts = repeat(key::text, 1400)"
+    );
+    let (rows, spills) = with_metric(&limited(8 << 20, folder.path()), &sql, "spill_count").await;
+    assert!(rows == ["5000"] && spills > 0, "{rows:?} {spills}");
+}
