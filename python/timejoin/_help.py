@@ -25,6 +25,7 @@ _ADDED_BY_TYPE = {
 _ADDED_BY_NAME = {
     "time": "Without one, a pandas DatetimeIndex is the time, called `time` if it has no name.",
     "sorted": "Frames need no such promise.",
+    "aggregates": "A list of such texts will do too.",
     "suffixes": "None is no ending.",
 }
 _MEANINGS = _OWN_PARAMETERS | {
@@ -34,8 +35,9 @@ _MEANINGS = _OWN_PARAMETERS | {
 
 _RESULT = """
 The same kind of frame as `a` if that is from pandas or Polars, else an Arrow table. It has the keys, A's
-other columns and B's, in A's row order with rows of B alone last. Columns keep their types, but pandas
-needs a nullable type for integers that gain a missing value, and objects for booleans.
+other columns and B's (or A's columns and the aggregates), in A's row order with rows of B alone last.
+Columns keep their types, but pandas needs a nullable type for integers that gain a missing value, and
+objects for booleans.
 """
 
 

@@ -1,4 +1,4 @@
-"""The four joins on whole frames."""
+"""The joins on whole frames."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ from ._options import Column, Columns, Length, OnLate
 from ._reading import is_for_reading
 from ._typing import join_function
 
-__all__ = ["interval_join", "temporal_join", "tumbling_join", "window_join"]
+__all__ = ["aggregate_join", "interval_join", "temporal_join", "tumbling_join", "window_join"]
 
-Kind = Literal["window", "interval", "temporal", "tumbling"]
+Kind = Literal["window", "interval", "temporal", "tumbling", "aggregate"]
 How = Literal["inner", "left", "right", "full", "semi", "anti"]
 TimeUnit = Literal["s", "ms", "us", "ns"]
 
@@ -191,3 +191,42 @@ def tumbling_join(
 ) -> Any:
     """Return every pair of equal keys in the same window of `size`, counted from the epoch plus `offset`."""
     return _join("tumbling", **locals())
+
+
+@join_function
+def aggregate_join(
+    a: Any,
+    b: Any,
+    *,
+    key: Columns | None = None,
+    a_key: Columns | None = None,
+    b_key: Columns | None = None,
+    nulls_equal: bool | None = False,
+    time: Column | None = None,
+    a_time: Column | None = None,
+    b_time: Column | None = None,
+    within: Length | None = None,
+    lower: Length | None = None,
+    upper: Length | None = None,
+    aggregates: str | Sequence[str] | None = None,
+    how: Literal["left", "inner"] | None = "left",
+    time_unit: TimeUnit | None = None,
+    a_time_unit: TimeUnit | None = None,
+    b_time_unit: TimeUnit | None = None,
+    sorted: bool | None = False,
+    a_sorted: bool | None = None,
+    b_sorted: bool | None = None,
+    lateness: Length | None = None,
+    a_lateness: Length | None = None,
+    b_lateness: Length | None = None,
+    idle_timeout: str | timedelta | None = None,
+    suffixes: Sequence[str | None] | None = ("A", "B"),
+    status: str | bool | None = None,
+    on_late: OnLate | None = None,
+    **reading: Any,
+) -> Any:
+    """Give each row of A aggregates of the rows of B with equal key and `lower <= tB - tA <= upper`.
+
+    The result has A's columns, and then one for each item of `aggregates`. No pairs are built.
+    """
+    return _join("aggregate", **locals())

@@ -52,7 +52,7 @@ def _texts(name: str, value: Any) -> list[str]:
     if isinstance(value, Set | Mapping | bytes):
         raise TypeError(f"`{name}` cannot be a {type(value).__name__}")
     # It is the label of a column under several levels of names.
-    if isinstance(value, tuple) and len(value) > 1 and not name.endswith(("key", "suffixes")):
+    if isinstance(value, tuple) and len(value) > 1 and not name.endswith(("key", "suffixes", "aggregates")):
         return [str(value)]
     items = value if isinstance(value, Iterable) else [value]
     return ["" if name == "suffixes" and item is None else _text(name, item) for item in items]

@@ -11,7 +11,7 @@ from ._warnings import Guesses
 
 
 def sql(query: str, /, **tables: Any) -> Any:
-    """Run one SQL statement, which may use the four joins as functions, and `ASOF JOIN`.
+    """Run one SQL statement, which may use the joins as functions, and `ASOF JOIN`.
 
     Parameters
     ----------

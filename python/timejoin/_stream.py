@@ -123,7 +123,7 @@ def stream_join(
     Parameters
     ----------
     kind
-        The join: "window", "interval", "temporal" or "tumbling".
+        The join: "window", "interval", "temporal", "tumbling" or "aggregate".
     a, b
         Any inputs that `window_join` takes. All their columns go through Arrow.
     live : optional
