@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import shlex
 
-from compare import call
+from compare import AGGREGATES, call
 from measure import TOTALS, Args, arguments, in_turn, sql
 from workloads import folder_of
 
@@ -70,6 +70,16 @@ def conditions(args: Args) -> None:
     in_turn(args, "400 million pairs, of which few pass", limited)
 
 
+def aggregates(args: Args) -> None:
+    for items in (AGGREGATES, "avg(b_val) + stddev(b_val) + last_value(b_val) AS b_val"):
+        join = f"aggregate_join(a, b, key => 'key', time => 't', sorted => true, aggregates => '{items}'"
+        commands = {
+            width: job(args, "aggregate-ticks", query=f"{TOTALS} {join}, within => '{width}')")
+            for width in ("1s", "1m")
+        }
+        in_turn(args, items, commands)
+
+
 def corners(args: Args) -> None:
     """One key throughout. `value` counts the events of both sides, and `n` is their number."""
     shapes = {
@@ -123,7 +133,9 @@ def streams(args: Args) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (growth, settings, rewrite, conditions, corners, streams)}
+    parts = {
+        part.__name__: part for part in (growth, settings, rewrite, conditions, aggregates, corners, streams)
+    }
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
         parts[chosen](given)

@@ -12,11 +12,13 @@ from pathlib import Path
 from measure import TOTALS, Measured, arguments, measure, median, sql
 from workloads import folder_of
 
+AGGREGATES = "sum(b_val) + max(b_val) - min(b_val) AS b_val"
 OPTIONS = {
     "window": "within => '1s'",
     "temporal": "direction => 'backward'",
     "interval": "lower => '-10ms', upper => '30ms'",
     "tumbling": "size => '100ms'",
+    "aggregate": f"within => '1s', aggregates => '{AGGREGATES}'",
 }
 PEERS = {
     "window-ticks": ["Polars"],
@@ -26,6 +28,7 @@ PEERS = {
     "temporal-shuffled": ["Polars", "DuckDB"],
     "interval-ticks": ["DuckDB"],
     "tumbling-ticks": ["DuckDB"],
+    "aggregate-ticks": ["Polars"],
     **{
         f"{join}-{kind}": ["Polars"]
         for kind in ("uuids", "two_keys", "wide")
@@ -68,7 +71,7 @@ def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
             process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder])
             seconds, _, totals = process.output.partition(" ")
             runs[peer].append(Measured(float(seconds), process.mib, totals))
-            same_question = peer == "DuckDB" or (peer == "Polars" and job.startswith("temporal"))
+            same_question = peer == "DuckDB" or (peer == "Polars" and not job.startswith("window"))
             if same_question and ours.output and totals != ours.output:
                 sys.exit(f"{job}: {peer} has the totals {totals}, timejoin {ours.output}")
     return {engine: median(measured) for engine, measured in runs.items()}

@@ -50,6 +50,19 @@ def polars_work(job: str, folder: str) -> Work:
         rows = pl.scan_parquet(f"{folder}/{name}.parquet")
         return rows.sort("t") if job.endswith("shuffled") else rows.set_sorted("t")
 
+    if job.startswith("aggregate"):
+        # Polars rolls only backward and over one frame, so A's rows go among B's, at their windows' ends.
+        ends = scan("a").with_columns(pl.col("t").dt.offset_by("1s"))
+        both, value = pl.concat([scan("b"), ends], how="diagonal").sort("t"), pl.col("b_val")
+        total, most, least = (
+            rolling("t", "2s", closed="both")
+            for rolling in (value.rolling_sum_by, value.rolling_max_by, value.rolling_min_by)
+        )
+        rows = both.with_columns(b_val=(total + most - least).over("key")).filter(
+            pl.col("a_val").is_not_null()
+        )
+        return lambda: rows.select(pl.len(), pl.col("a_val", "b_val").sum()).collect().row(0)
+
     nearest = job.startswith("window")
     pairs = scan("a").join_asof(
         scan("b"),
