@@ -316,3 +316,11 @@ fn under_nohup_a_hangup_is_still_ignored() {
     drop(input);
     Ran::of(child).ok();
 }
+
+#[test]
+fn a_declared_dotted_name_reaches_into_live_json() {
+    let folder = Folder::new(&[("b.csv", "t\n1\n")]);
+    let command = "temporal - b.csv --a-time at.t --b-time t --a-sorted --a-schema 'user.id BIGINT, at.t BIGINT'";
+    let ran = folder.feed(command, "{\"user\": {\"id\": 7}, \"at\": {\"t\": 2}}\n");
+    assert_eq!(ran.ok().out, "at.t,user.id,t\n2,7,1\n");
+}

@@ -63,13 +63,14 @@ impl SchemaInference {
             .map(|(at, own)| (own, Origin::Named(at)))
             .collect();
         let mut added = Vec::new();
-        for (derived, seen) in self.derived.iter().filter(|(derived, _)| derived.is_found) {
+        for (derived, seen) in &self.derived {
             let origin = Origin::Derived(derived.derivation.clone());
             match self.names.find(&seen.name, &[]) {
+                _ if !derived.is_found && !(live && self.rows == 0) => {}
                 // A declared name is a column of JSON even before any row has had it.
                 Some(column) if declared[column].is_some() => columns[column] = (seen, origin),
-                Some(_) => {}
-                None => added.push((seen, &derived.derivation)),
+                None if derived.is_found => added.push((seen, &derived.derivation)),
+                _ => {}
             }
         }
         for ((seen, origin), declared) in columns.into_iter().zip(declared) {
