@@ -25,6 +25,8 @@ pub use metrics::{JoinCounts, SideCounts};
 pub(crate) use off_runtime::{off_runtime, result_of};
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
+#[cfg(feature = "kafka")]
+pub(crate) use row_order::KAFKA_EXEC;
 #[cfg(feature = "cluster")]
 pub(crate) use row_order::Start;
 #[cfg(feature = "io")]

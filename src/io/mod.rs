@@ -1,5 +1,7 @@
-//! Reading tables and writing results, on this machine and in S3.
+//! Reading tables and writing results, on this machine, in S3 and in Kafka.
 
+#[cfg(feature = "kafka")]
+pub(crate) mod kafka;
 mod patient_http;
 mod read;
 mod s3;

@@ -23,4 +23,6 @@ pub(crate) use pin::in_row_order;
 pub(crate) use pin::{Files, pin, without_holding_back};
 pub(crate) use requested_sorts::{is_sorted_on_request, with_sorts_required};
 pub(crate) use sort_metadata::{with_proven_orders, without_unproven_orders};
-pub(crate) use trace::{gives_row_order, only_file_scan, sources_of_order};
+#[cfg(feature = "kafka")]
+pub(crate) use trace::KAFKA_EXEC;
+pub(crate) use trace::{gives_row_order, only_file_scan, runs_side_by_side, sources_of_order};

@@ -38,6 +38,18 @@ pub(crate) fn sources_of_order(plan: &Plan) -> Vec<&Plan> {
     }
 }
 
+/// The name of the scan of a topic, which is defined in a folder above this one.
+pub(crate) const KAFKA_EXEC: &str = "KafkaExec";
+
+/// Whether the partitions each run through all times, and so are no stretches of one row order.
+/// That is so for a live input, and for a topic even if it is read only to its end.
+pub(crate) fn runs_side_by_side(plan: &Plan) -> bool {
+    plan.boundedness().is_unbounded()
+        || sources_of_order(plan)
+            .iter()
+            .any(|source| source.name() == KAFKA_EXEC)
+}
+
 /// Whether one of DataFusion's operators gives its rows a fixed order.
 pub(crate) fn gives_row_order(source: &Plan) -> bool {
     source.children().is_empty()

@@ -1,12 +1,15 @@
 //! How a topic is read.
 
 use std::collections::BTreeMap;
-use std::fmt;
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_datafusion_err};
-use rdkafka::ClientConfig;
+use datafusion::common::Result;
 use rdkafka::consumer::BaseConsumer;
-use rdkafka::error::KafkaError;
+
+use crate::io::kafka::{Settings, Troubles};
+
+/// About this much of a topic is fetched ahead, shared among its partitions.
+const AHEAD_MESSAGES: usize = 100_000;
+const AHEAD_KBYTES: usize = 8192;
 
 /// Where in each partition reading starts.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -29,10 +32,10 @@ pub enum KafkaStart {
 /// let kafka = KafkaOptions::new().start(KafkaStart::Latest).config("security.protocol", "SSL");
 /// let options = ReadOptions::new().schema("currency TEXT, t TIMESTAMPTZ").kafka(kafka);
 /// ```
-#[derive(Clone, Default, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 #[must_use]
 pub struct KafkaOptions {
-    pub(super) config: BTreeMap<String, String>,
+    pub(super) settings: Settings,
     pub(super) start: KafkaStart,
     pub(super) stop_at_end: bool,
     pub(super) metadata: bool,
@@ -47,7 +50,7 @@ impl KafkaOptions {
 
     /// Passes a setting to librdkafka. Its value appears in no plan or error.
     pub fn config(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
-        self.config.insert(name.into(), value.into());
+        self.settings.0.insert(name.into(), value.into());
         self
     }
 
@@ -76,45 +79,31 @@ impl KafkaOptions {
         self
     }
 
-    pub(super) fn consumer(&self, brokers: &str) -> Result<BaseConsumer> {
-        let mut config = ClientConfig::new();
-        config
-            .set("bootstrap.servers", brokers)
-            .set("group.id", "timejoin")
-            .set("enable.auto.commit", "false");
-        // Each partition has a consumer, and the default lets each one prefetch 64 MB.
-        config
-            .set("queued.max.messages.kbytes", "4096")
-            .set("fetch.queue.backoff.ms", "10")
-            .set("fetch.wait.max.ms", "100");
-        config.set("reconnect.backoff.max.ms", "1000");
-        config.extend(self.config.clone());
+    pub(super) fn consumer(
+        &self,
+        brokers: &str,
+        partitions: usize,
+    ) -> Result<BaseConsumer<Troubles>> {
+        let messages = (AHEAD_MESSAGES / partitions).max(500).to_string();
+        let kbytes = (AHEAD_KBYTES / partitions).clamp(32, 1024);
+        let defaults = [
+            // librdkafka insists on one. It is never joined, and nothing is committed to it.
+            ("group.id", "timejoin"),
+            ("enable.auto.commit", "false"),
+            ("queued.min.messages", &messages),
+            ("queued.max.messages.kbytes", &(2 * kbytes).to_string()),
+            ("max.partition.fetch.bytes", &(1024 * kbytes).to_string()),
+            ("fetch.max.bytes", &(1024 * AHEAD_KBYTES).to_string()),
+            ("fetch.queue.backoff.ms", "10"),
+            // A partition that has room again waits for the fetch of those that have nothing new.
+            ("fetch.wait.max.ms", "20"),
+        ];
         // Jumping over offsets that are gone would lose rows without a word.
-        config
-            .set("auto.offset.reset", "error")
-            .set("enable.partition.eof", "true");
-        config.create().map_err(|error| match error {
-            KafkaError::ClientConfig(_, _, name, _) => {
-                plan_datafusion_err!("Kafka does not know the setting {name}, or refuses its value")
-            }
-            other => self.failure("cannot start a Kafka consumer", other),
-        })
-    }
-
-    pub(super) fn failure(&self, what: &str, error: impl fmt::Display) -> DataFusionError {
-        let secrets = self.config.values().filter(|value| value.len() > 3);
-        exec_datafusion_err!(
-            "{what}: {}",
-            secrets.fold(error.to_string(), |text, value| text.replace(value, "***"))
-        )
-    }
-}
-
-impl fmt::Debug for KafkaOptions {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("KafkaOptions")
-            .field("config", &self.config.keys())
-            .field("start", &self.start)
-            .finish_non_exhaustive()
+        let fixed = [
+            ("auto.offset.reset", "error"),
+            ("enable.partition.eof", "true"),
+        ];
+        self.settings
+            .client(brokers, &defaults, &fixed, Troubles::new(&self.settings))
     }
 }

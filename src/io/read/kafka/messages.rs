@@ -1,10 +1,10 @@
 //! What the sampling and the reading of a topic both need to know about Kafka's messages.
 
 use arrow::datatypes::{DataType, Field, TimeUnit};
-use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::Message;
 use rdkafka::message::BorrowedMessage;
-use rdkafka::{Message, Offset, TopicPartitionList};
+
+use crate::io::read::text::{JsonCells, Record};
 
 pub(super) fn metadata_fields() -> [Field; 5] {
     [
@@ -20,33 +20,20 @@ pub(super) fn metadata_fields() -> [Field; 5] {
     ]
 }
 
-pub(super) fn assign(
-    consumer: &BaseConsumer,
-    topic: &str,
-    starts: impl Iterator<Item = (i32, i64)>,
-) -> Result<(), KafkaError> {
-    let mut list = TopicPartitionList::new();
-    for (partition, offset) in starts {
-        list.add_partition_offset(topic, partition, Offset::Offset(offset))?;
-    }
-    consumer.assign(&list)
-}
-
-/// librdkafka reconnects by itself after these, and goes on from the offset it had reached.
-pub(super) fn passes(error: &KafkaError) -> bool {
-    use RDKafkaErrorCode::*;
-    let is_passing = |code| {
-        matches!(
-            code,
-            BrokerTransportFailure
-                | AllBrokersDown
-                | Resolve
-                | OperationTimedOut
-                | NotLeaderForPartition
-                | LeaderNotAvailable
-        )
+/// A tombstone is a row whose fields are all NULL. The error names the message.
+pub(super) fn record_of<'a>(
+    message: &BorrowedMessage,
+    json: &'a mut JsonCells,
+) -> Result<Record<'a>, String> {
+    let record = match message.payload().unwrap_or(b"{}") {
+        &[0, a, b, c, d, ..] => Err(format!(
+            "this is in a schema registry's framing (schema id {}), as Avro, Protobuf and JSON Schema serializers \
+             write it, and only plain JSON can be read",
+            u32::from_be_bytes([a, b, c, d])
+        )),
+        payload => json.split(payload, 0),
     };
-    error.rdkafka_error_code().is_some_and(is_passing)
+    record.map_err(|problem| format!("{}: {problem}", place(message)))
 }
 
 pub(super) fn place(message: &BorrowedMessage) -> String {

@@ -1,5 +1,6 @@
 //! A Kafka topic of JSON messages as a table.
 
+mod consumer;
 mod messages;
 mod reader;
 mod table;

@@ -14,11 +14,11 @@ use rdkafka::Message;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
-use super::messages::{assign, passes, place};
+use super::consumer::Assigned;
+use super::messages::{place, record_of};
 use super::topic::{Partition, Topic};
 use crate::io::read::text::{Converter, JsonCells};
 
-const POLL: Duration = Duration::from_millis(100);
 /// A replay has an end to reach, so it does not wait for a broker for ever.
 const REPLAY_PATIENCE: Duration = Duration::from_secs(120);
 
@@ -36,6 +36,9 @@ pub(super) struct Reader {
     converter: Converter,
     envelopes: Vec<Envelope>,
     skipped: Count,
+    has_ended: bool,
+    /// The rows before it are passed on first.
+    failure: Option<DataFusionError>,
 }
 
 impl Reader {
@@ -44,6 +47,8 @@ impl Reader {
         let all: Vec<usize> = (0..schema.fields().len()).collect();
         let converter = Converter::new(Arc::clone(&topic.columns), &all, schema, topic.new_fields);
         Self {
+            has_ended: false,
+            failure: None,
             topic,
             partition,
             json: JsonCells::default(),
@@ -53,64 +58,66 @@ impl Reader {
         }
     }
 
-    /// Passes batches on until the end of a replay, or until nobody listens.
-    pub fn run(
-        mut self,
+    /// Whatever has arrived, up to `batch_size` rows. It waits for at least one, unless a replay is over.
+    pub async fn next(
+        &mut self,
+        assigned: &Assigned,
         batch_size: usize,
-        batches: &tokio::sync::mpsc::Sender<Result<RecordBatch>>,
-    ) -> Result<()> {
-        let (topic, Partition { id, start, end }) = (Arc::clone(&self.topic), self.partition);
-        let failed = |error| {
-            topic.options.failure(
-                &format!("cannot read topic {}, partition {id}", topic.name),
-                error,
-            )
-        };
-        let replays = topic.options.stop_at_end;
-        if replays && start >= end {
-            return Ok(());
+    ) -> Result<Option<RecordBatch>> {
+        let mut last_heard = Instant::now();
+        while self.failure.is_none() && !self.has_ended && !self.converter.is_full(batch_size) {
+            match self.poll(assigned) {
+                Ok(true) => last_heard = Instant::now(),
+                Ok(false) if self.converter.rows > 0 => break,
+                Ok(false)
+                    if self.topic.options.stop_at_end && last_heard.elapsed() > REPLAY_PATIENCE =>
+                {
+                    let timeout =
+                        KafkaError::MessageConsumption(RDKafkaErrorCode::OperationTimedOut);
+                    return Err(assigned
+                        .troubles()
+                        .with_last_reason(&self.cannot_read(), &timeout));
+                }
+                Ok(false) => assigned.waker.notified().await,
+                Err(error) => self.failure = Some(error),
+            }
         }
-        let consumer = topic.options.consumer(&topic.brokers)?;
-        assign(&consumer, &topic.name, [(id, start)].into_iter()).map_err(failed)?;
-        let (mut done, mut last_heard) = (false, Instant::now());
-        while !done && !batches.is_closed() {
-            let polled = consumer.poll(if self.converter.rows == 0 {
-                POLL
-            } else {
-                Duration::ZERO
-            });
-            let caught_up = !matches!(polled, Some(Ok(_)));
-            match polled {
-                Some(Ok(message)) if replays && message.offset() >= end => done = true,
-                Some(Ok(message)) => {
+        match self.converter.rows {
+            0 => self.failure.take().map_or(Ok(None), Err),
+            _ => self.finish().map(Some),
+        }
+    }
+
+    /// Says whether anything has come.
+    fn poll(&mut self, assigned: &Assigned) -> Result<bool> {
+        let end = Some(self.partition.end).filter(|_| self.topic.options.stop_at_end);
+        match assigned.queue.poll(Duration::ZERO) {
+            Some(Ok(message)) => {
+                if end.is_none_or(|end| message.offset() < end) {
                     self.take(&message)?;
-                    done = replays && message.offset() + 1 >= end;
                 }
-                // The last offsets may hold no message, after compaction or a transaction.
-                Some(Err(KafkaError::PartitionEOF(_))) => done = replays,
-                Some(Err(error)) if !passes(&error) => return Err(failed(error)),
-                _ if replays && last_heard.elapsed() > REPLAY_PATIENCE => {
-                    return Err(failed(KafkaError::MessageConsumption(
-                        RDKafkaErrorCode::OperationTimedOut,
-                    )));
-                }
-                _ => {}
+                self.has_ended = end.is_some_and(|end| message.offset() + 1 >= end);
             }
-            if self.converter.rows > 0 && (done || caught_up || self.converter.is_full(batch_size))
-            {
-                done |= batches.blocking_send(self.finish()).is_err();
-                last_heard = Instant::now();
+            // The last offsets may hold no message, after compaction or a transaction.
+            Some(Err(KafkaError::PartitionEOF(_))) => self.has_ended = end.is_some(),
+            Some(Err(_)) => assigned.troubles().check(&self.cannot_read())?,
+            None => {
+                let what = format!("cannot read topic {}", self.topic.address.name);
+                return assigned.troubles().check(&what).map(|()| false);
             }
         }
-        Ok(())
+        Ok(true)
+    }
+
+    fn cannot_read(&self) -> String {
+        format!(
+            "cannot read topic {}, partition {}",
+            self.topic.address.name, self.partition.id
+        )
     }
 
     fn take(&mut self, message: &BorrowedMessage) -> Result<()> {
-        // A tombstone is a row whose fields are all NULL.
-        let record = self
-            .json
-            .split(message.payload().unwrap_or(b"{}"), 0)
-            .map_err(|problem| format!("{}: {problem}", place(message)));
+        let record = record_of(message, &mut self.json);
         match record.and_then(|record| self.converter.push(&record, || place(message))) {
             Ok(()) => self
                 .envelopes

@@ -1,14 +1,14 @@
 //! A topic as a table, scanned with one stream for each partition.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Result;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, exec_datafusion_err, plan_err};
-use datafusion::execution::{SendableRecordBatchStream, TaskContext};
+use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
 use datafusion::logical_expr::{Expr, TableType};
 use datafusion::physical_expr::{EquivalenceProperties, PhysicalExpr};
 use datafusion::physical_plan::execution_plan::{Boundedness, EmissionType};
@@ -17,32 +17,32 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::{
     DisplayAs, DisplayFormatType, ExecutionPlan, Partitioning, PlanProperties,
 };
-use futures::StreamExt;
 
+use super::consumer::{Assigned, TopicConsumer};
 use super::reader::Reader;
 use super::topic::Topic;
+use crate::exec::KAFKA_EXEC;
+use crate::io::kafka::TopicAddress;
 use crate::io::read::guess::Guesses;
 use crate::io::read::in_thread::in_thread;
 use crate::io::read::opened::OpenedTable;
 use crate::io::read::options::ReadOptions;
-use crate::io::read::text::TypeOptions;
+
+/// The join holds a few batches of every partition, so those of a large topic are small.
+const ROWS_OF_ALL_PARTITIONS: usize = 1 << 16;
+const FEWEST_ROWS: usize = 512;
 
 pub(in crate::io::read) async fn open(
     address: &str,
     options: &ReadOptions,
     guesses: &Guesses,
 ) -> Result<OpenedTable> {
-    let parts = address
-        .split_once('/')
-        .filter(|(brokers, topic)| !brokers.is_empty() && !topic.is_empty());
-    let Some((brokers, name)) = parts.filter(|_| !address.contains(['@', '?', '\0'])) else {
-        return plan_err!(
-            "a Kafka location reads kafka://HOST:PORT/TOPIC; settings go in `kafka_config`"
-        );
-    };
-    let (brokers, name, options) = (brokers.to_owned(), name.to_owned(), options.clone());
-    let type_options = TypeOptions::new(&options, guesses)?;
-    let topic = in_thread(move || Topic::open(brokers, name, &options, type_options)).await?;
+    let (address, options, guesses) = (
+        TopicAddress::parse(address)?,
+        options.clone(),
+        guesses.clone(),
+    );
+    let topic = in_thread(move || Topic::open(address, &options, guesses)).await?;
     let (skipped, description) = (
         Arc::clone(&topic.skipped),
         format!("JSON messages in {} partitions", topic.partitions.len()),
@@ -93,6 +93,7 @@ impl TableProvider for KafkaTable {
             columns,
             properties: Arc::new(properties),
             metrics: Default::default(),
+            consumer: Arc::default(),
         }))
     }
 }
@@ -103,6 +104,20 @@ struct KafkaExec {
     columns: Vec<usize>,
     properties: Arc<PlanProperties>,
     metrics: ExecutionPlanMetricsSet,
+    consumer: Arc<SharedConsumer>,
+}
+
+/// It starts when the first partition is read.
+#[derive(Debug, Default)]
+struct SharedConsumer(Mutex<Option<TopicConsumer>>);
+
+impl SharedConsumer {
+    fn assign(&self, topic: &Arc<Topic>, place: usize) -> Result<Assigned> {
+        match &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+            Some(consumer) => consumer.assign(place),
+            none => none.insert(TopicConsumer::start(topic)?).assign(place),
+        }
+    }
 }
 
 impl DisplayAs for KafkaExec {
@@ -110,7 +125,7 @@ impl DisplayAs for KafkaExec {
         write!(
             f,
             "KafkaExec: topic={}, partitions={}",
-            self.topic.name,
+            self.topic.address.name,
             self.topic.partitions.len()
         )
     }
@@ -118,7 +133,7 @@ impl DisplayAs for KafkaExec {
 
 impl ExecutionPlan for KafkaExec {
     fn name(&self) -> &str {
-        "KafkaExec"
+        KAFKA_EXEC
     }
 
     fn properties(&self) -> &Arc<PlanProperties> {
@@ -149,28 +164,25 @@ impl ExecutionPlan for KafkaExec {
         context: Arc<TaskContext>,
     ) -> Result<SendableRecordBatchStream> {
         let skipped = MetricBuilder::new(&self.metrics).counter("skipped_messages", partition);
-        let reader = Reader::new(
+        let (topic, consumer, columns) = (
             Arc::clone(&self.topic),
-            self.topic.partitions[partition],
-            skipped,
+            Arc::clone(&self.consumer),
+            self.columns.clone(),
         );
-        let (batch_size, columns) = (context.session_config().batch_size(), self.columns.clone());
-        let (sender, mut received) = tokio::sync::mpsc::channel(1);
-        std::thread::spawn(move || {
-            // A failure must not pass for the end of the partition.
-            let ran = std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| {
-                reader.run(batch_size, &sender)
-            }));
-            if let Err(error) = ran.unwrap_or_else(|_| {
-                Err(exec_datafusion_err!(
-                    "the reading of a Kafka partition has failed"
-                ))
-            }) {
-                _ = sender.blocking_send(Err(error));
+        let own_share = (ROWS_OF_ALL_PARTITIONS / topic.partitions.len()).max(FEWEST_ROWS);
+        let batch_size = context.session_config().batch_size().min(own_share);
+        let batches = async_try_stream(move |mut emitter| async move {
+            let offsets = topic.partitions[partition];
+            if topic.options.stop_at_end && offsets.start >= offsets.end {
+                return Ok(());
             }
+            let assigned = consumer.assign(&topic, partition)?;
+            let mut reader = Reader::new(topic, offsets, skipped);
+            while let Some(batch) = reader.next(&assigned, batch_size).await? {
+                emitter.emit(batch.project(&columns)?).await;
+            }
+            Ok(())
         });
-        let batches = futures::stream::poll_fn(move |cx| received.poll_recv(cx))
-            .map(move |batch| Ok(batch?.project(&columns)?));
         Ok(Box::pin(RecordBatchStreamAdapter::new(
             self.schema(),
             batches,

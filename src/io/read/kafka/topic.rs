@@ -6,31 +6,35 @@ use std::time::{Duration, Instant};
 
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, plan_err};
-use rdkafka::Message;
 use rdkafka::consumer::{BaseConsumer, Consumer};
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, KafkaResult};
+use rdkafka::{Offset, TopicPartitionList};
 
-use super::messages::{assign, metadata_fields, passes, place};
+use super::messages::{metadata_fields, place, record_of};
+use crate::io::kafka::{PATIENCE, TopicAddress, Troubles};
+use crate::io::read::guess::Guesses;
 use crate::io::read::kafka_options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
 use crate::io::read::text::{Columns, JsonCells, NewFields, SchemaInference, Seen, TypeOptions};
 
-const PATIENCE: Duration = Duration::from_secs(8);
 const SAMPLE_MESSAGES: usize = 1000;
+/// Where nothing follows the start, the types come from so many offsets before it.
+const SAMPLE_TAIL: i64 = 100;
 
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Partition {
     pub id: i32,
+    oldest: i64,
     pub start: i64,
-    /// The offset after the newest message when the table was opened.
+    /// The offset after the newest message when the table was opened. An open transaction ends it early.
     pub end: i64,
 }
 
 #[derive(Debug)]
 pub(super) struct Topic {
-    pub brokers: String,
-    pub name: String,
+    pub address: TopicAddress,
     pub options: KafkaOptions,
+    pub guesses: Guesses,
     pub columns: Arc<Columns>,
     pub new_fields: NewFields,
     pub schema: SchemaRef,
@@ -40,40 +44,88 @@ pub(super) struct Topic {
 }
 
 impl Topic {
-    pub fn open(
-        brokers: String,
-        name: String,
-        read: &ReadOptions,
-        type_options: Arc<TypeOptions>,
-    ) -> Result<Self> {
-        let options = read.kafka.clone();
-        let consumer = options.consumer(&brokers)?;
-        let unreachable = |error| {
-            options.failure(
-                &format!("cannot reach Kafka at {brokers}; check the address, and the TLS and SASL settings"),
-                error,
-            )
+    pub fn open(address: TopicAddress, read: &ReadOptions, guesses: Guesses) -> Result<Self> {
+        let (options, type_options) = (read.kafka.clone(), TypeOptions::new(read, &guesses)?);
+        let asking = Asking {
+            consumer: options.consumer(&address.brokers, 1)?,
+            address: &address,
+            options: &options,
         };
-        let metadata = consumer
-            .fetch_metadata(Some(&name), PATIENCE)
-            .map_err(unreachable)?;
-        let Some(found) = metadata
-            .topics()
-            .first()
-            .filter(|topic| topic.error().is_none() && !topic.partitions().is_empty())
-        else {
-            let code = metadata
-                .topics()
-                .first()
-                .and_then(|topic| topic.error())
-                .map_or(RDKafkaErrorCode::UnknownTopic, Into::into);
-            return exec_err!("Kafka at {brokers} has no topic '{name}' to read: {code}");
+        let partitions = asking.partitions()?;
+
+        let declared = type_options.declared_names();
+        let mut inference = SchemaInference::new(type_options);
+        inference.start_input(&declared);
+        let (new_fields, first_problem) = match declared.is_empty() {
+            true => (
+                NewFields::Refused,
+                asking.sample(&partitions, &mut inference)?,
+            ),
+            false => (NewFields::Ignored, None),
         };
-        let (mut partitions, mut sample_starts) = (Vec::new(), Vec::new());
-        for id in found.partitions().iter().map(|partition| partition.id()) {
-            let (oldest, end) = consumer
-                .fetch_watermarks(&name, id, PATIENCE)
-                .map_err(unreachable)?;
+        let table = format!("topic {}", address.name);
+        let columns = inference.decide(&table, read, Seen::FirstRows)?;
+        if columns.schema.fields().is_empty() {
+            return match first_problem {
+                Some(problem) => {
+                    exec_err!("{table} has no JSON message to take the types from; {problem}")
+                }
+                None => plan_err!(
+                    "{table} has no JSON message to take the types from: give them with `schema`"
+                ),
+            };
+        }
+
+        let mut fields = columns.schema.fields().to_vec();
+        fields.extend(
+            metadata_fields()
+                .map(Arc::new)
+                .into_iter()
+                .filter(|_| options.metadata),
+        );
+        Ok(Self {
+            is_unbounded: read.live || !options.stop_at_end,
+            schema: Arc::new(Schema::new(fields)),
+            skipped: Arc::default(),
+            address,
+            options,
+            guesses,
+            columns,
+            new_fields,
+            partitions,
+        })
+    }
+}
+
+struct Asking<'a> {
+    consumer: BaseConsumer<Troubles>,
+    address: &'a TopicAddress,
+    options: &'a KafkaOptions,
+}
+
+impl Asking<'_> {
+    fn partitions(&self) -> Result<Vec<Partition>> {
+        let (
+            Self {
+                consumer,
+                address,
+                options,
+            },
+            name,
+        ) = (self, &self.address.name);
+        let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
+        let ids = address.partitions(consumer.client(), consumer.context(), poll)?;
+        if let KafkaStart::Offsets(offsets) = &options.start
+            && let Some(id) = offsets.keys().find(|id| !ids.contains(id))
+        {
+            return exec_err!("topic {name} has no partition {id}");
+        }
+
+        let (oldest, ends) = (
+            self.offsets(&ids, Offset::Beginning)?,
+            self.offsets(&ids, Offset::End)?,
+        );
+        let partition = |((id, oldest), end): ((i32, i64), i64)| {
             let start = match &options.start {
                 KafkaStart::Earliest => oldest,
                 KafkaStart::Latest => end,
@@ -84,97 +136,111 @@ impl Topic {
                     "topic {name}, partition {id} has the offsets {oldest} to {end}, so reading cannot start at {start}"
                 );
             }
-            partitions.push(Partition { id, start, end });
-            sample_starts.extend((oldest < end).then_some((
+            Ok(Partition {
                 id,
-                if start < end {
+                oldest,
+                start,
+                end,
+            })
+        };
+        ids.into_iter()
+            .zip(oldest)
+            .zip(ends)
+            .map(partition)
+            .collect()
+    }
+
+    /// Of all partitions in one question. It is asked again while leaders are being chosen.
+    fn offsets(&self, ids: &[i32], which: Offset) -> Result<Vec<i64>> {
+        let (name, start) = (&self.address.name, Instant::now());
+        let ask = || -> KafkaResult<Vec<i64>> {
+            let wanted = self.list(ids.iter().map(|id| (*id, which)))?;
+            let found = self.consumer.offsets_for_times(wanted, PATIENCE)?;
+            let offsets = found.elements().into_iter().map(|found| {
+                found.error()?;
+                Ok(found.offset().to_raw().unwrap_or_default())
+            });
+            offsets.collect()
+        };
+        loop {
+            match ask() {
+                Ok(offsets) => return Ok(offsets),
+                Err(_) if start.elapsed() < PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(100))
+                }
+                Err(error) => {
+                    let what = format!(
+                        "cannot find the offsets of topic {name}; check that every broker can be reached"
+                    );
+                    return Err(self.options.settings.failure(&what, error));
+                }
+            }
+        }
+    }
+
+    fn list(
+        &self,
+        offsets: impl Iterator<Item = (i32, Offset)>,
+    ) -> KafkaResult<TopicPartitionList> {
+        let mut list = TopicPartitionList::new();
+        for (id, offset) in offsets {
+            list.add_partition_offset(&self.address.name, id, offset)?;
+        }
+        Ok(list)
+    }
+
+    /// Returns what was wrong with the first message that it passed over.
+    fn sample(
+        &self,
+        partitions: &[Partition],
+        inference: &mut SchemaInference,
+    ) -> Result<Option<String>> {
+        let (
+            Self {
+                consumer, options, ..
+            },
+            what,
+        ) = (self, format!("cannot read topic {}", self.address.name));
+        let filled = partitions
+            .iter()
+            .filter(|partition| partition.oldest < partition.end);
+        let start = |&Partition {
+                         id,
+                         oldest,
+                         start,
+                         end,
+                     }| {
+            (
+                id,
+                Offset::Offset(if start < end {
                     start
                 } else {
-                    oldest.max(end - 100)
-                },
-            )));
-        }
-        partitions.sort_by_key(|partition| partition.id);
-        if let KafkaStart::Offsets(offsets) = &options.start
-            && let Some(id) = offsets
-                .keys()
-                .find(|id| !partitions.iter().any(|partition| partition.id == **id))
-        {
-            return exec_err!("topic {name} has no partition {id}");
-        }
-        let (declared, mut inference) = (
-            type_options.declared_names(),
-            SchemaInference::new(type_options),
-        );
-        inference.start_input(&declared);
-        if declared.is_empty() {
-            assign(&consumer, &name, sample_starts.iter().copied()).map_err(unreachable)?;
-            sample(&consumer, sample_starts.len(), &mut inference, &options)?;
-        }
-        let columns = inference.decide(&format!("topic {name}"), read, Seen::FirstRows)?;
-        if columns.schema.fields().is_empty() {
-            return plan_err!(
-                "topic {name} has no JSON message to take the types from: give them with `schema`"
-            );
-        }
-        let added = metadata_fields()
-            .into_iter()
-            .filter(|_| options.metadata)
-            .map(Arc::new);
-        let schema = Arc::new(Schema::new(
-            columns
-                .schema
-                .fields()
-                .iter()
-                .cloned()
-                .chain(added)
-                .collect::<Vec<_>>(),
-        ));
-        let new_fields = if declared.is_empty() {
-            NewFields::Refused
-        } else {
-            NewFields::Ignored
+                    oldest.max(end - SAMPLE_TAIL)
+                }),
+            )
         };
-        let is_unbounded = read.live || !options.stop_at_end;
-        Ok(Self {
-            brokers,
-            name,
-            options,
-            columns,
-            new_fields,
-            schema,
-            skipped: Arc::default(),
-            partitions,
-            is_unbounded,
-        })
-    }
-}
+        self.list(filled.clone().map(start))
+            .and_then(|starts| consumer.assign(&starts))
+            .map_err(|error| options.settings.failure(&what, error))?;
 
-fn sample(
-    consumer: &BaseConsumer,
-    mut unfinished: usize,
-    inference: &mut SchemaInference,
-    options: &KafkaOptions,
-) -> Result<()> {
-    let (mut json, deadline) = (JsonCells::default(), Instant::now() + PATIENCE);
-    while unfinished > 0 && inference.rows < SAMPLE_MESSAGES && Instant::now() < deadline {
-        match consumer.poll(Duration::from_millis(100)) {
-            Some(Ok(message)) => match json.split(message.payload().unwrap_or(b"{}"), 0) {
-                Ok(record) => inference.see(&record, || place(&message)),
-                Err(_) if options.skip_bad || options.start == KafkaStart::Latest => {}
-                Err(problem) => {
-                    return exec_err!(
-                        "{}: {problem}; `kafka_skip_bad` sets such messages aside",
-                        place(&message)
-                    );
-                }
-            },
-            Some(Err(KafkaError::PartitionEOF(_))) => unfinished -= 1,
-            Some(Err(error)) if !passes(&error) => {
-                return Err(options.failure("cannot read the first messages", error));
+        let (mut json, mut unfinished, mut first_problem) =
+            (JsonCells::default(), filled.count(), None);
+        let deadline = Instant::now() + PATIENCE;
+        while unfinished > 0 && inference.rows < SAMPLE_MESSAGES && Instant::now() < deadline {
+            match consumer.poll(Duration::from_millis(100)) {
+                Some(Ok(message)) => match record_of(&message, &mut json) {
+                    Ok(record) => inference.see(&record, || place(&message)),
+                    Err(problem) if options.skip_bad || options.start == KafkaStart::Latest => {
+                        first_problem.get_or_insert(problem);
+                    }
+                    Err(problem) => {
+                        return exec_err!("{problem}; `kafka_skip_bad` sets such messages aside");
+                    }
+                },
+                Some(Err(KafkaError::PartitionEOF(_))) => unfinished -= 1,
+                _ => consumer.context().check(&what)?,
             }
-            _ => {}
         }
+        Ok(first_problem)
     }
-    Ok(())
 }

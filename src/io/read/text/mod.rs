@@ -39,6 +39,7 @@ pub(super) use time_columns::joined_times;
 pub(crate) use type_options::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "kafka")]
 pub(super) use {
+    cell::Record,
     columns::Columns,
     convert::{Converter, NewFields},
     inference::{SchemaInference, Seen},

@@ -1,0 +1,54 @@
+//! The user's settings for librdkafka. Any of their values may be a secret.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_datafusion_err};
+use rdkafka::config::FromClientConfigAndContext;
+use rdkafka::error::KafkaError;
+use rdkafka::{ClientConfig, ClientContext};
+
+#[derive(Clone, Default, PartialEq)]
+pub(crate) struct Settings(pub BTreeMap<String, String>);
+
+impl Settings {
+    /// The user's settings win over `defaults`, and `fixed` ones over the user's.
+    pub fn client<Context: ClientContext, Client: FromClientConfigAndContext<Context>>(
+        &self,
+        brokers: &str,
+        defaults: &[(&str, &str)],
+        fixed: &[(&str, &str)],
+        context: Context,
+    ) -> Result<Client> {
+        let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
+        let mut config = ClientConfig::new();
+        config
+            .set("bootstrap.servers", brokers)
+            .set("reconnect.backoff.max.ms", "1000");
+        config.extend(defaults.iter().map(owned));
+        config.extend(self.0.clone());
+        config.extend(fixed.iter().map(owned));
+        config
+            .create_with_context(context)
+            .map_err(|error| match error {
+                KafkaError::ClientConfig(_, _, name, _) => {
+                    plan_datafusion_err!(
+                        "Kafka does not know the setting {name}, or refuses its value"
+                    )
+                }
+                other => self.failure("cannot start a Kafka client", other),
+            })
+    }
+
+    pub fn failure(&self, what: &str, cause: impl fmt::Display) -> DataFusionError {
+        let secrets = self.0.values().filter(|value| value.len() > 3);
+        let cause = secrets.fold(cause.to_string(), |text, value| text.replace(value, "***"));
+        exec_datafusion_err!("{what}: {cause}")
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.keys().fmt(f)
+    }
+}

@@ -1,0 +1,89 @@
+//! Tells the errors that a client gets over by itself from those that end a run.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use datafusion::common::{DataFusionError, Result};
+use rdkafka::ClientContext;
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
+
+use super::settings::Settings;
+
+/// How long the brokers may take to answer while a topic is opened.
+pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
+
+#[derive(Debug, Default)]
+struct Heard {
+    /// The first error that will not pass.
+    fatal: Option<String>,
+    /// Why a connection last failed.
+    last_reason: Option<String>,
+}
+
+/// It hears of a client's errors as that is polled.
+#[derive(Debug)]
+pub(crate) struct Troubles {
+    pub settings: Settings,
+    heard: Mutex<Heard>,
+}
+
+impl Troubles {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            settings: settings.clone(),
+            heard: Mutex::default(),
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Heard> {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub fn fail(&self, cause: String) {
+        self.lock().fatal.get_or_insert(cause);
+    }
+
+    /// The error starts with `what`.
+    pub fn check(&self, what: &str) -> Result<()> {
+        match &self.lock().fatal {
+            Some(cause) => Err(self.settings.failure(what, cause)),
+            None => Ok(()),
+        }
+    }
+
+    /// For a timeout, which does not say why nothing came.
+    pub fn with_last_reason(&self, what: &str, error: &KafkaError) -> DataFusionError {
+        let reason = self.lock().last_reason.clone();
+        self.settings
+            .failure(what, reason.unwrap_or_else(|| error.to_string()))
+    }
+}
+
+impl ClientContext for Troubles {
+    fn error(&self, error: KafkaError, reason: &str) {
+        use RDKafkaErrorCode::*;
+        match error.rdkafka_error_code().unwrap_or(Unknown) {
+            // librdkafka makes every consumer look for its group, though this one never joins it.
+            GroupAuthorizationFailed
+            | NotCoordinator
+            | CoordinatorNotAvailable
+            | CoordinatorLoadInProgress => {}
+            PartitionEOF | AllBrokersDown | NotLeaderForPartition | LeaderNotAvailable => {}
+            // A cause that is "Local" is a lost connection, and not the broker's answer.
+            Authentication if !reason.contains("handshake failed: Local:") => {
+                self.fail(format!(
+                    "{reason}; check the SASL mechanism, user name and password"
+                ));
+            }
+            SSL if reason.contains("certificate") => self.fail(reason.to_owned()),
+            // It reconnects after these, and goes on where it was.
+            Authentication | SSL | BrokerTransportFailure | Resolve | OperationTimedOut => {
+                self.lock().last_reason = Some(reason.to_owned());
+            }
+            _ => self.fail(reason.to_owned()),
+        }
+    }
+}
+
+impl ConsumerContext for Troubles {}
