@@ -28,9 +28,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let ctx = SessionContext::new();
     datafusion_timejoin::install(&ctx)?;
     // Without `stop_at_end`, the query would follow the topic for ever.
-    let replay = ReadOptions::new()
-        .live(true)
-        .kafka(KafkaOptions::new().stop_at_end(true));
+    let replay = ReadOptions::new().kafka(KafkaOptions::new().stop_at_end(true));
     let topic = format!("kafka://{}/orders", broker.bootstrap_servers());
     ctx.register_table("orders", open_table(&ctx, &topic, &replay).await?)?;
     let rates = "CREATE TABLE rates (currency TEXT, t TIMESTAMP, rate DECIMAL(6, 2))

@@ -14,6 +14,7 @@ use super::input::{FilteredSource, InputTask, Sorter, WatermarkMerge};
 use super::metrics::JoinMetrics;
 use super::operator::TimeJoinExec;
 use super::resources::resources_in;
+use super::row_order::runs_side_by_side;
 use super::stream::JoinStream;
 use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
 use crate::spec::Side;
@@ -142,8 +143,11 @@ impl<'a> Assembly<'a> {
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
         let mut filters = None;
         if self.join.config.one_source
-            && input.mode.live
-            && input.mode.method != OrderMethod::AsItComes
+            && runs_side_by_side(&input.plan)
+            && matches!(
+                input.mode.method,
+                OrderMethod::Check | OrderMethod::Reorder(_)
+            )
         {
             let source = FilteredSource::of(&input.plan, typed.inputs[side].ordered_by().column)?;
             filters = Some(source).filter(FilteredSource::drops_rows);

@@ -12,6 +12,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::chain::FeedingJoin;
 use crate::definition::TypedJoin;
 use crate::engine::OrderMethod;
+use crate::exec::row_order::runs_side_by_side;
 use crate::spec::{Order, Side};
 
 /// What is known of where an input's rows come from.
@@ -67,10 +68,11 @@ impl InputMode {
         let input = &typed.inputs[side];
         let (own, label) = (&typed.spec.sides[side], &input.label);
         let live = plan.boundedness().is_unbounded();
+        let side_by_side = runs_side_by_side(plan);
         let in_row_order = |option: &str, method| match upstream.has_row_order {
             true => Ok(Self {
                 method,
-                merged: live,
+                merged: side_by_side,
                 live,
             }),
             false => plan_err!(
@@ -79,12 +81,11 @@ impl InputMode {
                  timejoin.partitioning = 'single'"
             ),
         };
-        if live
-            && !typed.spec.is_in_time_order()
-            && plan.output_partitioning().partition_count() > 1
-        {
+        let is_in_own_order = (live && !typed.spec.is_in_time_order())
+            || (side_by_side && typed.spec.order == Order::Stream);
+        if is_in_own_order && plan.output_partitioning().partition_count() > 1 {
             return plan_err!(
-                "with `order` stream or `arrival`, a live input has one partition, but {label} has several"
+                "with `order` stream or `arrival`, a live input or a topic has one partition, but {label} has several"
             );
         }
         match (&typed.spec.arrival, own.lateness) {
@@ -108,7 +109,7 @@ impl InputMode {
             }),
             _ if own.sorted => Ok(Self {
                 method: OrderMethod::Check,
-                merged: live || !upstream.has_row_order,
+                merged: side_by_side || !upstream.has_row_order,
                 live,
             }),
             _ if live && let Some(feeding) = &upstream.join => {
