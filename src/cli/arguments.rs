@@ -235,7 +235,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "output",
                 One("FILE"),
-                "Write here, in the format that the extension names",
+                "Write here, in the format that the extension names, or to kafka://HOST:PORT/TOPIC",
             )
             .arg()
             .short('o'),

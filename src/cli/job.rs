@@ -11,6 +11,7 @@ use super::guesses::Teller;
 use super::inputs::Inputs;
 use super::interrupt::Interrupt;
 use super::late::LateFile;
+use super::output::KAFKA_SCHEME;
 use super::progress::Progress;
 use super::session;
 use crate::io::write::Format;
@@ -30,6 +31,14 @@ impl<'a> Job<'a> {
     pub async fn new(matches: &'a ArgMatches) -> Result<Self> {
         let output = text(matches, "output").filter(|path| *path != "-");
         let format = match (text(matches, "format").and_then(Format::named), output) {
+            (None | Some(Format::Jsonl), Some(path)) if path.starts_with(KAFKA_SCHEME) => {
+                Format::Jsonl
+            }
+            (_, Some(path)) if path.starts_with(KAFKA_SCHEME) => {
+                return plan_err!(
+                    "a Kafka topic gets one JSON message for each row: leave out --format"
+                );
+            }
             (Some(format), _) => format,
             (None, Some(path)) => Format::of_path(path)?,
             (None, None) if std::io::stdout().is_terminal() => Format::Table,
@@ -46,6 +55,11 @@ impl<'a> Job<'a> {
         }
         if output.is_some() && output == text(matches, "late") {
             return plan_err!("--late and -o name the same file");
+        }
+        if text(matches, "late").is_some_and(|path| path.starts_with(KAFKA_SCHEME)) {
+            return plan_err!(
+                "--late takes a file; for late rows in a topic, give --how full and --status"
+            );
         }
         let late = text(matches, "late").map(LateFile::new).transpose()?;
         let ctx = session::new(matches, late.clone()).await?;

@@ -12,6 +12,7 @@ mod job;
 mod join;
 mod late;
 mod opening;
+mod output;
 mod progress;
 mod query;
 mod read_flags;
@@ -25,6 +26,8 @@ mod stall;
 mod stderr;
 mod summary;
 mod tables;
+#[cfg(feature = "kafka")]
+mod topic_output;
 mod uses;
 
 use std::process::ExitCode;

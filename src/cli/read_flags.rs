@@ -87,31 +87,40 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::io::KafkaOptions> {
             })?)
         }
     };
+    let options = KafkaOptions::new()
+        .start(start)
+        .stop_at_end(flags.is_set("kafka-stop-at-end"))
+        .metadata(flags.is_set("kafka-metadata"))
+        .skip_bad(flags.is_set("kafka-skip-bad"));
+    let settings = kafka_settings(flags)?.0.into_iter();
+    Ok(settings.fold(options, |options, (name, value)| {
+        options.config(name, value)
+    }))
+}
+
+#[cfg(feature = "kafka")]
+pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::io::kafka::Settings> {
+    use datafusion::common::exec_datafusion_err;
+
     let read = |path: &str| {
-        std::fs::read_to_string(path).map_err(|error| {
-            datafusion::common::exec_datafusion_err!("cannot read {path}: {error}")
-        })
+        std::fs::read_to_string(path)
+            .map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))
     };
     let file = flags
         .text("kafka-config-file")
         .map(read)
         .transpose()?
         .unwrap_or_default();
-    let mut options = KafkaOptions::new()
-        .start(start)
-        .stop_at_end(flags.is_set("kafka-stop-at-end"));
-    for setting in file
+    let lines = file
         .lines()
         .map(str::trim)
-        .filter(|line| !line.is_empty() && !line.starts_with('#'))
-        .chain(flags.texts("kafka-config"))
-    {
-        let (name, value) = setting
-            .split_once('=')
-            .ok_or_else(|| plan_datafusion_err!("a Kafka setting reads NAME=VALUE"))?;
-        options = options.config(name.trim(), value.trim());
-    }
-    Ok(options
-        .metadata(flags.is_set("kafka-metadata"))
-        .skip_bad(flags.is_set("kafka-skip-bad")))
+        .filter(|line| !line.is_empty() && !line.starts_with('#'));
+    let settings =
+        lines
+            .chain(flags.texts("kafka-config"))
+            .map(|setting| match setting.split_once('=') {
+                Some((name, value)) => Ok((name.trim().to_owned(), value.trim().to_owned())),
+                None => plan_err!("a Kafka setting reads NAME=VALUE"),
+            });
+    Ok(crate::io::kafka::Settings(settings.collect::<Result<_>>()?))
 }

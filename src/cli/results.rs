@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_err};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::DataFrame;
 
@@ -12,6 +12,7 @@ use super::flags::{is_set, value};
 use super::interrupt::Interrupt;
 use super::job::Job;
 use super::late::LateFile;
+use super::output::{KAFKA_SCHEME, Output};
 use super::report::{report, report_joins};
 use super::session;
 use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
@@ -27,29 +28,27 @@ impl Job<'_> {
         query: DataFrame,
         output: Option<&str>,
     ) -> Result<Option<JoinCounts>> {
-        let plan = self
+        let planning = self
             .interrupt
-            .unless_signalled(query.create_physical_plan())
-            .await?;
+            .unless_signalled(query.create_physical_plan());
+        let plan = planning.await?;
         let (style, output) = (self.style(&plan), output.filter(|path| *path != "-"));
-        let destination = match output {
-            Some(path) => self.destination(path, style).await?,
-            None => Destination::standard_output(),
-        };
-        let mut writer = Writer::new(destination, &plan.schema(), style)?;
+        let mut writer = self.output(output, &query, &plan).await?;
+        let failure = writer.failure();
         let write = |batch: RecordBatch| match output {
             Some(_) => writer.write(&batch),
             None => self.progress.around_output(|| writer.write(&batch)),
         };
-        let ran = self.execute(&plan, write).await;
+        let ran = tokio::select! {
+            ran = self.execute(&plan, write) => ran,
+            error = failure => Err(error),
+        };
 
         // What a live run has written stays, in a whole file, however the run ends.
-        let (rows, mut kept) = (writer.rows, Ok(()));
+        let (rows, mut kept) = (writer.rows(), Ok(()));
         if ran.is_ok() || style.live {
             kept = match writer.finish() {
-                Ok(finished) if output.is_some() || ran.is_err() => {
-                    self.commit(Some(finished)).await
-                }
+                Ok(finished) if output.is_some() || ran.is_err() => self.commit(finished).await,
                 finished => finished.map(drop),
             };
         }
@@ -108,6 +107,38 @@ impl Job<'_> {
             threads: session::threads(self.matches),
             memory_limit: value(self.matches, "memory-limit"),
         }
+    }
+
+    #[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
+    async fn output(
+        &self,
+        location: Option<&str>,
+        query: &DataFrame,
+        plan: &Plan,
+    ) -> Result<Output> {
+        let style = self.style(plan);
+        let destination = match location {
+            #[cfg(feature = "kafka")]
+            Some(location) if let Some(address) = location.strip_prefix(KAFKA_SCHEME) => {
+                let schema = plan.schema();
+                return self
+                    .topic_writer(address, query, &schema)
+                    .await
+                    .map(Output::Topic);
+            }
+            Some(location) if location.starts_with(KAFKA_SCHEME) => {
+                return plan_err!(
+                    "this build cannot write to Kafka: build it with the feature kafka"
+                );
+            }
+            Some(path) => self.destination(path, style).await?,
+            None => Destination::standard_output(),
+        };
+        Ok(Output::Bytes(Box::new(Writer::new(
+            destination,
+            &plan.schema(),
+            style,
+        )?)))
     }
 
     async fn destination(&self, path: &str, style: Style) -> Result<Destination> {

@@ -22,6 +22,8 @@ pub use event_time::EventTime;
 pub(crate) use event_time::without_declarations;
 pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
 pub(crate) use last_rule::FinishTimeJoins;
+#[cfg(all(feature = "kafka", feature = "cli"))]
+pub(crate) use node::key_names;
 pub use node::notes_on;
 #[cfg(feature = "cluster")]
 pub(crate) use node::{Details, TimeJoin};

@@ -270,3 +270,19 @@ pub fn notes_on(plan: &LogicalPlan) -> Vec<&'static str> {
     notes.dedup();
     notes
 }
+
+/// What A calls the keys of the time join that is nearest to the top of a plan.
+#[cfg(all(feature = "kafka", feature = "cli"))]
+pub(crate) fn key_names(plan: &LogicalPlan) -> Vec<&str> {
+    if let LogicalPlan::Extension(Extension { node }) = plan
+        && let Some(join) = node.as_any().downcast_ref::<TimeJoin>()
+    {
+        let keys = &join.details.definition.inputs.a.keys;
+        return keys.iter().map(|key| key.name.as_str()).collect();
+    }
+    plan.inputs()
+        .into_iter()
+        .map(key_names)
+        .find(|names| !names.is_empty())
+        .unwrap_or_default()
+}

@@ -3,7 +3,7 @@
 use datafusion::common::{Result, exec_datafusion_err};
 
 /// Runs blocking work in a thread that nothing waits for at exit.
-pub(super) async fn in_thread<T: Send + 'static>(
+pub(crate) async fn in_thread<T: Send + 'static>(
     work: impl FnOnce() -> Result<T> + Send + 'static,
 ) -> Result<T> {
     let (sender, result) = tokio::sync::oneshot::channel();

@@ -36,6 +36,8 @@ mod workbook;
 mod zone;
 
 pub use guess::Guess;
+#[cfg(all(feature = "kafka", feature = "cli"))]
+pub(crate) use in_thread::in_thread;
 #[cfg(feature = "kafka")]
 pub use kafka_options::{KafkaOptions, KafkaStart};
 pub use open::open_table;

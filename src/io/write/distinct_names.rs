@@ -24,3 +24,12 @@ pub(crate) fn distinct_names(schema: &Schema) -> Vec<String> {
     };
     given().map(distinct).collect()
 }
+
+pub(super) fn with_distinct_names(schema: &Schema) -> Schema {
+    let fields = schema.fields().iter().zip(distinct_names(schema));
+    Schema::new(
+        fields
+            .map(|(field, name)| field.as_ref().clone().with_name(name))
+            .collect::<Vec<_>>(),
+    )
+}

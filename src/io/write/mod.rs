@@ -8,6 +8,8 @@ mod distinct_names;
 mod format;
 mod json;
 mod table;
+#[cfg(feature = "kafka")]
+mod topic;
 mod upload;
 mod writer;
 
@@ -16,4 +18,6 @@ pub(crate) use columnar::parquet_time_type;
 pub(crate) use destination::{Destination, Finished, is_closed_pipe};
 pub(crate) use distinct_names::distinct_names;
 pub(crate) use format::{Format, Style};
+#[cfg(feature = "kafka")]
+pub(crate) use topic::TopicWriter;
 pub(crate) use writer::Writer;

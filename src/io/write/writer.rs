@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, plan_err};
 
 use super::destination::{Destination, Finished};
-use super::distinct_names::distinct_names;
+use super::distinct_names::with_distinct_names;
 use super::format::{Encode, Format, Style};
 use super::{columnar, delimited, json, table};
 use crate::columnar::without_notes;
@@ -72,13 +72,4 @@ impl Writer {
         self.bytes.clear();
         Ok(())
     }
-}
-
-fn with_distinct_names(schema: &Schema) -> Schema {
-    let fields = schema.fields().iter().zip(distinct_names(schema));
-    Schema::new(
-        fields
-            .map(|(field, name)| field.as_ref().clone().with_name(name))
-            .collect::<Vec<_>>(),
-    )
 }

@@ -1,0 +1,61 @@
+//! `-o kafka://HOST:PORT/TOPIC`.
+
+use arrow::datatypes::Schema;
+use datafusion::common::Result;
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::prelude::DataFrame;
+
+use super::flags::{FlagsFor, Input, texts};
+use super::job::Job;
+use super::read_flags::kafka_settings;
+use crate::io::in_thread;
+use crate::io::kafka::TopicAddress;
+use crate::io::write::TopicWriter;
+use crate::plan::key_names;
+
+impl Job<'_> {
+    /// It takes the Kafka settings that are not for one side or table.
+    pub async fn topic_writer(
+        &self,
+        address: &str,
+        query: &DataFrame,
+        schema: &Schema,
+    ) -> Result<TopicWriter> {
+        let tables = texts(self.matches, "table").into_iter();
+        let tables: Vec<_> = tables
+            .filter_map(|table| Some(table.split_once('=')?.0))
+            .collect();
+        let settings = kafka_settings(FlagsFor {
+            matches: self.matches,
+            input: Input::Table {
+                name: "",
+                all: &tables,
+            },
+        })?;
+
+        let (address, schema) = (TopicAddress::parse(address)?, schema.clone());
+        // Some joins become time joins only as they are optimized.
+        let keys = self.message_keys(&query.clone().into_optimized_plan()?);
+        let opening = in_thread(move || TopicWriter::open(address, &settings, &schema, keys));
+        self.interrupt.unless_signalled(opening).await
+    }
+
+    fn message_keys(&self, query: &LogicalPlan) -> Vec<usize> {
+        let names = key_names(query);
+        // A join in SQL's own syntax knows its keys by names such as `a.id`.
+        let columns = query.schema().columns();
+        let place = |name: &&str| {
+            columns
+                .iter()
+                .position(|column| column.name == *name || column.flat_name() == *name)
+        };
+        let places: Option<_> = names.iter().map(place).collect();
+        places.unwrap_or_else(|| {
+            self.warn(&format!(
+                "warning: the messages have no key, since the result lacks a column of the join's key: {}",
+                names.join(", ")
+            ));
+            Vec::new()
+        })
+    }
+}
