@@ -29,6 +29,8 @@ mod properties;
 mod pushdown;
 mod random;
 mod readings;
+#[cfg(feature = "kafka")]
+mod real_kafka;
 mod rewrite;
 mod round_trip;
 mod row_order;
@@ -40,6 +42,8 @@ mod slt;
 mod structure;
 mod tables;
 mod text_times;
+#[cfg(feature = "kafka")]
+mod topics;
 mod typed_files;
 mod types;
 mod window_joiner;
