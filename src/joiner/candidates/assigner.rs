@@ -39,6 +39,11 @@ pub(crate) trait Assigner: Send {
         out: &mut Outcomes,
     );
 
+    /// Whether closing a row gives no outcome, so that it can be left until later.
+    fn closes_in_silence(&self, _out: &Outcomes) -> bool {
+        false
+    }
+
     /// No row earlier than `time` is still to come.
     #[inline]
     fn advance(&mut self, _time: i128, _open: &mut Open<Self::State>, _out: &mut Outcomes) {}

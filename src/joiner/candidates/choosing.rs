@@ -80,6 +80,12 @@ impl<A: Assigner> Choosing<A> {
         }
     }
 
+    /// Of a row that is open.
+    #[inline]
+    fn moment_of(&self, side: Side, place: Place) -> Moment {
+        self.scope.moment(side, self.open[side][place].tick.into())
+    }
+
     fn propose_found(&mut self, out: &mut Outcomes) {
         for pair in self.found.as_slice() {
             let PerSide { a, b } = PerSide::from_fn(|side| &self.open[side][pair.known_row(side)]);
@@ -95,9 +101,12 @@ impl<A: Assigner> Choosing<A> {
     #[inline]
     fn arrive(&mut self, side: Side, candidates: &[Candidate], out: &mut Outcomes) {
         let place = self.arrived[side];
-        let moment = self.scope.moment(side, self.open[side][place].tick.into());
+        // Whether a row is due to close is a coin flip, so they are closed in bulk where nobody can tell.
+        let keeps_up = !self.assigner.closes_in_silence(out);
         if !candidates.is_empty() {
-            self.close_until(moment, out);
+            if keeps_up {
+                self.close_until(self.moment_of(side, place), out);
+            }
             self.open[side][place].candidates += candidates.len() as u32;
             for candidate in candidates {
                 self.open[side.other()][candidate.place].candidates += 1;
@@ -110,7 +119,9 @@ impl<A: Assigner> Choosing<A> {
             self.assigner.meet(arrival, &mut self.open, out);
         }
         self.arrived[side] += 1;
-        self.close_until(moment, out);
+        if keeps_up {
+            self.close_until(self.moment_of(side, place), out);
+        }
     }
 
     #[inline]
@@ -214,6 +225,17 @@ impl<A: Assigner> Rule for Choosing<A> {
                     out.reject_counted(side, CountedRow { row, candidates: 0 }, status);
                 }
             }
+        }
+
+        if self.assigner.closes_in_silence(out) {
+            let last = |side: Side| {
+                let place = self.arrived[side].checked_sub(1)?;
+                self.open[side]
+                    .is_open(place)
+                    .then(|| self.moment_of(side, place))
+            };
+            let latest = Side::BOTH.into_iter().filter_map(last).max();
+            self.close_until(latest.unwrap_or(self.now), out);
         }
 
         pairs.clear();

@@ -77,6 +77,10 @@ impl Assigner for OnArrival {
         }
     }
 
+    fn closes_in_silence(&self, out: &Outcomes) -> bool {
+        !self.counts_candidates && !out.reports_any()
+    }
+
     fn visit(
         &mut self,
         open: &mut Open<Pairing>,
