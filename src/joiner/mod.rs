@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    aggregate::{Serial, Serials, Window, WindowCounts, Windows},
+    aggregate::{NO_SERIAL, Serial, Serials, Window, WindowCounts, Windows},
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     merge::Events,

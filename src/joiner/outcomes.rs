@@ -164,14 +164,13 @@ impl Outcomes {
         }
     }
 
-    /// A row of A that has partners, and leaves without them.
-    #[inline]
-    pub(super) fn matched_alone(&mut self, row: RowRef) {
-        self.reject(Side::A, row, Status::Matched);
+    pub(super) fn reject(&mut self, side: Side, row: RowRef, status: Status) {
+        self.alone(side, row, status);
     }
 
+    /// In the aggregating join, even a row that has partners leaves without them.
     #[inline]
-    pub(super) fn reject(&mut self, side: Side, row: RowRef, status: Status) {
+    pub(super) fn alone(&mut self, side: Side, row: RowRef, status: Status) {
         self.spare(1)[0] = Outcome::alone(side, row, status);
         self.len += 1;
         self.singles += 1;

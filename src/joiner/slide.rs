@@ -1,15 +1,15 @@
 //! The rule of the aggregating join: the rows of A wait in line, each until no further row of B can
 //! fall within its bounds.
 
-use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
-use super::aggregate::{Extent, Window, Windows};
+use super::aggregate::{Extent, Serials, Window, Windows};
 use super::event::{Event, KeyId, RowRef};
 use super::outcomes::{Outcomes, Single};
 use super::rule::Rule;
 use crate::spec::{How, Side, Status};
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Default)]
 struct RowOfA {
     tick: i64,
     row: RowRef,
@@ -24,7 +24,7 @@ pub(crate) struct Slide {
     upper: i128,
     returns_empty_windows: bool,
     now: i128,
-    line: VecDeque<RowOfA>,
+    line: Serials<RowOfA>,
     windows: Windows,
 }
 
@@ -34,31 +34,69 @@ impl Slide {
             upper,
             returns_empty_windows: how.keeps_single(Side::A),
             now: i64::MIN.into(),
-            line: VecDeque::new(),
+            line: Serials::default(),
             windows: Windows::new(extent, upper),
         }
     }
 
-    /// No row of B that is still to come is before `earliest_b`.
     #[inline]
-    fn decide(&mut self, earliest_b: i128, out: &mut Outcomes) {
-        let latest = earliest_b - 1 - self.upper;
-        let is_due = |a: &mut RowOfA| a.set_aside.is_some() || i128::from(a.tick) <= latest;
-        while let Some(a) = self.line.pop_front_if(is_due) {
-            let mut window = Window::default();
-            if a.set_aside.is_none() {
-                self.windows.slide_to(a.tick.into());
-                window = self.windows.look(a.key);
-            }
+    fn add(&mut self, event: Event) {
+        let Event {
+            side,
+            key,
+            tick,
+            row,
+        } = event;
+        self.line.push_if(
+            RowOfA {
+                tick,
+                row,
+                key,
+                set_aside: None,
+            },
+            side == Side::A,
+        );
+        self.windows.add(event);
+    }
 
-            match a.set_aside {
-                Some(status) => out.reject(Side::A, a.row, status),
-                None if window.rows > 0 => out.matched_alone(a.row),
-                None => out.expire(Side::A, a.row),
+    /// No row of B that is still to come is before `earliest_b`.
+    fn decide(&mut self, earliest_b: i128, out: &mut Outcomes) {
+        let (latest, mut next) = (earliest_b - 1 - self.upper, self.line.first());
+        while next < self.line.end() {
+            let a = self.line[next];
+            if let Some(status) = a.set_aside {
+                self.reject(a.row, status, out);
+            } else if i128::from(a.tick) <= latest {
+                self.answer(a, out);
+            } else {
+                break;
             }
-            if window.rows > 0 || self.returns_empty_windows {
-                self.windows.decided.push(window);
-            }
+            next += 1;
+        }
+        self.line.drop_before(next);
+    }
+
+    #[inline(always)]
+    fn answer(&mut self, a: RowOfA, out: &mut Outcomes) {
+        self.windows.slide_to(a.tick.into());
+        let window = self.windows.look(a.key);
+        let is_matched = window.rows > 0;
+        if self.returns_empty_windows || is_matched {
+            out.alone(
+                Side::A,
+                a.row,
+                select_unpredictable(is_matched, Status::Matched, Status::Unmatched),
+            );
+            self.windows.decided.push(window);
+        } else {
+            out.expire(Side::A, a.row);
+        }
+    }
+
+    fn reject(&mut self, row: RowRef, status: Status, out: &mut Outcomes) {
+        out.reject(Side::A, row, status);
+        if self.returns_empty_windows {
+            self.windows.decided.push(Window::EMPTY);
         }
     }
 }
@@ -69,37 +107,32 @@ impl Rule for Slide {
         self.advance(self.now, out);
     }
 
-    #[inline]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        let Event {
-            side,
-            key,
-            tick,
-            row,
-        } = event;
-        match side {
-            Side::A => self.line.push_back(RowOfA {
-                tick,
-                row,
-                key,
-                set_aside: None,
-            }),
-            Side::B => self.windows.add(event),
+        self.push_all(&[event], 0, out);
+    }
+
+    fn push_all(&mut self, events: &[Event], _: usize, out: &mut Outcomes) -> usize {
+        events.iter().for_each(|event| self.add(*event));
+        if let Some(last) = events.last() {
+            self.now = last.tick.into();
+            self.decide(self.now + i128::from(last.side == Side::A), out);
         }
-        self.now = tick.into();
-        self.decide(self.now + i128::from(side == Side::A), out);
+        events.len()
     }
 
     fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
         if side == Side::B {
             return out.reject(side, row, status);
         }
-        self.line.push_back(RowOfA {
-            tick: 0,
-            row,
-            key: 0,
-            set_aside: Some(status),
-        });
+        self.line.push_if(
+            RowOfA {
+                tick: 0,
+                row,
+                key: 0,
+                set_aside: Some(status),
+            },
+            true,
+        );
         self.decide(self.now, out);
     }
 
@@ -116,17 +149,18 @@ impl Rule for Slide {
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
-        for a in &mut self.line {
+        for serial in self.line.first()..self.line.end() {
+            let a = &mut self.line[serial];
             visitor(Side::A, a.key, &mut a.row);
         }
         self.windows.visit(visitor);
     }
 
     fn waiting(&self) -> usize {
-        self.line.len() + self.windows.waiting()
+        (self.line.end() - self.line.first()) as usize + self.windows.waiting()
     }
 
     fn heap_bytes(&self) -> usize {
-        self.line.capacity() * size_of::<RowOfA>() + self.windows.heap_bytes()
+        self.line.heap_bytes() + self.windows.heap_bytes()
     }
 }

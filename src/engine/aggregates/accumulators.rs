@@ -140,7 +140,7 @@ impl Running {
         for row in 0..=arguments.len() {
             let serial = start + row as Serial;
             while let Some(window) = windows.decided.get(self.values.len())
-                && window.last_open().is_none_or(|last| last < serial)
+                && (window.rows == 0 || window.last_open < serial)
             {
                 if let Some(rows) = saved.remove(&window.key) {
                     self.update(window.key, arguments, rows)?;

@@ -67,7 +67,10 @@ impl Aggregator {
             rows.stores.b.widest_row() + size_of::<usize>(),
             self.reads_windows(),
         );
-        let bytes = |window: &Window| row_bytes * if reads_windows { window.rows } else { 1 };
+        if !reads_windows {
+            return (rows.batching.most_bytes / row_bytes).clamp(1, rows.batching.most_rows);
+        }
+        let bytes = |window: &Window| row_bytes * window.rows;
         count_fitting(
             decided.iter().take(rows.batching.most_rows).map(bytes),
             rows.batching.most_bytes,

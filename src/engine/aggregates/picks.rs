@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, PrimitiveArray, new_null_array,
 };
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
@@ -25,26 +26,26 @@ pub(super) enum Pick {
 
 /// How values are kept apart from their arrays.
 pub(super) trait Keeping: Send + 'static {
-    type Value: Clone + Send;
+    type Value: Clone + Default + Send;
 
     /// A NULL gives any value.
     fn read(&self, values: &ArrayRef) -> Result<Vec<Self::Value>>;
 
     fn is_less(one: &Self::Value, other: &Self::Value) -> bool;
 
-    fn write(&self, values: impl Iterator<Item = Option<Self::Value>>) -> Result<ArrayRef>;
+    fn write(&self, values: Vec<Self::Value>, nulls: NullBuffer) -> Result<ArrayRef>;
 
     fn heap_bytes(&self) -> usize {
         0
     }
 }
 
+/// Flags, and no enum, so that two are combined without a branch.
 #[derive(Clone, Default)]
-pub(super) enum Picked<V> {
-    #[default]
-    NoRow,
-    Null,
-    Value(V),
+pub(super) struct Picked<V> {
+    value: V,
+    has_row: bool,
+    has_value: bool,
 }
 
 pub(super) struct Picks<K> {
@@ -61,40 +62,48 @@ impl<K: Keeping> Fold for Picks<K> {
             self.keeping.read(&arguments.first()?)?,
             arguments.complete(),
         );
-        let picked = |(row, value)| match &complete {
-            Some(complete) if complete.is_null(row) => {
-                match !self.ignores_nulls && arguments.is_kept(row) {
-                    true => Picked::Null,
-                    false => Picked::NoRow,
-                }
-            }
-            _ => Picked::Value(value),
+        let picked = |value, has_row, has_value| Picked {
+            value,
+            has_row,
+            has_value,
         };
-        Ok(values.into_iter().enumerate().map(picked).collect())
+        let Some(complete) = complete else {
+            return Ok(values
+                .into_iter()
+                .map(|value| picked(value, true, true))
+                .collect());
+        };
+        let picked = |(row, (value, has_value))| {
+            picked(
+                value,
+                has_value || (!self.ignores_nulls && arguments.is_kept(row)),
+                has_value,
+            )
+        };
+        Ok(values
+            .into_iter()
+            .zip(&complete)
+            .enumerate()
+            .map(picked)
+            .collect())
     }
 
-    #[inline]
+    #[inline(always)]
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary {
-        let takes_later = match (self.pick, earlier, later) {
-            (_, Picked::NoRow, _) => true,
-            (_, _, Picked::NoRow) => false,
-            (Pick::Least, Picked::Value(earlier), Picked::Value(later)) => {
-                K::is_less(later, earlier)
-            }
-            (Pick::Greatest, Picked::Value(earlier), Picked::Value(later)) => {
-                K::is_less(earlier, later)
-            }
-            (pick, ..) => pick == Pick::Last,
+        let prefers_later = match self.pick {
+            Pick::Least => K::is_less(&later.value, &earlier.value),
+            Pick::Greatest => K::is_less(&earlier.value, &later.value),
+            Pick::First => false,
+            Pick::Last => true,
         };
+        let takes_later = !earlier.has_row | (later.has_row & prefers_later);
         std::hint::select_unpredictable(takes_later, later, earlier).clone()
     }
 
     fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef> {
-        self.keeping
-            .write(summaries.into_iter().map(|picked| match picked {
-                Picked::Value(value) => Some(value),
-                _ => None,
-            }))
+        let present = BooleanBuffer::collect_bool(summaries.len(), |row| summaries[row].has_value);
+        let values = summaries.iter().map(|picked| picked.value.clone());
+        self.keeping.write(values.collect(), present.into())
     }
 
     fn heap_bytes(&self) -> usize {
@@ -132,8 +141,8 @@ impl<T: ArrowPrimitiveType> Keeping for AsNumbers<T> {
         one.is_lt(*other)
     }
 
-    fn write(&self, values: impl Iterator<Item = Option<T::Native>>) -> Result<ArrayRef> {
-        let values = PrimitiveArray::<T>::from_iter(values);
+    fn write(&self, values: Vec<T::Native>, nulls: NullBuffer) -> Result<ArrayRef> {
+        let values = PrimitiveArray::<T>::new(values.into(), Some(nulls));
         Ok(Arc::new(values.with_data_type(self.data_type.clone())))
     }
 }
@@ -178,7 +187,7 @@ impl AsBytes {
 }
 
 impl Keeping for AsBytes {
-    type Value = Arc<HeldBytes>;
+    type Value = Option<Arc<HeldBytes>>;
 
     fn read(&self, values: &ArrayRef) -> Result<Vec<Self::Value>> {
         let rows = self
@@ -190,20 +199,20 @@ impl Keeping for AsBytes {
                 total: Arc::clone(&self.held_bytes),
             };
             self.held_bytes.fetch_add(held.size(), Ordering::Relaxed);
-            Arc::new(held)
+            Some(Arc::new(held))
         });
         Ok(held.collect())
     }
 
     fn is_less(one: &Self::Value, other: &Self::Value) -> bool {
-        one.bytes < other.bytes
+        one.as_ref().map(|held| &held.bytes) < other.as_ref().map(|held| &held.bytes)
     }
 
-    fn write(&self, values: impl Iterator<Item = Option<Self::Value>>) -> Result<ArrayRef> {
-        let (values, parser) = (Vec::from_iter(values), self.converter.parser());
-        let rows = values.iter().map(|value| match value {
-            Some(held) => parser.parse(&held.bytes),
-            None => self.null.row(0),
+    fn write(&self, values: Vec<Self::Value>, nulls: NullBuffer) -> Result<ArrayRef> {
+        let parser = self.converter.parser();
+        let rows = values.iter().zip(&nulls).map(|value| match value {
+            (Some(held), true) => parser.parse(&held.bytes),
+            _ => self.null.row(0),
         });
         Ok(self.converter.convert_rows(rows)?.remove(0))
     }

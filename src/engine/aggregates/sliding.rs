@@ -1,6 +1,7 @@
 //! Gives an associative aggregate for any window in constant time, and never subtracts.
 //! [`Windows`] has the picture.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch};
@@ -9,7 +10,7 @@ use datafusion::common::Result;
 use super::aggregate::Aggregate;
 use super::arguments::{Arguments, RowsOfB};
 use crate::definition::Call;
-use crate::joiner::{KeyId, Serial, Serials, Windows};
+use crate::joiner::{KeyId, NO_SERIAL, Serial, Serials, Windows};
 
 /// An aggregate whose value for some rows follows from summaries of their parts.
 pub(super) trait Fold: Send + 'static {
@@ -34,10 +35,33 @@ pub(super) struct Sliding<F: Fold> {
     fold: F,
     /// For each row, the summary from it to the end of its block. Until that is sealed, just its own.
     suffixes: Serials<F::Summary>,
-    /// For each row that entered in this round, the summary from the start of its block up to it.
+    /// Summaries from the start of a block up to a row: see [`Places`].
     prefixes: Vec<F::Summary>,
-    /// For each key, the prefix of its last row before this round.
-    earlier_prefixes: Vec<F::Summary>,
+}
+
+/// Where the prefixes stand: that of each key's last row before this round, then that of no rows,
+/// and then that of each row which entered in this round.
+#[derive(Clone, Copy)]
+struct Places {
+    keys: usize,
+    round_start: Serial,
+}
+
+impl Places {
+    fn of(windows: &Windows) -> Self {
+        Self {
+            keys: windows.key_limit(),
+            round_start: windows.entered().start,
+        }
+    }
+
+    /// Which of the three it is, is a coin flip.
+    #[inline]
+    fn prefix(self, serial: Serial, key: KeyId) -> usize {
+        let in_round = (serial.wrapping_sub(self.round_start) as usize).wrapping_add(self.keys + 1);
+        let place = select_unpredictable(serial < self.round_start, key as usize, in_round);
+        select_unpredictable(serial == NO_SERIAL, self.keys, place)
+    }
 }
 
 impl<F: Fold> Sliding<F> {
@@ -47,75 +71,76 @@ impl<F: Fold> Sliding<F> {
             fold,
             suffixes: Serials::default(),
             prefixes: Vec::new(),
-            earlier_prefixes: Vec::new(),
         })
-    }
-
-    #[inline]
-    fn prefix(&self, serial: Serial, key: KeyId, round_start: Serial) -> &F::Summary {
-        match serial.checked_sub(round_start) {
-            Some(place) => &self.prefixes[place as usize],
-            None => &self.earlier_prefixes[key as usize],
-        }
     }
 }
 
 impl<F: Fold> Aggregate for Sliding<F> {
     fn enter(&mut self, rows: &[RecordBatch], windows: &Windows) -> Result<()> {
-        let (mut entered, round_start) = (windows.entered(), windows.entered().start);
-        self.earlier_prefixes
-            .resize(windows.key_limit(), F::Summary::default());
+        let (
+            Self {
+                call,
+                fold,
+                suffixes,
+                prefixes,
+            },
+            places,
+        ) = (self, Places::of(windows));
+        let mut start = places.round_start;
+        prefixes.resize(places.keys + 1, F::Summary::default());
         for rows in rows {
-            let summaries = self.fold.summaries(&Arguments::of(&self.call, rows)?)?;
-            for (own, serial) in summaries.into_iter().zip(&mut entered) {
+            let summaries = fold.summaries(&Arguments::of(call, rows)?)?;
+            let first_place = prefixes.len();
+            prefixes.extend_from_slice(&summaries);
+            for (place, serial) in (first_place..prefixes.len()).zip(start..) {
                 let row = &windows.rows[serial];
-                let prefix = match row.earlier() {
-                    Some(earlier) => self
-                        .fold
-                        .combine(self.prefix(earlier, row.key, round_start), &own),
-                    None => own.clone(),
-                };
-                self.prefixes.push(prefix);
-                if windows.slides() {
-                    self.suffixes.push(own);
-                }
+                prefixes[place] = fold.combine(
+                    &prefixes[places.prefix(row.earlier, row.key)],
+                    &prefixes[place],
+                );
+            }
+            start += summaries.len() as Serial;
+            if windows.slides() {
+                suffixes.extend(summaries);
             }
         }
 
         for serial in windows.sealed().rev() {
-            if let Some(earlier) = windows.rows[serial].earlier() {
-                self.suffixes[earlier] = self
-                    .fold
-                    .combine(&self.suffixes[earlier], &self.suffixes[serial]);
+            let earlier = windows.rows[serial].earlier;
+            if earlier != NO_SERIAL {
+                suffixes[earlier] = fold.combine(&suffixes[earlier], &suffixes[serial]);
             }
         }
         Ok(())
     }
 
     fn values(&mut self, decided: Range<usize>, windows: &Windows, _: RowsOfB) -> Result<ArrayRef> {
-        let (nothing, round_start) = (F::Summary::default(), windows.entered().start);
+        let (nothing, places) = (F::Summary::default(), Places::of(windows));
         let summaries = windows.decided[decided].iter().map(|window| {
-            let sealed = window.first_sealed().map(|first| &self.suffixes[first]);
-            let open = window
-                .last_open()
-                .map(|last| self.prefix(last, window.key, round_start));
-            self.fold
-                .combine(sealed.unwrap_or(&nothing), open.unwrap_or(&nothing))
+            let first = window.first_sealed();
+            let sealed = select_unpredictable(first == NO_SERIAL, &nothing, &self.suffixes[first]);
+            self.fold.combine(
+                sealed,
+                &self.prefixes[places.prefix(window.last_open, window.key)],
+            )
         });
         self.fold.values(summaries.collect())
     }
 
     fn end_round(&mut self, windows: &Windows) {
-        for (prefix, serial) in self.prefixes.drain(..).zip(windows.entered()) {
-            self.earlier_prefixes[windows.rows[serial].key as usize] = prefix;
+        let keys = windows.key_limit();
+        for (place, serial) in (keys + 1..).zip(windows.entered()) {
+            self.prefixes.swap(windows.rows[serial].key as usize, place);
         }
+        self.prefixes.truncate(keys);
         if windows.slides() {
             self.suffixes.drop_before(windows.first_needed());
         }
     }
 
     fn heap_bytes(&self) -> usize {
-        let prefixes = self.prefixes.capacity() + self.earlier_prefixes.capacity();
-        self.suffixes.heap_bytes() + prefixes * size_of::<F::Summary>() + self.fold.heap_bytes()
+        self.suffixes.heap_bytes()
+            + self.prefixes.capacity() * size_of::<F::Summary>()
+            + self.fold.heap_bytes()
     }
 }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray,
 };
-use arrow::buffer::NullBuffer;
+use arrow::buffer::BooleanBuffer;
 use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{
     ArrowNativeType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type,
@@ -106,10 +106,13 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
     /// `None` if a value does not fit.
     fn narrowed(&self, wide: ArrayRef) -> Option<ArrayRef> {
         if let DataType::Int64 | DataType::Duration(_) = self.result {
-            let narrow = wide
-                .as_primitive::<Decimal128Type>()
-                .try_unary::<_, Int64Type, _>(i64::try_from);
-            return cast(&narrow.ok()?, &self.result).ok();
+            let wide = wide.as_primitive::<Decimal128Type>();
+            let fits = wide
+                .values()
+                .iter()
+                .fold(true, |all, value| all & i64::try_from(*value).is_ok());
+            let narrow = wide.unary::<_, Int64Type>(|value| value as i64);
+            return cast(&narrow, &self.result).ok().filter(|_| fits);
         }
         if let Some(decimals) = wide.as_primitive_opt::<Decimal128Type>() {
             decimals
@@ -153,7 +156,7 @@ impl<Wide: ArrowPrimitiveType> Fold for Totals<Wide> {
             .collect())
     }
 
-    #[inline]
+    #[inline(always)]
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary {
         let sum = earlier.sum.add_checked(later.sum).ok();
         Total {
@@ -168,19 +171,25 @@ impl<Wide: ArrowPrimitiveType> Fold for Totals<Wide> {
         let scale = scale_of(&self.result);
         let shift =
             Wide::Native::usize_as(10).pow_wrapping((scale - self.scale).unsigned_abs().into());
-        let value = |total: &Self::Summary| match self.adding {
-            _ if total.has_overflowed => None,
-            Adding::Mean if total.count > 0 => {
-                let count = Wide::Native::usize_as(total.count);
-                Some(total.sum.mul_checked(shift).ok()?.div_wrapping(count))
-            }
-            _ => Some(total.sum),
+        let mut has_overflowed = totals
+            .iter()
+            .fold(false, |any, total| any | total.has_overflowed);
+        let mut mean = |total: &Self::Summary| {
+            let shifted = total.sum.mul_checked(shift).ok();
+            has_overflowed |= shifted.is_none();
+            shifted
+                .unwrap_or_default()
+                .div_wrapping(Wide::Native::usize_as(total.count.max(1)))
+        };
+        let values: Vec<_> = match self.adding {
+            Adding::Sum => totals.iter().map(|total| total.sum).collect(),
+            Adding::Mean => totals.iter().map(&mut mean).collect(),
         };
 
-        let values: Option<Vec<_>> = totals.iter().map(value).collect();
-        let present = NullBuffer::from_iter(totals.iter().map(|total| total.count > 0));
-        let wide = values.map(|values| PrimitiveArray::<Wide>::new(values.into(), Some(present)));
-        wide.and_then(|wide| self.narrowed(Arc::new(wide.with_data_type(Self::wide_type(scale)))))
+        let present = BooleanBuffer::collect_bool(totals.len(), |row| totals[row].count > 0);
+        let wide = PrimitiveArray::<Wide>::new(values.into(), Some(present.into()));
+        self.narrowed(Arc::new(wide.with_data_type(Self::wide_type(scale))))
+            .filter(|_| !has_overflowed)
             .ok_or_else(|| self.overflow())
     }
 }

@@ -4,4 +4,4 @@ mod serials;
 mod windows;
 
 pub(crate) use serials::{Serial, Serials};
-pub(crate) use windows::{Extent, Window, WindowCounts, Windows};
+pub(crate) use windows::{Extent, NO_SERIAL, Window, WindowCounts, Windows};

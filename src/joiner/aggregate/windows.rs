@@ -15,13 +15,15 @@
 //!
 //! The work goes in *rounds*: the window slides, the aggregates catch up, and the round is ended.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::serials::{Serial, Serials};
 use crate::joiner::event::{Event, KeyId, RowRef};
 use crate::spec::Side;
 
-const NO_SERIAL: Serial = Serial::MAX;
+/// It stands where an `Option` would cost a branch.
+pub(crate) const NO_SERIAL: Serial = Serial::MAX;
 
 /// How far back a window goes.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -34,45 +36,43 @@ pub(crate) enum Extent {
     AllKept,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy, Default)]
 pub(crate) struct RowOfB {
     tick: i64,
     pub row: RowRef,
     pub key: KeyId,
-    earlier: Serial,
+    /// The row before it of the same key and block, or `NO_SERIAL`.
+    pub earlier: Serial,
     /// The next row of its key, once that has entered.
     later: Serial,
 }
 
-impl RowOfB {
-    /// The row before it of the same key and block.
-    #[inline]
-    pub fn earlier(&self) -> Option<Serial> {
-        Some(self.earlier).filter(|serial| *serial != NO_SERIAL)
-    }
-}
-
 /// The rows of one key that a row of A sees.
-#[derive(Debug, Clone, Copy, Default)]
+#[derive(Debug, Clone, Copy)]
 pub(crate) struct Window {
     pub key: KeyId,
     pub rows: usize,
     first: Serial,
-    last: Serial,
-    sealed: Serial,
+    /// Whether `first` is in the sealed block.
+    starts_sealed: bool,
+    /// Its last row if that is in the open block, else `NO_SERIAL`. Without a lower bound, all time is
+    /// one open block.
+    pub last_open: Serial,
 }
 
 impl Window {
-    /// Its first row, if that is in the sealed block.
-    #[inline]
-    pub fn first_sealed(&self) -> Option<Serial> {
-        (self.rows > 0 && self.first < self.sealed).then_some(self.first)
-    }
+    pub(in crate::joiner) const EMPTY: Self = Self {
+        key: 0,
+        rows: 0,
+        first: 0,
+        starts_sealed: false,
+        last_open: NO_SERIAL,
+    };
 
-    /// Its last row, if that is in the open block. Without a lower bound, all time is one open block.
+    /// Its first row if that is in the sealed block, else `NO_SERIAL`.
     #[inline]
-    pub fn last_open(&self) -> Option<Serial> {
-        (self.rows > 0 && self.last >= self.sealed).then_some(self.last)
+    pub fn first_sealed(&self) -> Serial {
+        select_unpredictable(self.starts_sealed, self.first, NO_SERIAL)
     }
 }
 
@@ -187,19 +187,29 @@ impl Windows {
             .resize(keys.max(self.keys.len()), Inside::default());
     }
 
+    /// It does nothing with a row of A.
     #[inline]
-    pub(in crate::joiner) fn add(&mut self, Event { key, tick, row, .. }: Event) {
-        self.rows.push(RowOfB {
+    pub(in crate::joiner) fn add(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+    ) {
+        let row = RowOfB {
             tick,
             row,
             key,
             earlier: NO_SERIAL,
             later: NO_SERIAL,
-        });
+        };
+        self.rows.push_if(row, side == Side::B);
     }
 
     /// Moves to the window of a row of A at `time`. Every row of B in it must have been added.
-    #[inline]
+    #[inline(always)]
     pub(in crate::joiner) fn slide_to(&mut self, time: i128) {
         let end = time + self.upper;
         while self.now.entered < self.rows.end()
@@ -227,12 +237,17 @@ impl Windows {
         let inside = &mut self.keys[key as usize];
         self.counts.pairs += inside.rows;
         self.counts.matched += std::mem::take(&mut inside.unseen);
+        let (has_rows, sealed) = (inside.rows > 0, self.now.sealed);
         Window {
             key,
             rows: inside.rows,
             first: inside.first,
-            last: inside.last,
-            sealed: self.now.sealed,
+            starts_sealed: has_rows & (inside.first < sealed),
+            last_open: select_unpredictable(
+                has_rows & (inside.last >= sealed),
+                inside.last,
+                NO_SERIAL,
+            ),
         }
     }
 
@@ -251,7 +266,7 @@ impl Windows {
         self.rows.heap_bytes() + size_of_val(self.keys.as_slice())
     }
 
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self) {
         let serial = self.now.entered;
         let row = &mut self.rows[serial];
@@ -264,16 +279,17 @@ impl Windows {
         }
 
         let inside = &mut self.keys[row.key as usize];
-        if inside.rows == 0 {
-            inside.first = serial;
-        } else {
-            if inside.last >= self.now.sealed {
-                row.earlier = inside.last;
-            }
-            if let Some(last) = self.rows.get_mut(inside.last) {
-                last.later = serial;
-            }
-        }
+        let has_rows = inside.rows > 0;
+        row.earlier = select_unpredictable(
+            has_rows & (inside.last >= self.now.sealed),
+            inside.last,
+            NO_SERIAL,
+        );
+        inside.first = select_unpredictable(has_rows, inside.first, serial);
+        // A key's first row links to itself, until the next one comes.
+        let last =
+            select_unpredictable(has_rows & self.rows.holds(inside.last), inside.last, serial);
+        self.rows[last].later = serial;
         inside.last = serial;
         inside.rows += 1;
         inside.unseen += 1;
