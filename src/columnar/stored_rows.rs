@@ -28,6 +28,7 @@ pub(super) fn split(row: RowRef) -> (usize, usize) {
     ((row >> 32) as usize, row as u32 as usize)
 }
 
+#[derive(Clone)]
 pub(crate) struct StoredRows {
     pub(super) types: Arc<[DataType]>,
     /// By their numbers in the store. Those that hold no wanted row may be left out.

@@ -40,6 +40,8 @@ pub(crate) struct Extras<'a> {
     pub late_rows: bool,
     /// The gap of every pair.
     pub gaps: bool,
+    /// The rows that it holds, with all their columns, for a checkpoint.
+    pub held_rows: bool,
 }
 
 /// The input's own columns, for the rows that are handed over whole.
@@ -58,6 +60,7 @@ pub(crate) struct Layout {
     /// How many of the columns are stored.
     pub(super) stored: usize,
     pub(super) whole_rows: Option<WholeRows>,
+    pub(super) input: SchemaRef,
     pub schema: SchemaRef,
     pub sort: SortColumns,
 }
@@ -98,6 +101,7 @@ impl Layout {
             .iter()
             .flat_map(|whole| &whole.columns)
             .copied()
+            .chain((0..input.fields().len()).filter(|_| extras.held_rows))
             .map(ColumnRole::Input);
         let stored = gathered(side, join, extras)
             .chain(whole)
@@ -144,6 +148,7 @@ impl Layout {
             packers,
             stored,
             whole_rows,
+            input: Arc::new(input.clone()),
             schema,
             sort,
         }

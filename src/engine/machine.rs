@@ -17,11 +17,12 @@ use super::memory::{MemoryKeeper, Resources, Room};
 use super::output::DecidedRows;
 use super::pair_filter::PairFilter;
 use super::ranks::sortable;
+use super::saved_rows::HeldRows;
 use super::state::JoinState;
 use super::statuses::Statuses;
 use super::tally::Tally;
 use crate::definition::TypedJoin;
-use crate::joiner::{Outcome, Outcomes, Verdicts};
+use crate::joiner::{Marks, Outcome, Outcomes, Verdicts};
 use crate::spec::{PerSide, Side, Status};
 
 pub(crate) struct EngineConfig<'a> {
@@ -147,13 +148,57 @@ impl Engine {
         for side in Side::BOTH {
             if let Some(rows) = rows[side].take() {
                 self.statuses.undecided[side] += rows.num_rows();
-                self.state.admit(side, rows)?;
+                self.state.admit(side, rows, Vec::new())?;
             }
         }
         if self.follows_watermark {
             self.then = Then::AdvanceTo(watermark);
         }
         Ok(())
+    }
+
+    /// Like a push, for rows that an earlier engine held. They go before all others, in time order.
+    pub fn restore(&mut self, side: Side, rows: RecordBatch, marks: Vec<Marks>) -> Result<()> {
+        self.statuses.undecided[side] += marks.iter().filter(|marks| !marks.is_matched).count();
+        self.state.admit(side, rows, marks)
+    }
+
+    /// Like a push of no rows, but it moves the clock of any join.
+    pub fn advance_to(&mut self, watermark: i64) {
+        self.then = Then::AdvanceTo(watermark);
+    }
+
+    /// After [`Output::NeedsInput`] or [`Output::Done`]: all that a new engine needs to go on from here.
+    pub fn held_rows(&mut self) -> HeldRows {
+        let (stores, mut rows) = (&self.state.stores, PerSide::<Vec<_>>::default());
+        let listed = match self.then {
+            Then::Done => Vec::new(),
+            _ => self.state.driver.list_held(),
+        };
+        for mut held in listed {
+            held.marks.is_matched |= stores[held.side].is_marked(held.row);
+            rows[held.side].push(held);
+        }
+        let Batching {
+            layouts,
+            most_bytes,
+            ..
+        } = &self.batching;
+        let held = HeldRows {
+            stored: PerSide::from_fn(|side| {
+                stores[side].snapshot(rows[side].iter().map(|held| Some(held.row)))
+            }),
+            batch_rows: stores
+                .each_ref()
+                .map(|store| (most_bytes / (store.widest_row() + size_of::<Marks>())).max(1)),
+            layouts: layouts.clone(),
+            rows,
+        };
+        self.statuses.count_unmatched(
+            PerSide::from_fn(|side| held.undecided(side)),
+            &mut self.tally,
+        );
+        held
     }
 
     /// No more rows will come.
@@ -186,7 +231,8 @@ impl Engine {
                 self.then = Then::Done;
             }
             Then::Done => {
-                self.statuses.end(&mut self.tally);
+                self.statuses
+                    .count_unmatched(PerSide::default(), &mut self.tally);
                 return Ok(Output::Done);
             }
         }

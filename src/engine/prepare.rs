@@ -11,7 +11,8 @@ use datafusion::common::{Result, exec_err};
 
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
-use crate::columnar::{TimeScale, Waste, compacted};
+use super::saved_rows::PendingRows;
+use crate::columnar::{TimeScale, Waste, compacted, int_values};
 use crate::definition::{InputRoles, NamedColumn, TypedJoin};
 use crate::spec::Side;
 
@@ -49,6 +50,43 @@ impl Preparer {
             newest: i64::MIN,
             rows: 0,
         }
+    }
+
+    /// For a source whose first rows an earlier run has read.
+    pub fn after(self, rows: u64, newest: i64) -> Self {
+        Self {
+            rows: rows as usize,
+            newest,
+            ..self
+        }
+    }
+
+    /// With [`OrderMethod::Sort`]: saved rows, in order again. Those that cannot match may have no
+    /// time, or one before `clock`, and then stand there.
+    pub fn prepare_pending(&mut self, pending: &PendingRows, clock: i64) -> Result<RecordBatch> {
+        let (prepared, layout) = (self.prepare(&pending.rows)?, &self.layout);
+        let mut exclusions = layout.exclusions(&prepared).to_vec();
+        let mut order = int_values(&prepared, layout.sort.order).to_vec();
+        for ((order, exclusion), is_late) in
+            order.iter_mut().zip(&mut exclusions).zip(&pending.are_late)
+        {
+            if *is_late {
+                mark_late(exclusion);
+            }
+            *order = if *exclusion == LACKS_TIME {
+                clock
+            } else {
+                clock.max(*order)
+            };
+        }
+
+        let (schema, mut columns, _) = prepared.into_parts();
+        columns[layout.sort.order] = Arc::new(Int64Array::from(order));
+        columns[layout.place(ColumnRole::Exclusion)] = Arc::new(UInt8Array::from(exclusions));
+        Ok(layout
+            .sort
+            .sort(vec![RecordBatch::try_new(schema, columns)?])?
+            .remove(0))
     }
 
     /// No row still to come has an order below this.

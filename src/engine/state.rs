@@ -16,7 +16,7 @@ use super::thresholds::Thresholds;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{
-    Driver, Events, KeyId, LATE, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, WindowCounts,
+    Driver, Events, KeyId, LATE, Marks, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, WindowCounts,
     choosing_driver_for, driver_for,
 };
 use crate::spec::{PerSide, Side};
@@ -29,6 +29,8 @@ struct Admitted {
     keys: Vec<KeyId>,
     first_row: RowRef,
     sets_aside: bool,
+    /// Empty, unless the rows are restored.
+    marks: Vec<Marks>,
     done: usize,
 }
 
@@ -59,6 +61,7 @@ impl JoinState {
             .transpose()?;
         let settings = Settings {
             how: join.spec.how,
+            is_resumable: extras.held_rows,
             reads_windows: aggregator.as_ref().is_some_and(Aggregator::reads_windows),
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
@@ -108,7 +111,7 @@ impl JoinState {
     }
 
     /// Stores the rows and numbers their keys. The rule must have had those before them.
-    pub fn admit(&mut self, side: Side, rows: RecordBatch) -> Result<()> {
+    pub fn admit(&mut self, side: Side, rows: RecordBatch, marks: Vec<Marks>) -> Result<()> {
         let (layout, admitted) = (&self.layouts[side], &mut self.admitted[side]);
         self.hashed_keys[side].number(&rows, &mut self.keys, &mut admitted.keys)?;
 
@@ -127,7 +130,13 @@ impl JoinState {
 
         admitted.first_row =
             self.stores[side].add(&rows.columns()[..layout.stored], rows.num_rows());
-        (admitted.rows, admitted.done) = (Some(rows), 0);
+        for (row, _) in (admitted.first_row..)
+            .zip(&marks)
+            .filter(|(_, marks)| marks.is_matched)
+        {
+            self.stores[side].mark(row);
+        }
+        (admitted.rows, admitted.marks, admitted.done) = (Some(rows), marks, 0);
         Ok(())
     }
 
@@ -152,6 +161,7 @@ impl JoinState {
             };
             let Admitted {
                 ref keys,
+                ref marks,
                 first_row,
                 sets_aside,
                 done,
@@ -163,6 +173,7 @@ impl JoinState {
                 order,
                 first_row,
                 sets_aside,
+                marks,
                 done,
             }
         });
@@ -233,13 +244,13 @@ impl JoinState {
                 .collect(),
             None => vec![false; keys.limit()],
         };
-        driver.visit(&mut |side, key, row| {
+        driver.visit(&mut |side, key, _, row| {
             live_keys[key as usize] = true;
             stores[side].count_live(*row);
         });
 
         stores.iter_mut().for_each(RowStore::choose_leaving);
-        driver.visit(&mut |side, _, row| stores[side].relocate(row));
+        driver.visit(&mut |side, _, _, row| stores[side].relocate(row));
         for store in stores.iter_mut() {
             tally.compacted_rows += store.finish_sweep()?;
         }

@@ -86,10 +86,15 @@ impl Statuses {
         tally.pairs += counts.pairs;
     }
 
-    /// Once nothing waits, every row that has no status yet found no partner.
-    pub fn end(&mut self, tally: &mut Tally) {
+    /// Every row that has no status yet, and is not among those that wait, found no partner.
+    pub fn count_unmatched(&mut self, waiting: PerSide<usize>, tally: &mut Tally) {
         for side in Side::BOTH {
-            self.count(side, Status::Unmatched, self.undecided[side], tally);
+            self.count(
+                side,
+                Status::Unmatched,
+                self.undecided[side] - waiting[side],
+                tally,
+            );
         }
     }
 

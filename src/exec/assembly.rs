@@ -10,14 +10,18 @@ use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 
 use super::config::PartitionMode;
 use super::gathers::Gathers;
-use super::input::{FilteredSource, InputTask, Sorter, WatermarkMerge};
+use super::input::{FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge};
 use super::metrics::JoinMetrics;
 use super::operator::TimeJoinExec;
+use super::replay::{Replay, SavedSide};
 use super::resources::resources_in;
+use super::resumption::{Earlier, Resumption, SavedStream};
 use super::row_order::runs_side_by_side;
+use super::saving::Saving;
 use super::stream::JoinStream;
+use crate::columnar::Position;
 use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 const MOST_GATHERS: usize = 8;
 
@@ -27,6 +31,7 @@ pub(super) struct Assembly<'a> {
     context: Arc<TaskContext>,
     resources: Resources,
     metrics: JoinMetrics,
+    resumption: Option<Resumption>,
 }
 
 impl<'a> Assembly<'a> {
@@ -39,10 +44,11 @@ impl<'a> Assembly<'a> {
             context,
             resources,
             metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
+            resumption: join.watch.lock().resumption.take(),
         }
     }
 
-    pub fn stream(self) -> Result<SendableRecordBatchStream> {
+    pub fn stream(mut self) -> Result<SendableRecordBatchStream> {
         let (join, engine) = (self.join, self.engine()?);
         let first = join.typed.rule.first();
         let mut tasks = Vec::new();
@@ -52,6 +58,11 @@ impl<'a> Assembly<'a> {
             }
         }
 
+        let (saving, resumed) = match self.resumption.take() {
+            Some(resumption) => self.resume(resumption, &mut tasks, &engine).map(Some)?,
+            None => None,
+        }
+        .unzip();
         let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
         let mut merge = WatermarkMerge::new(
             &join.typed.spec,
@@ -66,6 +77,9 @@ impl<'a> Assembly<'a> {
             for (side, task) in tasks {
                 merge.add(side, task.mode, task.spawn());
             }
+            if let Some((clock, starts)) = resumed {
+                merge.resume(clock, starts);
+            }
             JoinStream {
                 merge,
                 gathers,
@@ -73,6 +87,7 @@ impl<'a> Assembly<'a> {
                 metrics,
                 watch,
                 emitter,
+                saving,
             }
             .run(engine)
             .await
@@ -81,6 +96,80 @@ impl<'a> Assembly<'a> {
             Arc::clone(&join.typed.schema),
             batches,
         ))))
+    }
+
+    /// Sets the tasks to where an earlier run left off, if there was one.
+    fn resume(
+        &self,
+        resumption: Resumption,
+        tasks: &mut [(Side, InputTask)],
+        engine: &Engine,
+    ) -> Result<(Saving, (Position, Vec<Start>))> {
+        let (typed, layouts) = (&self.join.typed, engine.layouts());
+        let preparer = |side: Side, method| {
+            Preparer::new(Arc::clone(typed), Arc::clone(&layouts[side]), side, method)
+        };
+        let (clock, streams, replay) = match resumption.earlier {
+            None => (Position::FIRST, PerSide::default(), None),
+            Some(Earlier {
+                clock,
+                streams,
+                waiting: PerSide { a, b },
+            }) => {
+                let saved = |side, batches| SavedSide {
+                    batches,
+                    preparer: preparer(side, OrderMethod::Check),
+                    sort: layouts[side].sort,
+                };
+                let sides = PerSide::new(saved(Side::A, a), saved(Side::B, b));
+                (clock, streams, Some(Replay::new(sides, typed.rule.first())))
+            }
+        };
+
+        let (mut streams, mut starts) = (streams.map(Vec::into_iter), Vec::new());
+        for (side, task) in tasks {
+            let SavedStream { state, pending } = streams[*side].next().unwrap_or_default();
+            let (is_whole, mut sorting) = (
+                task.mode.method == OrderMethod::Sort,
+                preparer(*side, OrderMethod::Sort),
+            );
+            if !is_whole {
+                task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest);
+            } else if state.has_ended {
+                task.partitions.clear();
+            } else {
+                task.sorted_rows_to_skip = state.rows as usize;
+            }
+            let pending = pending.iter().map(|rows| {
+                task.hashed_keys
+                    .add_to(sorting.prepare_pending(rows, clock.order)?)
+            });
+            starts.push(Start {
+                read: state,
+                watermark: if is_whole {
+                    state.newest
+                } else {
+                    task.preparer.watermark()
+                },
+                pending: pending.collect::<Result<_>>()?,
+                grows: !is_whole && !resumption.finishes,
+            });
+        }
+        let saving = Saving::new(
+            resumption.keeper,
+            resumption.every,
+            Arc::clone(&typed.schema),
+            replay,
+        );
+        Ok((saving, (clock, starts)))
+    }
+
+    /// A checkpoint counts the rows of a whole input in the order that the sort gives them.
+    fn mode_of(&self, side: Side) -> InputMode {
+        match self.resumption.is_some() && !self.join.typed.spec.streams(side) {
+            true => InputMode::SHUFFLED,
+            false => self.join.inputs[side].mode,
+        }
     }
 
     fn engine(&self) -> Result<Engine> {
@@ -102,6 +191,7 @@ impl<'a> Assembly<'a> {
                 rank: config.criteria.rank.as_ref(),
                 late_rows: config.late_handler.is_some(),
                 gaps,
+                held_rows: self.resumption.is_some(),
             },
             resources: self.resources.clone(),
             batch_size: self.context.session_config().batch_size(),
@@ -133,7 +223,9 @@ impl<'a> Assembly<'a> {
         let input = &self.join.inputs[side];
         match self.join.config.mode {
             PartitionMode::Partitioned => vec![vec![self.partition]],
-            _ if input.mode.merged => (0..input.partitions()).map(|one| vec![one]).collect(),
+            _ if self.mode_of(side).merged => {
+                (0..input.partitions()).map(|one| vec![one]).collect()
+            }
             _ => vec![(0..input.partitions()).collect()],
         }
     }
@@ -141,13 +233,18 @@ impl<'a> Assembly<'a> {
     fn input_task(&self, side: Side, partitions: Vec<usize>, engine: &Engine) -> Result<InputTask> {
         let layout = &engine.layouts()[side];
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
+        let (mode, is_resumable) = (self.mode_of(side), self.resumption.is_some());
+        let one_source = self
+            .resumption
+            .as_ref()
+            .map_or(self.join.config.one_source, |resumption| {
+                resumption.one_source
+            });
+        let dropped_rows_move_watermark = one_source && runs_side_by_side(&input.plan);
         let mut filters = None;
-        if self.join.config.one_source
-            && runs_side_by_side(&input.plan)
-            && matches!(
-                input.mode.method,
-                OrderMethod::Check | OrderMethod::Reorder(_)
-            )
+        // A checkpoint counts the rows that the filters drop too.
+        if (dropped_rows_move_watermark || is_resumable)
+            && matches!(mode.method, OrderMethod::Check | OrderMethod::Reorder(_))
         {
             let source = FilteredSource::of(&input.plan, typed.inputs[side].ordered_by().column)?;
             filters = Some(source).filter(FilteredSource::drops_rows);
@@ -161,15 +258,13 @@ impl<'a> Assembly<'a> {
             ),
             partitions,
             context: Arc::clone(&self.context),
-            mode: input.mode,
+            mode,
             filters,
-            preparer: Preparer::new(
-                Arc::clone(typed),
-                Arc::clone(layout),
-                side,
-                input.mode.method,
-            ),
-            sorter: (input.mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
+            dropped_rows_move_watermark,
+            keeps_batches_whole: is_resumable,
+            sorted_rows_to_skip: 0,
+            preparer: Preparer::new(Arc::clone(typed), Arc::clone(layout), side, mode.method),
+            sorter: (mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
             hashed_keys: engine.hashed_keys(side),
             sort: layout.sort,
             batch_bytes: self.resources.thresholds.batch_bytes,

@@ -9,6 +9,7 @@ use crate::spec::{JoinSpec, PerSide, Side, Status};
 
 #[derive(Debug, Clone)]
 pub(super) struct JoinMetrics {
+    all: ExecutionPlanMetricsSet,
     pub baseline: BaselineMetrics,
     pub spills: SpillMetrics,
     pub rows: PerSide<Count>,
@@ -29,6 +30,7 @@ impl JoinMetrics {
         let by_status =
             |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
         Self {
+            all: set.clone(),
             baseline: BaselineMetrics::new(set, partition),
             spills: SpillMetrics::new(set, partition),
             pairs: counter("pairs".into()),
@@ -44,6 +46,10 @@ impl JoinMetrics {
             peak_waiting_rows: MetricBuilder::new(set).gauge("peak_waiting_rows", partition),
             peak_bytes: MetricBuilder::new(set).gauge("peak_state_bytes", partition),
         }
+    }
+
+    pub fn counts(&self) -> JoinCounts {
+        JoinCounts::from_metrics(&self.all.clone_inner())
     }
 
     pub fn add(&self, tally: &Tally) {

@@ -13,8 +13,11 @@ mod operator;
 mod properties;
 mod pushdown;
 mod read_ahead;
+mod replay;
 mod resources;
+mod resumption;
 mod row_order;
+mod saving;
 mod stream;
 mod watch;
 
@@ -25,6 +28,10 @@ pub use metrics::{JoinCounts, SideCounts};
 pub(crate) use off_runtime::{off_runtime, result_of};
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
+#[cfg(feature = "cli")]
+pub(crate) use resumption::{
+    Earlier, Keeper, Occasion, Resumption, SavedStream, Snapshot, StreamState, WaitingBatches,
+};
 #[cfg(feature = "kafka")]
 pub(crate) use row_order::KAFKA_EXEC;
 #[cfg(feature = "cluster")]

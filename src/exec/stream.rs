@@ -12,6 +12,8 @@
 //!
 //! Rows are gathered in other tasks, and emitted in order as they come back, also while it waits.
 //! An error or a stop, in any state, ends the stream after the rows that were decided before it.
+//!
+//! A resumable join first replays the rows that were saved. It takes its snapshots in place of a wait.
 
 use std::future::ready;
 use std::sync::Arc;
@@ -20,11 +22,15 @@ use arrow::array::RecordBatch;
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::TryEmitter;
 use futures::FutureExt;
+use futures::future::OptionFuture;
 
 use super::gathers::Gathers;
 use super::input::WatermarkMerge;
 use super::metrics::JoinMetrics;
 use super::off_runtime::off_runtime;
+use super::replay::Replay;
+use super::resumption::{Occasion, Snapshot};
+use super::saving::Saving;
 use super::watch::Watch;
 use crate::engine::{Engine, LateEventHandler, Output, Room};
 use crate::spec::PerSide;
@@ -36,18 +42,24 @@ pub(super) struct JoinStream {
     pub metrics: JoinMetrics,
     pub watch: Watch,
     pub emitter: TryEmitter<RecordBatch, DataFusionError>,
+    pub saving: Option<Saving>,
 }
 
 impl JoinStream {
     pub async fn run(mut self, engine: Engine) -> Result<()> {
         let ended = self.join(Box::new(engine)).await;
+        self.emit_all().await?;
+        self.metrics.baseline.done();
+        ended
+    }
+
+    async fn emit_all(&mut self) -> Result<()> {
         self.gathers.start();
         while !self.gathers.is_empty() {
             let batches = self.gathers.next().await?;
             self.emit(batches).await;
         }
-        self.metrics.baseline.done();
-        ended
+        Ok(())
     }
 
     async fn join(&mut self, mut engine: Box<Engine>) -> Result<()> {
@@ -71,9 +83,21 @@ impl JoinStream {
                 Output::NeedsRoom => engine = self.make_room(engine).await?,
                 Output::NeedsInput => {
                     engine = self.tidy(engine).await?;
-                    self.wait_for_rows(&mut engine).await?;
+                    if let Some(replay) =
+                        self.saving.as_mut().and_then(|saving| saving.replay.take())
+                    {
+                        engine = self.replay_some(engine, replay).await?;
+                    } else if let Some(occasion) = self.saving.as_mut().and_then(Saving::take_begun)
+                    {
+                        engine = self.hand_over(engine, occasion).await?;
+                        if occasion == Occasion::Pause {
+                            return Ok(());
+                        }
+                    } else {
+                        self.wait_for_rows(&mut engine).await?;
+                    }
                 }
-                Output::Done => return Ok(()),
+                Output::Done => return self.hand_over(engine, Occasion::Finish).await.map(drop),
             }
             // A join may work for long without a row to show, and must still be cancellable.
             tokio::task::coop::consume_budget().await;
@@ -102,19 +126,90 @@ impl JoinStream {
         Ok(engine)
     }
 
+    async fn replay_some(
+        &mut self,
+        engine: Box<Engine>,
+        mut replay: Replay,
+    ) -> Result<Box<Engine>> {
+        let step = move |engine: &mut Engine| Ok(replay.push_next(engine)?.then_some(replay));
+        let (engine, rest) = self.work(Place::OffRuntime, engine, step).await?;
+        if let Some(saving) = &mut self.saving {
+            saving.replay = rest;
+        }
+        Ok(engine)
+    }
+
+    /// Gives the keeper a snapshot, if there is one to give it to.
+    async fn hand_over(&mut self, engine: Box<Engine>, occasion: Occasion) -> Result<Box<Engine>> {
+        let Some(saving) = &mut self.saving else {
+            return Ok(engine);
+        };
+        saving.restart();
+        let (keeper, no_rows) = (
+            Arc::clone(&saving.keeper),
+            RecordBatch::new_empty(Arc::clone(&saving.schema)),
+        );
+
+        self.emit_all().await?;
+        let (engine, held) = self
+            .work(Place::Here, engine, |engine| Ok(engine.held_rows()))
+            .await?;
+        let snapshot = Snapshot {
+            occasion,
+            clock: self.merge.clock(),
+            streams: PerSide::try_from_fn(|side| self.merge.saved_streams(side))?,
+            watermarks: PerSide::from_fn(|side| self.merge.watermark(side)),
+            held,
+            counts: self.metrics.counts(),
+            output_rows: self.metrics.baseline.output_rows().value(),
+        };
+        off_runtime(move || keeper.keep(snapshot)).await?;
+        self.emit(vec![no_rows]).await;
+        Ok(engine)
+    }
+
+    fn begin_snapshot(&mut self, engine: &mut Engine, occasion: Occasion) {
+        if let Some(saving) = &mut self.saving {
+            saving.begin(occasion, engine, self.merge.clock());
+        }
+    }
+
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
+        let can_save = self.saving.is_some() && self.merge.is_drained();
+        if can_save && self.merge.is_paused() {
+            self.begin_snapshot(engine, Occasion::Pause);
+            return Ok(());
+        }
         let ordered = loop {
-            tokio::select! {
+            let due = self
+                .saving
+                .as_ref()
+                .filter(|_| can_save)
+                .map(Saving::until_due);
+            let occasion = tokio::select! {
                 biased;
-                error = self.watch.stopped() => return Err(error),
+                error = self.watch.stopped(), if can_save || self.saving.is_none() => match can_save {
+                    true => Occasion::Pause,
+                    false => return Err(error),
+                },
+                Some(()) = OptionFuture::from(due) => Occasion::Routine,
                 batches = self.gathers.next(), if !self.gathers.is_empty() => {
                     self.emit(batches?).await;
+                    continue;
                 }
                 ordered = self.merge.next() => break ordered?,
                 // No row that is decided waits for an input.
-                () = ready(()), if self.gathers.has_unstarted() => self.gathers.start(),
-            }
+                () = ready(()), if self.gathers.has_unstarted() => {
+                    self.gathers.start();
+                    continue;
+                }
+            };
+            self.begin_snapshot(engine, occasion);
+            return Ok(());
         };
+        if let Some(saving) = &mut self.saving {
+            saving.has_news = true;
+        }
         self.gathers.note_input();
         let Some(ordered) = ordered else {
             engine.finish();

@@ -7,6 +7,7 @@ use std::time::Instant;
 use datafusion::common::DataFusionError;
 
 use super::gaps::GapHistogram;
+use super::resumption::Resumption;
 use crate::spec::{PerSide, Side};
 
 /// The live input that the clock waits for.
@@ -28,6 +29,8 @@ pub(crate) struct Watched {
     pub awaited: Option<Awaited>,
     /// Filled only if it is there when the join starts.
     pub gaps: Option<GapHistogram>,
+    /// The join takes it when it starts.
+    pub resumption: Option<Resumption>,
 }
 
 #[derive(Debug, Clone, Default)]
@@ -41,7 +44,8 @@ impl Watch {
         self.watched.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// The join passes on all that it has decided, and then fails as interrupted.
+    /// The join passes on all that it has decided, and then fails as interrupted. One that can be
+    /// resumed hands over a snapshot instead, and ends.
     pub fn stop(&self) {
         self.is_stopped.send_replace(true);
     }

@@ -2,6 +2,7 @@
 
 use super::aggregate::Windows;
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
+use super::held::HeldRow;
 use super::merge::{BLOCK, Events, merge};
 use super::outcomes::{Outcomes, Single};
 use super::rule::{Rule, one_by_one};
@@ -34,8 +35,10 @@ pub(crate) trait Driver: Send {
     /// For the aggregating join, what its outcomes leave out.
     fn windows(&mut self) -> Option<&mut Windows>;
 
-    /// Shows every row that is still held. The visitor may move it.
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
+    /// Shows every row that is still held, with its tick. The visitor may move it.
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef));
+
+    fn list_held(&mut self) -> Vec<HeldRow>;
 
     fn waiting(&self) -> usize;
 
@@ -93,7 +96,14 @@ impl<M: Rule> Driver for Merging<M> {
         while !events.iter().all(Events::is_done) && out.len() < enough {
             rule.prepare(keys, BLOCK, out);
             let count = merge(events, *first, block);
+            let is_restoring = events.iter().any(|events| !events.marks.is_empty());
             let taken = match events.iter().any(|events| events.sets_aside) {
+                _ if is_restoring => one_by_one(&block[..count], enough, out, |event, out| {
+                    let Events {
+                        marks, first_row, ..
+                    } = events[event.side];
+                    rule.restore(event, marks[(event.row - first_row) as usize], out)
+                }),
                 true => one_by_one(&block[..count], enough, out, |event, out| {
                     push_or_set_aside(rule, event, out)
                 }),
@@ -120,8 +130,14 @@ impl<M: Rule> Driver for Merging<M> {
         self.rule.windows()
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         self.rule.visit(visitor);
+    }
+
+    fn list_held(&mut self) -> Vec<HeldRow> {
+        let mut held = Vec::with_capacity(self.rule.waiting());
+        self.rule.list_held(&mut held);
+        held
     }
 
     fn waiting(&self) -> usize {

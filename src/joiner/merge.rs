@@ -3,6 +3,7 @@
 use std::hint::select_unpredictable;
 
 use super::event::{Event, KeyId, RowRef};
+use super::held::Marks;
 use crate::spec::{PerSide, Side};
 
 /// Rules tidy up between blocks of this many events, which keeps their state in the cache.
@@ -18,6 +19,8 @@ pub(crate) struct Events<'a> {
     pub first_row: RowRef,
     /// Some row has a mark in place of its key id.
     pub sets_aside: bool,
+    /// Empty, unless these are rows that an earlier rule held.
+    pub marks: &'a [Marks],
     /// How many of the rows have been pushed.
     pub done: usize,
 }

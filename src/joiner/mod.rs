@@ -5,6 +5,7 @@ mod all_pairs;
 mod candidates;
 mod driver;
 mod event;
+mod held;
 mod merge;
 mod outcomes;
 mod ring;
@@ -22,6 +23,7 @@ pub(crate) use {
     aggregate::{NO_SERIAL, Serial, Serials, Window, WindowCounts, Windows},
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
+    held::{HeldRow, Marks},
     merge::Events,
     outcomes::{Outcome, Outcomes, Single},
     verdicts::Verdicts,
@@ -49,6 +51,8 @@ pub(crate) struct Settings {
     pub how: How,
     /// Some aggregate goes through the rows of each window.
     pub reads_windows: bool,
+    /// The rows that the rule holds must be all that it knows.
+    pub is_resumable: bool,
 }
 
 fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
@@ -74,13 +78,7 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
             policy,
             counts_candidates,
         } => driving(
-            Choosing::new(
-                scope(bounds),
-                OnArrival {
-                    policy,
-                    counts_candidates,
-                },
-            ),
+            Choosing::new(scope(bounds), OnArrival::new(policy, counts_candidates)),
             spec,
         ),
         RuleSpec::Temporal {
@@ -116,6 +114,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         calendar,
         how,
         reads_windows,
+        is_resumable,
     } = settings;
     let order = if in_time_order {
         RowOrder::ByTime
@@ -179,10 +178,12 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         RuleSpec::Aggregate { lower, upper } => {
             let extent = match lower {
                 Some(lower) => Extent::Lower(lower),
-                None if reads_windows => Extent::AllKept,
+                None if reads_windows || is_resumable => Extent::AllKept,
                 None => Extent::AllSummarized,
             };
-            driving(Slide::new(extent, upper, how), spec)
+            // A checkpoint has no place for a row that waits in the rule and cannot match.
+            let keeps_places = !is_resumable;
+            driving(Slide::new(extent, upper, how, keeps_places), spec)
         }
     }
 }

@@ -134,11 +134,11 @@ impl Ring {
         rows_in(&from_head[..unwrapped]) + rows_in(&wrapped[..count - unwrapped])
     }
 
-    pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for place in self.places() {
             let slot = &mut self[place];
             if slot.row != NO_ROW {
-                visitor(slot.side, slot.key, &mut slot.row);
+                visitor(slot.side, slot.key, slot.tick, &mut slot.row);
             }
         }
     }

@@ -2,6 +2,7 @@
 
 use super::aggregate::Windows;
 use super::event::{Event, KeyId, RowRef};
+use super::held::{HeldRow, Marks};
 use super::outcomes::{Outcomes, Single};
 use super::verdicts::Verdicts;
 use crate::spec::{PerSide, Side};
@@ -49,8 +50,18 @@ pub(super) trait Rule: Send {
         None
     }
 
-    /// Shows every row that is still held. The visitor may move it.
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef));
+    /// Shows every row that is still held, with its tick. The visitor may move it.
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef));
+
+    /// Lists the rows that a new rule would need. Those of one side, key and time stand in their order.
+    fn list_held(&mut self, held: &mut Vec<HeldRow>) {
+        self.visit(&mut |side, _, tick, row| held.push(HeldRow::new(side, tick, *row)));
+    }
+
+    /// Pushes a row that an earlier rule held. It must not decide again what that one had decided.
+    fn restore(&mut self, event: Event, _marks: Marks, out: &mut Outcomes) {
+        self.push(event, out);
+    }
 
     fn waiting(&self) -> usize;
 

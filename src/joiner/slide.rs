@@ -5,6 +5,7 @@ use std::hint::select_unpredictable;
 
 use super::aggregate::{Extent, Serials, Window, Windows};
 use super::event::{Event, KeyId, RowRef};
+use super::held::{HeldRow, Marks};
 use super::outcomes::{Outcomes, Single};
 use super::rule::Rule;
 use crate::spec::{How, Side, Status};
@@ -23,14 +24,17 @@ struct RowOfA {
 pub(crate) struct Slide {
     upper: i128,
     returns_empty_windows: bool,
+    /// A row that cannot match waits its turn, so that the output is in A's order.
+    keeps_places: bool,
     now: i128,
     line: Serials<RowOfA>,
     windows: Windows,
 }
 
 impl Slide {
-    pub fn new(extent: Extent, upper: i128, how: How) -> Self {
+    pub fn new(extent: Extent, upper: i128, how: How, keeps_places: bool) -> Self {
         Self {
+            keeps_places,
             upper,
             returns_empty_windows: how.keeps_single(Side::A),
             now: i64::MIN.into(),
@@ -40,7 +44,7 @@ impl Slide {
     }
 
     #[inline]
-    fn add(&mut self, event: Event) {
+    fn add(&mut self, event: Event, was_seen: bool) {
         let Event {
             side,
             key,
@@ -56,7 +60,12 @@ impl Slide {
             },
             side == Side::A,
         );
-        self.windows.add(event);
+        self.windows.add(event, was_seen);
+    }
+
+    fn decide_after(&mut self, last: Event, out: &mut Outcomes) {
+        self.now = last.tick.into();
+        self.decide(self.now + i128::from(last.side == Side::A), out);
     }
 
     /// No row of B that is still to come is before `earliest_b`.
@@ -111,11 +120,15 @@ impl Rule for Slide {
         self.push_all(&[event], 0, out);
     }
 
+    fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
+        self.add(event, marks.is_matched);
+        self.decide_after(event, out);
+    }
+
     fn push_all(&mut self, events: &[Event], _: usize, out: &mut Outcomes) -> usize {
-        events.iter().for_each(|event| self.add(*event));
+        events.iter().for_each(|event| self.add(*event, false));
         if let Some(last) = events.last() {
-            self.now = last.tick.into();
-            self.decide(self.now + i128::from(last.side == Side::A), out);
+            self.decide_after(*last, out);
         }
         events.len()
     }
@@ -123,6 +136,9 @@ impl Rule for Slide {
     fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
         if side == Side::B {
             return out.reject(side, row, status);
+        }
+        if !self.keeps_places {
+            return self.reject(row, status, out);
         }
         self.line.push_if(
             RowOfA {
@@ -148,12 +164,18 @@ impl Rule for Slide {
         Some(&mut self.windows)
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for serial in self.line.first()..self.line.end() {
             let a = &mut self.line[serial];
-            visitor(Side::A, a.key, &mut a.row);
+            visitor(Side::A, a.key, a.tick, &mut a.row);
         }
         self.windows.visit(visitor);
+    }
+
+    fn list_held(&mut self, held: &mut Vec<HeldRow>) {
+        let line = (self.line.first()..self.line.end()).map(|serial| self.line[serial]);
+        held.extend(line.map(|a| HeldRow::new(Side::A, a.tick, a.row)));
+        self.windows.list_held(held);
     }
 
     fn waiting(&self) -> usize {

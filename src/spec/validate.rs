@@ -166,6 +166,11 @@ impl JoinSpec {
         self.how.returns_only_a() || self.kind == JoinKind::Aggregate
     }
 
+    /// Whether the options say that an input is in time order, or nearly so.
+    pub fn streams(&self, side: Side) -> bool {
+        self.sides[side].sorted || self.sides[side].lateness.is_some()
+    }
+
     /// Whether a version can end before the next one comes.
     pub fn ends_versions(&self) -> bool {
         self.valid_to.is_some() || self.deleted.is_some()

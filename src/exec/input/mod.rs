@@ -19,4 +19,4 @@ pub(super) use dropped_rows::FilteredSource;
 pub(super) use mode::{InputMode, Upstream, declares_order};
 pub(super) use sort::Sorter;
 pub(super) use stream::InputTask;
-pub(super) use watermark_merge::WatermarkMerge;
+pub(super) use watermark_merge::{Start, WatermarkMerge};

@@ -59,6 +59,11 @@ impl ReorderBuffer {
         self.remainders.len()
     }
 
+    /// Rows of equal order stand in the order in which they came.
+    pub fn iter(&self) -> impl Iterator<Item = &RecordBatch> {
+        self.remainders.iter().map(|remainder| &remainder.rows)
+    }
+
     pub fn rows(&self) -> usize {
         self.remainders.iter().map(Remainder::len).sum()
     }

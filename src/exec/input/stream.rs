@@ -28,6 +28,8 @@ pub(crate) struct PreparedBatch {
     pub watermark: i64,
     /// The greatest order so far.
     pub newest: i64,
+    /// For a resumable join: how many of the source's rows this batch stands for.
+    pub source_rows: usize,
 }
 
 pub(crate) type InputStream = ReadAhead<PreparedBatch>;
@@ -38,8 +40,13 @@ pub(crate) struct InputTask {
     pub partitions: Vec<usize>,
     pub context: Arc<TaskContext>,
     pub mode: InputMode,
-    /// The filters above `plan`, where the rows that they drop move the watermark.
+    /// The filters above `plan`, where it matters which rows they drop.
     pub filters: Option<FilteredSource>,
+    pub dropped_rows_move_watermark: bool,
+    /// A checkpoint can stand only between two of the source's batches, so none is cut.
+    pub keeps_batches_whole: bool,
+    /// So many sorted rows were taken by an earlier run.
+    pub sorted_rows_to_skip: usize,
     pub preparer: Preparer,
     /// For an input that is not in order.
     pub sorter: Option<Sorter>,
@@ -59,10 +66,15 @@ impl InputTask {
             let mut batches = self.plan.execute(partition, Arc::clone(&self.context))?;
             while let Some(batch) = batches.next().await {
                 let batch = batch?;
-                for start in (0..batch.num_rows()).step_by(MOST_ROWS) {
-                    let rows =
-                        self.prepare(&batch.slice(start, MOST_ROWS.min(batch.num_rows() - start)))?;
-                    self.take(rows, &sender).await?;
+                let most_rows = if self.keeps_batches_whole {
+                    usize::MAX
+                } else {
+                    MOST_ROWS
+                };
+                for start in (0..batch.num_rows()).step_by(most_rows) {
+                    let part = batch.slice(start, most_rows.min(batch.num_rows() - start));
+                    let rows = self.prepare(&part)?;
+                    self.take(rows, part.num_rows(), &sender).await?;
                 }
                 tokio::task::coop::consume_budget().await;
             }
@@ -79,7 +91,18 @@ impl InputTask {
         while let Some(slice) = merge.next().await? {
             for rows in slice {
                 let last = int_values(&rows, self.sort.order)[rows.num_rows() - 1];
-                self.send(rows, last, last, &sender).await?;
+                let skipped = self.sorted_rows_to_skip.min(rows.num_rows());
+                self.sorted_rows_to_skip -= skipped;
+                let rows = rows.slice(skipped, rows.num_rows() - skipped);
+                if rows.num_rows() > 0 {
+                    let batch = PreparedBatch {
+                        source_rows: rows.num_rows(),
+                        rows,
+                        watermark: last,
+                        newest: last,
+                    };
+                    self.send(batch, &sender).await?;
+                }
             }
         }
         Ok(())
@@ -91,14 +114,22 @@ impl InputTask {
             Some(filters) => {
                 let Filtered { kept, earlier } =
                     filters.apply(batch, &|times| self.preparer.order_ticks(times))?;
-                self.preparer.prepare_filtered(&kept, &earlier)?
+                match self.dropped_rows_move_watermark {
+                    true => self.preparer.prepare_filtered(&kept, &earlier)?,
+                    false => self.preparer.prepare(&kept)?,
+                }
             }
         };
         self.rows.add(rows.num_rows());
         Ok(rows)
     }
 
-    async fn take(&mut self, mut rows: RecordBatch, sender: &Sender<PreparedBatch>) -> Result<()> {
+    async fn take(
+        &mut self,
+        mut rows: RecordBatch,
+        source_rows: usize,
+        sender: &Sender<PreparedBatch>,
+    ) -> Result<()> {
         if let Some(sorter) = &mut self.sorter {
             let disk = &self.context.runtime_env().disk_manager;
             for rows in slices(rows, MOST_ROWS, self.batch_bytes) {
@@ -113,25 +144,30 @@ impl InputTask {
         if matches!(self.mode.method, OrderMethod::Reorder(_)) && rows.num_rows() > 0 {
             rows = self.sort.sort(vec![rows])?.remove(0);
         }
-        self.send(
+        let batch = PreparedBatch {
             rows,
-            self.preparer.watermark(),
-            self.preparer.newest(),
-            sender,
-        )
-        .await
+            watermark: self.preparer.watermark(),
+            newest: self.preparer.newest(),
+            source_rows,
+        };
+        self.send(batch, sender).await
     }
 
     /// Sends sorted rows in slices of a batch's bytes.
-    async fn send(
-        &mut self,
-        rows: RecordBatch,
-        watermark: i64,
-        newest: i64,
-        sender: &Sender<PreparedBatch>,
-    ) -> Result<()> {
+    async fn send(&mut self, batch: PreparedBatch, sender: &Sender<PreparedBatch>) -> Result<()> {
+        let PreparedBatch {
+            rows,
+            watermark,
+            newest,
+            source_rows,
+        } = batch;
+        let most_bytes = if self.keeps_batches_whole {
+            usize::MAX
+        } else {
+            self.batch_bytes
+        };
         let least_bytes = READ_AHEAD_BYTES / if self.mode.live { 4 } else { 32 };
-        let mut rest = slices(rows.clone(), usize::MAX, self.batch_bytes);
+        let mut rest = slices(rows.clone(), usize::MAX, most_bytes);
         let mut slice = Some(rest.next().unwrap_or(rows));
         while let Some(rows) = slice {
             slice = rest.next();
@@ -146,6 +182,7 @@ impl InputTask {
                         rows,
                         watermark: watermark.min(next_order),
                         newest,
+                        source_rows,
                     },
                     bytes,
                 )

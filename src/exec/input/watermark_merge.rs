@@ -10,6 +10,8 @@
 //!
 //! While a stream is idle, the clock stops at the greatest time that a live stream has reached. A
 //! static table says nothing about the present, however far its times run.
+//!
+//! In a resumable join a growing input does not end, but pauses. It goes on holding the clock back.
 
 use std::future::poll_fn;
 use std::sync::Arc;
@@ -25,6 +27,7 @@ use super::reorder_buffer::ReorderBuffer;
 use super::stream::{InputStream, PreparedBatch};
 use crate::columnar::{Position, SortColumns, concat};
 use crate::engine::{Layout, OrderMethod, OrderedRows};
+use crate::exec::resumption::{SavedStream, StreamState};
 use crate::exec::watch::{Awaited, Watch};
 use crate::spec::{JoinSpec, PerSide, Side};
 
@@ -46,6 +49,19 @@ struct Input {
     buffer: ReorderBuffer,
     watermark: i64,
     last_heard: Instant,
+    read: StreamState,
+    /// When its stream has no more, it is paused, and has not ended.
+    grows: bool,
+    is_paused: bool,
+}
+
+/// How an input of a resumable join starts.
+pub(crate) struct Start {
+    pub read: StreamState,
+    pub watermark: i64,
+    /// Prepared, and each in order.
+    pub pending: Vec<RecordBatch>,
+    pub grows: bool,
 }
 
 /// The rows that are held for `lateness`.
@@ -64,6 +80,7 @@ pub(crate) struct WatermarkMerge {
     reached: Position,
     idle_timeout: Option<Duration>,
     in_time_order: bool,
+    is_resumed: bool,
     batch_bytes: usize,
     watch: Watch,
 }
@@ -82,6 +99,7 @@ impl WatermarkMerge {
             reached: Position::FIRST,
             idle_timeout: spec.idle_timeout,
             in_time_order: spec.is_in_time_order(),
+            is_resumed: false,
             batch_bytes,
             watch,
         }
@@ -106,7 +124,69 @@ impl WatermarkMerge {
             buffer,
             watermark,
             last_heard,
+            read: StreamState::default(),
+            grows: false,
+            is_paused: false,
         });
+    }
+
+    /// With a start for each input, in the order in which they were added.
+    pub fn resume(&mut self, clock: Position, starts: Vec<Start>) {
+        (self.clock, self.is_resumed) = (clock, true);
+        for (index, (input, start)) in self.inputs.iter_mut().zip(starts).enumerate() {
+            (input.read, input.watermark, input.grows) = (start.read, start.watermark, start.grows);
+            start
+                .pending
+                .into_iter()
+                .for_each(|rows| input.buffer.push(rows));
+            if input.mode.live {
+                self.reached = self
+                    .reached
+                    .max(Position::in_source(start.read.newest, index));
+            }
+        }
+    }
+
+    pub fn clock(&self) -> Position {
+        self.clock
+    }
+
+    /// Whether it has released every row up to its clock. Only then can it be saved.
+    pub fn is_drained(&self) -> bool {
+        self.bytes_until(self.clock) == 0
+    }
+
+    /// Whether the clock cannot move until an input has grown.
+    pub fn is_paused(&self) -> bool {
+        let mut idle = self
+            .inputs
+            .iter()
+            .filter(|input| input.state == State::Idle);
+        match self.awaited() {
+            Some(index) => self.inputs[index].is_paused,
+            None => self.has_idle() && idle.all(|input| input.is_paused),
+        }
+    }
+
+    pub fn saved_streams(&self, side: Side) -> Result<Vec<SavedStream>> {
+        let saved = |input: &Input| {
+            let pending = input
+                .buffer
+                .iter()
+                .map(|rows| self.layouts[side].pending_rows(rows));
+            Ok(SavedStream {
+                state: StreamState {
+                    has_ended: input.state == State::Ended,
+                    ..input.read
+                },
+                pending: pending.collect::<Result<_>>()?,
+            })
+        };
+        self.inputs
+            .iter()
+            .filter(|input| input.side == side)
+            .map(saved)
+            .collect()
     }
 
     pub fn reordering(&self) -> Reordering {
@@ -133,7 +213,7 @@ impl WatermarkMerge {
     /// Waits for one batch, or for a stream to fall idle, and releases what that makes final. If that
     /// is much, as at the end of a long `lateness`, it takes several calls. Cancelling it loses nothing.
     pub async fn next(&mut self) -> Result<Option<OrderedRows>> {
-        if self.bytes_until(self.clock) == 0 {
+        if self.is_drained() {
             if self.inputs.iter().all(|input| input.state == State::Ended) {
                 return Ok(None);
             }
@@ -230,10 +310,15 @@ impl WatermarkMerge {
         Ok(batches.pop())
     }
 
-    async fn receive(&mut self) -> Result<()> {
+    /// The input that the clock waits for.
+    fn awaited(&self) -> Option<usize> {
         let is_needed =
             |index: &usize| !self.has_idle() || self.inputs[*index].watermark <= self.reached.order;
-        let behind = self.furthest_behind().filter(is_needed);
+        self.furthest_behind().filter(is_needed)
+    }
+
+    async fn receive(&mut self) -> Result<()> {
+        let behind = self.awaited();
         self.note_awaited(behind);
         let may_idle = behind
             .filter(|index| self.inputs[*index].mode.live)
@@ -243,8 +328,9 @@ impl WatermarkMerge {
         });
 
         let received = poll_fn(|cx| {
-            let idle =
-                (0..self.inputs.len()).filter(|index| self.inputs[*index].state == State::Idle);
+            let idle = (0..self.inputs.len()).filter(|index| {
+                self.inputs[*index].state == State::Idle && !self.inputs[*index].is_paused
+            });
             for index in idle.chain(behind).collect::<Vec<_>>() {
                 if let Poll::Ready(batch) = self.inputs[index].stream.poll_next(cx) {
                     return Poll::Ready((index, batch));
@@ -267,9 +353,20 @@ impl WatermarkMerge {
 
         match batch? {
             Some(batch) => self.buffer(index, batch)?,
-            None => self.inputs[index].state = State::Ended,
+            None => self.end(index),
         }
         Ok(())
+    }
+
+    fn end(&mut self, index: usize) {
+        let input = &mut self.inputs[index];
+        input.is_paused = input.grows;
+        input.state = match input.grows {
+            false => State::Ended,
+            // A partition that has nothing more is as silent as it can be.
+            true if input.mode.live && self.idle_timeout.is_some() => State::Idle,
+            true => State::Open,
+        };
     }
 
     fn note_awaited(&self, behind: Option<usize>) {
@@ -294,14 +391,17 @@ impl WatermarkMerge {
             mut rows,
             watermark,
             newest,
+            source_rows,
         }: PreparedBatch,
     ) -> Result<()> {
         let input = &mut self.inputs[index];
         if input.mode.live {
             self.reached = self.reached.max(Position::in_source(newest, index));
         }
-        // While the stream was idle, the clock may have passed some of its rows.
-        if input.mode.live && self.idle_timeout.is_some() && self.in_time_order {
+        (input.read.rows, input.read.newest) = (input.read.rows + source_rows as u64, newest);
+        // While the stream was idle, or before a topic had it, the clock may have passed some of its rows.
+        let may_be_passed = self.is_resumed || (input.mode.live && self.idle_timeout.is_some());
+        if may_be_passed && self.in_time_order {
             let (layout, before_clock) = (
                 &self.layouts[input.side],
                 Position {
@@ -310,7 +410,9 @@ impl WatermarkMerge {
                 },
             );
             let passed = layout.sort.count_until(&rows, index, before_clock);
-            rows = layout.with_late_start(rows, passed)?;
+            if passed > 0 {
+                rows = layout.with_late_start(rows, passed)?;
+            }
         }
 
         (input.state, input.watermark, input.last_heard) = (State::Open, watermark, Instant::now());

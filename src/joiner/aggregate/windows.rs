@@ -20,6 +20,7 @@ use std::ops::Range;
 
 use super::serials::{Serial, Serials};
 use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::held::HeldRow;
 use crate::spec::Side;
 
 /// It stands where an `Option` would cost a branch.
@@ -41,6 +42,8 @@ pub(crate) struct RowOfB {
     tick: i64,
     pub row: RowRef,
     pub key: KeyId,
+    /// It was counted as matched before it was restored.
+    was_seen: bool,
     /// The row before it of the same key and block, or `NO_SERIAL`.
     pub earlier: Serial,
     /// The next row of its key, once that has entered.
@@ -189,19 +192,18 @@ impl Windows {
 
     /// It does nothing with a row of A.
     #[inline]
-    pub(in crate::joiner) fn add(
-        &mut self,
-        Event {
+    pub(in crate::joiner) fn add(&mut self, event: Event, was_seen: bool) {
+        let Event {
             side,
             key,
             tick,
             row,
-        }: Event,
-    ) {
+        } = event;
         let row = RowOfB {
             tick,
             row,
             key,
+            was_seen,
             earlier: NO_SERIAL,
             later: NO_SERIAL,
         };
@@ -251,10 +253,31 @@ impl Windows {
         }
     }
 
-    pub(in crate::joiner) fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    pub(in crate::joiner) fn visit(
+        &mut self,
+        visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
+    ) {
         for serial in self.now.left..self.rows.end() {
             let row = &mut self.rows[serial];
-            visitor(Side::B, row.key, &mut row.row);
+            visitor(Side::B, row.key, row.tick, &mut row.row);
+        }
+    }
+
+    pub(in crate::joiner) fn list_held(&self, held: &mut Vec<HeldRow>) {
+        let mut seen: Vec<_> = self
+            .keys
+            .iter()
+            .map(|inside| inside.rows - inside.unseen)
+            .collect();
+        for serial in self.now.left..self.rows.end() {
+            let row = &self.rows[serial];
+            let (mut listed, seen) = (
+                HeldRow::new(Side::B, row.tick, row.row),
+                &mut seen[row.key as usize],
+            );
+            listed.marks.is_matched = *seen > 0 || row.was_seen;
+            *seen = seen.saturating_sub(1);
+            held.push(listed);
         }
     }
 
@@ -279,6 +302,7 @@ impl Windows {
         }
 
         let inside = &mut self.keys[row.key as usize];
+        inside.unseen += usize::from(!row.was_seen);
         let has_rows = inside.rows > 0;
         row.earlier = select_unpredictable(
             has_rows & (inside.last >= self.now.sealed),
@@ -292,7 +316,6 @@ impl Windows {
         self.rows[last].later = serial;
         inside.last = serial;
         inside.rows += 1;
-        inside.unseen += 1;
         self.now.entered += 1;
     }
 

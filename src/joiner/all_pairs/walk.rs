@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::held::Marks;
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
@@ -116,6 +117,31 @@ impl<R: Reach> AllPairs<R> {
     }
 
     #[inline(always)]
+    fn wait(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        out: &mut Outcomes,
+    ) {
+        let own = &mut self.sides[side];
+        let place = own.append(Slot {
+            tick,
+            row,
+            below: 0,
+            key,
+            side,
+            seen: false,
+        });
+        if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
+            out.reject(side, earliest, Status::Overflow);
+        }
+    }
+
+    #[inline(always)]
     fn pair_with_waiting(
         &mut self,
         Event {
@@ -164,10 +190,7 @@ impl<R: Reach> Rule for AllPairs<R> {
     #[inline(always)]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
         let Event {
-            side,
-            key,
-            tick,
-            row,
+            side, tick, row, ..
         } = event;
         self.now = tick;
         let exact = out.reports_any() | self.cap.is_some();
@@ -179,18 +202,12 @@ impl<R: Reach> Rule for AllPairs<R> {
         if exact && i128::from(tick) < self.reach.earliest_partner(side.other(), next_partner) {
             return out.expire(side, row);
         }
-        let own = &mut self.sides[side];
-        let place = own.append(Slot {
-            tick,
-            row,
-            below: 0,
-            key,
-            side,
-            seen: false,
-        });
-        if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
-            out.reject(side, earliest, Status::Overflow);
-        }
+        self.wait(event, out);
+    }
+
+    fn restore(&mut self, event: Event, _: Marks, out: &mut Outcomes) {
+        self.now = event.tick;
+        self.wait(event, out);
     }
 
     /// The plain case, with only the length of a walk left to branch on.
@@ -256,7 +273,7 @@ impl<R: Reach> Rule for AllPairs<R> {
         self.expire(PerSide::both(time), out);
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         self.sides
             .iter_mut()
             .for_each(|rows| rows.ring.visit(visitor));

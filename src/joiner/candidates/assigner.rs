@@ -2,6 +2,7 @@
 
 use super::open_rows::{OpenRow, OpenRows};
 use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::ring::Place;
 use crate::spec::{PerSide, Side};
@@ -27,6 +28,8 @@ pub(crate) struct Arrival<'a> {
 
 pub(crate) trait Assigner: Send {
     type State: Default + Send;
+    /// Whether restored rows must meet each other again.
+    const MEETS_AGAIN: bool = true;
 
     fn meet(&mut self, arrival: Arrival, open: &mut Open<Self::State>, out: &mut Outcomes);
 
@@ -52,11 +55,24 @@ pub(crate) trait Assigner: Send {
     fn visit(
         &mut self,
         _open: &mut Open<Self::State>,
-        _visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+        _visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
     ) {
     }
 
-    /// How many of those there are.
+    /// Lists the rows that a new assigner would need, open or closed.
+    fn list_held(&self, open: &Open<Self::State>, held: &mut Vec<HeldRow>);
+
+    /// A restored row has come that is one of a chosen pair.
+    fn restore_pair(
+        &mut self,
+        _side: Side,
+        _place: Place,
+        _pair: u64,
+        _open: &mut Open<Self::State>,
+    ) {
+    }
+
+    /// How many closed rows it holds.
     fn waiting(&self) -> usize {
         0
     }

@@ -6,8 +6,9 @@
 use slab::Slab;
 
 use super::assigner::{Arrival, Assigner, Open};
-use super::open_rows::OpenRow;
+use super::open_rows::{self, OpenRow};
 use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::{CountedRow, Outcomes};
 use crate::joiner::ring::Place;
 use crate::spec::Side;
@@ -238,12 +239,25 @@ impl Assigner for BestFirst {
     fn visit(
         &mut self,
         _open: &mut Open<Self::State>,
-        visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+        visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
     ) {
         for (_, node) in &mut self.nodes {
             if let Phase::Closed(counted) = &mut node.phase {
-                visitor(node.side, node.key, &mut counted.row);
+                visitor(node.side, node.key, node.tick, &mut counted.row);
             }
+        }
+    }
+
+    fn list_held(&self, open: &Open<Self::State>, held: &mut Vec<HeldRow>) {
+        let closed = self.nodes.iter().filter_map(|(_, node)| match node.phase {
+            Phase::Closed(row) => Some((node.place, open_rows::held(node.side, node.tick, row))),
+            _ => None,
+        });
+        let mut closed = Vec::from_iter(closed);
+        closed.sort_unstable_by_key(|(place, _)| *place);
+        held.extend(closed.into_iter().map(|(_, row)| row));
+        for side in Side::BOTH {
+            held.extend(open[side].iter().map(|row| row.held(side)));
         }
     }
 

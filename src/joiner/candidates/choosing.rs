@@ -4,6 +4,7 @@ use super::assigner::{Arrival, Assigner, Candidate, Open};
 use super::open_rows::OpenRow;
 use crate::joiner::all_pairs::{AllPairs, Interval, Wanted};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
+use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcome, Outcomes, Single};
 use crate::joiner::ring::Place;
 use crate::joiner::rule::Rule;
@@ -41,6 +42,8 @@ impl Scope {
 /// What has happened since the last verdicts.
 enum Step {
     Row(Side),
+    /// Its candidates among the earlier rows have been counted before.
+    Restored(Side, Marks),
     Advance(i128),
     SetAside(Single),
 }
@@ -86,6 +89,27 @@ impl<A: Assigner> Choosing<A> {
         self.scope.moment(side, self.open[side][place].tick.into())
     }
 
+    #[inline]
+    fn open_row(
+        &mut self,
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        step: Step,
+    ) {
+        self.steps.push(step);
+        self.open[side].push(OpenRow {
+            tick,
+            row,
+            key,
+            candidates: 0,
+            state: A::State::default(),
+        });
+    }
+
     fn propose_found(&mut self, out: &mut Outcomes) {
         for pair in self.found.as_slice() {
             let PerSide { a, b } = PerSide::from_fn(|side| &self.open[side][pair.known_row(side)]);
@@ -99,17 +123,35 @@ impl<A: Assigner> Choosing<A> {
 
     /// The next row of `side` comes, with those of the earlier rows that are its candidates.
     #[inline]
-    fn arrive(&mut self, side: Side, candidates: &[Candidate], out: &mut Outcomes) {
+    fn arrive(
+        &mut self,
+        side: Side,
+        restored: Option<Marks>,
+        candidates: &[Candidate],
+        out: &mut Outcomes,
+    ) {
         let place = self.arrived[side];
+        if let Some(Marks {
+            candidates, pair, ..
+        }) = restored
+        {
+            self.open[side][place].candidates = candidates;
+            if let Some(pair) = pair {
+                self.assigner
+                    .restore_pair(side, place, pair, &mut self.open);
+            }
+        }
         // Whether a row is due to close is a coin flip, so they are closed in bulk where nobody can tell.
         let keeps_up = !self.assigner.closes_in_silence(out);
         if !candidates.is_empty() {
             if keeps_up {
                 self.close_until(self.moment_of(side, place), out);
             }
-            self.open[side][place].candidates += candidates.len() as u32;
-            for candidate in candidates {
-                self.open[side.other()][candidate.place].candidates += 1;
+            if restored.is_none() {
+                self.open[side][place].candidates += candidates.len() as u32;
+                for candidate in candidates {
+                    self.open[side.other()][candidate.place].candidates += 1;
+                }
             }
             let arrival = Arrival {
                 side,
@@ -162,24 +204,28 @@ impl<A: Assigner> Rule for Choosing<A> {
             .finder
             .push_all(&self.by_place, wanted, &mut self.found);
 
-        for &Event {
-            side,
-            key,
-            tick,
-            row,
-        } in &events[..taken]
-        {
-            self.steps.push(Step::Row(side));
-            self.open[side].push(OpenRow {
-                tick,
-                row,
-                key,
-                candidates: 0,
-                state: A::State::default(),
-            });
+        for event in &events[..taken] {
+            self.open_row(*event, Step::Row(event.side));
         }
         self.propose_found(out);
         taken
+    }
+
+    fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
+        let by_place = Event {
+            row: self.open[event.side].next_place(),
+            ..event
+        };
+        match A::MEETS_AGAIN {
+            true => self.finder.push(by_place, &mut self.found),
+            false => self.finder.restore(by_place, marks, &mut self.found),
+        }
+        self.open_row(event, Step::Restored(event.side, marks));
+        self.propose_found(out);
+    }
+
+    fn list_held(&mut self, held: &mut Vec<HeldRow>) {
+        self.assigner.list_held(&self.open, held);
     }
 
     fn set_aside(&mut self, single: Single, _out: &mut Outcomes) {
@@ -202,7 +248,7 @@ impl<A: Assigner> Rule for Choosing<A> {
         let (mut next, mut candidates) = (0, Vec::new());
         for step in steps.drain(..) {
             match step {
-                Step::Row(side) => {
+                Step::Row(side) | Step::Restored(side, _) => {
                     // A pair was found when the later of its rows came.
                     let (own, other) = (self.arrived[side], self.arrived[side.other()]);
                     let is_new = |pair: &&Outcome| {
@@ -216,7 +262,11 @@ impl<A: Assigner> Rule for Choosing<A> {
                         });
                         next += 1;
                     }
-                    self.arrive(side, &candidates, out);
+                    let restored = match step {
+                        Step::Restored(_, marks) => Some(marks),
+                        _ => None,
+                    };
+                    self.arrive(side, restored, &candidates, out);
                 }
                 Step::Advance(time) => {
                     self.close_until(self.scope.moment(self.scope.first, time), out)
@@ -243,10 +293,10 @@ impl<A: Assigner> Rule for Choosing<A> {
         self.open.iter_mut().for_each(|rows| rows.shrink());
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for side in Side::BOTH {
             for open in self.open[side].iter_mut() {
-                visitor(side, open.key, &mut open.row);
+                visitor(side, open.key, open.tick, &mut open.row);
             }
         }
         self.assigner.visit(&mut self.open, visitor);

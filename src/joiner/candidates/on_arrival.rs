@@ -1,8 +1,11 @@
 //! `nearest_waiting` and `oldest_waiting`: an arriving row takes one of its candidates that is free.
 
+use std::collections::HashMap;
+
 use super::assigner::{Arrival, Assigner, Open};
-use super::open_rows::OpenRow;
+use super::open_rows::{self, OpenRow};
 use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::{CountedRow, Outcomes};
 use crate::joiner::ring::Place;
 use crate::spec::{Policy, Side};
@@ -13,20 +16,33 @@ pub(crate) enum Pairing {
     Free,
     /// With this open row. The pair leaves when both have closed.
     With(Place),
-    /// With this row, which has closed.
-    Holding(CountedRow),
+    /// With this row at this tick, which has closed.
+    Holding(CountedRow, i64),
     /// Its pair has left.
     Done,
 }
 
 pub(crate) struct OnArrival {
-    pub policy: Policy,
+    policy: Policy,
     /// A pair waits until the candidates of both its rows are counted.
-    pub counts_candidates: bool,
+    counts_candidates: bool,
+    /// The restored rows whose partners have not come yet, by the numbers of their pairs.
+    halves: HashMap<u64, Place>,
+}
+
+impl OnArrival {
+    pub fn new(policy: Policy, counts_candidates: bool) -> Self {
+        Self {
+            policy,
+            counts_candidates,
+            halves: HashMap::new(),
+        }
+    }
 }
 
 impl Assigner for OnArrival {
     type State = Pairing;
+    const MEETS_AGAIN: bool = false;
 
     fn meet(
         &mut self,
@@ -70,9 +86,9 @@ impl Assigner for OnArrival {
         match row.state {
             Pairing::Free => out.expire_counted(side, row.counted()),
             Pairing::With(partner) => {
-                open[side.other()][partner].state = Pairing::Holding(row.counted())
+                open[side.other()][partner].state = Pairing::Holding(row.counted(), row.tick)
             }
-            Pairing::Holding(partner) => out.pair_counted(side, row.counted(), partner),
+            Pairing::Holding(partner, _) => out.pair_counted(side, row.counted(), partner),
             Pairing::Done => {}
         }
     }
@@ -84,14 +100,48 @@ impl Assigner for OnArrival {
     fn visit(
         &mut self,
         open: &mut Open<Pairing>,
-        visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+        visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
     ) {
         for side in Side::BOTH {
             for holder in open[side].iter_mut() {
-                if let Pairing::Holding(partner) = &mut holder.state {
-                    visitor(side.other(), holder.key, &mut partner.row);
+                if let Pairing::Holding(partner, tick) = &mut holder.state {
+                    visitor(side.other(), holder.key, *tick, &mut partner.row);
                 }
             }
+        }
+    }
+
+    /// A pair's number is the handle of its row of A.
+    fn list_held(&self, open: &Open<Pairing>, held: &mut Vec<HeldRow>) {
+        for side in Side::BOTH {
+            for row in open[side].iter() {
+                let (mut own, closed) = (row.held(side), held.len());
+                let partner = match row.state {
+                    Pairing::Done => continue,
+                    Pairing::Free => None,
+                    Pairing::With(place) => Some(open[side.other()][place].row),
+                    Pairing::Holding(partner, tick) => {
+                        held.push(open_rows::held(side.other(), tick, partner));
+                        Some(partner.row)
+                    }
+                };
+                own.marks.pair =
+                    partner.map(|partner| if side == Side::A { own.row } else { partner });
+                held[closed..]
+                    .iter_mut()
+                    .for_each(|partner| partner.marks.pair = own.marks.pair);
+                held.push(own);
+            }
+        }
+    }
+
+    fn restore_pair(&mut self, side: Side, place: Place, pair: u64, open: &mut Open<Pairing>) {
+        match self.halves.remove(&pair) {
+            Some(partner) => {
+                open[side][place].state = Pairing::With(partner);
+                open[side.other()][partner].state = Pairing::With(place);
+            }
+            None => _ = self.halves.insert(pair, place),
         }
     }
 }

@@ -4,8 +4,10 @@ use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};
 
 use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::CountedRow;
 use crate::joiner::ring::Place;
+use crate::spec::Side;
 
 pub(crate) struct OpenRow<State> {
     pub tick: i64,
@@ -17,7 +19,17 @@ pub(crate) struct OpenRow<State> {
     pub state: State,
 }
 
+pub(super) fn held(side: Side, tick: i64, CountedRow { row, candidates }: CountedRow) -> HeldRow {
+    let mut held = HeldRow::new(side, tick, row);
+    held.marks.candidates = candidates;
+    held
+}
+
 impl<State> OpenRow<State> {
+    pub fn held(&self, side: Side) -> HeldRow {
+        held(side, self.tick, self.counted())
+    }
+
     pub fn counted(&self) -> CountedRow {
         CountedRow {
             row: self.row,
@@ -56,6 +68,10 @@ impl<State> OpenRows<State> {
 
     pub fn len(&self) -> usize {
         self.rows.len()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &OpenRow<State>> {
+        self.rows.iter()
     }
 
     pub fn iter_mut(&mut self) -> impl Iterator<Item = &mut OpenRow<State>> {

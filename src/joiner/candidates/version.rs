@@ -5,6 +5,7 @@ use std::collections::BinaryHeap;
 
 use super::assigner::{Arrival, Assigner, Open};
 use super::open_rows::OpenRow;
+use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::ring::Place;
 use crate::spec::Side;
@@ -89,6 +90,15 @@ impl Assigner for BestVersion {
             Search::NoVersion => out.expire(side, row.row),
             Search::Behind(version) => out.pair(side, row.row, open.b[version].row),
             Search::Done => {}
+        }
+    }
+
+    fn list_held(&self, open: &Open<Search>, held: &mut Vec<HeldRow>) {
+        for side in Side::BOTH {
+            let rows = open[side]
+                .iter()
+                .filter(|row| !matches!(row.state, Search::Done));
+            held.extend(rows.map(|row| row.held(side)));
         }
     }
 

@@ -117,7 +117,7 @@ impl Rule for Backward {
         self.versions.expire(time, out);
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         self.versions.visit(self.now, visitor);
     }
 

@@ -191,11 +191,11 @@ impl Rule for Lookahead {
         self.current.expire(time, out);
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for (key, queue) in self.askers.iter_mut().enumerate() {
             queue
                 .iter_mut()
-                .for_each(|asker| visitor(Side::A, key as KeyId, &mut asker.row));
+                .for_each(|asker| visitor(Side::A, key as KeyId, asker.stamp.tick, &mut asker.row));
         }
         self.current.visit(self.now, visitor);
         self.previous.visit(self.now, visitor);

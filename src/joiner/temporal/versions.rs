@@ -81,7 +81,7 @@ impl Versions {
     }
 
     /// Shows the versions that still hold at `time`. Unreported ones that do not are dropped here.
-    pub fn visit(&mut self, time: i128, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    pub fn visit(&mut self, time: i128, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for (key, version) in self
             .by_key
             .iter_mut()
@@ -92,7 +92,7 @@ impl Versions {
                 *version = Version::default();
                 self.rows -= 1;
             } else {
-                visitor(Side::B, key as KeyId, &mut version.row);
+                visitor(Side::B, key as KeyId, version.stamp.tick, &mut version.row);
             }
         }
     }

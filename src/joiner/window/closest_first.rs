@@ -172,7 +172,7 @@ impl Rule for ClosestFirst {
         }
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         visit_all(&mut self.timelines, visitor);
     }
 

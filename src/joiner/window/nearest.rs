@@ -183,7 +183,7 @@ impl Rule for Nearest {
         }
     }
 
-    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef)) {
+    fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         self.ring.visit(visitor);
     }
 

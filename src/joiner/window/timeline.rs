@@ -122,14 +122,15 @@ fn position(rows: &VecDeque<(Stamp, RowRef)>, stamp: Stamp) -> usize {
 /// Shows every row in a table of both sides' timelines by key.
 pub(super) fn visit_all(
     table: &mut [PerSide<Timeline>],
-    visitor: &mut dyn FnMut(Side, KeyId, &mut RowRef),
+    visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
 ) {
     for (key, timelines) in table.iter_mut().enumerate() {
         for (side, timeline) in Side::BOTH.into_iter().zip(timelines.iter_mut()) {
-            let show = |row: &mut RowRef| visitor(side, key as KeyId, row);
+            let mut show =
+                |stamp: &Stamp, row: &mut RowRef| visitor(side, key as KeyId, stamp.tick, row);
             match timeline {
-                Timeline::Flat(rows) => rows.iter_mut().map(|(_, row)| row).for_each(show),
-                Timeline::Tree(rows) => rows.values_mut().for_each(show),
+                Timeline::Flat(rows) => rows.iter_mut().for_each(|(stamp, row)| show(stamp, row)),
+                Timeline::Tree(rows) => rows.iter_mut().for_each(|(stamp, row)| show(stamp, row)),
             }
         }
     }
