@@ -1,5 +1,7 @@
 //! Tells the two passes through a repeated hour apart, by the order of the rows.
 
+use serde::{Deserialize, Serialize};
+
 const NEVER: &str = "the clock never steps back in a repeated hour, so the rows' order does not settle it: \
                      pick with `clock_change` earlier or later";
 const TWICE: &str = "the clock steps back twice in a repeated hour, so the rows' order does not settle it: \
@@ -8,9 +10,9 @@ const HOUR: i64 = 3600;
 const DAY: u64 = 86_400;
 
 /// A local time: seconds, and their fraction in any one unit.
-pub(super) type Local = (i64, u32);
+pub(crate) type Local = (i64, u32);
 
-#[derive(Debug, Default, Clone, Copy, PartialEq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize)]
 enum Pass {
     #[default]
     Outside,
@@ -18,8 +20,9 @@ enum Pass {
     Second,
 }
 
-#[derive(Debug, Default)]
-pub(super) struct ClockOrder {
+/// A checkpoint stores it.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct ClockOrder {
     pass: Pass,
     last: Option<Local>,
     /// How many rows in a row have had that time.

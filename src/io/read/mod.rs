@@ -13,6 +13,7 @@ mod ipc_frames;
 mod kafka;
 #[cfg(feature = "kafka")]
 mod kafka_options;
+mod known_file;
 mod lakes;
 mod listing;
 mod live;
@@ -26,12 +27,16 @@ mod parquet_codes;
 mod parquet_int96;
 mod pipe;
 mod placed_in_order;
+mod position;
+mod resumable;
 mod roles;
 mod s3_objects;
+mod sealed_files;
 mod selection;
 mod stream_table;
 mod text;
 mod typed_times;
+mod unread_files;
 mod workbook;
 mod zone;
 
@@ -50,7 +55,10 @@ pub(crate) use parquet::ParquetTable;
 pub(crate) use text::{BAD_TIMES_ADVICE, JSON_TEXT, NO_TIME, TRIM_ZEROS};
 #[cfg(feature = "cli")]
 pub(crate) use {
+    known_file::KnownFile,
     open::is_stream,
     pipe::name_of,
+    position::{InputPosition, Locate, Sample, SampleFacts},
+    resumable::{ResumableInput, Resuming},
     roles::{DateAndTime, Roles},
 };

@@ -97,9 +97,11 @@ impl Opening {
         Zone::of(&self.options)?;
         let found = match location.split_once("://") {
             #[cfg(feature = "kafka")]
-            Some(("kafka", address)) => {
-                Found::Ready(super::kafka::open(address, &self.options, &self.guesses).await?)
-            }
+            Some(("kafka", address)) => Found::Ready(
+                super::kafka::open(address, &self.options, &self.guesses, None)
+                    .await?
+                    .0,
+            ),
             #[cfg(not(feature = "kafka"))]
             Some(("kafka", _)) => {
                 return plan_err!("this build cannot read Kafka: build it with the feature kafka");
@@ -124,25 +126,7 @@ impl Opening {
                 });
             }
             Found::Typed(opened) => opened,
-            Found::Parquet(files) => {
-                let local = files.clone();
-                let listed =
-                    in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
-                let table = ParquetTable::open(
-                    state,
-                    ObjectStoreUrl::local_filesystem(),
-                    listed,
-                    &self.guesses,
-                )
-                .await?;
-                OpenedTable::of(
-                    ParquetTable {
-                        local: files,
-                        ..table
-                    },
-                    "Parquet",
-                )
-            }
+            Found::Parquet(files) => self.parquet(state, files).await?,
         };
         if self.options.schema.is_some() {
             let finding = "it has types of its own, and keeps them".to_owned();
@@ -153,6 +137,25 @@ impl Opening {
         }
         opened.table = with_time_options(name_of(location), opened.table, &self.options)?;
         Ok(opened)
+    }
+
+    async fn parquet(&self, state: &SessionState, files: Vec<DataFile>) -> Result<OpenedTable> {
+        let local = files.clone();
+        let listed = in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
+        let table = ParquetTable::open(
+            state,
+            ObjectStoreUrl::local_filesystem(),
+            listed,
+            &self.guesses,
+        )
+        .await?;
+        Ok(OpenedTable::of(
+            ParquetTable {
+                local: files,
+                ..table
+            },
+            "Parquet",
+        ))
     }
 
     async fn in_thread(
@@ -247,6 +250,25 @@ impl Opening {
             ..OpenedTable::of(StreamTable(BlockingTable(Arc::new(table))), description)
         })
     }
+}
+
+/// One Parquet or Arrow file as it is stored. `None` for a file of another format.
+pub(super) async fn open_typed_file(
+    state: &SessionState,
+    file: &DataFile,
+    options: &ReadOptions,
+    guesses: &Guesses,
+) -> Result<Option<Arc<dyn TableProvider>>> {
+    let opening = Opening {
+        location: file.name.clone(),
+        options: options.clone(),
+        guesses: guesses.clone(),
+    };
+    Ok(match opening.files(vec![file.clone()])? {
+        Found::Ready(_) => None,
+        Found::Typed(opened) => Some(opened.table),
+        Found::Parquet(files) => Some(opening.parquet(state, files).await?.table),
+    })
 }
 
 /// Fails unless the files can be one table.

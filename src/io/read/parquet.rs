@@ -14,6 +14,7 @@ use datafusion::common::{DataFusionError, Result, ScalarValue, Statistics};
 use datafusion::datasource::file_format::FileFormat;
 use datafusion::datasource::file_format::parquet::{Int96Coercer, ParquetFormat};
 use datafusion::datasource::listing::PartitionedFile;
+use datafusion::datasource::physical_plan::parquet::ParquetAccessPlan;
 use datafusion::datasource::physical_plan::parquet::metadata::DFParquetMetadata;
 use datafusion::datasource::physical_plan::parquet::{
     transform_binary_to_string, transform_schema_to_view,
@@ -105,6 +106,8 @@ pub(crate) struct ParquetTable {
     pub schema: SchemaRef,
     /// The files, if this process opened them on its own disk.
     pub(super) local: Vec<DataFile>,
+    /// For a table of one file: the row groups to read, if not all.
+    pub(super) access: Option<ParquetAccessPlan>,
 }
 
 /// Text that a dictionary holds is not copied when it is read as views, and so does not count.
@@ -204,6 +207,7 @@ impl ParquetTable {
             files,
             schema,
             local: Vec::new(),
+            access: None,
         }
     }
 
@@ -275,6 +279,39 @@ impl ParquetTable {
         Ok(Self::new(files, Arc::new(schema)))
     }
 
+    /// For a table of one file: the table without the row groups that lie within its first `rows`, and
+    /// how many of those rows it still has.
+    pub(super) async fn after_row_groups_within(
+        &self,
+        mut rows: usize,
+        session: &dyn Session,
+    ) -> Result<(Self, usize)> {
+        let footer = footers(
+            session,
+            &ObjectStoreUrl::parse(&self.files.store)?,
+            &self.files.files,
+        )
+        .await?
+        .remove(0);
+        let mut access = ParquetAccessPlan::new_all(footer.num_row_groups());
+        for (place, group) in footer.row_groups().iter().enumerate() {
+            let Some(rest) = rows.checked_sub(group.num_rows() as usize) else {
+                break;
+            };
+            access.skip(place);
+            rows = rest;
+        }
+        let table = Self::new(self.files.clone(), Arc::clone(&self.schema));
+        Ok((
+            Self {
+                local: self.local.clone(),
+                access: Some(access),
+                ..table
+            },
+            rows,
+        ))
+    }
+
     /// No other process can count on a temporary copy.
     #[cfg(feature = "cluster")]
     pub fn is_temporary(&self) -> bool {
@@ -332,7 +369,11 @@ impl TableProvider for ParquetTable {
             };
             let mut partitioned = PartitionedFile::from(file.object()?);
             partitioned.partition_values = from_folders.iter().map(value).collect::<Result<_>>()?;
-            Ok(partitioned)
+            Ok(self
+                .access
+                .iter()
+                .cloned()
+                .fold(partitioned, PartitionedFile::with_extension))
         };
         let files = FileGroup::new(
             self.files

@@ -7,3 +7,4 @@ mod table;
 mod topic;
 
 pub(super) use table::open;
+pub(super) use topic::Resumed;

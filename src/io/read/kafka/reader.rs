@@ -36,17 +36,25 @@ pub(super) struct Reader {
     converter: Converter,
     envelopes: Vec<Envelope>,
     skipped: Count,
+    /// In the topic's list of partitions.
+    place: usize,
+    rows: u64,
+    next_offset: i64,
     has_ended: bool,
     /// The rows before it are passed on first.
     failure: Option<DataFusionError>,
 }
 
 impl Reader {
-    pub fn new(topic: Arc<Topic>, partition: Partition, skipped: Count) -> Self {
+    pub fn new(topic: Arc<Topic>, place: usize, skipped: Count) -> Self {
+        let partition = topic.partitions[place];
         let schema = Arc::clone(&topic.columns.schema);
         let all: Vec<usize> = (0..schema.fields().len()).collect();
         let converter = Converter::new(Arc::clone(&topic.columns), &all, schema, topic.new_fields);
         Self {
+            place,
+            rows: 0,
+            next_offset: partition.start,
             has_ended: false,
             failure: None,
             topic,
@@ -82,6 +90,17 @@ impl Reader {
                 Err(error) => self.failure = Some(error),
             }
         }
+        self.rows += self.converter.rows as u64;
+        if let Some(trail) = self.topic.trails.get(self.place) {
+            trail.mark(
+                self.rows,
+                if self.has_ended {
+                    self.partition.end
+                } else {
+                    self.next_offset
+                },
+            );
+        }
         match self.converter.rows {
             0 => self.failure.take().map_or(Ok(None), Err),
             _ => self.finish().map(Some),
@@ -95,6 +114,7 @@ impl Reader {
             Some(Ok(message)) => {
                 if end.is_none_or(|end| message.offset() < end) {
                     self.take(&message)?;
+                    self.next_offset = message.offset() + 1;
                 }
                 self.has_ended = end.is_some_and(|end| message.offset() + 1 >= end);
             }

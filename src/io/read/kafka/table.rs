@@ -20,7 +20,7 @@ use datafusion::physical_plan::{
 
 use super::consumer::{Assigned, TopicConsumer};
 use super::reader::Reader;
-use super::topic::Topic;
+use super::topic::{Resumed, Topic};
 use crate::exec::KAFKA_EXEC;
 use crate::io::kafka::TopicAddress;
 use crate::io::read::guess::Guesses;
@@ -36,20 +36,22 @@ pub(in crate::io::read) async fn open(
     address: &str,
     options: &ReadOptions,
     guesses: &Guesses,
-) -> Result<OpenedTable> {
+    resumed: Option<Resumed>,
+) -> Result<(OpenedTable, Arc<Topic>)> {
     let (address, options, guesses) = (
         TopicAddress::parse(address)?,
         options.clone(),
         guesses.clone(),
     );
-    let topic = in_thread(move || Topic::open(address, &options, guesses)).await?;
+    let topic =
+        Arc::new(in_thread(move || Topic::open(address, &options, guesses, resumed)).await?);
     let (skipped, description) = (
         Arc::clone(&topic.skipped),
         format!("JSON messages in {} partitions", topic.partitions.len()),
     );
-    let mut opened = OpenedTable::of(KafkaTable(Arc::new(topic)), description);
+    let mut opened = OpenedTable::of(KafkaTable(Arc::clone(&topic)), description);
     opened.skipped = Some(skipped);
-    Ok(opened)
+    Ok((opened, topic))
 }
 
 #[derive(Debug)]
@@ -177,7 +179,7 @@ impl ExecutionPlan for KafkaExec {
                 return Ok(());
             }
             let assigned = consumer.assign(&topic, partition)?;
-            let mut reader = Reader::new(topic, offsets, skipped);
+            let mut reader = Reader::new(topic, partition, skipped);
             while let Some(batch) = reader.next(&assigned, batch_size).await? {
                 emitter.emit(batch.project(&columns)?).await;
             }

@@ -8,13 +8,14 @@ use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, exec_err, plan_err};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
-use rdkafka::{Offset, TopicPartitionList};
+use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::messages::{metadata_fields, place, record_of};
 use crate::io::kafka::{PATIENCE, TopicAddress, Troubles};
 use crate::io::read::guess::Guesses;
 use crate::io::read::kafka_options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
+use crate::io::read::position::{InputPosition, Sample, Trail};
 use crate::io::read::text::{Columns, JsonCells, NewFields, SchemaInference, Seen, TypeOptions};
 
 const SAMPLE_MESSAGES: usize = 1000;
@@ -30,8 +31,14 @@ pub(super) struct Partition {
     pub end: i64,
 }
 
+/// For a join that keeps a checkpoint.
+pub(in crate::io::read) struct Resumed {
+    /// That of the first run, if this is not it.
+    pub sample: Option<Sample>,
+}
+
 #[derive(Debug)]
-pub(super) struct Topic {
+pub(in crate::io::read) struct Topic {
     pub address: TopicAddress,
     pub options: KafkaOptions,
     pub guesses: Guesses,
@@ -39,12 +46,20 @@ pub(super) struct Topic {
     pub new_fields: NewFields,
     pub schema: SchemaRef,
     pub skipped: Arc<AtomicUsize>,
-    pub partitions: Vec<Partition>,
+    pub(super) partitions: Vec<Partition>,
+    /// For a checkpoint: the messages that gave the types, and each partition's next offsets.
+    pub sample: Sample,
+    pub trails: Vec<Trail<i64>>,
     pub is_unbounded: bool,
 }
 
 impl Topic {
-    pub fn open(address: TopicAddress, read: &ReadOptions, guesses: Guesses) -> Result<Self> {
+    pub fn open(
+        address: TopicAddress,
+        read: &ReadOptions,
+        guesses: Guesses,
+        resumed: Option<Resumed>,
+    ) -> Result<Self> {
         let (options, type_options) = (read.kafka.clone(), TypeOptions::new(read, &guesses)?);
         let asking = Asking {
             consumer: options.consumer(&address.brokers, 1)?,
@@ -56,12 +71,32 @@ impl Topic {
         let declared = type_options.declared_names();
         let mut inference = SchemaInference::new(type_options);
         inference.start_input(&declared);
-        let (new_fields, first_problem) = match declared.is_empty() {
-            true => (
-                NewFields::Refused,
-                asking.sample(&partitions, &mut inference)?,
-            ),
-            false => (NewFields::Ignored, None),
+        let trail = |partition: &Partition| Trail::starting_at(partition.start);
+        let trails = partitions
+            .iter()
+            .filter(|_| resumed.is_some())
+            .map(trail)
+            .collect();
+        let (mut sample, mut first_problem) = (Sample::default(), None);
+        match resumed.and_then(|resumed| resumed.sample) {
+            Some(earlier) => {
+                let mut json = JsonCells::default();
+                for line in earlier.bytes.split(|byte| *byte == b'\n') {
+                    json.split(line, 0)
+                        .into_iter()
+                        .for_each(|record| inference.see(&record, || "an earlier message".into()));
+                }
+                sample = earlier;
+            }
+            None if declared.is_empty() => {
+                first_problem = asking.sample(&partitions, &mut inference, &mut sample.bytes)?
+            }
+            None => {}
+        }
+        let new_fields = if declared.is_empty() {
+            NewFields::Refused
+        } else {
+            NewFields::Ignored
         };
         let table = format!("topic {}", address.name);
         let columns = inference.decide(&table, read, Seen::FirstRows)?;
@@ -93,7 +128,22 @@ impl Topic {
             columns,
             new_fields,
             partitions,
+            sample,
+            trails,
         })
+    }
+
+    /// After so many rows of each partition.
+    pub fn position(&self, rows: &[u64]) -> InputPosition {
+        InputPosition::Topic {
+            name: self.address.name.clone(),
+            offsets: self
+                .trails
+                .iter()
+                .zip(rows)
+                .map(|(trail, rows)| trail.at(*rows).0)
+                .collect(),
+        }
     }
 }
 
@@ -132,8 +182,13 @@ impl Asking<'_> {
                 KafkaStart::Offsets(offsets) => offsets.get(&id).copied().unwrap_or(oldest),
             };
             if !(oldest..=end).contains(&start) {
+                let gone = if start < oldest {
+                    ": the broker no longer has it"
+                } else {
+                    ""
+                };
                 return exec_err!(
-                    "topic {name}, partition {id} has the offsets {oldest} to {end}, so reading cannot start at {start}"
+                    "topic {name}, partition {id} has the offsets {oldest} to {end}, so reading cannot start at {start}{gone}"
                 );
             }
             Ok(Partition {
@@ -189,11 +244,12 @@ impl Asking<'_> {
         Ok(list)
     }
 
-    /// Returns what was wrong with the first message that it passed over.
+    /// It copies the messages to `lines`. Returns what was wrong with the first message that it passed over.
     fn sample(
         &self,
         partitions: &[Partition],
         inference: &mut SchemaInference,
+        lines: &mut Vec<u8>,
     ) -> Result<Option<String>> {
         let (
             Self {
@@ -229,7 +285,15 @@ impl Asking<'_> {
         while unfinished > 0 && inference.rows < SAMPLE_MESSAGES && Instant::now() < deadline {
             match consumer.poll(Duration::from_millis(100)) {
                 Some(Ok(message)) => match record_of(&message, &mut json) {
-                    Ok(record) => inference.see(&record, || place(&message)),
+                    Ok(record) => {
+                        inference.see(&record, || place(&message));
+                        let payload = message.payload().unwrap_or(b"{}").iter();
+                        lines.extend(
+                            payload
+                                .map(|byte| if *byte == b'\n' { b' ' } else { *byte })
+                                .chain([b'\n']),
+                        );
+                    }
                     Err(problem) if options.skip_bad || options.start == KafkaStart::Latest => {
                         first_problem.get_or_insert(problem);
                     }

@@ -22,6 +22,11 @@ pub(super) struct Buffer {
     pub start: usize,
     pub line: usize,
     pub ended: bool,
+    /// The bytes before `text`.
+    pub dropped: u64,
+    /// Then the end of the source is no end of a row: it is only drained.
+    pub may_grow: bool,
+    pub is_drained: bool,
     /// Otherwise one shows that the bytes are no text.
     pub allows_zero_bytes: bool,
 }
@@ -36,8 +41,15 @@ impl Buffer {
             start: 0,
             line: 1,
             ended: false,
+            dropped: 0,
+            may_grow: false,
+            is_drained: false,
             allows_zero_bytes: false,
         }
+    }
+
+    pub fn consumed(&self) -> u64 {
+        self.dropped + self.start as u64
     }
 
     pub fn unread(&self) -> &[u8] {
@@ -75,6 +87,7 @@ impl Buffer {
             )));
         }
         self.text.drain(..self.start);
+        self.dropped += self.start as u64;
         (self.checked, self.start) = (self.checked - self.start, 0);
 
         // A long row is scanned again after each read, so reads grow with it.
@@ -86,8 +99,9 @@ impl Buffer {
             kept
         };
         self.text.resize(room, 0);
-        while !self.ended && filled <= least {
+        while !self.ended && !self.is_drained && filled <= least {
             match self.source.read(&mut self.text[filled..]) {
+                Ok(0) if self.may_grow => self.is_drained = true,
                 Ok(read) => (filled, self.ended) = (filled + read, read == 0),
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(error) => return Err(cannot_read(&self.name, error)),

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::{Result, exec_err};
 
 use super::builder::Builder;
@@ -166,6 +166,26 @@ impl Converter {
                         .map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
                 }
                 Cells::Derived(derived) => derived.locate(&[], partitions),
+            }
+        }
+    }
+
+    /// Where each column stands in a repeated hour, if that goes by the order of the rows.
+    pub fn clocks(&self) -> Vec<(String, ClockOrder)> {
+        let clock = |(slot, field): (&Slot, &FieldRef)| {
+            Some((field.name().clone(), slot.clock_order.clone()?))
+        };
+        self.slots
+            .iter()
+            .zip(self.schema.fields())
+            .filter_map(clock)
+            .collect()
+    }
+
+    pub fn set_clocks(&mut self, clocks: &[(String, ClockOrder)]) {
+        for (name, clock) in clocks {
+            if let Ok(place) = self.schema.index_of(name) {
+                self.slots[place].clock_order = Some(clock.clone());
             }
         }
     }

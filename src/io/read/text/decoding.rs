@@ -47,6 +47,20 @@ impl Decoded {
         })
     }
 
+    /// For the rest of a text that has been UTF-8 so far, or even ASCII.
+    pub fn in_the_middle(source: Bytes, is_beyond_ascii: bool) -> Self {
+        Self {
+            source,
+            encoding: is_beyond_ascii.then_some(UTF_8),
+            is_given: false,
+            is_live: false,
+        }
+    }
+
+    pub fn known_encoding(&self) -> Option<&'static str> {
+        self.encoding.map(Encoding::name)
+    }
+
     pub fn encoding(&self) -> &'static Encoding {
         self.encoding.unwrap_or(UTF_8)
     }
@@ -98,7 +112,13 @@ impl Decoded {
         );
         let encoding = detector.guess(Some(WESTERN), Utf8Detection::Allow);
         let rest = std::mem::replace(&mut self.source, Box::new(io::empty()));
-        self.source = transcoded(Box::new(Cursor::new(sample).chain(rest)), encoding);
+        let rest = Box::new(Cursor::new(sample).chain(rest));
+        // A mark that is not at the text's start is no mark, and its bytes count.
+        self.source = if encoding == UTF_8 {
+            rest
+        } else {
+            transcoded(rest, encoding)
+        };
         self.encoding = Some(encoding);
         Ok(())
     }

@@ -14,6 +14,7 @@ mod delimited;
 mod delimited_rows;
 mod derived;
 mod dialect;
+mod growing;
 mod inference;
 mod json;
 mod kind;
@@ -31,6 +32,7 @@ mod times;
 mod type_options;
 mod value;
 
+pub(super) use growing::GrowingText;
 pub(crate) use kind::{JSON_TEXT, TRIM_ZEROS};
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;

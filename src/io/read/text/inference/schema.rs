@@ -163,6 +163,24 @@ impl SchemaInference {
         }
     }
 
+    /// Whether each of these columns is declared, or has had a value. After the first row, a name that
+    /// the table lacks is taken for one of another table.
+    pub fn knows_types_of(&self, names: &[String]) -> bool {
+        let derived = self
+            .derived
+            .iter()
+            .filter(|(derived, _)| derived.is_found)
+            .map(|(_, seen)| seen);
+        let columns = self.columns.iter().chain(derived);
+        names.iter().all(|name| {
+            let column = columns
+                .clone()
+                .find(|column| column.name.eq_ignore_ascii_case(name));
+            self.type_options.declared_kind(name).is_some()
+                || column.map_or(self.rows > 0, |column| column.shown.values() > 0)
+        })
+    }
+
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.
     pub fn lacks_a_good_time(&self) -> bool {
         let roles = &self.type_options.roles;
