@@ -43,6 +43,8 @@ mod io;
 mod joiner;
 #[cfg(feature = "datafusion")]
 mod plan;
+#[cfg(feature = "cli")]
+mod resume;
 #[cfg(feature = "datafusion")]
 mod session;
 mod spec;

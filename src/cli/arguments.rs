@@ -6,6 +6,7 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use datafusion::common::Result;
 
+use super::checkpoint_options::parse_interval;
 use super::flags::{Flag, value};
 use super::read_flags::{reading, reading_and_kafka};
 use crate::io::write::Format;
@@ -82,7 +83,26 @@ fn join(kind: JoinKind) -> Command {
                 .chain(reading_and_kafka())
                 .flat_map(Flag::with_sides),
         );
-    running(writing(command))
+    resuming(running(writing(command)))
+}
+
+fn resuming(command: Command) -> Command {
+    let checkpoint = "Keep the job's state here, so that the next run goes on where this one stops. However often it is paused or killed, every row is written once";
+    let finish = "Take the end of the inputs for the end of time, and give every row its status";
+    command.next_help_heading("Resuming").args([
+        Flag::new("checkpoint", One("FOLDER"), checkpoint).arg(),
+        Flag::new(
+            "checkpoint-every",
+            One("DURATION"),
+            "How often a running job saves [default: 10s]",
+        )
+        .arg()
+        .value_parser(parse_interval)
+        .requires("checkpoint"),
+        Flag::new("finish", Nothing, finish)
+            .arg()
+            .requires("checkpoint"),
+    ])
 }
 
 fn sql() -> Command {
@@ -139,7 +159,7 @@ fn sql() -> Command {
 
 fn inspect() -> Command {
     Command::new("inspect")
-        .about("Show how a file is read: its layout, types, rows and order")
+        .about("Show how a file is read (its layout, types, rows and order), or what a checkpoint holds")
         .after_help("Example:\n  timejoin inspect data/flights/jfk.csv")
         .arg(
             Arg::new("FILE")

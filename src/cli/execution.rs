@@ -35,8 +35,15 @@ impl Execution<'_> {
             .into_iter()
             .filter(|join| join.is_live())
             .collect();
+        let resumable =
+            TimeJoinExec::find(self.plan).filter(|join| join.watch.lock().resumption.is_some());
         let stopped = async {
             let error = interrupt.signalled().await;
+            if let Some(join) = resumable {
+                // It saves, and then ends as if its inputs had paused.
+                join.watch.stop();
+                std::future::pending::<()>().await;
+            }
             if !live_joins.is_empty() {
                 live_joins.iter().for_each(|join| join.watch.stop());
                 tokio::time::sleep(DRAINING).await;

@@ -7,6 +7,7 @@ use arrow::datatypes::{DataType, Field};
 use datafusion::common::Result;
 use futures::TryStreamExt;
 
+use super::checkpoint_report::description;
 use super::flags::{FlagsFor, Input, text};
 use super::guesses;
 use super::job::Job;
@@ -16,6 +17,7 @@ use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
 use crate::definition::find_column;
 use crate::io::write::printable;
 use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
+use crate::resume::{is_checkpoint, read_checkpoint};
 use crate::spec::{PerSide, Side, with_options};
 
 /// What one column shows as a time.
@@ -29,6 +31,13 @@ struct Order {
 
 pub(super) async fn run(job: &Job<'_>) -> Result<()> {
     let location = text(job.matches, "FILE").unwrap_or_default();
+    if is_checkpoint(location) {
+        return Ok(writeln!(
+            std::io::stdout(),
+            "{}",
+            description(&read_checkpoint(location.as_ref())?)
+        )?);
+    }
     let opened = job
         .open_in_silence(
             location,

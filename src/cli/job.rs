@@ -15,6 +15,7 @@ use super::output::KAFKA_SCHEME;
 use super::progress::Progress;
 use super::session;
 use crate::io::write::Format;
+use crate::resume::Target;
 
 pub(super) struct Job<'a> {
     pub matches: &'a ArgMatches,
@@ -30,6 +31,10 @@ pub(super) struct Job<'a> {
 impl<'a> Job<'a> {
     pub async fn new(matches: &'a ArgMatches) -> Result<Self> {
         let output = text(matches, "output").filter(|path| *path != "-");
+        let format_of = |path: &str| match text(matches, "checkpoint") {
+            Some(_) if Target::is_folder(path) => Ok(Format::Parquet),
+            _ => Format::of_path(path),
+        };
         let format = match (text(matches, "format").and_then(Format::named), output) {
             (None | Some(Format::Jsonl), Some(path)) if path.starts_with(KAFKA_SCHEME) => {
                 Format::Jsonl
@@ -40,7 +45,7 @@ impl<'a> Job<'a> {
                 );
             }
             (Some(format), _) => format,
-            (None, Some(path)) => Format::of_path(path)?,
+            (None, Some(path)) => format_of(path)?,
             (None, None) if std::io::stdout().is_terminal() => Format::Table,
             (None, None) => Format::Csv,
         };
@@ -61,7 +66,9 @@ impl<'a> Job<'a> {
                 "--late takes a file; for late rows in a topic, give --how full and --status"
             );
         }
-        let late = text(matches, "late").map(LateFile::new).transpose()?;
+        let late = text(matches, "late")
+            .map(|path| format_of(path).map(|format| LateFile::new(path, format)))
+            .transpose()?;
         let ctx = session::new(matches, late.clone()).await?;
         let progress = Progress::start(is_set(matches, "quiet"));
         Ok(Self {

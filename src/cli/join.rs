@@ -1,5 +1,6 @@
 //! The join commands.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clap::ArgMatches;
@@ -12,6 +13,7 @@ use futures::TryStreamExt;
 use super::flags::{FlagsFor, Input, is_set, text, texts};
 use super::job::Job;
 use super::read_flags::read_options;
+use super::resumed::{Reading, Resumed};
 use super::shaping::{Shaping, shaped, shaping};
 use super::spelling::{as_flag, dashed};
 use super::stderr::note;
@@ -55,7 +57,22 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     }
     let locations = PerSide::new("A", "B").map(|side| text(job.matches, side).unwrap_or_default());
     let reads = PerSide::try_from_fn(|side| reading(job, side, &options, &spec, &shapings[side]))?;
-    let opened = open_both(job, locations, &reads).await?;
+    let mut resumed = None;
+    if let Some(folder) = text(job.matches, "checkpoint") {
+        let readings = PerSide::from_fn(|side| Reading {
+            location: locations[side],
+            options: &reads[side],
+            needed: computed_with(&reads[side], side, &options, &spec),
+        });
+        resumed = Resumed::open(job, folder, &spec, readings).await?;
+        if resumed.is_none() {
+            return Ok(());
+        }
+    }
+    let opened = match &resumed {
+        Some(resumed) => resumed.tables(),
+        None => open_both(job, locations, &reads).await?,
+    };
 
     let state = job.ctx.state();
     let inputs = PerSide::try_from_fn(|side| {
@@ -75,6 +92,9 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     )?;
     for text in notes_on(&plan) {
         job.teller.note(&with_options(text, as_flag));
+    }
+    if let Some(resumed) = resumed {
+        return resumed.run(DataFrame::new(state, plan)).await;
     }
     let counts = job
         .write(
@@ -144,35 +164,44 @@ fn reading(
     spec: &JoinSpec,
     shaping: &Shaping,
 ) -> Result<ReadOptions> {
-    let own = &spec.sides[side];
     let mut read = read_options(FlagsFor {
         matches: job.matches,
         input: Input::Side(side),
     })?
     .for_join(options, side);
     read.compared.extend_from_slice(&shaping.mentioned);
-    let computed_with = read
-        .compared
-        .iter()
-        .chain(&spec.valid_to)
-        .chain(&spec.deleted)
-        .cloned()
-        .chain(
-            mentions_of(options, side)
-                .into_iter()
-                .map(|mention| mention.name),
-        )
-        .collect();
+    let computed_with = computed_with(&read, side, options, spec);
     for both in shaping.date_and_time.iter().cloned() {
         read.compared.extend([both.date.clone(), both.time.clone()]);
         read.roles.dates_and_times.push(both);
     }
     Ok(ReadOptions {
-        live: own.sorted || own.lateness.is_some() || !spec.is_in_time_order(),
+        live: spec.streams(side) || !spec.is_in_time_order(),
         computed_with: job.format.is_untyped().then_some(computed_with),
         idle_timeout: spec.idle_timeout,
         ..read
     })
+}
+
+/// The names of the columns that the join may compute with, on this side.
+fn computed_with(
+    read: &ReadOptions,
+    side: Side,
+    options: &JoinOptions,
+    spec: &JoinSpec,
+) -> Vec<String> {
+    let of_versions = spec.valid_to.iter().chain(&spec.deleted);
+    let mentioned = mentions_of(options, side)
+        .into_iter()
+        .map(|mention| mention.name);
+    let names: BTreeSet<_> = read
+        .compared
+        .iter()
+        .chain(of_versions)
+        .cloned()
+        .chain(mentioned)
+        .collect();
+    Vec::from_iter(names)
 }
 
 /// Both at once, as one program may be writing both pipes.

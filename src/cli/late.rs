@@ -16,8 +16,14 @@ use crate::io::write::{Destination, Finished, Format, Style, Writer};
 /// A column's name and type in its input.
 type Source = (String, DataType);
 
+enum Sink {
+    Own(Box<Writer>),
+    /// To the output that a checkpoint keeps.
+    Diverted(Box<dyn Fn(&RecordBatch) -> Result<()> + Send>),
+}
+
 struct Open {
-    writer: Writer,
+    sink: Sink,
     schema: SchemaRef,
     places: HashMap<Source, usize>,
     /// Whether it can be begun again with other columns.
@@ -26,8 +32,8 @@ struct Open {
 
 #[derive(Clone)]
 pub(super) struct LateFile {
-    path: String,
-    format: Format,
+    pub path: String,
+    pub format: Format,
     open: Arc<Mutex<Option<Open>>>,
 }
 
@@ -35,21 +41,71 @@ fn source_of(field: &Field) -> Source {
     (field.name().clone(), field.data_type().clone())
 }
 
+/// Inputs share a column where its name and type are the same.
+fn columns_for(plan: &Arc<dyn ExecutionPlan>) -> (SchemaRef, HashMap<Source, usize>) {
+    let mut fields = ["side", "reason"]
+        .map(|name| Field::new(name, DataType::Utf8, false))
+        .to_vec();
+    let mut names: HashSet<String> = fields.iter().map(|field| field.name().clone()).collect();
+    let mut places = HashMap::new();
+    for schema in TimeJoinExec::all(plan)
+        .iter()
+        .rev()
+        .flat_map(|join| join.children())
+        .map(|input| input.schema())
+    {
+        for field in schema
+            .fields()
+            .iter()
+            .filter(|field| !is_hidden(field.name()))
+        {
+            places.entry(source_of(field)).or_insert_with(|| {
+                let mut name = field.name().clone();
+                while !names.insert(name.clone()) {
+                    name.push('_');
+                }
+                fields.push(field.as_ref().clone().with_name(name).with_nullable(true));
+                fields.len() - 1
+            });
+        }
+    }
+
+    (Arc::new(Schema::new(fields)), places)
+}
+
 impl LateFile {
-    pub fn new(path: &str) -> Result<Self> {
-        Ok(Self {
+    pub fn new(path: &str, format: Format) -> Self {
+        Self {
             path: path.to_owned(),
-            format: Format::of_path(path)?,
+            format,
             open: Arc::default(),
-        })
+        }
+    }
+
+    pub fn schema(&self, plan: &Arc<dyn ExecutionPlan>) -> SchemaRef {
+        columns_for(plan).0
+    }
+
+    /// From now on, the rows go to `write`.
+    pub fn divert(
+        &self,
+        plan: &Arc<dyn ExecutionPlan>,
+        write: impl Fn(&RecordBatch) -> Result<()> + Send + 'static,
+    ) {
+        let (schema, places) = columns_for(plan);
+        *self.lock() = Some(Open {
+            sink: Sink::Diverted(Box::new(write)),
+            schema,
+            places,
+            is_temporary: false,
+        });
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<Open>> {
         self.open.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Inputs share a column where its name and type are the same. In a script, the first statement
-    /// that has late rows fixes the columns.
+    /// In a script, the first statement that has late rows fixes the columns.
     pub async fn start(
         &self,
         plan: &Arc<dyn ExecutionPlan>,
@@ -58,42 +114,14 @@ impl LateFile {
     ) -> Result<()> {
         let joins = TimeJoinExec::all(plan);
         if joins.is_empty()
-            || self
-                .lock()
-                .as_ref()
-                .is_some_and(|open| open.writer.rows > 0 || !open.is_temporary)
+            || self.lock().as_ref().is_some_and(|open| {
+                matches!(&open.sink, Sink::Own(writer) if writer.rows > 0) || !open.is_temporary
+            })
         {
             return Ok(());
         }
 
-        let mut fields = ["side", "reason"]
-            .map(|name| Field::new(name, DataType::Utf8, false))
-            .to_vec();
-        let mut names: HashSet<String> = fields.iter().map(|field| field.name().clone()).collect();
-        let mut places = HashMap::new();
-        for schema in joins
-            .iter()
-            .rev()
-            .flat_map(|join| join.children())
-            .map(|input| input.schema())
-        {
-            for field in schema
-                .fields()
-                .iter()
-                .filter(|field| !is_hidden(field.name()))
-            {
-                places.entry(source_of(field)).or_insert_with(|| {
-                    let mut name = field.name().clone();
-                    while !names.insert(name.clone()) {
-                        name.push('_');
-                    }
-                    fields.push(field.as_ref().clone().with_name(name).with_nullable(true));
-                    fields.len() - 1
-                });
-            }
-        }
-
-        let (schema, destination) = (Arc::new(Schema::new(fields)), open(&self.path).await?);
+        let ((schema, places), destination) = (columns_for(plan), open(&self.path).await?);
         let is_temporary = !destination.is_stream();
         let writer = Writer::new(
             destination,
@@ -104,7 +132,7 @@ impl LateFile {
             },
         )?;
         *self.lock() = Some(Open {
-            writer,
+            sink: Sink::Own(Box::new(writer)),
             schema,
             places,
             is_temporary,
@@ -113,17 +141,20 @@ impl LateFile {
     }
 
     pub fn finish(&self) -> Result<Option<Finished>> {
-        self.lock()
-            .take()
-            .map(|open| open.writer.finish())
-            .transpose()
+        match self.lock().take() {
+            Some(Open {
+                sink: Sink::Own(writer),
+                ..
+            }) => writer.finish().map(Some),
+            _ => Ok(None),
+        }
     }
 }
 
 impl LateEventHandler for LateFile {
     fn handle(&self, LateRows { side, reason, rows }: LateRows) -> Result<()> {
         let Some(Open {
-            writer,
+            sink,
             schema,
             places,
             ..
@@ -152,6 +183,10 @@ impl LateEventHandler for LateFile {
             })?;
             columns[*place] = Arc::clone(column);
         }
-        writer.write(&RecordBatch::try_new(Arc::clone(schema), columns)?)
+        let rows = RecordBatch::try_new(Arc::clone(schema), columns)?;
+        match sink {
+            Sink::Own(writer) => writer.write(&rows),
+            Sink::Diverted(write) => write(&rows),
+        }
     }
 }

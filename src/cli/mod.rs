@@ -1,6 +1,8 @@
 //! The `timejoin` command: arguments, progress and the summary. It holds no join logic.
 
 mod arguments;
+mod checkpoint_options;
+mod checkpoint_report;
 mod copy;
 mod execution;
 mod flags;
@@ -19,6 +21,7 @@ mod read_flags;
 mod replay;
 mod report;
 mod results;
+mod resumed;
 mod session;
 mod shaping;
 mod spelling;

@@ -9,12 +9,20 @@ use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 impl Job<'_> {
     /// Opens an input, and tells what is guessed about it, now and while it is read.
     pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
-        let (opened, teller) = (
-            self.open_in_silence(location, options).await?,
-            self.teller.clone(),
-        );
-        opened.guesses.listen(move |guess| teller.tell(guess));
+        let opened = self.open_in_silence(location, options).await?;
+        self.listen_to(&opened);
         Ok(opened)
+    }
+
+    /// The same for one that was opened elsewhere.
+    pub fn note_input(&self, location: &str, opened: &OpenedTable) {
+        self.inputs.add(location, opened.clone());
+        self.listen_to(opened);
+    }
+
+    fn listen_to(&self, opened: &OpenedTable) {
+        let teller = self.teller.clone();
+        opened.guesses.listen(move |guess| teller.tell(guess));
     }
 
     pub async fn open_in_silence(

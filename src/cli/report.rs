@@ -22,17 +22,20 @@ pub(super) fn report(job: &Job, plan: &Plan, rows: usize) {
 }
 
 pub(super) fn report_joins(job: &Job, plan: &Plan) {
+    let local = TimeJoinExec::all(plan)
+        .into_iter()
+        .filter(|join| join.has_run())
+        .map(JoinSummary::of);
+    report_summaries(job, local.chain(session::remote_joins(&job.ctx)).collect());
+}
+
+pub(super) fn report_summaries(job: &Job, joins: Vec<JoinSummary>) {
     job.progress.hide();
     // A count in one may have grown since it was first told.
     job.inputs
         .guesses()
         .iter()
         .for_each(|guess| job.teller.tell(guess));
-    let local = TimeJoinExec::all(plan)
-        .into_iter()
-        .filter(|join| join.has_run())
-        .map(JoinSummary::of);
-    let joins: Vec<_> = local.chain(session::remote_joins(&job.ctx)).collect();
     let lines = match (is_set(job.matches, "quiet"), &job.late) {
         (false, _) => [summary::of(&joins), job.inputs.undelivered()].concat(),
         (true, None) => summary::warnings(&joins),

@@ -98,12 +98,13 @@ impl Job<'_> {
         .await
     }
 
-    fn style(&self, plan: &Plan) -> Style {
+    pub fn style(&self, plan: &Plan) -> Style {
         Style {
             format: self.format,
             escape_formulas: is_set(self.matches, "escape-formulas"),
             live: plan.boundedness().is_unbounded(),
             force: is_set(self.matches, "force"),
+            continues: false,
             threads: session::threads(self.matches),
             memory_limit: value(self.matches, "memory-limit"),
         }
@@ -122,7 +123,7 @@ impl Job<'_> {
             Some(location) if let Some(address) = location.strip_prefix(KAFKA_SCHEME) => {
                 let schema = plan.schema();
                 return self
-                    .topic_writer(address, query, &schema)
+                    .topic_writer(address, None, query, &schema)
                     .await
                     .map(Output::Topic);
             }
@@ -148,7 +149,7 @@ impl Job<'_> {
             .await
     }
 
-    async fn execute(
+    pub async fn execute(
         &self,
         plan: &Plan,
         take: impl FnMut(RecordBatch) -> Result<()>,

@@ -44,6 +44,15 @@ impl JoinSummary {
         }
     }
 
+    /// With the counts of a checkpoint. A histogram stays that of this run.
+    pub fn of_all_runs(self, counts: JoinCounts) -> Self {
+        Self {
+            counts,
+            is_live: true,
+            ..self
+        }
+    }
+
     pub fn of_counts(kind: JoinKind, counts: JoinCounts) -> Self {
         let labels = PerSide::from_fn(|side| side.to_string());
         Self {

@@ -5,34 +5,49 @@ use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 
+use super::checkpoint_options::interval;
 use super::flags::{FlagsFor, Input, texts};
 use super::job::Job;
 use super::read_flags::kafka_settings;
 use crate::io::in_thread;
-use crate::io::kafka::TopicAddress;
-use crate::io::write::TopicWriter;
+use crate::io::kafka::{Settings, TopicAddress};
+use crate::io::write::{TopicWriter, Transactions};
 use crate::plan::key_names;
 
 impl Job<'_> {
-    /// It takes the Kafka settings that are not for one side or table.
-    pub async fn topic_writer(
-        &self,
-        address: &str,
-        query: &DataFrame,
-        schema: &Schema,
-    ) -> Result<TopicWriter> {
+    /// Those that are not for one side or table.
+    fn output_settings(&self) -> Result<Settings> {
         let tables = texts(self.matches, "table").into_iter();
         let tables: Vec<_> = tables
             .filter_map(|table| Some(table.split_once('=')?.0))
             .collect();
-        let settings = kafka_settings(FlagsFor {
+        kafka_settings(FlagsFor {
             matches: self.matches,
             input: Input::Table {
                 name: "",
                 all: &tables,
             },
-        })?;
+        })
+    }
 
+    pub fn transactions(&self, address: &str, id: Option<&str>) -> Result<Transactions> {
+        Transactions::new(
+            &TopicAddress::parse(address)?,
+            self.output_settings()?,
+            id,
+            interval(self.matches),
+        )
+    }
+
+    /// Without `settings`, it takes those of the flags.
+    pub async fn topic_writer(
+        &self,
+        address: &str,
+        settings: Option<Settings>,
+        query: &DataFrame,
+        schema: &Schema,
+    ) -> Result<TopicWriter> {
+        let settings = settings.map_or_else(|| self.output_settings(), Ok)?;
         let (address, schema) = (TopicAddress::parse(address)?, schema.clone());
         // Some joins become time joins only as they are optimized.
         let keys = self.message_keys(&query.clone().into_optimized_plan()?);

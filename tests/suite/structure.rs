@@ -16,6 +16,7 @@ const FOLDERS: &[&str] = &[
     "sql",
     "session",
     "io",
+    "resume",
     "frames",
     "cluster",
     "cli",

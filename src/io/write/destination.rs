@@ -22,6 +22,8 @@ enum Sink {
 
 enum Commit {
     Nothing,
+    /// It is a file, which the caller syncs and puts in place.
+    LeftToCaller,
     Rename {
         file: File,
         path: TempPath,
@@ -47,7 +49,7 @@ pub(crate) fn is_closed_pipe(error: &DataFusionError) -> bool {
     matches!(error.find_root(), DataFusionError::IoError(error) if error.kind() == ErrorKind::BrokenPipe)
 }
 
-fn cannot_write(name: &str, error: io::Error) -> DataFusionError {
+pub(crate) fn cannot_write(name: &str, error: io::Error) -> DataFusionError {
     match error.kind() {
         ErrorKind::BrokenPipe => DataFusionError::IoError(error),
         _ => exec_datafusion_err!("cannot write {name}: {error}"),
@@ -100,6 +102,15 @@ impl Destination {
                 Commit::Rename { file, path, target },
             )
         };
+        Self::compressed_by_name(name, file, commit)
+    }
+
+    pub fn of_file(name: &str, file: File) -> Result<Self> {
+        Self::compressed_by_name(name, Box::new(file), Commit::LeftToCaller)
+    }
+
+    fn compressed_by_name(name: &str, file: Target, commit: Commit) -> Result<Self> {
+        let failed = |error| cannot_write(name, error);
         let sink = match Path::new(name)
             .extension()
             .and_then(|extension| extension.to_str())
@@ -160,7 +171,7 @@ impl Finished {
         outputs.sort_by_key(|output| !matches!(output.commit, Commit::Upload(..)));
         for Self { name, commit } in outputs {
             match commit {
-                Commit::Nothing => {}
+                Commit::Nothing | Commit::LeftToCaller => {}
                 Commit::Upload(path, remote) => remote.upload(File::open(&path)?, stop()).await?,
                 Commit::Rename { path, target, .. } => {
                     path.persist(&target)
@@ -174,7 +185,7 @@ impl Finished {
     }
 }
 
-fn folder_of(file: &Path) -> &Path {
+pub(crate) fn folder_of(file: &Path) -> &Path {
     file.parent()
         .filter(|folder| !folder.as_os_str().is_empty())
         .unwrap_or(Path::new("."))

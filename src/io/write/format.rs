@@ -38,6 +38,10 @@ impl Format {
         })
     }
 
+    pub fn name(self) -> &'static str {
+        Self::NAMES[self as usize]
+    }
+
     /// By extension; CSV if there is none.
     pub fn of_path(path: &str) -> Result<Self> {
         let plain = path.trim_end_matches(".gz").trim_end_matches(".zst");
@@ -68,6 +72,8 @@ pub(crate) struct Style {
     pub live: bool,
     /// A live run writes in place, and replaces a file only with this.
     pub force: bool,
+    /// The text goes on from an earlier one, which has the header.
+    pub continues: bool,
     pub threads: usize,
     pub memory_limit: Option<usize>,
 }

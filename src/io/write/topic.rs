@@ -30,7 +30,7 @@ const FIXED: &[(&str, &str)] = &[("acks", "all")];
 const WAIT_FOR_ROOM: Duration = Duration::from_millis(2);
 const CHECKED_EVERY: Duration = Duration::from_millis(200);
 
-struct Deliveries(Arc<Troubles>);
+pub(super) struct Deliveries(Arc<Troubles>);
 
 impl ClientContext for Deliveries {
     fn error(&self, error: KafkaError, reason: &str) {
@@ -52,7 +52,7 @@ pub(crate) struct TopicWriter {
     name: String,
     /// How its errors start.
     what: String,
-    producer: ThreadedProducer<Deliveries>,
+    pub(super) producer: ThreadedProducer<Deliveries>,
     troubles: Arc<Troubles>,
     schema: SchemaRef,
     /// The places of the columns that make a message's key.
@@ -122,10 +122,15 @@ impl TopicWriter {
     }
 
     /// Waits until the brokers have every row. Each has its own timeout.
-    pub fn finish(self) -> Result<()> {
+    pub(super) fn wait_for_delivery(&self) -> Result<()> {
         while self.producer.flush(Timeout::After(CHECKED_EVERY)).is_err() {
             self.troubles.check(&self.what)?;
         }
+        self.troubles.check(&self.what)
+    }
+
+    pub fn finish(self) -> Result<()> {
+        self.wait_for_delivery()?;
         // Its thread may still be handling the last reports.
         drop(self.producer);
         self.troubles.check(&self.what)

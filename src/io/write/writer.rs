@@ -38,6 +38,9 @@ impl Writer {
                 Box::new(columnar::Ipc::new(&without_notes(&named), as_stream)?)
             }
         };
+        if style.continues {
+            bytes.clear();
+        }
         let mut writer = Self {
             encoder,
             destination,

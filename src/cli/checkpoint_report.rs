@@ -1,0 +1,133 @@
+//! What the command says of a checkpoint: in `inspect`, and in the summary of a run.
+
+use std::fmt::Write;
+
+use crate::exec::{JoinCounts, SideCounts};
+use crate::io::InputPosition;
+use crate::resume::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
+use crate::spec::Side;
+
+/// Of all runs together.
+pub(super) fn counts_of(checkpoint: &Checkpoint) -> JoinCounts {
+    let side = |input: &SavedInput| {
+        let SavedCounts {
+            invalid,
+            late,
+            matched,
+            overflow,
+            unmatched,
+            waiting,
+        } = input.counts;
+        let rows = invalid + late + matched + overflow + unmatched + waiting;
+        SideCounts {
+            rows,
+            invalid,
+            late,
+            matched,
+            overflow,
+            unmatched,
+        }
+    };
+    JoinCounts {
+        pairs: checkpoint.pairs,
+        doubtful_pairs: checkpoint.doubtful_pairs,
+        a: side(&checkpoint.inputs.a),
+        b: side(&checkpoint.inputs.b),
+    }
+}
+
+pub(super) fn description(checkpoint: &Checkpoint) -> String {
+    let Checkpoint {
+        number,
+        join,
+        pairs,
+        ..
+    } = checkpoint;
+    let state = if checkpoint.is_finished {
+        "finished"
+    } else {
+        "not finished"
+    };
+    let mut text = format!(
+        "a checkpoint of the {join} join: save {number}, {state}\npairs: {pairs}\noptions:"
+    );
+    for (flag, values) in &checkpoint.options {
+        match &values[..] {
+            [] => _ = write!(text, " --{flag}"),
+            [only] if only == "true" => _ = write!(text, " --{flag}"),
+            values => values
+                .iter()
+                .for_each(|value| _ = write!(text, " --{flag} {}", quoted(value))),
+        }
+    }
+    for side in Side::BOTH {
+        let input = &checkpoint.inputs[side];
+        let [waiting, pending] =
+            [&input.waiting, &input.pending].map(|file| file.as_ref().map_or(0, |file| file.rows));
+        _ = write!(
+            text,
+            "\n{side} ({}): {}\n  watermark {}; rows held in the join: {waiting}; rows waiting for their turn: {pending}",
+            input.location,
+            position(input),
+            input.watermark.as_deref().unwrap_or("none")
+        );
+    }
+    for (name, output) in [
+        ("output", Some(&checkpoint.output)),
+        ("late rows", checkpoint.late.as_ref()),
+    ] {
+        if let Some(output) = output {
+            _ = write!(text, "\n{name}: {}", written(output));
+        }
+    }
+    text
+}
+
+fn quoted(value: &str) -> String {
+    if value.contains(' ') {
+        format!("'{value}'")
+    } else {
+        value.to_owned()
+    }
+}
+
+fn position(input: &SavedInput) -> String {
+    match &input.position {
+        InputPosition::Whole { .. } => {
+            format!(
+                "whole, with {} rows taken",
+                input.streams.first().map_or(0, |stream| stream.rows)
+            )
+        }
+        InputPosition::Files { current, place, .. } => {
+            let file = if current.name.is_empty() {
+                String::new()
+            } else {
+                format!(" of {}", current.name)
+            };
+            match &place.text {
+                Some(text) => format!("at line {}, byte {}{file}", text.line, text.byte),
+                None => format!("after row {}{file}", place.rows),
+            }
+        }
+        InputPosition::Topic { offsets, .. } => {
+            let offsets = offsets
+                .iter()
+                .enumerate()
+                .map(|(partition, offset)| format!("{partition}:{offset}"));
+            format!("at the offsets {}", Vec::from_iter(offsets).join(","))
+        }
+    }
+}
+
+fn written(SavedOutput { format, written }: &SavedOutput) -> String {
+    match written {
+        Written::StandardOutput => format!("{format} on standard output"),
+        Written::File(file) => format!("{} bytes of {format} in {}", file.bytes, file.name),
+        Written::Folder { files, bytes } => format!("{bytes} bytes of {format} in {files} files"),
+        Written::Topic {
+            name,
+            transactional_id,
+        } => format!("topic {name}, with the transactional id {transactional_id}"),
+    }
+}
