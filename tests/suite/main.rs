@@ -6,6 +6,7 @@ mod as_of;
 mod bad_input;
 mod batch;
 mod changing_files;
+mod checkpoints;
 #[cfg(feature = "cluster")]
 mod cluster;
 mod command;
@@ -13,6 +14,7 @@ mod conditions;
 mod deadline;
 mod docs;
 mod files;
+mod growing_logs;
 mod guesses;
 #[cfg(feature = "kafka")]
 mod kafka;
