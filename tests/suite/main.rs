@@ -6,6 +6,10 @@ mod as_of;
 mod bad_input;
 mod batch;
 mod changing_files;
+mod checkpoint_crashes;
+#[cfg(feature = "kafka")]
+mod checkpoint_kafka;
+mod checkpoint_refusals;
 mod checkpoints;
 #[cfg(feature = "cluster")]
 mod cluster;

@@ -20,14 +20,14 @@ const SASL: &str = "127.0.0.1:19093";
 const SASL_OVER_TLS: &str = "127.0.0.1:19094";
 
 /// The tests take turns, since one of them stops the broker.
-struct Broker {
+pub struct Broker {
     folder: String,
-    topics: Topics,
+    pub topics: Topics,
     _turn: MutexGuard<'static, ()>,
 }
 
 impl Broker {
-    fn get() -> Self {
+    pub fn get() -> Self {
         static TURN: Mutex<()> = Mutex::new(());
         Self {
             folder: std::env::var("TIMEJOIN_TEST_KAFKA").unwrap(),
@@ -38,12 +38,12 @@ impl Broker {
         }
     }
 
-    fn admin(&self) -> AdminClient<DefaultClientContext> {
+    pub fn admin(&self) -> AdminClient<DefaultClientContext> {
         self.topics.client(&[])
     }
 
     /// The users have rights on the topics whose names start with `shared-`.
-    fn topic(&self, prefix: &str, partitions: i32) -> String {
+    pub fn topic(&self, prefix: &str, partitions: i32) -> String {
         let name = format!("{prefix}-{}", fastrand::u64(..));
         let (admin, topic) = (
             self.admin(),

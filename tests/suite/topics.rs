@@ -70,8 +70,11 @@ impl Topics {
 
     /// Each message as its partition, key and value.
     pub fn messages(&self, topic: &str, partitions: i32) -> Vec<(i32, Option<String>, String)> {
-        let consumer: BaseConsumer =
-            self.client(&[("group.id", "tests"), ("enable.partition.eof", "true")]);
+        let consumer: BaseConsumer = self.client(&[
+            ("group.id", "tests"),
+            ("enable.partition.eof", "true"),
+            ("isolation.level", "read_committed"),
+        ]);
         let mut starts = TopicPartitionList::new();
         starts.add_partition_range(topic, 0, partitions - 1);
         starts.set_all_offsets(Offset::Beginning).unwrap();
