@@ -45,6 +45,7 @@ mod s3;
 mod scripts;
 mod session;
 mod slt;
+mod stored_checkpoints;
 mod structure;
 mod tables;
 mod text_times;
