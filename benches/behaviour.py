@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import shlex
+import tempfile
 
 from compare import AGGREGATES, call
-from measure import TOTALS, Args, arguments, in_turn, sql
+from measure import TOTALS, Args, arguments, in_turn, measure, sql
 from workloads import folder_of
 
 
@@ -80,6 +81,36 @@ def aggregates(args: Args) -> None:
         in_turn(args, items, commands)
 
 
+def checkpoints(args: Args) -> None:
+    def afresh(command: list[object]) -> list[object]:
+        """In an empty folder, so that no run finds the one before it."""
+        line = f'd=$(mktemp -d); cd "$d"; {shlex.join(map(str, command))}; s=$?; rm -r "$d"; exit $s'
+        return ["sh", "-c", line]
+
+    binary, folder = args.binary.resolve(), folder_of(args.folder, "ticks", 3 * args.rows).resolve()
+    join = [binary, "window", folder / "a.parquet", folder / "b.parquet", "--key=key", "--time=t", "--sorted"]
+    join += ["--within=1s"]
+    saving = ["-o", "out/", "--checkpoint=state", "--checkpoint-every=1s", "--finish"]
+    commands = {"no checkpoint": afresh([*join, "-o", "out.parquet"]), "every second": afresh(join + saving)}
+    in_turn(args, f"window-ticks to Parquet, {3 * args.rows:,} rows", commands)
+
+    # Every request waits, for a reply that never comes.
+    with tempfile.TemporaryDirectory() as scratch:
+        a, b = (f"{scratch}/{name}.parquet" for name in "ab")
+        requests = "SELECT value * 7919 AS key, value AS t, value AS a_val FROM range(1000000) ORDER BY t"
+        measure([binary, "sql", requests, "-o", a])
+        measure([binary, "sql", "SELECT -1 AS key, 1000000 AS t", "-o", b])
+        join = [binary, "window", a, b, "--key=key", "--time=t", "--sorted", "--within=9000000"]
+        paused = [*join, f"--checkpoint={scratch}/state"]
+        measure(paused)
+        commands = {
+            "read and hold": join,
+            "read, hold and save": afresh([*join, "--checkpoint=state"]),
+            "resume and save": paused,
+        }
+        in_turn(args, "a million waiting rows", commands)
+
+
 def corners(args: Args) -> None:
     """One key throughout. `value` counts the events of both sides, and `n` is their number."""
     shapes = {
@@ -133,9 +164,8 @@ def streams(args: Args) -> None:
 
 
 if __name__ == "__main__":
-    parts = {
-        part.__name__: part for part in (growth, settings, rewrite, conditions, aggregates, corners, streams)
-    }
+    benchmarks = (growth, settings, rewrite, conditions, aggregates, checkpoints, corners, streams)
+    parts = {part.__name__: part for part in benchmarks}
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
         parts[chosen](given)
