@@ -28,12 +28,12 @@ def compare(args: Args, broker: Sequence[object], partitions: int) -> None:
 
     join = [args.binary, "window", f"{AT}/{a}", f"{AT}/{b}", "--kafka-stop-at-end", "--sorted"]
     join += ["--key=key", "--time=t", "--within=1s"]
-    reader = [*broker, "tool", "ConsumerPerformance", "--include", f"{a}|{b}", "--messages", 2 * rows]
+    reader = [*broker, "tool", "ConsumerPerformance", "--messages", rows, "--topic"]
 
     def only_read() -> Measured:
         """Its own figure for the fetching leaves out Java's start and the joining of its group."""
-        run = measure(reader)
-        return run._replace(seconds=float(run.output.split(",")[7]) / 1000)
+        runs = [measure([*reader, topic]) for topic in (a, b)]
+        return runs[0]._replace(seconds=sum(float(run.output.split(",")[7]) for run in runs) / 1000)
 
     jobs = {
         "Kafka's ConsumerPerformance": only_read,
