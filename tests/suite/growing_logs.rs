@@ -44,13 +44,13 @@ pub fn cut(rng: &mut Rng, log: &str) -> usize {
     rng.usize(first_row_ends..=log.len())
 }
 
-/// The lines of the summary.
+/// The lines of the summary, without a count of pairs that is only a lower bound.
 pub fn counts(ran: &Ran) -> Vec<&str> {
     let is_count = |line: &&str| line.contains(" pair") || line.contains(" rows, ");
     ran.err
         .lines()
         .filter(is_count)
-        .filter(|line| !line.starts_with("warning"))
+        .filter(|line| !line.starts_with("warning") && !line.starts_with("at least"))
         .collect()
 }
 
