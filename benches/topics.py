@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from measure import Args, Measured, arguments, measure, median, sql
@@ -35,7 +35,7 @@ def compare(args: Args, broker: Sequence[object], partitions: int) -> None:
         runs = [measure([*reader, topic]) for topic in (a, b)]
         return runs[0]._replace(seconds=sum(float(run.output.split(",")[7]) for run in runs) / 1000)
 
-    jobs = {
+    jobs: dict[str, Callable[[], Measured]] = {
         "Kafka's ConsumerPerformance": only_read,
         "topics to a file": lambda: measure([*join, "--force", "--format=jsonl", "-o", "/dev/null"]),
         "topics to a topic": lambda: measure([*join, "-o", f"{AT}/{out}"]),
