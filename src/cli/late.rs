@@ -15,11 +15,12 @@ use crate::io::write::{Destination, Finished, Format, Style, Writer};
 
 /// A column's name and type in its input.
 type Source = (String, DataType);
+type WriteRows = Box<dyn Fn(&RecordBatch) -> Result<()> + Send>;
 
 enum Sink {
     Own(Box<Writer>),
     /// To the output that a checkpoint keeps.
-    Diverted(Box<dyn Fn(&RecordBatch) -> Result<()> + Send>),
+    Diverted(WriteRows),
 }
 
 struct Open {

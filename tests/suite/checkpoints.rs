@@ -20,8 +20,7 @@ const STREAMING: [&str; 5] = [
 
 /// The files are cut at any byte. An input without `lateness` is whole from the start.
 fn check_pauses(joins: &[String]) {
-    let rounds = std::env::var("ROUNDS").map_or(2, |rounds| rounds.parse().unwrap());
-    for (seed, join) in (0..).zip(joins.iter().cycle().take(rounds * joins.len())) {
+    for (seed, join) in (0..).zip(joins.iter().cycle().take(2 * joins.len())) {
         let (mut rng, folder) = (Rng::with_seed(seed), Folder::new(&[]));
         let streaming = STREAMING[rng.usize(..STREAMING.len())];
         let logs = ["a", "b"].map(|side| (side, log(&mut rng, side, 120, 4)));

@@ -66,7 +66,7 @@ impl SchemaInference {
         for (derived, seen) in &self.derived {
             let origin = Origin::Derived(derived.derivation.clone());
             match self.names.find(&seen.name, &[]) {
-                _ if !derived.is_found && !(live && self.rows == 0) => {}
+                _ if !derived.is_found && (!live || self.rows > 0) => {}
                 // A declared name is a column of JSON even before any row has had it.
                 Some(column) if declared[column].is_some() => columns[column] = (seen, origin),
                 None if derived.is_found => added.push((seen, &derived.derivation)),
