@@ -1,5 +1,6 @@
 //! Arrow in and out: key ids, time ticks, sorting, the row store and the gather.
 
+mod coded_columns;
 mod dictionary;
 mod footprint;
 mod key_bits;
@@ -21,6 +22,7 @@ mod time_scale;
 mod views;
 mod zone;
 
+pub(crate) use coded_columns::{Codebook, Coder};
 pub(crate) use dictionary::{Packer, has_too_many_values, with_dictionaries, with_wide_codes};
 pub(crate) use footprint::footprint;
 pub(crate) use key_bits::HashSeed;

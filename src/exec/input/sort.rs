@@ -13,7 +13,9 @@ use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
 use super::reorder_buffer::ReorderBuffer;
-use crate::columnar::{Position, SortColumns, Waste, compacted_batch, footprint, slices};
+use crate::columnar::{
+    Codebook, Coder, Position, SortColumns, Waste, compacted_batch, footprint, slices,
+};
 use crate::engine::{Resources, Thresholds};
 use crate::exec::off_runtime::off_runtime;
 use crate::spec::Side;
@@ -34,6 +36,11 @@ pub(crate) struct Sorter {
     /// The share of the pool that this input may fill, so that the other one and the join have room.
     budget: usize,
     thresholds: Thresholds,
+    /// Of the rows in memory. It is chosen by the first batch.
+    coder: Option<Coder>,
+    has_begun: bool,
+    /// What the rows in memory would take without their codes.
+    plain_bytes: usize,
     unsorted: Vec<RecordBatch>,
     unsorted_rows: usize,
     unsorted_bytes: usize,
@@ -49,6 +56,9 @@ impl Sorter {
             reservation: resources.reservation(&format!("sort of {side}")),
             budget: resources.pool_share / 4,
             thresholds: resources.thresholds,
+            coder: None,
+            has_begun: false,
+            plain_bytes: 0,
             unsorted: Vec::new(),
             unsorted_rows: 0,
             unsorted_bytes: 0,
@@ -58,8 +68,10 @@ impl Sorter {
     }
 
     pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        let plain_bytes = footprint(batch.columns());
         // Short strings lie within their views. Once the buffers are gone, views are copied as plain numbers.
-        let batch = compacted_batch(&batch, Waste::Little)?;
+        let batch = compacted_batch(&self.coded(batch).await?, Waste::Little)?;
+        self.plain_bytes += plain_bytes;
         let bytes = footprint(batch.columns());
         self.unsorted_rows += batch.num_rows();
         self.unsorted_bytes += bytes;
@@ -91,6 +103,29 @@ impl Sorter {
         self.merge_spilled(&files)
     }
 
+    async fn coded(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
+        if !std::mem::replace(&mut self.has_begun, true) {
+            self.coder = Coder::for_batches_like(&batch)?;
+        }
+        let Some(coder) = &mut self.coder else {
+            return Ok(batch);
+        };
+        if let Some(coded) = coder.encode(&batch)? {
+            return Ok(coded);
+        }
+
+        if self.plain_bytes <= self.budget && self.reservation.try_resize(self.plain_bytes).is_ok()
+        {
+            for held in self.runs.iter_mut().flatten().chain(&mut self.unsorted) {
+                *held = coder.book.decode(held.clone())?;
+            }
+        } else {
+            self.spill().await?;
+        }
+        self.coder = None;
+        Ok(batch)
+    }
+
     fn close_run(&mut self) -> Result<()> {
         (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
         let run = self.sort.sort(std::mem::take(&mut self.unsorted))?;
@@ -111,6 +146,7 @@ impl Sorter {
         let merge = self.merge_in_memory();
         self.write(merge).await?;
         self.reservation.free();
+        self.plain_bytes = 0;
         Ok(())
     }
 
@@ -151,7 +187,10 @@ impl Sorter {
             )
             .boxed()
         };
-        Merge::new(self.sort, self.runs.drain(..).map(pieces).collect())
+        Merge {
+            book: self.coder.as_ref().map(|coder| coder.book.clone()),
+            ..Merge::new(self.sort, self.runs.drain(..).map(pieces).collect())
+        }
     }
 
     fn merge_spilled(&self, files: &[Arc<dyn SpillFile>]) -> Result<Merge> {
@@ -172,6 +211,7 @@ type Pieces = BoxStream<'static, Result<RecordBatch>>;
 
 pub(crate) struct Merge {
     sort: SortColumns,
+    book: Option<Codebook>,
     /// What is read of each run, and what is not yet.
     runs: Vec<(ReorderBuffer, Option<Pieces>)>,
 }
@@ -184,6 +224,7 @@ impl Merge {
             .map(|(run, unread)| (ReorderBuffer::new(sort, run), Some(unread)));
         Self {
             sort,
+            book: None,
             runs: runs.collect(),
         }
     }
@@ -207,6 +248,13 @@ impl Merge {
         self.runs
             .iter_mut()
             .for_each(|(read, _)| read.take_until(limit, &mut unlimited, &mut slice));
-        Ok(Some(self.sort.sort(slice)?).filter(|slice| !slice.is_empty()))
+        slice = self.sort.sort(slice)?;
+        if let Some(book) = &self.book {
+            slice = slice
+                .into_iter()
+                .map(|rows| book.decode(rows))
+                .collect::<Result<_>>()?;
+        }
+        Ok(Some(slice).filter(|slice| !slice.is_empty()))
     }
 }
