@@ -1,11 +1,13 @@
 //! Some of a row store's batches, shared so that another task can gather from them while the store
 //! goes on changing.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, ArrowPrimitiveType, AsArray, PrimitiveArray, downcast_primitive,
 };
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
@@ -44,15 +46,16 @@ impl StoredRows {
     }
 
     /// Gathers plain numbers or times straight from their batches. `None` where that cannot be done,
-    /// or where listing the batches would cost more.
+    /// or where listing the batches would cost more. Under `nulls`, a row is one of the reserved handles.
     pub fn gather_plain(
         &self,
         column: usize,
         rows: impl ExactSizeIterator<Item = RowRef>,
+        nulls: Option<NullBuffer>,
     ) -> Option<ArrayRef> {
         macro_rules! gather {
             ($primitive:ty) => {
-                self.gather_values::<$primitive>(column, rows)
+                self.gather_values::<$primitive>(column, rows, nulls)
             };
         }
         let data_type =
@@ -67,6 +70,7 @@ impl StoredRows {
         &self,
         column: usize,
         rows: impl Iterator<Item = RowRef>,
+        nulls: Option<NullBuffer>,
     ) -> Option<ArrayRef> {
         let mut values: Vec<&[T::Native]> = vec![&[]; self.segments.len()];
         for (values, payload) in values.iter_mut().zip(&self.segments) {
@@ -79,11 +83,23 @@ impl StoredRows {
             }
         }
 
-        let gathered: Vec<T::Native> = rows
-            .map(split)
-            .map(|(segment, row)| values[segment][row])
-            .collect();
-        let gathered = PrimitiveArray::<T>::new(gathered.into(), None);
+        let (no_row, filler) = (values.len(), [T::Native::default()]);
+        values.push(&filler);
+        let gathered: Vec<T::Native> = match nulls {
+            None => rows
+                .map(split)
+                .map(|(segment, row)| values[segment][row])
+                .collect(),
+            Some(_) => {
+                let value = |(segment, row)| {
+                    let is_row = segment < no_row;
+                    values[select_unpredictable(is_row, segment, no_row)]
+                        [select_unpredictable(is_row, row, 0)]
+                };
+                rows.map(split).map(value).collect()
+            }
+        };
+        let gathered = PrimitiveArray::<T>::new(gathered.into(), nulls);
         Some(Arc::new(
             gathered.with_data_type(self.types[column].clone()),
         ))

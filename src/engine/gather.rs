@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
@@ -57,16 +58,20 @@ pub(super) struct Gather<'a> {
     pub outcomes: &'a [Outcome],
     pub candidates: &'a [PerSide<u32>],
     pub calls: Option<RecordBatch>,
-    /// Whether every outcome has a row of the side.
-    pub is_whole: PerSide<bool>,
+    /// Which outcomes have a row of the side, unless all do.
+    pub has_row: PerSide<Option<NullBuffer>>,
     indices: PerSide<OnceCell<RowIndices<'a>>>,
 }
 
 impl<'a> Gather<'a> {
     fn new(selection: &'a Selection, range: Range<usize>) -> Self {
         let outcomes = &selection.outcomes[range.clone()];
-        let is_whole = |side| {
-            selection.only_pairs || outcomes.iter().all(|outcome| outcome.row(side).is_some())
+        let has_row = |side| {
+            let has_row = |at: usize| outcomes[at].row(side).is_some();
+            let bits = (!selection.only_pairs)
+                .then(|| BooleanBuffer::collect_bool(outcomes.len(), has_row));
+            bits.map(NullBuffer::new)
+                .filter(|bits| bits.null_count() > 0)
         };
         Self {
             selection,
@@ -76,7 +81,7 @@ impl<'a> Gather<'a> {
                 .as_ref()
                 .map(|calls| calls.slice(range.start - selection.range.start, range.len())),
             candidates: selection.candidates.get(range).unwrap_or_default(),
-            is_whole: PerSide::from_fn(is_whole),
+            has_row: PerSide::from_fn(has_row),
             indices: PerSide::default(),
         }
     }
@@ -85,10 +90,7 @@ impl<'a> Gather<'a> {
     pub fn values(&self, side: Side, role: ColumnRole) -> Result<ArrayRef> {
         let (stored, place) = (&self.selection.stored[side], self.layout(side).place(role));
         let rows = self.outcomes.iter().map(|outcome| outcome.known_row(side));
-        if let Some(values) = self.is_whole[side]
-            .then(|| stored.gather_plain(place, rows))
-            .flatten()
-        {
+        if let Some(values) = stored.gather_plain(place, rows, self.has_row[side].clone()) {
             return Ok(values);
         }
 

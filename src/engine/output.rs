@@ -135,16 +135,11 @@ impl DecidedRows {
 /// A's value, or B's where there is no row of A.
 fn of_either_side(rows: &Gather, role: ColumnRole) -> Result<ArrayRef> {
     let of_a = rows.values(Side::A, role)?;
-    if rows.is_whole.a {
+    let Some(has_a) = &rows.has_row.a else {
         return Ok(of_a);
-    }
-    let has_a: Vec<bool> = rows
-        .outcomes
-        .iter()
-        .map(|outcome| outcome.row(Side::A).is_some())
-        .collect();
+    };
     Ok(zip(
-        &BooleanArray::from(has_a),
+        &BooleanArray::from(has_a.inner().clone()),
         &of_a,
         &rows.values(Side::B, role)?,
     )?)
