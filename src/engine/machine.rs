@@ -360,7 +360,7 @@ impl Engine {
     ) -> Result<Vec<T>> {
         let mut pairs = self.outcomes.as_slice().to_vec();
         if !self.outcomes.only_pairs() {
-            pairs.retain(|outcome| outcome.single().is_none());
+            pairs.retain(|outcome| outcome.is_pair());
         }
         Ok(self
             .batching

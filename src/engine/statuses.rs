@@ -7,6 +7,7 @@ use crate::spec::{How, PerSide, RuleSpec, Side, Status};
 
 pub(super) struct Statuses {
     how: How,
+    keeps_singles: PerSide<bool>,
     /// A row of A whose pair fails the filter may still find another.
     a_has_more_chances: bool,
     /// The rows that have come, and have no status yet.
@@ -17,6 +18,7 @@ impl Statuses {
     pub fn new(how: How, rule: RuleSpec) -> Self {
         Self {
             how,
+            keeps_singles: PerSide::from_fn(|side| how.keeps_single(side)),
             a_has_more_chances: rule.reuses(Side::A),
             undecided: PerSide::default(),
         }
@@ -31,17 +33,8 @@ impl Statuses {
         tally: &mut Tally,
     ) -> Vec<Outcome> {
         let all = outcomes.as_slice();
-        if outcomes.only_pairs() && passes.is_none() && !self.how.returns_only_a() {
-            for side in Side::BOTH {
-                self.count(
-                    side,
-                    Status::Matched,
-                    stores[side].mark_all(all, side),
-                    tally,
-                );
-            }
-            tally.pairs += all.len();
-            return all.to_vec();
+        if passes.is_none() && !self.how.returns_only_a() {
+            return self.assign_in_bulk(outcomes, stores, tally);
         }
 
         let mut passes = passes.unwrap_or_default().iter();
@@ -60,9 +53,50 @@ impl Statuses {
                     status: Status::Unmatched,
                 },
             };
-            returned.extend(self.left_alone(single, stores, tally));
+            if self.left_alone(single, stores, tally) {
+                returned.push(Outcome::alone(single.side, single.row, single.status));
+            }
         }
         returned
+    }
+
+    /// Where every pair is returned. A row leaves only after its pairs, so they can all be counted first.
+    fn assign_in_bulk(
+        &mut self,
+        outcomes: &Outcomes,
+        stores: &mut PerSide<RowStore>,
+        tally: &mut Tally,
+    ) -> Vec<Outcome> {
+        let (pairs, singles) = outcomes.split();
+        for side in Side::BOTH {
+            self.count(
+                side,
+                Status::Matched,
+                stores[side].mark_all(&pairs, side),
+                tally,
+            );
+        }
+        tally.pairs += pairs.len();
+
+        let singles = singles.iter().filter_map(|outcome| outcome.single());
+        let are_returned: Vec<bool> = singles
+            .map(|single| self.left_alone(single, stores, tally))
+            .collect();
+        if !are_returned.contains(&false) {
+            return outcomes.as_slice().to_vec();
+        }
+        if !are_returned.contains(&true) {
+            return pairs.into_owned();
+        }
+        let mut are_returned = are_returned.into_iter();
+        let is_returned =
+            |outcome: &Outcome| outcome.is_pair() || are_returned.next() == Some(true);
+        outcomes
+            .as_slice()
+            .iter()
+            .copied()
+            .filter(is_returned)
+            .collect()
     }
 
     /// For a window join that counts candidates: those of the outcomes that `assign` returns.
@@ -112,20 +146,18 @@ impl Statuses {
         (self.how != How::Anti && (self.how != How::Semi || is_first.a)).then_some(pair)
     }
 
-    /// A row that has been in a pair stays matched, however it leaves.
+    /// Says whether the row is returned. One that has been in a pair stays matched, however it leaves.
+    #[inline]
     fn left_alone(
         &mut self,
         single: Single,
         stores: &PerSide<RowStore>,
         tally: &mut Tally,
-    ) -> Option<Outcome> {
+    ) -> bool {
         let Single { side, row, status } = single;
-        if stores[side].is_marked(row) {
-            return None;
-        }
-        self.count(side, status, 1, tally);
-        (status == Status::Matched || self.how.keeps_single(side))
-            .then(|| Outcome::alone(side, row, status))
+        let is_undecided = !stores[side].is_marked(row);
+        self.count(side, status, usize::from(is_undecided), tally);
+        is_undecided & ((status == Status::Matched) | self.keeps_singles[side])
     }
 
     #[inline]

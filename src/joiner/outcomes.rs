@@ -1,5 +1,6 @@
 //! What the rules decide, in the order in which they decide it.
 
+use std::borrow::Cow;
 use std::hint::select_unpredictable;
 
 use super::event::RowRef;
@@ -52,23 +53,21 @@ impl Outcome {
         self.0[side]
     }
 
+    #[inline]
+    pub fn is_pair(self) -> bool {
+        self.0.a.max(self.0.b) < FIRST_STATUS
+    }
+
     /// `None` for a pair.
     #[inline]
     pub fn single(self) -> Option<Single> {
-        let status = |mark: RowRef| Status::EVERY[(mark - FIRST_STATUS) as usize];
-        match self.0 {
-            PerSide { a, b } if b >= FIRST_STATUS => Some(Single {
-                side: Side::A,
-                row: a,
-                status: status(b),
-            }),
-            PerSide { a, b } if a >= FIRST_STATUS => Some(Single {
-                side: Side::B,
-                row: b,
-                status: status(a),
-            }),
-            _ => None,
-        }
+        let PerSide { a, b } = self.0;
+        let status = a.max(b).checked_sub(FIRST_STATUS)?;
+        Some(Single {
+            side: select_unpredictable(a < b, Side::A, Side::B),
+            row: a.min(b),
+            status: Status::EVERY[status as usize],
+        })
     }
 }
 
@@ -112,6 +111,22 @@ impl Outcomes {
 
     pub fn only_pairs(&self) -> bool {
         self.singles == 0
+    }
+
+    /// The pairs, and the others. Which comes next is a coin flip, so each is written to both lists.
+    pub fn split(&self) -> (Cow<'_, [Outcome]>, Vec<Outcome>) {
+        if self.only_pairs() {
+            return (self.as_slice().into(), Vec::new());
+        }
+        let mut pairs = vec![Outcome::default(); self.len - self.singles + 1];
+        let (mut singles, mut found) = (vec![Outcome::default(); self.singles + 1], 0);
+        for (before, outcome) in self.as_slice().iter().enumerate() {
+            (pairs[found], singles[before - found]) = (*outcome, *outcome);
+            found += usize::from(outcome.is_pair());
+        }
+        pairs.pop();
+        singles.pop();
+        (pairs.into(), singles)
     }
 
     pub fn clear(&mut self) {
