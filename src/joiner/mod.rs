@@ -38,8 +38,8 @@ use self::driver::Merging;
 use self::rule::Rule;
 use self::slide::Slide;
 use self::temporal::{Backward, Lookahead, Search};
-use self::window::{ClosestFirst, Nearest, RowOrder, Waiting};
-use crate::spec::{Bounds, Direction, How, LONGEST_TICKS, Policy, RuleSpec};
+use self::window::{ClosestFirst, Delayed, Nearest, RowOrder, Waiting};
+use crate::spec::{Bounds, Direction, How, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
 pub(crate) struct Settings {
     pub in_time_order: bool,
@@ -57,6 +57,25 @@ pub(crate) struct Settings {
 
 fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
     Box::new(Merging::new(rule, spec.first()))
+}
+
+/// For a window rule that needs bounds which hold zero. It gets how long the rows of each side wait.
+fn around_zero<R: Rule + 'static>(
+    rule: fn(PerSide<u64>) -> R,
+    bounds: Bounds,
+    spec: RuleSpec,
+) -> Box<dyn Driver> {
+    let rule = rule(PerSide::from_fn(|side| {
+        let Bounds { lower, upper } = bounds.seen_from(side);
+        (upper - lower.max(0)).clamp(0, u64::MAX.into()) as u64
+    }));
+    match Side::BOTH
+        .into_iter()
+        .find(|side| bounds.seen_from(*side).lower > 0)
+    {
+        Some(side) => driving(Delayed::new(rule, side, bounds.seen_from(side).lower), spec),
+        None => driving(rule, spec),
+    }
 }
 
 /// Picks the code for a rule that chooses among candidates. `None` if it takes every pair.
@@ -131,15 +150,12 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             bounds,
             policy: Policy::ClosestFirst,
             ..
-        } => driving(ClosestFirst::new(bounds), spec),
+        } => around_zero(ClosestFirst::new, bounds, spec),
         RuleSpec::Window {
             bounds,
             policy: Policy::NearestWaiting,
             ..
-        } if bounds.lower == -bounds.upper && in_time_order && max_buffer.is_none() => driving(
-            Nearest::new(bounds.upper.try_into().unwrap_or(u64::MAX)),
-            spec,
-        ),
+        } if in_time_order && max_buffer.is_none() => around_zero(Nearest::new, bounds, spec),
         RuleSpec::Window { bounds, policy, .. } => {
             driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }

@@ -105,8 +105,14 @@ impl Outcomes {
         Some(self.buffer[self.len])
     }
 
-    pub(super) fn reverse(&mut self) {
-        self.buffer[..self.len].reverse();
+    #[inline]
+    pub(super) fn reverse_from(&mut self, start: usize) {
+        self.buffer[start..self.len].reverse();
+    }
+
+    pub(super) fn take_last_pairs(&mut self, count: usize) -> &[Outcome] {
+        self.len -= count;
+        &self.buffer[self.len..][..count]
     }
 
     pub fn only_pairs(&self) -> bool {

@@ -1,15 +1,16 @@
-//! The window join's main case: the nearest waiting row, even bounds, rows in time order.
+//! The window join that takes the nearest waiting row, in time order and for bounds that hold zero.
 //!
-//! All live rows lie within the window of each other, so only one side of a key is ever waiting,
-//! and the nearest row is the newest. A key's rows thus form a stack, and a push is O(1).
+//! An arriving row can pair with any live row of the other side, so only one side of a key is ever
+//! waiting, and the nearest row is the newest. A key's rows thus form a stack, and a push is O(1).
 
 use std::hint::select_unpredictable;
 
+use super::expiry::Expiry;
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Rule, cover_keys, one_by_one, warm};
-use crate::spec::Side;
+use crate::joiner::rule::{Rule, cover_keys, warm};
+use crate::spec::{PerSide, Side};
 
 #[derive(Debug, Clone, Copy, Default)]
 struct Stack {
@@ -21,17 +22,18 @@ struct Stack {
 
 #[derive(Debug)]
 pub(crate) struct Nearest {
-    width: u64,
-    now: i64,
+    widths: PerSide<u64>,
+    expiry: Expiry,
     ring: Ring,
     stacks: Vec<Stack>,
 }
 
 impl Nearest {
-    pub fn new(width: u64) -> Self {
+    /// A row's partner is at most the width of its side later.
+    pub fn new(widths: PerSide<u64>) -> Self {
         Self {
-            width,
-            now: i64::MIN,
+            widths,
+            expiry: Expiry::new(widths),
             ring: Ring::default(),
             stacks: Vec::new(),
         }
@@ -53,7 +55,7 @@ impl Nearest {
         let (slots, stacks) = (&mut self.ring.slots[..], &mut self.stacks[..]);
         let mask = slots.len() - 1;
         let at = |place: Place| place as usize & mask;
-        let (width, head) = (self.width, self.ring.head);
+        let (widths, head) = (self.widths, self.ring.head);
 
         for events in events.chunks(u64::BITS as usize) {
             // A bit for each row, with that of the last row lowest.
@@ -68,7 +70,8 @@ impl Nearest {
                     continue;
                 }
 
-                let is_near = event.tick.wrapping_sub(top.tick) as u64 <= width;
+                let is_near =
+                    event.tick.wrapping_sub(top.tick) as u64 <= widths[event.side.other()];
                 let paired = (below >= head) & is_near & (top.side != event.side);
                 stack.top = select_unpredictable(paired, top.below, place);
                 slots[at(place)] = slot_for(event, below);
@@ -77,6 +80,14 @@ impl Nearest {
             self.ring.tail += events.len() as Place;
 
             let found = matches.count_ones() as usize;
+            if out.reports_any() {
+                let mut rest = matches.reverse_bits() >> (u64::BITS as usize - events.len());
+                self.expiry.pair_ticks.extend((0..found).map(|_| {
+                    let tick = events[rest.trailing_zeros() as usize].tick;
+                    rest &= rest - 1;
+                    tick
+                }));
+            }
             for pair in out.spare(found)[..found].iter_mut().rev() {
                 let own =
                     &mut slots[at(self.ring.tail - 1 - Place::from(matches.trailing_zeros()))];
@@ -147,40 +158,28 @@ fn event_in(slot: Slot) -> Event {
 impl Rule for Nearest {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         cover_keys(&mut self.stacks, keys);
-        self.advance(self.now.into(), out);
         if let Some(slots) = self.ring.make_room(events) {
             self.match_or_wait(&slots.into_iter().map(event_in).collect::<Vec<_>>(), out);
         }
     }
 
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        self.now = event.tick;
-        if out.reports_any() {
-            self.advance(event.tick.into(), out);
-        }
-        self.match_or_wait(&[event], out);
+        self.push_all(&[event], 0, out);
     }
 
-    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
-        if out.reports_any() {
-            return one_by_one(events, enough, out, |event, out| self.push(event, out));
-        }
+    fn push_all(&mut self, events: &[Event], _enough: usize, out: &mut Outcomes) -> usize {
         warm(&self.stacks, events, |stack| {
             self.ring[stack.top.max(self.ring.head)].below
         });
         self.match_or_wait(events, out);
-        self.now = events.last().map_or(self.now, |last| last.tick);
+        if let Some(last) = events.last() {
+            self.advance(last.tick.into(), out);
+        }
         events.len()
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
-        let oldest = time - i128::from(self.width);
-        if out.reports_any() {
-            self.ring
-                .expire(oldest, |slot| out.expire(slot.side, slot.row));
-        } else {
-            self.ring.expire_quietly(oldest);
-        }
+        self.expiry.run(&mut self.ring, time, out);
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {

@@ -116,7 +116,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         Self {
             window,
             now: None,
-            core: Core::InOrder(Nearest::new(window)),
+            core: Core::InOrder(Nearest::new(PerSide::both(window))),
             outcomes: Outcomes::reporting(PerSide::both(true)),
             events: Slab::new(),
             keys: Slab::new(),
@@ -171,7 +171,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         self.expire_until(END_OF_TIME);
         let mut events: Vec<_> = std::iter::from_fn(|| self.next_expired()).collect();
         events.sort_by_key(|event| event.t);
-        self.core = Core::InOrder(Nearest::new(self.window));
+        self.core = Core::InOrder(Nearest::new(PerSide::both(self.window)));
         events.into_iter()
     }
 
@@ -269,7 +269,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
                     && self.events.is_empty()
                     && general.arrivals() > self.keys.capacity() + 64 =>
             {
-                self.core = Core::InOrder(Nearest::new(self.window));
+                self.core = Core::InOrder(Nearest::new(PerSide::both(self.window)));
             }
             _ => {}
         }
@@ -285,7 +285,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
     fn expire_until(&mut self, time: i128) {
         let (rule, outcomes) = self.parts();
         rule.advance(time, outcomes);
-        outcomes.reverse();
+        outcomes.reverse_from(0);
     }
 
     fn next_expired(&mut self) -> Option<Dropped<K, A, B>> {
