@@ -1,14 +1,22 @@
 //! The forward and nearest temporal joins: a row of A waits for its key's next version, or until
 //! that version could no longer win.
+//!
+//! Most rows are soon answered by a version, or leave in turn when their tolerance is up. Only those
+//! that are found waiting, now and then, get an alarm for the time when the version behind them has won.
 
 use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use super::versions::{Version, Versions};
-use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
-use crate::joiner::outcomes::Outcomes;
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
+use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys};
 use crate::spec::Side;
+
+/// The alarms are looked at whenever the clock is advanced, and at least after so many rows.
+const ROWS_BETWEEN_ALARMS: u64 = 1 << 14;
 
 /// Which versions a row may take.
 pub(crate) struct Search {
@@ -19,27 +27,60 @@ pub(crate) struct Search {
     pub tolerance: Option<i128>,
 }
 
-#[derive(Debug, Clone, Copy)]
-struct Asker {
-    stamp: Stamp,
-    row: RowRef,
-    deadline: i128,
+/// The versions that a waiting row can look back on.
+#[derive(Debug)]
+struct Behind {
+    strict: bool,
+    tolerance: u64,
+    current: Versions,
+    /// Under `strict`, the last version before the current one's time.
+    previous: Versions,
+}
+
+impl Behind {
+    /// The row's version and its distance, or `NO_ROW`.
+    #[inline]
+    fn version_of(&self, asker: &Slot) -> (RowRef, u64) {
+        let mut version = self.current.by_key[asker.key as usize];
+        if self.strict && version.stamp.tick == asker.tick {
+            version = self.previous.by_key[asker.key as usize];
+        }
+        let distance = asker.tick.wrapping_sub(version.stamp.tick) as u64;
+        (
+            select_unpredictable(distance <= self.tolerance, version.row, NO_ROW),
+            distance,
+        )
+    }
+
+    /// For a row that no version ahead can win.
+    #[inline]
+    fn answer(&self, asker: &Slot, out: &mut Outcomes) {
+        let (version, _) = self.version_of(asker);
+        let (is_pair, reports) = (version != NO_ROW, out.reports(Side::A));
+        out.spare(1)[0] = Outcome::of(
+            Side::A,
+            asker.row,
+            select_unpredictable(is_pair, version, UNMATCHED),
+        );
+        out.keep(
+            usize::from(is_pair | reports),
+            usize::from(!is_pair & reports),
+        );
+    }
 }
 
 #[derive(Debug)]
 pub(crate) struct Lookahead {
     looks_back: bool,
-    strict: bool,
-    tolerance: i128,
     now: i128,
-    askers: Vec<VecDeque<Asker>>,
-    /// A row that a version has answered stays listed until its turn or the next purge.
-    deadlines: BinaryHeap<Reverse<(i128, Stamp, KeyId)>>,
-    current: Versions,
-    /// Under `strict`, the last version before the current one's time.
-    previous: Versions,
+    behind: Behind,
+    askers: Ring,
+    /// Each key's last row of A since its last version.
+    newest: Vec<Place>,
+    alarms: BinaryHeap<Reverse<(i128, Place)>>,
+    /// The rows from here on have no alarms yet.
+    unalarmed: Place,
     arrivals: u64,
-    rows: usize,
 }
 
 impl Lookahead {
@@ -54,105 +95,98 @@ impl Lookahead {
         let lifetime = tolerance.map(|ticks| 2 * ticks + 1);
         Self {
             looks_back,
-            strict,
-            tolerance: tolerance.unwrap_or(END_OF_TIME / 2),
             now: i64::MIN.into(),
-            askers: Vec::new(),
-            deadlines: BinaryHeap::new(),
-            current: Versions::new(lifetime),
-            previous: Versions::new(lifetime),
+            behind: Behind {
+                strict,
+                tolerance: tolerance
+                    .and_then(|ticks| ticks.try_into().ok())
+                    .unwrap_or(u64::MAX),
+                current: Versions::new(lifetime),
+                previous: Versions::new(lifetime),
+            },
+            askers: Ring::default(),
+            newest: Vec::new(),
+            alarms: BinaryHeap::new(),
+            unalarmed: 0,
             arrivals: 0,
-            rows: 0,
         }
     }
 
-    /// The version behind `tick`, with its distance.
-    fn behind(&self, key: KeyId, tick: i64) -> Option<(RowRef, i128)> {
-        let version = match self.current.get(key)? {
-            current if self.strict && current.stamp.tick == tick => self.previous.get(key)?,
-            current => current,
-        };
-        let distance = i128::from(tick) - i128::from(version.stamp.tick);
-        (distance <= self.tolerance).then_some((version.row, distance))
+    #[inline]
+    fn wait(&mut self, mut asker: Slot) {
+        asker.below = std::mem::replace(&mut self.newest[asker.key as usize], self.askers.tail);
+        self.askers.append(asker);
     }
 
-    /// Pairs a row with the better of the version behind it and `ahead`.
-    fn answer(
-        &mut self,
-        key: KeyId,
-        asker: Asker,
-        ahead: Option<(RowRef, i128)>,
-        out: &mut Outcomes,
-    ) {
-        let ahead = ahead.filter(|(_, distance)| *distance <= self.tolerance);
-        let candidates = self.behind(key, asker.stamp.tick).into_iter().chain(ahead);
-        match candidates.min_by_key(|(_, distance)| *distance) {
-            Some((version, _)) => out.pair(Side::A, asker.row, version),
-            None => out.expire(Side::A, asker.row),
-        }
-        self.rows -= 1;
-    }
-
-    fn ask(&mut self, key: KeyId, stamp: Stamp, row: RowRef, out: &mut Outcomes) {
-        let patience = self
-            .behind(key, stamp.tick)
-            .map_or(self.tolerance + 1, |(_, distance)| distance);
-        let queue = &mut self.askers[key as usize];
-        // A key's rows are answered in turn, so none is due before the one ahead of it.
-        let deadline = (i128::from(stamp.tick) + patience)
-            .max(queue.back().map_or(i128::MIN, |last| last.deadline));
-        queue.push_back(Asker {
-            stamp,
-            row,
-            deadline,
-        });
-        self.deadlines.push(Reverse((deadline, stamp, key)));
-        self.rows += 1;
-        if patience == 0 {
-            self.advance(self.now, out);
-        }
-    }
-
+    #[inline]
     fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
-        let tick = version.stamp.tick;
-        while let Some(asker) = self.askers[key as usize].pop_front() {
-            self.answer(
-                key,
-                asker,
-                Some((version.row, tick.abs_diff(asker.stamp.tick).into())),
-                out,
-            );
+        let (tick, start) = (version.stamp.tick, out.len());
+        let mut place = std::mem::take(&mut self.newest[key as usize]);
+        while place >= self.askers.head {
+            let asker = &mut self.askers[place];
+            if asker.row != NO_ROW {
+                let (behind, distance) = self.behind.version_of(asker);
+                let looks_back = (behind != NO_ROW) & (distance <= tick.abs_diff(asker.tick));
+                let row = std::mem::replace(&mut asker.row, NO_ROW);
+                out.pair(
+                    Side::A,
+                    row,
+                    select_unpredictable(looks_back, behind, version.row),
+                );
+            }
+            place = asker.below;
         }
-        self.askers[key as usize].shrink_to(8);
+        self.askers.rows -= out.len() - start;
+        out.reverse_from(start);
+
+        let Behind {
+            strict,
+            current,
+            previous,
+            ..
+        } = &mut self.behind;
         let replaced = if self.looks_back {
-            self.current.set(key, version, out)
+            current.set(key, version, out)
         } else {
             Some(version)
         };
         let dropped = match replaced {
-            Some(old) if self.strict && old.stamp.tick < tick => self.previous.set(key, old, out),
+            Some(old) if *strict && old.stamp.tick < tick => previous.set(key, old, out),
             other => other,
         };
         if let Some(old) = dropped {
             out.expire(Side::B, old.row);
         }
     }
+
+    /// Answers the rows whose tolerance is up, and then drops the versions that no row can take.
+    #[inline]
+    fn expire(&mut self, time: i128, out: &mut Outcomes) {
+        self.now = time;
+        let behind = &mut self.behind;
+        self.askers
+            .expire(time - i128::from(behind.tolerance), |asker| {
+                behind.answer(asker, out)
+            });
+        if out.reports(Side::B) {
+            behind.previous.expire(time, out);
+            behind.current.expire(time, out);
+        }
+    }
 }
 
 impl Rule for Lookahead {
-    fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
-        cover_keys(&mut self.askers, keys);
-        self.current.cover(keys);
-        self.previous.cover(keys);
-        if self.deadlines.len() > 4 * self.rows + 1024 {
-            self.deadlines.retain(|Reverse((_, stamp, key))| {
-                self.askers[*key as usize]
-                    .front()
-                    .is_some_and(|first| first.stamp <= *stamp)
-            });
+    fn prepare(&mut self, keys: usize, events: usize, _out: &mut Outcomes) {
+        cover_keys(&mut self.newest, keys);
+        self.behind.current.cover(keys);
+        self.behind.previous.cover(keys);
+        if let Some(askers) = self.askers.make_room(events) {
+            self.alarms.clear();
+            askers.into_iter().for_each(|asker| self.wait(asker));
         }
     }
 
+    #[inline]
     fn push(
         &mut self,
         Event {
@@ -163,52 +197,72 @@ impl Rule for Lookahead {
         }: Event,
         out: &mut Outcomes,
     ) {
-        self.advance(tick.into(), out);
         self.arrivals += 1;
-        let stamp = Stamp::new(tick, self.arrivals);
+        match self.arrivals % ROWS_BETWEEN_ALARMS {
+            0 => self.advance(tick.into(), out),
+            _ => self.expire(tick.into(), out),
+        }
         match side {
-            Side::A => self.ask(key, stamp, row, out),
-            Side::B => self.publish(key, Version { stamp, row }, out),
+            Side::A => self.wait(Slot {
+                tick,
+                row,
+                below: 0,
+                key,
+                side,
+                seen: false,
+            }),
+            Side::B => self.publish(
+                key,
+                Version {
+                    stamp: Stamp::new(tick, self.arrivals),
+                    row,
+                },
+                out,
+            ),
         }
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
-        self.now = time;
-        while let Some(Reverse((_, stamp, key))) = self
-            .deadlines
-            .peek()
-            .copied()
-            .filter(|Reverse((due, ..))| *due <= time)
-        {
-            self.deadlines.pop();
-            if let Some(asker) =
-                self.askers[key as usize].pop_front_if(|first| first.stamp == stamp)
+        self.expire(time, out);
+        for place in self.unalarmed.max(self.askers.head)..self.askers.tail {
+            let asker = &self.askers[place];
+            if asker.row != NO_ROW
+                && let (version, distance) = self.behind.version_of(asker)
+                && version != NO_ROW
             {
-                self.answer(key, asker, None, out);
+                self.alarms.push(Reverse((
+                    i128::from(asker.tick) + i128::from(distance),
+                    place,
+                )));
             }
         }
-        self.previous.expire(time, out);
-        self.current.expire(time, out);
+        self.unalarmed = self.askers.tail;
+
+        while let Some(&Reverse((due, place))) = self.alarms.peek()
+            && due <= time
+        {
+            self.alarms.pop();
+            if place >= self.askers.head && self.askers[place].row != NO_ROW {
+                self.behind.answer(&self.askers[place], out);
+                self.askers[place].row = NO_ROW;
+                self.askers.rows -= 1;
+            }
+        }
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
-        for (key, queue) in self.askers.iter_mut().enumerate() {
-            queue
-                .iter_mut()
-                .for_each(|asker| visitor(Side::A, key as KeyId, asker.stamp.tick, &mut asker.row));
-        }
-        self.current.visit(self.now, visitor);
-        self.previous.visit(self.now, visitor);
+        self.askers.visit(visitor);
+        self.behind.current.visit(self.now, visitor);
+        self.behind.previous.visit(self.now, visitor);
     }
 
     fn waiting(&self) -> usize {
-        self.rows + self.current.rows + self.previous.rows
+        self.askers.rows + self.behind.current.rows + self.behind.previous.rows
     }
 
     fn heap_bytes(&self) -> usize {
-        let queues = size_of_val(self.askers.as_slice())
-            + (4 * self.askers.len() + 2 * self.rows) * size_of::<Asker>();
-        let deadlines = self.deadlines.capacity() * size_of::<(i128, Stamp, KeyId)>();
-        queues + deadlines + self.current.heap_bytes() + self.previous.heap_bytes()
+        let askers = self.askers.heap_bytes() + size_of_val(self.newest.as_slice());
+        let alarms = self.alarms.capacity() * size_of::<(i128, Place)>();
+        askers + alarms + self.behind.current.heap_bytes() + self.behind.previous.heap_bytes()
     }
 }
