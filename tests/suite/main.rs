@@ -24,6 +24,7 @@ mod guesses;
 mod kafka;
 mod live;
 mod local_days;
+mod long_inputs;
 mod memory;
 mod model;
 mod model_batches;
