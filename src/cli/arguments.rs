@@ -17,24 +17,24 @@ use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
 const TIME: Flag = Flag::new(
     "time",
     Many("COLUMN"),
-    "The time column; or twice, a date column and then a time-of-day column",
+    "The time column. Give it twice for a date column and then a time-of-day column.",
 );
 
 const SHAPING: &[Flag] = &[
     Flag::new(
         "where",
         Many("SQL"),
-        "Keep only the rows that meet this condition",
+        "Keeps only the rows that meet this condition.",
     ),
     Flag::new(
         "key-expr",
         Many("SQL"),
-        "An expression as a key; it adds no column",
+        "Compares this expression as a key. It adds no column.",
     ),
     Flag::new(
         "time-expr",
         One("SQL"),
-        "An expression as the time; it adds no column",
+        "Takes this expression as the time. It adds no column.",
     ),
 ];
 
@@ -67,7 +67,7 @@ fn join(kind: JoinKind) -> Command {
     let input = |side| {
         Arg::new(side)
             .required(true)
-            .help("A file, folder, glob, named pipe, - for standard input, s3://… or kafka://HOST:PORT/TOPIC")
+            .help("A file, folder, glob, named pipe, - for standard input, s3://… or kafka://HOST:PORT/TOPIC.")
     };
     let command = Command::new(&*kind.to_string().leak())
         .about(kind.about().trim_end_matches('.'))
@@ -87,14 +87,14 @@ fn join(kind: JoinKind) -> Command {
 }
 
 fn resuming(command: Command) -> Command {
-    let checkpoint = "Keep the job's state here, so that the next run goes on where this one stops. However often it is paused or killed, every row is written once";
-    let finish = "Take the end of the inputs for the end of time, and give every row its status";
+    let checkpoint = "Keeps the job's state here, so that the next run goes on where this one stops.\nHowever often it is paused or killed, every row is written once.";
+    let finish = "Ends the job: no more rows will come, so every row gets its status.";
     command.next_help_heading("Resuming").args([
         Flag::new("checkpoint", One("FOLDER"), checkpoint).arg(),
         Flag::new(
             "checkpoint-every",
             One("DURATION"),
-            "How often a running job saves [default: 10s]",
+            "How often a running job saves. The default is 10s.",
         )
         .arg()
         .value_parser(parse_interval)
@@ -115,13 +115,13 @@ fn sql() -> Command {
             Arg::new("QUERY")
                 .required_unless_present("file")
                 .conflicts_with("file")
-                .help("One or more statements"),
+                .help("One or more statements."),
         )
         .arg(
             Flag::new(
                 "file",
                 One("FILE"),
-                "Read the statements from this file, or - for standard input",
+                "Reads the statements from this file, or with - from standard input.",
             )
             .arg()
             .short('f'),
@@ -130,7 +130,7 @@ fn sql() -> Command {
             Flag::new(
                 "table",
                 Many("NAME=PATH"),
-                "Make a file, folder, glob, pipe or topic a table",
+                "Makes a file, folder, glob, pipe or topic a table.",
             )
             .arg(),
         )
@@ -138,7 +138,7 @@ fn sql() -> Command {
             Flag::new(
                 "event-time",
                 Many("TABLE=COLUMN"),
-                "Declare a table's time: the default of its joins, and its version time",
+                "Declares a table's time, which its joins and FOR SYSTEM_TIME AS OF then use.",
             )
             .arg(),
         )
@@ -146,7 +146,7 @@ fn sql() -> Command {
             Flag::new(
                 "lateness",
                 Many("TABLE=LENGTH"),
-                "Declare how far out of order that time may be",
+                "Declares how far out of order that time may be.",
             )
             .arg(),
         )
@@ -164,13 +164,13 @@ fn inspect() -> Command {
         .arg(
             Arg::new("FILE")
                 .required(true)
-                .help("A file, folder, glob, or - for standard input"),
+                .help("A file, folder, glob, - for standard input, or a checkpoint's folder."),
         )
         .arg(
             Flag::new(
                 "time",
                 One("COLUMN"),
-                "Report on this column's order, and not on every column of times",
+                "Reports on this column's order, and not on every column of times.",
             )
             .arg(),
         )
@@ -181,9 +181,9 @@ fn replay() -> Command {
     Command::new("replay")
         .about("Push a log of events through WindowJoiner, and print one result for each")
         .after_help("Each line reads 'A key t value' or 'B key t value'.\n\nExample:\n  timejoin replay --within 5 data/events.log")
-        .arg(Flag::new("within", One("LENGTH"), "The window, a whole number").arg().required(true).value_parser(window_width))
-        .arg(Arg::new("LOG").help("The log; standard input if left out"))
-        .arg(Flag::new("quiet", Nothing, "Leave out the summary").arg().short('q'))
+        .arg(Flag::new("within", One("LENGTH"), "The window, as a whole number.").arg().required(true).value_parser(window_width))
+        .arg(Arg::new("LOG").help("The log. The default is standard input."))
+        .arg(Flag::new("quiet", Nothing, "Leaves out the summary.").arg().short('q'))
 }
 
 fn servers() -> [Command; 2] {
@@ -191,7 +191,7 @@ fn servers() -> [Command; 2] {
         Command::new(name)
             .about(about)
             .arg(
-                Flag::new("port", One("PORT"), "The port to listen on")
+                Flag::new("port", One("PORT"), "The port to listen on.")
                     .arg()
                     .default_value(port)
                     .value_parser(value_parser!(u16)),
@@ -200,7 +200,7 @@ fn servers() -> [Command; 2] {
                 Flag::new(
                     "host",
                     One("ADDRESS"),
-                    "The address to listen on. Ballista has no authentication",
+                    "The address to listen on. Ballista has no authentication.",
                 )
                 .arg()
                 .default_value("127.0.0.1"),
@@ -209,7 +209,7 @@ fn servers() -> [Command; 2] {
                 Flag::new(
                     "external-host",
                     One("NAME"),
-                    "The name under which other machines reach this one",
+                    "The name under which other machines reach this one.",
                 )
                 .arg(),
             )
@@ -224,7 +224,7 @@ fn servers() -> [Command; 2] {
         Flag::new(
             "scheduler",
             One("df://HOST:PORT"),
-            "The cluster's scheduler",
+            "The cluster's scheduler.",
         )
         .arg()
         .required(true),
@@ -233,7 +233,7 @@ fn servers() -> [Command; 2] {
         Flag::new(
             "work-dir",
             One("FOLDER"),
-            "Where shuffled and spilled rows are kept",
+            "Where shuffled and spilled rows are kept.",
         )
         .arg(),
     )
@@ -255,7 +255,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "output",
                 One("FILE"),
-                "Write here, in the format that the extension names, or to kafka://HOST:PORT/TOPIC",
+                "Writes to this file, in the format that its extension names, or to kafka://HOST:PORT/TOPIC.\nWith --checkpoint it can be a folder, such as out/.",
             )
             .arg()
             .short('o'),
@@ -264,7 +264,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "format",
                 One("FORMAT"),
-                "The default is a table on a terminal, else CSV",
+                "The output's format. The default is a table on a terminal, and CSV otherwise.",
             )
             .arg()
             .value_parser(Format::NAMES),
@@ -273,7 +273,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "force",
                 Nothing,
-                "Let a live run overwrite its output files",
+                "Lets a live run, or a new checkpoint, overwrite its output files.",
             )
             .arg(),
         )
@@ -281,7 +281,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "escape-formulas",
                 Nothing,
-                "Put ' before text that a spreadsheet would run",
+                "Puts ' before text that a spreadsheet would run as a formula.",
             )
             .arg(),
         )
@@ -289,7 +289,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "late",
                 One("FILE"),
-                "Save late and overflowed rows here, whole",
+                "Saves the late and overflowed rows here, with all their columns.",
             )
             .arg(),
         )
@@ -297,12 +297,12 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "stats",
                 Nothing,
-                "Add the match rate and a histogram of the gaps to the summary",
+                "Adds the match rate and a histogram of the gaps to the summary.",
             )
             .arg(),
         )
         .arg(
-            Flag::new("quiet", Nothing, "Print only warnings and errors")
+            Flag::new("quiet", Nothing, "Prints only warnings and errors.")
                 .arg()
                 .short('q'),
         )
@@ -313,15 +313,19 @@ fn running(command: Command) -> Command {
         .next_help_heading("Running")
         .args([threads(), memory_limit()])
         .arg(
-            Flag::new("batch-size", One("ROWS"), "Rows in a batch [default: 8192]")
-                .arg()
-                .value_parser(value_parser!(u32).range(1..=1 << 24)),
+            Flag::new(
+                "batch-size",
+                One("ROWS"),
+                "The number of rows in a batch. The default is 8192.",
+            )
+            .arg()
+            .value_parser(value_parser!(u32).range(1..=1 << 24)),
         )
         .arg(
             Flag::new(
                 "cluster",
                 One("df://HOST:PORT"),
-                "Run on this scheduler's cluster",
+                "Runs the query on this scheduler's cluster.",
             )
             .arg(),
         )
@@ -331,7 +335,7 @@ fn threads() -> Arg {
     Flag::new(
         "threads",
         One("N"),
-        "Worker threads [default: one for each core]",
+        "The number of worker threads. The default is one for each core.",
     )
     .arg()
     .value_parser(value_parser!(u16).range(1..=1024))
@@ -341,7 +345,7 @@ fn memory_limit() -> Arg {
     Flag::new(
         "memory-limit",
         One("SIZE"),
-        "Spill to disk past this, such as 256M",
+        "Sorts and waiting rows spill to disk past this size, such as 256M.",
     )
     .arg()
     .value_parser(parse_size)

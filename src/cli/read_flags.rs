@@ -19,28 +19,32 @@ const KAFKA: &[Flag] = &[
     Flag::new(
         "kafka-start",
         One("WHERE"),
-        "earliest (default), latest, or offsets such as 0:100,1:250",
+        "Where a topic is read from: earliest (the default), latest, or offsets such as 0:100,1:250.",
     ),
     Flag::new(
         "kafka-stop-at-end",
         Nothing,
-        "Stop at the end offsets seen at the start",
+        "Stops at the end that the topic had when the run began.",
     ),
     Flag::new(
         "kafka-metadata",
         Nothing,
-        "Add each message's key, partition, offset and timestamp as columns",
+        "Adds each message's key, partition, offset and timestamp as columns.",
     ),
     Flag::new(
         "kafka-skip-bad",
         Nothing,
-        "Set messages that do not parse aside, and count them",
+        "Skips the messages that do not parse, and counts them.",
     ),
-    Flag::new("kafka-config", Many("NAME=VALUE"), "A librdkafka setting"),
+    Flag::new(
+        "kafka-config",
+        Many("NAME=VALUE"),
+        "A setting for librdkafka, the Kafka client.",
+    ),
     Flag::new(
         "kafka-config-file",
         One("FILE"),
-        "Such settings, one on each line; the place for secrets",
+        "A file with one such setting on each line. It keeps secrets off the command line.",
     ),
 ];
 
