@@ -68,6 +68,7 @@ impl OpenedTable {
     }
 
     /// How the reading of this table may have led to a query's error, and the option that changes it.
+    #[doc(hidden)]
     pub fn explain(&self, error: &DataFusionError) -> Option<String> {
         self.explain_spelled(error, in_backticks)
     }
