@@ -1,8 +1,8 @@
 //! Joins by key and time for Apache Arrow and DataFusion.
 //!
 //! The heart of it is the **window join**, which pairs each event with at most one partner: the
-//! nearest one waiting within a time window. Around it stand the interval, temporal (as-of) and
-//! tumbling joins.
+//! nearest one waiting within a time window. Around it stand the interval, temporal (as-of),
+//! tumbling and aggregating joins.
 //!
 //! | To | Use |
 //! |---|---|
