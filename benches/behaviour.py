@@ -5,19 +5,19 @@ from __future__ import annotations
 import shlex
 import tempfile
 
-from compare import AGGREGATES, call
+from compare import AGGREGATES, OPTIONS, VARIANTS, call, workload
 from measure import TOTALS, Args, arguments, in_turn, measure, sql
 from workloads import folder_of
 
 
 def job(args: Args, name: str, *flags: object, rows: int = 0, query: str = "") -> list[object]:
-    folder = folder_of(args.folder, name.split("-")[1], rows or args.rows)
+    folder = folder_of(args.folder, workload(name), rows or args.rows)
     return sql(args.binary, folder, query or TOTALS + call(name), *flags)
 
 
 def growth(args: Args) -> None:
-    for name in ("window-ticks", "window-requests"):
-        sizes = (args.rows * tenths // 10 for tenths in (1, 3, 10, 30))
+    for name in (*(f"{join}-ticks" for join in OPTIONS), *VARIANTS, "window-requests", "window-shuffled"):
+        sizes = (args.rows * 3 // 10, args.rows * 3)
         in_turn(args, name, {f"{rows:,}": job(args, name, rows=rows) for rows in sizes})
 
 

@@ -20,14 +20,24 @@ OPTIONS = {
     "tumbling": "size => '100ms'",
     "aggregate": f"within => '1s', aggregates => '{AGGREGATES}'",
 }
+# These run on the ticks.
+VARIANTS = {
+    "window-outer": "lower => '-200ms', upper => '1s', how => 'full'",
+    "window-closest": "within => '1s', policy => 'closest_first'",
+    "temporal-nearest": "direction => 'nearest', tolerance => '1s'",
+}
+ENGINES = ("timejoin", "Polars", "DuckDB", "ClickHouse")
 PEERS = {
     "window-ticks": ["Polars"],
+    "window-outer": ["Polars"],
+    "window-closest": ["Polars"],
+    "window-requests": ["DuckDB", "ClickHouse"],
     "window-shuffled": ["Polars"],
-    "window-requests": ["DuckDB"],
-    "temporal-ticks": ["Polars", "DuckDB"],
-    "temporal-shuffled": ["Polars", "DuckDB"],
+    "temporal-ticks": ["Polars", "DuckDB", "ClickHouse"],
+    "temporal-nearest": ["Polars"],
+    "temporal-shuffled": ["Polars", "DuckDB", "ClickHouse"],
     "interval-ticks": ["DuckDB"],
-    "tumbling-ticks": ["DuckDB"],
+    "tumbling-ticks": ["DuckDB", "ClickHouse"],
     "aggregate-ticks": ["Polars"],
     **{
         f"{join}-{kind}": ["Polars"]
@@ -38,17 +48,20 @@ PEERS = {
 }
 
 
+def workload(job: str) -> str:
+    return "ticks" if job in VARIANTS else job.split("-")[1]
+
+
 def call(job: str, streaming: str = "sorted => true") -> str:
     join, kind = job.split("-")
-    options = ["within => '30s'" if kind == "requests" else OPTIONS[join]] + [streaming] * (
-        kind != "shuffled"
-    )
+    own = VARIANTS.get(job, "within => '30s'" if kind == "requests" else OPTIONS[join])
+    options = [own] if kind == "shuffled" else [own, streaming]
     keys = "['key', 'venue']" if kind == "two_keys" else "'key'"
     return f"{join}_join(a, b, key => {keys}, time => 't', {', '.join(options)})"
 
 
 def prepare(job: str, args: argparse.Namespace) -> tuple[Path, list[object]]:
-    kind = job.split("-")[1]
+    kind = workload(job)
     if kind == "csv":
         folder = folder_of(args.folder, "ticks", args.rows // 2)
         files = [folder / f"{name}.csv" for name in "ab"]
@@ -71,7 +84,7 @@ def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
             process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder])
             seconds, _, totals = process.output.partition(" ")
             runs[peer].append(Measured(float(seconds), process.mib, totals))
-            same_question = peer == "DuckDB" or (peer == "Polars" and not job.startswith("window"))
+            same_question = peer != "floor" and not (peer == "Polars" and job.startswith("window"))
             if same_question and ours.output and totals != ours.output:
                 sys.exit(f"{job}: {peer} has the totals {totals}, timejoin {ours.output}")
     return {engine: median(measured) for engine, measured in runs.items()}
@@ -101,13 +114,10 @@ def draw(results: dict[str, dict[str, Measured]], path: Path) -> None:
 
 def main() -> None:
     args, results = arguments(__doc__, list(PEERS)), {}
-    print("| Job | timejoin | Polars | DuckDB | Floor | Lead |\n|---|---|---|---|---|---|")
+    print(f"| Job | {' | '.join(ENGINES)} | Floor | Lead |\n|{'---|' * (len(ENGINES) + 3)}")
     for job in args.only:
         row = results[job] = run(job, args)
-        cells = [
-            f"{row[e].seconds:.2f} s, {row[e].mib} MiB" if e in row else ""
-            for e in ("timejoin", "Polars", "DuckDB")
-        ]
+        cells = [f"{row[e].seconds:.2f} s, {row[e].mib} MiB" if e in row else "" for e in ENGINES]
         floor = f"{row['floor'].seconds:.2f} s" if "floor" in row else ""
         lead = min(row[peer].seconds for peer in PEERS[job]) / row["timejoin"].seconds
         print(f"| {job} | {' | '.join(cells)} | {floor} | {lead:.1f}x |", flush=True)

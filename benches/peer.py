@@ -23,6 +23,24 @@ DUCKDB = {
         (SELECT *, epoch_ns(t) // 100000000 AS slot FROM a)
         JOIN (SELECT *, epoch_ns(t) // 100000000 AS slot FROM b) USING (key, slot)""",
 }
+CLICKHOUSE = {
+    "window": "a JOIN b USING key WHERE abs(dateDiff('nanosecond', a.t, b.t)) <= 30000000000",
+    "temporal": "a ASOF JOIN b USING (key, t)",
+    "tumbling": """
+        (SELECT *, intDiv(toUnixTimestamp64Nano(t), 100000000) AS slot FROM a) AS x
+        JOIN (SELECT *, intDiv(toUnixTimestamp64Nano(t), 100000000) AS slot FROM b) AS y USING (key, slot)""",
+}
+
+
+def clickhouse_work(job: str, folder: str) -> Work:
+    import chdb
+
+    # ClickHouse would take every column for nullable, which slows its joins.
+    tables = ", ".join(f"{name} AS (SELECT * FROM file('{folder}/{name}.parquet'))" for name in "ab")
+    join = CLICKHOUSE[job.split("-")[0]]
+    query = f"WITH {tables} {TOTALS} {join} SETTINGS schema_inference_make_columns_nullable = 0"
+    connection = chdb.connect(":memory:")
+    return lambda: str(connection.query(query, "CSV")).strip().split(",")
 
 
 def duckdb_work(job: str, folder: str) -> Work:
@@ -63,7 +81,7 @@ def polars_work(job: str, folder: str) -> Work:
         )
         return lambda: rows.select(pl.len(), pl.col("a_val", "b_val").sum()).collect().row(0)
 
-    nearest = job.startswith("window")
+    nearest = job.startswith("window") or job.endswith("nearest")
     pairs = scan("a").join_asof(
         scan("b"),
         on="t",
@@ -92,7 +110,13 @@ def floor_work(_job: str, folder: str) -> Work:
 
 if __name__ == "__main__":
     engine, job, folder = sys.argv[1:]
-    work = {"DuckDB": duckdb_work, "Polars": polars_work, "floor": floor_work}[engine](job, folder)
+    engines = {
+        "ClickHouse": clickhouse_work,
+        "DuckDB": duckdb_work,
+        "Polars": polars_work,
+        "floor": floor_work,
+    }
+    work = engines[engine](job, folder)
     start = time.perf_counter()
     totals = ",".join(map(str, work()))
     print(time.perf_counter() - start, totals)
