@@ -106,7 +106,18 @@ impl Ring {
 
     /// The same by a search, for rows that are not reported.
     pub fn expire_quietly(&mut self, time: i128) {
-        let (mut low, mut high) = (self.head, self.tail);
+        let end = self.first_at(time, self.head);
+        self.rows -= self.rows_before(end);
+        self.head = end;
+    }
+
+    /// The first place from `from` on that is not earlier than `time`. It is quick if that is near.
+    #[inline]
+    pub fn first_at(&self, time: i128, from: Place) -> Place {
+        let (mut low, mut high) = (from, from);
+        while high < self.tail && i128::from(self[high].tick) < time {
+            (low, high) = (high + 1, self.tail.min(2 * high + 1 - from));
+        }
         while low < high {
             let middle = low + (high - low) / 2;
             if i128::from(self[middle].tick) < time {
@@ -115,23 +126,33 @@ impl Ring {
                 high = middle
             }
         }
-        self.rows -= self.rows_before(low);
-        self.head = low;
+        low
     }
 
-    fn rows_before(&self, end: Place) -> usize {
+    /// These slots, in the one or two stretches in which they lie.
+    #[inline]
+    pub fn stretches(&mut self, places: Range<Place>) -> [&mut [Slot]; 2] {
+        let (count, start) = (
+            (places.end - places.start) as usize,
+            places.start as usize & (self.slots.len() - 1),
+        );
+        let (wrapped, from_start) = self.slots.split_at_mut(start);
+        let unwrapped = count.min(from_start.len());
+        [
+            &mut from_start[..unwrapped],
+            &mut wrapped[..count - unwrapped],
+        ]
+    }
+
+    fn rows_before(&mut self, end: Place) -> usize {
         let count = (end - self.head) as usize;
         let has_no_gaps = self.rows as Place == self.tail - self.head;
         if has_no_gaps {
             return count;
         }
 
-        let (wrapped, from_head) = self
-            .slots
-            .split_at(self.head as usize & (self.slots.len() - 1));
-        let unwrapped = count.min(from_head.len());
-        let rows_in = |slots: &[Slot]| slots.iter().filter(|slot| slot.row != NO_ROW).count();
-        rows_in(&from_head[..unwrapped]) + rows_in(&wrapped[..count - unwrapped])
+        let rows_in = |slots: &mut [Slot]| slots.iter().filter(|slot| slot.row != NO_ROW).count();
+        self.stretches(self.head..end).map(rows_in).iter().sum()
     }
 
     pub fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {

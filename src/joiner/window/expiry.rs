@@ -40,6 +40,17 @@ impl Expiry {
 
     /// Removes the rows that no row at or after `time` can match.
     pub fn run(&mut self, ring: &mut Ring, time: i128, out: &mut Outcomes) {
+        // This is most calls, where rows come one at a time.
+        let (narrowest, from) = self.narrow.unwrap_or((Side::A, ring.head));
+        let is_due = |place, width| {
+            place < ring.tail && i128::from(ring[place].tick) + i128::from(width) < time
+        };
+        if !is_due(ring.head.max(from), self.widths[narrowest])
+            && !is_due(ring.head, self.widths[narrowest.other()])
+        {
+            return self.pair_ticks.clear();
+        }
+
         let [first, second, expired] = &mut self.lists;
         first.clear();
         if let Some((side, from)) = &mut self.narrow {
@@ -93,24 +104,23 @@ impl Pass {
         out: &Outcomes,
         list: &mut Vec<Timed>,
     ) -> Place {
-        let oldest = time - i128::from(self.width);
-        let end = (from..ring.tail)
-            .find(|place| i128::from(ring[*place].tick) >= oldest)
-            .unwrap_or(ring.tail);
+        let end = ring.first_at(time - i128::from(self.width), from);
         list.resize((end - from) as usize, Timed::default());
 
         // Whether a slot still holds its row is a coin flip.
-        let (mut gone, mut listed) = (0, 0);
-        for place in from..end {
-            let slot = &mut ring[place];
-            let leaves = (slot.row != NO_ROW) & self.takes[slot.side];
-            list[listed] = Timed {
-                tick: slot.tick.saturating_add_unsigned(self.width),
-                outcome: Outcome::of(slot.side, slot.row, UNMATCHED),
-            };
-            slot.row = select_unpredictable(leaves, NO_ROW, slot.row);
-            gone += usize::from(leaves);
-            listed += usize::from(leaves & out.reports(slot.side));
+        let (mut gone, mut listed, spare) = (0, 0, &mut list[..]);
+        let (takes, reports) = (self.takes, PerSide::from_fn(|side| out.reports(side)));
+        for stretch in ring.stretches(from..end) {
+            for slot in stretch {
+                let leaves = (slot.row != NO_ROW) & takes[slot.side];
+                spare[listed] = Timed {
+                    tick: slot.tick.saturating_add_unsigned(self.width),
+                    outcome: Outcome::of(slot.side, slot.row, UNMATCHED),
+                };
+                slot.row = select_unpredictable(leaves, NO_ROW, slot.row);
+                gone += usize::from(leaves);
+                listed += usize::from(leaves & reports[slot.side]);
+            }
         }
         list.truncate(listed);
         ring.rows -= gone;

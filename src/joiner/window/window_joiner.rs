@@ -77,8 +77,14 @@ struct KeyUse<K> {
 }
 
 enum Core {
-    InOrder(Nearest),
+    InOrder(Box<Nearest>),
     AnyOrder(Box<Waiting>),
+}
+
+impl Core {
+    fn in_order(window: u64) -> Self {
+        Self::InOrder(Box::new(Nearest::new(PerSide::both(window))))
+    }
 }
 
 /// Pairs each event with at most one event of the other side: the nearest one waiting under the
@@ -116,7 +122,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         Self {
             window,
             now: None,
-            core: Core::InOrder(Nearest::new(PerSide::both(window))),
+            core: Core::in_order(window),
             outcomes: Outcomes::reporting(PerSide::both(true)),
             events: Slab::new(),
             keys: Slab::new(),
@@ -171,7 +177,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         self.expire_until(END_OF_TIME);
         let mut events: Vec<_> = std::iter::from_fn(|| self.next_expired()).collect();
         events.sort_by_key(|event| event.t);
-        self.core = Core::InOrder(Nearest::new(PerSide::both(self.window)));
+        self.core = Core::in_order(self.window);
         events.into_iter()
     }
 
@@ -269,7 +275,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
                     && self.events.is_empty()
                     && general.arrivals() > self.keys.capacity() + 64 =>
             {
-                self.core = Core::InOrder(Nearest::new(PerSide::both(self.window)));
+                self.core = Core::in_order(self.window);
             }
             _ => {}
         }
@@ -277,7 +283,7 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
 
     fn parts(&mut self) -> (&mut dyn Rule, &mut Outcomes) {
         match &mut self.core {
-            Core::InOrder(rule) => (rule, &mut self.outcomes),
+            Core::InOrder(rule) => (rule.as_mut(), &mut self.outcomes),
             Core::AnyOrder(rule) => (rule.as_mut(), &mut self.outcomes),
         }
     }
