@@ -169,7 +169,8 @@ fn folders_of_any_format_gain_files_and_the_old_ones_may_go() {
 #[test]
 fn text_as_people_save_it_can_be_cut_at_any_byte() {
     let plain = |log: &str| log.as_bytes().to_vec();
-    let savings: [(&str, &dyn Fn(&str) -> Vec<u8>); 5] = [
+    type Save<'a> = &'a dyn Fn(&str) -> Vec<u8>;
+    let savings: [(&str, Save); 5] = [
         ("a mark and CRLF", &|log| {
             plain(&format!("\u{feff}{}", log.replace('\n', "\r\n")))
         }),
