@@ -145,7 +145,7 @@ fn a_full_disk_fails_the_run_and_the_next_one_is_right() {
         job.grow_to(20);
         job.folder.run(&job.command).ok();
         // Whichever file first passes so many KiB cannot be written.
-        for (rows, kib) in [(21, 0), (21, 1), (22, 2), (300, 3), (600, 8)] {
+        for (rows, kib) in [(20, 0), (20, 1), (21, 1), (22, 2), (300, 3), (600, 8)] {
             job.grow_to(rows);
             let (before, ran) = (
                 job.folder.manifest(),

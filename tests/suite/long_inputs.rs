@@ -38,7 +38,7 @@ fn the_rows_and_their_order_do_not_depend_on_the_batches() {
 fn text_that_repeats_only_at_first_is_sorted_whole() {
     let text = |t: &str| {
         format!(
-            "arrow_cast(CASE WHEN {t} % 7 > 0 THEN 'text number ' || {t} % (CASE WHEN {t} < 20000 THEN 5 ELSE 99999 END) END, 'Utf8View')"
+            "arrow_cast(CASE WHEN {t} % 7 > 0 THEN 'text number ' || ({t} % CASE WHEN {t} < 20000 THEN 5 ELSE 99999 END) END, 'Utf8View')"
         )
     };
     let query = format!(
