@@ -143,6 +143,8 @@ fn a_full_disk_fails_the_run_and_the_next_one_is_right() {
     for outputs in OUTPUTS {
         let (job, mut causes) = (Job::new(600, outputs), Vec::new());
         job.grow_to(20);
+        // The second run writes the rows without a time that the first has left waiting.
+        job.folder.run(&job.command).ok();
         job.folder.run(&job.command).ok();
         // Whichever file first passes so many KiB cannot be written.
         for (rows, kib) in [(20, 0), (20, 1), (21, 1), (22, 2), (300, 3), (600, 8)] {
