@@ -74,6 +74,14 @@ def prepare(job: str, args: argparse.Namespace) -> tuple[Path, list[object]]:
     return folder, sql(args.binary, folder, TOTALS + call(job))
 
 
+def shared_totals(job: str, peer: str) -> int:
+    """How many of the count, A's sum and B's sum the peer must agree on."""
+    if peer == "floor" or (peer == "Polars" and job.startswith("window")):
+        return 0
+    # Between two versions that are equally near, Polars takes the later and timejoin the earlier.
+    return 2 if job == "temporal-nearest" else 3
+
+
 def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
     folder, command = prepare(job, args)
     peers = PEERS[job] + ["floor"] * (not job.endswith(("csv", "wide")))
@@ -84,8 +92,8 @@ def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
             process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder])
             seconds, _, totals = process.output.partition(" ")
             runs[peer].append(Measured(float(seconds), process.mib, totals))
-            same_question = peer != "floor" and not (peer == "Polars" and job.startswith("window"))
-            if same_question and ours.output and totals != ours.output:
+            shared = shared_totals(job, peer)
+            if ours.output and totals.split(",")[:shared] != ours.output.split(",")[:shared]:
                 sys.exit(f"{job}: {peer} has the totals {totals}, timejoin {ours.output}")
     return {engine: median(measured) for engine, measured in runs.items()}
 
