@@ -32,7 +32,7 @@ impl HashSeed {
     #[inline(always)]
     pub(super) fn hash(&self, key: Key) -> KeyHash {
         let hash = match key {
-            Key::Number(number) => self.0.hash_one(number),
+            Key::Number(number) => self.0.hash_one((number, 0_u64)),
             Key::Short([low, high]) => self.0.hash_one((low, high)),
             Key::Long(bytes) => self.0.hash_one(bytes),
         };

@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use super::key_bits::{
     HashSeed, IS_HASH, Key, KeyHash, KeyReader, encoded, has_plain_bits, read_keys,
 };
+use super::key_cache::KeyCache;
 use crate::joiner::KeyId;
 use crate::spec::{PerSide, Side};
 
@@ -40,9 +41,11 @@ pub(crate) struct KeyIds {
     short: HashTable<Short>,
     long: HashTable<Long>,
     long_bytes: Vec<u8>,
-    /// A cache of the tables, by the key itself.
+    /// Caches of the tables: by the key itself,
     by_number: Vec<KeyId>,
-    /// Another, by the codes that each side's `KeyHasher` gives.
+    /// by its bits,
+    by_bits: KeyCache,
+    /// and by the codes that each side's `KeyHasher` gives.
     by_code: PerSide<Vec<KeyId>>,
     free: Vec<KeyId>,
     issued: usize,
@@ -76,6 +79,7 @@ impl KeyIds {
         self.short.allocation_size()
             + self.long.allocation_size()
             + self.long_bytes.capacity()
+            + self.by_bits.heap_bytes()
             + ids * size_of::<KeyId>()
     }
 
@@ -113,12 +117,14 @@ impl KeyIds {
             long,
             long_bytes,
             by_number,
+            by_bits,
             by_code,
             free,
             issued,
             ..
         } = self;
         by_code.iter_mut().chain([by_number]).for_each(Vec::clear);
+        *by_bits = KeyCache::default();
         // Ids are handed out again in rising order, so that new keys are neighbours in the rules' tables.
         free.clear();
         free.extend((0..*issued as KeyId).rev().filter(|id| !live[*id as usize]));
@@ -173,14 +179,29 @@ impl KeyIds {
 
     #[inline(always)]
     fn id_of_short(&mut self, bits: [u64; 2], hash: KeyHash) -> KeyId {
-        if let Some(entry) = self.short.find(spread(hash), |entry| entry.bits == bits) {
-            return entry.id;
-        }
-        let id = self.issue();
-        self.short
-            .insert_unique(spread(hash), Short { bits, hash, id }, |entry| {
-                spread(entry.hash)
-            });
+        let is_key = |entry: &Short| entry.bits == bits;
+        let entry = self
+            .short
+            .entry(spread(hash), is_key, |entry| spread(entry.hash));
+        let new = || Short {
+            bits,
+            hash,
+            id: issue(&mut self.free, &mut self.issued),
+        };
+        entry.or_insert_with(new).get().id
+    }
+
+    #[inline(always)]
+    fn id_through_cache(&mut self, bits: [u64; 2]) -> KeyId {
+        self.by_bits
+            .get(bits)
+            .unwrap_or_else(|| self.id_past_cache(bits))
+    }
+
+    #[inline(never)]
+    fn id_past_cache(&mut self, bits: [u64; 2]) -> KeyId {
+        let id = self.id_of_short(bits, self.seed.hash(Key::Short(bits)));
+        self.by_bits.offer(bits, id);
         id
     }
 
@@ -196,21 +217,21 @@ impl KeyIds {
             start: self.long_bytes.len(),
             len: key.len(),
             hash,
-            id: self.issue(),
+            id: issue(&mut self.free, &mut self.issued),
         };
         self.long_bytes.extend_from_slice(key);
         self.long
             .insert_unique(spread(hash), entry, |entry| spread(entry.hash));
         entry.id
     }
+}
 
-    #[inline]
-    fn issue(&mut self) -> KeyId {
-        self.free.pop().unwrap_or_else(|| {
-            self.issued += 1;
-            (self.issued - 1) as KeyId
-        })
-    }
+#[inline]
+fn issue(free: &mut Vec<KeyId>, issued: &mut usize) -> KeyId {
+    free.pop().unwrap_or_else(|| {
+        *issued += 1;
+        (*issued - 1) as KeyId
+    })
 }
 
 /// The table takes a hash's lowest bits and its highest.
@@ -242,6 +263,7 @@ struct Assign<'a> {
 impl KeyReader for Assign<'_> {
     fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a>) {
         let Self { keys, ids } = self;
+        keys.by_bits.fit(keys.short.len());
         ids.extend((0..rows).map(|row| match key_at(row) {
             key @ Key::Number(number @ ..SMALL_NUMBERS) => {
                 cached(&keys.by_number, number).unwrap_or_else(|| {
@@ -249,7 +271,9 @@ impl KeyReader for Assign<'_> {
                     remember(&mut keys.by_number, number as usize, id)
                 })
             }
-            key => keys.id_of(key, keys.seed.hash(key)),
+            Key::Number(number) => keys.id_through_cache([number, 0]),
+            Key::Short(bits) => keys.id_through_cache(bits),
+            key @ Key::Long(bytes) => keys.id_of_long(bytes, keys.seed.hash(key)),
         }));
     }
 }
@@ -309,4 +333,45 @@ fn by_known_codes(by_code: &[KeyId], codes: &[KeyHash], ids: &mut [KeyId]) -> us
         *id = known;
     }
     codes.len()
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+    use std::sync::Arc;
+
+    use arrow::array::{Int64Array, StringViewArray};
+
+    use super::*;
+
+    #[test]
+    fn keys_are_numbered_as_they_first_come_while_the_cache_grows_and_goes() {
+        let numbers = |keys: &[i64]| Arc::new(Int64Array::from(keys.to_vec())) as ArrayRef;
+        let texts = |keys: &[i64]| {
+            let texts = keys
+                .iter()
+                .map(|key| key.to_string().repeat(1 + (key & 1) as usize));
+            Arc::new(StringViewArray::from_iter_values(texts)) as ArrayRef
+        };
+        for column_of in [numbers, texts] {
+            let mut rng = fastrand::Rng::with_seed(11);
+            let (mut numbered, mut model) = (KeyIds::default(), HashMap::new());
+            for round in 1..100 {
+                let keys: Vec<_> = (0..500)
+                    .map(|_| 1001 * rng.i64(-round * round..=round * round) - 1)
+                    .collect();
+                let mut first_place = |key: &i64| {
+                    let next = model.len() as KeyId;
+                    *model.entry(*key).or_insert(next)
+                };
+                let (expected, mut ids) = (
+                    Vec::from_iter(keys.iter().map(&mut first_place)),
+                    Vec::new(),
+                );
+                numbered.assign(&column_of(&keys), &mut ids).unwrap();
+                assert_eq!(ids, expected);
+            }
+            assert_eq!(numbered.by_bits.heap_bytes(), 0);
+        }
+    }
 }

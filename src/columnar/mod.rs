@@ -4,6 +4,7 @@ mod coded_columns;
 mod dictionary;
 mod footprint;
 mod key_bits;
+mod key_cache;
 mod key_hasher;
 mod key_ids;
 mod key_part;
