@@ -15,7 +15,9 @@ use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys};
 use crate::spec::Side;
 
-/// The alarms are looked at whenever the clock is advanced, and at least after so many rows.
+/// Tolerances are looked at whenever the clock is advanced, and at least after so many rows.
+const ROWS_BETWEEN_EXPIRIES: u64 = 1 << 8;
+/// The same for the alarms.
 const ROWS_BETWEEN_ALARMS: u64 = 1 << 14;
 
 /// Which versions a row may take.
@@ -55,18 +57,23 @@ impl Behind {
     /// For a row that no version ahead can win.
     #[inline]
     fn answer(&self, asker: &Slot, out: &mut Outcomes) {
-        let (version, _) = self.version_of(asker);
-        let (is_pair, reports) = (version != NO_ROW, out.reports(Side::A));
-        out.spare(1)[0] = Outcome::of(
-            Side::A,
-            asker.row,
-            select_unpredictable(is_pair, version, UNMATCHED),
-        );
-        out.keep(
-            usize::from(is_pair | reports),
-            usize::from(!is_pair & reports),
-        );
+        answer(asker.row, self.version_of(asker).0, out);
     }
+}
+
+/// `version` is `NO_ROW` if there is none.
+#[inline]
+fn answer(row: RowRef, version: RowRef, out: &mut Outcomes) {
+    let (is_pair, reports) = (version != NO_ROW, out.reports(Side::A));
+    out.spare(1)[0] = Outcome::of(
+        Side::A,
+        row,
+        select_unpredictable(is_pair, version, UNMATCHED),
+    );
+    out.keep(
+        usize::from(is_pair | reports),
+        usize::from(!is_pair & reports),
+    );
 }
 
 #[derive(Debug)]
@@ -120,23 +127,27 @@ impl Lookahead {
 
     #[inline]
     fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
-        let (tick, start) = (version.stamp.tick, out.len());
+        let (tick, start, mut answered) = (version.stamp.tick, out.len(), 0);
         let mut place = std::mem::take(&mut self.newest[key as usize]);
         while place >= self.askers.head {
             let asker = &mut self.askers[place];
             if asker.row != NO_ROW {
-                let (behind, distance) = self.behind.version_of(asker);
-                let looks_back = (behind != NO_ROW) & (distance <= tick.abs_diff(asker.tick));
+                let (behind, back) = self.behind.version_of(asker);
+                let ahead = tick.abs_diff(asker.tick);
+                // Its tolerance may have run out since that was last looked at.
+                let looks_back =
+                    ((behind != NO_ROW) & (back <= ahead)) | (ahead > self.behind.tolerance);
                 let row = std::mem::replace(&mut asker.row, NO_ROW);
-                out.pair(
-                    Side::A,
+                answer(
                     row,
                     select_unpredictable(looks_back, behind, version.row),
+                    out,
                 );
+                answered += 1;
             }
             place = asker.below;
         }
-        self.askers.rows -= out.len() - start;
+        self.askers.rows -= answered;
         out.reverse_from(start);
 
         let Behind {
@@ -160,7 +171,6 @@ impl Lookahead {
     }
 
     /// Answers the rows whose tolerance is up, and then drops the versions that no row can take.
-    #[inline]
     fn expire(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
         let behind = &mut self.behind;
@@ -198,9 +208,10 @@ impl Rule for Lookahead {
         out: &mut Outcomes,
     ) {
         self.arrivals += 1;
-        match self.arrivals % ROWS_BETWEEN_ALARMS {
-            0 => self.advance(tick.into(), out),
-            _ => self.expire(tick.into(), out),
+        if self.arrivals.is_multiple_of(ROWS_BETWEEN_ALARMS) {
+            self.advance(tick.into(), out);
+        } else if self.arrivals.is_multiple_of(ROWS_BETWEEN_EXPIRIES) {
+            self.expire(tick.into(), out);
         }
         match side {
             Side::A => self.wait(Slot {

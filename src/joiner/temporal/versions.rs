@@ -52,6 +52,7 @@ impl Versions {
     }
 
     /// Returns the version that held until now, which the caller reports if it is replaced.
+    #[inline]
     pub fn set(&mut self, key: KeyId, version: Version, out: &Outcomes) -> Option<Version> {
         let replaced = self.get(key);
         self.by_key[key as usize] = version;
