@@ -15,9 +15,7 @@ use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys};
 use crate::spec::Side;
 
-/// Tolerances are looked at whenever the clock is advanced, and at least after so many rows.
-const ROWS_BETWEEN_EXPIRIES: u64 = 1 << 8;
-/// The same for the alarms.
+/// The alarms are looked at whenever the clock is advanced, and at least after so many rows.
 const ROWS_BETWEEN_ALARMS: u64 = 1 << 14;
 
 /// Which versions a row may take.
@@ -57,23 +55,18 @@ impl Behind {
     /// For a row that no version ahead can win.
     #[inline]
     fn answer(&self, asker: &Slot, out: &mut Outcomes) {
-        answer(asker.row, self.version_of(asker).0, out);
+        let (version, _) = self.version_of(asker);
+        let (is_pair, reports) = (version != NO_ROW, out.reports(Side::A));
+        out.spare(1)[0] = Outcome::of(
+            Side::A,
+            asker.row,
+            select_unpredictable(is_pair, version, UNMATCHED),
+        );
+        out.keep(
+            usize::from(is_pair | reports),
+            usize::from(!is_pair & reports),
+        );
     }
-}
-
-/// `version` is `NO_ROW` if there is none.
-#[inline]
-fn answer(row: RowRef, version: RowRef, out: &mut Outcomes) {
-    let (is_pair, reports) = (version != NO_ROW, out.reports(Side::A));
-    out.spare(1)[0] = Outcome::of(
-        Side::A,
-        row,
-        select_unpredictable(is_pair, version, UNMATCHED),
-    );
-    out.keep(
-        usize::from(is_pair | reports),
-        usize::from(!is_pair & reports),
-    );
 }
 
 #[derive(Debug)]
@@ -127,27 +120,23 @@ impl Lookahead {
 
     #[inline]
     fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
-        let (tick, start, mut answered) = (version.stamp.tick, out.len(), 0);
+        let (tick, start) = (version.stamp.tick, out.len());
         let mut place = std::mem::take(&mut self.newest[key as usize]);
         while place >= self.askers.head {
             let asker = &mut self.askers[place];
             if asker.row != NO_ROW {
-                let (behind, back) = self.behind.version_of(asker);
-                let ahead = tick.abs_diff(asker.tick);
-                // Its tolerance may have run out since that was last looked at.
-                let looks_back =
-                    ((behind != NO_ROW) & (back <= ahead)) | (ahead > self.behind.tolerance);
+                let (behind, distance) = self.behind.version_of(asker);
+                let looks_back = (behind != NO_ROW) & (distance <= tick.abs_diff(asker.tick));
                 let row = std::mem::replace(&mut asker.row, NO_ROW);
-                answer(
+                out.pair(
+                    Side::A,
                     row,
                     select_unpredictable(looks_back, behind, version.row),
-                    out,
                 );
-                answered += 1;
             }
             place = asker.below;
         }
-        self.askers.rows -= answered;
+        self.askers.rows -= out.len() - start;
         out.reverse_from(start);
 
         let Behind {
@@ -171,6 +160,8 @@ impl Lookahead {
     }
 
     /// Answers the rows whose tolerance is up, and then drops the versions that no row can take.
+    /// It runs before every row: a join above this one counts on no row leaving later than that.
+    #[inline]
     fn expire(&mut self, time: i128, out: &mut Outcomes) {
         self.now = time;
         let behind = &mut self.behind;
@@ -208,10 +199,9 @@ impl Rule for Lookahead {
         out: &mut Outcomes,
     ) {
         self.arrivals += 1;
-        if self.arrivals.is_multiple_of(ROWS_BETWEEN_ALARMS) {
-            self.advance(tick.into(), out);
-        } else if self.arrivals.is_multiple_of(ROWS_BETWEEN_EXPIRIES) {
-            self.expire(tick.into(), out);
+        match self.arrivals % ROWS_BETWEEN_ALARMS {
+            0 => self.advance(tick.into(), out),
+            _ => self.expire(tick.into(), out),
         }
         match side {
             Side::A => self.wait(Slot {
