@@ -42,4 +42,4 @@ pub(crate) use spill_error::{naming_spill_folder, no_room_in};
 pub(crate) use stored_rows::StoredRows;
 pub(crate) use time_scale::{NOT_A_TIME, TimeColumn, TimeScale};
 pub(crate) use views::{Waste, compacted, compacted_batch};
-pub(crate) use zone::zone_named;
+pub(crate) use zone::{LocalTime, ZoneRules};

@@ -9,7 +9,7 @@ use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
-use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, zone_named};
+use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, ZoneRules};
 use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
@@ -115,8 +115,8 @@ fn local_days(
     let (Some(given), RuleSpec::Tumbling { size, offset, .. }) = (&spec.window_zone, rule) else {
         return Ok(None);
     };
-    let (name, zone) = zone_named("window_zone", given)?;
-    scale.show_in(name)?;
+    let zone = ZoneRules::named("window_zone", given)?;
+    scale.show_in(Arc::clone(&zone.name))?;
     let second = scale.length(Amount::from_nanos(1_000_000_000));
     Ok(Some(Arc::new(LocalDays {
         zone,

@@ -2,18 +2,16 @@
 
 use std::sync::Arc;
 
-use arrow::array::timezone::Tz;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type};
-use chrono::{DateTime, MappedLocalTime, Offset, TimeZone};
-use chrono_tz::OffsetName;
+use chrono::DateTime;
 use datafusion::common::{Result, exec_datafusion_err};
 
 use super::clock_order::ClockOrder;
 use super::option_types::ClockChange;
 use super::options::ReadOptions;
-use crate::columnar::zone_named;
+use crate::columnar::{LocalTime, ZoneRules};
 use crate::definition::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.
@@ -35,9 +33,7 @@ impl Abbreviation {
 #[derive(Debug, Clone)]
 pub(super) struct Zone {
     pub name: Arc<str>,
-    rules: Tz,
-    /// The same rules with their abbreviations, unless the zone is a mere offset.
-    named: Option<chrono_tz::Tz>,
+    rules: ZoneRules,
     clock_change: ClockChange,
 }
 
@@ -46,11 +42,10 @@ impl Zone {
         let Some(given) = options.timezone.as_deref() else {
             return Ok(None);
         };
-        let (name, rules) = zone_named("timezone", given)?;
+        let rules = ZoneRules::named("timezone", given)?;
         Ok(Some(Self {
+            name: Arc::clone(&rules.name),
             rules,
-            named: name.parse().ok(),
-            name,
             clock_change: options.clock_change,
         }))
     }
@@ -62,43 +57,24 @@ impl Zone {
 
     /// The seconds by which the clocks go back, if they make this time happen twice.
     pub fn repeat_at(&self, local_seconds: i64) -> Option<i64> {
-        let local = DateTime::from_timestamp(local_seconds, 0)?.naive_utc();
-        let MappedLocalTime::Ambiguous(first, second) =
-            self.rules.offset_from_local_datetime(&local)
-        else {
-            return None;
-        };
-        Some(
-            first
-                .fix()
-                .local_minus_utc()
-                .abs_diff(second.fix().local_minus_utc())
-                .into(),
-        )
+        match self.rules.local_time(local_seconds) {
+            LocalTime::Twice { before, after } => Some(before.abs_diff(after).into()),
+            _ => None,
+        }
     }
 
     /// The seconds that a local time is ahead of UTC. The error completes a sentence about that time.
     pub fn offset(&self, local_seconds: i64) -> Result<i32, &'static str> {
-        let time = |seconds| {
-            DateTime::from_timestamp(seconds, 0)
-                .map(|time| time.naive_utc())
-                .ok_or("is out of range")
-        };
-        let ahead = |offset: <Tz as TimeZone>::Offset| offset.fix().local_minus_utc();
-        let (either, problem) = match self.rules.offset_from_local_datetime(&time(local_seconds)?) {
-            MappedLocalTime::Single(offset) => return Ok(ahead(offset)),
-            MappedLocalTime::Ambiguous(first, second) => (
-                [first, second].map(ahead),
+        let (either, problem) = match self.rules.local_time(local_seconds) {
+            LocalTime::Once(offset) => return Ok(offset),
+            LocalTime::Twice { before, after } => (
+                [before, after],
                 "happens twice, as the clocks go back: pick with `clock_change` earlier, later or in-order",
             ),
-            MappedLocalTime::None => {
-                let around = [time(local_seconds - 86_400)?, time(local_seconds + 86_400)?];
-                let problem = "never happens, as the clocks go forward: pick with `clock_change` earlier or later";
-                (
-                    around.map(|day| ahead(self.rules.offset_from_utc_datetime(&day))),
-                    problem,
-                )
-            }
+            LocalTime::Never { before, after } => (
+                [before, after],
+                "never happens, as the clocks go forward: pick with `clock_change` earlier or later",
+            ),
         };
         match self.clock_change {
             ClockChange::Error => Err(problem),
@@ -114,22 +90,19 @@ impl Zone {
         local_seconds: i64,
         abbreviation: Abbreviation,
     ) -> Result<i32, &'static str> {
-        let local = DateTime::from_timestamp(local_seconds, 0)
-            .ok_or("is out of range")?
-            .naive_utc();
-        let found = self
-            .named
-            .map(|rules| rules.offset_from_local_datetime(&local));
-        let mut offsets = found
-            .into_iter()
-            .flat_map(|found| [found.earliest(), found.latest()])
-            .flatten();
-        let named = offsets
-            .find(|offset| offset.abbreviation().and_then(Abbreviation::new) == Some(abbreviation));
+        let offsets = match self.rules.local_time(local_seconds) {
+            LocalTime::Once(offset) => vec![offset],
+            LocalTime::Twice { before, after } => vec![before, after],
+            LocalTime::Never { .. } => Vec::new(),
+        };
+        let is_named = |offset: &i32| {
+            let own = self
+                .rules
+                .abbreviation_at(local_seconds - i64::from(*offset));
+            Abbreviation::new(&own) == Some(abbreviation)
+        };
         let problem = "has an abbreviation that the zone in `timezone` does not use at that time";
-        named
-            .map(|offset| offset.fix().local_minus_utc())
-            .ok_or(problem)
+        offsets.into_iter().find(is_named).ok_or(problem)
     }
 
     /// The type that zoneless timestamps have once they are placed. `None` for any other type.

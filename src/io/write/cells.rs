@@ -10,6 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{Datelike, NaiveDate};
 use datafusion::common::Result;
 
+use crate::columnar::ZoneRules;
 use crate::io::read::TRIM_ZEROS;
 
 enum Values<'a> {
@@ -27,7 +28,7 @@ enum Values<'a> {
     Timestamp {
         counts: ScalarBuffer<i64>,
         places: u32,
-        utc: bool,
+        zone: Option<ZoneRules>,
     },
     Other,
 }
@@ -67,17 +68,11 @@ impl<'a> Cells<'a> {
                 counts: counts()?,
                 places: places(unit),
             },
-            DataType::Timestamp(unit, zone)
-                if zone
-                    .as_deref()
-                    .is_none_or(|zone| ["UTC", "+00:00"].contains(&zone)) =>
-            {
-                Values::Timestamp {
-                    counts: counts()?,
-                    places: places(unit),
-                    utc: zone.is_some(),
-                }
-            }
+            DataType::Timestamp(unit, zone) => Values::Timestamp {
+                counts: counts()?,
+                places: places(unit),
+                zone: zone.as_deref().and_then(ZoneRules::of),
+            },
             _ => Values::Other,
         };
         let is_number = array.data_type().is_numeric() || matches!(values, Values::Seconds { .. });
@@ -114,10 +109,8 @@ impl<'a> Cells<'a> {
             Values::Timestamp {
                 counts,
                 places,
-                utc,
-            } if write_timestamp(counts[row], *places, out).is_some() => {
-                out.extend(utc.then_some(b'Z'));
-            }
+                zone,
+            } if write_in_zone(counts[row], *places, zone.as_ref(), out).is_some() => {}
             _ => out.write_all(self.formatter.value(row).try_to_string()?.as_bytes())?,
         }
         Ok(true)
@@ -148,6 +141,31 @@ fn write_decimal(units: i128, places: u32, trim: bool, out: &mut Vec<u8>) {
             out.pop_if(|last| *last == b'.');
         }
     }
+}
+
+/// The local time, and its offset if it has a zone. Arrow would go by older zone data.
+fn write_in_zone(
+    count: i64,
+    places: u32,
+    zone: Option<&ZoneRules>,
+    out: &mut Vec<u8>,
+) -> Option<()> {
+    let Some(zone) = zone else {
+        return write_timestamp(count, places, out);
+    };
+    let second = 10_i64.pow(places);
+    // An offset is written in whole minutes, which the local mean times of long ago are not.
+    let minutes = match zone.is_utc() {
+        true => 0,
+        false => i64::from(zone.offset_at(count.div_euclid(second))) / 60,
+    };
+    write_timestamp(count.checked_add(minutes * 60 * second)?, places, out)?;
+    match (minutes, minutes.abs()) {
+        (0, _) => out.push(b'Z'),
+        (1.., size) => _ = write!(out, "+{:02}:{:02}", size / 60, size % 60),
+        (_, size) => _ = write!(out, "-{:02}:{:02}", size / 60, size % 60),
+    }
+    Some(())
 }
 
 /// As Arrow writes it, for the years 0 to 9999.

@@ -33,7 +33,7 @@ impl Encode for JsonLines {
     }
 }
 
-/// Durations as numbers of seconds, and what was read from JSON as it was read.
+/// Durations as numbers of seconds, zoned times as CSV has them, and what was read from JSON as it was read.
 #[derive(Debug)]
 struct Unquoted;
 
@@ -59,6 +59,10 @@ impl EncoderFactory for Unquoted {
         let noted = [JSON_TEXT, TRIM_ZEROS]
             .iter()
             .any(|note| field.metadata().contains_key(*note));
+        if let DataType::Timestamp(_, Some(_)) = array.data_type() {
+            let times = Box::new(Quoted(Cells::new(field, array)?));
+            return Ok(Some(NullableEncoder::new(times, array.nulls().cloned())));
+        }
         if !noted && !matches!(array.data_type(), DataType::Duration(_)) {
             return Ok(None);
         }
@@ -82,6 +86,17 @@ impl Encoder for Floats<'_> {
             f64::NEG_INFINITY => out.extend_from_slice(b"\"-Infinity\""),
             _ => self.finite.encode(row, out),
         }
+    }
+}
+
+/// Cells whose text needs no escapes, as strings.
+struct Quoted<'a>(Cells<'a>);
+
+impl Encoder for Quoted<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        out.push(b'"');
+        self.0.encode(row, out);
+        out.push(b'"');
     }
 }
 
