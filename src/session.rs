@@ -7,10 +7,10 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use crate::engine::LateEventHandler;
-use crate::expression::ExactDurationParts;
+use crate::expression::{ExactDurationParts, WholeQuotient};
 use crate::plan::{
-    FinishTimeJoins, LateHandlerSlot, LateHandling, RewriteRangeJoins, TimeJoinConfig,
-    claim_query_planner,
+    FinishTimeJoins, KeepNan, LateHandlerSlot, LateHandling, RefuseEndless, RewriteRangeJoins,
+    TimeJoinConfig, claim_query_planner,
 };
 use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
@@ -96,7 +96,13 @@ impl Setup {
                 .with_analyzer_rule(Arc::new(ExactDurationParts))
                 .with_analyzer_rule(Arc::new(ResolveAsOf))
                 .with_optimizer_rule(Arc::new(RewriteRangeJoins))
+                .with_physical_optimizer_rule(Arc::new(KeepNan))
                 .with_physical_optimizer_rule(Arc::new(FinishTimeJoins));
+            builder
+                .expr_planners()
+                .get_or_insert_default()
+                .push(Arc::new(WholeQuotient));
+            RefuseEndless::add_to(&mut builder.physical_optimizers().get_or_insert_default().rules);
         }
         // The earliest planner wins, so those of a second call come before those of the first.
         let planners = builder.relation_planners().get_or_insert_default();

@@ -6,6 +6,7 @@ use datafusion_timejoin::datafusion::catalog::TableProvider;
 use datafusion_timejoin::datafusion::common::Result;
 use datafusion_timejoin::datafusion::datasource::MemTable;
 use datafusion_timejoin::datafusion::prelude::SessionContext;
+use datafusion_timejoin::frames::with_category_orders;
 use datafusion_timejoin::{JoinOptions, ReadOptions, Side};
 use futures::TryFutureExt;
 use pyo3::prelude::*;
@@ -55,6 +56,20 @@ impl Input {
         }
     }
 
+    pub fn path(&self) -> Option<&str> {
+        match self {
+            Self::Path(location, _) => Some(&location.path),
+            Self::Table(_) => None,
+        }
+    }
+
+    pub fn bad_rows(&self) -> usize {
+        match self {
+            Self::Path(location, _) => location.bad_rows(),
+            Self::Table(_) => 0,
+        }
+    }
+
     pub async fn table(&self, ctx: &SessionContext) -> Result<Arc<dyn TableProvider>> {
         match self {
             Self::Path(location, options) => location.open(ctx, options).await,
@@ -79,5 +94,10 @@ pub fn wait_on<T: Send + 'static>(
 }
 
 fn in_memory(Batches { schema, batches }: Batches) -> Result<Arc<dyn TableProvider>> {
+    let schema = Arc::new(with_category_orders(&schema, &batches));
+    let batches = batches
+        .into_iter()
+        .map(|batch| batch.with_schema(Arc::clone(&schema)));
+    let batches = batches.collect::<Result<_, _>>()?;
     Ok(Arc::new(MemTable::try_new(schema, vec![batches])?))
 }

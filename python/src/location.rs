@@ -14,7 +14,7 @@ use crate::errors::raise;
 #[pyclass(frozen)]
 #[derive(Clone)]
 pub struct Location {
-    path: String,
+    pub path: String,
     pub options: Arc<ReadOptions>,
     opened: Arc<OnceLock<OpenedTable>>,
 }
@@ -27,6 +27,10 @@ impl Location {
     ) -> Result<Arc<dyn TableProvider>> {
         let opened = OpenedTable::open(ctx, &self.path, options).await?;
         Ok(self.opened.get_or_init(|| opened).table())
+    }
+
+    pub fn bad_rows(&self) -> usize {
+        self.opened.get().map_or(0, OpenedTable::bad_rows)
     }
 
     /// The error, with what the reading of this input may have to do with it.

@@ -1,5 +1,7 @@
 //! The crate's options for the package, and the package's text for the crate.
 
+use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::prelude::SessionContext;
 use datafusion_timejoin::frames::options::{
     self, JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, READ_OPTIONS, Takes,
 };
@@ -105,4 +107,16 @@ pub fn listed(side: SideCounts) -> Counts {
 pub fn parse_size(text: &str) -> PyResult<usize> {
     options::parse_size(text)
         .map_err(|advice| PyValueError::new_err(format!("`memory_limit` is '{text}': {advice}")))
+}
+
+/// Gives a session that is set up the zone of the run.
+pub fn set_timezone(ctx: &SessionContext, zone: Option<&str>) -> Result<()> {
+    let state = ctx.state_ref();
+    zone.map_or(Ok(()), |zone| {
+        state
+            .write()
+            .config_mut()
+            .options_mut()
+            .set("timejoin.timezone", zone)
+    })
 }

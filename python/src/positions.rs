@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use datafusion_timejoin::datafusion::arrow::array::{ArrayRef, Int64Array, NullArray, RecordBatch};
 use datafusion_timejoin::datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
+use datafusion_timejoin::datafusion::arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion_timejoin::datafusion::common::Result;
 use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_timejoin::frames::{self, Frame, Positions, Source};
@@ -13,7 +14,7 @@ use pyo3::prelude::*;
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
 use crate::input::{Extent, Input, wait_on};
-use crate::notes::tell;
+use crate::notes::{tell, warn_of_doubt};
 use crate::options::{Counts, Options, join_options, kind_named, listed, place_of, side_at};
 use crate::waiting::{wait, wait_here};
 
@@ -24,18 +25,23 @@ const FEW_ROWS: usize = 4096;
 pub struct FrameJoin {
     kind: JoinKind,
     options: JoinOptions,
+    timezone: Option<String>,
     /// Of all columns of each side.
     names: [Vec<String>; 2],
+    /// Of the sides as they were read, with the reader's notes on their columns. The caller never sees those.
+    noted: [Option<SchemaRef>; 2],
 }
 
 #[pymethods]
 impl FrameJoin {
     #[new]
-    fn new(kind: &str, options: Options) -> PyResult<Self> {
+    fn new(kind: &str, options: Options, timezone: Option<String>) -> PyResult<Self> {
         Ok(Self {
             kind: kind_named(kind)?,
             options: join_options(options),
+            timezone,
             names: Default::default(),
+            noted: Default::default(),
         })
     }
 
@@ -57,7 +63,7 @@ impl FrameJoin {
         let (py, kind, options) = (a.py(), self.kind, self.options.clone());
         let a = Input::new(a, Extent::Bounded)?.for_join(&options, Side::A);
         let b = Input::new(b, Extent::Bounded)?.for_join(&options, Side::B);
-        let (tables, options) = wait_on(py, vec![a.clone(), b.clone()], async move {
+        let (tables, noted, options) = wait_on(py, vec![a.clone(), b.clone()], async move {
             // One partition keeps a file's rows in their order.
             let config = SessionConfig::new()
                 .with_target_partitions(1)
@@ -67,9 +73,10 @@ impl FrameJoin {
             let ([a, b], options) =
                 frames::with_readings([ctx.read_table(a)?, ctx.read_table(b)?], kind, options)?;
             let (a, b) = futures::try_join!(Batches::collect(a), Batches::collect(b))?;
-            Ok(((a.without_notes()?, b.without_notes()?), options))
+            let noted = [&a, &b].map(|side| Some(Arc::clone(&side.schema)));
+            Ok(((a.without_notes()?, b.without_notes()?), noted, options))
         })?;
-        self.options = options;
+        (self.options, self.noted) = (options, noted);
         Ok(tables)
     }
 
@@ -80,33 +87,49 @@ impl FrameJoin {
         b: &Bound<'_, PyAny>,
         keeps_late: bool,
     ) -> PyResult<Joined> {
-        let frame = |names, Batches { schema, batches }| Frame {
+        let frame = |names, noted: &Option<SchemaRef>, Batches { schema, batches }| Frame {
             names,
-            schema,
+            schema: noted
+                .as_ref()
+                .map_or(Arc::clone(&schema), |noted| with_notes(&schema, noted)),
             batches,
         };
         let [a_names, b_names] = std::mem::take(&mut self.names);
         let inputs = [
-            frame(a_names, Batches::read(a)?),
-            frame(b_names, Batches::read(b)?),
+            frame(a_names, &self.noted[0], Batches::read(a)?),
+            frame(b_names, &self.noted[1], Batches::read(b)?),
         ];
         let rows = inputs
             .each_ref()
             .map(|input| input.batches.iter().map(RecordBatch::num_rows).sum());
 
-        let (kind, options) = (self.kind, self.options.clone());
+        let (kind, options, timezone) = (self.kind, self.options.clone(), self.timezone.clone());
         let work = async move {
-            let joined = frames::join(kind, options, inputs, keeps_late).await?;
-            Ok((joined.note, Joined::of(joined, rows)?))
+            let joined = frames::join(kind, options, timezone, inputs, keeps_late).await?;
+            Ok((joined.note, joined.counts, Joined::of(joined, rows)?))
         };
-        let (note, joined) = if rows[0] + rows[1] <= FEW_ROWS {
+        let (note, counts, joined) = if rows[0] + rows[1] <= FEW_ROWS {
             wait_here(a.py(), work)?
         } else {
             wait(a.py(), work)?
         };
         tell(a.py(), note)?;
+        warn_of_doubt(a.py(), counts)?;
         Ok(joined)
     }
+}
+
+/// The schema with the notes that its columns have in another.
+fn with_notes(schema: &Schema, noted: &Schema) -> SchemaRef {
+    let field = |field: &FieldRef| {
+        let notes = noted
+            .field_with_name(field.name())
+            .map_or(field.metadata(), Field::metadata);
+        field.as_ref().clone().with_metadata(notes.clone())
+    };
+    Arc::new(Schema::new(Vec::from_iter(
+        schema.fields().iter().map(field),
+    )))
 }
 
 /// The result's columns are its keys, then columns of A, then columns of B, and then computed ones.

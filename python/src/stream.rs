@@ -8,7 +8,7 @@ use datafusion_timejoin::datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion_timejoin::datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use datafusion_timejoin::datafusion::prelude::{SessionConfig, SessionContext};
 use datafusion_timejoin::frames::notes_on;
-use datafusion_timejoin::{LateRows, Setup, Side, TimeJoinExec, TimeJoinExt};
+use datafusion_timejoin::{JoinCounts, LateRows, Setup, Side, TimeJoinExec, TimeJoinExt};
 use futures::StreamExt;
 use pyo3::prelude::*;
 use tokio::sync::{Mutex, mpsc};
@@ -16,8 +16,8 @@ use tokio::sync::{Mutex, mpsc};
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
 use crate::input::{Extent, Input, wait_on};
-use crate::notes::tell;
-use crate::options::{Counts, Options, join_options, kind_named, listed};
+use crate::notes::{tell, warn_of_doubt};
+use crate::options::{Counts, Options, join_options, kind_named, listed, set_timezone};
 use crate::waiting::wait;
 
 /// Late rows come this way too, so that their handler runs on the caller's thread, and may call the package.
@@ -56,6 +56,15 @@ impl Events {
 pub struct Running {
     plan: Arc<dyn ExecutionPlan>,
     events: Arc<Mutex<Option<Events>>>,
+    inputs: [Input; 2],
+}
+
+impl Running {
+    fn join_counts(&self) -> JoinCounts {
+        TimeJoinExec::find(&self.plan)
+            .map(TimeJoinExec::counts)
+            .unwrap_or_default()
+    }
 }
 
 #[pymethods]
@@ -68,6 +77,7 @@ impl Running {
         options: Options,
         keeps_late: bool,
         memory_limit: Option<usize>,
+        timezone: Option<String>,
     ) -> PyResult<Self> {
         let [(a, a_is_live), (b, b_is_live)] = &inputs;
         let (py, kind, options) = (a.py(), kind_named(kind)?, join_options(options));
@@ -92,6 +102,7 @@ impl Running {
                 Setup::new()
             }
             .install(&ctx)?;
+            set_timezone(&ctx, timezone.as_deref())?;
 
             let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
             let join = ctx
@@ -101,7 +112,14 @@ impl Running {
             let plan = join.create_physical_plan().await?;
             let pairs = execute_stream(Arc::clone(&plan), ctx.task_ctx())?.fuse();
             let events = Arc::new(Some(Events { late, pairs }).into());
-            Ok((Self { plan, events }, notes))
+            Ok((
+                Self {
+                    plan,
+                    events,
+                    inputs: [a, b],
+                },
+                notes,
+            ))
         })?;
         tell(py, notes)?;
         Ok(running)
@@ -117,12 +135,16 @@ impl Running {
 
     fn next_event(&self, py: Python<'_>) -> PyResult<Option<Event>> {
         let events = Arc::clone(&self.events);
-        wait(py, async move {
+        let event = wait(py, async move {
             let Some(events) = &mut *events.lock().await else {
                 return Ok(None);
             };
             events.next().await
-        })
+        })?;
+        if event.is_none() {
+            warn_of_doubt(py, self.join_counts())?;
+        }
+        Ok(event)
     }
 
     fn close(&self, py: Python<'_>) -> PyResult<()> {
@@ -135,9 +157,12 @@ impl Running {
 
     /// The pairs, the counts of each side, and the pairs in doubt.
     fn counts(&self) -> (usize, Counts, Counts, Option<usize>) {
-        let counts = TimeJoinExec::find(&self.plan)
-            .map(TimeJoinExec::counts)
-            .unwrap_or_default();
+        let mut counts = self.join_counts();
+        // The rows that could not be read never reached the join.
+        for (side, input) in [&mut counts.a, &mut counts.b].into_iter().zip(&self.inputs) {
+            side.rows += input.bad_rows();
+            side.invalid += input.bad_rows();
+        }
         (
             counts.pairs,
             listed(counts.a),

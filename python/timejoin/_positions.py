@@ -12,7 +12,7 @@ from ._arrow import ArrowFrame, taken_as_arrow
 from ._frame import Frame, Key
 from ._inputs import to_frame, with_times_from_indexes
 from ._options import OnLate, as_text
-from ._reading import locations
+from ._reading import locations, zone_of_the_run
 from ._warnings import Guesses, warn, warn_of_late_rows
 
 # What a file gains for the join to compare.
@@ -22,7 +22,7 @@ _HIDDEN = "__timejoin_"
 def join(kind: str, a: Any, b: Any, on_late: OnLate | None, options: dict[str, Any]) -> Any:
     paths = locations(a, b, options)
     inputs = with_times_from_indexes([a, b], options)
-    native = _timejoin.FrameJoin(kind, as_text(options))
+    native = _timejoin.FrameJoin(kind, as_text(options), zone_of_the_run(options))
     frames, compared = zip(*_sides(native, inputs, paths), strict=True)
     joined = native.run(compared[0], compared[1], on_late is not None)
 

@@ -17,6 +17,8 @@ _PYTHON_TYPES: dict[str, type | tuple[type, ...]] = {
     "SWITCH": bool,
     "N": int,
     "NAMES": Sequence,
+    "MARKS": Sequence,
+    "FILE": (str, os.PathLike),
     "ZONE": (str, tzinfo),
 }
 _TYPES = {option.name: _PYTHON_TYPES.get(option.type_name, str) for option in options_for_reading()}
@@ -51,7 +53,17 @@ def _checked(name: str, value: Any) -> Any:
         return (
             [part.strip() for part in value.split(",")] if isinstance(value, str) else list(map(str, value))
         )
+    if name == "null" and not isinstance(value, str):
+        return ",".join(map(str, value))
+    if name == "bad_rows":
+        return os.path.expanduser(os.fsdecode(value))
     return str(value) if name == "timezone" else value
+
+
+def zone_of_the_run(options: Mapping[str, object]) -> str | None:
+    """`timezone`, where it is given for all inputs, is also that of expressions and of tumbling windows."""
+    zone = options.get("timezone")
+    return None if zone is None else _checked("timezone", zone)
 
 
 def is_for_reading(option: str) -> bool:

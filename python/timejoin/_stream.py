@@ -12,7 +12,7 @@ from . import _timejoin
 from ._inputs import is_a, to_reader, with_times_from_indexes
 from ._joins import Kind
 from ._options import OnLate, as_text
-from ._reading import locations
+from ._reading import locations, zone_of_the_run
 from ._warnings import Guesses, warn, warn_of_late_rows
 
 
@@ -157,7 +157,8 @@ def stream_join(
         for path, reader in zip(paths, readers, strict=True)
     ]
     inputs = list(zip(sources, are_live, strict=True))
-    running = _timejoin.Running(kind, inputs, as_text(options), on_late is not None, limit)
+    zone = zone_of_the_run(options)
+    running = _timejoin.Running(kind, inputs, as_text(options), on_late is not None, limit, zone)
     for reader, source in zip(readers, sources, strict=True):
         if isinstance(source, _timejoin.Feed):
             threading.Thread(target=_pump, args=(reader, source), daemon=True).start()

@@ -38,6 +38,9 @@ const SHAPING: &[Flag] = &[
     ),
 ];
 
+const HOW_TO_AGGREGATE: &str =
+    "Which rows of A are returned: left (the default) for all, or inner for those with a row of B";
+
 const SIDED_HEADING: &str = "Inputs (each also as --a-NAME and --b-NAME, for one side)";
 
 pub(super) fn command() -> Command {
@@ -75,6 +78,10 @@ fn join(kind: JoinKind) -> Command {
         .args([input("A"), input("B")])
         .next_help_heading("Join")
         .args(plain.into_iter().map(own))
+        .mut_arg("how", |how| match kind {
+            JoinKind::Aggregate => how.help(HOW_TO_AGGREGATE).long_help(None),
+            _ => how,
+        })
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
         .args(
@@ -273,7 +280,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "force",
                 Nothing,
-                "Lets a live run, or a new checkpoint, overwrite its output files.",
+                "Lets a live run or a new checkpoint overwrite its files, a result replace an input, and COPY add to a folder.",
             )
             .arg(),
         )
@@ -281,9 +288,14 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "escape-formulas",
                 Nothing,
-                "Puts ' before text that a spreadsheet would run as a formula.",
+                "Puts ' before all text in CSV and TSV that starts with =, +, - or @. By default only text that a\nspreadsheet would run gets it.",
             )
             .arg(),
+        )
+        .arg(
+            Flag::new("keep-formulas", Nothing, "Writes text as it is, even if a spreadsheet would run it.")
+                .arg()
+                .conflicts_with("escape-formulas"),
         )
         .arg(
             Flag::new(

@@ -7,9 +7,10 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 use datafusion::common::{Result, plan_err};
 
+use super::first_edition::is_respelled;
 use super::flags::text;
 use crate::resume::Checkpoint;
-use crate::spec::{Amount, Direction, JoinKind, JoinSpec, Side};
+use crate::spec::{Amount, Direction, Edition, JoinKind, JoinSpec, Side};
 
 /// These may change between runs. The inputs and outputs are checked by their content.
 const FREE: &[&str] = &[
@@ -90,7 +91,11 @@ pub(super) fn check_unchanged(
     let Some(flag) = then
         .keys()
         .chain(now.keys())
-        .find(|flag| then.get(*flag) != now.get(*flag))
+        .filter(|flag| then.get(*flag) != now.get(*flag))
+        .find(|flag| {
+            checkpoint.edition > Edition::First
+                || !is_respelled(flag, then.get(*flag), now.get(*flag))
+        })
     else {
         return Ok(());
     };

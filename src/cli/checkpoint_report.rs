@@ -5,7 +5,7 @@ use std::fmt::Write;
 use crate::exec::{JoinCounts, SideCounts};
 use crate::io::InputPosition;
 use crate::resume::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
-use crate::spec::Side;
+use crate::spec::{Side, counted};
 
 /// Of all runs together.
 pub(super) fn counts_of(checkpoint: &Checkpoint) -> JoinCounts {
@@ -31,6 +31,7 @@ pub(super) fn counts_of(checkpoint: &Checkpoint) -> JoinCounts {
     JoinCounts {
         pairs: checkpoint.pairs,
         doubtful_pairs: checkpoint.doubtful_pairs,
+        b_runs_backwards: false,
         a: side(&checkpoint.inputs.a),
         b: side(&checkpoint.inputs.b),
     }
@@ -95,8 +96,14 @@ fn position(input: &SavedInput) -> String {
     match &input.position {
         InputPosition::Whole { .. } => {
             format!(
-                "whole, with {} rows taken",
-                input.streams.first().map_or(0, |stream| stream.rows)
+                "whole, with {} taken",
+                counted(
+                    input
+                        .streams
+                        .first()
+                        .map_or(0, |stream| stream.rows as usize),
+                    "row"
+                )
             )
         }
         InputPosition::Files { current, place, .. } => {

@@ -60,6 +60,10 @@ impl Flag {
             .long_help(self.help);
         match self.takes {
             Takes::Nothing => arg.action(ArgAction::SetTrue),
+            Takes::One(value @ "MARKS") => arg
+                .value_name(value)
+                .action(ArgAction::Append)
+                .allow_hyphen_values(true),
             Takes::One(value) => arg
                 .value_name(value)
                 .allow_hyphen_values(matches!(value, "LENGTH" | "DURATION" | "SQL")),

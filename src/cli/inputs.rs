@@ -1,6 +1,6 @@
 //! The inputs that a run has opened, and what there is to say about them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -8,17 +8,33 @@ use datafusion::common::{DataFusionError, exec_datafusion_err};
 
 use super::spelling::as_flag;
 use crate::io::{Guess, OpenedTable, name_of};
+use crate::spec::{Side, counted};
 
 #[derive(Default)]
-pub(super) struct Inputs(Mutex<Vec<(String, OpenedTable)>>);
+pub(super) struct Inputs {
+    opened: Mutex<Vec<(String, OpenedTable)>>,
+    /// Each under the label that it has as a side of a join, such as `A (clicks.csv)`.
+    sides: Mutex<HashMap<String, OpenedTable>>,
+}
 
 impl Inputs {
     fn lock(&self) -> MutexGuard<'_, Vec<(String, OpenedTable)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        self.opened.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     pub fn add(&self, location: &str, opened: OpenedTable) {
         self.lock().push((name_of(location).to_owned(), opened));
+    }
+
+    /// Wherever this table is that side of a join, the rows that it has set aside count as invalid.
+    pub fn count_bad_rows(&self, side: Side, table: &str, opened: &OpenedTable) {
+        let mut sides = self.sides.lock().unwrap_or_else(PoisonError::into_inner);
+        sides.insert(side.label(table), opened.clone());
+    }
+
+    pub fn bad_rows(&self, label: &str) -> usize {
+        let sides = self.sides.lock().unwrap_or_else(PoisonError::into_inner);
+        sides.get(label).map_or(0, OpenedTable::bad_rows)
     }
 
     pub fn guesses(&self) -> Vec<Guess> {
@@ -41,7 +57,9 @@ impl Inputs {
         let line = |(name, opened): &(String, OpenedTable)| {
             let rows = Some(opened.tally.as_ref()?.take_undelivered()).filter(|rows| *rows > 0)?;
             Some(format!(
-                "{name}: {rows} more rows read, and still waiting for their turn"
+                "{name}: {} read, and still waiting for {} turn",
+                counted(rows, "more row"),
+                if rows == 1 { "its" } else { "their" }
             ))
         };
         self.lock().iter().filter_map(line).collect()
@@ -52,7 +70,8 @@ impl Inputs {
             let count = Some(opened.skipped.as_ref()?.swap(0, Ordering::Relaxed))
                 .filter(|count| *count > 0)?;
             Some(format!(
-                "warning: {count} messages of {name} did not parse and were set aside"
+                "warning: dropped {} of {name} that did not parse",
+                counted(count, "message")
             ))
         };
         self.lock().iter().filter_map(warning).collect()

@@ -18,7 +18,7 @@ use crate::definition::find_column;
 use crate::io::write::printable;
 use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
 use crate::resume::{is_checkpoint, read_checkpoint};
-use crate::spec::{PerSide, Side, with_options};
+use crate::spec::{PerSide, Side, counted, with_options};
 
 /// What one column shows as a time.
 struct Order {
@@ -38,15 +38,12 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
             description(&read_checkpoint(location.as_ref())?)
         )?);
     }
-    let opened = job
-        .open_in_silence(
-            location,
-            &read_options(FlagsFor {
-                matches: job.matches,
-                input: Input::Only,
-            })?,
-        )
-        .await?;
+    let options = read_options(FlagsFor {
+        matches: job.matches,
+        input: Input::Only,
+    })?;
+    job.start_bad_rows([(location, &options)].into_iter())?;
+    let opened = job.open_in_silence(location, &options).await?;
     let schema = opened.table.schema();
     let names = names_of(schema.fields());
     let of_type = |is: fn(&DataType) -> bool| {
@@ -105,7 +102,11 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
         });
     }
 
-    let mut report = format!("{location}: {}\n{rows} rows\n", opened.description);
+    let mut report = format!(
+        "{location}: {}\n{}\n",
+        opened.description,
+        counted(rows, "row")
+    );
     let width = names
         .iter()
         .map(|name| name.chars().count())
@@ -185,7 +186,10 @@ impl Order {
             ) {
                 (0, _) => format!("from {first} to {last}; in time order"),
                 (rows, behind) => {
-                    format!("from {first} to {last}; {rows} rows out of order, by up to {behind}")
+                    format!(
+                        "from {first} to {last}; {} out of order, by up to {behind}",
+                        counted(rows, "row")
+                    )
                 }
             },
         )

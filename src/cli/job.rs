@@ -13,14 +13,16 @@ use super::interrupt::Interrupt;
 use super::late::LateFile;
 use super::output::KAFKA_SCHEME;
 use super::progress::Progress;
-use super::session;
-use crate::io::write::Format;
+use super::{places, session};
+use crate::io::check_outputs;
+use crate::io::write::{Escaping, Format, Formulas};
 use crate::resume::Target;
 
 pub(super) struct Job<'a> {
     pub matches: &'a ArgMatches,
     pub ctx: SessionContext,
     pub format: Format,
+    pub formulas: Formulas,
     pub interrupt: Interrupt,
     pub progress: Progress,
     pub teller: Teller,
@@ -58,14 +60,25 @@ impl<'a> Job<'a> {
         {
             return plan_err!("this format is not for a terminal: give -o FILE");
         }
-        if output.is_some() && output == text(matches, "late") {
-            return plan_err!("--late and -o name the same file");
-        }
         if text(matches, "late").is_some_and(|path| path.starts_with(KAFKA_SCHEME)) {
             return plan_err!(
                 "--late takes a file; for late rows in a topic, give --how full and --status"
             );
         }
+        if text(matches, "checkpoint").is_some()
+            && !places::for_any_input(matches, "bad-rows").is_empty()
+        {
+            return plan_err!("--bad-rows does not work with --checkpoint: leave one of them out");
+        }
+        check_outputs(&places::inputs(matches), &places::outputs(matches, format))?;
+        let escaping = match (
+            is_set(matches, "keep-formulas"),
+            is_set(matches, "escape-formulas"),
+        ) {
+            (true, _) => Escaping::Nothing,
+            (_, true) => Escaping::EverySign,
+            _ => Escaping::WhatWouldRun,
+        };
         let late = text(matches, "late")
             .map(|path| format_of(path).map(|format| LateFile::new(path, format)))
             .transpose()?;
@@ -75,6 +88,7 @@ impl<'a> Job<'a> {
             matches,
             ctx,
             format,
+            formulas: Formulas::default().escaping(escaping),
             interrupt: Interrupt::listen()?,
             teller: Teller::new(progress.notes(), is_set(matches, "quiet")),
             progress,

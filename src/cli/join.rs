@@ -10,6 +10,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
+use super::first_edition::FirstEditionJob;
 use super::flags::{FlagsFor, Input, is_set, text, texts};
 use super::job::Job;
 use super::read_flags::read_options;
@@ -19,11 +20,12 @@ use super::spelling::{as_flag, dashed};
 use super::stderr::note;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
-use crate::expression::{Functions, mentions_of};
+use crate::expression::{Functions, ValueRules, mentions_of};
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
-use crate::plan::{LateHandling, notes_on, time_join, with_readings};
+use crate::plan::{LateHandling, TimeJoinConfig, notes_on, time_join, with_readings};
 use crate::spec::{
-    JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes, with_options,
+    Edition, JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes,
+    with_options,
 };
 
 pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
@@ -57,6 +59,7 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     }
     let locations = PerSide::new("A", "B").map(|side| text(job.matches, side).unwrap_or_default());
     let reads = PerSide::try_from_fn(|side| reading(job, side, &options, &spec, &shapings[side]))?;
+    job.start_bad_rows(locations.iter().copied().zip(reads.iter()))?;
     let mut resumed = None;
     if let Some(folder) = text(job.matches, "checkpoint") {
         let readings = PerSide::from_fn(|side| Reading {
@@ -75,20 +78,37 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     };
 
     let state = job.ctx.state();
+    let mut rules = TimeJoinConfig::of(state.config_options()).value_rules();
+    let first_options = resumed.as_ref().and_then(Resumed::options_of_first_edition);
+    if first_options.is_some() {
+        rules = ValueRules {
+            timezone: None,
+            edition: Edition::First,
+        };
+    }
     let inputs = PerSide::try_from_fn(|side| {
-        shaped(
-            &state,
-            table_name(job, locations[side]),
-            &opened[side],
-            &shapings[side],
-        )
+        let name = table_name(job, locations[side]);
+        job.inputs.count_bad_rows(side, name.table(), &opened[side]);
+        shaped(&state, name, &opened[side], &shapings[side], &rules)
     })?;
+    if let Some(then) = first_options {
+        let job = FirstEditionJob {
+            then,
+            matches: job.matches,
+            state: &state,
+            tables: &opened,
+            inputs: &inputs,
+            kind,
+        };
+        options = job.options_that_keep_its_meaning(options)?;
+    }
     let plan = time_join(
         inputs.clone(),
         kind,
         options.clone(),
         LateHandling::of(state.config()),
         Functions::Of(&state),
+        rules,
     )?;
     for text in notes_on(&plan) {
         job.teller.note(&with_options(text, as_flag));

@@ -3,8 +3,8 @@
 mod arguments;
 mod checkpoint_options;
 mod checkpoint_report;
-mod copy;
 mod execution;
+mod first_edition;
 mod flags;
 mod guesses;
 mod inputs;
@@ -15,6 +15,7 @@ mod join;
 mod late;
 mod opening;
 mod output;
+mod places;
 mod progress;
 mod query;
 mod read_flags;
@@ -57,7 +58,10 @@ pub fn main() -> ExitCode {
     let subcommand = matches
         .subcommand_name()
         .and_then(|name| command.find_subcommand(name));
-    let spelling = Spelling::of(subcommand.unwrap_or(&command));
+    let spelling = Spelling::of(
+        subcommand.unwrap_or(&command),
+        places::names_in(matches.subcommand().map_or(&matches, |(_, own)| own)),
+    );
 
     // A decoder may panic on a damaged file. That is a failed run, and is reported as one.
     std::panic::set_hook(Box::new(|panic| {

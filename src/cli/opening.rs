@@ -2,11 +2,26 @@
 
 use datafusion::common::Result;
 
+use super::flags::is_set;
 use super::job::Job;
+use super::output::KAFKA_SCHEME;
 use super::stall;
+use crate::io::write::empty_file;
 use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 
 impl Job<'_> {
+    /// Empties the files for the bad rows of these inputs, to which their readers will append.
+    pub fn start_bad_rows<'a>(
+        &self,
+        inputs: impl Iterator<Item = (&'a str, &'a ReadOptions)> + Clone,
+    ) -> Result<()> {
+        let is_live = inputs.clone().any(|(location, options)| {
+            location.starts_with(KAFKA_SCHEME) || (options.live && is_stream(location))
+        });
+        let mut files = inputs.filter_map(|(_, options)| options.bad_rows.as_ref());
+        files.try_for_each(|file| empty_file(file, !is_live || is_set(self.matches, "force")))
+    }
+
     /// Opens an input, and tells what is guessed about it, now and while it is read.
     pub async fn open(&self, location: &str, options: &ReadOptions) -> Result<OpenedTable> {
         let opened = self.open_in_silence(location, options).await?;

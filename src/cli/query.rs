@@ -8,11 +8,13 @@ use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::DataFrame;
 
-use super::flags::text;
+use super::flags::{is_set, text};
 use super::job::Job;
 use super::uses::Uses;
-use super::{copy, tables};
+use super::{places, tables};
 use crate::exec::TimeJoinExec;
+use crate::io::write::Copy;
+use crate::io::{check_outputs, files_read_by};
 use crate::plan::notes_on;
 use crate::sql::SqlText;
 
@@ -75,22 +77,22 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
     if output.is_some() && !has_rows {
         return plan_err!("-o takes the rows of the last statement, which is no query");
     }
+    let mut outputs = places::outputs(job.matches, job.format);
+    if let LogicalPlan::Copy(copy) = &plan {
+        outputs.push(Copy(copy.clone()).output(is_set(job.matches, "force")));
+    }
+    let external = files_read_by(&plan)?;
+    if matches!(plan, LogicalPlan::Copy(_)) || !external.is_empty() {
+        let inputs = places::inputs(job.matches)
+            .into_iter()
+            .chain(external.iter().map(String::as_str));
+        check_outputs(&Vec::from_iter(inputs), &outputs)?;
+    }
     let plan = match plan {
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
             with_rows_collected(job, table).await?
         }
-        LogicalPlan::Copy(copy) => {
-            let warning = job
-                .interrupt
-                .unless_signalled(copy::folder_warning(&copy, &job.ctx.state()))
-                .await?;
-            warning.iter().for_each(|warning| job.warn(warning));
-            let copy = job
-                .interrupt
-                .unless_signalled(copy::corrected(copy, job.ctx.state()))
-                .await?;
-            return job.collect(copy).await.map(drop);
-        }
+        LogicalPlan::Copy(copy) => return run_copy(job, Copy(copy)).await,
         other => other,
     };
     let result = job
@@ -103,6 +105,17 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
         job.collect(result).await?;
     }
     Ok(())
+}
+
+async fn run_copy(job: &Job<'_>, copy: Copy) -> Result<()> {
+    if let Some(format) = copy.plain_format() {
+        let rows = DataFrame::new(job.ctx.state(), copy.0.input.as_ref().clone());
+        return job.copy(format, rows, &copy.0.output_url).await;
+    }
+    let corrected = copy.corrected(job.ctx.state(), &job.formulas, is_set(job.matches, "force"));
+    job.collect(job.interrupt.unless_signalled(corrected).await?)
+        .await
+        .map(drop)
 }
 
 /// DataFusion would run the table's query by itself, and its joins would go unreported.

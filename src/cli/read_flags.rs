@@ -2,7 +2,7 @@
 
 use datafusion::common::{Result, plan_err};
 
-use super::flags::{Flag, FlagsFor};
+use super::flags::{Flag, FlagsFor, text};
 use super::spelling::dashed;
 use crate::io::{READ_OPTIONS, ReadOptions};
 use crate::spec::Takes::{Many, Nothing, One};
@@ -55,13 +55,20 @@ pub(super) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
 
     let mut options = ReadOptions::new();
     for option in READ_OPTIONS {
+        let flag = dashed(option.name);
         let given = match option.takes {
-            Nothing => flags.is_set(&dashed(option.name)).then_some("true"),
-            _ => flags.text(&dashed(option.name)),
+            Nothing => flags.is_set(&flag).then(|| "true".to_owned()),
+            One("MARKS") => flags.text(&flag).map(|_| flags.texts(&flag).join(",")),
+            _ => flags.text(&flag).map(str::to_owned),
         };
         if let Some(text) = given {
-            options = options.set(option.name, text)?;
+            options = options.set(option.name, &text)?;
         }
+    }
+    if options.newest_first && text(flags.matches, "cluster").is_some() {
+        return plan_err!(
+            "--newest-first clashes with --cluster, which reads each file in its own order"
+        );
     }
     #[cfg(feature = "kafka")]
     let options = options.kafka(kafka_options(flags)?);

@@ -11,13 +11,14 @@ use super::stderr::note;
 use super::summary::JoinSummary;
 use super::{session, summary};
 use crate::exec::TimeJoinExec;
+use crate::spec::counted;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
 pub(super) fn report(job: &Job, plan: &Plan, rows: usize) {
     report_joins(job, plan);
     if text(job.matches, "cluster").is_some() && !is_set(job.matches, "quiet") {
-        note(&format!("{rows} rows"));
+        note(&counted(rows, "row"));
     }
 }
 
@@ -36,6 +37,14 @@ pub(super) fn report_summaries(job: &Job, joins: Vec<JoinSummary>) {
         .guesses()
         .iter()
         .for_each(|guess| job.teller.tell(guess));
+    let counted_in = |join: JoinSummary| join.with_bad_rows(|label| job.inputs.bad_rows(label));
+    let joins: Vec<_> = joins.into_iter().map(counted_in).collect();
+    if let escaped @ 1.. = job.formulas.take_unasked() {
+        job.teller.note(&format!(
+            "{} that a spreadsheet would run got a ' in front; --keep-formulas writes them raw",
+            counted(escaped, "cell")
+        ));
+    }
     let lines = match (is_set(job.matches, "quiet"), &job.late) {
         (false, _) => [summary::of(&joins), job.inputs.undelivered()].concat(),
         (true, None) => summary::warnings(&joins),
@@ -43,6 +52,7 @@ pub(super) fn report_summaries(job: &Job, joins: Vec<JoinSummary>) {
     };
     lines
         .into_iter()
+        .chain(joins.iter().filter_map(JoinSummary::doubt))
         .chain(job.inputs.warnings())
         .for_each(|line| note(&line));
 }

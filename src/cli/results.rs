@@ -14,9 +14,12 @@ use super::job::Job;
 use super::late::LateFile;
 use super::output::{KAFKA_SCHEME, Output};
 use super::report::{report, report_joins};
-use super::session;
+use super::{places, session};
 use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
-use crate::io::write::{Destination, Finished, Style, Writer, is_closed_pipe};
+use crate::io::check_outputs;
+use crate::io::write::{
+    Destination, Finished, Format, Style, Writer, cannot_write, folder_of, is_closed_pipe,
+};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -28,12 +31,45 @@ impl Job<'_> {
         query: DataFrame,
         output: Option<&str>,
     ) -> Result<Option<JoinCounts>> {
+        self.write_as(self.format, query, output, async |finished| {
+            self.commit(finished).await
+        })
+        .await
+    }
+
+    /// The same for `COPY`, which is not the end of the run.
+    pub async fn copy(&self, format: Format, query: DataFrame, file: &str) -> Result<()> {
+        if !file.contains("://") {
+            std::fs::create_dir_all(folder_of(file.as_ref()))
+                .map_err(|error| cannot_write(file, error))?;
+        }
+        let commit = async |finished| {
+            Finished::commit_all(Vec::from_iter(finished), || self.interrupt.signalled()).await
+        };
+        self.write_as(format, query, Some(file), commit)
+            .await
+            .map(drop)
+    }
+
+    async fn write_as(
+        &self,
+        format: Format,
+        query: DataFrame,
+        output: Option<&str>,
+        commit: impl AsyncFnOnce(Option<Finished>) -> Result<()>,
+    ) -> Result<Option<JoinCounts>> {
         let planning = self
             .interrupt
             .unless_signalled(query.create_physical_plan());
         let plan = planning.await?;
-        let (style, output) = (self.style(&plan), output.filter(|path| *path != "-"));
-        let mut writer = self.output(output, &query, &plan).await?;
+        let (style, output) = (
+            Style {
+                format,
+                ..self.style(&plan)
+            },
+            output.filter(|path| *path != "-"),
+        );
+        let mut writer = self.output(output, &query, &plan, style.clone()).await?;
         let failure = writer.failure();
         let write = |batch: RecordBatch| match output {
             Some(_) => writer.write(&batch),
@@ -48,7 +84,7 @@ impl Job<'_> {
         let (rows, mut kept) = (writer.rows(), Ok(()));
         if ran.is_ok() || style.live {
             kept = match writer.finish() {
-                Ok(finished) if output.is_some() || ran.is_err() => self.commit(finished).await,
+                Ok(finished) if output.is_some() || ran.is_err() => commit(finished).await,
                 finished => finished.map(drop),
             };
         }
@@ -101,7 +137,7 @@ impl Job<'_> {
     pub fn style(&self, plan: &Plan) -> Style {
         Style {
             format: self.format,
-            escape_formulas: is_set(self.matches, "escape-formulas"),
+            formulas: self.formulas.clone(),
             live: plan.boundedness().is_unbounded(),
             force: is_set(self.matches, "force"),
             continues: false,
@@ -116,8 +152,8 @@ impl Job<'_> {
         location: Option<&str>,
         query: &DataFrame,
         plan: &Plan,
+        style: Style,
     ) -> Result<Output> {
-        let style = self.style(plan);
         let destination = match location {
             #[cfg(feature = "kafka")]
             Some(location) if let Some(address) = location.strip_prefix(KAFKA_SCHEME) => {
@@ -132,7 +168,7 @@ impl Job<'_> {
                     "this build cannot write to Kafka: build it with the feature kafka"
                 );
             }
-            Some(path) => self.destination(path, style).await?,
+            Some(path) => self.destination(path, &style).await?,
             None => Destination::standard_output(),
         };
         Ok(Output::Bytes(Box::new(Writer::new(
@@ -142,7 +178,14 @@ impl Job<'_> {
         )?)))
     }
 
-    async fn destination(&self, path: &str, style: Style) -> Result<Destination> {
+    async fn destination(&self, path: &str, style: &Style) -> Result<Destination> {
+        if style.live {
+            // It is emptied at once, so not even --force lets it be an input.
+            check_outputs(
+                &places::inputs(self.matches),
+                &[crate::io::Output::new("the live output", path)],
+            )?;
+        }
         let runtime = self.ctx.runtime_env();
         self.interrupt
             .unless_signalled(Destination::open(path, style, &runtime))
@@ -162,8 +205,8 @@ impl Job<'_> {
             join.watch.lock().gaps = Some(GapHistogram::new(&join.typed.scale));
         }
         if let Some(late) = &self.late {
-            late.start(plan, style, async |path| {
-                self.destination(path, style).await
+            late.start(plan, style.clone(), async |path| {
+                self.destination(path, &style).await
             })
             .await?;
         }

@@ -1,5 +1,6 @@
 //! A join command with `--checkpoint`. Everything is checked before anything is changed.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use datafusion::common::{Result, internal_err, plan_err};
@@ -14,13 +15,13 @@ use super::output::KAFKA_SCHEME;
 use super::report::report_summaries;
 use super::summary::JoinSummary;
 use crate::exec::{Resumption, TimeJoinExec};
-use crate::io::write::Style;
+use crate::io::write::{Escaping, Style};
 use crate::io::{OpenedTable, ReadOptions, ResumableInput, Resuming};
 use crate::resume::{
     Checkpoint, Folder, KeptOutput, SavedInput, Saver, Saves, Target, Written, begin, earlier,
     publish_finished, read_sample, settled_checkpoint,
 };
-use crate::spec::{JoinKind, JoinSpec, PerSide, Side};
+use crate::spec::{Edition, JoinKind, JoinSpec, PerSide, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -86,9 +87,17 @@ impl<'a> Resumed<'a> {
                     .as_ref()
                     .map(|checkpoint| &checkpoint.inputs[side]),
             );
+            let edition = checkpoint
+                .as_ref()
+                .map(|checkpoint| checkpoint.edition)
+                .unwrap_or_default();
             let resuming = Resuming {
                 location,
-                options,
+                options: &ReadOptions {
+                    edition,
+                    is_resumable: true,
+                    ..ReadOptions::clone(options)
+                },
                 needed,
                 position: saved.map(|saved| &saved.position),
                 sample: saved
@@ -121,6 +130,15 @@ impl<'a> Resumed<'a> {
             folder,
             checkpoint,
         }))
+    }
+
+    /// The flags that the job began with, if it follows the first edition's rules.
+    pub fn options_of_first_edition(&self) -> Option<&BTreeMap<String, Vec<String>>> {
+        let first = self
+            .checkpoint
+            .as_ref()
+            .filter(|checkpoint| checkpoint.edition == Edition::First);
+        first.map(|checkpoint| &checkpoint.options)
     }
 
     pub fn tables(&self) -> PerSide<OpenedTable> {
@@ -201,12 +219,15 @@ impl<'a> Resumed<'a> {
             Some(location) if location.contains("://") => self.topic(location, query, plan).await?,
             Some(path) => Target::Path(path),
         };
-        let style = job.style(plan);
+        let mut style = job.style(plan);
+        if self.options_of_first_edition().is_some() && !is_set(job.matches, "escape-formulas") {
+            style.formulas = style.formulas.escaping(Escaping::Nothing);
+        }
         let output = KeptOutput::check(
             "-o",
             target,
             plan.schema(),
-            style,
+            style.clone(),
             saved.map(|saved| &saved.output),
         )?;
         let late = job.late.as_ref().map(|late| {
@@ -281,6 +302,7 @@ impl<'a> Resumed<'a> {
             is_finished: false,
             join: self.kind.to_string(),
             options: fixed_options(self.job.matches),
+            edition: Edition::default(),
             inputs: PerSide::from_fn(input),
             clock: None,
             pairs: 0,

@@ -7,7 +7,7 @@ use datafusion::common::{Result, plan_err};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use super::flags::{text, value};
+use super::flags::{text, texts, value};
 use super::late::LateFile;
 use super::summary::JoinSummary;
 use crate::io::StoresOnDemand;
@@ -24,6 +24,12 @@ pub(super) fn threads(matches: &ArgMatches) -> usize {
 pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<SessionContext> {
     let joins = TimeJoinConfig {
         rewrite_joins: true,
+        exact_values: true,
+        // With the name of a table before it, a zone is only that table's.
+        timezone: texts(matches, "timezone")
+            .into_iter()
+            .rfind(|zone| !zone.contains('='))
+            .map(str::to_owned),
         ..Default::default()
     };
     let mut config = SessionConfig::new()

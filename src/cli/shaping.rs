@@ -4,7 +4,9 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use clap::ArgMatches;
-use datafusion::common::{DataFusionError, Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::common::{
+    DFSchema, DataFusionError, Result, TableReference, plan_datafusion_err, plan_err,
+};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
@@ -13,6 +15,7 @@ use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
 use super::flags::{sided, texts};
 use crate::columnar::names_of;
 use crate::definition::{HIDDEN, find_column};
+use crate::expression::{ValueRules, check_group};
 use crate::io::{DateAndTime, OpenedTable};
 use crate::spec::{JoinOptions, Side};
 use crate::sql::parse_expression;
@@ -113,36 +116,45 @@ fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
     });
 }
 
+/// As DataFusion plans it. An unquoted name may differ in case from that of its column.
+pub(super) fn planned(
+    state: &SessionState,
+    mut expr: ast::Expr,
+    schema: &DFSchema,
+) -> Result<Expr> {
+    let names = names_of(schema.fields());
+    for_each_name(&mut expr, |name| {
+        if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style) {
+            *name = Ident::with_quote('"', names[column]);
+        }
+    });
+    state.create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr, alias: None }, schema)
+}
+
 pub(super) fn shaped(
     state: &SessionState,
     name: TableReference,
     opened: &OpenedTable,
     shaping: &Shaping,
+    rules: &ValueRules,
 ) -> Result<LogicalPlan> {
     let mut plan =
         LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
     let schema = Arc::clone(plan.schema());
-    let names = names_of(schema.fields());
-    let planned = |expr: &ast::Expr| {
-        let mut expr = expr.clone();
-        for_each_name(&mut expr, |name| {
-            if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style)
-            {
-                *name = Ident::with_quote('"', names[column]);
-            }
-        });
-        state.create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr, alias: None }, &schema)
-    };
+    let planned = |expr: &ast::Expr| rules.apply(planned(state, expr.clone(), &schema)?, &schema);
     for condition in &shaping.conditions {
         plan = plan.filter(planned(condition)?)?;
     }
     if shaping.computed.is_empty() {
         return plan.build();
     }
-    let computed = shaping
-        .computed
-        .iter()
-        .map(|(name, expr)| Ok(planned(expr)?.alias(name)));
+    let computed = shaping.computed.iter().map(|(name, expr)| {
+        let expr = planned(expr)?;
+        if name.starts_with(&format!("{HIDDEN}key")) {
+            check_group(&expr, &schema)?;
+        }
+        Ok(expr.alias(name))
+    });
     plan.project(
         schema
             .columns()

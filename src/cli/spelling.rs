@@ -19,10 +19,14 @@ pub(super) fn as_flag(option: &str) -> String {
 }
 
 /// The flags that a subcommand has for the library's options.
-pub(super) struct Spelling(HashSet<String>);
+pub(super) struct Spelling {
+    flags: HashSet<String>,
+    /// Those of the run's files that hold a mark which a message uses for options, or for quoting.
+    names: Vec<String>,
+}
 
 impl Spelling {
-    pub fn of(subcommand: &Command) -> Self {
+    pub fn of(subcommand: &Command, mut names: Vec<String>) -> Self {
         // In `sql`, the options of a join are the arguments of a function.
         let is_argument =
             |flag: &str| subcommand.get_name() == "sql" && JoinOption::named(flag).is_some();
@@ -30,13 +34,32 @@ impl Spelling {
             .get_arguments()
             .filter_map(Arg::get_long)
             .filter(|flag| !is_argument(flag));
-        Self(flags.map(str::to_owned).collect())
+        names.retain(|name| name.contains(['`', '\'']));
+        Self {
+            flags: flags.map(str::to_owned).collect(),
+            names,
+        }
     }
 
     pub fn respell(&self, message: &str) -> String {
-        with_options(message, |option| match self.0.contains(&dashed(option)) {
-            true => as_flag(option),
-            false => in_backticks(option),
+        // No argument of a command holds a zero byte, so that can stand in for a name meanwhile.
+        let stand_ins = || {
+            self.names
+                .iter()
+                .enumerate()
+                .map(|(place, name)| (name, format!("\0{place}\0")))
+        };
+        let message = stand_ins().fold(message.to_owned(), |message, (name, stand_in)| {
+            message.replace(name, &stand_in)
+        });
+        let message = with_options(&message, |option| {
+            match self.flags.contains(&dashed(option)) {
+                true => as_flag(option),
+                false => in_backticks(option),
+            }
+        });
+        stand_ins().fold(message, |message, (name, stand_in)| {
+            message.replace(&stand_in, name)
         })
     }
 }

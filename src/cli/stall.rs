@@ -44,10 +44,11 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
     };
     (held_back > 0).then(|| {
         format!(
-            "warning: the join's clock has been stuck for {}s behind {}, which {position}; {held_back} rows are \
-             waiting for it{advice}",
+            "warning: the join's clock has been stuck for {}s behind {}, which {position}; {} waiting \
+             for it{advice}",
             since.elapsed().as_secs(),
-            join.config.definition.inputs[side].label
+            join.config.definition.inputs[side].label,
+            if held_back == 1 { "1 row is".to_owned() } else { format!("{held_back} rows are") }
         )
     })
 }

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
-use crate::spec::{How, JoinKind, PerSide, Side};
+use crate::spec::{How, JoinKind, PerSide, Side, counted};
 
 const BAR_WIDTH: u64 = 40;
 
@@ -47,7 +47,10 @@ impl JoinSummary {
     /// With the counts of a checkpoint. A histogram stays that of this run.
     pub fn of_all_runs(self, counts: JoinCounts) -> Self {
         Self {
-            counts,
+            counts: JoinCounts {
+                b_runs_backwards: self.counts.b_runs_backwards,
+                ..counts
+            },
             is_live: true,
             ..self
         }
@@ -64,6 +67,31 @@ impl JoinSummary {
             returns_late_rows: false,
             gaps: None,
         }
+    }
+
+    /// With the rows that never reached it, since they could not be read. `count` takes a side's label.
+    pub fn with_bad_rows(mut self, count: impl Fn(&str) -> usize) -> Self {
+        for (label, counts) in self
+            .labels
+            .iter()
+            .zip([&mut self.counts.a, &mut self.counts.b])
+        {
+            counts.rows += count(label);
+            counts.invalid += count(label);
+        }
+        self
+    }
+
+    /// What is in doubt about its pairs.
+    pub fn doubt(&self) -> Option<String> {
+        self.counts.b_runs_backwards.then(|| {
+            format!(
+                "warning: {} runs backwards in time, and has equal times for a key, of which the last row counts as \
+                 the newest. If it has its newest row first, give --newest-first for that input, as in \
+                 --b-newest-first, or --newest-first=TABLE in sql",
+                self.labels.b
+            )
+        })
     }
 
     fn sides(&self) -> impl Iterator<Item = (&String, SideCounts)> {
@@ -106,7 +134,10 @@ impl JoinSummary {
             unmatched,
         }: SideCounts,
     ) -> String {
-        let mut text = format!("{rows} rows, {matched} matched, {unmatched} unmatched");
+        let mut text = format!(
+            "{}, {matched} matched, {unmatched} unmatched",
+            counted(rows, "row")
+        );
         let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
         let meaning = if self.is_live {
             "still waiting"

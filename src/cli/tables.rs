@@ -8,7 +8,7 @@ use super::read_flags::{read_options, reading_and_kafka};
 use super::uses::Uses;
 use crate::io::{ReadOptions, is_stream};
 use crate::plan::EventTime;
-use crate::spec::Takes;
+use crate::spec::{Side, Takes};
 
 fn assignments<'a>(job: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
     let split = |given: &'a str| {
@@ -84,6 +84,11 @@ pub(super) async fn register(job: &Job<'_>, uses: &Uses) -> Result<()> {
             None => readings.push((location, options)),
         }
     }
+    job.start_bad_rows(
+        readings
+            .iter()
+            .map(|(location, options)| (*location, options)),
+    )?;
     let opened = futures::future::try_join_all(
         readings
             .iter()
@@ -94,6 +99,9 @@ pub(super) async fn register(job: &Job<'_>, uses: &Uses) -> Result<()> {
         if job.ctx.table_exist(TableReference::bare(*name))? {
             return plan_err!("--table gives {name} twice");
         }
+        Side::BOTH
+            .into_iter()
+            .for_each(|side| job.inputs.count_bad_rows(side, name, &opened[place]));
         job.ctx
             .register_table(TableReference::bare(*name), opened[place].table.clone())?;
     }

@@ -8,12 +8,12 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, TableReference, internal_err, plan_err};
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan};
-use datafusion_proto::bytes::Serializeable;
+use datafusion::logical_expr::{Expr, Extension, LogicalPlan, ScalarUDF};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
+use super::functions::{decode_expr, decode_function, encode_expr, encode_function};
 use crate::definition::OptionExprs;
 use crate::io::ParquetTable;
 use crate::plan::{Details, LateHandling, TimeJoin};
@@ -44,15 +44,13 @@ impl LogicalExtensionCodec for LogicalCodec {
         }
         let encoded = |expr: &Option<Expr>| {
             expr.as_ref()
-                .map(|expr| expr.to_bytes().map(Vec::from))
+                .map(|expr| encode_expr(expr, self))
                 .transpose()
         };
         let sent = Sent {
             details: join.details.clone(),
             pair_filter: encoded(&join.pair_filter)?,
-            option_exprs: join
-                .option_exprs
-                .try_map(|expr| expr.to_bytes().map(Vec::from))?,
+            option_exprs: join.option_exprs.try_map(|expr| encode_expr(expr, self))?,
             output_filter: encoded(&join.output_filter)?,
         };
         seal(&sent, bytes)
@@ -78,7 +76,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         };
         let decoded = |bytes: Option<Vec<u8>>| {
             bytes
-                .map(|bytes| Expr::from_bytes_with_ctx(&bytes, context))
+                .map(|bytes| decode_expr(&bytes, context, self))
                 .transpose()
         };
         let inputs = PerSide::new(a.clone(), b.clone());
@@ -86,12 +84,20 @@ impl LogicalExtensionCodec for LogicalCodec {
             inputs,
             details,
             decoded(pair_filter)?,
-            option_exprs.try_map(|bytes| Expr::from_bytes_with_ctx(bytes, context))?,
+            option_exprs.try_map(|bytes| decode_expr(bytes, context, self))?,
             decoded(output_filter)?,
         )?;
         Ok(Extension {
             node: Arc::new(node),
         })
+    }
+
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        encode_function(function, bytes).unwrap_or_else(|| self.0.try_encode_udf(function, bytes))
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        decode_function(bytes)?.map_or_else(|| self.0.try_decode_udf(name, bytes), Ok)
     }
 
     fn try_encode_table_provider(

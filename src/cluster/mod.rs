@@ -22,6 +22,7 @@
 mod client;
 mod counts;
 mod envelope;
+mod functions;
 mod job;
 mod logical_codec;
 mod physical_codec;

@@ -5,9 +5,8 @@ use std::sync::Arc;
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::Expr;
+use datafusion::logical_expr::ScalarUDF;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use datafusion_proto::bytes::Serializeable;
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
 };
@@ -16,6 +15,8 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
+use super::functions::{decode_expr, decode_function, encode_expr, encode_function};
+use super::logical_codec::LogicalCodec;
 use crate::definition::{Aggregation, Criteria, JoinDefinition, PairExpr, Scope, SideColumn};
 use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
 use crate::spec::PerSide;
@@ -96,7 +97,7 @@ impl PhysicalExtensionCodec for PhysicalCodec {
         seal(
             &Sent::Join {
                 aggregates: aggregates
-                    .map(|item| item.to_bytes().map(Vec::from))
+                    .map(|item| encode_expr(item, &LogicalCodec::default()))
                     .collect::<Result<_>>()?,
                 definition: Box::new(definition),
                 mode,
@@ -105,6 +106,14 @@ impl PhysicalExtensionCodec for PhysicalCodec {
             },
             bytes,
         )
+    }
+
+    fn try_encode_udf(&self, function: &ScalarUDF, bytes: &mut Vec<u8>) -> Result<()> {
+        encode_function(function, bytes).unwrap_or_else(|| self.0.try_encode_udf(function, bytes))
+    }
+
+    fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
+        decode_function(bytes)?.map_or_else(|| self.0.try_decode_udf(name, bytes), Ok)
     }
 
     fn try_decode(
@@ -146,11 +155,11 @@ impl PhysicalExtensionCodec for PhysicalCodec {
                 };
                 let items = aggregates
                     .iter()
-                    .map(|item| Expr::from_bytes_with_ctx(item, context));
+                    .map(|item| decode_expr(item, context, &LogicalCodec::default()));
                 let schemas = PerSide::new(a.schema(), b.schema());
                 let aggregation = Aggregation::compile(
                     &items.collect::<Result<Vec<_>>>()?,
-                    &Scope::new(&definition.inputs, schemas.each_ref().map(AsRef::as_ref)),
+                    &Scope::new(&definition, schemas.each_ref().map(AsRef::as_ref)),
                     context.session_config().options(),
                 )?;
                 let config = OperatorConfig {

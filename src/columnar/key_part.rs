@@ -2,13 +2,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, Float64Array, StringArray};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{CastOptions, cast, cast_with_options, nullif};
-use arrow::datatypes::{DataType, Float64Type};
+use arrow::datatypes::{DataType, Field, Float64Type};
 use datafusion::common::Result;
 
 use super::key_type::{common_key_type, values_of};
+use super::numbers::Numbers;
+use super::schema::{FROM_TEXT, listed_in};
+use super::text_key::cleaned_texts;
+use crate::spec::{PerSide, Side};
 
 const UUID: DataType = DataType::FixedSizeBinary(16);
 
@@ -16,6 +20,8 @@ const UUID: DataType = DataType::FixedSizeBinary(16);
 enum Conversion {
     Cast,
     UuidAsText,
+    /// Floats of two widths, each as the float that is nearest to its shortest text.
+    ShortestText,
     /// The float that is nearest to a number. Against decimals, a float stands for its shortest text.
     NearestFloat {
         by_text: bool,
@@ -32,6 +38,8 @@ pub(crate) struct KeyPart {
     pub key: usize,
     pub data_type: DataType,
     conversion: Conversion,
+    /// For text beside a key from a text file: the marks that are NULL on each side.
+    null_marks: Option<PerSide<Vec<String>>>,
     pub nulls_equal: bool,
 }
 
@@ -52,14 +60,36 @@ impl KeyPart {
                     },
                 )
             }
+            (a, b) if a.is_floating() && b.is_floating() && a != b => {
+                (DataType::Float64, Conversion::ShortestText)
+            }
             _ => (common_key_type(a, b)?, Conversion::Cast),
         };
         Some(Self {
             key,
             data_type,
             conversion,
+            null_marks: None,
             nulls_equal,
         })
+    }
+
+    /// If it is text, and one of its columns is from a text file, it is [cleaned](cleaned_texts) on both sides.
+    pub fn beside_text_files(self, fields: PerSide<&Field>) -> Self {
+        let marks = fields.map(|field| listed_in(field, FROM_TEXT));
+        let of = |side: Side| marks[side].clone().or(marks[side.other()].clone());
+        let null_marks = of(Side::A)
+            .zip(of(Side::B))
+            .filter(|_| self.data_type.is_string());
+        Self {
+            null_marks: null_marks.map(|(a, b)| PerSide::new(a, b)),
+            ..self
+        }
+    }
+
+    /// Whether its values may differ from the text that was typed, which is what the output shows.
+    pub fn is_cleaned(&self) -> bool {
+        self.null_marks.is_some()
     }
 
     /// A second part, where this one alone would make different numbers equal.
@@ -70,17 +100,31 @@ impl KeyPart {
         Some(Self {
             data_type: DataType::Utf8,
             conversion: Conversion::Remainder { by_text },
-            ..*self
+            ..self.clone()
         })
     }
 
     /// Whether DataFusion's hash of a cast to `data_type` keeps equal keys together.
     pub fn can_partition(&self) -> bool {
-        self.conversion == Conversion::Cast && !values_of(&self.data_type).is_floating()
+        self.conversion == Conversion::Cast
+            && !self.is_cleaned()
+            && !values_of(&self.data_type).is_floating()
     }
 
     /// The part's values for one side's key column.
-    pub fn values(&self, column: &ArrayRef) -> Result<ArrayRef> {
+    pub fn values(&self, side: Side, column: &ArrayRef) -> Result<ArrayRef> {
+        let values = self.in_common_type(column)?;
+        match &self.null_marks {
+            Some(marks) => Ok(cast(
+                &cleaned_texts(&values, &marks[side])?,
+                &self.data_type,
+            )?),
+            None => Ok(values),
+        }
+    }
+
+    /// The same before any cleaning.
+    pub fn in_common_type(&self, column: &ArrayRef) -> Result<ArrayRef> {
         let is_float = values_of(column.data_type()).is_floating();
         let converted: ArrayRef = match self.conversion {
             Conversion::UuidAsText if *values_of(column.data_type()) == UUID => {
@@ -89,15 +133,8 @@ impl KeyPart {
                     bytes.as_fixed_size_binary().iter().map(|id| id.map(uuid)),
                 ))
             }
-            Conversion::NearestFloat { by_text: true }
-                if *column.data_type() != DataType::Float64 =>
-            {
-                let texts = cast(column, &DataType::Utf8)?;
-                let floats = texts
-                    .as_string::<i32>()
-                    .iter()
-                    .map(|text| text?.parse().ok());
-                Arc::new(floats.collect::<Float64Array>())
+            Conversion::NearestFloat { by_text: true } | Conversion::ShortestText => {
+                Numbers::of(column)?.into_array(&DataType::Float64)?
             }
             Conversion::Remainder { .. } if is_float => {
                 Arc::new(StringArray::new_repeated("", column.len()))

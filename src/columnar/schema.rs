@@ -1,12 +1,45 @@
-//! A schema's names, and the notes that readers leave on its fields.
+//! A schema's names, and the notes that readers and expressions leave on its fields.
+//!
+//! A note is field metadata, so it follows its column through filters, projections and joins.
 
-use arrow::datatypes::{FieldRef, Fields, Schema};
+use arrow::datatypes::{Field, FieldRef, Fields, Schema};
+
+/// On a text column: the cell that kept it from being read as times, as a message.
+pub(crate) const NOT_A_TIME: &str = "timejoin.not_a_time";
+/// On a column that is text only by accident: the cell to blame and the way on, as a message.
+pub(crate) const ODD_CELL: &str = "timejoin.odd_cell";
+/// On a column from a text file: the marks that are NULL in a key, as a list.
+pub(crate) const FROM_TEXT: &str = "timejoin.from_text";
+/// On ordered categories: their values from the least to the greatest, as a list.
+pub(crate) const CATEGORIES: &str = "timejoin.categories";
+/// On a decimal column whose cells had different numbers of places, and are written so.
+pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
+/// On a float column that is a `/` of whole numbers.
+pub(crate) const WHOLE_DIVISION: &str = "timejoin.whole_division";
 
 pub(crate) fn names_of(fields: &Fields) -> Vec<&str> {
     fields.iter().map(|field| field.name().as_str()).collect()
 }
 
-/// The reader's notes on a column are not for other programs.
+/// The value of a note that is a list.
+pub(crate) fn list_note(texts: &[String]) -> String {
+    serde_json::Value::from(texts).to_string()
+}
+
+pub(crate) fn listed_in(field: &Field, note: &str) -> Option<Vec<String>> {
+    serde_json::from_str(field.metadata().get(note)?).ok()
+}
+
+/// Whether a decimal column has spare places for rows that are still to come. They are no part of its values.
+pub(crate) fn has_spare_places(field: &Field) -> bool {
+    field.metadata().contains_key(TRIM_ZEROS)
+        && matches!(
+            field.data_type(),
+            arrow::datatypes::DataType::Decimal128(38, _)
+        )
+}
+
+/// The notes on a column are not for other programs.
 pub fn without_notes(schema: &Schema) -> Schema {
     let plain = |field: &FieldRef| {
         let mut field = field.as_ref().clone();

@@ -6,10 +6,8 @@ use arrow::datatypes::{DataType, Field, TimeUnit as ArrowUnit};
 use datafusion::common::{Result, exec_err, plan_err};
 
 use super::key_type::values_of;
+use super::schema::NOT_A_TIME;
 use crate::spec::{Amount, LONGEST_TICKS, PerSide, Side, TimeUnit};
-
-/// Field metadata on a text column: the cell that kept it from being read as times.
-pub(crate) const NOT_A_TIME: &str = "timejoin.not_a_time";
 
 /// A float is rounded to this many decimal places.
 pub(super) const FLOAT_PLACES: i32 = 9;

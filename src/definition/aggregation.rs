@@ -14,8 +14,9 @@ use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 
 use super::input_roles::SideColumn;
 use super::scope::Scope;
+use crate::columnar::{TRIM_ZEROS, has_spare_places};
 use crate::expression::{Functions, analyzed, check_is_plain, compile, compile_call, parse_items};
-use crate::spec::{JoinSpec, Side};
+use crate::spec::{Edition, JoinSpec, Side};
 
 const OPTION: &str = "aggregates";
 
@@ -80,15 +81,39 @@ impl Aggregation {
             config: Arc::new(config.clone()),
             calls: Vec::new(),
         };
-        let compiled = items.iter().map(|item| match compiler.item(item) {
-            // Without rows there are no types, which not every function can take.
-            Err(_) if scope.is_untyped(Side::B) => compiler.item(&lit(ScalarValue::Null)),
-            compiled => compiled.map_err(|error| scope.refusal(OPTION, &error)),
+        let compiled = items.iter().map(|item| {
+            match scope
+                .rules
+                .apply(item.clone(), &compiler.schema)
+                .and_then(|item| compiler.item(&item))
+            {
+                // Without rows there are no types, which not every function can take.
+                Err(_) if scope.is_untyped(Side::B) => compiler.item(&lit(ScalarValue::Null)),
+                compiled => compiled.map_err(|error| scope.refusal(OPTION, &error)),
+            }
         });
         let compiled: Vec<_> = compiled.collect::<Result<_>>()?;
 
         let calls_schema = Arc::new(compiler.calls_schema());
-        let fields = compiled.iter().map(|item| item.return_field(&calls_schema));
+        let fields = compiled.iter().zip(items).map(|(compiled, item)| {
+            let mut field = Field::clone(&*compiled.return_field(&calls_schema)?);
+            let mut read = item.column_refs().into_iter().filter_map(|column| {
+                compiler
+                    .schema
+                    .field_with_unqualified_name(&column.name)
+                    .ok()
+            });
+            if field.data_type().is_decimal()
+                && scope.rules.edition > Edition::First
+                && matches!(item, Expr::AggregateFunction(_))
+                && read.any(|column| has_spare_places(column))
+            {
+                field
+                    .metadata_mut()
+                    .insert(TRIM_ZEROS.to_owned(), String::new());
+            }
+            Ok(Arc::new(field))
+        });
         Ok(Some(Arc::new(Self {
             planned: items.to_vec(),
             columns,

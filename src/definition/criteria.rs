@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::pair_expr::PairExpr;
 use super::scope::Scope;
 use crate::columnar::values_of;
-use crate::expression::{Functions, check_is_plain, compile, parse_one};
+use crate::expression::{Functions, check_is_plain, compile, order_key, parse_one};
 use crate::spec::{JoinSpec, Side};
 
 /// The two expressions, in any of the forms that they take on their way.
@@ -88,6 +88,10 @@ fn compiled(
         expr.clone()
     };
     let (columns, schema) = scope.read_by(std::slice::from_ref(&expr))?;
+    let expr = match scope.rules.apply(expr, &schema)? {
+        rank if option == "rank" => order_key(rank, &schema)?,
+        condition => condition,
+    };
     let expr = compile(expr, &schema, config)?;
 
     let data_type = expr.data_type(schema.as_arrow())?;

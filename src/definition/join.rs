@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::input_roles::InputRoles;
 use super::output_columns::{OutputColumn, standard_columns};
 use crate::columnar::names_of;
+use crate::expression::ValueRules;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, WireKind, WireOptions};
 
 /// What a join needs to know of an input to find its columns. No type is needed for that.
@@ -35,6 +36,9 @@ pub(crate) struct JoinDefinition {
     /// For each key, whether NULL is one of its values.
     pub nulls_equal: Vec<bool>,
     pub columns: Vec<OutputColumn>,
+    pub rules: ValueRules,
+    /// It stands in for an ordinary SQL join, and so compares text as SQL's `=` does.
+    pub keeps_sql_equality: bool,
 }
 
 impl JoinDefinition {
@@ -55,7 +59,7 @@ impl JoinDefinition {
         let inputs = PerSide::try_from_fn(|side| {
             let label = names[side]
                 .table
-                .map_or(side.to_string(), |table| format!("{side} ({table})"));
+                .map_or(side.to_string(), |table| side.label(table));
             InputRoles::resolve(side, label, &options, &spec, &names[side].columns)
         })?;
 
@@ -71,7 +75,13 @@ impl JoinDefinition {
             inputs,
             nulls_equal: vec![spec.nulls_equal; a],
             columns: Vec::new(),
+            rules: ValueRules::default(),
+            keeps_sql_equality: false,
         })
+    }
+
+    pub fn with_rules(self, rules: ValueRules) -> Self {
+        Self { rules, ..self }
     }
 
     pub fn spec(&self) -> Result<JoinSpec> {

@@ -8,14 +8,16 @@ use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast;
 
 use super::input_roles::{InputRoles, SideColumn};
+use super::join::JoinDefinition;
 use super::names::{find_mentioned, shown_names};
 use crate::columnar::names_of;
-use crate::expression::{Functions, Mention, rename_columns};
+use crate::expression::{Functions, Mention, ValueRules, odd_cell_in, rename_columns};
 use crate::spec::{PerSide, Side};
 
 /// A planned expression knows a column by a name such as `a.price`, which outlasts any pruning.
 pub(crate) struct Scope<'a> {
     pub inputs: &'a PerSide<InputRoles>,
+    pub rules: &'a ValueRules,
     /// They need only have the columns with a role.
     pub schemas: PerSide<&'a Schema>,
     /// Of all columns.
@@ -27,10 +29,11 @@ fn prefixed(side: Side, name: &str) -> String {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(inputs: &'a PerSide<InputRoles>, schemas: PerSide<&'a Schema>) -> Self {
+    pub fn new(definition: &'a JoinDefinition, schemas: PerSide<&'a Schema>) -> Self {
         let names = schemas.map(|schema| names_of(schema.fields()));
         Self {
-            inputs,
+            inputs: &definition.inputs,
+            rules: &definition.rules,
             schemas,
             names,
         }
@@ -60,6 +63,21 @@ impl<'a> Scope<'a> {
         functions.plan(expr, &self.columns_where(|_| true)?.1)
     }
 
+    /// The type that DataFusion gives a part of an option's text.
+    #[cfg(feature = "cli")]
+    pub fn type_of(
+        &self,
+        option: &str,
+        part: ast::Expr,
+        functions: &mut Functions,
+    ) -> Result<arrow::datatypes::DataType> {
+        let planned = match option {
+            "aggregates" => self.plan_for_b(part, functions)?,
+            _ => self.plan(part, functions)?,
+        };
+        crate::expression::coerced_type(planned, &self.columns_where(|_| true)?.1)
+    }
+
     /// The columns that `exprs` read, and a schema of just those.
     pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
         let read: Vec<_> = exprs.iter().flat_map(Expr::column_refs).collect();
@@ -75,6 +93,14 @@ impl<'a> Scope<'a> {
     /// What is wrong with the text of an option, and what it could have named.
     pub(super) fn refusal(&self, option: &str, error: &DataFusionError) -> DataFusionError {
         let cause = error.find_root().message().replace('\n', " ");
+        let odd_cells = Side::BOTH.into_iter().flat_map(|side| {
+            let read = self.inputs[side].in_sql.iter();
+            read.filter_map(move |role| odd_cell_in(self.schemas[side].field(role.column)))
+        });
+        let odd_cells: Vec<&str> = odd_cells.map(String::as_str).collect();
+        if odd_cells.iter().any(|odd_cell| cause.contains(odd_cell)) {
+            return plan_datafusion_err!("`{option}`: {cause}");
+        }
         let columns = |side: Side| {
             format!(
                 "{} has: {}",
@@ -84,7 +110,9 @@ impl<'a> Scope<'a> {
         };
         plan_datafusion_err!(
             "`{option}`: {}. {}. {}",
-            cause.trim_end_matches(['.', ' ']),
+            [&[cause.trim_end_matches(['.', ' '])], &odd_cells[..]]
+                .concat()
+                .join(". "),
             columns(Side::A),
             columns(Side::B)
         )

@@ -9,7 +9,8 @@ use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
-use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, ZoneRules};
+use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, ZoneRules, values_of};
+use crate::expression::check_key;
 use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
@@ -39,7 +40,17 @@ impl TypedJoin {
         schemas: PerSide<&Schema>,
         aggregation: Option<Arc<Aggregation>>,
     ) -> Result<Self> {
-        let spec = definition.spec()?;
+        let mut spec = definition.spec()?;
+        let is_zoned = |side: Side| {
+            let time = schemas[side].field(definition.inputs[side].time.column);
+            matches!(values_of(time.data_type()), DataType::Timestamp(_, Some(_)))
+        };
+        if spec.window_zone.is_none()
+            && spec.size.is_some_and(Amount::fits_local_days)
+            && Side::BOTH.into_iter().any(is_zoned)
+        {
+            spec.window_zone = definition.rules.timezone.clone();
+        }
         let inputs = Inputs {
             roles: &definition.inputs,
             schemas,
@@ -77,7 +88,7 @@ impl TypedJoin {
             RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
         let rule = rule.map_err(DataFusionError::Plan)?;
         let local_days = local_days(&spec, rule, &mut scale)?;
-        let key_parts = inputs.key_parts(&definition.nulls_equal)?;
+        let key_parts = inputs.key_parts(definition)?;
         let fields = definition
             .columns
             .iter()
@@ -193,14 +204,21 @@ impl Inputs<'_> {
         Ok(())
     }
 
-    fn key_parts(&self, nulls_equal: &[bool]) -> Result<Vec<KeyPart>> {
+    fn key_parts(&self, definition: &JoinDefinition) -> Result<Vec<KeyPart>> {
         let PerSide { a, b } = self.roles;
         let part = |(key, (key_a, key_b)): (usize, (&NamedColumn, &NamedColumn))| {
-            let (type_a, type_b) = (
-                self.schemas.a.field(key_a.column).data_type(),
-                self.schemas.b.field(key_b.column).data_type(),
+            let fields = PerSide::new(
+                self.schemas.a.field(key_a.column),
+                self.schemas.b.field(key_b.column),
             );
-            KeyPart::new(key, [type_a, type_b], nulls_equal[key]).ok_or_else(|| {
+            fields.iter().try_for_each(|field| check_key(field))?;
+            let (type_a, type_b) = (fields.a.data_type(), fields.b.data_type());
+            let part = KeyPart::new(key, [type_a, type_b], definition.nulls_equal[key]);
+            let part = part.map(|part| match definition.keeps_sql_equality {
+                true => part,
+                false => part.beside_text_files(fields),
+            });
+            part.ok_or_else(|| {
                 plan_datafusion_err!(
                     "the keys have no common type: {} is {type_a} and {} is {type_b}; cast one of them",
                     a.describe(key_a),

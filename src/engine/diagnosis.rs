@@ -57,7 +57,43 @@ impl Diagnosis {
                     .for_each(|times| times.sort_unstable()),
             }
         }
-        cause(&self.seen.a, &self.seen.b, &self.typed.scale, zone_option)
+        self.ended_versions()
+            .or_else(|| cause(&self.seen.a, &self.seen.b, &self.typed.scale, zone_option))
+    }
+
+    /// No pair was made. So if some row of A has a version by key and time, that version had ended.
+    fn ended_versions(&self) -> Option<String> {
+        let (spec, roles) = (&self.typed.spec, &self.typed.inputs.b);
+        let tolerance = spec
+            .tolerance
+            .map_or(i128::MAX, |length| self.typed.scale.length(length));
+        let has_version = |time: &i64, versions: &[i64]| {
+            let after = versions
+                .partition_point(|version| version < time || (version == time && !spec.strict));
+            after > 0 && i128::from(*time) - i128::from(versions[after - 1]) <= tolerance
+        };
+        let ends = [
+            (&roles.valid_to, "has ended by then, as '{}' says"),
+            (&roles.deleted, "is deleted, as '{}' says"),
+        ];
+        let ends: Vec<_> = ends
+            .iter()
+            .filter_map(|(role, how)| Some(how.replace("{}", &role.as_ref()?.name)))
+            .collect();
+        let mut by_key = self
+            .seen
+            .a
+            .times
+            .iter()
+            .filter_map(|(key, times)| Some((times, self.seen.b.times.get(key)?)));
+        (!ends.is_empty()
+            && by_key.any(|(times, versions)| times.iter().any(|time| has_version(time, versions))))
+        .then(|| {
+            format!(
+                "wherever B has a version for a row of A, that version {}",
+                ends.join(", or ")
+            )
+        })
     }
 }
 
@@ -122,7 +158,7 @@ fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> 
     let keys = typed
         .key_parts
         .iter()
-        .map(|part| part.values(batch.column(input.keys[part.key].column)));
+        .map(|part| part.values(side, batch.column(input.keys[part.key].column)));
     let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
     let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
         .then(|| converter.convert_columns(&keys))

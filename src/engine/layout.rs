@@ -199,7 +199,12 @@ fn gathered<'a>(
             (Origin::A(index), Side::A) | (Origin::B(index), Side::B) => {
                 Some(ColumnRole::Input(index))
             }
-            (Origin::Key { index, .. }, _) if stands_alone => Some(ColumnRole::Key(index)),
+            (Origin::Key { index, .. }, _) if stands_alone => {
+                Some(match join.key_parts[index].is_cleaned() {
+                    true => ColumnRole::Input(join.inputs[side].keys[index].column),
+                    false => ColumnRole::Key(index),
+                })
+            }
             (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
             (Origin::Gap, _) => Some(ColumnRole::Tick),
             _ => None,

@@ -9,6 +9,7 @@
 //! Only the middle is serial. Batches are prepared, and decided rows are gathered, on any thread.
 
 mod aggregates;
+mod backwards;
 mod batching;
 mod diagnosis;
 mod evaluator;
@@ -31,6 +32,7 @@ mod tally;
 mod tests;
 mod thresholds;
 
+pub(crate) use backwards::Backwards;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use hashed_keys::HashedKeys;
 pub use late_rows::{LateEventHandler, LateRows};

@@ -49,10 +49,17 @@ impl DecidedRows {
         match *origin {
             Origin::A(index) => rows.input_column(Side::A, index),
             Origin::B(index) => rows.input_column(Side::B, index),
+            Origin::Key { index, .. } if self.join.key_parts[index].is_cleaned() => {
+                of_either_side(rows, |side| {
+                    let typed =
+                        rows.input_column(side, self.join.inputs[side].keys[index].column)?;
+                    self.join.key_parts[index].in_common_type(&typed)
+                })
+            }
             Origin::Key { index, .. } => {
                 let role = ColumnRole::Key(index);
                 rows.layout(Side::A)
-                    .packed(role, of_either_side(rows, role)?)
+                    .packed(role, of_either_side(rows, |side| rows.values(side, role))?)
             }
             Origin::Gap => {
                 let (a, b) = (
@@ -123,7 +130,7 @@ impl DecidedRows {
             }
         };
 
-        let ticks = of_either_side(rows, ColumnRole::Tick)?;
+        let ticks = of_either_side(rows, |side| rows.values(side, ColumnRole::Tick))?;
         let edges = ticks
             .as_primitive::<Int64Type>()
             .iter()
@@ -133,15 +140,15 @@ impl DecidedRows {
 }
 
 /// A's value, or B's where there is no row of A.
-fn of_either_side(rows: &Gather, role: ColumnRole) -> Result<ArrayRef> {
-    let of_a = rows.values(Side::A, role)?;
+fn of_either_side(rows: &Gather, values: impl Fn(Side) -> Result<ArrayRef>) -> Result<ArrayRef> {
+    let of_a = values(Side::A)?;
     let Some(has_a) = &rows.has_row.a else {
         return Ok(of_a);
     };
     Ok(zip(
         &BooleanArray::from(has_a.inner().clone()),
         &of_a,
-        &rows.values(Side::B, role)?,
+        &values(Side::B)?,
     )?)
 }
 

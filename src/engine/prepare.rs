@@ -130,7 +130,7 @@ impl Preparer {
         let keys = join
             .key_parts
             .iter()
-            .map(|part| part.values(batch.column(input.keys[part.key].column)));
+            .map(|part| part.values(self.side, batch.column(input.keys[part.key].column)));
         let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
 
         let mut exclusions = vec![CAN_MATCH; batch.num_rows()];

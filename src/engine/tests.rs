@@ -96,7 +96,7 @@ fn joined(case: &Case, rng: &mut Rng) -> Seen {
     );
     let definition = JoinDefinition::new(kind, options, &schemas.map(InputNames::of)).unwrap();
     let join = Arc::new(TypedJoin::new(&definition, schemas).unwrap());
-    let scope = Scope::new(&definition.inputs, schemas);
+    let scope = Scope::new(&definition, schemas);
     let criteria = Criteria::plan(&join.spec, &scope, &mut Functions::BuiltIn).unwrap();
     let criteria = criteria
         .compile(&scope, &Functions::BuiltIn.config())

@@ -269,6 +269,9 @@ impl<'a> Assembly<'a> {
             sort: layout.sort,
             batch_bytes: self.resources.thresholds.batch_bytes,
             rows: self.metrics.rows[side].clone(),
+            backwards: (self.metrics.backward_ties.clone())
+                .filter(|_| side == Side::B && mode.method == OrderMethod::Sort)
+                .map(|count| (Arc::clone(layout), count)),
         })
     }
 

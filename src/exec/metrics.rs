@@ -5,7 +5,7 @@ use datafusion::physical_plan::metrics::{
 };
 
 use crate::engine::{ByStatus, Tally};
-use crate::spec::{JoinSpec, PerSide, Side, Status};
+use crate::spec::{JoinKind, JoinSpec, PerSide, Side, Status};
 
 #[derive(Debug, Clone)]
 pub(super) struct JoinMetrics {
@@ -16,6 +16,8 @@ pub(super) struct JoinMetrics {
     pairs: Count,
     /// Only with `candidates`.
     doubtful_pairs: Option<Count>,
+    /// Only for the temporal join.
+    pub backward_ties: Option<Count>,
     by_status: PerSide<ByStatus<Count>>,
     compacted_rows: Count,
     forgotten_keys: Count,
@@ -38,6 +40,8 @@ impl JoinMetrics {
                 .candidates
                 .as_ref()
                 .map(|_| counter("doubtful_pairs".into())),
+            backward_ties: (spec.kind == JoinKind::Temporal)
+                .then(|| counter("backward_ties".into())),
             rows: PerSide::from_fn(|side| counter(side.option("rows"))),
             by_status: PerSide::from_fn(by_status),
             compacted_rows: counter("compacted_rows".into()),
@@ -101,6 +105,9 @@ pub struct JoinCounts {
     pub pairs: usize,
     /// With `candidates`, the pairs in which a row had another candidate too.
     pub doubtful_pairs: Option<usize>,
+    /// B of a temporal join runs backwards in time, and one of its keys has equal times. The last row among those
+    /// is then likely the oldest: read it with `newest_first`.
+    pub b_runs_backwards: bool,
     /// The rows of A.
     pub a: SideCounts,
     /// The rows of B.
@@ -127,6 +134,7 @@ impl JoinCounts {
             doubtful_pairs: metrics
                 .sum_by_name("doubtful_pairs")
                 .map(|value| value.as_usize()),
+            b_runs_backwards: sum("backward_ties") > 0,
             a,
             b,
         }

@@ -84,7 +84,7 @@ impl TimeJoinExec {
         let definition = JoinDefinition::new(kind, options, &schemas.map(InputNames::of))?;
         let config = OperatorConfig::planned(
             definition.clone(),
-            &Scope::new(&definition.inputs, schemas),
+            &Scope::new(&definition, schemas),
             functions,
         )?;
         Self::from_config(plans.try_map(without_unproven_orders)?, config)

@@ -71,3 +71,13 @@ fn properties(config: &Arc<ConfigOptions>) -> ExecutionProps {
     properties.mark_start_execution(Arc::clone(config));
     properties
 }
+
+/// The type that DataFusion's own rules give an expression.
+#[cfg(feature = "cli")]
+pub(crate) fn coerced_type(expr: Expr, schema: &DFSchema) -> Result<arrow::datatypes::DataType> {
+    use datafusion::logical_expr::ExprSchemable;
+
+    ExprSimplifier::new(SimplifyContext::builder().build())
+        .coerce(expr, schema)?
+        .get_type(schema)
+}

@@ -9,6 +9,8 @@ use datafusion::logical_expr::Expr;
 use datafusion::logical_expr::planner::RelationPlannerContext;
 use datafusion::sql::sqlparser::ast;
 
+use super::values::WholeQuotient;
+
 pub(crate) enum Functions<'a> {
     /// DataFusion's own.
     BuiltIn,
@@ -18,8 +20,14 @@ pub(crate) enum Functions<'a> {
 }
 
 /// It is built only once some option holds SQL.
-static DEFAULT_SESSION: LazyLock<SessionState> =
-    LazyLock::new(|| SessionStateBuilder::new_with_default_features().build());
+static DEFAULT_SESSION: LazyLock<SessionState> = LazyLock::new(|| {
+    let mut builder = SessionStateBuilder::new_with_default_features();
+    builder
+        .expr_planners()
+        .get_or_insert_default()
+        .push(Arc::new(WholeQuotient));
+    builder.build()
+});
 
 impl Functions<'_> {
     pub fn plan(&mut self, expr: ast::Expr, schema: &DFSchema) -> Result<Expr> {

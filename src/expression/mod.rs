@@ -7,7 +7,11 @@ mod functions;
 mod mentions;
 mod parse;
 mod precedence;
+mod udf;
+mod values;
 
+#[cfg(feature = "cli")]
+pub(crate) use compile::coerced_type;
 pub(crate) use compile::{analyzed, check_is_plain, compile, compile_call};
 pub(crate) use depth::check_depth;
 pub(crate) use duration_parts::ExactDurationParts;
@@ -15,3 +19,9 @@ pub(crate) use functions::Functions;
 pub(crate) use mentions::{Mention, mentions_of, rename_columns};
 pub(crate) use parse::{parse_items, parse_one};
 pub(crate) use precedence::lift_looser_operator;
+#[cfg(feature = "cluster")]
+pub(crate) use udf::Udf;
+pub(crate) use values::{
+    ExactValues, ValueRules, WholeQuotient, as_whole_sum, check_group, check_key, is_whole,
+    odd_cell_in, odd_text_error, order_key,
+};

@@ -11,7 +11,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 
-use crate::columnar::TimeScale;
+use crate::columnar::{TimeScale, with_category_orders};
 use crate::spec::Side;
 
 pub(super) const BATCH_ROWS: usize = 1 << 15;
@@ -40,12 +40,12 @@ impl Numbered {
         let plain = |field: &FieldRef| match field.data_type() {
             DataType::Dictionary(_, values) => {
                 Field::new(field.name(), values.as_ref().clone(), true)
+                    .with_metadata(field.metadata().clone())
             }
             _ => field.as_ref().clone(),
         };
         let position = Field::new("timejoin's row position", DataType::Int64, false);
-        let fields: Vec<_> = frame
-            .schema
+        let fields: Vec<_> = with_category_orders(&frame.schema, &frame.batches)
             .fields()
             .iter()
             .map(plain)

@@ -12,7 +12,7 @@ use super::row_order::run_in_order;
 use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, Scope, TypedJoin};
 use crate::engine::{Diagnosis, LateRows};
 use crate::exec::{JoinCounts, OperatorConfig, TimeJoinExec};
-use crate::expression::Functions;
+use crate::expression::{Functions, ValueRules};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
 /// Where a column of the result comes from.
@@ -63,10 +63,11 @@ pub struct Joined {
     pub note: Option<&'static str>,
 }
 
-/// Joins two frames. It needs a Tokio runtime.
+/// Joins two frames, in the zone of the run if there is one. It needs a Tokio runtime.
 pub async fn join(
     kind: JoinKind,
     options: JoinOptions,
+    timezone: Option<String>,
     frames: [Frame; 2],
     keeps_late: bool,
 ) -> Result<Joined> {
@@ -75,7 +76,10 @@ pub async fn join(
         columns: frame.names.iter().map(String::as_str).collect(),
         table: None,
     });
-    let whole = JoinDefinition::new(kind, options.clone(), &names)?;
+    let whole = JoinDefinition::new(kind, options.clone(), &names)?.with_rules(ValueRules {
+        timezone,
+        ..ValueRules::default()
+    });
     let inputs = frames.each_ref().map(Numbered::of);
     let definition = narrowed(&whole, &inputs)?;
     let computed_origins: Vec<_> = definition
@@ -87,6 +91,7 @@ pub async fn join(
     let late = Arc::new(Mutex::new(Vec::new()));
     let scope = Scope {
         inputs: &definition.inputs,
+        rules: &definition.rules,
         schemas: inputs.each_ref().map(|input| input.schema.as_ref()),
         names: names.map(|names| names.columns),
     };
@@ -173,7 +178,8 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
         whole.kind,
         whole.options.clone(),
         &schemas.map(InputNames::of),
-    )?;
+    )?
+    .with_rules(whole.rules.clone());
     let TypedJoin {
         key_parts, scale, ..
     } = TypedJoin::new(&narrow, schemas)?;

@@ -9,16 +9,23 @@ pub mod options;
 mod positions;
 mod row_order;
 
+use std::sync::Arc;
+
 use datafusion::common::{DataFusionError, Result};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::DataFrame;
 
-pub use crate::columnar::without_notes;
+pub use crate::columnar::{with_category_orders, without_notes};
 pub use crate::plan::notes_on;
 pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
 
 use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
+use crate::exec::{JoinCounts, TimeJoinExec};
+use crate::io::write::{Copy, Formulas};
+use crate::io::{check_outputs, files_read_by};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 /// The places among `names` of the columns that the join compares, in rising order.
@@ -55,4 +62,27 @@ pub fn with_readings(
         [DataFrame::new(a_state, a), DataFrame::new(b_state, b)],
         options,
     ))
+}
+
+/// A statement that is ready to run. A `COPY` is checked against the inputs, and writes what the command's does.
+pub async fn with_safe_copy(statement: DataFrame, inputs: &[&str]) -> Result<DataFrame> {
+    let (state, copy) = match statement.into_parts() {
+        (state, LogicalPlan::Copy(copy)) => (state, Copy(copy)),
+        (state, other) => return Ok(DataFrame::new(state, other)),
+    };
+    let external = files_read_by(&copy.0.input)?;
+    let inputs = inputs
+        .iter()
+        .copied()
+        .chain(external.iter().map(String::as_str));
+    check_outputs(&Vec::from_iter(inputs), &[copy.output(false)])?;
+    copy.corrected(state, &Formulas::default(), false).await
+}
+
+/// Those of every time join in a plan that has run.
+pub fn counts_in(plan: &Arc<dyn ExecutionPlan>) -> Vec<JoinCounts> {
+    TimeJoinExec::all(plan)
+        .into_iter()
+        .map(TimeJoinExec::counts)
+        .collect()
 }

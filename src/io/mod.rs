@@ -6,7 +6,6 @@ mod patient_http;
 mod read;
 mod s3;
 mod scratch;
-#[cfg(feature = "cli")]
 pub(crate) mod write;
 
 pub use read::*;

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 
 use datafusion::common::config::{ConfigExtension, ConfigOptions};
-use datafusion::common::extensions_options;
+use datafusion::common::{Result, extensions_options};
+use datafusion::logical_expr::LogicalPlan;
+use datafusion::optimizer::AnalyzerRule;
 use datafusion::prelude::SessionConfig;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::LateEventHandler;
+use crate::expression::{ExactValues, ValueRules};
 
 extensions_options! {
     /// The settings under `SET timejoin.*`.
@@ -18,6 +21,10 @@ extensions_options! {
         pub partitioning: String, default = "auto".to_owned()
         /// Whether filters on a time join's keys and times also apply to its inputs.
         pub push_filters: bool, default = true
+        /// Whether all SQL follows the rules for values, as the options of a time join always do.
+        pub exact_values: bool, default = false
+        /// The zone of times without one, of calendar functions and of tumbling windows.
+        pub timezone: Option<String>, default = None
         /// Whether plans are cut into tasks for a cluster.
         pub cluster: bool, default = false
     }
@@ -34,6 +41,21 @@ impl TimeJoinConfig {
             .get::<Self>()
             .cloned()
             .unwrap_or_default()
+    }
+
+    pub fn value_rules(&self) -> ValueRules {
+        ValueRules {
+            timezone: self.timezone.clone(),
+            ..ValueRules::default()
+        }
+    }
+
+    /// A plan that SQL has just given, under the rules for values if the session has them.
+    pub fn with_exact_values(plan: LogicalPlan, options: &ConfigOptions) -> Result<LogicalPlan> {
+        match Self::of(options) {
+            own if own.exact_values => ExactValues(own.value_rules()).analyze(plan, options),
+            _ => Ok(plan),
+        }
     }
 }
 

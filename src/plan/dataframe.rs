@@ -4,12 +4,12 @@ use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 
-use super::config::LateHandling;
+use super::config::{LateHandling, TimeJoinConfig};
 use super::event_time::{declared_event_time, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
 use crate::definition::{InputNames, JoinDefinition, OptionExprs, Scope};
-use crate::expression::Functions;
+use crate::expression::{Functions, ValueRules};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, with_joins};
 
 macro_rules! join_methods {
@@ -57,6 +57,7 @@ impl TimeJoinExt for DataFrame {
             options,
             LateHandling::of(state.config()),
             Functions::Of(&state),
+            TimeJoinConfig::of(state.config_options()).value_rules(),
         )?;
         Ok(DataFrame::new(state, plan))
     }
@@ -68,14 +69,16 @@ pub(crate) fn time_join(
     mut options: JoinOptions,
     late: LateHandling,
     mut functions: Functions,
+    rules: ValueRules,
 ) -> Result<LogicalPlan> {
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
     let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
-    let definition = JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?;
+    let definition =
+        JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?.with_rules(rules);
     let scope = Scope::new(
-        &definition.inputs,
+        &definition,
         inputs.each_ref().map(|input| input.schema().as_arrow()),
     );
     let option_exprs = OptionExprs::plan(&definition.spec()?, &scope, &mut functions)?;

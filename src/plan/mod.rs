@@ -2,7 +2,9 @@
 
 mod config;
 mod dataframe;
+mod endless;
 mod event_time;
+mod float_statistics;
 mod last_rule;
 mod node;
 mod partitioning;
@@ -17,10 +19,12 @@ mod time_bounds;
 pub(crate) use config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
+pub(crate) use endless::RefuseEndless;
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
 pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
+pub(crate) use float_statistics::KeepNan;
 pub(crate) use last_rule::FinishTimeJoins;
 #[cfg(all(feature = "kafka", feature = "cli"))]
 pub(crate) use node::key_names;

@@ -78,7 +78,7 @@ impl TimeJoin {
         output_filter: Option<Expr>,
     ) -> Result<Self> {
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-        let scope = Scope::new(&details.definition.inputs, schemas);
+        let scope = Scope::new(&details.definition, schemas);
         let aggregation =
             Aggregation::compile(&option_exprs.aggregates, &scope, &ConfigOptions::default())?;
         let fields = TypedJoin::with_aggregation(&details.definition, schemas, aggregation)?.schema;

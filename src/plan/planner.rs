@@ -85,7 +85,7 @@ impl ExtensionPlanner for TimeJoinPlanner {
             .zip(tables.b)
             .is_some_and(|(a, b)| Arc::ptr_eq(&a, &b));
         let schemas = inputs.each_ref().map(|input| input.schema());
-        let scope = Scope::new(&definition.inputs, schemas.each_ref().map(AsRef::as_ref));
+        let scope = Scope::new(&definition, schemas.each_ref().map(AsRef::as_ref));
         let config = OperatorConfig {
             pair_filter: pair_filter.transpose()?,
             late_handler,

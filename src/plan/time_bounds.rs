@@ -6,6 +6,8 @@ use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{DFSchema, ScalarValue};
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, Operator, cast};
 
+use crate::expression::as_whole_sum;
+
 const DAY: i128 = 86_400_000_000_000;
 
 /// The step of a time type: in nanoseconds, or 1 for an integer.
@@ -80,7 +82,8 @@ fn shifted(expr: &Expr, schema: &DFSchema) -> Option<Shifted> {
             ..inner
         });
     }
-    let (time, sign, (days, rest)) = match expr {
+    let sum = as_whole_sum(expr);
+    let (time, sign, (days, rest)) = match sum.as_ref().unwrap_or(expr) {
         Expr::BinaryExpr(BinaryExpr {
             left,
             op: Operator::Plus,
@@ -156,7 +159,7 @@ impl Bound {
             Some((0, limit)) => difference(left, schema)
                 .map(|(later, earlier, absolute)| (later, earlier, limit, absolute))?,
             Some(_) => return None,
-            None => (&**left, &**right, 0, false),
+            None => (*left.clone(), *right.clone(), 0, false),
         };
         let data_type = later.get_type(schema).ok()?;
         if data_type != earlier.get_type(schema).ok()?
@@ -166,8 +169,8 @@ impl Bound {
         }
         let (step, later, earlier) = (
             step_of(&data_type)?,
-            shifted(later, schema)?,
-            shifted(earlier, schema)?,
+            shifted(&later, schema)?,
+            shifted(&earlier, schema)?,
         );
         let (limit, slack) = (
             limit + earlier.offset - later.offset,
@@ -197,13 +200,13 @@ impl Bound {
 }
 
 /// The two sides of `x - y` or `abs(x - y)`, and whether it is the latter.
-fn difference<'a>(expr: &'a Expr, schema: &DFSchema) -> Option<(&'a Expr, &'a Expr, bool)> {
-    match expr {
+fn difference(expr: &Expr, schema: &DFSchema) -> Option<(Expr, Expr, bool)> {
+    match as_whole_sum(expr).as_ref().unwrap_or(expr) {
         Expr::BinaryExpr(BinaryExpr {
             left,
             op: Operator::Minus,
             right,
-        }) => Some((left, right, false)),
+        }) => Some((*left.clone(), *right.clone(), false)),
         Expr::ScalarFunction(call) if call.name() == "abs" => {
             difference(call.args.first()?, schema).map(|(later, earlier, _)| (later, earlier, true))
         }

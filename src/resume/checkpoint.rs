@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::io::{InputPosition, KnownFile, SampleFacts};
-use crate::spec::PerSide;
+use crate::spec::{Edition, PerSide};
 
 const FORMAT: u32 = 1;
 
@@ -18,6 +18,8 @@ pub(crate) struct Checkpoint {
     pub join: String,
     /// By their flags.
     pub options: BTreeMap<String, Vec<String>>,
+    #[serde(default = "first_edition")]
+    pub edition: Edition,
     pub inputs: PerSide<SavedInput>,
     /// Every row up to this tick, and there up to this stream's turn, has been joined.
     pub clock: Option<(i64, i64)>,
@@ -25,6 +27,10 @@ pub(crate) struct Checkpoint {
     pub doubtful_pairs: Option<usize>,
     pub output: SavedOutput,
     pub late: Option<SavedOutput>,
+}
+
+fn first_edition() -> Edition {
+    Edition::First
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

@@ -8,6 +8,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err}
 
 use super::checkpoint::{Checkpoint, Unreadable};
 use crate::io::KnownFile;
+use crate::io::write::folder_of;
 
 const CURRENT: &str = "checkpoint.json";
 /// It is whole and on disk before it takes the current one's place.
@@ -48,12 +49,21 @@ pub(super) fn sync_folder(folder: &Path) {
     _ = File::open(folder).and_then(|folder| folder.sync_all());
 }
 
+/// It will hold rows of the inputs, which others may have no right to read.
+fn create_for_its_owner(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder_of(folder))?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
 impl Folder {
     /// The lock lasts as long as the process does, however that ends.
     pub fn lock(name: &str) -> Result<Self> {
         let path = PathBuf::from(name);
         let failed = |error| exec_datafusion_err!("cannot use {name} for the checkpoint: {error}");
-        fs::create_dir_all(&path).map_err(failed)?;
+        create_for_its_owner(&path).map_err(failed)?;
         if !is_checkpoint(name) {
             let is_of_first_save =
                 |file: &str| [LOCK, NEXT].contains(&file) || file.ends_with(SAMPLE_ENDING);

@@ -128,14 +128,14 @@ impl KeptOutput {
 
     fn open_writer(&mut self) -> Result<()> {
         self.writer = Some(match &self.sink {
-            Sink::File(file) => file.writer(&self.schema, self.style)?,
-            Sink::Folder(folder) => folder.writer(&self.schema, self.style)?,
+            Sink::File(file) => file.writer(&self.schema, self.style.clone())?,
+            Sink::Folder(folder) => folder.writer(&self.schema, self.style.clone())?,
             _ => Writer::new(
                 Destination::standard_output(),
                 &self.schema,
                 Style {
                     live: true,
-                    ..self.style
+                    ..self.style.clone()
                 },
             )?,
         });

@@ -64,6 +64,7 @@ impl Saves {
             is_finished: snapshot.occasion == Occasion::Finish,
             join: first.join.clone(),
             options: first.options.clone(),
+            edition: first.edition,
             inputs,
             clock: Some((snapshot.clock.order, snapshot.clock.tie)),
             pairs: first.pairs + counts.pairs,

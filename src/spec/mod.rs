@@ -1,6 +1,7 @@
 //! What a join is: options as plain data, validated once for every front end.
 
 mod choices;
+mod edition;
 mod option_types;
 mod options;
 mod rule;
@@ -15,6 +16,7 @@ mod validate;
 mod wire;
 
 pub use choices::{Direction, How, Order, Policy, Status, TimeUnit};
+pub(crate) use edition::Edition;
 pub use option_types::{OptionInfo, Takes};
 pub use options::JoinOptions;
 pub(crate) use rule::{Bounds, LONGEST_TICKS, RuleSpec};
@@ -23,7 +25,7 @@ pub use side::Side;
 pub use size::parse_size;
 pub(crate) use span::Amount;
 pub use span::Span;
-pub(crate) use spelling::{in_backticks, with_options};
+pub(crate) use spelling::{counted, in_backticks, with_options};
 pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 pub(crate) use table::{JoinSpec, with_joins};
 #[cfg(feature = "datafusion")]

@@ -40,6 +40,11 @@ impl JoinOptions {
         self
     }
 
+    pub(crate) fn without(mut self, name: &str) -> Self {
+        self.values.remove(name);
+        self
+    }
+
     /// The other side keeps what was given for both.
     pub(crate) fn without_for(mut self, side: Side, option: &str) -> Self {
         self.values.remove(&side.option(option));

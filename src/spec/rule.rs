@@ -91,10 +91,10 @@ impl RuleSpec<Amount> {
                     return Err("`size` must be greater than zero".into());
                 }
                 let stretch = match spec.window_zone {
-                    Some(_) if size.is_whole_days() => Amount::DAY,
+                    Some(_) if size.fits_local_days() => Amount::DAY,
                     Some(_) => {
                         return Err(
-                            "with `window_zone`, `size` must be whole days, such as 1d or 7d"
+                            "with `window_zone`, `size` must be whole days or a divisor of a day, such as 7d or 15m"
                                 .into(),
                         );
                     }

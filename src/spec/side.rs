@@ -14,6 +14,11 @@ pub enum Side {
 }
 
 impl Side {
+    /// How messages name this side, if it is that table.
+    pub(crate) fn label(self, table: &str) -> String {
+        format!("{self} ({table})")
+    }
+
     pub(crate) const BOTH: [Self; 2] = [Self::A, Self::B];
 
     #[inline]

@@ -74,6 +74,13 @@ impl Amount {
         self.timed && self.at(places) % Self::DAY.at(places) == 0
     }
 
+    /// Whether windows of this size can follow a zone's clocks: it is whole days, or a divisor of a day.
+    pub fn fits_local_days(self) -> bool {
+        let places = self.places.max(0);
+        self.is_whole_days()
+            || (self.timed && Self::DAY.at(places).checked_rem(self.at(places)) == Some(0))
+    }
+
     pub fn from_nanos(nanos: i128) -> Self {
         Self {
             units: nanos,

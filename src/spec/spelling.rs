@@ -21,8 +21,15 @@ pub(crate) fn with_options(text: &str, spell: impl Fn(&str) -> String) -> String
             rest = after;
             continue;
         };
+        // An option is a word of its own, and no part of a file's name.
+        let goes_on = after[end + 1..]
+            .strip_prefix('.')
+            .unwrap_or(&after[end + 1..])
+            .starts_with(|next: char| next.is_alphanumeric() || "_-/".contains(next));
+        let stands_alone = !goes_on
+            && !spelled.ends_with(|last: char| last.is_alphanumeric() || "_-/".contains(last));
         match mark {
-            "`" => spelled.push_str(&spell(&after[..end])),
+            "`" if stands_alone => spelled.push_str(&spell(&after[..end])),
             _ => spelled.push_str(&marked[..end + 2]),
         }
         rest = &after[end + 1..];
@@ -32,6 +39,11 @@ pub(crate) fn with_options(text: &str, spell: impl Fn(&str) -> String) -> String
 
 pub(crate) fn in_backticks(option: &str) -> String {
     format!("`{option}`")
+}
+
+/// A number with its noun: `1 row`, `2 rows`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 #[cfg(test)]
@@ -48,6 +60,10 @@ mod tests {
         assert_eq!(
             spelled("'it's `size`' is no time: give `schema`"),
             "'it's `size`' is no time: give SCHEMA"
+        );
+        assert_eq!(
+            spelled("logs/`key` or `time`.csv: `size`."),
+            "logs/`key` or `time`.csv: SIZE."
         );
         assert_eq!(spelled("`size`: a lone ' or `"), "SIZE: a lone ' or `");
     }

@@ -99,7 +99,8 @@ option_table! {
     /// How far the windows are shifted from the epoch.
     offset: Length, for Tumbling;
     /// The zone whose calendar the windows follow, such as "Europe/Berlin". A day may then last 23 or
-    /// 25 hours. The times must have a zone, and `size` must be whole days. Without it days are UTC's.
+    /// 25 hours. The times must have a zone, and `size` must be whole days or a divisor of a day.
+    /// The default is the run's `timezone` where that holds, and otherwise UTC.
     window_zone: Zone, for Tumbling;
 
     /// The columns to add, in SQL over B's columns, such as count(*) AS n, avg(price) AS mean.

@@ -10,7 +10,7 @@ use super::statement::SqlText;
 impl SqlText {
     /// Plans the statement. In a session that keeps the case of names, an unquoted name that matches
     /// nothing exactly is respelled as the one name that it matches ignoring case.
-    pub async fn plan(mut self, mut state: SessionState) -> Result<LogicalPlan> {
+    pub(super) async fn plan_in_any_case(mut self, mut state: SessionState) -> Result<LogicalPlan> {
         // The ORDER BY of a CTE or view may be the row order of a time join's input.
         state
             .config_mut()

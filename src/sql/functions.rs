@@ -14,7 +14,7 @@ use datafusion::sql::sqlparser::ast::{
 
 use super::catalog::TableNamed;
 use crate::expression::Functions;
-use crate::plan::{LateHandling, time_join};
+use crate::plan::{LateHandling, TimeJoinConfig, time_join};
 use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOption, JoinOptions, PerSide, Takes};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
@@ -125,12 +125,18 @@ impl Call<'_> {
         let [a, b] = inputs[..] else {
             return Err(usage());
         };
+        let inputs = PerSide::new(self.input(a)?, self.input(b)?);
+        // The join checks the types of its inputs now, so they must be the final ones.
+        let config = self.context.context_provider().options();
+        let inputs = inputs.try_map(|input| TimeJoinConfig::with_exact_values(input, config))?;
+        let rules = TimeJoinConfig::of(config).value_rules();
         time_join(
-            PerSide::new(self.input(a)?, self.input(b)?),
+            inputs,
             kind,
             options,
             self.late,
             Functions::OfStatement(self.context),
+            rules,
         )
     }
 

@@ -5,6 +5,7 @@ mod as_of;
 mod as_of_marker;
 mod as_of_syntax;
 mod catalog;
+mod exact_values;
 mod functions;
 mod joins;
 mod misparsed;

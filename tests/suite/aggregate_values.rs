@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, RecordBatch};
-use arrow::compute::concat_batches;
-use arrow::datatypes::Float64Type;
+use arrow::compute::{cast, concat_batches};
+use arrow::datatypes::{DataType, Float64Type};
 use datafusion::prelude::SessionContext;
 use fastrand::Rng;
 
@@ -156,14 +156,26 @@ async fn equals_the_interval_join_with_a_group_by() {
                 "ORDER BY b.t, b.id",
                 filter.or(Some("b.id IS NOT NULL")),
             );
+            // DataFusion's own mean of decimals is a decimal, and is cut off.
+            let item = match VALUES[value].to_lowercase().contains("decimal") {
+                true => item.replace("avg(x)", "avg(x::double)"),
+                false => item,
+            };
             let wanted = result(
                 &ctx,
                 &format!("SELECT {item} FROM pairs b GROUP BY a ORDER BY a"),
             )
             .await;
+            // A sum of narrow decimals gets the usual width.
+            let wanted = match wanted.column(0).data_type() {
+                DataType::Decimal64(_, places) if call.starts_with("sum") => {
+                    cast(wanted.column(0), &DataType::Decimal128(22, *places)).unwrap()
+                }
+                _ => Arc::clone(wanted.column(0)),
+            };
             assert_close(
                 found,
-                wanted.column(0),
+                &wanted,
                 &format!("{item} of {} in {sql}", VALUES[value]),
             );
         }

@@ -273,7 +273,7 @@ fn the_command_writes_a_as_it_came_and_then_the_items() {
     let ran = run("a.csv b.csv");
     assert_eq!(
         ran.out,
-        "sym,t,qty,Quotes,max(b.price),vwap,s\nx,5,007,2,2.50,1.500000,matched\n,6,1,0,,,invalid\ny,7,2,0,,,unmatched\n"
+        "sym,t,qty,Quotes,max(b.price),vwap,s\nx,5,007,2,2.50,1.5,matched\n,6,1,0,,,invalid\ny,7,2,0,,,unmatched\n"
     );
     assert!(
         ran.err.starts_with("2 pairs\n") && ran.err.contains("3 rows, 2 matched, 1 unmatched"),

@@ -191,6 +191,38 @@ fn every_join_gives_the_local_rows() {
     sql(&remote, r#"SELECT t FROM a AS \"x.y\""#).fails(2, &["'x.y'", "without dots"]);
 }
 
+#[test]
+fn the_rules_for_values_hold_on_the_cluster() {
+    let folder = with_tables(500);
+    let times = "SELECT to_timestamp(value * 1800) AS t, value * 4000000000000000 AS big FROM range(1, 100)";
+    folder.run(&format!("sql -o times.parquet '{times}'")).ok();
+    folder
+        .run("sql -o backwards.parquet 'SELECT 9 - value // 2 AS t FROM range(9)'")
+        .ok();
+    let cluster = Cluster::start(&folder, "");
+    let remote = format!("--cluster {} --threads 3", cluster.url);
+    let sql = |place: &str, query: &str| {
+        folder.run(&format!("sql --table a=a --table b=b --table z=times.parquet --timezone Asia/Kolkata -q {place} \"{query}\""))
+    };
+    for query in [
+        "SELECT t // 100, avg(a_val), median(a_val), sum(a_val * 0.1), sum(t) / count(*) FROM a GROUP BY 1",
+        "SELECT * FROM aggregate_join(a, b, key => 'key', time => 't', within => 9, aggregates => 'sum(b_val) / count(*) AS m, max(b_val) // 7 AS q')",
+        "SELECT * FROM window_join(a, b, key => 'key', time => 't', within => 9, condition => 'a_val / (b_val + 1) < 0.5')",
+        "SELECT date_trunc('day', t), count(*) FROM z WHERE t > '1970-01-01 09:00' GROUP BY 1",
+        "SELECT window_start, count(*) FROM tumbling_join(z, z, time => 't', size => '1d') GROUP BY 1",
+    ] {
+        let [local, remote] = ["", &remote].map(|place| sorted(sql(place, query).rows()));
+        assert!(local == remote && local.len() > 1, "{query}");
+    }
+    sql(&remote, "SELECT sum(big) FROM z").fails(1, &["overflow"]);
+
+    let temporal = format!("temporal backwards.parquet backwards.parquet --time t -q {remote}");
+    assert!(folder.run(&temporal).ok().err.contains("--newest-first"));
+    folder
+        .run(&format!("{temporal} --b-newest-first"))
+        .fails(2, &["--newest-first", "--cluster"]);
+}
+
 fn files_in(folder: &Folder, pattern: &str) -> usize {
     glob::glob(&format!("{}/{pattern}", folder.path().display()))
         .unwrap()

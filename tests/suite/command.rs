@@ -65,7 +65,7 @@ fn the_weather_is_the_same_in_every_form_of_sql() {
 #[test]
 fn every_format_holds_the_same_row() {
     let folder = Folder::new(&[A, B]);
-    let csv = "key,tA,a_val,tB,b_val,gap\nk,2026-03-01T12:00:00Z,\"x, \"\"y\"\"\",2026-03-01T12:00:01.500Z,=1+1,1.5\n";
+    let csv = "key,tA,a_val,tB,b_val,gap\nk,2026-03-01T12:00:00Z,\"x, \"\"y\"\"\",2026-03-01T12:00:01.500Z,'=1+1,1.5\n";
     assert_eq!(folder.run(JOIN).ok().out, csv);
     for name in [
         "o.csv",
@@ -170,7 +170,7 @@ fn without_a_pair_the_summary_gives_the_likely_cause() {
 #[test]
 fn expressions_shape_one_file_into_both_sides() {
     let log = "Kind,user,ms\nstart,Ann,1000\nend,ANN,3500\nend,bob,3600\n";
-    let shaped = r#"--a-where "kind = 'start'" --b-where "kind = 'end'" --key-expr 'lower("user")' --time-expr 'ms / 1000' --within 2 --suffixes 1,2"#;
+    let shaped = r#"--a-where "kind = 'start'" --b-where "kind = 'end'" --key-expr 'lower("user")' --time-expr 'ms // 1000' --within 2 --suffixes 1,2"#;
     let (folder, expected) = (
         Folder::new(&[("log.csv", log)]),
         "Kind1,user1,ms1,Kind2,user2,ms2\nstart,Ann,1000,end,ANN,3500\n",
@@ -412,4 +412,42 @@ fn every_column_of_a_wide_table_comes_through() {
         .run("window o.parquet o.parquet --time c0A --within 0 --how semi")
         .rows();
     assert_eq!(rows, [format!("{both},{both}")]);
+}
+
+#[test]
+fn messages_say_what_is_so() {
+    let versions = ("v.csv", "t,until,gone\n1,2,true\n");
+    let folder = Folder::new(&[
+        ("a.csv", "t\n3\n"),
+        versions,
+        ("my `time` log.csv", "t\n3\n"),
+    ]);
+    let temporal = |flags| {
+        folder
+            .run(&format!("temporal a.csv v.csv --time t {flags}"))
+            .ok()
+            .err
+    };
+    assert!(temporal("").contains("A (a.csv): 1 row, 1 matched"));
+    assert!(temporal("--valid-to until").contains("has ended by then, as 'until' says"));
+    assert!(temporal("--deleted gone").contains("is deleted, as 'gone' says"));
+    assert!(!temporal("--valid-to until --tolerance 1").contains("'until'"));
+
+    let help = folder.run("aggregate -h").ok().out;
+    let how = help.lines().find(|line| line.contains("--how")).unwrap();
+    assert!(
+        how.contains("left (the default)") && !how.contains("semi"),
+        "{how}"
+    );
+    folder
+        .run("window 'my `time` log.csv' a.csv --time x --within 0")
+        .fails(2, &["--time: A (my `time` log.csv)"]);
+
+    let count = "SELECT count(*) FROM window_join(a, v, time => 't', within => 1, sorted => true)";
+    let endless = folder.feed(
+        &format!("sql --table a=- --table v=v.csv \"{count}\""),
+        "t\n1\n",
+    );
+    assert!(endless.err.len() < 400, "{}", endless.err);
+    endless.fails(2, &["can never end", "an aggregate"]);
 }

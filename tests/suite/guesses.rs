@@ -258,9 +258,12 @@ fn the_decimal_sign_is_told() {
 #[test]
 fn an_overflow_of_decimals_names_floats() {
     let folder = Folder::new(&[("a.csv", "x\n123456789.123456789012\n")]);
-    let query = "sql --table a=a.csv 'SELECT x * x * x > 1 FROM a'";
+    let query = "sql --table a=a.csv 'SELECT x * 1000000000000000000 * 1000000000000 AS y FROM a'";
     folder.run(query).fails(1, &["a.csv", "--floats"]);
-    assert_eq!(folder.run(&format!("{query} --floats")).rows(), ["true"]);
+    assert_eq!(
+        folder.run(&format!("{query} --floats")).rows(),
+        ["1.234567891234568e38"]
+    );
 }
 
 #[test]

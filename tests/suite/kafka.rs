@@ -118,11 +118,21 @@ fn offsets_metadata_tombstones_and_bad_messages() {
     read("--kafka-start 0:99").fails(1, &["cannot start at 99"]);
     assert!(read("--kafka-start latest").rows().is_empty());
     let ran = read("--kafka-start 0:1 --kafka-skip-bad");
-    assert!(ran.err.contains("1 messages"), "{}", ran.err);
+    assert!(ran.err.contains("dropped 1 message of"), "{}", ran.err);
     assert_eq!(
         ran.rows(),
         ["2,key,0,1,false", ",key,0,2,true", "5,key,0,4,false"]
     );
+
+    let ran = read("--kafka-start 0:1 --bad-rows bad.jsonl");
+    assert_eq!(ran.rows().len(), 3);
+    let bad: serde_json::Value = serde_json::from_str(&folder.read("bad.jsonl")).unwrap();
+    assert_eq!(
+        [&bad["input"], &bad["place"]],
+        ["topic a", "partition 0, offset 3"]
+    );
+    let circle = format!("sql --table a={0} -o {0} 'FROM a'", broker.at("a"));
+    folder.run(&circle).fails(2, &["would overwrite the input"]);
 }
 
 #[test]

@@ -134,7 +134,7 @@ fn the_command_gives_local_days_or_says_that_they_are_not() {
     let sql = "sql --table z=zoned.csv \"SELECT count(*) FROM tumbling_join(z, z, time => 't', size => '7d')\"";
     assert!(folder.run(sql).ok().err.contains("give `window_zone`"));
 
-    run("zoned", "--size 12h --window-zone UTC").fails(2, &["--size", "whole days"]);
+    run("zoned", "--size 7h --window-zone UTC").fails(2, &["--size", "whole days"]);
     run("zoned", "--size 1d --window-zone Berlin").fails(2, &["--window-zone", "'Berlin'"]);
     run("local", "--size 1d --window-zone UTC").fails(2, &["--window-zone", "--timezone"]);
 }

@@ -169,7 +169,7 @@ async fn random_tables_read_back_equal_given_their_schema() {
         writer.write(&table).unwrap();
         folder.write(&format!("{seed}.arrow"), writer.into_inner().unwrap());
         flags.push(format!(
-            "for f in csv tsv jsonl; do timejoin sql --table t={seed}.arrow -o {seed}.$f 'FROM t'; done"
+            "for f in csv tsv jsonl; do timejoin sql --keep-formulas --table t={seed}.arrow -o {seed}.$f 'FROM t'; done"
         ));
         tables.push((table, declared.collect::<Vec<_>>().join(", ")));
     }

@@ -68,26 +68,25 @@ fn copy_writes_times_as_the_output_does() {
 }
 
 #[test]
-fn copy_files_no_null_under_a_value_and_tells_when_it_adds_to_a_folder() {
+fn copy_files_no_null_under_a_value_and_adds_to_a_folder_only_by_force() {
     let folder = Folder::new(&[]);
     for (number, value) in ["0", "false", "DATE '1970-01-01'", "'x'"]
         .into_iter()
         .enumerate()
     {
-        let copy = |rows: &str| {
+        let copy = |rows: &str, force: &str| {
             let target = format!("'out{number}/' STORED AS PARQUET PARTITIONED BY (n)");
             folder.run(&format!(
-                "sql -q \"COPY (SELECT * FROM (VALUES ('some', {value}), ('none', NULL)) v(v, n) {rows}) TO {target}\""
+                "sql -q {force} \"COPY (SELECT * FROM (VALUES ('some', {value}), ('none', NULL)) v(v, n) {rows}) TO {target}\""
             ))
         };
-        copy("").fails(1, &["PARTITIONED BY", "NULL in 'n'", "coalesce"]);
-        assert_eq!(copy("WHERE n IS NOT NULL").ok().err, "");
-        assert!(
-            copy("WHERE n IS NOT NULL")
-                .ok()
-                .err
-                .contains(&format!("files that out{number}/ already holds"))
+        copy("", "").fails(1, &["PARTITIONED BY", "NULL in 'n'", "coalesce"]);
+        assert_eq!(copy("WHERE n IS NOT NULL", "").ok().err, "");
+        copy("WHERE n IS NOT NULL", "").fails(
+            2,
+            &[&format!("files that out{number}/ already holds"), "--force"],
         );
+        copy("WHERE n IS NOT NULL", "--force").ok();
         assert_eq!(
             folder
                 .run(&format!("sql --table t=out{number} 'SELECT v FROM t'"))

@@ -4,12 +4,15 @@ use crate::growing_logs::counts;
 use crate::process::{Folder, Ran};
 
 /// Each folder holds a paused job's `command`, `state` and output, its inputs as they have grown since, and
-/// the rows and the summary of one whole run.
+/// the rows and the summary of one whole run by that release.
+///
+/// Where the command now means something else, `advice` holds the flags that the error must give, and `respelled`
+/// the command with those.
 #[test]
 fn every_stored_checkpoint_is_resumed() {
     let stored = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/checkpoints/*/*");
     let stored: Vec<_> = glob::glob(stored).unwrap().map(Result::unwrap).collect();
-    assert!(stored.len() >= 7);
+    assert!(stored.len() >= 10);
     for job in stored {
         let folder = Folder::new(&[]);
         Ran::of(
@@ -28,7 +31,17 @@ fn every_stored_checkpoint_is_resumed() {
                 .contains("not finished")
         );
 
-        let command = folder.read("command");
+        let mut command = folder.read("command");
+        if job.join("advice").exists() {
+            let before = folder.contents();
+            folder
+                .run(command.trim_end())
+                .fails(2, &[folder.read("advice").trim_end()]);
+            assert_eq!(folder.contents(), before);
+            command = folder.read("respelled");
+            // The job also pauses once more, and is still of its first rules after that.
+            folder.run(command.trim_end()).ok();
+        }
         let output = command.split_whitespace().last().unwrap();
         let ran = folder.run(&format!("{} --finish", command.trim_end())).ok();
         assert_eq!(

@@ -163,14 +163,28 @@ async fn a_managed_table_in_a_bucket_is_refused_too() {
 #[test]
 fn int96_times_of_any_year_are_read_right() {
     use datafusion::parquet::data_type::{Int96, Int96Type};
+    use datafusion::parquet::file::metadata::KeyValue;
     use datafusion::parquet::file::writer::SerializedFileWriter;
     use datafusion::parquet::schema::parser::parse_message_type;
 
     const JULIAN_1970: u32 = 2_440_588;
-    for (day, nanos, expected) in [
-        (JULIAN_1970 + 2_932_896, 1000, "9999-12-31T00:00:00.000001"),
-        (JULIAN_1970 - 719_162, 0, "0001-01-01T00:00:00"),
-        (JULIAN_1970, 1, "1970-01-01T00:00:00.000000001"),
+    // Those that Spark wrote are instants.
+    for (day, nanos, is_from_spark, expected) in [
+        (
+            JULIAN_1970 + 2_932_896,
+            1000,
+            false,
+            "9999-12-31T00:00:00.000001",
+        ),
+        (JULIAN_1970 - 719_162, 0, false, "0001-01-01T00:00:00"),
+        (JULIAN_1970, 1, false, "1970-01-01T00:00:00.000000001"),
+        (JULIAN_1970, 1, true, "1970-01-01T00:00:00.000000001Z"),
+        (
+            JULIAN_1970 + 2_932_896,
+            1000,
+            true,
+            "9999-12-31T00:00:00.000001Z",
+        ),
     ] {
         let schema = parse_message_type("message spark { required int96 t; }").unwrap();
         let mut writer =
@@ -183,6 +197,12 @@ fn int96_times_of_any_year_are_read_right() {
             .unwrap();
         column.close().unwrap();
         group.close().unwrap();
+        if is_from_spark {
+            writer.append_key_value_metadata(KeyValue::new(
+                "org.apache.spark.version".into(),
+                "3.5.1".to_owned(),
+            ));
+        }
 
         let folder = Folder::new(&[]);
         folder.write("a.parquet", writer.into_inner().unwrap());

@@ -16,6 +16,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use super::arguments::Arguments;
 use super::sliding::Fold;
+use crate::columnar::scale_of;
 
 pub(super) struct Counting;
 
@@ -59,16 +60,6 @@ pub(super) struct Totals<Wide> {
     scale: i8,
     result: DataType,
     wide: PhantomData<fn() -> Wide>,
-}
-
-fn scale_of(data_type: &DataType) -> i8 {
-    use DataType::{Decimal32, Decimal64, Decimal128, Decimal256};
-    match data_type {
-        Decimal32(_, scale) | Decimal64(_, scale) | Decimal128(_, scale) | Decimal256(_, scale) => {
-            *scale
-        }
-        _ => 0,
-    }
 }
 
 impl<Wide: ArrowPrimitiveType> Totals<Wide> {

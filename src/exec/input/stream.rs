@@ -13,7 +13,7 @@ use super::dropped_rows::{Filtered, FilteredSource};
 use super::mode::InputMode;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
-use crate::engine::{HashedKeys, OrderMethod, Preparer};
+use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
 use crate::exec::read_ahead::{ReadAhead, Sender};
 
 /// How far an input reads ahead. Files decode in bursts, a page at a time, and this evens them out.
@@ -54,6 +54,8 @@ pub(crate) struct InputTask {
     pub sort: SortColumns,
     pub batch_bytes: usize,
     pub rows: Count,
+    /// For B of a temporal join that is sorted here: counts once if it has its newest row first, and ties.
+    pub backwards: Option<(Arc<Layout>, Count)>,
 }
 
 impl InputTask {
@@ -62,6 +64,7 @@ impl InputTask {
     }
 
     async fn run(mut self, sender: Sender<PreparedBatch>) -> Result<()> {
+        let mut backwards = Backwards::default();
         for partition in std::mem::take(&mut self.partitions) {
             let mut batches = self.plan.execute(partition, Arc::clone(&self.context))?;
             while let Some(batch) = batches.next().await {
@@ -74,12 +77,22 @@ impl InputTask {
                 for start in (0..batch.num_rows()).step_by(most_rows) {
                     let part = batch.slice(start, most_rows.min(batch.num_rows() - start));
                     let rows = self.prepare(&part)?;
+                    if let Some((layout, _)) = &self.backwards {
+                        backwards.see(&rows, layout)?;
+                    }
                     self.take(rows, part.num_rows(), &sender).await?;
                 }
                 tokio::task::coop::consume_budget().await;
             }
         }
 
+        if let Some((_, count)) = self
+            .backwards
+            .as_ref()
+            .filter(|_| backwards.has_doubtful_ties())
+        {
+            count.add(1);
+        }
         let Some(mut sorter) = self.sorter.take() else {
             return Ok(());
         };

@@ -1,10 +1,10 @@
 //! What kind of data a stream of bytes holds, and its bytes without compression.
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 
 use datafusion::common::{Result, exec_err, plan_err};
 
+use super::fingerprint::Unshrunk;
 use super::listing::{DataFile, cannot_read};
 use super::options::ReadOptions;
 use crate::io::scratch::Scratch;
@@ -40,7 +40,7 @@ pub(super) fn decompressed(bytes: Bytes) -> io::Result<(Bytes, bool)> {
 }
 
 pub(super) fn open(file: &DataFile) -> Result<(Bytes, bool)> {
-    File::open(&file.path)
+    Unshrunk::open(&file.path)
         .and_then(|opened| decompressed(Box::new(opened)))
         .map_err(|error| cannot_read(&file.name, error))
 }

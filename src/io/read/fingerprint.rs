@@ -1,12 +1,47 @@
-//! Makes a second reading of a file give exactly the bytes of the first, or fail.
+//! Makes a reading of a file give all the bytes that it had, and a second one those of the first, or fail.
 
+use std::fs::File;
 use std::io::{self, Cursor, Read};
+use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 const BLOCK: u64 = 1 << 18;
 
 pub(super) const CHANGED: &str =
     "it has changed since it was first read; run again once it is complete, or join a copy";
+
+/// A reader that fails if it ends too soon. A file that is cut between two rows would seem to end well.
+pub(super) struct Unshrunk<R> {
+    source: R,
+    /// The bytes that must still come.
+    owed: u64,
+}
+
+impl<R> Unshrunk<R> {
+    pub fn new(source: R, owed: u64) -> Self {
+        Self { source, owed }
+    }
+}
+
+impl Unshrunk<File> {
+    pub fn open(path: &Path) -> io::Result<Self> {
+        let file = File::open(path)?;
+        let owed = file.metadata()?.len();
+        Ok(Self::new(file, owed))
+    }
+}
+
+impl<R: Read> Read for Unshrunk<R> {
+    fn read(&mut self, into: &mut [u8]) -> io::Result<usize> {
+        match self.source.read(into)? {
+            0 if self.owed > 0 && !into.is_empty() => Err(io::Error::other(CHANGED)),
+            read => {
+                self.owed = self.owed.saturating_sub(read as u64);
+                Ok(read)
+            }
+        }
+    }
+}
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 struct Block {
@@ -85,5 +120,26 @@ impl<F: FnMut(&mut Cursor<Vec<u8>>) -> io::Result<()>> Read for Blocks<F> {
             (self.refill)(&mut self.bytes)?;
         }
         self.bytes.read(into)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_during_its_first_reading_is_an_error() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, "t\n1\n2\n").unwrap();
+        let mut reading = Unshrunk::open(file.path()).unwrap();
+        reading.read_exact(&mut [0; 2]).unwrap();
+        file.as_file().set_len(4).unwrap();
+        assert_eq!(
+            reading
+                .read_to_end(&mut Vec::new())
+                .unwrap_err()
+                .to_string(),
+            CHANGED
+        );
     }
 }

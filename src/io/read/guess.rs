@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
+use std::sync::atomic::AtomicUsize;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use crate::spec::{in_backticks, with_options};
@@ -17,6 +18,8 @@ pub struct Guess {
     finding: String,
     /// Names options in backticks, and holds no text from the file.
     advice: &'static str,
+    /// The finding names options too. Any text from the file in it is in single quotes.
+    finding_has_options: bool,
     is_warning: bool,
     more_files: usize,
 }
@@ -28,6 +31,7 @@ impl Guess {
             topic: topic.into(),
             finding,
             advice,
+            finding_has_options: false,
             is_warning: false,
             more_files: 0,
         }
@@ -37,6 +41,17 @@ impl Guess {
         Self {
             is_warning: true,
             ..Self::note(topic, finding, advice)
+        }
+    }
+
+    pub(super) fn warning_with_options(
+        topic: String,
+        finding: String,
+        advice: &'static str,
+    ) -> Self {
+        Self {
+            finding_has_options: true,
+            ..Self::warning(topic, finding, advice)
         }
     }
 
@@ -57,10 +72,13 @@ impl Guess {
         } else {
             "".into()
         };
+        let finding = match self.finding_has_options {
+            true => &with_options(&self.finding, &spell),
+            false => &self.finding,
+        };
         format!(
-            "{}{others}: {}; {}",
+            "{}{others}: {finding}; {}",
             self.file,
-            self.finding,
             with_options(self.advice, spell)
         )
     }
@@ -79,6 +97,8 @@ struct Told {
     /// Each with the further files that it holds for.
     guesses: Vec<(Guess, HashSet<String>)>,
     listener: Option<Listener>,
+    /// The rows that could not be read, and were set aside.
+    bad_rows: Arc<AtomicUsize>,
 }
 
 /// The guesses about one table. Some are made only while its rows are read.
@@ -117,6 +137,10 @@ impl Guesses {
                 told.guesses.push((guess, HashSet::new()));
             }
         }
+    }
+
+    pub(super) fn bad_rows(&self) -> Arc<AtomicUsize> {
+        Arc::clone(&self.lock().bad_rows)
     }
 
     pub fn list(&self) -> Vec<Guess> {

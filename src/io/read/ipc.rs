@@ -8,7 +8,6 @@ use std::sync::Arc;
 use arrow::array::{
     ArrayRef, RecordBatch, RecordBatchOptions, RecordBatchReader, StringArray, new_null_array,
 };
-use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{Field, SchemaRef};
 use datafusion::common::Result;
 
@@ -17,7 +16,8 @@ use super::bytes::{self, Format};
 use super::fingerprint::CHANGED;
 use super::ipc_frames::{file_reader, stream_reader};
 use super::listing::{DataFile, cannot_read};
-use super::merged_schema::{merged_schema, partition_columns};
+use super::merged_schema::{in_common_type, merged_schema, partition_columns};
+use crate::columnar::{lacks_its_order, with_category_orders};
 
 #[derive(Debug)]
 pub(super) struct IpcTable {
@@ -44,7 +44,7 @@ impl IpcFile {
         })
     }
 
-    fn read(self, wanted: SchemaRef) -> Result<Batches> {
+    fn read(self, wanted: SchemaRef, table: Arc<IpcTable>) -> Result<Batches> {
         let (batches, file) = (reader(&self.file, self.format)?, self.file.clone());
         if batches.schema() != self.schema {
             return Err(cannot_read(&file.name, CHANGED));
@@ -54,6 +54,7 @@ impl IpcFile {
                 &batch.map_err(|error| cannot_read(&file.name, error))?,
                 &file,
                 &wanted,
+                &table.files,
             )
         });
         // A stream that is cut between two batches seems to end well.
@@ -85,6 +86,21 @@ impl IpcTable {
                 .map(|own| (own.file.name.as_str(), Arc::clone(&own.schema)))
                 .collect(),
         )?;
+        let mut firsts = Vec::new();
+        for own in files.iter().filter(|own| {
+            own.schema
+                .fields()
+                .iter()
+                .any(|field| lacks_its_order(field))
+        }) {
+            let ordered = |place: &usize| lacks_its_order(own.schema.field(*place));
+            let ordered: Vec<_> = (0..own.schema.fields().len()).filter(ordered).collect();
+            let first = reader(&own.file, own.format)?.next().transpose();
+            if let Some(batch) = first.map_err(|error| cannot_read(&own.file.name, error))? {
+                firsts.push(batch.project(&ordered)?);
+            }
+        }
+        let own = with_category_orders(&own, &firsts);
         let partitions = partition_columns(files.iter().map(|own| &own.file.partitions[..]), &own);
         let partitions = partitions
             .into_iter()
@@ -107,19 +123,18 @@ impl ReadBatches for IpcTable {
             self.files
                 .clone()
                 .into_iter()
-                .flat_map(move |file| or_error(file.read(Arc::clone(&schema)))),
+                .flat_map(move |file| or_error(file.read(Arc::clone(&schema), Arc::clone(&self)))),
         )
     }
 }
 
-fn by_name(batch: &RecordBatch, file: &DataFile, schema: &SchemaRef) -> Result<RecordBatch> {
-    let (rows, exact) = (
-        batch.num_rows(),
-        CastOptions {
-            safe: false,
-            ..Default::default()
-        },
-    );
+fn by_name(
+    batch: &RecordBatch,
+    file: &DataFile,
+    schema: &SchemaRef,
+    all: &[IpcFile],
+) -> Result<RecordBatch> {
+    let rows = batch.num_rows();
     let own: HashMap<_, _> = batch
         .schema_ref()
         .fields()
@@ -138,8 +153,21 @@ fn by_name(batch: &RecordBatch, file: &DataFile, schema: &SchemaRef) -> Result<R
             (None, Some((_, value))) => Arc::new(StringArray::new_repeated(value, rows)),
             (None, None) => new_null_array(field.data_type(), rows),
         };
-        cast_with_options(&found, field.data_type(), &exact)
-            .map_err(|error| cannot_read(&file.name, error))
+        let differs = |other: &&IpcFile| {
+            other
+                .schema
+                .field_with_name(field.name())
+                .is_ok_and(|other| other.data_type() != found.data_type())
+        };
+        let other = || {
+            all.iter()
+                .find(differs)
+                .map_or("the others", |other| &other.file.name)
+        };
+        match found.data_type() == field.data_type() {
+            true => Ok(found),
+            false => in_common_type(&found, field, &file.name, other()),
+        }
     };
     let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
     Ok(RecordBatch::try_new_with_options(

@@ -166,7 +166,10 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
                 );
             }
             Err(error)
-                if selection.takes(&parts) || (selection.enters(&parts) && path.is_dir()) =>
+                if error.path().is_none()
+                    || found == root
+                    || selection.takes(&parts)
+                    || (selection.enters(&parts) && path.is_dir()) =>
             {
                 return Err(cannot_read(&name, error));
             }

@@ -2,10 +2,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
+use arrow::array::{ArrayRef, AsArray};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+use arrow::util::display::array_value_to_string;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
 
-use crate::columnar::{common_key_type, with_wide_codes};
+use crate::columnar::{Numbers, Operation, common_key_type, values_of, with_wide_codes};
 
 fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = HashSet::new();
@@ -67,6 +70,57 @@ pub(super) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
         .iter_mut()
         .for_each(|field| field.set_data_type(with_wide_codes(field.data_type())));
     Ok(Schema::new(fields))
+}
+
+/// Whether a cast of a file's column to the table's type could round a number.
+pub(super) fn may_round(own: &DataType, common: &DataType) -> bool {
+    let (own, common) = (values_of(own), values_of(common));
+    own != common
+        && own.is_numeric()
+        && common.is_numeric()
+        && (own.is_floating() || common.is_floating())
+}
+
+/// A file's column in the table's type. `others` names the files that have brought that type about.
+///
+/// # Errors
+///
+/// If a value does not fit, or would come out as another number.
+pub(super) fn in_common_type(
+    values: &ArrayRef,
+    common: &Field,
+    file: &str,
+    others: &str,
+) -> Result<ArrayRef> {
+    let strictly = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    let (own, wanted) = (values.data_type(), common.data_type());
+    let refusal = |problem: String| {
+        exec_datafusion_err!(
+            "column '{}' is {own} in {file}, but must be {wanted} to stand beside {others}, and {problem}: read the \
+             files as tables of their own, and cast them in SQL",
+            common.name()
+        )
+    };
+    let converted = cast_with_options(values, wanted, &strictly)
+        .map_err(|error| refusal(format!("does not fit ({error})")))?;
+    if may_round(own, wanted) {
+        let signs = Numbers::of(values)?.apply(Operation::Compare, Numbers::of(&converted)?)?;
+        let signs = signs.into_array(&DataType::Int64)?;
+        if let Some(row) = signs
+            .as_primitive::<Int64Type>()
+            .iter()
+            .position(|sign| sign.is_some_and(|sign| sign != 0))
+        {
+            return Err(refusal(format!(
+                "its value {} would change",
+                array_value_to_string(values, row)?
+            )));
+        }
+    }
+    Ok(converted)
 }
 
 /// The columns that the files' folders add: whole numbers if every value is written as one, else text.

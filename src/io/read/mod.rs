@@ -1,6 +1,7 @@
 //! Tables from files as people save them, from pipes and from Kafka.
 
 mod backlog;
+mod bad_rows;
 mod blocking_table;
 mod bytes;
 mod clock_order;
@@ -22,13 +23,16 @@ mod open;
 mod opened;
 mod option_types;
 mod options;
+mod overlap;
 mod parquet;
 mod parquet_codes;
+mod parquet_columns;
 mod parquet_int96;
 mod pipe;
 mod placed_in_order;
 mod position;
 mod resumable;
+mod reversed;
 mod roles;
 mod s3_objects;
 mod sealed_files;
@@ -49,10 +53,10 @@ pub use open::open_table;
 pub use opened::OpenedTable;
 pub use option_types::{BadTimes, ClockChange};
 pub use options::{READ_OPTIONS, ReadOptions};
-#[cfg(feature = "cluster")]
-pub(crate) use parquet::ParquetTable;
+pub(crate) use overlap::{Output, check_outputs, files_read_by};
+pub(crate) use text::JSON_TEXT;
 #[cfg(feature = "cli")]
-pub(crate) use text::{BAD_TIMES_ADVICE, JSON_TEXT, NO_TIME, TRIM_ZEROS};
+pub(crate) use text::{BAD_TIMES_ADVICE, NO_TIME};
 #[cfg(feature = "cli")]
 pub(crate) use {
     known_file::KnownFile,
@@ -62,3 +66,5 @@ pub(crate) use {
     resumable::{ResumableInput, Resuming},
     roles::{DateAndTime, Roles},
 };
+#[cfg(feature = "cluster")]
+pub(crate) use {parquet::ParquetTable, typed_times::InTimezone};

@@ -17,8 +17,10 @@ use super::listing::{DataFile, list};
 use super::live::LiveTable;
 use super::opened::OpenedTable;
 use super::options::ReadOptions;
+use super::overlap::{Output, check_outputs};
 use super::parquet::{ParquetFile, ParquetTable};
 use super::pipe::{Pipe, name_of};
+use super::reversed::Reversed;
 use super::stream_table::StreamTable;
 use super::text::{LiveTypes, TextTable};
 use super::typed_times::with_time_options;
@@ -94,7 +96,15 @@ impl Opening {
     async fn open(self, state: &SessionState) -> Result<OpenedTable> {
         let location = self.location.as_str();
         // A wrong zone is refused before any waiting for input.
-        Zone::of(&self.options)?;
+        let goes_by_order = Zone::of(&self.options)?.is_some_and(|zone| zone.goes_by_order());
+        if self.options.newest_first && (goes_by_order || location.starts_with("kafka://")) {
+            return plan_err!(
+                "`newest_first` clashes with a topic, and with `clock_change` in-order"
+            );
+        }
+        if let Some(file) = &self.options.bad_rows {
+            check_outputs(&[location], &[Output::new("`bad_rows`", file)])?;
+        }
         let found = match location.split_once("://") {
             #[cfg(feature = "kafka")]
             Some(("kafka", address)) => Found::Ready(
@@ -121,7 +131,7 @@ impl Opening {
         let mut opened = match found {
             Found::Ready(opened) => {
                 return Ok(OpenedTable {
-                    table: WithReserve::over(opened.table)?,
+                    table: WithReserve::over(self.in_its_order(opened.table))?,
                     ..opened
                 });
             }
@@ -135,8 +145,17 @@ impl Opening {
                 Guess::warning("schema", finding, "`schema` is only for text"),
             );
         }
-        opened.table = with_time_options(name_of(location), opened.table, &self.options)?;
+        let table = self.in_its_order(opened.table);
+        opened.table = with_time_options(name_of(location), table, &self.options)?;
         Ok(opened)
+    }
+
+    fn in_its_order(&self, table: Arc<dyn TableProvider>) -> Arc<dyn TableProvider> {
+        let name = name_of(&self.location).to_owned();
+        match self.options.newest_first {
+            true => Arc::new(StreamTable(Reversed { name, table })),
+            false => table,
+        }
     }
 
     async fn parquet(&self, state: &SessionState, files: Vec<DataFile>) -> Result<OpenedTable> {
@@ -146,6 +165,7 @@ impl Opening {
             state,
             ObjectStoreUrl::local_filesystem(),
             listed,
+            self.options.edition,
             &self.guesses,
         )
         .await?;
@@ -180,8 +200,14 @@ impl Opening {
                     partitions,
                 }
             });
-            let table =
-                ParquetTable::open(state, remote.bucket, files.collect(), &self.guesses).await?;
+            let table = ParquetTable::open(
+                state,
+                remote.bucket,
+                files.collect(),
+                self.options.edition,
+                &self.guesses,
+            )
+            .await?;
             return Ok(Found::Typed(OpenedTable::of(table, "Parquet")));
         }
         let mut copies = Vec::new();

@@ -1,7 +1,7 @@
 //! A table, and what there is to say about how it is read.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, SchemaError};
@@ -67,6 +67,11 @@ impl OpenedTable {
         self.guesses.list()
     }
 
+    /// How many rows [`bad_rows`](crate::ReadOptions::bad_rows) has set aside so far. They reach no query.
+    pub fn bad_rows(&self) -> usize {
+        self.guesses.bad_rows().load(Ordering::Relaxed)
+    }
+
     /// How the reading of this table may have led to a query's error, and the option that changes it.
     #[doc(hidden)]
     pub fn explain(&self, error: &DataFusionError) -> Option<String> {
@@ -101,6 +106,9 @@ impl OpenedTable {
         ["overflow", "too large", "too small", "max scale", "64 bits"]
             .iter()
             .any(|words| message.contains(words))
+            && ["decimal", "64 bits"]
+                .iter()
+                .any(|words| message.contains(words))
             && self
                 .table
                 .schema()

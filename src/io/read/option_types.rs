@@ -3,7 +3,9 @@
 use crate::spec::Takes;
 
 /// What becomes of a local time that a clock change skips or repeats.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Hash, Default, serde::Serialize, serde::Deserialize,
+)]
 #[non_exhaustive]
 pub enum ClockChange {
     /// It is an error.

@@ -6,7 +6,7 @@ use super::option_types::{BadTimes, ClockChange, FromText};
 use super::roles::Roles;
 use crate::definition::is_hidden;
 use crate::expression::mentions_of;
-use crate::spec::{JoinOptions, OptionInfo, Side, Takes};
+use crate::spec::{Edition, JoinOptions, OptionInfo, Side, Takes};
 
 /// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.
 macro_rules! read_options {
@@ -47,6 +47,9 @@ macro_rules! read_options {
             /// All that one join compares. They are the columns of JSON Lines without any row.
             pub(crate) compared: Vec<String>,
             pub(crate) roles: Roles,
+            pub(crate) edition: Edition,
+            /// The run keeps a checkpoint, which cannot set rows aside.
+            pub(crate) is_resumable: bool,
             /// How long a live input may be silent before its types are taken from `schema` alone.
             pub(crate) idle_timeout: Option<std::time::Duration>,
             #[cfg(feature = "kafka")]
@@ -99,8 +102,15 @@ read_options! {
         schema: "TYPES";
         /// How times are written: "day-first", "month-first", or a pattern such as '%d/%m/%Y %H:%M'.
         time_format: "FORMAT";
-        /// The zone of times that have none, such as "Europe/Berlin" or "+02:00".
+        /// The zone of times that have none, such as "Europe/Berlin" or "+02:00". Given for all inputs of the
+        /// command or of Python, it is also the zone of expressions and of tumbling windows.
         timezone: "ZONE";
+        /// The cells that stand for no value, in every column, separated by commas. Without it, N/A, #N/A,
+        /// NULL and \N do so in a key.
+        null: "MARKS";
+        /// Sets each row of text that cannot be read aside in this file, as JSON Lines with its input, place,
+        /// cause and raw text.
+        bad_rows: "FILE";
     }
 
     /// The character between cells, or "tab" or "space". A space stands for any run of spaces and tabs.
@@ -115,6 +125,8 @@ read_options! {
     decimal: char => Option<char>;
     /// Reads numbers with a decimal sign as floats, and not as exact decimals.
     floats: bool => bool;
+    /// The input has its newest row first, so its row order is reversed.
+    newest_first: bool => bool;
     /// What a time cell that is no time does: "error" (the default), or "invalid" to make its row invalid.
     bad_times: BadTimes => BadTimes;
     /// For a local time that a clock change skips or repeats: "error" (the default), "earlier",

@@ -36,8 +36,11 @@ use super::guess::{Guess, Guesses};
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
+use super::parquet_columns::{OwnFile, check_nothing_is_rounded, with_orders};
 use super::parquet_int96;
+use crate::columnar::{CATEGORIES, lacks_its_order};
 use crate::exec::off_runtime;
+use crate::spec::Edition;
 
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 2 << 20;
@@ -125,7 +128,7 @@ fn format(session: &dyn Session) -> ParquetFormat {
 }
 
 /// As the format would infer it, but that merges columns of one name, in quadratic time.
-fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
+fn schema_of(footer: &FileMetaData, format: &ParquetFormat, edition: Edition) -> Result<Schema> {
     let mut schema = parquet_to_arrow_schema(footer.schema_descr(), footer.key_value_metadata())?;
     let int96_unit = match format
         .coerce_int96()
@@ -137,20 +140,21 @@ fn schema_of(footer: &FileMetaData, format: &ParquetFormat) -> Result<Schema> {
         Some("us") => Some(TimeUnit::Microsecond),
         _ => None,
     };
-    if let Some(unit) = int96_unit {
-        let zone = format
-            .options()
-            .global
-            .coerce_int96_tz
-            .as_deref()
-            .map(Arc::from);
+    let own_zone = format.options().global.coerce_int96_tz.as_deref();
+    let zone = own_zone
+        .or((edition > Edition::First && parquet_int96::is_from_spark(footer)).then_some("UTC"));
+    if let Some(unit) = int96_unit.or(zone.map(|_| TimeUnit::Nanosecond)) {
         schema = Int96Coercer::new(footer.schema_descr(), &schema, &unit)
-            .with_timezone(zone)
+            .with_timezone(zone.map(Arc::from))
             .coerce()
             .unwrap_or(schema);
     }
     if format.skip_metadata() {
-        let bare = |field: &Arc<Field>| field.as_ref().clone().with_metadata(Default::default());
+        let bare = |field: &Arc<Field>| {
+            let mut field = field.as_ref().clone();
+            field.metadata_mut().retain(|note, _| note == CATEGORIES);
+            field
+        };
         schema = Schema::new(schema.fields().iter().map(bare).collect::<Vec<_>>());
     }
     if format.binary_as_string() {
@@ -215,33 +219,73 @@ impl ParquetTable {
         session: &dyn Session,
         url: ObjectStoreUrl,
         files: Vec<ParquetFile>,
+        edition: Edition,
         guesses: &Guesses,
     ) -> Result<Self> {
         let footers = footers(session, &url, &files).await?;
-        let with_int96_in = |unit: &str| {
-            Self::of(
-                &url,
-                &files,
-                &footers,
-                &format(session).with_coerce_int96(Some(unit.into())),
-            )
-        };
+        let with_int96_in = |unit: &str| format(session).with_coerce_int96(Some(unit.into()));
         let int96: HashSet<_> = footers
             .iter()
             .flat_map(|footer| parquet_int96::columns_in(footer.file_metadata()))
             .collect();
-        let needs_no_unit = int96.is_empty() || format(session).coerce_int96().is_some();
-        if needs_no_unit
-            || parquet_int96::fit_nanoseconds(&with_int96_in("ms")?, &int96, session).await?
-        {
-            return Self::of(&url, &files, &footers, &format(session));
+        let mut format = format(session);
+        if !int96.is_empty() && format.coerce_int96().is_none() {
+            let coarse = Self::of(&url, &files, &footers, &with_int96_in("ms"), edition)?;
+            if !parquet_int96::fit_nanoseconds(&coarse, &int96, session).await? {
+                let finding = "its INT96 times reach beyond the years 1678 to 2261".to_owned();
+                guesses.tell(
+                    &files[0].name,
+                    Guess::note("INT96", finding, "they are read to the microsecond"),
+                );
+                format = with_int96_in("us");
+            }
         }
-        let finding = "its INT96 times reach beyond the years 1678 to 2261".to_owned();
-        guesses.tell(
-            &files[0].name,
-            Guess::note("INT96", finding, "they are read to the microsecond"),
-        );
-        with_int96_in("us")
+        let mut table = Self::of(&url, &files, &footers, &format, edition)?;
+        if edition == Edition::First {
+            return Ok(table);
+        }
+
+        let alone = |place: usize, access| {
+            let own = Self::of(
+                &url,
+                &files[place..=place],
+                &footers[place..=place],
+                &format,
+                edition,
+            )?;
+            Ok(OwnFile {
+                name: &files[place].name,
+                table: Arc::new(Self { access, ..own }),
+            })
+        };
+        if files.len() > 1 {
+            let each: Vec<_> = (0..files.len())
+                .map(|place| alone(place, None))
+                .collect::<Result<_>>()?;
+            check_nothing_is_rounded(&each, &table.schema, session).await?;
+        }
+        // Arrow's Rust writer keeps the flag, but numbers the values as they come.
+        let keeps_order = |footer: &Arc<ParquetMetaData>| {
+            !footer.file_metadata().created_by().is_some_and(|writer| {
+                writer.starts_with("parquet-rs") || writer.starts_with("datafusion")
+            })
+        };
+        if table
+            .schema
+            .fields()
+            .iter()
+            .any(|field| lacks_its_order(field))
+            && footers.iter().all(keeps_order)
+        {
+            let first_group = |place: usize| {
+                let mut access = ParquetAccessPlan::new_all(footers[place].num_row_groups());
+                (1..access.len()).for_each(|group| access.skip(group));
+                alone(place, Some(access))
+            };
+            let first_groups: Vec<_> = (0..files.len()).map(first_group).collect::<Result<_>>()?;
+            table.schema = Arc::new(with_orders(&first_groups, &table.schema, session).await?);
+        }
+        Ok(table)
     }
 
     fn of(
@@ -249,10 +293,11 @@ impl ParquetTable {
         files: &[ParquetFile],
         footers: &[Arc<ParquetMetaData>],
         format: &ParquetFormat,
+        edition: Edition,
     ) -> Result<Self> {
         let schemas = files.iter().zip(footers).map(|(file, footer)| {
-            let schema =
-                schema_of(footer.file_metadata(), format).map_err(|error| damaged(file, &error))?;
+            let schema = schema_of(footer.file_metadata(), format, edition)
+                .map_err(|error| damaged(file, &error))?;
             Ok((file.name.as_str(), Arc::new(schema)))
         });
         let groups = || footers.iter().flat_map(|footer| footer.row_groups());

@@ -28,6 +28,12 @@ pub(super) fn columns_in(footer: &FileMetaData) -> impl Iterator<Item = &str> {
         .map(|leaf| leaves.get_column_root(leaf).name())
 }
 
+/// Spark's INT96 times are instants. Hive and Impala write local times in the same form.
+pub(super) fn is_from_spark(footer: &FileMetaData) -> bool {
+    let mut entries = footer.key_value_metadata().into_iter().flatten();
+    entries.any(|entry| entry.key.starts_with("org.apache.spark."))
+}
+
 /// Reads the columns through, since INT96 has no statistics. The table must read them in a coarse unit.
 pub(super) async fn fit_nanoseconds(
     table: &dyn TableProvider,

@@ -52,6 +52,11 @@ impl Resuming<'_> {
                 name_of(location)
             );
         }
+        if self.options.newest_first && self.options.live {
+            return plan_err!(
+                "with `checkpoint`, `newest_first` is for an input that is whole: give it no `sorted` or `lateness`"
+            );
+        }
         match location.split_once("://") {
             #[cfg(feature = "kafka")]
             Some(("kafka", address)) if self.options.live => self.topic(address).await.map(Some),

@@ -4,7 +4,6 @@ use std::io::Cursor;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::compute::cast;
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -15,7 +14,7 @@ use datafusion::execution::{TaskContext, async_try_stream};
 use datafusion::physical_plan::ExecutionPlanProperties;
 use futures::{StreamExt, TryStreamExt};
 
-use super::merged_schema::merged_schema;
+use super::merged_schema::{in_common_type, merged_schema};
 use super::parquet::ParquetTable;
 use super::position::{Bookmark, FilePlace, Sample};
 use super::stream_table::{RowSource, Scan};
@@ -132,7 +131,9 @@ impl RowSource for SealedFiles {
                             let batch = batch.slice(skipped, batch.num_rows() - skipped);
                             (rows_to_skip, rows) =
                                 (rows_to_skip - skipped, rows + batch.num_rows() as u64);
-                            emitter.emit(widened(&batch, &schema)?).await;
+                            emitter
+                                .emit(widened(&batch, &schema, &unread.files[file].file.name)?)
+                                .await;
                         }
                     }
                 }
@@ -147,9 +148,16 @@ impl RowSource for SealedFiles {
     }
 }
 
-fn widened(batch: &RecordBatch, schema: &SchemaRef) -> Result<RecordBatch> {
+fn widened(batch: &RecordBatch, schema: &SchemaRef, file: &str) -> Result<RecordBatch> {
     let columns = batch.columns().iter().zip(schema.fields());
-    let columns = columns.map(|(column, field)| cast(column, field.data_type()));
+    let columns = columns.map(|(column, field)| {
+        in_common_type(
+            column,
+            field,
+            file,
+            "the files that the checkpoint began with",
+        )
+    });
     let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
     Ok(RecordBatch::try_new_with_options(
         Arc::clone(schema),

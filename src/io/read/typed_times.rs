@@ -1,14 +1,19 @@
 //! The options for times, applied to a table that has types of its own.
 
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Column, Result};
 use datafusion::datasource::{ViewTable, provider_as_source};
-use datafusion::logical_expr::{ColumnarValue, Expr, LogicalPlanBuilder, Volatility, create_udf};
+use datafusion::logical_expr::{
+    ColumnarValue, Expr, LogicalPlanBuilder, ScalarFunctionArgs, ScalarUDF, ScalarUDFImpl,
+    Signature, Volatility, create_udf,
+};
+use serde::{Deserialize, Serialize};
 
+use super::option_types::ClockChange;
 use super::options::ReadOptions;
 use super::placed_in_order::PlacedInOrder;
 use super::stream_table::StreamTable;
@@ -66,16 +71,52 @@ pub(super) fn with_time_options(
         })));
     }
     let placed = schema.fields().iter().map(|field| {
-        let Some(zoned) = zone.type_for(field.data_type()) else {
+        if zone.type_for(field.data_type()).is_none() {
             return column(field);
+        }
+        let placing = InTimezone {
+            zone: zone.name.to_string(),
+            clock_change: options.clock_change,
+            place: place_of(name, field),
         };
-        let (zone, place) = (zone.clone(), place_of(name, field));
-        call("in_timezone", &[field], zoned, move |local| {
-            zone.place(&local[0], &place, None)
-        })
-        .alias(field.name())
+        ScalarUDF::from(placing)
+            .call(vec![column(field)])
+            .alias(field.name())
     });
     view(table, placed)
+}
+
+/// Places a column of zoneless timestamps. It is plain data, so that a cluster can send it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct InTimezone {
+    zone: String,
+    clock_change: ClockChange,
+    /// How messages name the column.
+    place: String,
+}
+
+impl ScalarUDFImpl for InTimezone {
+    fn name(&self) -> &str {
+        "in_timezone"
+    }
+
+    fn signature(&self) -> &Signature {
+        static ONE: LazyLock<Signature> =
+            LazyLock::new(|| Signature::any(1, Volatility::Immutable));
+        &ONE
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        let zoned = Zone::named(&self.zone, self.clock_change)?.type_for(&arguments[0]);
+        Ok(zoned.unwrap_or(arguments[0].clone()))
+    }
+
+    fn invoke_with_args(&self, call: ScalarFunctionArgs) -> Result<ColumnarValue> {
+        let local = call.args[0].to_array(call.number_rows)?;
+        Ok(Zone::named(&self.zone, self.clock_change)?
+            .place(&local, &self.place, None)?
+            .into())
+    }
 }
 
 fn column(field: &Field) -> Expr {

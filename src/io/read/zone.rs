@@ -39,15 +39,19 @@ pub(super) struct Zone {
 
 impl Zone {
     pub fn of(options: &ReadOptions) -> Result<Option<Self>> {
-        let Some(given) = options.timezone.as_deref() else {
-            return Ok(None);
-        };
+        let given = options.timezone.as_deref();
+        given
+            .map(|given| Self::named(given, options.clock_change))
+            .transpose()
+    }
+
+    pub fn named(given: &str, clock_change: ClockChange) -> Result<Self> {
         let rules = ZoneRules::named("timezone", given)?;
-        Ok(Some(Self {
+        Ok(Self {
             name: Arc::clone(&rules.name),
             rules,
-            clock_change: options.clock_change,
-        }))
+            clock_change,
+        })
     }
 
     /// Whether a [`ClockOrder`] must correct what [`offset`](Self::offset) gives.

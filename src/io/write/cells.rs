@@ -10,8 +10,7 @@ use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{Datelike, NaiveDate};
 use datafusion::common::Result;
 
-use crate::columnar::ZoneRules;
-use crate::io::read::TRIM_ZEROS;
+use crate::columnar::{TRIM_ZEROS, ZoneRules};
 
 enum Values<'a> {
     Text(&'a arrow::array::StringViewArray),

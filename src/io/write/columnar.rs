@@ -17,7 +17,9 @@ use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::parquet::file::writer::SerializedFileWriter;
 
 use super::format::{Encode, Style};
-use crate::columnar::{Waste, compacted, footprint, with_dictionaries, with_wide_codes};
+use crate::columnar::{
+    CATEGORIES, Waste, compacted, footprint, with_dictionaries, with_wide_codes, without_notes,
+};
 
 const GROUP_ROWS: usize = 1 << 20;
 /// A row group is in memory twice while it is closed, so under a memory limit it gets an eighth of that.
@@ -79,12 +81,28 @@ pub(super) struct Parquet {
 impl Parquet {
     pub fn new(
         schema: &Schema,
-        Style {
+        &Style {
             threads,
             memory_limit,
             ..
-        }: Style,
+        }: &Style,
     ) -> Result<Self> {
+        // The writer numbers categories as they come. So none is said to be ordered, and a note keeps the order.
+        let unordered = |(field, noted): (&Arc<Field>, &Arc<Field>)| {
+            let mut field = field.as_ref().clone().with_dict_is_ordered(false);
+            let order = noted.metadata().get_key_value(CATEGORIES);
+            field
+                .metadata_mut()
+                .extend(order.map(|(note, order)| (note.clone(), order.clone())));
+            field
+        };
+        let schema = &Schema::new(Vec::from_iter(
+            without_notes(schema)
+                .fields()
+                .iter()
+                .zip(schema.fields())
+                .map(unordered),
+        ));
         // Older readers know no views, and a row group has one dictionary for many batches.
         let schema = retyped(schema, |data_type| match data_type {
             DataType::Utf8View => DataType::Utf8,

@@ -6,27 +6,21 @@ use datafusion::common::Result;
 
 use super::cells::{Cells, simplified};
 use super::format::{Encode, Style};
+use super::formulas::Formulas;
 
 pub(super) struct Delimited {
     delimiter: u8,
     quoting: csv_core::Writer,
-    escape_formulas: bool,
+    formulas: Formulas,
 }
 
 impl Delimited {
-    pub fn new(
-        delimiter: u8,
-        Style {
-            escape_formulas, ..
-        }: Style,
-        schema: &Schema,
-        out: &mut Vec<u8>,
-    ) -> Self {
+    pub fn new(delimiter: u8, style: &Style, schema: &Schema, out: &mut Vec<u8>) -> Self {
         let quoting = csv_core::WriterBuilder::new().delimiter(delimiter).build();
         let encoder = Self {
             delimiter,
             quoting,
-            escape_formulas,
+            formulas: style.formulas.clone(),
         };
         for field in schema.fields() {
             let start = out.len();
@@ -42,9 +36,7 @@ impl Delimited {
     /// Quotes the text from `start` on, if it would not be read back as it is.
     #[inline]
     fn protect(&self, start: usize, out: &mut Vec<u8>) {
-        if self.escape_formulas && is_formula(&out[start..]) {
-            out.insert(start, b'\'');
-        }
+        self.formulas.escape(start, out);
         let text = &out[start..];
         // The reader would drop padding, take `#` for a comment, and no text for NULL.
         let would_change = text.trim_ascii().len() < text.len() || matches!(text, [] | [b'#', ..]);
@@ -56,15 +48,6 @@ impl Delimited {
             out.push(b'"');
         }
     }
-}
-
-/// Whether a spreadsheet might run the text. It would not run `-12.50`.
-fn is_formula(text: &[u8]) -> bool {
-    let is_number = || {
-        std::str::from_utf8(text).is_ok_and(|text| text.parse::<f64>().is_ok_and(f64::is_finite))
-    };
-    matches!(text, [b'\t' | b'\r', ..])
-        || (matches!(text.trim_ascii_start(), [b'=' | b'+' | b'-' | b'@', ..]) && !is_number())
 }
 
 impl Encode for Delimited {

@@ -67,7 +67,7 @@ impl Destination {
 
     pub async fn open(
         name: &str,
-        Style { live, force, .. }: Style,
+        &Style { live, force, .. }: &Style,
         runtime: &RuntimeEnv,
     ) -> Result<Self> {
         let failed = |error| cannot_write(name, error);
@@ -82,14 +82,18 @@ impl Destination {
             remote.check_writable().await?;
             let (file, path) = Scratch::create().map_err(failed)?;
             (Box::new(file), Commit::Upload(path, remote))
+        } else if let Some(number) = descriptor_behind(Path::new(name)) {
+            let target: Target = match number.as_str() {
+                "1" => Box::new(io::stdout()),
+                "2" => Box::new(io::stderr()),
+                _ => Box::new(File::options().append(true).open(name).map_err(failed)?),
+            };
+            (target, Commit::Nothing)
         } else if live && !force && existing.as_ref().is_some_and(fs::Metadata::is_file) {
             return plan_err!(
                 "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
             );
-        } else if live
-            || name.starts_with("/dev/std")
-            || existing.as_ref().is_some_and(|found| !found.is_file())
-        {
+        } else if live || existing.as_ref().is_some_and(|found| !found.is_file()) {
             (
                 Box::new(File::create(name).map_err(failed)?),
                 Commit::Nothing,
@@ -183,6 +187,37 @@ impl Finished {
         }
         Ok(())
     }
+}
+
+/// The number of the open file that a name such as `/dev/stdout` or `/dev/fd/3` leads to. The shell has already
+/// decided whether that file is emptied or appended to.
+fn descriptor_behind(path: &Path) -> Option<String> {
+    let next = |path: &PathBuf| Some(folder_of(path).join(fs::read_link(path).ok()?));
+    let descriptors = fs::canonicalize("/dev/fd").ok()?;
+    let mut chain = std::iter::successors(Some(path.to_owned()), next).take(40);
+    let found = chain
+        .find(|path| fs::canonicalize(folder_of(path)).is_ok_and(|folder| folder == descriptors))?;
+    Some(found.file_name()?.to_string_lossy().into_owned())
+}
+
+/// Empties a file that is to be written in place. A device or a pipe is left alone.
+///
+/// # Errors
+///
+/// If it holds anything, unless `may_overwrite`.
+pub(crate) fn empty_file(name: &str, may_overwrite: bool) -> Result<()> {
+    let is_filled = fs::metadata(name).is_ok_and(|found| found.is_file() && found.len() > 0);
+    if !is_filled || descriptor_behind(Path::new(name)).is_some() {
+        return Ok(());
+    }
+    if !may_overwrite {
+        return plan_err!(
+            "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
+        );
+    }
+    File::create(name)
+        .map(drop)
+        .map_err(|error| cannot_write(name, error))
 }
 
 pub(crate) fn folder_of(file: &Path) -> &Path {

@@ -3,6 +3,8 @@
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, plan_err};
 
+use super::formulas::Formulas;
+
 pub(super) trait Encode: Send {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
 
@@ -64,10 +66,10 @@ impl Format {
     }
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 pub(crate) struct Style {
     pub format: Format,
-    pub escape_formulas: bool,
+    pub formulas: Formulas,
     /// Each batch is passed on as soon as it is written.
     pub live: bool,
     /// A live run writes in place, and replaces a file only with this.

@@ -14,7 +14,8 @@ use datafusion::common::Result;
 
 use super::cells::Cells;
 use super::format::Encode;
-use crate::io::read::{JSON_TEXT, TRIM_ZEROS};
+use crate::columnar::TRIM_ZEROS;
+use crate::io::read::JSON_TEXT;
 
 /// It writes under the names of this schema.
 pub(super) struct JsonLines(pub SchemaRef);

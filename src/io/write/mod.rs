@@ -2,10 +2,12 @@
 
 mod cells;
 mod columnar;
+mod copy;
 mod delimited;
 mod destination;
 mod distinct_names;
 mod format;
+mod formulas;
 mod json;
 mod table;
 #[cfg(feature = "kafka")]
@@ -16,10 +18,12 @@ mod upload;
 mod writer;
 
 pub(crate) use cells::printable;
-pub(crate) use columnar::parquet_time_type;
-pub(crate) use destination::{Destination, Finished, cannot_write, folder_of, is_closed_pipe};
-pub(crate) use distinct_names::distinct_names;
+pub(crate) use copy::Copy;
+pub(crate) use destination::{
+    Destination, Finished, cannot_write, empty_file, folder_of, is_closed_pipe,
+};
 pub(crate) use format::{Format, Style};
+pub(crate) use formulas::{Escaping, Formulas};
 #[cfg(feature = "kafka")]
 pub(crate) use topic::TopicWriter;
 #[cfg(feature = "kafka")]

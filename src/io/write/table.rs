@@ -25,7 +25,7 @@ pub(super) struct Table {
 }
 
 impl Table {
-    pub fn new(schema: &Schema, Style { live, .. }: Style) -> Self {
+    pub fn new(schema: &Schema, &Style { live, .. }: &Style) -> Self {
         let header: Vec<String> = schema
             .fields()
             .iter()

@@ -27,11 +27,11 @@ impl Writer {
         }
         let (mut bytes, named) = (Vec::new(), with_distinct_names(schema));
         let encoder: Box<dyn Encode> = match style.format {
-            Format::Csv => Box::new(delimited::Delimited::new(b',', style, schema, &mut bytes)),
-            Format::Tsv => Box::new(delimited::Delimited::new(b'\t', style, schema, &mut bytes)),
+            Format::Csv => Box::new(delimited::Delimited::new(b',', &style, schema, &mut bytes)),
+            Format::Tsv => Box::new(delimited::Delimited::new(b'\t', &style, schema, &mut bytes)),
             Format::Jsonl => Box::new(json::JsonLines(Arc::new(named))),
-            Format::Table => Box::new(table::Table::new(schema, style)),
-            Format::Parquet => Box::new(columnar::Parquet::new(&without_notes(&named), style)?),
+            Format::Table => Box::new(table::Table::new(schema, &style)),
+            Format::Parquet => Box::new(columnar::Parquet::new(&named, &style)?),
             Format::Arrow | Format::ArrowStream => {
                 let as_stream =
                     style.format == Format::ArrowStream || style.live || destination.is_stream();

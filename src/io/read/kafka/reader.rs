@@ -17,6 +17,7 @@ use rdkafka::message::BorrowedMessage;
 use super::consumer::Assigned;
 use super::messages::{place, record_of};
 use super::topic::{Partition, Topic};
+use crate::io::read::bad_rows::BadRow;
 use crate::io::read::text::{Converter, JsonCells};
 
 /// A replay has an end to reach, so it does not wait for a broker for ever.
@@ -138,6 +139,7 @@ impl Reader {
 
     fn take(&mut self, message: &BorrowedMessage) -> Result<()> {
         let record = record_of(message, &mut self.json);
+        let bad_rows = &self.topic.columns.type_options.bad_rows;
         match record.and_then(|record| self.converter.push(&record, || place(message))) {
             Ok(()) => self
                 .envelopes
@@ -147,13 +149,27 @@ impl Reader {
                     timestamp: message.timestamp().to_millis(),
                     is_tombstone: message.payload().is_none(),
                 })),
+            Err(cause) if bad_rows.are_set_aside() => {
+                self.skipped.add(1);
+                bad_rows.take(BadRow {
+                    input: &format!("topic {}", message.topic()),
+                    place: &format!(
+                        "partition {}, offset {}",
+                        message.partition(),
+                        message.offset()
+                    ),
+                    cause: &cause,
+                    raw: &String::from_utf8_lossy(message.payload().unwrap_or_default()),
+                })?;
+            }
             Err(_) if self.topic.options.skip_bad => {
                 self.skipped.add(1);
                 self.topic.skipped.fetch_add(1, Ordering::Relaxed);
             }
             Err(problem) => {
                 return Err(DataFusionError::Execution(format!(
-                    "{problem}; `kafka_skip_bad` sets such messages aside"
+                    "{problem}{}",
+                    bad_rows.advice_for_messages()
                 )));
             }
         }

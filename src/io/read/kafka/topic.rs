@@ -12,6 +12,7 @@ use rdkafka::{Message, Offset, TopicPartitionList};
 
 use super::messages::{metadata_fields, place, record_of};
 use crate::io::kafka::{PATIENCE, TopicAddress, Troubles};
+use crate::io::read::bad_rows::BadRows;
 use crate::io::read::guess::Guesses;
 use crate::io::read::kafka_options::{KafkaOptions, KafkaStart};
 use crate::io::read::options::ReadOptions;
@@ -69,7 +70,7 @@ impl Topic {
         let partitions = asking.partitions()?;
 
         let declared = type_options.declared_names();
-        let mut inference = SchemaInference::new(type_options);
+        let mut inference = SchemaInference::new(Arc::clone(&type_options));
         inference.start_input(&declared);
         let trail = |partition: &Partition| Trail::starting_at(partition.start);
         let trails = partitions
@@ -89,7 +90,12 @@ impl Topic {
                 sample = earlier;
             }
             None if declared.is_empty() => {
-                first_problem = asking.sample(&partitions, &mut inference, &mut sample.bytes)?
+                first_problem = asking.sample(
+                    &partitions,
+                    &type_options.bad_rows,
+                    &mut inference,
+                    &mut sample.bytes,
+                )?
             }
             None => {}
         }
@@ -248,6 +254,7 @@ impl Asking<'_> {
     fn sample(
         &self,
         partitions: &[Partition],
+        bad_rows: &BadRows,
         inference: &mut SchemaInference,
         lines: &mut Vec<u8>,
     ) -> Result<Option<String>> {
@@ -294,11 +301,15 @@ impl Asking<'_> {
                                 .chain([b'\n']),
                         );
                     }
-                    Err(problem) if options.skip_bad || options.start == KafkaStart::Latest => {
+                    Err(problem)
+                        if options.skip_bad
+                            || bad_rows.are_set_aside()
+                            || options.start == KafkaStart::Latest =>
+                    {
                         first_problem.get_or_insert(problem);
                     }
                     Err(problem) => {
-                        return exec_err!("{problem}; `kafka_skip_bad` sets such messages aside");
+                        return exec_err!("{problem}{}", bad_rows.advice_for_messages());
                     }
                 },
                 Some(Err(KafkaError::PartitionEOF(_))) => unfinished -= 1,

@@ -1,5 +1,6 @@
 //! A window of text that slides over a stream.
 
+use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
@@ -21,6 +22,8 @@ pub(super) struct Buffer {
     /// The first byte not yet consumed, and its line.
     pub start: usize,
     pub line: usize,
+    /// The same for the row that was last consumed. They hold until more is read.
+    last_row: (usize, usize),
     pub ended: bool,
     /// The bytes before `text`.
     pub dropped: u64,
@@ -40,6 +43,7 @@ impl Buffer {
             checked: 0,
             start: 0,
             line: 1,
+            last_row: (0, 1),
             ended: false,
             dropped: 0,
             may_grow: false,
@@ -54,6 +58,22 @@ impl Buffer {
 
     pub fn unread(&self) -> &[u8] {
         &self.text[self.start..self.checked]
+    }
+
+    /// Notes that a row starts here.
+    #[inline]
+    pub fn start_row(&mut self) {
+        self.last_row = (self.start, self.line);
+    }
+
+    /// The line and the text of the row that was last consumed, without its line end.
+    pub fn last_row(&self) -> (usize, Cow<'_, str>) {
+        let (start, line) = self.last_row;
+        let mut text = &self.text[start..self.start];
+        while let [rest @ .., b'\n' | b'\r'] = text {
+            text = rest;
+        }
+        (line, String::from_utf8_lossy(text))
     }
 
     /// It holds the longest row and its line end, and no more.

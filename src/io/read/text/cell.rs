@@ -42,6 +42,8 @@ pub(crate) struct Record<'a> {
 
 pub(super) enum Next<'a> {
     Row(Record<'a>),
+    /// A row that cannot be split into the table's cells, and a message that says where and why. The next follows it.
+    Bad(String),
     /// The next row is not all in the buffer, and reading more may have to wait.
     NeedsMore,
     End,

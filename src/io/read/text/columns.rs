@@ -51,6 +51,8 @@ pub(super) enum Manner {
     Plain,
     /// Two spellings of one value are told.
     Watched,
+    /// Text that is a key. Its marks of NULL are told, and so is an odd cell that has made it text.
+    TextKey,
     /// `infinity` and `-infinity` are NULL.
     Time,
     /// Anything that is no time is NULL.
@@ -66,6 +68,8 @@ pub(super) struct Recipe {
     pub origin: Origin,
     pub kind: Kind,
     pub manner: Manner,
+    /// For a key that is text by accident: why.
+    pub odd_cell: Option<String>,
     pub ascends: bool,
 }
 
@@ -79,5 +83,5 @@ pub(crate) struct Columns {
     pub(super) names: Names,
     /// One for each field.
     pub(super) recipes: Vec<Recipe>,
-    pub(super) type_options: Arc<TypeOptions>,
+    pub(in crate::io::read) type_options: Arc<TypeOptions>,
 }

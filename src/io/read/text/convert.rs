@@ -7,14 +7,17 @@ use arrow::datatypes::{FieldRef, SchemaRef};
 use datafusion::common::{Result, exec_err};
 
 use super::builder::Builder;
-use super::cell::{Form, Record, bad_cell};
+use super::cell::{Form, Record, bad_cell, excerpt};
 use super::columns::{Columns, Manner, Origin, Recipe};
 use super::derived::Derived;
+use super::kind::is_key_null_mark;
 use super::numbers;
 use super::source::Source;
 use super::spellings::Spellings;
 use super::value::{Value, in_order, in_spite_of, value_of};
 use crate::io::read::clock_order::ClockOrder;
+use crate::io::read::guess::Guess;
+use crate::spec::Edition;
 
 /// A batch of long rows ends at this much text.
 const BATCH_BYTES: usize = 8 << 20;
@@ -40,6 +43,8 @@ struct Slot {
     cells: Cells,
     holds_amounts: bool,
     spellings: Option<Spellings>,
+    /// Until the first is told.
+    watches_for_null_marks: bool,
     clock_order: Option<ClockOrder>,
     builder: Builder,
     /// A row is added only once all of its cells have been read.
@@ -49,7 +54,23 @@ struct Slot {
 impl Slot {
     fn new(recipe: &Recipe, columns: &Columns) -> Self {
         let is_declared = columns.type_options.declared_kind(&recipe.name).is_some();
+        let type_options = &columns.type_options;
+        if let Some(odd_cell) = &recipe.odd_cell {
+            let cause = odd_cell
+                .strip_prefix(&columns.table)
+                .unwrap_or(odd_cell)
+                .trim_start_matches([',', ' ']);
+            let guess = Guess::warning_with_options(
+                format!("odd cell in {}", recipe.name),
+                cause.to_owned(),
+                "as a key it is compared as it was typed, so 7.00 does not meet 7",
+            );
+            type_options.guesses.tell(&columns.table, guess);
+        }
         Self {
+            watches_for_null_marks: recipe.manner == Manner::TextKey
+                && type_options.null_marks.is_none()
+                && type_options.edition > Edition::First,
             recipe: recipe.clone(),
             cells: match &recipe.origin {
                 Origin::Named(column) => Cells::Named {
@@ -89,6 +110,21 @@ impl Slot {
                 name, kind, manner, ..
             },
         ) = (self.cells.of(record), &self.recipe);
+        if columns.type_options.is_null(cell) {
+            self.value = Value::Null;
+            return Ok(());
+        }
+        if self.watches_for_null_marks && is_key_null_mark(cell) {
+            self.watches_for_null_marks = false;
+            let finding = format!(
+                "'{}' in the key '{}' is NULL",
+                excerpt(cell),
+                excerpt(name.as_bytes())
+            );
+            let advice = "list the marks of NULL in `null`, which may be empty";
+            let guess = Guess::warning(format!("marks in {name}"), finding, advice);
+            columns.type_options.guesses.tell(&columns.table, guess);
+        }
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
         self.value = value_of(
             amount.as_deref().unwrap_or(cell),

@@ -77,6 +77,7 @@ impl DelimitedRows {
     pub fn next(&mut self, buffer: &mut Buffer) -> Result<Next<'_>> {
         while !buffer.unread().is_empty() {
             let line = buffer.line;
+            buffer.start_row();
             if self.dialect.comments.marks(buffer.unread()) {
                 let Some(comment) = buffer.take_line(self.dialect.syntax.newline) else {
                     break;
@@ -95,15 +96,25 @@ impl DelimitedRows {
                     );
                 }
                 Split::OpenQuote => {
-                    return Err(buffer.error(
-                        "a quote opens and never closes; if quotes are plain text here, give `quote` none",
-                    ));
+                    buffer.take_line(self.dialect.syntax.newline);
+                    let problem = "a quote opens and never closes; if quotes are plain text here, give `quote` none";
+                    return Ok(Next::Bad(format!(
+                        "{}, line {line}: {problem}",
+                        buffer.name
+                    )));
                 }
             };
-            let is_row = self
-                .is_row(line, &buffer.unread()[..len])
-                .map_err(|problem| buffer.error(problem))?;
+            let is_row = self.is_row(line, &buffer.unread()[..len]);
             (buffer.start, buffer.line) = (buffer.start + len, line + lines);
+            let is_row = match is_row {
+                Ok(is_row) => is_row,
+                Err(problem) => {
+                    return Ok(Next::Bad(format!(
+                        "{}, line {line}: {problem}",
+                        buffer.name
+                    )));
+                }
+            };
             if is_row {
                 let Splitter { text, cells, .. } = &mut self.splitter;
                 cells.resize(self.names.len(), Cell::NULL);

@@ -18,6 +18,7 @@ use super::records::{Pace, Records};
 use super::type_options::TypeOptions;
 use crate::io::read::blocking_table::{Batches, ReadBatches};
 use crate::io::read::bytes::{Bytes, decompressed, peek};
+use crate::io::read::fingerprint::Unshrunk;
 use crate::io::read::guess::Guesses;
 use crate::io::read::listing::cannot_read;
 use crate::io::read::opened::TextBasis;
@@ -39,9 +40,10 @@ pub(crate) struct GrowingText {
 
 /// The plain bytes that this run reads, and whether they were compressed.
 fn plain(file: &UnreadFile) -> io::Result<(Bytes, bool)> {
-    decompressed(Box::new(
+    decompressed(Box::new(Unshrunk::new(
         File::open(&file.file.path)?.take(file.known.bytes),
-    ))
+        file.known.bytes,
+    )))
 }
 
 /// So many bytes, or else whole lines.
@@ -108,7 +110,7 @@ fn infer(
                 inference.see(&record, || format!("{name}, line {}", record.line))
             }
             Ok(Next::NeedsMore) => records.buffer.fill()?,
-            Ok(Next::End) | Err(_) => break,
+            Ok(Next::End | Next::Bad(_)) | Err(_) => break,
         }
     }
     inference.see_partitions();
@@ -256,7 +258,8 @@ fn text_from(file: &UnreadFile, byte: u64, encoding: Option<&str>) -> Result<Dec
     let start = byte + if has_mark { UTF_8_MARK.len() as u64 } else { 0 };
     let mut opened = File::open(&file.file.path).map_err(failed)?;
     opened.seek(SeekFrom::Start(start)).map_err(failed)?;
-    let rest = opened.take(file.known.bytes.saturating_sub(start));
+    let length = file.known.bytes.saturating_sub(start);
+    let rest = Unshrunk::new(opened.take(length), length);
     Ok(Decoded::in_the_middle(Box::new(rest), encoding.is_some()))
 }
 
@@ -371,6 +374,7 @@ impl Scan {
                         .push(&record, place)
                         .map_err(DataFusionError::Execution)?;
                 }
+                Next::Bad(cause) => return Err(DataFusionError::Execution(cause)),
                 Next::NeedsMore => match records.buffer.is_drained {
                     true => return Ok(false),
                     false => records.buffer.fill()?,

@@ -4,10 +4,17 @@ use arrow::datatypes::TimeUnit;
 
 use super::{numbers, times};
 
-/// Field metadata: a decimal column whose cells had different numbers of places, and are written so.
-pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
 /// Field metadata: a text column whose cells are JSON values.
 pub(crate) const JSON_TEXT: &str = "timejoin.json";
+
+/// In a key these mean NULL, unless `null` lists others. `NA` is Namibia, and `None` may be an answer.
+pub(super) const KEY_NULL_MARKS: [&str; 4] = ["N/A", "#N/A", "NULL", "\\N"];
+
+#[inline]
+pub(super) fn is_key_null_mark(cell: &[u8]) -> bool {
+    matches!(cell, [b'N' | b'#' | b'\\', ..])
+        && KEY_NULL_MARKS.iter().any(|mark| mark.as_bytes() == cell)
+}
 
 /// In a column of numbers or times these mean NULL. Anywhere else they are text.
 #[inline]
@@ -119,6 +126,8 @@ pub(super) struct Setting {
     /// Later rows may need more room than the first ones.
     pub live: bool,
     pub floats: bool,
+    /// One cell such as `1e-05` may make floats of whole numbers that no float holds.
+    pub may_round: bool,
     /// It may hold 9999-12-31, which nanoseconds cannot.
     pub open_ended: bool,
 }

@@ -33,7 +33,7 @@ mod type_options;
 mod value;
 
 pub(super) use growing::GrowingText;
-pub(crate) use kind::{JSON_TEXT, TRIM_ZEROS};
+pub(crate) use kind::JSON_TEXT;
 pub(super) use live_types::LiveTypes;
 pub(super) use stream::TextStream;
 pub(super) use table::TextTable;

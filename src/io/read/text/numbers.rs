@@ -16,6 +16,8 @@ pub(super) enum Number {
 }
 
 pub(super) const MOST_DIGITS: u32 = 38;
+/// The minus of typesetters, and of spreadsheets in some languages.
+pub(super) const MINUS: &str = "\u{2212}";
 
 /// A whole number in its one plain spelling: `007` and `+7` are other things.
 #[inline]
@@ -39,6 +41,13 @@ pub(super) fn whole(cell: &[u8]) -> Option<i64> {
 pub(super) fn number(cell: &[u8], mark: u8) -> Option<Number> {
     if let Some(value) = whole(cell) {
         return Some(Number::Whole(value));
+    }
+    if !cell.is_ascii() {
+        let plain = str::from_utf8(cell).ok()?.replace(MINUS, "-");
+        return plain
+            .is_ascii()
+            .then(|| number(plain.as_bytes(), mark))
+            .flatten();
     }
     let unsigned = cell
         .strip_prefix(b"-")
@@ -105,6 +114,7 @@ pub(super) fn amount(cell: &[u8]) -> Option<Vec<u8>> {
         .and_then(|rest| rest.strip_suffix(')'));
     let negated = in_parentheses
         .or(signed.strip_prefix('-'))
+        .or(signed.strip_prefix(MINUS))
         .or(signed.strip_suffix('-'));
     let digits = negated.unwrap_or(signed).trim_matches(is_ornament);
     let groups: Vec<_> = digits
@@ -133,6 +143,11 @@ pub(super) fn is_infinity(cell: &[u8]) -> bool {
 }
 
 impl Number {
+    /// Whether it is a whole number that no float holds.
+    pub fn is_too_long_for_floats(self) -> bool {
+        matches!(self, Self::Whole(value) if value as f64 as i128 != i128::from(value))
+    }
+
     pub fn exact(self) -> Option<Exact> {
         match self {
             Self::Whole(value) => Some(Exact {

@@ -10,6 +10,7 @@ use super::decoding::Decoded;
 use super::delimited_rows::DelimitedRows;
 use super::dialect::{Dialect, Head, MOST_IDLE_LINES, Place, newline_of};
 use super::json::JsonCells;
+use crate::io::read::bad_rows::{BadRow, BadRows};
 use crate::io::read::bytes::Bytes;
 use crate::io::read::guess::Guesses;
 use crate::io::read::options::ReadOptions;
@@ -143,6 +144,18 @@ impl Records {
         }
     }
 
+    /// Hands the row that was last read to `bad_rows`, and returns its line.
+    pub fn reject(&self, cause: &str, bad_rows: &BadRows) -> Result<usize> {
+        let (line, raw) = self.buffer.last_row();
+        bad_rows.take(BadRow {
+            input: &self.buffer.name,
+            place: &format!("line {line}"),
+            cause,
+            raw: &raw,
+        })?;
+        Ok(line)
+    }
+
     /// The next row in the buffer.
     #[inline(always)]
     pub fn next(&mut self) -> Result<Next<'_>> {
@@ -157,14 +170,14 @@ impl Records {
         };
         loop {
             let line = buffer.line;
+            buffer.start_row();
             let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else {
                 return Ok(nothing);
             };
             if !object.is_empty() {
                 let record = json.split(object, line);
-                return record
-                    .map(Next::Row)
-                    .or_else(|problem| exec_err!("{}, line {line}: {problem}", buffer.name));
+                let bad = |problem| Next::Bad(format!("{}, line {line}: {problem}", buffer.name));
+                return Ok(record.map_or_else(bad, Next::Row));
             }
         }
     }

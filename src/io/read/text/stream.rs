@@ -11,14 +11,15 @@ use super::convert::{Converter, NewFields};
 use super::inference::{SchemaInference, Seen};
 use super::live_types::LiveTypes;
 use super::records::{Pace, Records};
+use super::type_options::TypeOptions;
+use crate::io::read::bad_rows::BadRows;
 use crate::io::read::bytes::Bytes;
-use crate::io::read::guess::Guesses;
 
 pub(crate) struct TextStream {
     name: String,
     records: Records,
     converter: Converter,
-    guesses: Guesses,
+    type_options: Arc<TypeOptions>,
     batch_size: usize,
     /// Rows before a bad one are passed on first.
     failure: Option<DataFusionError>,
@@ -57,7 +58,13 @@ impl TextStream {
             let is_enough = |inference: &SchemaInference| {
                 !needs_a_row || (inference.rows > 0 && !inference.lacks_a_good_time())
             };
-            sample(name, &mut records, &mut inference, is_enough)?;
+            sample(
+                name,
+                &mut records,
+                &mut inference,
+                &types.type_options.bad_rows,
+                is_enough,
+            )?;
         }
         let seen = if inference.rows == 0 && records.buffer.ended {
             Seen::AllRows
@@ -78,12 +85,11 @@ impl TextStream {
             NewFields::Refused
         };
         let converter = Converter::new(columns, &all, Arc::clone(&schema), new_fields);
-        let guesses = types.type_options.guesses.clone();
         Ok(Self {
             name: name.to_owned(),
             records,
             converter,
-            guesses,
+            type_options: Arc::clone(&types.type_options),
             batch_size,
             failure: None,
             schema,
@@ -93,13 +99,15 @@ impl TextStream {
     /// Converts every row that has been read, and waits only if there is none.
     fn convert(&mut self, batches: &mut Vec<RecordBatch>) -> Result<()> {
         loop {
+            let bad_rows = &self.type_options.bad_rows;
             match self.records.next()? {
                 Next::Row(record) => {
                     let place = || format!("{}, line {}", self.name, record.line);
-                    self.converter
-                        .push(&record, place)
-                        .map_err(DataFusionError::Execution)?;
+                    if let Err(cause) = self.converter.push(&record, place) {
+                        self.records.reject(&cause, bad_rows)?;
+                    }
                 }
+                Next::Bad(cause) => _ = self.records.reject(&cause, bad_rows)?,
                 Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
                     self.records.buffer.fill()?
                 }
@@ -118,6 +126,7 @@ fn sample(
     name: &str,
     records: &mut Records,
     inference: &mut SchemaInference,
+    bad_rows: &BadRows,
     is_enough: impl Fn(&SchemaInference) -> bool,
 ) -> Result<()> {
     let (first_line, mut line, mut seen_bytes) = (records.buffer.line, records.buffer.line, 0);
@@ -129,6 +138,10 @@ fn sample(
             match records.next() {
                 Ok(Next::Row(record)) => {
                     inference.see(&record, || format!("{name}, line {}", record.line))
+                }
+                Ok(Next::Bad(_)) if bad_rows.are_set_aside() => {}
+                Ok(Next::Bad(cause)) if inference.rows == 0 && !is_enough(inference) => {
+                    return records.reject(&cause, bad_rows).map(drop);
                 }
                 Ok(next) => break matches!(next, Next::NeedsMore),
                 Err(error) if inference.rows == 0 && !is_enough(inference) => return Err(error),
@@ -151,7 +164,7 @@ impl Iterator for TextStream {
         let mut batches = Vec::new();
         if self.failure.is_none() {
             self.failure = self.convert(&mut batches).err();
-            self.records.tell(&self.guesses);
+            self.records.tell(&self.type_options.guesses);
         }
         if self.converter.rows > 0 {
             match self.converter.finish() {

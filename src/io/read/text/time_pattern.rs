@@ -18,6 +18,16 @@ impl Pattern {
         pattern.contains('%').then_some(Self(items))
     }
 
+    /// Whether it has `%y`, and no century beside that.
+    pub fn has_short_year(&self) -> bool {
+        let has = |wanted: Numeric| {
+            self.0
+                .iter()
+                .any(|item| matches!(item, Item::Numeric(own, _) if *own == wanted))
+        };
+        has(Numeric::YearMod100) && !has(Numeric::YearDiv100)
+    }
+
     pub fn read(&self, cell: &[u8]) -> Option<Moment> {
         let text = std::str::from_utf8(cell).ok()?;
         let (mut parsed, named) = self.parse(text)?;

@@ -7,14 +7,17 @@ use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
 use super::declared::parse_schema;
-use super::kind::{JSON_TEXT, Kind, Spelling, TRIM_ZEROS, TimeShape};
+use super::kind::{JSON_TEXT, KEY_NULL_MARKS, Kind, Spelling, TimeShape};
 use super::time_pattern::Pattern;
 use super::times::{self, Moment, Read};
+use crate::columnar::{FROM_TEXT, TRIM_ZEROS, list_note};
+use crate::io::read::bad_rows::BadRows;
 use crate::io::read::guess::Guesses;
 use crate::io::read::option_types::BadTimes;
 use crate::io::read::options::ReadOptions;
 use crate::io::read::roles::Roles;
 use crate::io::read::zone::Zone;
+use crate::spec::Edition;
 
 /// Checked and parsed.
 #[derive(Debug)]
@@ -25,6 +28,10 @@ pub(crate) struct TypeOptions {
     pub(super) zone: Option<Zone>,
     pub(super) declared: Vec<(String, Kind)>,
     pub(super) tolerates_bad_times: bool,
+    /// What `null` lists.
+    pub(super) null_marks: Option<Vec<String>>,
+    pub(in crate::io::read) bad_rows: BadRows,
+    pub(super) edition: Edition,
     pub(super) roles: Roles,
     /// Where to tell what they leave to be guessed.
     pub(super) guesses: Guesses,
@@ -74,8 +81,25 @@ impl TypeOptions {
             declared,
             roles: options.roles.clone(),
             tolerates_bad_times: options.bad_times == BadTimes::Invalid,
+            null_marks: options.null.as_deref().map(|marks| {
+                let marks = marks
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|mark| !mark.is_empty());
+                marks.map(str::to_owned).collect()
+            }),
+            bad_rows: BadRows::new(options, guesses)?,
+            edition: options.edition,
             guesses: guesses.clone(),
         }))
+    }
+
+    /// Whether `null` lists the cell.
+    #[inline]
+    pub(super) fn is_null(&self, cell: &[u8]) -> bool {
+        self.null_marks
+            .as_ref()
+            .is_some_and(|marks| marks.iter().any(|mark| mark.as_bytes() == cell))
     }
 
     pub fn declared_names(&self) -> Vec<String> {
@@ -198,8 +222,15 @@ impl TypeOptions {
             Kind::Decimal { trim: true, .. } => Some(TRIM_ZEROS),
             _ => None,
         };
-        Field::new(name, data_type, true).with_metadata(HashMap::from_iter(
-            note.map(|note| (note.to_owned(), String::new())),
-        ))
+        let mut notes = HashMap::from_iter(note.map(|note| (note.to_owned(), String::new())));
+        // These are the columns that a key can compare as text.
+        if self.edition > Edition::First && (data_type.is_string() || data_type.is_integer()) {
+            let marks = self
+                .null_marks
+                .clone()
+                .unwrap_or_else(|| KEY_NULL_MARKS.map(str::to_owned).into());
+            notes.insert(FROM_TEXT.to_owned(), list_note(&marks));
+        }
+        Field::new(name, data_type, true).with_metadata(notes)
     }
 }

@@ -154,8 +154,8 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
                 .map(Number::float)
                 .or_else(|| str::from_utf8(cell).ok()?.parse().ok());
             // Digits alone would lose the sign of `-0.0`.
-            let signed =
-                value.map(|value| value.copysign(if cell[0] == b'-' { -1.0 } else { 1.0 }));
+            let is_negative = cell[0] == b'-' || cell.starts_with(numbers::MINUS.as_bytes());
+            let signed = value.map(|value| value.copysign(if is_negative { -1.0 } else { 1.0 }));
             signed
                 .map(Value::Float)
                 .ok_or("is no number; to read the column as another type, give `schema`")

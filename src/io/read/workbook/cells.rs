@@ -41,6 +41,14 @@ pub(super) fn is_blank(value: &DataRef) -> bool {
     }
 }
 
+/// Whatever its format shows it as.
+pub(super) fn is_zero(value: &DataRef) -> bool {
+    match value {
+        DataRef::DateTime(time) => time.as_f64() == 0.0,
+        other => matches!(other, DataRef::Float(0.0) | DataRef::Int(0)),
+    }
+}
+
 /// `mark` is the decimal sign. The cell holds no `\r`, which ends rows, so that a line is a row of the sheet.
 pub(super) fn write(value: &DataRef, detail: Detail, mark: char, out: &mut String) {
     let mut quoted = |text: &str| {

@@ -1,23 +1,26 @@
 //! One sheet of an `.xlsx` workbook as CSV, so that the rules for text find its header and types.
 
 mod cells;
+mod id_formats;
+mod rows;
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
-use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormulaMetadataRecord};
+use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormulaMetadataRecord};
 use datafusion::common::{Result, exec_datafusion_err, exec_err, plan_err};
 
 use super::guess::{Guess, Guesses};
 use super::listing::{DataFile, cannot_read};
 use super::options::ReadOptions;
 use crate::io::scratch::Scratch;
+use crate::spec::{Edition, counted};
 use cells::Detail;
+use id_formats::IdFormats;
+use rows::{Rows, too_much_text};
 
 /// The texts of a workbook are held in memory, and are part of this.
 const MOST_UNPACKED: u64 = 256 << 20;
-/// Many cells may share one long text.
-const MOST_AS_TEXT: usize = 1 << 30;
 const MOST_ROWS: u32 = 1 << 20;
 const MOST_COLUMNS: u32 = 1 << 14;
 
@@ -58,8 +61,9 @@ pub(super) fn as_text(
         name,
         file: &file.name,
         mark: options.decimal.unwrap_or('.'),
+        is_read_as_shown: options.edition > Edition::First,
     };
-    let extent = sheet.measure(guesses)?;
+    let extent = sheet.measure(awaits_calculation(file)?, guesses)?;
 
     let (copy, path) = Scratch::create().map_err(|error| cannot_read(&file.name, error))?;
     sheet.write(&extent, BufWriter::new(copy))?;
@@ -93,6 +97,30 @@ fn check_size(file: &DataFile) -> Result<()> {
         );
     }
     Ok(())
+}
+
+/// Whether the program that wrote it asks a spreadsheet to compute its formulas. Excel never does.
+fn awaits_calculation(file: &DataFile) -> Result<bool> {
+    let mut archive =
+        zip::ZipArchive::new(BufReader::new(File::open(&file.path)?)).map_err(io::Error::from)?;
+    let settings = archive
+        .by_name("xl/workbook.xml")
+        .ok()
+        .and_then(|part| io::read_to_string(part).ok());
+    Ok(settings.is_some_and(|xml| {
+        ["1", "true"]
+            .iter()
+            .any(|yes| xml.contains(&format!("fullCalcOnLoad=\"{yes}\"")))
+    }))
+}
+
+/// Such as `C7`.
+fn cell_name((row, column): (u32, u32)) -> String {
+    let rests = std::iter::successors(Some(column), |rest| (rest / 26).checked_sub(1));
+    let letters: Vec<_> = rests
+        .map(|rest| char::from(b'A' + (rest % 26) as u8))
+        .collect();
+    format!("{}{}", String::from_iter(letters.iter().rev()), row + 1)
 }
 
 type Book = Xlsx<BufReader<File>>;
@@ -145,6 +173,8 @@ struct Sheet<'a> {
     name: String,
     file: &'a str,
     mark: char,
+    /// Otherwise it is read as it is stored, as the first edition does.
+    is_read_as_shown: bool,
 }
 
 impl Sheet<'_> {
@@ -175,18 +205,27 @@ impl Sheet<'_> {
         Ok(())
     }
 
-    fn measure(&mut self, guesses: &Guesses) -> Result<Extent> {
+    fn measure(&mut self, awaits_calculation: bool, guesses: &Guesses) -> Result<Extent> {
         let mut extent = Extent {
             first_column: usize::MAX,
             details: Vec::new(),
         };
         let (file, mut text, mut text_bytes, mut rows, mut last_row) =
             (self.file, String::new(), 0, 0, None);
-        let mut first_without_value = None;
+        let (mut first_without_value, mut first_formula, mut formulas_are_zero) =
+            (None, None, true);
+        let (mut first_error, mut errors) = (None, 0);
         self.for_each_cell(|cell| {
             let (row, column) = (cell.pos.0, cell.pos.1 as usize);
-            if cell.formula.is_some() && cell.value == calamine::DataRef::Empty {
-                first_without_value.get_or_insert(row + 1);
+            if cell.formula.is_some() {
+                first_formula.get_or_insert(cell.pos);
+                first_without_value =
+                    first_without_value.or((cell.value == DataRef::Empty).then_some(cell.pos));
+                formulas_are_zero &= cells::is_zero(&cell.value);
+            }
+            if let DataRef::Error(error) = &cell.value {
+                first_error.get_or_insert_with(|| format!("{error} in {}", cell_name(cell.pos)));
+                errors += 1;
             }
             if cells::is_blank(&cell.value) {
                 return Ok(());
@@ -203,21 +242,27 @@ impl Sheet<'_> {
                 text_bytes + text.len(),
                 rows + usize::from(last_row.replace(row) != Some(row)),
             );
-            if text_bytes + rows * extent.details.len() > MOST_AS_TEXT {
-                return exec_err!(
-                    "{file} holds more text than the limit of {} GiB: save the sheet as CSV",
-                    MOST_AS_TEXT >> 30
-                );
-            }
+            too_much_text(file, text_bytes + rows * extent.details.len())?;
             Ok(())
         })?;
 
-        if let Some(row) = first_without_value {
-            let finding =
-                format!("formulas, from line {row}, have no stored result and are read as NULL");
+        // Some libraries store no result for a formula, and others a zero.
+        let uncomputed = first_without_value
+            .or(first_formula.filter(|_| awaits_calculation && formulas_are_zero));
+        if let Some(place) = uncomputed.filter(|_| self.is_read_as_shown) {
+            return exec_err!(
+                "{file}, cell {}: its formula was never computed; open the workbook in a spreadsheet, and save it",
+                cell_name(place)
+            );
+        }
+        if let Some(first) = first_error.filter(|_| self.is_read_as_shown) {
+            let finding = format!(
+                "an error is read as NULL, in {} from {first}",
+                counted(errors, "cell")
+            );
             guesses.tell(
                 file,
-                Guess::warning("formulas", finding, "open the workbook and save it again"),
+                Guess::warning("errors", finding, "mend the formulas if a value was meant"),
             );
         }
         if rows == 0 {
@@ -230,33 +275,53 @@ impl Sheet<'_> {
         Ok(extent)
     }
 
-    fn write(&mut self, extent: &Extent, mut out: impl Write) -> Result<()> {
-        let (mark, first, last) = (self.mark, extent.first_column, extent.details.len() - 1);
-        // The text of the row that is being written reaches up to this column.
-        let (mut text, mut row, mut column) = (String::new(), 0, first);
-        let mut end_rows = |text: &mut String, column: usize, count: usize| {
-            text.extend(std::iter::repeat_n(
-                ',',
-                if text.is_empty() { 0 } else { last - column },
-            ));
-            text.extend(std::iter::repeat_n('\r', count));
-            out.write_all(text.as_bytes()).map(|()| text.clear())
+    fn write(&mut self, extent: &Extent, out: impl Write) -> Result<()> {
+        let (file, mark, is_read_as_shown) = (self.file, self.mark, self.is_read_as_shown);
+        let damaged = |error| cannot_read(file, error);
+        let (merged, ids) = match is_read_as_shown {
+            true => (
+                self.book
+                    .merge_cells_by_sheet_name(&self.name)
+                    .map_err(damaged)?,
+                IdFormats::of(
+                    self.book
+                        .worksheet_cells_reader(&self.name)
+                        .map_err(damaged)?,
+                )
+                .map_err(damaged)?,
+            ),
+            false => Default::default(),
         };
+        let mut rows = Rows::new(
+            file,
+            extent.first_column..extent.details.len(),
+            &merged,
+            out,
+        );
         self.for_each_cell(|cell| {
-            let (own_row, own_column) = (cell.pos.0 as usize, cell.pos.1 as usize);
             if cells::is_blank(&cell.value) {
                 return Ok(());
             }
-            if own_row > row {
-                end_rows(&mut text, column, own_row - row)?;
-                (row, column) = (own_row, first);
+            let mut text = String::new();
+            match ids.shown(cell.pos, &cell.value) {
+                Some(id) => cells::write(&DataRef::String(id), Detail::Days, mark, &mut text),
+                None if is_read_as_shown && matches!(cell.value, DataRef::Error(_)) => {}
+                None => cells::write(
+                    &cell.value,
+                    extent.details[cell.pos.1 as usize],
+                    mark,
+                    &mut text,
+                ),
             }
-            text.extend(std::iter::repeat_n(',', own_column - column));
-            cells::write(&cell.value, extent.details[own_column], mark, &mut text);
-            column = own_column;
-            Ok(())
+            rows.add(
+                cell.pos,
+                text,
+                matches!(
+                    cell.value,
+                    DataRef::Float(_) | DataRef::Int(_) | DataRef::DateTime(_)
+                ),
+            )
         })?;
-        end_rows(&mut text, column, 1)?;
-        Ok(out.flush()?)
+        rows.finish()
     }
 }

@@ -14,6 +14,7 @@ struct Numbers {
     whole_digits: u32,
     places: Option<(u32, u32)>,
     has_float: bool,
+    has_long_whole: bool,
     last: Option<Exact>,
     falls: bool,
 }
@@ -36,6 +37,7 @@ impl Numbers {
             _ => exact.whole_digits(),
         };
         self.whole_digits = self.whole_digits.max(digits);
+        self.has_long_whole |= digits > f64::DIGITS && number.is_too_long_for_floats();
         if let Some(last) = self.last.replace(exact).filter(|_| !self.falls) {
             let places = last.places.max(exact.places);
             self.falls = last
@@ -45,7 +47,16 @@ impl Numbers {
         }
     }
 
-    fn kind(&self, mark: u8, Setting { live, floats, .. }: Setting) -> Option<Kind> {
+    fn kind(
+        &self,
+        mark: u8,
+        Setting {
+            live,
+            floats,
+            may_round,
+            ..
+        }: Setting,
+    ) -> Option<Kind> {
         let (least, most) = self.places.unwrap_or((0, 0));
         // Later rows of a live input may have more places. Times must still fit 64 bits.
         let places = if live && most > 0 {
@@ -59,6 +70,7 @@ impl Numbers {
             (self.whole_digits + places).max(1)
         };
         match places {
+            _ if self.has_float && self.has_long_whole && !may_round => None,
             _ if self.has_float || (floats && most > 0) => Some(Kind::Float { mark }),
             0 if self.whole_digits <= 19 => Some(Kind::Integer { mark }),
             _ if self.whole_digits + places > MOST_DIGITS => None,
@@ -166,6 +178,10 @@ impl NumberInference {
     /// Whether every cell is a whole number in its one plain spelling.
     pub fn is_plain(&self) -> bool {
         !self.have_parted
+    }
+
+    pub fn are_addresses(&self) -> bool {
+        self.are_addresses
     }
 
     pub fn marked(&self) -> Option<Marked<'_>> {

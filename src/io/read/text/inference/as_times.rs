@@ -20,6 +20,8 @@ struct Times {
     falls: bool,
     /// Whether every year of two digits, if there is one, could stand first.
     years_may_lead: Option<bool>,
+    /// The latest of the days whose year may have had two digits, from the epoch.
+    latest_day: Option<i32>,
 }
 
 impl Times {
@@ -41,6 +43,9 @@ impl Times {
         self.digits = self.digits.max(moment.digits);
         self.is_far |= time.0.unsigned_abs() > NANOSECOND_RANGE;
         self.falls |= self.last.replace(time) > Some(time);
+        if moment.year_may_lead.is_some() || type_options.pattern.is_some() {
+            self.latest_day = self.latest_day.max(moment.day);
+        }
         if let Some(may_lead) = moment.year_may_lead {
             self.years_may_lead = Some(may_lead && self.years_may_lead != Some(false));
         }
@@ -174,6 +179,29 @@ impl TimeInference {
         Some(Verdict {
             kind: times.kind(spelling, setting)?,
             ascends: !times.falls && self.infinities == 0,
+        })
+    }
+
+    /// A year of two digits is taken for one near today, and a birthday in 55 then comes out in 2055.
+    pub fn about_future_years(&self, column: &str, type_options: &TypeOptions) -> Option<Guess> {
+        let (times, spelling) = self.chosen()?;
+        let has_short_years = match spelling {
+            Spelling::Pattern => type_options.pattern.as_ref()?.has_short_year(),
+            _ => times.years_may_lead.is_some(),
+        };
+        let latest =
+            chrono::NaiveDate::from_epoch_days(times.latest_day?).filter(|_| has_short_years)?;
+        // Somewhere it is tomorrow already.
+        (latest > chrono::Utc::now().date_naive().succ_opt()?).then(|| {
+            let column = excerpt(column.as_bytes());
+            let finding = format!(
+                "a year of two digits in column '{column}' comes out in the future, as {latest}"
+            );
+            Guess::warning(
+                format!("century in {column}"),
+                finding,
+                "if it is of the last century, write all four digits",
+            )
         })
     }
 

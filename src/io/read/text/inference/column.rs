@@ -6,6 +6,7 @@ use crate::io::read::text::cell::Form;
 use crate::io::read::text::kind::{Kind, Setting, Verdict, boolean, is_missing_marker};
 use crate::io::read::text::numbers;
 use crate::io::read::text::type_options::TypeOptions;
+use crate::spec::Edition;
 
 #[derive(Debug, Clone)]
 pub(super) struct ColumnInference {
@@ -62,6 +63,12 @@ impl ColumnInference {
         } else {
             None
         };
+        // The first edition reads no other minus than ASCII's.
+        let form = if type_options.edition == Edition::First && !cell.is_ascii() {
+            Form::JsonString
+        } else {
+            form
+        };
         let number_problem = match self.holds_amounts.then(|| numbers::amount(cell)).flatten() {
             _ if !may_be_number => None,
             Some(amount) => self.numbers.see(&amount, Form::Plain),
@@ -73,6 +80,12 @@ impl ColumnInference {
         } else {
             time_problem
         }
+    }
+
+    /// Whether the cells may still be anything but text.
+    #[inline]
+    pub fn stands(&self) -> bool {
+        self.numbers.stands() || self.times.stands() || self.is_boolean
     }
 
     pub fn marked_numbers(&self) -> Option<Marked<'_>> {

@@ -8,9 +8,11 @@ use datafusion::common::{Result, plan_err};
 use super::as_numbers::NO_NUMBER;
 use super::column::ColumnInference;
 use super::decimal_sign::DecimalSign;
+use super::odd_cells::{OddCells, declaration};
 use super::schema::{SchemaInference, SeenColumn};
-use crate::columnar::NOT_A_TIME;
+use crate::columnar::{NOT_A_TIME, ODD_CELL};
 use crate::io::read::options::ReadOptions;
+use crate::io::read::text::cell::excerpt;
 use crate::io::read::text::columns::{Columns, Manner, Origin, Recipe};
 use crate::io::read::text::derived::Derivation;
 use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
@@ -18,6 +20,7 @@ use crate::io::read::text::type_options::{
     BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
 };
 use crate::plan::Reserve;
+use crate::spec::Edition;
 
 /// How much of a table its types rest on.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -43,6 +46,7 @@ impl SchemaInference {
                 rows: self.rows,
                 live,
                 floats: options.floats,
+                may_round: options.floats || options.edition == Edition::First,
                 open_ended: false,
             },
             sign: DecimalSign::of(marked, self.delimiter),
@@ -216,6 +220,7 @@ impl Decision<'_> {
             origin,
             kind,
             manner: Manner::Plain,
+            odd_cell: None,
             ascends: found.ascends && kind == found.kind,
         };
 
@@ -230,13 +235,25 @@ impl Decision<'_> {
         };
         let has_infinity = shown.times.stands() && shown.times.infinities > 0 && declared.is_none();
         match &seen.tolerant {
-            Some(tolerant) if has_bad_times && !role.is_payload => {
+            Some(tolerant)
+                if has_bad_times && !role.is_payload && self.type_options.tolerates_bad_times =>
+            {
                 self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
                 recipe = Recipe {
                     kind: Kind::Text,
                     ascends: false,
                     ..recipe
                 };
+            }
+            // The rows whose cells are no times will be set aside.
+            Some(tolerant)
+                if role.is_time
+                    && kind == Kind::Text
+                    && !has_infinity
+                    && tolerant.most().values() > 0 =>
+            {
+                recipe.kind = self.verdict(tolerant.most(), self.setting).kind;
+                recipe.manner = Manner::Time;
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
                 self.reserve_finite_times(name, shown, &recipe);
@@ -266,7 +283,80 @@ impl Decision<'_> {
             self.reserve_keys(name, shown, &recipe);
         }
         self.tell(name, shown, recipe.kind);
-        (self.field(name, shown, recipe.kind, role), recipe)
+        let mut field = self.field(name, shown, recipe.kind, role);
+        if self.options.edition > Edition::First
+            && matches!(recipe.kind, Kind::Text | Kind::DeclaredText)
+        {
+            let odd_cell = self.odd_cell(seen).filter(|_| declared.is_none());
+            field
+                .metadata_mut()
+                .extend(odd_cell.clone().map(|cause| (ODD_CELL.to_owned(), cause)));
+            self.reserve_text_key(
+                seen,
+                &field,
+                &recipe,
+                odd_cell.filter(|_| shown.values() > 0),
+                role,
+            );
+        }
+        (field, recipe)
+    }
+
+    /// Why a column of text is so, if it is by accident.
+    fn odd_cell(&self, seen: &SeenColumn) -> Option<String> {
+        let (SeenColumn { name, shown, .. }, table) = (seen, self.table);
+        let column = format!("{table}, column '{}'", excerpt(name.as_bytes()));
+        match &seen.odd_cells {
+            Some(odd_cells) => odd_cells.cause(name, shown.objection.as_deref()),
+            None if shown.values() == 0 => self.setting.live.then(|| {
+                format!(
+                    "{column} has no value in the first rows, so it is text; {}",
+                    declaration(name, "DECIMAL(38, 9)")
+                )
+            }),
+            None if shown.numbers.stands() && shown.numbers.are_addresses() => None,
+            None if shown.times.infinities > 0 && shown.times.stands() => Some(format!(
+                "{column} holds 'infinity', so it is text. If that stands for no value, list it in `null`"
+            )),
+            None => {
+                let unfit = format!(
+                    "{column} holds numbers that fit no one type; to round them, give `floats`"
+                );
+                let conflict = shown.objection.as_deref().unwrap_or(&unfit);
+                let counts = if shown.numbers.stands() {
+                    OddCells::after(1, 0)
+                } else {
+                    OddCells::after(0, 1)
+                };
+                counts.cause(name, Some(conflict))
+            }
+        }
+    }
+
+    /// A join that takes the column for a key brings up this reading, which tells what is in doubt about it.
+    fn reserve_text_key(
+        &mut self,
+        seen: &SeenColumn,
+        field: &Field,
+        own: &Recipe,
+        odd_cell: Option<String>,
+        role: Role,
+    ) {
+        let may_have_marks =
+            self.type_options.null_marks.is_none() && (seen.has_key_null_mark || self.setting.live);
+        // Every column of a live input is made for every row, be it in reserve or not.
+        if (odd_cell.is_none() && !may_have_marks) || (self.setting.live && !role.is_key) {
+            return;
+        }
+        for reading in [Reserve::Typed, Reserve::Watched] {
+            let recipe = Recipe {
+                manner: Manner::TextKey,
+                odd_cell: odd_cell.clone(),
+                ..own.clone()
+            };
+            self.reserve
+                .push((field.clone().with_name(reading.of(&seen.name)), recipe));
+        }
     }
 
     fn field(&self, name: &str, shown: &ColumnInference, kind: Kind, role: Role) -> Field {
@@ -302,6 +392,7 @@ impl Decision<'_> {
                 name,
                 Recipe {
                     kind: Kind::Text,
+                    manner: Manner::TextKey,
                     ascends: false,
                     ..own.clone()
                 },
@@ -382,8 +473,11 @@ impl Decision<'_> {
                 .marked_numbers()
                 .and_then(|numbers| self.sign.guess(name, numbers)),
         };
+        let about_years = matches!(kind, Kind::Time { .. })
+            .then(|| shown.times.about_future_years(name, self.type_options));
         guess
             .into_iter()
+            .chain(about_years.flatten())
             .for_each(|guess| self.type_options.guesses.tell(self.table, guess));
     }
 

@@ -5,6 +5,7 @@ mod as_times;
 mod column;
 mod decimal_sign;
 mod decision;
+mod odd_cells;
 mod schema;
 mod tolerant;
 

@@ -4,11 +4,13 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::column::ColumnInference;
+use super::odd_cells::OddCells;
 use super::tolerant::TolerantInference;
 use crate::io::read::roles::Roles;
 use crate::io::read::text::cell::{Form, Record, bad_cell};
 use crate::io::read::text::columns::Names;
 use crate::io::read::text::derived::{Derivation, Derived};
+use crate::io::read::text::kind::{is_key_null_mark, is_missing_marker};
 use crate::io::read::text::type_options::TypeOptions;
 
 /// One column, and what its cells have shown.
@@ -16,19 +18,24 @@ use crate::io::read::text::type_options::TypeOptions;
 pub(super) struct SeenColumn {
     pub name: String,
     pub shown: ColumnInference,
-    /// If bad times are tolerated.
+    /// If bad times are tolerated, or their rows set aside.
     pub tolerant: Option<Box<TolerantInference>>,
+    /// From the cell on that has made the column text.
+    pub odd_cells: Option<OddCells>,
+    /// Some cell would be NULL in a key.
+    pub has_key_null_mark: bool,
 }
 
 impl SeenColumn {
     fn new(name: &str, type_options: &TypeOptions) -> Self {
-        let tolerant = type_options
-            .tolerates_bad_times
+        let tolerant = (type_options.tolerates_bad_times || type_options.bad_rows.are_set_aside())
             .then(|| Box::new(TolerantInference::new(name, type_options)));
         Self {
             name: name.to_owned(),
             shown: ColumnInference::new(name, type_options),
             tolerant,
+            odd_cells: None,
+            has_key_null_mark: false,
         }
     }
 
@@ -40,9 +47,25 @@ impl SeenColumn {
         type_options: &TypeOptions,
         place: impl Fn() -> String,
     ) {
+        if type_options.is_null(cell) {
+            return;
+        }
+        self.has_key_null_mark |= is_key_null_mark(cell);
         let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
+        let (were_numbers, were_times) = (self.shown.numbers.stands(), self.shown.times.stands());
         if let Some(problem) = self.shown.see(cell, form, type_options) {
             self.shown.objection = Some(objection(problem));
+        }
+        if !self.shown.stands() && !cell.is_empty() && !is_missing_marker(cell) {
+            let before = self.shown.values() - 1;
+            let odd_cells =
+                self.odd_cells
+                    .get_or_insert_with(|| match (were_numbers, were_times) {
+                        (true, _) => OddCells::after(before, 0),
+                        (_, true) => OddCells::after(0, before),
+                        _ => OddCells::default(),
+                    });
+            odd_cells.see(cell, form, objection);
         }
         if let Some(tolerant) = &mut self.tolerant {
             tolerant.see(cell, form, type_options, objection);

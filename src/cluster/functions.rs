@@ -1,0 +1,53 @@
+//! Sends our own scalar functions, and the expressions that call them. No server has to register any.
+
+use std::sync::Arc;
+
+use datafusion::common::{DataFusionError, Result};
+use datafusion::execution::TaskContext;
+use datafusion::logical_expr::{Expr, ScalarUDF};
+use datafusion_proto::logical_plan::LogicalExtensionCodec;
+use datafusion_proto::logical_plan::from_proto::parse_expr;
+use datafusion_proto::logical_plan::to_proto::serialize_expr;
+use datafusion_proto::protobuf::LogicalExprNode;
+use prost::Message;
+use serde::{Deserialize, Serialize};
+
+use super::envelope::{open, seal};
+use crate::expression::Udf;
+use crate::io::InTimezone;
+
+#[derive(Serialize, Deserialize)]
+enum Sent {
+    OfTheRules(Udf),
+    InTimezone(InTimezone),
+}
+
+/// `None` if the function is not ours.
+pub(super) fn encode_function(function: &ScalarUDF, bytes: &mut Vec<u8>) -> Option<Result<()>> {
+    let own = function.inner();
+    let sent = (own.downcast_ref().cloned().map(Sent::OfTheRules))
+        .or(own.downcast_ref().cloned().map(Sent::InTimezone))?;
+    Some(seal(&sent, bytes))
+}
+
+/// `None` if the bytes are another codec's.
+pub(super) fn decode_function(bytes: &[u8]) -> Result<Option<Arc<ScalarUDF>>> {
+    Ok(open(bytes)?.map(|sent| match sent {
+        Sent::OfTheRules(function) => Arc::new(function.into()),
+        Sent::InTimezone(function) => Arc::new(function.into()),
+    }))
+}
+
+pub(super) fn encode_expr(expr: &Expr, codec: &dyn LogicalExtensionCodec) -> Result<Vec<u8>> {
+    Ok(serialize_expr(expr, codec)?.encode_to_vec())
+}
+
+pub(super) fn decode_expr(
+    bytes: &[u8],
+    context: &TaskContext,
+    codec: &dyn LogicalExtensionCodec,
+) -> Result<Expr> {
+    let node =
+        LogicalExprNode::decode(bytes).map_err(|error| DataFusionError::External(error.into()))?;
+    Ok(parse_expr(&node, context, codec)?)
+}

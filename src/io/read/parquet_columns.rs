@@ -1,0 +1,96 @@
+//! What only the values of Parquet files can tell about a table's columns. Few tables have any such column.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{Field, Schema};
+use datafusion::catalog::{Session, TableProvider};
+use datafusion::common::Result;
+use datafusion::execution::SendableRecordBatchStream;
+use datafusion::physical_plan::execute_stream;
+use futures::TryStreamExt;
+
+use super::merged_schema::{in_common_type, may_round};
+use crate::columnar::{lacks_its_order, with_category_orders};
+
+/// One file of a table, in its own types.
+pub(super) struct OwnFile<'a> {
+    pub name: &'a str,
+    pub table: Arc<dyn TableProvider>,
+}
+
+impl OwnFile<'_> {
+    /// `None` if it has no such column.
+    async fn read(
+        &self,
+        is_wanted: impl Fn(&Field) -> bool,
+        limit: Option<usize>,
+        session: &dyn Session,
+    ) -> Result<Option<SendableRecordBatchStream>> {
+        let schema = self.table.schema();
+        let places: Vec<_> = (0..schema.fields().len())
+            .filter(|place| is_wanted(schema.field(*place)))
+            .collect();
+        if places.is_empty() {
+            return Ok(None);
+        }
+        let scan = self.table.scan(session, Some(&places), &[], limit).await?;
+        execute_stream(scan, session.task_ctx()).map(Some)
+    }
+}
+
+/// Fails if the types that the files have in common would round a number in one of them.
+pub(super) async fn check_nothing_is_rounded(
+    files: &[OwnFile<'_>],
+    common: &Schema,
+    session: &dyn Session,
+) -> Result<()> {
+    for file in files {
+        let is_doubtful = |own: &Field| {
+            common
+                .field_with_name(own.name())
+                .is_ok_and(|common| may_round(own.data_type(), common.data_type()))
+        };
+        let Some(mut batches) = file.read(is_doubtful, None, session).await? else {
+            continue;
+        };
+        while let Some(batch) = batches.try_next().await? {
+            for (own, values) in batch.schema_ref().fields().iter().zip(batch.columns()) {
+                let differs = |other: &&OwnFile| {
+                    other
+                        .table
+                        .schema()
+                        .field_with_name(own.name())
+                        .is_ok_and(|other| other.data_type() != own.data_type())
+                };
+                let other = files
+                    .iter()
+                    .find(differs)
+                    .map_or("the others", |other| other.name);
+                in_common_type(
+                    values,
+                    common.field_with_name(own.name())?,
+                    file.name,
+                    other,
+                )?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The schema with the order of its ordered categories. A batch keeps the order of a dictionary only within one
+/// row group, so each of `first_groups` holds just that.
+pub(super) async fn with_orders(
+    first_groups: &[OwnFile<'_>],
+    schema: &Schema,
+    session: &dyn Session,
+) -> Result<Schema> {
+    let mut firsts: Vec<RecordBatch> = Vec::new();
+    for file in first_groups {
+        if let Some(mut batches) = file.read(lacks_its_order, Some(1), session).await? {
+            firsts.extend(batches.try_next().await?);
+        }
+    }
+    Ok(with_category_orders(schema, &firsts))
+}

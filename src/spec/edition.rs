@@ -1,0 +1,16 @@
+//! Which rules for values a job follows. It follows the same ones from its first run to its last.
+
+/// A checkpoint stores it. One that does not is of the first.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Hash)]
+#[cfg_attr(
+    feature = "datafusion",
+    derive(serde::Serialize, serde::Deserialize),
+    serde(rename_all = "snake_case")
+)]
+pub(crate) enum Edition {
+    /// Expressions are DataFusion's own, `timezone` places only the times in files, keys are compared byte for
+    /// byte, a workbook is read as it is stored, and formulas are written raw.
+    First,
+    #[default]
+    Second,
+}
