@@ -104,10 +104,10 @@ impl Running {
             .install(&ctx)?;
             set_timezone(&ctx, timezone.as_deref())?;
 
-            let (a, b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
-            let join = ctx
-                .read_table(a)?
-                .time_join(ctx.read_table(b)?, kind, options)?;
+            let (table_a, table_b) = futures::try_join!(a.table(&ctx), b.table(&ctx))?;
+            let join =
+                ctx.read_table(table_a)?
+                    .time_join(ctx.read_table(table_b)?, kind, options)?;
             let notes = notes_on(join.logical_plan());
             let plan = join.create_physical_plan().await?;
             let pairs = execute_stream(Arc::clone(&plan), ctx.task_ctx())?.fuse();

@@ -38,8 +38,11 @@ def test_a_doubt_is_a_warning_and_a_proven_guess_is_logged(saved, caplog, join):
 def test_keys_are_read_by_their_part_and_rows_keep_their_order(saved):
     a = saved("a.jsonl", '{"user": {"id": "24-06-12"}, "t": 9}\n{"user": {"id": "23-05-11"}, "t": 1}\n')
     b = saved("b.csv", "k,t\n23-05-11,1\n24-06-12,9\nunknown,2\n")
-    with pytest.warns(timejoin.TimejoinWarning, match="year"):
+    with pytest.warns(timejoin.TimejoinWarning) as caught:
         pairs = timejoin.window_join(a, b, a_key="user.id", b_key="k", time="t", within=0)
+    told = " ".join(str(warning.message) for warning in caught)
+    assert "year" in told
+    assert "'unknown' is no number or time" in told
     assert pairs["user.id"].to_pylist() == ["24-06-12", "23-05-11"]
 
 

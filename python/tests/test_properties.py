@@ -1,5 +1,6 @@
 import pandas as pd
 import pyarrow as pa
+import pytest
 import timejoin
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -16,6 +17,8 @@ def frame(rows, value):
     return pd.DataFrame({"key": keys, "t": times, value: range(len(rows))})
 
 
+# Some of the random rows happen to run backwards.
+@pytest.mark.filterwarnings("ignore:B runs backwards in time")
 @seeded
 @given(
     a=events("xyz"),

@@ -92,7 +92,9 @@ def test_newest_first(tmp_path):
     ]:
         with pytest.warns(TimejoinWarning, match="newest_first"):
             join()
-    assert timejoin.temporal_join(AT_THREE, b, time="t", b_newest_first=True)["balance"].to_pylist() == ["closing"]
+    assert timejoin.temporal_join(AT_THREE, b, time="t", b_newest_first=True)["balance"].to_pylist() == [
+        "closing"
+    ]
 
 
 def test_bad_rows_are_set_aside_and_counted(tmp_path):

@@ -126,7 +126,7 @@ impl TimeJoinExec {
     }
 
     /// Every time join in `plan`, each after those that feed it.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "io")]
     pub(crate) fn all(plan: &Plan) -> Vec<&Self> {
         plan.children()
             .into_iter()
