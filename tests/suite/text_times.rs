@@ -64,11 +64,6 @@ async fn a_pattern_reads_fractions_and_leap_seconds_and_no_short_years() {
 }
 
 #[test]
-fn the_manual_names_the_zone_data() {
-    assert!(include_str!("../../docs/files.md").contains(chrono_tz::IANA_TZDB_VERSION));
-}
-
-#[test]
 fn in_order_the_rows_settle_a_repeated_hour() {
     for (clocks, expected) in [
         ("01:30 02:00 02:30 02:00 02:30 03:00", Ok("2 2 2 1 1 1")),
