@@ -10,7 +10,8 @@ use datafusion::common::Result;
 
 use crate::columnar::TimeScale;
 use crate::definition::TypedJoin;
-use crate::spec::{PerSide, Side};
+use crate::joiner::Calendar;
+use crate::spec::{Direction, LONGEST_TICKS, PerSide, RuleSpec, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
 const SAMPLE_ROWS: usize = 1_000_000;
@@ -57,43 +58,76 @@ impl Diagnosis {
                     .for_each(|times| times.sort_unstable()),
             }
         }
-        self.ended_versions()
+        self.refused_candidates()
             .or_else(|| cause(&self.seen.a, &self.seen.b, &self.typed.scale, zone_option))
     }
 
-    /// No pair was made. So if some row of A has a version by key and time, that version had ended.
-    fn ended_versions(&self) -> Option<String> {
-        let (spec, roles) = (&self.typed.spec, &self.typed.inputs.b);
-        let tolerance = spec
-            .tolerance
-            .map_or(i128::MAX, |length| self.typed.scale.length(length));
-        let has_version = |time: &i64, versions: &[i64]| {
-            let after = versions
-                .partition_point(|version| version < time || (version == time && !spec.strict));
-            after > 0 && i128::from(*time) - i128::from(versions[after - 1]) <= tolerance
-        };
+    /// The least and greatest `tB - tA` of the candidates of a row of A at `time`.
+    fn reach_from(&self, time: i128) -> (i128, i128) {
+        match self.typed.rule {
+            RuleSpec::Window { bounds, .. } | RuleSpec::Interval { bounds } => {
+                (bounds.lower, bounds.upper)
+            }
+            RuleSpec::Aggregate { lower, upper } => (lower.unwrap_or(-LONGEST_TICKS), upper),
+            RuleSpec::Temporal {
+                direction,
+                strict,
+                tolerance,
+            } => {
+                let (nearest, furthest) = (i128::from(strict), tolerance.unwrap_or(LONGEST_TICKS));
+                match direction {
+                    Direction::Backward => (-furthest, -nearest),
+                    Direction::Forward => (nearest, furthest),
+                    Direction::Nearest => (-furthest, furthest),
+                }
+            }
+            RuleSpec::Tumbling { size, offset, .. } => {
+                let start = time - (time - offset).rem_euclid(size);
+                let window = self
+                    .typed
+                    .local_days
+                    .as_ref()
+                    .map_or(start..start + size, |days| days.window_around(time));
+                (window.start - time, window.end - 1 - time)
+            }
+        }
+    }
+
+    /// No pair was made. So if some rows fit by key and time, an option that tests such rows refused them all.
+    fn refused_candidates(&self) -> Option<String> {
+        let roles = &self.typed.inputs.b;
         let ends = [
-            (&roles.valid_to, "has ended by then, as '{}' says"),
-            (&roles.deleted, "is deleted, as '{}' says"),
+            (&roles.valid_to, "has ended by then"),
+            (&roles.deleted, "is deleted"),
         ];
         let ends: Vec<_> = ends
             .iter()
-            .filter_map(|(role, how)| Some(how.replace("{}", &role.as_ref()?.name)))
+            .filter_map(|(role, how)| Some(format!("{how}, as '{}' says", role.as_ref()?.name)))
             .collect();
-        let mut by_key = self
-            .seen
-            .a
-            .times
-            .iter()
+        let cause = match (&self.typed.spec.condition, ends.join(", or ")) {
+            (Some(_), _) => {
+                "the condition is true of no two rows that fit by key and time".to_owned()
+            }
+            (None, ends) if ends.is_empty() => return None,
+            (None, ends) => format!("wherever B has a version for a row of A, that version {ends}"),
+        };
+
+        let has_candidate = |time: i128, others: &[i64]| {
+            let (lower, upper) = self.reach_from(time);
+            let first = others.partition_point(|other| i128::from(*other) < time + lower);
+            others
+                .get(first)
+                .is_some_and(|other| i128::from(*other) <= time + upper)
+        };
+        let mut by_key = (self.seen.a.times.iter())
             .filter_map(|(key, times)| Some((times, self.seen.b.times.get(key)?)));
-        (!ends.is_empty()
-            && by_key.any(|(times, versions)| times.iter().any(|time| has_version(time, versions))))
-        .then(|| {
-            format!(
-                "wherever B has a version for a row of A, that version {}",
-                ends.join(", or ")
-            )
-        })
+        by_key
+            .any(|(times, others)| {
+                times
+                    .iter()
+                    .any(|time| has_candidate((*time).into(), others))
+            })
+            .then_some(cause)
     }
 }
 

@@ -432,6 +432,26 @@ fn messages_say_what_is_so() {
     assert!(temporal("--valid-to until").contains("has ended by then, as 'until' says"));
     assert!(temporal("--deleted gone").contains("is deleted, as 'gone' says"));
     assert!(!temporal("--valid-to until --tolerance 1").contains("'until'"));
+    for (join, is_to_blame) in [
+        ("window --within 2", true),
+        ("window --within 1", false),
+        ("tumbling --size 4", true),
+        ("tumbling --size 3", false),
+        ("temporal --tolerance 2", true),
+        ("temporal --tolerance 2 --direction forward", false),
+    ] {
+        let told = folder
+            .run(&format!(
+                "{join} a.csv v.csv --time t --condition 'a.t < b.t'"
+            ))
+            .ok()
+            .err;
+        assert_eq!(
+            told.contains("the condition is true of no"),
+            is_to_blame,
+            "{join}: {told}"
+        );
+    }
 
     let help = folder.run("aggregate -h").ok().out;
     let how = help.lines().find(|line| line.contains("--how")).unwrap();
