@@ -131,7 +131,10 @@ fn written(SavedOutput { format, written }: &SavedOutput) -> String {
     match written {
         Written::StandardOutput => format!("{format} on standard output"),
         Written::File(file) => format!("{} bytes of {format} in {}", file.bytes, file.name),
-        Written::Folder { files, bytes } => format!("{bytes} bytes of {format} in {files} files"),
+        Written::Folder { files, bytes } => format!(
+            "{bytes} bytes of {format} in {}",
+            counted(*files as usize, "file")
+        ),
         Written::Topic {
             name,
             transactional_id,

@@ -134,7 +134,7 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
             );
         } else if rows > 0 {
             message = format!(
-                "{} rows, {} pairs",
+                "rows: {}, pairs: {}",
                 HumanCount(rows),
                 HumanCount(counts.pairs as u64)
             );

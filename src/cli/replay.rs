@@ -9,7 +9,7 @@ use datafusion::common::{Result, exec_datafusion_err};
 use super::flags::{is_set, text, value};
 use super::stderr::note;
 use crate::joiner::WindowJoiner;
-use crate::spec::Side;
+use crate::spec::{Side, counted};
 
 const LONGEST_LINE: u64 = 64 << 20;
 
@@ -67,7 +67,8 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
     out.flush()?;
     if !is_set(matches, "quiet") {
         note(&format!(
-            "{pairs} pairs; {} evicted, {} late, {} still waiting",
+            "{}; {} evicted, {} late, {} still waiting",
+            counted(pairs, "pair"),
             joiner.evicted(),
             joiner.late(),
             joiner.waiting()

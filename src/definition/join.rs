@@ -8,7 +8,7 @@ use super::input_roles::InputRoles;
 use super::output_columns::{OutputColumn, standard_columns};
 use crate::columnar::names_of;
 use crate::expression::ValueRules;
-use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, WireKind, WireOptions};
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, WireKind, WireOptions, counted};
 
 /// What a join needs to know of an input to find its columns. No type is needed for that.
 pub(crate) struct InputNames<'a> {
@@ -66,7 +66,8 @@ impl JoinDefinition {
         let (a, b) = (inputs.a.keys.len(), inputs.b.keys.len());
         if a != b {
             return plan_err!(
-                "`key` names {a} columns of A and {b} of B: give both sides the same number"
+                "`key` names {} of A and {b} of B: give both sides the same number",
+                counted(a, "column")
             );
         }
         Ok(Self {

@@ -27,6 +27,7 @@ use crate::io::read::guess::Guesses;
 use crate::io::read::in_thread::in_thread;
 use crate::io::read::opened::OpenedTable;
 use crate::io::read::options::ReadOptions;
+use crate::spec::counted;
 
 /// The join holds a few batches of every partition, so those of a large topic are small.
 const ROWS_OF_ALL_PARTITIONS: usize = 1 << 16;
@@ -47,7 +48,10 @@ pub(in crate::io::read) async fn open(
         Arc::new(in_thread(move || Topic::open(address, &options, guesses, resumed)).await?);
     let (skipped, description) = (
         Arc::clone(&topic.skipped),
-        format!("JSON messages in {} partitions", topic.partitions.len()),
+        format!(
+            "JSON messages in {}",
+            counted(topic.partitions.len(), "partition")
+        ),
     );
     let mut opened = OpenedTable::of(KafkaTable(Arc::clone(&topic)), description);
     opened.skipped = Some(skipped);

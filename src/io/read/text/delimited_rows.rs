@@ -10,6 +10,7 @@ use super::delimited::{Split, Splitter};
 use super::dialect::{Comments, Dialect, count_of_lines, names_in_fields_line};
 use crate::io::read::guess::Guess;
 use crate::io::read::options::ReadOptions;
+use crate::spec::counted;
 
 /// The lines among the rows that were taken for comments, without being told to.
 #[derive(Default)]
@@ -44,7 +45,11 @@ impl DelimitedRows {
             return exec_err!("{name} has {width} columns, more than the limit of {MOST_COLUMNS}");
         }
         if given > 0 && width > 0 && given != width {
-            return exec_err!("`columns` gives {given} names, but {name} has {width} columns");
+            return exec_err!(
+                "`columns` gives {}, but {name} has {}",
+                counted(given, "name"),
+                counted(width, "column")
+            );
         }
         Ok(Self {
             names: unique_names(if given == 0 {
@@ -187,9 +192,10 @@ impl DelimitedRows {
             false => "if the missing ones are empty, give `short_rows`",
         };
         Err(format!(
-            "'{}' has {} cells, but the table has {width} columns; {advice}",
+            "'{}' has {}, but the table has {}; {advice}",
             excerpt(typed),
-            cells.len()
+            counted(cells.len(), "cell"),
+            counted(width, "column")
         ))
     }
 }
