@@ -8,11 +8,10 @@ use datafusion::common::{Result, plan_err};
 use super::as_numbers::NO_NUMBER;
 use super::column::ColumnInference;
 use super::decimal_sign::DecimalSign;
-use super::odd_cells::{OddCells, declaration};
+use super::odd_cells::why_text;
 use super::schema::{SchemaInference, SeenColumn};
 use crate::columnar::{NOT_A_TIME, ODD_CELL};
 use crate::io::read::options::ReadOptions;
-use crate::io::read::text::cell::excerpt;
 use crate::io::read::text::columns::{Columns, Manner, Origin, Recipe};
 use crate::io::read::text::derived::Derivation;
 use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
@@ -287,7 +286,14 @@ impl Decision<'_> {
         if self.options.edition > Edition::First
             && matches!(recipe.kind, Kind::Text | Kind::DeclaredText)
         {
-            let odd_cell = self.odd_cell(seen).filter(|_| declared.is_none());
+            let odd_cell = why_text(
+                self.table,
+                &seen.name,
+                &seen.shown,
+                seen.odd_cells.as_ref(),
+                self.setting.live,
+            )
+            .filter(|_| declared.is_none());
             field
                 .metadata_mut()
                 .extend(odd_cell.clone().map(|cause| (ODD_CELL.to_owned(), cause)));
@@ -300,37 +306,6 @@ impl Decision<'_> {
             );
         }
         (field, recipe)
-    }
-
-    /// Why a column of text is so, if it is by accident.
-    fn odd_cell(&self, seen: &SeenColumn) -> Option<String> {
-        let (SeenColumn { name, shown, .. }, table) = (seen, self.table);
-        let column = format!("{table}, column '{}'", excerpt(name.as_bytes()));
-        match &seen.odd_cells {
-            Some(odd_cells) => odd_cells.cause(name, shown.objection.as_deref()),
-            None if shown.values() == 0 => self.setting.live.then(|| {
-                format!(
-                    "{column} has no value in the first rows, so it is text; {}",
-                    declaration(name, "DECIMAL(38, 9)")
-                )
-            }),
-            None if shown.numbers.stands() && shown.numbers.are_addresses() => None,
-            None if shown.times.infinities > 0 && shown.times.stands() => Some(format!(
-                "{column} holds 'infinity', so it is text. If that stands for no value, list it in `null`"
-            )),
-            None => {
-                let unfit = format!(
-                    "{column} holds numbers that fit no one type; to round them, give `floats`"
-                );
-                let conflict = shown.objection.as_deref().unwrap_or(&unfit);
-                let counts = if shown.numbers.stands() {
-                    OddCells::after(1, 0)
-                } else {
-                    OddCells::after(0, 1)
-                };
-                counts.cause(name, Some(conflict))
-            }
-        }
     }
 
     /// A join that takes the column for a key brings up this reading, which tells what is in doubt about it.

@@ -6,6 +6,7 @@
 
 use std::net::Ipv4Addr;
 
+use super::column::ColumnInference;
 use crate::io::read::text::cell::{Form, excerpt};
 use crate::io::read::text::kind::is_number;
 use crate::io::read::text::numbers::{amount, whole};
@@ -85,7 +86,7 @@ impl OddCells {
 
     /// The cell to blame and the way on, if the column is text by accident. `conflict` is a message about the
     /// cell that did not fit the others, for a column in which all are numbers or times.
-    pub fn cause(&self, column: &str, conflict: Option<&str>) -> Option<String> {
+    fn cause(&self, column: &str, conflict: Option<&str>) -> Option<String> {
         let typed = self.numbers + self.times;
         // One word, such as `pending`, may stand in any number of cells.
         let are_few = self.others <= typed || (!self.others_differ && typed > 1);
@@ -112,6 +113,42 @@ impl OddCells {
                 declared_name(column)
             ),
         })
+    }
+}
+
+/// Why a column of text is so, if it is by accident.
+pub(super) fn why_text(
+    table: &str,
+    name: &str,
+    shown: &ColumnInference,
+    odd_cells: Option<&OddCells>,
+    is_live: bool,
+) -> Option<String> {
+    let column = format!("{table}, column '{}'", excerpt(name.as_bytes()));
+    match odd_cells {
+        Some(odd_cells) => odd_cells.cause(name, shown.objection.as_deref()),
+        None if shown.values() == 0 => is_live.then(|| {
+            format!(
+                "{column} has no value in the first rows, so it is text; {}",
+                declaration(name, "DECIMAL(38, 9)")
+            )
+        }),
+        None if shown.numbers.stands() && shown.numbers.are_addresses() => None,
+        None if shown.times.infinities > 0 && shown.times.stands() => Some(format!(
+            "{column} holds 'infinity', so it is text. If that stands for no value, list it in `null`"
+        )),
+        None => {
+            let unfit = format!(
+                "{column} holds numbers that fit no one type; to round them, give `floats`"
+            );
+            let conflict = shown.objection.as_deref().unwrap_or(&unfit);
+            let counts = if shown.numbers.stands() {
+                OddCells::after(1, 0)
+            } else {
+                OddCells::after(0, 1)
+            };
+            counts.cause(name, Some(conflict))
+        }
     }
 }
 

@@ -1,0 +1,105 @@
+//! From one form of numbers to a wider one, and from any of them to a column of a given type.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, Decimal256Array, Float32Array, Int64Array};
+use arrow::compute::cast;
+use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, i256};
+use datafusion::common::{Result, exec_datafusion_err};
+use num_rational::BigRational;
+
+use super::column::{Numbers, power_of_ten, scale_of, strict_cast};
+
+impl Numbers {
+    /// The numbers as a column of this type. Further decimal places are rounded, halves away from zero.
+    ///
+    /// # Errors
+    ///
+    /// If one of them does not fit.
+    pub fn into_array(self, data_type: &DataType) -> Result<ArrayRef> {
+        self.converted(data_type).ok_or_else(|| {
+            let misfit = (0..self.len()).find(|row| self.only(*row).converted(data_type).is_none());
+            exec_datafusion_err!(
+                "arithmetic overflow: a result of {:e} does not fit {data_type}; cast an operand to DOUBLE",
+                misfit.map_or(f64::NAN, |row| self.float(row))
+            )
+        })
+    }
+
+    fn converted(&self, data_type: &DataType) -> Option<ArrayRef> {
+        let scale = scale_of(data_type);
+        match (self, data_type) {
+            (_, DataType::Float64) => Some(Arc::new(self.floats())),
+            (_, DataType::Float32) => {
+                let fits = |wide: f64| {
+                    Some(wide as f32)
+                        .filter(|narrow| narrow.is_finite() == wide.is_finite())
+                        .ok_or(())
+                };
+                let floats: Float32Array = self.floats().try_unary(fits).ok()?;
+                Some(Arc::new(floats))
+            }
+            (_, DataType::Duration(_)) => cast(&self.converted(&DataType::Int64)?, data_type).ok(),
+            (Self::Exact(whole), DataType::Decimal128(19.., 0))
+                if *whole.data_type() == DataType::Int64 =>
+            {
+                let units = whole
+                    .as_primitive::<Int64Type>()
+                    .unary::<_, Decimal128Type>(i128::from);
+                Some(Arc::new(units.with_data_type(data_type.clone())))
+            }
+            (Self::Exact(units), DataType::Int64)
+                if matches!(units.data_type(), DataType::Decimal128(_, 0)) =>
+            {
+                let whole: Int64Array = units
+                    .as_primitive::<Decimal128Type>()
+                    .try_unary(i64::try_from)
+                    .ok()?;
+                Some(Arc::new(whole))
+            }
+            // Arrow's kernels let a value pass its type's precision, and its casts then take that on trust.
+            (Self::Exact(units), DataType::Decimal128(precision, _)) if matches!(units.data_type(), DataType::Decimal128(_, own) if *own == scale) =>
+            {
+                let units = units.as_primitive::<Decimal128Type>();
+                units.validate_decimal_precision(*precision).ok()?;
+                Some(Arc::new(units.clone().with_data_type(data_type.clone())))
+            }
+            (Self::Exact(exact), _) => strict_cast(exact, data_type).ok(),
+            _ => {
+                let shift = BigRational::from_integer(power_of_ten(scale.try_into().ok()?));
+                let units = |row| match self.is_null(row) {
+                    true => Some(None),
+                    false => {
+                        let units = (self.fraction(row)? * &shift).round().to_integer();
+                        i256::from_string(&units.to_string()).map(Some)
+                    }
+                };
+                let units: Decimal256Array = (0..self.len()).map(units).collect::<Option<_>>()?;
+                units.validate_decimal_precision(76).ok()?;
+                strict_cast(
+                    &units.with_data_type(DataType::Decimal256(76, scale)),
+                    data_type,
+                )
+                .ok()
+            }
+        }
+    }
+
+    pub(super) fn widened(self) -> Result<Self> {
+        let Self::Exact(exact) = &self else {
+            return Ok(self);
+        };
+        Ok(match exact.data_type() {
+            DataType::Int64 => Self::Exact(self.into_array(&DataType::Decimal128(38, 0))?),
+            DataType::Decimal128(_, scale) => {
+                let units = exact
+                    .as_primitive::<Decimal128Type>()
+                    .unary::<_, Decimal256Type>(i256::from_i128);
+                Self::Exact(Arc::new(
+                    units.with_data_type(DataType::Decimal256(76, *scale)),
+                ))
+            }
+            _ => Self::Fractions((0..self.len()).map(|row| self.fraction(row)).collect()),
+        })
+    }
+}
