@@ -18,7 +18,7 @@ use crate::columnar::key_type::values_of;
 /// Up to here, a float holds every whole number.
 pub(super) const WHOLE_FLOATS: u128 = 1 << f64::MANTISSA_DIGITS;
 /// The powers of ten that a float holds exactly.
-pub(super) const POWERS_OF_TEN: [f64; 23] = [
+const POWERS_OF_TEN: [f64; 23] = [
     1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16,
     1e17, 1e18, 1e19, 1e20, 1e21, 1e22,
 ];
@@ -69,6 +69,16 @@ fn shortest_text(float: f64) -> Option<BigRational> {
         0.. => BigRational::new_raw(units, shift),
         _ => BigRational::from_integer(units * shift),
     })
+}
+
+/// Two floats times a power of ten that makes whole numbers of their shortest texts, and that power. So 0.3 and 0.1
+/// have the ratio 3. `None` if the texts span more than 15 digits together.
+pub(super) fn as_whole_numbers(a: f64, b: f64) -> Option<(f64, f64, f64)> {
+    let largest = a.abs().max(b.abs());
+    let fitting = POWERS_OF_TEN.partition_point(|shift| largest * shift < 1e15);
+    let shift = POWERS_OF_TEN[fitting.saturating_sub(1)];
+    let (whole_a, whole_b) = ((a * shift).round(), (b * shift).round());
+    (whole_a / shift == a && whole_b / shift == b).then_some((whole_a, whole_b, shift))
 }
 
 impl Numbers {

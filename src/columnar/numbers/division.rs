@@ -9,24 +9,10 @@ use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::{ToPrimitive, Zero};
 
-use super::column::{Numbers, POWERS_OF_TEN, WHOLE_FLOATS};
+use super::column::{Numbers, WHOLE_FLOATS, as_whole_numbers};
 
 pub(super) fn by_zero() -> DataFusionError {
     ArrowError::DivideByZero.into()
-}
-
-/// Two floats times a power of ten that makes whole numbers of their shortest texts, if those have no more than 15
-/// digits together. Otherwise as they are. So 0.3 and 0.1 have the ratio 3.
-fn as_whole_numbers(a: f64, b: f64) -> (f64, f64) {
-    let largest = a.abs().max(b.abs());
-    let fitting = POWERS_OF_TEN.partition_point(|shift| largest * shift < 1e15);
-    let shift = POWERS_OF_TEN[fitting.saturating_sub(1)];
-    let (whole_a, whole_b) = ((a * shift).round(), (b * shift).round());
-    if whole_a / shift == a && whole_b / shift == b {
-        (whole_a, whole_b)
-    } else {
-        (a, b)
-    }
 }
 
 /// Without the search for common factors, which takes most of the time.
@@ -50,7 +36,10 @@ impl Numbers {
                 |(a, b): &(i128, i128)| a.unsigned_abs().max(b.unsigned_abs()) <= WHOLE_FLOATS;
             let (dividend, divisor) = match self.aligned_with(divisors, row).filter(is_small) {
                 Some((a, b)) => (a as i64 as f64, b as i64 as f64),
-                None if has_floats => as_whole_numbers(self.float(row), divisors.float(row)),
+                None if has_floats => {
+                    let (a, b) = (self.float(row), divisors.float(row));
+                    as_whole_numbers(a, b).map_or((a, b), |(a, b, _)| (a, b))
+                }
                 None => match self.fraction(row).zip(divisors.fraction(row)) {
                     Some((a, b)) if !b.is_zero() => {
                         let (numerator, denominator) = ratio(&a, &b);

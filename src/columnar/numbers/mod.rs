@@ -8,7 +8,7 @@
 //! ```
 //!
 //! All four are exact, so the form never shows in a result. A float stands for its shortest decimal text
-//! wherever it meets an exact number in a comparison, and in a quotient, a remainder or a cast.
+//! where it is compared with an exact number or added to one, and in a quotient, a remainder or a cast.
 
 mod column;
 mod conversion;

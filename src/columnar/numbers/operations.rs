@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, Int8Array};
+use arrow::compute::binary;
 use arrow::compute::kernels::numeric;
 use arrow::error::ArrowError;
 use datafusion::common::Result;
 use num_traits::Zero;
 use serde::{Deserialize, Serialize};
 
-use super::column::Numbers;
+use super::column::{Numbers, as_whole_numbers};
 use super::division::by_zero;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -31,7 +32,10 @@ pub(crate) enum Operation {
 
 impl Numbers {
     pub fn apply(self, operation: Operation, other: Self) -> Result<Self> {
-        let has_floats = matches!(self, Self::Floats(_)) || matches!(other, Self::Floats(_));
+        let [left_floats, right_floats] =
+            [&self, &other].map(|side| matches!(side, Self::Floats(_)));
+        let (has_floats, has_one_float) =
+            (left_floats || right_floats, left_floats != right_floats);
         let kernel = match operation {
             Operation::Divide | Operation::DivideFloats => {
                 return self.divided_by(&other, operation == Operation::Divide);
@@ -39,6 +43,8 @@ impl Numbers {
             Operation::Compare => return self.compared_with(&other),
             Operation::Quotient => return self.quotient(&other),
             Operation::Remainder if has_floats => return Ok(self.float_remainder(&other)),
+            Operation::Add if has_one_float => return self.by_digits(&other, |a, b| a + b),
+            Operation::Subtract if has_one_float => return self.by_digits(&other, |a, b| a - b),
             Operation::Add => numeric::add,
             Operation::Subtract => numeric::sub,
             Operation::Multiply => numeric::mul,
@@ -77,6 +83,17 @@ impl Numbers {
             }))
         });
         results.collect::<Result<_>>().map(Self::Fractions)
+    }
+
+    /// A sum or difference of a float and an exact number. In binary, 100.16 less 100.10 would be 0.060000000000002274.
+    fn by_digits(&self, others: &Self, add: impl Fn(f64, f64) -> f64) -> Result<Self> {
+        let result =
+            |a, b| as_whole_numbers(a, b).map_or(add(a, b), |(a, b, shift)| add(a, b) / shift);
+        Ok(Self::Floats(binary(
+            &self.floats(),
+            &others.floats(),
+            result,
+        )?))
     }
 
     fn compared_with(&self, others: &Self) -> Result<Self> {
