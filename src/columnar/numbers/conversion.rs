@@ -85,6 +85,22 @@ impl Numbers {
         }
     }
 
+    /// The sum of integers comes as a decimal, but mostly fits 64 bits. Beside other integers, that form is quicker.
+    pub(super) fn as_narrow_as(&self, others: &Self) -> Self {
+        match (self, others) {
+            (Self::Exact(own), Self::Exact(other))
+                if matches!(
+                    (own.data_type(), other.data_type()),
+                    (DataType::Decimal128(_, 0), DataType::Int64)
+                ) =>
+            {
+                self.converted(&DataType::Int64)
+                    .map_or_else(|| self.clone(), Self::Exact)
+            }
+            _ => self.clone(),
+        }
+    }
+
     pub(super) fn widened(self) -> Result<Self> {
         let Self::Exact(exact) = &self else {
             return Ok(self);

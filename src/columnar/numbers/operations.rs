@@ -54,7 +54,7 @@ impl Numbers {
             return Self::of(&kernel(&self.floats(), &other.floats())?);
         }
 
-        let (mut left, mut right) = (self, other);
+        let (mut left, mut right) = (self.as_narrow_as(&other), other.as_narrow_as(&self));
         while let (Self::Exact(a), Self::Exact(b)) = (&left, &right) {
             match a
                 .data_type()

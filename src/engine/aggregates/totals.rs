@@ -106,9 +106,11 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
             return cast(&narrow, &self.result).ok().filter(|_| fits);
         }
         if let Some(decimals) = wide.as_primitive_opt::<Decimal128Type>() {
-            decimals
-                .validate_decimal_precision(decimals.precision())
-                .ok()?;
+            // Arrow's own check branches on each value, and so takes several times as long.
+            let limit = 10_u128.pow(decimals.precision().into());
+            let fits = (decimals.values().iter())
+                .fold(true, |all, value| all & (value.unsigned_abs() < limit));
+            fits.then_some(())?;
         }
         let strictly = CastOptions {
             safe: false,
