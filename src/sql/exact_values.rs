@@ -6,11 +6,14 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::statement::SqlText;
-use crate::expression::{odd_cell_in, odd_text_error};
+use crate::expression::{SumOfAnyType, odd_cell_in, odd_text_error};
 use crate::plan::TimeJoinConfig;
 
 impl SqlText {
-    pub async fn plan(self, state: SessionState) -> Result<LogicalPlan> {
+    pub async fn plan(self, mut state: SessionState) -> Result<LogicalPlan> {
+        if TimeJoinConfig::of(state.config_options()).exact_values {
+            SumOfAnyType::stand_in(&mut state)?;
+        }
         match self.clone().plan_in_any_case(state.clone()).await {
             Ok(plan) => TimeJoinConfig::with_exact_values(plan, state.config_options()),
             Err(error) => Err(self.blame_odd_cell(&error, &state).await.unwrap_or(error)),

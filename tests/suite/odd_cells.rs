@@ -143,3 +143,17 @@ fn a_typographic_minus_is_a_minus() {
         ["-5,-1.25,-0.01"]
     );
 }
+
+#[test]
+fn a_column_without_any_value_can_be_added_up() {
+    let folder = Folder::new(&[("e.csv", "t,x\n1,\n2,\n")]);
+    let items = "sum(x), avg(x), median(x), sum(x * t) / sum(t), sum(DISTINCT x), count(x)";
+    let in_sql = |query: &str| folder.run(&format!("sql --table e=e.csv '{query}'")).rows();
+    assert_eq!(in_sql(&format!("SELECT {items} FROM e")), [",,,,,0"]);
+    assert_eq!(
+        in_sql("SELECT t, sum(x) OVER (ORDER BY t), sum(t) OVER (ORDER BY t) FROM e"),
+        ["1,,1", "2,,3"]
+    );
+    let join = format!("aggregate e.csv e.csv --time t --within 1 --aggregates '{items}'");
+    assert_eq!(folder.run(&join).rows(), ["1,,,,,,,0", "2,,,,,,,0"]);
+}

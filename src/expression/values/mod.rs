@@ -6,7 +6,7 @@
 //! | File | Rule |
 //! |---|---|
 //! | `terms`, `arithmetic` | `/` divides, and nothing wraps |
-//! | `totals` | the same for `sum`, `avg` and `median` |
+//! | `totals`, `empty_sum` | the same for `sum`, `avg` and `median` |
 //! | `comparisons` | a float is compared as its shortest text |
 //! | `groups` | a `/` of whole numbers makes no groups |
 //! | `order` | nothing is ordered as text by accident |
@@ -17,6 +17,7 @@
 mod arithmetic;
 mod calendar;
 mod comparisons;
+mod empty_sum;
 mod groups;
 mod operands;
 mod order;
@@ -27,6 +28,7 @@ mod times;
 mod totals;
 
 pub(crate) use arithmetic::{WholeQuotient, as_whole_sum};
+pub(crate) use empty_sum::SumOfAnyType;
 pub(crate) use groups::{check_group, check_key};
 pub(crate) use order::{odd_cell_in, odd_text_error, order_key};
 pub(crate) use plan::ExactValues;

@@ -19,6 +19,7 @@ use datafusion::functions_aggregate::percentile_cont::PercentileCont;
 use datafusion::functions_aggregate::sum::{Sum, sum_udaf};
 use datafusion::logical_expr::{AggregateUDF, Expr, ExprSchemable, WindowFunctionDefinition, cast};
 
+use super::empty_sum::SumOfAnyType;
 use super::order::categories_of;
 use super::terms::{Term, decimal_or_float};
 use crate::columnar::{Operation, values_of};
@@ -85,6 +86,10 @@ pub(super) fn rewrite(call: &Expr, schema: &DFSchema) -> Result<Option<Expr>> {
         return Ok(None);
     };
     // By their types, since a user's own function can have any name.
+    if function.inner().is::<SumOfAnyType>() {
+        let call = recalled(call, sum_udaf(), argument.clone());
+        return Ok(Some(rewrite(&call, schema)?.unwrap_or(call)));
+    }
     if function.inner().is::<Min>() || function.inner().is::<Max>() {
         return Ok(categories_of(argument, schema)?.map(|categories| {
             let place =
@@ -112,7 +117,7 @@ fn of_numbers(
     }
     let own_type = values_of(&argument.get_type(schema).ok()?).clone();
     let is_duration = matches!(own_type, DataType::Duration(_)) && !is_middle;
-    let term = match is_duration {
+    let term = match is_duration || own_type.is_null() {
         true => Term::of(&cast(argument.clone(), DataType::Int64), schema)?,
         false => Term::of(argument, schema)?,
     };
@@ -169,7 +174,7 @@ fn of_numbers(
     total.data_type = match own_type {
         _ if is_shown_as_float => DataType::Float64,
         _ if own_type.is_unsigned_integer() => DataType::UInt64,
-        _ if own_type.is_integer() => DataType::Int64,
+        _ if own_type.is_integer() || own_type.is_null() => DataType::Int64,
         DataType::Decimal256(..) => {
             DataType::Decimal256((whole + places).min(76) as u8, places as i8)
         }
