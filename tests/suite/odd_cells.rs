@@ -32,6 +32,26 @@ fn ordering_or_computing_with_accidental_text_names_the_cell() {
             "1",
         ),
         ("SELECT first_value(t ORDER BY amount) FROM a", "1"),
+        (
+            "SELECT max(x) FROM aggregate_join(a, a, time => t, within => 0, aggregates => $$last_value(coalesce(amount, amount)) AS x$$)",
+            "10.00",
+        ),
+        (
+            "SELECT max(x) FROM (SELECT coalesce(amount, amount) AS x FROM a)",
+            "10.00",
+        ),
+        (
+            "SELECT max(x) FROM (SELECT CASE WHEN t < 3 THEN amount END AS x FROM a GROUP BY 1)",
+            "10.00",
+        ),
+        (
+            "SELECT max(x) FROM (SELECT lag(amount) OVER (ORDER BY t) AS x FROM a)",
+            "10.00",
+        ),
+        (
+            "SELECT max(x) FROM (SELECT last_value(amount) AS x FROM a GROUP BY t)",
+            "10.00",
+        ),
     ] {
         sql(query, "").fails(
             2,

@@ -45,6 +45,10 @@ fn ordered_categories_keep_their_order_also_through_a_result() {
         );
         assert_eq!(sql("SELECT t FROM a WHERE level > 'medium'").rows(), ["2"]);
         assert_eq!(
+            sql("SELECT max(x) FROM (SELECT coalesce(level, 'low') AS x FROM a)").rows(),
+            ["high"]
+        );
+        assert_eq!(
             sql("SELECT max(CAST(level AS TEXT)) FROM a").rows(),
             ["medium"]
         );

@@ -6,6 +6,7 @@ mod arithmetic;
 mod category;
 mod clock;
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
 
 use arrow::datatypes::{DataType, Field, FieldRef};
@@ -25,6 +26,8 @@ pub(crate) enum Udf {
     Arithmetic(Arithmetic),
     Clock(Clock),
     Category(Category),
+    /// Gives its argument as it is, with these notes on its field.
+    Noted(BTreeMap<String, String>),
 }
 
 impl Udf {
@@ -47,6 +50,7 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => &arithmetic.name,
             Self::Clock(clock) => clock.name(),
             Self::Category(category) => category.name(),
+            Self::Noted(_) => "noted",
         }
     }
 
@@ -79,6 +83,9 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => arithmetic.field(arguments.arg_fields),
             Self::Clock(clock) => field(clock.data_type(first)),
             Self::Category(category) => category.field(),
+            Self::Noted(notes) => {
+                field(first.clone()).with_metadata(notes.clone().into_iter().collect())
+            }
         }))
     }
 
@@ -88,6 +95,7 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => arithmetic.evaluate(&columns)?,
             Self::Clock(clock) => clock.evaluate(&columns)?,
             Self::Category(category) => category.evaluate(&columns[0])?,
+            Self::Noted(_) => Arc::clone(&columns[0]),
         };
         Ok(
             match call

@@ -2,7 +2,9 @@
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};
-use datafusion::common::{DFSchema, Result, ScalarValue, plan_err};
+use datafusion::common::{
+    DFSchema, DataFusionError, Result, ScalarValue, plan_datafusion_err, plan_err,
+};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::planner::{ExprPlanner, PlannerResult, RawBinaryExpr};
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, ExprSchemable, Operator, cast, lit};
@@ -169,17 +171,27 @@ pub(super) fn rewrite_quotient(expr: &Expr, schema: &DFSchema) -> Option<Expr> {
     })
 }
 
+/// Whether a rewritten expression is a float because of a `/`.
+pub(super) fn divides(expr: &Expr) -> bool {
+    matches!(Udf::called_by(expr), Some((Udf::Arithmetic(call), _))
+        if call.data_type.is_floating() && call.steps.contains(&Step::Apply(Operation::Divide)))
+}
+
+pub(super) fn float_quotient_error() -> DataFusionError {
+    plan_datafusion_err!(
+        "/ gives a float, where a whole number is needed: write // for the whole quotient"
+    )
+}
+
 /// Fails if an expression has no type because a `/` in it gives a float, as in `substr(name, n / 2)`.
 pub(super) fn check_takes_floats(expr: &Expr, schema: &DFSchema) -> Result<()> {
-    let mut divides = false;
+    let mut has_quotient = false;
     expr.apply_children(|operand| {
-        divides |= matches!(Udf::called_by(operand), Some((Udf::Arithmetic(call), _)) if call.steps.contains(&Step::Apply(Operation::Divide)));
+        has_quotient |= divides(operand);
         Ok(TreeNodeRecursion::Continue)
     })?;
-    if divides && expr.get_type(schema).is_err() {
-        return plan_err!(
-            "/ gives a float, where a whole number is needed: write // for the whole quotient"
-        );
+    if has_quotient && expr.get_type(schema).is_err() {
+        return Err(float_quotient_error());
     }
     Ok(())
 }

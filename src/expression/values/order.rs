@@ -3,13 +3,15 @@
 //! The reader alone knows why a column is text, and leaves that as a note on its field. One cell that says
 //! `pending` would otherwise make 9 the greatest of the amounts.
 
+use std::collections::BTreeMap;
+
 use arrow::datatypes::{DataType, Field, FieldRef};
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, SortExpr, lit};
 
 use super::operands::Use;
-use crate::columnar::{CATEGORIES, ODD_CELL, listed_in, values_of};
+use crate::columnar::{CATEGORIES, ODD_CELL, list_note, listed_in, values_of};
 use crate::expression::udf::{Category, Udf};
 
 /// Functions that hand on text as it is, or with an ornament less.
@@ -50,6 +52,12 @@ fn sources(expr: &Expr, schema: &DFSchema) -> Vec<FieldRef> {
             of_all(results.map(AsRef::as_ref).collect())
         }
         Expr::AggregateFunction(call) if call.func.name().ends_with("_value") => {
+            of_all(call.params.args.iter().take(1).collect())
+        }
+        Expr::WindowFunction(call)
+            if call.fun.name().ends_with("_value")
+                || ["lag", "lead"].contains(&call.fun.name()) =>
+        {
             of_all(call.params.args.iter().take(1).collect())
         }
         Expr::Column(_)
@@ -112,6 +120,29 @@ pub(super) fn categories_of(expr: &Expr, schema: &DFSchema) -> Result<Option<Vec
         }
     }
     Ok(None)
+}
+
+/// An expression that becomes a column, with the notes of the text that it hands on. DataFusion drops most.
+pub(super) fn with_notes(expr: Expr, schema: &DFSchema) -> Expr {
+    let Ok((_, own)) = expr.to_field(schema) else {
+        return expr;
+    };
+    let odd_cell = sources(&expr, schema)
+        .iter()
+        .find_map(|field| odd_cell_in(field).cloned());
+    let categories = categories_of(&expr, schema)
+        .ok()
+        .flatten()
+        .map(|categories| list_note(&categories));
+    let notes: BTreeMap<_, _> = [(ODD_CELL, odd_cell), (CATEGORIES, categories)]
+        .into_iter()
+        .filter(|(note, _)| !own.metadata().contains_key(*note))
+        .filter_map(|(note, text)| Some((note.to_owned(), text?)))
+        .collect();
+    match notes.is_empty() {
+        true => expr,
+        false => Udf::Noted(notes).call(vec![expr.unalias()]),
+    }
 }
 
 /// What to sort by in the place of an expression.

@@ -19,10 +19,11 @@ use datafusion::optimizer::AnalyzerRule;
 use datafusion::optimizer::analyzer::resolve_grouping_function::ResolveGroupingFunction;
 use datafusion::optimizer::analyzer::type_coercion::TypeCoercionRewriter;
 
+use super::arithmetic::{divides, float_quotient_error};
 use super::comparisons::{Joins, common_type};
 use super::groups::check_group;
 use super::operands::Use;
-use super::order::sort_by_keys;
+use super::order::{sort_by_keys, with_notes};
 use super::rules::{Rewriter, ValueRules};
 use super::terms::Term;
 use super::times::Times;
@@ -67,12 +68,22 @@ fn rewrite(plan: LogicalPlan, outer: &DFSchema, zone: Option<&ZoneRules>) -> Res
 
 fn rewrite_node(node: LogicalPlan, rewriter: Rewriter, outer: &DFSchema) -> Result<LogicalPlan> {
     let (schema, names) = (rewriter.times.schema, NamePreserver::new(&node));
+    let makes_columns = matches!(
+        node,
+        LogicalPlan::Projection(_) | LogicalPlan::Aggregate(_) | LogicalPlan::Window(_)
+    );
     let node = node.map_expressions(|expr| {
         let name = names.save(&expr);
         let expr = expr
             .transform_up(|part| with_subqueries_fitted(part, rewriter, outer))?
             .data;
-        Ok(Transformed::yes(name.restore(rewriter.rewrite(expr)?)))
+        let expr = rewriter.rewrite(expr)?;
+        let expr = if makes_columns {
+            with_notes(expr, schema)
+        } else {
+            expr
+        };
+        Ok(Transformed::yes(name.restore(expr)))
     })?;
 
     Ok(match node.data {
@@ -135,6 +146,17 @@ fn rewrite_node(node: LogicalPlan, rewriter: Rewriter, outer: &DFSchema) -> Resu
                 rewriter.unify(Use::Equality, &mut [left, right])?;
             }
             LogicalPlan::Join(join).recompute_schema()?
+        }
+        LogicalPlan::Limit(limit) => {
+            if limit
+                .skip
+                .iter()
+                .chain(&limit.fetch)
+                .any(|count| divides(count))
+            {
+                return Err(float_quotient_error());
+            }
+            LogicalPlan::Limit(limit)
         }
         LogicalPlan::Union(union) => unified(union)?,
         // Each round must give the types of the first.

@@ -57,6 +57,7 @@ impl ValueRules {
             joins: Joins::None,
         }
         .rewrite(expr)
+        .map(|expr| order::with_notes(expr, schema))
     }
 }
 
