@@ -1,10 +1,10 @@
-//! Sends our own scalar functions, and the expressions that call them. No server has to register any.
+//! Sends our own functions, and the expressions that call them. No server has to register any.
 
 use std::sync::Arc;
 
 use datafusion::common::{DataFusionError, Result};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::{Expr, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, Expr, ScalarUDF};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use datafusion_proto::logical_plan::from_proto::parse_expr;
 use datafusion_proto::logical_plan::to_proto::serialize_expr;
@@ -13,7 +13,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::expression::Udf;
+use crate::expression::{Udf, WholeSum};
 use crate::io::InTimezone;
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +36,11 @@ pub(super) fn decode_function(bytes: &[u8]) -> Result<Option<Arc<ScalarUDF>>> {
         Sent::OfTheRules(function) => Arc::new(function.into()),
         Sent::InTimezone(function) => Arc::new(function.into()),
     }))
+}
+
+/// An aggregate is sent by its name alone. `None` if that is not ours.
+pub(super) fn aggregate_named(name: &str) -> Option<Arc<AggregateUDF>> {
+    Some(Arc::new(AggregateUDF::from(WholeSum::default()))).filter(|own| own.name() == name)
 }
 
 pub(super) fn encode_expr(expr: &Expr, codec: &dyn LogicalExtensionCodec) -> Result<Vec<u8>> {

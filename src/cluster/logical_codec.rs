@@ -8,12 +8,14 @@ use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, TableReference, internal_err, plan_err};
 use datafusion::datasource::file_format::FileFormatFactory;
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::{Expr, Extension, LogicalPlan, ScalarUDF};
+use datafusion::logical_expr::{AggregateUDF, Expr, Extension, LogicalPlan, ScalarUDF};
 use datafusion_proto::logical_plan::LogicalExtensionCodec;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use super::functions::{decode_expr, decode_function, encode_expr, encode_function};
+use super::functions::{
+    aggregate_named, decode_expr, decode_function, encode_expr, encode_function,
+};
 use crate::definition::OptionExprs;
 use crate::io::ParquetTable;
 use crate::plan::{Details, LateHandling, TimeJoin};
@@ -98,6 +100,10 @@ impl LogicalExtensionCodec for LogicalCodec {
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
         decode_function(bytes)?.map_or_else(|| self.0.try_decode_udf(name, bytes), Ok)
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        aggregate_named(name).map_or_else(|| self.0.try_decode_udaf(name, bytes), Ok)
     }
 
     fn try_encode_table_provider(

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use ballista_core::serde::BallistaPhysicalExtensionCodec;
 use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
 use datafusion::execution::TaskContext;
-use datafusion::logical_expr::ScalarUDF;
+use datafusion::logical_expr::{AggregateUDF, ScalarUDF};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion_proto::physical_plan::{
     PhysicalExtensionCodec, PhysicalPlanDecodeContext, PhysicalProtoConverterExtension,
@@ -15,7 +15,9 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use super::functions::{decode_expr, decode_function, encode_expr, encode_function};
+use super::functions::{
+    aggregate_named, decode_expr, decode_function, encode_expr, encode_function,
+};
 use super::logical_codec::LogicalCodec;
 use crate::definition::{Aggregation, Criteria, JoinDefinition, PairExpr, Scope, SideColumn};
 use crate::exec::{NumberRowsExec, OperatorConfig, PartitionMode, Start, TimeJoinExec};
@@ -114,6 +116,10 @@ impl PhysicalExtensionCodec for PhysicalCodec {
 
     fn try_decode_udf(&self, name: &str, bytes: &[u8]) -> Result<Arc<ScalarUDF>> {
         decode_function(bytes)?.map_or_else(|| self.0.try_decode_udf(name, bytes), Ok)
+    }
+
+    fn try_decode_udaf(&self, name: &str, bytes: &[u8]) -> Result<Arc<AggregateUDF>> {
+        aggregate_named(name).map_or_else(|| self.0.try_decode_udaf(name, bytes), Ok)
     }
 
     fn try_decode(

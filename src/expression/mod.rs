@@ -20,7 +20,7 @@ pub(crate) use mentions::{Mention, mentions_of, rename_columns};
 pub(crate) use parse::{parse_items, parse_one};
 pub(crate) use precedence::lift_looser_operator;
 #[cfg(feature = "cluster")]
-pub(crate) use udf::Udf;
+pub(crate) use udf::{Udf, WholeSum};
 pub(crate) use values::{
     ExactValues, SumOfAnyType, ValueRules, WholeQuotient, as_whole_sum, check_group, check_key,
     is_whole, odd_cell_in, odd_text_error, order_key,

@@ -1,10 +1,11 @@
-//! The scalar functions that the [rules for values](super::values) put into expressions.
+//! The functions that the [rules for values](super::values) put into expressions.
 //!
 //! Each is plain data, so that a cluster can send it with a plan, and no session has to register it.
 
 mod arithmetic;
 mod category;
 mod clock;
+mod whole_sum;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, LazyLock};
@@ -20,6 +21,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use arithmetic::{Arithmetic, Shape, Step};
 pub(super) use category::Category;
 pub(super) use clock::{Clock, WrittenTime};
+pub(crate) use whole_sum::WholeSum;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Udf {

@@ -27,6 +27,7 @@ use super::order::{sort_by_keys, with_notes};
 use super::rules::{Rewriter, ValueRules};
 use super::terms::Term;
 use super::times::Times;
+use super::totals::without_widening;
 use crate::columnar::ZoneRules;
 use crate::expression::udf::{Clock, Udf};
 
@@ -96,7 +97,12 @@ fn rewrite_node(node: LogicalPlan, rewriter: Rewriter, outer: &DFSchema) -> Resu
             group_expr
                 .iter()
                 .try_for_each(|group| check_group(group, schema))?;
-            with_calls_below(aggr_expr, |calls| {
+            with_calls_below(aggr_expr, |mut calls| {
+                for call in calls.iter_mut().filter(|_| group_expr.is_empty()) {
+                    if let Expr::Alias(named) = call {
+                        *named.expr = without_widening(*named.expr.clone(), schema);
+                    }
+                }
                 Aggregate::try_new(input, group_expr, calls).map(LogicalPlan::Aggregate)
             })?
         }

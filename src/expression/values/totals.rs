@@ -23,7 +23,7 @@ use super::empty_sum::SumOfAnyType;
 use super::order::categories_of;
 use super::terms::{Term, decimal_or_float};
 use crate::columnar::{Operation, values_of};
-use crate::expression::udf::{Arithmetic, Category, Shape, Udf};
+use crate::expression::udf::{Arithmetic, Category, Shape, Udf, WholeSum};
 
 /// A trillion numbers of so many digits add up within a Decimal128, and of so many within a Decimal256.
 const SAFE_DIGITS: [u32; 2] = [26, 64];
@@ -78,6 +78,31 @@ fn is_addend(expr: &Expr) -> bool {
             _
         ))
     )
+}
+
+/// For a rewritten call without groups: a sum of plain integers is spared their widening.
+pub(super) fn without_widening(call: Expr, schema: &DFSchema) -> Expr {
+    let integers = match &call {
+        Expr::AggregateFunction(sum) if sum.func.inner().is::<Sum>() && !sum.params.distinct => {
+            match Udf::called_by(&sum.params.args[0]) {
+                Some((_, [operand])) if is_addend(&sum.params.args[0]) => Some(operand),
+                _ => None,
+            }
+        }
+        _ => None,
+    };
+    match integers.filter(|operand| {
+        operand
+            .get_type(schema)
+            .is_ok_and(|own| own == DataType::Int64)
+    }) {
+        Some(integers) => recalled(
+            &call,
+            Arc::new(WholeSum::default().into()),
+            integers.clone(),
+        ),
+        None => call,
+    }
 }
 
 /// `None` where DataFusion's own result is right. Otherwise the calls in the result stand inside an expression.
