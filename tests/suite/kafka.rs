@@ -107,9 +107,10 @@ fn offsets_metadata_tombstones_and_bad_messages() {
         ]
         .map(|message| (0, message.to_owned())),
     );
+    let folder = Folder::new(&[]);
     let read = |flags: &str| {
         let query = "SELECT t, kafka_key, kafka_partition, kafka_offset, kafka_tombstone FROM a WHERE kafka_timestamp IS NOT NULL";
-        Folder::new(&[]).run(&format!(
+        folder.run(&format!(
             "sql --table a={} --schema 't BIGINT' --kafka-stop-at-end --kafka-metadata {flags} '{query}'",
             broker.at("a")
         ))

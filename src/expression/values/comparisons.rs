@@ -30,13 +30,13 @@ pub(super) fn rewrite(expr: &Expr, schema: &DFSchema, joins: Joins) -> Option<Ex
             low,
             high,
         }) => {
-            let limits = [(Operator::GtEq, low), (Operator::LtEq, high)];
+            let limits = [(Operator::GtEq, &**low), (Operator::LtEq, &**high)];
             let exact = limits.map(|(op, limit)| compared(expr, op, limit, schema, joins));
             if exact.iter().all(Option::is_none) {
                 return None;
             }
-            let plain = |(op, limit): (Operator, &Box<Expr>)| {
-                let (mut left, mut right) = (*expr.clone(), *limit.clone());
+            let plain = |(op, limit): (Operator, &Expr)| {
+                let (mut left, mut right) = (*expr.clone(), limit.clone());
                 unify(Use::Order, &mut [&mut left, &mut right], schema);
                 binary_expr(left, op, right)
             };
