@@ -163,7 +163,16 @@ fn settings_may_change_but_not_the_topics_or_their_offsets() {
         assert!(job.folder.contents() == saved);
     };
     let [a, b] = &job.inputs;
-    refuses(&command.replace(&job.output, b), 2, &["-o has changed"]);
+    refuses(
+        &command.replace(&job.output, "elsewhere"),
+        2,
+        &["-o has changed"],
+    );
+    refuses(
+        &command.replace(&job.output, b),
+        2,
+        &["would overwrite the input"],
+    );
     refuses(&command.replace(a, b), 1, &["another input"]);
 
     job.send(60..90);
