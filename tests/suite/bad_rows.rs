@@ -135,3 +135,20 @@ async fn the_library_appends_and_counts() {
             .contains("would overwrite the input")
     );
 }
+
+#[test]
+fn the_advice_on_an_arrival_that_cannot_be_read_works() {
+    let folder = Folder::new(&[
+        ("a.csv", "t,seen\n1,1\n2,oops\n3,3\n"),
+        ("b.csv", "t,seen\n1,1\n2,2\n3,3\n"),
+    ]);
+    let join = "window a.csv b.csv --time t --within 0 --arrival seen";
+    folder
+        .run(join)
+        .fails(1, &["a.csv, line 3", "'oops'", "--schema", "--bad-rows"]);
+    let ran = folder.run(&format!(
+        "{join} --schema 'seen BIGINT' --bad-rows bad.jsonl"
+    ));
+    assert_eq!(ran.ok().out, "tA,seenA,tB,seenB\n1,1,1,1\n3,3,3,3\n");
+    assert_eq!(entries(&folder, "bad.jsonl")[0][2], "2,oops");
+}

@@ -192,6 +192,7 @@ impl ReadOptions {
                 keys: both(&self.roles.keys, &other.roles.keys),
                 times: both(&self.roles.times, &other.roles.times),
                 ends: both(&self.roles.ends, &other.roles.ends),
+                arrivals: both(&self.roles.arrivals, &other.roles.arrivals),
                 dates_and_times: [
                     &self.roles.dates_and_times[..],
                     &other.roles.dates_and_times,

@@ -29,6 +29,7 @@ pub(crate) struct Roles {
     pub times: Vec<String>,
     /// Those of `valid_to`.
     pub ends: Vec<String>,
+    pub arrivals: Vec<String>,
     pub dates_and_times: Vec<DateAndTime>,
 }
 
@@ -52,5 +53,6 @@ impl Roles {
         self.keys.extend(named("key"));
         self.times.extend(named("time"));
         self.ends.extend(named("valid_to"));
+        self.arrivals.extend(named("arrival"));
     }
 }

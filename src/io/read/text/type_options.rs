@@ -44,6 +44,8 @@ pub(crate) const NO_TIME: &str =
 pub(super) const NOT_THE_PATTERN: &str = "does not fit the pattern in `time_format`";
 pub(crate) const BAD_TIMES_ADVICE: &str =
     "; to count such rows as invalid, give `bad_times` invalid";
+pub(super) const BAD_ARRIVALS_ADVICE: &str =
+    "; to set such rows aside, give the column's type in `schema`, and a file in `bad_rows`";
 
 impl TypeOptions {
     pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {

@@ -16,7 +16,7 @@ use crate::io::read::text::columns::{Columns, Manner, Origin, Recipe};
 use crate::io::read::text::derived::Derivation;
 use crate::io::read::text::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
 use crate::io::read::text::type_options::{
-    BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
+    BAD_ARRIVALS_ADVICE, BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
 };
 use crate::plan::Reserve;
 use crate::spec::Edition;
@@ -143,6 +143,7 @@ struct Role {
     is_key: bool,
     is_time: bool,
     is_end: bool,
+    is_arrival: bool,
     is_payload: bool,
 }
 
@@ -157,6 +158,7 @@ impl Role {
             is_key: is_among(&options.roles.keys),
             is_time: is_among(&options.roles.times),
             is_end: is_among(&options.roles.ends),
+            is_arrival: is_among(&options.roles.arrivals),
             is_payload: options
                 .computed_with
                 .as_ref()
@@ -174,6 +176,7 @@ impl Decision<'_> {
                 is_key: false,
                 is_time: true,
                 is_end: false,
+                is_arrival: false,
                 is_payload: false,
             };
             let expected = Kind::Time {
@@ -340,10 +343,13 @@ impl Decision<'_> {
             let is_no_time = [NO_TIME, NOT_THE_PATTERN, NO_NUMBER]
                 .iter()
                 .any(|problem| objection.ends_with(problem));
-            objection.extend(
-                (is_no_time && !role.is_end && !self.type_options.tolerates_bad_times)
-                    .then_some(BAD_TIMES_ADVICE),
-            );
+            // `bad_times` would make the cell NULL, and an arrival must not be.
+            let advice = if role.is_arrival {
+                Some(BAD_ARRIVALS_ADVICE)
+            } else {
+                (!role.is_end && !self.type_options.tolerates_bad_times).then_some(BAD_TIMES_ADVICE)
+            };
+            objection.extend(advice.filter(|_| is_no_time));
             field
                 .metadata_mut()
                 .insert(NOT_A_TIME.to_owned(), objection);
