@@ -6,12 +6,13 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, UInt32Array, new_null_array};
-use arrow::compute::{CastOptions, cast, cast_with_options, filter, is_not_null, take};
+use arrow::compute::{cast, filter, is_not_null, take};
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, Result};
 
 use super::key_ids::KeyIds;
+use super::strict_cast::strict_cast;
 use super::views::{Waste, compacted};
 
 /// A dictionary up to this size is kept for the output.
@@ -114,14 +115,7 @@ impl Packer {
 
     pub fn pack(&self, column: &ArrayRef) -> Result<ArrayRef> {
         let DataType::Dictionary(code_type, value_type) = &self.packed else {
-            return Ok(cast_with_options(
-                column,
-                &self.packed,
-                &CastOptions {
-                    safe: false,
-                    ..Default::default()
-                },
-            )?);
+            return Ok(strict_cast(column, &self.packed)?);
         };
         let (codes, values) = match self.by_known_codes(column)? {
             Some(coded) => coded,

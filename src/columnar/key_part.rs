@@ -4,13 +4,14 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{CastOptions, cast, cast_with_options, nullif};
+use arrow::compute::{cast, nullif};
 use arrow::datatypes::{DataType, Field, Float64Type};
 use datafusion::common::Result;
 
 use super::key_type::{common_key_type, values_of};
 use super::numbers::Numbers;
 use super::schema::{FROM_TEXT, listed_in};
+use super::strict_cast::strict_cast;
 use super::text_key::cleaned_texts;
 use crate::spec::{PerSide, Side};
 
@@ -150,11 +151,7 @@ impl KeyPart {
             }
             _ => Arc::clone(column),
         };
-        let exact = CastOptions {
-            safe: false,
-            ..Default::default()
-        };
-        let values = cast_with_options(&converted, &self.data_type, &exact)?;
+        let values = strict_cast(&converted, &self.data_type)?;
         match self
             .nulls_equal
             .then(|| not_nan(&values))

@@ -20,6 +20,7 @@ mod sort;
 mod spill_error;
 mod spilled_rows;
 mod stored_rows;
+mod strict_cast;
 mod text_key;
 mod ticks;
 mod time_scale;
@@ -49,6 +50,7 @@ pub(crate) use schema::{
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use spill_error::{naming_spill_folder, no_room_in};
 pub(crate) use stored_rows::StoredRows;
+pub(crate) use strict_cast::strict_cast;
 pub(crate) use time_scale::{TimeColumn, TimeScale};
 pub(crate) use views::{Waste, compacted, compacted_batch};
 pub(crate) use zone::{LocalTime, ZoneRules};

@@ -3,17 +3,17 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::cast;
 use arrow::datatypes::{
     DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type,
 };
-use arrow::error::ArrowError;
 use datafusion::common::Result;
 use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
 use crate::columnar::key_type::values_of;
+use crate::columnar::strict_cast::strict_cast;
 
 /// Up to here, a float holds every whole number.
 pub(super) const WHOLE_FLOATS: u128 = 1 << f64::MANTISSA_DIGITS;
@@ -40,17 +40,6 @@ pub(crate) fn scale_of(data_type: &DataType) -> i8 {
         }
         _ => 0,
     }
-}
-
-pub(super) fn strict_cast(
-    values: &dyn Array,
-    data_type: &DataType,
-) -> Result<ArrayRef, ArrowError> {
-    let strictly = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
-    cast_with_options(values, data_type, &strictly)
 }
 
 pub(super) fn power_of_ten(places: u32) -> BigInt {

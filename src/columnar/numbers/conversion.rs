@@ -8,7 +8,8 @@ use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, i256
 use datafusion::common::{Result, exec_datafusion_err};
 use num_rational::BigRational;
 
-use super::column::{Numbers, power_of_ten, scale_of, strict_cast};
+use super::column::{Numbers, power_of_ten, scale_of};
+use crate::columnar::strict_cast::strict_cast;
 
 impl Numbers {
     /// The numbers as a column of this type. Further decimal places are rounded, halves away from zero.

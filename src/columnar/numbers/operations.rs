@@ -125,7 +125,7 @@ mod tests {
     use arrow::datatypes::{DataType, Decimal128Type};
 
     use super::*;
-    use crate::columnar::numbers::column::strict_cast;
+    use crate::columnar::strict_cast::strict_cast;
 
     fn typed(text: &str, data_type: DataType) -> Numbers {
         Numbers::of(&strict_cast(&StringArray::from(vec![text]), &data_type).unwrap()).unwrap()

@@ -7,7 +7,7 @@ use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::{CastOptions, cast, cast_with_options};
+use arrow::compute::cast;
 use arrow::datatypes::{
     ArrowNativeType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type,
     Int64Type,
@@ -16,7 +16,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use super::arguments::Arguments;
 use super::sliding::Fold;
-use crate::columnar::scale_of;
+use crate::columnar::{scale_of, strict_cast};
 
 pub(super) struct Counting;
 
@@ -112,11 +112,7 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
                 .fold(true, |all, value| all & (value.unsigned_abs() < limit));
             fits.then_some(())?;
         }
-        let strictly = CastOptions {
-            safe: false,
-            ..CastOptions::default()
-        };
-        cast_with_options(&wide, &self.result, &strictly).ok()
+        strict_cast(&wide, &self.result).ok()
     }
 
     fn overflow(&self) -> DataFusionError {

@@ -1,14 +1,14 @@
 //! Between instants and the times that a zone's clocks show.
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
+use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
-use arrow::compute::{CastOptions, cast, cast_with_options};
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::{FixedOffset, Utc};
 use datafusion::common::{Result, exec_datafusion_err};
 use serde::{Deserialize, Serialize};
 
-use crate::columnar::{ZoneRules, values_of};
+use crate::columnar::{ZoneRules, strict_cast, values_of};
 
 /// Each holds the name of the zone.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -74,14 +74,7 @@ fn counts(times: &ArrayRef) -> Result<Int64Array> {
         timestamp @ DataType::Timestamp(..) => timestamp.clone(),
         date => DataType::Timestamp(unit_of(date), None),
     };
-    let strictly = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
-    let counts = cast(
-        &cast_with_options(times, &stored, &strictly)?,
-        &DataType::Int64,
-    )?;
+    let counts = cast(&strict_cast(times, &stored)?, &DataType::Int64)?;
     Ok(counts.as_primitive::<Int64Type>().clone())
 }
 

@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
 
-use crate::columnar::{Numbers, Operation, common_key_type, values_of, with_wide_codes};
+use crate::columnar::{
+    Numbers, Operation, common_key_type, strict_cast, values_of, with_wide_codes,
+};
 
 fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
     let mut seen = HashSet::new();
@@ -92,10 +93,6 @@ pub(super) fn in_common_type(
     file: &str,
     others: &str,
 ) -> Result<ArrayRef> {
-    let strictly = CastOptions {
-        safe: false,
-        ..CastOptions::default()
-    };
     let (own, wanted) = (values.data_type(), common.data_type());
     let refusal = |problem: String| {
         exec_datafusion_err!(
@@ -104,8 +101,8 @@ pub(super) fn in_common_type(
             common.name()
         )
     };
-    let converted = cast_with_options(values, wanted, &strictly)
-        .map_err(|error| refusal(format!("does not fit ({error})")))?;
+    let converted =
+        strict_cast(values, wanted).map_err(|error| refusal(format!("does not fit ({error})")))?;
     if may_round(own, wanted) {
         let signs = Numbers::of(values)?.apply(Operation::Compare, Numbers::of(&converted)?)?;
         let signs = signs.into_array(&DataType::Int64)?;

@@ -4,7 +4,6 @@ use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use arrow::array::{ArrayRef, RecordBatch};
-use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, TimeUnit};
 use arrow::ipc::writer::{FileWriter, StreamWriter};
 use datafusion::common::Result;
@@ -18,7 +17,8 @@ use datafusion::parquet::file::writer::SerializedFileWriter;
 
 use super::format::{Encode, Style};
 use crate::columnar::{
-    CATEGORIES, Waste, compacted, footprint, with_dictionaries, with_wide_codes, without_notes,
+    CATEGORIES, Waste, compacted, footprint, strict_cast, with_dictionaries, with_wide_codes,
+    without_notes,
 };
 
 const GROUP_ROWS: usize = 1 << 20;
@@ -42,14 +42,7 @@ fn retyped(schema: &Schema, stored_as: impl Fn(&DataType) -> DataType) -> Schema
 }
 
 fn converted(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
-    Ok(cast_with_options(
-        array,
-        field.data_type(),
-        &CastOptions {
-            safe: false,
-            ..Default::default()
-        },
-    )?)
+    Ok(strict_cast(array, field.data_type())?)
 }
 
 /// Parquet has no seconds and no dates in milliseconds, so other readers would see plain integers.

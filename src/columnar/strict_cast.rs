@@ -1,0 +1,17 @@
+//! A cast that fails where Arrow's default one would give NULL.
+
+use arrow::array::{Array, ArrayRef};
+use arrow::compute::{CastOptions, cast_with_options};
+use arrow::datatypes::DataType;
+use arrow::error::ArrowError;
+
+pub(crate) fn strict_cast(
+    values: &dyn Array,
+    data_type: &DataType,
+) -> Result<ArrayRef, ArrowError> {
+    let strictly = CastOptions {
+        safe: false,
+        ..CastOptions::default()
+    };
+    cast_with_options(values, data_type, &strictly)
+}
