@@ -16,7 +16,7 @@ use super::bytes::{self, Format};
 use super::fingerprint::CHANGED;
 use super::ipc_frames::{file_reader, stream_reader};
 use super::listing::{DataFile, cannot_read};
-use super::merged_schema::{in_common_type, merged_schema, partition_columns};
+use super::merged_schema::{file_that_differs, in_common_type, merged_schema, partition_columns};
 use crate::columnar::{lacks_its_order, with_category_orders};
 
 #[derive(Debug)]
@@ -153,21 +153,14 @@ fn by_name(
             (None, Some((_, value))) => Arc::new(StringArray::new_repeated(value, rows)),
             (None, None) => new_null_array(field.data_type(), rows),
         };
-        let differs = |other: &&IpcFile| {
-            other
-                .schema
-                .field_with_name(field.name())
-                .is_ok_and(|other| other.data_type() != found.data_type())
-        };
-        let other = || {
-            all.iter()
-                .find(differs)
-                .map_or("the others", |other| &other.file.name)
-        };
-        match found.data_type() == field.data_type() {
-            true => Ok(found),
-            false => in_common_type(&found, field, &file.name, other()),
+        if found.data_type() == field.data_type() {
+            return Ok(found);
         }
+        let files = all
+            .iter()
+            .map(|own| (own.file.name.as_str(), Arc::clone(&own.schema)));
+        let other = file_that_differs(files, field.name(), found.data_type());
+        in_common_type(&found, field, &file.name, other)
     };
     let columns = schema.fields().iter().map(column).collect::<Result<_>>()?;
     Ok(RecordBatch::try_new_with_options(

@@ -82,6 +82,23 @@ pub(super) fn may_round(own: &DataType, common: &DataType) -> bool {
         && (own.is_floating() || common.is_floating())
 }
 
+/// A file in which a column has another type than `own`, for [`in_common_type`] to name.
+pub(super) fn file_that_differs<'a>(
+    files: impl IntoIterator<Item = (&'a str, SchemaRef)>,
+    column: &str,
+    own: &DataType,
+) -> &'a str {
+    let differs = |(_, schema): &(&str, SchemaRef)| {
+        schema
+            .field_with_name(column)
+            .is_ok_and(|other| other.data_type() != own)
+    };
+    files
+        .into_iter()
+        .find(differs)
+        .map_or("the others", |(name, _)| name)
+}
+
 /// A file's column in the table's type. `others` names the files that have brought that type about.
 ///
 /// # Errors

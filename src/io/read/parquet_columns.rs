@@ -10,7 +10,7 @@ use datafusion::execution::SendableRecordBatchStream;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
-use super::merged_schema::{in_common_type, may_round};
+use super::merged_schema::{file_that_differs, in_common_type, may_round};
 use crate::columnar::{lacks_its_order, with_category_orders};
 
 /// One file of a table, in its own types.
@@ -56,17 +56,8 @@ pub(super) async fn check_nothing_is_rounded(
         };
         while let Some(batch) = batches.try_next().await? {
             for (own, values) in batch.schema_ref().fields().iter().zip(batch.columns()) {
-                let differs = |other: &&OwnFile| {
-                    other
-                        .table
-                        .schema()
-                        .field_with_name(own.name())
-                        .is_ok_and(|other| other.data_type() != own.data_type())
-                };
-                let other = files
-                    .iter()
-                    .find(differs)
-                    .map_or("the others", |other| other.name);
+                let schemas = files.iter().map(|file| (file.name, file.table.schema()));
+                let other = file_that_differs(schemas, own.name(), own.data_type());
                 in_common_type(
                     values,
                     common.field_with_name(own.name())?,
