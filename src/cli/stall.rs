@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::time::Duration;
 
 use crate::exec::{Awaited, TimeJoinExec};
+use crate::spec::counted_with_verb;
 
 /// After each warning the next waits twice as long, so that a slow stream is not nagged about.
 pub(super) const FIRST_WARNING: Duration = Duration::from_secs(10);
@@ -48,7 +49,7 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
              for it{advice}",
             since.elapsed().as_secs(),
             join.config.definition.inputs[side].label,
-            if held_back == 1 { "1 row is".to_owned() } else { format!("{held_back} rows are") }
+            counted_with_verb(held_back, "row")
         )
     })
 }

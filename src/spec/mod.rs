@@ -25,7 +25,7 @@ pub use side::Side;
 pub use size::parse_size;
 pub(crate) use span::Amount;
 pub use span::Span;
-pub(crate) use spelling::{counted, in_backticks, with_options};
+pub(crate) use spelling::{counted, counted_with_verb, in_backticks, with_options};
 pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 pub(crate) use table::{JoinSpec, with_joins};
 #[cfg(feature = "datafusion")]

@@ -46,6 +46,15 @@ pub(crate) fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
+/// The same as the subject of a sentence: `1 row is`, `2 rows are`.
+pub(crate) fn counted_with_verb(count: usize, noun: &str) -> String {
+    format!(
+        "{} {}",
+        counted(count, noun),
+        if count == 1 { "is" } else { "are" }
+    )
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -7,10 +7,10 @@ use datafusion::common::{Result, exec_err};
 use super::buffer::Buffer;
 use super::cell::{Cell, Form, MOST_COLUMNS, Next, Record, excerpt};
 use super::delimited::{Split, Splitter};
-use super::dialect::{Comments, Dialect, count_of_lines, names_in_fields_line};
+use super::dialect::{Comments, Dialect, names_in_fields_line};
 use crate::io::read::guess::Guess;
 use crate::io::read::options::ReadOptions;
-use crate::spec::counted;
+use crate::spec::{counted, counted_with_verb};
 
 /// The lines among the rows that were taken for comments, without being told to.
 #[derive(Default)]
@@ -66,7 +66,7 @@ impl DelimitedRows {
 
     pub fn guesses(&self) -> impl Iterator<Item = Guess> {
         let comments = self.dropped.first.as_ref().map(|(line, text)| {
-            let lines = count_of_lines(self.dropped.count);
+            let lines = counted_with_verb(self.dropped.count, "line");
             let finding =
                 format!("{lines} skipped among the rows as a comment, from line {line}: '{text}'");
             Guess::warning(

@@ -6,6 +6,7 @@ use crate::io::read::guess::Guess;
 use crate::io::read::options::ReadOptions;
 use crate::io::read::text::cell::excerpt;
 use crate::io::read::text::kind::{is_missing_marker, looks_typed};
+use crate::spec::counted_with_verb;
 
 const MOST_TITLE_ROWS: usize = 100;
 
@@ -151,7 +152,7 @@ impl<'a> Layout<'a> {
 
         let shown = doubtful.or(skipped.first())?;
         let (lines, line, text) = (
-            count_of_lines(count),
+            counted_with_verb(count, "line"),
             shown.start.line,
             excerpt(shown.typed),
         );
@@ -210,14 +211,6 @@ impl<'a> Layout<'a> {
                 "say if it is with `header=true` or `header=false`",
             )
         })
-    }
-}
-
-pub(in crate::io::read::text) fn count_of_lines(count: usize) -> String {
-    if count == 1 {
-        "1 line is".to_owned()
-    } else {
-        format!("{count} lines are")
     }
 }
 

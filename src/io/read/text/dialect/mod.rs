@@ -16,7 +16,6 @@ pub(super) use comments::Comments;
 use fields_line::FieldsLine;
 pub(super) use fields_line::names_in as names_in_fields_line;
 use layout::Layout;
-pub(super) use layout::count_of_lines;
 use sample::Sample;
 pub(super) use sample::{Head, MOST_IDLE_LINES, Place};
 
