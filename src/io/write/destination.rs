@@ -4,7 +4,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_err};
+use datafusion::common::{
+    DataFusionError, Result, exec_datafusion_err, plan_datafusion_err, plan_err,
+};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use tempfile::TempPath;
 
@@ -90,9 +92,7 @@ impl Destination {
             };
             (target, Commit::Nothing)
         } else if live && !force && existing.as_ref().is_some_and(fs::Metadata::is_file) {
-            return plan_err!(
-                "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
-            );
+            return Err(needs_force(name));
         } else if live || existing.as_ref().is_some_and(|found| !found.is_file()) {
             (
                 Box::new(File::create(name).map_err(failed)?),
@@ -189,6 +189,12 @@ impl Finished {
     }
 }
 
+fn needs_force(name: &str) -> DataFusionError {
+    plan_datafusion_err!(
+        "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
+    )
+}
+
 /// The number of the open file that a name such as `/dev/stdout` or `/dev/fd/3` leads to. The shell has already
 /// decided whether that file is emptied or appended to.
 fn descriptor_behind(path: &Path) -> Option<String> {
@@ -211,9 +217,7 @@ pub(crate) fn empty_file(name: &str, may_overwrite: bool) -> Result<()> {
         return Ok(());
     }
     if !may_overwrite {
-        return plan_err!(
-            "{name} exists, and a live run writes as it goes: give `force` to overwrite it"
-        );
+        return Err(needs_force(name));
     }
     File::create(name)
         .map(drop)
