@@ -16,20 +16,11 @@ use datafusion::functions::datetime::expr_fn::now;
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Cast, Expr, Operator, TryCast, binary_expr, cast, lit};
 
-use super::times::{Time, Times, local_constant, text_of};
+use super::times::{Time, Times, local, local_constant, placed, text_of};
 use crate::columnar::ZoneRules;
-use crate::expression::udf::{Clock, Udf};
 
 /// Those of a format that show or read a zone, or count from the epoch.
 const ZONE_SPECIFIERS: [&str; 6] = ["%z", "%:", "%#z", "%Z", "%+", "%s"];
-
-fn local(time: Expr, zone: &ZoneRules) -> Expr {
-    Udf::Clock(Clock::Local(zone.name.to_string())).call(vec![time])
-}
-
-fn placed(arguments: Vec<Expr>, zone: &ZoneRules) -> Expr {
-    Udf::Clock(Clock::Instant(zone.name.to_string())).call(arguments)
-}
 
 fn names_a_zone(format: &Expr) -> bool {
     text_of(format).is_none_or(|format| {

@@ -26,10 +26,9 @@ use super::operands::Use;
 use super::order::{sort_by_keys, with_notes};
 use super::rules::{Rewriter, ValueRules};
 use super::terms::Term;
-use super::times::Times;
+use super::times::{Times, local};
 use super::totals::without_widening;
 use crate::columnar::ZoneRules;
-use crate::expression::udf::{Clock, Udf};
 
 /// It must see a plan before DataFusion's type coercion does, which `CREATE VIEW` runs by itself. So it is
 /// applied to each statement as soon as that is planned.
@@ -207,9 +206,7 @@ fn rewrite_node(node: LogicalPlan, rewriter: Rewriter, outer: &DFSchema) -> Resu
             let stored = |place: usize, value: Expr| {
                 let wanted = columns.field(place).data_type();
                 let value = match (rewriter.times.zone_of(&value), wanted) {
-                    (Some(zone), DataType::Timestamp(_, None)) => {
-                        Udf::Clock(Clock::Local(zone.name.to_string())).call(vec![value])
-                    }
+                    (Some(zone), DataType::Timestamp(_, None)) => local(value, &zone),
                     _ => value,
                 };
                 rewriter_without_zone(rewriter).rewrite(value.cast_to(wanted, schema)?)

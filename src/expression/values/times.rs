@@ -46,6 +46,16 @@ fn timestamp(nanos: i128, zone: Option<Arc<str>>) -> Option<Expr> {
     }))
 }
 
+/// A call of [`Clock::Local`].
+pub(super) fn local(time: Expr, zone: &ZoneRules) -> Expr {
+    Udf::Clock(Clock::Local(zone.name.to_string())).call(vec![time])
+}
+
+/// A call of [`Clock::Instant`].
+pub(super) fn placed(arguments: Vec<Expr>, zone: &ZoneRules) -> Expr {
+    Udf::Clock(Clock::Instant(zone.name.to_string())).call(arguments)
+}
+
 pub(super) fn text_of(literal: &Expr) -> Option<&str> {
     literal.as_literal()?.try_as_str()?
 }
@@ -108,9 +118,7 @@ impl Times<'_> {
                 let written = text_of(&expr).and_then(WrittenTime::read);
                 let constant =
                     written.and_then(|written| timestamp(written.instant_in(zone), Some(name)));
-                constant.unwrap_or_else(|| {
-                    Udf::Clock(Clock::Instant(zone.name.to_string())).call(vec![expr])
-                })
+                constant.unwrap_or_else(|| placed(vec![expr], zone))
             }
             (None, expr) => expr,
         }
