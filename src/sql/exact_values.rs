@@ -11,9 +11,10 @@ use crate::plan::TimeJoinConfig;
 
 impl SqlText {
     pub async fn plan(self, mut state: SessionState) -> Result<LogicalPlan> {
-        if TimeJoinConfig::of(state.config_options()).exact_values {
-            SumOfAnyType::stand_in(&mut state)?;
+        if !TimeJoinConfig::of(state.config_options()).exact_values {
+            return self.plan_in_any_case(state).await;
         }
+        SumOfAnyType::stand_in(&mut state)?;
         match self.clone().plan_in_any_case(state.clone()).await {
             Ok(plan) => TimeJoinConfig::with_exact_values(plan, state.config_options()),
             Err(error) => Err(self.blame_odd_cell(&error, &state).await.unwrap_or(error)),
@@ -26,8 +27,7 @@ impl SqlText {
         error: &DataFusionError,
         state: &SessionState,
     ) -> Option<DataFusionError> {
-        let is_about_text = error.find_root().message().contains("Utf8View");
-        if !is_about_text || !TimeJoinConfig::of(state.config_options()).exact_values {
+        if !error.find_root().message().contains("Utf8View") {
             return None;
         }
         let mentions = |name: &str| {

@@ -28,8 +28,8 @@ use crate::expression::udf::{Arithmetic, Category, Shape, Udf, WholeSum};
 /// A trillion numbers of so many digits add up within a Decimal128, and of so many within a Decimal256.
 const SAFE_DIGITS: [u32; 2] = [26, 64];
 
-/// The function and its first argument, for a call in a `GROUP BY` or over a window.
-pub(super) fn aggregate_in(expr: &Expr) -> Option<(&Arc<AggregateUDF>, &[Expr])> {
+/// The function and its arguments, for a call in a `GROUP BY` or over a window.
+fn aggregate_in(expr: &Expr) -> Option<(&Arc<AggregateUDF>, &[Expr])> {
     match expr {
         Expr::AggregateFunction(call) => Some((&call.func, &call.params.args)),
         Expr::WindowFunction(call) => match &call.fun {
@@ -175,9 +175,8 @@ fn of_numbers(
 
     let mut total = result_of(sum_udaf())?;
     if is_mean {
-        let count = Term::operand(&recalled(call, count_udaf(), argument.clone()), schema)?;
         let count = if term.is_operand() {
-            count
+            Term::operand(&recalled(call, count_udaf(), argument.clone()), schema)?
         } else {
             result_of(count_udaf())?
         };
