@@ -6,10 +6,12 @@ use datafusion::common::config::{ConfigExtension, ConfigOptions};
 use datafusion::common::{Result, extensions_options};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::optimizer::AnalyzerRule;
+use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::SessionConfig;
 use serde::{Deserialize, Serialize};
 
 use crate::engine::LateEventHandler;
+use crate::exec::TimeJoinExec;
 use crate::expression::{ExactValues, ValueRules};
 
 extensions_options! {
@@ -41,6 +43,11 @@ impl TimeJoinConfig {
             .get::<Self>()
             .cloned()
             .unwrap_or_default()
+    }
+
+    /// Whether our corrections of DataFusion's plans apply. Any other plan of a user's own session stays as it is.
+    pub fn may_correct(plan: &Arc<dyn ExecutionPlan>, options: &ConfigOptions) -> bool {
+        Self::of(options).exact_values || TimeJoinExec::find(plan).is_some()
     }
 
     pub fn value_rules(&self) -> ValueRules {

@@ -15,7 +15,6 @@ use datafusion::physical_plan::sorts::sort::SortExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
 use super::config::TimeJoinConfig;
-use crate::exec::TimeJoinExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Rule = Arc<dyn PhysicalOptimizerRule + Send + Sync>;
@@ -56,7 +55,7 @@ fn check(step: &Plan) -> Result<()> {
 
 impl PhysicalOptimizerRule for RefuseEndless {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        if !TimeJoinConfig::of(options).exact_values && TimeJoinExec::find(&plan).is_none() {
+        if !TimeJoinConfig::may_correct(&plan, options) {
             return Ok(plan);
         }
         // The lowest such step is the cause of those above it.

@@ -19,7 +19,6 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::config::TimeJoinConfig;
 use crate::columnar::values_of;
-use crate::exec::TimeJoinExec;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -82,7 +81,7 @@ fn without_float_tests(node: &Plan) -> Option<Plan> {
 
 impl PhysicalOptimizerRule for KeepNan {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        if !TimeJoinConfig::of(options).exact_values && TimeJoinExec::find(&plan).is_none() {
+        if !TimeJoinConfig::may_correct(&plan, options) {
             return Ok(plan);
         }
         let mend = |node: Plan| {
