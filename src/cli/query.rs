@@ -13,7 +13,7 @@ use super::job::Job;
 use super::uses::Uses;
 use super::{places, tables};
 use crate::exec::TimeJoinExec;
-use crate::io::write::Copy;
+use crate::io::write::CopyStatement;
 use crate::io::{check_outputs, files_read_by};
 use crate::plan::notes_on;
 use crate::sql::SqlText;
@@ -79,7 +79,7 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
     }
     let mut outputs = places::outputs(job.matches, job.format);
     if let LogicalPlan::Copy(copy) = &plan {
-        outputs.push(Copy(copy.clone()).output(is_set(job.matches, "force")));
+        outputs.push(CopyStatement(copy.clone()).output(is_set(job.matches, "force")));
     }
     let external = files_read_by(&plan)?;
     if matches!(plan, LogicalPlan::Copy(_)) || !external.is_empty() {
@@ -92,7 +92,7 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
             with_rows_collected(job, table).await?
         }
-        LogicalPlan::Copy(copy) => return run_copy(job, Copy(copy)).await,
+        LogicalPlan::Copy(copy) => return run_copy(job, CopyStatement(copy)).await,
         other => other,
     };
     let result = job
@@ -107,7 +107,7 @@ async fn run_statement(job: &Job<'_>, statement: SqlText, output: Option<&str>) 
     Ok(())
 }
 
-async fn run_copy(job: &Job<'_>, copy: Copy) -> Result<()> {
+async fn run_copy(job: &Job<'_>, copy: CopyStatement) -> Result<()> {
     if let Some(format) = copy.plain_format() {
         let rows = DataFrame::new(job.ctx.state(), copy.0.input.as_ref().clone());
         return job.copy(format, rows, &copy.0.output_url).await;

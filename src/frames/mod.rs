@@ -24,7 +24,7 @@ pub use positions::Positions;
 
 use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
 use crate::exec::{JoinCounts, TimeJoinExec};
-use crate::io::write::{Copy, Formulas};
+use crate::io::write::{CopyStatement, Formulas};
 use crate::io::{check_outputs, files_read_by};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
@@ -67,7 +67,7 @@ pub fn with_readings(
 /// A statement that is ready to run. A `COPY` is checked against the inputs, and writes what the command's does.
 pub async fn with_safe_copy(statement: DataFrame, inputs: &[&str]) -> Result<DataFrame> {
     let (state, copy) = match statement.into_parts() {
-        (state, LogicalPlan::Copy(copy)) => (state, Copy(copy)),
+        (state, LogicalPlan::Copy(copy)) => (state, CopyStatement(copy)),
         (state, other) => return Ok(DataFrame::new(state, other)),
     };
     let external = files_read_by(&copy.0.input)?;

@@ -29,9 +29,9 @@ use crate::io::read::Output;
 use crate::io::s3::is_s3;
 use crate::plan::TimeJoinConfig;
 
-pub(crate) struct Copy(pub CopyTo);
+pub(crate) struct CopyStatement(pub CopyTo);
 
-impl Copy {
+impl CopyStatement {
     fn format(&self) -> Option<Format> {
         Format::named(&self.0.file_type.get_ext())
     }

@@ -18,7 +18,7 @@ mod upload;
 mod writer;
 
 pub(crate) use cells::printable;
-pub(crate) use copy::Copy;
+pub(crate) use copy::CopyStatement;
 pub(crate) use destination::{
     Destination, Finished, cannot_write, empty_file, folder_of, is_closed_pipe,
 };
