@@ -99,11 +99,10 @@ impl JoinSummary {
     }
 
     fn text(&self) -> String {
-        let pairs = self.counts.pairs;
         let mut text = format!(
-            "{}{pairs} {}",
+            "{}{}",
             if self.has_more_pairs { "at least " } else { "" },
-            if pairs == 1 { "pair" } else { "pairs" }
+            counted(self.counts.pairs, "pair")
         );
         if let Some(doubtful) = self.counts.doubtful_pairs {
             _ = write!(text, ", {doubtful} in doubt");
