@@ -4,10 +4,10 @@
 //! sort may change. So whoever opens a table reads it off once, and leaves it as a note on the field.
 
 use arrow::array::{Array, AsArray, RecordBatch};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema};
 
 use super::schema::{CATEGORIES, list_note};
+use super::strict_cast::strict_cast;
 
 /// Whether the field holds ordered categories of text that have no note yet.
 pub(crate) fn lacks_its_order(field: &Field) -> bool {
@@ -20,7 +20,7 @@ pub(crate) fn lacks_its_order(field: &Field) -> bool {
 fn common_order<'a>(columns: impl Iterator<Item = &'a dyn Array>) -> Option<Vec<String>> {
     let mut order: Vec<String> = Vec::new();
     for column in columns {
-        let values = cast(column.as_any_dictionary_opt()?.values(), &DataType::Utf8).ok()?;
+        let values = strict_cast(column.as_any_dictionary_opt()?.values(), &DataType::Utf8).ok()?;
         let mut own: Vec<String> = values
             .as_string::<i32>()
             .iter()

@@ -6,7 +6,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use arrow::array::{Array, ArrayRef, AsArray, DictionaryArray, UInt32Array, new_null_array};
-use arrow::compute::{cast, filter, is_not_null, take};
+use arrow::compute::{filter, is_not_null, take};
 use arrow::datatypes::{DataType, FieldRef};
 use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, Result};
@@ -85,8 +85,8 @@ impl Packer {
             other => other.clone(),
         });
         let comes_back = || {
-            cast(&new_null_array(packed, 1), &plain)
-                .and_then(|rows| cast(&rows, packed))
+            strict_cast(&new_null_array(packed, 1), &plain)
+                .and_then(|rows| strict_cast(&rows, packed))
                 .is_ok()
         };
         let is_packed =
@@ -100,7 +100,7 @@ impl Packer {
 
     pub fn unpack(&self, column: &ArrayRef) -> Result<ArrayRef> {
         let Some(dictionary) = column.as_any_dictionary_opt() else {
-            return Ok(cast(column, &self.plain)?);
+            return Ok(strict_cast(column, &self.plain)?);
         };
         let values = dictionary.values();
         self.known.get_or_init(|| Mutex::new(self.numbered(values)));
@@ -108,9 +108,12 @@ impl Packer {
         if values.len() > column.len()
             && !matches!(values.data_type(), DataType::Utf8 | DataType::Binary)
         {
-            return Ok(cast(&take(values, dictionary.keys(), None)?, &self.plain)?);
+            return Ok(strict_cast(
+                &take(values, dictionary.keys(), None)?,
+                &self.plain,
+            )?);
         }
-        Ok(cast(column, &self.plain)?)
+        Ok(strict_cast(column, &self.plain)?)
     }
 
     pub fn pack(&self, column: &ArrayRef) -> Result<ArrayRef> {
@@ -122,7 +125,7 @@ impl Packer {
             None => {
                 let (codes, firsts) = by_new_codes(column)?;
                 let values = compacted(&take(column, &firsts, None)?, Waste::Little)?;
-                (codes, cast(&values, value_type)?)
+                (codes, strict_cast(&values, value_type)?)
             }
         };
         let bits = 8 * code_type.primitive_width().unwrap_or(8)
@@ -130,7 +133,7 @@ impl Packer {
         if values.len() as u128 > 1 << bits {
             return Err(ArrowError::DictionaryKeyOverflowError.into());
         }
-        Ok(cast(
+        Ok(strict_cast(
             &DictionaryArray::try_new(codes, values)?,
             &self.packed,
         )?)
@@ -142,7 +145,7 @@ impl Packer {
         }
         let (mut codes, mut ids) = (KeyIds::default(), Vec::new());
         codes
-            .assign(&cast(values, &self.plain).ok()?, &mut ids)
+            .assign(&strict_cast(values, &self.plain).ok()?, &mut ids)
             .ok()?;
         let are_distinct = codes.len() == values.len() && values.logical_null_count() == 0;
         are_distinct.then(|| Known {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, StringArray};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{cast, nullif};
+use arrow::compute::nullif;
 use arrow::datatypes::{DataType, Field, Float64Type};
 use datafusion::common::Result;
 
@@ -116,7 +116,7 @@ impl KeyPart {
     pub fn values(&self, side: Side, column: &ArrayRef) -> Result<ArrayRef> {
         let values = self.in_common_type(column)?;
         match &self.null_marks {
-            Some(marks) => Ok(cast(
+            Some(marks) => Ok(strict_cast(
                 &cleaned_texts(&values, &marks[side])?,
                 &self.data_type,
             )?),
@@ -129,7 +129,7 @@ impl KeyPart {
         let is_float = values_of(column.data_type()).is_floating();
         let converted: ArrayRef = match self.conversion {
             Conversion::UuidAsText if *values_of(column.data_type()) == UUID => {
-                let bytes = cast(column, &UUID)?;
+                let bytes = strict_cast(column, &UUID)?;
                 Arc::new(StringArray::from_iter(
                     bytes.as_fixed_size_binary().iter().map(|id| id.map(uuid)),
                 ))
@@ -141,7 +141,7 @@ impl KeyPart {
                 Arc::new(StringArray::new_repeated("", column.len()))
             }
             Conversion::Remainder { by_text } => {
-                let texts = cast(column, &DataType::Utf8)?;
+                let texts = strict_cast(column, &DataType::Utf8)?;
                 let inexact = |text: &&str| !survives_as_float(text, by_text);
                 let texts = texts
                     .as_string::<i32>()
@@ -179,7 +179,7 @@ fn not_nan(values: &ArrayRef) -> Result<Option<NullBuffer>> {
     if !values_of(values.data_type()).is_floating() {
         return Ok(None);
     }
-    let floats = cast(values, &DataType::Float64)?;
+    let floats = strict_cast(values, &DataType::Float64)?;
     Ok(Some(
         floats
             .as_primitive::<Float64Type>()

@@ -5,12 +5,13 @@ use std::io::{Read, Seek, SeekFrom, Write};
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::{Result, resources_datafusion_err};
 use datafusion::execution::DiskManager;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter};
+
+use super::strict_cast::strict_cast;
 
 /// The file is deleted when the last stretch of rows in it is dropped.
 pub(super) struct SpilledRows {
@@ -112,6 +113,6 @@ pub(super) fn read_back(
     columns
         .iter()
         .zip(types)
-        .map(|(column, data_type)| Ok(cast(column, data_type)?))
+        .map(|(column, data_type)| Ok(strict_cast(column, data_type)?))
         .collect()
 }

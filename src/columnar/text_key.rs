@@ -7,10 +7,11 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, StringViewArray};
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
+
+use super::strict_cast::strict_cast;
 
 /// `None` for a mark of NULL.
 fn cleaned<'a>(text: &'a str, null_marks: &[String]) -> Option<Cow<'a, str>> {
@@ -24,7 +25,7 @@ fn cleaned<'a>(text: &'a str, null_marks: &[String]) -> Option<Cow<'a, str>> {
 
 /// The texts without their padding, in Unicode's composed form (NFC), and with NULL for each of the marks.
 pub(super) fn cleaned_texts(column: &ArrayRef, null_marks: &[String]) -> Result<ArrayRef> {
-    let column = cast(column, &DataType::Utf8View)?;
+    let column = strict_cast(column, &DataType::Utf8View)?;
     let texts = column.as_string_view();
     // Nearly every key is clean, and this look at its bytes is all that it costs.
     let mut starts_a_mark = [false; 256];

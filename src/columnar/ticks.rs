@@ -5,7 +5,6 @@ use std::io::Write;
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array, Int64Array, make_array};
-use arrow::compute::cast;
 use arrow::datatypes::{
     DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type, TimeUnit,
     UInt64Type,
@@ -14,13 +13,14 @@ use arrow::util::display::array_value_to_string;
 use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
 
 use super::key_type::values_of;
+use super::strict_cast::strict_cast;
 use super::time_scale::{Axis, FLOAT_PLACES, TimeColumn, TimeScale};
 use crate::spec::Side;
 
 impl TimeScale {
     /// NULL for a time that is NULL, NaN or infinite.
     pub fn ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
-        let times = cast(times, values_of(times.data_type()))?;
+        let times = strict_cast(times, values_of(times.data_type()))?;
         let factor = power_of_ten(self.places - column.places);
         if let Some((counts, unit)) = as_counts(&times)? {
             let factor = i64::try_from(factor.saturating_mul(unit)).unwrap_or(i64::MAX);
@@ -46,7 +46,7 @@ impl TimeScale {
 
     /// The first tick at or after each time. One beyond all ticks is NULL, like one that never comes.
     pub fn end_ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
-        let times = cast(times, values_of(times.data_type()))?;
+        let times = strict_cast(times, values_of(times.data_type()))?;
         let (up, down) = (
             power_of_ten(self.places - column.places),
             power_of_ten(column.places - self.places),
@@ -232,8 +232,10 @@ fn as_counts(times: &ArrayRef) -> Result<Option<(Int64Array, i128)>> {
         return Ok(None);
     }
     let counts = match data_type {
-        DataType::Time32(_) => cast(&cast(times, &DataType::Int32)?, &DataType::Int64)?,
-        _ => cast(times, &DataType::Int64)?,
+        DataType::Time32(_) => {
+            strict_cast(&strict_cast(times, &DataType::Int32)?, &DataType::Int64)?
+        }
+        _ => strict_cast(times, &DataType::Int64)?,
     };
     Ok(Some((
         counts.as_primitive::<Int64Type>().clone(),
@@ -270,7 +272,7 @@ fn wide_values(column: &TimeColumn, times: &ArrayRef) -> Result<Vec<Option<i128>
                 .collect()
         }
         DataType::Float32 | DataType::Float16 => {
-            let floats = cast(times, &DataType::Float32)?;
+            let floats = strict_cast(times, &DataType::Float32)?;
             let finite = floats
                 .as_primitive::<Float32Type>()
                 .iter()
@@ -293,7 +295,7 @@ fn wide_values(column: &TimeColumn, times: &ArrayRef) -> Result<Vec<Option<i128>
         }
         DataType::Decimal32(_, scale)
         | DataType::Decimal64(_, scale)
-        | DataType::Decimal128(_, scale) => cast(times, &DataType::Decimal128(38, *scale))?
+        | DataType::Decimal128(_, scale) => strict_cast(times, &DataType::Decimal128(38, *scale))?
             .as_primitive::<Decimal128Type>()
             .iter()
             .collect(),

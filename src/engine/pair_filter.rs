@@ -1,13 +1,14 @@
 //! Tests the pairs that a rule has found. One that fails is no pair, and its rows do not count as matched.
 
 use arrow::array::{Array, AsArray};
-use arrow::compute::{cast, prep_null_mask_filter};
+use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 
 use super::evaluator::Evaluator;
 use super::gather::Gather;
 use super::layout::{ColumnRole, Extras};
+use crate::columnar::strict_cast;
 use crate::definition::TypedJoin;
 use crate::spec::{PerSide, Side};
 
@@ -51,7 +52,7 @@ impl PairFilter {
         }
 
         for test in &self.tests {
-            let mut met = cast(&test.evaluate(pairs)?, &DataType::Boolean)?
+            let mut met = strict_cast(&test.evaluate(pairs)?, &DataType::Boolean)?
                 .as_boolean()
                 .clone();
             if met.null_count() > 0 {

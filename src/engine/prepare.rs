@@ -5,14 +5,13 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array};
 use arrow::buffer::NullBuffer;
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
 use super::saved_rows::PendingRows;
-use crate::columnar::{TimeScale, Waste, compacted, int_values};
+use crate::columnar::{TimeScale, Waste, compacted, int_values, strict_cast};
 use crate::definition::{InputRoles, NamedColumn, TypedJoin};
 use crate::spec::Side;
 
@@ -269,7 +268,7 @@ impl Preparer {
         let Some(role) = &input.deleted else {
             return Ok(ends);
         };
-        let deleted = cast(batch.column(role.column), &DataType::Boolean)?;
+        let deleted = strict_cast(batch.column(role.column), &DataType::Boolean)?;
         let end = |(end, deleted)| {
             if deleted == Some(true) {
                 Some(i64::MIN)

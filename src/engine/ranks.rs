@@ -3,18 +3,18 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
-use arrow::compute::{SortOptions, cast};
+use arrow::compute::SortOptions;
 use arrow::datatypes::{DataType, Float64Type};
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::Result;
 
-use crate::columnar::values_of;
+use crate::columnar::{strict_cast, values_of};
 
 /// The lowest is the best, and NULL the worst.
 pub(super) fn sortable(mut ranks: ArrayRef) -> Result<Rows> {
     if values_of(ranks.data_type()).is_floating() {
         // Arrow sorts by bits: -0 before 0, and a NaN first or last by its sign.
-        let floats = cast(&ranks, &DataType::Float64)?;
+        let floats = strict_cast(&ranks, &DataType::Float64)?;
         let numbers: Float64Array = floats
             .as_primitive::<Float64Type>()
             .unary_opt(|rank| (!rank.is_nan()).then_some(rank + 0.0));

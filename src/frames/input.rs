@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -11,7 +10,7 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 
-use crate::columnar::{TimeScale, with_category_orders};
+use crate::columnar::{TimeScale, strict_cast, with_category_orders};
 use crate::spec::Side;
 
 pub(super) const BATCH_ROWS: usize = 1 << 15;
@@ -70,7 +69,7 @@ impl Numbered {
             let start = end;
             end += batch.num_rows() as i64;
             let columns = batch.columns().iter().zip(schema.fields());
-            let columns = columns.map(|(column, field)| cast(column, field.data_type()));
+            let columns = columns.map(|(column, field)| strict_cast(column, field.data_type()));
             let positions: ArrayRef = Arc::new(Int64Array::from(Vec::from_iter(start..end)));
             let columns = columns.chain([Ok(positions)]).collect::<Result<_, _>>()?;
             Ok(RecordBatch::try_new(Arc::clone(&schema), columns)?)

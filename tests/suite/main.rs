@@ -1,5 +1,10 @@
 //! One test binary, since each one links DataFusion.
 
+#![expect(
+    clippy::disallowed_methods,
+    reason = "the crate's strict cast is private"
+)]
+
 mod aggregate_values;
 mod aggregates;
 mod as_of;

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
-use arrow::compute::cast;
 use arrow::datatypes::{
     DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type,
 };
@@ -72,7 +71,7 @@ pub(super) fn as_whole_numbers(a: f64, b: f64) -> Option<(f64, f64, f64)> {
 
 impl Numbers {
     pub fn of(values: &ArrayRef) -> Result<Self> {
-        let values = cast(values, values_of(values.data_type()))?;
+        let values = strict_cast(values, values_of(values.data_type()))?;
         let scale = scale_of(values.data_type());
         Ok(match values.data_type() {
             DataType::Float64 => Self::Floats(values.as_primitive().clone()),
@@ -81,12 +80,12 @@ impl Numbers {
                     true => f64::from(float),
                     false => format!("{float:e}").parse().unwrap_or(f64::NAN),
                 };
-                let floats = cast(&values, &DataType::Float32)?;
+                let floats = strict_cast(&values, &DataType::Float32)?;
                 Self::Floats(floats.as_primitive::<Float32Type>().unary(widened))
             }
             _ if scale < 0 => Self::Exact(strict_cast(&values, &DataType::Decimal256(76, 0))?),
             DataType::Decimal256(..) => {
-                Self::Exact(cast(&values, &DataType::Decimal256(76, scale))?)
+                Self::Exact(strict_cast(&values, &DataType::Decimal256(76, scale))?)
             }
             DataType::Decimal128(..) => {
                 let units = values.as_primitive::<Decimal128Type>().clone();
@@ -95,7 +94,7 @@ impl Numbers {
                 ))
             }
             other if other.is_decimal() || *other == DataType::UInt64 => {
-                Self::Exact(cast(&values, &DataType::Decimal128(38, scale))?)
+                Self::Exact(strict_cast(&values, &DataType::Decimal128(38, scale))?)
             }
             _ => Self::Exact(strict_cast(&values, &DataType::Int64)?),
         })

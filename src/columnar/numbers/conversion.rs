@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Decimal256Array, Float32Array, Int64Array};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, i256};
 use datafusion::common::{Result, exec_datafusion_err};
 use num_rational::BigRational;
@@ -40,7 +39,9 @@ impl Numbers {
                 let floats: Float32Array = self.floats().try_unary(fits).ok()?;
                 Some(Arc::new(floats))
             }
-            (_, DataType::Duration(_)) => cast(&self.converted(&DataType::Int64)?, data_type).ok(),
+            (_, DataType::Duration(_)) => {
+                strict_cast(&self.converted(&DataType::Int64)?, data_type).ok()
+            }
             (Self::Exact(whole), DataType::Decimal128(19.., 0))
                 if *whole.data_type() == DataType::Int64 =>
             {

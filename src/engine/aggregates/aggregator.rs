@@ -4,13 +4,12 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::compute::cast;
 use datafusion::common::Result;
 
 use super::aggregate::Aggregate;
 use super::arguments::RowsOfB;
 use super::choice::aggregate_for;
-use crate::columnar::count_fitting;
+use crate::columnar::{count_fitting, strict_cast};
 use crate::definition::{Aggregation, Call};
 use crate::joiner::{Window, Windows};
 use crate::spec::RuleSpec;
@@ -90,7 +89,7 @@ impl Aggregator {
             .iter_mut()
             .zip(schema.fields())
             .map(|(aggregate, field)| {
-                Ok(cast(
+                Ok(strict_cast(
                     &aggregate.values(decided.clone(), windows, rows)?,
                     field.data_type(),
                 )?)

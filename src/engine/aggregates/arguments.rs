@@ -2,11 +2,11 @@
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;
-use arrow::compute::{cast, filter, prep_null_mask_filter};
+use arrow::compute::{filter, prep_null_mask_filter};
 use arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
-use crate::columnar::{RowStore, values_of};
+use crate::columnar::{RowStore, strict_cast, values_of};
 use crate::definition::{Aggregation, Call};
 use crate::engine::batching::Batching;
 use crate::joiner::{Outcome, RowRef};
@@ -57,7 +57,7 @@ impl Arguments {
     fn evaluated(call: &Call, rows: &RecordBatch) -> Result<Self> {
         let mut kept = None;
         if let Some(filter) = &call.filter {
-            let met = cast(
+            let met = strict_cast(
                 &filter.evaluate(rows)?.into_array(rows.num_rows())?,
                 &DataType::Boolean,
             )?;
@@ -93,7 +93,7 @@ impl Arguments {
     /// The first argument, without any dictionary.
     pub fn first(&self) -> Result<ArrayRef> {
         let values = &self.values[0];
-        Ok(cast(values, values_of(values.data_type()))?)
+        Ok(strict_cast(values, values_of(values.data_type()))?)
     }
 
     pub fn is_kept(&self, row: usize) -> bool {

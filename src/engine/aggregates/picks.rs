@@ -8,13 +8,13 @@ use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, PrimitiveArray, new_null_array,
 };
 use arrow::buffer::{BooleanBuffer, NullBuffer};
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::Result;
 
 use super::arguments::Arguments;
 use super::sliding::Fold;
+use crate::columnar::strict_cast;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Pick {
@@ -130,7 +130,7 @@ impl<T: ArrowPrimitiveType> Keeping for AsNumbers<T> {
     type Value = T::Native;
 
     fn read(&self, values: &ArrayRef) -> Result<Vec<T::Native>> {
-        Ok(cast(values, &self.data_type)?
+        Ok(strict_cast(values, &self.data_type)?
             .as_primitive::<T>()
             .values()
             .to_vec())

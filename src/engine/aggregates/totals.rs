@@ -7,7 +7,6 @@ use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, Int64Array, PrimitiveArray,
 };
 use arrow::buffer::BooleanBuffer;
-use arrow::compute::cast;
 use arrow::datatypes::{
     ArrowNativeType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type,
     Int64Type,
@@ -83,14 +82,14 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
     fn widened(&self, values: &ArrayRef) -> Result<ArrayRef> {
         Ok(match values.data_type() {
             DataType::Int64 | DataType::Duration(_) => {
-                let values = cast(values, &DataType::Int64)?;
+                let values = strict_cast(values, &DataType::Int64)?;
                 Arc::new(
                     values
                         .as_primitive::<Int64Type>()
                         .unary::<_, Decimal128Type>(i128::from),
                 )
             }
-            _ => cast(values, &Self::wide_type(self.scale))?,
+            _ => strict_cast(values, &Self::wide_type(self.scale))?,
         })
     }
 
@@ -103,7 +102,7 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
                 .iter()
                 .fold(true, |all, value| all & i64::try_from(*value).is_ok());
             let narrow = wide.unary::<_, Int64Type>(|value| value as i64);
-            return cast(&narrow, &self.result).ok().filter(|_| fits);
+            return strict_cast(&narrow, &self.result).ok().filter(|_| fits);
         }
         if let Some(decimals) = wide.as_primitive_opt::<Decimal128Type>() {
             // Arrow's own check branches on each value, and so takes several times as long.

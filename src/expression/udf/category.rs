@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, StringArray};
-use arrow::compute::{cast, take};
+use arrow::compute::take;
 use arrow::datatypes::{DataType, Field};
 use datafusion::common::{Result, exec_datafusion_err};
 use serde::{Deserialize, Serialize};
 
-use crate::columnar::{CATEGORIES, list_note};
+use crate::columnar::{CATEGORIES, list_note, strict_cast};
 
 /// Each holds the categories, from the least to the greatest.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ impl Category {
                 )
             })
         };
-        let texts = cast(values, &DataType::Utf8View)?;
+        let texts = strict_cast(values, &DataType::Utf8View)?;
         let places = texts
             .as_string_view()
             .iter()

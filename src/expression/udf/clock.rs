@@ -1,7 +1,6 @@
 //! Between instants and the times that a zone's clocks show.
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
-use arrow::compute::cast;
 use arrow::compute::kernels::cast_utils::string_to_datetime;
 use arrow::datatypes::{DataType, Int64Type, TimeUnit};
 use chrono::{FixedOffset, Utc};
@@ -74,7 +73,7 @@ fn counts(times: &ArrayRef) -> Result<Int64Array> {
         timestamp @ DataType::Timestamp(..) => timestamp.clone(),
         date => DataType::Timestamp(unit_of(date), None),
     };
-    let counts = cast(&strict_cast(times, &stored)?, &DataType::Int64)?;
+    let counts = strict_cast(&strict_cast(times, &stored)?, &DataType::Int64)?;
     Ok(counts.as_primitive::<Int64Type>().clone())
 }
 
@@ -117,7 +116,7 @@ impl Clock {
                     })?;
                     fitted(written.instant_in(&zone))
                 };
-                let texts = cast(times, &DataType::Utf8View)?;
+                let texts = strict_cast(times, &DataType::Utf8View)?;
                 let instants = texts
                     .as_string_view()
                     .iter()
@@ -146,6 +145,6 @@ impl Clock {
                 instants.collect::<Result<_>>()?
             }
         };
-        Ok(cast(&results, &self.data_type(times.data_type()))?)
+        Ok(strict_cast(&results, &self.data_type(times.data_type()))?)
     }
 }

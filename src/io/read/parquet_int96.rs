@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use arrow::array::{Array, ArrayData, AsArray, make_array};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Int64Type};
 use datafusion::catalog::{Session, TableProvider};
 use datafusion::common::Result;
@@ -12,6 +11,8 @@ use datafusion::parquet::basic::Type;
 use datafusion::parquet::file::metadata::FileMetaData;
 use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
+
+use crate::columnar::strict_cast;
 
 /// The columns that hold INT96 values. An Arrow schema in the footer gives them a unit that fits.
 pub(super) fn columns_in(footer: &FileMetaData) -> impl Iterator<Item = &str> {
@@ -66,7 +67,7 @@ fn has_far_time(data: &ArrayData) -> bool {
         return data.child_data().iter().any(has_far_time);
     };
     let limit = i64::MAX.unsigned_abs() / 1000_u64.pow(3 - *unit as u32);
-    cast(&make_array(data.clone()), &DataType::Int64).is_ok_and(|counts| {
+    strict_cast(&make_array(data.clone()), &DataType::Int64).is_ok_and(|counts| {
         counts
             .as_primitive::<Int64Type>()
             .iter()

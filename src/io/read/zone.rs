@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Field, Int64Type};
 use chrono::DateTime;
 use datafusion::common::{Result, exec_datafusion_err};
@@ -11,7 +10,7 @@ use datafusion::common::{Result, exec_datafusion_err};
 use super::clock_order::ClockOrder;
 use super::option_types::ClockChange;
 use super::options::ReadOptions;
-use crate::columnar::{LocalTime, ZoneRules};
+use crate::columnar::{LocalTime, ZoneRules, strict_cast};
 use crate::definition::shown_name;
 
 /// A zone as `CET` or `AEDT` names it.
@@ -150,12 +149,15 @@ impl Zone {
             });
             placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
         };
-        let counts = cast(local, &DataType::Int64)?;
+        let counts = strict_cast(local, &DataType::Int64)?;
         let instants = counts
             .as_primitive::<Int64Type>()
             .iter()
             .map(|local| local.map(&mut instant).transpose());
-        Ok(cast(&instants.collect::<Result<Int64Array>>()?, &zoned)?)
+        Ok(strict_cast(
+            &instants.collect::<Result<Int64Array>>()?,
+            &zoned,
+        )?)
     }
 }
 

@@ -4,13 +4,12 @@ use std::io::Write;
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::buffer::{NullBuffer, ScalarBuffer};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, Decimal128Type, Field, Int64Type, TimeUnit};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use chrono::{Datelike, NaiveDate};
 use datafusion::common::Result;
 
-use crate::columnar::{TRIM_ZEROS, ZoneRules};
+use crate::columnar::{TRIM_ZEROS, ZoneRules, strict_cast};
 
 enum Values<'a> {
     Text(&'a arrow::array::StringViewArray),
@@ -45,7 +44,7 @@ impl<'a> Cells<'a> {
     pub fn new(field: &Field, array: &'a dyn Array) -> Result<Self> {
         let counts = || {
             Ok::<_, arrow::error::ArrowError>(
-                cast(array, &DataType::Int64)?
+                strict_cast(array, &DataType::Int64)?
                     .as_primitive::<Int64Type>()
                     .values()
                     .clone(),
@@ -119,8 +118,8 @@ impl<'a> Cells<'a> {
 /// Every kind of text as views, and dictionaries as their values, so that they take the quick paths.
 pub(super) fn simplified(array: &ArrayRef) -> Result<ArrayRef> {
     match array.data_type() {
-        DataType::Dictionary(_, values) => simplified(&cast(array, values)?),
-        text if text.is_string() => Ok(cast(array, &DataType::Utf8View)?),
+        DataType::Dictionary(_, values) => simplified(&strict_cast(array, values)?),
+        text if text.is_string() => Ok(strict_cast(array, &DataType::Utf8View)?),
         _ => Ok(array.clone()),
     }
 }

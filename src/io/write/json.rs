@@ -3,7 +3,6 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{
@@ -14,7 +13,7 @@ use datafusion::common::Result;
 
 use super::cells::Cells;
 use super::format::Encode;
-use crate::columnar::TRIM_ZEROS;
+use crate::columnar::{TRIM_ZEROS, strict_cast};
 use crate::io::read::JSON_TEXT;
 
 /// It writes under the names of this schema.
@@ -47,7 +46,9 @@ impl EncoderFactory for Unquoted {
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
         if array.data_type().is_floating() {
             static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
-            let values = cast(array, &DataType::Float64)?.as_primitive().clone();
+            let values = strict_cast(array, &DataType::Float64)?
+                .as_primitive()
+                .clone();
             let floats = Floats {
                 values,
                 finite: make_encoder(field, array, &PLAIN)?,

@@ -6,12 +6,12 @@ use arrow::array::{
     Array, ArrayRef, BinaryViewBuilder, BooleanBuilder, Decimal128Builder, Float64Builder,
     Int64Builder, make_array, new_null_array,
 };
-use arrow::compute::cast;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
 use super::kind::Kind;
 use super::value::Value;
+use crate::columnar::strict_cast;
 
 pub(super) enum Builder {
     Nulls,
@@ -72,9 +72,10 @@ impl Builder {
             (Self::Decimal(builder), _) => {
                 Arc::new(builder.finish().with_data_type(data_type.clone()))
             }
-            (Self::Count(builder), DataType::Date32 | DataType::Time32(_)) => {
-                cast(&cast(&builder.finish(), &DataType::Int32)?, data_type)?
-            }
+            (Self::Count(builder), DataType::Date32 | DataType::Time32(_)) => strict_cast(
+                &strict_cast(&builder.finish(), &DataType::Int32)?,
+                data_type,
+            )?,
             (Self::Count(builder), _) => {
                 let counts = std::mem::replace(builder, Int64Builder::with_capacity(rows)).finish();
                 make_array(

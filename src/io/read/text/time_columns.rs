@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, TimestampNanosecondArray};
-use arrow::compute::cast;
 use arrow::datatypes::{DataType, TimeUnit};
 use datafusion::common::{Result, exec_datafusion_err};
 
@@ -13,6 +12,7 @@ use super::derived::join_date_and_time;
 use super::kind::{Kind, Spelling, TimeShape};
 use super::type_options::TypeOptions;
 use super::value::{Value, in_spite_of, value_of};
+use crate::columnar::strict_cast;
 use crate::io::read::guess::Guesses;
 use crate::io::read::options::ReadOptions;
 
@@ -49,8 +49,8 @@ pub(in crate::io::read) fn joined_times(
             spelling,
         };
         let (dates, times) = (
-            cast(&columns[0], &DataType::Utf8)?,
-            cast(&columns[1], &DataType::Utf8)?,
+            strict_cast(&columns[0], &DataType::Utf8)?,
+            strict_cast(&columns[1], &DataType::Utf8)?,
         );
 
         let mut cell = Vec::new();
