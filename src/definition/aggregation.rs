@@ -2,6 +2,7 @@
 //!
 //! An *item* is one column of the output, such as `sum(x) / count(*)`. That one has two *calls*.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
@@ -11,6 +12,7 @@ use datafusion::common::{Column, DFSchema, Result, ScalarValue, plan_err};
 use datafusion::logical_expr::{Expr, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
+use datafusion::physical_expr::expressions::Column as PhysicalColumn;
 
 use super::input_roles::SideColumn;
 use super::scope::Scope;
@@ -80,6 +82,7 @@ impl Aggregation {
             schema,
             config: Arc::new(config.clone()),
             calls: Vec::new(),
+            places: HashMap::new(),
         };
         let compiled = items.iter().map(|item| {
             match scope
@@ -94,7 +97,7 @@ impl Aggregation {
         });
         let compiled: Vec<_> = compiled.collect::<Result<_>>()?;
 
-        let calls_schema = Arc::new(compiler.calls_schema());
+        let calls_schema = Arc::new(compiler.schema_of(0..compiler.calls.len()));
         let fields = compiled.iter().zip(items).map(|(compiled, item)| {
             let mut field = Field::clone(&*compiled.return_field(&calls_schema)?);
             let mut read = item.column_refs().into_iter().filter_map(|column| {
@@ -118,7 +121,7 @@ impl Aggregation {
             planned: items.to_vec(),
             columns,
             columns_schema: Arc::clone(compiler.schema.inner()),
-            calls: compiler.calls.into_iter().map(|(_, call)| call).collect(),
+            calls: compiler.calls,
             item_fields: fields.collect::<Result<_>>()?,
             calls_schema,
             items: compiled,
@@ -144,45 +147,64 @@ fn check_item(item: &Expr) -> Result<()> {
 struct Compiler {
     schema: DFSchema,
     config: Arc<ConfigOptions>,
-    calls: Vec<(Expr, Call)>,
+    calls: Vec<Call>,
+    /// Of each call among them.
+    places: HashMap<Expr, usize>,
 }
 
 impl Compiler {
+    /// It is compiled against just its own calls, so that its cost does not grow with the other items.
     fn item(&mut self, item: &Expr) -> Result<Arc<dyn PhysicalExpr>> {
-        let item = analyzed(item.clone(), &self.schema, &self.config)?;
+        let (item, mut own) = (
+            analyzed(item.clone(), &self.schema, &self.config)?,
+            Vec::new(),
+        );
         let over_calls = item.transform_down(|part| match part {
             Expr::AggregateFunction(_) => {
-                let column = Column::from_name(self.place_of(part)?.to_string());
-                Ok(Transformed::yes(Expr::Column(column)))
+                let place = self.place_of(part)?;
+                own.push(place);
+                Ok(Transformed::yes(Expr::Column(Column::from_name(
+                    place.to_string(),
+                ))))
             }
             other => Ok(Transformed::no(other)),
         })?;
-        compile(
-            over_calls.data,
-            &self.calls_schema().try_into()?,
-            &self.config,
-        )
+        own.sort_unstable();
+        own.dedup();
+
+        let schema = self.schema_of(own.iter().copied()).try_into()?;
+        let among_all = compile(over_calls.data, &schema, &self.config)?.transform_up(|part| {
+            Ok(match part.downcast_ref::<PhysicalColumn>() {
+                Some(call) => Transformed::yes(Arc::new(PhysicalColumn::new(
+                    call.name(),
+                    own[call.index()],
+                )) as _),
+                None => Transformed::no(part),
+            })
+        });
+        Ok(among_all?.data)
     }
 
     fn place_of(&mut self, call: Expr) -> Result<usize> {
-        if let Some(place) = self.calls.iter().position(|(known, _)| *known == call) {
-            return Ok(place);
+        if let Some(place) = self.places.get(&call) {
+            return Ok(*place);
         }
         let lowered = compile_call(&call, &self.schema, &self.config)?;
         // Some functions refuse a type only here.
         lowered.aggregate.create_accumulator()?;
-        let compiled = Call {
+        self.places.insert(call, self.calls.len());
+        self.calls.push(Call {
             function: lowered.aggregate,
             filter: lowered.filter,
-        };
-        self.calls.push((call, compiled));
+        });
         Ok(self.calls.len() - 1)
     }
 
-    fn calls_schema(&self) -> Schema {
-        let field = |(place, (_, call)): (usize, &(Expr, Call))| {
-            Field::clone(&call.function.field()).with_name(place.to_string())
+    /// A column for each of these calls, named by its place.
+    fn schema_of(&self, places: impl Iterator<Item = usize>) -> Schema {
+        let field = |place: usize| {
+            Field::clone(&self.calls[place].function.field()).with_name(place.to_string())
         };
-        Schema::new(self.calls.iter().enumerate().map(field).collect::<Vec<_>>())
+        Schema::new(places.map(field).collect::<Vec<_>>())
     }
 }

@@ -1,5 +1,6 @@
 //! The columns that the SQL in a join's options can read.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use arrow::datatypes::Schema;
@@ -80,8 +81,9 @@ impl<'a> Scope<'a> {
 
     /// The columns that `exprs` read, and a schema of just those.
     pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
-        let read: Vec<_> = exprs.iter().flat_map(Expr::column_refs).collect();
-        self.columns_where(|name| read.iter().any(|column| column.name == name))
+        let read = exprs.iter().flat_map(Expr::column_refs);
+        let read: HashSet<_> = read.map(|column| column.name.as_str()).collect();
+        self.columns_where(|name| read.contains(name))
     }
 
     /// An input without rows has no types. Then no expression over it is ever evaluated.
