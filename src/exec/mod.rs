@@ -1,6 +1,7 @@
 //! The operator: what DataFusion sees of a join, and all that is asynchronous about running one.
 
 mod assembly;
+mod byte_channel;
 mod config;
 mod execution_plan;
 mod gaps;

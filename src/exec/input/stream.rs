@@ -14,7 +14,8 @@ use super::mode::InputMode;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
 use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
-use crate::exec::read_ahead::{ReadAhead, Sender};
+use crate::exec::byte_channel::Sender;
+use crate::exec::read_ahead::ReadAhead;
 
 /// How far an input reads ahead. Files decode in bursts, a page at a time, and this evens them out.
 const READ_AHEAD_BYTES: usize = 4 << 20;
