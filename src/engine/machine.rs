@@ -26,6 +26,8 @@ use crate::definition::TypedJoin;
 use crate::joiner::{Marks, Outcome, Outcomes, Verdicts};
 use crate::spec::{PerSide, Side, Status};
 
+const USUAL_BATCH_ROWS: usize = 8192;
+
 pub(crate) struct EngineConfig<'a> {
     pub join: Arc<TypedJoin>,
     pub inputs: PerSide<&'a Schema>,
@@ -110,7 +112,9 @@ impl Engine {
             statuses: Statuses::new(join.spec.how, join.rule),
             batching: Batching {
                 layouts,
-                most_rows: batch_size,
+                // Outcomes take memory too, so no batch size lets them outgrow a batch's bytes by much.
+                most_rows: batch_size
+                    .min((thresholds.batch_bytes / size_of::<Outcome>()).max(USUAL_BATCH_ROWS)),
                 most_bytes: thresholds.batch_bytes,
             },
             wants_late_rows: extras.late_rows,

@@ -42,7 +42,7 @@ pub(crate) use machine::{Engine, EngineConfig, OrderedRows, Output};
 pub(crate) use memory::Room;
 pub(crate) use output::DecidedRows;
 pub(crate) use prepare::{OrderMethod, Preparer};
-pub(crate) use resources::Resources;
+pub(crate) use resources::{Resources, affordable_partitions, limit_of};
 pub(crate) use saved_rows::{HeldRows, PendingRows, WaitingRows};
 pub(crate) use tally::{ByStatus, Tally};
 pub use thresholds::Thresholds;

@@ -1,5 +1,6 @@
-//! Puts the stages of one partition together, and gives each what it uses.
+//! Puts the stages of each partition together, and gives each stage what it uses.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use datafusion::common::Result;
@@ -7,12 +8,16 @@ use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_st
 use datafusion::physical_plan::SpillManager;
 use datafusion::physical_plan::coop::make_cooperative;
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt, stream};
 
 use super::config::PartitionMode;
 use super::gathers::Gathers;
-use super::input::{FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge};
+use super::input::{
+    Batches, FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge, shuffled,
+};
 use super::metrics::JoinMetrics;
-use super::operator::TimeJoinExec;
+use super::operator::{TimeJoinExec, has_row_order};
+use super::partitions::{RunningTasks, Tasks, starting_together};
 use super::replay::{Replay, SavedSide};
 use super::resources::resources_in;
 use super::resumption::{Earlier, Resumption, SavedStream};
@@ -25,7 +30,70 @@ use crate::spec::{PerSide, Side};
 
 const MOST_GATHERS: usize = 8;
 
-pub(super) struct Assembly<'a> {
+/// The outputs of these partitions. Nothing starts until one of them is polled.
+pub(super) fn streams(
+    join: &TimeJoinExec,
+    partitions: Range<usize>,
+    context: &Arc<TaskContext>,
+) -> Result<Vec<SendableRecordBatchStream>> {
+    let resources = resources_in(context, join.working_partitions());
+    let mut dealt = PerSide::try_from_fn(|side| match is_shuffled(join, side) {
+        true => shuffled(&join.inputs[side].plan, context, &resources).map(Vec::into_iter),
+        false => Ok(Vec::new().into_iter()),
+    })?;
+
+    let (mut all_tasks, mut assembled) = (Vec::new(), Vec::new());
+    for partition in partitions {
+        let mut assembly = Assembly {
+            join,
+            partition,
+            context: Arc::clone(context),
+            resources: resources.clone(),
+            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
+            resumption: join.watch.lock().resumption.take(),
+        };
+        let engine = assembly.engine()?;
+        let mut tasks = assembly.tasks(PerSide::from_fn(|side| dealt[side].next()), &engine)?;
+        let resumed = assembly
+            .resumption
+            .take()
+            .map(|resumption| assembly.resume(resumption, &mut tasks, &engine))
+            .transpose()?;
+        all_tasks.push(tasks);
+        assembled.push((assembly, engine, resumed));
+    }
+    let streams = assembled.into_iter().zip(starting_together(all_tasks));
+    Ok(streams
+        .map(|((assembly, engine, resumed), start)| assembly.stream(engine, resumed, start))
+        .collect())
+}
+
+/// One task also needs the shuffle where its input has no row order. Such partitions come from a shuffle of
+/// DataFusion's, which would queue up all the others while they are read one after another.
+fn is_shuffled(join: &TimeJoinExec, side: Side) -> bool {
+    let input = &join.inputs[side];
+    match join.config.mode {
+        PartitionMode::Partitioned => join.config.local_partitions.is_some(),
+        _ => {
+            input.mode == InputMode::SHUFFLED
+                && input.partitions() > 1
+                && !has_row_order(&input.plan)
+        }
+    }
+}
+
+/// What a resumable join needs to save, and where it starts.
+type Resumed = (Saving, (Position, Vec<Start>));
+
+/// What one input task reads.
+enum Source {
+    /// These partitions of the input, one after another.
+    Partitions(Range<usize>),
+    /// Its share of a shuffle.
+    Dealt(Batches),
+}
+
+struct Assembly<'a> {
     join: &'a TimeJoinExec,
     partition: usize,
     context: Arc<TaskContext>,
@@ -34,35 +102,29 @@ pub(super) struct Assembly<'a> {
     resumption: Option<Resumption>,
 }
 
-impl<'a> Assembly<'a> {
-    pub fn new(join: &'a TimeJoinExec, partition: usize, context: Arc<TaskContext>) -> Self {
-        let partitions = join.properties.output_partitioning().partition_count();
-        let resources = resources_in(&context, partitions);
-        Self {
-            join,
-            partition,
-            context,
-            resources,
-            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
-            resumption: join.watch.lock().resumption.take(),
-        }
-    }
-
-    pub fn stream(mut self) -> Result<SendableRecordBatchStream> {
-        let (join, engine) = (self.join, self.engine()?);
-        let first = join.typed.rule.first();
-        let mut tasks = Vec::new();
+impl Assembly<'_> {
+    /// In the order in which they win ties. A side that is shuffled has just one, for the rows that it is `dealt`.
+    fn tasks(&self, mut dealt: PerSide<Option<Batches>>, engine: &Engine) -> Result<Tasks> {
+        let (first, mut tasks) = (self.join.typed.rule.first(), Vec::new());
         for side in [first, first.other()] {
-            for partitions in self.partitions_by_task(side) {
-                tasks.push((side, self.input_task(side, partitions, &engine)?));
+            let sources = match dealt[side].take() {
+                Some(batches) => vec![Source::Dealt(batches)],
+                None => self.own_partitions(side),
+            };
+            for source in sources {
+                tasks.push((side, self.input_task(side, source, engine)?));
             }
         }
+        Ok(tasks)
+    }
 
-        let (saving, resumed) = match self.resumption.take() {
-            Some(resumption) => self.resume(resumption, &mut tasks, &engine).map(Some)?,
-            None => None,
-        }
-        .unzip();
+    fn stream(
+        self,
+        engine: Engine,
+        resumed: Option<Resumed>,
+        start_tasks: impl FnOnce() -> RunningTasks + Send + 'static,
+    ) -> SendableRecordBatchStream {
+        let (join, (saving, resumed)) = (self.join, resumed.unzip());
         let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
         let mut merge = WatermarkMerge::new(
             &join.typed.spec,
@@ -70,12 +132,12 @@ impl<'a> Assembly<'a> {
             batch_bytes,
             watch.clone(),
         );
-        let gathers = self.gathers(&engine);
+        let (gathers, buffers) = (self.gathers(&engine), self.resources.buffers());
         let (late_handler, metrics) = (join.config.late_handler.clone(), self.metrics);
-        // Nothing starts until the stream is first polled.
         let batches = async_try_stream(move |emitter| async move {
-            for (side, task) in tasks {
-                merge.add(side, task.mode, task.spawn());
+            let _counted_until_the_end = buffers;
+            for (side, mode, rows) in start_tasks() {
+                merge.add(side, mode, rows);
             }
             if let Some((clock, starts)) = resumed {
                 merge.resume(clock, starts);
@@ -92,10 +154,10 @@ impl<'a> Assembly<'a> {
             .run(engine)
             .await
         });
-        Ok(make_cooperative(Box::pin(RecordBatchStreamAdapter::new(
+        make_cooperative(Box::pin(RecordBatchStreamAdapter::new(
             Arc::clone(&join.typed.schema),
             batches,
-        ))))
+        )))
     }
 
     /// Sets the tasks to where an earlier run left off, if there was one.
@@ -104,7 +166,7 @@ impl<'a> Assembly<'a> {
         resumption: Resumption,
         tasks: &mut [(Side, InputTask)],
         engine: &Engine,
-    ) -> Result<(Saving, (Position, Vec<Start>))> {
+    ) -> Result<Resumed> {
         let (typed, layouts) = (&self.join.typed, engine.layouts());
         let preparer = |side: Side, method| {
             Preparer::new(Arc::clone(typed), Arc::clone(&layouts[side]), side, method)
@@ -136,7 +198,7 @@ impl<'a> Assembly<'a> {
             if !is_whole {
                 task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest);
             } else if state.has_ended {
-                task.partitions.clear();
+                task.batches = stream::empty().boxed();
             } else {
                 task.sorted_rows_to_skip = state.rows as usize;
             }
@@ -218,19 +280,19 @@ impl<'a> Assembly<'a> {
         )
     }
 
-    /// The partitions that each of a side's tasks reads, in the order in which the tasks win ties.
-    fn partitions_by_task(&self, side: Side) -> Vec<Vec<usize>> {
-        let input = &self.join.inputs[side];
+    /// What each of a side's tasks reads, where there is no shuffle.
+    fn own_partitions(&self, side: Side) -> Vec<Source> {
+        let (all, only) = (0..self.join.inputs[side].partitions(), |one: usize| {
+            Source::Partitions(one..one + 1)
+        });
         match self.join.config.mode {
-            PartitionMode::Partitioned => vec![vec![self.partition]],
-            _ if self.mode_of(side).merged => {
-                (0..input.partitions()).map(|one| vec![one]).collect()
-            }
-            _ => vec![(0..input.partitions()).collect()],
+            PartitionMode::Partitioned => vec![only(self.partition)],
+            _ if self.mode_of(side).merged => all.map(only).collect(),
+            _ => vec![Source::Partitions(all)],
         }
     }
 
-    fn input_task(&self, side: Side, partitions: Vec<usize>, engine: &Engine) -> Result<InputTask> {
+    fn input_task(&self, side: Side, source: Source, engine: &Engine) -> Result<InputTask> {
         let layout = &engine.layouts()[side];
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
         let (mode, is_resumable) = (self.mode_of(side), self.resumption.is_some());
@@ -250,13 +312,19 @@ impl<'a> Assembly<'a> {
             filters = Some(source).filter(FilteredSource::drops_rows);
         }
 
+        let plan = filters
+            .as_ref()
+            .map_or(&input.plan, |filters| &filters.source);
+        let (plan, context) = (Arc::clone(plan), Arc::clone(&self.context));
+        let batches = match source {
+            Source::Dealt(batches) => batches,
+            Source::Partitions(partitions) => stream::iter(partitions)
+                .map(move |partition| plan.execute(partition, Arc::clone(&context)))
+                .try_flatten()
+                .boxed(),
+        };
         Ok(InputTask {
-            plan: Arc::clone(
-                filters
-                    .as_ref()
-                    .map_or(&input.plan, |filters| &filters.source),
-            ),
-            partitions,
+            batches,
             context: Arc::clone(&self.context),
             mode,
             filters,

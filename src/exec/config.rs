@@ -27,6 +27,9 @@ pub(crate) struct OperatorConfig {
     pub criteria: Criteria<PairExpr>,
     pub aggregation: Option<Arc<Aggregation>>,
     pub mode: PartitionMode,
+    /// How many partitions work, where one process runs them all. Under a memory limit they may be fewer than the
+    /// inputs have, and the others are empty. On a cluster it is `None`, and each task runs one by itself.
+    pub local_partitions: Option<usize>,
     pub late_handler: Option<Arc<dyn LateEventHandler>>,
     /// Both inputs are filters and projections of the same table.
     pub one_source: bool,
@@ -64,6 +67,11 @@ impl OperatorConfig {
         })
     }
 
+    /// How many of `all` its partitions have rows.
+    pub fn working_partitions(&self, all: usize) -> usize {
+        self.local_partitions.map_or(all, |most| most.min(all))
+    }
+
     pub fn new(definition: JoinDefinition) -> Self {
         Self {
             definition,
@@ -71,6 +79,7 @@ impl OperatorConfig {
             criteria: Criteria::default(),
             aggregation: None,
             mode: PartitionMode::Single,
+            local_partitions: None,
             late_handler: None,
             one_source: false,
             pushes_filters: true,

@@ -18,11 +18,11 @@ use datafusion::physical_plan::metrics::MetricsSet;
 use datafusion::physical_plan::projection::ProjectionExec;
 use datafusion::physical_plan::statistics::{ChildStats, StatisticsArgs};
 use datafusion::physical_plan::{
-    DisplayAs, DisplayFormatType, ExecutionPlan, ExecutionPlanProperties,
+    DisplayAs, DisplayFormatType, EmptyRecordBatchStream, ExecutionPlan, ExecutionPlanProperties,
     InputDistributionRequirements, PlanProperties,
 };
 
-use super::assembly::Assembly;
+use super::assembly::streams;
 use super::config::{OperatorConfig, PartitionMode};
 use super::join_input::JoinInput;
 use super::operator::TimeJoinExec;
@@ -55,8 +55,12 @@ impl DisplayAs for TimeJoinExec {
                 .iter()
                 .map(|pair_filter| format!("pair_filter={}", pair_filter.expr)),
         );
+        details.push(format!("mode={mode}"));
+        let working = self.working_partitions();
+        if working < self.properties.output_partitioning().partition_count() {
+            details.push(format!("working_partitions={working}"));
+        }
         details.extend([
-            format!("mode={mode}"),
             format!("A=[{}]", self.inputs.a.mode),
             format!("B=[{}]", self.inputs.b.mode),
         ]);
@@ -177,10 +181,9 @@ impl ExecutionPlan for TimeJoinExec {
     }
 
     fn child_stats_requests(&self, partition: Option<usize>) -> Vec<ChildStats> {
-        vec![
-            ChildStats::At(partition.filter(|_| self.config.mode == PartitionMode::Partitioned));
-            2
-        ]
+        let reads_its_own = self.config.mode == PartitionMode::Partitioned
+            && self.working_partitions() == self.inputs.a.partitions();
+        vec![ChildStats::At(partition.filter(|_| reads_its_own)); 2]
     }
 
     fn statistics_from_inputs(
@@ -257,7 +260,16 @@ impl ExecutionPlan for TimeJoinExec {
                 "a time join over {a} and {b} partitions has no partition {partition}"
             );
         }
-        Assembly::new(self, partition, context).stream()
+        let working = self.working_partitions();
+        match self.config.local_partitions {
+            None => Ok(streams(self, partition..partition + 1, &context)?.remove(0)),
+            Some(_) if partition >= working => {
+                Ok(Box::pin(EmptyRecordBatchStream::new(self.schema())))
+            }
+            Some(_) => self
+                .unclaimed
+                .claim(partition, || streams(self, 0..working, &context)),
+        }
     }
 
     fn metrics(&self) -> Option<MetricsSet> {

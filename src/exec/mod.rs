@@ -11,6 +11,7 @@ mod join_input;
 mod metrics;
 mod off_runtime;
 mod operator;
+mod partitions;
 mod properties;
 mod pushdown;
 mod read_ahead;

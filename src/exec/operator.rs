@@ -12,6 +12,7 @@ use super::config::{OperatorConfig, PartitionMode};
 use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_order};
 use super::join_input::JoinInput;
 use super::metrics::JoinCounts;
+use super::partitions::Unclaimed;
 use super::properties::{Shown, ascending_columns, properties};
 use super::row_order::{
     Files, gives_row_order, pin, sources_of_order, with_parallel_scans, without_unproven_orders,
@@ -53,6 +54,7 @@ pub struct TimeJoinExec {
     pub(super) inputs: PerSide<JoinInput>,
     pub(super) properties: Arc<PlanProperties>,
     pub(super) metrics: ExecutionPlanMetricsSet,
+    pub(super) unclaimed: Unclaimed,
 }
 
 impl TimeJoinExec {
@@ -169,6 +171,7 @@ impl TimeJoinExec {
             watch: Watch::default(),
             inputs,
             metrics: ExecutionPlanMetricsSet::new(),
+            unclaimed: Unclaimed::default(),
         })
     }
 
@@ -204,6 +207,12 @@ impl TimeJoinExec {
             join: &self.typed,
             inputs: &self.inputs,
         }
+    }
+
+    /// How many of its partitions have rows.
+    pub(super) fn working_partitions(&self) -> usize {
+        let all = self.properties.output_partitioning().partition_count();
+        self.config.working_partitions(all)
     }
 
     pub(crate) fn plans(&self) -> PerSide<Plan> {

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
-use datafusion::common::config::ConfigOptions;
+use datafusion::catalog::Session;
 use datafusion::common::{Result, plan_err};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::statistics::{StatisticsArgs, StatisticsContext};
 
 use super::config::TimeJoinConfig;
 use crate::columnar::{KeyPart, Packer};
+use crate::engine::{affordable_partitions, limit_of};
 use crate::exec::{
     NumberRowsExec, OperatorConfig, PartitionMode, TimeJoinExec, has_row_order, only_file_scan,
 };
@@ -23,8 +24,9 @@ const FEWEST_ROWS: usize = 1_000_000;
 pub(super) fn choose(
     inputs: PerSide<Plan>,
     config: OperatorConfig,
-    options: &ConfigOptions,
+    session: &dyn Session,
 ) -> Result<TimeJoinExec> {
+    let options = session.config_options();
     let settings = TimeJoinConfig::of(options);
     let mode = if settings.cluster {
         PartitionMode::SingleTask
@@ -39,12 +41,13 @@ pub(super) fn choose(
         },
     )?;
     let partitions = options.execution.target_partitions;
+    let affordable = affordable_partitions(limit_of(session.runtime_env().memory_pool.as_ref()));
     let wanted = match settings.partitioning.to_lowercase().as_str() {
         "single" => false,
         "partitioned" => true,
         "auto" => {
             settings.cluster
-                || (partitions >= FEWEST_PARTITIONS
+                || (partitions.min(affordable) >= FEWEST_PARTITIONS
                     && inputs.iter().filter_map(rows_in).sum::<usize>() >= FEWEST_ROWS)
         }
         other => {
@@ -83,6 +86,7 @@ pub(super) fn choose(
         numbered?,
         OperatorConfig {
             mode: PartitionMode::Partitioned,
+            local_partitions: (!settings.cluster).then_some(affordable),
             ..config
         },
     )

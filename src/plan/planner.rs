@@ -101,7 +101,7 @@ impl ExtensionPlanner for TimeJoinPlanner {
         let join = Arc::new(choose(
             inputs.each_ref().try_map(with_sorts_required)?,
             config,
-            session.config_options(),
+            session,
         )?);
         let Some(filter) = &node.output_filter else {
             return Ok(Some(join));

@@ -38,6 +38,7 @@ mod model_batches;
 mod newest_first;
 mod odd_cells;
 mod parquet_order;
+mod partitions;
 mod pipes;
 mod pressure;
 mod process;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
 use arrow::util::display::array_value_to_string;
 use datafusion::datasource::MemTable;
+use datafusion::execution::memory_pool::{GreedyMemoryPool, PeakRecordingPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::physical_plan::collect;
@@ -24,6 +26,20 @@ pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
     );
     datafusion_timejoin::install(&ctx).unwrap();
     ctx
+}
+
+/// A session under a memory limit, and its pool.
+pub fn limited_session(
+    config: SessionConfig,
+    bytes: usize,
+) -> (SessionContext, Arc<PeakRecordingPool>) {
+    let pool = Arc::new(PeakRecordingPool::new(Arc::new(GreedyMemoryPool::new(
+        bytes,
+    ))));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool.clone());
+    let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc().unwrap());
+    datafusion_timejoin::install(&ctx).unwrap();
+    (ctx, pool)
 }
 
 pub fn in_memory(

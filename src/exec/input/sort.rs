@@ -3,6 +3,7 @@
 //! The merge goes by slices of time, not row by row. It takes from each run the rows up to a limit
 //! that no run's unread rows precede, and sorts that slice, which is small enough for the cache.
 
+use std::ops::RangeInclusive;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -16,7 +17,7 @@ use super::reorder_buffer::ReorderBuffer;
 use crate::columnar::{
     Codebook, Coder, Position, SortColumns, Waste, compacted_batch, footprint, slices,
 };
-use crate::engine::{Resources, Thresholds};
+use crate::engine::Resources;
 use crate::exec::off_runtime::off_runtime;
 use crate::spec::Side;
 
@@ -26,8 +27,12 @@ const RUN_BATCHES: usize = 16;
 const SLICE_ROWS: usize = 1 << 16;
 const FEWEST_PIECE_ROWS: usize = 512;
 const FEWEST_PIECE_BYTES: usize = 1 << 15;
-/// At most this many spilled runs are merged at once.
-const FAN_IN: usize = 32;
+/// So many spilled runs are merged at once.
+const FAN_IN: RangeInclusive<usize> = 4..=32;
+/// The partitions of an input together keep about this many files open, since a process may often have only 1,024.
+const OPEN_FILES: usize = 256;
+/// DataFusion reads a spill file in blocks of 128 KiB, of which about three are alive at a time.
+const OPEN_FILE_BYTES: usize = 3 << 17;
 
 pub(crate) struct Sorter {
     sort: SortColumns,
@@ -35,7 +40,7 @@ pub(crate) struct Sorter {
     reservation: MemoryReservation,
     /// The share of the pool that this input may fill, so that the other one and the join have room.
     budget: usize,
-    thresholds: Thresholds,
+    resources: Resources,
     /// Of the rows in memory. It is chosen by the first batch.
     coder: Option<Coder>,
     has_begun: bool,
@@ -55,7 +60,7 @@ impl Sorter {
             spills,
             reservation: resources.reservation(&format!("sort of {side}")),
             budget: resources.pool_share / 4,
-            thresholds: resources.thresholds,
+            resources: resources.clone(),
             coder: None,
             has_begun: false,
             plain_bytes: 0,
@@ -76,11 +81,12 @@ impl Sorter {
         self.unsorted_rows += batch.num_rows();
         self.unsorted_bytes += bytes;
         self.unsorted.push(batch);
-        if self.reservation.try_grow(bytes).is_err() || self.reservation.size() > self.budget {
+        if self.reservation.try_grow(bytes).is_err() || self.holds_too_much() {
             return self.spill().await;
         }
-        let run_bytes = (self.budget / 4).min(RUN_BATCHES * self.thresholds.batch_bytes);
-        if self.unsorted_rows >= self.thresholds.run_rows || self.unsorted_bytes >= run_bytes {
+        let thresholds = self.resources.thresholds;
+        let run_bytes = (self.budget / 4).min(RUN_BATCHES * thresholds.batch_bytes);
+        if self.unsorted_rows >= thresholds.run_rows || self.unsorted_bytes >= run_bytes {
             self.close_run()?;
         }
         Ok(())
@@ -92,15 +98,59 @@ impl Sorter {
             return Ok(self.merge_in_memory());
         }
         self.spill().await?;
-        while self.spilled.len() > FAN_IN {
-            // Only neighbours are merged, which keeps the sort stable.
-            for group in std::mem::take(&mut self.spilled).chunks(FAN_IN) {
-                let merge = self.merge_spilled(group)?;
+        let fan_in = self.fan_in();
+        // The open runs of one task are a constant. Those of many are counted, as far as the pool has room.
+        if self.resources.partitions > 1 {
+            let open_runs = self.spilled.len().min(fan_in) * self.open_run_bytes();
+            _ = self
+                .reservation
+                .try_resize(open_runs.min(self.merge_budget()));
+        }
+        while self.spilled.len() > fan_in {
+            // Only neighbours are merged, which keeps the sort stable, and no more of them than must be.
+            let mut rest = std::mem::take(&mut self.spilled);
+            while rest.len() > 1 && self.spilled.len() + rest.len() > fan_in {
+                let excess = self.spilled.len() + rest.len() - fan_in;
+                let group = Vec::from_iter(rest.drain(..(excess + 1).min(fan_in).min(rest.len())));
+                let merge = self.merge_spilled(&group)?;
                 self.write(merge).await?;
             }
+            self.spilled.extend(rest);
         }
         let files = std::mem::take(&mut self.spilled);
         self.merge_spilled(&files)
+    }
+
+    /// In a query with several joins, all the budgets together exceed the pool.
+    fn holds_too_much(&self) -> bool {
+        let held = self.reservation.size();
+        held > self.budget || (held > self.budget / 8 && self.resources.is_pool_crowded())
+    }
+
+    /// For the spilled runs that are open. In a partition they are counted, and must leave the engine room.
+    fn merge_budget(&self) -> usize {
+        match self.resources.partitions {
+            1 => self.budget,
+            _ => self.budget / 2,
+        }
+    }
+
+    fn fan_in(&self) -> usize {
+        (self.merge_budget() / self.open_run_bytes())
+            .min(OPEN_FILES / self.resources.partitions)
+            .clamp(*FAN_IN.start(), *FAN_IN.end())
+    }
+
+    /// A merge holds two pieces of each run, and the buffers of its file.
+    fn open_run_bytes(&self) -> usize {
+        2 * self.piece_bytes() + OPEN_FILE_BYTES
+    }
+
+    /// Sorting a slice copies the pieces of all runs.
+    fn piece_bytes(&self) -> usize {
+        (self.budget / (4 * FAN_IN.end()))
+            .clamp(1 << 14, 1 << 18)
+            .min(self.resources.thresholds.batch_bytes)
     }
 
     async fn coded(&mut self, batch: RecordBatch) -> Result<RecordBatch> {
@@ -151,11 +201,7 @@ impl Sorter {
     }
 
     async fn write(&mut self, mut merge: Merge) -> Result<()> {
-        // A merge holds two pieces of each run, and sorting a slice copies them.
-        let piece_bytes = (self.budget / (4 * FAN_IN))
-            .clamp(1 << 14, 1 << 18)
-            .min(self.thresholds.batch_bytes);
-        let spills = self.spills.clone();
+        let (piece_bytes, spills) = (self.piece_bytes(), self.spills.clone());
         let mut file =
             off_runtime(move || spills.create_in_progress_file("sorting an input of a time join"))
                 .await?;
@@ -176,9 +222,10 @@ impl Sorter {
 
     fn merge_in_memory(&mut self) -> Merge {
         let rows = (SLICE_ROWS / self.runs.len().max(1)).max(FEWEST_PIECE_ROWS);
-        let bytes = (self.thresholds.batch_bytes / self.runs.len().max(1))
+        let batch_bytes = self.resources.thresholds.batch_bytes;
+        let bytes = (batch_bytes / self.runs.len().max(1))
             .max(FEWEST_PIECE_BYTES)
-            .min(self.thresholds.batch_bytes);
+            .min(batch_bytes);
         let pieces = |run: Vec<RecordBatch>| {
             stream::iter(
                 run.into_iter()

@@ -5,20 +5,20 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
-use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::metrics::Count;
 use futures::StreamExt;
 
 use super::dropped_rows::{Filtered, FilteredSource};
 use super::mode::InputMode;
+use super::shuffle::Batches;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
 use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
 use crate::exec::byte_channel::Sender;
 use crate::exec::read_ahead::ReadAhead;
 
-/// How far an input reads ahead. Files decode in bursts, a page at a time, and this evens them out.
-const READ_AHEAD_BYTES: usize = 4 << 20;
+/// An input reads ahead by the bytes of so many batches. Files decode in bursts, a page at a time, and this evens them out.
+const READ_AHEAD_BATCHES: usize = 2;
 /// A larger batch is taken in parts, so that the state is tidied often enough.
 const MOST_ROWS: usize = 1 << 16;
 
@@ -36,12 +36,10 @@ pub(crate) struct PreparedBatch {
 pub(crate) type InputStream = ReadAhead<PreparedBatch>;
 
 pub(crate) struct InputTask {
-    pub plan: Arc<dyn ExecutionPlan>,
-    /// They are read one after another.
-    pub partitions: Vec<usize>,
+    pub batches: Batches,
     pub context: Arc<TaskContext>,
     pub mode: InputMode,
-    /// The filters above `plan`, where it matters which rows they drop.
+    /// The filters that `batches` have still to pass, where it matters which rows they drop.
     pub filters: Option<FilteredSource>,
     pub dropped_rows_move_watermark: bool,
     /// A checkpoint can stand only between two of the source's batches, so none is cut.
@@ -61,30 +59,31 @@ pub(crate) struct InputTask {
 
 impl InputTask {
     pub fn spawn(self) -> InputStream {
-        ReadAhead::spawn(READ_AHEAD_BYTES, |sender| self.run(sender))
+        ReadAhead::spawn(self.bytes_ahead(), |sender| self.run(sender))
+    }
+
+    fn bytes_ahead(&self) -> usize {
+        READ_AHEAD_BATCHES * self.batch_bytes
     }
 
     async fn run(mut self, sender: Sender<PreparedBatch>) -> Result<()> {
         let mut backwards = Backwards::default();
-        for partition in std::mem::take(&mut self.partitions) {
-            let mut batches = self.plan.execute(partition, Arc::clone(&self.context))?;
-            while let Some(batch) = batches.next().await {
-                let batch = batch?;
-                let most_rows = if self.keeps_batches_whole {
-                    usize::MAX
-                } else {
-                    MOST_ROWS
-                };
-                for start in (0..batch.num_rows()).step_by(most_rows) {
-                    let part = batch.slice(start, most_rows.min(batch.num_rows() - start));
-                    let rows = self.prepare(&part)?;
-                    if let Some((layout, _)) = &self.backwards {
-                        backwards.see(&rows, layout)?;
-                    }
-                    self.take(rows, part.num_rows(), &sender).await?;
+        while let Some(batch) = self.batches.next().await {
+            let batch = batch?;
+            let most_rows = if self.keeps_batches_whole {
+                usize::MAX
+            } else {
+                MOST_ROWS
+            };
+            for start in (0..batch.num_rows()).step_by(most_rows) {
+                let part = batch.slice(start, most_rows.min(batch.num_rows() - start));
+                let rows = self.prepare(&part)?;
+                if let Some((layout, _)) = &self.backwards {
+                    backwards.see(&rows, layout)?;
                 }
-                tokio::task::coop::consume_budget().await;
+                self.take(rows, part.num_rows(), &sender).await?;
             }
+            tokio::task::coop::consume_budget().await;
         }
 
         if let Some((_, count)) = self
@@ -180,7 +179,7 @@ impl InputTask {
         } else {
             self.batch_bytes
         };
-        let least_bytes = READ_AHEAD_BYTES / if self.mode.live { 4 } else { 32 };
+        let least_bytes = self.bytes_ahead() / if self.mode.live { 4 } else { 32 };
         let mut rest = slices(rows.clone(), usize::MAX, most_bytes);
         let mut slice = Some(rest.next().unwrap_or(rows));
         while let Some(rows) = slice {

@@ -18,7 +18,7 @@ use crate::spec::{Direction, RuleSpec, Side};
 
 pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanProperties> {
     let partitioning = match config.mode {
-        PartitionMode::Partitioned => partitioning_by_key(shown),
+        PartitionMode::Partitioned => partitioning_by_key(shown, config),
         _ => Partitioning::UnknownPartitioning(1),
     };
     let boundedness = match shown.inputs.iter().any(|input| input.mode.live) {
@@ -73,7 +73,7 @@ fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperti
 }
 
 /// Inputs that are split by ranges of the key serve the join just as well, but give no hash.
-fn partitioning_by_key(shown: Shown) -> Partitioning {
+fn partitioning_by_key(shown: Shown, config: &OperatorConfig) -> Partitioning {
     let is_hashed_by_keys = |input: &JoinInput| {
         let Partitioning::Hash(exprs, _) = input.plan.output_partitioning() else {
             return false;
@@ -93,8 +93,9 @@ fn partitioning_by_key(shown: Shown) -> Partitioning {
     };
 
     let partitions = shown.inputs.a.partitions();
+    let all_work = config.working_partitions(partitions) == partitions;
     match (0..shown.inputs.a.keys.len()).map(column).collect() {
-        Some(keys) if shown.inputs.iter().all(is_hashed_by_keys) => {
+        Some(keys) if all_work && shown.inputs.iter().all(is_hashed_by_keys) => {
             Partitioning::Hash(keys, partitions)
         }
         _ => Partitioning::UnknownPartitioning(partitions),

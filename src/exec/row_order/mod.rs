@@ -11,6 +11,7 @@ mod parallel_scan;
 mod pin;
 mod pinned_scan;
 mod requested_sorts;
+mod scan_memory;
 mod sort_metadata;
 mod trace;
 
@@ -22,6 +23,7 @@ pub(crate) use parallel_scan::with_parallel_scans;
 pub(crate) use pin::in_row_order;
 pub(crate) use pin::{Files, pin, without_holding_back};
 pub(crate) use requested_sorts::{is_sorted_on_request, with_sorts_required};
+pub(crate) use scan_memory::bytes_to_scan;
 pub(crate) use sort_metadata::{with_proven_orders, without_unproven_orders};
 #[cfg(feature = "kafka")]
 pub(crate) use trace::KAFKA_EXEC;

@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use arrow::ipc::writer::StreamWriter;
 use datafusion::common::Result;
-use datafusion::execution::memory_pool::{MemoryConsumer, MemoryLimit, MemoryReservation};
+use datafusion::execution::memory_pool::{MemoryConsumer, MemoryReservation};
 use datafusion::execution::runtime_env::RuntimeEnv;
 use datafusion::execution::spill_file::{SpillFile, SpillWriter};
 use datafusion::physical_plan::SpillManager;
@@ -16,6 +16,7 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
 
 use crate::columnar::{footprint, naming_spill_folder};
+use crate::engine::limit_of;
 use crate::exec::off_runtime;
 
 /// A backlog keeps at most one part in this many of the pool.
@@ -51,10 +52,8 @@ impl Backlog {
     /// Says whether there is room in memory. If not, the batch is to be spilled.
     pub fn keep(&mut self, batch: &RecordBatch) -> bool {
         let bytes = footprint(batch.columns());
-        let is_within_share = match self.runtime.memory_pool.memory_limit() {
-            MemoryLimit::Finite(limit) => self.reservation.size() + bytes <= limit / POOL_PARTS,
-            _ => true,
-        };
+        let is_within_share = limit_of(self.runtime.memory_pool.as_ref())
+            .is_none_or(|limit| self.reservation.size() + bytes <= limit / POOL_PARTS);
         let fits =
             self.overflow.is_none() && is_within_share && self.reservation.try_grow(bytes).is_ok();
         self.in_memory.extend(fits.then(|| (batch.clone(), bytes)));
