@@ -1,13 +1,14 @@
 //! Keeps a join's state within its share of memory: when to sweep, and when to spill.
 
 use datafusion::common::{Result, human_readable_size, resources_err};
-use datafusion::execution::memory_pool::{MemoryLimit, MemoryReservation};
+use datafusion::execution::memory_pool::MemoryReservation;
 
-use super::resources::Resources;
+use super::resources::{Resources, limit_of};
 use super::state::JoinState;
 use super::tally::Tally;
 use super::thresholds::Thresholds;
 use crate::columnar::naming_spill_folder;
+use crate::spec::counted;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
@@ -93,10 +94,7 @@ impl MemoryKeeper {
             return Ok(());
         }
 
-        let limit = match self.resources.runtime.memory_pool.memory_limit() {
-            MemoryLimit::Finite(bytes) => format!(" of {}", human_readable_size(bytes)),
-            _ => String::new(),
-        };
+        let limit = limit_in_words(&self.resources);
         let (held, advice) = match state.chooses {
             true => (
                 "their candidates",
@@ -110,11 +108,24 @@ impl MemoryKeeper {
                 "or set `max_buffer_per_side` or `tolerance`",
             ),
         };
+        let others = self
+            .resources
+            .runtime
+            .memory_pool
+            .reserved()
+            .saturating_sub(self.reservation.size());
+        let beside = match others {
+            0 => String::new(),
+            bytes => format!(
+                " beside the {} that the rest of the query holds",
+                human_readable_size(bytes)
+            ),
+        };
         resources_err!(
-            "the time join needs {} for {} waiting rows and {held}, which does not fit the memory limit{limit}: \
+            "the time join needs {} for {} and {held}, which does not fit {limit}{beside}: \
              raise `memory_limit`, narrow the window or `lateness`, {advice}",
             human_readable_size(self.needed(state)),
-            state.driver.waiting()
+            counted(state.driver.waiting(), "waiting row")
         )
     }
 
@@ -152,5 +163,12 @@ impl MemoryKeeper {
         }
         self.swept_bytes = state.payload_bytes();
         Ok(())
+    }
+}
+
+fn limit_in_words(resources: &Resources) -> String {
+    match limit_of(resources.runtime.memory_pool.as_ref()) {
+        Some(bytes) => format!("the memory limit of {}", human_readable_size(bytes)),
+        None => "the memory limit".to_owned(),
     }
 }
