@@ -84,7 +84,7 @@ impl KeyIds {
     }
 
     /// Appends the id of each row. Values are the same only if their bits are, and NULL gets some id.
-    pub(super) fn assign(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
+    pub fn assign(&mut self, column: &ArrayRef, ids: &mut Vec<KeyId>) -> Result<()> {
         match has_plain_bits(column.data_type()) {
             true => read_keys(column, Assign { keys: self, ids }),
             false => self.assign(&encoded(from_ref(column))?, ids),

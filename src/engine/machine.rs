@@ -281,7 +281,9 @@ impl Engine {
             }
             self.rejected.pop_front();
         }
-        let selection = self.state.select(&mut self.returned, &self.batching)?;
+        let selection =
+            self.state
+                .select(&mut self.returned, &self.batching, &self.memory.allowance)?;
         Ok(selection.map(|selection| {
             Output::Rows(DecidedRows {
                 join: Arc::clone(&self.join),
@@ -311,7 +313,9 @@ impl Engine {
             self.list_rejected();
         }
 
-        let counts = self.state.aggregate(&self.batching)?;
+        let counts = self
+            .state
+            .aggregate(&self.batching, &self.memory.allowance)?;
         self.statuses.count_windows(counts, &mut self.tally);
         let returned = self.statuses.assign(
             &self.outcomes,

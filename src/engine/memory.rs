@@ -3,6 +3,7 @@
 use datafusion::common::{Result, human_readable_size, resources_err};
 use datafusion::execution::memory_pool::MemoryReservation;
 
+use super::allowance::Allowance;
 use super::resources::{Resources, limit_of};
 use super::state::JoinState;
 use super::tally::Tally;
@@ -21,6 +22,7 @@ pub(crate) enum Room {
 pub(super) struct MemoryKeeper {
     resources: Resources,
     reservation: MemoryReservation,
+    pub allowance: Allowance,
     /// Rows that are held for the join elsewhere, and count against its reservation.
     outside_bytes: usize,
     swept_bytes: usize,
@@ -32,8 +34,10 @@ pub(super) struct MemoryKeeper {
 
 impl MemoryKeeper {
     pub fn new(resources: Resources) -> Self {
+        let reservation = resources.reservation("state");
         Self {
-            reservation: resources.reservation("state"),
+            allowance: Allowance::new(reservation.new_empty(), limit_in_words(&resources)),
+            reservation,
             resources,
             outside_bytes: 0,
             swept_bytes: 0,
@@ -139,6 +143,8 @@ impl MemoryKeeper {
     }
 
     pub fn reserve(&self, state: &JoinState, tally: &mut Tally) -> bool {
+        self.allowance
+            .reset(state.payload_bytes() + self.resources.thresholds.batch_bytes);
         let fits = self.reservation.try_resize(self.needed(state)).is_ok();
         tally.peak_bytes = tally.peak_bytes.max(self.reservation.size());
         fits

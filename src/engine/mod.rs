@@ -9,6 +9,7 @@
 //! Only the middle is serial. Batches are prepared, and decided rows are gathered, on any thread.
 
 mod aggregates;
+mod allowance;
 mod backwards;
 mod batching;
 mod diagnosis;

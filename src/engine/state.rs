@@ -6,6 +6,7 @@ use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
 use super::aggregates::{Aggregator, RowsOfB};
+use super::allowance::Allowance;
 use super::batching::{Batching, Ungathered};
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
 use super::gather::Selection;
@@ -191,7 +192,11 @@ impl JoinState {
     }
 
     /// Lets any aggregates catch up with the rule.
-    pub fn aggregate(&mut self, batching: &Batching) -> Result<WindowCounts> {
+    pub fn aggregate(
+        &mut self,
+        batching: &Batching,
+        allowance: &Allowance,
+    ) -> Result<WindowCounts> {
         let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
         else {
             return Ok(WindowCounts::default());
@@ -199,6 +204,7 @@ impl JoinState {
         let rows = RowsOfB {
             batching,
             stores: &self.stores,
+            allowance,
         };
         aggregator.enter(windows, rows)?;
         Ok(windows.counts)
@@ -209,6 +215,7 @@ impl JoinState {
         &mut self,
         returned: &mut Ungathered,
         batching: &Batching,
+        allowance: &Allowance,
     ) -> Result<Option<Selection>> {
         let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
         else {
@@ -217,6 +224,7 @@ impl JoinState {
         let rows = RowsOfB {
             batching,
             stores: &self.stores,
+            allowance,
         };
         let rest = &windows.decided[windows.decided.len() - returned.as_slice().len()..];
         let most_rows = aggregator.count_fitting(rest, rows);

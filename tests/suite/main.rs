@@ -5,6 +5,7 @@
     reason = "the crate's strict cast is private"
 )]
 
+mod aggregate_limits;
 mod aggregate_values;
 mod aggregates;
 mod as_of;

@@ -6,12 +6,25 @@ use arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result;
 
 use super::arguments::RowsOfB;
-use crate::joiner::Windows;
+use crate::engine::allowance::Allowance;
+use crate::joiner::{Serial, Windows};
 
-/// In each round it gets `enter`, then `values` for all windows in their order, and then `end_round`.
+/// In each round it gets `enter` for each batch of new rows, `catch_up`, `values` for all windows in their order,
+/// and then `end_round`. It takes from the allowance whatever its `heap_bytes` grow by.
 pub(super) trait Aggregate: Send {
-    /// Takes the rows that have entered in this round.
-    fn enter(&mut self, _rows: &[RecordBatch], _windows: &Windows) -> Result<()> {
+    /// Takes some of the rows that have entered in this round, from the serial `start` on.
+    fn enter(
+        &mut self,
+        _rows: &RecordBatch,
+        _start: Serial,
+        _windows: &Windows,
+        _allowance: &Allowance,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// All of this round's rows have entered.
+    fn catch_up(&mut self, _windows: &Windows) -> Result<()> {
         Ok(())
     }
 

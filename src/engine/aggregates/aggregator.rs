@@ -11,7 +11,7 @@ use super::arguments::RowsOfB;
 use super::choice::aggregate_for;
 use crate::columnar::{count_fitting, strict_cast};
 use crate::definition::{Aggregation, Call};
-use crate::joiner::{Window, Windows};
+use crate::joiner::{Serial, Window, Windows};
 use crate::spec::RuleSpec;
 
 pub(in crate::engine) struct Aggregator {
@@ -25,7 +25,7 @@ impl Aggregator {
         let has_lower = matches!(rule, RuleSpec::Aggregate { lower: Some(_), .. });
         let aggregate = |call: &Call| {
             let argument = call.function.expressions()[0].data_type(&aggregation.columns_schema)?;
-            Ok(aggregate_for(call, &argument, aggregation, has_lower))
+            aggregate_for(call, &argument, aggregation, has_lower)
         };
         Ok(Self {
             aggregation: Arc::clone(aggregation),
@@ -51,13 +51,18 @@ impl Aggregator {
         {
             return Ok(());
         }
-        let entered = rows.gather(
-            &self.aggregation,
-            windows.entered().map(|serial| windows.rows[serial].row),
-        )?;
+        let mut start = windows.entered().start;
+        let entered = windows.entered().map(|serial| windows.rows[serial].row);
+        for batch in rows.gather(&self.aggregation, entered) {
+            let batch = batch?;
+            for aggregate in &mut self.aggregates {
+                aggregate.enter(&batch, start, windows, rows.allowance)?;
+            }
+            start += batch.num_rows() as Serial;
+        }
         self.aggregates
             .iter_mut()
-            .try_for_each(|aggregate| aggregate.enter(&entered, windows))
+            .try_for_each(|aggregate| aggregate.catch_up(windows))
     }
 
     /// How many of these windows make a batch, with all that is gathered for them.

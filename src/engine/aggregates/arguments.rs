@@ -8,36 +8,47 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use crate::columnar::{RowStore, strict_cast, values_of};
 use crate::definition::{Aggregation, Call};
-use crate::engine::batching::Batching;
+use crate::engine::allowance::Allowance;
+use crate::engine::batching::{Batching, Ungathered};
+use crate::engine::gather::Gather;
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::{PerSide, Side, Status};
 
-/// Gathers the columns that the calls read.
+/// Gathers the columns that the calls read, and counts what is made of them.
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct RowsOfB<'a> {
     pub batching: &'a Batching,
     pub stores: &'a PerSide<RowStore>,
+    pub allowance: &'a Allowance,
 }
 
 impl RowsOfB<'_> {
+    /// Each batch is gathered only when it is asked for, so the rows may be any number.
     pub(super) fn gather(
         self,
         aggregation: &Aggregation,
         rows: impl Iterator<Item = RowRef>,
-    ) -> Result<Vec<RecordBatch>> {
-        let Aggregation {
-            columns,
-            columns_schema,
-            ..
-        } = aggregation;
-        let rows = rows.map(|row| Outcome::alone(Side::B, row, Status::Matched));
-        self.batching
-            .map_pairs(rows.collect(), self.stores, |rows| {
-                let columns = columns
-                    .iter()
-                    .map(|column| rows.input_column(Side::B, column.index));
-                rows.batch(columns_schema, columns)
-            })
+    ) -> impl Iterator<Item = Result<RecordBatch>> {
+        let mut rows = rows.map(|row| Outcome::alone(Side::B, row, Status::Matched));
+        let (mut listed, mut gathered) = (Ungathered::default(), Vec::new().into_iter());
+        let read = |rows: &Gather| {
+            let columns = aggregation.columns.iter();
+            let columns = columns.map(|column| rows.input_column(Side::B, column.index));
+            rows.batch(&aggregation.columns_schema, columns)
+        };
+        std::iter::from_fn(move || {
+            if gathered.len() == 0 {
+                if listed.as_slice().is_empty() {
+                    listed =
+                        Ungathered::pairs(rows.by_ref().take(self.batching.most_rows).collect());
+                }
+                match self.batching.next(&mut listed, self.stores)?.gather(read) {
+                    Ok(batches) => gathered = batches.into_iter(),
+                    Err(error) => return Some(Err(error)),
+                }
+            }
+            gathered.next().map(Ok)
+        })
     }
 }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type};
+use datafusion::common::Result;
 use datafusion::functions_aggregate::average::Avg;
 use datafusion::functions_aggregate::count::Count;
 use datafusion::functions_aggregate::first_last::{FirstValue, LastValue};
@@ -12,9 +13,10 @@ use datafusion::functions_aggregate::sum::Sum;
 use datafusion::functions_aggregate::variance::{VariancePopulation, VarianceSample};
 use datafusion::logical_expr::AggregateUDFImpl;
 
-use super::accumulators::{Afresh, Running};
+use super::afresh::Afresh;
 use super::aggregate::Aggregate;
 use super::picks::{AsBytes, AsNumbers, Keeping, Pick, Picks};
+use super::running::Running;
 use super::sliding::Sliding;
 use super::spread::Spread;
 use super::totals::{Adding, Counting, Totals};
@@ -27,19 +29,21 @@ pub(super) fn aggregate_for(
     argument: &DataType,
     aggregation: &Arc<Aggregation>,
     has_lower: bool,
-) -> Box<dyn Aggregate> {
-    let is_ordered = !call.function.order_bys().is_empty();
-    if !is_ordered && let Some(sliding) = sliding(call, values_of(argument)) {
-        return sliding;
+) -> Result<Box<dyn Aggregate>> {
+    let (is_ordered, argument) = (!call.function.order_bys().is_empty(), values_of(argument));
+    if !is_ordered && let Some(sliding) = sliding(call, argument) {
+        return Ok(sliding);
     }
     // A list or a text holds all the rows anyway, and an accumulator may hand over its state with it.
-    if !has_lower && !is_ordered && call.function.field().data_type().is_primitive() {
-        return Box::new(Running::new(call));
+    if has_lower || is_ordered || !call.function.field().data_type().is_primitive() {
+        return Ok(Box::new(Afresh::new(call, aggregation)));
     }
-    Box::new(Afresh {
-        call: call.clone(),
-        aggregation: Arc::clone(aggregation),
-    })
+    // A count that does not slide is one of distinct values.
+    let counts_texts = is::<Count>(call) && (argument.is_string() || argument.is_binary());
+    Ok(Box::new(match counts_texts {
+        true => Running::counting_texts(call)?,
+        false => Running::new(call),
+    }))
 }
 
 /// By its type, since a user's own function can have any name.

@@ -1,11 +1,12 @@
 //! Computes the aggregate functions over the windows that the rule decides.
 
-mod accumulators;
+mod afresh;
 mod aggregate;
 mod aggregator;
 mod arguments;
 mod choice;
 mod picks;
+mod running;
 mod sliding;
 mod spread;
 mod totals;

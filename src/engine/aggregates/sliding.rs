@@ -10,6 +10,7 @@ use datafusion::common::Result;
 use super::aggregate::Aggregate;
 use super::arguments::{Arguments, RowsOfB};
 use crate::definition::Call;
+use crate::engine::allowance::Allowance;
 use crate::joiner::{KeyId, NO_SERIAL, Serial, Serials, Windows};
 
 /// An aggregate whose value for some rows follows from summaries of their parts.
@@ -73,38 +74,51 @@ impl<F: Fold> Sliding<F> {
             prefixes: Vec::new(),
         })
     }
+
+    /// Makes room for the prefixes that stand before those of this round's rows.
+    fn cover(&mut self, places: Places) {
+        let length = self.prefixes.len().max(places.keys + 1);
+        self.prefixes.resize(length, F::Summary::default());
+    }
 }
 
 impl<F: Fold> Aggregate for Sliding<F> {
-    fn enter(&mut self, rows: &[RecordBatch], windows: &Windows) -> Result<()> {
-        let (
-            Self {
-                call,
-                fold,
-                suffixes,
-                prefixes,
-            },
-            places,
-        ) = (self, Places::of(windows));
-        let mut start = places.round_start;
-        prefixes.resize(places.keys + 1, F::Summary::default());
-        for rows in rows {
-            let summaries = fold.summaries(&Arguments::of(call, rows)?)?;
-            let first_place = prefixes.len();
-            prefixes.extend_from_slice(&summaries);
-            for (place, serial) in (first_place..prefixes.len()).zip(start..) {
-                let row = &windows.rows[serial];
-                prefixes[place] = fold.combine(
-                    &prefixes[places.prefix(row.earlier, row.key)],
-                    &prefixes[place],
-                );
-            }
-            start += summaries.len() as Serial;
-            if windows.slides() {
-                suffixes.extend(summaries);
-            }
-        }
+    fn enter(
+        &mut self,
+        rows: &RecordBatch,
+        start: Serial,
+        windows: &Windows,
+        allowance: &Allowance,
+    ) -> Result<()> {
+        let (bytes_before, places) = (self.heap_bytes(), Places::of(windows));
+        self.cover(places);
+        let Self {
+            call,
+            fold,
+            suffixes,
+            prefixes,
+        } = self;
 
+        let summaries = fold.summaries(&Arguments::of(call, rows)?)?;
+        let first_place = prefixes.len();
+        prefixes.extend_from_slice(&summaries);
+        for (place, serial) in (first_place..prefixes.len()).zip(start..) {
+            let row = &windows.rows[serial];
+            prefixes[place] = fold.combine(
+                &prefixes[places.prefix(row.earlier, row.key)],
+                &prefixes[place],
+            );
+        }
+        match windows.slides() {
+            true => suffixes.extend(summaries),
+            false => drop(summaries),
+        }
+        allowance.take(self.heap_bytes().saturating_sub(bytes_before))
+    }
+
+    fn catch_up(&mut self, windows: &Windows) -> Result<()> {
+        self.cover(Places::of(windows));
+        let Self { fold, suffixes, .. } = self;
         for serial in windows.sealed().rev() {
             let earlier = windows.rows[serial].earlier;
             if earlier != NO_SERIAL {

@@ -1,0 +1,158 @@
+//! Any aggregate function without a lower bound: one accumulator of DataFusion's for each key, which no row leaves.
+//!
+//! An accumulator gets its rows one at a time. Larger pieces would end where a batch, a partition or an earlier run
+//! does, and one that approximates, such as that of `approx_median`, gives another result for other pieces.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::ops::Range;
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::datatypes::{DataType, Field, Schema};
+use datafusion::common::{Result, ScalarValue};
+use datafusion::functions_aggregate::count::count_udaf;
+use datafusion::logical_expr::Accumulator;
+use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
+use datafusion::physical_expr::expressions::Column;
+
+use super::aggregate::Aggregate;
+use super::arguments::{Arguments, RowsOfB};
+use crate::columnar::KeyIds;
+use crate::definition::Call;
+use crate::engine::allowance::Allowance;
+use crate::joiner::{KeyId, NO_SERIAL, Serial, Windows};
+
+struct OfKey {
+    accumulator: Box<dyn Accumulator>,
+    rows: usize,
+    /// Its size, and its rows when that was asked. Some accumulators go through all that they hold to tell it.
+    bytes: usize,
+    counted_at: usize,
+}
+
+pub(super) struct Running {
+    call: Call,
+    /// It makes the accumulators.
+    function: Arc<AggregateFunctionExpr>,
+    /// If the accumulators get numbers in place of texts.
+    texts: Option<KeyIds>,
+    keys: HashMap<KeyId, OfKey, foldhash::fast::RandomState>,
+    accumulator_bytes: usize,
+    /// For this round's windows.
+    values: Vec<ScalarValue>,
+}
+
+impl Running {
+    pub fn new(call: &Call) -> Self {
+        Self {
+            call: call.clone(),
+            function: Arc::clone(&call.function),
+            texts: None,
+            keys: HashMap::default(),
+            accumulator_bytes: 0,
+            values: Vec::new(),
+        }
+    }
+
+    /// For `count(DISTINCT text)`. DataFusion would give each key a large buffer, and its own copy of each text.
+    /// Here each text is held once, and a key counts their numbers.
+    pub fn counting_texts(call: &Call) -> Result<Self> {
+        let numbers = Schema::new(vec![Field::new("text", DataType::UInt32, true)]);
+        let count = AggregateExprBuilder::new(count_udaf(), vec![Arc::new(Column::new("text", 0))])
+            .schema(Arc::new(numbers))
+            .alias(call.function.name())
+            .distinct();
+        Ok(Self {
+            function: Arc::new(count.build()?),
+            texts: Some(KeyIds::default()),
+            ..Self::new(call)
+        })
+    }
+
+    fn update(&mut self, key: KeyId, row: &[ArrayRef]) -> Result<()> {
+        let own = match self.keys.entry(key) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(OfKey {
+                accumulator: self.function.create_accumulator()?,
+                rows: 0,
+                bytes: 0,
+                counted_at: 0,
+            }),
+        };
+        own.accumulator.update_batch(row)?;
+        own.rows += 1;
+        if own.rows > own.counted_at + own.counted_at / 8 {
+            self.accumulator_bytes -= own.bytes;
+            (own.bytes, own.counted_at) = (own.accumulator.size(), own.rows);
+            self.accumulator_bytes += own.bytes;
+        }
+        Ok(())
+    }
+
+    /// Evaluates the windows that end before this row.
+    fn evaluate_before(&mut self, serial: Serial, windows: &Windows) -> Result<()> {
+        while let Some(window) = windows.decided.get(self.values.len())
+            && (window.rows == 0 || window.last_open < serial)
+        {
+            self.values.push(match self.keys.get_mut(&window.key) {
+                Some(own) if window.rows > 0 => own.accumulator.evaluate()?,
+                _ => self.function.create_accumulator()?.evaluate()?,
+            });
+        }
+        Ok(())
+    }
+}
+
+impl Aggregate for Running {
+    fn enter(
+        &mut self,
+        rows: &RecordBatch,
+        start: Serial,
+        windows: &Windows,
+        allowance: &Allowance,
+    ) -> Result<()> {
+        let (mut arguments, mut counted) = (Arguments::of(&self.call, rows)?, self.heap_bytes());
+        if let Some(texts) = &mut self.texts {
+            let (values, mut numbers) = (arguments.first()?, Vec::new());
+            texts.assign(&values, &mut numbers)?;
+            arguments.values = vec![Arc::new(UInt32Array::new(
+                numbers.into(),
+                values.logical_nulls(),
+            ))];
+        }
+
+        let mut values = Vec::new();
+        for (row, serial) in (0..arguments.len()).zip(start..) {
+            self.evaluate_before(serial, windows)?;
+            if arguments.is_kept(row) {
+                values.clear();
+                values.extend(arguments.values.iter().map(|all| all.slice(row, 1)));
+                self.update(windows.rows[serial].key, &values)?;
+            }
+            if let Some(growth @ 1..) = self.heap_bytes().checked_sub(counted) {
+                allowance.take(growth)?;
+                counted += growth;
+            }
+        }
+        Ok(())
+    }
+
+    fn catch_up(&mut self, windows: &Windows) -> Result<()> {
+        self.evaluate_before(NO_SERIAL, windows)
+    }
+
+    fn values(&mut self, decided: Range<usize>, _: &Windows, _: RowsOfB) -> Result<ArrayRef> {
+        ScalarValue::iter_to_array(self.values[decided].iter().cloned())
+    }
+
+    fn end_round(&mut self, _: &Windows) {
+        self.values.clear();
+    }
+
+    fn heap_bytes(&self) -> usize {
+        self.accumulator_bytes
+            + self.keys.capacity() * size_of::<(KeyId, OfKey)>()
+            + self.texts.as_ref().map_or(0, KeyIds::heap_bytes)
+    }
+}
