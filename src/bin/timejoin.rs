@@ -3,6 +3,22 @@
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
+/// `mi_option_purge_delay` in `mimalloc.h`, which the bindings leave out.
+const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
+const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 10;
+
+/// Has the allocator give memory back soon. By default it keeps what is freed for a second, and in huge pages, which
+/// doubles the peak of a join that spills. This costs such a join up to a fifth of its speed.
+fn keep_little_memory() {
+    // SAFETY: setting an option is unsafe only while other threads allocate, and none has been started yet.
+    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, PURGE_DELAY_MILLISECONDS) };
+    // SAFETY: this sets a flag of the process, and takes no pointer.
+    #[cfg(target_os = "linux")]
+    unsafe {
+        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize)
+    };
+}
+
 fn main() -> std::process::ExitCode {
-    datafusion_timejoin::cli::main()
+    datafusion_timejoin::cli::main(keep_little_memory)
 }

@@ -50,11 +50,20 @@ const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 /// Enough for the deepest SQL that is allowed. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
+/// Under a memory limit, so many more threads than workers may wait for the disk.
+const SPARE_BLOCKING_THREADS: usize = 4;
 
-/// Runs the command on the process's arguments.
-pub fn main() -> ExitCode {
+/// Runs the command on the process's arguments. Under a memory limit it first calls `keep_little_memory`,
+/// before it starts any thread.
+pub fn main(keep_little_memory: fn()) -> ExitCode {
     let mut command = arguments::command();
     let matches = command.get_matches_mut();
+    let memory_limit = matches
+        .subcommand()
+        .and_then(|(_, own)| flags::value::<usize>(own, "memory-limit"));
+    if memory_limit.is_some() {
+        keep_little_memory();
+    }
     let subcommand = matches
         .subcommand_name()
         .and_then(|name| command.find_subcommand(name));
@@ -107,18 +116,23 @@ fn dispatch(matches: &ArgMatches) -> Result<()> {
         _ => {}
     }
     let threads = session::threads(matches);
-    let mut runtime = if threads == 1 && !["scheduler", "executor"].contains(&name) {
+    let is_server = ["scheduler", "executor"].contains(&name);
+    let mut runtime = if threads == 1 && !is_server {
         tokio::runtime::Builder::new_current_thread()
     } else {
         tokio::runtime::Builder::new_multi_thread()
     };
+    // Partitions that spill would start hundreds, and the allocator keeps memory for each.
+    if !is_server && flags::value::<usize>(matches, "memory-limit").is_some() {
+        runtime.max_blocking_threads(threads + SPARE_BLOCKING_THREADS);
+    }
     let runtime = runtime
         .worker_threads(threads)
         .thread_stack_size(STACK_BYTES)
         .enable_all()
         .build()?;
     let result = runtime.block_on(async {
-        if ["scheduler", "executor"].contains(&name) {
+        if is_server {
             return serve(name, matches).await;
         }
         let job = Job::new(matches).await?;

@@ -10,15 +10,23 @@ use datafusion::prelude::{SessionConfig, SessionContext};
 use super::flags::{text, texts, value};
 use super::late::LateFile;
 use super::summary::JoinSummary;
+use crate::engine::affordable_partitions;
 use crate::io::StoresOnDemand;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
 
+const THREADS_UNDER_ANY_LIMIT: usize = 4;
+
+/// Those that were asked for, as far as the memory limit has room for them. Each thread has buffers that no pool
+/// counts: in the allocator, and in DataFusion's own scans and shuffles.
 pub(super) fn threads(matches: &ArgMatches) -> usize {
-    value::<u16>(matches, "threads").map_or_else(
+    let wanted = value::<u16>(matches, "threads").map_or_else(
         || std::thread::available_parallelism().map_or(1, usize::from),
         usize::from,
-    )
+    );
+    // For a cluster they are its partitions.
+    let limit = value(matches, "memory-limit").filter(|_| text(matches, "cluster").is_none());
+    wanted.min(affordable_partitions(limit).max(THREADS_UNDER_ANY_LIMIT))
 }
 
 pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<SessionContext> {
@@ -39,13 +47,16 @@ pub(super) async fn new(matches: &ArgMatches, late: Option<LateFile>) -> Result<
     options.sql_parser.enable_ident_normalization = false;
     options.sql_parser.collect_spans = true;
     // A join and its two inputs already keep two threads busy, so dealing its rows out would only copy them.
-    options.optimizer.enable_round_robin_repartition = threads(matches) > 2;
+    // DataFusion would also hold a batch for each thread, which no memory limit counts.
+    let memory_limit = value(matches, "memory-limit");
+    options.optimizer.enable_round_robin_repartition =
+        threads(matches) > 2 && memory_limit.is_none();
     config = config
         .with_batch_size(value::<u32>(matches, "batch-size").map_or(8192, |rows| rows as usize));
 
     let mut runtime =
         RuntimeEnvBuilder::new().with_object_store_registry(Arc::new(StoresOnDemand::default()));
-    if let Some(bytes) = value(matches, "memory-limit") {
+    if let Some(bytes) = memory_limit {
         runtime = runtime.with_memory_limit(bytes, 1.0);
     }
     // The disk is the only limit on spilling.
