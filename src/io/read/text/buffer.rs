@@ -11,7 +11,7 @@ use super::decoding::Decoded;
 use crate::io::read::listing::cannot_read;
 
 const CHUNK: usize = 1 << 18;
-const LONGEST_ROW: usize = 64 << 20;
+pub(super) const LONGEST_ROW: usize = 64 << 20;
 
 pub(super) struct Buffer {
     pub name: String,

@@ -8,7 +8,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
-use super::buffer::Buffer;
+use super::buffer::{Buffer, LONGEST_ROW};
 use super::cell::Next;
 use super::columns::Columns;
 use super::convert::{Converter, NewFields};
@@ -60,9 +60,13 @@ fn head_of(file: &UnreadFile, bytes: Option<u64>) -> Result<Vec<u8>> {
             } else {
                 b'\r'
             };
-            // A row may be longer than all that.
+            // A row may be longer than all that. Of one that is too long, just enough is read to refuse it.
             for _ in 0..2 {
-                source.read_until(newline, &mut head)?;
+                let mut row = source.by_ref().take(LONGEST_ROW as u64 + 4);
+                row.read_until(newline, &mut head)?;
+                if row.limit() == 0 {
+                    break;
+                }
             }
             // In UTF-16, a zero may belong to the line end.
             if !head.len().is_multiple_of(2) && source.fill_buf()?.first() == Some(&0) {
