@@ -44,6 +44,7 @@ use crate::spec::Edition;
 
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 2 << 20;
+const VIEW_BYTES: usize = 16;
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(super) struct ParquetFile {
@@ -357,6 +358,22 @@ impl ParquetTable {
         ))
     }
 
+    /// Columns of NULLs or of few values take next to nothing in a file, but their full width in a batch.
+    fn decoded_row_bytes(&self, projection: Option<&Vec<usize>>) -> usize {
+        let fields = self.schema.fields();
+        let width = |place: usize| {
+            fields[place]
+                .data_type()
+                .primitive_width()
+                .unwrap_or(VIEW_BYTES)
+        };
+        let widths: usize = match projection {
+            Some(places) => places.iter().copied().map(width).sum(),
+            None => (0..fields.len()).map(width).sum(),
+        };
+        widths.max(self.files.row_bytes).max(1)
+    }
+
     /// No other process can count on a temporary copy.
     #[cfg(feature = "cluster")]
     pub fn is_temporary(&self) -> bool {
@@ -440,7 +457,7 @@ impl TableProvider for ParquetTable {
         )
         .with_batch_size(Some(
             BATCH_BYTES
-                .div_ceil(self.files.row_bytes.max(1))
+                .div_ceil(self.decoded_row_bytes(projection))
                 .min(session.config().batch_size()),
         ))
         .with_projection_indices(projection.cloned())?

@@ -19,8 +19,10 @@ use crate::io::read::clock_order::ClockOrder;
 use crate::io::read::guess::Guess;
 use crate::spec::Edition;
 
-/// A batch of long rows ends at this much text.
-const BATCH_BYTES: usize = 8 << 20;
+/// A batch of long or wide rows ends at this size.
+pub(super) const BATCH_BYTES: usize = 8 << 20;
+/// What a cell takes besides its text, even if it is NULL.
+const CELL_BYTES: usize = 16;
 
 enum Cells {
     Named { column: usize, source: Source },
@@ -263,6 +265,7 @@ impl Converter {
         {
             self.bytes += builder.append(*value, || cells.of(record).0);
         }
+        self.bytes += CELL_BYTES * self.slots.len();
         self.rows += 1;
         Ok(())
     }

@@ -9,6 +9,9 @@ use serde_json::value::RawValue;
 
 use super::cell::{Cell, Form, MOST_COLUMNS, Record};
 
+/// Where row after row brings a new field, the names are data, and the table would grow with the square of its rows.
+const MOST_ROWS_WITH_NEW_FIELDS: usize = 5_000;
+
 #[derive(serde::Deserialize)]
 struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
 
@@ -17,6 +20,7 @@ pub(crate) struct JsonCells {
     /// Every field name seen so far, in order of first sight.
     pub names: Vec<String>,
     places: HashMap<String, usize>,
+    rows_with_new_fields: usize,
     text: Vec<u8>,
     cells: Vec<Cell>,
 }
@@ -27,6 +31,7 @@ impl JsonCells {
         self.text.clear();
         self.cells.clear();
         self.cells.resize(self.names.len(), Cell::NULL);
+        let known_fields = self.names.len();
         let mut parser = serde_json::Deserializer::from_slice(object);
         parser
             .deserialize_map(&mut *self)
@@ -46,6 +51,18 @@ impl JsonCells {
                     error.column()
                 )
             })?;
+        if self.names.len() > known_fields {
+            if self.rows_with_new_fields == MOST_ROWS_WITH_NEW_FIELDS {
+                for name in self.names.drain(known_fields..) {
+                    self.places.remove(&name);
+                }
+                return Err(format!(
+                    "more than {MOST_ROWS_WITH_NEW_FIELDS} rows have each brought a new field, and each field is a \
+                     column: put those whose names vary under one field, as with jq -c '{{t, rest: del(.t)}}'"
+                ));
+            }
+            self.rows_with_new_fields += 1;
+        }
         Ok(Record {
             text: &self.text,
             cells: &self.cells,

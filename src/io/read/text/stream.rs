@@ -7,11 +7,12 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result, exec_err};
 
 use super::cell::Next;
-use super::convert::{Converter, NewFields};
+use super::convert::{BATCH_BYTES, Converter, NewFields};
 use super::inference::{SchemaInference, Seen};
 use super::live_types::LiveTypes;
 use super::records::{Pace, Records};
 use super::type_options::TypeOptions;
+use crate::columnar::footprint;
 use crate::io::read::bad_rows::BadRows;
 use crate::io::read::bytes::Bytes;
 
@@ -96,9 +97,11 @@ impl TextStream {
         })
     }
 
-    /// Converts every row that has been read, and waits only if there is none.
+    /// Converts the rows that have been read, and waits only if there is none. A little text can stand for very many
+    /// cells, so it also stops at the size of a batch.
     fn convert(&mut self, batches: &mut Vec<RecordBatch>) -> Result<()> {
-        loop {
+        let mut bytes = 0;
+        while bytes < BATCH_BYTES / 2 {
             let bad_rows = &self.type_options.bad_rows;
             match self.records.next()? {
                 Next::Row(record) => {
@@ -115,9 +118,12 @@ impl TextStream {
                 Next::End => return self.converter.end(),
             }
             if self.converter.is_full(self.batch_size) {
-                batches.push(self.converter.finish()?);
+                let batch = self.converter.finish()?;
+                bytes += footprint(batch.columns());
+                batches.push(batch);
             }
         }
+        Ok(())
     }
 }
 
