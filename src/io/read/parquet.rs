@@ -3,7 +3,7 @@
 //! DataFusion's listing table would look for the files itself, and passes over those that lie in
 //! subfolders or whose folders do not fit its partition columns. This one reads the files it is given.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, SchemaRef, TimeUnit};
@@ -36,7 +36,7 @@ use super::guess::{Guess, Guesses};
 use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
-use super::parquet_columns::{OwnFile, check_nothing_is_rounded, with_orders};
+use super::parquet_columns::{OwnFile, unreadable_columns, with_orders};
 use super::parquet_int96;
 use crate::columnar::{CATEGORIES, lacks_its_order};
 use crate::exec::off_runtime;
@@ -102,6 +102,8 @@ pub(crate) struct ParquetFiles {
     row_bytes: usize,
     /// The unit of INT96 times, as DataFusion's option `coerce_int96` names it.
     int96_unit: Option<String>,
+    /// The columns that a scan must refuse, and why.
+    unreadable: BTreeMap<usize, String>,
 }
 
 #[derive(Debug)]
@@ -263,7 +265,7 @@ impl ParquetTable {
             let each: Vec<_> = (0..files.len())
                 .map(|place| alone(place, None))
                 .collect::<Result<_>>()?;
-            check_nothing_is_rounded(&each, &table.schema, session).await?;
+            table.files.unreadable = unreadable_columns(&each, &table.schema, session).await?;
         }
         // Arrow's Rust writer keeps the flag, but numbers the values as they come.
         let keeps_order = |footer: &Arc<ParquetMetaData>| {
@@ -318,6 +320,7 @@ impl ParquetTable {
             store: url.to_string(),
             files: files.to_vec(),
             int96_unit: format.coerce_int96(),
+            unreadable: BTreeMap::new(),
             own_columns: own.fields().len(),
             rows: groups().map(|group| group.num_rows() as usize).sum(),
             row_bytes: groups().map(row_bytes).max().unwrap_or(0),
@@ -419,6 +422,11 @@ impl TableProvider for ParquetTable {
         limit: Option<usize>,
     ) -> Result<Arc<dyn ExecutionPlan>> {
         self.check_unchanged().await?;
+        let is_read =
+            |(place, _): &(&usize, &String)| projection.is_none_or(|read| read.contains(place));
+        if let Some((_, reason)) = self.files.unreadable.iter().find(is_read) {
+            return Err(DataFusionError::Execution(reason.clone()));
+        }
         let (own, from_folders) = self.schema.fields().split_at(self.files.own_columns);
         let partitioned = |file: &ParquetFile| {
             let value = |field: &Arc<Field>| match file

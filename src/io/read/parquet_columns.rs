@@ -1,5 +1,6 @@
 //! What only the values of Parquet files can tell about a table's columns. Few tables have any such column.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
@@ -39,17 +40,20 @@ impl OwnFile<'_> {
     }
 }
 
-/// Fails if the types that the files have in common would round a number in one of them.
-pub(super) async fn check_nothing_is_rounded(
+/// The columns in which the type that the files have in common would round a number or cannot hold a time, each with
+/// the reason. DataFusion's own cast would do the first in silence, and name no file for the second.
+pub(super) async fn unreadable_columns(
     files: &[OwnFile<'_>],
     common: &Schema,
     session: &dyn Session,
-) -> Result<()> {
+) -> Result<BTreeMap<usize, String>> {
+    let mut unreadable = BTreeMap::new();
     for file in files {
         let is_doubtful = |own: &Field| {
-            common
-                .field_with_name(own.name())
-                .is_ok_and(|common| may_round(own.data_type(), common.data_type()))
+            common.field_with_name(own.name()).is_ok_and(|common| {
+                let (own, common) = (own.data_type(), common.data_type());
+                may_round(own, common) || (own != common && own.is_temporal())
+            })
         };
         let Some(mut batches) = file.read(is_doubtful, None, session).await? else {
             continue;
@@ -58,16 +62,17 @@ pub(super) async fn check_nothing_is_rounded(
             for (own, values) in batch.schema_ref().fields().iter().zip(batch.columns()) {
                 let schemas = files.iter().map(|file| (file.name, file.table.schema()));
                 let other = file_that_differs(schemas, own.name(), own.data_type());
-                in_common_type(
-                    values,
-                    common.field_with_name(own.name())?,
-                    file.name,
-                    other,
-                )?;
+                let place = common.index_of(own.name())?;
+                if let Err(refusal) = in_common_type(values, common.field(place), file.name, other)
+                {
+                    unreadable
+                        .entry(place)
+                        .or_insert(refusal.message().into_owned());
+                }
             }
         }
     }
-    Ok(())
+    Ok(unreadable)
 }
 
 /// The schema with the order of its ordered categories. A batch keeps the order of a dictionary only within one
