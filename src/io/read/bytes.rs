@@ -4,7 +4,6 @@ use std::io::{self, Cursor, Read};
 
 use datafusion::common::{Result, exec_err, plan_err};
 
-use super::fingerprint::Unshrunk;
 use super::listing::{DataFile, cannot_read};
 use super::options::ReadOptions;
 use crate::io::scratch::Scratch;
@@ -40,7 +39,7 @@ pub(super) fn decompressed(bytes: Bytes) -> io::Result<(Bytes, bool)> {
 }
 
 pub(super) fn open(file: &DataFile) -> Result<(Bytes, bool)> {
-    Unshrunk::open(&file.path)
+    file.open()
         .and_then(|opened| decompressed(Box::new(opened)))
         .map_err(|error| cannot_read(&file.name, error))
 }

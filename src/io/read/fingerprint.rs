@@ -1,9 +1,11 @@
 //! Makes a reading of a file give all the bytes that it had, and a second one those of the first, or fail.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
+use std::io::{self, Cursor, Read, Seek, Stdin};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
+
+use same_file::Handle;
 
 const BLOCK: u64 = 1 << 18;
 
@@ -24,10 +26,25 @@ impl<R> Unshrunk<R> {
 }
 
 impl Unshrunk<File> {
-    pub fn open(path: &Path) -> io::Result<Self> {
+    /// The file owes all that it has now, and at least what it was known to have.
+    pub fn open(path: &Path, known_bytes: u64) -> io::Result<Self> {
         let file = File::open(path)?;
-        let owed = file.metadata()?.len();
+        let owed = file.metadata()?.len().max(known_bytes);
         Ok(Self::new(file, owed))
+    }
+}
+
+impl Unshrunk<Stdin> {
+    /// It may be a file, as after `<` in a shell.
+    pub fn standard_input() -> Self {
+        let unread = |input: Handle| {
+            let mut file = input.as_file();
+            Ok(file
+                .metadata()?
+                .len()
+                .saturating_sub(file.stream_position()?))
+        };
+        Self::new(io::stdin(), Handle::stdin().and_then(unread).unwrap_or(0))
     }
 }
 
@@ -131,7 +148,7 @@ mod tests {
     fn a_file_that_shrinks_during_its_first_reading_is_an_error() {
         let file = tempfile::NamedTempFile::new().unwrap();
         std::fs::write(&file, "t\n1\n2\n").unwrap();
-        let mut reading = Unshrunk::open(file.path()).unwrap();
+        let mut reading = Unshrunk::open(file.path(), 0).unwrap();
         reading.read_exact(&mut [0; 2]).unwrap();
         file.as_file().set_len(4).unwrap();
         assert_eq!(

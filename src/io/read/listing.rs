@@ -1,7 +1,8 @@
 //! Finds the files of a table: one file, a folder or a glob.
 
 use std::collections::{BTreeSet, HashMap};
-use std::fs;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -9,6 +10,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err}
 use tempfile::TempPath;
 use walkdir::{DirEntry, WalkDir};
 
+use super::fingerprint::{CHANGED, Unshrunk};
 use super::lakes;
 use super::selection::{Selection, is_glob, partitions_in};
 
@@ -23,19 +25,26 @@ pub(super) struct DataFile {
     pub path: PathBuf,
     /// The `column=value` folders that it lies in.
     pub partitions: Vec<(String, String)>,
+    /// Its size when it was listed. From then on it may grow, but not shrink.
+    listed_bytes: u64,
     /// A copy of a pipe or of a remote object lives as long as the table does.
     #[cfg_attr(not(feature = "cluster"), allow(dead_code))]
     pub copy: Option<Arc<TempPath>>,
 }
 
 impl DataFile {
-    fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Self {
-        Self {
+    fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Result<Self> {
+        let file = Self {
             name: path.display().to_string(),
             path,
             partitions,
+            listed_bytes: 0,
             copy: None,
-        }
+        };
+        Ok(Self {
+            listed_bytes: file.size()?,
+            ..file
+        })
     }
 
     pub fn copy(name: String, partitions: Vec<(String, String)>, copy: TempPath) -> Self {
@@ -43,14 +52,22 @@ impl DataFile {
             name,
             path: copy.to_path_buf(),
             partitions,
+            listed_bytes: 0,
             copy: Some(Arc::new(copy)),
         }
     }
 
+    /// Fails if the file has shrunk.
     pub fn size(&self) -> Result<u64> {
-        Ok(fs::metadata(&self.path)
-            .map_err(|error| cannot_read(&self.name, error))?
-            .len())
+        match fs::metadata(&self.path) {
+            Ok(now) if now.len() >= self.listed_bytes => Ok(now.len()),
+            Ok(_) => Err(cannot_read(&self.name, CHANGED)),
+            Err(error) => Err(cannot_read(&self.name, error)),
+        }
+    }
+
+    pub fn open(&self) -> io::Result<Unshrunk<File>> {
+        Unshrunk::open(&self.path, self.listed_bytes)
     }
 }
 
@@ -64,7 +81,7 @@ pub(super) fn cannot_read(name: &str, error: impl std::fmt::Display) -> DataFusi
 pub(super) fn list(location: &str) -> Result<Vec<DataFile>> {
     let selection = match fs::metadata(location) {
         Ok(found) if found.is_dir() => Selection::folder(location),
-        Ok(_) => return Ok(vec![DataFile::at(location.into(), Vec::new())]),
+        Ok(_) => return Ok(vec![DataFile::at(location.into(), Vec::new())?]),
         Err(_) if is_glob(location) => Selection::glob(location)?,
         Err(error) => return Err(cannot_read(location, error)),
     };
@@ -139,11 +156,9 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
 
         match &entry {
             Ok(entry) if !entry.file_type().is_dir() => {
-                files.extend(
-                    selection
-                        .takes(&parts)
-                        .then(|| DataFile::at(path, partitions_in(&parts))),
-                );
+                if selection.takes(&parts) {
+                    files.push(DataFile::at(path, partitions_in(&parts))?);
+                }
             }
             Ok(_) if !selection.enters(&parts) => entries.skip_current_dir(),
             Ok(entry) if entry.depth() > DEEPEST => {
@@ -177,4 +192,24 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
         }
     }
     Ok(files)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Read;
+
+    use super::*;
+
+    #[test]
+    fn a_file_that_shrinks_between_its_listing_and_its_first_reading_is_an_error() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("a.csv");
+        fs::write(&path, "t\n1\n2\n").unwrap();
+        let file = list(folder.path().to_str().unwrap()).unwrap().remove(0);
+        fs::write(&path, "t\n1\n").unwrap();
+
+        let reading = file.open().unwrap().read_to_end(&mut Vec::new());
+        assert_eq!(reading.unwrap_err().to_string(), CHANGED);
+        assert!(file.size().unwrap_err().to_string().contains(CHANGED));
+    }
 }

@@ -8,6 +8,7 @@ use datafusion::common::{Result, exec_datafusion_err, exec_err};
 use tokio::sync::oneshot;
 
 use super::bytes::{Bytes, Format, decompressed, format_of, spool};
+use super::fingerprint::Unshrunk;
 use super::ipc_frames::stream_reader;
 use super::listing::{DataFile, cannot_read};
 use super::live::Arrivals;
@@ -67,7 +68,7 @@ impl Pipe {
     fn start(location: &str, types: &LiveTypes, batch_size: usize) -> Result<Self> {
         let (name, options) = (name_of(location), &types.options);
         let source: Bytes = match location {
-            "-" => Box::new(std::io::stdin()),
+            "-" => Box::new(Unshrunk::standard_input()),
             path => Box::new(File::open(path).map_err(|error| cannot_read(name, error))?),
         };
         if !options.live {

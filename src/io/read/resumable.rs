@@ -96,10 +96,8 @@ impl Resuming<'_> {
             KnownFile::by_all_bytes(&name_within(self.location, file), &file.path)
                 .map_err(|error| cannot_read(&file.name, error))
         };
-        let files = list(self.location)?
-            .iter()
-            .map(known)
-            .collect::<Result<_>>()?;
+        let listed = list(self.location)?;
+        let files = listed.iter().map(known).collect::<Result<_>>()?;
         let position = InputPosition::Whole { files };
         if self.position.is_some_and(|earlier| *earlier != position) {
             return Err(not_as_before(
@@ -107,8 +105,11 @@ impl Resuming<'_> {
                 "it has changed, and only an input with `sorted` or `lateness` may grow",
             ));
         }
+        let opened = OpenedTable::open(ctx, self.location, self.options).await?;
+        // The table has listed the files anew, and would not notice one that shrank before that.
+        listed.iter().try_for_each(|file| file.size().map(drop))?;
         Ok(ResumableInput {
-            opened: OpenedTable::open(ctx, self.location, self.options).await?,
+            opened,
             sample: None,
             locate: Box::new(move |_| position.clone()),
         })

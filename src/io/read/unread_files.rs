@@ -8,6 +8,7 @@ use std::sync::Arc;
 use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use super::bytes;
+use super::fingerprint::CHANGED;
 use super::known_file::KnownFile;
 use super::listing::{DataFile, cannot_read};
 use super::position::{Bookmark, FilePlace, InputPosition, Locate, Trail};
@@ -111,10 +112,11 @@ impl UnreadFiles {
         let unread = |(place, file): (usize, DataFile)| {
             let may_grow =
                 last == LastFile::Growing && place + 1 == count && !bytes::open(&file)?.1;
+            let size = file.size()?;
             let bytes = if may_grow {
-                whole_lines(&file.path)
+                whole_lines(&file.path, size)
             } else {
-                Ok(file.size()?)
+                Ok(size)
             };
             let known = bytes.and_then(|bytes| {
                 KnownFile::by_its_ends(&name_within(location, &file), &file.path, bytes)
@@ -165,10 +167,10 @@ fn check(file: &DataFile, known: &KnownFile, may_have_grown: bool) -> Result<()>
 }
 
 /// The bytes up to the last line end. What follows may be half a character.
-fn whole_lines(path: &Path) -> io::Result<u64> {
+fn whole_lines(path: &Path, size: u64) -> io::Result<u64> {
     const STEP: u64 = 1 << 16;
     let mut file = File::open(path)?;
-    let (mut end, mut block) = (file.metadata()?.len(), Vec::new());
+    let (mut end, mut block) = (size, Vec::new());
     while end > 0 {
         let start = end.saturating_sub(STEP);
         block.clear();
@@ -176,7 +178,9 @@ fn whole_lines(path: &Path) -> io::Result<u64> {
         file.by_ref()
             .take(end - start + 1)
             .read_to_end(&mut block)?;
-        let searched = &block[..block.len().min((end - start) as usize)];
+        let searched = block
+            .get(..(end - start) as usize)
+            .ok_or_else(|| io::Error::other(CHANGED))?;
         if let Some(last) = memchr::memrchr2(b'\n', b'\r', searched) {
             // In UTF-16, a zero may belong to the line end.
             let is_wide =

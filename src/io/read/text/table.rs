@@ -14,7 +14,7 @@ use super::records::{Pace, Records};
 use super::type_options::TypeOptions;
 use crate::io::read::blocking_table::{Batches, ReadBatches};
 use crate::io::read::bytes::decompressed;
-use crate::io::read::fingerprint::{Fingerprint, Unshrunk};
+use crate::io::read::fingerprint::Fingerprint;
 use crate::io::read::guess::Guesses;
 use crate::io::read::listing::{DataFile, cannot_read};
 use crate::io::read::merged_schema::shares_no_column;
@@ -44,7 +44,7 @@ struct TextFile {
 impl TextFile {
     /// Every reading after the first gives the same bytes as that one.
     fn records(&self, options: &ReadOptions, type_options: &TypeOptions) -> Result<Records> {
-        let plain = Unshrunk::open(&self.file.path).and_then(|opened| {
+        let plain = self.file.open().and_then(|opened| {
             decompressed(match self.has_been_read {
                 true => Box::new(self.fingerprint.verify(opened)),
                 false => Box::new(self.fingerprint.record(opened)),
