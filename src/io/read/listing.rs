@@ -135,6 +135,12 @@ fn refuse_lakes(files: &[DataFile], root: &Path) -> Result<()> {
     Ok(())
 }
 
+/// Any other entry that cannot be read may be a folder, and hold files of the table.
+fn is_broken_link(error: &walkdir::Error, path: &Path) -> bool {
+    let is_missing = |error: &io::Error| error.kind() == ErrorKind::NotFound;
+    error.io_error().is_some_and(is_missing) && path.is_symlink()
+}
+
 fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
     let (mut files, mut folders) = (Vec::new(), HashMap::new());
     let mut entries = WalkDir::new(root)
@@ -184,7 +190,7 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
                 if error.path().is_none()
                     || found == root
                     || selection.takes(&parts)
-                    || (selection.enters(&parts) && path.is_dir()) =>
+                    || (selection.enters(&parts) && !is_broken_link(error, &path)) =>
             {
                 return Err(cannot_read(&name, error));
             }
