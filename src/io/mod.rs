@@ -2,7 +2,6 @@
 
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;
-mod patient_http;
 mod read;
 mod s3;
 mod scratch;

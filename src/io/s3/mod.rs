@@ -1,5 +1,7 @@
 //! `s3://` locations, configured by the usual `AWS_*` variables.
 
+mod patient_http;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -12,7 +14,7 @@ use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey};
 use object_store::{ClientConfigKey, ObjectStore, RetryConfig};
 use url::Url;
 
-use super::patient_http::PatientConnector;
+use patient_http::PatientConnector;
 
 pub(crate) fn is_s3(location: &str) -> bool {
     location.starts_with("s3://")
