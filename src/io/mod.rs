@@ -5,8 +5,10 @@ pub(crate) mod kafka;
 mod read;
 mod s3;
 mod scratch;
+#[cfg(any(feature = "cli", feature = "cluster"))]
+mod stores;
 pub(crate) mod write;
 
 pub use read::*;
 #[cfg(any(feature = "cli", feature = "cluster"))]
-pub(crate) use s3::StoresOnDemand;
+pub(crate) use stores::StoresOnDemand;

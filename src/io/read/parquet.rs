@@ -40,6 +40,7 @@ use super::parquet_columns::{OwnFile, unreadable_columns, with_orders};
 use super::parquet_int96;
 use crate::columnar::{CATEGORIES, lacks_its_order};
 use crate::exec::off_runtime;
+use crate::io::s3::{Right, explained, is_s3};
 use crate::spec::Edition;
 
 /// Large rows are read in smaller batches, of about this size.
@@ -177,6 +178,14 @@ fn damaged(file: &ParquetFile, error: &DataFusionError) -> DataFusionError {
     )
 }
 
+fn store_failure(error: &DataFusionError) -> Option<&object_store::Error> {
+    let first: &(dyn std::error::Error + 'static) = error;
+    std::iter::successors(Some(first), |cause| cause.source()).find_map(|cause| {
+        let boxed = cause.downcast_ref::<Box<object_store::Error>>();
+        cause.downcast_ref().or(boxed.map(Box::as_ref))
+    })
+}
+
 async fn footers(
     session: &dyn Session,
     url: &ObjectStoreUrl,
@@ -197,10 +206,12 @@ async fn footers(
         let reader = DFParquetMetadata::new(store.as_ref(), &object)
             .with_metadata_size_hint(size_hint)
             .with_file_metadata_cache(Some(cache));
-        reader
-            .fetch_metadata()
-            .await
-            .map_err(|error| damaged(file, &error))
+        reader.fetch_metadata().await.map_err(|error| {
+            match store_failure(&error).filter(|_| is_s3(&file.name)) {
+                Some(failure) => explained(&file.name, Right::Get, failure),
+                None => damaged(file, &error),
+            }
+        })
     });
     futures::stream::iter(footers.collect::<Vec<_>>())
         .buffered(16)

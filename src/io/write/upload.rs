@@ -10,7 +10,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
 
-use crate::io::s3::Remote;
+use crate::io::s3::{Remote, Right};
 
 const SMALLEST_PART: u64 = 16 << 20;
 /// S3 takes no more.
@@ -45,7 +45,7 @@ impl Remote {
         self.store
             .put_multipart(&Path::parse(&self.key)?)
             .await
-            .map_err(|error| self.explain(error))
+            .map_err(|error| self.explain(Right::Put, &error))
     }
 
     async fn send_parts(&self, file: File, upload: &mut dyn MultipartUpload) -> Result<()> {
@@ -57,7 +57,7 @@ impl Remote {
             Ok::<_, DataFusionError>(
                 upload
                     .put_part(part.into())
-                    .map_err(|error| self.explain(error)),
+                    .map_err(|error| self.explain(Right::Put, &error)),
             )
         });
         parts
@@ -68,6 +68,6 @@ impl Remote {
             .complete()
             .await
             .map(drop)
-            .map_err(|error| self.explain(error))
+            .map_err(|error| self.explain(Right::Put, &error))
     }
 }
