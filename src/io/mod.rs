@@ -1,5 +1,6 @@
 //! Reading tables and writing results, on this machine, in S3 and in Kafka.
 
+mod any_path;
 #[cfg(feature = "kafka")]
 pub(crate) mod kafka;
 mod read;

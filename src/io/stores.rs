@@ -7,6 +7,7 @@ use datafusion::execution::object_store::{DefaultObjectStoreRegistry, ObjectStor
 use object_store::ObjectStore;
 use url::Url;
 
+use super::any_path::{ANY_PATH_URL, AnyPathStore};
 use super::s3::connect;
 
 #[derive(Debug, Default)]
@@ -22,6 +23,9 @@ impl ObjectStoreRegistry for StoresOnDemand {
     }
 
     fn get_store(&self, url: &Url) -> Result<Arc<dyn ObjectStore>> {
+        if url.as_str().starts_with(ANY_PATH_URL) {
+            return Ok(Arc::new(AnyPathStore));
+        }
         if url.scheme() == "s3" && self.0.get_store(url).is_err() {
             self.0.register_store(url, connect(url)?);
         }

@@ -111,6 +111,23 @@ fn with_tables(rows: usize) -> Folder {
 }
 
 #[test]
+fn executors_read_a_path_with_a_tab() {
+    let folder = with_tables(100);
+    std::fs::rename(folder.path().join("a"), folder.path().join("a\tb")).unwrap();
+    let cluster = Cluster::start(&folder, "");
+    let [local, remote] = ["", &format!("--cluster {} --threads 2", cluster.url)].map(|place| {
+        sorted(
+            folder
+                .run(&format!(
+                    "window 'a\tb' b --key key --time t --within 2 --how left {place}"
+                ))
+                .rows(),
+        )
+    });
+    assert!(local == remote && !local.is_empty());
+}
+
+#[test]
 fn every_join_gives_the_local_rows() {
     let folder = with_tables(20_000);
     let cluster = Cluster::start(&folder, "");

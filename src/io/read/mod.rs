@@ -27,6 +27,7 @@ mod overlap;
 mod parquet;
 mod parquet_codes;
 mod parquet_columns;
+mod parquet_file;
 mod parquet_int96;
 mod pipe;
 mod placed_in_order;

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, exec_err, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::execution::object_store::ObjectStoreUrl;
 use datafusion::prelude::SessionContext;
 
 use super::blocking_table::BlockingTable;
@@ -18,7 +17,8 @@ use super::live::LiveTable;
 use super::opened::OpenedTable;
 use super::options::ReadOptions;
 use super::overlap::{Output, check_outputs};
-use super::parquet::{ParquetFile, ParquetTable};
+use super::parquet::ParquetTable;
+use super::parquet_file::ParquetFile;
 use super::pipe::{Pipe, name_of};
 use super::reversed::Reversed;
 use super::stream_table::StreamTable;
@@ -159,16 +159,10 @@ impl Opening {
     }
 
     async fn parquet(&self, state: &SessionState, files: Vec<DataFile>) -> Result<OpenedTable> {
-        let local = files.clone();
-        let listed = in_thread(move || local.iter().map(ParquetFile::local).collect()).await?;
-        let table = ParquetTable::open(
-            state,
-            ObjectStoreUrl::local_filesystem(),
-            listed,
-            self.options.edition,
-            &self.guesses,
-        )
-        .await?;
+        let (local, runtime) = (files.clone(), Arc::clone(state.runtime_env()));
+        let (url, listed) = in_thread(move || ParquetFile::all_local(&local, &runtime)).await?;
+        let table =
+            ParquetTable::open(state, url, listed, self.options.edition, &self.guesses).await?;
         Ok(OpenedTable::of(
             ParquetTable {
                 local: files,

@@ -27,8 +27,6 @@ use datafusion::parquet::arrow::parquet_to_arrow_schema;
 use datafusion::parquet::file::metadata::{FileMetaData, ParquetMetaData, RowGroupMetaData};
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
-use object_store::ObjectMeta;
-use object_store::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::fingerprint::CHANGED;
@@ -37,6 +35,7 @@ use super::listing::{DataFile, cannot_read};
 use super::merged_schema::{merged_schema, partition_columns};
 use super::parquet_codes::reading_wide_codes;
 use super::parquet_columns::{OwnFile, unreadable_columns, with_orders};
+use super::parquet_file::ParquetFile;
 use super::parquet_int96;
 use crate::columnar::{CATEGORIES, lacks_its_order};
 use crate::exec::off_runtime;
@@ -46,50 +45,6 @@ use crate::spec::Edition;
 /// Large rows are read in smaller batches, of about this size.
 const BATCH_BYTES: usize = 2 << 20;
 const VIEW_BYTES: usize = 16;
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub(super) struct ParquetFile {
-    pub name: String,
-    /// Its path in the store.
-    pub path: String,
-    pub size: u64,
-    pub modified_micros: i64,
-    pub partitions: Vec<(String, String)>,
-}
-
-impl ParquetFile {
-    pub fn local(file: &DataFile) -> Result<Self> {
-        // The folder is resolved, but not the file, since a link's own name gives its place in the table.
-        let absolute = std::path::absolute(&file.path)?;
-        let folder = absolute
-            .parent()
-            .map(std::fs::canonicalize)
-            .transpose()?
-            .unwrap_or_default();
-        let path = Path::from_absolute_path(folder.join(absolute.file_name().unwrap_or_default()))?;
-        let metadata = std::fs::metadata(&file.path)?;
-        Ok(Self {
-            name: file.name.clone(),
-            path: path.into(),
-            size: metadata.len(),
-            modified_micros: chrono::DateTime::<chrono::Utc>::from(metadata.modified()?)
-                .timestamp_micros(),
-            partitions: file.partitions.clone(),
-        })
-    }
-
-    fn object(&self) -> Result<ObjectMeta> {
-        let last_modified =
-            chrono::DateTime::from_timestamp_micros(self.modified_micros).unwrap_or_default();
-        Ok(ObjectMeta {
-            location: Path::parse(&self.path)?,
-            last_modified,
-            size: self.size,
-            e_tag: None,
-            version: None,
-        })
-    }
-}
 
 /// All of a table but its schema, in a form that can be sent to a cluster.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -402,9 +357,7 @@ impl ParquetTable {
             .cloned()
             .zip(self.files.files.iter().cloned())
             .collect();
-        let has_changed = |(file, then): &&(DataFile, ParquetFile)| {
-            !ParquetFile::local(file).is_ok_and(|now| now == *then)
-        };
+        let has_changed = |(file, then): &&(DataFile, ParquetFile)| !then.is_unchanged(file);
         off_runtime(move || {
             files
                 .iter()
