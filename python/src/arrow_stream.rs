@@ -4,9 +4,9 @@ use std::ffi::CStr;
 use std::sync::Arc;
 
 use datafusion_timejoin::datafusion::arrow::array::{
-    RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
+    AsArray, RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
 };
-use datafusion_timejoin::datafusion::arrow::compute::{concat_batches, take};
+use datafusion_timejoin::datafusion::arrow::compute::concat_batches;
 use datafusion_timejoin::datafusion::arrow::datatypes::{Schema, SchemaRef};
 use datafusion_timejoin::datafusion::arrow::error::ArrowError;
 use datafusion_timejoin::datafusion::arrow::ffi_stream::{
@@ -15,7 +15,7 @@ use datafusion_timejoin::datafusion::arrow::ffi_stream::{
 use datafusion_timejoin::datafusion::common::Result;
 use datafusion_timejoin::datafusion::physical_plan::collect;
 use datafusion_timejoin::datafusion::prelude::DataFrame;
-use datafusion_timejoin::frames::without_notes;
+use datafusion_timejoin::frames::{taken_in_chunks, without_notes};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -113,25 +113,22 @@ impl Batches {
     }
 }
 
-/// The one column of `values` at the positions in the one column of `positions`, for types that pyarrow cannot take.
+/// The one column of `values` at the positions in the one column of `positions`, for types and sizes that pyarrow
+/// cannot take.
 #[pyfunction]
 pub fn take_column(values: &Bound<'_, PyAny>, positions: &Bound<'_, PyAny>) -> PyResult<Batches> {
-    let (py, inputs) = (
-        values.py(),
-        [Batches::read(values)?, Batches::read(positions)?],
-    );
+    let py = values.py();
+    let (values, positions) = (Batches::read(values)?, Batches::read(positions)?);
     let taken = || -> Result<_> {
-        let [values, positions] = inputs
-            .each_ref()
-            .map(|input| concat_batches(&input.schema, &input.batches));
-        let (values, positions) = (values?, positions?);
-        let schema = Schema::new(vec![values.schema().field(0).clone().with_nullable(true)]);
-        Ok(RecordBatch::try_new(
-            Arc::new(schema),
-            vec![take(values.column(0), positions.column(0), None)?],
-        )?)
+        let positions = concat_batches(&positions.schema, &positions.batches)?;
+        let field = values.schema.field(0).clone().with_nullable(true);
+        let schema = Arc::new(Schema::new(vec![field]));
+        let batches = taken_in_chunks(
+            &schema,
+            &values.batches,
+            Some(positions.column(0).as_primitive()),
+        )?;
+        Ok(Batches { schema, batches })
     };
-    py.detach(taken)
-        .map(Batches::of)
-        .map_err(|error| raise(py, &error))
+    py.detach(taken).map_err(|error| raise(py, &error))
 }

@@ -173,31 +173,39 @@ impl Joined {
             other => Some(with_nulls(other.into_list())).filter(|list| list.len() == length),
         };
         let columns = joined.positions.into_iter().zip(rows).map(column);
-        let mut arrays: Vec<_> = columns
-            .map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length))))
-            .collect();
-        let mut keep = |array| {
-            arrays.push(array);
-            arrays.len() - 1
-        };
+        let positions =
+            columns.map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length))));
+        let positions: Vec<_> = positions.collect();
+        let in_table = |computed: usize| positions.len() + computed;
         for (name, source) in joined.columns {
             result.names.push(name);
             match source {
                 Source::Key { in_a, in_b, values } => {
-                    result.keys.push((in_a, in_b, values.map(&mut keep)))
+                    result.keys.push((in_a, in_b, values.map(in_table)))
                 }
                 Source::Frame { side, place } => result.places[place_of(side)].push(place),
-                Source::Computed(values) => result.computed.push(keep(values)),
+                Source::Computed(place) => result.computed.push(in_table(place)),
             }
         }
-        let columns = arrays
-            .into_iter()
-            .enumerate()
-            .map(|(place, array)| (place.to_string(), array, true));
+
+        let mut start = 0;
+        let with_positions = |computed: RecordBatch| {
+            let rows = computed.num_rows();
+            let positions = Vec::from_iter(positions.iter().map(|all| all.slice(start, rows)));
+            start += rows;
+            let columns = positions
+                .into_iter()
+                .chain(computed.into_parts().1)
+                .enumerate();
+            RecordBatch::try_from_iter_with_nullable(
+                columns.map(|(place, array)| (place.to_string(), array, true)),
+            )
+        };
+        let batches = joined.computed.into_iter().map(with_positions);
+        let batches = batches.collect::<Result<Vec<_>, _>>()?;
+        let schema = batches[0].schema();
         Ok(Self {
-            table: Some(Batches::of(RecordBatch::try_from_iter_with_nullable(
-                columns,
-            )?)),
+            table: Some(Batches { schema, batches }),
             ..result
         })
     }

@@ -31,7 +31,7 @@ class ArrowFrame:
             return columns
         has_absent = rows.null_count > 0
         return [
-            (field.with_nullable(field.nullable or has_absent), _taken(column, rows))
+            (field.with_nullable(field.nullable or has_absent), taken(column, rows))
             for field, column in columns
         ]
 
@@ -57,13 +57,13 @@ class ArrowFrame:
         return pa.Table.from_arrays([column for _, column in columns], schema=pa.schema(fields))
 
 
-def _taken(column: Any, positions: Any) -> Any:
+def taken(column: Any, positions: Any) -> Any:
     try:
         return column.take(positions)
-    except pa.ArrowNotImplementedError:
-        return pa.table(_timejoin.take_column(pa.table([column], [""]), pa.table([positions], [""]))).column(
-            0
-        )
+    # pyarrow cannot take some types, and makes one array of the rows, which holds at most 2 GiB of text.
+    except (pa.ArrowNotImplementedError, pa.ArrowInvalid, pa.ArrowCapacityError):
+        rows = _timejoin.take_column(pa.table([column], [""]), pa.table([positions], [""]))
+        return pa.table(rows).column(0)
 
 
 def taken_as_arrow(frame: Frame, places: Sequence[int], rows: Rows) -> Any:

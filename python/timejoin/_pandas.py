@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ._arrow import taken as taken_from_arrow
 from ._frame import Frame, Key, Rows
 from ._pandas_arrow import from_arrow, in_categories_of, to_arrow
 
@@ -122,6 +123,9 @@ def _values(column: Any) -> Any:
 
 def _taken(column: Any, positions: Any, has_absent: bool) -> Any:
     values = _values(column)
+    if isinstance(column.dtype, pd.ArrowDtype):
+        rows = pa.array(positions, pa.int64(), mask=positions < 0)
+        return pd.arrays.ArrowExtensionArray(taken_from_arrow(pa.array(values), rows))
     if not has_absent:
         return values.take(positions)
     if isinstance(column.dtype, pd.SparseDtype) and not _holds_null(column.dtype.subtype):

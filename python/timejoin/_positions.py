@@ -79,9 +79,13 @@ def _or_text(frame: Frame, place: int) -> Any:
         return pa.array([None if value is None else str(value) for value in values], pa.string())
 
 
+def _whole(column: Any) -> Any:
+    return column.chunk(0) if column.num_chunks == 1 else pa.concat_arrays(column.chunks)
+
+
 def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
     table, (a_places, b_places) = pa.table(joined.table), joined.places
-    rows = [None if pa.types.is_null(column.type) else column.chunk(0) for column in table.columns[:2]]
+    rows = [None if pa.types.is_null(column.type) else _whole(column) for column in table.columns[:2]]
     keys, computed = joined.keys, joined.computed
 
     pieces = [

@@ -40,6 +40,8 @@ pub(crate) use key_type::{common_key_type, values_of};
 pub(crate) use local_days::LocalDays;
 pub(crate) use numbers::{Numbers, Operation, scale_of};
 pub(crate) use row_indices::RowIndices;
+#[cfg(feature = "io")]
+pub(crate) use row_sizes::RowSizes;
 pub(crate) use row_sizes::{count_fitting, slices};
 pub(crate) use row_store::{Matches, RowStore, Spilled};
 pub use schema::without_notes;

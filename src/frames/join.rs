@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{ArrayRef, AsArray};
+use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
 
@@ -30,11 +30,11 @@ pub enum Source {
         in_a: usize,
         /// Its place in B.
         in_b: usize,
-        /// `None` if those of A's column will do.
-        values: Option<ArrayRef>,
+        /// Its place among the computed columns, or `None` if the values of A's column will do.
+        values: Option<usize>,
     },
-    /// The join.
-    Computed(ArrayRef),
+    /// The computed column at this place.
+    Computed(usize),
 }
 
 /// Rows that were late, or overflowed.
@@ -53,6 +53,8 @@ pub struct Joined {
     pub columns: Vec<(String, Source)>,
     /// For each of its rows, the row of A and the row of B. B's are empty if the join returns only A.
     pub positions: [Positions; 2],
+    /// What the join has computed, in one batch or more.
+    pub computed: Vec<RecordBatch>,
     /// The rows by status.
     pub counts: JoinCounts,
     /// Empty unless it was asked for.
@@ -118,16 +120,13 @@ pub async fn join(
     let (positions, computed) = run_in_order(&join, inputs.a.rows).await?;
 
     // `narrowed` puts the computed columns last, in the order that they have in the result.
-    let origins = &computed_origins[computed_origins.len() - computed.len()..];
-    let computed = |wanted: Origin| {
+    let origins = &computed_origins[computed_origins.len() - computed[0].num_columns()..];
+    let place_of = |wanted: Origin| {
         let is_same = |origin: &Origin| match (origin, wanted) {
             (Origin::Key { index, .. }, Origin::Key { index: other, .. }) => *index == other,
             _ => *origin == wanted,
         };
-        origins
-            .iter()
-            .position(is_same)
-            .map(|place| Arc::clone(&computed[place]))
+        origins.iter().position(is_same)
     };
     let columns = whole
         .columns
@@ -145,9 +144,9 @@ pub async fn join(
                 Origin::Key { index, shown } => Source::Key {
                     in_a: shown,
                     in_b: whole.inputs.b.keys[index].column,
-                    values: computed(origin),
+                    values: place_of(origin),
                 },
-                _ => Source::Computed(computed(origin)?),
+                _ => Source::Computed(place_of(origin)?),
             };
             Some((name, source))
         });
@@ -161,6 +160,7 @@ pub async fn join(
     Ok(Joined {
         columns: columns.collect(),
         positions,
+        computed,
         counts,
         late,
         cause_of_no_match,

@@ -3,6 +3,7 @@
 //! The owner hands over the names of all columns, and the values of just those that are compared. It gets
 //! back the positions of the rows, and what the join computes. No session is built, and no plan optimized.
 
+mod chunks;
 mod input;
 mod join;
 pub mod options;
@@ -18,6 +19,7 @@ use datafusion::prelude::DataFrame;
 
 pub use crate::columnar::{with_category_orders, without_notes};
 pub use crate::plan::notes_on;
+pub use chunks::taken_in_chunks;
 pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;

@@ -2,8 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use arrow::array::{ArrayRef, AsArray, UInt64Array, new_empty_array};
-use arrow::compute::{concat, take};
+use arrow::array::{AsArray, Int64Array, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
@@ -11,6 +10,7 @@ use datafusion::physical_plan::stream::RecordBatchReceiverStream;
 use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
+use super::chunks::taken_in_chunks;
 use super::input::BATCH_ROWS;
 use super::positions::Positions;
 use crate::exec::TimeJoinExec;
@@ -19,33 +19,26 @@ use crate::exec::TimeJoinExec;
 pub(super) async fn run_in_order(
     join: &TimeJoinExec,
     rows_of_a: usize,
-) -> Result<([Positions; 2], Vec<ArrayRef>)> {
+) -> Result<([Positions; 2], Vec<RecordBatch>)> {
     let (sides, schema) = (
         if join.typed.spec.shows_only_a() { 1 } else { 2 },
         join.schema(),
     );
     let mut positions = [Positions::First(0), Positions::First(0)];
-    let mut computed: Vec<_> = schema.fields()[sides..]
-        .iter()
-        .map(|field| vec![new_empty_array(field.data_type())])
-        .collect();
+    let (others, mut computed) = (Vec::from_iter(sides..schema.fields().len()), Vec::new());
     let mut batches = in_own_task(join)?;
     while let Some(batch) = batches.try_next().await? {
-        let (numbers, others) = batch.columns().split_at(sides);
         positions
             .iter_mut()
-            .zip(numbers)
+            .zip(&batch.columns()[..sides])
             .for_each(|(all, more)| all.extend(more.as_primitive(), rows_of_a));
-        computed
-            .iter_mut()
-            .zip(others)
-            .for_each(|(pieces, piece)| pieces.push(Arc::clone(piece)));
+        computed.push(batch.project(&others)?);
     }
 
     let mut order = None;
     if let Positions::Listed(_) = positions[0] {
         let lists = positions.map(Positions::into_list);
-        order = permutation(&lists[0], &lists[1], rows_of_a).map(UInt64Array::from);
+        order = permutation(&lists[0], &lists[1], rows_of_a).map(Int64Array::from);
         positions = lists.map(|list| match order.as_ref().filter(|_| !list.is_empty()) {
             Some(order) => Positions::of(
                 order
@@ -57,17 +50,10 @@ pub(super) async fn run_in_order(
             None => Positions::of(list),
         });
     }
-    let whole = |pieces: Vec<ArrayRef>| {
-        let column = concat(&pieces.iter().map(AsRef::as_ref).collect::<Vec<_>>())?;
-        Ok(order
-            .as_ref()
-            .map(|order| take(&column, order, None))
-            .transpose()?
-            .unwrap_or(column))
-    };
+    let schema = Arc::new(schema.project(&others)?);
     Ok((
         positions,
-        computed.into_iter().map(whole).collect::<Result<_>>()?,
+        taken_in_chunks(&schema, &computed, order.as_ref())?,
     ))
 }
 
@@ -95,7 +81,7 @@ fn in_own_task(join: &TimeJoinExec) -> Result<SendableRecordBatchStream> {
 
 /// The order in which to take the result's rows, unless they are in it already.
 /// `a` and `b` hold a position for each of them; `b` may be empty.
-fn permutation(a: &[i64], b: &[i64], rows_of_a: usize) -> Option<Vec<u64>> {
+fn permutation(a: &[i64], b: &[i64], rows_of_a: usize) -> Option<Vec<i64>> {
     let group = |position: i64| usize::try_from(position).unwrap_or(rows_of_a);
     let partner = |row: usize| b.get(row).copied();
     if (0..a.len())
@@ -112,7 +98,7 @@ fn permutation(a: &[i64], b: &[i64], rows_of_a: usize) -> Option<Vec<u64>> {
     (1..next.len()).for_each(|at| next[at] += next[at - 1]);
     let mut order = vec![0; a.len()];
     for (row, position) in a.iter().enumerate() {
-        order[next[group(*position)]] = row as u64;
+        order[next[group(*position)]] = row as i64;
         next[group(*position)] += 1;
     }
 
