@@ -46,6 +46,7 @@ mod process;
 mod properties;
 mod pushdown;
 mod random;
+mod reading_limits;
 mod readings;
 #[cfg(feature = "kafka")]
 mod real_kafka;
