@@ -1,4 +1,4 @@
-"""Memory and time with late text, dictionaries, large values, many columns and many waiting rows."""
+"""Memory and time with late text, dictionaries, large values, many threads, columns and many waiting rows."""
 
 from __future__ import annotations
 
@@ -84,6 +84,24 @@ def large_values(args: Args) -> None:
         )
 
 
+def threads(args: Args) -> None:
+    """A join that is made to partition, however small the limit."""
+    rows = args.rows * 3 // 10
+
+    def groups() -> Iterator[Any]:
+        for n in stretches(rows, 100_000):
+            yield pa.table({"key": n % 1000, "t": n * 104_729 % rows, "text": texts("x" * 90, n)})
+
+    path = parquet(args, f"shuffled-text-{rows}", groups)
+    query = (
+        "SET timejoin.partitioning = 'partitioned'; "
+        "SELECT max(textA), max(textB) FROM window_join(a, a, key => 'key', time => 't', within => 5)"
+    )
+    flags = ("--threads=4", "--threads=64", "--threads=64 --batch-size=1000000")
+    command = [args.binary, "sql", "--quiet", "--memory-limit=128M", f"--table=a={path}", query]
+    in_turn(args, "partitions, 128M", {these: [*command, *these.split()] for these in flags})
+
+
 def columns(args: Args) -> None:
     def command(count: int, extension: str) -> list[object]:
         table = {"t": [1, 2, 3]} | {f"c{n}": [n, n + 1, n + 2] for n in range(count - 1)}
@@ -124,7 +142,9 @@ def waiting(args: Args) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (late_text, dictionaries, large_values, columns, waiting)}
+    parts = {
+        part.__name__: part for part in (late_text, dictionaries, large_values, threads, columns, waiting)
+    }
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
         parts[chosen](given)
