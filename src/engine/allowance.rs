@@ -43,7 +43,7 @@ impl Allowance {
             return Ok(());
         }
         resources_err!(
-            "the time join needs more for its waiting rows and their aggregates than fits {}: raise `memory_limit`, \
+            "the time join needs more for its waiting rows and the aggregates than fits {}: raise `memory_limit`, \
              narrow the window, or ask for fewer `aggregates`",
             self.limit
         )

@@ -101,11 +101,11 @@ impl MemoryKeeper {
         let limit = limit_in_words(&self.resources);
         let (held, advice) = match state.chooses {
             true => (
-                "their candidates",
+                "the candidates",
                 "add a `key`, or make the `condition` stricter",
             ),
             false if state.aggregator.is_some() => {
-                ("their aggregates", "or ask for fewer `aggregates`")
+                ("the aggregates", "or ask for fewer `aggregates`")
             }
             false => (
                 "those held for lateness",

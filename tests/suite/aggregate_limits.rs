@@ -102,7 +102,7 @@ async fn accumulators_that_outgrow_the_limit_are_refused() {
         let refusal = limited().sql(&sql).await.unwrap().collect().await.map(drop);
         let refusal = refusal.expect_err(&sql).to_string();
         assert!(
-            refusal.contains("their aggregates") && refusal.contains("limit of 16.0 MB"),
+            refusal.contains("and the aggregates") && refusal.contains("limit of 16.0 MB"),
             "{refusal}"
         );
     }

@@ -355,7 +355,7 @@ async fn aggregates_hold_one_window_or_one_summary_for_each_key() {
         .unwrap();
     let refusal = wide.collect().await.unwrap_err().to_string();
     assert!(
-        refusal.contains("their aggregates") && refusal.contains("narrow the window"),
+        refusal.contains("and the aggregates") && refusal.contains("narrow the window"),
         "{refusal}"
     );
 }
