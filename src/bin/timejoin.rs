@@ -5,10 +5,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// `mi_option_purge_delay` in `mimalloc.h`, which the bindings leave out.
 const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 10;
+/// A much shorter delay takes back pages that the next batch needs again, which halves the speed of a streaming join.
+const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 250;
 
 /// Has the allocator give memory back soon. By default it keeps what is freed for a second, and in huge pages, which
-/// doubles the peak of a join that spills. This costs such a join up to a fifth of its speed.
+/// together add 50 to 100 MiB to the peak of a join that spills.
 fn keep_little_memory() {
     // SAFETY: setting an option is unsafe only while other threads allocate, and none has been started yet.
     unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, PURGE_DELAY_MILLISECONDS) };
