@@ -10,7 +10,7 @@ use arrow::compute::{concat, filter, is_not_null, take};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt16Type};
 use datafusion::common::Result;
 
-use super::key_ids::KeyIds;
+use super::keys::ids::KeyIds;
 use super::views::{Waste, compacted};
 
 const MOST_VALUES: usize = 1 << 14;

@@ -11,7 +11,7 @@ use arrow::datatypes::{DataType, FieldRef};
 use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, Result};
 
-use super::key_ids::KeyIds;
+use super::keys::ids::KeyIds;
 use super::strict_cast::strict_cast;
 use super::views::{Waste, compacted};
 

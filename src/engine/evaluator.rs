@@ -4,7 +4,7 @@ use arrow::array::ArrayRef;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, exec_datafusion_err};
 
-use super::gather::Gather;
+use super::results::gather::Gather;
 use crate::definition::PairExpr;
 use crate::spec::PerSide;
 

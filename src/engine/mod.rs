@@ -9,41 +9,29 @@
 //! Only the middle is serial. Batches are prepared, and decided rows are gathered, on any thread.
 
 mod aggregates;
-mod allowance;
-mod backwards;
-mod batching;
+mod budget;
 mod diagnosis;
 mod evaluator;
-mod exclusion;
-mod gather;
-mod hashed_keys;
-mod late_rows;
-mod layout;
+mod inputs;
 mod machine;
-mod memory;
-mod output;
 mod pair_filter;
-mod prepare;
 mod ranks;
-mod resources;
+mod results;
 mod saved_rows;
 mod state;
-mod statuses;
-mod tally;
 #[cfg(test)]
 mod tests;
-mod thresholds;
 
-pub(crate) use backwards::Backwards;
+pub(crate) use budget::memory::Room;
+pub(crate) use budget::resources::{Resources, affordable_partitions, limit_of};
+pub use budget::thresholds::Thresholds;
 pub(crate) use diagnosis::Diagnosis;
-pub(crate) use hashed_keys::HashedKeys;
-pub use late_rows::{LateEventHandler, LateRows};
-pub(crate) use layout::{Extras, Layout};
+pub(crate) use inputs::backwards::Backwards;
+pub(crate) use inputs::hashed_keys::HashedKeys;
+pub(crate) use inputs::layout::{Extras, Layout};
+pub(crate) use inputs::prepare::{OrderMethod, Preparer};
 pub(crate) use machine::{Engine, EngineConfig, OrderedRows, Output};
-pub(crate) use memory::Room;
-pub(crate) use output::DecidedRows;
-pub(crate) use prepare::{OrderMethod, Preparer};
-pub(crate) use resources::{Resources, affordable_partitions, limit_of};
+pub use results::late_rows::{LateEventHandler, LateRows};
+pub(crate) use results::output::DecidedRows;
+pub(crate) use results::tally::{ByStatus, Tally};
 pub(crate) use saved_rows::{HeldRows, PendingRows, WaitingRows};
-pub(crate) use tally::{ByStatus, Tally};
-pub use thresholds::Thresholds;

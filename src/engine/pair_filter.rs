@@ -6,8 +6,8 @@ use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
 
 use super::evaluator::Evaluator;
-use super::gather::Gather;
-use super::layout::{ColumnRole, Extras};
+use super::inputs::layout::{ColumnRole, Extras};
+use super::results::gather::Gather;
 use crate::columnar::strict_cast;
 use crate::definition::TypedJoin;
 use crate::spec::{PerSide, Side};

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
-use super::exclusion::IS_LATE;
-use super::gather::{Gather, Selection};
-use super::layout::{ColumnRole, Layout};
+use super::inputs::exclusion::IS_LATE;
+use super::inputs::layout::{ColumnRole, Layout};
+use super::results::gather::{Gather, Selection};
 use crate::columnar::{StoredRows, Waste, compacted_batch};
 use crate::joiner::{HeldRow, Marks, Outcome};
 use crate::spec::{PerSide, Side, Status};

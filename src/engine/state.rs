@@ -6,14 +6,14 @@ use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
 use super::aggregates::{Aggregator, RowsOfB};
-use super::allowance::Allowance;
-use super::batching::{Batching, Ungathered};
-use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
-use super::gather::Selection;
-use super::hashed_keys::HashedKeys;
-use super::layout::{ColumnRole, Extras, Layout};
-use super::tally::Tally;
-use super::thresholds::Thresholds;
+use super::budget::allowance::Allowance;
+use super::budget::thresholds::Thresholds;
+use super::inputs::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
+use super::inputs::hashed_keys::HashedKeys;
+use super::inputs::layout::{ColumnRole, Extras, Layout};
+use super::results::batching::{Batching, Ungathered};
+use super::results::gather::Selection;
+use super::results::tally::Tally;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{

@@ -22,13 +22,13 @@ use datafusion::physical_plan::{
     InputDistributionRequirements, PlanProperties,
 };
 
-use super::assembly::streams;
 use super::config::{OperatorConfig, PartitionMode};
 use super::join_input::JoinInput;
 use super::operator::TimeJoinExec;
 use super::properties::statistics;
 use super::pushdown::{filters_for_inputs, with_filters};
 use super::row_order::is_sorted_on_request;
+use super::running::assembly::streams;
 use crate::spec::PerSide;
 
 type Plan = Arc<dyn ExecutionPlan>;

@@ -1,28 +1,27 @@
 //! The operator: what DataFusion sees of a join, and all that is asynchronous about running one.
 
-mod assembly;
 mod byte_channel;
+mod checkpoint;
 mod config;
 mod execution_plan;
 mod gaps;
-mod gathers;
 mod input;
 mod join_input;
 mod metrics;
 mod off_runtime;
 mod operator;
-mod partitions;
 mod properties;
 mod pushdown;
 mod read_ahead;
-mod replay;
 mod resources;
-mod resumption;
 mod row_order;
-mod saving;
-mod stream;
+mod running;
 mod watch;
 
+#[cfg(feature = "cli")]
+pub(crate) use checkpoint::snapshot::{
+    Earlier, Keeper, Occasion, Resumption, SavedStream, Snapshot, StreamState, WaitingBatches,
+};
 pub(crate) use config::{OperatorConfig, PartitionMode};
 pub(crate) use gaps::GapHistogram;
 pub use metrics::{JoinCounts, SideCounts};
@@ -30,10 +29,6 @@ pub use metrics::{JoinCounts, SideCounts};
 pub(crate) use off_runtime::{off_runtime, result_of};
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
-#[cfg(feature = "cli")]
-pub(crate) use resumption::{
-    Earlier, Keeper, Occasion, Resumption, SavedStream, Snapshot, StreamState, WaitingBatches,
-};
 #[cfg(feature = "kafka")]
 pub(crate) use row_order::KAFKA_EXEC;
 #[cfg(feature = "cluster")]

@@ -12,11 +12,11 @@ use super::config::{OperatorConfig, PartitionMode};
 use super::input::{FeedingJoin, FilteredSource, InputMode, Upstream, declares_order};
 use super::join_input::JoinInput;
 use super::metrics::JoinCounts;
-use super::partitions::Unclaimed;
 use super::properties::{Shown, ascending_columns, properties};
 use super::row_order::{
     Files, gives_row_order, pin, sources_of_order, with_parallel_scans, without_unproven_orders,
 };
+use super::running::partitions::Unclaimed;
 use super::watch::Watch;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::engine::LateEventHandler;

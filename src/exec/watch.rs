@@ -6,8 +6,8 @@ use std::time::Instant;
 
 use datafusion::common::DataFusionError;
 
+use super::checkpoint::snapshot::Resumption;
 use super::gaps::GapHistogram;
-use super::resumption::Resumption;
 use crate::spec::{PerSide, Side};
 
 /// The live input that the clock waits for.

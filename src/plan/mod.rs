@@ -2,30 +2,23 @@
 
 mod config;
 mod dataframe;
-mod endless;
 mod event_time;
-mod float_statistics;
-mod last_rule;
 mod node;
 mod partitioning;
 mod planner;
 mod readings;
 mod requested_order;
 mod reserve;
-mod rewrite;
+mod rules;
 mod sql_join;
-mod time_bounds;
 
 pub(crate) use config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
-pub(crate) use endless::RefuseEndless;
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
 pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
-pub(crate) use float_statistics::KeepNan;
-pub(crate) use last_rule::FinishTimeJoins;
 #[cfg(all(feature = "kafka", feature = "cli"))]
 pub(crate) use node::key_names;
 pub use node::notes_on;
@@ -36,5 +29,8 @@ pub use planner::TimeJoinPlanner;
 pub(crate) use planner::claim_query_planner;
 pub(crate) use readings::with_readings;
 pub(crate) use reserve::{Reserve, WithReserve};
-pub(crate) use rewrite::RewriteRangeJoins;
+pub(crate) use rules::endless::RefuseEndless;
+pub(crate) use rules::float_statistics::KeepNan;
+pub(crate) use rules::last_rule::FinishTimeJoins;
+pub(crate) use rules::rewrite::RewriteRangeJoins;
 pub(crate) use sql_join::{SqlJoin, side_of};

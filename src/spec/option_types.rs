@@ -3,9 +3,9 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
-use super::choices::{Choice, TimeUnit};
 use super::side::PerSide;
-use super::span::Amount;
+use super::values::choices::{Choice, TimeUnit};
+use super::values::span::Amount;
 
 /// What an option takes. The text names the type, as in `--within LENGTH`.
 #[derive(Debug, Clone, Copy, PartialEq)]

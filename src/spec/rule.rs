@@ -1,9 +1,9 @@
 //! Which rows a join pairs, and what follows from that for the code around it.
 
-use super::choices::{Direction, Policy};
 use super::side::Side;
-use super::span::Amount;
 use super::table::{JoinKind, JoinSpec};
+use super::values::choices::{Direction, Policy};
+use super::values::span::Amount;
 
 const CROSSED_BOUNDS: &str =
     "`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper";

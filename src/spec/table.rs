@@ -5,12 +5,12 @@
 
 use std::fmt;
 
-use super::choices::{Choice, Direction, How, Order, Policy, TimeUnit, choice};
 use super::option_types::*;
 use super::options::JoinOptions;
 use super::side::PerSide;
-use super::span::Span;
 use super::table_macros::{join_kinds, option_table, setter};
+use super::values::choices::{Choice, Direction, How, Order, Policy, TimeUnit, choice};
+use super::values::span::Span;
 
 /// Calls a macro with every join: its name, its DataFrame method, and an example for its command.
 macro_rules! with_joins {

@@ -1,12 +1,12 @@
 //! Checks that options make a join, or says which of them is wrong.
 
-use super::choices::{Direction, How, Order, Policy};
 use super::option_types::{Length, OptionType, Sql, SqlItems};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
 use super::side::Side;
-use super::span::Amount;
 use super::table::{JOIN_OPTIONS, JoinKind, JoinOption, JoinSpec};
+use super::values::choices::{Direction, How, Order, Policy};
+use super::values::span::Amount;
 
 impl JoinOptions {
     pub(crate) fn validate(&self, kind: JoinKind) -> Result<JoinSpec, String> {

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::choices::Choice;
 use super::options::JoinOptions;
 use super::side::Side;
 use super::table::JoinKind;
+use super::values::choices::Choice;
 
 pub(crate) struct WireKind;
 

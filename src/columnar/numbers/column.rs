@@ -11,7 +11,7 @@ use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
-use crate::columnar::key_type::values_of;
+use crate::columnar::keys::common_type::values_of;
 use crate::columnar::strict_cast::strict_cast;
 
 /// Up to here, a float holds every whole number.

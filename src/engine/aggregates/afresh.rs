@@ -15,7 +15,7 @@ use super::aggregate::Aggregate;
 use super::arguments::{Arguments, RowsOfB};
 use crate::columnar::{Waste, compacted, footprint};
 use crate::definition::{Aggregation, Call};
-use crate::engine::allowance::Allowance;
+use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{RowRef, Window, Windows};
 
 /// An accumulator of numbers gets so many rows at a time, counted from the window's start. One that approximates,

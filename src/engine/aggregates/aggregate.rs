@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, RecordBatch};
 use datafusion::common::Result;
 
 use super::arguments::RowsOfB;
-use crate::engine::allowance::Allowance;
+use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{Serial, Windows};
 
 /// In each round it gets `enter` for each batch of new rows, `catch_up`, `values` for all windows in their order,

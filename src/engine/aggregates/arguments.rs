@@ -8,9 +8,9 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
 
 use crate::columnar::{RowStore, strict_cast, values_of};
 use crate::definition::{Aggregation, Call};
-use crate::engine::allowance::Allowance;
-use crate::engine::batching::{Batching, Ungathered};
-use crate::engine::gather::Gather;
+use crate::engine::budget::allowance::Allowance;
+use crate::engine::results::batching::{Batching, Ungathered};
+use crate::engine::results::gather::Gather;
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::{PerSide, Side, Status};
 

@@ -20,7 +20,7 @@ use super::aggregate::Aggregate;
 use super::arguments::{Arguments, RowsOfB};
 use crate::columnar::KeyIds;
 use crate::definition::Call;
-use crate::engine::allowance::Allowance;
+use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{KeyId, NO_SERIAL, Serial, Windows};
 
 struct OfKey {

@@ -10,7 +10,7 @@ use datafusion::common::Result;
 use super::aggregate::Aggregate;
 use super::arguments::{Arguments, RowsOfB};
 use crate::definition::Call;
-use crate::engine::allowance::Allowance;
+use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{KeyId, NO_SERIAL, Serial, Serials, Windows};
 
 /// An aggregate whose value for some rows follows from summaries of their parts.

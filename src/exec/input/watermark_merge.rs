@@ -27,7 +27,7 @@ use super::reorder_buffer::ReorderBuffer;
 use super::stream::{InputStream, PreparedBatch};
 use crate::columnar::{Position, SortColumns, concat};
 use crate::engine::{Layout, OrderMethod, OrderedRows};
-use crate::exec::resumption::{SavedStream, StreamState};
+use crate::exec::checkpoint::snapshot::{SavedStream, StreamState};
 use crate::exec::watch::{Awaited, Watch};
 use crate::spec::{JoinSpec, PerSide, Side};
 

@@ -1,0 +1,249 @@
+//! The common unit, the tick, in which two time columns and every length are compared.
+
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, TimeUnit as ArrowUnit};
+use datafusion::common::{Result, exec_err, plan_err};
+
+use crate::columnar::keys::common_type::values_of;
+use crate::columnar::schema::NOT_A_TIME;
+use crate::spec::{Amount, LONGEST_TICKS, PerSide, Side, TimeUnit};
+
+/// A float is rounded to this many decimal places.
+pub(crate) const FLOAT_PLACES: i32 = 9;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Axis {
+    Instant(Option<Arc<str>>),
+    /// A time of day, or a duration.
+    Elapsed,
+    Integer,
+    Decimal,
+    Float,
+    /// The column has no type, as in an input without rows.
+    Absent,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TimeColumn {
+    /// How messages name it.
+    pub(crate) label: String,
+    pub(crate) axis: Axis,
+    /// The decimal places of its values: of a second if it has a unit, else of its own numbers.
+    pub(crate) places: i32,
+    /// For a number with a `time_unit`, the decimal places of a second that the unit stands for.
+    pub(crate) unit: Option<i32>,
+}
+
+impl TimeColumn {
+    pub fn new(label: String, field: &Field, unit: Option<TimeUnit>) -> Result<Self> {
+        use DataType::*;
+        if let Some(objection) = field
+            .metadata()
+            .get(NOT_A_TIME)
+            .filter(|_| field.data_type().is_string())
+        {
+            return exec_err!("{objection}");
+        }
+        let unit = unit.map(TimeUnit::places);
+        let of_second = |unit: &ArrowUnit| 3 * *unit as i32;
+        let (axis, places) = match values_of(field.data_type()) {
+            Null => (Axis::Absent, 0),
+            Timestamp(unit, zone) => (Axis::Instant(zone.clone()), of_second(unit)),
+            Date32 => (Axis::Instant(None), 0),
+            Date64 => (Axis::Instant(None), 3),
+            Time32(unit) | Time64(unit) | Duration(unit) => (Axis::Elapsed, of_second(unit)),
+            Decimal32(_, scale)
+            | Decimal64(_, scale)
+            | Decimal128(_, scale)
+            | Decimal256(_, scale) => (Axis::Decimal, unit.unwrap_or(0) + i32::from(*scale)),
+            other if other.is_integer() => (Axis::Integer, unit.unwrap_or(0)),
+            other if other.is_floating() => (Axis::Float, FLOAT_PLACES),
+            other => {
+                return plan_err!(
+                    "{label} is of type {other}, but a time must be a timestamp, a date, a time of day \
+                     or a number: name another column, or cast this one"
+                );
+            }
+        };
+        let column = Self {
+            label,
+            axis,
+            places,
+            unit,
+        };
+        Ok(Self {
+            unit: unit.filter(|_| column.is_number()),
+            ..column
+        })
+    }
+
+    pub(crate) fn is_number(&self) -> bool {
+        matches!(self.axis, Axis::Integer | Axis::Decimal | Axis::Float)
+    }
+
+    fn counts_seconds(&self) -> bool {
+        !self.is_number() || self.unit.is_some()
+    }
+
+    /// Fails unless the two columns tell time in ways that can be compared.
+    pub fn check_against(&self, other: &Self) -> Result<()> {
+        for (one, another) in [(self, other), (other, self)] {
+            let (first, second) = (&one.label, &another.label);
+            match (&one.axis, &another.axis) {
+                (Axis::Absent, _) | (_, Axis::Absent) => {}
+                (Axis::Instant(Some(_)), Axis::Instant(None)) => {
+                    return plan_err!(
+                        "{first} has a time zone and {second} has none: place the zoneless one with \
+                         `timezone`, or in SQL with AT TIME ZONE"
+                    );
+                }
+                (Axis::Instant(_), Axis::Elapsed) => {
+                    return plan_err!(
+                        "{first} has a date and {second} has none: cast one to the type of the other"
+                    );
+                }
+                _ if one.counts_seconds() && !another.counts_seconds() => {
+                    return plan_err!(
+                        "{second} holds plain numbers, unlike {first}: say what they count with `time_unit` \
+                         (s, ms, us or ns)"
+                    );
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct TimeScale {
+    pub(crate) columns: PerSide<TimeColumn>,
+    /// A tick is ten to the minus this, of a second or of the columns' own numbers.
+    pub(crate) places: i32,
+    /// The zone in which points in time are given, if not in the columns' own.
+    pub(crate) zone: Option<Arc<str>>,
+}
+
+impl TimeScale {
+    pub fn new<'a>(
+        columns: PerSide<TimeColumn>,
+        lengths: impl IntoIterator<Item = (&'a str, Amount)>,
+    ) -> Result<Self> {
+        columns.a.check_against(&columns.b)?;
+        let places = columns.a.places.max(columns.b.places).max(0);
+        let mut scale = Self {
+            columns,
+            places,
+            zone: None,
+        };
+        for (name, length) in lengths {
+            scale.check_length(name, length)?;
+            scale.places = scale.places.max(scale.placed(length).places);
+        }
+        if !scale.is_numeric() {
+            scale.places = (scale.places + 2) / 3 * 3;
+        }
+        Ok(scale)
+    }
+
+    pub fn column(&self, side: Side) -> &TimeColumn {
+        &self.columns[side]
+    }
+
+    pub fn is_zoned(&self) -> bool {
+        self.typed()
+            .any(|column| matches!(column.axis, Axis::Instant(Some(_))))
+    }
+
+    /// For `window_zone`. An input without rows has times of any kind.
+    pub fn show_in(&mut self, zone: Arc<str>) -> Result<()> {
+        if let Some(column) = self.typed().next().filter(|_| !self.is_zoned()) {
+            return plan_err!(
+                "`window_zone` needs times with a zone, and {} has none. If they are local times, leave it out; \
+                 else place them with `timezone`, or in SQL with AT TIME ZONE",
+                column.label
+            );
+        }
+        self.zone = Some(zone);
+        Ok(())
+    }
+
+    pub fn is_numeric(&self) -> bool {
+        self.typed().all(TimeColumn::is_number)
+    }
+
+    pub fn has_unit(&self) -> bool {
+        self.unit().is_some() || self.typed().next().is_none()
+    }
+
+    pub fn places(&self) -> usize {
+        self.places as usize
+    }
+
+    /// A number of ticks as a user would write it.
+    pub fn show_length(&self, ticks: i128) -> String {
+        match self.counts_seconds() && self.places <= 9 {
+            true => Amount::from_nanos(
+                Amount {
+                    units: ticks,
+                    places: self.places,
+                    timed: true,
+                }
+                .at(9),
+            )
+            .text(),
+            false => {
+                (ticks as f64 / 10_f64.powi(self.places - self.unit().unwrap_or(0))).to_string()
+            }
+        }
+    }
+
+    pub fn counts_seconds(&self) -> bool {
+        self.typed().all(TimeColumn::counts_seconds)
+    }
+
+    pub fn length(&self, length: Amount) -> i128 {
+        self.placed(length)
+            .at(self.places)
+            .clamp(-LONGEST_TICKS, LONGEST_TICKS)
+    }
+
+    pub(crate) fn typed(&self) -> impl Iterator<Item = &TimeColumn> {
+        self.columns
+            .iter()
+            .filter(|column| column.axis != Axis::Absent)
+    }
+
+    /// The finer of the numeric columns' units.
+    pub(crate) fn unit(&self) -> Option<i32> {
+        self.typed().filter_map(|column| column.unit).max()
+    }
+
+    /// The length with its places counted as those of the columns are.
+    fn placed(&self, length: Amount) -> Amount {
+        let own_units = !length.timed && length.units != 0;
+        Amount {
+            places: length.places + self.unit().filter(|_| own_units).unwrap_or(0),
+            ..length
+        }
+    }
+
+    fn check_length(&self, name: &str, length: Amount) -> Result<()> {
+        for column in self.typed().filter(|_| length.units != 0) {
+            let label = &column.label;
+            if length.timed && !column.counts_seconds() {
+                return plan_err!(
+                    "`{name}` is a duration, but {label} holds plain numbers: say what they count with \
+                     `time_unit` (s, ms, us or ns), or give a bare number"
+                );
+            }
+            if !length.timed && (!column.is_number() || column.unit != self.unit()) {
+                return plan_err!(
+                    "`{name}` is a bare number, which means nothing for {label}: add a unit, as in 5s or 20ms"
+                );
+            }
+        }
+        Ok(())
+    }
+}

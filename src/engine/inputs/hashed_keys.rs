@@ -1,0 +1,104 @@
+//! The last step in preparing a batch, after any sort: its keys are made one column, and hashed.
+
+use std::sync::Arc;
+
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
+use datafusion::common::Result;
+
+use super::layout::{ColumnRole, Layout};
+use crate::columnar::{HashSeed, KeyHasher, KeyIds, KeyPart};
+use crate::joiner::KeyId;
+use crate::spec::Side;
+
+/// Adds columns to the batches of one side, and reads them again for the engine.
+#[derive(Debug)]
+pub(crate) struct HashedKeys {
+    side: Side,
+    hasher: KeyHasher,
+    /// The places of the keys' parts.
+    parts: Vec<usize>,
+    /// The parts are put together in an added column. Otherwise there is just one, or none.
+    encodes: bool,
+    schema: SchemaRef,
+}
+
+impl HashedKeys {
+    pub(crate) fn new(
+        side: Side,
+        layout: &Layout,
+        keys: &[KeyPart],
+        seed: HashSeed,
+        most_codes: usize,
+    ) -> Self {
+        let parts: Vec<_> = (0..keys.len())
+            .map(|index| layout.place(ColumnRole::Key(index)))
+            .collect();
+        let encodes = match keys {
+            [] => false,
+            [only] => {
+                only.nulls_equal || !KeyHasher::takes(layout.schema.field(parts[0]).data_type())
+            }
+            _ => true,
+        };
+
+        let mut fields = layout.schema.fields().to_vec();
+        fields.extend(encodes.then(|| Field::new("EncodedKey", DataType::Binary, true).into()));
+        fields.push(Field::new("KeyHash", DataType::UInt32, true).into());
+        Self {
+            side,
+            hasher: KeyHasher::new(seed, most_codes),
+            parts,
+            encodes,
+            schema: Arc::new(Schema::new(fields)),
+        }
+    }
+
+    pub fn add_to(&self, rows: RecordBatch) -> Result<RecordBatch> {
+        if self.parts.is_empty() {
+            return Ok(rows);
+        }
+        let (_, mut columns, _) = rows.into_parts();
+        if self.encodes {
+            let parts: Vec<_> = self
+                .parts
+                .iter()
+                .map(|place| Arc::clone(&columns[*place]))
+                .collect();
+            columns.push(KeyHasher::encode(&parts)?);
+        }
+        columns.push(Arc::new(self.hasher.hash(&columns[self.key_place()])?));
+        Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
+    }
+
+    /// Replaces `ids` by the id of each row. A key that is missing gets some id.
+    pub(crate) fn number(
+        &self,
+        rows: &RecordBatch,
+        keys: &mut KeyIds,
+        ids: &mut Vec<KeyId>,
+    ) -> Result<()> {
+        ids.clear();
+        if self.parts.is_empty() {
+            ids.resize(rows.num_rows(), 0);
+            return Ok(());
+        }
+        let hashes = rows
+            .column(rows.num_columns() - 1)
+            .as_primitive::<UInt32Type>();
+        keys.assign_hashed(
+            self.side,
+            rows.column(self.key_place()),
+            hashes.values(),
+            ids,
+        )
+    }
+
+    fn key_place(&self) -> usize {
+        if self.encodes {
+            self.schema.fields().len() - 2
+        } else {
+            self.parts[0]
+        }
+    }
+}

@@ -1,0 +1,289 @@
+//! Turns an input's batches into those that the engine takes: each row gets its tick, its place in
+//! the order, and a mark if it cannot match.
+
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array};
+use arrow::buffer::NullBuffer;
+use arrow::datatypes::DataType;
+use datafusion::common::{Result, exec_err};
+
+use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
+use super::layout::{ColumnRole, Layout};
+use crate::columnar::{TimeScale, Waste, compacted, int_values, strict_cast};
+use crate::definition::{InputRoles, NamedColumn, TypedJoin};
+use crate::engine::saved_rows::PendingRows;
+use crate::spec::Side;
+
+/// How an input is put in order.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum OrderMethod {
+    /// Read to its end and sorted, by time or by arrival.
+    Sort,
+    /// In order already, which is checked.
+    Check,
+    /// Held until the watermark, this many ticks behind the greatest time, has passed.
+    Reorder(i128),
+    /// Taken in row order.
+    AsItComes,
+}
+
+/// Prepares the batches of one ordered source, one after another.
+pub(crate) struct Preparer {
+    join: Arc<TypedJoin>,
+    layout: Arc<Layout>,
+    side: Side,
+    method: OrderMethod,
+    /// The greatest time, or arrival, so far.
+    newest: i64,
+    rows: usize,
+}
+
+impl Preparer {
+    pub fn new(join: Arc<TypedJoin>, layout: Arc<Layout>, side: Side, method: OrderMethod) -> Self {
+        Self {
+            join,
+            layout,
+            side,
+            method,
+            newest: i64::MIN,
+            rows: 0,
+        }
+    }
+
+    /// For a source whose first rows an earlier run has read.
+    pub fn after(self, rows: u64, newest: i64) -> Self {
+        Self {
+            rows: rows as usize,
+            newest,
+            ..self
+        }
+    }
+
+    /// With [`OrderMethod::Sort`]: saved rows, in order again. Those that cannot match may have no
+    /// time, or one before `clock`, and then stand there.
+    pub fn prepare_pending(&mut self, pending: &PendingRows, clock: i64) -> Result<RecordBatch> {
+        let (prepared, layout) = (self.prepare(&pending.rows)?, &self.layout);
+        let mut exclusions = layout.exclusions(&prepared).to_vec();
+        let mut order = int_values(&prepared, layout.sort.order).to_vec();
+        for ((order, exclusion), is_late) in
+            order.iter_mut().zip(&mut exclusions).zip(&pending.are_late)
+        {
+            if *is_late {
+                mark_late(exclusion);
+            }
+            *order = if *exclusion == LACKS_TIME {
+                clock
+            } else {
+                clock.max(*order)
+            };
+        }
+
+        let (schema, mut columns, _) = prepared.into_parts();
+        columns[layout.sort.order] = Arc::new(Int64Array::from(order));
+        columns[layout.place(ColumnRole::Exclusion)] = Arc::new(UInt8Array::from(exclusions));
+        Ok(layout
+            .sort
+            .sort(vec![RecordBatch::try_new(schema, columns)?])?
+            .remove(0))
+    }
+
+    /// No row still to come has an order below this.
+    pub fn watermark(&self) -> i64 {
+        match self.method {
+            OrderMethod::Sort => i64::MIN,
+            OrderMethod::Reorder(lateness) => {
+                (i128::from(self.newest) - lateness).max(i64::MIN.into()) as i64
+            }
+            OrderMethod::Check | OrderMethod::AsItComes => self.newest,
+        }
+    }
+
+    pub fn newest(&self) -> i64 {
+        self.newest
+    }
+
+    /// The ticks of values from the column that gives the order.
+    pub fn order_ticks(&self, values: &ArrayRef) -> Result<Int64Array> {
+        let (_, scale) = self.ordered_by();
+        scale.ticks(scale.column(self.side), values)
+    }
+
+    pub fn prepare(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
+        self.prepare_filtered(batch, &[])
+    }
+
+    /// For the rows that a filter has kept, where those that it dropped move the watermark too.
+    /// `earlier` has the greatest tick before each row, and last that of all rows.
+    pub fn prepare_filtered(
+        &mut self,
+        batch: &RecordBatch,
+        earlier: &[i64],
+    ) -> Result<RecordBatch> {
+        let join = Arc::clone(&self.join);
+        let input = &join.inputs[self.side];
+        let ticks = join.scale.ticks(
+            join.scale.column(self.side),
+            batch.column(input.time.column),
+        )?;
+        let keys = join
+            .key_parts
+            .iter()
+            .map(|part| part.values(self.side, batch.column(input.keys[part.key].column)));
+        let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
+
+        let mut exclusions = vec![CAN_MATCH; batch.num_rows()];
+        for (part, values) in join.key_parts.iter().zip(&keys) {
+            exclude(&mut exclusions, part.lacking(values)?.as_ref(), LACKS_KEY);
+        }
+        exclude(&mut exclusions, ticks.nulls(), LACKS_TIME);
+        let arrivals = self.arrivals(batch)?;
+        let order = self.order(
+            arrivals.as_ref().unwrap_or(&ticks),
+            earlier,
+            &mut exclusions,
+        )?;
+        self.rows += batch.num_rows();
+        self.newest = self.newest.max(earlier.last().copied().unwrap_or(i64::MIN));
+
+        let exclusions: ArrayRef = Arc::new(UInt8Array::from(exclusions));
+        let column = |role: &ColumnRole| -> Result<ArrayRef> {
+            Ok(match role {
+                ColumnRole::Input(index) => Arc::clone(batch.column(*index)),
+                ColumnRole::Key(index) => Arc::clone(&keys[*index]),
+                ColumnRole::Tick => Arc::new(ticks.clone()),
+                ColumnRole::End => Arc::new(self.version_ends(batch)?),
+                ColumnRole::Order => Arc::new(order.clone()),
+                ColumnRole::Exclusion => Arc::clone(&exclusions),
+            })
+        };
+        let travelling =
+            |(place, role)| compacted(&self.layout.unpacked(place, column(role)?)?, Waste::Much);
+        let columns = self
+            .layout
+            .roles
+            .iter()
+            .enumerate()
+            .map(travelling)
+            .collect::<Result<_>>()?;
+        Ok(RecordBatch::try_new(
+            Arc::clone(&self.layout.schema),
+            columns,
+        )?)
+    }
+
+    fn input(&self) -> &InputRoles {
+        &self.join.inputs[self.side]
+    }
+
+    fn ordered_by(&self) -> (&NamedColumn, &TimeScale) {
+        (
+            self.input().ordered_by(),
+            self.join.arrival_scale.as_ref().unwrap_or(&self.join.scale),
+        )
+    }
+
+    fn arrivals(&self, batch: &RecordBatch) -> Result<Option<Int64Array>> {
+        let Some(arrival) = &self.input().arrival else {
+            return Ok(None);
+        };
+        let arrivals = self.order_ticks(batch.column(arrival.column))?;
+        if let Some(row) = arrivals
+            .nulls()
+            .and_then(|nulls| nulls.iter().position(|valid| !valid))
+        {
+            let (column, row) = (self.input().describe(arrival), self.rows + row + 1);
+            return exec_err!(
+                "`arrival`: {column} is NULL in row {row}; every row needs its place in the log"
+            );
+        }
+        Ok(Some(arrivals))
+    }
+
+    fn order(
+        &mut self,
+        times: &Int64Array,
+        earlier: &[i64],
+        exclusions: &mut [u8],
+    ) -> Result<Int64Array> {
+        let values = times.values();
+        if times.null_count() == 0 && earlier.is_empty() {
+            let goes_on = || {
+                values
+                    .first()
+                    .is_none_or(|first| *first >= self.watermark())
+                    && values.is_sorted()
+            };
+            if self.method == OrderMethod::Sort || goes_on() {
+                self.newest = values
+                    .last()
+                    .map_or(self.newest, |last| self.newest.max(*last));
+                return Ok(Int64Array::new(values.clone(), None));
+            }
+        }
+
+        let mut order = Vec::with_capacity(times.len());
+        for (row, time) in times.iter().enumerate() {
+            self.newest = self
+                .newest
+                .max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
+            let watermark = self.watermark();
+            order.push(match (time, self.method) {
+                (None, OrderMethod::Sort) => i64::MAX,
+                (None, _) | (_, OrderMethod::AsItComes) => watermark,
+                (Some(time), _) if time >= watermark => time,
+                (Some(time), OrderMethod::Check) => return self.out_of_order(row, time, earlier),
+                (Some(_), _) => {
+                    mark_late(&mut exclusions[row]);
+                    watermark
+                }
+            });
+        }
+        Ok(order.into())
+    }
+
+    fn out_of_order<T>(&self, row: usize, time: i64, earlier: &[i64]) -> Result<T> {
+        let advice = match (&self.input().arrival, earlier) {
+            (Some(_), _) => "in a live input, `arrival` must never decrease",
+            (None, []) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
+            (None, _) => {
+                "the rows that a filter drops count too, so give `lateness` in place of `sorted`"
+            }
+        };
+        let (named, scale) = self.ordered_by();
+        let (column, row) = (self.input().describe(named), self.rows + row + 1);
+        let (time, newest) = (scale.show(time), scale.show(self.newest));
+        exec_err!("{column} is out of order: row {row} has {time}, after {newest}; {advice}")
+    }
+
+    /// A deleted version has ended before all times.
+    fn version_ends(&self, batch: &RecordBatch) -> Result<Int64Array> {
+        let (input, join) = (self.input(), &self.join);
+        let ends = match (&input.valid_to, &join.valid_to) {
+            (Some(role), Some(column)) => {
+                join.scale.end_ticks(column, batch.column(role.column))?
+            }
+            _ => Int64Array::new_null(batch.num_rows()),
+        };
+        let Some(role) = &input.deleted else {
+            return Ok(ends);
+        };
+        let deleted = strict_cast(batch.column(role.column), &DataType::Boolean)?;
+        let end = |(end, deleted)| {
+            if deleted == Some(true) {
+                Some(i64::MIN)
+            } else {
+                end
+            }
+        };
+        Ok(ends.iter().zip(deleted.as_boolean()).map(end).collect())
+    }
+}
+
+fn exclude(exclusions: &mut [u8], nulls: Option<&NullBuffer>, reason: u8) {
+    if let Some(nulls) = nulls.filter(|nulls| nulls.null_count() > 0) {
+        (!nulls.inner())
+            .set_indices()
+            .for_each(|row| exclusions[row] = reason);
+    }
+}

@@ -1,0 +1,164 @@
+//! Builds the join's output from gathered rows.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
+use arrow::compute::kernels::zip::zip;
+use arrow::datatypes::Int64Type;
+use datafusion::common::{Result, exec_datafusion_err, internal_err};
+
+use super::gather::{Gather, Selection};
+use super::tally::ByStatus;
+use crate::definition::{Origin, OutputColumn, TypedJoin};
+use crate::engine::inputs::layout::ColumnRole;
+use crate::joiner::{Calendar, Outcome};
+use crate::spec::{RuleSpec, Side, Status};
+
+/// Rows of the output that are decided, but not yet copied. Any thread may do that, at any time.
+pub(crate) struct DecidedRows {
+    pub(crate) join: Arc<TypedJoin>,
+    pub(crate) selection: Selection,
+}
+
+impl DecidedRows {
+    /// About how much there is to copy.
+    pub fn bytes(&self) -> usize {
+        self.selection.bytes
+    }
+
+    pub fn reads_disk(&self) -> bool {
+        self.selection.reads_disk()
+    }
+
+    pub fn gather(self) -> Result<Vec<RecordBatch>> {
+        self.selection.gather(|rows| {
+            let columns = self
+                .join
+                .columns
+                .iter()
+                .map(|column| self.column(rows, column));
+            rows.batch(&self.join.schema, columns)
+        })
+    }
+
+    fn column(
+        &self,
+        rows: &Gather,
+        OutputColumn { name, origin }: &OutputColumn,
+    ) -> Result<ArrayRef> {
+        match *origin {
+            Origin::A(index) => rows.input_column(Side::A, index),
+            Origin::B(index) => rows.input_column(Side::B, index),
+            Origin::Key { index, .. } if self.join.key_parts[index].is_cleaned() => {
+                of_either_side(rows, |side| {
+                    let typed =
+                        rows.input_column(side, self.join.inputs[side].keys[index].column)?;
+                    self.join.key_parts[index].in_common_type(&typed)
+                })
+            }
+            Origin::Key { index, .. } => {
+                let role = ColumnRole::Key(index);
+                rows.layout(Side::A)
+                    .packed(role, of_either_side(rows, |side| rows.values(side, role))?)
+            }
+            Origin::Gap => {
+                let (a, b) = (
+                    rows.ticks(Side::A, ColumnRole::Tick)?,
+                    rows.ticks(Side::B, ColumnRole::Tick)?,
+                );
+                let gaps = a
+                    .iter()
+                    .zip(&b)
+                    .map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
+                self.join.scale.gaps(in_64_bits(gaps, name)?)
+            }
+            Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),
+            Origin::Candidates(side) => {
+                let counts = rows.outcomes.iter().zip(rows.candidates);
+                let counts = counts
+                    .map(|(outcome, counts)| outcome.row(side).map(|_| i64::from(counts[side])));
+                Ok(Arc::new(Int64Array::from_iter(counts)))
+            }
+            Origin::Aggregate(item) => self.aggregate(rows, item, name),
+            Origin::Status => {
+                let words = ByStatus::from_fn(|status| status.to_string());
+                let word = |outcome: &Outcome| {
+                    &words[outcome
+                        .single()
+                        .map_or(Status::Matched, |single| single.status)]
+                };
+                Ok(Arc::new(StringArray::from_iter_values(
+                    rows.outcomes.iter().map(word),
+                )))
+            }
+        }
+    }
+
+    fn aggregate(&self, rows: &Gather, item: usize, name: &str) -> Result<ArrayRef> {
+        let (Some(aggregation), Some(calls)) = (&self.join.aggregation, &rows.calls) else {
+            return internal_err!("only the aggregate join has aggregates");
+        };
+        let values = aggregation.items[item].evaluate(calls).map_err(|error| {
+            exec_datafusion_err!(
+                "`aggregates`: '{name}' failed on a window: {}. Guard it with CASE or nullif",
+                error.find_root().message()
+            )
+        })?;
+        values.into_array(calls.num_rows())
+    }
+
+    fn window_edges(&self, rows: &Gather, edge: Origin, name: &str) -> Result<ArrayRef> {
+        let RuleSpec::Tumbling { size, offset, .. } = self.join.rule else {
+            return internal_err!("only the tumbling join has windows");
+        };
+        let window_around = |time: i128| match &self.join.local_days {
+            Some(days) => days.window_around(time),
+            None => {
+                let start = time - (time - offset).rem_euclid(size);
+                start..start + size
+            }
+        };
+        let mut window = 0..0;
+        let mut edge = |tick: i64| {
+            if !window.contains(&tick.into()) {
+                window = window_around(tick.into());
+            }
+            if edge == Origin::WindowEnd {
+                window.end
+            } else {
+                window.start
+            }
+        };
+
+        let ticks = of_either_side(rows, |side| rows.values(side, ColumnRole::Tick))?;
+        let edges = ticks
+            .as_primitive::<Int64Type>()
+            .iter()
+            .map(|tick| tick.map(&mut edge));
+        self.join.scale.points(in_64_bits(edges, name)?)
+    }
+}
+
+/// A's value, or B's where there is no row of A.
+fn of_either_side(rows: &Gather, values: impl Fn(Side) -> Result<ArrayRef>) -> Result<ArrayRef> {
+    let of_a = values(Side::A)?;
+    let Some(has_a) = &rows.has_row.a else {
+        return Ok(of_a);
+    };
+    Ok(zip(
+        &BooleanArray::from(has_a.inner().clone()),
+        &of_a,
+        &values(Side::B)?,
+    )?)
+}
+
+fn in_64_bits(values: impl Iterator<Item = Option<i128>>, name: &str) -> Result<Int64Array> {
+    let fitted = values
+        .map(|value| value.map(i64::try_from).transpose())
+        .collect::<Result<_, _>>();
+    fitted.map_err(|_| {
+        exec_datafusion_err!(
+            "a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out"
+        )
+    })
+}

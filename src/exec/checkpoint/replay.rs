@@ -1,0 +1,80 @@
+//! Puts the saved rows of both sides in time order, for a new engine.
+
+use arrow::array::RecordBatch;
+use datafusion::common::Result;
+
+use super::snapshot::WaitingBatches;
+use crate::columnar::SortColumns;
+use crate::engine::{Engine, Preparer};
+use crate::joiner::Marks;
+use crate::spec::{PerSide, Side};
+
+pub(crate) struct SavedSide {
+    pub batches: WaitingBatches,
+    pub preparer: Preparer,
+    pub sort: SortColumns,
+}
+
+pub(crate) struct Replay {
+    sides: PerSide<SavedSide>,
+    /// The side that goes first at equal times.
+    first: Side,
+    /// What is left of each side's batch.
+    rest: PerSide<Option<(RecordBatch, Vec<Marks>)>>,
+}
+
+impl Replay {
+    pub fn new(sides: PerSide<SavedSide>, first: Side) -> Self {
+        Self {
+            sides,
+            first,
+            rest: PerSide::default(),
+        }
+    }
+
+    /// Gives the engine the next rows, and says whether there were any. It reads the disk.
+    pub fn push_next(&mut self, engine: &mut Engine) -> Result<bool> {
+        for side in Side::BOTH {
+            let SavedSide {
+                batches, preparer, ..
+            } = &mut self.sides[side];
+            if self.rest[side].is_none()
+                && let Some(saved) = batches.next().transpose()?
+            {
+                let rows = engine
+                    .hashed_keys(side)
+                    .add_to(preparer.prepare(&saved.rows)?)?;
+                self.rest[side] = Some((rows, saved.marks));
+            }
+        }
+
+        let turn = |side: Side| usize::from(side != self.first);
+        let last = |side: Side| {
+            let (rows, _) = self.rest[side].as_ref()?;
+            Some(
+                self.sides[side]
+                    .sort
+                    .position(rows, rows.num_rows() - 1, turn(side)),
+            )
+        };
+        let Some(limit) = Side::BOTH.into_iter().filter_map(last).min() else {
+            return Ok(false);
+        };
+        for side in Side::BOTH {
+            let Some((rows, mut marks)) = self.rest[side].take() else {
+                continue;
+            };
+            let count = self.sides[side].sort.count_until(&rows, turn(side), limit);
+            if count < rows.num_rows() {
+                self.rest[side] = Some((
+                    rows.slice(count, rows.num_rows() - count),
+                    marks.split_off(count),
+                ));
+            }
+            if count > 0 {
+                engine.restore(side, rows.slice(0, count), marks)?;
+            }
+        }
+        Ok(true)
+    }
+}

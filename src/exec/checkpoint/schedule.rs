@@ -1,0 +1,77 @@
+//! When a resumable join takes its snapshots.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use arrow::datatypes::SchemaRef;
+use tokio::time::{Instant, sleep_until};
+
+use super::replay::Replay;
+use super::snapshot::{Keeper, Occasion};
+use crate::columnar::Position;
+use crate::engine::Engine;
+
+/// How long a routine snapshot is put off while the last one is being saved.
+const POSTPONEMENT: Duration = Duration::from_millis(20);
+
+pub(crate) struct Saving {
+    pub keeper: Arc<dyn Keeper>,
+    every: Duration,
+    pub schema: SchemaRef,
+    pub replay: Option<Replay>,
+    due: Instant,
+    /// The merge has moved since the last snapshot.
+    pub has_news: bool,
+    /// The engine is catching up with the clock for a snapshot.
+    begun: Option<Occasion>,
+}
+
+impl Saving {
+    pub fn new(
+        keeper: Arc<dyn Keeper>,
+        every: Duration,
+        schema: SchemaRef,
+        replay: Option<Replay>,
+    ) -> Self {
+        Self {
+            keeper,
+            every,
+            schema,
+            replay,
+            due: Instant::now() + every,
+            has_news: false,
+            begun: None,
+        }
+    }
+
+    /// The engine first decides all that the clock allows.
+    pub fn begin(&mut self, occasion: Occasion, engine: &mut Engine, clock: Position) {
+        engine.advance_to(clock.order);
+        self.begun = Some(occasion);
+    }
+
+    pub fn take_begun(&mut self) -> Option<Occasion> {
+        self.begun.take()
+    }
+
+    pub fn restart(&mut self) {
+        (self.due, self.has_news) = (Instant::now() + self.every, false);
+    }
+
+    /// Never, if there is nothing new to save.
+    pub fn until_due(&self) -> impl Future<Output = ()> + use<> {
+        let (has_news, due, keeper) = (self.has_news, self.due, Arc::clone(&self.keeper));
+        async move {
+            if !has_news {
+                return std::future::pending().await;
+            }
+            // The timer is served only when the runtime has nothing else to do.
+            if Instant::now() < due {
+                sleep_until(due).await;
+            }
+            while keeper.is_busy() {
+                tokio::time::sleep(POSTPONEMENT).await;
+            }
+        }
+    }
+}

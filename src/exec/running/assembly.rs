@@ -1,0 +1,356 @@
+//! Puts the stages of each partition together, and gives each stage what it uses.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use datafusion::common::Result;
+use datafusion::execution::{SendableRecordBatchStream, TaskContext, async_try_stream};
+use datafusion::physical_plan::SpillManager;
+use datafusion::physical_plan::coop::make_cooperative;
+use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
+use futures::{StreamExt, TryStreamExt, stream};
+
+use super::gathers::Gathers;
+use super::partitions::{RunningTasks, Tasks, starting_together};
+use super::stream::JoinStream;
+use crate::columnar::Position;
+use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
+use crate::exec::checkpoint::replay::{Replay, SavedSide};
+use crate::exec::checkpoint::schedule::Saving;
+use crate::exec::checkpoint::snapshot::{Earlier, Resumption, SavedStream};
+use crate::exec::config::PartitionMode;
+use crate::exec::input::{
+    Batches, FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge, shuffled,
+};
+use crate::exec::metrics::JoinMetrics;
+use crate::exec::operator::{TimeJoinExec, has_row_order};
+use crate::exec::resources::resources_in;
+use crate::exec::row_order::runs_side_by_side;
+use crate::spec::{PerSide, Side};
+
+const MOST_GATHERS: usize = 8;
+
+/// The outputs of these partitions. Nothing starts until one of them is polled.
+pub(crate) fn streams(
+    join: &TimeJoinExec,
+    partitions: Range<usize>,
+    context: &Arc<TaskContext>,
+) -> Result<Vec<SendableRecordBatchStream>> {
+    let resources = resources_in(context, join.working_partitions());
+    let mut dealt = PerSide::try_from_fn(|side| match is_shuffled(join, side) {
+        true => shuffled(&join.inputs[side].plan, context, &resources).map(Vec::into_iter),
+        false => Ok(Vec::new().into_iter()),
+    })?;
+
+    let (mut all_tasks, mut assembled) = (Vec::new(), Vec::new());
+    for partition in partitions {
+        let mut assembly = Assembly {
+            join,
+            partition,
+            context: Arc::clone(context),
+            resources: resources.clone(),
+            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
+            resumption: join.watch.lock().resumption.take(),
+        };
+        let engine = assembly.engine()?;
+        let mut tasks = assembly.tasks(PerSide::from_fn(|side| dealt[side].next()), &engine)?;
+        let resumed = assembly
+            .resumption
+            .take()
+            .map(|resumption| assembly.resume(resumption, &mut tasks, &engine))
+            .transpose()?;
+        all_tasks.push(tasks);
+        assembled.push((assembly, engine, resumed));
+    }
+    let streams = assembled.into_iter().zip(starting_together(all_tasks));
+    Ok(streams
+        .map(|((assembly, engine, resumed), start)| assembly.stream(engine, resumed, start))
+        .collect())
+}
+
+/// One task also needs the shuffle where its input has no row order. Such partitions come from a shuffle of
+/// DataFusion's, which would queue up all the others while they are read one after another.
+fn is_shuffled(join: &TimeJoinExec, side: Side) -> bool {
+    let input = &join.inputs[side];
+    match join.config.mode {
+        PartitionMode::Partitioned => join.config.local_partitions.is_some(),
+        _ => {
+            input.mode == InputMode::SHUFFLED
+                && input.partitions() > 1
+                && !has_row_order(&input.plan)
+        }
+    }
+}
+
+/// What a resumable join needs to save, and where it starts.
+type Resumed = (Saving, (Position, Vec<Start>));
+
+/// What one input task reads.
+enum Source {
+    /// These partitions of the input, one after another.
+    Partitions(Range<usize>),
+    /// Its share of a shuffle.
+    Dealt(Batches),
+}
+
+struct Assembly<'a> {
+    join: &'a TimeJoinExec,
+    partition: usize,
+    context: Arc<TaskContext>,
+    resources: Resources,
+    metrics: JoinMetrics,
+    resumption: Option<Resumption>,
+}
+
+impl Assembly<'_> {
+    /// In the order in which they win ties. A side that is shuffled has just one, for the rows that it is `dealt`.
+    fn tasks(&self, mut dealt: PerSide<Option<Batches>>, engine: &Engine) -> Result<Tasks> {
+        let (first, mut tasks) = (self.join.typed.rule.first(), Vec::new());
+        for side in [first, first.other()] {
+            let sources = match dealt[side].take() {
+                Some(batches) => vec![Source::Dealt(batches)],
+                None => self.own_partitions(side),
+            };
+            for source in sources {
+                tasks.push((side, self.input_task(side, source, engine)?));
+            }
+        }
+        Ok(tasks)
+    }
+
+    fn stream(
+        self,
+        engine: Engine,
+        resumed: Option<Resumed>,
+        start_tasks: impl FnOnce() -> RunningTasks + Send + 'static,
+    ) -> SendableRecordBatchStream {
+        let (join, (saving, resumed)) = (self.join, resumed.unzip());
+        let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
+        let mut merge = WatermarkMerge::new(
+            &join.typed.spec,
+            engine.layouts().clone(),
+            batch_bytes,
+            watch.clone(),
+        );
+        let (gathers, buffers) = (self.gathers(&engine), self.resources.buffers());
+        let (late_handler, metrics) = (join.config.late_handler.clone(), self.metrics);
+        let batches = async_try_stream(move |emitter| async move {
+            let _counted_until_the_end = buffers;
+            for (side, mode, rows) in start_tasks() {
+                merge.add(side, mode, rows);
+            }
+            if let Some((clock, starts)) = resumed {
+                merge.resume(clock, starts);
+            }
+            JoinStream {
+                merge,
+                gathers,
+                late_handler,
+                metrics,
+                watch,
+                emitter,
+                saving,
+            }
+            .run(engine)
+            .await
+        });
+        make_cooperative(Box::pin(RecordBatchStreamAdapter::new(
+            Arc::clone(&join.typed.schema),
+            batches,
+        )))
+    }
+
+    /// Sets the tasks to where an earlier run left off, if there was one.
+    fn resume(
+        &self,
+        resumption: Resumption,
+        tasks: &mut [(Side, InputTask)],
+        engine: &Engine,
+    ) -> Result<Resumed> {
+        let (typed, layouts) = (&self.join.typed, engine.layouts());
+        let preparer = |side: Side, method| {
+            Preparer::new(Arc::clone(typed), Arc::clone(&layouts[side]), side, method)
+        };
+        let (clock, streams, replay) = match resumption.earlier {
+            None => (Position::FIRST, PerSide::default(), None),
+            Some(Earlier {
+                clock,
+                streams,
+                waiting: PerSide { a, b },
+            }) => {
+                let saved = |side, batches| SavedSide {
+                    batches,
+                    preparer: preparer(side, OrderMethod::Check),
+                    sort: layouts[side].sort,
+                };
+                let sides = PerSide::new(saved(Side::A, a), saved(Side::B, b));
+                (clock, streams, Some(Replay::new(sides, typed.rule.first())))
+            }
+        };
+
+        let (mut streams, mut starts) = (streams.map(Vec::into_iter), Vec::new());
+        for (side, task) in tasks {
+            let SavedStream { state, pending } = streams[*side].next().unwrap_or_default();
+            let (is_whole, mut sorting) = (
+                task.mode.method == OrderMethod::Sort,
+                preparer(*side, OrderMethod::Sort),
+            );
+            if !is_whole {
+                task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest);
+            } else if state.has_ended {
+                task.batches = stream::empty().boxed();
+            } else {
+                task.sorted_rows_to_skip = state.rows as usize;
+            }
+            let pending = pending.iter().map(|rows| {
+                task.hashed_keys
+                    .add_to(sorting.prepare_pending(rows, clock.order)?)
+            });
+            starts.push(Start {
+                read: state,
+                watermark: if is_whole {
+                    state.newest
+                } else {
+                    task.preparer.watermark()
+                },
+                pending: pending.collect::<Result<_>>()?,
+                grows: !is_whole && !resumption.finishes,
+            });
+        }
+        let saving = Saving::new(
+            resumption.keeper,
+            resumption.every,
+            Arc::clone(&typed.schema),
+            replay,
+        );
+        Ok((saving, (clock, starts)))
+    }
+
+    /// A checkpoint counts the rows of a whole input in the order that the sort gives them.
+    fn mode_of(&self, side: Side) -> InputMode {
+        match self.resumption.is_some() && !self.join.typed.spec.streams(side) {
+            true => InputMode::SHUFFLED,
+            false => self.join.inputs[side].mode,
+        }
+    }
+
+    fn engine(&self) -> Result<Engine> {
+        let TimeJoinExec {
+            config,
+            typed,
+            watch,
+            inputs,
+            ..
+        } = self.join;
+        let schemas = inputs.each_ref().map(|input| input.plan.schema());
+        let gaps = watch.lock().gaps.is_some();
+        Engine::new(EngineConfig {
+            join: Arc::clone(typed),
+            inputs: schemas.each_ref().map(AsRef::as_ref),
+            extras: Extras {
+                pair_filter: config.pair_filter.as_ref(),
+                condition: config.criteria.condition.as_ref(),
+                rank: config.criteria.rank.as_ref(),
+                late_rows: config.late_handler.is_some(),
+                gaps,
+                held_rows: self.resumption.is_some(),
+            },
+            resources: self.resources.clone(),
+            batch_size: self.context.session_config().batch_size(),
+            is_live: self.join.is_live(),
+        })
+    }
+
+    fn gathers(&self, engine: &Engine) -> Gathers {
+        let threads = self.context.session_config().target_partitions();
+        // The codes that a dictionary column gets depend on the batches before.
+        let is_serial = engine
+            .layouts()
+            .iter()
+            .any(|layout| layout.has_dictionaries());
+        // A partitioned join keeps the threads busy by itself.
+        let most_at_once =
+            match threads / self.join.properties.output_partitioning().partition_count() {
+                own_threads @ 2.. if !is_serial => (2 * own_threads).min(MOST_GATHERS),
+                _ => 1,
+            };
+        Gathers::new(
+            most_at_once,
+            self.metrics.baseline.elapsed_compute().clone(),
+        )
+    }
+
+    /// What each of a side's tasks reads, where there is no shuffle.
+    fn own_partitions(&self, side: Side) -> Vec<Source> {
+        let (all, only) = (0..self.join.inputs[side].partitions(), |one: usize| {
+            Source::Partitions(one..one + 1)
+        });
+        match self.join.config.mode {
+            PartitionMode::Partitioned => vec![only(self.partition)],
+            _ if self.mode_of(side).merged => all.map(only).collect(),
+            _ => vec![Source::Partitions(all)],
+        }
+    }
+
+    fn input_task(&self, side: Side, source: Source, engine: &Engine) -> Result<InputTask> {
+        let layout = &engine.layouts()[side];
+        let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
+        let (mode, is_resumable) = (self.mode_of(side), self.resumption.is_some());
+        let one_source = self
+            .resumption
+            .as_ref()
+            .map_or(self.join.config.one_source, |resumption| {
+                resumption.one_source
+            });
+        let dropped_rows_move_watermark = one_source && runs_side_by_side(&input.plan);
+        let mut filters = None;
+        // A checkpoint counts the rows that the filters drop too.
+        if (dropped_rows_move_watermark || is_resumable)
+            && matches!(mode.method, OrderMethod::Check | OrderMethod::Reorder(_))
+        {
+            let source = FilteredSource::of(&input.plan, typed.inputs[side].ordered_by().column)?;
+            filters = Some(source).filter(FilteredSource::drops_rows);
+        }
+
+        let plan = filters
+            .as_ref()
+            .map_or(&input.plan, |filters| &filters.source);
+        let (plan, context) = (Arc::clone(plan), Arc::clone(&self.context));
+        let batches = match source {
+            Source::Dealt(batches) => batches,
+            Source::Partitions(partitions) => stream::iter(partitions)
+                .map(move |partition| plan.execute(partition, Arc::clone(&context)))
+                .try_flatten()
+                .boxed(),
+        };
+        Ok(InputTask {
+            batches,
+            context: Arc::clone(&self.context),
+            mode,
+            filters,
+            dropped_rows_move_watermark,
+            keeps_batches_whole: is_resumable,
+            sorted_rows_to_skip: 0,
+            preparer: Preparer::new(Arc::clone(typed), Arc::clone(layout), side, mode.method),
+            sorter: (mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
+            hashed_keys: engine.hashed_keys(side),
+            sort: layout.sort,
+            batch_bytes: self.resources.thresholds.batch_bytes,
+            rows: self.metrics.rows[side].clone(),
+            backwards: (self.metrics.backward_ties.clone())
+                .filter(|_| side == Side::B && mode.method == OrderMethod::Sort)
+                .map(|count| (Arc::clone(layout), count)),
+        })
+    }
+
+    fn sorter(&self, side: Side, layout: &Layout) -> Sorter {
+        let spills = SpillManager::new(
+            self.context.runtime_env(),
+            self.metrics.spills.clone(),
+            Arc::clone(&layout.schema),
+        );
+        let spills =
+            spills.with_compression_type(self.context.session_config().spill_compression());
+        Sorter::new(side, layout.sort, spills, &self.resources)
+    }
+}

@@ -1,0 +1,5 @@
+//! The values that options take.
+
+pub(super) mod choices;
+pub(super) mod size;
+pub(super) mod span;
