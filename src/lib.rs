@@ -38,29 +38,39 @@ mod expression;
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub mod frames;
-#[cfg(feature = "io")]
-mod io;
+#[cfg(feature = "cli")]
+mod job;
 mod joiner;
 #[cfg(feature = "datafusion")]
 mod plan;
-#[cfg(feature = "cli")]
-mod resume;
 #[cfg(feature = "datafusion")]
 mod session;
+#[cfg(feature = "io")]
+mod sink;
+#[cfg(feature = "io")]
+mod source;
 mod spec;
 #[cfg(feature = "datafusion")]
 mod sql;
 
+#[cfg(feature = "kafka")]
+pub use crate::source::kafka::options::{KafkaOptions, KafkaStart};
+#[cfg(feature = "io")]
+pub use crate::source::open::open_table;
+#[cfg(feature = "io")]
+pub use crate::source::opened::OpenedTable;
+#[cfg(feature = "io")]
+pub use crate::source::options::read_options::ReadOptions;
+#[cfg(feature = "io")]
+pub use crate::source::options::values::{BadTimes, ClockChange};
+#[cfg(feature = "io")]
+pub use crate::source::schema::guess::Guess;
 /// The version of DataFusion that this crate's types belong to.
 #[cfg(feature = "datafusion")]
 pub use datafusion;
 #[cfg(feature = "datafusion")]
 #[doc(hidden)]
 pub use engine::Thresholds;
-#[cfg(feature = "io")]
-pub use io::{BadTimes, ClockChange, Guess, OpenedTable, ReadOptions, open_table};
-#[cfg(feature = "kafka")]
-pub use io::{KafkaOptions, KafkaStart};
 pub use joiner::{Dropped, Match, Value, WindowJoiner};
 pub use spec::Status;
 #[cfg(feature = "datafusion")]

@@ -9,7 +9,7 @@ use datafusion::common::Result;
 use super::checkpoint_options::parse_interval;
 use super::flags::{Flag, value};
 use super::read_flags::{reading, reading_and_kafka};
-use crate::io::write::Format;
+use crate::sink::format::style::Format;
 use crate::spec::Takes::{Many, Nothing, One};
 use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
 

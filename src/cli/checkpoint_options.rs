@@ -9,7 +9,7 @@ use datafusion::common::{Result, plan_err};
 
 use super::first_edition::is_respelled;
 use super::flags::text;
-use crate::resume::Checkpoint;
+use crate::job::checkpoint::format::Checkpoint;
 use crate::spec::{Amount, Direction, Edition, JoinKind, JoinSpec, Side};
 
 /// These may change between runs. The inputs and outputs are checked by their content.

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use crate::exec::{JoinCounts, SideCounts};
-use crate::io::InputPosition;
-use crate::resume::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
+use crate::job::checkpoint::format::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
+use crate::source::position::InputPosition;
 use crate::spec::{Side, counted};
 
 /// Of all runs together.

@@ -21,8 +21,8 @@ use super::shaping::planned;
 use crate::columnar::ZoneRules;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::expression::{Functions, ValueRules, coerced_type, is_whole, parse_items};
-use crate::io::OpenedTable;
 use crate::plan::with_readings;
+use crate::source::opened::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 
 const OF_THE_JOIN: [&str; 3] = ["condition", "rank", "aggregates"];

@@ -7,7 +7,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 
 use super::spelling::as_flag;
-use crate::io::{Guess, OpenedTable, name_of};
+use crate::source::opened::OpenedTable;
+use crate::source::pipe::open::name_of;
+use crate::source::schema::guess::Guess;
 use crate::spec::{Side, counted};
 
 #[derive(Default)]

@@ -15,9 +15,9 @@ use super::read_flags::read_options;
 use super::spelling::as_flag;
 use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
 use crate::definition::find_column;
-use crate::io::write::printable;
-use crate::io::{BAD_TIMES_ADVICE, NO_TIME};
-use crate::resume::{is_checkpoint, read_checkpoint};
+use crate::job::checkpoint::folder::{is_checkpoint, read_checkpoint};
+use crate::sink::format::cells::printable;
+use crate::source::schema::type_options::{BAD_TIMES_ADVICE, NO_TIME};
 use crate::spec::{PerSide, Side, counted, with_options};
 
 /// What one column shows as a time.

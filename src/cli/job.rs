@@ -14,9 +14,10 @@ use super::late::LateFile;
 use super::output::KAFKA_SCHEME;
 use super::progress::Progress;
 use super::{places, session};
-use crate::io::check_outputs;
-use crate::io::write::{Escaping, Format, Formulas};
-use crate::resume::Target;
+use crate::job::checkpoint::kept_output::Target;
+use crate::sink::format::formulas::{Escaping, Formulas};
+use crate::sink::format::style::Format;
+use crate::source::overlap::check_outputs;
 
 pub(super) struct Job<'a> {
     pub matches: &'a ArgMatches,

@@ -21,8 +21,11 @@ use super::stderr::note;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
 use crate::expression::{Functions, ValueRules, mentions_of};
-use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
 use crate::plan::{LateHandling, TimeJoinConfig, notes_on, time_join, with_readings};
+use crate::source::open::is_stream;
+use crate::source::opened::OpenedTable;
+use crate::source::options::read_options::ReadOptions;
+use crate::source::pipe::open::name_of;
 use crate::spec::{
     Edition, JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes,
     with_options,

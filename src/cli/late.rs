@@ -11,7 +11,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use crate::definition::is_hidden;
 use crate::engine::{LateEventHandler, LateRows};
 use crate::exec::TimeJoinExec;
-use crate::io::write::{Destination, Finished, Format, Style, Writer};
+use crate::sink::destination::{Destination, Finished};
+use crate::sink::format::style::{Format, Style};
+use crate::sink::format::writer::Writer;
 
 /// A column's name and type in its input.
 type Source = (String, DataType);

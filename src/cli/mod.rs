@@ -39,7 +39,7 @@ use std::process::ExitCode;
 use clap::ArgMatches;
 use datafusion::common::{DataFusionError, Result};
 
-use crate::io::write::is_closed_pipe;
+use crate::sink::destination::is_closed_pipe;
 use crate::spec::JOIN_KINDS;
 use interrupt::Interrupt;
 use job::Job;

@@ -6,8 +6,11 @@ use super::flags::is_set;
 use super::job::Job;
 use super::output::KAFKA_SCHEME;
 use super::stall;
-use crate::io::write::empty_file;
-use crate::io::{OpenedTable, ReadOptions, is_stream, name_of};
+use crate::sink::destination::empty_file;
+use crate::source::open::is_stream;
+use crate::source::opened::OpenedTable;
+use crate::source::options::read_options::ReadOptions;
+use crate::source::pipe::open::name_of;
 
 impl Job<'_> {
     /// Empties the files for the bad rows of these inputs, to which their readers will append.

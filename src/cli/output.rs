@@ -5,9 +5,10 @@ use datafusion::common::{DataFusionError, Result};
 use futures::FutureExt;
 use futures::future::{BoxFuture, pending};
 
+use crate::sink::destination::Finished;
+use crate::sink::format::writer::Writer;
 #[cfg(feature = "kafka")]
-use crate::io::write::TopicWriter;
-use crate::io::write::{Finished, Writer};
+use crate::sink::kafka::topic::TopicWriter;
 
 pub(super) const KAFKA_SCHEME: &str = "kafka://";
 

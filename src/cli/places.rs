@@ -3,9 +3,9 @@
 use clap::ArgMatches;
 
 use super::flags::{is_set, sided, text, texts};
-use crate::io::Output;
-use crate::io::write::Format;
-use crate::resume::Target;
+use crate::job::checkpoint::kept_output::Target;
+use crate::sink::format::style::Format;
+use crate::source::overlap::Output;
 use crate::spec::Side;
 
 /// The values of a flag for reading in all its forms, each once, and without the name of a table before it.

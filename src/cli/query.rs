@@ -13,9 +13,9 @@ use super::job::Job;
 use super::uses::Uses;
 use super::{places, tables};
 use crate::exec::TimeJoinExec;
-use crate::io::write::CopyStatement;
-use crate::io::{check_outputs, files_read_by};
 use crate::plan::notes_on;
+use crate::sink::copy::CopyStatement;
+use crate::source::overlap::{check_outputs, files_read_by};
 use crate::sql::SqlText;
 
 const STATEMENT: &str = "statement ";

@@ -15,12 +15,17 @@ use super::output::KAFKA_SCHEME;
 use super::report::report_summaries;
 use super::summary::JoinSummary;
 use crate::exec::{Resumption, TimeJoinExec};
-use crate::io::write::{Escaping, Style};
-use crate::io::{OpenedTable, ReadOptions, ResumableInput, Resuming};
-use crate::resume::{
-    Checkpoint, Folder, KeptOutput, SavedInput, Saver, Saves, Target, Written, begin, earlier,
-    publish_finished, read_sample, settled_checkpoint,
-};
+use crate::job::checkpoint::coordinator::{Saver, begin};
+use crate::job::checkpoint::folder::Folder;
+use crate::job::checkpoint::format::{Checkpoint, SavedInput, Written};
+use crate::job::checkpoint::kept_output::{KeptOutput, Target};
+use crate::job::checkpoint::restore::{earlier, publish_finished, read_sample, settled_checkpoint};
+use crate::job::checkpoint::save::Saves;
+use crate::sink::format::formulas::Escaping;
+use crate::sink::format::style::Style;
+use crate::source::opened::OpenedTable;
+use crate::source::options::read_options::ReadOptions;
+use crate::source::resumable::{ResumableInput, Resuming};
 use crate::spec::{Edition, JoinKind, JoinSpec, PerSide, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;

@@ -11,9 +11,9 @@ use super::flags::{text, texts, value};
 use super::late::LateFile;
 use super::summary::JoinSummary;
 use crate::engine::affordable_partitions;
-use crate::io::StoresOnDemand;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
+use crate::source::store::registry::StoresOnDemand;
 
 const THREADS_UNDER_ANY_LIMIT: usize = 4;
 

@@ -16,7 +16,8 @@ use super::flags::{sided, texts};
 use crate::columnar::names_of;
 use crate::definition::{HIDDEN, find_column};
 use crate::expression::{ValueRules, check_group};
-use crate::io::{DateAndTime, OpenedTable};
+use crate::source::opened::OpenedTable;
+use crate::source::options::roles::DateAndTime;
 use crate::spec::{JoinOptions, Side};
 use crate::sql::parse_expression;
 

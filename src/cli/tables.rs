@@ -6,8 +6,9 @@ use super::flags::{Flag, FlagsFor, Input, texts};
 use super::job::Job;
 use super::read_flags::{read_options, reading_and_kafka};
 use super::uses::Uses;
-use crate::io::{ReadOptions, is_stream};
 use crate::plan::EventTime;
+use crate::source::open::is_stream;
+use crate::source::options::read_options::ReadOptions;
 use crate::spec::{Side, Takes};
 
 fn assignments<'a>(job: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {

@@ -9,10 +9,12 @@ use super::checkpoint_options::interval;
 use super::flags::{FlagsFor, Input, texts};
 use super::job::Job;
 use super::read_flags::kafka_settings;
-use crate::io::in_thread;
-use crate::io::kafka::{Settings, TopicAddress};
-use crate::io::write::{TopicWriter, Transactions};
 use crate::plan::key_names;
+use crate::sink::kafka::topic::TopicWriter;
+use crate::sink::kafka::transactions::Transactions;
+use crate::source::in_thread::in_thread;
+use crate::source::kafka::address::TopicAddress;
+use crate::source::kafka::settings::Settings;
 
 impl Job<'_> {
     /// Those that are not for one side or table.

@@ -22,9 +22,9 @@ use super::job::{Job, Query};
 use super::logical_codec::LogicalCodec;
 use super::scheduler::Scheduler;
 use super::session::for_cluster;
-use crate::io::ParquetTable;
 use crate::plan::without_declarations;
 use crate::session::Setup;
+use crate::source::format::parquet::source::ParquetTable;
 
 /// Sets `ctx` up as [`install`](crate::install) does, and makes it run its queries on the cluster
 /// whose scheduler is at `df://HOST:PORT`. Open tables afterwards.

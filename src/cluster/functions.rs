@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
 use crate::expression::{Udf, WholeSum};
-use crate::io::InTimezone;
+use crate::source::adapt::typed_times::InTimezone;
 
 #[derive(Serialize, Deserialize)]
 enum Sent {

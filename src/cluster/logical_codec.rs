@@ -17,8 +17,8 @@ use super::functions::{
     aggregate_named, decode_expr, decode_function, encode_expr, encode_function,
 };
 use crate::definition::OptionExprs;
-use crate::io::ParquetTable;
 use crate::plan::{Details, LateHandling, TimeJoin};
+use crate::source::format::parquet::source::ParquetTable;
 use crate::spec::PerSide;
 
 /// The expressions are in DataFusion's own encoding.

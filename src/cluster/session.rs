@@ -8,9 +8,9 @@ use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionConfig;
 
-use crate::io::StoresOnDemand;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
+use crate::source::store::registry::StoresOnDemand;
 
 /// The configuration for a cluster's client, scheduler and executors.
 pub fn session_config() -> SessionConfig {

@@ -26,8 +26,9 @@ pub use positions::Positions;
 
 use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
 use crate::exec::{JoinCounts, TimeJoinExec};
-use crate::io::write::{CopyStatement, Formulas};
-use crate::io::{check_outputs, files_read_by};
+use crate::sink::copy::CopyStatement;
+use crate::sink::format::formulas::Formulas;
+use crate::source::overlap::{check_outputs, files_read_by};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 /// The places among `names` of the columns that the join compares, in rising order.

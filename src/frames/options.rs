@@ -2,8 +2,8 @@
 
 use datafusion::common::Result;
 
-pub use crate::io::READ_OPTIONS;
-use crate::io::ReadOptions;
+pub use crate::source::options::read_options::READ_OPTIONS;
+use crate::source::options::read_options::ReadOptions;
 pub use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, Takes, parse_size};
 
 /// Sets an option for reading by its name, from text.

@@ -15,10 +15,11 @@ const FOLDERS: &[&str] = &[
     "plan",
     "sql",
     "session",
-    "io",
-    "resume",
+    "source",
+    "sink",
     "frames",
     "cluster",
+    "job",
     "cli",
 ];
 

@@ -1,0 +1,200 @@
+//! The checkpoint's folder: its lock, and the order in which its files change.
+
+use std::fs::{self, File, TryLockError};
+use std::io::{self, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
+
+use super::format::{Checkpoint, Unreadable};
+use crate::sink::destination::folder_of;
+use crate::source::store::known_file::KnownFile;
+
+const CURRENT: &str = "checkpoint.json";
+/// It is whole and on disk before it takes the current one's place.
+const NEXT: &str = "next.json";
+const LOCK: &str = "lock";
+pub(crate) const SAMPLE_ENDING: &str = ".sample";
+pub(crate) const ROWS_ENDING: &str = ".arrows";
+
+pub(crate) struct Folder {
+    path: PathBuf,
+    _lock: File,
+}
+
+pub(crate) fn is_checkpoint(path: &str) -> bool {
+    Path::new(path).join(CURRENT).is_file()
+}
+
+/// It takes no lock, so it can look at a job that is running.
+pub(crate) fn read_checkpoint(folder: &Path) -> Result<Checkpoint> {
+    let json = fs::read(folder.join(CURRENT)).map_err(|error| damaged(folder, CURRENT, error))?;
+    Checkpoint::from_json(&json).map_err(|unreadable| match unreadable {
+        Unreadable::Newer(problem) => {
+            exec_datafusion_err!("the checkpoint {} {problem}", folder.display())
+        }
+        Unreadable::Damaged(problem) => damaged(folder, CURRENT, problem),
+    })
+}
+
+fn damaged(folder: &Path, file: &str, problem: impl std::fmt::Display) -> DataFusionError {
+    exec_datafusion_err!(
+        "the checkpoint {} is damaged, in {file}: {problem}; restore it from a copy, or start a new checkpoint",
+        folder.display()
+    )
+}
+
+/// Makes the creation or renaming of a file in it last. Not every file system can.
+pub(crate) fn sync_folder(folder: &Path) {
+    _ = File::open(folder).and_then(|folder| folder.sync_all());
+}
+
+/// It will hold rows of the inputs, which others may have no right to read.
+fn create_for_its_owner(folder: &Path) -> io::Result<()> {
+    fs::create_dir_all(folder_of(folder))?;
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+impl Folder {
+    /// The lock lasts as long as the process does, however that ends.
+    pub fn lock(name: &str) -> Result<Self> {
+        let path = PathBuf::from(name);
+        let failed = |error| exec_datafusion_err!("cannot use {name} for the checkpoint: {error}");
+        create_for_its_owner(&path).map_err(failed)?;
+        if !is_checkpoint(name) {
+            let is_of_first_save =
+                |file: &str| [LOCK, NEXT].contains(&file) || file.ends_with(SAMPLE_ENDING);
+            match names_in(&path)
+                .map_err(failed)?
+                .into_iter()
+                .find(|file| !is_of_first_save(file))
+            {
+                Some(_) if path.join(LOCK).exists() => {
+                    return Err(damaged(&path, CURRENT, "it is missing"));
+                }
+                Some(other) => {
+                    return exec_err!(
+                        "{name} holds {other}, and is no checkpoint: give a new or empty folder"
+                    );
+                }
+                None => {}
+            }
+        }
+
+        let lock = File::options()
+            .create(true)
+            .append(true)
+            .open(path.join(LOCK))
+            .map_err(failed)?;
+        match lock.try_lock() {
+            Ok(()) => Ok(Self { path, _lock: lock }),
+            Err(TryLockError::WouldBlock) => {
+                exec_err!("another run is using the checkpoint {name}: wait for it, or stop it")
+            }
+            Err(TryLockError::Error(error)) => Err(failed(error)),
+        }
+    }
+
+    pub(crate) fn current(&self) -> Result<Option<Checkpoint>> {
+        self.path
+            .join(CURRENT)
+            .exists()
+            .then(|| read_checkpoint(&self.path))
+            .transpose()
+    }
+
+    /// The one that was being saved when a run ended, if that had been written whole.
+    pub(crate) fn next(&self) -> Option<Checkpoint> {
+        Checkpoint::from_json(&fs::read(self.path.join(NEXT)).ok()?).ok()
+    }
+
+    pub(crate) fn check(&self, known: &KnownFile) -> Result<()> {
+        match KnownFile::by_all_bytes(&known.name, &self.path.join(&known.name)) {
+            Ok(found) if found == *known => Ok(()),
+            Ok(_) => Err(self.damaged(known, "it does not match its checksum")),
+            Err(error) => Err(self.damaged(known, error)),
+        }
+    }
+
+    pub(crate) fn open(&self, known: &KnownFile) -> Result<File> {
+        File::open(self.path.join(&known.name)).map_err(|error| self.damaged(known, error))
+    }
+
+    pub(crate) fn damaged(
+        &self,
+        file: &KnownFile,
+        problem: impl std::fmt::Display,
+    ) -> DataFusionError {
+        damaged(&self.path, &file.name, problem)
+    }
+
+    /// The file is on disk when this returns.
+    pub(crate) fn write(
+        &self,
+        name: &str,
+        fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+    ) -> Result<KnownFile> {
+        let file = File::create(self.path.join(name)).map_err(|error| self.cannot_save(error))?;
+        let mut summed = flate2::CrcWriter::new(io::BufWriter::with_capacity(1 << 16, &file));
+        fill(&mut summed).map_err(|error| self.cannot_save(error.find_root().message()))?;
+        let synced = summed
+            .flush()
+            .and_then(|()| file.sync_all())
+            .and_then(|()| file.metadata());
+        Ok(KnownFile {
+            name: name.to_owned(),
+            bytes: synced.map_err(|error| self.cannot_save(error))?.len(),
+            checksum: summed.crc().sum(),
+        })
+    }
+
+    pub(crate) fn write_next(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let json = checkpoint
+            .to_json()
+            .map_err(|error| self.cannot_save(error))?;
+        self.write(NEXT, |file| Ok(file.write_all(&json)?))?;
+        sync_folder(&self.path);
+        Ok(())
+    }
+
+    pub(crate) fn promote_next(&self) -> Result<()> {
+        fs::rename(self.path.join(NEXT), self.path.join(CURRENT))
+            .map_err(|error| self.cannot_save(error))?;
+        sync_folder(&self.path);
+        Ok(())
+    }
+
+    /// What earlier checkpoints, and saves that were cut off, have left.
+    pub(crate) fn remove_all_but(&self, checkpoint: &Checkpoint) -> Result<()> {
+        let is_stale = |name: &String| {
+            (name == NEXT || name.ends_with(ROWS_ENDING))
+                && checkpoint.files().all(|file| file.name != *name)
+        };
+        let names = names_in(&self.path).map_err(|error| self.cannot_save(error))?;
+        for name in names.iter().filter(|name| is_stale(name)) {
+            match fs::remove_file(self.path.join(name)) {
+                Err(error) if error.kind() != ErrorKind::NotFound => {
+                    return Err(self.cannot_save(error));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn cannot_save(&self, cause: impl std::fmt::Display) -> DataFusionError {
+        exec_datafusion_err!(
+            "cannot save the checkpoint {}: {cause}; the last one stands, so run again once that is mended",
+            self.path.display()
+        )
+    }
+}
+
+pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
+    let name =
+        |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
+    fs::read_dir(folder)?.map(name).collect()
+}

@@ -1,0 +1,168 @@
+//! Saved rows as an Arrow stream: the input's columns, and then what the rows have been through.
+
+use std::fs::File;
+use std::io::{BufReader, Write};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array};
+use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type, UInt64Type};
+use arrow::ipc::reader::StreamReader;
+use arrow::ipc::writer::StreamWriter;
+use datafusion::common::{Result, exec_err};
+
+use crate::engine::{HeldRows, PendingRows, WaitingRows};
+use crate::exec::{SavedStream, WaitingBatches};
+use crate::joiner::Marks;
+use crate::spec::Side;
+
+const WAITING_MARKS: [(&str, DataType); 3] = [
+    ("__timejoin_matched", DataType::Boolean),
+    ("__timejoin_candidates", DataType::UInt32),
+    ("__timejoin_pair", DataType::UInt64),
+];
+const PENDING_MARKS: [(&str, DataType); 2] = [
+    ("__timejoin_late", DataType::Boolean),
+    ("__timejoin_partition", DataType::UInt32),
+];
+
+struct RowsWriter<'a> {
+    schema: SchemaRef,
+    stream: StreamWriter<&'a mut dyn Write>,
+}
+
+impl<'a> RowsWriter<'a> {
+    fn new(file: &'a mut dyn Write, input: &Schema, marks: &[(&str, DataType)]) -> Result<Self> {
+        let marks = marks
+            .iter()
+            .map(|(name, data_type)| Arc::new(Field::new(*name, data_type.clone(), true)));
+        let schema = Arc::new(Schema::new(Vec::from_iter(
+            input.fields().iter().cloned().chain(marks),
+        )));
+        Ok(Self {
+            stream: StreamWriter::try_new(file, &schema)?,
+            schema,
+        })
+    }
+
+    fn write(&mut self, rows: &RecordBatch, marks: &[ArrayRef]) -> Result<()> {
+        let columns = [rows.columns(), marks].concat();
+        Ok(self
+            .stream
+            .write(&RecordBatch::try_new(Arc::clone(&self.schema), columns)?)?)
+    }
+}
+
+pub(crate) fn write_waiting(
+    file: &mut dyn Write,
+    input: &Schema,
+    held: &mut HeldRows,
+    side: Side,
+) -> Result<()> {
+    let mut writer = RowsWriter::new(file, input, &WAITING_MARKS)?;
+    held.for_each_batch(side, |WaitingRows { rows, marks }| {
+        let marks: [ArrayRef; 3] = [
+            Arc::new(BooleanArray::from(Vec::from_iter(
+                marks.iter().map(|marks| marks.is_matched),
+            ))),
+            Arc::new(UInt32Array::from_iter_values(
+                marks.iter().map(|marks| marks.candidates),
+            )),
+            Arc::new(UInt64Array::from_iter(marks.iter().map(|marks| marks.pair))),
+        ];
+        writer.write(&rows, &marks)
+    })?;
+    Ok(writer.stream.finish()?)
+}
+
+pub(crate) fn write_pending(
+    file: &mut dyn Write,
+    input: &Schema,
+    streams: &[SavedStream],
+) -> Result<()> {
+    let mut writer = RowsWriter::new(file, input, &PENDING_MARKS)?;
+    for (partition, stream) in (0..).zip(streams) {
+        for PendingRows { rows, are_late } in &stream.pending {
+            let marks: [ArrayRef; 2] = [
+                Arc::new(BooleanArray::from(are_late.clone())),
+                Arc::new(UInt32Array::from_value(partition, rows.num_rows())),
+            ];
+            writer.write(rows, &marks)?;
+        }
+    }
+    Ok(writer.stream.finish()?)
+}
+
+/// Each batch as rows of `input`, and its last `marks` columns. `label` names the input.
+fn batches(
+    file: File,
+    input: &SchemaRef,
+    marks: usize,
+    label: &str,
+) -> Result<impl Iterator<Item = Result<(RecordBatch, Vec<ArrayRef>)>> + use<>> {
+    let stream = StreamReader::try_new(BufReader::new(file), None)?;
+    let (saved, input) = (stream.schema(), Arc::clone(input));
+    let mut places = Vec::new();
+    for field in input.fields() {
+        match saved.column_with_name(field.name()) {
+            Some((place, saved)) if saved.data_type() == field.data_type() => places.push(place),
+            _ => {
+                return exec_err!(
+                    "the columns have changed: the checkpoint's rows of {label} have no column '{}' of type {}",
+                    field.name(),
+                    field.data_type()
+                );
+            }
+        }
+    }
+    Ok(stream.map(move |batch| {
+        let batch = batch?;
+        let columns = places.iter().map(|place| Arc::clone(batch.column(*place)));
+        let rows = RecordBatch::try_new(Arc::clone(&input), columns.collect())?;
+        Ok((
+            rows,
+            batch.columns()[batch.num_columns() - marks..].to_vec(),
+        ))
+    }))
+}
+
+pub(crate) fn read_waiting(file: File, input: &SchemaRef, label: &str) -> Result<WaitingBatches> {
+    let waiting = |(rows, marks): (RecordBatch, Vec<ArrayRef>)| {
+        let matched = marks[0].as_boolean().values().iter();
+        let counted = marks[1]
+            .as_primitive::<UInt32Type>()
+            .values()
+            .iter()
+            .zip(marks[2].as_primitive::<UInt64Type>());
+        let marks = matched
+            .zip(counted)
+            .map(|(is_matched, (&candidates, pair))| Marks {
+                is_matched,
+                candidates,
+                pair,
+            });
+        WaitingRows {
+            rows,
+            marks: marks.collect(),
+        }
+    };
+    Ok(Box::new(
+        batches(file, input, WAITING_MARKS.len(), label)?.map(move |batch| batch.map(waiting)),
+    ))
+}
+
+pub(crate) fn read_pending(
+    file: File,
+    input: &SchemaRef,
+    label: &str,
+    streams: &mut [SavedStream],
+) -> Result<()> {
+    for batch in batches(file, input, PENDING_MARKS.len(), label)? {
+        let (rows, marks) = batch?;
+        let are_late = marks[0].as_boolean().values().iter().collect();
+        let partition = marks[1].as_primitive::<UInt32Type>().value(0);
+        streams[partition as usize]
+            .pending
+            .push(PendingRows { rows, are_late });
+    }
+    Ok(())
+}

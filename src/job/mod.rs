@@ -1,0 +1,3 @@
+//! Job.
+
+pub(crate) mod checkpoint;

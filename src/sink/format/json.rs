@@ -1,0 +1,120 @@
+//! JSON Lines.
+
+use std::sync::{Arc, LazyLock};
+
+use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use arrow::datatypes::{DataType, FieldRef, SchemaRef};
+use arrow::error::ArrowError;
+use arrow::json::writer::{
+    Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+    make_encoder,
+};
+use datafusion::common::Result;
+
+use super::cells::Cells;
+use super::style::Encode;
+use crate::columnar::{TRIM_ZEROS, strict_cast};
+use crate::source::schema::kind::JSON_TEXT;
+
+/// It writes under the names of this schema.
+pub(crate) struct JsonLines(pub SchemaRef);
+
+impl Encode for JsonLines {
+    fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()> {
+        let builder = WriterBuilder::new()
+            .with_explicit_nulls(true)
+            .with_encoder_factory(Arc::new(Unquoted));
+        let mut writer = builder.build::<_, LineDelimited>(out);
+        writer.write(&RecordBatch::try_new(
+            Arc::clone(&self.0),
+            batch.columns().to_vec(),
+        )?)?;
+        Ok(writer.finish()?)
+    }
+}
+
+/// Durations as numbers of seconds, zoned times as CSV has them, and what was read from JSON as it was read.
+#[derive(Debug)]
+struct Unquoted;
+
+impl EncoderFactory for Unquoted {
+    fn make_default_encoder<'a>(
+        &self,
+        field: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        if array.data_type().is_floating() {
+            static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
+            let values = strict_cast(array, &DataType::Float64)?
+                .as_primitive()
+                .clone();
+            let floats = Floats {
+                values,
+                finite: make_encoder(field, array, &PLAIN)?,
+            };
+            return Ok(Some(NullableEncoder::new(
+                Box::new(floats),
+                array.nulls().cloned(),
+            )));
+        }
+        let noted = [JSON_TEXT, TRIM_ZEROS]
+            .iter()
+            .any(|note| field.metadata().contains_key(*note));
+        if let DataType::Timestamp(_, Some(_)) = array.data_type() {
+            let times = Box::new(Quoted(Cells::new(field, array)?));
+            return Ok(Some(NullableEncoder::new(times, array.nulls().cloned())));
+        }
+        if !noted && !matches!(array.data_type(), DataType::Duration(_)) {
+            return Ok(None);
+        }
+        Ok(Some(NullableEncoder::new(
+            Box::new(Cells::new(field, array)?),
+            array.nulls().cloned(),
+        )))
+    }
+}
+
+/// JSON has no number for an infinity, and Arrow would write it as `null`.
+struct Floats<'a> {
+    values: Float64Array,
+    finite: NullableEncoder<'a>,
+}
+
+impl Encoder for Floats<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        match self.values.value(row) {
+            f64::INFINITY => out.extend_from_slice(b"\"Infinity\""),
+            f64::NEG_INFINITY => out.extend_from_slice(b"\"-Infinity\""),
+            _ => self.finite.encode(row, out),
+        }
+    }
+}
+
+/// Cells whose text needs no escapes, as strings.
+struct Quoted<'a>(Cells<'a>);
+
+impl Encoder for Quoted<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        out.push(b'"');
+        self.0.encode(row, out);
+        out.push(b'"');
+    }
+}
+
+impl Encoder for Cells<'_> {
+    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
+        let start = out.len();
+        if !matches!(self.write(row, out), Ok(true)) {
+            out.extend_from_slice(b"null");
+        }
+        // A column may have been declared JSON and hold other text.
+        if self.is_free_text
+            && (serde_json::from_slice::<serde::de::IgnoredAny>(&out[start..]).is_err()
+                || out[start..].contains(&b'\n'))
+        {
+            let text = serde_json::Value::from(String::from_utf8_lossy(&out.split_off(start)));
+            out.extend_from_slice(text.to_string().as_bytes());
+        }
+    }
+}

@@ -1,0 +1,4 @@
+//! Sink/kafka.
+
+pub(crate) mod topic;
+pub(crate) mod transactions;

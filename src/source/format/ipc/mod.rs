@@ -1,0 +1,4 @@
+//! Source/format/ipc.
+
+pub(crate) mod frames;
+pub(crate) mod source;

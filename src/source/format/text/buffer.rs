@@ -1,0 +1,174 @@
+//! A window of text that slides over a stream.
+
+use std::borrow::Cow;
+use std::io::{ErrorKind, Read};
+
+use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
+use memchr::{memchr, memchr_iter, memmem};
+
+use super::decoding::Decoded;
+use crate::source::store::listing::cannot_read;
+
+const CHUNK: usize = 1 << 18;
+pub(crate) const LONGEST_ROW: usize = 64 << 20;
+
+pub(crate) struct Buffer {
+    pub name: String,
+    pub source: Decoded,
+    text: Vec<u8>,
+    /// How much of the text is known to be whole characters.
+    checked: usize,
+    /// The first byte not yet consumed, and its line.
+    pub start: usize,
+    pub line: usize,
+    /// The same for the row that was last consumed. They hold until more is read.
+    last_row: (usize, usize),
+    pub ended: bool,
+    /// The bytes before `text`.
+    pub dropped: u64,
+    /// Then the end of the source is no end of a row: it is only drained.
+    pub may_grow: bool,
+    pub is_drained: bool,
+    /// Otherwise one shows that the bytes are no text.
+    pub allows_zero_bytes: bool,
+}
+
+impl Buffer {
+    pub fn new(name: &str, source: Decoded) -> Self {
+        Self {
+            name: name.to_owned(),
+            source,
+            text: Vec::new(),
+            checked: 0,
+            start: 0,
+            line: 1,
+            last_row: (0, 1),
+            ended: false,
+            dropped: 0,
+            may_grow: false,
+            is_drained: false,
+            allows_zero_bytes: false,
+        }
+    }
+
+    pub fn consumed(&self) -> u64 {
+        self.dropped + self.start as u64
+    }
+
+    pub fn unread(&self) -> &[u8] {
+        &self.text[self.start..self.checked]
+    }
+
+    /// Notes that a row starts here.
+    #[inline]
+    pub fn start_row(&mut self) {
+        self.last_row = (self.start, self.line);
+    }
+
+    /// The line and the text of the row that was last consumed, without its line end.
+    pub fn last_row(&self) -> (usize, Cow<'_, str>) {
+        let (start, line) = self.last_row;
+        let mut text = &self.text[start..self.start];
+        while let [rest @ .., b'\n' | b'\r'] = text {
+            text = rest;
+        }
+        (line, String::from_utf8_lossy(text))
+    }
+
+    /// It holds the longest row and its line end, and no more.
+    pub fn is_full(&self) -> bool {
+        self.text.len() - self.start > LONGEST_ROW
+    }
+
+    /// Consumes a whole line, and returns it.
+    pub fn take_line(&mut self, newline: u8) -> Option<&[u8]> {
+        let unread = self.unread();
+        let last = Some(unread.len()).filter(|len| *len > 0 && self.ended);
+        let len = memchr(newline, unread).map(|end| end + 1).or(last)?;
+        (self.start, self.line) = (self.start + len, self.line + 1);
+        Some(&self.text[self.start - len..self.start])
+    }
+
+    /// Reads until so many bytes are unread, or there are no more, or no more fit.
+    pub fn fill_to(&mut self, wanted: usize) -> Result<()> {
+        while !self.ended && !self.is_full() && self.unread().len() < wanted {
+            self.fill()?;
+        }
+        Ok(())
+    }
+
+    /// Reads once more from the source. It drops what has been consumed.
+    pub fn fill(&mut self) -> Result<()> {
+        if self.is_full() {
+            return Err(self.error(format!(
+                "the row is longer than the limit of {} MiB; is a quote left open?",
+                LONGEST_ROW >> 20
+            )));
+        }
+        self.text.drain(..self.start);
+        self.dropped += self.start as u64;
+        (self.checked, self.start) = (self.checked - self.start, 0);
+
+        // A long row is scanned again after each read, so reads grow with it.
+        let (kept, mut filled) = (self.text.len(), self.text.len());
+        let room = (kept + kept.max(CHUNK)).min(LONGEST_ROW + 1);
+        let least = if kept > 4 * CHUNK {
+            kept.midpoint(room)
+        } else {
+            kept
+        };
+        self.text.resize(room, 0);
+        while !self.ended && !self.is_drained && filled <= least {
+            match self.source.read(&mut self.text[filled..]) {
+                Ok(0) if self.may_grow => self.is_drained = true,
+                Ok(read) => (filled, self.ended) = (filled + read, read == 0),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Err(cannot_read(&self.name, error)),
+            }
+        }
+        self.text.truncate(filled);
+        self.check()
+    }
+
+    fn check(&mut self) -> Result<()> {
+        let (new, encoding) = (&self.text[self.checked..], self.source.encoding());
+        let (whole, is_bad) = match std::str::from_utf8(new) {
+            Ok(_) => (new.len(), false),
+            Err(error) => (
+                error.valid_up_to(),
+                error.error_len().is_some() || self.ended,
+            ),
+        };
+        // The decoder writes this character for a bad byte. Only Unicode can hold it for its own sake.
+        let may_be_replaced = ![UTF_8, UTF_16LE, UTF_16BE].contains(&encoding);
+        let replaced = may_be_replaced
+            .then(|| memmem::find(new, "\u{fffd}".as_bytes()))
+            .flatten();
+
+        let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
+            (
+                at,
+                "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC"
+                    .into(),
+            )
+        } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
+            (
+                at,
+                format!(
+                    "this is not {} text; name its encoding with `encoding`",
+                    encoding.name()
+                ),
+            )
+        } else {
+            self.checked += whole;
+            return Ok(());
+        };
+        self.line += memchr_iter(b'\n', &self.text[..self.checked + at]).count();
+        Err(self.error(problem))
+    }
+
+    pub fn error(&self, problem: impl std::fmt::Display) -> DataFusionError {
+        exec_datafusion_err!("{}, line {}: {problem}", self.name, self.line)
+    }
+}

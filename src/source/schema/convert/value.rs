@@ -1,0 +1,198 @@
+//! Reads one cell as its column's kind. An error completes a sentence about the cell.
+
+use arrow::datatypes::TimeUnit;
+
+use crate::source::schema::kind::{
+    Kind, Spelling, TimeShape, boolean, common_shape, is_missing_marker, is_number,
+};
+use crate::source::schema::parse::clock_order::ClockOrder;
+use crate::source::schema::parse::numbers::{self, Number, is_infinity};
+use crate::source::schema::parse::times::{self, Moment};
+use crate::source::schema::read_schema::Manner;
+use crate::source::schema::record::Form;
+use crate::source::schema::type_options::{
+    BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
+};
+
+#[derive(Clone, Copy)]
+pub(crate) enum Value {
+    Null,
+    Text,
+    Boolean(bool),
+    Count(i64),
+    Decimal(i128),
+    Float(f64),
+}
+
+/// What becomes of a cell that [`value_of`] refuses. The error is advice to add to that refusal.
+pub(crate) fn in_spite_of(
+    cell: &[u8],
+    kind: Kind,
+    manner: Manner,
+    type_options: &TypeOptions,
+) -> Result<Value, &'static str> {
+    let is_no_time = match kind {
+        Kind::Time { spelling, .. } => {
+            matches!(
+                type_options.moment(cell, spelling),
+                Err(NO_TIME | NOT_THE_PATTERN)
+            )
+        }
+        _ => kind == Kind::Null || !is_number(cell) || is_infinity(cell),
+    };
+    match manner {
+        Manner::TolerantTime if is_no_time => Ok(Value::Null),
+        Manner::Time if is_infinity(cell) => Ok(Value::Null),
+        Manner::End if is_infinity(cell) && cell[0] != b'-' => Ok(Value::Null),
+        Manner::Time if is_no_time => Err(BAD_TIMES_ADVICE),
+        _ => Err(""),
+    }
+}
+
+#[inline]
+pub(crate) fn value_of(
+    cell: &[u8],
+    form: Form,
+    kind: Kind,
+    type_options: &TypeOptions,
+) -> Result<Value, &'static str> {
+    match kind {
+        Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
+        Kind::Text | Kind::DeclaredText | Kind::Json => {
+            Ok(if cell.is_empty() && form != Form::JsonString {
+                Value::Null
+            } else {
+                Value::Text
+            })
+        }
+        _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
+        Kind::AsTyped => Ok(Value::Text),
+        Kind::Null => Err("is in a column that was empty when the types were decided"),
+        Kind::Boolean => boolean(cell)
+            .map(Value::Boolean)
+            .ok_or("is not true or false; to read the column as another type, give `schema`"),
+        Kind::Time {
+            shape,
+            unit,
+            spelling,
+        } => {
+            // Apart, so that the commonest form never leaves the registers.
+            if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
+                return time(moment, shape, unit, type_options).map(Value::Count);
+            }
+            time(
+                type_options.moment(cell, spelling)?,
+                shape,
+                unit,
+                type_options,
+            )
+            .map(Value::Count)
+        }
+        Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => {
+            number(cell, form, kind)
+        }
+    }
+}
+
+/// The time of a cell, moved into the second pass through a repeated hour if the rows so far call for that.
+pub(crate) fn in_order(
+    value: Value,
+    cell: &[u8],
+    kind: Kind,
+    type_options: &TypeOptions,
+    order: &mut ClockOrder,
+) -> Result<Value, &'static str> {
+    let (Value::Count(count), Kind::Time { unit, spelling, .. }, Some(zone)) =
+        (value, kind, &type_options.zone)
+    else {
+        return Ok(value);
+    };
+    let moment @ Moment {
+        offset: None,
+        abbreviation: None,
+        day: Some(_),
+        ..
+    } = type_options.moment(cell, spelling)?
+    else {
+        return Ok(value);
+    };
+    let seconds = moment.local_seconds();
+    let delay = order.delay((seconds, moment.nanos), zone.repeat_at(seconds))?;
+    Ok(Value::Count(count + delay * 1000_i64.pow(unit as u32)))
+}
+
+/// A declared number may be spelled in ways that would not have made the column one.
+#[inline]
+fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
+    let read = |mark| {
+        numbers::number(cell, mark)
+            .or_else(|| str::from_utf8(cell).ok()?.parse().ok().map(Number::Whole))
+    };
+    let exact = |mark, places| read(mark)?.exact()?.at(places);
+    match kind {
+        Kind::Integer { mark } => {
+            let is_padded = form == Form::Plain && cell.starts_with(b"0");
+            let value = numbers::whole(cell)
+                .or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
+            value.map(Value::Count).ok_or(
+                "is not a plain whole number; to read the column as another type, give `schema`",
+            )
+        }
+        Kind::Decimal {
+            mark,
+            precision,
+            places,
+            ..
+        } => {
+            let fits = |units: &i128| units.unsigned_abs() < 10_u128.pow(precision.into());
+            let problem = "is no decimal of the column's size; to read the column as another type, give `schema` or `floats`";
+            exact(mark, places.into())
+                .filter(fits)
+                .map(Value::Decimal)
+                .ok_or(problem)
+        }
+        _ => {
+            let value = kind
+                .mark()
+                .and_then(read)
+                .map(Number::float)
+                .or_else(|| str::from_utf8(cell).ok()?.parse().ok());
+            // Digits alone would lose the sign of `-0.0`.
+            let is_negative = cell[0] == b'-' || cell.starts_with(numbers::MINUS.as_bytes());
+            let signed = value.map(|value| value.copysign(if is_negative { -1.0 } else { 1.0 }));
+            signed
+                .map(Value::Float)
+                .ok_or("is no number; to read the column as another type, give `schema`")
+        }
+    }
+}
+
+#[inline(always)]
+fn time(
+    moment: Moment,
+    shape: TimeShape,
+    unit: TimeUnit,
+    type_options: &TypeOptions,
+) -> Result<i64, &'static str> {
+    if shape == TimeShape::Date {
+        let day = moment.day.filter(|_| moment.clock.is_none());
+        return day
+            .map(i64::from)
+            .ok_or("is no plain date; to read the column as another type, give `schema`");
+    }
+    common_shape(shape, type_options.shape(moment))?;
+    let (per_second, nanos_each) = [
+        (1, 1_000_000_000),
+        (1_000, 1_000_000),
+        (1_000_000, 1_000),
+        (1_000_000_000, 1),
+    ][unit as usize];
+    if !moment.nanos.is_multiple_of(nanos_each) {
+        return Err("is finer than the column's unit; give a finer one with `schema`");
+    }
+    let count = i128::from(type_options.seconds(moment)?) * per_second
+        + i128::from(moment.nanos / nanos_each);
+    count.try_into().or(Err(
+        "is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with `schema`",
+    ))
+}

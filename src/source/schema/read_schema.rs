@@ -1,0 +1,87 @@
+//! The columns of a table of text, and how each is made from cells.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::SchemaRef;
+
+use super::derived::Derivation;
+use super::kind::Kind;
+use super::type_options::TypeOptions;
+
+/// A table's column names. A name matches exactly, else ignoring case.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Names {
+    pub(crate) list: Vec<String>,
+    exact: HashMap<String, usize>,
+    any_case: HashMap<String, usize>,
+}
+
+impl Names {
+    /// The column for one of an input's `names`. Another of them that matches it exactly comes first.
+    pub(crate) fn find(&self, name: &str, names: &[String]) -> Option<usize> {
+        let alike = || {
+            self.any_case
+                .get(&name.to_lowercase())
+                .filter(|place| !names.contains(&self.list[**place]))
+        };
+        self.exact.get(name).or_else(alike).copied()
+    }
+
+    pub(crate) fn add(&mut self, name: &str) {
+        self.exact.insert(name.to_owned(), self.list.len());
+        self.any_case
+            .entry(name.to_lowercase())
+            .or_insert(self.list.len());
+        self.list.push(name.to_owned());
+    }
+}
+
+/// Where a column's cells come from.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Origin {
+    /// The column at this place among the names.
+    Named(usize),
+    Derived(Derivation),
+}
+
+/// What is done besides reading a cell as its kind.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Manner {
+    Plain,
+    /// Two spellings of one value are told.
+    Watched,
+    /// Text that is a key. Its marks of NULL are told, and so is an odd cell that has made it text.
+    TextKey,
+    /// `infinity` and `-infinity` are NULL.
+    Time,
+    /// Anything that is no time is NULL.
+    TolerantTime,
+    /// `infinity` is NULL.
+    End,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Recipe {
+    /// How messages name the column.
+    pub name: String,
+    pub origin: Origin,
+    pub kind: Kind,
+    pub manner: Manner,
+    /// For a key that is text by accident: why.
+    pub odd_cell: Option<String>,
+    pub ascends: bool,
+}
+
+/// What schema inference decides.
+#[derive(Debug)]
+pub(crate) struct Columns {
+    /// How messages name the table.
+    pub(crate) table: String,
+    /// It includes the columns in [reserve](crate::plan::Reserve).
+    pub schema: SchemaRef,
+    pub(crate) names: Names,
+    /// One for each field.
+    pub(crate) recipes: Vec<Recipe>,
+    pub(crate) type_options: Arc<TypeOptions>,
+}

@@ -1,0 +1,238 @@
+//! The read options that bear on the types of text.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use arrow::datatypes::{DataType, Field, TimeUnit};
+use datafusion::common::{Result, plan_err};
+
+use super::bad_rows::BadRows;
+use super::declared::parse_schema;
+use super::guess::Guesses;
+use super::kind::{JSON_TEXT, KEY_NULL_MARKS, Kind, Spelling, TimeShape};
+use super::parse::time_pattern::Pattern;
+use super::parse::times::{self, Moment, Read};
+use super::parse::zone::Zone;
+use crate::columnar::{FROM_TEXT, TRIM_ZEROS, list_note};
+use crate::source::options::read_options::ReadOptions;
+use crate::source::options::roles::Roles;
+use crate::source::options::values::BadTimes;
+use crate::spec::Edition;
+
+/// Checked and parsed.
+#[derive(Debug)]
+pub(crate) struct TypeOptions {
+    pub(crate) mark: Option<u8>,
+    pub(crate) spelling: Spelling,
+    pub(crate) pattern: Option<Pattern>,
+    pub(crate) zone: Option<Zone>,
+    pub(crate) declared: Vec<(String, Kind)>,
+    pub(crate) tolerates_bad_times: bool,
+    /// What `null` lists.
+    pub(crate) null_marks: Option<Vec<String>>,
+    pub(crate) bad_rows: BadRows,
+    pub(crate) edition: Edition,
+    pub(crate) roles: Roles,
+    /// Where to tell what they leave to be guessed.
+    pub(crate) guesses: Guesses,
+}
+
+pub(crate) const WHICH_FIRST: &str =
+    "could have the day or the month first: say which with `time_format` day-first or month-first";
+pub(crate) const NO_TIME: &str =
+    "is no valid date or time; if its form is unusual, give a pattern with `time_format`";
+pub(crate) const NOT_THE_PATTERN: &str = "does not fit the pattern in `time_format`";
+pub(crate) const BAD_TIMES_ADVICE: &str =
+    "; to count such rows as invalid, give `bad_times` invalid";
+pub(crate) const BAD_ARRIVALS_ADVICE: &str =
+    "; to set such rows aside, give the column's type in `schema`, and a file in `bad_rows`";
+
+impl TypeOptions {
+    pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
+        let mark = match options.decimal {
+            None => None,
+            Some(mark @ ('.' | ',')) => Some(mark as u8),
+            Some(other) => return plan_err!("`decimal` is '{other}', but must be . or ,"),
+        };
+        let (spelling, pattern) = match options
+            .time_format
+            .as_deref()
+            .map(|format| (format, Pattern::new(format)))
+        {
+            None => (Spelling::Plain, None),
+            Some(("day-first" | "dmy", _)) => (Spelling::DayFirst, None),
+            Some(("month-first" | "mdy", _)) => (Spelling::MonthFirst, None),
+            Some((_, Some(pattern))) => (Spelling::Plain, Some(pattern)),
+            Some((other, None)) => {
+                return plan_err!(
+                    "`time_format` is '{other}', but must be day-first, month-first or a pattern like '%d/%m/%Y %H:%M'"
+                );
+            }
+        };
+        let declared = options
+            .schema
+            .as_deref()
+            .map(parse_schema)
+            .transpose()?
+            .unwrap_or_default();
+        Ok(Arc::new(Self {
+            mark,
+            spelling,
+            pattern,
+            zone: Zone::of(options)?,
+            declared,
+            roles: options.roles.clone(),
+            tolerates_bad_times: options.bad_times == BadTimes::Invalid,
+            null_marks: options.null.as_deref().map(|marks| {
+                let marks = marks
+                    .split(',')
+                    .map(str::trim)
+                    .filter(|mark| !mark.is_empty());
+                marks.map(str::to_owned).collect()
+            }),
+            bad_rows: BadRows::new(options, guesses)?,
+            edition: options.edition,
+            guesses: guesses.clone(),
+        }))
+    }
+
+    /// Whether `null` lists the cell.
+    #[inline]
+    pub(crate) fn is_null(&self, cell: &[u8]) -> bool {
+        self.null_marks
+            .as_ref()
+            .is_some_and(|marks| marks.iter().any(|mark| mark.as_bytes() == cell))
+    }
+
+    pub fn declared_names(&self) -> Vec<String> {
+        self.declared.iter().map(|(name, _)| name.clone()).collect()
+    }
+
+    pub(crate) fn declared_kind(&self, column: &str) -> Option<Kind> {
+        let is_alike = |name: &str| {
+            name.chars()
+                .flat_map(char::to_lowercase)
+                .eq(column.chars().flat_map(char::to_lowercase))
+        };
+        self.declared
+            .iter()
+            .rfind(|(name, _)| is_alike(name))
+            .map(|(_, kind)| *kind)
+    }
+
+    /// The error completes a sentence about the cell.
+    #[inline]
+    pub(crate) fn moment(&self, cell: &[u8], spelling: Spelling) -> Result<Moment, &'static str> {
+        if let (Spelling::Pattern, Some(pattern)) = (spelling, &self.pattern) {
+            return pattern.read(cell).ok_or(NOT_THE_PATTERN);
+        }
+        Self::choose(times::read(cell), spelling)
+    }
+
+    #[inline]
+    pub(crate) fn choose(read: Option<Read>, spelling: Spelling) -> Result<Moment, &'static str> {
+        match (read.ok_or(NO_TIME)?, spelling) {
+            (Read::Certain(moment), _) => Ok(moment),
+            (Read::ByOrder([day_first, _]), Spelling::DayFirst) => {
+                day_first.ok_or("is no date with the day first, as the others are")
+            }
+            (Read::ByOrder([_, month_first]), Spelling::MonthFirst) => {
+                month_first.ok_or("is no date with the month first, as the others are")
+            }
+            (Read::ByOrder([Some(only), None] | [None, Some(only)]), _) => Ok(only),
+            (Read::ByOrder(_), _) => Err(WHICH_FIRST),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn shape(&self, moment: Moment) -> TimeShape {
+        match moment {
+            Moment { day: None, .. } => TimeShape::TimeOfDay,
+            _ if moment.offset.is_some()
+                || moment.abbreviation.is_some()
+                || self.zone.is_some() =>
+            {
+                TimeShape::Zoned
+            }
+            Moment { clock: None, .. } => TimeShape::Date,
+            _ => TimeShape::Local,
+        }
+    }
+
+    /// Whole seconds from the epoch, or from midnight.
+    #[inline(always)]
+    pub(crate) fn seconds(&self, moment: Moment) -> Result<i64, &'static str> {
+        let local = moment.local_seconds();
+        let ahead = match (moment.offset, moment.abbreviation, &self.zone) {
+            (Some(offset), ..) => offset,
+            (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
+            (None, Some(_), None) => {
+                return Err(
+                    "names its zone by an abbreviation, which several may share: give `timezone`",
+                );
+            }
+            (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
+            _ => 0,
+        };
+        Ok(local - i64::from(ahead))
+    }
+
+    pub(crate) fn field(&self, name: &str, kind: Kind) -> Field {
+        let data_type = match kind {
+            Kind::Null => DataType::Null,
+            Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => DataType::Utf8View,
+            Kind::Boolean => DataType::Boolean,
+            Kind::Integer { .. } => DataType::Int64,
+            Kind::Decimal {
+                precision, places, ..
+            } => DataType::Decimal128(precision, places as i8),
+            Kind::Float { .. } => DataType::Float64,
+            Kind::Time {
+                shape: TimeShape::Date,
+                ..
+            } => DataType::Date32,
+            Kind::Time {
+                shape: TimeShape::TimeOfDay,
+                unit: unit @ (TimeUnit::Second | TimeUnit::Millisecond),
+                ..
+            } => DataType::Time32(unit),
+            Kind::Time {
+                shape: TimeShape::TimeOfDay,
+                unit,
+                ..
+            } => DataType::Time64(unit),
+            Kind::Time {
+                shape: TimeShape::Local,
+                unit,
+                ..
+            } => DataType::Timestamp(unit, None),
+            Kind::Time {
+                shape: TimeShape::Zoned,
+                unit,
+                ..
+            } => DataType::Timestamp(
+                unit,
+                Some(
+                    self.zone
+                        .as_ref()
+                        .map_or("UTC".into(), |zone| Arc::clone(&zone.name)),
+                ),
+            ),
+        };
+        let note = match kind {
+            Kind::Json => Some(JSON_TEXT),
+            Kind::Decimal { trim: true, .. } => Some(TRIM_ZEROS),
+            _ => None,
+        };
+        let mut notes = HashMap::from_iter(note.map(|note| (note.to_owned(), String::new())));
+        // These are the columns that a key can compare as text.
+        if self.edition > Edition::First && (data_type.is_string() || data_type.is_integer()) {
+            let marks = self
+                .null_marks
+                .clone()
+                .unwrap_or_else(|| KEY_NULL_MARKS.map(str::to_owned).into());
+            notes.insert(FROM_TEXT.to_owned(), list_note(&marks));
+        }
+        Field::new(name, data_type, true).with_metadata(notes)
+    }
+}
