@@ -32,6 +32,8 @@ mod definition;
 #[cfg(feature = "datafusion")]
 mod engine;
 #[cfg(feature = "datafusion")]
+mod error;
+#[cfg(feature = "datafusion")]
 mod exec;
 #[cfg(feature = "datafusion")]
 mod expression;

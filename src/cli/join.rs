@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clap::ArgMatches;
-use datafusion::common::{DataFusionError, Result, TableReference, plan_err};
+use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
@@ -35,7 +35,7 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
     let mut options = join_options(job.matches);
     let shapings =
         PerSide::try_from_fn(|side| shaping(job.matches, side, &job.ctx.state(), &mut options))?;
-    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    let spec = options.validate(kind)?;
     if let Some(side) = Side::BOTH
         .into_iter()
         .find(|side| spec.sides[*side].time.is_none())

@@ -39,6 +39,7 @@ use std::process::ExitCode;
 use clap::ArgMatches;
 use datafusion::common::{DataFusionError, Result};
 
+use crate::error::{OverLimit, find};
 use crate::sink::destination::is_closed_pipe;
 use crate::spec::JOIN_KINDS;
 use interrupt::Interrupt;
@@ -183,14 +184,15 @@ fn explain(error: &DataFusionError) -> (u8, String) {
     use DataFusionError::*;
     match error.find_root() {
         SQL(error, _) => (BAD_USAGE, error.to_string()),
-        Plan(message) if message.starts_with("on a cluster the inputs are Parquet") => {
+        #[cfg(feature = "cluster")]
+        Plan(message) if find::<crate::cluster::NotParquet>(error).is_some() => {
             let advice = "which timejoin sql --table t=FILE can run";
             (BAD_USAGE, format!("{message}, {advice}"))
         }
         root @ (Plan(_) | SchemaError(..) | NotImplemented(_) | Configuration(_)) => {
             (BAD_USAGE, root.message().into_owned())
         }
-        ResourcesExhausted(message) if !message.contains("`memory_limit`") => {
+        ResourcesExhausted(message) if find::<OverLimit>(error).is_none() => {
             (FAILED, format!("{message}; raise --memory-limit"))
         }
         root @ (Execution(_) | ResourcesExhausted(_)) => (FAILED, root.message().into_owned()),

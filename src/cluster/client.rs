@@ -6,6 +6,7 @@ use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
 use datafusion::catalog::Session;
+use datafusion::common::DataFusionError;
 use datafusion::common::tree_node::TreeNodeRecursion;
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::datasource::file_format::parquet::ParquetFormat;
@@ -22,6 +23,7 @@ use super::job::{Job, Query};
 use super::logical_codec::LogicalCodec;
 use super::scheduler::Scheduler;
 use super::session::for_cluster;
+use crate::error::typed;
 use crate::plan::without_declarations;
 use crate::session::Setup;
 use crate::source::format::parquet::source::ParquetTable;
@@ -86,6 +88,13 @@ impl QueryPlanner for Remote {
     }
 }
 
+/// An executor opens its inputs by itself, and can do so only with Parquet files.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "on a cluster the inputs are Parquet files, and {0} is not: convert it first, as with COPY (SELECT * FROM t) TO 't.parquet'"
+)]
+pub(crate) struct NotParquet(String);
+
 fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
     match node {
         LogicalPlan::SubqueryAlias(alias) => check_name(&alias.alias),
@@ -99,11 +108,10 @@ fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
                     .downcast_ref::<ParquetTable>()
                     .is_none_or(ParquetTable::is_temporary)
             {
-                return plan_err!(
-                    "on a cluster the inputs are Parquet files, and {} is not: convert it first, \
-                     as with COPY (SELECT * FROM t) TO 't.parquet'",
-                    scan.table_name.table()
-                );
+                return Err(typed(
+                    NotParquet(scan.table_name.table().to_owned()),
+                    DataFusionError::Plan,
+                ));
             }
             check_name(&scan.table_name)
         }

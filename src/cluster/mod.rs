@@ -32,6 +32,8 @@ mod scheduler;
 pub(crate) mod servers;
 mod session;
 
+#[cfg(feature = "cli")]
+pub(crate) use client::NotParquet;
 pub use client::connect;
 #[cfg(feature = "cli")]
 pub(crate) use counts::ClusterCounts;

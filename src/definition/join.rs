@@ -1,7 +1,7 @@
 //! A join tied to the columns of its inputs. The logical node, the operator and the codecs share it.
 
 use arrow::datatypes::Schema;
-use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
 use super::input_roles::InputRoles;
@@ -55,7 +55,7 @@ impl JoinDefinition {
         options: JoinOptions,
         names: &PerSide<InputNames>,
     ) -> Result<Self> {
-        let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+        let spec = options.validate(kind)?;
         let inputs = PerSide::try_from_fn(|side| {
             let label = names[side]
                 .table
@@ -86,8 +86,6 @@ impl JoinDefinition {
     }
 
     pub fn spec(&self) -> Result<JoinSpec> {
-        self.options
-            .validate(self.kind)
-            .map_err(DataFusionError::Plan)
+        Ok(self.options.validate(self.kind)?)
     }
 }

@@ -15,7 +15,7 @@ pub(crate) use aggregation::{Aggregation, Call};
 pub(crate) use criteria::Criteria;
 pub(crate) use input_roles::{InputRoles, NamedColumn, SideColumn};
 pub(crate) use join::{InputNames, JoinDefinition};
-pub(crate) use names::{HIDDEN, ROW_NUMBER, find_column, is_hidden, shown_name};
+pub(crate) use names::{HIDDEN, ROW_NUMBER, UnknownColumn, find_column, is_hidden, shown_name};
 pub(crate) use option_exprs::OptionExprs;
 pub(crate) use output_columns::{Origin, OutputColumn};
 pub(crate) use pair_expr::PairExpr;

@@ -1,7 +1,8 @@
 //! Finding a column by the name that a user gave, and the names of hidden columns.
 
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_err};
 
+use crate::error::typed;
 use crate::expression::Mention;
 
 /// Columns whose names start with this carry what is compared, and are never output.
@@ -17,6 +18,37 @@ pub(crate) fn is_hidden(name: &str) -> bool {
 /// What a hidden column is called in messages, if it is a reading of something that has a name.
 pub(crate) fn shown_name(name: &str) -> Option<&str> {
     Some(name.strip_prefix(HIDDEN)?.split_once(':')?.1)
+}
+
+/// An option names a column that its input does not have.
+#[derive(Debug, thiserror::Error)]
+#[error("`{option}`: {input} has no column '{wanted}'; its columns are: {}", known.join(", "))]
+pub(crate) struct UnknownColumn {
+    option: String,
+    input: String,
+    wanted: String,
+    pub known: Vec<String>,
+}
+
+impl UnknownColumn {
+    pub fn new(option: &str, input: &str, wanted: &str, names: &[impl AsRef<str>]) -> Self {
+        let shown = names
+            .iter()
+            .map(AsRef::as_ref)
+            .filter(|name| !is_hidden(name));
+        Self {
+            option: option.to_owned(),
+            input: input.to_owned(),
+            wanted: wanted.to_owned(),
+            known: shown.map(str::to_owned).collect(),
+        }
+    }
+}
+
+impl From<UnknownColumn> for DataFusionError {
+    fn from(error: UnknownColumn) -> Self {
+        typed(error, Self::Plan)
+    }
 }
 
 /// The column with exactly this name, else the only one that has it ignoring case.
@@ -35,16 +67,13 @@ pub(crate) fn find_column(
     if found.is_empty() {
         found = matching(&|name| name.to_lowercase() == wanted.to_lowercase());
     }
-    let known = || shown_names(names);
+
     match found[..] {
         [only] => Ok(only),
-        [] => plan_err!(
-            "`{option}`: {input} has no column '{wanted}'; its columns are: {}",
-            known()
-        ),
+        [] => Err(UnknownColumn::new(option, input, wanted, names).into()),
         _ => plan_err!(
             "`{option}`: {input} has several columns like '{wanted}'; rename one of: {}",
-            known()
+            shown_names(names)
         ),
     }
 }

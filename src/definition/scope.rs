@@ -12,6 +12,8 @@ use super::input_roles::{InputRoles, SideColumn};
 use super::join::JoinDefinition;
 use super::names::{find_mentioned, shown_names};
 use crate::columnar::names_of;
+use crate::error::find;
+use crate::expression::OddText;
 use crate::expression::{Functions, Mention, ValueRules, odd_cell_in, rename_columns};
 use crate::spec::{PerSide, Side};
 
@@ -100,7 +102,7 @@ impl<'a> Scope<'a> {
             read.filter_map(move |role| odd_cell_in(self.schemas[side].field(role.column)))
         });
         let odd_cells: Vec<&str> = odd_cells.map(String::as_str).collect();
-        if odd_cells.iter().any(|odd_cell| cause.contains(odd_cell)) {
+        if find::<OddText>(error).is_some() {
             return plan_datafusion_err!("`{option}`: {cause}");
         }
         let columns = |side: Side| {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
-use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
@@ -84,9 +84,7 @@ impl TypedJoin {
         inputs.check_deleted()?;
         inputs.check_periods()?;
 
-        let rule =
-            RuleSpec::of(&spec).and_then(|rule| rule.in_ticks(|length| scale.length(length)));
-        let rule = rule.map_err(DataFusionError::Plan)?;
+        let rule = RuleSpec::of(&spec)?.in_ticks(|length| scale.length(length))?;
         let local_days = local_days(&spec, rule, &mut scale)?;
         let key_parts = inputs.key_parts(definition)?;
         let fields = definition

@@ -2,10 +2,11 @@
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Schema, SchemaRef};
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 
 use super::results::gather::Gather;
 use crate::definition::PairExpr;
+use crate::error::reworded;
 use crate::spec::PerSide;
 
 pub(super) struct Evaluator {
@@ -31,11 +32,8 @@ impl Evaluator {
             .iter()
             .map(|column| pairs.input_column(column.side, column.index));
         let values = expr.evaluate(&pairs.batch(&self.schema, columns)?).map_err(|error| match self.option {
-            Some(option) => exec_datafusion_err!(
-                "`{option}` failed on a pair of rows: {}. Guard it with CASE or nullif; to compare a number with \
-                 text, cast the number to TEXT",
-                error.find_root().message()
-            ),
+            Some(option) => reworded(&error, |cause| format!("`{option}` failed on a pair of rows: {cause}. Guard it with CASE or nullif; to compare a number with \
+                 text, cast the number to TEXT")),
             None => error,
         })?;
         values.into_array(pairs.outcomes.len())

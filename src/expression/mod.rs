@@ -22,6 +22,6 @@ pub(crate) use precedence::lift_looser_operator;
 #[cfg(feature = "cluster")]
 pub(crate) use udf::{Udf, WholeSum};
 pub(crate) use values::{
-    ExactValues, SumOfAnyType, ValueRules, WholeQuotient, as_whole_sum, check_group, check_key,
-    is_whole, odd_cell_in, odd_text_error, order_key,
+    ExactValues, OddText, SumOfAnyType, ValueRules, WholeQuotient, as_whole_sum, check_group,
+    check_key, is_whole, odd_cell_in, order_key,
 };

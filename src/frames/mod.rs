@@ -38,7 +38,7 @@ pub fn compared_columns(
     side: Side,
     names: &[&str],
 ) -> Result<Vec<usize>> {
-    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    let spec = options.validate(kind)?;
     let input = InputRoles::resolve(side, side.to_string(), options, &spec, names)?;
     let mut places: Vec<_> = input.roles().map(|role| role.column).collect();
     places.sort_unstable();

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::datatypes::DataType;
-use datafusion::common::{Column, DataFusionError, Result};
+use datafusion::common::{Column, Result};
 use datafusion::datasource::{provider_as_source, source_as_provider};
 use datafusion::functions::core::expr_ext::FieldAccessor;
 use datafusion::logical_expr::{Expr, LogicalPlan, Projection, TableScan, TableScanBuilder, when};
@@ -29,7 +29,7 @@ pub(crate) fn with_readings(
     kind: JoinKind,
     mut options: JoinOptions,
 ) -> Result<(PerSide<LogicalPlan>, JoinOptions)> {
-    let spec = options.validate(kind).map_err(DataFusionError::Plan)?;
+    let spec = options.validate(kind)?;
     let mut keys: PerSide<Vec<Option<usize>>> = Default::default();
     for side in Side::BOTH {
         let (input, own) = (&mut inputs[side], &spec.sides[side]);

@@ -3,11 +3,14 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
 use datafusion::common::{DataFusionError, SchemaError};
 
 use super::pipe::shared::Tally;
 use super::schema::guess::{Guess, Guesses};
+use crate::definition::UnknownColumn;
+use crate::error::{Overflow, find};
 use crate::spec::{in_backticks, with_options};
 
 /// A table as [`open_table`](crate::open_table) gives it, together with what was guessed about it.
@@ -84,12 +87,12 @@ impl OpenedTable {
         spell: impl Fn(&str) -> String,
     ) -> Option<String> {
         let TextBasis { file, header } = self.basis.as_ref()?;
-        let (finding, advice) = match error.find_root() {
-            root if self.lacks_column(root) => (
+        let (finding, advice) = match () {
+            _ if self.lacks_column(error) => (
                 header.as_deref()?,
                 "if the header is on another line, give `skip_lines`",
             ),
-            root if self.has_too_long_decimals(root) => (
+            _ if self.has_too_long_decimals(error) => (
                 "its numbers are read as exact decimals",
                 "to compute with floats, give `floats`",
             ),
@@ -102,19 +105,13 @@ impl OpenedTable {
     }
 
     fn has_too_long_decimals(&self, error: &DataFusionError) -> bool {
-        let message = error.to_string().to_lowercase();
-        ["overflow", "too large", "too small", "max scale", "64 bits"]
+        let is_arrows = matches!(error.find_root(), DataFusionError::ArrowError(cause, _) if matches!(**cause, ArrowError::ArithmeticOverflow(_)));
+        let schema = self.table.schema();
+        let has_decimals = schema
+            .fields()
             .iter()
-            .any(|words| message.contains(words))
-            && ["decimal", "64 bits"]
-                .iter()
-                .any(|words| message.contains(words))
-            && self
-                .table
-                .schema()
-                .fields()
-                .iter()
-                .any(|field| field.data_type().is_decimal())
+            .any(|field| field.data_type().is_decimal());
+        has_decimals && (is_arrows || find::<Overflow>(error).is_some())
     }
 
     /// Whether the error is about an unknown column, and lists the columns of this table.
@@ -123,15 +120,13 @@ impl OpenedTable {
         let Some(first) = schema.fields().first().map(|field| field.name()) else {
             return false;
         };
-        match error {
+        match error.find_root() {
             DataFusionError::SchemaError(error, _) => {
                 matches!(&**error, SchemaError::FieldNotFound { valid_fields, .. }
                     if valid_fields.iter().any(|column| column.name == *first))
             }
-            DataFusionError::Plan(message) => {
-                message.contains(&format!("its columns are: {first}"))
-            }
-            _ => false,
+            _ => find::<UnknownColumn>(error)
+                .is_some_and(|unknown| unknown.known.first() == Some(first)),
         }
     }
 }

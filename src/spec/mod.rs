@@ -1,6 +1,7 @@
 //! What a join is: options as plain data, validated once for every front end.
 
 mod edition;
+mod error;
 mod option_types;
 mod options;
 mod rule;
@@ -14,6 +15,7 @@ mod values;
 mod wire;
 
 pub(crate) use edition::Edition;
+pub(crate) use error::OptionError;
 pub use option_types::{OptionInfo, Takes};
 pub use options::JoinOptions;
 pub(crate) use rule::{Bounds, LONGEST_TICKS, RuleSpec};

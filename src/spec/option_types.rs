@@ -3,8 +3,10 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use super::error::OptionError;
 use super::side::PerSide;
 use super::values::choices::{Choice, TimeUnit};
+use super::values::problem::ValueProblem;
 use super::values::span::Amount;
 
 /// What an option takes. The text names the type, as in `--within LENGTH`.
@@ -48,27 +50,28 @@ pub(crate) struct Given<'a> {
 }
 
 impl Given<'_> {
-    /// The error of `parse` completes a sentence that starts with the text.
-    fn one<T>(self, parse: impl Fn(&str) -> Result<T, String>) -> Result<Option<T>, String> {
-        let name = self.name;
+    /// Reads an option that takes one value. `None` if it was not given.
+    fn one<T>(
+        self,
+        parse: impl Fn(&str) -> Result<T, ValueProblem>,
+    ) -> Result<Option<T>, OptionError> {
+        let name = self.name.to_owned();
         match self.texts {
             None => Ok(None),
             Some([text]) => parse(text)
                 .map(Some)
-                .map_err(|why| format!("`{name}`: '{text}' {why}")),
-            Some(_) => Err(format!("`{name}` takes one value")),
+                .map_err(|problem| OptionError::BadValue {
+                    name,
+                    text: text.clone(),
+                    problem,
+                }),
+            Some(_) => Err(OptionError::NotOneValue(name)),
         }
     }
 
-    fn choice<T: Choice>(self) -> Result<Option<T>, String> {
-        let words = || {
-            T::ALL
-                .iter()
-                .map(T::to_string)
-                .collect::<Vec<_>>()
-                .join(", ")
-        };
-        self.one(|word| T::named(word).ok_or_else(|| format!("is not one of: {}", words())))
+    fn choice<T: Choice>(self) -> Result<Option<T>, OptionError> {
+        let words = || T::ALL.iter().map(T::to_string).collect();
+        self.one(|word| T::named(word).ok_or_else(|| ValueProblem::NotOneOf(words())))
     }
 }
 
@@ -78,7 +81,7 @@ pub(crate) trait OptionType {
     /// Whether it is measured against the time columns, and so has a say in their common unit.
     const IS_ON_TIME_AXIS: bool = false;
 
-    fn parse(given: Given) -> Result<Self::Value, String>;
+    fn parse(given: Given) -> Result<Self::Value, OptionError>;
 }
 
 pub(crate) struct Switch;
@@ -87,11 +90,11 @@ impl OptionType for Switch {
     type Value = bool;
     const TAKES: Takes = Takes::Nothing;
 
-    fn parse(given: Given) -> Result<bool, String> {
+    fn parse(given: Given) -> Result<bool, OptionError> {
         let parse = |text: &str| {
             text.to_lowercase()
                 .parse()
-                .map_err(|_| "is not true or false".into())
+                .map_err(|_| ValueProblem::NoBoolean)
         };
         Ok(given.one(parse)?.unwrap_or(false))
     }
@@ -104,7 +107,7 @@ impl OptionType for Column {
     type Value = Option<String>;
     const TAKES: Takes = Takes::One("COLUMN");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         given.one(|name| Ok(name.to_owned()))
     }
 }
@@ -115,7 +118,7 @@ impl OptionType for Columns {
     type Value = Vec<String>;
     const TAKES: Takes = Takes::Many("COLUMN");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         Ok(given.texts.unwrap_or_default().to_vec())
     }
 }
@@ -127,7 +130,7 @@ impl OptionType for NewColumn {
     type Value = Option<String>;
     const TAKES: Takes = Takes::One("NAME");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         Column::parse(given)
     }
 }
@@ -139,7 +142,7 @@ impl OptionType for Sql {
     type Value = Option<String>;
     const TAKES: Takes = Takes::One("SQL");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         Column::parse(given)
     }
 }
@@ -151,7 +154,7 @@ impl OptionType for SqlItems {
     type Value = Vec<String>;
     const TAKES: Takes = Takes::Many("SQL");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         Columns::parse(given)
     }
 }
@@ -163,7 +166,7 @@ impl OptionType for Zone {
     type Value = Option<String>;
     const TAKES: Takes = Takes::One("ZONE");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         Column::parse(given)
     }
 }
@@ -176,8 +179,8 @@ impl OptionType for Length {
     const TAKES: Takes = Takes::One("LENGTH");
     const IS_ON_TIME_AXIS: bool = true;
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
-        given.one(|text| Ok(Amount::parse(text)?))
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
+        given.one(Amount::parse)
     }
 }
 
@@ -189,9 +192,9 @@ impl OptionType for Distance {
     const TAKES: Takes = Length::TAKES;
     const IS_ON_TIME_AXIS: bool = true;
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         given.one(|text| match Amount::parse(text)? {
-            amount if amount.units < 0 => Err("is negative; give zero or more".into()),
+            amount if amount.units < 0 => Err(ValueProblem::Negative),
             amount => Ok(amount),
         })
     }
@@ -204,10 +207,10 @@ impl OptionType for Timeout {
     type Value = Option<Duration>;
     const TAKES: Takes = Takes::One("DURATION");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         given.one(|text| match Amount::parse(text)? {
-            amount if !amount.timed => Err("needs a unit, such as 30s".into()),
-            amount if amount.units <= 0 => Err("is not above zero".into()),
+            amount if !amount.timed => Err(ValueProblem::NoUnit),
+            amount if amount.units <= 0 => Err(ValueProblem::NotPositive),
             amount => Ok(amount.duration().unwrap_or_default()),
         })
     }
@@ -219,9 +222,13 @@ impl OptionType for Rows {
     type Value = Option<usize>;
     const TAKES: Takes = Takes::One("ROWS");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
-        let why = "is not a whole number above zero";
-        given.one(|text| text.parse().ok().filter(|rows| *rows > 0).ok_or(why.into()))
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
+        given.one(|text| {
+            text.parse()
+                .ok()
+                .filter(|rows| *rows > 0)
+                .ok_or(ValueProblem::NoCount)
+        })
     }
 }
 
@@ -231,7 +238,7 @@ impl OptionType for Unit {
     type Value = Option<TimeUnit>;
     const TAKES: Takes = Takes::One("UNIT");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         given.choice()
     }
 }
@@ -243,7 +250,7 @@ impl<T: Choice> OptionType for OneOf<T> {
     type Value = T;
     const TAKES: Takes = Takes::One("WORD");
 
-    fn parse(given: Given) -> Result<T, String> {
+    fn parse(given: Given) -> Result<T, OptionError> {
         Ok(given.choice()?.unwrap_or(T::ALL[0]))
     }
 }
@@ -254,7 +261,7 @@ impl OptionType for Suffixes {
     type Value = PerSide<String>;
     const TAKES: Takes = Takes::Many("A,B");
 
-    fn parse(given: Given) -> Result<Self::Value, String> {
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
         let texts: Vec<&str> = match given.texts {
             None => vec!["A", "B"],
             Some([both]) => both.split(',').collect(),
@@ -262,10 +269,7 @@ impl OptionType for Suffixes {
         };
         match texts[..] {
             [a, b] => Ok(PerSide::new(a.to_owned(), b.to_owned())),
-            _ => Err(format!(
-                "`{}` takes two values, one for A and one for B",
-                given.name
-            )),
+            _ => Err(OptionError::NotTwoValues(given.name.to_owned())),
         }
     }
 }

@@ -1,12 +1,10 @@
 //! Which rows a join pairs, and what follows from that for the code around it.
 
+use super::error::OptionError;
 use super::side::Side;
 use super::table::{JoinKind, JoinSpec};
 use super::values::choices::{Direction, Policy};
 use super::values::span::Amount;
-
-const CROSSED_BOUNDS: &str =
-    "`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper";
 
 /// No length in ticks is beyond this either way, so that no sum of a time and lengths overflows.
 pub(crate) const LONGEST_TICKS: i128 = 1 << 90;
@@ -68,7 +66,7 @@ pub(crate) enum RuleSpec<Length = i128> {
 }
 
 impl RuleSpec<Amount> {
-    pub fn of(spec: &JoinSpec) -> Result<Self, String> {
+    pub fn of(spec: &JoinSpec) -> Result<Self, OptionError> {
         Ok(match spec.kind {
             JoinKind::Window => Self::Window {
                 bounds: bounds_of(spec)?,
@@ -84,19 +82,14 @@ impl RuleSpec<Amount> {
                 tolerance: spec.tolerance,
             },
             JoinKind::Tumbling => {
-                let size = spec
-                    .size
-                    .ok_or("the tumbling join needs `size`, such as 1h")?;
+                let size = spec.size.ok_or(OptionError::NoSize)?;
                 if size.units <= 0 {
-                    return Err("`size` must be greater than zero".into());
+                    return Err(OptionError::EmptySize);
                 }
                 let stretch = match spec.window_zone {
                     Some(_) if size.fits_local_days() => Amount::DAY,
                     Some(_) => {
-                        return Err(
-                            "with `window_zone`, `size` must be whole days or a divisor of a day, such as 7d or 15m"
-                                .into(),
-                        );
+                        return Err(OptionError::SizeDoesNotFitDays);
                     }
                     None => Amount::ZERO,
                 };
@@ -109,10 +102,7 @@ impl RuleSpec<Amount> {
             JoinKind::Aggregate => match (spec.within, spec.lower, spec.upper) {
                 (None, None, Some(upper)) => Self::Aggregate { lower: None, upper },
                 (None, _, None) => {
-                    return Err(
-                        "the aggregate join needs `within`, or `upper` with or without `lower`"
-                            .into(),
-                    );
+                    return Err(OptionError::NoUpperBound);
                 }
                 _ => {
                     let Bounds { lower, upper } = bounds_of(spec)?;
@@ -125,9 +115,9 @@ impl RuleSpec<Amount> {
         })
     }
 
-    pub fn in_ticks(self, ticks: impl Fn(Amount) -> i128) -> Result<RuleSpec, String> {
+    pub fn in_ticks(self, ticks: impl Fn(Amount) -> i128) -> Result<RuleSpec, OptionError> {
         let both = |Bounds { lower, upper }| match (ticks(lower), ticks(upper)) {
-            (lower, upper) if lower > upper => Err(CROSSED_BOUNDS),
+            (lower, upper) if lower > upper => Err(OptionError::CrossedBounds),
             (lower, upper) => Ok(Bounds { lower, upper }),
         };
         Ok(match self {
@@ -172,27 +162,24 @@ impl RuleSpec<Amount> {
     }
 }
 
-fn bounds_of(spec: &JoinSpec) -> Result<Bounds<Amount>, String> {
+fn bounds_of(spec: &JoinSpec) -> Result<Bounds<Amount>, OptionError> {
     match (spec.within, spec.lower, spec.upper) {
         (Some(within), None, None) => Ok(Bounds {
             lower: within.negated(),
             upper: within,
         }),
-        (Some(_), ..) => Err("give either `within`, or `lower` and `upper`, not both".into()),
+        (Some(_), ..) => Err(OptionError::TwoKindsOfBounds),
         (None, Some(lower), Some(upper)) => {
             // A duration against a bare number is compared later, once the column's unit is known.
             let comparable =
                 lower.timed == upper.timed || lower.units.signum() != upper.units.signum();
             let places = lower.places.max(upper.places);
             if comparable && lower.at(places) > upper.at(places) {
-                return Err(CROSSED_BOUNDS.into());
+                return Err(OptionError::CrossedBounds);
             }
             Ok(Bounds { lower, upper })
         }
-        _ => Err(format!(
-            "the {} join needs `within`, or both `lower` and `upper`",
-            spec.kind
-        )),
+        _ => Err(OptionError::NoBounds(spec.kind.to_string())),
     }
 }
 

@@ -5,6 +5,7 @@
 
 use std::fmt;
 
+use super::error::OptionError;
 use super::option_types::*;
 use super::options::JoinOptions;
 use super::side::PerSide;

@@ -96,8 +96,8 @@ macro_rules! option_table {
         }
 
         impl JoinSpec {
-            pub(super) fn parse(kind: JoinKind, options: &JoinOptions) -> Result<Self, String> {
-                let side = |side| -> Result<_, String> {
+            pub(super) fn parse(kind: JoinKind, options: &JoinOptions) -> Result<Self, OptionError> {
+                let side = |side| -> Result<_, OptionError> {
                     Ok(SideSpec {
                         $($sided: $side_type::parse(options.given_for(side, stringify!($sided)))?,)+
                     })

@@ -1,5 +1,6 @@
 //! Checks that options make a join, or says which of them is wrong.
 
+use super::error::OptionError;
 use super::option_types::{Length, OptionType, Sql, SqlItems};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
@@ -9,7 +10,7 @@ use super::values::choices::{Direction, How, Order, Policy};
 use super::values::span::Amount;
 
 impl JoinOptions {
-    pub(crate) fn validate(&self, kind: JoinKind) -> Result<JoinSpec, String> {
+    pub(crate) fn validate(&self, kind: JoinKind) -> Result<JoinSpec, OptionError> {
         self.values
             .keys()
             .try_for_each(|name| check_name(name, kind))?;
@@ -50,92 +51,79 @@ impl JoinOptions {
         names.iter().copied().find(|name| self.has(name))
     }
 
-    fn check_order(&self, spec: &JoinSpec) -> Result<(), String> {
+    fn check_order(&self, spec: &JoinSpec) -> Result<(), OptionError> {
         if self.has("order") && self.has("arrival") {
-            return Err("`order` and `arrival` each set the order: give one of them".into());
+            return Err(OptionError::TwoOrders);
         }
         for side in spec.sides.iter() {
             let option = match (side.sorted, side.lateness) {
                 (true, Some(_)) => {
-                    return Err(
-                        "`sorted` and `lateness` clash: an input is in order, or nearly so".into(),
-                    );
+                    return Err(OptionError::SortedAndLateness);
                 }
                 (true, None) => "sorted",
                 (false, Some(_)) => "lateness",
                 (false, None) => continue,
             };
             if let Some(order) = spec.other_order() {
-                return Err(format!(
-                    "`{option}` clashes with {order}, where the window decides what is late"
-                ));
+                return Err(OptionError::NeedsTimeOrder { option, order });
             }
         }
         Ok(())
     }
 
-    fn check_candidates(&self, spec: &JoinSpec) -> Result<(), String> {
+    fn check_candidates(&self, spec: &JoinSpec) -> Result<(), OptionError> {
         let Some(option) = self.first_given(&["condition", "rank", "candidates"]) else {
             return Ok(());
         };
         if let Some(other) = spec.other_order_or_cap() {
-            return Err(format!("`{option}` clashes with {other}"));
+            return Err(OptionError::Clash { option, other });
         }
         if spec.rank.is_some() && spec.policy != Policy::ClosestFirst {
-            return Err(format!(
-                "`rank` needs `policy` closest_first, not {}",
-                spec.policy
-            ));
+            return Err(OptionError::RankNeedsClosestFirst(spec.policy));
         }
         if let Some(ending) = self.first_given(&["valid_to", "deleted"]) {
-            return Err(format!(
-                "`condition` clashes with `{ending}`: test that column in the condition"
-            ));
+            return Err(OptionError::ConditionWithEnding(ending));
         }
         if spec.kind == JoinKind::Temporal && spec.tolerance.is_none() {
-            return Err("with `condition`, the temporal join needs a `tolerance`: how far to look for a version that passes".into());
+            return Err(OptionError::ConditionNeedsTolerance);
         }
         Ok(())
     }
 
-    fn check_clashes(&self, spec: &JoinSpec) -> Result<(), String> {
+    fn check_clashes(&self, spec: &JoinSpec) -> Result<(), OptionError> {
         if let (Policy::ClosestFirst, Some(other)) = (spec.policy, spec.other_order_or_cap()) {
-            return Err(format!("`policy` closest_first clashes with {other}"));
+            return Err(OptionError::ClosestFirstClashes(other));
         }
         if spec.direction != Direction::Backward
             && let Some(option) = self.first_given(&["valid_to", "deleted"])
         {
-            return Err(format!(
-                "`{option}` needs `direction` backward, not {}",
-                spec.direction
-            ));
+            return Err(OptionError::NeedsBackward {
+                option,
+                direction: spec.direction,
+            });
         }
         if spec.how.returns_only_a()
             && let Some(option) = self.first_given(&["gap", "candidates"])
         {
-            return Err(format!(
-                "`{option}` clashes with `how` {}, which returns no pairs",
-                spec.how
-            ));
+            return Err(OptionError::NeedsPairs {
+                option,
+                how: spec.how,
+            });
         }
         Ok(())
     }
 }
 
-fn check_aggregates(spec: &JoinSpec) -> Result<(), String> {
+fn check_aggregates(spec: &JoinSpec) -> Result<(), OptionError> {
     match spec.how {
         _ if spec.kind != JoinKind::Aggregate => Ok(()),
-        _ if spec.aggregates.is_empty() => {
-            Err("the aggregate join needs `aggregates`, such as 'count(*) AS n'".into())
-        }
+        _ if spec.aggregates.is_empty() => Err(OptionError::NoAggregates),
         How::Left | How::Inner => Ok(()),
-        other => Err(format!(
-            "the aggregate join returns each row of A at most once, so `how` is left or inner, not {other}"
-        )),
+        other => Err(OptionError::HowOfAggregate(other)),
     }
 }
 
-fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
+fn check_name(name: &str, kind: JoinKind) -> Result<(), OptionError> {
     let known = || {
         let own = JOIN_OPTIONS.iter().filter(|option| option.is_for(kind));
         own.map(|option| format!("`{}`", option.info.name))
@@ -144,15 +132,17 @@ fn check_name(name: &str, kind: JoinKind) -> Result<(), String> {
     };
     match JoinOption::named(name) {
         Some(option) if option.is_for(kind) => Ok(()),
-        Some(option) => Err(format!(
-            "`{name}` belongs to the {} join, not to the {kind} join, which takes: {}",
-            option.joins[0],
-            known()
-        )),
-        None => Err(format!(
-            "unknown option `{name}`; the {kind} join takes: {}",
-            known()
-        )),
+        Some(option) => Err(OptionError::OfAnotherJoin {
+            name: name.to_owned(),
+            owner: option.joins[0].to_string(),
+            join: kind.to_string(),
+            known: known(),
+        }),
+        None => Err(OptionError::Unknown {
+            name: name.to_owned(),
+            join: kind.to_string(),
+            known: known(),
+        }),
     }
 }
 

@@ -1,12 +1,20 @@
 //! Plans a statement under the rules for values, in a session that has them.
 
-use datafusion::common::{DataFusionError, Result};
-use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
+use std::sync::Arc;
+
+use datafusion::catalog::{
+    CatalogProvider, CatalogProviderList, MemoryCatalogProvider, MemoryCatalogProviderList,
+    MemorySchemaProvider, SchemaProvider,
+};
+use datafusion::common::{Result, ScalarValue, TableReference};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::{SessionState, SessionStateBuilder};
+use datafusion::logical_expr::{LogicalPlan, LogicalPlanBuilder};
+use datafusion::prelude::{DataFrame, lit};
 use datafusion::sql::sqlparser::tokenizer::Token;
 
 use super::statement::SqlText;
-use crate::expression::{SumOfAnyType, odd_cell_in, odd_text_error};
+use crate::expression::{OddText, SumOfAnyType, odd_cell_in};
 use crate::plan::TimeJoinConfig;
 
 impl SqlText {
@@ -17,35 +25,66 @@ impl SqlText {
         SumOfAnyType::stand_in(&mut state)?;
         match self.clone().plan_in_any_case(state.clone()).await {
             Ok(plan) => TimeJoinConfig::with_exact_values(plan, state.config_options()),
-            Err(error) => Err(self.blame_odd_cell(&error, &state).await.unwrap_or(error)),
+            Err(error) => match self.blame_odd_cells(state).await {
+                Ok(Some(odd_text)) => Err(odd_text.into()),
+                _ => Err(error),
+            },
         }
     }
 
     /// DataFusion refuses `sum(amount)` by the type alone, before the rules see that one cell has made it text.
-    async fn blame_odd_cell(
-        &self,
-        error: &DataFusionError,
-        state: &SessionState,
-    ) -> Option<DataFusionError> {
-        if !error.find_root().message().contains("Utf8View") {
-            return None;
-        }
-        let mentions = |name: &str| {
-            self.0.iter().any(|token| matches!(&token.token, Token::Word(word) if word.value.to_lowercase() == name.to_lowercase()))
-        };
-        let (tables, mut causes) = (state.schema_for_ref("any").ok()?, Vec::new());
+    ///
+    /// Such columns are to blame if the statement can be planned once they have no type at all.
+    async fn blame_odd_cells(self, state: SessionState) -> Result<Option<OddText>> {
+        let tables = state.schema_for_ref("any")?;
+        let untyped = MemorySchemaProvider::new();
+        let mut causes = Vec::new();
         for name in tables
             .table_names()
             .into_iter()
-            .filter(|name| mentions(name))
+            .filter(|name| self.mentions(name))
         {
-            let schema = tables.table(&name).await.ok()??.schema();
-            let mentioned = schema
+            let Some(table) = tables.table(&name).await? else {
+                continue;
+            };
+            let schema = table.schema();
+            let scan = LogicalPlanBuilder::scan(
+                TableReference::bare(&*name),
+                provider_as_source(table),
+                None,
+            )?;
+            let mut rows = DataFrame::new(state.clone(), scan.build()?);
+            for field in schema
                 .fields()
                 .iter()
-                .filter(|field| mentions(field.name()));
-            causes.extend(mentioned.filter_map(|field| odd_cell_in(field).cloned()));
+                .filter(|field| self.mentions(field.name()))
+            {
+                if let Some(cause) = odd_cell_in(field) {
+                    causes.push(cause.clone());
+                    rows = rows.with_column(field.name(), lit(ScalarValue::Null))?;
+                }
+            }
+            untyped.register_table(name, rows.into_view())?;
         }
-        (!causes.is_empty()).then(|| odd_text_error(&causes.join(". Or: ")))
+        if causes.is_empty() {
+            return Ok(None);
+        }
+
+        let names = &state.config_options().catalog;
+        let catalog = MemoryCatalogProvider::new();
+        catalog.register_schema(&names.default_schema, Arc::new(untyped))?;
+        let catalogs = MemoryCatalogProviderList::new();
+        catalogs.register_catalog(names.default_catalog.clone(), Arc::new(catalog));
+        let trial =
+            SessionStateBuilder::new_from_existing(state).with_catalog_list(Arc::new(catalogs));
+        self.plan_in_any_case(trial.build()).await?;
+        Ok(Some(OddText(causes.join(". Or: "))))
+    }
+
+    fn mentions(&self, name: &str) -> bool {
+        self.0.iter().any(|token| match &token.token {
+            Token::Word(word) => word.value.to_lowercase() == name.to_lowercase(),
+            _ => false,
+        })
     }
 }

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 const FOLDERS: &[&str] = &[
     "spec",
     "joiner",
+    "error",
     "columnar",
     "expression",
     "definition",
@@ -147,7 +148,7 @@ fn imports_run_one_way_between_folders_and_between_files() {
 fn the_engine_is_synchronous() {
     for (path, code) in modules()
         .iter()
-        .filter(|(path, _)| FOLDERS[..6].contains(&&*path[0]))
+        .filter(|(path, _)| FOLDERS[..7].contains(&&*path[0]))
     {
         for word in ["async ", "tokio", "TaskContext", "ExecutionPlan"] {
             assert!(!code.contains(word), "{path:?} has {word}");

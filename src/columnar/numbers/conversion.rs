@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Decimal256Array, Float32Array, Int64Array};
 use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Int64Type, i256};
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use num_rational::BigRational;
 
 use super::column::{Numbers, power_of_ten, scale_of};
 use crate::columnar::strict_cast::strict_cast;
+use crate::error::Overflow;
 
 impl Numbers {
     /// The numbers as a column of this type. Further decimal places are rounded, halves away from zero.
@@ -19,10 +20,8 @@ impl Numbers {
     pub fn into_array(self, data_type: &DataType) -> Result<ArrayRef> {
         self.converted(data_type).ok_or_else(|| {
             let misfit = (0..self.len()).find(|row| self.only(*row).converted(data_type).is_none());
-            exec_datafusion_err!(
-                "arithmetic overflow: a result of {:e} does not fit {data_type}; cast an operand to DOUBLE",
-                misfit.map_or(f64::NAN, |row| self.float(row))
-            )
+            Overflow(format!("arithmetic overflow: a result of {:e} does not fit {data_type}; cast an operand to DOUBLE",
+                misfit.map_or(f64::NAN, |row| self.float(row)))).into()
         })
     }
 

@@ -3,8 +3,10 @@
 use std::fmt::Display;
 use std::path::Path;
 
-use datafusion::common::{DataFusionError, exec_datafusion_err};
+use datafusion::common::DataFusionError;
 use datafusion::execution::DiskManager;
+
+use crate::error::causes;
 
 pub(crate) fn no_room_in(folder: &Path, cause: impl Display) -> String {
     format!(
@@ -15,10 +17,9 @@ pub(crate) fn no_room_in(folder: &Path, cause: impl Display) -> String {
 
 /// Names the spill folder in an error of the file system, and leaves other errors alone.
 pub(crate) fn naming_spill_folder(disk: &DiskManager, error: DataFusionError) -> DataFusionError {
-    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| {
-        error.source()
-    });
-    let Some(cause) = causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()) else {
+    // One error of the system may be wrapped in others, and the innermost says it best.
+    let of_system = causes(&error).filter_map(|cause| cause.downcast_ref::<std::io::Error>());
+    let Some(cause) = of_system.last() else {
         return error;
     };
     let folders = disk.temp_dir_paths();
@@ -26,8 +27,5 @@ pub(crate) fn naming_spill_folder(disk: &DiskManager, error: DataFusionError) ->
         .first()
         .and_then(|own| own.parent())
         .map_or_else(std::env::temp_dir, Path::to_owned);
-    exec_datafusion_err!(
-        "{}",
-        no_room_in(&folder, cause.to_string().trim_start_matches("IO error: "))
-    )
+    DataFusionError::Execution(no_room_in(&folder, cause))
 }

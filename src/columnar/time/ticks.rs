@@ -10,11 +10,12 @@ use arrow::datatypes::{
     UInt64Type,
 };
 use arrow::util::display::array_value_to_string;
-use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result, ScalarValue};
 
 use super::scale::{Axis, FLOAT_PLACES, TimeColumn, TimeScale};
 use crate::columnar::keys::common_type::values_of;
 use crate::columnar::strict_cast::strict_cast;
+use crate::error::Overflow;
 use crate::spec::Side;
 
 impl TimeScale {
@@ -213,9 +214,10 @@ impl TimeScale {
             "use a coarser unit for the other time column and the durations, or leave this row out"
         };
         let (label, places) = (&column.label, self.places);
-        exec_datafusion_err!(
+        Overflow(format!(
             "the time {value} in {label} does not fit 64 bits at {places} decimal places: {hint}"
-        )
+        ))
+        .into()
     }
 }
 

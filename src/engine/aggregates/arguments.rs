@@ -4,13 +4,14 @@ use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{filter, prep_null_mask_filter};
 use arrow::datatypes::DataType;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result};
 
 use crate::columnar::{RowStore, strict_cast, values_of};
 use crate::definition::{Aggregation, Call};
 use crate::engine::budget::allowance::Allowance;
 use crate::engine::results::batching::{Batching, Ungathered};
 use crate::engine::results::gather::Gather;
+use crate::error::reworded;
 use crate::joiner::{Outcome, RowRef};
 use crate::spec::{PerSide, Side, Status};
 
@@ -134,9 +135,10 @@ impl Arguments {
 }
 
 fn failure(call: &Call, error: &DataFusionError) -> DataFusionError {
-    exec_datafusion_err!(
-        "`aggregates`: {}() failed on a row of B: {}. Guard it with FILTER, CASE or nullif",
-        call.function.fun().name(),
-        error.find_root().message()
-    )
+    let function = call.function.fun().name();
+    reworded(error, |cause| {
+        format!(
+            "`aggregates`: {function}() failed on a row of B: {cause}. Guard it with FILTER, CASE or nullif"
+        )
+    })
 }

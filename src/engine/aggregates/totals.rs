@@ -11,11 +11,12 @@ use arrow::datatypes::{
     ArrowNativeType, DECIMAL128_MAX_PRECISION, DECIMAL256_MAX_PRECISION, DataType, Decimal128Type,
     Int64Type,
 };
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result};
 
 use super::arguments::Arguments;
 use super::sliding::Fold;
 use crate::columnar::{scale_of, strict_cast};
+use crate::error::Overflow;
 
 pub(super) struct Counting;
 
@@ -115,10 +116,7 @@ impl<Wide: ArrowPrimitiveType> Totals<Wide> {
     }
 
     fn overflow(&self) -> DataFusionError {
-        exec_datafusion_err!(
-            "`aggregates`: arithmetic overflow: the total of a window does not fit {}; cast the argument to DOUBLE",
-            self.result
-        )
+        Overflow(format!("`aggregates`: arithmetic overflow: the total of a window does not fit {}; cast the argument to DOUBLE", self.result)).into()
     }
 }
 

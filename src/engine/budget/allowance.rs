@@ -5,8 +5,10 @@
 
 use std::cell::Cell;
 
-use datafusion::common::{Result, resources_err};
+use datafusion::common::Result;
 use datafusion::execution::memory_pool::MemoryReservation;
+
+use crate::error::OverLimit;
 
 pub(crate) struct Allowance {
     reservation: MemoryReservation,
@@ -42,11 +44,14 @@ impl Allowance {
         {
             return Ok(());
         }
-        resources_err!(
-            "the time join needs more for its waiting rows and the aggregates than fits {}: raise `memory_limit`, \
-             narrow the window, or ask for fewer `aggregates`",
-            self.limit
-        )
+        Err(OverLimit {
+            need: format!(
+                "more for its waiting rows and the aggregates than fits {}",
+                self.limit
+            ),
+            other_ways: "narrow the window, or ask for fewer `aggregates`".to_owned(),
+        }
+        .into())
     }
 
     pub fn give_back(&self, bytes: usize) {

@@ -1,6 +1,6 @@
 //! Keeps a join's state within its share of memory: when to sweep, and when to spill.
 
-use datafusion::common::{Result, human_readable_size, resources_err};
+use datafusion::common::{Result, human_readable_size};
 use datafusion::execution::memory_pool::MemoryReservation;
 
 use super::allowance::Allowance;
@@ -9,6 +9,7 @@ use super::thresholds::Thresholds;
 use crate::columnar::naming_spill_folder;
 use crate::engine::results::tally::Tally;
 use crate::engine::state::JoinState;
+use crate::error::OverLimit;
 use crate::spec::counted;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -125,12 +126,13 @@ impl MemoryKeeper {
                 human_readable_size(bytes)
             ),
         };
-        resources_err!(
-            "the time join needs {} for {} and {held}, which does not fit {limit}{beside}: \
-             raise `memory_limit`, narrow the window or `lateness`, {advice}",
-            human_readable_size(self.needed(state)),
-            counted(state.driver.waiting(), "waiting row")
-        )
+        let needed = human_readable_size(self.needed(state));
+        let waiting = counted(state.driver.waiting(), "waiting row");
+        Err(OverLimit {
+            need: format!("{needed} for {waiting} and {held}, which does not fit {limit}{beside}"),
+            other_ways: format!("narrow the window or `lateness`, {advice}"),
+        }
+        .into())
     }
 
     /// Once payloads have outgrown memory, there is little point in keeping many of the next ones.

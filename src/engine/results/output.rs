@@ -11,6 +11,7 @@ use super::gather::{Gather, Selection};
 use super::tally::ByStatus;
 use crate::definition::{Origin, OutputColumn, TypedJoin};
 use crate::engine::inputs::layout::ColumnRole;
+use crate::error::reworded;
 use crate::joiner::{Calendar, Outcome};
 use crate::spec::{RuleSpec, Side, Status};
 
@@ -99,10 +100,7 @@ impl DecidedRows {
             return internal_err!("only the aggregate join has aggregates");
         };
         let values = aggregation.items[item].evaluate(calls).map_err(|error| {
-            exec_datafusion_err!(
-                "`aggregates`: '{name}' failed on a window: {}. Guard it with CASE or nullif",
-                error.find_root().message()
-            )
+            reworded(&error, |cause| format!("`aggregates`: '{name}' failed on a window: {cause}. Guard it with CASE or nullif"))
         })?;
         values.into_array(calls.num_rows())
     }

@@ -30,7 +30,7 @@ mod totals;
 pub(crate) use arithmetic::{WholeQuotient, as_whole_sum};
 pub(crate) use empty_sum::SumOfAnyType;
 pub(crate) use groups::{check_group, check_key};
-pub(crate) use order::{odd_cell_in, odd_text_error, order_key};
+pub(crate) use order::{OddText, odd_cell_in, order_key};
 pub(crate) use plan::ExactValues;
 pub(crate) use rules::ValueRules;
 pub(crate) use terms::is_whole;

@@ -6,12 +6,13 @@
 use std::collections::BTreeMap;
 
 use arrow::datatypes::{DataType, Field, FieldRef};
-use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::common::{DFSchema, DataFusionError, Result, plan_err};
 use datafusion::logical_expr::expr::ScalarFunction;
 use datafusion::logical_expr::{BinaryExpr, Expr, ExprSchemable, SortExpr, lit};
 
 use super::operands::Use;
 use crate::columnar::{CATEGORIES, ODD_CELL, list_note, listed_in, values_of};
+use crate::error::typed;
 use crate::expression::udf::{Category, Udf};
 
 /// Functions that hand on text as it is, or with an ornament less.
@@ -78,11 +79,15 @@ pub(crate) fn odd_cell_in(field: &Field) -> Option<&String> {
         .filter(|_| field.data_type().is_string())
 }
 
-/// `cause` is from [`odd_cell_in`].
-pub(crate) fn odd_text_error(cause: &str) -> DataFusionError {
-    plan_datafusion_err!(
-        "a column of text cannot be ordered or computed with as numbers or times: {cause}"
-    )
+/// A column is text only by accident, and is used as numbers or times. It holds the cause from [`odd_cell_in`].
+#[derive(Debug, thiserror::Error)]
+#[error("a column of text cannot be ordered or computed with as numbers or times: {0}")]
+pub(crate) struct OddText(pub String);
+
+impl From<OddText> for DataFusionError {
+    fn from(error: OddText) -> Self {
+        typed(error, Self::Plan)
+    }
 }
 
 pub(super) fn check_is_no_odd_text(expr: &Expr, schema: &DFSchema) -> Result<()> {
@@ -90,7 +95,7 @@ pub(super) fn check_is_no_odd_text(expr: &Expr, schema: &DFSchema) -> Result<()>
         .iter()
         .find_map(|field| odd_cell_in(field))
     {
-        Some(cause) => Err(odd_text_error(cause)),
+        Some(cause) => Err(OddText(cause.clone()).into()),
         None => Ok(()),
     }
 }

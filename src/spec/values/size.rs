@@ -2,8 +2,17 @@
 
 use std::num::NonZeroUsize;
 
-/// Reads `256M`, `1.5 GiB` or `4096`. The error says what to give.
-pub fn parse_size(text: &str) -> Result<usize, String> {
+/// A text that is no number of bytes.
+#[derive(Debug, thiserror::Error)]
+#[error("give a size like 256M or 2G")]
+pub struct NoSize;
+
+/// Reads `256M`, `1.5 GiB` or `4096`. A unit is a power of 1024.
+///
+/// # Errors
+///
+/// If the text is no such size, or is zero.
+pub fn parse_size(text: &str) -> Result<usize, NoSize> {
     let upper = text.to_uppercase();
     let (number, unit) = upper.split_at(
         upper
@@ -22,5 +31,5 @@ pub fn parse_size(text: &str) -> Result<usize, String> {
     bytes
         .and_then(NonZeroUsize::new)
         .map(usize::from)
-        .ok_or_else(|| "give a size like 256M or 2G".to_owned())
+        .ok_or(NoSize)
 }

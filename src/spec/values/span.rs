@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use super::problem::ValueProblem;
+
 /// A length of time: text such as `"1h30m"`, a [`Duration`], or a bare number in a numeric time
 /// column's own units.
 ///
@@ -54,8 +56,6 @@ const UNITS: &[(&[&str], i128)] = &[
 const CALENDAR_UNITS: &[&str] = &[
     "mo", "mon", "mons", "month", "months", "y", "yr", "year", "years",
 ];
-const NOT_A_DURATION: &str =
-    "is not a duration: write one like 20ms, 1h30m or 7d, or a bare number";
 
 impl Amount {
     pub const ZERO: Self = Self {
@@ -90,8 +90,8 @@ impl Amount {
         .reduced()
     }
 
-    /// The error completes a sentence that starts with the text.
-    pub fn parse(text: &str) -> Result<Self, &'static str> {
+    /// Reads a bare number such as `2.5`, or a duration such as `1h30m`.
+    pub fn parse(text: &str) -> Result<Self, ValueProblem> {
         let text = text.trim();
         let sign = if text.starts_with('-') { -1 } else { 1 };
         let mut rest = text.strip_prefix(['-', '+']).unwrap_or(text);
@@ -107,14 +107,16 @@ impl Amount {
         loop {
             let (number, tail) = split_while(rest, |c| c.is_ascii_digit() || c == '.');
             let (word, tail) = split_while(tail.trim_start(), char::is_alphabetic);
-            let (units, places) = decimal(number).ok_or(NOT_A_DURATION)?;
-            let scaled = units.checked_mul(nanos_in(word)?).ok_or("is too long")?;
+            let (units, places) = decimal(number).ok_or(ValueProblem::NoLength)?;
+            let scaled = units
+                .checked_mul(nanos_in(word)?)
+                .ok_or(ValueProblem::TooLong)?;
             if scaled % 10_i128.pow(places as u32) != 0 {
-                return Err("is finer than a nanosecond");
+                return Err(ValueProblem::TooFine);
             }
             nanos = nanos
                 .checked_add(scaled / 10_i128.pow(places as u32))
-                .ok_or("is too long")?;
+                .ok_or(ValueProblem::TooLong)?;
             rest = tail.trim_start();
             if rest.is_empty() {
                 return Ok(Self::from_nanos(sign * nanos));
@@ -178,15 +180,15 @@ fn decimal(text: &str) -> Option<(i128, i32)> {
     ))
 }
 
-fn nanos_in(word: &str) -> Result<i128, &'static str> {
+fn nanos_in(word: &str) -> Result<i128, ValueProblem> {
     let lower = word.to_lowercase();
     if word == "M" || CALENDAR_UNITS.contains(&lower.as_str()) {
-        return Err("counts months or years, whose length varies: use days, such as 30d");
+        return Err(ValueProblem::CalendarUnit);
     }
     let unit = UNITS
         .iter()
         .find(|(words, _)| words.contains(&lower.as_str()));
-    unit.map(|(_, size)| *size).ok_or(NOT_A_DURATION)
+    unit.map(|(_, size)| *size).ok_or(ValueProblem::NoLength)
 }
 
 #[cfg(test)]

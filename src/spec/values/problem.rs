@@ -1,0 +1,26 @@
+//! Why the text of an option is not a value of its type.
+
+/// It completes a sentence that starts with the text, as in "'5x' is too long".
+#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+pub(crate) enum ValueProblem {
+    #[error("is not a duration: write one like 20ms, 1h30m or 7d, or a bare number")]
+    NoLength,
+    #[error("is too long")]
+    TooLong,
+    #[error("is finer than a nanosecond")]
+    TooFine,
+    #[error("counts months or years, whose length varies: use days, such as 30d")]
+    CalendarUnit,
+    #[error("is negative; give zero or more")]
+    Negative,
+    #[error("needs a unit, such as 30s")]
+    NoUnit,
+    #[error("is not above zero")]
+    NotPositive,
+    #[error("is not a whole number above zero")]
+    NoCount,
+    #[error("is not true or false")]
+    NoBoolean,
+    #[error("is not one of: {}", .0.join(", "))]
+    NotOneOf(Vec<String>),
+}
