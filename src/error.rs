@@ -83,6 +83,14 @@ impl From<OptionError> for DataFusionError {
     }
 }
 
+/// Locks a mutex, even if a thread has panicked with it. That panic has already failed the run.
+#[cfg(feature = "io")]
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

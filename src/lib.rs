@@ -55,18 +55,6 @@ mod spec;
 #[cfg(feature = "datafusion")]
 mod sql;
 
-#[cfg(feature = "kafka")]
-pub use crate::source::kafka::options::{KafkaOptions, KafkaStart};
-#[cfg(feature = "io")]
-pub use crate::source::open::open_table;
-#[cfg(feature = "io")]
-pub use crate::source::opened::OpenedTable;
-#[cfg(feature = "io")]
-pub use crate::source::options::read_options::ReadOptions;
-#[cfg(feature = "io")]
-pub use crate::source::options::values::{BadTimes, ClockChange};
-#[cfg(feature = "io")]
-pub use crate::source::schema::guess::Guess;
 /// The version of DataFusion that this crate's types belong to.
 #[cfg(feature = "datafusion")]
 pub use datafusion;
@@ -74,6 +62,10 @@ pub use datafusion;
 #[doc(hidden)]
 pub use engine::Thresholds;
 pub use joiner::{Dropped, Match, Value, WindowJoiner};
+#[cfg(feature = "io")]
+pub use source::{BadTimes, ClockChange, Guess, OpenedTable, ReadOptions, open_table};
+#[cfg(feature = "kafka")]
+pub use source::{KafkaOptions, KafkaStart};
 pub use spec::Status;
 #[cfg(feature = "datafusion")]
 pub use {

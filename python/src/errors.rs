@@ -1,6 +1,7 @@
 //! The crate's errors as ordinary Python exceptions, and back.
 
 use datafusion_timejoin::datafusion::error::DataFusionError;
+use datafusion_timejoin::frames::{is_unreadable, is_without_files};
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -22,12 +23,8 @@ pub fn raise(py: Python<'_>, error: &DataFusionError) -> PyErr {
         DataFusionError::IoError(_) | DataFusionError::ObjectStore(_) => {
             PyOSError::new_err(message)
         }
-        DataFusionError::Execution(_) if message.starts_with("no data file matches") => {
-            NoFileMatches::new_err(message)
-        }
-        DataFusionError::Execution(_) if message.starts_with("cannot read") => {
-            PyOSError::new_err(message)
-        }
+        _ if is_without_files(error) => NoFileMatches::new_err(message),
+        _ if is_unreadable(error) => PyOSError::new_err(message),
         DataFusionError::Internal(_) | DataFusionError::ExecutionJoin(_) => {
             PyRuntimeError::new_err(message)
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use datafusion_timejoin::datafusion::catalog::TableProvider;
-use datafusion_timejoin::datafusion::common::Result;
+use datafusion_timejoin::datafusion::common::{DataFusionError, Result};
 use datafusion_timejoin::datafusion::datasource::MemTable;
 use datafusion_timejoin::datafusion::prelude::SessionContext;
 use datafusion_timejoin::frames::with_category_orders;
@@ -85,10 +85,14 @@ pub fn wait_on<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> PyResult<T> {
     let explained = move |error| {
-        inputs.iter().fold(error, |error, input| match input {
-            Input::Path(location, _) => location.explained(error),
-            Input::Table(_) => error,
-        })
+        let causes = inputs.iter().filter_map(|input| match input {
+            Input::Path(location, _) => location.explain(&error),
+            Input::Table(_) => None,
+        });
+        match Vec::from_iter(causes).join("\n") {
+            causes if causes.is_empty() => error,
+            causes => DataFusionError::Plan(format!("{}\n{causes}", error.find_root().message())),
+        }
     };
     wait(py, work.map_err(explained))
 }

@@ -33,12 +33,9 @@ impl Location {
         self.opened.get().map_or(0, OpenedTable::bad_rows)
     }
 
-    /// The error, with what the reading of this input may have to do with it.
-    pub fn explained(&self, error: DataFusionError) -> DataFusionError {
-        let Some(cause) = self.opened.get().and_then(|opened| opened.explain(&error)) else {
-            return error;
-        };
-        DataFusionError::Plan(format!("{}\n{cause}", error.find_root().message()))
+    /// What the reading of this input may have to do with an error.
+    pub fn explain(&self, error: &DataFusionError) -> Option<String> {
+        self.opened.get()?.explain(error)
     }
 }
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use crate::exec::{JoinCounts, SideCounts};
 use crate::job::checkpoint::format::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
-use crate::source::position::InputPosition;
+use crate::source::Position;
 use crate::spec::{Side, counted};
 
 /// Of all runs together.
@@ -94,7 +94,7 @@ fn quoted(value: &str) -> String {
 
 fn position(input: &SavedInput) -> String {
     match &input.position {
-        InputPosition::Whole { .. } => {
+        Position::Whole { .. } => {
             format!(
                 "whole, with {} taken",
                 counted(
@@ -106,7 +106,7 @@ fn position(input: &SavedInput) -> String {
                 )
             )
         }
-        InputPosition::Files { current, place, .. } => {
+        Position::Files { current, place, .. } => {
             let file = if current.name.is_empty() {
                 String::new()
             } else {
@@ -117,7 +117,7 @@ fn position(input: &SavedInput) -> String {
                 None => format!("after row {}{file}", place.rows),
             }
         }
-        InputPosition::Topic { offsets, .. } => {
+        Position::Topic { offsets, .. } => {
             let offsets = offsets
                 .iter()
                 .enumerate()

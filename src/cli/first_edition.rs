@@ -22,7 +22,7 @@ use crate::columnar::ZoneRules;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::expression::{Functions, ValueRules, coerced_type, is_whole, parse_items};
 use crate::plan::with_readings;
-use crate::source::opened::OpenedTable;
+use crate::source::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 
 const OF_THE_JOIN: [&str; 3] = ["condition", "rank", "aggregates"];
@@ -191,7 +191,7 @@ impl FirstEditionJob<'_> {
         let schemas = self
             .tables
             .each_ref()
-            .try_map(|opened| DFSchema::try_from(opened.table.schema()))?;
+            .try_map(|opened| DFSchema::try_from(opened.table().schema()))?;
         let type_in = |side: Side, part: &Expr| {
             coerced_type(
                 planned(self.state, part.clone(), &schemas[side])?,

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::progress::Notes;
 use super::spelling::as_flag;
-use crate::source::schema::guess::Guess;
+use crate::source::Guess;
 
 pub(super) fn line(guess: &Guess) -> String {
     format!(

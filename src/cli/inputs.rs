@@ -1,16 +1,14 @@
 //! The inputs that a run has opened, and what there is to say about them.
 
 use std::collections::{BTreeSet, HashMap};
-use std::sync::atomic::Ordering;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use arrow::error::ArrowError;
 use datafusion::common::{DataFusionError, exec_datafusion_err};
 
 use super::spelling::as_flag;
-use crate::source::opened::OpenedTable;
-use crate::source::pipe::open::name_of;
-use crate::source::schema::guess::Guess;
-use crate::spec::{Side, counted};
+use crate::source::{Guess, OpenedTable, name_of};
+use crate::spec::{Side, counted, with_options};
 
 #[derive(Default)]
 pub(super) struct Inputs {
@@ -50,14 +48,14 @@ impl Inputs {
     pub fn explain(&self, error: &DataFusionError) -> BTreeSet<String> {
         self.lock()
             .iter()
-            .filter_map(|(_, opened)| opened.explain_spelled(error, as_flag))
+            .filter_map(|(_, opened)| Some(with_options(&opened.explain(error)?, as_flag)))
             .collect()
     }
 
     /// For the summary: the rows that the last query has taken from a pipe, but not used.
     pub fn undelivered(&self) -> Vec<String> {
         let line = |(name, opened): &(String, OpenedTable)| {
-            let rows = Some(opened.tally.as_ref()?.take_undelivered()).filter(|rows| *rows > 0)?;
+            let rows = Some(opened.report.counts().take_undelivered()).filter(|rows| *rows > 0)?;
             Some(format!(
                 "{name}: {} read, and still waiting for {} turn",
                 counted(rows, "more row"),
@@ -69,7 +67,7 @@ impl Inputs {
 
     pub fn warnings(&self) -> Vec<String> {
         let warning = |(name, opened): &(String, OpenedTable)| {
-            let count = Some(opened.skipped.as_ref()?.swap(0, Ordering::Relaxed))
+            let count = Some(std::mem::take(&mut opened.report.counts().skipped_messages))
                 .filter(|count| *count > 0)?;
             Some(format!(
                 "warning: dropped {} of {name} that did not parse",
@@ -84,7 +82,12 @@ impl Inputs {
         let root = error.find_root();
         let cause = match root {
             DataFusionError::ExecutionJoin(_) => "its reader has failed".into(),
-            _ if root.to_string().contains("Parquet") => root.message(),
+            DataFusionError::ParquetError(_) => root.message(),
+            DataFusionError::ArrowError(cause, _)
+                if matches!(**cause, ArrowError::ParquetError(_)) =>
+            {
+                root.message()
+            }
             _ => return error,
         };
         let names: Vec<String> = self.lock().iter().map(|(name, _)| name.clone()).collect();

@@ -13,11 +13,11 @@ use super::guesses;
 use super::job::Job;
 use super::read_flags::read_options;
 use super::spelling::as_flag;
-use crate::columnar::{NOT_A_TIME, TimeColumn, TimeScale, names_of};
+use crate::columnar::{TimeColumn, TimeScale, names_of};
 use crate::definition::find_column;
 use crate::job::checkpoint::folder::{is_checkpoint, read_checkpoint};
 use crate::sink::format::cells::printable;
-use crate::source::schema::type_options::{BAD_TIMES_ADVICE, NO_TIME};
+use crate::source::{BadCell, CellProblem};
 use crate::spec::{PerSide, Side, counted, with_options};
 
 /// What one column shows as a time.
@@ -44,7 +44,7 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
     })?;
     job.start_bad_rows([(location, &options)].into_iter())?;
     let opened = job.open_in_silence(location, &options).await?;
-    let schema = opened.table.schema();
+    let schema = opened.table().schema();
     let names = names_of(schema.fields());
     let of_type = |is: fn(&DataType) -> bool| {
         (0..names.len())
@@ -104,7 +104,7 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
 
     let mut report = format!(
         "{location}: {}\n{}\n",
-        opened.description,
+        opened.source.description(),
         counted(rows, "row")
     );
     let width = names
@@ -128,23 +128,17 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
             .into_iter()
             .flatten()
             .for_each(|note| _ = write!(report, "; {note}"));
-        let is_informative =
-            |objection: &&String| !objection.contains(NO_TIME) || quotes_a_date(objection);
-        field
-            .metadata()
-            .get(NOT_A_TIME)
-            .filter(is_informative)
-            .into_iter()
-            .for_each(|objection| {
-                _ = write!(
-                    report,
-                    " ({})",
-                    printable(&with_options(
-                        objection.trim_end_matches(BAD_TIMES_ADVICE),
-                        as_flag
-                    ))
-                )
-            });
+        let read = opened
+            .source
+            .read_schema()
+            .and_then(|read| read.objection_to(field.name()));
+        if let Some(objection) = read.filter(|objection| is_informative(&objection.cell)) {
+            _ = write!(
+                report,
+                " ({})",
+                printable(&with_options(&objection.to_string(), as_flag))
+            );
+        }
         report.push('\n');
     }
     opened
@@ -156,13 +150,10 @@ pub(super) async fn run(job: &Job<'_>) -> Result<()> {
 }
 
 /// That plain text is no date is not worth saying, unless the cell looks meant to be one.
-fn quotes_a_date(objection: &str) -> bool {
-    let cell = objection
-        .split_once("': '")
-        .and_then(|(_, rest)| rest.split('\'').next())
-        .unwrap_or_default();
-    cell.starts_with(|c: char| c.is_ascii_digit())
-        && cell.matches(['-', '/', '.', ':']).count() >= 2
+fn is_informative(BadCell { cell, problem, .. }: &BadCell) -> bool {
+    let looks_like_a_date = cell.starts_with(|c: char| c.is_ascii_digit())
+        && cell.matches(['-', '/', '.', ':']).count() >= 2;
+    *problem != CellProblem::NoTime || looks_like_a_date
 }
 
 impl Order {

@@ -17,7 +17,7 @@ use super::{places, session};
 use crate::job::checkpoint::kept_output::Target;
 use crate::sink::format::formulas::{Escaping, Formulas};
 use crate::sink::format::style::Format;
-use crate::source::overlap::check_outputs;
+use crate::source::check_outputs;
 
 pub(super) struct Job<'a> {
     pub matches: &'a ArgMatches,

@@ -1,6 +1,5 @@
 //! The join commands.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use clap::ArgMatches;
@@ -20,12 +19,9 @@ use super::spelling::{as_flag, dashed};
 use super::stderr::note;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
-use crate::expression::{Functions, ValueRules, mentions_of};
+use crate::expression::{Functions, ValueRules};
 use crate::plan::{LateHandling, TimeJoinConfig, notes_on, time_join, with_readings};
-use crate::source::open::is_stream;
-use crate::source::opened::OpenedTable;
-use crate::source::options::read_options::ReadOptions;
-use crate::source::pipe::open::name_of;
+use crate::source::{Location, OpenedTable, ReadOptions, name_of};
 use crate::spec::{
     Edition, JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, JoinSpec, PerSide, Side, Takes,
     with_options,
@@ -68,7 +64,6 @@ pub(super) async fn run(kind: JoinKind, job: &Job<'_>) -> Result<()> {
         let readings = PerSide::from_fn(|side| Reading {
             location: locations[side],
             options: &reads[side],
-            needed: computed_with(&reads[side], side, &options, &spec),
         });
         resumed = Resumed::open(job, folder, &spec, readings).await?;
         if resumed.is_none() {
@@ -192,39 +187,16 @@ fn reading(
         input: Input::Side(side),
     })?
     .for_join(options, side);
-    read.compared.extend_from_slice(&shaping.mentioned);
-    let computed_with = computed_with(&read, side, options, spec);
-    for both in shaping.date_and_time.iter().cloned() {
-        read.compared.extend([both.date.clone(), both.time.clone()]);
-        read.roles.dates_and_times.push(both);
-    }
+    read.roles.compared.extend_from_slice(&shaping.mentioned);
+    read.roles
+        .dates_and_times
+        .extend(shaping.date_and_time.clone());
     Ok(ReadOptions {
         live: spec.streams(side) || !spec.is_in_time_order(),
-        computed_with: job.format.is_untyped().then_some(computed_with),
+        passes_text_through: job.format.is_untyped(),
         idle_timeout: spec.idle_timeout,
         ..read
     })
-}
-
-/// The names of the columns that the join may compute with, on this side.
-fn computed_with(
-    read: &ReadOptions,
-    side: Side,
-    options: &JoinOptions,
-    spec: &JoinSpec,
-) -> Vec<String> {
-    let of_versions = spec.valid_to.iter().chain(&spec.deleted);
-    let mentioned = mentions_of(options, side)
-        .into_iter()
-        .map(|mention| mention.name);
-    let names: BTreeSet<_> = read
-        .compared
-        .iter()
-        .chain(of_versions)
-        .cloned()
-        .chain(mentioned)
-        .collect();
-    Vec::from_iter(names)
 }
 
 /// Both at once, as one program may be writing both pipes.
@@ -238,7 +210,7 @@ async fn open_both(
             let opened = job.open(locations.a, &read).await?;
             return Ok(PerSide::both(opened));
         }
-        if is_stream(locations.a) {
+        if Location::of(locations.a) == Location::Pipe {
             return plan_err!(
                 "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
             );

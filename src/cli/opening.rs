@@ -7,10 +7,7 @@ use super::job::Job;
 use super::output::KAFKA_SCHEME;
 use super::stall;
 use crate::sink::destination::empty_file;
-use crate::source::open::is_stream;
-use crate::source::opened::OpenedTable;
-use crate::source::options::read_options::ReadOptions;
-use crate::source::pipe::open::name_of;
+use crate::source::{Location, OpenedTable, ReadOptions, name_of};
 
 impl Job<'_> {
     /// Empties the files for the bad rows of these inputs, to which their readers will append.
@@ -19,7 +16,8 @@ impl Job<'_> {
         inputs: impl Iterator<Item = (&'a str, &'a ReadOptions)> + Clone,
     ) -> Result<()> {
         let is_live = inputs.clone().any(|(location, options)| {
-            location.starts_with(KAFKA_SCHEME) || (options.live && is_stream(location))
+            location.starts_with(KAFKA_SCHEME)
+                || (options.live && (Location::of(location) == Location::Pipe))
         });
         let mut files = inputs.filter_map(|(_, options)| options.bad_rows.as_ref());
         files.try_for_each(|file| empty_file(file, !is_live || is_set(self.matches, "force")))
@@ -40,7 +38,7 @@ impl Job<'_> {
 
     fn listen_to(&self, opened: &OpenedTable) {
         let teller = self.teller.clone();
-        opened.guesses.listen(move |guess| teller.tell(guess));
+        opened.report.listen(move |guess| teller.tell(guess));
     }
 
     pub async fn open_in_silence(
@@ -62,7 +60,7 @@ impl Job<'_> {
         location: &str,
         options: &ReadOptions,
     ) -> std::convert::Infallible {
-        if options.live && is_stream(location) {
+        if options.live && (Location::of(location) == Location::Pipe) {
             // With the types declared, the opening ends at the timeout itself.
             let after_timeout = options
                 .idle_timeout

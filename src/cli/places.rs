@@ -5,7 +5,7 @@ use clap::ArgMatches;
 use super::flags::{is_set, sided, text, texts};
 use crate::job::checkpoint::kept_output::Target;
 use crate::sink::format::style::Format;
-use crate::source::overlap::Output;
+use crate::source::OutputPlace;
 use crate::spec::Side;
 
 /// The values of a flag for reading in all its forms, each once, and without the name of a table before it.
@@ -40,28 +40,30 @@ pub(super) fn inputs(matches: &ArgMatches) -> Vec<&str> {
         .collect()
 }
 
-pub(super) fn outputs(matches: &ArgMatches, format: Format) -> Vec<Output> {
+pub(super) fn outputs(matches: &ArgMatches, format: Format) -> Vec<OutputPlace> {
     let checkpoint = text(matches, "checkpoint");
     let output = |flag: &str, location: &str, format: Format| match checkpoint {
         Some(_) if Target::is_folder(location) => {
-            Output::new(flag, location).gaining(format!("part-00000001.{}", format.name()))
+            OutputPlace::new(flag, location).gaining(format!("part-00000001.{}", format.name()))
         }
-        Some(_) => Output::new(flag, location),
-        None => Output::new(flag, location).replacing_an_input(is_set(matches, "force")),
+        Some(_) => OutputPlace::new(flag, location),
+        None => OutputPlace::new(flag, location).replacing_an_input(is_set(matches, "force")),
     };
     let main = text(matches, "output").filter(|path| *path != "-");
-    [main.map_or_else(Output::standard_output, |path| output("-o", path, format))]
-        .into_iter()
-        .chain(text(matches, "late").map(|path| output("--late", path, Format::Parquet)))
-        .chain(
-            for_any_input(matches, "bad-rows")
-                .into_iter()
-                .map(|path| Output::new("--bad-rows", path)),
-        )
-        .chain(checkpoint.map(|folder| {
-            Output::new("--checkpoint", folder).gaining("checkpoint.json".to_owned())
-        }))
-        .collect()
+    [main.map_or_else(OutputPlace::standard_output, |path| {
+        output("-o", path, format)
+    })]
+    .into_iter()
+    .chain(text(matches, "late").map(|path| output("--late", path, Format::Parquet)))
+    .chain(
+        for_any_input(matches, "bad-rows")
+            .into_iter()
+            .map(|path| OutputPlace::new("--bad-rows", path)),
+    )
+    .chain(checkpoint.map(|folder| {
+        OutputPlace::new("--checkpoint", folder).gaining("checkpoint.json".to_owned())
+    }))
+    .collect()
 }
 
 /// The names of all those, as they were typed.

@@ -15,7 +15,7 @@ use super::{places, tables};
 use crate::exec::TimeJoinExec;
 use crate::plan::notes_on;
 use crate::sink::copy::CopyStatement;
-use crate::source::overlap::{check_outputs, files_read_by};
+use crate::source::{check_outputs, files_read_by};
 use crate::sql::SqlText;
 
 const STATEMENT: &str = "statement ";

@@ -4,7 +4,7 @@ use datafusion::common::{Result, plan_err};
 
 use super::flags::{Flag, FlagsFor, text};
 use super::spelling::dashed;
-use crate::source::options::read_options::{READ_OPTIONS, ReadOptions};
+use crate::source::{READ_OPTIONS, ReadOptions};
 use crate::spec::Takes::{Many, Nothing, One};
 
 pub(super) fn reading() -> impl Iterator<Item = Flag> {
@@ -76,10 +76,10 @@ pub(super) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
 }
 
 #[cfg(feature = "kafka")]
-fn kafka_options(flags: FlagsFor) -> Result<crate::source::kafka::options::KafkaOptions> {
+fn kafka_options(flags: FlagsFor) -> Result<crate::source::KafkaOptions> {
     use datafusion::common::plan_datafusion_err;
 
-    use crate::source::kafka::options::{KafkaOptions, KafkaStart};
+    use crate::source::{KafkaOptions, KafkaStart};
 
     let start = match flags.text("kafka-start") {
         None | Some("earliest") => KafkaStart::Earliest,
@@ -110,7 +110,7 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::source::kafka::options::Kafka
 }
 
 #[cfg(feature = "kafka")]
-pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::source::kafka::settings::Settings> {
+pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::source::Settings> {
     use datafusion::common::exec_datafusion_err;
 
     let read = |path: &str| {
@@ -133,7 +133,5 @@ pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::source::kafka::se
                 Some((name, value)) => Ok((name.trim().to_owned(), value.trim().to_owned())),
                 None => plan_err!("a Kafka setting reads NAME=VALUE"),
             });
-    Ok(crate::source::kafka::settings::Settings(
-        settings.collect::<Result<_>>()?,
-    ))
+    Ok(crate::source::Settings(settings.collect::<Result<_>>()?))
 }

@@ -7,9 +7,9 @@ use datafusion::physical_plan::ExecutionPlan;
 
 use super::flags::{is_set, text};
 use super::job::Job;
+use super::session;
 use super::stderr::note;
-use super::summary::JoinSummary;
-use super::{session, summary};
+use super::summary::{self, JoinSummary};
 use crate::exec::TimeJoinExec;
 use crate::spec::counted;
 

@@ -19,7 +19,7 @@ use crate::exec::{GapHistogram, JoinCounts, TimeJoinExec};
 use crate::sink::destination::{Destination, Finished, cannot_write, folder_of, is_closed_pipe};
 use crate::sink::format::style::{Format, Style};
 use crate::sink::format::writer::Writer;
-use crate::source::overlap::check_outputs;
+use crate::source::{OutputPlace, check_outputs};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -183,7 +183,7 @@ impl Job<'_> {
             // It is emptied at once, so not even --force lets it be an input.
             check_outputs(
                 &places::inputs(self.matches),
-                &[crate::source::overlap::Output::new("the live output", path)],
+                &[OutputPlace::new("the live output", path)],
             )?;
         }
         let runtime = self.ctx.runtime_env();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use datafusion::common::{Result, internal_err, plan_err};
+use datafusion::common::{DataFusionError, Result, internal_err, plan_err};
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::DataFrame;
 
@@ -13,7 +13,9 @@ use super::flags::{is_set, text};
 use super::job::Job;
 use super::output::KAFKA_SCHEME;
 use super::report::report_summaries;
+use super::spelling::as_flag;
 use super::summary::JoinSummary;
+use crate::error::find;
 use crate::exec::{Resumption, TimeJoinExec};
 use crate::job::checkpoint::coordinator::{Saver, begin};
 use crate::job::checkpoint::folder::Folder;
@@ -23,10 +25,8 @@ use crate::job::checkpoint::restore::{earlier, publish_finished, read_sample, se
 use crate::job::checkpoint::save::Saves;
 use crate::sink::format::formulas::Escaping;
 use crate::sink::format::style::Style;
-use crate::source::opened::OpenedTable;
-use crate::source::options::read_options::ReadOptions;
-use crate::source::resumable::{ResumableInput, Resuming};
-use crate::spec::{Edition, JoinKind, JoinSpec, PerSide, Side};
+use crate::source::{OpenedTable, ReadError, ReadOptions, Start, Turn};
+use crate::spec::{Edition, JoinKind, JoinSpec, PerSide, Side, with_options};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -34,8 +34,6 @@ type Plan = Arc<dyn ExecutionPlan>;
 pub(super) struct Reading<'a> {
     pub location: &'a str,
     pub options: &'a ReadOptions,
-    /// The columns whose types the join computes with.
-    pub needed: Vec<String>,
 }
 
 pub(super) struct Resumed<'a> {
@@ -43,7 +41,7 @@ pub(super) struct Resumed<'a> {
     kind: JoinKind,
     folder: Folder,
     checkpoint: Option<Checkpoint>,
-    inputs: PerSide<ResumableInput>,
+    inputs: PerSide<OpenedTable>,
     locations: PerSide<&'a str>,
     one_source: bool,
 }
@@ -79,14 +77,7 @@ impl<'a> Resumed<'a> {
 
         let mut inputs = Vec::new();
         for side in Side::BOTH {
-            let (
-                Reading {
-                    location,
-                    options,
-                    needed,
-                },
-                saved,
-            ) = (
+            let (Reading { location, options }, saved) = (
                 &readings[side],
                 checkpoint
                     .as_ref()
@@ -96,33 +87,34 @@ impl<'a> Resumed<'a> {
                 .as_ref()
                 .map(|checkpoint| checkpoint.edition)
                 .unwrap_or_default();
-            let resuming = Resuming {
-                location,
-                options: &ReadOptions {
-                    edition,
-                    is_resumable: true,
-                    ..ReadOptions::clone(options)
+            let options = ReadOptions {
+                edition,
+                ..ReadOptions::clone(options)
+            };
+            let start = Start {
+                turn: if is_set(job.matches, "finish") {
+                    Turn::Last
+                } else {
+                    Turn::OneOfMany
                 },
-                needed,
-                position: saved.map(|saved| &saved.position),
+                position: saved.map(|saved| saved.position.clone()),
                 sample: saved
                     .map(|saved| read_sample(&folder, saved))
                     .transpose()?
                     .flatten(),
-                finishes: is_set(job.matches, "finish"),
             };
-            let Some(input) = job
-                .interrupt
-                .unless_signalled(resuming.open(&job.ctx))
-                .await?
-            else {
-                job.warn(&format!(
-                    "the job has not begun: {location} has too few whole lines to give the types of {}; --schema gives them outright",
-                    needed.join(", ")
-                ));
-                return Ok(None);
+            let opening = OpenedTable::open_at(&job.ctx, location, &options, start);
+            let input = match job.interrupt.unless_signalled(opening).await {
+                Err(ref error) if let Some(early @ ReadError::TooEarly { .. }) = find(error) => {
+                    job.warn(&format!(
+                        "the job has not begun: {}",
+                        with_options(&early.to_string(), as_flag)
+                    ));
+                    return Ok(None);
+                }
+                opened => opened?,
             };
-            job.note_input(location, &input.opened);
+            job.note_input(location, &input);
             inputs.push(input);
         }
         let PerSide { a, b } = &readings;
@@ -147,7 +139,7 @@ impl<'a> Resumed<'a> {
     }
 
     pub fn tables(&self) -> PerSide<OpenedTable> {
-        self.inputs.each_ref().map(|input| input.opened.clone())
+        self.inputs.each_ref().map(|input| input.clone())
     }
 
     pub async fn run(self, query: DataFrame) -> Result<()> {
@@ -171,10 +163,13 @@ impl<'a> Resumed<'a> {
         let first = match &self.checkpoint {
             Some(checkpoint) => checkpoint.clone(),
             None => {
-                let samples = self.inputs.each_ref().map(|input| input.sample.clone());
+                let samples = self
+                    .inputs
+                    .each_ref()
+                    .map(|input| input.source.sample().cloned());
                 begin(
                     &self.folder,
-                    self.first_checkpoint(join, &output, late.as_ref()),
+                    self.first_checkpoint(join, &output, late.as_ref())?,
                     samples,
                 )?
             }
@@ -184,7 +179,7 @@ impl<'a> Resumed<'a> {
             first,
             join: Arc::clone(&join.typed),
             schemas,
-            locators: self.inputs.map(|input| input.locate),
+            inputs: self.inputs,
         };
         let mut saver = Saver::start(saves, output, late)?;
         let inbox = Arc::clone(&saver.inbox);
@@ -286,35 +281,37 @@ impl<'a> Resumed<'a> {
         join: &TimeJoinExec,
         output: &KeptOutput,
         late: Option<&KeptOutput>,
-    ) -> Checkpoint {
-        let input = |side: Side| SavedInput {
-            location: self.locations[side].to_owned(),
-            watermark: None,
-            position: (self.inputs[side].locate)(&vec![
-                0;
-                join.plans()[side]
-                    .output_partitioning()
-                    .partition_count()
-            ]),
-            sample: None,
-            streams: Vec::new(),
-            counts: Default::default(),
-            waiting: None,
-            pending: None,
+    ) -> Result<Checkpoint> {
+        let input = |side: Side| {
+            Ok::<_, DataFusionError>(SavedInput {
+                location: self.locations[side].to_owned(),
+                watermark: None,
+                position: self.inputs[side].position(&vec![
+                    0;
+                    join.plans()[side]
+                        .output_partitioning()
+                        .partition_count()
+                ])?,
+                sample: None,
+                streams: Vec::new(),
+                counts: Default::default(),
+                waiting: None,
+                pending: None,
+            })
         };
-        Checkpoint {
+        Ok(Checkpoint {
             number: 0,
             is_finished: false,
             join: self.kind.to_string(),
             options: fixed_options(self.job.matches),
             edition: Edition::default(),
-            inputs: PerSide::from_fn(input),
+            inputs: PerSide::try_from_fn(input)?,
             clock: None,
             pairs: 0,
             doubtful_pairs: None,
             output: output.saved(),
             late: late.map(KeptOutput::saved),
-        }
+        })
     }
 }
 

@@ -13,7 +13,7 @@ use super::summary::JoinSummary;
 use crate::engine::affordable_partitions;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
-use crate::source::store::registry::StoresOnDemand;
+use crate::source::StoresOnDemand;
 
 const THREADS_UNDER_ANY_LIMIT: usize = 4;
 

@@ -16,8 +16,7 @@ use super::flags::{sided, texts};
 use crate::columnar::names_of;
 use crate::definition::{HIDDEN, find_column};
 use crate::expression::{ValueRules, check_group};
-use crate::source::opened::OpenedTable;
-use crate::source::options::roles::DateAndTime;
+use crate::source::{DateAndTime, OpenedTable};
 use crate::spec::{JoinOptions, Side};
 use crate::sql::parse_expression;
 
@@ -139,8 +138,7 @@ pub(super) fn shaped(
     shaping: &Shaping,
     rules: &ValueRules,
 ) -> Result<LogicalPlan> {
-    let mut plan =
-        LogicalPlanBuilder::scan(name, provider_as_source(Arc::clone(&opened.table)), None)?;
+    let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(opened.table()), None)?;
     let schema = Arc::clone(plan.schema());
     let planned = |expr: &ast::Expr| rules.apply(planned(state, expr.clone(), &schema)?, &schema);
     for condition in &shaping.conditions {

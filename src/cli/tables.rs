@@ -7,8 +7,7 @@ use super::job::Job;
 use super::read_flags::{read_options, reading_and_kafka};
 use super::uses::Uses;
 use crate::plan::EventTime;
-use crate::source::open::is_stream;
-use crate::source::options::read_options::ReadOptions;
+use crate::source::{Location, ReadOptions};
 use crate::spec::{Side, Takes};
 
 fn assignments<'a>(job: &Job<'a>, flag: &str, form: &str) -> Result<Vec<(&'a str, &'a str)>> {
@@ -72,7 +71,7 @@ pub(super) async fn register(job: &Job<'_>, uses: &Uses) -> Result<()> {
         );
         let known = readings
             .iter()
-            .position(|(other, _)| other == location && is_stream(location));
+            .position(|(other, _)| other == location && (Location::of(location) == Location::Pipe));
         places.push(known.unwrap_or(readings.len()));
         match known.map(|place| &mut readings[place].1) {
             Some(shared) => {
@@ -104,7 +103,7 @@ pub(super) async fn register(job: &Job<'_>, uses: &Uses) -> Result<()> {
             .into_iter()
             .for_each(|side| job.inputs.count_bad_rows(side, name, &opened[place]));
         job.ctx
-            .register_table(TableReference::bare(*name), opened[place].table.clone())?;
+            .register_table(TableReference::bare(*name), opened[place].table())?;
     }
     for (table, column) in times {
         let event_time = lateness_of(table)

@@ -9,12 +9,11 @@ use super::checkpoint_options::interval;
 use super::flags::{FlagsFor, Input, texts};
 use super::job::Job;
 use super::read_flags::kafka_settings;
+use crate::exec::in_thread;
 use crate::plan::key_names;
 use crate::sink::kafka::topic::TopicWriter;
 use crate::sink::kafka::transactions::Transactions;
-use crate::source::in_thread::in_thread;
-use crate::source::kafka::address::TopicAddress;
-use crate::source::kafka::settings::Settings;
+use crate::source::{Settings, TopicAddress};
 
 impl Job<'_> {
     /// Those that are not for one side or table.

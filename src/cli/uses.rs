@@ -9,7 +9,7 @@ use datafusion::sql::sqlparser::ast::{
     visit_expressions, visit_relations,
 };
 
-use crate::source::options::roles::Roles;
+use crate::source::Roles;
 use crate::spec::{Amount, JoinOptions, Side};
 use crate::sql::join_kind;
 

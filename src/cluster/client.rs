@@ -6,9 +6,8 @@ use async_trait::async_trait;
 use ballista_core::extension::SessionConfigExt;
 use ballista_core::planner::BallistaQueryPlanner;
 use datafusion::catalog::Session;
-use datafusion::common::DataFusionError;
 use datafusion::common::tree_node::TreeNodeRecursion;
-use datafusion::common::{Result, TableReference, plan_err};
+use datafusion::common::{DataFusionError, Result, TableReference, plan_err};
 use datafusion::datasource::file_format::parquet::ParquetFormat;
 use datafusion::datasource::listing::ListingTable;
 use datafusion::datasource::source_as_provider;
@@ -26,7 +25,7 @@ use super::session::for_cluster;
 use crate::error::typed;
 use crate::plan::without_declarations;
 use crate::session::Setup;
-use crate::source::format::parquet::source::ParquetTable;
+use crate::source::{ParquetTable, SourceTable};
 
 /// Sets `ctx` up as [`install`](crate::install) does, and makes it run its queries on the cluster
 /// whose scheduler is at `df://HOST:PORT`. Open tables afterwards.
@@ -104,8 +103,7 @@ fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
                 .downcast_ref::<ListingTable>()
                 .is_some_and(|table| table.options().format.is::<ParquetFormat>());
             if !listed
-                && table
-                    .downcast_ref::<ParquetTable>()
+                && SourceTable::behind::<ParquetTable>(&*table)
                     .is_none_or(ParquetTable::is_temporary)
             {
                 return Err(typed(

@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
 use crate::expression::{Udf, WholeSum};
-use crate::source::adapt::typed_times::InTimezone;
+use crate::source::InTimezone;
 
 #[derive(Serialize, Deserialize)]
 enum Sent {

@@ -18,7 +18,7 @@ use super::functions::{
 };
 use crate::definition::OptionExprs;
 use crate::plan::{Details, LateHandling, TimeJoin};
-use crate::source::format::parquet::source::ParquetTable;
+use crate::source::{ParquetTable, SourceTable};
 use crate::spec::PerSide;
 
 /// The expressions are in DataFusion's own encoding.
@@ -112,7 +112,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         table: Arc<dyn TableProvider>,
         bytes: &mut Vec<u8>,
     ) -> Result<()> {
-        match table.downcast_ref::<ParquetTable>() {
+        match SourceTable::behind::<ParquetTable>(&*table) {
             Some(parquet) => seal(&parquet.files, bytes),
             None => self.0.try_encode_table_provider(name, table, bytes),
         }
@@ -126,7 +126,7 @@ impl LogicalExtensionCodec for LogicalCodec {
         context: &TaskContext,
     ) -> Result<Arc<dyn TableProvider>> {
         match open(bytes)? {
-            Some(files) => Ok(Arc::new(ParquetTable::new(files, schema))),
+            Some(files) => Ok(SourceTable::of(ParquetTable::new(files, schema))),
             None => self
                 .0
                 .try_decode_table_provider(bytes, name, schema, context),

@@ -10,7 +10,7 @@ use datafusion::prelude::SessionConfig;
 
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
-use crate::source::store::registry::StoresOnDemand;
+use crate::source::StoresOnDemand;
 
 /// The configuration for a cluster's client, scheduler and executors.
 pub fn session_config() -> SessionConfig {

@@ -33,8 +33,8 @@ pub(crate) use rows::store::{Matches, RowStore, Spilled};
 pub(crate) use rows::stored::StoredRows;
 pub use schema::without_notes;
 pub(crate) use schema::{
-    CATEGORIES, FROM_TEXT, NOT_A_TIME, ODD_CELL, TRIM_ZEROS, WHOLE_DIVISION, has_spare_places,
-    list_note, listed_in, names_of,
+    CATEGORIES, FROM_TEXT, NOT_A_TIME, ODD_CELL, TRIM_ZEROS, WHOLE_DIVISION, batch_of,
+    has_spare_places, list_note, listed_in, names_of, retyped, with_fields,
 };
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use strict_cast::strict_cast;

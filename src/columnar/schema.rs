@@ -2,7 +2,11 @@
 //!
 //! A note is field metadata, so it follows its column through filters, projections and joins.
 
-use arrow::datatypes::{Field, FieldRef, Fields, Schema};
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use datafusion::common::Result;
 
 /// On a text column: the cell that kept it from being read as times, as a message.
 pub(crate) const NOT_A_TIME: &str = "timejoin.not_a_time";
@@ -39,14 +43,41 @@ pub(crate) fn has_spare_places(field: &Field) -> bool {
         )
 }
 
-/// The notes on a column are not for other programs.
+/// The schema without its notes, which are not for other programs.
 pub fn without_notes(schema: &Schema) -> Schema {
-    let plain = |field: &FieldRef| {
-        let mut field = field.as_ref().clone();
+    with_fields(schema, |mut field| {
         field
             .metadata_mut()
             .retain(|key, _| !key.starts_with("timejoin."));
         field
-    };
-    Schema::new(schema.fields().iter().map(plain).collect::<Vec<_>>())
+    })
+}
+
+/// The schema with each field as `change` makes it, and without metadata of its own.
+pub(crate) fn with_fields(schema: &Schema, mut change: impl FnMut(Field) -> Field) -> Schema {
+    let changed = |field: &FieldRef| change(field.as_ref().clone());
+    Schema::new(Vec::from_iter(schema.fields().iter().map(changed)))
+}
+
+/// The same for each field's type.
+pub(crate) fn retyped(schema: &Schema, change: impl Fn(&DataType) -> DataType) -> Schema {
+    with_fields(schema, |field| {
+        let data_type = change(field.data_type());
+        field.with_data_type(data_type)
+    })
+}
+
+/// A batch of so many rows, which it has even if it has no columns.
+pub(crate) fn batch_of(
+    schema: &SchemaRef,
+    columns: impl Iterator<Item = Result<ArrayRef>>,
+    rows: usize,
+) -> Result<RecordBatch> {
+    let columns = columns.collect::<Result<_>>()?;
+    let options = RecordBatchOptions::new().with_row_count(Some(rows));
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(schema),
+        columns,
+        &options,
+    )?)
 }

@@ -26,11 +26,11 @@ pub(crate) use config::{OperatorConfig, PartitionMode};
 pub(crate) use gaps::GapHistogram;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
-pub(crate) use off_runtime::{off_runtime, result_of};
+pub(crate) use off_runtime::{in_thread, off_runtime, result_of};
 pub use operator::TimeJoinExec;
 pub(crate) use operator::has_row_order;
 #[cfg(feature = "kafka")]
-pub(crate) use row_order::KAFKA_EXEC;
+pub(crate) use row_order::KafkaExec;
 #[cfg(feature = "cluster")]
 pub(crate) use row_order::Start;
 #[cfg(feature = "io")]

@@ -17,19 +17,20 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::prelude::DataFrame;
 
+use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
+use crate::error::find;
+use crate::exec::{JoinCounts, TimeJoinExec};
+use crate::sink::copy::CopyStatement;
+use crate::sink::format::formulas::Formulas;
+use crate::source::{ReadError, check_outputs, files_read_by};
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
+
 pub use crate::columnar::{with_category_orders, without_notes};
 pub use crate::plan::notes_on;
 pub use chunks::taken_in_chunks;
 pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
-
-use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
-use crate::exec::{JoinCounts, TimeJoinExec};
-use crate::sink::copy::CopyStatement;
-use crate::sink::format::formulas::Formulas;
-use crate::source::overlap::{check_outputs, files_read_by};
-use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 /// The places among `names` of the columns that the join compares, in rising order.
 pub fn compared_columns(
@@ -80,6 +81,16 @@ pub async fn with_safe_copy(statement: DataFrame, inputs: &[&str]) -> Result<Dat
         .chain(external.iter().map(String::as_str));
     check_outputs(&Vec::from_iter(inputs), &[copy.output(false)])?;
     copy.corrected(state, &Formulas::default(), false).await
+}
+
+/// Whether the error is that no file matches an input's location.
+pub fn is_without_files(error: &DataFusionError) -> bool {
+    matches!(find(error), Some(ReadError::NoFiles(_)))
+}
+
+/// Whether the error is that an input could not be read at all.
+pub fn is_unreadable(error: &DataFusionError) -> bool {
+    matches!(find(error), Some(ReadError::Unreadable { .. }))
 }
 
 /// Those of every time join in a plan that has run.

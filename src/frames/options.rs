@@ -2,8 +2,9 @@
 
 use datafusion::common::Result;
 
-pub use crate::source::options::read_options::READ_OPTIONS;
-use crate::source::options::read_options::ReadOptions;
+use crate::source::ReadOptions;
+
+pub use crate::source::READ_OPTIONS;
 pub use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, Takes, parse_size};
 
 /// Sets an option for reading by its name, from text.

@@ -26,8 +26,7 @@ use super::format::formulas::Formulas;
 use super::format::style::Format;
 use crate::columnar::values_of;
 use crate::plan::TimeJoinConfig;
-use crate::source::overlap::Output;
-use crate::source::store::s3::remote::is_s3;
+use crate::source::{Location, OutputPlace};
 
 pub(crate) struct CopyStatement(pub CopyTo);
 
@@ -51,8 +50,8 @@ impl CopyStatement {
     }
 
     /// For the check against the inputs.
-    pub fn output(&self, force: bool) -> Output {
-        let output = Output::new("COPY TO", &self.0.output_url);
+    pub fn output(&self, force: bool) -> OutputPlace {
+        let output = OutputPlace::new("COPY TO", &self.0.output_url);
         let partitions = self
             .0
             .partition_by
@@ -75,7 +74,7 @@ impl CopyStatement {
             options,
             ..
         } = &self.0;
-        let is_known = is_s3(output_url) || !output_url.contains("://");
+        let is_known = Location::of(output_url) == Location::S3 || !output_url.contains("://");
         self.format()
             .filter(|_| is_known && options.is_empty() && !self.is_to_a_folder())
     }

@@ -11,8 +11,7 @@ use datafusion::execution::runtime_env::RuntimeEnv;
 use tempfile::TempPath;
 
 use super::format::style::Style;
-use crate::source::store::s3::remote::{Remote, is_s3};
-use crate::source::store::scratch::Scratch;
+use crate::source::{Location, Remote, Scratch};
 
 type Target = Box<dyn Write + Send>;
 
@@ -74,7 +73,7 @@ impl Destination {
     ) -> Result<Self> {
         let failed = |error| cannot_write(name, error);
         let existing = fs::metadata(name).ok();
-        let (file, commit): (Target, _) = if is_s3(name) {
+        let (file, commit): (Target, _) = if Location::of(name) == Location::S3 {
             if live {
                 return plan_err!(
                     "a live run writes as it goes, which S3 does not allow: write to a local file"

@@ -10,7 +10,7 @@ use futures::{StreamExt, TryFutureExt, TryStreamExt, stream};
 use object_store::path::Path;
 use object_store::{MultipartUpload, ObjectStoreExt};
 
-use crate::source::store::s3::remote::{Remote, Right};
+use crate::source::{Remote, Right};
 
 const SMALLEST_PART: u64 = 16 << 20;
 /// S3 takes no more.

@@ -1,18 +1,59 @@
-//! Source.
+//! The one way in: tables from files as people save them, from pipes, from S3 and from Kafka.
+//!
+//! ```text
+//! store ────────── format ─────────────── schema ───────────▶ Source ─▶ adapt ─▶ TableProvider
+//! where the bytes  text, workbook:        infer the types,    batches,  reverse,
+//! are: a disk, S3  rows of cells          convert the cells   and a     place in
+//! or a pipe        Parquet, Arrow: batches ─ widen ─────────▶ Position  a zone
+//! ```
+//!
+//! [`open`] is the only dispatcher. It opens a location at a [`Start`](position::Start), which for a plain run is the
+//! beginning, and for a job with a checkpoint is where the last run stopped. Whatever it finds becomes a
+//! [`Source`](table::Source). A topic has no bytes to list, so `kafka` goes straight to `schema`.
 
-pub(crate) mod adapt;
-pub(crate) mod blocking_table;
-pub(crate) mod format;
-pub(crate) mod in_thread;
+mod adapt;
+mod error;
+mod format;
+mod input;
 #[cfg(feature = "kafka")]
-pub(crate) mod kafka;
-pub(crate) mod open;
-pub(crate) mod opened;
-pub(crate) mod options;
-pub(crate) mod overlap;
-pub(crate) mod pipe;
-pub(crate) mod position;
-pub(crate) mod resumable;
-pub(crate) mod schema;
-pub(crate) mod store;
-pub(crate) mod table;
+mod kafka;
+mod open;
+mod opened;
+mod options;
+mod overlap;
+mod pipe;
+mod position;
+mod schema;
+mod store;
+mod table;
+
+#[cfg(feature = "cluster")]
+pub(crate) use adapt::typed_times::InTimezone;
+pub(crate) use error::{Change, ReadError};
+#[cfg(feature = "cluster")]
+pub(crate) use format::parquet::source::ParquetTable;
+#[cfg(feature = "kafka")]
+pub(crate) use kafka::address::TopicAddress;
+#[cfg(feature = "kafka")]
+pub use kafka::options::{KafkaOptions, KafkaStart};
+#[cfg(feature = "kafka")]
+pub(crate) use kafka::settings::Settings;
+#[cfg(feature = "kafka")]
+pub(crate) use kafka::troubles::Troubles;
+pub use open::open_table;
+pub use opened::OpenedTable;
+pub use options::read_options::{READ_OPTIONS, ReadOptions};
+pub(crate) use options::roles::{DateAndTime, Roles};
+pub use options::values::{BadTimes, ClockChange};
+pub(crate) use overlap::{OutputPlace, check_outputs, files_read_by};
+pub(crate) use position::{Position, Sample, SampleFacts, Start, Turn};
+pub use schema::guess::Guess;
+pub(crate) use schema::kind::JSON_TEXT;
+pub(crate) use schema::problem::{BadCell, CellProblem};
+pub(crate) use store::known_file::KnownFile;
+pub(crate) use store::location::{Location, name_of};
+pub(crate) use store::registry::StoresOnDemand;
+pub(crate) use store::s3::error::Right;
+pub(crate) use store::s3::remote::Remote;
+pub(crate) use store::scratch::Scratch;
+pub(crate) use table::SourceTable;

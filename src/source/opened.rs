@@ -1,17 +1,19 @@
-//! A table, and what there is to say about how it is read.
+//! A table that has been opened, and what there is to say about how it is read.
+//!
+//! This is what Rust and Python users hold. A job also asks it for its position, to put into a checkpoint.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
-use datafusion::common::{DataFusionError, SchemaError};
+use datafusion::common::{DataFusionError, Result, SchemaError, internal_datafusion_err};
 
-use super::pipe::shared::Tally;
-use super::schema::guess::{Guess, Guesses};
+use super::position::Position;
+use super::schema::guess::Guess;
+use super::schema::report::Report;
+use super::table::Source;
 use crate::definition::UnknownColumn;
 use crate::error::{Overflow, find};
-use crate::spec::{in_backticks, with_options};
 
 /// A table as [`open_table`](crate::open_table) gives it, together with what was guessed about it.
 ///
@@ -28,38 +30,14 @@ use crate::spec::{in_backticks, with_options};
 /// ```
 #[derive(Debug, Clone)]
 pub struct OpenedTable {
-    pub(crate) table: Arc<dyn TableProvider>,
-    /// How it is read, in a few words.
-    pub(crate) description: String,
-    pub(crate) guesses: Guesses,
-    /// For text.
-    pub(crate) basis: Option<TextBasis>,
-    /// Messages set aside because they could not be read.
-    pub(crate) skipped: Option<Arc<AtomicUsize>>,
-    /// For a live pipe.
-    pub(crate) tally: Option<Arc<Tally>>,
-}
-
-/// What the columns of text rest on. It is worth saying only when a query fails.
-#[derive(Debug, Clone)]
-pub(crate) struct TextBasis {
-    pub file: String,
-    /// Where the names come from, if a line was searched for them.
-    pub header: Option<String>,
+    pub(super) table: Arc<dyn TableProvider>,
+    pub(crate) source: Arc<dyn Source>,
+    pub(crate) report: Report,
+    /// The position of a checkpoint's input that is whole, which never moves.
+    pub(super) whole: Option<Position>,
 }
 
 impl OpenedTable {
-    pub(crate) fn of(table: impl TableProvider + 'static, description: impl Into<String>) -> Self {
-        Self {
-            table: Arc::new(table),
-            description: description.into(),
-            guesses: Guesses::default(),
-            basis: None,
-            skipped: None,
-            tally: None,
-        }
-    }
-
     /// The table, to register or to read.
     pub fn table(&self) -> Arc<dyn TableProvider> {
         Arc::clone(&self.table)
@@ -67,41 +45,41 @@ impl OpenedTable {
 
     /// The guesses so far. Those about a join's keys, and about a live input, are made as a query runs.
     pub fn guesses(&self) -> Vec<Guess> {
-        self.guesses.list()
+        self.report.guesses()
     }
 
     /// How many rows [`bad_rows`](crate::ReadOptions::bad_rows) has set aside so far. They reach no query.
     pub fn bad_rows(&self) -> usize {
-        self.guesses.bad_rows().load(Ordering::Relaxed)
+        self.report.counts().bad_rows
+    }
+
+    /// Where it stands once each partition has given so many rows in this run.
+    ///
+    /// # Errors
+    ///
+    /// If it was opened for a job that never saves.
+    pub(crate) fn position(&self, rows: &[u64]) -> Result<Position> {
+        let position = self.whole.clone().or_else(|| self.source.position(rows));
+        position
+            .ok_or_else(|| internal_datafusion_err!("this input was not opened for a checkpoint"))
     }
 
     /// How the reading of this table may have led to a query's error, and the option that changes it.
     #[doc(hidden)]
     pub fn explain(&self, error: &DataFusionError) -> Option<String> {
-        self.explain_spelled(error, in_backticks)
-    }
-
-    pub(crate) fn explain_spelled(
-        &self,
-        error: &DataFusionError,
-        spell: impl Fn(&str) -> String,
-    ) -> Option<String> {
-        let TextBasis { file, header } = self.basis.as_ref()?;
-        let (finding, advice) = match () {
-            _ if self.lacks_column(error) => (
-                header.as_deref()?,
-                "if the header is on another line, give `skip_lines`",
-            ),
-            _ if self.has_too_long_decimals(error) => (
-                "its numbers are read as exact decimals",
-                "to compute with floats, give `floats`",
-            ),
-            _ => return None,
+        let header = &self.source.read_schema()?.header;
+        let cause = if self.lacks_column(error) {
+            format!(
+                "{}; if the header is on another line, give `skip_lines`",
+                header.line_in_words()?
+            )
+        } else if self.has_too_long_decimals(error) {
+            "its numbers are read as exact decimals; to compute with floats, give `floats`"
+                .to_owned()
+        } else {
+            return None;
         };
-        Some(format!(
-            "{file}: {finding}; {}",
-            with_options(advice, spell)
-        ))
+        Some(format!("{}: {cause}", header.input))
     }
 
     fn has_too_long_decimals(&self, error: &DataFusionError) -> bool {

@@ -14,8 +14,8 @@ use datafusion::datasource::listing::ListingTable;
 use datafusion::datasource::source_as_provider;
 use datafusion::logical_expr::LogicalPlan;
 
-use super::pipe::open::name_of;
 use super::store::listing::list;
+use super::store::location::{Location, name_of};
 use super::store::selection::{Selection, is_glob};
 
 /// As many as Linux follows.
@@ -23,7 +23,7 @@ const MOST_LINKS: usize = 40;
 
 /// Something that a run writes.
 #[derive(Debug, Clone)]
-pub(crate) struct Output {
+pub(crate) struct OutputPlace {
     /// How messages name it, such as `-o a.csv`.
     label: String,
     location: String,
@@ -33,7 +33,7 @@ pub(crate) struct Output {
     force: Option<bool>,
 }
 
-impl Output {
+impl OutputPlace {
     pub fn new(option: &str, location: &str) -> Self {
         Self {
             label: format!("{option} {location}"),
@@ -112,8 +112,8 @@ fn is_shared(path: &Path) -> bool {
 
 impl Place {
     fn of(location: &str) -> Self {
-        match location.split_once("://") {
-            Some(("kafka", address)) => {
+        match Location::of(location) {
+            Location::Topic(address) => {
                 let (brokers, name) = address.split_once('/').unwrap_or((address, ""));
                 let broker = |broker: &str| {
                     broker
@@ -126,7 +126,7 @@ impl Place {
                     name: name.to_owned(),
                 }
             }
-            Some(("s3", _)) => Self::Object(location.trim_end_matches('/').to_owned()),
+            Location::S3 => Self::Object(location.trim_end_matches('/').to_owned()),
             _ => {
                 let from_url = url::Url::parse(location)
                     .ok()
@@ -187,7 +187,7 @@ impl Place {
 }
 
 /// What an input reads now, and what it would read if it were there.
-struct Input {
+struct InputPlaces {
     /// The input itself, and each file in it.
     places: Vec<Place>,
     selection: Option<Selection>,
@@ -196,9 +196,9 @@ struct Input {
     folders: Vec<(Place, Vec<String>)>,
 }
 
-impl Input {
+impl InputPlaces {
     fn at(location: &str) -> Self {
-        let (path, is_remote) = (Path::new(location), location.starts_with("s3://"));
+        let (path, is_remote) = (Path::new(location), Location::of(location) == Location::S3);
         let selection = match () {
             _ if is_glob(location) && !path.exists() => Selection::glob(location).ok(),
             _ if is_remote || path.is_dir() => Some(Selection::folder(location)),
@@ -249,7 +249,7 @@ impl Input {
 /// # Errors
 ///
 /// If an output is also an input or another output, or would be read as an input by the next run.
-pub(crate) fn check_outputs(inputs: &[&str], outputs: &[Output]) -> Result<()> {
+pub(crate) fn check_outputs(inputs: &[&str], outputs: &[OutputPlace]) -> Result<()> {
     let places: Vec<_> = outputs
         .iter()
         .map(|output| Place::of(&output.location))
@@ -285,25 +285,17 @@ pub(crate) fn check_outputs(inputs: &[&str], outputs: &[Output]) -> Result<()> {
     };
     for location in inputs {
         let input = match places.iter().any(is_in_a_folder) {
-            true => Input::at(location),
-            false => Input {
+            true => InputPlaces::at(location),
+            false => InputPlaces {
                 places: vec![Place::of(location)],
                 selection: None,
                 folders: Vec::new(),
             },
         };
-        for (
-            Output {
-                label,
-                gains,
-                force,
-                ..
-            },
-            place,
-        ) in outputs.iter().zip(&places)
-        {
+        for (output, place) in outputs.iter().zip(&places) {
+            let (label, gains) = (&output.label, &output.gains);
             if gains.is_none() && input.places.iter().any(|own| own.is_same_as(place)) {
-                let advice = match force {
+                let advice = match output.force {
                     Some(true) => continue,
                     Some(false) => ", or give `force` to replace it",
                     None => "",

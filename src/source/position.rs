@@ -1,31 +1,59 @@
-//! Where the reading of an input stands. These types are part of a checkpoint's stored format.
+//! Where a source starts, and where its reading stands.
+//!
+//! A checkpoint stores a [`Position`] and a [`Sample`] for each input, so the types here that derive `Serialize` are
+//! part of its format. Their fields must keep their names and their meaning.
 
 use std::collections::VecDeque;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use serde::{Deserialize, Serialize};
 
 use super::schema::parse::clock_order::ClockOrder;
 use super::store::known_file::KnownFile;
+use crate::error::lock;
 
+/// Which of its job's runs opens a source.
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub(crate) enum Turn {
+    /// The job keeps no checkpoint, so nothing needs to be found again.
+    #[default]
+    Only,
+    /// The end of an input that grows is a pause.
+    OneOfMany,
+    /// Nothing more will be added to the input, so it is read to its very end.
+    Last,
+}
+
+/// Where to open a source. The default is the beginning, for a job that never saves.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Start {
+    pub turn: Turn,
+    /// Where an earlier run stopped.
+    pub position: Option<Position>,
+    /// What the first run took the types from.
+    pub sample: Option<Sample>,
+}
+
+/// The place in an input after some row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(crate) enum InputPosition {
-    /// Each run reads it anew.
+pub(crate) enum Position {
+    /// An input that must stay as it is. Each run reads it anew, and the join skips the rows that it has had.
     Whole { files: Vec<KnownFile> },
+    /// Files that are read in the order of their names, and may gain more.
     Files {
         /// Those that are read to their end, and were still there.
         done: Vec<KnownFile>,
         current: KnownFile,
         place: FilePlace,
     },
-    /// With the next offset of each partition.
+    /// A topic, with the next offset of each partition.
     Topic { name: String, offsets: Vec<i64> },
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct FilePlace {
-    /// Those of the file that have been read.
+    /// How many of the file's rows have been read.
     pub rows: u64,
     /// `None` in a typed file, and at the start of one of text.
     pub text: Option<TextPlace>,
@@ -69,30 +97,18 @@ impl<Mark: Clone> Trail<Mark> {
         Self(Mutex::new([(0, mark)].into()))
     }
 
-    fn lock(&self) -> MutexGuard<'_, VecDeque<(u64, Mark)>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn mark(&self, rows: u64, mark: Mark) {
-        self.lock().push_back((rows, mark));
+        let mut marks = lock(&self.0);
+        debug_assert!(marks.back().is_none_or(|(last, _)| *last <= rows));
+        marks.push_back((rows, mark));
     }
 
     /// The last mark within so many rows, and the rows beyond it. It forgets the earlier ones.
     pub fn at(&self, rows: u64) -> (Mark, u64) {
-        let mut marks = self.lock();
+        let mut marks = lock(&self.0);
         while marks.get(1).is_some_and(|(next, _)| *next <= rows) {
             marks.pop_front();
         }
         (marks[0].1.clone(), rows - marks[0].0)
     }
 }
-
-/// A place in one of the files that a run has still to read.
-#[derive(Debug, Clone)]
-pub(crate) struct Bookmark {
-    pub file: usize,
-    pub place: FilePlace,
-}
-
-/// Gives the position after so many rows of this run, for each of an input's partitions.
-pub(crate) type Locate = Box<dyn Fn(&[u64]) -> InputPosition + Send + Sync>;

@@ -6,6 +6,8 @@
 //! partitions one after another gives row order.
 
 mod footers;
+#[cfg_attr(not(feature = "kafka"), allow(dead_code))]
+mod kafka_scan;
 mod number_rows;
 mod parallel_scan;
 mod pin;
@@ -15,6 +17,8 @@ mod scan_memory;
 mod sort_metadata;
 mod trace;
 
+#[cfg(feature = "kafka")]
+pub(crate) use kafka_scan::KafkaExec;
 pub(crate) use number_rows::NumberRowsExec;
 #[cfg(feature = "cluster")]
 pub(crate) use number_rows::Start;
@@ -25,6 +29,4 @@ pub(crate) use pin::{Files, pin, without_holding_back};
 pub(crate) use requested_sorts::{is_sorted_on_request, with_sorts_required};
 pub(crate) use scan_memory::bytes_to_scan;
 pub(crate) use sort_metadata::{with_proven_orders, without_unproven_orders};
-#[cfg(feature = "kafka")]
-pub(crate) use trace::KAFKA_EXEC;
 pub(crate) use trace::{gives_row_order, only_file_scan, runs_side_by_side, sources_of_order};

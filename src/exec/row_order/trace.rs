@@ -14,6 +14,8 @@ use datafusion::physical_plan::union::UnionExec;
 use datafusion::physical_plan::unnest::UnnestExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 
+use super::kafka_scan::KafkaExec;
+
 type Plan = Arc<dyn ExecutionPlan>;
 
 /// Whether each of the node's partitions holds an input's rows in the order it got them.
@@ -38,16 +40,13 @@ pub(crate) fn sources_of_order(plan: &Plan) -> Vec<&Plan> {
     }
 }
 
-/// The name of the scan of a topic, which is defined in a folder above this one.
-pub(crate) const KAFKA_EXEC: &str = "KafkaExec";
-
 /// Whether the partitions each run through all times, and so are no stretches of one row order.
 /// That is so for a live input, and for a topic even if it is read only to its end.
 pub(crate) fn runs_side_by_side(plan: &Plan) -> bool {
     plan.boundedness().is_unbounded()
         || sources_of_order(plan)
             .iter()
-            .any(|source| source.name() == KAFKA_EXEC)
+            .any(|source| source.is::<KafkaExec>())
 }
 
 /// Whether one of DataFusion's operators gives its rows a fixed order.

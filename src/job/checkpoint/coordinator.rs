@@ -15,7 +15,7 @@ use super::format::Checkpoint;
 use super::kept_output::{KeptOutput, Sealed};
 use super::save::{Save, Saves};
 use crate::exec::{Keeper, Occasion, Snapshot};
-use crate::source::position::Sample;
+use crate::source::Sample;
 use crate::spec::{PerSide, Side};
 
 /// The part that the join sees. It runs ahead of the output.

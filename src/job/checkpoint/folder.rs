@@ -8,7 +8,7 @@ use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err}
 
 use super::format::{Checkpoint, Unreadable};
 use crate::sink::destination::folder_of;
-use crate::source::store::known_file::KnownFile;
+use crate::source::KnownFile;
 
 const CURRENT: &str = "checkpoint.json";
 /// It is whole and on disk before it takes the current one's place.

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
+use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
-use crate::source::position::{InputPosition, SampleFacts};
-use crate::source::store::known_file::KnownFile;
+use crate::source::{KnownFile, Position, SampleFacts};
 use crate::spec::{Edition, PerSide};
 
 const FORMAT: u32 = 1;
@@ -40,7 +40,7 @@ pub(crate) struct SavedInput {
     pub location: String,
     /// The same.
     pub watermark: Option<String>,
-    pub position: InputPosition,
+    pub position: Position,
     pub sample: Option<(KnownFile, SampleFacts)>,
     /// One for each partition of a topic, else one.
     pub streams: Vec<SavedStream>,

@@ -12,7 +12,7 @@ use super::rows_file::{read_pending, read_waiting};
 use crate::columnar::Position;
 use crate::exec::{Earlier, SavedStream, StreamState, WaitingBatches};
 use crate::sink::format::style::Format;
-use crate::source::position::Sample;
+use crate::source::Sample;
 use crate::spec::PerSide;
 
 /// The checkpoint that counts, with its files checked.

@@ -17,7 +17,7 @@ use super::kept_output::Sealed;
 use super::rows_file::{write_pending, write_waiting};
 use crate::definition::TypedJoin;
 use crate::exec::{Occasion, Snapshot};
-use crate::source::position::Locate;
+use crate::source::OpenedTable;
 use crate::spec::{PerSide, Side};
 
 /// What stays the same for all saves of a run.
@@ -28,7 +28,7 @@ pub(crate) struct Saves {
     pub join: Arc<TypedJoin>,
     /// Of the join's inputs.
     pub schemas: PerSide<SchemaRef>,
-    pub locators: PerSide<Locate>,
+    pub inputs: PerSide<OpenedTable>,
 }
 
 pub(crate) struct Save {
@@ -133,7 +133,7 @@ impl Saves {
         Ok(SavedInput {
             location: first.location.clone(),
             watermark: snapshot.watermarks[side].map(|tick| self.join.scale.show(tick)),
-            position: self.locators[side](&Vec::from_iter(new_rows)),
+            position: self.inputs[side].position(&Vec::from_iter(new_rows))?,
             sample: first.sample.clone(),
             streams: streams.iter().map(saved).collect(),
             counts: SavedCounts {

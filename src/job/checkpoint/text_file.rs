@@ -10,7 +10,7 @@ use super::folder::sync_folder;
 use crate::sink::destination::{Destination, cannot_write, folder_of};
 use crate::sink::format::style::Style;
 use crate::sink::format::writer::Writer;
-use crate::source::store::known_file::KnownFile;
+use crate::source::{Change, KnownFile};
 
 pub(crate) struct TextFile {
     name: String,
@@ -30,7 +30,7 @@ impl TextFile {
         let known = match earlier {
             Some(known) if known.bytes > 0 => {
                 let difference = match existing {
-                    None => Some("it is missing".into()),
+                    None => Some(Change::Missing),
                     Some(_) => known
                         .difference_from(Path::new(name))
                         .map_err(|error| cannot_write(name, error))?,

@@ -14,7 +14,7 @@ use datafusion::common::Result;
 use super::cells::Cells;
 use super::style::Encode;
 use crate::columnar::{TRIM_ZEROS, strict_cast};
-use crate::source::schema::kind::JSON_TEXT;
+use crate::source::JSON_TEXT;
 
 /// It writes under the names of this schema.
 pub(crate) struct JsonLines(pub SchemaRef);

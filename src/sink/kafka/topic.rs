@@ -15,9 +15,7 @@ use crate::sink::format::cells::Cells;
 use crate::sink::format::distinct_names::with_distinct_names;
 use crate::sink::format::json::JsonLines;
 use crate::sink::format::style::Encode;
-use crate::source::kafka::address::TopicAddress;
-use crate::source::kafka::settings::Settings;
-use crate::source::kafka::troubles::Troubles;
+use crate::source::{Settings, TopicAddress, Troubles};
 
 const DEFAULTS: &[(&str, &str)] = &[
     // A retry then neither repeats nor reorders a message.

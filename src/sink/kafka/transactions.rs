@@ -11,9 +11,7 @@ use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::topic::TopicWriter;
-use crate::source::kafka::address::TopicAddress;
-use crate::source::kafka::settings::Settings;
-use crate::source::kafka::troubles::Troubles;
+use crate::source::{Settings, TopicAddress, Troubles};
 
 const ID_SETTING: &str = "transactional.id";
 const ATTEMPT: Duration = Duration::from_secs(10);

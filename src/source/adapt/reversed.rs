@@ -13,17 +13,17 @@ use arrow::datatypes::SchemaRef;
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use async_trait::async_trait;
-use datafusion::catalog::{Session, TableProvider};
+use datafusion::catalog::TableProvider;
 use datafusion::common::{Result, plan_err};
-use datafusion::execution::{TaskContext, async_try_stream};
-use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::execution::async_try_stream;
+use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 use tempfile::TempPath;
 
 use crate::columnar::{Waste, compacted_batch};
-use crate::exec::{in_row_order, off_runtime};
+use crate::exec::off_runtime;
 use crate::source::store::scratch::Scratch;
-use crate::source::table::{RowSource, Scan};
+use crate::source::table::{InRowOrder, Scan, Source};
 
 #[derive(Debug)]
 pub(crate) struct Reversed {
@@ -79,28 +79,29 @@ impl Stack {
 }
 
 #[async_trait]
-impl RowSource for Reversed {
+impl Source for Reversed {
     fn schema(&self) -> SchemaRef {
         self.table.schema()
     }
 
-    async fn scan(&self, session: &dyn Session, columns: Vec<usize>, _: SchemaRef) -> Result<Scan> {
-        let input = in_row_order(self.table.scan(session, Some(&columns), &[], None).await?)?;
-        if input.boundedness().is_unbounded() {
+    fn description(&self) -> String {
+        "the rows from last to first".to_owned()
+    }
+
+    async fn scan(self: Arc<Self>, scan: Scan<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        let input = InRowOrder::of(&*self.table, scan.session, &scan.columns).await?;
+        if input.is_live() {
+            let name = &self.name;
             return plan_err!(
-                "`newest_first` needs the last row of {}, which is live: give it no `sorted` or `lateness`",
-                self.name
+                "`newest_first` needs the last row of {name}, which is live: give it no `sorted` or `lateness`"
             );
         }
-        let start = move |context: Arc<TaskContext>| {
-            let input = Arc::clone(&input);
-            let batches = async_try_stream(move |mut emitter| async move {
+        scan.stream(false, move |context| {
+            let mut batches = input.read(context);
+            let reversed = async_try_stream(move |mut emitter| async move {
                 let mut stack = off_runtime(Stack::new).await?;
-                for partition in 0..input.output_partitioning().partition_count() {
-                    let mut batches = input.execute(partition, Arc::clone(&context))?;
-                    while let Some(batch) = batches.try_next().await? {
-                        stack = off_runtime(move || stack.push_reversed(&batch)).await?;
-                    }
+                while let Some(batch) = batches.try_next().await? {
+                    stack = off_runtime(move || stack.push_reversed(&batch)).await?;
                 }
                 while let Some((batch, rest)) = off_runtime(move || stack.pop()).await? {
                     stack = rest;
@@ -108,11 +109,7 @@ impl RowSource for Reversed {
                 }
                 Ok(())
             });
-            batches.boxed()
-        };
-        Ok(Scan {
-            start: Box::new(start),
-            is_live: false,
+            reversed.boxed()
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The options for times, applied to a table that has types of its own.
 
+use std::hash::Hash;
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::ArrayRef;
@@ -20,7 +21,7 @@ use crate::source::options::read_options::ReadOptions;
 use crate::source::options::values::ClockChange;
 use crate::source::schema::convert::time_columns::joined_times;
 use crate::source::schema::parse::zone::{Zone, place_of};
-use crate::source::table::StreamTable;
+use crate::source::table::SourceTable;
 
 type Table = Arc<dyn TableProvider>;
 
@@ -64,11 +65,11 @@ pub(crate) fn with_time_options(
         return Ok(table);
     };
     if zone.goes_by_order() {
-        return Ok(Arc::new(StreamTable(PlacedInOrder {
+        return Ok(SourceTable::of(PlacedInOrder {
             name: name.to_owned(),
             zoneless: table,
             zone,
-        })));
+        }));
     }
     let placed = schema.fields().iter().map(|field| {
         if zone.type_for(field.data_type()).is_none() {

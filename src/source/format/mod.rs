@@ -1,7 +1,12 @@
-//! Source/format.
+//! The formats of files, each of which turns bytes into a [`Source`](super::table::Source).
+//!
+//! `detect` tells them apart and `open` picks the reader, so a new format is its own file and a line in each of those.
+//! Text and workbooks give cells, whose types `schema` decides. Parquet and Arrow have types of their own.
 
-pub(crate) mod ipc;
-pub(crate) mod parquet;
-pub(crate) mod sequence;
-pub(crate) mod text;
-pub(crate) mod workbook;
+pub(super) mod detect;
+pub(super) mod ipc;
+pub(super) mod open;
+pub(super) mod parquet;
+mod sequence;
+pub(super) mod text;
+mod workbook;

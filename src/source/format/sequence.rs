@@ -1,167 +1,193 @@
-//! Parquet and Arrow files that are resumed one by one, in the types that the first run found.
+//! Files with types of their own, read one after another as one table.
+//!
+//! Each file is a source by itself, and its batches are brought to the table's schema by the names of their columns.
+//! This is how all Arrow files are read. Parquet files are read so only when they grow from run to run, since only
+//! then must it be known which file each row came from.
 
-use std::io::Cursor;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::{RecordBatch, StringArray, new_null_array};
 use arrow::datatypes::{FieldRef, Schema, SchemaRef};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
 use async_trait::async_trait;
-use datafusion::catalog::{Session, TableProvider};
-use datafusion::common::{Result, exec_err};
-use datafusion::execution::{TaskContext, async_try_stream};
-use datafusion::physical_plan::ExecutionPlanProperties;
+use datafusion::catalog::TableProvider;
+use datafusion::common::Result;
+use datafusion::execution::async_try_stream;
+use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 
 use super::parquet::source::ParquetTable;
-use crate::exec::in_row_order;
-use crate::source::position::{Bookmark, FilePlace, Sample};
-use crate::source::schema::widen::{in_common_type, merged_schema};
-use crate::source::store::growing::UnreadFiles;
-use crate::source::table::{RowSource, Scan};
-
-type Table = Arc<dyn TableProvider>;
+use crate::columnar::{batch_of, names_of, with_fields};
+use crate::source::error::ReadError;
+use crate::source::position::{FilePlace, Position, Sample};
+use crate::source::schema::widen::{file_that_differs, folder_value, in_common_type, widen};
+use crate::source::store::growing::GrowingFiles;
+use crate::source::store::listing::DataFile;
+use crate::source::table::{InRowOrder, Scan, Source, SourceTable};
 
 #[derive(Debug)]
-pub(crate) struct SealedFiles {
-    unread: Arc<UnreadFiles>,
-    /// One for each file.
-    tables: Vec<Table>,
+pub(crate) struct Sequence {
+    parts: Vec<(DataFile, Arc<dyn Source>)>,
     schema: SchemaRef,
+    /// For an input that grows: the same files as `parts`, and the schema of its first run as an Arrow stream.
+    growing: Option<(GrowingFiles, Sample)>,
 }
 
-fn nullable(schema: &Schema) -> Schema {
-    let field = |field: &FieldRef| field.as_ref().clone().with_nullable(true);
-    Schema::new(schema.fields().iter().map(field).collect::<Vec<_>>())
-}
-
-impl SealedFiles {
-    pub fn sample(unread: &UnreadFiles, tables: &[Table]) -> Result<Sample> {
-        let schemas = unread
-            .files
-            .iter()
-            .zip(tables)
-            .map(|(file, table)| (file.file.name.as_str(), table.schema()));
-        let writer =
-            StreamWriter::try_new(Vec::new(), &nullable(&merged_schema(schemas.collect())?))?;
-        Ok(Sample {
-            bytes: writer.into_inner()?,
-            ..Sample::default()
-        })
+impl Sequence {
+    pub fn whole(parts: Vec<(DataFile, Arc<dyn Source>)>, schema: Schema) -> Self {
+        Self {
+            parts,
+            schema: Arc::new(schema),
+            growing: None,
+        }
     }
 
-    pub fn open(unread: Arc<UnreadFiles>, tables: Vec<Table>, sample: &Sample) -> Result<Self> {
-        let schema = StreamReader::try_new(Cursor::new(&sample.bytes), None)?.schema();
-        for (file, table) in unread.files.iter().zip(&tables) {
-            let (name, own) = (file.file.name.as_str(), table.schema());
-            let merged = merged_schema(vec![("", Arc::clone(&schema)), (name, Arc::clone(&own))]);
-            if own.fields().len() != schema.fields().len()
-                || !merged.is_ok_and(|merged| merged.fields() == schema.fields())
-            {
-                let list = |schema: &Schema| {
-                    let fields = schema
-                        .fields()
-                        .iter()
-                        .map(|field| format!("{} {}", field.name(), field.data_type()));
-                    Vec::from_iter(fields).join(", ")
-                };
-                return exec_err!(
-                    "the columns have changed: {name} has {}, but the checkpoint began with {}",
-                    list(&own),
-                    list(&schema)
-                );
+    /// Its types are those of the first run, which `sample` holds if this is a later one.
+    ///
+    /// # Errors
+    ///
+    /// If a file has other columns than those, or needs wider types.
+    pub fn growing(
+        parts: Vec<(DataFile, Arc<dyn Source>)>,
+        files: GrowingFiles,
+        sample: Option<Sample>,
+    ) -> Result<Self> {
+        debug_assert_eq!(parts.len(), files.unread.len());
+        let sample = match sample {
+            Some(sample) => sample,
+            None => {
+                let nullable = with_fields(&widen(schemas_of(&parts))?, |field| {
+                    field.with_nullable(true)
+                });
+                let bytes = StreamWriter::try_new(Vec::new(), &nullable)?.into_inner()?;
+                Sample {
+                    bytes,
+                    ..Sample::default()
+                }
+            }
+        };
+        let schema = StreamReader::try_new(&sample.bytes[..], None)?.schema();
+        for (name, own) in schemas_of(&parts) {
+            let widened = widen([("", Arc::clone(&schema)), (name, Arc::clone(&own))]);
+            let fits = widened.is_ok_and(|widened| widened.fields() == schema.fields());
+            if !fits || own.fields().len() != schema.fields().len() {
+                let column = |field: &FieldRef| format!("{} {}", field.name(), field.data_type());
+                let [now, first] =
+                    [&own, &schema].map(|schema| schema.fields().iter().map(column).collect());
+                let name = name.to_owned();
+                return Err(ReadError::ColumnsChanged { name, now, first }.into());
             }
         }
         Ok(Self {
-            unread,
-            tables,
+            parts,
             schema,
+            growing: Some((files, sample)),
         })
+    }
+
+    /// A file's batch in `schema`. A column that it lacks comes from the names of its folders, or else is NULL.
+    fn conformed(
+        &self,
+        batch: &RecordBatch,
+        file: &DataFile,
+        schema: &SchemaRef,
+    ) -> Result<RecordBatch> {
+        let rows = batch.num_rows();
+        let names = names_of(batch.schema_ref().fields());
+        let own: HashMap<_, _> = names.into_iter().zip(batch.columns()).collect();
+        let column = |field: &FieldRef| {
+            let found = match (
+                own.get(field.name().as_str()),
+                folder_value(&file.partitions, field.name()),
+            ) {
+                (Some(column), _) => Arc::clone(column),
+                (None, Some(value)) => Arc::new(StringArray::new_repeated(value, rows)),
+                (None, None) => new_null_array(field.data_type(), rows),
+            };
+            let others = match &self.growing {
+                _ if found.data_type() == field.data_type() => return Ok(found),
+                Some(_) => "the files that the checkpoint began with",
+                None => file_that_differs(schemas_of(&self.parts), field.name(), found.data_type()),
+            };
+            in_common_type(&found, field, &file.name, others)
+        };
+        batch_of(schema, schema.fields().iter().map(column), rows)
     }
 }
 
+/// Each file's name and its own schema.
+pub(crate) fn schemas_of(
+    parts: &[(DataFile, Arc<dyn Source>)],
+) -> impl Iterator<Item = (&str, SchemaRef)> {
+    parts
+        .iter()
+        .map(|(file, source)| (file.name.as_str(), source.schema()))
+}
+
 #[async_trait]
-impl RowSource for SealedFiles {
+impl Source for Sequence {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
 
-    async fn scan(&self, session: &dyn Session, _: Vec<usize>, schema: SchemaRef) -> Result<Scan> {
-        let (mut plans, mut rows_to_skip) = (Vec::new(), self.unread.start.rows as usize);
-        for table in &self.tables {
-            let own = table.schema();
-            let places = schema
-                .fields()
-                .iter()
-                .map(|field| own.index_of(field.name()));
-            let places = places.collect::<Result<Vec<_>, _>>()?;
-            let plan = match table.downcast_ref::<ParquetTable>() {
-                Some(parquet) if plans.is_empty() => {
-                    let rest;
-                    (rest, rows_to_skip) = parquet
-                        .after_row_groups_within(rows_to_skip, session)
-                        .await?;
-                    rest.scan(session, Some(&places), &[], None).await?
-                }
-                _ => table.scan(session, Some(&places), &[], None).await?,
-            };
-            plans.push(in_row_order(plan)?);
+    fn description(&self) -> String {
+        self.parts[0].1.description()
+    }
+
+    async fn scan(self: Arc<Self>, scan: Scan<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        // An earlier run has had these rows of the first file.
+        let mut to_skip = self
+            .growing
+            .as_ref()
+            .map_or(0, |(files, _)| files.start.rows as usize);
+        let wanted: HashSet<_> = names_of(scan.schema.fields()).into_iter().collect();
+        let mut readings = Vec::new();
+        for (_, source) in &self.parts {
+            let mut table: Arc<dyn TableProvider> = Arc::new(SourceTable(Arc::clone(source)));
+            if let Some(parquet) =
+                SourceTable::behind::<ParquetTable>(&*table).filter(|_| readings.is_empty())
+            {
+                table = SourceTable::of(parquet.without_row_groups_within(&mut to_skip));
+            }
+            let own = source.schema();
+            let columns = (0..own.fields().len())
+                .filter(|place| wanted.contains(own.field(*place).name().as_str()));
+            readings.push(InRowOrder::of(&*table, scan.session, &columns.collect()).await?);
         }
 
-        let unread = Arc::clone(&self.unread);
-        let start = move |context: Arc<TaskContext>| {
-            let (plans, schema, unread) = (plans.clone(), Arc::clone(&schema), Arc::clone(&unread));
+        let schema = Arc::clone(&scan.schema);
+        scan.stream(false, move |context| {
+            let (table, readings, schema) =
+                (Arc::clone(&self), readings.clone(), Arc::clone(&schema));
             let batches = async_try_stream(move |mut emitter| async move {
-                let (mut rows, mut rows_to_skip) = (0, rows_to_skip);
-                for (file, plan) in plans.into_iter().enumerate() {
-                    if file > 0 {
-                        unread.trail.mark(
-                            rows,
-                            Bookmark {
-                                file,
-                                place: FilePlace::default(),
-                            },
-                        );
+                let (mut rows, mut to_skip) = (0, to_skip);
+                for (number, reading) in readings.iter().enumerate() {
+                    if let Some((files, _)) = table.growing.as_ref().filter(|_| number > 0) {
+                        files.trail.mark(rows, (number, FilePlace::default()));
                     }
-                    for partition in 0..plan.output_partitioning().partition_count() {
-                        let mut batches = plan.execute(partition, Arc::clone(&context))?;
-                        while let Some(batch) = batches.try_next().await? {
-                            let skipped = rows_to_skip.min(batch.num_rows());
-                            let batch = batch.slice(skipped, batch.num_rows() - skipped);
-                            (rows_to_skip, rows) =
-                                (rows_to_skip - skipped, rows + batch.num_rows() as u64);
-                            emitter
-                                .emit(widened(&batch, &schema, &unread.files[file].file.name)?)
-                                .await;
-                        }
+                    let mut batches = reading.read(Arc::clone(&context));
+                    while let Some(batch) = batches.try_next().await? {
+                        let skipped = to_skip.min(batch.num_rows());
+                        let batch = batch.slice(skipped, batch.num_rows() - skipped);
+                        to_skip -= skipped;
+                        rows += batch.num_rows() as u64;
+                        let batch = table.conformed(&batch, &table.parts[number].0, &schema)?;
+                        emitter.emit(batch).await;
                     }
                 }
                 Ok(())
             });
             batches.boxed()
-        };
-        Ok(Scan {
-            start: Box::new(start),
-            is_live: false,
         })
     }
-}
 
-fn widened(batch: &RecordBatch, schema: &SchemaRef, file: &str) -> Result<RecordBatch> {
-    let columns = batch.columns().iter().zip(schema.fields());
-    let columns = columns.map(|(column, field)| {
-        in_common_type(
-            column,
-            field,
-            file,
-            "the files that the checkpoint began with",
-        )
-    });
-    let rows = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-    Ok(RecordBatch::try_new_with_options(
-        Arc::clone(schema),
-        columns.collect::<Result<_, _>>()?,
-        &rows,
-    )?)
+    fn position(&self, rows: &[u64]) -> Option<Position> {
+        Some(self.growing.as_ref()?.0.position(rows[0]))
+    }
+
+    fn sample(&self) -> Option<&Sample> {
+        Some(&self.growing.as_ref()?.1)
+    }
 }

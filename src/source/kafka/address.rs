@@ -2,11 +2,12 @@
 
 use std::time::{Duration, Instant};
 
-use datafusion::common::{Result, exec_err, plan_err};
+use datafusion::common::{Result, plan_err};
 use rdkafka::client::{Client, ClientContext};
 use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 
+use super::error::TopicError;
 use super::troubles::{PATIENCE, Troubles};
 
 #[derive(Debug, Clone)]
@@ -61,13 +62,15 @@ impl TopicAddress {
             wait = (2 * wait).min(PATIENCE / 2);
         };
 
-        match partitions_in(&metadata) {
-            Ok(ids) => Ok(ids),
-            Err(RDKafkaErrorCode::TopicAuthorizationFailed) => {
-                exec_err!("Kafka at {brokers} gives this user no right on the topic '{name}'")
-            }
-            Err(code) => exec_err!("Kafka at {brokers} has no topic '{name}': {code}"),
-        }
+        let (brokers, name) = (brokers.clone(), name.clone());
+        Ok(partitions_in(&metadata).map_err(|code| match code {
+            RDKafkaErrorCode::TopicAuthorizationFailed => TopicError::NoRight { brokers, name },
+            code => TopicError::NoTopic {
+                brokers,
+                name,
+                code,
+            },
+        })?)
     }
 
     /// With one quick question, which may go unanswered.

@@ -6,13 +6,14 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use rdkafka::consumer::base_consumer::PartitionQueue;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio::sync::Notify;
 
-use super::topic::{Partition, Topic};
+use super::partitions::Partition;
+use super::topic::Topic;
 use super::troubles::Troubles;
 use crate::source::schema::guess::Guess;
 
@@ -49,7 +50,8 @@ impl TopicConsumer {
         let what = format!("cannot read topic {name}, partition {id}");
         // Split off first, so that no message reaches the client's own queue.
         let queue = self.client.split_partition_queue(name, id);
-        let mut queue = queue.ok_or_else(|| exec_datafusion_err!("{what}: it has no queue"))?;
+        let settings = &self.topic.options.settings;
+        let mut queue = queue.ok_or_else(|| settings.failure(&what, "it has no queue"))?;
         let waker = Arc::clone(&self.wakers[place]);
         queue.set_nonempty_callback(move || waker.notify_one());
 
@@ -57,7 +59,7 @@ impl TopicConsumer {
         assignment
             .add_partition_offset(name, id, Offset::Offset(start))
             .and_then(|()| self.client.incremental_assign(&assignment))
-            .map_err(|error| self.topic.options.settings.failure(&what, error))?;
+            .map_err(|error| settings.failure(&what, error))?;
         Ok(Assigned {
             queue,
             waker: Arc::clone(&self.wakers[place]),
@@ -88,7 +90,7 @@ impl TopicConsumer {
         let Topic {
             address,
             partitions,
-            guesses,
+            input,
             ..
         } = &*self.topic;
         let known = partitions.len();
@@ -102,7 +104,7 @@ impl TopicConsumer {
                 finding,
                 "start again to read them all",
             );
-            guesses.tell(&format!("topic {}", address.name), warning);
+            input.report.tell(&input.name, warning);
         }
     }
 }

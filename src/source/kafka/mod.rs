@@ -1,11 +1,18 @@
-//! Source/kafka.
+//! Kafka: a topic of JSON messages as a source, and what the sink for topics shares with it.
+//!
+//! `address`, `settings`, `troubles` and `error` are what any client needs. To open a topic is to ask the brokers for
+//! its `partitions` and for a sample of `messages`. A scan then has one `consumer`, and a `reader` for each partition.
+//!
+//! No consumer group is joined and no offset is committed. A job's offsets are in its checkpoint.
 
-pub(crate) mod address;
-pub(crate) mod consumer;
-pub(crate) mod messages;
-pub(crate) mod options;
-pub(crate) mod reader;
-pub(crate) mod settings;
-pub(crate) mod source;
-pub(crate) mod topic;
-pub(crate) mod troubles;
+pub(super) mod address;
+mod consumer;
+pub(super) mod error;
+mod messages;
+pub(super) mod options;
+mod partitions;
+mod reader;
+pub(super) mod settings;
+pub(super) mod source;
+mod topic;
+pub(super) mod troubles;

@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, plan_datafusion_err};
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
 use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};
+
+use super::error::TopicError;
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Settings(pub BTreeMap<String, String>);
@@ -40,10 +42,12 @@ impl Settings {
             })
     }
 
+    /// An error that starts with `what`. librdkafka may quote a setting, so their values are blanked out.
     pub fn failure(&self, what: &str, cause: impl fmt::Display) -> DataFusionError {
         let secrets = self.0.values().filter(|value| value.len() > 3);
         let cause = secrets.fold(cause.to_string(), |text, value| text.replace(value, "***"));
-        exec_datafusion_err!("{what}: {cause}")
+        let what = what.to_owned();
+        TopicError::Client { what, cause }.into()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Tells the errors that a client gets over by itself from those that end a run.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use datafusion::common::{DataFusionError, Result};
@@ -9,6 +9,7 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
 use super::settings::Settings;
+use crate::error::lock;
 
 /// How long the brokers may take to answer while a topic is opened.
 pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
@@ -36,17 +37,13 @@ impl Troubles {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Heard> {
-        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn fail(&self, cause: String) {
-        self.lock().fatal.get_or_insert(cause);
+        lock(&self.heard).fatal.get_or_insert(cause);
     }
 
     /// The error starts with `what`.
     pub fn check(&self, what: &str) -> Result<()> {
-        match &self.lock().fatal {
+        match &lock(&self.heard).fatal {
             Some(cause) => Err(self.settings.failure(what, cause)),
             None => Ok(()),
         }
@@ -54,7 +51,7 @@ impl Troubles {
 
     /// For a timeout, which does not say why nothing came.
     pub fn with_last_reason(&self, what: &str, error: &KafkaError) -> DataFusionError {
-        let reason = self.lock().last_reason.clone();
+        let reason = lock(&self.heard).last_reason.clone();
         self.settings
             .failure(what, reason.unwrap_or_else(|| error.to_string()))
     }
@@ -70,7 +67,8 @@ impl ClientContext for Troubles {
             | CoordinatorNotAvailable
             | CoordinatorLoadInProgress => {}
             PartitionEOF | AllBrokersDown | NotLeaderForPartition | LeaderNotAvailable => {}
-            // A cause that is "Local" is a lost connection, and not the broker's answer.
+            // librdkafka has one code for a refused login and for a connection that breaks during it, and likewise for
+            // TLS. Only its words tell them apart. A cause that is "Local" is a lost connection, and not the broker's answer.
             Authentication if !reason.contains("handshake failed: Local:") => {
                 self.fail(format!(
                     "{reason}; check the SASL mechanism, user name and password"
@@ -79,7 +77,7 @@ impl ClientContext for Troubles {
             SSL if reason.contains("certificate") => self.fail(reason.to_owned()),
             // It reconnects after these, and goes on where it was.
             Authentication | SSL | BrokerTransportFailure | Resolve | OperationTimedOut => {
-                self.lock().last_reason = Some(reason.to_owned());
+                lock(&self.heard).last_reason = Some(reason.to_owned());
             }
             _ => self.fail(reason.to_owned()),
         }

@@ -1,5 +1,9 @@
-//! Source/options.
+//! What a user can say about how an input is read.
+//!
+//! Whatever these options leave open is found from the data, and told as a guess. `read_options` lists each of them
+//! once, for Rust, the flags and Python. `roles` is what the joins add, since the reading of a column of text depends
+//! on its part in them.
 
-pub(crate) mod read_options;
-pub(crate) mod roles;
-pub(crate) mod values;
+pub(super) mod read_options;
+pub(super) mod roles;
+pub(super) mod values;

@@ -4,8 +4,6 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::roles::Roles;
 use super::values::{BadTimes, ClockChange, FromText};
-use crate::definition::is_hidden;
-use crate::expression::mentions_of;
 use crate::spec::{Edition, JoinOptions, OptionInfo, Side, Takes};
 
 /// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.
@@ -42,14 +40,10 @@ macro_rules! read_options {
             pub(crate) live: bool,
             /// The line end of text that we wrote ourselves.
             pub(crate) newline: Option<u8>,
-            /// The columns that are computed with, if the others only go back out as text. Those stay as typed.
-            pub(crate) computed_with: Option<Vec<String>>,
-            /// All that one join compares. They are the columns of JSON Lines without any row.
-            pub(crate) compared: Vec<String>,
+            /// The columns that no join computes with only go back out as text, so they stay as they were typed.
+            pub(crate) passes_text_through: bool,
             pub(crate) roles: Roles,
             pub(crate) edition: Edition,
-            /// The run keeps a checkpoint, which cannot set rows aside.
-            pub(crate) is_resumable: bool,
             /// How long a live input may be silent before its types are taken from `schema` alone.
             pub(crate) idle_timeout: Option<std::time::Duration>,
             #[cfg(feature = "kafka")]
@@ -162,43 +156,16 @@ impl ReadOptions {
     /// Text must know that beforehand for a dotted name in JSON, and, if it is live, for keys and times that
     /// are not what their first rows suggest.
     pub fn for_join(mut self, join: &JoinOptions, side: Side) -> Self {
-        self.roles.add(join, side);
-        let compared = ["key", "time", "arrival"]
-            .into_iter()
-            .flat_map(|option| join.texts_for(side, option));
-        self.compared
-            .extend(compared.filter(|name| !is_hidden(name)).cloned());
-        // A name without a prefix may be the other side's.
-        for mention in mentions_of(join, side) {
-            if mention.side.is_some() && !self.compared.contains(&mention.name) {
-                self.compared.push(mention.name);
-            }
-        }
+        self.roles.add_side(join, side);
         self
     }
 
     /// The options of one reading that serves both, unless the user's own differ.
     pub(crate) fn shared_with(&self, other: &Self) -> Option<Self> {
-        let both = |own: &[String], others: &[String]| [own, others].concat();
         let [own, others] = [self, other].map(|options| Self {
             live: self.live && other.live,
-            computed_with: self
-                .computed_with
-                .as_ref()
-                .zip(other.computed_with.as_ref())
-                .map(|(a, b)| both(a, b)),
-            compared: both(&self.compared, &other.compared),
-            roles: Roles {
-                keys: both(&self.roles.keys, &other.roles.keys),
-                times: both(&self.roles.times, &other.roles.times),
-                ends: both(&self.roles.ends, &other.roles.ends),
-                arrivals: both(&self.roles.arrivals, &other.roles.arrivals),
-                dates_and_times: [
-                    &self.roles.dates_and_times[..],
-                    &other.roles.dates_and_times,
-                ]
-                .concat(),
-            },
+            passes_text_through: self.passes_text_through && other.passes_text_through,
+            roles: self.roles.with(&other.roles),
             ..options.clone()
         });
         (own == others).then_some(own)

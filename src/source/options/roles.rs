@@ -1,6 +1,10 @@
 //! What a table is told about the joins that will read it.
+//!
+//! Text has no types of its own, so a column's reading depends on its part in a join: a time may hold `infinity`, and a
+//! key must keep the spelling that it was typed in. The roles come from the joins' options and from nowhere else.
 
 use crate::definition::{HIDDEN, is_hidden};
+use crate::expression::mentions_of;
 use crate::spec::{JoinOptions, Side};
 
 /// Two columns that are read as one time.
@@ -31,6 +35,10 @@ pub(crate) struct Roles {
     pub ends: Vec<String>,
     pub arrivals: Vec<String>,
     pub dates_and_times: Vec<DateAndTime>,
+    /// The columns that are known to be this table's, and are compared. JSON Lines without any row gets these.
+    pub compared: Vec<String>,
+    /// The further names that are computed with. One without a prefix may be the other side's.
+    pub mentioned: Vec<String>,
 }
 
 impl Roles {
@@ -43,6 +51,7 @@ impl Roles {
             .map(|(_, one)| one)
     }
 
+    /// For a join of which the table may or may not be this side. A name that it lacks does no harm.
     pub fn add(&mut self, join: &JoinOptions, side: Side) {
         let named = |option| {
             join.texts_for(side, option)
@@ -54,5 +63,50 @@ impl Roles {
         self.times.extend(named("time"));
         self.ends.extend(named("valid_to"));
         self.arrivals.extend(named("arrival"));
+    }
+
+    /// For a join of which the table is this side.
+    pub fn add_side(&mut self, join: &JoinOptions, side: Side) {
+        self.add(join, side);
+        let named = |option| join.texts_for(side, option).iter().cloned();
+        let compared = ["key", "time", "arrival"].into_iter().flat_map(named);
+        self.compared
+            .extend(compared.filter(|name| !is_hidden(name)));
+        self.mentioned
+            .extend(["valid_to", "deleted"].into_iter().flat_map(named));
+        for mention in mentions_of(join, side) {
+            match mention.side {
+                Some(_) if !self.compared.contains(&mention.name) => {
+                    self.compared.push(mention.name)
+                }
+                _ => self.mentioned.push(mention.name),
+            }
+        }
+    }
+
+    /// The columns whose own values a join computes with.
+    pub fn computed_with(&self) -> impl Iterator<Item = &String> {
+        self.compared.iter().chain(&self.mentioned)
+    }
+
+    /// The columns that a date and a time of day are put together from.
+    pub fn parts_of_times(&self) -> impl Iterator<Item = &String> {
+        self.dates_and_times
+            .iter()
+            .flat_map(|both| [&both.date, &both.time])
+    }
+
+    /// The roles of a table that is read once for both.
+    pub fn with(&self, other: &Self) -> Self {
+        let both = |list: fn(&Self) -> &[String]| [list(self), list(other)].concat();
+        Self {
+            keys: both(|roles| &roles.keys),
+            times: both(|roles| &roles.times),
+            ends: both(|roles| &roles.ends),
+            arrivals: both(|roles| &roles.arrivals),
+            compared: both(|roles| &roles.compared),
+            mentioned: both(|roles| &roles.mentioned),
+            dates_and_times: [&self.dates_and_times[..], &other.dates_and_times].concat(),
+        }
     }
 }

@@ -1,5 +1,7 @@
 //! The types of the options for reading, and how each is read from text.
 
+use std::hash::Hash;
+
 use crate::spec::Takes;
 
 /// What becomes of a local time that a clock change skips or repeats.

@@ -1,97 +1,107 @@
-//! Opens a pipe, which can be read only once, and may stay silent for long.
+//! Opens a pipe, which means waiting for its first rows.
+//!
+//! If the user has declared the types and given an `idle_timeout`, a silent pipe is not waited for beyond that. The
+//! join then begins with the declared types, and the rows must fit them when they come.
 
 use std::fs::File;
 use std::sync::Arc;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, exec_datafusion_err, exec_err};
-use tokio::sync::oneshot;
+use datafusion::common::Result;
+use futures::FutureExt;
 
-use super::shared::Arrivals;
+use super::shared::{Arrivals, LivePipe};
+use crate::exec::in_thread;
+use crate::source::error::{ReadError, cannot_read};
+use crate::source::format::detect::{InputFormat, format_of};
 use crate::source::format::ipc::frames::stream_reader;
-use crate::source::format::text::live::TextStream;
-use crate::source::format::text::live_types::LiveTypes;
-use crate::source::store::bytes::{Bytes, Format, decompressed, format_of, spool};
+use crate::source::format::text::live::{LiveText, LiveTypes};
+use crate::source::input::{Input, TextInput};
+use crate::source::store::bytes::{Bytes, decompressed, spool};
 use crate::source::store::fingerprint::Unshrunk;
-use crate::source::store::listing::{DataFile, cannot_read};
+use crate::source::store::listing::DataFile;
+use crate::source::table::Source;
 
 pub(crate) enum Pipe {
-    Text(SchemaRef, Arrivals),
+    Live(Arc<dyn Source>),
+    /// It was read to its end, into a temporary file.
+    Copied(DataFile),
+}
+
+/// What the first bytes have shown.
+enum Started {
+    Text(LiveText),
     Arrow(SchemaRef, Arrivals),
-    /// Read to its end, into a temporary file.
-    Whole(DataFile),
+    Copied(DataFile),
 }
 
-pub(crate) fn name_of(location: &str) -> &str {
-    if location == "-" {
-        "standard input"
-    } else {
-        location
+pub(crate) async fn open_pipe(input: &Arc<Input>, batch_size: usize) -> Result<Pipe> {
+    let types = Arc::new(LiveTypes::new(TextInput::new(input)?));
+    let (own_input, own_types) = (Arc::clone(input), Arc::clone(&types));
+    let mut starting = in_thread(move || start(&own_input, &own_types, batch_size)).boxed();
+    let live = |schema, read_schema, arrivals| {
+        Ok(Pipe::Live(Arc::new(LivePipe::new(
+            schema,
+            read_schema,
+            arrivals,
+            &input.report,
+        ))))
+    };
+
+    let started = match input.options.idle_timeout {
+        Some(patience) if input.options.live && types.are_declared() => {
+            tokio::time::timeout(patience, &mut starting).await.ok()
+        }
+        _ => Some((&mut starting).await),
+    };
+    match started.transpose()? {
+        Some(Started::Copied(file)) => Ok(Pipe::Copied(file)),
+        Some(Started::Arrow(schema, arrivals)) => live(schema, None, arrivals),
+        Some(Started::Text(text)) => live(
+            text.read_schema.schema.clone(),
+            Some(text.read_schema.clone()),
+            Box::new(text),
+        ),
+        None => {
+            // The thread that reads the arrivals takes the waiting over.
+            let name = input.name().to_owned();
+            let text = move || -> Arrivals {
+                match futures::executor::block_on(starting) {
+                    Ok(Started::Text(text)) => Box::new(text),
+                    Ok(_) => Box::new(std::iter::once(Err(ReadError::BegunAsText(name).into()))),
+                    Err(error) => Box::new(std::iter::once(Err(error))),
+                }
+            };
+            let declared = types.decide_without_rows()?;
+            live(
+                declared.schema.clone(),
+                Some(declared),
+                Box::new(std::iter::once_with(text).flatten()),
+            )
+        }
     }
 }
 
-impl Pipe {
-    /// Waits for the first rows. After `idle_timeout`, the declared types do in their place if they can.
-    pub async fn open(location: &str, types: &Arc<LiveTypes>, batch_size: usize) -> Result<Self> {
-        let options = &types.options;
-        let (sender, mut started) = oneshot::channel();
-        let (own_location, own_types) = (location.to_owned(), Arc::clone(types));
-        // Nothing waits for this thread at exit.
-        std::thread::spawn(move || {
-            sender
-                .send(Self::start(&own_location, &own_types, batch_size))
-                .is_ok()
-        });
-        let failed = |_| exec_datafusion_err!("the thread that opens an input has failed");
-
-        let Some(patience) = options
-            .idle_timeout
-            .filter(|_| options.live && types.are_declared())
-        else {
-            return started.await.map_err(failed)?;
-        };
-        if let Ok(pipe) = tokio::time::timeout(patience, &mut started).await {
-            return pipe.map_err(failed)?;
-        }
-
-        let name = name_of(location).to_owned();
-        let text = move || match started.blocking_recv().map_err(failed)?? {
-            Self::Text(_, arrivals) => Ok(arrivals),
-            _ => exec_err!(
-                "{name} holds no text, but the join has begun with the types of `schema`: leave that out"
-            ),
-        };
-        let arrivals = std::iter::once_with(text)
-            .flat_map(|text| text.unwrap_or_else(|error| Box::new(std::iter::once(Err(error)))));
-        Ok(Self::Text(types.decide_without_rows()?, Box::new(arrivals)))
+fn start(input: &Input, types: &LiveTypes, batch_size: usize) -> Result<Started> {
+    let name = input.name();
+    let bytes: Bytes = match input.location.as_str() {
+        "-" => Box::new(Unshrunk::standard_input()),
+        path => Box::new(File::open(path).map_err(|error| cannot_read(name, error))?),
+    };
+    if !input.options.live {
+        return spool(name, Vec::new(), bytes).map(Started::Copied);
     }
-
-    fn start(location: &str, types: &LiveTypes, batch_size: usize) -> Result<Self> {
-        let (name, options) = (name_of(location), &types.options);
-        let source: Bytes = match location {
-            "-" => Box::new(Unshrunk::standard_input()),
-            path => Box::new(File::open(path).map_err(|error| cannot_read(name, error))?),
-        };
-        if !options.live {
-            return spool(name, Vec::new(), source).map(Self::Whole);
+    let (plain, _) = decompressed(bytes).map_err(|error| cannot_read(name, error))?;
+    match format_of(name, plain, &input.options)? {
+        (InputFormat::Text, plain) => LiveText::open(plain, types, batch_size).map(Started::Text),
+        (InputFormat::ArrowStream, plain) => {
+            let reader = stream_reader(plain).map_err(|error| cannot_read(name, error))?;
+            let (schema, name) = (reader.schema(), name.to_owned());
+            let arrivals = reader
+                .map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
+            Ok(Started::Arrow(schema, Box::new(arrivals)))
         }
-        let (plain, _) = decompressed(source).map_err(|error| cannot_read(name, error))?;
-        match format_of(name, plain, options)? {
-            (Format::Text, plain) => {
-                let arrivals = TextStream::open(plain, types, batch_size)?;
-                Ok(Self::Text(Arc::clone(&arrivals.schema), Box::new(arrivals)))
-            }
-            (Format::ArrowStream, plain) => {
-                let reader = stream_reader(plain).map_err(|error| cannot_read(name, error))?;
-                let (schema, name) = (reader.schema(), name.to_owned());
-                let arrivals = reader
-                    .map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
-                Ok(Self::Arrow(schema, Box::new(arrivals)))
-            }
-            // These are read from their ends.
-            (Format::Parquet | Format::ArrowFile | Format::Workbook, plain) => {
-                spool(name, Vec::new(), plain).map(Self::Whole)
-            }
-        }
+        // Any other format is read from its end.
+        (_, plain) => spool(name, Vec::new(), plain).map(Started::Copied),
     }
 }

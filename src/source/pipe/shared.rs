@@ -1,46 +1,33 @@
-//! A pipe as an unbounded table. Several scans, such as both sides of a join, share the one reading.
+//! A live pipe as an unbounded source. Several scans, such as both sides of a join, share the one reading.
+//!
+//! ```text
+//! thread ─ channel of one arrival ─▶ whichever scan asks first ─▶ the backlog of every scan
+//! ```
+//!
+//! The pipe is read only when some scan has nothing left, so a query that stops also stops its writer.
 
 use std::fmt;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
 use datafusion::catalog::Session;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
-use futures::stream::{self, BoxStream, StreamExt, TryStreamExt};
+use datafusion::common::{DataFusionError, Result};
+use datafusion::physical_plan::ExecutionPlan;
+use futures::stream::{self, StreamExt, TryStreamExt};
 use tokio::sync::{OwnedMutexGuard, mpsc};
 
 use super::backlog::Backlog;
-use crate::source::table::{RowSource, Scan};
+use crate::error::lock;
+use crate::source::error::ReadError;
+use crate::source::schema::read_schema::ReadSchema;
+use crate::source::schema::report::Report;
+use crate::source::table::{BatchStream, Scan, Source};
 
 /// Each item is all that one read of the pipe has brought.
 pub(crate) type Arrivals = Box<dyn Iterator<Item = Result<Vec<RecordBatch>>> + Send>;
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// The rows that have left the pipe, and those that each scan has passed on.
-#[derive(Debug, Default)]
-pub(crate) struct Tally {
-    read: AtomicUsize,
-    passed_on: Mutex<Vec<Arc<AtomicUsize>>>,
-}
-
-impl Tally {
-    /// The rows that some scan since the last call has not passed on.
-    pub fn take_undelivered(&self) -> usize {
-        let fewest = locked(&self.passed_on)
-            .drain(..)
-            .map(|rows| rows.load(Ordering::Relaxed))
-            .min();
-        fewest.map_or(0, |rows| {
-            self.read.load(Ordering::Relaxed).saturating_sub(rows)
-        })
-    }
-}
 
 struct Reading {
     /// `None` is the end of the input.
@@ -51,27 +38,23 @@ struct Reading {
 struct Shared {
     reading: Arc<tokio::sync::Mutex<Reading>>,
     backlogs: Mutex<Vec<Weak<Mutex<Backlog>>>>,
-    tally: Arc<Tally>,
+    report: Report,
 }
 
 impl Shared {
     /// Gives every scan the next arrival, or notes the end.
     async fn receive(&self, mut reading: OwnedMutexGuard<Reading>) {
-        let failed = || {
-            Err(exec_datafusion_err!(
-                "the reading of a live input has failed"
-            ))
-        };
+        let failed = || Err(ReadError::PipeFailed.into());
         let batches = match reading.arrivals.recv().await.unwrap_or_else(failed) {
             Ok(Some(batches)) => batches,
             end => return reading.end = Some(end.map(drop).map_err(Arc::new)),
         };
 
         let mut overflowing = Vec::new();
-        for backlog in locked(&self.backlogs).iter().filter_map(Weak::upgrade) {
+        for backlog in lock(&self.backlogs).iter().filter_map(Weak::upgrade) {
             let kept = batches
                 .iter()
-                .take_while(|batch| locked(&backlog).keep(batch))
+                .take_while(|batch| lock(&backlog).keep(batch))
                 .count();
             overflowing.extend(
                 batches[kept..]
@@ -86,7 +69,7 @@ impl Shared {
                 reading.end = Some(failed().map(drop).map_err(Arc::new));
                 let spilled = overflowing
                     .iter()
-                    .try_for_each(|(backlog, batch)| locked(backlog).spill(batch));
+                    .try_for_each(|(backlog, batch)| lock(backlog).spill(batch));
                 reading.end = spilled.err().map(|error| Err(Arc::new(error)));
             };
             _ = tokio::task::spawn_blocking(spill).await;
@@ -94,78 +77,85 @@ impl Shared {
     }
 }
 
-pub(crate) struct LiveTable {
+pub(crate) struct LivePipe {
     schema: SchemaRef,
+    /// For text.
+    read_schema: Option<Arc<ReadSchema>>,
     shared: Arc<Shared>,
 }
 
-impl LiveTable {
-    pub fn new(schema: SchemaRef, arrivals: Arrivals) -> Self {
-        let ((sender, receiver), tally) = (mpsc::channel(1), Arc::new(Tally::default()));
-        let counted = Arc::clone(&tally);
+impl LivePipe {
+    pub fn new(
+        schema: SchemaRef,
+        read_schema: Option<Arc<ReadSchema>>,
+        arrivals: Arrivals,
+        report: &Report,
+    ) -> Self {
+        let (sender, receiver) = mpsc::channel(1);
+        let own_report = report.clone();
         // A thread of its own, since a read from a pipe cannot be cancelled, and a runtime would wait for it.
         std::thread::spawn(move || {
             for arrival in arrivals {
-                let (rows, failed) = (
-                    arrival.iter().flatten().map(RecordBatch::num_rows).sum(),
-                    arrival.is_err(),
-                );
-                counted.read.fetch_add(rows, Ordering::Relaxed);
-                if sender.blocking_send(arrival.map(Some)).is_err() || failed {
+                let rows: usize = arrival.iter().flatten().map(RecordBatch::num_rows).sum();
+                own_report.counts().piped_rows += rows;
+                let has_failed = arrival.is_err();
+                if sender.blocking_send(arrival.map(Some)).is_err() || has_failed {
                     return;
                 }
             }
             _ = sender.blocking_send(Ok(None));
         });
-        let reading = Arc::new(
-            Reading {
-                arrivals: receiver,
-                end: None,
-            }
-            .into(),
-        );
+        let reading = Reading {
+            arrivals: receiver,
+            end: None,
+        };
+        let shared = Arc::new(Shared {
+            reading: Arc::new(reading.into()),
+            backlogs: Mutex::default(),
+            report: report.clone(),
+        });
         Self {
             schema,
-            shared: Arc::new(Shared {
-                reading,
-                backlogs: Mutex::default(),
-                tally,
-            }),
+            read_schema,
+            shared,
         }
-    }
-
-    pub fn tally(&self) -> Arc<Tally> {
-        Arc::clone(&self.shared.tally)
     }
 }
 
-impl fmt::Debug for LiveTable {
+impl fmt::Debug for LivePipe {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("LiveTable")
+        f.write_str("LivePipe")
     }
 }
 
 #[async_trait]
-impl RowSource for LiveTable {
+impl Source for LivePipe {
     fn schema(&self) -> SchemaRef {
         Arc::clone(&self.schema)
     }
 
-    async fn scan(&self, session: &dyn Session, columns: Vec<usize>, _: SchemaRef) -> Result<Scan> {
-        // Every scan of a query is planned before any runs, so none misses a row.
-        let backlog = Arc::new(Mutex::new(Backlog::new(
-            Arc::clone(session.runtime_env()),
-            self.schema(),
-        )));
-        locked(&self.shared.backlogs).push(Arc::downgrade(&backlog));
-        let reader = Reader {
-            shared: Arc::clone(&self.shared),
-            backlog,
+    fn description(&self) -> String {
+        let format = if self.read_schema.is_some() {
+            "text"
+        } else {
+            "Arrow IPC"
         };
-        Ok(Scan {
-            start: Box::new(move |_| reader.clone().batches(columns.clone())),
-            is_live: true,
-        })
+        format!("live {format}")
+    }
+
+    async fn scan(self: Arc<Self>, scan: Scan<'_>) -> Result<Arc<dyn ExecutionPlan>> {
+        // Every scan of a query is planned before any runs, so none misses a row.
+        let runtime = Arc::clone(scan.session.runtime_env());
+        let backlog = Arc::new(Mutex::new(Backlog::new(runtime, self.schema())));
+        lock(&self.shared.backlogs).push(Arc::downgrade(&backlog));
+        let shared = Arc::clone(&self.shared);
+        let reader = Reader { shared, backlog };
+        let columns = scan.columns.clone();
+        scan.stream(true, move |_| reader.clone().batches(columns.clone()))
+    }
+
+    fn read_schema(&self) -> Option<&ReadSchema> {
+        self.read_schema.as_deref()
     }
 }
 
@@ -177,9 +167,13 @@ struct Reader {
 }
 
 impl Reader {
-    fn batches(self, columns: Vec<usize>) -> BoxStream<'static, Result<RecordBatch>> {
+    fn batches(self, columns: Vec<usize>) -> BatchStream {
         let passed_on = Arc::<AtomicUsize>::default();
-        locked(&self.shared.tally.passed_on).push(Arc::clone(&passed_on));
+        self.shared
+            .report
+            .counts()
+            .passed_on
+            .push(Arc::clone(&passed_on));
         let stretches = stream::try_unfold(self, |reader| async {
             Ok::<_, DataFusionError>(reader.next().await?.map(|batches| (batches, reader)))
         });
@@ -191,8 +185,8 @@ impl Reader {
         stretches.try_flatten().map(pass_on).boxed()
     }
 
-    async fn next(&self) -> Result<Option<BoxStream<'static, Result<RecordBatch>>>> {
-        let pop = || locked(&self.backlog).pop();
+    async fn next(&self) -> Result<Option<BatchStream>> {
+        let pop = || lock(&self.backlog).pop();
         loop {
             if let Some(batches) = pop() {
                 return Ok(Some(batches));

@@ -5,103 +5,88 @@
 
 use std::fs::File;
 use std::io::Write;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
-use datafusion::common::{Result, exec_datafusion_err, exec_err};
+use datafusion::common::Result;
 use serde::Serialize;
 
-use super::guess::{Guess, Guesses};
-use crate::source::options::read_options::ReadOptions;
+use super::guess::Guess;
+use super::problem::BadRow;
+use super::report::Report;
+use crate::source::error::ReadError;
 use crate::spec::counted;
 
 /// One line of the file.
 #[derive(Serialize)]
-pub(crate) struct BadRow<'a> {
-    pub input: &'a str,
-    /// Such as `line 7`.
-    pub place: &'a str,
-    /// The whole message, which starts with the input and the place.
-    pub cause: &'a str,
-    pub raw: &'a str,
+struct Line<'a> {
+    input: &'a str,
+    place: String,
+    cause: String,
+    raw: &'a str,
 }
 
 #[derive(Debug)]
 pub(crate) struct BadRows {
     /// With its name.
     file: Option<(File, String)>,
-    is_offered: bool,
-    count: Arc<AtomicUsize>,
-    guesses: Guesses,
+    /// Whether an error may suggest the option.
+    pub is_offered: bool,
+    report: Report,
 }
 
 impl BadRows {
-    pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Self> {
-        let open = |name: &String| {
+    pub fn new(file: Option<&str>, is_offered: bool, report: &Report) -> Result<Self> {
+        let open = |name: &str| -> Result<_> {
             let file = File::options().append(true).create(true).open(name);
             let file =
-                file.map_err(|error| exec_datafusion_err!("cannot write {name}: {error}"))?;
-            Ok::<_, datafusion::common::DataFusionError>((file, name.clone()))
+                file.map_err(|error| ReadError::BadRowsUnwritable(name.to_owned(), error))?;
+            Ok((file, name.to_owned()))
         };
+        let file = file.map(open).transpose()?;
         Ok(Self {
-            file: options.bad_rows.as_ref().map(open).transpose()?,
-            is_offered: !options.is_resumable,
-            count: guesses.bad_rows(),
-            guesses: guesses.clone(),
+            file,
+            is_offered,
+            report: report.clone(),
         })
     }
 
-    pub fn are_set_aside(&self) -> bool {
-        self.file.is_some()
-    }
-
-    /// What to add to the error for a message that does not parse.
-    #[cfg(feature = "kafka")]
-    pub fn advice_for_messages(&self) -> &'static str {
-        match self.is_offered {
-            true => "; `bad_rows` sets such messages aside, and `kafka_skip_bad` drops them",
-            false => "; `kafka_skip_bad` drops such messages, and counts them",
-        }
-    }
-
+    /// Sets a row aside. `raw` is its text.
+    ///
     /// # Errors
     ///
-    /// With the row's cause, unless such rows are set aside.
-    pub fn take(&self, row: BadRow) -> Result<()> {
+    /// With the row's problem, if there is no file for such rows.
+    pub fn take(&self, row: BadRow, raw: &str) -> Result<()> {
         let Some((file, name)) = &self.file else {
-            let advice = if self.is_offered {
-                "; `bad_rows` sets such rows aside"
-            } else {
-                ""
-            };
-            return exec_err!("{}{advice}", row.cause);
+            let can_be_set_aside = self.is_offered;
+            return Err(ReadError::BadRow {
+                row,
+                can_be_set_aside,
+            }
+            .into());
         };
-        let cause = row
-            .cause
-            .split_once(row.place)
-            .map_or(row.cause, |(_, rest)| {
-                rest.trim_start_matches([',', ':', ' '])
-            });
-        let mut line =
-            serde_json::to_vec(&BadRow { cause, ..row }).map_err(std::io::Error::from)?;
+        let line = Line {
+            input: &row.input,
+            place: row.at.to_string(),
+            cause: row.problem.to_string(),
+            raw,
+        };
+        let mut line = serde_json::to_vec(&line).map_err(std::io::Error::from)?;
         line.push(b'\n');
         (&*file)
             .write_all(&line)
-            .map_err(|error| exec_datafusion_err!("cannot write {name}: {error}"))?;
+            .map_err(|error| ReadError::BadRowsUnwritable(name.clone(), error))?;
 
-        let count = self.count.fetch_add(1, Ordering::Relaxed) + 1;
+        let mut counts = self.report.counts();
+        counts.bad_rows += 1;
         let finding = format!(
             "{} that cannot be read, set aside in {name}",
-            counted(count, "row")
+            counted(counts.bad_rows, "row")
         );
-        self.guesses.tell(
-            row.input,
-            Guess::note(
-                "bad rows",
-                finding,
-                "each has its place and its cause there",
-            ),
+        let guess = Guess::note(
+            "bad rows",
+            finding,
+            "each has its place and its cause there",
         );
+        self.report.tell(&row.input, guess);
         Ok(())
     }
 }

@@ -5,10 +5,8 @@ use std::collections::HashMap;
 
 use serde_json::value::RawValue;
 
-use super::cell_at::Source;
 use super::kind::is_missing_marker;
-use super::record::{Form, Record};
-use crate::source::format::text::json::cell_of;
+use super::record::{CellAt, Form, Record, cell_of};
 use crate::source::options::roles::DateAndTime;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -22,7 +20,7 @@ pub(crate) enum Derivation {
 pub(crate) struct Derived {
     pub derivation: Derivation,
     /// The column of the very name and the one with the object, or the date and the time of day.
-    parts: [Source; 2],
+    parts: [CellAt; 2],
     /// The dotted name within the object.
     path: String,
     /// Some input has had the columns to make it from.
@@ -33,7 +31,7 @@ pub(crate) struct Derived {
 
 impl Derived {
     pub fn new(derivation: Derivation) -> Self {
-        let parts = [Source::Absent, Source::Absent];
+        let parts = [CellAt::Absent, CellAt::Absent];
         Self {
             derivation,
             parts,
@@ -53,8 +51,8 @@ impl Derived {
                 .position(|name| name == wanted)
                 .or_else(|| names.iter().position(is_alike));
             let folder = || partitions.iter().find(|(name, _)| is_alike(name));
-            cell.map(Source::Cell)
-                .or_else(|| folder().map(|(_, value)| Source::Constant(value.clone())))
+            cell.map(CellAt::Place)
+                .or_else(|| folder().map(|(_, value)| CellAt::Folder(value.clone())))
         };
         let parts = match &self.derivation {
             Derivation::Member(name) => {
@@ -74,12 +72,12 @@ impl Derived {
                 parts
             }
         };
-        self.parts = parts.map(|part| part.unwrap_or(Source::Absent));
+        self.parts = parts.map(|part| part.unwrap_or(CellAt::Absent));
     }
 
     /// Makes the cell of this row.
     pub fn fill(&mut self, record: &Record) {
-        let [(first, form), (second, _)] = self.parts.each_ref().map(|part| part.cell(record));
+        let [(first, form), (second, _)] = self.parts.each_ref().map(|part| part.of(record));
         self.text.clear();
         self.form = Form::Plain;
         match self.derivation {

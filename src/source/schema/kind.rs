@@ -1,8 +1,10 @@
 //! What a column of text is read as.
 
 use arrow::datatypes::TimeUnit;
+use datafusion::common::Result;
 
 use super::parse::{numbers, times};
+use super::problem::CellProblem;
 
 /// Field metadata: a text column whose cells are JSON values.
 pub(crate) const JSON_TEXT: &str = "timejoin.json";
@@ -140,14 +142,12 @@ pub(crate) struct Verdict {
 
 /// The shape of a column that holds both, if there is one.
 #[inline]
-pub(crate) fn common_shape(one: TimeShape, other: TimeShape) -> Result<TimeShape, &'static str> {
+pub(crate) fn common_shape(one: TimeShape, other: TimeShape) -> Result<TimeShape, CellProblem> {
     use TimeShape::*;
     match (one, other) {
         _ if one == other => Ok(one),
         (Date, Local) | (Local, Date) => Ok(Local),
-        (TimeOfDay, _) | (_, TimeOfDay) => Err("differs from the others in having a date or not"),
-        _ => Err(
-            "differs from the others in having a zone or not: place the zoneless ones with `timezone`",
-        ),
+        (TimeOfDay, _) | (_, TimeOfDay) => Err(CellProblem::DateOrNot),
+        _ => Err(CellProblem::ZoneOrNot),
     }
 }

@@ -1,4 +1,7 @@
-//! The columns of a table of text, and how each is made from cells.
+//! How the cells of a table of text become typed columns, as plain data.
+//!
+//! Inference makes a [`ReadSchema`], and the converter follows it. It holds no file and no shared state, so the same
+//! schema always converts the same cells to the same values.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -7,6 +10,8 @@ use arrow::datatypes::SchemaRef;
 
 use super::derived::Derivation;
 use super::kind::Kind;
+use super::problem::{Objection, OddCell};
+use super::record::Header;
 use super::type_options::TypeOptions;
 
 /// A table's column names. A name matches exactly, else ignoring case.
@@ -61,27 +66,54 @@ pub(crate) enum Manner {
     End,
 }
 
+/// One column, or one further reading of a column.
 #[derive(Debug, Clone)]
-pub(crate) struct Recipe {
+pub(crate) struct ReadColumn {
     /// How messages name the column.
     pub name: String,
     pub origin: Origin,
     pub kind: Kind,
     pub manner: Manner,
     /// For a key that is text by accident: why.
-    pub odd_cell: Option<String>,
+    pub odd_cell: Option<OddCell>,
+    /// For a column of text: the cell that kept it from being times or numbers.
+    pub objection: Option<Objection>,
+    /// It has no NULL, and never falls.
     pub ascends: bool,
 }
 
-/// What schema inference decides.
-#[derive(Debug)]
-pub(crate) struct Columns {
+impl ReadColumn {
+    /// The same cells, read in another way. Nothing is then known of their order.
+    pub fn read_as(&self, kind: Kind, manner: Manner) -> Self {
+        Self {
+            kind,
+            manner,
+            ascends: false,
+            ..self.clone()
+        }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ReadSchema {
     /// How messages name the table.
     pub(crate) table: String,
-    /// It includes the columns in [reserve](crate::plan::Reserve).
+    /// The Arrow schema. It includes the columns in [reserve](crate::plan::Reserve).
     pub schema: SchemaRef,
     pub(crate) names: Names,
     /// One for each field.
-    pub(crate) recipes: Vec<Recipe>,
-    pub(crate) type_options: Arc<TypeOptions>,
+    pub columns: Vec<ReadColumn>,
+    /// That of the first input.
+    pub header: Header,
+    /// The options that the cells are read under.
+    pub(crate) types: Arc<TypeOptions>,
+}
+
+impl ReadSchema {
+    /// The cell that kept a column of text from being times or numbers.
+    pub fn objection_to(&self, column: &str) -> Option<&Objection> {
+        self.columns[self.schema.index_of(column).ok()?]
+            .objection
+            .as_ref()
+    }
 }

@@ -1,6 +1,18 @@
-//! A row of text as its readers hand it on.
+//! Rows of cells, which is the form in which every format without types hands its data on.
+//!
+//! A cell is a range in its row's text, so a row is split without any allocation. [`Rows`] is what inference and
+//! conversion read from: a text file, live text, or a partition of a topic.
+
+use std::borrow::Cow;
+
+use datafusion::common::Result;
+use serde_json::value::RawValue;
+
+use super::problem::{At, RowProblem};
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
+/// What a cell takes in a batch besides its text, even if it is NULL.
+pub(crate) const CELL_BYTES: usize = 16;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Form {
@@ -37,43 +49,90 @@ pub(crate) struct Record<'a> {
     pub cells: &'a [Cell],
     /// Within an input, names are only ever added.
     pub names: &'a [String],
-    pub line: usize,
+    pub at: At,
+}
+
+/// What is known of an input before any of its rows is read.
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Header {
+    /// How messages name the input.
+    pub input: String,
+    /// JSON has none.
+    pub names: Vec<String>,
+    /// The `column=value` folders that the input lies in.
+    pub folders: Vec<(String, String)>,
+    /// `None` for JSON.
+    pub delimiter: Option<u8>,
+    /// The line that gives the names, if one does.
+    pub line: Option<usize>,
+}
+
+impl Header {
+    /// Which line was taken for the names. `None` if none was looked for.
+    pub fn line_in_words(&self) -> Option<String> {
+        self.delimiter.map(|_| match self.line {
+            Some(line) => format!("line {line} is taken as the header"),
+            None => "no line is taken as the header".to_owned(),
+        })
+    }
 }
 
 pub(crate) enum Next<'a> {
     Row(Record<'a>),
-    /// A row that cannot be split into the table's cells, and a message that says where and why. The next follows it.
-    Bad(String),
-    /// The next row is not all in the buffer, and reading more may have to wait.
-    NeedsMore,
+    /// A row that cannot be split into the table's cells. The next follows it.
+    Bad(Box<RowProblem>),
+    /// Something that is no row of the table. Ask again.
+    Skipped,
+    /// The next row has not all come, and reading more may have to wait.
+    Pending,
     End,
 }
 
-/// A cell or a row as a message shows it: short, and without control characters.
-pub(crate) fn excerpt(text: &[u8]) -> String {
-    let shown = String::from_utf8_lossy(&text[..text.len().min(80)]);
-    let shown: String = shown
-        .trim()
-        .chars()
-        .map(|c| {
-            if c.is_control() {
-                c.escape_debug().to_string()
-            } else {
-                c.into()
+pub(crate) trait Rows {
+    /// The next row of those that have come. It never waits.
+    fn next(&mut self) -> Result<Next<'_>>;
+
+    /// Reads more after [`Next::Pending`], however long that takes.
+    fn wait(&mut self) -> Result<()>;
+
+    /// Sets the last row aside, or fails with its problem if the options do not allow that.
+    fn reject(&mut self, problem: Box<RowProblem>) -> Result<()>;
+}
+
+/// Where in the rows of the current input a column's cell is.
+#[derive(Debug, Clone)]
+pub(crate) enum CellAt {
+    Absent,
+    Place(usize),
+    /// In the name of a folder, and so the same for every row.
+    Folder(String),
+}
+
+impl CellAt {
+    #[inline]
+    pub fn of<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
+        match self {
+            Self::Place(at) => {
+                let Cell { start, end, form } = record.cells[*at];
+                (&record.text[start..end], form)
             }
-        })
-        .collect();
-    if text.len() > 80 {
-        shown + "…"
-    } else {
-        shown
+            Self::Folder(text) => (text.as_bytes(), Form::Plain),
+            Self::Absent => (&[], Form::Plain),
+        }
     }
 }
 
-pub(crate) fn bad_cell(place: &str, column: &str, cell: &[u8], problem: &str) -> String {
-    format!(
-        "{place}, column '{}': '{}' {problem}",
-        excerpt(column.as_bytes()),
-        excerpt(cell)
-    )
+/// A JSON string, which is borrowed unless it has escapes.
+#[derive(serde::Deserialize)]
+pub(crate) struct JsonText<'a>(#[serde(borrow)] pub Cow<'a, str>);
+
+/// A JSON value as a cell. Numbers keep their digits, and nested values their text.
+pub(crate) fn cell_of(value: &RawValue) -> serde_json::Result<(Cow<'_, str>, Form)> {
+    let text = value.get();
+    Ok(match text.as_bytes()[0] {
+        b'n' => (Cow::Borrowed(""), Form::Plain),
+        b'"' => (serde_json::from_str::<JsonText>(text)?.0, Form::JsonString),
+        b'{' | b'[' => (text.into(), Form::JsonNested),
+        _ => (text.into(), Form::Plain),
+    })
 }

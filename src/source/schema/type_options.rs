@@ -1,4 +1,7 @@
-//! The read options that bear on the types of text.
+//! The options for reading that bear on the types of text, checked and parsed.
+//!
+//! They are plain data, and part of a `ReadSchema`. Their methods are the rules that inference and conversion must
+//! share: which cells are NULL, which instant a written time is, and which Arrow type a kind has.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -6,20 +9,18 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
-use super::bad_rows::BadRows;
 use super::declared::parse_schema;
-use super::guess::Guesses;
 use super::kind::{JSON_TEXT, KEY_NULL_MARKS, Kind, Spelling, TimeShape};
 use super::parse::time_pattern::Pattern;
 use super::parse::times::{self, Moment, Read};
 use super::parse::zone::Zone;
+use super::problem::CellProblem;
 use crate::columnar::{FROM_TEXT, TRIM_ZEROS, list_note};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::options::roles::Roles;
 use crate::source::options::values::BadTimes;
 use crate::spec::Edition;
 
-/// Checked and parsed.
 #[derive(Debug)]
 pub(crate) struct TypeOptions {
     pub(crate) mark: Option<u8>,
@@ -30,25 +31,15 @@ pub(crate) struct TypeOptions {
     pub(crate) tolerates_bad_times: bool,
     /// What `null` lists.
     pub(crate) null_marks: Option<Vec<String>>,
-    pub(crate) bad_rows: BadRows,
+    pub(crate) sets_bad_rows_aside: bool,
+    pub(crate) floats: bool,
+    pub(crate) passes_text_through: bool,
     pub(crate) edition: Edition,
     pub(crate) roles: Roles,
-    /// Where to tell what they leave to be guessed.
-    pub(crate) guesses: Guesses,
 }
 
-pub(crate) const WHICH_FIRST: &str =
-    "could have the day or the month first: say which with `time_format` day-first or month-first";
-pub(crate) const NO_TIME: &str =
-    "is no valid date or time; if its form is unusual, give a pattern with `time_format`";
-pub(crate) const NOT_THE_PATTERN: &str = "does not fit the pattern in `time_format`";
-pub(crate) const BAD_TIMES_ADVICE: &str =
-    "; to count such rows as invalid, give `bad_times` invalid";
-pub(crate) const BAD_ARRIVALS_ADVICE: &str =
-    "; to set such rows aside, give the column's type in `schema`, and a file in `bad_rows`";
-
 impl TypeOptions {
-    pub fn new(options: &ReadOptions, guesses: &Guesses) -> Result<Arc<Self>> {
+    pub fn new(options: &ReadOptions) -> Result<Self> {
         let mark = match options.decimal {
             None => None,
             Some(mark @ ('.' | ',')) => Some(mark as u8),
@@ -75,7 +66,7 @@ impl TypeOptions {
             .map(parse_schema)
             .transpose()?
             .unwrap_or_default();
-        Ok(Arc::new(Self {
+        Ok(Self {
             mark,
             spelling,
             pattern,
@@ -90,10 +81,11 @@ impl TypeOptions {
                     .filter(|mark| !mark.is_empty());
                 marks.map(str::to_owned).collect()
             }),
-            bad_rows: BadRows::new(options, guesses)?,
+            sets_bad_rows_aside: options.bad_rows.is_some(),
+            floats: options.floats,
+            passes_text_through: options.passes_text_through,
             edition: options.edition,
-            guesses: guesses.clone(),
-        }))
+        })
     }
 
     /// Whether `null` lists the cell.
@@ -120,27 +112,27 @@ impl TypeOptions {
             .map(|(_, kind)| *kind)
     }
 
-    /// The error completes a sentence about the cell.
+    /// Reads a cell as a time that is written in this way.
     #[inline]
-    pub(crate) fn moment(&self, cell: &[u8], spelling: Spelling) -> Result<Moment, &'static str> {
+    pub(crate) fn moment(&self, cell: &[u8], spelling: Spelling) -> Result<Moment, CellProblem> {
         if let (Spelling::Pattern, Some(pattern)) = (spelling, &self.pattern) {
-            return pattern.read(cell).ok_or(NOT_THE_PATTERN);
+            return pattern.read(cell).ok_or(CellProblem::NotThePattern);
         }
         Self::choose(times::read(cell), spelling)
     }
 
     #[inline]
-    pub(crate) fn choose(read: Option<Read>, spelling: Spelling) -> Result<Moment, &'static str> {
-        match (read.ok_or(NO_TIME)?, spelling) {
+    pub(crate) fn choose(read: Option<Read>, spelling: Spelling) -> Result<Moment, CellProblem> {
+        match (read.ok_or(CellProblem::NoTime)?, spelling) {
             (Read::Certain(moment), _) => Ok(moment),
             (Read::ByOrder([day_first, _]), Spelling::DayFirst) => {
-                day_first.ok_or("is no date with the day first, as the others are")
+                day_first.ok_or(CellProblem::NotDayFirst)
             }
             (Read::ByOrder([_, month_first]), Spelling::MonthFirst) => {
-                month_first.ok_or("is no date with the month first, as the others are")
+                month_first.ok_or(CellProblem::NotMonthFirst)
             }
             (Read::ByOrder([Some(only), None] | [None, Some(only)]), _) => Ok(only),
-            (Read::ByOrder(_), _) => Err(WHICH_FIRST),
+            (Read::ByOrder(_), _) => Err(CellProblem::WhichFirst),
         }
     }
 
@@ -161,15 +153,13 @@ impl TypeOptions {
 
     /// Whole seconds from the epoch, or from midnight.
     #[inline(always)]
-    pub(crate) fn seconds(&self, moment: Moment) -> Result<i64, &'static str> {
+    pub(crate) fn seconds(&self, moment: Moment) -> Result<i64, CellProblem> {
         let local = moment.local_seconds();
         let ahead = match (moment.offset, moment.abbreviation, &self.zone) {
             (Some(offset), ..) => offset,
             (None, Some(abbreviation), Some(zone)) => zone.offset_named(local, abbreviation)?,
             (None, Some(_), None) => {
-                return Err(
-                    "names its zone by an abbreviation, which several may share: give `timezone`",
-                );
+                return Err(CellProblem::AbbreviationWithoutZone);
             }
             (None, None, Some(zone)) if moment.day.is_some() => zone.offset(local)?,
             _ => 0,
@@ -187,37 +177,16 @@ impl TypeOptions {
                 precision, places, ..
             } => DataType::Decimal128(precision, places as i8),
             Kind::Float { .. } => DataType::Float64,
-            Kind::Time {
-                shape: TimeShape::Date,
-                ..
-            } => DataType::Date32,
-            Kind::Time {
-                shape: TimeShape::TimeOfDay,
-                unit: unit @ (TimeUnit::Second | TimeUnit::Millisecond),
-                ..
-            } => DataType::Time32(unit),
-            Kind::Time {
-                shape: TimeShape::TimeOfDay,
-                unit,
-                ..
-            } => DataType::Time64(unit),
-            Kind::Time {
-                shape: TimeShape::Local,
-                unit,
-                ..
-            } => DataType::Timestamp(unit, None),
-            Kind::Time {
-                shape: TimeShape::Zoned,
-                unit,
-                ..
-            } => DataType::Timestamp(
-                unit,
-                Some(
-                    self.zone
-                        .as_ref()
-                        .map_or("UTC".into(), |zone| Arc::clone(&zone.name)),
-                ),
-            ),
+            Kind::Time { shape, unit, .. } => match shape {
+                TimeShape::Date => DataType::Date32,
+                TimeShape::TimeOfDay if unit <= TimeUnit::Millisecond => DataType::Time32(unit),
+                TimeShape::TimeOfDay => DataType::Time64(unit),
+                TimeShape::Local => DataType::Timestamp(unit, None),
+                TimeShape::Zoned => {
+                    let zone = self.zone.as_ref().map(|zone| Arc::clone(&zone.name));
+                    DataType::Timestamp(unit, zone.or(Some("UTC".into())))
+                }
+            },
         };
         let note = match kind {
             Kind::Json => Some(JSON_TEXT),

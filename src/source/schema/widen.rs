@@ -1,76 +1,68 @@
-//! One schema for several typed files, whose columns may differ in order, number and width.
+//! Widens the schemas of several files to one, and brings a file's values to it.
+//!
+//! The files of a table may differ in the order, the number and the width of their columns. The table gets each column in
+//! a type that holds all of them. No value may change on the way, so one that would round is an error.
 
 use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
+use datafusion::common::{DataFusionError, Result};
 
 use crate::columnar::{
-    Numbers, Operation, common_key_type, strict_cast, values_of, with_wide_codes,
+    Numbers, Operation, common_key_type, names_of, retyped, strict_cast, values_of, with_wide_codes,
 };
+use crate::source::error::ReadError;
 
-fn check_distinct<'a>(file: &str, mut columns: impl Iterator<Item = &'a str>) -> Result<()> {
-    let mut seen = HashSet::new();
-    match columns.find(|name| !seen.insert(*name)) {
-        Some(name) => {
-            exec_err!("{file} has two columns named '{name}', and one would be lost: rename it")
-        }
-        None => Ok(()),
-    }
-}
-
-pub(crate) fn shares_no_column(file: &str, first: &str) -> DataFusionError {
-    exec_datafusion_err!(
-        "{file} shares no column with {first}, so they cannot be one table: pick the files with a glob"
-    )
-}
-
-pub(crate) fn merged_schema(files: Vec<(&str, SchemaRef)>) -> Result<Schema> {
-    let (mut fields, mut places): (Vec<Field>, HashMap<&String, usize>) = Default::default();
+/// The narrowest schema that holds all of these, each given with its file's name. Columns keep the order in which
+/// they first appear.
+///
+/// # Errors
+///
+/// If a file repeats a name, shares no column with the others, or has a column whose type has nothing in common with
+/// theirs.
+pub(crate) fn widen<'a>(files: impl IntoIterator<Item = (&'a str, SchemaRef)>) -> Result<Schema> {
+    let files = Vec::from_iter(files);
+    let mut fields: Vec<Field> = Vec::new();
+    let mut places: HashMap<&str, usize> = HashMap::new();
     for (name, schema) in &files {
-        check_distinct(
-            name,
-            schema.fields().iter().map(|field| field.name().as_str()),
-        )?;
-        let is_known = |field: &FieldRef| places.contains_key(field.name());
-        if !fields.is_empty()
-            && !schema.fields().is_empty()
-            && !schema.fields().iter().any(is_known)
-        {
-            return Err(shares_no_column(name, files[0].0));
+        let file = (*name).to_owned();
+        let names = names_of(schema.fields());
+        let mut seen = HashSet::new();
+        if let Some(repeated) = names.iter().find(|column| !seen.insert(**column)) {
+            return Err(ReadError::RepeatedColumn(file, (*repeated).to_owned()).into());
+        }
+        let shares_one = names.iter().any(|column| places.contains_key(column));
+        if !shares_one && !fields.is_empty() && !names.is_empty() {
+            return Err(ReadError::NoSharedColumn(file, files[0].0.to_owned()).into());
         }
         for field in schema.fields() {
             let place = *places.entry(field.name()).or_insert(fields.len());
             let Some(known) = fields.get_mut(place) else {
-                fields.push(
-                    field
-                        .as_ref()
-                        .clone()
-                        .with_nullable(field.is_nullable() || files.len() > 1),
-                );
+                let is_nullable = field.is_nullable() || files.len() > 1;
+                fields.push(field.as_ref().clone().with_nullable(is_nullable));
                 continue;
             };
-            let (one, other) = (known.data_type(), field.data_type());
-            let wider = if one == other {
-                Some(one.clone())
-            } else {
-                common_key_type(one, other)
-            };
-            known.set_data_type(wider.ok_or_else(|| {
-                exec_datafusion_err!(
-                    "column '{}' is {other} in {name}, but {one} in an earlier file of the table",
-                    field.name()
-                )
-            })?);
+            let (earlier, own) = (known.data_type().clone(), field.data_type().clone());
+            if earlier != own {
+                let Some(wider) = common_key_type(&earlier, &own) else {
+                    let column = field.name().clone();
+                    return Err(ReadError::NoCommonType {
+                        file,
+                        column,
+                        own,
+                        earlier,
+                    }
+                    .into());
+                };
+                known.set_data_type(wider);
+            }
         }
     }
     // Each file and row group may have a dictionary of its own, and DataFusion joins them.
-    fields
-        .iter_mut()
-        .for_each(|field| field.set_data_type(with_wide_codes(field.data_type())));
-    Ok(Schema::new(fields))
+    Ok(retyped(&Schema::new(fields), with_wide_codes))
 }
 
 /// Whether a cast of a file's column to the table's type could round a number.
@@ -112,11 +104,14 @@ pub(crate) fn in_common_type(
 ) -> Result<ArrayRef> {
     let (own, wanted) = (values.data_type(), common.data_type());
     let refusal = |problem: String| {
-        exec_datafusion_err!(
-            "column '{}' is {own} in {file}, but must be {wanted} to stand beside {others}, and {problem}: read the \
-             files as tables of their own, and cast them in SQL",
-            common.name()
-        )
+        DataFusionError::from(ReadError::ValueChanges {
+            file: file.to_owned(),
+            column: common.name().clone(),
+            own: own.clone(),
+            common: wanted.clone(),
+            others: others.to_owned(),
+            problem,
+        })
     };
     let converted =
         strict_cast(values, wanted).map_err(|error| refusal(format!("does not fit ({error})")))?;
@@ -137,30 +132,38 @@ pub(crate) fn in_common_type(
     Ok(converted)
 }
 
-/// The columns that the files' folders add: whole numbers if every value is written as one, else text.
-pub(crate) fn partition_columns<'a>(
-    files: impl Iterator<Item = &'a [(String, String)]>,
+/// The schema with the columns that the files' folders add: whole numbers if every value is written as one, else text.
+pub(crate) fn with_folder_columns<'a>(
     own: &Schema,
-) -> Vec<(String, DataType)> {
-    let mut columns: Vec<(String, DataType)> = Vec::new();
-    for (name, value) in files
+    folders: impl Iterator<Item = &'a [(String, String)]>,
+) -> Schema {
+    let mut added: Vec<Field> = Vec::new();
+    for (name, value) in folders
         .flatten()
         .filter(|(name, _)| own.index_of(name).is_err())
     {
-        let place = columns
-            .iter()
-            .position(|(known, _)| known == name)
-            .unwrap_or_else(|| {
-                columns.push((name.clone(), DataType::Int64));
-                columns.len() - 1
-            });
-        if !value.is_empty()
-            && !value
-                .parse::<i64>()
-                .is_ok_and(|number| number.to_string() == *value)
-        {
-            columns[place].1 = DataType::Utf8;
+        let place = added.iter().position(|known| known.name() == name);
+        let place = place.unwrap_or_else(|| {
+            added.push(Field::new(name, DataType::Int64, true));
+            added.len() - 1
+        });
+        let is_whole = value
+            .parse::<i64>()
+            .is_ok_and(|number| number.to_string() == *value);
+        if !is_whole && !value.is_empty() {
+            added[place].set_data_type(DataType::Utf8);
         }
     }
-    columns
+    let fields = own.fields().iter().cloned();
+    Schema::new(Vec::from_iter(
+        fields.chain(added.into_iter().map(Arc::new)),
+    ))
+}
+
+/// What a file's folders give for a column. `None` is NULL.
+pub(crate) fn folder_value<'a>(folders: &'a [(String, String)], column: &str) -> Option<&'a str> {
+    let found = folders
+        .iter()
+        .find(|(name, value)| name == column && !value.is_empty());
+    found.map(|(_, value)| value.as_str())
 }

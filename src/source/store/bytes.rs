@@ -1,23 +1,16 @@
-//! What kind of data a stream of bytes holds, and its bytes without compression.
+//! Streams of bytes: looking ahead in one, undoing its compression, and copying it to a temporary file.
+//!
+//! Compression is known by the first bytes and not by a name, since a pipe has none.
 
 use std::io::{self, Cursor, Read};
 
-use datafusion::common::{Result, exec_err, plan_err};
+use datafusion::common::Result;
 
-use super::listing::{DataFile, cannot_read};
+use super::listing::DataFile;
 use super::scratch::Scratch;
-use crate::source::options::read_options::ReadOptions;
+use crate::source::error::cannot_read;
 
 pub(crate) type Bytes = Box<dyn Read + Send>;
-
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Format {
-    Text,
-    Parquet,
-    ArrowFile,
-    ArrowStream,
-    Workbook,
-}
 
 /// The first bytes, and the whole stream again. It waits for no more than `count`.
 pub(crate) fn peek(mut bytes: Bytes, count: usize) -> io::Result<(Vec<u8>, Bytes)> {
@@ -38,65 +31,11 @@ pub(crate) fn decompressed(bytes: Bytes) -> io::Result<(Bytes, bool)> {
     })
 }
 
-pub(crate) fn open(file: &DataFile) -> Result<(Bytes, bool)> {
+/// A file's plain bytes, and whether they were compressed.
+pub(crate) fn plain_bytes(file: &DataFile) -> Result<(Bytes, bool)> {
     file.open()
         .and_then(|opened| decompressed(Box::new(opened)))
         .map_err(|error| cannot_read(&file.name, error))
-}
-
-/// The format by the first bytes, since names mislead and pipes have none.
-pub(crate) fn format_of(
-    name: &str,
-    bytes: Bytes,
-    options: &ReadOptions,
-) -> Result<(Format, Bytes)> {
-    let (head, bytes) = peek(bytes, 4).map_err(|error| cannot_read(name, error))?;
-    let (head, bytes) = match head == b"ARRO" || head == b"PAR1" {
-        true => peek(bytes, 8).map_err(|error| cannot_read(name, error))?,
-        false => (head, bytes),
-    };
-    let found = match head[..] {
-        // A header such as `PAR1,PAR2` goes on in printable characters.
-        [b'P', b'A', b'R', b'1', ref rest @ ..]
-            if rest.is_empty()
-                || rest
-                    .iter()
-                    .any(|byte| *byte < b'\t' || (14..32).contains(byte)) =>
-        {
-            Format::Parquet
-        }
-        [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => Format::ArrowFile,
-        [0xff, 0xff, 0xff, 0xff] => Format::ArrowStream,
-        [b'P', b'K', 3, 4] => Format::Workbook,
-        [0xd0, 0xcf, 0x11, 0xe0] => {
-            return exec_err!(
-                "{name} is an old or a locked workbook: save it as .xlsx without a password, or as CSV"
-            );
-        }
-        _ => Format::Text,
-    };
-    let extension = name
-        .rsplit_once('.')
-        .map(|(_, extension)| extension.to_lowercase());
-    let expected = match (options.input_format.as_deref(), extension.as_deref()) {
-        (Some("csv" | "tsv" | "jsonl"), _) => return Ok((Format::Text, bytes)),
-        (Some("parquet"), _) | (None, Some("parquet")) if found != Format::Parquet => "Parquet",
-        (Some("arrow" | "arrows"), _) | (None, Some("arrow" | "arrows" | "feather" | "ipc"))
-            if found == Format::Text =>
-        {
-            "Arrow IPC"
-        }
-        (Some("xlsx"), _) if found != Format::Workbook => "a workbook",
-        (None | Some("parquet" | "arrow" | "arrows" | "xlsx"), _) => return Ok((found, bytes)),
-        (Some(other), _) => {
-            return plan_err!(
-                "`input_format` is '{other}', but must be csv, jsonl, parquet, arrow or xlsx"
-            );
-        }
-    };
-    exec_err!(
-        "{name} does not start as {expected} does: it is damaged, or needs another `input_format`"
-    )
 }
 
 /// Copies a stream to a temporary file, so that it can be read twice, or from its end.

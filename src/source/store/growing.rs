@@ -1,169 +1,145 @@
-//! The files of a growing input that are still to be read, checked against those that were.
+//! The files of an input that grows from run to run, checked against a checkpoint's position.
+//!
+//! ```text
+//! done ─ done ─ current ─ new ─ new
+//!               ╰── this run reads these, from a place in the first ──╯
+//! ```
+//!
+//! A file that is done may have been deleted, but must not have changed. The length of each file is fixed when the run
+//! opens it, so that the position always names bytes that were really read.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
-use std::sync::Arc;
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::Result;
 
-use super::bytes;
+use super::bytes::plain_bytes;
 use super::fingerprint::CHANGED;
 use super::known_file::KnownFile;
-use super::listing::{DataFile, cannot_read};
-use super::selection::{Selection, is_glob};
-use crate::source::position::{Bookmark, FilePlace, InputPosition, Locate, Trail};
+use super::listing::DataFile;
+use crate::source::error::{Change, ReadError, cannot_read};
+use crate::source::position::{FilePlace, Position, Start, Trail, Turn};
 
 #[derive(Debug, Clone)]
-pub(crate) struct UnreadFile {
+pub(crate) struct GrowingFile {
     pub file: DataFile,
     /// As much of it as this run reads.
     pub known: KnownFile,
-    /// Its end is no end of a row.
+    /// The file may still grow, so a last line without a line break is not a complete row yet.
     pub may_grow: bool,
 }
 
 #[derive(Debug)]
-pub(crate) struct UnreadFiles {
+pub(crate) struct GrowingFiles {
     done: Vec<KnownFile>,
-    pub files: Vec<UnreadFile>,
-    /// In the first of them.
+    /// The files that this run reads. There is at least one.
+    pub unread: Vec<GrowingFile>,
+    /// Where it starts in the first of them.
     pub start: FilePlace,
-    pub trail: Trail<Bookmark>,
+    /// Each mark is the number of one of those files, and a place in it.
+    pub trail: Trail<(usize, FilePlace)>,
 }
 
-/// What may become of an input's last file.
-#[derive(Clone, Copy, PartialEq)]
-pub(crate) enum LastFile {
-    Sealed,
-    /// Lines are appended to it, and the last may be unfinished.
-    Growing,
-    /// It may have grown, and is now read to its very end.
-    Finishing,
-}
-
-pub(crate) fn not_as_before(name: &str, how: &str) -> DataFusionError {
-    exec_datafusion_err!(
-        "{name} is not what the checkpoint has read before: {how}; put it back as it was, or start a new checkpoint"
-    )
-}
-
-/// Below the folder, so that the whole input can move. A single file has none.
-pub(crate) fn name_within(location: &str, file: &DataFile) -> String {
-    let is_pattern = is_glob(location) && !Path::new(location).exists();
-    let root = is_pattern.then(|| Selection::glob(location).ok()).flatten();
-    let below = file
-        .path
-        .strip_prefix(root.as_ref().map_or(location, |selection| &selection.root));
-    below
-        .unwrap_or(&file.path)
-        .to_string_lossy()
-        .replace(std::path::MAIN_SEPARATOR, "/")
-}
-
-impl UnreadFiles {
-    /// `listed` are all of the input's files, in order.
+impl GrowingFiles {
+    /// `listed` are all of the input's files, in order. Only a file of text can be appended to.
+    ///
+    /// # Errors
+    ///
+    /// If the files up to the start's position are not those that it was taken from.
     pub fn new(
         location: &str,
-        listed: Vec<DataFile>,
-        earlier: Option<&InputPosition>,
-        last: LastFile,
+        mut listed: Vec<DataFile>,
+        start: &Start,
+        is_text: bool,
     ) -> Result<Self> {
-        let (mut done, mut start, mut listed) = (
-            Vec::new(),
-            FilePlace::default(),
-            listed.into_iter().peekable(),
-        );
-        if let Some(earlier) = earlier {
-            let InputPosition::Files {
+        let changed = |name: &str, how| Err(ReadError::NotAsBefore(name.to_owned(), how).into());
+        let mut done = Vec::new();
+        let place = match &start.position {
+            None => FilePlace::default(),
+            Some(Position::Files {
                 done: known,
                 current,
                 place,
-            } = earlier
-            else {
-                return Err(not_as_before(location, "that was another kind of input"));
-            };
-            while let Some(file) = listed.next_if(|file| name_within(location, file) < current.name)
-            {
-                let name = name_within(location, &file);
-                let Ok(found) = known.binary_search_by(|known| known.name.cmp(&name)) else {
-                    return Err(not_as_before(
-                        &file.name,
-                        "it is new, but sorts before files that are read",
-                    ));
-                };
-                check(&file, &known[found], false)?;
-                done.push(known[found].clone());
+            }) => {
+                let before = listed
+                    .iter()
+                    .take_while(|file| file.name_within(location) < current.name);
+                for file in listed.drain(..before.count()) {
+                    let name = file.name_within(location);
+                    let Ok(found) = known.binary_search_by(|known| known.name.cmp(&name)) else {
+                        return changed(&file.name, Change::SortsEarly);
+                    };
+                    check(&file, &known[found], false)?;
+                    done.push(known[found].clone());
+                }
+                match listed.first() {
+                    Some(file) if file.name_within(location) == current.name => {
+                        check(file, current, is_text)?
+                    }
+                    _ => return changed(location, Change::FileGone(current.name.clone())),
+                }
+                place.clone()
             }
-            let Some(file) = listed
-                .peek()
-                .filter(|file| name_within(location, file) == current.name)
-            else {
-                return Err(not_as_before(
-                    location,
-                    &format!("the file '{}' is gone", current.name),
-                ));
-            };
-            check(file, current, last != LastFile::Sealed)?;
-            start = place.clone();
-        }
+            Some(_) => return changed(location, Change::OtherKind),
+        };
 
-        let count = listed.len();
-        let unread = |(place, file): (usize, DataFile)| {
-            let may_grow =
-                last == LastFile::Growing && place + 1 == count && !bytes::open(&file)?.1;
-            let size = file.size()?;
-            let bytes = if may_grow {
-                whole_lines(&file.path, size)
-            } else {
-                Ok(size)
+        let last = listed.len() - 1;
+        let unread = |(number, file): (usize, DataFile)| {
+            let is_open = is_text && start.turn != Turn::Last && number == last;
+            let may_grow = is_open && !plain_bytes(&file)?.1;
+            let failed = |error| cannot_read(&file.name, error);
+            let bytes = match may_grow {
+                true => whole_lines(&file.path, file.size()?).map_err(failed)?,
+                false => file.size()?,
             };
-            let known = bytes.and_then(|bytes| {
-                KnownFile::by_its_ends(&name_within(location, &file), &file.path, bytes)
-            });
-            Ok(UnreadFile {
-                known: known.map_err(|error| cannot_read(&file.name, error))?,
+            let known = KnownFile::by_its_ends(&file.name_within(location), &file.path, bytes)
+                .map_err(failed)?;
+            Ok(GrowingFile {
                 file,
+                known,
                 may_grow,
             })
         };
         Ok(Self {
-            files: listed.enumerate().map(unread).collect::<Result<_>>()?,
-            trail: Trail::starting_at(Bookmark {
-                file: 0,
-                place: start.clone(),
-            }),
+            unread: listed
+                .into_iter()
+                .enumerate()
+                .map(unread)
+                .collect::<Result<_>>()?,
+            trail: Trail::starting_at((0, place.clone())),
+            start: place,
             done,
-            start,
         })
     }
 
-    pub fn locator(self: Arc<Self>) -> Locate {
-        Box::new(move |rows| {
-            let (Bookmark { file, mut place }, further_rows) = self.trail.at(rows[0]);
-            place.rows += further_rows;
-            let read = self.files[..file].iter().map(|file| file.known.clone());
-            InputPosition::Files {
-                done: self.done.iter().cloned().chain(read).collect(),
-                current: self.files[file].known.clone(),
-                place,
-            }
-        })
+    /// The position after so many rows of this run.
+    pub fn position(&self, rows: u64) -> Position {
+        let ((file, mut place), further_rows) = self.trail.at(rows);
+        debug_assert!(
+            further_rows == 0 || place.text.is_none(),
+            "text can be resumed only between batches"
+        );
+        place.rows += further_rows;
+        let read = self.unread[..file].iter().map(|file| &file.known);
+        let done = self.done.iter().chain(read).cloned().collect();
+        let current = self.unread[file].known.clone();
+        Position::Files {
+            done,
+            current,
+            place,
+        }
     }
 }
 
 fn check(file: &DataFile, known: &KnownFile, may_have_grown: bool) -> Result<()> {
-    match known
-        .difference_from(&file.path)
-        .map_err(|error| cannot_read(&file.name, error))?
-    {
-        Some(how) => Err(not_as_before(&file.name, &how)),
-        None if !may_have_grown && file.size()? > known.bytes => Err(not_as_before(
-            &file.name,
-            "it has grown, which only the last file of text may",
-        )),
-        None => Ok(()),
-    }
+    let difference = known.difference_from(&file.path);
+    let how = match difference.map_err(|error| cannot_read(&file.name, error))? {
+        Some(how) => how,
+        None if !may_have_grown && file.size()? > known.bytes => Change::Grown,
+        None => return Ok(()),
+    };
+    Err(ReadError::NotAsBefore(file.name.clone(), how).into())
 }
 
 /// The bytes up to the last line end. What follows may be half a character.

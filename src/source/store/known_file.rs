@@ -6,6 +6,8 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use crate::source::error::Change;
+
 /// So much of the start and of the end stands for a long file.
 const END_BYTES: u64 = 4096;
 
@@ -44,15 +46,15 @@ impl KnownFile {
     }
 
     /// For one that is known by its ends: how the file differs from it, if it does not start as it did.
-    pub fn difference_from(&self, path: &Path) -> io::Result<Option<String>> {
+    pub fn difference_from(&self, path: &Path) -> io::Result<Option<Change>> {
         let bytes = std::fs::metadata(path)?.len();
         if bytes < self.bytes {
-            return Ok(Some(format!(
-                "it is shorter, with {bytes} bytes where it had {}",
-                self.bytes
-            )));
+            return Ok(Some(Change::Shorter {
+                now: bytes,
+                before: self.bytes,
+            }));
         }
         let now = Self::by_its_ends(&self.name, path, self.bytes)?;
-        Ok((now != *self).then(|| "its content has changed".into()))
+        Ok((now != *self).then_some(Change::Content))
     }
 }

@@ -1,6 +1,8 @@
 //! Folders that a table format manages. Their files also hold rows that were deleted or never committed.
 
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
+
+use crate::source::error::ReadError;
 
 /// The folders within a table's own that show its format.
 pub(crate) const MARKERS: [&str; 3] = ["_delta_log", ".hoodie", "metadata"];
@@ -33,8 +35,11 @@ pub(crate) fn check(folder: &str, marker: &str, entry: &str) -> Result<()> {
         _ if is_snapshot => ("an Iceberg", "DuckDB's iceberg_scan"),
         _ => return Ok(()),
     };
-    exec_err!(
-        "{folder} is {format} table, whose files also hold deleted and outdated rows: export it to Parquet \
-         with a program that reads its log, such as {reader}, and give that"
-    )
+    let folder = folder.to_owned();
+    Err(ReadError::ManagedTable {
+        folder,
+        format,
+        reader,
+    }
+    .into())
 }

@@ -6,13 +6,14 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
+use datafusion::common::Result;
 use tempfile::TempPath;
 use walkdir::{DirEntry, WalkDir};
 
 use super::fingerprint::{CHANGED, Unshrunk};
 use super::lakes;
 use super::selection::{Selection, is_glob, partitions_in};
+use crate::source::error::{ReadError, cannot_read};
 
 const DEEPEST: usize = 64;
 /// Links that form no loop can still multiply the paths to a folder beyond counting.
@@ -57,22 +58,40 @@ impl DataFile {
         }
     }
 
-    /// Fails if the file has shrunk.
-    pub fn size(&self) -> Result<u64> {
+    /// Its path below the input's folder, so that the whole input can move. An input of one file gives no name.
+    pub fn name_within(&self, location: &str) -> String {
+        let is_pattern = is_glob(location) && !Path::new(location).exists();
+        let selection = is_pattern.then(|| Selection::glob(location).ok()).flatten();
+        let root = selection
+            .as_ref()
+            .map_or(location, |selection| &selection.root);
+        let below = self.path.strip_prefix(root).unwrap_or(&self.path);
+        below
+            .to_string_lossy()
+            .replace(std::path::MAIN_SEPARATOR, "/")
+    }
+
+    /// What the system says of it now.
+    ///
+    /// # Errors
+    ///
+    /// If it has shrunk since it was listed.
+    pub fn metadata(&self) -> Result<fs::Metadata> {
         match fs::metadata(&self.path) {
-            Ok(now) if now.len() >= self.listed_bytes => Ok(now.len()),
+            Ok(now) if now.len() >= self.listed_bytes => Ok(now),
             Ok(_) => Err(cannot_read(&self.name, CHANGED)),
             Err(error) => Err(cannot_read(&self.name, error)),
         }
     }
 
+    /// Its size now, or the error of [`metadata`](Self::metadata).
+    pub fn size(&self) -> Result<u64> {
+        Ok(self.metadata()?.len())
+    }
+
     pub fn open(&self) -> io::Result<Unshrunk<File>> {
         Unshrunk::open(&self.path, self.listed_bytes)
     }
-}
-
-pub(crate) fn cannot_read(name: &str, error: impl std::fmt::Display) -> DataFusionError {
-    exec_datafusion_err!("cannot read {name}: {error}")
 }
 
 /// The files in order of their paths.
@@ -96,7 +115,7 @@ pub(crate) fn list(location: &str) -> Result<Vec<DataFile>> {
         Vec::new()
     };
     if files.is_empty() {
-        return exec_err!("no data file matches {location}");
+        return Err(ReadError::NoFiles(location.to_owned()).into());
     }
     files.sort_by(|a, b| a.path.as_os_str().cmp(b.path.as_os_str()));
     refuse_lakes(&files, root)?;
@@ -168,7 +187,7 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
             }
             Ok(_) if !selection.enters(&parts) => entries.skip_current_dir(),
             Ok(entry) if entry.depth() > DEEPEST => {
-                return exec_err!("the folders at {name} nest more than {DEEPEST} deep");
+                return Err(ReadError::TooDeep(name, DEEPEST).into());
             }
             Ok(_) => {
                 let ways = folders
@@ -176,15 +195,11 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
                 let ways: &mut usize = ways.or_default();
                 *ways += 1;
                 if *ways > MOST_WAYS {
-                    return exec_err!(
-                        "links lead to the folder {name} in more than {MOST_WAYS} ways: remove them"
-                    );
+                    return Err(ReadError::TooManyLinks(name, MOST_WAYS).into());
                 }
             }
             Err(error) if error.loop_ancestor().is_some() && selection.enters(&parts) => {
-                return exec_err!(
-                    "the link {name} leads in a loop: remove it, or pick the files with a glob"
-                );
+                return Err(ReadError::LinkLoop(name).into());
             }
             Err(error)
                 if error.path().is_none()

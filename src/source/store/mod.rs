@@ -1,13 +1,20 @@
-//! Source/store.
+//! Where the bytes are: which files a location names, and how each is read safely.
+//!
+//! Nothing here knows about rows or types. The rules for which files of a folder or a glob belong to a table
+//! (`selection`, `lakes`) are shared by the local disk (`listing`) and by `s3`.
+//!
+//! A file may change while a job reads it. `fingerprint` guards against that within one run, and `known_file` and
+//! `growing` between the runs of a checkpoint.
 
-pub(crate) mod any_path;
-pub(crate) mod bytes;
-pub(crate) mod fingerprint;
-pub(crate) mod growing;
-pub(crate) mod known_file;
-pub(crate) mod lakes;
-pub(crate) mod listing;
-pub(crate) mod registry;
-pub(crate) mod s3;
-pub(crate) mod scratch;
-pub(crate) mod selection;
+pub(super) mod any_path;
+pub(super) mod bytes;
+pub(super) mod fingerprint;
+pub(super) mod growing;
+pub(super) mod known_file;
+mod lakes;
+pub(super) mod listing;
+pub(super) mod location;
+pub(super) mod registry;
+pub(super) mod s3;
+pub(super) mod scratch;
+pub(super) mod selection;

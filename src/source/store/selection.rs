@@ -1,7 +1,9 @@
 //! Which of the files under a folder or a glob make up a table. Local paths and S3 share these rules.
 
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use glob::Pattern;
+
+use crate::source::error::cannot_read;
 
 pub(crate) struct Selection {
     /// The location up to its first wildcard.
@@ -34,8 +36,7 @@ impl Selection {
             .filter(|part| !part.is_empty())
             .map(Pattern::new)
             .collect::<Result<_, _>>();
-        let patterns =
-            patterns.map_err(|error| exec_datafusion_err!("cannot read {location}: {error}"))?;
+        let patterns = patterns.map_err(|error| cannot_read(location, error))?;
         Ok(Self {
             root: root.to_owned(),
             patterns,

@@ -9,6 +9,7 @@ use std::io::{self, BufReader, Cursor, Read, Seek, SeekFrom};
 use arrow::error::ArrowError;
 use arrow::ipc::reader::{FileReader, StreamReader, read_footer_length};
 use arrow::ipc::{root_as_footer, root_as_message};
+use datafusion::common::Result;
 
 /// Beyond what zstd, the stronger of the two codecs, can reach.
 const MOST_COMPRESSION: i64 = 50_000;

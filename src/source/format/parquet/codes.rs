@@ -6,7 +6,6 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
 use bytes::Bytes;
 use datafusion::common::Result;
 use datafusion::datasource::listing::PartitionedFile;
@@ -28,7 +27,7 @@ use datafusion::physical_plan::metrics::ExecutionPlanMetricsSet;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use crate::columnar::with_wide_codes;
+use crate::columnar::{retyped, with_wide_codes};
 
 /// `None` if the plan is no scan of Parquet.
 pub(crate) fn reading_wide_codes(scan: &Arc<dyn ExecutionPlan>) -> Option<Arc<dyn ExecutionPlan>> {
@@ -90,13 +89,7 @@ impl AsyncFileReader for WideCodes<Box<dyn AsyncFileReader + Send>> {
 fn widened(footer: Arc<ParquetMetaData>) -> ParquetResult<Arc<ParquetMetaData>> {
     let file = footer.file_metadata();
     let noted = parquet_to_arrow_schema(file.schema_descr(), file.key_value_metadata())?;
-    let widen = |field: &Arc<Field>| {
-        field
-            .as_ref()
-            .clone()
-            .with_data_type(with_wide_codes(field.data_type()))
-    };
-    let wide = Schema::new(noted.fields().iter().map(widen).collect::<Vec<_>>());
+    let wide = retyped(&noted, with_wide_codes);
     if wide.fields() == noted.fields() {
         return Ok(footer);
     }

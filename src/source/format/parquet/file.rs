@@ -14,6 +14,7 @@ use crate::source::store::any_path::{
     ANY_PATH_URL, AnyPathStore, escaped_location, plain_location,
 };
 use crate::source::store::listing::DataFile;
+use crate::source::store::s3::objects::Object;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct ParquetFile {
@@ -47,28 +48,22 @@ impl ParquetFile {
             }
         };
         let local = |(file, path): (&DataFile, String)| {
+            let (size, modified_micros) = size_and_time(file)?;
             Ok(Self {
                 name: file.name.clone(),
                 path,
-                size: file.size()?,
-                modified_micros: modified_micros(file)?,
+                size,
+                modified_micros,
                 partitions: file.partitions.clone(),
             })
         };
-        Ok((
-            url,
-            files
-                .iter()
-                .zip(locations)
-                .map(local)
-                .collect::<Result<_>>()?,
-        ))
+        let files = files.iter().zip(locations).map(local);
+        Ok((url, files.collect::<Result<_>>()?))
     }
 
     /// Whether the local file that this was made from is still as it was.
     pub fn is_unchanged(&self, file: &DataFile) -> bool {
-        file.size().is_ok_and(|size| size == self.size)
-            && modified_micros(file).is_ok_and(|micros| micros == self.modified_micros)
+        size_and_time(file).is_ok_and(|now| now == (self.size, self.modified_micros))
     }
 
     pub fn object(&self) -> Result<ObjectMeta> {
@@ -93,7 +88,26 @@ fn absolute_path(file: &DataFile) -> Result<PathBuf> {
         .join(absolute.file_name().unwrap_or_default()))
 }
 
-fn modified_micros(file: &DataFile) -> Result<i64> {
-    let modified = std::fs::metadata(&file.path)?.modified()?;
-    Ok(chrono::DateTime::<chrono::Utc>::from(modified).timestamp_micros())
+fn size_and_time(file: &DataFile) -> Result<(u64, i64)> {
+    let found = file.metadata()?;
+    let modified = chrono::DateTime::<chrono::Utc>::from(found.modified()?);
+    Ok((found.len(), modified.timestamp_micros()))
+}
+
+impl From<Object> for ParquetFile {
+    fn from(
+        Object {
+            name,
+            partitions,
+            meta,
+        }: Object,
+    ) -> Self {
+        Self {
+            name,
+            path: meta.location.into(),
+            size: meta.size,
+            modified_micros: meta.last_modified.timestamp_micros(),
+            partitions,
+        }
+    }
 }

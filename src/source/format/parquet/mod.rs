@@ -1,7 +1,12 @@
-//! Source/format/parquet.
+//! Parquet files, local or in S3.
+//!
+//! DataFusion's own scan reads them, so that filters prune row groups and a cluster can run the plan. What is ours is
+//! which files make the table, and their common schema, which `open` finds from the footers. It reads values only
+//! where a footer cannot tell: `int96` for the range of old timestamps, and `columns` for numbers that would round.
 
-pub(crate) mod codes;
-pub(crate) mod columns;
+mod codes;
+mod columns;
 pub(crate) mod file;
-pub(crate) mod int96;
+mod int96;
+mod open;
 pub(crate) mod source;

@@ -1,14 +1,21 @@
 //! A window of text that slides over a stream.
+//!
+//! ```text
+//! dropped │ consumed │ unread, and known to be whole characters │ part of a character
+//!         0        start                                     checked            text.len()
+//! ```
+//!
+//! Rows are split in place, from `start`. Only [`Buffer::fill`] reads, and so only it can wait.
 
 use std::borrow::Cow;
 use std::io::{ErrorKind, Read};
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result};
 use encoding_rs::{UTF_8, UTF_16BE, UTF_16LE};
 use memchr::{memchr, memchr_iter, memmem};
 
 use super::decoding::Decoded;
-use crate::source::store::listing::cannot_read;
+use crate::source::error::{ReadError, TextProblem, cannot_read};
 
 const CHUNK: usize = 1 << 18;
 pub(crate) const LONGEST_ROW: usize = 64 << 20;
@@ -27,10 +34,13 @@ pub(crate) struct Buffer {
     pub ended: bool,
     /// The bytes before `text`.
     pub dropped: u64,
-    /// Then the end of the source is no end of a row: it is only drained.
+    /// The source may still grow, so a last line without a line break is not a complete row yet.
     pub may_grow: bool,
+    /// Such a source has given all that it has for this run. It never counts as `ended`.
     pub is_drained: bool,
-    /// Otherwise one shows that the bytes are no text.
+    /// A `start` and its line to come back to. Nothing from there on is dropped.
+    held: Option<(usize, usize)>,
+    /// Without this, a zero byte shows that the bytes are no text.
     pub allows_zero_bytes: bool,
 }
 
@@ -48,6 +58,7 @@ impl Buffer {
             dropped: 0,
             may_grow: false,
             is_drained: false,
+            held: None,
             allows_zero_bytes: false,
         }
     }
@@ -76,9 +87,31 @@ impl Buffer {
         (line, String::from_utf8_lossy(text))
     }
 
+    /// The line at which that row starts.
+    #[inline]
+    pub fn last_line(&self) -> usize {
+        self.last_row.1
+    }
+
+    /// Keeps the text from here on, so that it can be read once more.
+    pub fn hold(&mut self) {
+        self.held = Some((self.start, self.line));
+    }
+
+    /// Goes back to where it was told to [`hold`](Self::hold).
+    pub fn rewind(&mut self) {
+        if let Some(held) = self.held.take() {
+            (self.start, self.line) = held;
+        }
+    }
+
+    fn first_kept(&self) -> usize {
+        self.held.map_or(self.start, |(start, _)| start)
+    }
+
     /// It holds the longest row and its line end, and no more.
     pub fn is_full(&self) -> bool {
-        self.text.len() - self.start > LONGEST_ROW
+        self.text.len() - self.first_kept() > LONGEST_ROW
     }
 
     /// Consumes a whole line, and returns it.
@@ -101,14 +134,15 @@ impl Buffer {
     /// Reads once more from the source. It drops what has been consumed.
     pub fn fill(&mut self) -> Result<()> {
         if self.is_full() {
-            return Err(self.error(format!(
-                "the row is longer than the limit of {} MiB; is a quote left open?",
-                LONGEST_ROW >> 20
-            )));
+            return Err(self.error(TextProblem::RowTooLong(LONGEST_ROW >> 20)));
         }
-        self.text.drain(..self.start);
-        self.dropped += self.start as u64;
-        (self.checked, self.start) = (self.checked - self.start, 0);
+        debug_assert!(self.start <= self.checked && self.checked <= self.text.len());
+        let used = self.first_kept();
+        self.text.drain(..used);
+        self.dropped += used as u64;
+        self.checked -= used;
+        self.start -= used;
+        self.held = self.held.map(|(_, line)| (0, line));
 
         // A long row is scanned again after each read, so reads grow with it.
         let (kept, mut filled) = (self.text.len(), self.text.len());
@@ -147,28 +181,25 @@ impl Buffer {
             .flatten();
 
         let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
-            (
-                at,
-                "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC"
-                    .into(),
-            )
+            (at, TextProblem::ZeroByte)
         } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
-            (
-                at,
-                format!(
-                    "this is not {} text; name its encoding with `encoding`",
-                    encoding.name()
-                ),
-            )
+            (at, TextProblem::Encoding(encoding.name()))
         } else {
             self.checked += whole;
             return Ok(());
         };
-        self.line += memchr_iter(b'\n', &self.text[..self.checked + at]).count();
+        self.line += memchr_iter(b'\n', &self.text[self.start..self.checked + at]).count();
         Err(self.error(problem))
     }
 
-    pub fn error(&self, problem: impl std::fmt::Display) -> DataFusionError {
-        exec_datafusion_err!("{}, line {}: {problem}", self.name, self.line)
+    /// An error at the current line.
+    pub fn error(&self, problem: TextProblem) -> DataFusionError {
+        let (name, line) = (self.name.clone(), self.line);
+        ReadError::Text {
+            name,
+            line,
+            problem,
+        }
+        .into()
     }
 }

@@ -7,9 +7,9 @@ use datafusion::common::{Result, plan_datafusion_err};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
+use crate::source::error::cannot_read;
 use crate::source::schema::guess::Guess;
 use crate::source::store::bytes::{Bytes, peek};
-use crate::source::store::listing::cannot_read;
 
 /// The detector sees this much, from the first byte beyond ASCII.
 const SAMPLE_BYTES: usize = 1 << 16;

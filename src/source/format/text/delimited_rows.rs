@@ -2,15 +2,17 @@
 
 use std::collections::HashSet;
 
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
 
 use super::buffer::Buffer;
 use super::delimited::{Split, Splitter};
 use super::dialect::{Comments, Dialect, names_in_fields_line};
+use crate::source::error::{ReadError, TextProblem};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::guess::Guess;
-use crate::source::schema::record::{Cell, Form, MOST_COLUMNS, Next, Record, excerpt};
-use crate::spec::{counted, counted_with_verb};
+use crate::source::schema::problem::{At, RowProblem, excerpt};
+use crate::source::schema::record::{Cell, Form, MOST_COLUMNS, Next, Record};
+use crate::spec::counted_with_verb;
 
 /// The lines among the rows that were taken for comments, without being told to.
 #[derive(Default)]
@@ -42,14 +44,12 @@ impl DelimitedRows {
     pub fn new(name: &str, dialect: Dialect, options: &ReadOptions) -> Result<Self> {
         let (width, given) = (dialect.header.len(), options.columns.len());
         if width > MOST_COLUMNS {
-            return exec_err!("{name} has {width} columns, more than the limit of {MOST_COLUMNS}");
+            let (name, limit) = (name.to_owned(), MOST_COLUMNS);
+            return Err(ReadError::TooManyColumns { name, width, limit }.into());
         }
         if given > 0 && width > 0 && given != width {
-            return exec_err!(
-                "`columns` gives {}, but {name} has {}",
-                counted(given, "name"),
-                counted(width, "column")
-            );
+            let name = name.to_owned();
+            return Err(ReadError::NamesDoNotFit { name, given, width }.into());
         }
         Ok(Self {
             names: unique_names(if given == 0 {
@@ -87,8 +87,9 @@ impl DelimitedRows {
                 let Some(comment) = buffer.take_line(self.dialect.syntax.newline) else {
                     break;
                 };
-                if let Err(problem) = self.pass_comment(line, comment) {
-                    return exec_err!("{}, line {line}: {problem}", buffer.name);
+                if !self.passes_comment(line, comment) {
+                    buffer.line = line;
+                    return Err(buffer.error(TextProblem::FieldsChange));
                 }
                 continue;
             }
@@ -96,29 +97,18 @@ impl DelimitedRows {
                 Split::Row { len, lines } => (len, lines),
                 Split::NeedsMore => break,
                 Split::TooWide => {
-                    return Err(
-                        buffer.error(format!("more cells than the limit of {MOST_COLUMNS}"))
-                    );
+                    return Err(buffer.error(TextProblem::RowTooWide(MOST_COLUMNS)));
                 }
                 Split::OpenQuote => {
                     buffer.take_line(self.dialect.syntax.newline);
-                    let problem = "a quote opens and never closes; if quotes are plain text here, give `quote` none";
-                    return Ok(Next::Bad(format!(
-                        "{}, line {line}: {problem}",
-                        buffer.name
-                    )));
+                    return Ok(Next::Bad(RowProblem::OpenQuote.into()));
                 }
             };
             let is_row = self.is_row(line, &buffer.unread()[..len]);
             (buffer.start, buffer.line) = (buffer.start + len, line + lines);
             let is_row = match is_row {
                 Ok(is_row) => is_row,
-                Err(problem) => {
-                    return Ok(Next::Bad(format!(
-                        "{}, line {line}: {problem}",
-                        buffer.name
-                    )));
-                }
+                Err(problem) => return Ok(Next::Bad(problem)),
             };
             if is_row {
                 let Splitter { text, cells, .. } = &mut self.splitter;
@@ -127,37 +117,29 @@ impl DelimitedRows {
                     text,
                     cells,
                     names: &self.names,
-                    line,
+                    at: At::Line(line),
                 }));
             }
         }
         Ok(if buffer.ended {
             Next::End
         } else {
-            Next::NeedsMore
+            Next::Pending
         })
     }
 
-    fn pass_comment(&mut self, line: usize, comment: &[u8]) -> Result<(), &'static str> {
+    /// Says whether the rows can go on after it, which they cannot if it names other fields.
+    fn passes_comment(&mut self, line: usize, comment: &[u8]) -> bool {
         if self.dialect.comments == Comments::Guessed {
             self.dropped.add(line, comment);
         }
-        match self
-            .dialect
-            .has_fields_line
-            .then(|| names_in_fields_line(comment))
-            .flatten()
-        {
-            Some(names) if names != self.dialect.header => {
-                Err("the fields change here: split the file at this line")
-            }
-            _ => Ok(()),
-        }
+        !self.dialect.has_fields_line
+            || names_in_fields_line(comment).is_none_or(|names| names == self.dialect.header)
     }
 
     /// Whether the line that has just been split is a row. It is an error if it should be, but does not fit.
     #[inline]
-    fn is_row(&mut self, line: usize, typed: &[u8]) -> Result<bool, String> {
+    fn is_row(&mut self, line: usize, typed: &[u8]) -> Result<bool, Box<RowProblem>> {
         let (cells, width) = (&mut self.splitter.cells, self.names.len());
         let is_empty_text = |cell: &Cell| cell.form == Form::EmptyText;
         let filled = cells
@@ -185,18 +167,11 @@ impl DelimitedRows {
             self.dropped.add(line, typed);
             return Ok(false);
         }
-        let advice = match filled > width {
-            true => {
-                "a cell that holds the separator needs quotes, and a second table a file of its own"
-            }
-            false => "if the missing ones are empty, give `short_rows`",
-        };
-        Err(format!(
-            "'{}' has {}, but the table has {}; {advice}",
-            excerpt(typed),
-            counted(cells.len(), "cell"),
-            counted(width, "column")
-        ))
+        Err(Box::new(RowProblem::Width {
+            row: excerpt(typed),
+            cells: cells.len(),
+            columns: width,
+        }))
     }
 }
 

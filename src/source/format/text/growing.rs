@@ -1,54 +1,160 @@
-//! Text files that grow between runs. Their types rest on a sample, and a run seeks to its place.
+//! Text files that grow between runs: where their types come from, and how a run finds its place in one.
+//!
+//! Every run must read a file in the same way, however much it has grown. So the types rest on a sample that the
+//! checkpoint keeps, and a file's dialect on its *head*, whose length the position keeps.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek, SeekFrom};
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use datafusion::common::{DataFusionError, Result, exec_err};
+use datafusion::common::Result;
 
 use super::buffer::{Buffer, LONGEST_ROW};
 use super::decoding::Decoded;
 use super::records::{Pace, Records};
-use crate::source::blocking_table::{Batches, ReadBatches};
-use crate::source::opened::TextBasis;
-use crate::source::options::read_options::ReadOptions;
-use crate::source::position::{Bookmark, FilePlace, Sample, SampleFacts, TextPlace};
-use crate::source::schema::convert::converter::{Converter, NewFields};
-use crate::source::schema::guess::Guesses;
+use crate::source::error::{ReadError, cannot_read};
+use crate::source::input::TextInput;
+use crate::source::position::{Sample, SampleFacts, TextPlace};
 use crate::source::schema::infer::decision::Seen;
-use crate::source::schema::infer::inference::SchemaInference;
-use crate::source::schema::read_schema::Columns;
-use crate::source::schema::record::Next;
-use crate::source::schema::type_options::TypeOptions;
+use crate::source::schema::infer::inference::{Depth, Inference};
+use crate::source::schema::read_schema::ReadSchema;
 use crate::source::store::bytes::{Bytes, decompressed, peek};
 use crate::source::store::fingerprint::Unshrunk;
-use crate::source::store::growing::{UnreadFile, UnreadFiles};
-use crate::source::store::listing::cannot_read;
+use crate::source::store::growing::{GrowingFile, GrowingFiles};
+use crate::source::store::listing::DataFile;
 
 /// About so much of a file's start gives its layout, and the first file's gives the types.
 const HEAD_BYTES: u64 = 1 << 18;
 const UTF_8_MARK: &[u8] = b"\xef\xbb\xbf";
 
-#[derive(Debug)]
-pub(crate) struct GrowingText {
-    unread: Arc<UnreadFiles>,
-    options: ReadOptions,
-    columns: Arc<Columns>,
-    pub(crate) basis: TextBasis,
+/// The types of the files, and the sample that they rest on. `earlier` is the first run's, if this is not it.
+///
+/// # Errors
+///
+/// With [`ReadError::TooEarly`] if there are too few rows yet, and if a file has other columns than the sample.
+pub(crate) fn types_of_growing(
+    input: &Arc<TextInput>,
+    files: &GrowingFiles,
+    earlier: Option<Sample>,
+) -> Result<(Arc<ReadSchema>, Sample)> {
+    let sample = earlier.map_or_else(|| take_sample(input, &files.unread), Ok)?;
+    let seen = if sample.about.is_all {
+        Seen::AllRows
+    } else {
+        Seen::FirstRows
+    };
+    let types = see_sample(input, &input.name, &sample)?.decide(seen, &input.report)?;
+
+    let as_set = |names: &[String]| {
+        let mut names = Vec::from_iter(names.iter().map(|name| name.to_lowercase()));
+        names.sort();
+        names
+    };
+    let is_under_way = files.start.text.is_some();
+    for file in files.unread.iter().skip(is_under_way.into()) {
+        let header = records_in(input, &file.file, head_of(file, None)?)?.header;
+        let (name, now, first) = (header.input, header.names, types.header.names.clone());
+        if !now.is_empty() && !first.is_empty() && as_set(&now) != as_set(&first) {
+            return Err(ReadError::ColumnsChanged { name, now, first }.into());
+        }
+    }
+    Ok((types, sample))
+}
+
+/// The head of the first file that gives the types of all columns that the join computes with.
+fn take_sample(input: &Arc<TextInput>, files: &[GrowingFile]) -> Result<Sample> {
+    let roles = &input.types.roles;
+    let needed = BTreeSet::from_iter(roles.computed_with().chain(roles.parts_of_times()).cloned());
+    let needed = Vec::from_iter(needed);
+    let (mut most_rows, mut best) = (0, Sample::default());
+    for file in files {
+        let about = SampleFacts {
+            folders: file.file.partitions.clone(),
+            is_all: false,
+        };
+        let sample = Sample {
+            bytes: head_of(file, None)?,
+            about,
+        };
+        let inference = see_sample(input, &file.file.name, &sample)?;
+        let is_as_long_as_allowed = sample.bytes.len() as u64 >= HEAD_BYTES && inference.rows > 0;
+        if is_as_long_as_allowed || inference.knows_types_of(&needed) {
+            return Ok(sample);
+        }
+        if inference.rows > most_rows || best.bytes.is_empty() {
+            (most_rows, best) = (inference.rows, sample);
+        }
+    }
+
+    // No head gives them all. Waiting helps only if the head that would be taken can still grow.
+    let is_only_head = files.len() == 1 || most_rows == 0;
+    if is_only_head && files.iter().any(|file| file.may_grow) {
+        return Err(ReadError::TooEarly {
+            name: input.name.clone(),
+            columns: needed,
+        }
+        .into());
+    }
+    best.about.is_all = is_only_head;
+    Ok(best)
+}
+
+fn see_sample(input: &Arc<TextInput>, name: &str, sample: &Sample) -> Result<Inference> {
+    let bytes = Box::new(Cursor::new(sample.bytes.clone()));
+    let mut records = Records::open(input, name, &sample.about.folders, bytes, Pace::Stored)?;
+    let mut inference = input.inference();
+    inference.read(&records.header.clone(), &mut records, Depth::Sample)?;
+    Ok(inference)
+}
+
+fn records_in(input: &Arc<TextInput>, file: &DataFile, head: Vec<u8>) -> Result<Records> {
+    Records::open(
+        input,
+        &file.name,
+        &file.partitions,
+        Box::new(Cursor::new(head)),
+        Pace::Stored,
+    )
+}
+
+/// A file's rows from a place on, or else from its first row, and the length of the head that gave their dialect.
+pub(crate) fn records_at(
+    input: &Arc<TextInput>,
+    file: &GrowingFile,
+    place: Option<&TextPlace>,
+) -> Result<(Records, u64)> {
+    let head = head_of(file, place.map(|place| place.head_bytes))?;
+    let head_bytes = head.len() as u64;
+    let mut records = records_in(input, &file.file, head)?;
+    records.tell();
+
+    let head = &records.buffer;
+    let (byte, line) = place.map_or((head.consumed(), head.line), |place| {
+        (place.byte, place.line)
+    });
+    let encoding = place
+        .and_then(|place| place.encoding.as_deref())
+        .or(head.source.known_encoding());
+    let mut buffer = Buffer::new(&file.file.name, text_from(file, byte, encoding)?);
+    buffer.dropped = byte;
+    buffer.line = line;
+    buffer.allows_zero_bytes = head.allows_zero_bytes;
+    buffer.may_grow = file.may_grow;
+    records.buffer = buffer;
+    Ok((records, head_bytes))
 }
 
 /// The plain bytes that this run reads, and whether they were compressed.
-fn plain(file: &UnreadFile) -> io::Result<(Bytes, bool)> {
+fn plain(file: &GrowingFile) -> io::Result<(Bytes, bool)> {
     decompressed(Box::new(Unshrunk::new(
         File::open(&file.file.path)?.take(file.known.bytes),
         file.known.bytes,
     )))
 }
 
-/// So many bytes, or else whole lines.
-fn head_of(file: &UnreadFile, bytes: Option<u64>) -> Result<Vec<u8>> {
+/// The start of a file: so many bytes, or else about [`HEAD_BYTES`] in whole lines.
+fn head_of(file: &GrowingFile, bytes: Option<u64>) -> Result<Vec<u8>> {
     let read = || -> io::Result<Vec<u8>> {
         let (mut source, mut head) = (BufReader::new(plain(file)?.0), Vec::new());
         source
@@ -79,178 +185,8 @@ fn head_of(file: &UnreadFile, bytes: Option<u64>) -> Result<Vec<u8>> {
     read().map_err(|error| cannot_read(&file.file.name, error))
 }
 
-fn records_in(
-    name: &str,
-    head: Vec<u8>,
-    options: &ReadOptions,
-    types: &TypeOptions,
-) -> Result<Records> {
-    Records::open(
-        name,
-        Box::new(Cursor::new(head)),
-        options,
-        &types.declared_names(),
-        Pace::Stored,
-    )
-}
-
-fn infer(
-    name: &str,
-    sample: &Sample,
-    options: &ReadOptions,
-    types: &Arc<TypeOptions>,
-) -> Result<(SchemaInference, Records)> {
-    let mut records = records_in(name, sample.bytes.clone(), options, types)?;
-    let mut inference = SchemaInference::new(Arc::clone(types));
-    (inference.partitions, inference.delimiter) =
-        (sample.about.folders.clone(), records.delimiter());
-    if records.is_json() || records.names().is_empty() {
-        inference.start_input(&types.declared_names());
-    }
-    inference.start_input(records.names());
-    // A bad row, or one that the sample cuts, is met again when the rows are converted.
-    loop {
-        match records.next() {
-            Ok(Next::Row(record)) => {
-                inference.see(&record, || format!("{name}, line {}", record.line))
-            }
-            Ok(Next::NeedsMore) => records.buffer.fill()?,
-            Ok(Next::End | Next::Bad(_)) | Err(_) => break,
-        }
-    }
-    inference.see_partitions();
-    Ok((inference, records))
-}
-
-impl GrowingText {
-    /// `None` if it is too early to fix the types, since one of the `needed` columns has had no value.
-    pub(crate) fn sample(
-        unread: &UnreadFiles,
-        options: &ReadOptions,
-        needed: &[String],
-    ) -> Result<Option<Sample>> {
-        let (types, mut best) = (
-            TypeOptions::new(options, &Guesses::default())?,
-            (0, Sample::default()),
-        );
-        for file in &unread.files {
-            let sample = Sample {
-                bytes: head_of(file, None)?,
-                about: SampleFacts {
-                    folders: file.file.partitions.clone(),
-                    is_all: false,
-                },
-            };
-            let (inference, _) = infer(&file.file.name, &sample, options, &types)?;
-            if inference.knows_types_of(needed)
-                || (sample.bytes.len() as u64 >= HEAD_BYTES && inference.rows > 0)
-            {
-                return Ok(Some(sample));
-            }
-            if inference.rows > best.0 || best.1.bytes.is_empty() {
-                best = (inference.rows, sample);
-            }
-        }
-
-        let (rows, mut sample) = best;
-        let is_single = unread.files.len() == 1;
-        let may_grow = unread.files.iter().any(|file| file.may_grow);
-        sample.about.is_all = !may_grow && (is_single || rows == 0);
-        Ok((!may_grow || (!is_single && rows > 0)).then_some(sample))
-    }
-
-    pub(crate) fn open(
-        name: &str,
-        unread: Arc<UnreadFiles>,
-        sample: &Sample,
-        options: &ReadOptions,
-        guesses: &Guesses,
-    ) -> Result<Self> {
-        let types = TypeOptions::new(options, guesses)?;
-        let (inference, first) = infer(name, sample, options, &types)?;
-        let seen = if sample.about.is_all {
-            Seen::AllRows
-        } else {
-            Seen::FirstRows
-        };
-        let columns = inference.decide(name, options, seen)?;
-        if columns.schema.fields().is_empty() {
-            return exec_err!(
-                "{name} is empty, without even a header; name its columns with `columns` or `schema`"
-            );
-        }
-
-        let table = Self {
-            basis: TextBasis {
-                file: name.to_owned(),
-                header: first.header_place(),
-            },
-            unread,
-            options: options.clone(),
-            columns,
-        };
-        let is_under_way = usize::from(table.unread.start.text.is_some());
-        for file in table.unread.files.iter().skip(is_under_way) {
-            check_columns(
-                &file.file.name,
-                &records_in(&file.file.name, head_of(file, None)?, options, &types)?,
-                &first,
-            )?;
-        }
-        Ok(table)
-    }
-
-    /// Also returns how many bytes gave the layout.
-    fn records_at(&self, file: &UnreadFile, place: Option<&TextPlace>) -> Result<(Records, u64)> {
-        let (name, head) = (
-            &file.file.name,
-            head_of(file, place.map(|place| place.head_bytes))?,
-        );
-        let head_bytes = head.len() as u64;
-        let mut records = records_in(name, head, &self.options, &self.columns.type_options)?;
-        records.tell(&self.columns.type_options.guesses);
-
-        let first = &records.buffer;
-        let (byte, line) = place.map_or((first.consumed(), first.line), |place| {
-            (place.byte, place.line)
-        });
-        let encoding = place
-            .and_then(|place| place.encoding.as_deref())
-            .or(first.source.known_encoding());
-        let mut buffer = Buffer::new(name, text_from(file, byte, encoding)?);
-        (buffer.dropped, buffer.line) = (byte, line);
-        (buffer.allows_zero_bytes, buffer.may_grow) = (first.allows_zero_bytes, file.may_grow);
-        records.buffer = buffer;
-        Ok((records, head_bytes))
-    }
-}
-
-fn check_columns(name: &str, file: &Records, first: &Records) -> Result<()> {
-    let sorted = |records: &Records| {
-        let mut names: Vec<_> = records
-            .names()
-            .iter()
-            .map(|name| name.to_lowercase())
-            .collect();
-        names.sort();
-        names
-    };
-    if file.names().is_empty()
-        || first.is_json()
-        || first.names().is_empty()
-        || sorted(file) == sorted(first)
-    {
-        return Ok(());
-    }
-    exec_err!(
-        "the columns have changed: {name} has {}, but the checkpoint began with {}",
-        file.names().join(", "),
-        first.names().join(", ")
-    )
-}
-
 /// Only plain UTF-8 can be sought. Any other text is decoded from its start.
-fn text_from(file: &UnreadFile, byte: u64, encoding: Option<&str>) -> Result<Decoded> {
+fn text_from(file: &GrowingFile, byte: u64, encoding: Option<&str>) -> Result<Decoded> {
     let failed = |error| cannot_read(&file.file.name, error);
     let (source, is_compressed) = plain(file).map_err(failed)?;
     if is_compressed || encoding.is_some_and(|name| name != "UTF-8") {
@@ -266,127 +202,4 @@ fn text_from(file: &UnreadFile, byte: u64, encoding: Option<&str>) -> Result<Dec
     let length = file.known.bytes.saturating_sub(start);
     let rest = Unshrunk::new(opened.take(length), length);
     Ok(Decoded::in_the_middle(Box::new(rest), encoding.is_some()))
-}
-
-impl ReadBatches for GrowingText {
-    fn schema(&self) -> SchemaRef {
-        Arc::clone(&self.columns.schema)
-    }
-
-    fn read(self: Arc<Self>, columns: Vec<usize>, schema: SchemaRef, batch_size: usize) -> Batches {
-        let new_fields = match self.columns.type_options.declared.is_empty() {
-            true => NewFields::Refused,
-            false => NewFields::Ignored,
-        };
-        let mut converter = Converter::new(Arc::clone(&self.columns), &columns, schema, new_fields);
-        converter.set_clocks(&self.unread.start.clocks);
-        let mut scan = Scan {
-            file_rows: self.unread.start.rows,
-            table: self,
-            file: 0,
-            open: None,
-            rows: 0,
-            converter,
-            batch_size,
-        };
-        Box::new(std::iter::from_fn(move || scan.next_batch().transpose()))
-    }
-}
-
-struct Scan {
-    table: Arc<GrowingText>,
-    file: usize,
-    /// With the length of the file's head.
-    open: Option<(Records, u64)>,
-    /// Of this run.
-    rows: u64,
-    file_rows: u64,
-    converter: Converter,
-    batch_size: usize,
-}
-
-impl Scan {
-    fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let table = Arc::clone(&self.table);
-        while let Some(file) = table.unread.files.get(self.file) {
-            let (mut records, head_bytes) = match self.open.take() {
-                Some(open) => open,
-                None => {
-                    self.converter.start_input(&file.file.partitions);
-                    table.records_at(
-                        file,
-                        table.unread.start.text.as_ref().filter(|_| self.file == 0),
-                    )?
-                }
-            };
-            let has_more = self.convert(&file.file.name, &mut records)?;
-            records.tell(&table.columns.type_options.guesses);
-
-            let rows = self.converter.rows as u64;
-            (self.rows, self.file_rows) = (self.rows + rows, self.file_rows + rows);
-            // Until a file has a row, its layout may not be known.
-            let text = (self.file_rows > 0).then(|| TextPlace {
-                byte: records.buffer.consumed(),
-                line: records.buffer.line,
-                head_bytes,
-                encoding: records.buffer.source.known_encoding().map(str::to_owned),
-            });
-            self.mark(text);
-            if has_more {
-                self.open = Some((records, head_bytes));
-            } else {
-                self.leave(file)?;
-            }
-            if rows > 0 {
-                return self.converter.finish().map(Some);
-            }
-        }
-        Ok(None)
-    }
-
-    fn leave(&mut self, file: &UnreadFile) -> Result<()> {
-        (self.file, self.file_rows) = (self.file + 1, 0);
-        if self.file < self.table.unread.files.len() {
-            self.mark(None);
-        } else if !file.may_grow {
-            self.converter.end()?;
-        }
-        Ok(())
-    }
-
-    fn mark(&self, text: Option<TextPlace>) {
-        let place = FilePlace {
-            rows: self.file_rows,
-            text,
-            clocks: self.converter.clocks(),
-        };
-        self.table.unread.trail.mark(
-            self.rows,
-            Bookmark {
-                file: self.file,
-                place,
-            },
-        );
-    }
-
-    /// Up to a batch of rows. Says whether the file may have more.
-    fn convert(&mut self, name: &str, records: &mut Records) -> Result<bool> {
-        while !self.converter.is_full(self.batch_size) {
-            match records.next()? {
-                Next::Row(record) => {
-                    let place = || format!("{name}, line {}", record.line);
-                    self.converter
-                        .push(&record, place)
-                        .map_err(DataFusionError::Execution)?;
-                }
-                Next::Bad(cause) => return Err(DataFusionError::Execution(cause)),
-                Next::NeedsMore => match records.buffer.is_drained {
-                    true => return Ok(false),
-                    false => records.buffer.fill()?,
-                },
-                Next::End => return Ok(false),
-            }
-        }
-        Ok(true)
-    }
 }

@@ -1,24 +1,22 @@
 //! Splits one JSON object into cells. Numbers keep their digits, and nested values their text.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
 
+use datafusion::common::Result;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
-use crate::source::schema::record::{Cell, Form, MOST_COLUMNS, Record};
+use crate::source::schema::problem::{At, RowProblem};
+use crate::source::schema::record::{Cell, JsonText, MOST_COLUMNS, Next, Record, cell_of};
 
 /// Where row after row brings a new field, the names are data, and the table would grow with the square of its rows.
 const MOST_ROWS_WITH_NEW_FIELDS: usize = 5_000;
 
-#[derive(serde::Deserialize)]
-struct Text<'a>(#[serde(borrow)] Cow<'a, str>);
-
 #[derive(Debug, Default)]
 pub(crate) struct JsonCells {
     /// Every field name seen so far, in order of first sight.
-    pub names: Vec<String>,
+    names: Vec<String>,
     places: HashMap<String, usize>,
     rows_with_new_fields: usize,
     text: Vec<u8>,
@@ -26,48 +24,33 @@ pub(crate) struct JsonCells {
 }
 
 impl JsonCells {
-    /// The error says what is wrong with the object.
-    pub fn split(&mut self, object: &[u8], line: usize) -> Result<Record<'_>, String> {
+    /// The cells of one object, with NULL for each field that it lacks.
+    pub fn split(&mut self, object: &[u8], at: At) -> Next<'_> {
         self.text.clear();
         self.cells.clear();
         self.cells.resize(self.names.len(), Cell::NULL);
         let known_fields = self.names.len();
         let mut parser = serde_json::Deserializer::from_slice(object);
-        parser
+        if let Err(error) = parser
             .deserialize_map(&mut *self)
             .and_then(|()| parser.end())
-            .map_err(|error| {
-                let message = error.to_string();
-                let problem = message
-                    .rsplit_once(" at line ")
-                    .map_or(message.as_str(), |(problem, _)| problem);
-                let problem: String = problem
-                    .chars()
-                    .take(200)
-                    .flat_map(char::escape_debug)
-                    .collect();
-                format!(
-                    "this is not one JSON object ({problem}, at character {})",
-                    error.column()
-                )
-            })?;
+        {
+            return Next::Bad(no_json(&error));
+        }
         if self.names.len() > known_fields {
             if self.rows_with_new_fields == MOST_ROWS_WITH_NEW_FIELDS {
                 for name in self.names.drain(known_fields..) {
                     self.places.remove(&name);
                 }
-                return Err(format!(
-                    "more than {MOST_ROWS_WITH_NEW_FIELDS} rows have each brought a new field, and each field is a \
-                     column: put those whose names vary under one field, as with jq -c '{{t, rest: del(.t)}}'"
-                ));
+                return Next::Bad(RowProblem::TooManyNewFields(MOST_ROWS_WITH_NEW_FIELDS).into());
             }
             self.rows_with_new_fields += 1;
         }
-        Ok(Record {
+        Next::Row(Record {
             text: &self.text,
             cells: &self.cells,
             names: &self.names,
-            line,
+            at,
         })
     }
 
@@ -84,16 +67,17 @@ impl JsonCells {
     }
 }
 
-pub(crate) fn cell_of(value: &RawValue) -> serde_json::Result<(Cow<'_, str>, Form)> {
-    Ok(match value.get().as_bytes()[0] {
-        b'n' => (Cow::Borrowed(""), Form::Plain),
-        b'"' => (
-            serde_json::from_str::<Text>(value.get())?.0,
-            Form::JsonString,
-        ),
-        b'{' | b'[' => (value.get().into(), Form::JsonNested),
-        _ => (value.get().into(), Form::Plain),
-    })
+fn no_json(error: &serde_json::Error) -> Box<RowProblem> {
+    // The parser sees one object at a time, so the line that it would name is not the file's.
+    let character = error.column();
+    let own_place = format!(" at line {} column {character}", error.line());
+    let cause = error.to_string().replace(&own_place, "");
+    let cause = cause
+        .chars()
+        .take(200)
+        .flat_map(char::escape_debug)
+        .collect();
+    Box::new(RowProblem::NoJson { cause, character })
 }
 
 impl<'de> Visitor<'de> for &mut JsonCells {
@@ -105,7 +89,7 @@ impl<'de> Visitor<'de> for &mut JsonCells {
 
     fn visit_map<M: MapAccess<'de>>(self, mut fields: M) -> Result<(), M::Error> {
         let mut expected = 0;
-        while let Some((Text(name), value)) = fields.next_entry::<Text, &RawValue>()? {
+        while let Some((JsonText(name), value)) = fields.next_entry::<JsonText, &RawValue>()? {
             let place = self.place_of(&name, expected).ok_or_else(|| {
                 Error::custom(format!("more than {MOST_COLUMNS} different fields"))
             })?;

@@ -1,96 +1,130 @@
-//! Live text: types from the first rows, and then a batch of whatever has arrived.
+//! Live text: types from the first rows, and then batches of whatever has arrived.
+//!
+//! The types are decided once. Usually that is when the first rows come. But if the pipe stays silent and the user has
+//! declared them, another thread decides them meanwhile, and the rows must then fit.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
-use datafusion::common::{DataFusionError, Result, exec_err};
+use datafusion::common::{DataFusionError, Result};
 
-use super::live_types::LiveTypes;
 use super::records::{Pace, Records};
 use crate::columnar::footprint;
-use crate::source::schema::bad_rows::BadRows;
-use crate::source::schema::convert::converter::{BATCH_BYTES, Converter, NewFields};
+use crate::source::error::ReadError;
+use crate::source::input::TextInput;
+use crate::source::schema::convert::converter::{BATCH_BYTES, Converter, Stop};
 use crate::source::schema::infer::decision::Seen;
-use crate::source::schema::infer::inference::SchemaInference;
-use crate::source::schema::record::Next;
-use crate::source::schema::type_options::TypeOptions;
+use crate::source::schema::infer::inference::Depth;
+use crate::source::schema::read_schema::ReadSchema;
+use crate::source::schema::record::{Header, Rows};
 use crate::source::store::bytes::Bytes;
 
-pub(crate) struct TextStream {
-    name: String,
-    records: Records,
-    converter: Converter,
-    type_options: Arc<TypeOptions>,
-    batch_size: usize,
-    /// Rows before a bad one are passed on first.
-    failure: Option<DataFusionError>,
-    pub schema: SchemaRef,
+/// The meeting point of the thread that waits for the first rows and of the one that may give up on them.
+pub(crate) struct LiveTypes {
+    input: Arc<TextInput>,
+    /// The header may come long before the first row.
+    header: OnceLock<Header>,
+    decided: OnceLock<Arc<ReadSchema>>,
 }
 
-impl TextStream {
-    /// Waits for the first row, unless the options give the types.
-    pub(crate) fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
-        let (name, options, declared) = (
-            types.name.as_str(),
-            &types.options,
-            types.type_options.declared_names(),
-        );
-        let mut records = Records::open(name, bytes, options, &declared, Pace::Live)?;
-        types.header.get_or_init(|| records.names().to_vec());
-        types.header_place.get_or_init(|| records.header_place());
-        records.tell(&types.type_options.guesses);
-
-        let mut inference = SchemaInference::new(Arc::clone(&types.type_options));
-        let lists_fields =
-            !declared.is_empty() && (records.is_json() || records.names().is_empty());
-        let needs_a_row = !lists_fields
-            && (records.is_json() || !records.names().iter().all(|name| types.declares(name)));
-        inference.start_input(if lists_fields {
-            &declared
-        } else {
-            records.names()
-        });
-        inference.delimiter = records.delimiter();
-        if !lists_fields {
-            let is_enough = |inference: &SchemaInference| {
-                !needs_a_row || (inference.rows > 0 && !inference.lacks_a_good_time())
-            };
-            sample(
-                name,
-                &mut records,
-                &mut inference,
-                &types.type_options.bad_rows,
-                is_enough,
-            )?;
+impl LiveTypes {
+    pub fn new(input: Arc<TextInput>) -> Self {
+        Self {
+            input,
+            header: OnceLock::new(),
+            decided: OnceLock::new(),
         }
-        let seen = if inference.rows == 0 && records.buffer.ended {
+    }
+
+    /// Whether the options give the types of all that is known to be compared.
+    pub fn are_declared(&self) -> bool {
+        let types = &self.input.types;
+        let mut compared = types
+            .roles
+            .compared
+            .iter()
+            .chain(types.roles.parts_of_times());
+        !types.declared.is_empty() && compared.all(|name| types.declared_kind(name).is_some())
+    }
+
+    /// The header's columns if it has come, as text where no type is declared. Else the declared ones.
+    pub fn decide_without_rows(&self) -> Result<Arc<ReadSchema>> {
+        let mut header = self.header.get().cloned().unwrap_or_default();
+        if header.names.is_empty() {
+            header.input.clone_from(&self.input.name);
+            header.names.clone_from(&self.input.options.columns);
+        }
+        let mut inference = self.input.inference();
+        inference.start_input(&header);
+        let declared = inference.decide(Seen::FirstRows, &self.input.report)?;
+        Ok(Arc::clone(self.decided.get_or_init(|| declared)))
+    }
+
+    /// The types that the first rows show, unless the join has begun with others. It leaves the rows to be read again.
+    fn decide(&self, records: &mut Records) -> Result<Arc<ReadSchema>> {
+        let types = &self.input.types;
+        let header = self.header.get_or_init(|| records.header.clone());
+        let is_declared = |name: &String| types.declared_kind(name).is_some();
+        let depth = match &header.names[..] {
+            // `schema` lists the fields of JSON, so no row has anything to add.
+            [] if !types.declared.is_empty() => None,
+            names if header.delimiter.is_some() && names.iter().all(is_declared) => {
+                Some(Depth::Arrived)
+            }
+            _ => Some(Depth::FirstRow),
+        };
+        let mut inference = self.input.inference();
+        records.buffer.hold();
+        match depth {
+            Some(depth) => inference.read(header, records, depth)?,
+            None => inference.start_input(header),
+        }
+        records.buffer.rewind();
+
+        let is_empty = inference.rows == 0 && records.buffer.ended;
+        let seen = if is_empty {
             Seen::AllRows
         } else {
             Seen::FirstRows
         };
-        let columns = types.decide(inference.decide(name, options, seen)?)?;
-        let schema = Arc::clone(&columns.schema);
-        if schema.fields().is_empty() {
-            return exec_err!(
-                "{name} is empty, without even a header; name its columns with `columns` or `schema`"
-            );
+        let shown = inference.decide(seen, &self.input.report)?;
+        let decided = self.decided.get_or_init(|| Arc::clone(&shown));
+        match shown
+            .names
+            .list
+            .iter()
+            .find(|name| decided.names.find(name, &[]).is_none())
+        {
+            Some(unknown) => {
+                Err(ReadError::BegunWithout(self.input.name.clone(), unknown.clone()).into())
+            }
+            None => Ok(Arc::clone(decided)),
         }
-        let all: Vec<usize> = (0..schema.fields().len()).collect();
-        let new_fields = if lists_fields {
-            NewFields::Ignored
-        } else {
-            NewFields::Refused
-        };
-        let converter = Converter::new(columns, &all, Arc::clone(&schema), new_fields);
+    }
+}
+
+/// Each item is all that one read of the pipe has brought.
+pub(crate) struct LiveText {
+    pub read_schema: Arc<ReadSchema>,
+    records: Records,
+    converter: Converter,
+    /// The rows before a bad one are passed on first.
+    failure: Option<DataFusionError>,
+}
+
+impl LiveText {
+    /// Waits for the first row, unless the options give the types.
+    pub fn open(bytes: Bytes, types: &LiveTypes, batch_size: usize) -> Result<Self> {
+        let input = &types.input;
+        let mut records = Records::open(input, &input.name, &[], bytes, Pace::Live)?;
+        records.tell();
+        let read_schema = types.decide(&mut records)?;
+        let converter = Converter::of_all(&read_schema, batch_size, &input.report)?;
         Ok(Self {
-            name: name.to_owned(),
+            read_schema,
             records,
             converter,
-            type_options: Arc::clone(&types.type_options),
-            batch_size,
             failure: None,
-            schema,
         })
     }
 
@@ -99,86 +133,38 @@ impl TextStream {
     fn convert(&mut self, batches: &mut Vec<RecordBatch>) -> Result<()> {
         let mut bytes = 0;
         while bytes < BATCH_BYTES / 2 {
-            let bad_rows = &self.type_options.bad_rows;
-            match self.records.next()? {
-                Next::Row(record) => {
-                    let place = || format!("{}, line {}", self.name, record.line);
-                    if let Err(cause) = self.converter.push(&record, place) {
-                        self.records.reject(&cause, bad_rows)?;
-                    }
+            match self.converter.convert(&mut self.records)? {
+                Stop::Full => {
+                    batches.extend(self.converter.finish()?);
+                    bytes += batches.last().map_or(0, |batch| footprint(batch.columns()));
                 }
-                Next::Bad(cause) => _ = self.records.reject(&cause, bad_rows)?,
-                Next::NeedsMore if self.converter.rows == 0 && batches.is_empty() => {
-                    self.records.buffer.fill()?
+                Stop::Pending if self.converter.rows == 0 && batches.is_empty() => {
+                    self.records.wait()?
                 }
-                Next::NeedsMore => return Ok(()),
-                Next::End => return self.converter.end(),
-            }
-            if self.converter.is_full(self.batch_size) {
-                let batch = self.converter.finish()?;
-                bytes += footprint(batch.columns());
-                batches.push(batch);
+                Stop::Pending => break,
+                Stop::End => return self.converter.end(),
             }
         }
         Ok(())
     }
 }
 
-/// Infers types from the rows that have arrived, and leaves them to be read again. It waits until `is_enough`.
-fn sample(
-    name: &str,
-    records: &mut Records,
-    inference: &mut SchemaInference,
-    bad_rows: &BadRows,
-    is_enough: impl Fn(&SchemaInference) -> bool,
-) -> Result<()> {
-    let (first_line, mut line, mut seen_bytes) = (records.buffer.line, records.buffer.line, 0);
-    loop {
-        let start = records.buffer.start;
-        (records.buffer.start, records.buffer.line) = (start + seen_bytes, line);
-        // A bad row is met again when the rows are converted.
-        let can_wait = loop {
-            match records.next() {
-                Ok(Next::Row(record)) => {
-                    inference.see(&record, || format!("{name}, line {}", record.line))
-                }
-                Ok(Next::Bad(_)) if bad_rows.are_set_aside() => {}
-                Ok(Next::Bad(cause)) if inference.rows == 0 && !is_enough(inference) => {
-                    return records.reject(&cause, bad_rows).map(drop);
-                }
-                Ok(next) => break matches!(next, Next::NeedsMore),
-                Err(error) if inference.rows == 0 && !is_enough(inference) => return Err(error),
-                Err(_) => break false,
-            }
-        };
-        (seen_bytes, line) = (records.buffer.start - start, records.buffer.line);
-        (records.buffer.start, records.buffer.line) = (start, first_line);
-        if !can_wait || is_enough(inference) {
-            return Ok(());
-        }
-        records.buffer.fill()?;
-    }
-}
-
-impl Iterator for TextStream {
+impl Iterator for LiveText {
     type Item = Result<Vec<RecordBatch>>;
 
     fn next(&mut self) -> Option<Self::Item> {
         let mut batches = Vec::new();
         if self.failure.is_none() {
             self.failure = self.convert(&mut batches).err();
-            self.records.tell(&self.type_options.guesses);
+            self.records.tell();
         }
-        if self.converter.rows > 0 {
-            match self.converter.finish() {
-                Ok(batch) => batches.push(batch),
-                Err(error) => self.failure = Some(error),
-            }
+        match self.converter.finish() {
+            Ok(rest) => batches.extend(rest),
+            Err(error) => self.failure = Some(error),
         }
-        if batches.is_empty() {
-            self.failure.take().map(Err)
-        } else {
-            Some(Ok(batches))
+        match batches.is_empty() {
+            true => self.failure.take().map(Err),
+            false => Some(Ok(batches)),
         }
     }
 }

@@ -1,18 +1,24 @@
-//! The rows of one text input, as cells with column names.
+//! One input of text as [`Rows`].
+//!
+//! Opening it decodes its start, tells JSON Lines from delimited text, and finds the dialect and the header. After
+//! that each row is split where it lies in the buffer.
 
+use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
 
 use super::buffer::Buffer;
 use super::decoding::Decoded;
 use super::delimited_rows::DelimitedRows;
 use super::dialect::{Dialect, Head, MOST_IDLE_LINES, Place, newline_of};
 use super::json::JsonCells;
+use crate::source::error::{ReadError, TextProblem};
+use crate::source::input::TextInput;
 use crate::source::options::read_options::ReadOptions;
-use crate::source::schema::bad_rows::{BadRow, BadRows};
-use crate::source::schema::guess::Guesses;
-use crate::source::schema::record::Next;
+use crate::source::schema::problem::{At, BadRow, RowProblem};
+use crate::source::schema::record::{Header, Next, Rows};
 use crate::source::store::bytes::Bytes;
 
 const SAMPLE_BYTES: usize = 1 << 17;
@@ -31,155 +37,143 @@ pub(crate) enum Pace {
 }
 
 pub(crate) struct Records {
+    input: Arc<TextInput>,
+    pub header: Header,
     pub buffer: Buffer,
     shape: Shape,
+    pace: Pace,
+    /// For stored text, the lines at which the rows start that are set aside. They are skipped if they are met again.
+    pub set_aside: BTreeSet<usize>,
 }
 
 impl Records {
-    /// `declared` are the names that the options give types for.
+    /// `name` is that of one file of the input, and `folders` are those that it lies in.
     pub fn open(
+        input: &Arc<TextInput>,
         name: &str,
+        folders: &[(String, String)],
         bytes: Bytes,
-        options: &ReadOptions,
-        declared: &[String],
         pace: Pace,
     ) -> Result<Self> {
-        let is_live = pace == Pace::Live;
+        let (options, is_live) = (&input.options, pace == Pace::Live);
         let mut buffer = Buffer::new(
             name,
             Decoded::new(name, bytes, options.encoding.as_deref(), is_live)?,
         );
-        buffer.allows_zero_bytes = !declared.is_empty();
+        buffer.allows_zero_bytes = !input.types.declared.is_empty();
         let wanted = if is_live { 1 } else { SAMPLE_BYTES };
         buffer.fill_to(wanted)?;
-        if is_json(&mut buffer, options)? {
-            return Ok(Self {
-                buffer,
-                shape: Shape::Json(JsonCells::default()),
-            });
-        }
-        skip_lines(&mut buffer, options)?;
-        buffer.fill_to(wanted)?;
 
-        let dialect = loop {
-            let start = Place {
-                byte: 0,
-                line: buffer.line,
-            };
-            let dialect = Dialect::guess(
-                Head {
-                    text: buffer.unread(),
-                    ended: buffer.ended,
-                    start,
-                },
-                options,
-                declared,
-            )?;
-            if dialect.is_final && dialect.is_barren {
-                let problem = format!(
-                    "no row within the limit of {MOST_IDLE_LINES} lines; if there is one, give `skip_lines`"
-                );
-                return Err(buffer.error(problem));
-            }
-            let header_will_do =
-                is_live && !declared.is_empty() && dialect.has_header() && !dialect.has_fields_line;
-            let is_all_we_get = buffer.ended
-                || dialect.is_final
-                || (buffer.is_full() && !dialect.header.is_empty());
-            if dialect.sample_rows > usize::from(!is_live) || header_will_do || is_all_we_get {
-                break dialect;
-            }
-            let known = buffer.unread().len();
-            buffer.fill()?;
-            buffer.fill_to(if is_live { known + 1 } else { 2 * known })?;
+        let mut header = Header {
+            input: name.to_owned(),
+            folders: folders.to_vec(),
+            ..Header::default()
         };
-        (buffer.start, buffer.line) = (buffer.start + dialect.start.byte, dialect.start.line);
-        Ok(Self {
-            buffer,
-            shape: Shape::Delimited(Box::new(DelimitedRows::new(name, dialect, options)?)),
-        })
-    }
-
-    /// The columns known before any row is read.
-    pub fn names(&self) -> &[String] {
-        match &self.shape {
-            Shape::Delimited(rows) => &rows.names,
-            Shape::Json(json) => &json.names,
-        }
-    }
-
-    fn delimited(&self) -> Option<&DelimitedRows> {
-        if let Shape::Delimited(rows) = &self.shape {
-            Some(rows)
+        let shape = if is_json(&mut buffer, options)? {
+            Shape::Json(JsonCells::default())
         } else {
-            None
-        }
-    }
-
-    /// `None` for JSON.
-    pub fn delimiter(&self) -> Option<u8> {
-        self.delimited().map(|rows| rows.dialect.syntax.delimiter)
-    }
-
-    pub fn is_json(&self) -> bool {
-        self.delimited().is_none()
-    }
-
-    /// Which line gives the names, in words.
-    pub fn header_place(&self) -> Option<String> {
-        Some(match self.delimited()?.dialect.header_line {
-            Some(line) => format!("line {line} is taken as the header"),
-            None => "no line is taken as the header".to_owned(),
+            skip_lines(&mut buffer, options)?;
+            buffer.fill_to(wanted)?;
+            let rows =
+                DelimitedRows::new(name, find_dialect(&mut buffer, input, is_live)?, options)?;
+            header.names.clone_from(&rows.names);
+            header.delimiter = Some(rows.dialect.syntax.delimiter);
+            header.line = rows.dialect.header_line;
+            Shape::Delimited(Box::new(rows))
+        };
+        Ok(Self {
+            input: Arc::clone(input),
+            header,
+            buffer,
+            shape,
+            pace,
+            set_aside: BTreeSet::new(),
         })
     }
 
     /// Tells what has been guessed so far.
-    pub fn tell(&self, guesses: &Guesses) {
-        let about_layout = self
-            .delimited()
-            .into_iter()
-            .flat_map(DelimitedRows::guesses);
-        for guess in self.buffer.source.guess().into_iter().chain(about_layout) {
-            guesses.tell(&self.buffer.name, guess);
+    pub fn tell(&self) {
+        let tell = |guess| self.input.report.tell(&self.buffer.name, guess);
+        self.buffer.source.guess().into_iter().for_each(tell);
+        if let Shape::Delimited(rows) = &self.shape {
+            rows.guesses().for_each(tell);
         }
     }
+}
 
-    /// Hands the row that was last read to `bad_rows`, and returns its line.
-    pub fn reject(&self, cause: &str, bad_rows: &BadRows) -> Result<usize> {
-        let (line, raw) = self.buffer.last_row();
-        bad_rows.take(BadRow {
-            input: &self.buffer.name,
-            place: &format!("line {line}"),
-            cause,
-            raw: &raw,
-        })?;
-        Ok(line)
-    }
-
-    /// The next row in the buffer.
+impl Rows for Records {
     #[inline(always)]
-    pub fn next(&mut self) -> Result<Next<'_>> {
-        let (buffer, json) = match &mut self.shape {
-            Shape::Delimited(rows) => return rows.next(&mut self.buffer),
-            Shape::Json(json) => (&mut self.buffer, json),
+    fn next(&mut self) -> Result<Next<'_>> {
+        let next = match &mut self.shape {
+            Shape::Delimited(rows) => rows.next(&mut self.buffer)?,
+            Shape::Json(json) => next_object(json, &mut self.buffer),
         };
-        let nothing = if buffer.ended {
-            Next::End
-        } else {
-            Next::NeedsMore
-        };
-        loop {
-            let line = buffer.line;
-            buffer.start_row();
-            let Some(object) = buffer.take_line(b'\n').map(<[u8]>::trim_ascii) else {
-                return Ok(nothing);
-            };
-            if !object.is_empty() {
-                let record = json.split(object, line);
-                let bad = |problem| Next::Bad(format!("{}, line {line}: {problem}", buffer.name));
-                return Ok(record.map_or_else(bad, Next::Row));
+        Ok(match next {
+            Next::Row(_) | Next::Bad(_) if self.set_aside.contains(&self.buffer.last_line()) => {
+                Next::Skipped
             }
+            Next::Pending if self.buffer.is_drained => Next::End,
+            next => next,
+        })
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.buffer.fill()
+    }
+
+    fn reject(&mut self, problem: Box<RowProblem>) -> Result<()> {
+        let (line, raw) = self.buffer.last_row();
+        if self.pace == Pace::Stored {
+            self.set_aside.insert(line);
         }
+        let (input, at) = (self.buffer.name.clone(), At::Line(line));
+        self.input
+            .bad_rows
+            .take(BadRow { input, at, problem }, &raw)
+    }
+}
+
+#[inline]
+fn next_object<'a>(json: &'a mut JsonCells, buffer: &mut Buffer) -> Next<'a> {
+    let (at, ended) = (At::Line(buffer.line), buffer.ended);
+    buffer.start_row();
+    match buffer.take_line(b'\n').map(<[u8]>::trim_ascii) {
+        Some([]) => Next::Skipped,
+        Some(object) => json.split(object, at),
+        None if ended => Next::End,
+        None => Next::Pending,
+    }
+}
+
+/// Reads until the dialect is clear, and leaves the buffer at the first row.
+fn find_dialect(buffer: &mut Buffer, input: &TextInput, is_live: bool) -> Result<Dialect> {
+    let declared = input.types.declared_names();
+    loop {
+        let start = Place {
+            byte: 0,
+            line: buffer.line,
+        };
+        let head = Head {
+            text: buffer.unread(),
+            ended: buffer.ended,
+            start,
+        };
+        let dialect = Dialect::guess(head, &input.options, &declared)?;
+        if dialect.is_final && dialect.is_barren {
+            return Err(buffer.error(TextProblem::NoRow(MOST_IDLE_LINES)));
+        }
+        let header_will_do =
+            is_live && !declared.is_empty() && dialect.has_header() && !dialect.has_fields_line;
+        let is_all_we_get =
+            buffer.ended || dialect.is_final || (buffer.is_full() && !dialect.header.is_empty());
+        if dialect.sample_rows > usize::from(!is_live) || header_will_do || is_all_we_get {
+            buffer.start += dialect.start.byte;
+            buffer.line = dialect.start.line;
+            return Ok(dialect);
+        }
+        let known = buffer.unread().len();
+        buffer.fill()?;
+        buffer.fill_to(if is_live { known + 1 } else { 2 * known })?;
     }
 }
 
@@ -194,10 +188,7 @@ fn is_json(buffer: &mut Buffer, options: &ReadOptions) -> Result<bool> {
         ) {
             (Some(format), _) => format == "jsonl",
             (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
-                return exec_err!(
-                    "{} is one JSON array, but JSON Lines has one object on each line: convert it with jq -c '.[]'",
-                    buffer.name
-                );
+                return Err(ReadError::JsonArray(buffer.name.clone()).into());
             }
             (None, [b'{', rest @ ..]) => matches!(rest.trim_ascii_start(), [] | [b'"' | b'}', ..]),
             (None, _) => false,
@@ -223,9 +214,9 @@ fn skip_lines(buffer: &mut Buffer, options: &ReadOptions) -> Result<()> {
 impl fmt::Display for Records {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let encoding = self.buffer.source.encoding().name();
-        match self.delimited() {
-            Some(rows) => write!(f, "{encoding} text, {}", rows.dialect),
-            None => write!(f, "{encoding} JSON Lines"),
+        match &self.shape {
+            Shape::Delimited(rows) => write!(f, "{encoding} text, {}", rows.dialect),
+            Shape::Json(_) => write!(f, "{encoding} JSON Lines"),
         }
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{Read, Seek};
 
 use calamine::{DataRef, XlsxCellReader, XlsxError};
+use datafusion::common::Result;
 
 /// What a format shows for each of its characters. `None` is a digit.
 type Mask = Vec<Option<char>>;

@@ -8,11 +8,15 @@ use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};
 
 use calamine::{DataRef, Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormulaMetadataRecord};
-use datafusion::common::{Result, exec_datafusion_err, exec_err, plan_err};
+use datafusion::common::{Result, plan_err};
 
+use super::text::files::TextFiles;
+use crate::source::error::{ReadError, cannot_read};
+use crate::source::input::Input;
 use crate::source::options::read_options::ReadOptions;
-use crate::source::schema::guess::{Guess, Guesses};
-use crate::source::store::listing::{DataFile, cannot_read};
+use crate::source::schema::guess::Guess;
+use crate::source::schema::report::Report;
+use crate::source::store::listing::DataFile;
 use crate::source::store::scratch::Scratch;
 use crate::spec::{Edition, counted};
 use cells::Detail;
@@ -24,8 +28,23 @@ const MOST_UNPACKED: u64 = 256 << 20;
 const MOST_ROWS: u32 = 1 << 20;
 const MOST_COLUMNS: u32 = 1 << 14;
 
+/// Writes the sheet of each workbook to a temporary file, and opens those as text.
+pub(crate) fn open_workbooks(input: &Input, files: Vec<DataFile>) -> Result<TextFiles> {
+    let sheets = files
+        .iter()
+        .map(|file| as_text(file, &input.options, &input.report));
+    let sheets = sheets.collect::<Result<_>>()?;
+    let as_csv = Input {
+        options: text_options(&input.options),
+        ..input.clone()
+    };
+    let mut source = TextFiles::whole(&as_csv, sheets)?;
+    source.description = "a sheet of a workbook".to_owned();
+    Ok(source)
+}
+
 /// The options for reading what [`as_text`] writes.
-pub(crate) fn text_options(options: &ReadOptions) -> ReadOptions {
+fn text_options(options: &ReadOptions) -> ReadOptions {
     ReadOptions {
         input_format: Some("csv".into()),
         encoding: Some("utf-8".into()),
@@ -43,19 +62,11 @@ pub(crate) fn text_options(options: &ReadOptions) -> ReadOptions {
     }
 }
 
-pub(crate) fn as_text(
-    file: &DataFile,
-    options: &ReadOptions,
-    guesses: &Guesses,
-) -> Result<DataFile> {
+fn as_text(file: &DataFile, options: &ReadOptions, report: &Report) -> Result<DataFile> {
     check_size(file)?;
-    let mut book = Xlsx::new(BufReader::new(File::open(&file.path)?)).map_err(|error| {
-        exec_datafusion_err!(
-            "{} is a ZIP archive but no .xlsx workbook ({error}): unpack it, or save it as .xlsx or CSV",
-            file.name
-        )
-    })?;
-    let name = pick_sheet(&book, &file.name, options, guesses)?;
+    let mut book = Xlsx::new(BufReader::new(File::open(&file.path)?))
+        .map_err(|error| ReadError::NoWorkbook(file.name.clone(), error.to_string()))?;
+    let name = pick_sheet(&book, &file.name, options, report)?;
     let mut sheet = Sheet {
         book: &mut book,
         name,
@@ -63,7 +74,7 @@ pub(crate) fn as_text(
         mark: options.decimal.unwrap_or('.'),
         is_read_as_shown: options.edition > Edition::First,
     };
-    let extent = sheet.measure(awaits_calculation(file)?, guesses)?;
+    let extent = sheet.measure(awaits_calculation(file)?, report)?;
 
     let (copy, path) = Scratch::create().map_err(|error| cannot_read(&file.name, error))?;
     sheet.write(&extent, BufWriter::new(copy))?;
@@ -90,11 +101,7 @@ fn check_size(file: &DataFile) -> Result<()> {
         Ok(bytes)
     };
     if count().map_err(|error| cannot_read(&file.name, error))? > MOST_UNPACKED {
-        return exec_err!(
-            "{} unpacks to more than the limit of {} MiB: save the sheet as CSV",
-            file.name,
-            MOST_UNPACKED >> 20
-        );
+        return Err(ReadError::WorkbookTooLarge(file.name.clone(), MOST_UNPACKED >> 20).into());
     }
     Ok(())
 }
@@ -125,7 +132,7 @@ fn cell_name((row, column): (u32, u32)) -> String {
 
 type Book = Xlsx<BufReader<File>>;
 
-fn pick_sheet(book: &Book, file: &str, options: &ReadOptions, guesses: &Guesses) -> Result<String> {
+fn pick_sheet(book: &Book, file: &str, options: &ReadOptions, report: &Report) -> Result<String> {
     let sheets: Vec<_> = book
         .sheets_metadata()
         .iter()
@@ -153,7 +160,7 @@ fn pick_sheet(book: &Book, file: &str, options: &ReadOptions, guesses: &Guesses)
     };
     if options.sheet.is_none() && sheets.len() > 1 {
         let finding = format!("the sheet '{}' is read, out of: {names}", picked.name);
-        guesses.tell(
+        report.tell(
             file,
             Guess::warning("sheet", finding, "pick one with `sheet`"),
         );
@@ -205,7 +212,7 @@ impl Sheet<'_> {
         Ok(())
     }
 
-    fn measure(&mut self, awaits_calculation: bool, guesses: &Guesses) -> Result<Extent> {
+    fn measure(&mut self, awaits_calculation: bool, report: &Report) -> Result<Extent> {
         let mut extent = Extent {
             first_column: usize::MAX,
             details: Vec::new(),
@@ -250,27 +257,27 @@ impl Sheet<'_> {
         let uncomputed = first_without_value
             .or(first_formula.filter(|_| awaits_calculation && formulas_are_zero));
         if let Some(place) = uncomputed.filter(|_| self.is_read_as_shown) {
-            return exec_err!(
-                "{file}, cell {}: its formula was never computed; open the workbook in a spreadsheet, and save it",
-                cell_name(place)
-            );
+            return Err(ReadError::Uncomputed(file.to_owned(), cell_name(place)).into());
         }
         if let Some(first) = first_error.filter(|_| self.is_read_as_shown) {
             let finding = format!(
                 "an error is read as NULL, in {} from {first}",
                 counted(errors, "cell")
             );
-            guesses.tell(
+            report.tell(
                 file,
                 Guess::warning("errors", finding, "mend the formulas if a value was meant"),
             );
         }
         if rows == 0 {
             let sheets = self.book.sheet_names().join(", ");
-            return exec_err!(
-                "the sheet '{}' of {file} is empty; with `sheet`, pick one of: {sheets}",
-                self.name
-            );
+            let (file, sheet) = (file.to_owned(), self.name.clone());
+            return Err(ReadError::EmptySheet {
+                file,
+                sheet,
+                sheets,
+            }
+            .into());
         }
         Ok(extent)
     }

@@ -9,17 +9,16 @@ use std::ops::Range;
 use std::rc::Rc;
 
 use calamine::Dimensions;
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
+
+use crate::source::error::ReadError;
 
 /// Many cells may share one long text.
 const MOST_AS_TEXT: usize = 1 << 30;
 
 pub(crate) fn too_much_text(file: &str, bytes: usize) -> Result<()> {
     if bytes > MOST_AS_TEXT {
-        return exec_err!(
-            "{file} holds more text than the limit of {} GiB: save the sheet as CSV",
-            MOST_AS_TEXT >> 30
-        );
+        return Err(ReadError::SheetTooLarge(file.to_owned(), MOST_AS_TEXT >> 30).into());
     }
     Ok(())
 }

@@ -1,31 +1,241 @@
-//! Turns rows of cells into batches.
+//! The one loop that turns rows of cells into batches.
+//!
+//! A row is added whole or not at all. Its cells are first all read, and only then appended. So after a bad row every
+//! builder still has the same length, and the reading can go on.
 
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{FieldRef, SchemaRef};
-use datafusion::common::{Result, exec_err};
+use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
+use datafusion::common::Result;
 
 use super::builder::Builder;
 use super::spellings::Spellings;
 use super::value::{Value, in_order, in_spite_of, value_of};
-use crate::source::schema::cell_at::Source;
+use crate::columnar::batch_of;
+use crate::source::error::ReadError;
 use crate::source::schema::derived::Derived;
 use crate::source::schema::guess::Guess;
 use crate::source::schema::kind::is_key_null_mark;
 use crate::source::schema::parse::clock_order::ClockOrder;
 use crate::source::schema::parse::numbers;
-use crate::source::schema::read_schema::{Columns, Manner, Origin, Recipe};
-use crate::source::schema::record::{Form, Record, bad_cell, excerpt};
+use crate::source::schema::parse::zone::Zone;
+use crate::source::schema::problem::{Advice, BadCell, CellProblem, OddCell, RowProblem, excerpt};
+use crate::source::schema::read_schema::{Manner, Origin, ReadColumn, ReadSchema};
+use crate::source::schema::record::{CELL_BYTES, CellAt, Form, Next, Record, Rows};
+use crate::source::schema::report::Report;
+use crate::source::schema::type_options::TypeOptions;
 use crate::spec::Edition;
 
 /// A batch of long or wide rows ends at this size.
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
-/// What a cell takes besides its text, even if it is NULL.
-const CELL_BYTES: usize = 16;
+
+/// Why [`Converter::convert`] has stopped.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Stop {
+    /// It holds a whole batch, which must be taken before it can go on.
+    Full,
+    /// The next row has not come yet.
+    Pending,
+    End,
+}
+
+pub(crate) struct Converter {
+    read_schema: Arc<ReadSchema>,
+    /// Of the wanted columns, for each of which there is a slot.
+    schema: SchemaRef,
+    slots: Vec<Slot>,
+    report: Report,
+    batch_size: usize,
+    /// The `column=value` folders of the input being read, and how many of its names are known.
+    folders: Vec<(String, String)>,
+    known_names: usize,
+    /// The places of the fields that the table does not have. A value in one would be lost, so it is an error.
+    unexpected: Vec<usize>,
+    /// In the batch so far.
+    pub rows: usize,
+    bytes: usize,
+}
+
+impl Converter {
+    /// It makes just the `wanted` columns. A cell of any other is not looked at.
+    pub fn new(
+        read_schema: &Arc<ReadSchema>,
+        wanted: &[usize],
+        batch_size: usize,
+        report: &Report,
+    ) -> Result<Self> {
+        let slot =
+            |place: &usize| Slot::new(&read_schema.columns[*place], &read_schema.types, report);
+        Ok(Self {
+            read_schema: Arc::clone(read_schema),
+            schema: Arc::new(read_schema.schema.project(wanted)?),
+            slots: wanted.iter().map(slot).collect(),
+            report: report.clone(),
+            batch_size,
+            folders: Vec::new(),
+            known_names: 0,
+            unexpected: Vec::new(),
+            rows: 0,
+            bytes: 0,
+        })
+    }
+
+    /// For a live input, whose columns are all made whichever a query reads.
+    pub fn of_all(
+        read_schema: &Arc<ReadSchema>,
+        batch_size: usize,
+        report: &Report,
+    ) -> Result<Self> {
+        Self::new(
+            read_schema,
+            &Vec::from_iter(0..read_schema.columns.len()),
+            batch_size,
+            report,
+        )
+    }
+
+    /// The next rows are those of another file, which lies in these folders.
+    pub fn start_input(&mut self, folders: &[(String, String)]) {
+        self.known_names = 0;
+        self.folders = folders.to_vec();
+        self.unexpected.clear();
+        let names = &self.read_schema.names;
+        for slot in &mut self.slots {
+            match &mut slot.cells {
+                Cells::Named(column, at) => {
+                    let folder = folders
+                        .iter()
+                        .find(|(name, _)| names.find(name, &[]) == Some(*column));
+                    *at = folder.map_or(CellAt::Absent, |(_, value)| CellAt::Folder(value.clone()));
+                }
+                Cells::Derived(derived) => derived.locate(&[], folders),
+            }
+        }
+    }
+
+    /// Adds the rows that have come to the batch. It never waits.
+    ///
+    /// # Errors
+    ///
+    /// If `rows` does not set a bad row aside. The batch then still holds the rows before it.
+    pub fn convert(&mut self, rows: &mut impl Rows) -> Result<Stop> {
+        while self.rows < self.batch_size && self.bytes < BATCH_BYTES {
+            let problem = match rows.next()? {
+                Next::Row(record) => match self.push(&record) {
+                    Ok(()) => continue,
+                    Err(problem) => problem,
+                },
+                Next::Bad(problem) => problem,
+                Next::Skipped => continue,
+                Next::Pending => return Ok(Stop::Pending),
+                Next::End => return Ok(Stop::End),
+            };
+            rows.reject(problem)?;
+        }
+        Ok(Stop::Full)
+    }
+
+    /// Takes the batch. `None` if it has no rows.
+    pub fn finish(&mut self) -> Result<Option<RecordBatch>> {
+        let rows = std::mem::take(&mut self.rows);
+        self.bytes = 0;
+        let slots = self.slots.iter_mut().zip(self.schema.fields());
+        let columns = slots.map(|(slot, field)| slot.builder.finish(field.data_type(), rows));
+        (rows > 0)
+            .then(|| batch_of(&self.schema, columns, rows))
+            .transpose()
+    }
+
+    /// No more rows will ever come.
+    ///
+    /// # Errors
+    ///
+    /// If they end within the first pass through a repeated hour.
+    pub fn end(&mut self) -> Result<()> {
+        for slot in &mut self.slots {
+            if let Some(Err(problem)) = slot.clock.as_mut().map(ClockOrder::end) {
+                let place = format!("{}, column '{}'", self.read_schema.table, slot.column.name);
+                return Err(ReadError::Clock(place, problem).into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Where each column stands in a repeated hour, if that goes by the order of the rows.
+    pub fn clocks(&self) -> Vec<(String, ClockOrder)> {
+        let slots = self.slots.iter().zip(self.schema.fields());
+        Vec::from_iter(
+            slots.filter_map(|(slot, field)| Some((field.name().clone(), slot.clock.clone()?))),
+        )
+    }
+
+    pub fn set_clocks(&mut self, clocks: &[(String, ClockOrder)]) {
+        for (name, clock) in clocks {
+            if let Ok(place) = self.schema.index_of(name) {
+                self.slots[place].clock = Some(clock.clone());
+            }
+        }
+    }
+
+    #[inline]
+    fn push(&mut self, record: &Record) -> Result<(), Box<RowProblem>> {
+        debug_assert_eq!(record.cells.len(), record.names.len());
+        if record.names.len() > self.known_names {
+            self.learn(record.names);
+        }
+        if let Some(&new) = self
+            .unexpected
+            .iter()
+            .find(|at| !record.cells[**at].is_null())
+        {
+            let at = CellAt::Place(new);
+            return Err(bad_cell(
+                &record.names[new],
+                at.of(record).0,
+                CellProblem::NewField,
+                None,
+            ));
+        }
+        for slot in &mut self.slots {
+            slot.read(record, &self.read_schema, &self.report)?;
+        }
+        for slot in &mut self.slots {
+            self.bytes += slot.builder.append(slot.value, || slot.cells.of(record).0);
+        }
+        self.bytes += CELL_BYTES * self.slots.len();
+        self.rows += 1;
+        Ok(())
+    }
+
+    /// Finds the columns for the names that the input has gained.
+    fn learn(&mut self, names: &[String]) {
+        let table = &self.read_schema;
+        let mut place_of = vec![None; table.names.list.len()];
+        for at in self.known_names..names.len() {
+            match table.names.find(&names[at], names) {
+                Some(column) => place_of[column] = Some(at),
+                None if table.types.declared.is_empty() => self.unexpected.push(at),
+                // Whoever lists fields in `schema` wants no others.
+                None => {}
+            }
+        }
+        for slot in &mut self.slots {
+            match &mut slot.cells {
+                Cells::Named(column, at) if let Some(place) = place_of[*column] => {
+                    *at = CellAt::Place(place)
+                }
+                Cells::Named(..) => {}
+                Cells::Derived(derived) => derived.locate(names, &self.folders),
+            }
+        }
+        self.known_names = names.len();
+    }
+}
 
 enum Cells {
-    Named { column: usize, source: Source },
+    /// With its place among the table's names.
+    Named(usize, CellAt),
     Derived(Box<Derived>),
 }
 
@@ -33,7 +243,7 @@ impl Cells {
     #[inline]
     fn of<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
         match self {
-            Self::Named { source, .. } => source.cell(record),
+            Self::Named(_, at) => at.of(record),
             Self::Derived(derived) => derived.cell(),
         }
     }
@@ -41,57 +251,43 @@ impl Cells {
 
 /// One column on its way into a batch.
 struct Slot {
-    recipe: Recipe,
+    column: ReadColumn,
     cells: Cells,
+    /// It is declared to hold numbers, which may then be written as amounts of money.
     holds_amounts: bool,
     spellings: Option<Spellings>,
-    /// Until the first is told.
+    /// True until the first such mark is told.
     watches_for_null_marks: bool,
-    clock_order: Option<ClockOrder>,
+    clock: Option<ClockOrder>,
     builder: Builder,
-    /// A row is added only once all of its cells have been read.
+    /// The current row's, until all of its cells have been read.
     value: Value,
 }
 
 impl Slot {
-    fn new(recipe: &Recipe, columns: &Columns) -> Self {
-        let is_declared = columns.type_options.declared_kind(&recipe.name).is_some();
-        let type_options = &columns.type_options;
-        if let Some(odd_cell) = &recipe.odd_cell {
-            let cause = odd_cell
-                .strip_prefix(&columns.table)
-                .unwrap_or(odd_cell)
-                .trim_start_matches([',', ' ']);
-            let guess = Guess::warning_with_options(
-                format!("odd cell in {}", recipe.name),
-                cause.to_owned(),
-                "as a key it is compared as it was typed, so 7.00 does not meet 7",
+    fn new(column: &ReadColumn, types: &TypeOptions, report: &Report) -> Self {
+        if let Some(OddCell { input, cause }) = &column.odd_cell {
+            let topic = format!("odd cell in {}", column.name);
+            let advice = "as a key it is compared as it was typed, so 7.00 does not meet 7";
+            report.tell(
+                input,
+                Guess::warning_with_options(topic, cause.clone(), advice),
             );
-            type_options.guesses.tell(&columns.table, guess);
         }
+        let has_default_marks = types.null_marks.is_none() && types.edition > Edition::First;
+        let goes_by_order = types.zone.as_ref().is_some_and(Zone::goes_by_order);
         Self {
-            watches_for_null_marks: recipe.manner == Manner::TextKey
-                && type_options.null_marks.is_none()
-                && type_options.edition > Edition::First,
-            recipe: recipe.clone(),
-            cells: match &recipe.origin {
-                Origin::Named(column) => Cells::Named {
-                    column: *column,
-                    source: Source::Absent,
-                },
-                Origin::Derived(derivation) => {
-                    Cells::Derived(Box::new(Derived::new(derivation.clone())))
-                }
+            column: column.clone(),
+            cells: match &column.origin {
+                Origin::Named(place) => Cells::Named(*place, CellAt::Absent),
+                Origin::Derived(how) => Cells::Derived(Box::new(Derived::new(how.clone()))),
             },
-            holds_amounts: is_declared && recipe.kind.mark().is_some(),
-            spellings: (recipe.manner == Manner::Watched).then(Spellings::default),
-            clock_order: columns
-                .type_options
-                .zone
-                .as_ref()
-                .filter(|zone| zone.goes_by_order())
-                .map(|_| ClockOrder::default()),
-            builder: Builder::new(recipe.kind),
+            holds_amounts: column.kind.mark().is_some()
+                && types.declared_kind(&column.name).is_some(),
+            spellings: (column.manner == Manner::Watched).then(Spellings::default),
+            watches_for_null_marks: column.manner == Manner::TextKey && has_default_marks,
+            clock: goes_by_order.then(ClockOrder::default),
+            builder: Builder::new(column.kind),
             value: Value::Null,
         }
     }
@@ -100,233 +296,56 @@ impl Slot {
     fn read(
         &mut self,
         record: &Record,
-        columns: &Columns,
-        place: impl Fn() -> String,
-    ) -> Result<(), String> {
+        table: &ReadSchema,
+        report: &Report,
+    ) -> Result<(), Box<RowProblem>> {
         if let Cells::Derived(derived) = &mut self.cells {
             derived.fill(record);
         }
-        let (
-            (cell, form),
-            Recipe {
-                name, kind, manner, ..
-            },
-        ) = (self.cells.of(record), &self.recipe);
-        if columns.type_options.is_null(cell) {
+        let (cell, form) = self.cells.of(record);
+        let (name, kind, types) = (&self.column.name, self.column.kind, &*table.types);
+        if types.is_null(cell) {
             self.value = Value::Null;
             return Ok(());
         }
         if self.watches_for_null_marks && is_key_null_mark(cell) {
             self.watches_for_null_marks = false;
-            let finding = format!(
-                "'{}' in the key '{}' is NULL",
-                excerpt(cell),
-                excerpt(name.as_bytes())
-            );
-            let advice = "list the marks of NULL in `null`, which may be empty";
-            let guess = Guess::warning(format!("marks in {name}"), finding, advice);
-            columns.type_options.guesses.tell(&columns.table, guess);
+            report.tell(&table.table, null_mark_in_key(cell, name));
         }
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
-        self.value = value_of(
-            amount.as_deref().unwrap_or(cell),
-            form,
-            *kind,
-            &columns.type_options,
-        )
-        .or_else(|problem| {
-            in_spite_of(cell, *kind, *manner, &columns.type_options)
-                .map_err(|advice| bad_cell(&place(), name, cell, problem) + advice)
-        })?;
-        if let Some(order) = &mut self.clock_order {
-            self.value = in_order(self.value, cell, *kind, &columns.type_options, order).map_err(
-                |problem| bad_cell(&place(), name, cell, &format!("shows that {problem}")),
-            )?;
-        }
-        if let Some(guess) = self
-            .spellings
-            .as_mut()
-            .and_then(|spellings| spellings.see(self.value, cell, name))
-        {
-            columns.type_options.guesses.tell(&columns.table, guess);
-        }
-        Ok(())
-    }
-}
-
-pub(crate) struct Converter {
-    columns: Arc<Columns>,
-    schema: SchemaRef,
-    slots: Vec<Slot>,
-    partitions: Vec<(String, String)>,
-    known_names: usize,
-    /// The cells of fields that the table does not have, if a value in one is an error.
-    unexpected: Option<Vec<usize>>,
-    pub rows: usize,
-    bytes: usize,
-}
-
-impl Converter {
-    /// Builds the table's `wanted` columns, which `schema` describes.
-    pub fn new(
-        columns: Arc<Columns>,
-        wanted: &[usize],
-        schema: SchemaRef,
-        new_fields: NewFields,
-    ) -> Self {
-        let refuses_new_fields = new_fields == NewFields::Refused;
-        let slots = wanted
-            .iter()
-            .map(|field| Slot::new(&columns.recipes[*field], &columns))
-            .collect();
-        let unexpected = refuses_new_fields.then(Vec::new);
-        Self {
-            columns,
-            schema,
-            slots,
-            partitions: Vec::new(),
-            known_names: 0,
-            unexpected,
-            rows: 0,
-            bytes: 0,
-        }
-    }
-
-    pub fn start_input(&mut self, partitions: &[(String, String)]) {
-        (self.known_names, self.partitions) = (0, partitions.to_vec());
-        for slot in &mut self.slots {
-            match &mut slot.cells {
-                Cells::Named { column, source } => {
-                    let partition = partitions
-                        .iter()
-                        .find(|(name, _)| self.columns.names.find(name, &[]) == Some(*column));
-                    *source = partition
-                        .map_or(Source::Absent, |(_, value)| Source::Constant(value.clone()));
-                }
-                Cells::Derived(derived) => derived.locate(&[], partitions),
-            }
-        }
-    }
-
-    /// Where each column stands in a repeated hour, if that goes by the order of the rows.
-    pub fn clocks(&self) -> Vec<(String, ClockOrder)> {
-        let clock = |(slot, field): (&Slot, &FieldRef)| {
-            Some((field.name().clone(), slot.clock_order.clone()?))
+        self.value = match value_of(amount.as_deref().unwrap_or(cell), form, kind, types) {
+            Ok(value) => value,
+            Err(problem) => in_spite_of(cell, kind, self.column.manner, types)
+                .map_err(|advice| bad_cell(name, cell, problem, advice))?,
         };
-        self.slots
-            .iter()
-            .zip(self.schema.fields())
-            .filter_map(clock)
-            .collect()
-    }
-
-    pub fn set_clocks(&mut self, clocks: &[(String, ClockOrder)]) {
-        for (name, clock) in clocks {
-            if let Ok(place) = self.schema.index_of(name) {
-                self.slots[place].clock_order = Some(clock.clone());
-            }
+        if let Some(clock) = &mut self.clock {
+            self.value = in_order(self.value, cell, kind, types, clock)
+                .map_err(|problem| bad_cell(name, cell, problem, None))?;
         }
-    }
-
-    pub fn is_full(&self, batch_size: usize) -> bool {
-        self.rows >= batch_size || self.bytes >= BATCH_BYTES
-    }
-
-    /// Adds the whole row, or none of it. `place` names the row in the error.
-    #[inline]
-    pub fn push(&mut self, record: &Record, place: impl Fn() -> String) -> Result<(), String> {
-        if record.names.len() > self.known_names {
-            self.learn(record.names);
-        }
-        if let Some(new) = self
-            .unexpected
-            .iter()
-            .flatten()
-            .find(|at| !record.cells[**at].is_null())
+        if let Some(spellings) = &mut self.spellings
+            && let Some(guess) = spellings.see(self.value, cell, name)
         {
-            let problem =
-                "is in a field that the first rows did not have: list the fields with `schema`";
-            return Err(bad_cell(
-                &place(),
-                &record.names[*new],
-                Source::Cell(*new).cell(record).0,
-                problem,
-            ));
-        }
-        for slot in &mut self.slots {
-            slot.read(record, &self.columns, &place)?;
-        }
-        for Slot {
-            builder,
-            value,
-            cells,
-            ..
-        } in &mut self.slots
-        {
-            self.bytes += builder.append(*value, || cells.of(record).0);
-        }
-        self.bytes += CELL_BYTES * self.slots.len();
-        self.rows += 1;
-        Ok(())
-    }
-
-    fn learn(&mut self, names: &[String]) {
-        let mut cell_of = vec![None; self.columns.names.list.len()];
-        for at in self.known_names..names.len() {
-            match self.columns.names.find(&names[at], names) {
-                Some(column) => cell_of[column] = Some(at),
-                None => self.unexpected.iter_mut().for_each(|cells| cells.push(at)),
-            }
-        }
-        for slot in &mut self.slots {
-            match &mut slot.cells {
-                Cells::Named { column, source } => cell_of[*column]
-                    .into_iter()
-                    .for_each(|at| *source = Source::Cell(at)),
-                Cells::Derived(derived) => derived.locate(names, &self.partitions),
-            }
-        }
-        self.known_names = names.len();
-    }
-
-    /// Fails if the rows should not end here.
-    pub fn end(&mut self) -> Result<()> {
-        for Slot {
-            clock_order,
-            recipe,
-            ..
-        } in &mut self.slots
-        {
-            if let Some(Err(problem)) = clock_order.as_mut().map(ClockOrder::end) {
-                return exec_err!(
-                    "{}, column '{}': {problem}",
-                    self.columns.table,
-                    recipe.name
-                );
-            }
+            report.tell(&table.table, guess);
         }
         Ok(())
-    }
-
-    pub fn finish(&mut self) -> Result<RecordBatch> {
-        let rows = std::mem::take(&mut self.rows);
-        self.bytes = 0;
-        let slots = self.slots.iter_mut().zip(self.schema.fields());
-        let columns = slots
-            .map(|(slot, field)| slot.builder.finish(field.data_type(), rows))
-            .collect::<Result<_>>()?;
-        let options = RecordBatchOptions::new().with_row_count(Some(rows));
-        Ok(RecordBatch::try_new_with_options(
-            Arc::clone(&self.schema),
-            columns,
-            &options,
-        )?)
     }
 }
 
-/// What becomes of a JSON field that has no column.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum NewFields {
-    Ignored,
-    Refused,
+#[cold]
+fn bad_cell(
+    column: &str,
+    cell: &[u8],
+    problem: CellProblem,
+    advice: Option<Advice>,
+) -> Box<RowProblem> {
+    Box::new(RowProblem::Cell(BadCell::new(
+        column, cell, problem, advice,
+    )))
+}
+
+fn null_mark_in_key(cell: &[u8], column: &str) -> Guess {
+    let [cell, shown] = [cell, column.as_bytes()].map(excerpt);
+    let finding = format!("'{cell}' in the key '{shown}' is NULL");
+    let advice = "list the marks of NULL in `null`, which may be empty";
+    Guess::warning(format!("marks in {column}"), finding, advice)
 }

@@ -1,7 +1,10 @@
-//! Source/schema/convert.
+//! Converts rows of cells into batches, by a [`ReadSchema`](super::read_schema::ReadSchema).
+//!
+//! `converter` is the loop over the rows. `value` reads one cell as its column's kind, and `builder` collects the
+//! values. A cell that does not fit is never guessed at: it makes its row a bad row.
 
-pub(crate) mod builder;
+mod builder;
 pub(crate) mod converter;
-pub(crate) mod spellings;
+mod spellings;
 pub(crate) mod time_columns;
-pub(crate) mod value;
+mod value;

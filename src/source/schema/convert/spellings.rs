@@ -4,7 +4,7 @@ use hashbrown::HashMap;
 
 use super::value::Value;
 use crate::source::schema::guess::Guess;
-use crate::source::schema::record::excerpt;
+use crate::source::schema::problem::excerpt;
 
 /// Later cells are still compared with these.
 const MOST_VALUES: usize = 100_000;

@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, TimestampNanosecondArray};
 use arrow::datatypes::{DataType, TimeUnit};
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result};
 
 use super::value::{Value, in_spite_of, value_of};
 use crate::columnar::strict_cast;
+use crate::source::error::ReadError;
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::derived::join_date_and_time;
-use crate::source::schema::guess::Guesses;
 use crate::source::schema::kind::{Kind, Spelling, TimeShape};
+use crate::source::schema::problem::BadCell;
 use crate::source::schema::read_schema::Manner;
-use crate::source::schema::record::{Form, bad_cell};
+use crate::source::schema::record::Form;
 use crate::source::schema::type_options::TypeOptions;
 
 /// A function from the two columns to zoneless nanoseconds. `table` and `name` are for its errors.
@@ -22,14 +23,12 @@ pub(crate) fn joined_times(
     name: String,
     options: &ReadOptions,
 ) -> Result<impl Fn(&[ArrayRef]) -> Result<ArrayRef> + use<>> {
-    let type_options = TypeOptions::new(
-        &ReadOptions {
-            timezone: None,
-            ..options.clone()
-        },
-        &Guesses::default(),
-    )?;
-    let manner = if type_options.tolerates_bad_times {
+    let zoneless = ReadOptions {
+        timezone: None,
+        ..options.clone()
+    };
+    let types = TypeOptions::new(&zoneless)?;
+    let manner = if types.tolerates_bad_times {
         Manner::TolerantTime
     } else {
         Manner::Time
@@ -38,10 +37,10 @@ pub(crate) fn joined_times(
 
     Ok(move |columns: &[ArrayRef]| {
         let is_text = columns.iter().all(|column| column.data_type().is_string());
-        let spelling = if type_options.pattern.is_some() && is_text {
+        let spelling = if types.pattern.is_some() && is_text {
             Spelling::Pattern
         } else {
-            type_options.spelling
+            types.spelling
         };
         let kind = Kind::Time {
             shape: TimeShape::Local,
@@ -65,16 +64,15 @@ pub(crate) fn joined_times(
                     time.unwrap_or("").as_bytes(),
                     &mut cell,
                 );
-                let value =
-                    value_of(&cell, Form::Plain, kind, &type_options).or_else(|problem| {
-                        let refusal = |advice| {
-                            exec_datafusion_err!(
-                                "{}{advice}",
-                                bad_cell(&table, &name, &cell, problem)
-                            )
-                        };
-                        in_spite_of(&cell, kind, manner, &type_options).map_err(refusal)
-                    })?;
+                let value = value_of(&cell, Form::Plain, kind, &types).or_else(|problem| {
+                    let refusal = |advice| {
+                        DataFusionError::from(ReadError::BadTime(
+                            table.clone(),
+                            BadCell::new(&name, &cell, problem, advice),
+                        ))
+                    };
+                    in_spite_of(&cell, kind, manner, &types).map_err(refusal)
+                })?;
                 Ok(if let Value::Count(nanos) = value {
                     Some(nanos)
                 } else {

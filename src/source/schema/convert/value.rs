@@ -1,6 +1,10 @@
-//! Reads one cell as its column's kind. An error completes a sentence about the cell.
+//! Reads one cell as its column's kind.
+//!
+//! This is the inner loop of reading text, so a [`Value`] and a [`CellProblem`] are both small and `Copy`. Words are
+//! made only for a cell that fails.
 
 use arrow::datatypes::TimeUnit;
+use datafusion::common::Result;
 
 use crate::source::schema::kind::{
     Kind, Spelling, TimeShape, boolean, common_shape, is_missing_marker, is_number,
@@ -8,11 +12,10 @@ use crate::source::schema::kind::{
 use crate::source::schema::parse::clock_order::ClockOrder;
 use crate::source::schema::parse::numbers::{self, Number, is_infinity};
 use crate::source::schema::parse::times::{self, Moment};
+use crate::source::schema::problem::{Advice, CellProblem};
 use crate::source::schema::read_schema::Manner;
 use crate::source::schema::record::Form;
-use crate::source::schema::type_options::{
-    BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
-};
+use crate::source::schema::type_options::TypeOptions;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Value {
@@ -24,18 +27,18 @@ pub(crate) enum Value {
     Float(f64),
 }
 
-/// What becomes of a cell that [`value_of`] refuses. The error is advice to add to that refusal.
+/// What becomes of a cell that [`value_of`] refuses. The error is any advice to add to that refusal.
 pub(crate) fn in_spite_of(
     cell: &[u8],
     kind: Kind,
     manner: Manner,
-    type_options: &TypeOptions,
-) -> Result<Value, &'static str> {
+    types: &TypeOptions,
+) -> Result<Value, Option<Advice>> {
     let is_no_time = match kind {
         Kind::Time { spelling, .. } => {
             matches!(
-                type_options.moment(cell, spelling),
-                Err(NO_TIME | NOT_THE_PATTERN)
+                types.moment(cell, spelling),
+                Err(CellProblem::NoTime | CellProblem::NotThePattern)
             )
         }
         _ => kind == Kind::Null || !is_number(cell) || is_infinity(cell),
@@ -44,8 +47,8 @@ pub(crate) fn in_spite_of(
         Manner::TolerantTime if is_no_time => Ok(Value::Null),
         Manner::Time if is_infinity(cell) => Ok(Value::Null),
         Manner::End if is_infinity(cell) && cell[0] != b'-' => Ok(Value::Null),
-        Manner::Time if is_no_time => Err(BAD_TIMES_ADVICE),
-        _ => Err(""),
+        Manner::Time if is_no_time => Err(Some(Advice::BadTimes)),
+        _ => Err(None),
     }
 }
 
@@ -54,8 +57,8 @@ pub(crate) fn value_of(
     cell: &[u8],
     form: Form,
     kind: Kind,
-    type_options: &TypeOptions,
-) -> Result<Value, &'static str> {
+    types: &TypeOptions,
+) -> Result<Value, CellProblem> {
     match kind {
         Kind::DeclaredText if form == Form::EmptyText => Ok(Value::Text),
         Kind::Text | Kind::DeclaredText | Kind::Json => {
@@ -67,10 +70,10 @@ pub(crate) fn value_of(
         }
         _ if cell.is_empty() || is_missing_marker(cell) => Ok(Value::Null),
         Kind::AsTyped => Ok(Value::Text),
-        Kind::Null => Err("is in a column that was empty when the types were decided"),
+        Kind::Null => Err(CellProblem::ColumnWasEmpty),
         Kind::Boolean => boolean(cell)
             .map(Value::Boolean)
-            .ok_or("is not true or false; to read the column as another type, give `schema`"),
+            .ok_or(CellProblem::NoBoolean),
         Kind::Time {
             shape,
             unit,
@@ -78,15 +81,9 @@ pub(crate) fn value_of(
         } => {
             // Apart, so that the commonest form never leaves the registers.
             if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
-                return time(moment, shape, unit, type_options).map(Value::Count);
+                return time(moment, shape, unit, types).map(Value::Count);
             }
-            time(
-                type_options.moment(cell, spelling)?,
-                shape,
-                unit,
-                type_options,
-            )
-            .map(Value::Count)
+            time(types.moment(cell, spelling)?, shape, unit, types).map(Value::Count)
         }
         Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => {
             number(cell, form, kind)
@@ -99,11 +96,11 @@ pub(crate) fn in_order(
     value: Value,
     cell: &[u8],
     kind: Kind,
-    type_options: &TypeOptions,
+    types: &TypeOptions,
     order: &mut ClockOrder,
-) -> Result<Value, &'static str> {
+) -> Result<Value, CellProblem> {
     let (Value::Count(count), Kind::Time { unit, spelling, .. }, Some(zone)) =
-        (value, kind, &type_options.zone)
+        (value, kind, &types.zone)
     else {
         return Ok(value);
     };
@@ -112,18 +109,20 @@ pub(crate) fn in_order(
         abbreviation: None,
         day: Some(_),
         ..
-    } = type_options.moment(cell, spelling)?
+    } = types.moment(cell, spelling)?
     else {
         return Ok(value);
     };
     let seconds = moment.local_seconds();
-    let delay = order.delay((seconds, moment.nanos), zone.repeat_at(seconds))?;
+    let delay = order
+        .delay((seconds, moment.nanos), zone.repeat_at(seconds))
+        .map_err(CellProblem::Clock)?;
     Ok(Value::Count(count + delay * 1000_i64.pow(unit as u32)))
 }
 
 /// A declared number may be spelled in ways that would not have made the column one.
 #[inline]
-fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
+fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, CellProblem> {
     let read = |mark| {
         numbers::number(cell, mark)
             .or_else(|| str::from_utf8(cell).ok()?.parse().ok().map(Number::Whole))
@@ -134,9 +133,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
             let is_padded = form == Form::Plain && cell.starts_with(b"0");
             let value = numbers::whole(cell)
                 .or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
-            value.map(Value::Count).ok_or(
-                "is not a plain whole number; to read the column as another type, give `schema`",
-            )
+            value.map(Value::Count).ok_or(CellProblem::NoInteger)
         }
         Kind::Decimal {
             mark,
@@ -145,7 +142,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
             ..
         } => {
             let fits = |units: &i128| units.unsigned_abs() < 10_u128.pow(precision.into());
-            let problem = "is no decimal of the column's size; to read the column as another type, give `schema` or `floats`";
+            let problem = CellProblem::NoDecimal;
             exact(mark, places.into())
                 .filter(fits)
                 .map(Value::Decimal)
@@ -160,9 +157,7 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, &'static str> {
             // Digits alone would lose the sign of `-0.0`.
             let is_negative = cell[0] == b'-' || cell.starts_with(numbers::MINUS.as_bytes());
             let signed = value.map(|value| value.copysign(if is_negative { -1.0 } else { 1.0 }));
-            signed
-                .map(Value::Float)
-                .ok_or("is no number; to read the column as another type, give `schema`")
+            signed.map(Value::Float).ok_or(CellProblem::NoFloat)
         }
     }
 }
@@ -172,15 +167,13 @@ fn time(
     moment: Moment,
     shape: TimeShape,
     unit: TimeUnit,
-    type_options: &TypeOptions,
-) -> Result<i64, &'static str> {
+    types: &TypeOptions,
+) -> Result<i64, CellProblem> {
     if shape == TimeShape::Date {
         let day = moment.day.filter(|_| moment.clock.is_none());
-        return day
-            .map(i64::from)
-            .ok_or("is no plain date; to read the column as another type, give `schema`");
+        return day.map(i64::from).ok_or(CellProblem::NoDate);
     }
-    common_shape(shape, type_options.shape(moment))?;
+    common_shape(shape, types.shape(moment))?;
     let (per_second, nanos_each) = [
         (1, 1_000_000_000),
         (1_000, 1_000_000),
@@ -188,11 +181,9 @@ fn time(
         (1_000_000_000, 1),
     ][unit as usize];
     if !moment.nanos.is_multiple_of(nanos_each) {
-        return Err("is finer than the column's unit; give a finer one with `schema`");
+        return Err(CellProblem::TooFine);
     }
-    let count = i128::from(type_options.seconds(moment)?) * per_second
-        + i128::from(moment.nanos / nanos_each);
-    count.try_into().or(Err(
-        "is beyond what nanoseconds can count; give the column as TIMESTAMP(6) with `schema`",
-    ))
+    let count =
+        i128::from(types.seconds(moment)?) * per_second + i128::from(moment.nanos / nanos_each);
+    count.try_into().or(Err(CellProblem::TooFar))
 }

@@ -4,10 +4,9 @@ use std::net::Ipv4Addr;
 
 use crate::source::schema::kind::{Kind, Setting, Verdict};
 use crate::source::schema::parse::numbers::{self, Exact, MOST_DIGITS, Number};
-use crate::source::schema::record::{Form, excerpt};
+use crate::source::schema::problem::{CellProblem, excerpt};
+use crate::source::schema::record::Form;
 use crate::source::schema::type_options::TypeOptions;
-
-pub(crate) const NO_NUMBER: &str = "is no number, as the cells above it are";
 
 #[derive(Debug, Clone, Default)]
 struct Numbers {
@@ -114,17 +113,17 @@ pub(crate) struct NumberInference {
 }
 
 impl NumberInference {
-    pub fn new(type_options: &TypeOptions) -> Self {
+    pub fn new(types: &TypeOptions) -> Self {
         let way = |mark| {
-            type_options
+            types
                 .mark
                 .is_none_or(|given| given == mark)
                 .then(Numbers::default)
         };
         Self {
             point: way(b'.'),
-            comma: way(b',').filter(|_| type_options.mark.is_some()),
-            have_parted: type_options.mark.is_some(),
+            comma: way(b',').filter(|_| types.mark.is_some()),
+            have_parted: types.mark.is_some(),
             has_comma: false,
             are_addresses: true,
             example: None,
@@ -138,7 +137,7 @@ impl NumberInference {
 
     /// Says what is wrong with the cell, or first in doubt.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], form: Form) -> Option<&'static str> {
+    pub fn see(&mut self, cell: &[u8], form: Form) -> Option<CellProblem> {
         self.are_addresses = self.are_addresses
             && str::from_utf8(cell).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok());
         if let Some(whole) = numbers::whole(cell).filter(|_| form == Form::Plain) {
@@ -167,10 +166,8 @@ impl NumberInference {
             self.example = Some(excerpt(cell));
         }
         match (&self.point, &self.comma) {
-            (None, None) => Some(NO_NUMBER),
-            (Some(_), Some(_)) if is_first_comma => Some(
-                "could have a decimal comma or thousands: say which with `decimal` , or `decimal` .",
-            ),
+            (None, None) => Some(CellProblem::NoNumber),
+            (Some(_), Some(_)) if is_first_comma => Some(CellProblem::WhichDecimalSign),
             _ => None,
         }
     }

@@ -1,12 +1,14 @@
 //! What a column's cells show as times: by the pattern, with the day first, and with the month first.
 
+use datafusion::common::Result;
+
 use crate::source::schema::declared::unit_for;
 use crate::source::schema::guess::Guess;
 use crate::source::schema::kind::{Kind, Setting, Spelling, TimeShape, Verdict, common_shape};
 use crate::source::schema::parse::numbers::is_infinity;
 use crate::source::schema::parse::times::{self, Moment, Read};
-use crate::source::schema::record::excerpt;
-use crate::source::schema::type_options::{TypeOptions, WHICH_FIRST};
+use crate::source::schema::problem::{CellProblem, excerpt};
+use crate::source::schema::type_options::TypeOptions;
 
 /// The seconds either side of 1970 that fit 64 bits as nanoseconds.
 const NANOSECOND_RANGE: u64 = 9_223_372_035;
@@ -28,14 +30,11 @@ impl Times {
     #[inline(always)]
     fn see(
         &mut self,
-        moment: Result<Moment, &'static str>,
-        type_options: &TypeOptions,
-    ) -> Result<(), &'static str> {
+        moment: Result<Moment, CellProblem>,
+        types: &TypeOptions,
+    ) -> Result<(), CellProblem> {
         let moment = moment?;
-        let (shape, time) = (
-            type_options.shape(moment),
-            (type_options.seconds(moment)?, moment.nanos),
-        );
+        let (shape, time) = (types.shape(moment), (types.seconds(moment)?, moment.nanos));
         self.shape = Some(
             self.shape
                 .map_or(Ok(shape), |known| common_shape(known, shape))?,
@@ -43,16 +42,14 @@ impl Times {
         self.digits = self.digits.max(moment.digits);
         self.is_far |= time.0.unsigned_abs() > NANOSECOND_RANGE;
         self.falls |= self.last.replace(time) > Some(time);
-        if moment.year_may_lead.is_some() || type_options.pattern.is_some() {
+        if moment.year_may_lead.is_some() || types.pattern.is_some() {
             self.latest_day = self.latest_day.max(moment.day);
         }
         if let Some(may_lead) = moment.year_may_lead {
             self.years_may_lead = Some(may_lead && self.years_may_lead != Some(false));
         }
         if self.is_far && self.digits > 6 {
-            return Err(
-                "does not fit with the others: times with nanoseconds lie between the years 1678 and 2261",
-            );
+            return Err(CellProblem::TooFarForOthers);
         }
         Ok(())
     }
@@ -87,12 +84,12 @@ pub(crate) struct TimeInference {
 }
 
 impl TimeInference {
-    pub fn new(type_options: &TypeOptions) -> Self {
+    pub fn new(types: &TypeOptions) -> Self {
         Self {
-            patterned: type_options.pattern.is_some().then(Times::default),
-            day_first: (type_options.spelling != Spelling::MonthFirst).then(Times::default),
-            month_first: (type_options.spelling == Spelling::MonthFirst).then(Times::default),
-            have_parted: type_options.spelling != Spelling::Plain,
+            patterned: types.pattern.is_some().then(Times::default),
+            day_first: (types.spelling != Spelling::MonthFirst).then(Times::default),
+            month_first: (types.spelling == Spelling::MonthFirst).then(Times::default),
+            have_parted: types.spelling != Spelling::Plain,
             is_dotted: true,
             infinities: 0,
             example: None,
@@ -106,16 +103,16 @@ impl TimeInference {
 
     /// Says what is wrong with the cell, or first in doubt.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], type_options: &TypeOptions) -> Option<&'static str> {
+    pub fn see(&mut self, cell: &[u8], types: &TypeOptions) -> Option<CellProblem> {
         let follow = |way: &mut Option<Times>, moment| {
-            let problem = way.as_mut()?.see(moment, type_options).err();
+            let problem = way.as_mut()?.see(moment, types).err();
             problem.inspect(|_| *way = None)
         };
         if let (None, None, Some(times)) = (&self.patterned, &self.month_first, &mut self.day_first)
             && let Some(moment) = times::iso(cell)
         {
             return times
-                .see(Ok(moment), type_options)
+                .see(Ok(moment), types)
                 .err()
                 .inspect(|_| self.day_first = None);
         }
@@ -125,10 +122,7 @@ impl TimeInference {
             return None;
         }
         if self.patterned.is_some() {
-            problem = follow(
-                &mut self.patterned,
-                type_options.moment(cell, Spelling::Pattern),
-            );
+            problem = follow(&mut self.patterned, types.moment(cell, Spelling::Pattern));
         }
         if let Some(
             Read::ByOrder(_)
@@ -143,7 +137,7 @@ impl TimeInference {
         if let Some(Read::ByOrder(_)) = read {
             self.is_dotted &= cell.iter().find(|byte| !byte.is_ascii_digit()) == Some(&b'.');
             if !std::mem::replace(&mut self.have_parted, true) {
-                (self.month_first, doubt) = (self.day_first.clone(), Some(WHICH_FIRST));
+                (self.month_first, doubt) = (self.day_first.clone(), Some(CellProblem::WhichFirst));
             }
         }
         problem = problem.or(follow(
@@ -183,10 +177,10 @@ impl TimeInference {
     }
 
     /// A year of two digits is taken for one near today, and a birthday in 55 then comes out in 2055.
-    pub fn about_future_years(&self, column: &str, type_options: &TypeOptions) -> Option<Guess> {
+    pub fn about_future_years(&self, column: &str, types: &TypeOptions) -> Option<Guess> {
         let (times, spelling) = self.chosen()?;
         let has_short_years = match spelling {
-            Spelling::Pattern => type_options.pattern.as_ref()?.has_short_year(),
+            Spelling::Pattern => types.pattern.as_ref()?.has_short_year(),
             _ => times.years_may_lead.is_some(),
         };
         let latest =
@@ -205,10 +199,10 @@ impl TimeInference {
         })
     }
 
-    pub fn guess(&self, column: &str, type_options: &TypeOptions) -> Option<Guess> {
+    pub fn guess(&self, column: &str, types: &TypeOptions) -> Option<Guess> {
         let (times, spelling) = self
             .chosen()
-            .filter(|_| type_options.spelling == Spelling::Plain && !self.fits_pattern())?;
+            .filter(|_| types.spelling == Spelling::Plain && !self.fits_pattern())?;
         let first = if spelling == Spelling::MonthFirst {
             "month"
         } else {

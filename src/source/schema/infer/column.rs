@@ -4,6 +4,7 @@ use super::as_numbers::{Marked, NumberInference};
 use super::as_times::TimeInference;
 use crate::source::schema::kind::{Kind, Setting, Verdict, boolean, is_missing_marker};
 use crate::source::schema::parse::numbers;
+use crate::source::schema::problem::{CellProblem, Objection};
 use crate::source::schema::record::Form;
 use crate::source::schema::type_options::TypeOptions;
 use crate::spec::Edition;
@@ -20,33 +21,28 @@ pub(crate) struct ColumnInference {
     pub numbers: NumberInference,
     pub times: TimeInference,
     /// Why the column is no time: the last cell to refute a way of reading, or the first to leave a doubt.
-    pub objection: Option<String>,
+    pub objection: Option<Objection>,
 }
 
 impl ColumnInference {
-    pub fn new(column: &str, type_options: &TypeOptions) -> Self {
+    pub fn new(column: &str, types: &TypeOptions) -> Self {
         Self {
             cells: 0,
             values: 0,
             nested: 0,
             is_boolean: true,
-            holds_amounts: type_options
+            holds_amounts: types
                 .declared_kind(column)
                 .is_some_and(|kind| kind.mark().is_some()),
-            numbers: NumberInference::new(type_options),
-            times: TimeInference::new(type_options),
+            numbers: NumberInference::new(types),
+            times: TimeInference::new(types),
             objection: None,
         }
     }
 
     /// Takes a cell that is not NULL. What it returns about the cell becomes the objection.
     #[inline]
-    pub fn see(
-        &mut self,
-        cell: &[u8],
-        form: Form,
-        type_options: &TypeOptions,
-    ) -> Option<&'static str> {
+    pub fn see(&mut self, cell: &[u8], form: Form, types: &TypeOptions) -> Option<CellProblem> {
         self.cells += 1;
         self.nested += usize::from(form == Form::JsonNested);
         let (may_be_number, may_be_time) = (self.numbers.stands(), self.times.stands());
@@ -59,12 +55,12 @@ impl ColumnInference {
         self.values += 1;
         self.is_boolean = self.is_boolean && form == Form::Plain && boolean(cell).is_some();
         let time_problem = if may_be_time {
-            self.times.see(cell, type_options)
+            self.times.see(cell, types)
         } else {
             None
         };
         // The first edition reads no other minus than ASCII's.
-        let form = if type_options.edition == Edition::First && !cell.is_ascii() {
+        let form = if types.edition == Edition::First && !cell.is_ascii() {
             Form::JsonString
         } else {
             form

@@ -2,7 +2,7 @@
 
 use super::as_numbers::{Fits, Marked};
 use crate::source::schema::guess::Guess;
-use crate::source::schema::record::excerpt;
+use crate::source::schema::problem::excerpt;
 
 const TOPIC: &str = "decimal sign";
 const SAY_WHICH: &str = "name the decimal sign with `decimal`";

@@ -1,51 +1,67 @@
-//! From what the cells have shown to the columns of a table.
+//! From what the cells have shown to a [`ReadSchema`].
+//!
+//! Each column gets the kind that its cells allow, unless `schema` declares one. But a table is opened before its joins
+//! are known, and what a column should be depends on its part in them. So a column may also get further readings,
+//! such as a key as it was typed, which stay in [reserve](Reserve) until a join asks for one.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, Schema, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
-use super::as_numbers::NO_NUMBER;
 use super::column::ColumnInference;
 use super::decimal_sign::DecimalSign;
-use super::inference::{SchemaInference, SeenColumn};
+use super::inference::{Inference, SeenColumn};
 use super::odd_cells::why_text;
+use super::tolerant::TolerantInference;
 use crate::columnar::{NOT_A_TIME, ODD_CELL};
+use crate::definition::UnknownColumn;
 use crate::plan::Reserve;
-use crate::source::options::read_options::ReadOptions;
+use crate::source::error::ReadError;
 use crate::source::schema::derived::Derivation;
 use crate::source::schema::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
-use crate::source::schema::read_schema::{Columns, Manner, Origin, Recipe};
-use crate::source::schema::type_options::{
-    BAD_ARRIVALS_ADVICE, BAD_TIMES_ADVICE, NO_TIME, NOT_THE_PATTERN, TypeOptions,
-};
+use crate::source::schema::problem::{Advice, CellProblem, OddCell};
+use crate::source::schema::read_schema::{Manner, Origin, ReadColumn, ReadSchema};
+use crate::source::schema::record::Header;
+use crate::source::schema::report::Report;
+use crate::source::schema::type_options::TypeOptions;
 use crate::spec::Edition;
 
 /// How much of a table its types rest on.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Seen {
     AllRows,
+    /// The types leave room for the rows to come.
     FirstRows,
 }
 
-impl SchemaInference {
-    /// Also tells what is guessed in this.
-    pub fn decide(&self, table: &str, options: &ReadOptions, seen: Seen) -> Result<Arc<Columns>> {
-        let live = seen == Seen::FirstRows;
-        self.check_names(table)?;
+impl Inference {
+    /// Decides the types, and tells `report` what was guessed in that.
+    ///
+    /// # Errors
+    ///
+    /// If the table has no columns, or lacks one that an option names.
+    pub fn decide(&self, seen: Seen, report: &Report) -> Result<Arc<ReadSchema>> {
+        let (types, live) = (&*self.types, seen == Seen::FirstRows);
+        let header = self.first.clone().unwrap_or_default();
+        self.check_names(&header)?;
+        if !self.has_columns() {
+            return Err(ReadError::Empty(self.table.clone()).into());
+        }
+
         let marked = self
             .columns
             .iter()
             .filter_map(|own| Some((own.name.as_str(), own.shown.marked_numbers()?)));
         let mut decision = Decision {
-            table,
-            options,
-            type_options: &self.type_options,
+            table: &self.table,
+            types,
+            report,
             setting: Setting {
                 rows: self.rows,
                 live,
-                floats: options.floats,
-                may_round: options.floats || options.edition == Edition::First,
+                floats: types.floats,
+                may_round: types.floats || types.edition == Edition::First,
                 open_ended: false,
             },
             sign: DecimalSign::of(marked, self.delimiter),
@@ -53,18 +69,12 @@ impl SchemaInference {
             reserve: Vec::new(),
         };
         let mut declared = vec![None; self.columns.len()];
-        for (name, kind) in &self.type_options.declared {
-            self.names
-                .find(name, &[])
-                .into_iter()
-                .for_each(|column| declared[column] = Some(*kind));
+        for (name, kind) in &types.declared {
+            if let Some(column) = self.names.find(name, &[]) {
+                declared[column] = Some(*kind);
+            }
         }
-        let mut columns: Vec<_> = self
-            .columns
-            .iter()
-            .enumerate()
-            .map(|(at, own)| (own, Origin::Named(at)))
-            .collect();
+        let mut columns = Vec::from_iter(self.columns.iter().zip((0..).map(Origin::Named)));
         let mut added = Vec::new();
         for (derived, seen) in &self.derived {
             let origin = Origin::Derived(derived.derivation.clone());
@@ -77,158 +87,133 @@ impl SchemaInference {
             }
         }
         for ((seen, origin), declared) in columns.into_iter().zip(declared) {
-            let column = decision.column(seen, origin, declared, Role::of(&seen.name, options));
+            let column = decision.column(seen, origin, declared, Role::of(&seen.name, types));
             decision.shown.push(column);
         }
-        added
-            .into_iter()
-            .for_each(|(seen, derivation)| decision.add_derived(seen, derivation));
+        for (seen, derivation) in added {
+            decision.add_derived(seen, derivation);
+        }
 
-        let (fields, recipes): (Vec<_>, Vec<_>) =
+        let (fields, columns): (Vec<_>, _) =
             decision.shown.into_iter().chain(decision.reserve).unzip();
-        Ok(Arc::new(Columns {
-            table: table.to_owned(),
+        Ok(Arc::new(ReadSchema {
+            table: self.table.clone(),
             schema: Arc::new(Schema::new(fields)),
             names: self.names.clone(),
-            recipes,
-            type_options: Arc::clone(&self.type_options),
+            types: Arc::clone(&self.types),
+            columns,
+            header,
         }))
     }
 
-    fn check_names(&self, table: &str) -> Result<()> {
+    fn check_names(&self, header: &Header) -> Result<()> {
         let is_derived = |name: &str| {
             self.derived
                 .iter()
                 .any(|(derived, own)| derived.is_found && own.name == name)
         };
-        let declared = self
-            .type_options
-            .declared
-            .iter()
-            .map(|(name, _)| ("`schema`", name));
-        let joined = self
-            .type_options
-            .roles
-            .dates_and_times
-            .iter()
-            .flat_map(|both| [("`time`", &both.date), ("`time`", &both.time)]);
-        match declared
-            .chain(joined)
-            .find(|(_, name)| self.names.find(name, &[]).is_none() && !is_derived(name))
-        {
-            Some((flag, name)) => {
-                plan_err!(
-                    "{flag}: {table} has no column '{name}'; its columns are: {}",
-                    self.names.list.join(", ")
-                )
-            }
-            None => Ok(()),
+        let declared = self.types.declared.iter().map(|(name, _)| ("schema", name));
+        let joined = self.types.roles.parts_of_times().map(|name| ("time", name));
+        let is_unknown =
+            |(_, name): &(&str, &String)| self.names.find(name, &[]).is_none() && !is_derived(name);
+        let Some((option, name)) = declared.chain(joined).find(is_unknown) else {
+            return Ok(());
+        };
+        let unknown = UnknownColumn::new(option, &self.table, name, &self.names.list);
+        match header.line_in_words() {
+            Some(line) => plan_err!("{unknown}; {line}, unless `skip_lines` says otherwise"),
+            None => plan_err!("{unknown}"),
+        }
+    }
+}
+
+/// What is known of a column's part in joins.
+#[derive(Clone, Copy, Default)]
+struct Role {
+    is_key: bool,
+    is_time: bool,
+    is_end: bool,
+    is_arrival: bool,
+    /// It only goes back out as text.
+    is_payload: bool,
+}
+
+impl Role {
+    fn of(name: &str, types: &TypeOptions) -> Self {
+        let (roles, name) = (&types.roles, name.to_lowercase());
+        let is_it = |other: &String| other.to_lowercase() == name;
+        Self {
+            is_key: roles.keys.iter().any(is_it),
+            is_time: roles.times.iter().any(is_it),
+            is_end: roles.ends.iter().any(is_it),
+            is_arrival: roles.arrivals.iter().any(is_it),
+            is_payload: types.passes_text_through && !roles.computed_with().any(is_it),
         }
     }
 }
 
 struct Decision<'a> {
     table: &'a str,
-    options: &'a ReadOptions,
-    type_options: &'a TypeOptions,
+    types: &'a TypeOptions,
+    report: &'a Report,
     setting: Setting,
     sign: DecimalSign<'a>,
-    shown: Vec<(Field, Recipe)>,
-    reserve: Vec<(Field, Recipe)>,
-}
-
-/// What is known of a column's part in joins.
-#[derive(Clone, Copy)]
-struct Role {
-    is_key: bool,
-    is_time: bool,
-    is_end: bool,
-    is_arrival: bool,
-    is_payload: bool,
-}
-
-impl Role {
-    fn of(name: &str, options: &ReadOptions) -> Self {
-        let is_among = |names: &Vec<String>| {
-            names
-                .iter()
-                .any(|other| other.to_lowercase() == name.to_lowercase())
-        };
-        Self {
-            is_key: is_among(&options.roles.keys),
-            is_time: is_among(&options.roles.times),
-            is_end: is_among(&options.roles.ends),
-            is_arrival: is_among(&options.roles.arrivals),
-            is_payload: options
-                .computed_with
-                .as_ref()
-                .is_some_and(|columns| !is_among(columns)),
-        }
-    }
+    shown: Vec<(Field, ReadColumn)>,
+    reserve: Vec<(Field, ReadColumn)>,
 }
 
 impl Decision<'_> {
     fn add_derived(&mut self, seen: &SeenColumn, derivation: &Derivation) {
         let (name, origin) = (&seen.name, Origin::Derived(derivation.clone()));
-        let (is_empty, live) = (seen.shown.cells() == 0, self.setting.live);
+        let is_empty = seen.shown.cells() == 0;
         if let Derivation::DateAndTime(both) = derivation {
             let role = Role {
-                is_key: false,
                 is_time: true,
-                is_end: false,
-                is_arrival: false,
-                is_payload: false,
+                ..Role::default()
             };
             let expected = Kind::Time {
                 shape: TimeShape::Local,
                 unit: TimeUnit::Nanosecond,
                 spelling: Spelling::Plain,
             };
-            let (field, recipe) =
-                self.column(seen, origin, (live && is_empty).then_some(expected), role);
-            return self.shown.push((field.with_name(both.column()), recipe));
+            let declared = (self.setting.live && is_empty).then_some(expected);
+            let (field, column) = self.column(seen, origin, declared, role);
+            return self.shown.push((field.with_name(both.column()), column));
         }
-        let declared = self.type_options.declared_kind(name);
-        let (field, recipe) = self.column(seen, origin, declared, Role::of(name, self.options));
+        let declared = self.types.declared_kind(name);
+        let (field, column) = self.column(seen, origin, declared, Role::of(name, self.types));
         if declared.is_some() {
-            self.shown.push((field, recipe));
+            self.shown.push((field, column));
         } else if !is_empty || self.setting.rows == 0 {
             self.reserve
-                .push((field.with_name(Reserve::Member.of(name)), recipe));
+                .push((field.with_name(Reserve::Member.of(name)), column));
         }
     }
 
-    /// Also puts the column's further readings in reserve.
+    /// Decides one column, and puts its further readings in reserve.
     fn column(
         &mut self,
         seen: &SeenColumn,
         origin: Origin,
         declared: Option<Kind>,
         role: Role,
-    ) -> (Field, Recipe) {
-        let (SeenColumn { name, shown, .. }, live) = (seen, self.setting.live);
-        let found = self.verdict(
-            shown,
-            Setting {
-                open_ended: role.is_end,
-                ..self.setting
-            },
-        );
-        let kind = declared.map_or(found.kind, |declared| {
-            self.fitted(declared, shown, found.kind)
-        });
-        let mut recipe = Recipe {
+    ) -> (Field, ReadColumn) {
+        let (name, shown, live) = (&seen.name, &seen.shown, self.setting.live);
+        let found = self.verdict(shown, role.is_end);
+        let kind = self.fitted(declared, shown, found.kind);
+        let mut column = ReadColumn {
             name: name.clone(),
             origin,
             kind,
             manner: Manner::Plain,
             odd_cell: None,
+            objection: None,
             ascends: found.ascends && kind == found.kind,
         };
 
         // Bad times in a stored column show. In a live or a declared one they are expected only if it is a time.
         let is_likely_time = role.is_time
-            || (self.options.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
+            || (self.types.roles.times.is_empty() && matches!(kind, Kind::Time { .. }));
         let has_bad_times = match (declared, found.kind) {
             (None, Kind::Text) if !live => true,
             (_, found) => {
@@ -236,154 +221,114 @@ impl Decision<'_> {
             }
         };
         let has_infinity = shown.times.stands() && shown.times.infinities > 0 && declared.is_none();
-        match &seen.tolerant {
-            Some(tolerant)
-                if has_bad_times && !role.is_payload && self.type_options.tolerates_bad_times =>
-            {
-                self.reserve_good_times(name, tolerant.most(), declared, role, &recipe);
-                recipe = Recipe {
-                    kind: Kind::Text,
-                    ascends: false,
-                    ..recipe
-                };
+        match seen.tolerant.as_deref().map(TolerantInference::most) {
+            Some(good) if has_bad_times && !role.is_payload && self.types.tolerates_bad_times => {
+                self.reserve_good_times(good, declared, role, &column);
+                column = column.read_as(Kind::Text, Manner::Plain);
             }
             // The rows whose cells are no times will be set aside.
-            Some(tolerant)
-                if role.is_time
-                    && kind == Kind::Text
-                    && !has_infinity
-                    && tolerant.most().values() > 0 =>
+            Some(good)
+                if role.is_time && kind == Kind::Text && !has_infinity && good.values() > 0 =>
             {
-                recipe.kind = self.verdict(tolerant.most(), self.setting).kind;
-                recipe.manner = Manner::Time;
+                column.kind = self.verdict(good, false).kind;
+                column.manner = Manner::Time;
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
-                self.reserve_finite_times(name, shown, &recipe);
                 // A column of nothing but infinities may as well be one of floats.
-                recipe.kind = if kind.mark().is_some() {
-                    kind
-                } else {
-                    Kind::Text
+                let (own, finite) = match kind.mark() {
+                    Some(_) => (kind, Kind::Null),
+                    None => (Kind::Text, kind),
                 };
+                self.tell(name, shown, finite);
+                self.keep(Reserve::Time, column.read_as(finite, Manner::Time));
+                self.keep(Reserve::End, column.read_as(finite, Manner::End));
+                column.kind = own;
             }
-            _ if role.is_end => recipe.manner = Manner::End,
-            _ if role.is_time => recipe.manner = Manner::Time,
+            _ if role.is_end => column.manner = Manner::End,
+            _ if role.is_time => column.manner = Manner::Time,
             _ => {}
         }
 
-        let is_parsed_in_vain =
-            role.is_payload && declared.is_none() && recipe.kind.mark() != Some(b',');
-        if recipe.kind.is_parsed() && is_parsed_in_vain {
-            recipe = Recipe {
-                kind: Kind::AsTyped,
-                ascends: false,
-                ..recipe
-            };
+        if column.kind.is_parsed() && declared.is_none() {
+            if role.is_payload && column.kind.mark() != Some(b',') {
+                column = column.read_as(Kind::AsTyped, column.manner);
+            } else if role.is_key || !live {
+                // Every column of a live input is made for every row, be it in reserve or not.
+                self.reserve_keys(shown, &column);
+            }
         }
-        // Every column of a live input is made for every row, be it in reserve or not.
-        if recipe.kind.is_parsed() && declared.is_none() && (role.is_key || !live) {
-            self.reserve_keys(name, shown, &recipe);
-        }
-        self.tell(name, shown, recipe.kind);
-        let mut field = self.field(name, shown, recipe.kind, role);
-        if self.options.edition > Edition::First
-            && matches!(recipe.kind, Kind::Text | Kind::DeclaredText)
+        self.tell(name, shown, column.kind);
+        let mut field = self.field(name, shown, &mut column, role);
+        if self.types.edition > Edition::First
+            && matches!(column.kind, Kind::Text | Kind::DeclaredText)
         {
-            let odd_cell = why_text(
-                self.table,
-                &seen.name,
-                &seen.shown,
-                seen.odd_cells.as_ref(),
-                self.setting.live,
-            )
-            .filter(|_| declared.is_none());
-            field
-                .metadata_mut()
-                .extend(odd_cell.clone().map(|cause| (ODD_CELL.to_owned(), cause)));
-            self.reserve_text_key(
-                seen,
-                &field,
-                &recipe,
-                odd_cell.filter(|_| shown.values() > 0),
-                role,
-            );
+            let odd_cell = why_text(self.table, name, shown, seen.odd_cells.as_ref(), live)
+                .filter(|_| declared.is_none());
+            let note = odd_cell
+                .as_ref()
+                .map(|cause| (ODD_CELL.to_owned(), cause.to_string()));
+            field.metadata_mut().extend(note);
+            if role.is_key || !live {
+                self.reserve_text_key(
+                    seen,
+                    &field,
+                    &column,
+                    odd_cell.filter(|_| shown.values() > 0),
+                );
+            }
         }
-        (field, recipe)
+        (field, column)
     }
 
-    /// A join that takes the column for a key brings up this reading, which tells what is in doubt about it.
-    fn reserve_text_key(
-        &mut self,
-        seen: &SeenColumn,
-        field: &Field,
-        own: &Recipe,
-        odd_cell: Option<String>,
+    /// The column's field. If it is text, both get the reason why it is no time.
+    fn field(
+        &self,
+        name: &str,
+        shown: &ColumnInference,
+        column: &mut ReadColumn,
         role: Role,
-    ) {
-        let may_have_marks =
-            self.type_options.null_marks.is_none() && (seen.has_key_null_mark || self.setting.live);
-        // Every column of a live input is made for every row, be it in reserve or not.
-        if (odd_cell.is_none() && !may_have_marks) || (self.setting.live && !role.is_key) {
-            return;
-        }
-        for reading in [Reserve::Typed, Reserve::Watched] {
-            let recipe = Recipe {
-                manner: Manner::TextKey,
-                odd_cell: odd_cell.clone(),
-                ..own.clone()
-            };
-            self.reserve
-                .push((field.clone().with_name(reading.of(&seen.name)), recipe));
-        }
-    }
-
-    fn field(&self, name: &str, shown: &ColumnInference, kind: Kind, role: Role) -> Field {
-        let mut field = self.type_options.field(name, kind);
-        if let Some(mut objection) = shown.objection.clone().filter(|_| kind == Kind::Text) {
-            let is_no_time = [NO_TIME, NOT_THE_PATTERN, NO_NUMBER]
-                .iter()
-                .any(|problem| objection.ends_with(problem));
+    ) -> Field {
+        let mut field = self.types.field(name, column.kind);
+        column.objection = shown
+            .objection
+            .clone()
+            .filter(|_| column.kind == Kind::Text);
+        if let Some(mut objection) = column.objection.clone() {
+            let is_no_time = matches!(
+                objection.cell.problem,
+                CellProblem::NoTime | CellProblem::NotThePattern | CellProblem::NoNumber
+            );
             // `bad_times` would make the cell NULL, and an arrival must not be.
-            let advice = if role.is_arrival {
-                Some(BAD_ARRIVALS_ADVICE)
-            } else {
-                (!role.is_end && !self.type_options.tolerates_bad_times).then_some(BAD_TIMES_ADVICE)
+            let advice = match role.is_arrival {
+                true => Some(Advice::BadRows),
+                false => {
+                    (!role.is_end && !self.types.tolerates_bad_times).then_some(Advice::BadTimes)
+                }
             };
-            objection.extend(advice.filter(|_| is_no_time));
+            objection.cell.advice = advice.filter(|_| is_no_time);
             field
                 .metadata_mut()
-                .insert(NOT_A_TIME.to_owned(), objection);
+                .insert(NOT_A_TIME.to_owned(), objection.to_string());
         }
         field
     }
 
-    fn keep(&mut self, reading: Reserve, name: &str, recipe: Recipe) {
-        self.reserve.push((
-            self.type_options.field(&reading.of(name), recipe.kind),
-            recipe,
-        ));
+    fn keep(&mut self, reading: Reserve, column: ReadColumn) {
+        let field = self.types.field(&reading.of(&column.name), column.kind);
+        self.reserve.push((field, column));
     }
 
-    fn reserve_keys(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
+    /// For a column of numbers or times: the key as it was typed, and with an eye on two spellings of one value.
+    fn reserve_keys(&mut self, shown: &ColumnInference, own: &ReadColumn) {
         // Whole numbers have one spelling, but later rows may say `NA`.
         let is_plain = matches!(own.kind, Kind::Integer { .. }) && shown.is_plain();
         if !is_plain || self.setting.live {
-            self.keep(
-                Reserve::Typed,
-                name,
-                Recipe {
-                    kind: Kind::Text,
-                    manner: Manner::TextKey,
-                    ascends: false,
-                    ..own.clone()
-                },
-            );
+            self.keep(Reserve::Typed, own.read_as(Kind::Text, Manner::TextKey));
         }
         if !is_plain {
             self.keep(
                 Reserve::Watched,
-                name,
-                Recipe {
+                ReadColumn {
                     manner: Manner::Watched,
                     ..own.clone()
                 },
@@ -391,118 +336,112 @@ impl Decision<'_> {
         }
     }
 
-    fn reserve_finite_times(&mut self, name: &str, shown: &ColumnInference, own: &Recipe) {
-        let kind = if own.kind.mark().is_some() {
-            Kind::Null
-        } else {
-            own.kind
-        };
-        self.tell(name, shown, kind);
-        for (reading, manner) in [(Reserve::Time, Manner::Time), (Reserve::End, Manner::End)] {
-            self.keep(
-                reading,
-                name,
-                Recipe {
-                    kind,
-                    manner,
-                    ascends: false,
-                    ..own.clone()
-                },
-            );
+    /// For a column of text: a reading that tells what is in doubt about it as a key.
+    fn reserve_text_key(
+        &mut self,
+        seen: &SeenColumn,
+        field: &Field,
+        own: &ReadColumn,
+        odd_cell: Option<OddCell>,
+    ) {
+        let may_have_marks =
+            self.types.null_marks.is_none() && (seen.has_key_null_mark || self.setting.live);
+        if odd_cell.is_some() || may_have_marks {
+            let column = ReadColumn {
+                manner: Manner::TextKey,
+                odd_cell,
+                ..own.clone()
+            };
+            for reading in [Reserve::Typed, Reserve::Watched] {
+                let field = field.clone().with_name(reading.of(&seen.name));
+                self.reserve.push((field, column.clone()));
+            }
         }
     }
 
     /// `good` is what the cells that are times have shown.
     fn reserve_good_times(
         &mut self,
-        name: &str,
         good: &ColumnInference,
         declared: Option<Kind>,
         role: Role,
-        own: &Recipe,
+        own: &ReadColumn,
     ) {
-        let found = if good.values() == 0 {
-            Kind::Null
-        } else {
-            self.verdict(good, self.setting).kind
+        let found = match good.values() {
+            0 => Kind::Null,
+            _ => self.verdict(good, false).kind,
         };
-        let kind = declared.map_or(found, |declared| self.fitted(declared, good, found));
-        if role.is_time || self.options.roles.times.is_empty() {
-            self.tell(name, good, kind);
+        let kind = self.fitted(declared, good, found);
+        if role.is_time || self.types.roles.times.is_empty() {
+            self.tell(&own.name, good, kind);
         }
-        let recipe = Recipe {
-            kind,
-            manner: Manner::TolerantTime,
-            ascends: false,
-            ..own.clone()
-        };
-        self.reserve.push((
-            self.field(&Reserve::Time.of(name), good, kind, role),
-            recipe,
-        ));
+        let mut column = own.read_as(kind, Manner::TolerantTime);
+        let field = self.field(&Reserve::Time.of(&own.name), good, &mut column, role);
+        self.reserve.push((field, column));
     }
 
-    fn verdict(&self, shown: &ColumnInference, setting: Setting) -> Verdict {
+    fn verdict(&self, shown: &ColumnInference, open_ended: bool) -> Verdict {
+        let setting = Setting {
+            open_ended,
+            ..self.setting
+        };
         shown.verdict(self.sign.mark_for(shown.marked_numbers()), setting)
     }
 
+    /// Tells what was guessed in reading a column as this kind.
     fn tell(&self, name: &str, shown: &ColumnInference, kind: Kind) {
-        let guess = match kind {
-            Kind::Time { .. } => shown.times.guess(name, self.type_options),
-            _ if kind.mark().is_none() || self.type_options.mark.is_some() => None,
-            _ => shown
-                .marked_numbers()
-                .and_then(|numbers| self.sign.guess(name, numbers)),
+        let guesses = match (kind, shown.marked_numbers()) {
+            (Kind::Time { .. }, _) => [
+                shown.times.guess(name, self.types),
+                shown.times.about_future_years(name, self.types),
+            ],
+            (_, Some(numbers)) if kind.mark().is_some() && self.types.mark.is_none() => {
+                [self.sign.guess(name, numbers), None]
+            }
+            _ => return,
         };
-        let about_years = matches!(kind, Kind::Time { .. })
-            .then(|| shown.times.about_future_years(name, self.type_options));
-        guess
-            .into_iter()
-            .chain(about_years.flatten())
-            .for_each(|guess| self.type_options.guesses.tell(self.table, guess));
+        for guess in guesses.into_iter().flatten() {
+            self.report.tell(self.table, guess);
+        }
     }
 
-    /// A declared type, spelled as the cells or the options show.
-    fn fitted(&self, declared: Kind, shown: &ColumnInference, found: Kind) -> Kind {
-        let shown = shown
-            .marked_numbers()
-            .and_then(|numbers| self.sign.mark_for(Some(numbers)));
-        let mark = self
-            .type_options
-            .mark
-            .or(shown)
-            .unwrap_or(self.sign.default_mark());
-        match declared {
-            Kind::Integer { .. } => Kind::Integer { mark },
-            Kind::Decimal {
-                precision,
-                places,
-                trim,
-                ..
-            } => Kind::Decimal {
-                mark,
-                precision,
-                places,
-                trim,
-            },
-            Kind::Float { .. } => Kind::Float { mark },
-            Kind::Time { shape, unit, .. } => {
-                let (found_shape, spelling) = match found {
-                    Kind::Time {
-                        shape, spelling, ..
-                    } => (Some(shape), spelling),
-                    _ if self.type_options.pattern.is_some() => (None, Spelling::Pattern),
-                    _ => (None, self.type_options.spelling),
+    /// The declared type, spelled as the cells or the options show. Without one it is the type that was found.
+    fn fitted(&self, declared: Option<Kind>, shown: &ColumnInference, found: Kind) -> Kind {
+        let Some(mut kind) = declared else {
+            return found;
+        };
+        match &mut kind {
+            Kind::Integer { mark } | Kind::Decimal { mark, .. } | Kind::Float { mark } => {
+                let shown = shown
+                    .marked_numbers()
+                    .and_then(|numbers| self.sign.mark_for(Some(numbers)));
+                *mark = self
+                    .types
+                    .mark
+                    .or(shown)
+                    .unwrap_or(self.sign.default_mark());
+            }
+            Kind::Time {
+                shape, spelling, ..
+            } => {
+                *spelling = match found {
+                    Kind::Time { spelling, .. } => spelling,
+                    _ if self.types.pattern.is_some() => Spelling::Pattern,
+                    _ => self.types.spelling,
                 };
-                let is_zoned = shape == TimeShape::Local
-                    && (self.type_options.zone.is_some() || found_shape == Some(TimeShape::Zoned));
-                Kind::Time {
-                    shape: if is_zoned { TimeShape::Zoned } else { shape },
-                    unit,
-                    spelling,
+                let has_zones = matches!(
+                    found,
+                    Kind::Time {
+                        shape: TimeShape::Zoned,
+                        ..
+                    }
+                );
+                if *shape == TimeShape::Local && (has_zones || self.types.zone.is_some()) {
+                    *shape = TimeShape::Zoned;
                 }
             }
-            other => other,
+            _ => {}
         }
+        kind
     }
 }

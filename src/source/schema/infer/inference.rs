@@ -1,16 +1,23 @@
-//! The pass over a table's rows that infers their types.
+//! The pass over a table's rows from which its types are inferred.
+//!
+//! [`Inference::read`] is the one loop for every input. Whole files are seen to their last row. An input that grows or
+//! is live is seen only as far as a [`Depth`] says, and its types then leave room for the rows to come.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use datafusion::common::Result;
+
 use super::column::ColumnInference;
 use super::odd_cells::OddCells;
 use super::tolerant::TolerantInference;
+use crate::source::error::ReadError;
 use crate::source::options::roles::Roles;
 use crate::source::schema::derived::{Derivation, Derived};
 use crate::source::schema::kind::{is_key_null_mark, is_missing_marker};
+use crate::source::schema::problem::{At, BadCell, Objection};
 use crate::source::schema::read_schema::Names;
-use crate::source::schema::record::{Form, Record, bad_cell};
+use crate::source::schema::record::{Form, Header, Next, Record, Rows};
 use crate::source::schema::type_options::TypeOptions;
 
 /// One column, and what its cells have shown.
@@ -27,12 +34,12 @@ pub(crate) struct SeenColumn {
 }
 
 impl SeenColumn {
-    fn new(name: &str, type_options: &TypeOptions) -> Self {
-        let tolerant = (type_options.tolerates_bad_times || type_options.bad_rows.are_set_aside())
-            .then(|| Box::new(TolerantInference::new(name, type_options)));
+    fn new(name: &str, types: &TypeOptions) -> Self {
+        let tolerant = (types.tolerates_bad_times || types.sets_bad_rows_aside)
+            .then(|| Box::new(TolerantInference::new(name, types)));
         Self {
             name: name.to_owned(),
-            shown: ColumnInference::new(name, type_options),
+            shown: ColumnInference::new(name, types),
             tolerant,
             odd_cells: None,
             has_key_null_mark: false,
@@ -40,20 +47,18 @@ impl SeenColumn {
     }
 
     #[inline]
-    fn see(
-        &mut self,
-        cell: &[u8],
-        form: Form,
-        type_options: &TypeOptions,
-        place: impl Fn() -> String,
-    ) {
-        if type_options.is_null(cell) {
+    fn see(&mut self, cell: &[u8], form: Form, types: &TypeOptions, (input, at): (&str, At)) {
+        if types.is_null(cell) {
             return;
         }
         self.has_key_null_mark |= is_key_null_mark(cell);
-        let objection = |problem| bad_cell(&place(), &self.name, cell, problem);
+        let objection = |problem| Objection {
+            input: input.to_owned(),
+            at,
+            cell: BadCell::new(&self.name, cell, problem, None),
+        };
         let (were_numbers, were_times) = (self.shown.numbers.stands(), self.shown.times.stands());
-        if let Some(problem) = self.shown.see(cell, form, type_options) {
+        if let Some(problem) = self.shown.see(cell, form, types) {
             self.shown.objection = Some(objection(problem));
         }
         if !self.shown.stands() && !cell.is_empty() && !is_missing_marker(cell) {
@@ -68,31 +73,48 @@ impl SeenColumn {
             odd_cells.see(cell, form, objection);
         }
         if let Some(tolerant) = &mut self.tolerant {
-            tolerant.see(cell, form, type_options, objection);
+            tolerant.see(cell, form, types, objection);
         }
     }
 }
 
+/// How far an input is read for its types.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Depth {
+    /// To its end. A bad row is an error, unless such rows are set aside.
+    AllRows,
+    /// To its end or its first bad row. The rows are only a sample, whose last may be cut off.
+    Sample,
+    /// The rows that have come, without waiting for more.
+    Arrived,
+    /// The same, but it waits until there is a row, with a good time if bad ones are tolerated.
+    FirstRow,
+}
+
 #[derive(Debug, Clone)]
-pub(crate) struct SchemaInference {
-    pub(crate) type_options: Arc<TypeOptions>,
-    pub names: Names,
-    pub(crate) columns: Vec<SeenColumn>,
-    pub(crate) derived: Vec<(Derived, SeenColumn)>,
-    /// The `column=value` folders of the input being read.
-    pub partitions: Vec<(String, String)>,
+pub(crate) struct Inference {
+    /// How messages name the table.
+    pub(super) table: String,
+    pub(super) types: Arc<TypeOptions>,
+    pub(super) names: Names,
+    /// One for each name.
+    pub(super) columns: Vec<SeenColumn>,
+    pub(super) derived: Vec<(Derived, SeenColumn)>,
+    /// The header of the first input.
+    pub(super) first: Option<Header>,
+    /// The delimiter of the first input that has one.
+    pub(super) delimiter: Option<u8>,
     /// For each column of the input being read, its column in the table.
     places: Vec<usize>,
     pub rows: usize,
-    pub delimiter: Option<u8>,
 }
 
-impl SchemaInference {
-    pub fn new(type_options: Arc<TypeOptions>) -> Self {
+impl Inference {
+    pub fn new(table: &str, types: Arc<TypeOptions>) -> Self {
         let Roles {
             keys, times, ends, ..
-        } = &type_options.roles;
-        let named = type_options
+        } = &types.roles;
+        let named = types
             .declared_names()
             .into_iter()
             .chain([keys, times, ends].into_iter().flatten().cloned());
@@ -100,17 +122,18 @@ impl SchemaInference {
         let members = dotted
             .into_iter()
             .map(|name| (name.clone(), Derivation::Member(name)));
-        let joined = type_options
+        let joined = types
             .roles
             .distinct_dates_and_times()
             .map(|both| (both.name(), Derivation::DateAndTime(both.clone())));
         let derived = members
             .chain(joined)
-            .map(|(name, how)| (Derived::new(how), SeenColumn::new(&name, &type_options)));
+            .map(|(name, how)| (Derived::new(how), SeenColumn::new(&name, &types)));
         Self {
             derived: derived.collect(),
-            partitions: Vec::new(),
-            type_options,
+            table: table.to_owned(),
+            first: None,
+            types,
             names: Names::default(),
             columns: Vec::new(),
             places: Vec::new(),
@@ -119,34 +142,91 @@ impl SchemaInference {
         }
     }
 
-    pub fn start_input(&mut self, names: &[String]) {
-        self.places.clear();
-        self.extend(names);
+    /// Sees the rows of one input. A table may have many.
+    ///
+    /// # Errors
+    ///
+    /// If the input shares no column with those before it, or a row that must be seen cannot be read. Any other bad row
+    /// ends the reading in silence, since it is met again when the rows are converted.
+    pub fn read(&mut self, header: &Header, rows: &mut impl Rows, depth: Depth) -> Result<()> {
+        let known = self.names.list.len();
+        self.start_input(header);
+        loop {
+            let must_go_on =
+                depth == Depth::AllRows || (depth == Depth::FirstRow && self.rows == 0);
+            match rows.next() {
+                Ok(Next::Row(record)) => self.see(&record, header),
+                Ok(Next::Skipped) => {}
+                Ok(Next::Bad(_)) if self.types.sets_bad_rows_aside => {}
+                Ok(Next::Bad(problem)) if must_go_on => rows.reject(problem)?,
+                Err(error) if must_go_on => return Err(error),
+                Ok(Next::Pending) if self.wants_more(depth) => rows.wait()?,
+                Ok(Next::Bad(_) | Next::Pending | Next::End) | Err(_) => break,
+            }
+        }
+        if let Some(first) = &self.first
+            && known > 0
+            && self
+                .places
+                .iter()
+                .min()
+                .is_some_and(|least| *least >= known)
+        {
+            return Err(
+                ReadError::NoSharedColumn(header.input.clone(), first.input.clone()).into(),
+            );
+        }
+        self.see_folders(header);
+        Ok(())
     }
 
-    fn extend(&mut self, names: &[String]) {
+    fn wants_more(&self, depth: Depth) -> bool {
+        match depth {
+            Depth::AllRows | Depth::Sample => true,
+            Depth::Arrived => false,
+            Depth::FirstRow => self.rows == 0 || self.lacks_a_good_time(),
+        }
+    }
+
+    /// Learns an input's columns without any of its rows. One that names none has those that `schema` declares.
+    pub fn start_input(&mut self, header: &Header) {
+        self.first.get_or_insert_with(|| header.clone());
+        self.delimiter = self.delimiter.or(header.delimiter);
+        if header.names.is_empty() {
+            self.places.clear();
+            self.extend(&self.types.declared_names(), header);
+        }
+        self.places.clear();
+        self.extend(&header.names, header);
+    }
+
+    pub fn has_columns(&self) -> bool {
+        !self.columns.is_empty()
+    }
+
+    fn extend(&mut self, names: &[String], header: &Header) {
         for name in &names[self.places.len()..] {
             let place = self.column(name, names);
             self.places.push(place);
         }
         self.derived
             .iter_mut()
-            .for_each(|(derived, _)| derived.locate(names, &self.partitions));
+            .for_each(|(derived, _)| derived.locate(names, &header.folders));
     }
 
     fn column(&mut self, name: &str, names: &[String]) -> usize {
         self.names.find(name, names).unwrap_or_else(|| {
             self.names.add(name);
-            self.columns.push(SeenColumn::new(name, &self.type_options));
+            self.columns.push(SeenColumn::new(name, &self.types));
             self.columns.len() - 1
         })
     }
 
-    /// `place` names the row in messages.
     #[inline]
-    pub fn see(&mut self, record: &Record, place: impl Fn() -> String) {
+    fn see(&mut self, record: &Record, header: &Header) {
+        let place = (header.input.as_str(), record.at);
         if record.names.len() > self.places.len() {
-            self.extend(record.names);
+            self.extend(record.names, header);
         }
         self.rows += 1;
         for (cell, column) in record
@@ -158,8 +238,8 @@ impl SchemaInference {
             self.columns[*column].see(
                 &record.text[cell.start..cell.end],
                 cell.form,
-                &self.type_options,
-                &place,
+                &self.types,
+                place,
             );
         }
         for (derived, seen) in self
@@ -169,56 +249,50 @@ impl SchemaInference {
         {
             derived.fill(record);
             if let (cell @ [_, ..], form) = derived.cell() {
-                seen.see(cell, form, &self.type_options, &place);
+                seen.see(cell, form, &self.types, place);
             }
         }
     }
 
     /// The values that a file's folders give to all of its rows.
-    pub fn see_partitions(&mut self) {
-        for (name, value) in &std::mem::take(&mut self.partitions) {
+    fn see_folders(&mut self, header: &Header) {
+        for (name, value) in &header.folders {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
-                self.columns[column].see(value.as_bytes(), Form::Plain, &self.type_options, || {
-                    format!("the folder {name}={value}")
-                });
+                let place = (&*format!("the folder {name}={value}"), At::Nowhere);
+                self.columns[column].see(value.as_bytes(), Form::Plain, &self.types, place);
             }
         }
+    }
+
+    /// The columns, and those made from them that some input has had the parts for.
+    fn all_columns(&self) -> impl Iterator<Item = &SeenColumn> {
+        let found = self.derived.iter().filter(|(derived, _)| derived.is_found);
+        self.columns.iter().chain(found.map(|(_, seen)| seen))
     }
 
     /// Whether each of these columns is declared, or has had a value. After the first row, a name that
     /// the table lacks is taken for one of another table.
     pub fn knows_types_of(&self, names: &[String]) -> bool {
-        let derived = self
-            .derived
-            .iter()
-            .filter(|(derived, _)| derived.is_found)
-            .map(|(_, seen)| seen);
-        let columns = self.columns.iter().chain(derived);
         names.iter().all(|name| {
-            let column = columns
-                .clone()
+            let column = self
+                .all_columns()
                 .find(|column| column.name.eq_ignore_ascii_case(name));
-            self.type_options.declared_kind(name).is_some()
+            self.types.declared_kind(name).is_some()
                 || column.map_or(self.rows > 0, |column| column.shown.values() > 0)
         })
     }
 
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.
-    pub fn lacks_a_good_time(&self) -> bool {
-        let roles = &self.type_options.roles;
+    fn lacks_a_good_time(&self) -> bool {
+        let roles = &self.types.roles;
         let times: Vec<_> = roles
             .times
             .iter()
             .cloned()
             .chain(roles.dates_and_times.iter().map(|both| both.name()))
             .collect();
-        let derived = self
-            .derived
-            .iter()
-            .filter(|(derived, _)| derived.is_found)
-            .map(|(_, seen)| seen);
-        self.columns.iter().chain(derived).any(|column| {
+        self.all_columns().any(|column| {
             column
                 .tolerant
                 .as_ref()
@@ -226,17 +300,7 @@ impl SchemaInference {
                 && times
                     .iter()
                     .any(|time| time.eq_ignore_ascii_case(&column.name))
-                && self.type_options.declared_kind(&column.name).is_none()
+                && self.types.declared_kind(&column.name).is_none()
         })
-    }
-
-    /// Whether the input being read has columns, and none of them is among the table's first `known`.
-    pub fn is_stranger_to(&self, known: usize) -> bool {
-        known > 0
-            && self
-                .places
-                .iter()
-                .min()
-                .is_some_and(|first| *first >= known)
     }
 }

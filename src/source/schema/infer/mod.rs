@@ -1,10 +1,14 @@
-//! Source/schema/infer.
+//! Infers a [`ReadSchema`](super::read_schema::ReadSchema) from rows of cells.
+//!
+//! `inference` passes over the rows. For each `column` it follows every way of reading the cells, `as_numbers` and
+//! `as_times`, until a cell refutes that way. So memory does not grow with the rows, and their order does not matter.
+//! `decision` then picks the type of each column, from what is left and from the column's part in the joins.
 
-pub(crate) mod as_numbers;
-pub(crate) mod as_times;
-pub(crate) mod column;
-pub(crate) mod decimal_sign;
+mod as_numbers;
+mod as_times;
+mod column;
+mod decimal_sign;
 pub(crate) mod decision;
 pub(crate) mod inference;
-pub(crate) mod odd_cells;
-pub(crate) mod tolerant;
+mod odd_cells;
+mod tolerant;

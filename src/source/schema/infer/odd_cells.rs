@@ -10,7 +10,8 @@ use super::column::ColumnInference;
 use crate::source::schema::kind::is_number;
 use crate::source::schema::parse::numbers::{amount, whole};
 use crate::source::schema::parse::times;
-use crate::source::schema::record::{Form, excerpt};
+use crate::source::schema::problem::{CellProblem, Objection, OddCell, excerpt};
+use crate::source::schema::record::Form;
 
 /// A column is plainly text once its other cells outnumber its numbers and times by so many.
 const PLAINLY_TEXT: usize = 1000;
@@ -20,11 +21,11 @@ pub(crate) struct OddCells {
     numbers: usize,
     times: usize,
     others: usize,
-    /// The first of the others, and the start of a message about it.
-    first_other: Option<(Box<[u8]>, String)>,
+    /// The first of the others, and where it is.
+    first_other: Option<(Box<[u8]>, Objection)>,
     others_differ: bool,
-    /// The start of a message about the first number that only `schema` makes one.
-    first_ornate: Option<String>,
+    /// The first number that only `schema` makes one.
+    first_ornate: Option<Objection>,
     /// Ids, or plain words: nothing more needs counting.
     is_text_by_nature: bool,
 }
@@ -39,15 +40,15 @@ impl OddCells {
         }
     }
 
-    /// `about` makes a message about the cell, which ends with the given words.
+    /// `about` adds the cell and its place to a problem.
     #[inline]
-    pub fn see(&mut self, cell: &[u8], form: Form, about: impl FnOnce(&'static str) -> String) {
+    pub fn see(&mut self, cell: &[u8], form: Form, about: impl FnOnce(CellProblem) -> Objection) {
         if !self.is_text_by_nature {
             self.count(cell, form, about);
         }
     }
 
-    fn count(&mut self, cell: &[u8], form: Form, about: impl FnOnce(&'static str) -> String) {
+    fn count(&mut self, cell: &[u8], form: Form, about: impl FnOnce(CellProblem) -> Objection) {
         let has_digit = cell.iter().any(u8::is_ascii_digit);
         let digits = cell.strip_prefix(b"+").unwrap_or(cell);
         let is_id = digits.iter().all(u8::is_ascii_digit)
@@ -61,9 +62,9 @@ impl OddCells {
                 self.is_text_by_nature = true
             }
             _ if is_number(cell) && form == Form::Plain => self.numbers += 1,
-            _ if is_number(cell) => ornate = Some(about("is a number in a JSON string")),
+            _ if is_number(cell) => ornate = Some(about(CellProblem::NumberInString)),
             _ if amount(cell).is_some_and(|bare| is_number(&bare)) => {
-                ornate = Some(about("is no plain number"))
+                ornate = Some(about(CellProblem::Ornate))
             }
             _ if times::read(cell).is_some() => self.times += 1,
             _ => self.count_other(cell, about),
@@ -74,19 +75,19 @@ impl OddCells {
         }
     }
 
-    fn count_other(&mut self, cell: &[u8], about: impl FnOnce(&'static str) -> String) {
+    fn count_other(&mut self, cell: &[u8], about: impl FnOnce(CellProblem) -> Objection) {
         let (first, _) = self
             .first_other
-            .get_or_insert_with(|| (cell.into(), about("is no number or time")));
+            .get_or_insert_with(|| (cell.into(), about(CellProblem::NoNumberOrTime)));
         self.others_differ |= **first != *cell;
         self.others += 1;
         self.is_text_by_nature =
             self.others_differ && self.others > self.numbers + self.times + PLAINLY_TEXT;
     }
 
-    /// The cell to blame and the way on, if the column is text by accident. `conflict` is a message about the
+    /// The cell to blame and the way on, if the column is text by accident. `conflict` is about the
     /// cell that did not fit the others, for a column in which all are numbers or times.
-    fn cause(&self, column: &str, conflict: Option<&str>) -> Option<String> {
+    fn cause(&self, column: &str, conflict: Option<OddCell>) -> Option<OddCell> {
         let typed = self.numbers + self.times;
         // One word, such as `pending`, may stand in any number of cells.
         let are_few = self.others <= typed || (!self.others_differ && typed > 1);
@@ -99,19 +100,31 @@ impl OddCells {
             "TIMESTAMP"
         };
         let declare = declaration(column, wanted);
-        Some(match (&self.first_other, &self.first_ornate) {
-            (Some((_, other)), None) => format!(
-                "{other}, so the column is text. If that cell stands for no value, list it in `null`; otherwise {declare}"
+        let (blamed, way_on) = match (&self.first_other, &self.first_ornate) {
+            (Some((_, other)), None) => (
+                other.into(),
+                format!(
+                    ", so the column is text. If that cell stands for no value, list it in `null`; otherwise {declare}"
+                ),
             ),
-            (Some((_, other)), Some(_)) => format!(
-                "{other}, so the column is text. List the cells that stand for no value in `null`, and {declare}"
+            (Some((_, other)), Some(_)) => (
+                other.into(),
+                format!(
+                    ", so the column is text. List the cells that stand for no value in `null`, and {declare}"
+                ),
             ),
-            (None, Some(ornate)) => format!("{ornate}, so the column is text; {declare}"),
-            (None, None) => format!(
-                "{}; if it is meant as text, give `schema` '{} TEXT'",
+            (None, Some(ornate)) => (ornate.into(), format!(", so the column is text; {declare}")),
+            (None, None) => (
                 conflict?,
-                declared_name(column)
+                format!(
+                    "; if it is meant as text, give `schema` '{} TEXT'",
+                    declared_name(column)
+                ),
             ),
+        };
+        Some(OddCell {
+            cause: blamed.cause + &way_on,
+            ..blamed
         })
     }
 }
@@ -123,31 +136,32 @@ pub(crate) fn why_text(
     shown: &ColumnInference,
     odd_cells: Option<&OddCells>,
     is_live: bool,
-) -> Option<String> {
-    let column = format!("{table}, column '{}'", excerpt(name.as_bytes()));
+) -> Option<OddCell> {
+    let about_column = |finding: &str| OddCell {
+        input: table.to_owned(),
+        cause: format!("column '{}' {finding}", excerpt(name.as_bytes())),
+    };
+    let objection = shown.objection.as_ref().map(OddCell::from);
     match odd_cells {
-        Some(odd_cells) => odd_cells.cause(name, shown.objection.as_deref()),
-        None if shown.values() == 0 => is_live.then(|| {
-            format!(
-                "{column} has no value in the first rows, so it is text; {}",
-                declaration(name, "DECIMAL(38, 9)")
-            )
-        }),
+        Some(odd_cells) => odd_cells.cause(name, objection),
+        None if shown.values() == 0 => {
+            let declare = declaration(name, "DECIMAL(38, 9)");
+            is_live.then(|| {
+                about_column(&format!(
+                    "has no value in the first rows, so it is text; {declare}"
+                ))
+            })
+        }
         None if shown.numbers.stands() && shown.numbers.are_addresses() => None,
-        None if shown.times.infinities > 0 && shown.times.stands() => Some(format!(
-            "{column} holds 'infinity', so it is text. If that stands for no value, list it in `null`"
+        None if shown.times.infinities > 0 && shown.times.stands() => Some(about_column(
+            "holds 'infinity', so it is text. If that stands for no value, list it in `null`",
         )),
         None => {
-            let unfit = format!(
-                "{column} holds numbers that fit no one type; to round them, give `floats`"
-            );
-            let conflict = shown.objection.as_deref().unwrap_or(&unfit);
-            let counts = if shown.numbers.stands() {
-                OddCells::after(1, 0)
-            } else {
-                OddCells::after(0, 1)
-            };
-            counts.cause(name, Some(conflict))
+            let unfit =
+                about_column("holds numbers that fit no one type; to round them, give `floats`");
+            let are_numbers = shown.numbers.stands();
+            OddCells::after(are_numbers.into(), (!are_numbers).into())
+                .cause(name, objection.or(Some(unfit)))
         }
     }
 }
@@ -162,7 +176,7 @@ fn declared_name(column: &str) -> String {
 }
 
 /// Advice to give a column's type outright.
-pub(crate) fn declaration(column: &str, wanted: &str) -> String {
+fn declaration(column: &str, wanted: &str) -> String {
     let name = declared_name(column);
     format!("give its type in `schema`, as '{name} {wanted}' or '{name} TEXT'")
 }
@@ -170,15 +184,18 @@ pub(crate) fn declaration(column: &str, wanted: &str) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::source::schema::problem::{At, BadCell};
 
     fn cause_of(cells: &[&str]) -> Option<String> {
         let mut odd = OddCells::default();
         for cell in cells {
-            odd.see(cell.as_bytes(), Form::Plain, |problem| {
-                format!("'{cell}' {problem}")
+            odd.see(cell.as_bytes(), Form::Plain, |problem| Objection {
+                input: "a.csv".into(),
+                at: At::Nowhere,
+                cell: BadCell::new("x", cell.as_bytes(), problem, None),
             });
         }
-        odd.cause("x", None)
+        odd.cause("x", None).map(|odd| odd.cause)
     }
 
     #[test]
@@ -186,7 +203,7 @@ mod tests {
         assert!(
             cause_of(&["void", "9.50", "10.00"])
                 .unwrap()
-                .starts_with("'void' is no")
+                .starts_with("column 'x': 'void' is no")
         );
         assert!(
             cause_of(&["tbd", "tbd", "tbd", "2026-01-05", "2026-02-01"])
@@ -196,7 +213,7 @@ mod tests {
         assert!(
             cause_of(&["$90.00", "(8,009.75)"])
                 .unwrap()
-                .starts_with("'$90.00' is no plain number")
+                .starts_with("column 'x': '$90.00' is no plain number")
         );
     }
 

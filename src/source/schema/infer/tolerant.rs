@@ -4,6 +4,7 @@ use super::column::ColumnInference;
 use crate::source::schema::kind::{Spelling, is_number};
 use crate::source::schema::parse::numbers::is_infinity;
 use crate::source::schema::parse::times;
+use crate::source::schema::problem::{CellProblem, Objection};
 use crate::source::schema::record::Form;
 use crate::source::schema::type_options::TypeOptions;
 
@@ -12,32 +13,28 @@ use crate::source::schema::type_options::TypeOptions;
 pub(crate) struct TolerantInference([ColumnInference; 3]);
 
 impl TolerantInference {
-    pub fn new(column: &str, type_options: &TypeOptions) -> Self {
-        Self(std::array::from_fn(|_| {
-            ColumnInference::new(column, type_options)
-        }))
+    pub fn new(column: &str, types: &TypeOptions) -> Self {
+        Self(std::array::from_fn(|_| ColumnInference::new(column, types)))
     }
 
-    /// `objection` makes a message of what is wrong with the cell.
+    /// `objection` adds the cell and its place to a problem.
     pub fn see(
         &mut self,
         cell: &[u8],
         form: Form,
-        type_options: &TypeOptions,
-        objection: impl FnOnce(&'static str) -> String,
+        types: &TypeOptions,
+        objection: impl FnOnce(CellProblem) -> Objection,
     ) {
         let [patterned, usual, numbers] = &mut self.0;
         let shown = match cell {
-            _ if type_options.pattern.is_some()
-                && type_options.moment(cell, Spelling::Pattern).is_ok() =>
-            {
+            _ if types.pattern.is_some() && types.moment(cell, Spelling::Pattern).is_ok() => {
                 patterned
             }
             _ if times::read(cell).is_some() => usual,
             _ if form == Form::Plain && is_number(cell) && !is_infinity(cell) => numbers,
             _ => return,
         };
-        if let Some(problem) = shown.see(cell, form, type_options) {
+        if let Some(problem) = shown.see(cell, form, types) {
             shown.objection = Some(objection(problem));
         }
     }

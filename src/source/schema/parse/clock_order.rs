@@ -1,11 +1,10 @@
 //! Tells the two passes through a repeated hour apart, by the order of the rows.
 
+use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 
-const NEVER: &str = "the clock never steps back in a repeated hour, so the rows' order does not settle it: \
-                     pick with `clock_change` earlier or later";
-const TWICE: &str = "the clock steps back twice in a repeated hour, so the rows' order does not settle it: \
-                     pick with `clock_change` earlier or later";
+use crate::source::schema::problem::ClockProblem;
+
 const HOUR: i64 = 3600;
 const DAY: u64 = 86_400;
 
@@ -34,7 +33,7 @@ pub(crate) struct ClockOrder {
 impl ClockOrder {
     /// The seconds to add to the earlier reading of the next row's time.
     /// `repeat` is the length of the repeated stretch that it lies in, if any.
-    pub fn delay(&mut self, time: Local, repeat: Option<i64>) -> Result<i64, &'static str> {
+    pub fn delay(&mut self, time: Local, repeat: Option<i64>) -> Result<i64, ClockProblem> {
         let last = self.last.replace(time);
         if last != Some(time) {
             self.usual_run = match last {
@@ -56,7 +55,7 @@ impl ClockOrder {
             .is_some_and(|usual| self.run == usual + 1 || self.run > 2 * usual);
         let steps_back = repeats_itself || (self.pass != Pass::Outside && last > Some(time));
         self.pass = match (self.pass, steps_back) {
-            (Pass::Second, true) => return Err(TWICE),
+            (Pass::Second, true) => return Err(ClockProblem::StepsBackTwice),
             (Pass::Second, _) | (_, true) => Pass::Second,
             _ => Pass::First,
         };
@@ -64,9 +63,9 @@ impl ClockOrder {
     }
 
     /// The rows end, or leave the repeated hour.
-    pub fn end(&mut self) -> Result<(), &'static str> {
+    pub fn end(&mut self) -> Result<(), ClockProblem> {
         if std::mem::take(&mut self.pass) == Pass::First {
-            Err(NEVER)
+            Err(ClockProblem::NeverStepsBack)
         } else {
             Ok(())
         }

@@ -5,13 +5,15 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::datatypes::{DataType, Field, Int64Type};
 use chrono::DateTime;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 
 use super::clock_order::ClockOrder;
 use crate::columnar::{LocalTime, ZoneRules, strict_cast};
 use crate::definition::shown_name;
+use crate::source::error::ReadError;
 use crate::source::options::read_options::ReadOptions;
 use crate::source::options::values::ClockChange;
+use crate::source::schema::problem::CellProblem;
 
 /// A zone as `CET` or `AEDT` names it.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -66,18 +68,12 @@ impl Zone {
         }
     }
 
-    /// The seconds that a local time is ahead of UTC. The error completes a sentence about that time.
-    pub fn offset(&self, local_seconds: i64) -> Result<i32, &'static str> {
+    /// The seconds that a local time is ahead of UTC.
+    pub fn offset(&self, local_seconds: i64) -> Result<i32, CellProblem> {
         let (either, problem) = match self.rules.local_time(local_seconds) {
             LocalTime::Once(offset) => return Ok(offset),
-            LocalTime::Twice { before, after } => (
-                [before, after],
-                "happens twice, as the clocks go back: pick with `clock_change` earlier, later or in-order",
-            ),
-            LocalTime::Never { before, after } => (
-                [before, after],
-                "never happens, as the clocks go forward: pick with `clock_change` earlier or later",
-            ),
+            LocalTime::Twice { before, after } => ([before, after], CellProblem::HappensTwice),
+            LocalTime::Never { before, after } => ([before, after], CellProblem::NeverHappens),
         };
         match self.clock_change {
             ClockChange::Error => Err(problem),
@@ -92,7 +88,7 @@ impl Zone {
         &self,
         local_seconds: i64,
         abbreviation: Abbreviation,
-    ) -> Result<i32, &'static str> {
+    ) -> Result<i32, CellProblem> {
         let offsets = match self.rules.local_time(local_seconds) {
             LocalTime::Once(offset) => vec![offset],
             LocalTime::Twice { before, after } => vec![before, after],
@@ -104,7 +100,7 @@ impl Zone {
                 .abbreviation_at(local_seconds - i64::from(*offset));
             Abbreviation::new(&own) == Some(abbreviation)
         };
-        let problem = "has an abbreviation that the zone in `timezone` does not use at that time";
+        let problem = CellProblem::ForeignAbbreviation;
         offsets.into_iter().find(is_named).ok_or(problem)
     }
 
@@ -136,18 +132,29 @@ impl Zone {
                 DateTime::from_timestamp(time.0, 0)
                     .unwrap_or_default()
                     .naive_utc()
+                    .to_string()
             };
             let delay = order
                 .as_mut()
                 .map_or(Ok(0), |order| order.delay(time, self.repeat_at(time.0)));
-            let delay = delay
-                .map_err(|problem| exec_datafusion_err!("{place}: by '{}', {problem}", shown()))?;
+            let delay = delay.map_err(|problem| ReadError::ClockAt {
+                place: place.to_owned(),
+                time: shown(),
+                problem,
+            })?;
             let placed = self.offset(time.0).and_then(|ahead| {
                 local
                     .checked_add((delay - i64::from(ahead)) * per_second)
-                    .ok_or("is out of range")
+                    .ok_or(CellProblem::OutOfRange)
             });
-            placed.map_err(|problem| exec_datafusion_err!("{place}: '{}' {problem}", shown()))
+            placed.map_err(|problem| {
+                ReadError::Unplaceable {
+                    place: place.to_owned(),
+                    time: shown(),
+                    problem,
+                }
+                .into()
+            })
         };
         let counts = strict_cast(local, &DataType::Int64)?;
         let instants = counts

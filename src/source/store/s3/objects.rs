@@ -3,23 +3,34 @@
 use std::collections::BTreeSet;
 use std::io::Write;
 
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
 use futures::TryStreamExt;
 use object_store::Error::{NotFound, PermissionDenied, Unauthenticated};
 use object_store::path::Path;
 use object_store::{GetOptions, GetRange, ObjectMeta, ObjectStore, ObjectStoreExt};
 
-use super::remote::{Remote, Right, explained};
+use super::error::{Right, explained};
+use super::remote::Remote;
 use crate::exec::off_runtime;
+use crate::source::error::{ReadError, cannot_read};
 use crate::source::store::fingerprint::CHANGED;
 use crate::source::store::lakes;
-use crate::source::store::listing::{DataFile, cannot_read};
+use crate::source::store::listing::DataFile;
 use crate::source::store::scratch::Scratch;
 use crate::source::store::selection::{Selection, is_glob, partitions_in};
 
+/// One file of a table in S3.
+pub(crate) struct Object {
+    /// How messages name it.
+    pub name: String,
+    /// The `column=value` folders that it lies in.
+    pub partitions: Vec<(String, String)>,
+    pub meta: ObjectMeta,
+}
+
 impl Remote {
-    /// The objects in order of their paths, each with its name and the `column=value` folders above it.
-    pub(crate) async fn list(&self) -> Result<Vec<(String, Vec<(String, String)>, ObjectMeta)>> {
+    /// The table's objects in order of their paths. There is at least one.
+    pub(crate) async fn list(&self) -> Result<Vec<Object>> {
         let as_object = match self.key.is_empty() || self.key.ends_with('/') {
             true => None,
             false => Some(self.store.head(&Path::parse(&self.key)?).await),
@@ -27,7 +38,7 @@ impl Remote {
         let as_object = match as_object {
             // As on a disk, a name that exists is taken as it is, even if it looks like a glob.
             Some(Ok(object)) if object.size > 0 => {
-                return Ok(vec![(self.name_of(&object), Vec::new(), object)]);
+                return Ok(vec![self.object(object, &[])]);
             }
             Some(Err(NotFound { .. })) => None,
             other => other.filter(|_| !is_glob(&self.key)),
@@ -53,17 +64,17 @@ impl Remote {
                 .skip(root.parts().count())
                 .collect();
             if object.size > 0 && selection.takes(&parts) {
-                chosen.push((self.name_of(object), partitions_in(&parts), object.clone()));
+                chosen.push(self.object(object.clone(), &parts));
             }
         }
         if chosen.is_empty() {
             return match as_object {
                 Some(Err(error)) => Err(self.explain(Right::Get, &error)),
-                _ => exec_err!("no data file matches {}", self.location),
+                _ => Err(ReadError::NoFiles(self.location.clone()).into()),
             };
         }
-        chosen.sort_by(|a, b| a.0.cmp(&b.0));
-        let picked = chosen.iter().map(|(.., object)| &object.location);
+        chosen.sort_by(|a, b| a.name.cmp(&b.name));
+        let picked = chosen.iter().map(|object| &object.meta.location);
         let folders = picked
             .flat_map(|path| lakes::folders_above(path.as_ref(), root.as_ref()))
             .collect();
@@ -71,8 +82,13 @@ impl Remote {
         Ok(chosen)
     }
 
-    fn name_of(&self, object: &ObjectMeta) -> String {
-        format!("{}{}", self.bucket, object.location)
+    /// `parts` are those of its path below the table's root.
+    fn object(&self, meta: ObjectMeta, parts: &[&str]) -> Object {
+        Object {
+            name: format!("{}{}", self.bucket, meta.location),
+            partitions: partitions_in(parts),
+            meta,
+        }
     }
 
     /// `listed` is all that lies below the root.
@@ -106,7 +122,8 @@ impl Remote {
         })
     }
 
-    pub(crate) async fn starts_as_parquet(&self, object: &ObjectMeta) -> Result<bool> {
+    pub(crate) async fn starts_as_parquet(&self, object: &Object) -> Result<bool> {
+        let object = &object.meta;
         let head = self
             .store
             .get_range(&object.location, 0..object.size.min(4))
@@ -116,12 +133,12 @@ impl Remote {
 
     /// `object_store` resumes a broken transfer only within its time for retries, which runs from the request. A long
     /// download outlasts that, so it is asked for anew, from where it is, for as long as it gets on.
-    pub(crate) async fn download(
-        &self,
-        name: String,
-        partitions: Vec<(String, String)>,
-        object: &ObjectMeta,
-    ) -> Result<DataFile> {
+    pub(crate) async fn download(&self, object: Object) -> Result<DataFile> {
+        let Object {
+            name,
+            partitions,
+            meta: object,
+        } = object;
         let (mut copy, path) = Scratch::create().map_err(|error| cannot_read(&name, error))?;
         let failed = |error| explained(&name, Right::Get, &error);
         let (mut done, mut first_seen) = (0, None);

@@ -1,11 +1,13 @@
 //! HTTP that gives up on silence, and not on a transfer that merely takes long.
 //!
 //! `object_store` has one timeout, which runs from the request to the last byte of the answer.
+//! This client also sees the status and the code of a refusal, which `object_store` does not pass on.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
+use datafusion::common::Result;
 use futures::{StreamExt, stream};
 use http_body::Frame;
 use http_body_util::StreamBody;
@@ -16,6 +18,7 @@ use object_store::client::{
 use object_store::{ClientConfigKey, ClientOptions};
 use tokio::time::timeout;
 
+use super::error::Refusal;
 use crate::spec::Amount;
 
 /// How a request's body is getting on cannot be seen, so it is given the time of a very slow line.
@@ -89,6 +92,7 @@ impl HttpService for Patient {
         let patience = self.patience;
         let sending =
             Duration::from_secs((request.body().content_length() / SLOWEST_BYTES_A_SECOND) as u64);
+        let has_body = request.method().as_str() != "HEAD";
         let answer = timeout(patience + sending, self.inner.execute(request)).await;
         let (head, body) = answer
             .unwrap_or_else(|_| Err(silence(patience)))
@@ -102,11 +106,18 @@ impl HttpService for Patient {
                 .map_err(|_| silence(patience))?;
             Ok(chunk.transpose()?.map(|bytes| (Frame::data(bytes), chunks)))
         });
-        let frames = sync_wrapper::SyncStream::new(frames);
-        Ok(HttpResponse::from_parts(
-            head,
-            HttpResponseBody::new(StreamBody::new(frames)),
-        ))
+        let mut body =
+            HttpResponseBody::new(StreamBody::new(sync_wrapper::SyncStream::new(frames)));
+        if has_body && head.status.is_client_error() {
+            let answer = body.bytes().await?;
+            if let Some(refusal) =
+                Refusal::of(head.status.as_u16(), &String::from_utf8_lossy(&answer))
+            {
+                return Err(HttpError::new(HttpErrorKind::Unknown, refusal));
+            }
+            body = answer.into();
+        }
+        Ok(HttpResponse::from_parts(head, body))
     }
 }
 

@@ -5,7 +5,7 @@ use super::sample::{Row, Sample, is_typed};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::guess::Guess;
 use crate::source::schema::kind::{is_missing_marker, looks_typed};
-use crate::source::schema::record::excerpt;
+use crate::source::schema::problem::excerpt;
 use crate::spec::counted_with_verb;
 
 const MOST_TITLE_ROWS: usize = 100;

@@ -1,0 +1,73 @@
+//! One input on its way to a table: what the user asked for, where to start, and whom to tell.
+//!
+//! Every opener takes an [`Input`]. Those that read text or messages make a [`TextInput`] of it, which checks the
+//! options that only text needs.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+
+use super::options::read_options::ReadOptions;
+use super::position::{Start, Turn};
+use super::schema::bad_rows::BadRows;
+use super::schema::infer::inference::Inference;
+use super::schema::report::Report;
+use super::schema::type_options::TypeOptions;
+use super::store::location::name_of;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Input {
+    pub location: String,
+    pub options: ReadOptions,
+    pub start: Start,
+    pub report: Report,
+}
+
+impl Input {
+    /// How messages name it.
+    pub fn name(&self) -> &str {
+        name_of(&self.location)
+    }
+
+    /// Whether its job keeps a checkpoint.
+    pub fn is_saved(&self) -> bool {
+        self.start.turn != Turn::Only
+    }
+
+    /// Whether a later run may find more in it. Any other input of a checkpoint is whole.
+    pub fn grows(&self) -> bool {
+        self.is_saved() && self.options.live
+    }
+}
+
+#[derive(Debug)]
+pub(crate) struct TextInput {
+    pub name: String,
+    pub options: ReadOptions,
+    pub types: Arc<TypeOptions>,
+    pub bad_rows: BadRows,
+    pub report: Report,
+}
+
+impl TextInput {
+    /// # Errors
+    ///
+    /// If an option for text has a wrong value, or the file for bad rows cannot be opened.
+    pub fn new(input: &Input) -> Result<Arc<Self>> {
+        let Input {
+            options, report, ..
+        } = input;
+        Ok(Arc::new(Self {
+            name: input.name().to_owned(),
+            types: Arc::new(TypeOptions::new(options)?),
+            // A checkpoint could not cut that file back, so its errors do not offer one.
+            bad_rows: BadRows::new(options.bad_rows.as_deref(), !input.is_saved(), report)?,
+            options: options.clone(),
+            report: report.clone(),
+        }))
+    }
+
+    pub fn inference(&self) -> Inference {
+        Inference::new(&self.name, Arc::clone(&self.types))
+    }
+}
