@@ -6,6 +6,7 @@
 //! reads the message.
 
 use std::error::Error;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use datafusion::common::DataFusionError;
 
@@ -84,11 +85,8 @@ impl From<OptionError> for DataFusionError {
 }
 
 /// Locks a mutex, even if a thread has panicked with it. That panic has already failed the run.
-#[cfg(feature = "io")]
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
+pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[cfg(test)]

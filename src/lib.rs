@@ -40,7 +40,7 @@ mod expression;
 #[cfg(feature = "io")]
 #[doc(hidden)]
 pub mod frames;
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 mod job;
 mod joiner;
 #[cfg(feature = "datafusion")]

@@ -1,17 +1,17 @@
 //! The command's arguments and help.
 
 use std::io::Write;
+use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use datafusion::common::Result;
 
-use super::checkpoint_options::parse_interval;
 use super::flags::{Flag, value};
 use super::read_flags::{reading, reading_and_kafka};
-use crate::sink::format::style::Format;
+use crate::sink::Format;
 use crate::spec::Takes::{Many, Nothing, One};
-use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
+use crate::spec::{Amount, JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
 
 /// The command can also put a time together from two columns.
 const TIME: Flag = Flag::new(
@@ -363,9 +363,24 @@ fn memory_limit() -> Arg {
     .value_parser(parse_size)
 }
 
-fn window_width(text: &str) -> Result<u64, String> {
-    text.parse()
-        .map_err(|_| "give a whole number that is not negative".to_owned())
+/// What a flag must be given instead.
+#[derive(Debug, thiserror::Error)]
+enum BadValue {
+    #[error("give a whole number that is not negative")]
+    Width,
+    #[error("give a duration above zero, such as 10s")]
+    Interval,
+}
+
+fn window_width(text: &str) -> Result<u64, BadValue> {
+    text.parse().or(Err(BadValue::Width))
+}
+
+fn parse_interval(text: &str) -> Result<Duration, BadValue> {
+    let duration = Amount::parse(text).ok().and_then(Amount::duration);
+    duration
+        .filter(|duration| !duration.is_zero())
+        .ok_or(BadValue::Interval)
 }
 
 pub(super) fn print_completions(matches: &ArgMatches) -> Result<()> {

@@ -1,41 +1,11 @@
-//! What the command says of a checkpoint: in `inspect`, and in the summary of a run.
+//! What `timejoin inspect` says of a checkpoint: where each input stands, and what each output holds.
 
 use std::fmt::Write;
 
-use crate::exec::{JoinCounts, SideCounts};
-use crate::job::checkpoint::format::{Checkpoint, SavedCounts, SavedInput, SavedOutput, Written};
+use crate::job::{Checkpoint, SavedInput};
+use crate::sink::{SinkState, Written};
 use crate::source::Position;
 use crate::spec::{Side, counted};
-
-/// Of all runs together.
-pub(super) fn counts_of(checkpoint: &Checkpoint) -> JoinCounts {
-    let side = |input: &SavedInput| {
-        let SavedCounts {
-            invalid,
-            late,
-            matched,
-            overflow,
-            unmatched,
-            waiting,
-        } = input.counts;
-        let rows = invalid + late + matched + overflow + unmatched + waiting;
-        SideCounts {
-            rows,
-            invalid,
-            late,
-            matched,
-            overflow,
-            unmatched,
-        }
-    };
-    JoinCounts {
-        pairs: checkpoint.pairs,
-        doubtful_pairs: checkpoint.doubtful_pairs,
-        b_runs_backwards: false,
-        a: side(&checkpoint.inputs.a),
-        b: side(&checkpoint.inputs.b),
-    }
-}
 
 pub(super) fn description(checkpoint: &Checkpoint) -> String {
     let Checkpoint {
@@ -127,9 +97,9 @@ fn position(input: &SavedInput) -> String {
     }
 }
 
-fn written(SavedOutput { format, written }: &SavedOutput) -> String {
+fn written(SinkState { format, written }: &SinkState) -> String {
     match written {
-        Written::StandardOutput => format!("{format} on standard output"),
+        Written::Stream => format!("{format} on standard output"),
         Written::File(file) => format!("{} bytes of {format} in {}", file.bytes, file.name),
         Written::Folder { files, bytes } => format!(
             "{bytes} bytes of {format} in {}",

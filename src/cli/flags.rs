@@ -106,6 +106,41 @@ pub(super) fn text<'a>(matches: &'a ArgMatches, flag: &str) -> Option<&'a str> {
     texts(matches, flag).pop()
 }
 
+/// The names that `--table` gives.
+pub(super) fn table_names(matches: &ArgMatches) -> Vec<&str> {
+    let tables = texts(matches, "table").into_iter();
+    tables
+        .filter_map(|table| Some(table.split_once('=')?.0))
+        .collect()
+}
+
+/// The values of a flag in all its forms, without the name of a table before them.
+pub(super) fn for_any_input<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
+    let tables = table_names(matches);
+    let without_table = |given: &'a str| match given.split_once('=') {
+        Some((name, value)) if tables.contains(&name) => value,
+        _ => given,
+    };
+    let flags = [flag.to_owned(), sided(Side::A, flag), sided(Side::B, flag)];
+    flags
+        .iter()
+        .flat_map(|flag| texts(matches, flag))
+        .map(without_table)
+        .collect()
+}
+
+/// The files that the flags name, as they were typed.
+pub(super) fn files_named(matches: &ArgMatches) -> Vec<String> {
+    let read = ["A", "B", "FILE", "table", "file", "kafka-config-file"];
+    let flags = read
+        .into_iter()
+        .chain(["output", "late", "bad-rows", "checkpoint"]);
+    flags
+        .flat_map(|flag| for_any_input(matches, flag))
+        .map(str::to_owned)
+        .collect()
+}
+
 /// The input that flags are looked up for.
 #[derive(Clone, Copy)]
 pub(super) enum Input<'a> {

@@ -1,104 +1,285 @@
-//! What the commands that run a query share: the session, the output format, and who is told what.
+//! Fills in a [`Job`] from the flags of a join command or of `sql`.
+//!
+//! All that is decided here is about flags: which of two wins, and which table one is for. What the job then does is
+//! the library's business.
 
-use std::io::IsTerminal;
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, IsTerminal};
+use std::time::Duration;
 
 use clap::ArgMatches;
+use clap::parser::ValueSource;
 use datafusion::common::{Result, plan_err};
-use datafusion::prelude::SessionContext;
 
-use super::flags::{is_set, text};
-use super::guesses::Teller;
-use super::inputs::Inputs;
-use super::interrupt::Interrupt;
-use super::late::LateFile;
-use super::output::KAFKA_SCHEME;
-use super::progress::Progress;
-use super::{places, session};
-use crate::job::checkpoint::kept_output::Target;
-use crate::sink::format::formulas::{Escaping, Formulas};
-use crate::sink::format::style::Format;
-use crate::source::check_outputs;
+use super::flags::{
+    Flag, FlagsFor, Input, for_any_input, is_set, sided, table_names, text, texts, value,
+};
+use super::read_flags::{kafka_settings, read_options, reading_and_kafka};
+use super::spelling::dashed;
+use crate::job::{
+    CheckpointOptions, Job, JobInput, JoinQuery, Limits, Outputs, Query, Script, ScriptTable,
+    Shape, Terms,
+};
+use crate::sink::{Escaping, Format};
+use crate::source::{Location, cannot_read};
+use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, PerSide, Side, Takes};
 
-pub(super) struct Job<'a> {
-    pub matches: &'a ArgMatches,
-    pub ctx: SessionContext,
-    pub format: Format,
-    pub formulas: Formulas,
-    pub interrupt: Interrupt,
-    pub progress: Progress,
-    pub teller: Teller,
-    pub late: Option<LateFile>,
-    pub inputs: Inputs,
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
+
+/// These may change between the runs of a checkpoint. The inputs and outputs are checked by their content.
+const FREE: &[&str] = &[
+    "A",
+    "B",
+    "output",
+    "format",
+    "force",
+    "stats",
+    "quiet",
+    "threads",
+    "batch-size",
+    "memory-limit",
+    "checkpoint",
+    "checkpoint-every",
+    "finish",
+];
+
+/// `kind` is that of a join command. Without one it is `sql`.
+pub(super) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job> {
+    let outputs = outputs(matches)?;
+    let query = match kind {
+        Some(kind) => Query::Join(Box::new(join(matches, kind)?)),
+        None => Query::Script(script(matches)?),
+    };
+    // With the name of a table before it, a zone is only that table's.
+    let timezone = texts(matches, "timezone")
+        .into_iter()
+        .rfind(|zone| !zone.contains('='));
+    let defined_in = ["file", "kafka-config-file"]
+        .into_iter()
+        .flat_map(|flag| for_any_input(matches, flag));
+    Ok(Job {
+        query,
+        outputs,
+        checkpoint: checkpoint(matches),
+        resources: limits(matches),
+        timezone: timezone.map(str::to_owned),
+        defined_in: defined_in.map(str::to_owned).collect(),
+        counts_gaps: is_set(matches, "stats"),
+        explains_no_match: !is_set(matches, "quiet"),
+    })
 }
 
-impl<'a> Job<'a> {
-    pub async fn new(matches: &'a ArgMatches) -> Result<Self> {
-        let output = text(matches, "output").filter(|path| *path != "-");
-        let format_of = |path: &str| match text(matches, "checkpoint") {
-            Some(_) if Target::is_folder(path) => Ok(Format::Parquet),
-            _ => Format::of_path(path),
-        };
-        let format = match (text(matches, "format").and_then(Format::named), output) {
-            (None | Some(Format::Jsonl), Some(path)) if path.starts_with(KAFKA_SCHEME) => {
-                Format::Jsonl
-            }
-            (_, Some(path)) if path.starts_with(KAFKA_SCHEME) => {
-                return plan_err!(
-                    "a Kafka topic gets one JSON message for each row: leave out --format"
-                );
-            }
-            (Some(format), _) => format,
-            (None, Some(path)) => format_of(path)?,
-            (None, None) if std::io::stdout().is_terminal() => Format::Table,
-            (None, None) => Format::Csv,
-        };
-        if output.is_none()
-            && matches!(
-                format,
-                Format::Parquet | Format::Arrow | Format::ArrowStream
-            )
-            && std::io::stdout().is_terminal()
-        {
-            return plan_err!("this format is not for a terminal: give -o FILE");
-        }
-        if text(matches, "late").is_some_and(|path| path.starts_with(KAFKA_SCHEME)) {
-            return plan_err!(
-                "--late takes a file; for late rows in a topic, give --how full and --status"
-            );
-        }
-        if text(matches, "checkpoint").is_some()
-            && !places::for_any_input(matches, "bad-rows").is_empty()
-        {
-            return plan_err!("--bad-rows does not work with --checkpoint: leave one of them out");
-        }
-        check_outputs(&places::inputs(matches), &places::outputs(matches, format))?;
-        let escaping = match (
-            is_set(matches, "keep-formulas"),
-            is_set(matches, "escape-formulas"),
-        ) {
-            (true, _) => Escaping::Nothing,
-            (_, true) => Escaping::EverySign,
+pub(super) fn limits(matches: &ArgMatches) -> Limits {
+    Limits {
+        threads: value::<u16>(matches, "threads").map(usize::from),
+        batch_size: value::<u32>(matches, "batch-size").map(|rows| rows as usize),
+        memory_limit: value(matches, "memory-limit"),
+        cluster: value(matches, "cluster"),
+    }
+}
+
+fn outputs(matches: &ArgMatches) -> Result<Outputs> {
+    let location = text(matches, "output").filter(|path| *path != "-");
+    let mut format = text(matches, "format").and_then(Format::named);
+    if location.is_none()
+        && io::stdout().is_terminal()
+        && matches!(
+            format.get_or_insert(Format::Table),
+            Format::Parquet | Format::Arrow | Format::ArrowStream
+        )
+    {
+        return plan_err!("this format is not for a terminal: give -o FILE");
+    }
+    // The output takes the settings that are not for one side or table.
+    let input = Input::Table {
+        name: "",
+        all: &table_names(matches),
+    };
+    let kafka = match location.map(Location::of) {
+        Some(Location::Topic(_)) => kafka_settings(FlagsFor { matches, input })?,
+        _ => BTreeMap::new(),
+    };
+    Ok(Outputs {
+        location: location.map(str::to_owned),
+        format,
+        late: value(matches, "late"),
+        force: is_set(matches, "force"),
+        escaping: match () {
+            _ if is_set(matches, "keep-formulas") => Escaping::Nothing,
+            _ if is_set(matches, "escape-formulas") => Escaping::EverySign,
             _ => Escaping::WhatWouldRun,
-        };
-        let late = text(matches, "late")
-            .map(|path| format_of(path).map(|format| LateFile::new(path, format)))
-            .transpose()?;
-        let ctx = session::new(matches, late.clone()).await?;
-        let progress = Progress::start(is_set(matches, "quiet"));
-        Ok(Self {
-            matches,
-            ctx,
-            format,
-            formulas: Formulas::default().escaping(escaping),
-            interrupt: Interrupt::listen()?,
-            teller: Teller::new(progress.notes(), is_set(matches, "quiet")),
-            progress,
-            late,
-            inputs: Inputs::default(),
+        },
+        kafka,
+    })
+}
+
+fn checkpoint(matches: &ArgMatches) -> Option<CheckpointOptions> {
+    // None of Kafka's settings is fixed, and so no secret is stored.
+    let is_fixed = |flag: &&str| {
+        let is_kafka_setting = flag.contains("kafka-") && !flag.ends_with("kafka-metadata");
+        let is_given = matches.value_source(flag) == Some(ValueSource::CommandLine);
+        is_given && !is_kafka_setting && !FREE.contains(flag)
+    };
+    // The file of late rows may move, but a job either has one or not.
+    let with_values = |flag: &str| {
+        let values = matches
+            .get_raw(flag)
+            .into_iter()
+            .flatten()
+            .filter(|_| flag != "late");
+        (
+            flag.to_owned(),
+            values
+                .map(|value| value.to_string_lossy().into_owned())
+                .collect(),
+        )
+    };
+    let every = value(matches, "checkpoint-every").unwrap_or(DEFAULT_INTERVAL);
+    Some(CheckpointOptions {
+        folder: value(matches, "checkpoint")?,
+        every: every.min(LONGEST_INTERVAL),
+        finishes: is_set(matches, "finish"),
+        fixed: matches
+            .ids()
+            .map(|id| id.as_str())
+            .filter(is_fixed)
+            .map(with_values)
+            .collect(),
+    })
+}
+
+fn join(matches: &ArgMatches, kind: JoinKind) -> Result<JoinQuery> {
+    let input = |side: Side| -> Result<_> {
+        Ok(JobInput {
+            location: value(matches, &side.to_string()).unwrap_or_default(),
+            options: read_options(FlagsFor {
+                matches,
+                input: Input::Side(side),
+            })?,
         })
+    };
+    Ok(JoinQuery {
+        kind,
+        options: join_options(matches),
+        inputs: PerSide::try_from_fn(input)?,
+        shapes: PerSide::from_fn(|side| shape(matches, side)),
+    })
+}
+
+fn join_options(matches: &ArgMatches) -> JoinOptions {
+    let mut options = JoinOptions::new();
+    for JoinOption { info, is_sided, .. } in JOIN_OPTIONS {
+        let for_one_side = Side::BOTH
+            .iter()
+            .filter(|_| *is_sided)
+            .map(|side| side.option(info.name));
+        for name in for_one_side.chain([info.name.to_owned()]) {
+            let values = match info.takes {
+                Takes::Nothing => Vec::from_iter(is_set(matches, &dashed(&name)).then_some("true")),
+                _ => texts(matches, &dashed(&name)),
+            };
+            if !values.is_empty() {
+                options = options.set(&name, values);
+            }
+        }
+    }
+    options
+}
+
+fn shape(matches: &ArgMatches, side: Side) -> Shape {
+    let given = |flag: &str| Vec::from_iter(texts(matches, flag).into_iter().map(str::to_owned));
+    // What is given for the side wins over what is given for both, be it a column or an expression.
+    let terms = |role: &str| {
+        let flags = [role.to_owned(), format!("{role}-expr")];
+        let own = flags.each_ref().map(|flag| given(&sided(side, flag)));
+        let [columns, expressions] = match own.iter().all(Vec::is_empty) {
+            true => flags.map(|flag| given(&flag)),
+            false => own,
+        };
+        Terms {
+            columns,
+            expressions,
+        }
+    };
+    Shape {
+        conditions: [given("where"), given(&sided(side, "where"))].concat(),
+        key: terms("key"),
+        time: terms("time"),
+    }
+}
+
+fn script(matches: &ArgMatches) -> Result<Script> {
+    let tables = assignments(matches, "table", "NAME=PATH")?;
+    let times = assignments(matches, "event-time", "TABLE=COLUMN")?;
+    let latenesses = assignments(matches, "lateness", "TABLE=LENGTH")?;
+    let given_for = |all: &[(&str, &str)], table: &str| {
+        let found = all.iter().find(|(name, _)| *name == table);
+        found.map(|(_, value)| (*value).to_owned())
+    };
+    if let Some((table, _)) = latenesses
+        .iter()
+        .find(|(table, _)| given_for(&times, table).is_none())
+    {
+        return plan_err!("--lateness for {table} needs --event-time {table}=COLUMN");
+    }
+    let all = &table_names(matches);
+    if let Some((table, _)) = times.iter().find(|(table, _)| !all.contains(table)) {
+        return plan_err!("--event-time names {table}, which no --table gives");
+    }
+    // What follows the `=` of a flag that takes no value can only be a table.
+    for Flag { name: flag, .. } in reading_and_kafka().filter(|flag| flag.takes == Takes::Nothing) {
+        if let Some(name) = texts(matches, flag)
+            .iter()
+            .find(|name| !name.is_empty() && !all.contains(name))
+        {
+            return plan_err!("--{flag} names {name}, which no --table gives");
+        }
     }
 
-    pub fn warn(&self, warning: &str) {
-        self.progress.notes().print(warning);
-    }
+    let table = |(name, location): (&str, &str)| {
+        let options = read_options(FlagsFor {
+            matches,
+            input: Input::Table { name, all },
+        })?;
+        Ok(ScriptTable {
+            name: name.to_owned(),
+            input: JobInput {
+                location: location.to_owned(),
+                options,
+            },
+            event_time: given_for(&times, name),
+            lateness: given_for(&latenesses, name),
+        })
+    };
+    Ok(Script {
+        tables: tables.into_iter().map(table).collect::<Result<_>>()?,
+        text: script_text(matches)?,
+    })
+}
+
+/// The values of a flag that reads `NAME=VALUE`. `form` shows that in the error.
+fn assignments<'a>(
+    matches: &'a ArgMatches,
+    flag: &str,
+    form: &str,
+) -> Result<Vec<(&'a str, &'a str)>> {
+    let split = |given: &'a str| match given.split_once('=') {
+        Some((name, value)) if !name.is_empty() && !value.is_empty() => Ok((name, value)),
+        _ => plan_err!("--{flag} reads {form}, not '{given}'"),
+    };
+    texts(matches, flag).into_iter().map(split).collect()
+}
+
+fn script_text(matches: &ArgMatches) -> Result<String> {
+    let Some(path) = text(matches, "file") else {
+        return Ok(value(matches, "QUERY").unwrap_or_default());
+    };
+    let read = match path {
+        "-" => io::read_to_string(io::stdin()),
+        path => fs::read_to_string(path),
+    };
+    let script = read.map_err(|error| cannot_read(path, error))?;
+    Ok(script.trim_start_matches('\u{feff}').to_owned())
 }

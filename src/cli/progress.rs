@@ -1,13 +1,14 @@
 //! A line on the terminal that shows how long work is getting on.
 
 use std::io::IsTerminal;
-use std::sync::{Arc, Mutex, PoisonError, Weak};
+use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use indicatif::{HumanCount, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::stderr::note;
+use crate::error::lock;
 use crate::exec::TimeJoinExec;
 use crate::plan::rows_in;
 use crate::spec::PerSide;
@@ -20,7 +21,7 @@ type Plan = Arc<dyn ExecutionPlan>;
 
 #[derive(Default)]
 struct State {
-    plan: Option<Weak<Plan>>,
+    plan: Option<Weak<dyn ExecutionPlan>>,
     hidden: bool,
     rows: u64,
 }
@@ -28,16 +29,6 @@ struct State {
 pub(super) struct Progress {
     bar: ProgressBar,
     state: Arc<Mutex<State>>,
-}
-
-/// Prints lines above the progress line, from any thread.
-#[derive(Clone)]
-pub(super) struct Notes(ProgressBar);
-
-impl Notes {
-    pub fn print(&self, line: &str) {
-        self.0.suspend(|| note(line));
-    }
 }
 
 impl Progress {
@@ -54,7 +45,7 @@ impl Progress {
                 while let Some(state) = state.upgrade() {
                     draw(
                         &bar,
-                        &mut state.lock().unwrap_or_else(PoisonError::into_inner),
+                        &mut lock(&state),
                         std::mem::replace(&mut last, Instant::now()).elapsed(),
                     );
                     drop(state);
@@ -65,14 +56,13 @@ impl Progress {
         progress
     }
 
-    /// Shows the plan's time join for as long as the result is kept.
-    pub fn watch(&self, plan: &Plan) -> Arc<Plan> {
-        let kept = Arc::new(Arc::clone(plan));
-        *self.state.lock().unwrap_or_else(PoisonError::into_inner) = State {
-            plan: Some(Arc::downgrade(&kept)),
+    /// Shows the plan's time join for as long as the plan is kept.
+    pub fn watch(&self, plan: &Plan) {
+        let plan = Some(Arc::downgrade(plan));
+        *lock(&self.state) = State {
+            plan,
             ..State::default()
         };
-        kept
     }
 
     pub fn around_output<T>(&self, write: impl FnOnce() -> T) -> T {
@@ -83,15 +73,13 @@ impl Progress {
         }
     }
 
-    pub fn notes(&self) -> Notes {
-        Notes(self.bar.clone())
+    /// Prints a line above the progress line, from any thread.
+    pub fn print(&self, line: &str) {
+        self.bar.suspend(|| note(line));
     }
 
     pub fn hide(&self) {
-        self.state
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
-            .hidden = true;
+        lock(&self.state).hidden = true;
         self.bar.finish_and_clear();
         self.bar.set_draw_target(ProgressDrawTarget::hidden());
     }
@@ -114,7 +102,7 @@ fn draw(bar: &ProgressBar, state: &mut State, since_last: Duration) {
     let plan = state.plan.as_ref().and_then(Weak::upgrade);
     let (mut template, mut message) = ("{spinner} {wide_msg}", "reading".to_owned());
     if let Some((plan, join)) = plan
-        .as_deref()
+        .as_ref()
         .and_then(|plan| Some((plan, TimeJoinExec::find(plan)?)))
     {
         let counts = join.counts();

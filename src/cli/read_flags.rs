@@ -1,10 +1,13 @@
 //! The flags that override guesses about an input.
 
+use std::collections::BTreeMap;
+use std::fs;
+
 use datafusion::common::{Result, plan_err};
 
 use super::flags::{Flag, FlagsFor, text};
 use super::spelling::dashed;
-use crate::source::{READ_OPTIONS, ReadOptions};
+use crate::source::{READ_OPTIONS, ReadOptions, cannot_read};
 use crate::spec::Takes::{Many, Nothing, One};
 
 pub(super) fn reading() -> impl Iterator<Item = Flag> {
@@ -103,25 +106,18 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::source::KafkaOptions> {
         .stop_at_end(flags.is_set("kafka-stop-at-end"))
         .metadata(flags.is_set("kafka-metadata"))
         .skip_bad(flags.is_set("kafka-skip-bad"));
-    let settings = kafka_settings(flags)?.0.into_iter();
+    let settings = kafka_settings(flags)?.into_iter();
     Ok(settings.fold(options, |options, (name, value)| {
         options.config(name, value)
     }))
 }
 
-#[cfg(feature = "kafka")]
-pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::source::Settings> {
-    use datafusion::common::exec_datafusion_err;
-
-    let read = |path: &str| {
-        std::fs::read_to_string(path)
-            .map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))
+/// Those of `--kafka-config-file`, and over them those of `--kafka-config`.
+pub(super) fn kafka_settings(flags: FlagsFor) -> Result<BTreeMap<String, String>> {
+    let file = match flags.text("kafka-config-file") {
+        Some(path) => fs::read_to_string(path).map_err(|error| cannot_read(path, error))?,
+        None => String::new(),
     };
-    let file = flags
-        .text("kafka-config-file")
-        .map(read)
-        .transpose()?
-        .unwrap_or_default();
     let lines = file
         .lines()
         .map(str::trim)
@@ -133,5 +129,5 @@ pub(super) fn kafka_settings(flags: FlagsFor) -> Result<crate::source::Settings>
                 Some((name, value)) => Ok((name.trim().to_owned(), value.trim().to_owned())),
                 None => plan_err!("a Kafka setting reads NAME=VALUE"),
             });
-    Ok(crate::source::Settings(settings.collect::<Result<_>>()?))
+    settings.collect()
 }

@@ -4,24 +4,41 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 
 use clap::ArgMatches;
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::{DataFusionError, Result};
 
 use super::flags::{is_set, text, value};
 use super::stderr::note;
+use crate::error::typed;
 use crate::joiner::WindowJoiner;
+use crate::source::cannot_read;
 use crate::spec::{Side, counted};
 
 const LONGEST_LINE: u64 = 64 << 20;
 
-pub(super) fn run(matches: &ArgMatches) -> Result<()> {
+#[derive(Debug, thiserror::Error)]
+#[error("{0}, line {1}: {2}")]
+struct BadLine(String, usize, LineProblem);
+
+#[derive(Debug, thiserror::Error)]
+enum LineProblem {
+    #[error("{0}")]
+    Unreadable(std::io::Error),
+    #[error("it is longer than the limit of {} MiB", LONGEST_LINE >> 20)]
+    TooLong,
+    #[error("'{0}' is no side; a line reads 'A key t value' or 'B key t value'")]
+    NoSide(String),
+    #[error("'{0}' has too few words; a line reads '{1} key t value'")]
+    TooFewWords(String, Side),
+    #[error("the time '{0}' is no 64-bit integer")]
+    NoTime(String),
+}
+
+pub(super) fn replay(matches: &ArgMatches) -> Result<()> {
     let (name, source): (&str, Box<dyn Read>) = match text(matches, "LOG") {
         None | Some("-") => ("standard input", Box::new(std::io::stdin())),
         Some(path) => (
             path,
-            Box::new(
-                File::open(path)
-                    .map_err(|error| exec_datafusion_err!("cannot read {path}: {error}"))?,
-            ),
+            Box::new(File::open(path).map_err(|error| cannot_read(path, error))?),
         ),
     };
     let (mut log, mut out) = (
@@ -36,20 +53,22 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
         if !log.buffer().contains(&b'\n') {
             out.flush()?;
         }
-        let bad_line = |problem: String| exec_datafusion_err!("{name}, line {number}: {problem}");
+        let bad_line = |problem| {
+            typed(
+                BadLine(name.to_owned(), number, problem),
+                DataFusionError::Execution,
+            )
+        };
         line.clear();
         match log
             .by_ref()
             .take(LONGEST_LINE)
             .read_line(&mut line)
-            .map_err(|error| bad_line(error.to_string()))? as u64
+            .map_err(|error| bad_line(LineProblem::Unreadable(error)))? as u64
         {
             0 => break,
             LONGEST_LINE => {
-                return Err(bad_line(format!(
-                    "it is longer than the limit of {} MiB",
-                    LONGEST_LINE >> 20
-                )));
+                return Err(bad_line(LineProblem::TooLong));
             }
             _ => {}
         }
@@ -78,7 +97,7 @@ pub(super) fn run(matches: &ArgMatches) -> Result<()> {
 }
 
 /// The value is the rest of the line.
-fn event(line: &str) -> Result<Option<(Side, &str, i64, &str)>, String> {
+fn event(line: &str) -> Result<Option<(Side, &str, i64, &str)>, LineProblem> {
     let line = line.trim_start_matches('\u{feff}').trim();
     if line.is_empty() || line.starts_with('#') {
         return Ok(None);
@@ -94,20 +113,12 @@ fn event(line: &str) -> Result<Option<(Side, &str, i64, &str)>, String> {
         "A" | "a" | "push_a" => Side::A,
         "B" | "b" | "push_b" => Side::B,
         other => {
-            return Err(format!(
-                "'{}' is no side; a line reads 'A key t value' or 'B key t value'",
-                short(other)
-            ));
+            return Err(LineProblem::NoSide(short(other)));
         }
     };
     if rest.is_empty() {
-        return Err(format!(
-            "'{}' has too few words; a line reads '{side} key t value'",
-            short(line)
-        ));
+        return Err(LineProblem::TooFewWords(short(line), side));
     }
-    let time = time
-        .parse()
-        .map_err(|_| format!("the time '{}' is no 64-bit integer", short(time)))?;
+    let time = time.parse().map_err(|_| LineProblem::NoTime(short(time)))?;
     Ok(Some((side, key, time, rest)))
 }

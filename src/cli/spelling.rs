@@ -14,11 +14,13 @@ pub(super) fn as_flag(option: &str) -> String {
     match option {
         "header=false" => "--no-header".to_owned(),
         "header=true" => "--header".to_owned(),
+        "output" => "-o".to_owned(),
         _ => format!("--{}", dashed(option).replace('=', " ")),
     }
 }
 
 /// The flags that a subcommand has for the library's options.
+#[derive(Clone)]
 pub(super) struct Spelling {
     flags: HashSet<String>,
     /// Those of the run's files that hold a mark which a message uses for options, or for quoting.
@@ -53,7 +55,10 @@ impl Spelling {
             message.replace(name, &stand_in)
         });
         let message = with_options(&message, |option| {
-            match self.flags.contains(&dashed(option)) {
+            match self
+                .flags
+                .contains(&dashed(option.split('=').next().unwrap_or(option)))
+            {
                 true => as_flag(option),
                 false => in_backticks(option),
             }

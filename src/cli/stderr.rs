@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use crate::sink::format::cells::printable;
+use crate::sink::printable;
 
 /// Data in the text cannot command the terminal, and a closed stream is no failure.
 pub(super) fn note(text: &str) {

@@ -1,194 +1,119 @@
-//! What became of the rows.
+//! Puts a [`Summary`] into words: the pairs, and each side's rows by status.
 
 use std::fmt::Write;
 
-use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
-use crate::spec::{How, JoinKind, PerSide, Side, counted};
+use crate::exec::SideCounts;
+use crate::job::{JoinSummary, Summary};
+use crate::spec::counted;
 
 const BAR_WIDTH: u64 = 40;
 
-/// One join's part of the summary.
-pub(super) struct JoinSummary {
-    kind: JoinKind,
-    labels: PerSide<String>,
-    counts: JoinCounts,
-    is_live: bool,
-    /// A semi or anti join stops at a row's first partner, where it can have many.
-    has_more_pairs: bool,
-    returns_late_rows: bool,
-    /// With `--stats`, each bar's least gap and its pairs.
-    gaps: Option<Vec<(String, u64)>>,
-}
-
-impl JoinSummary {
-    pub fn of(join: &TimeJoinExec) -> Self {
-        let (definition, typed, counts) = (&join.config.definition, &join.typed, join.counts());
-        let bar = |(from, pairs)| (typed.scale.show_length(from), pairs);
-        Self {
-            labels: definition
-                .inputs
-                .each_ref()
-                .map(|input| input.label.clone()),
-            is_live: join.is_live(),
-            has_more_pairs: typed.spec.how.returns_only_a()
-                && typed.rule.reuses(Side::A)
-                && counts.pairs > 0,
-            returns_late_rows: typed.spec.status.is_some() && typed.spec.how == How::Full,
-            gaps: join
-                .watch
-                .lock()
-                .gaps
-                .as_ref()
-                .map(|gaps| gaps.bars().map(bar).collect()),
-            ..Self::of_counts(definition.kind, counts)
-        }
-    }
-
-    /// With the counts of a checkpoint. A histogram stays that of this run.
-    pub fn of_all_runs(self, counts: JoinCounts) -> Self {
-        Self {
-            counts: JoinCounts {
-                b_runs_backwards: self.counts.b_runs_backwards,
-                ..counts
-            },
-            is_live: true,
-            ..self
-        }
-    }
-
-    pub fn of_counts(kind: JoinKind, counts: JoinCounts) -> Self {
-        let labels = PerSide::from_fn(|side| side.to_string());
-        Self {
-            kind,
-            labels,
-            counts,
-            is_live: false,
-            has_more_pairs: false,
-            returns_late_rows: false,
-            gaps: None,
-        }
-    }
-
-    /// With the rows that never reached it, since they could not be read. `count` takes a side's label.
-    pub fn with_bad_rows(mut self, count: impl Fn(&str) -> usize) -> Self {
-        for (label, counts) in self
-            .labels
-            .iter()
-            .zip([&mut self.counts.a, &mut self.counts.b])
-        {
-            counts.rows += count(label);
-            counts.invalid += count(label);
-        }
-        self
-    }
-
-    /// What is in doubt about its pairs.
-    pub fn doubt(&self) -> Option<String> {
-        self.counts.b_runs_backwards.then(|| {
-            format!(
-                "warning: {} runs backwards in time, and has equal times for a key, of which the last row counts as \
-                 the newest. If it has its newest row first, give --newest-first for that input, as in \
-                 --b-newest-first, or --newest-first=TABLE in sql",
-                self.labels.b
-            )
-        })
-    }
-
-    fn sides(&self) -> impl Iterator<Item = (&String, SideCounts)> {
-        self.labels.iter().zip([self.counts.a, self.counts.b])
-    }
-
-    fn text(&self) -> String {
-        let mut text = format!(
-            "{}{}",
-            if self.has_more_pairs { "at least " } else { "" },
-            counted(self.counts.pairs, "pair")
-        );
-        if let Some(doubtful) = self.counts.doubtful_pairs {
-            _ = write!(text, ", {doubtful} in doubt");
-        }
-        for (label, counts) in self.sides() {
-            _ = write!(text, "\n{label}: {}", self.statuses(counts));
-        }
-
-        let bars = self.gaps.as_deref().unwrap_or_default();
-        if let Some(most) = bars.iter().map(|(_, pairs)| *pairs).max() {
-            text.push_str("\ngaps (tB - tA), from each length up to the next:");
-            for (from, pairs) in bars {
-                let bar = "#".repeat((pairs * BAR_WIDTH).div_ceil(most) as usize);
-                _ = write!(text, "\n{from:>10} {pairs:>10} {bar}");
-            }
-        }
-        text
-    }
-
-    fn statuses(
-        &self,
-        SideCounts {
-            rows,
-            invalid,
-            late,
-            matched,
-            overflow,
-            unmatched,
-        }: SideCounts,
-    ) -> String {
-        let mut text = format!(
-            "{}, {matched} matched, {unmatched} unmatched",
-            counted(rows, "row")
-        );
-        let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
-        let meaning = if self.is_live {
-            "still waiting"
-        } else {
-            "unmatched when the run stopped"
-        };
-        for (count, status) in [
-            (invalid, "invalid"),
-            (late, "late"),
-            (overflow, "overflow"),
-            (undecided, meaning),
-        ] {
-            if count > 0 {
-                _ = write!(text, ", {count} {status}");
-            }
-        }
-        if self.gaps.is_some() && rows > 0 {
-            _ = write!(
-                text,
-                "; match rate {:.1}%",
-                100.0 * matched as f64 / rows as f64
+/// A quiet run gets only what warns of rows that were lost, or of a result in doubt.
+pub(super) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
+    let mut lines = Vec::new();
+    if !is_quiet {
+        // Several joins are told apart by their kinds.
+        lines.extend(summary.joins.iter().map(|join| match summary.joins.len() {
+            1 => text_of(join),
+            _ => format!("{} join: {}", join.kind, text_of(join)),
+        }));
+        for (name, rows) in &summary.undelivered {
+            let (more, their) = (
+                counted(*rows, "more row"),
+                if *rows == 1 { "its" } else { "their" },
             );
+            lines.push(format!(
+                "{name}: {more} read, and still waiting for {their} turn"
+            ));
         }
-        text
+    } else if !summary.saves_late_rows {
+        let hiding = summary.joins.iter().filter(|join| !join.returns_late_rows);
+        for (label, SideCounts { late, overflow, .. }) in hiding.flat_map(JoinSummary::sides) {
+            if late + overflow > 0 {
+                lines.push(format!("warning: {label} had {late} late and {overflow} overflowed rows; --late FILE saves them"));
+            }
+        }
     }
-}
-
-/// Several joins are told apart by their kinds.
-pub(super) fn of(joins: &[JoinSummary]) -> Vec<String> {
-    match joins {
-        [only] => vec![only.text()],
-        several => several
-            .iter()
-            .map(|join| format!("{} join: {}", join.kind, join.text()))
-            .collect(),
-    }
-}
-
-/// What must be said even under `--quiet`.
-pub(super) fn warnings(joins: &[JoinSummary]) -> Vec<String> {
-    let sides = joins
+    for join in summary
+        .joins
         .iter()
-        .filter(|join| !join.returns_late_rows)
-        .flat_map(JoinSummary::sides);
-    let warning = |(label, counts): (&String, SideCounts)| {
-        format!(
-            "warning: {label} had {} late and {} overflowed rows; --late FILE saves them",
-            counts.late, counts.overflow
-        )
+        .filter(|join| join.counts.b_runs_backwards)
+    {
+        lines.push(format!(
+            "warning: {} runs backwards in time, and has equal times for a key, of which the last row counts as the \
+             newest. If it has its newest row first, give --newest-first for that input, as in --b-newest-first, or \
+             --newest-first=TABLE in sql",
+            join.labels.b
+        ));
+    }
+    for (name, messages) in &summary.skipped {
+        let messages = counted(*messages, "message");
+        lines.push(format!(
+            "warning: dropped {messages} of {name} that did not parse"
+        ));
+    }
+    lines.extend(
+        summary
+            .remote_rows
+            .filter(|_| !is_quiet)
+            .map(|rows| counted(rows, "row")),
+    );
+    lines
+}
+
+fn text_of(join: &JoinSummary) -> String {
+    let at_least = if join.has_more_pairs { "at least " } else { "" };
+    let mut text = format!("{at_least}{}", counted(join.counts.pairs, "pair"));
+    if let Some(doubtful) = join.counts.doubtful_pairs {
+        _ = write!(text, ", {doubtful} in doubt");
+    }
+    for (label, counts) in join.sides() {
+        _ = write!(text, "\n{label}: {}", statuses(join, counts));
+    }
+
+    let bars = join.gaps.as_deref().unwrap_or_default();
+    if let Some(most) = bars.iter().map(|(_, pairs)| *pairs).max() {
+        text.push_str("\ngaps (tB - tA), from each length up to the next:");
+        for (from, pairs) in bars {
+            let bar = "#".repeat((pairs * BAR_WIDTH).div_ceil(most) as usize);
+            _ = write!(text, "\n{from:>10} {pairs:>10} {bar}");
+        }
+    }
+    text
+}
+
+fn statuses(join: &JoinSummary, counts: SideCounts) -> String {
+    let SideCounts {
+        rows,
+        invalid,
+        late,
+        matched,
+        overflow,
+        unmatched,
+    } = counts;
+    let mut text = format!(
+        "{}, {matched} matched, {unmatched} unmatched",
+        counted(rows, "row")
+    );
+    let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
+    let meaning = if join.is_live {
+        "still waiting"
+    } else {
+        "unmatched when the run stopped"
     };
-    sides
-        .filter(|(_, counts)| counts.late + counts.overflow > 0)
-        .map(warning)
-        .collect()
+    for (count, status) in [
+        (invalid, "invalid"),
+        (late, "late"),
+        (overflow, "overflow"),
+        (undecided, meaning),
+    ] {
+        if count > 0 {
+            _ = write!(text, ", {count} {status}");
+        }
+    }
+    if join.gaps.is_some() && rows > 0 {
+        let percent = 100.0 * matched as f64 / rows as f64;
+        _ = write!(text, "; match rate {percent:.1}%");
+    }
+    text
 }

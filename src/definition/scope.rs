@@ -67,7 +67,7 @@ impl<'a> Scope<'a> {
     }
 
     /// The type that DataFusion gives a part of an option's text.
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "io")]
     pub fn type_of(
         &self,
         option: &str,

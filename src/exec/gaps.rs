@@ -8,6 +8,9 @@ const MOST_BARS: i128 = 16;
 /// From a second to a day. Each width is a multiple of the last, so widening loses nothing.
 const CLOCK_STEPS: [i128; 11] = [5, 2, 3, 2, 5, 2, 3, 2, 2, 3, 4];
 
+/// Where this is in a session's extensions, every time join keeps a histogram.
+pub(crate) struct CountGaps;
+
 #[derive(Debug, Clone)]
 pub(crate) struct GapHistogram {
     /// The factors by which the width grows, last first.

@@ -6,6 +6,7 @@ mod config;
 mod execution_plan;
 mod gaps;
 mod input;
+mod interrupt;
 mod join_input;
 mod metrics;
 mod off_runtime;
@@ -18,12 +19,12 @@ mod row_order;
 mod running;
 mod watch;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 pub(crate) use checkpoint::snapshot::{
-    Earlier, Keeper, Occasion, Resumption, SavedStream, Snapshot, StreamState, WaitingBatches,
+    Checkpointing, Coordinator, Restored, Snapshot, SnapshotKind, StreamProgress, StreamSnapshot,
+    WaitingBatches,
 };
 pub(crate) use config::{OperatorConfig, PartitionMode};
-pub(crate) use gaps::GapHistogram;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
 pub(crate) use off_runtime::{in_thread, off_runtime, result_of};
@@ -39,3 +40,5 @@ pub(crate) use row_order::{
     NumberRowsExec, only_file_scan, with_proven_orders, with_sorts_required, without_holding_back,
 };
 pub(crate) use watch::Awaited;
+#[cfg(feature = "io")]
+pub(crate) use {gaps::CountGaps, interrupt::Interrupt};

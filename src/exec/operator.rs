@@ -219,7 +219,7 @@ impl TimeJoinExec {
         self.inputs.each_ref().map(|input| Arc::clone(&input.plan))
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "io")]
     pub(crate) fn has_run(&self) -> bool {
         self.metrics.clone_inner().iter().next().is_some()
     }

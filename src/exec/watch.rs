@@ -1,13 +1,14 @@
-//! What the command sees of a running join beyond its metrics, and how it stops one.
+//! What a job sees of a running join beyond its metrics, and how it stops one.
+//!
+//! The join writes here between batches, and the progress line and the warning of a stuck clock read it from other
+//! threads. Nothing that decides a pair depends on it.
 
-use std::io::ErrorKind;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
-use datafusion::common::DataFusionError;
-
-use super::checkpoint::snapshot::Resumption;
 use super::gaps::GapHistogram;
+use super::interrupt::Interrupt;
+use crate::error::lock;
 use crate::spec::{PerSide, Side};
 
 /// The live input that the clock waits for.
@@ -27,35 +28,20 @@ pub(crate) struct Watched {
     /// The rows that have been put in sequence.
     pub joined_rows: usize,
     pub awaited: Option<Awaited>,
-    /// Filled only if it is there when the join starts.
+    /// Only if the session asks for it.
     pub gaps: Option<GapHistogram>,
-    /// The join takes it when it starts.
-    pub resumption: Option<Resumption>,
 }
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Watch {
     watched: Arc<Mutex<Watched>>,
-    is_stopped: tokio::sync::watch::Sender<bool>,
+    /// Once it is raised, the join passes on all that it has decided, and then fails as interrupted. Under a
+    /// checkpoint it takes a snapshot instead, and ends.
+    pub stop: Interrupt,
 }
 
 impl Watch {
     pub fn lock(&self) -> MutexGuard<'_, Watched> {
-        self.watched.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The join passes on all that it has decided, and then fails as interrupted. One that can be
-    /// resumed hands over a snapshot instead, and ends.
-    pub fn stop(&self) {
-        self.is_stopped.send_replace(true);
-    }
-
-    pub(crate) async fn stopped(&self) -> DataFusionError {
-        _ = self
-            .is_stopped
-            .subscribe()
-            .wait_for(|is_stopped| *is_stopped)
-            .await;
-        DataFusionError::IoError(ErrorKind::Interrupted.into())
+        lock(&self.watched)
     }
 }

@@ -73,7 +73,7 @@ fn properties(config: &Arc<ConfigOptions>) -> ExecutionProps {
 }
 
 /// The type that DataFusion's own rules give an expression.
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 pub(crate) fn coerced_type(expr: Expr, schema: &DFSchema) -> Result<arrow::datatypes::DataType> {
     use datafusion::logical_expr::ExprSchemable;
 

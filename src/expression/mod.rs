@@ -10,7 +10,7 @@ mod precedence;
 mod udf;
 mod values;
 
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 pub(crate) use compile::coerced_type;
 pub(crate) use compile::{analyzed, check_is_plain, compile, compile_call};
 pub(crate) use depth::check_depth;

@@ -20,8 +20,7 @@ use datafusion::prelude::DataFrame;
 use crate::definition::{InputNames, InputRoles, JoinDefinition, TypedJoin};
 use crate::error::find;
 use crate::exec::{JoinCounts, TimeJoinExec};
-use crate::sink::copy::CopyStatement;
-use crate::sink::format::formulas::Formulas;
+use crate::sink::{CopyStatement, Formulas};
 use crate::source::{ReadError, check_outputs, files_read_by};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 

@@ -19,7 +19,7 @@ pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
 pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
-#[cfg(all(feature = "kafka", feature = "cli"))]
+#[cfg(feature = "io")]
 pub(crate) use node::key_names;
 pub use node::notes_on;
 #[cfg(feature = "cluster")]

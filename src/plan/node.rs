@@ -272,7 +272,6 @@ pub fn notes_on(plan: &LogicalPlan) -> Vec<&'static str> {
 }
 
 /// What A calls the keys of the time join that is nearest to the top of a plan.
-#[cfg(all(feature = "kafka", feature = "cli"))]
 pub(crate) fn key_names(plan: &LogicalPlan) -> Vec<&str> {
     if let LogicalPlan::Extension(Extension { node }) = plan
         && let Some(join) = node.as_any().downcast_ref::<TimeJoin>()

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use arrow::array::StringBuilder;
 use arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::common::{DataFusionError, Result, ScalarValue, exec_datafusion_err, plan_err};
+use datafusion::common::{Result, ScalarValue, plan_err};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::execution::SessionState;
 use datafusion::functions::expr_fn::regexp_replace;
@@ -19,6 +19,7 @@ use datafusion::logical_expr::{
 use datafusion::prelude::DataFrame;
 use futures::StreamExt;
 
+use super::error::WriteError;
 use super::format::cells::{Cells, simplified};
 use super::format::columnar::parquet_time_type;
 use super::format::distinct_names::distinct_names;
@@ -221,13 +222,6 @@ fn seconds(duration: Expr, unit: TimeUnit) -> Expr {
     cast(cast(duration, DataType::Int64), DataType::Decimal128(19, 0)) * lit(step)
 }
 
-fn null_in(column: &str) -> DataFusionError {
-    exec_datafusion_err!(
-        "PARTITIONED BY has no folder for the NULL in '{column}': give those rows a value with coalesce, or leave \
-         them out"
-    )
-}
-
 /// DataFusion would file a NULL under whatever value lies beneath it.
 fn refusing_null(column: Expr, field: &Field) -> Expr {
     let (name, data_type) = (field.name().clone(), field.data_type().clone());
@@ -235,7 +229,7 @@ fn refusing_null(column: Expr, field: &Field) -> Expr {
         .logical_null_count()
     {
         0 => Ok(args[0].clone()),
-        _ => Err(null_in(&name)),
+        _ => Err(WriteError::NullPartition(name.clone()).into()),
     };
     let function = format!("not_null_{}", field.name());
     create_udf(
@@ -251,7 +245,7 @@ fn refusing_null(column: Expr, field: &Field) -> Expr {
 /// A cluster does not know that function, but its inputs are files, which can be read once more.
 async fn check_beforehand(column: &Expr, field: &Field, rows: DataFrame) -> Result<()> {
     if rows.filter(column.clone().is_null())?.count().await? > 0 {
-        Err(null_in(field.name()))
+        Err(WriteError::NullPartition(field.name().clone()).into())
     } else {
         Ok(())
     }

@@ -29,7 +29,7 @@ mod table;
 
 #[cfg(feature = "cluster")]
 pub(crate) use adapt::typed_times::InTimezone;
-pub(crate) use error::{Change, ReadError};
+pub(crate) use error::{Change, ReadError, cannot_read};
 #[cfg(feature = "cluster")]
 pub(crate) use format::parquet::source::ParquetTable;
 #[cfg(feature = "kafka")]
@@ -50,10 +50,12 @@ pub(crate) use position::{Position, Sample, SampleFacts, Start, Turn};
 pub use schema::guess::Guess;
 pub(crate) use schema::kind::JSON_TEXT;
 pub(crate) use schema::problem::{BadCell, CellProblem};
+pub(crate) use schema::report::Counts;
 pub(crate) use store::known_file::KnownFile;
 pub(crate) use store::location::{Location, name_of};
 pub(crate) use store::registry::StoresOnDemand;
 pub(crate) use store::s3::error::Right;
 pub(crate) use store::s3::remote::Remote;
 pub(crate) use store::scratch::Scratch;
+#[cfg(feature = "cluster")]
 pub(crate) use table::SourceTable;

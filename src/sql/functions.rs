@@ -25,6 +25,23 @@ pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
         .find(|kind| name == format!("{kind}_join"))
 }
 
+/// For an argument `name => value`, its name in lower case and its value.
+pub(crate) fn named_argument(arg: &FunctionArg) -> Option<(String, &Expr)> {
+    match arg {
+        FunctionArg::Named {
+            name,
+            arg: FunctionArgExpr::Expr(value),
+            ..
+        }
+        | FunctionArg::ExprNamed {
+            name: Expr::Identifier(name),
+            arg: FunctionArgExpr::Expr(value),
+            ..
+        } => Some((name.value.to_lowercase(), value)),
+        _ => None,
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct FunctionPlanner(pub LateHandling);
 
@@ -101,17 +118,7 @@ impl Call<'_> {
                 FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) if inputs.len() < 2 => {
                     inputs.push(input)
                 }
-                FunctionArg::Named {
-                    name,
-                    arg: FunctionArgExpr::Expr(value),
-                    ..
-                }
-                | FunctionArg::ExprNamed {
-                    name: Expr::Identifier(name),
-                    arg: FunctionArgExpr::Expr(value),
-                    ..
-                } => {
-                    let name = name.value.to_lowercase();
+                _ if let Some((name, value)) = named_argument(arg) => {
                     if options.has(&name) {
                         return plan_err!(
                             "`{name}` is given twice; several keys are written key => ['a', 'b']"

@@ -17,8 +17,8 @@ pub(crate) use catalog::TableNamed;
 pub(crate) use functions::FunctionPlanner;
 pub(crate) use joins::JoinPlanner;
 pub use statement::sql;
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 pub(crate) use {
-    functions::join_kind,
+    functions::{join_kind, named_argument},
     statement::{SqlText, parse_expression},
 };

@@ -47,7 +47,7 @@ fn dialect(state: &SessionState) -> Result<Box<dyn Dialect>> {
 }
 
 /// One expression, with the checks and corrections that a statement gets.
-#[cfg(feature = "cli")]
+#[cfg(feature = "io")]
 pub(crate) fn parse_expression(
     state: &SessionState,
     text: &str,
@@ -73,7 +73,7 @@ impl SqlText {
         Ok(statements.map(|tokens| Self(tokens.to_vec())).collect())
     }
 
-    #[cfg(feature = "cli")]
+    #[cfg(feature = "io")]
     pub fn line(&self) -> u64 {
         self.0.first().map_or(1, |token| token.span.start.line)
     }

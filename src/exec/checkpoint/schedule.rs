@@ -7,15 +7,15 @@ use arrow::datatypes::SchemaRef;
 use tokio::time::{Instant, sleep_until};
 
 use super::replay::Replay;
-use super::snapshot::{Keeper, Occasion};
+use super::snapshot::{Coordinator, SnapshotKind};
 use crate::columnar::Position;
 use crate::engine::Engine;
 
 /// How long a routine snapshot is put off while the last one is being saved.
 const POSTPONEMENT: Duration = Duration::from_millis(20);
 
-pub(crate) struct Saving {
-    pub keeper: Arc<dyn Keeper>,
+pub(crate) struct SnapshotSchedule {
+    pub coordinator: Arc<dyn Coordinator>,
     every: Duration,
     pub schema: SchemaRef,
     pub replay: Option<Replay>,
@@ -23,18 +23,18 @@ pub(crate) struct Saving {
     /// The merge has moved since the last snapshot.
     pub has_news: bool,
     /// The engine is catching up with the clock for a snapshot.
-    begun: Option<Occasion>,
+    begun: Option<SnapshotKind>,
 }
 
-impl Saving {
+impl SnapshotSchedule {
     pub fn new(
-        keeper: Arc<dyn Keeper>,
+        coordinator: Arc<dyn Coordinator>,
         every: Duration,
         schema: SchemaRef,
         replay: Option<Replay>,
     ) -> Self {
         Self {
-            keeper,
+            coordinator,
             every,
             schema,
             replay,
@@ -45,12 +45,12 @@ impl Saving {
     }
 
     /// The engine first decides all that the clock allows.
-    pub fn begin(&mut self, occasion: Occasion, engine: &mut Engine, clock: Position) {
+    pub fn begin(&mut self, kind: SnapshotKind, engine: &mut Engine, clock: Position) {
         engine.advance_to(clock.order);
-        self.begun = Some(occasion);
+        self.begun = Some(kind);
     }
 
-    pub fn take_begun(&mut self) -> Option<Occasion> {
+    pub fn take_begun(&mut self) -> Option<SnapshotKind> {
         self.begun.take()
     }
 
@@ -60,7 +60,7 @@ impl Saving {
 
     /// Never, if there is nothing new to save.
     pub fn until_due(&self) -> impl Future<Output = ()> + use<> {
-        let (has_news, due, keeper) = (self.has_news, self.due, Arc::clone(&self.keeper));
+        let (has_news, due, coordinator) = (self.has_news, self.due, Arc::clone(&self.coordinator));
         async move {
             if !has_news {
                 return std::future::pending().await;
@@ -69,7 +69,7 @@ impl Saving {
             if Instant::now() < due {
                 sleep_until(due).await;
             }
-            while keeper.is_busy() {
+            while coordinator.is_saving() {
                 tokio::time::sleep(POSTPONEMENT).await;
             }
         }

@@ -1,7 +1,16 @@
-//! What a join hands over so that it can be resumed, and what it gets back then.
+//! What a join hands to its checkpoint coordinator, and what it gets back in the next run.
+//!
+//! A job puts [`Checkpointing`] into the extensions of its session. The join looks for it when it is executed, so the
+//! plan is the same with and without a checkpoint.
+//!
+//! ```text
+//! join ── Snapshot ──────────────▶ Coordinator::snapshot
+//!   ╰──── a batch without rows ──▶ whoever reads the output, who then has the coordinator save
+//! ```
+//!
+//! The batch without rows is the barrier: every row before it is in the snapshot's count, and none after it.
 
-use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use datafusion::common::Result;
@@ -11,9 +20,9 @@ use crate::engine::{HeldRows, PendingRows, WaitingRows};
 use crate::exec::metrics::JoinCounts;
 use crate::spec::PerSide;
 
-/// How far one input, or one partition of a topic, has been read.
-#[derive(Debug, Clone, Copy)]
-pub(crate) struct StreamState {
+/// How far one input, or one partition of a topic, has been read. A checkpoint stores it as it is.
+#[derive(Debug, Clone, Copy, serde::Serialize, serde::Deserialize)]
+pub(crate) struct StreamProgress {
     /// In all runs. Of an input that is sorted first, these are the first in time order. Of any other
     /// they are its first rows, with those that a filter dropped.
     pub rows: u64,
@@ -22,7 +31,7 @@ pub(crate) struct StreamState {
     pub has_ended: bool,
 }
 
-impl Default for StreamState {
+impl Default for StreamProgress {
     fn default() -> Self {
         Self {
             rows: 0,
@@ -33,27 +42,27 @@ impl Default for StreamState {
 }
 
 #[derive(Default)]
-pub(crate) struct SavedStream {
-    pub state: StreamState,
+pub(crate) struct StreamSnapshot {
+    pub state: StreamProgress,
     pub pending: Vec<PendingRows>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum Occasion {
+pub(crate) enum SnapshotKind {
     /// The run goes on.
-    Routine,
+    Periodic,
     /// A growing input is at its end, or the run was told to stop.
     Pause,
     /// Every row has its status.
-    Finish,
+    Final,
 }
 
 /// The join at a moment when it has passed on all that it had decided.
 pub(crate) struct Snapshot {
-    pub occasion: Occasion,
+    pub kind: SnapshotKind,
     /// Every row up to here has had its turn.
     pub clock: Position,
-    pub streams: PerSide<Vec<SavedStream>>,
+    pub streams: PerSide<Vec<StreamSnapshot>>,
     pub watermarks: PerSide<Option<i64>>,
     pub held: HeldRows,
     /// Of this run.
@@ -65,32 +74,29 @@ pub(crate) struct Snapshot {
 pub(crate) type WaitingBatches = Box<dyn Iterator<Item = Result<WaitingRows>> + Send>;
 
 /// Where an earlier run left off.
-pub(crate) struct Earlier {
+pub(crate) struct Restored {
     pub clock: Position,
-    pub streams: PerSide<Vec<SavedStream>>,
+    pub streams: PerSide<Vec<StreamSnapshot>>,
     pub waiting: PerSide<WaitingBatches>,
 }
 
-pub(crate) trait Keeper: Send + Sync {
-    /// While it is, no routine snapshot is taken.
-    fn is_busy(&self) -> bool;
+pub(crate) trait Coordinator: Send + Sync {
+    /// Whether an earlier snapshot is still being written. No periodic one is taken meanwhile.
+    fn is_saving(&self) -> bool;
 
-    /// The join waits for this, and then emits a batch without rows, to wake the reader of its output.
-    fn keep(&self, snapshot: Snapshot) -> Result<()>;
+    /// Takes a snapshot in. The join waits for this, and then emits the barrier.
+    fn snapshot(&self, snapshot: Snapshot) -> Result<()>;
 }
 
-pub(crate) struct Resumption {
-    pub keeper: Arc<dyn Keeper>,
+/// It is in a session's extensions while a job with a checkpoint runs. The plan then has exactly one time join.
+pub(crate) struct Checkpointing {
+    pub coordinator: Arc<dyn Coordinator>,
+    /// The time between periodic snapshots.
     pub every: Duration,
     /// The end of a growing input is the end of time, and no pause.
     pub finishes: bool,
     /// The two inputs are readings of one topic.
     pub one_source: bool,
-    pub earlier: Option<Earlier>,
-}
-
-impl fmt::Debug for Resumption {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Resumption")
-    }
+    /// The join takes it when it starts.
+    pub restored: Mutex<Option<Restored>>,
 }

@@ -27,7 +27,7 @@ use super::reorder_buffer::ReorderBuffer;
 use super::stream::{InputStream, PreparedBatch};
 use crate::columnar::{Position, SortColumns, concat};
 use crate::engine::{Layout, OrderMethod, OrderedRows};
-use crate::exec::checkpoint::snapshot::{SavedStream, StreamState};
+use crate::exec::checkpoint::snapshot::{StreamProgress, StreamSnapshot};
 use crate::exec::watch::{Awaited, Watch};
 use crate::spec::{JoinSpec, PerSide, Side};
 
@@ -49,7 +49,7 @@ struct Input {
     buffer: ReorderBuffer,
     watermark: i64,
     last_heard: Instant,
-    read: StreamState,
+    read: StreamProgress,
     /// When its stream has no more, it is paused, and has not ended.
     grows: bool,
     is_paused: bool,
@@ -57,7 +57,7 @@ struct Input {
 
 /// How an input of a resumable join starts.
 pub(crate) struct Start {
-    pub read: StreamState,
+    pub read: StreamProgress,
     pub watermark: i64,
     /// Prepared, and each in order.
     pub pending: Vec<RecordBatch>,
@@ -124,7 +124,7 @@ impl WatermarkMerge {
             buffer,
             watermark,
             last_heard,
-            read: StreamState::default(),
+            read: StreamProgress::default(),
             grows: false,
             is_paused: false,
         });
@@ -168,14 +168,14 @@ impl WatermarkMerge {
         }
     }
 
-    pub fn saved_streams(&self, side: Side) -> Result<Vec<SavedStream>> {
+    pub fn stream_snapshots(&self, side: Side) -> Result<Vec<StreamSnapshot>> {
         let saved = |input: &Input| {
             let pending = input
                 .buffer
                 .iter()
                 .map(|rows| self.layouts[side].pending_rows(rows));
-            Ok(SavedStream {
-                state: StreamState {
+            Ok(StreamSnapshot {
+                state: StreamProgress {
                     has_ended: input.state == State::Ended,
                     ..input.read
                 },

@@ -15,10 +15,12 @@ use super::partitions::{RunningTasks, Tasks, starting_together};
 use super::stream::JoinStream;
 use crate::columnar::Position;
 use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
+use crate::error::lock;
 use crate::exec::checkpoint::replay::{Replay, SavedSide};
-use crate::exec::checkpoint::schedule::Saving;
-use crate::exec::checkpoint::snapshot::{Earlier, Resumption, SavedStream};
+use crate::exec::checkpoint::schedule::SnapshotSchedule;
+use crate::exec::checkpoint::snapshot::{Checkpointing, Restored, StreamSnapshot};
 use crate::exec::config::PartitionMode;
+use crate::exec::gaps::{CountGaps, GapHistogram};
 use crate::exec::input::{
     Batches, FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge, shuffled,
 };
@@ -44,21 +46,20 @@ pub(crate) fn streams(
 
     let (mut all_tasks, mut assembled) = (Vec::new(), Vec::new());
     for partition in partitions {
-        let mut assembly = Assembly {
+        let assembly = Assembly {
             join,
             partition,
             context: Arc::clone(context),
             resources: resources.clone(),
             metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
-            resumption: join.watch.lock().resumption.take(),
+            checkpointing: context.session_config().get_extension(),
         };
         let engine = assembly.engine()?;
         let mut tasks = assembly.tasks(PerSide::from_fn(|side| dealt[side].next()), &engine)?;
-        let resumed = assembly
-            .resumption
-            .take()
-            .map(|resumption| assembly.resume(resumption, &mut tasks, &engine))
-            .transpose()?;
+        let resumed = match &assembly.checkpointing {
+            Some(checkpointing) => Some(assembly.resume(checkpointing, &mut tasks, &engine)?),
+            None => None,
+        };
         all_tasks.push(tasks);
         assembled.push((assembly, engine, resumed));
     }
@@ -83,7 +84,7 @@ fn is_shuffled(join: &TimeJoinExec, side: Side) -> bool {
 }
 
 /// What a resumable join needs to save, and where it starts.
-type Resumed = (Saving, (Position, Vec<Start>));
+type Resumed = (SnapshotSchedule, (Position, Vec<Start>));
 
 /// What one input task reads.
 enum Source {
@@ -99,7 +100,7 @@ struct Assembly<'a> {
     context: Arc<TaskContext>,
     resources: Resources,
     metrics: JoinMetrics,
-    resumption: Option<Resumption>,
+    checkpointing: Option<Arc<Checkpointing>>,
 }
 
 impl Assembly<'_> {
@@ -124,7 +125,7 @@ impl Assembly<'_> {
         resumed: Option<Resumed>,
         start_tasks: impl FnOnce() -> RunningTasks + Send + 'static,
     ) -> SendableRecordBatchStream {
-        let (join, (saving, resumed)) = (self.join, resumed.unzip());
+        let (join, (schedule, resumed)) = (self.join, resumed.unzip());
         let (batch_bytes, watch) = (self.resources.thresholds.batch_bytes, join.watch.clone());
         let mut merge = WatermarkMerge::new(
             &join.typed.spec,
@@ -149,7 +150,7 @@ impl Assembly<'_> {
                 metrics,
                 watch,
                 emitter,
-                saving,
+                schedule,
             }
             .run(engine)
             .await
@@ -163,7 +164,7 @@ impl Assembly<'_> {
     /// Sets the tasks to where an earlier run left off, if there was one.
     fn resume(
         &self,
-        resumption: Resumption,
+        checkpointing: &Checkpointing,
         tasks: &mut [(Side, InputTask)],
         engine: &Engine,
     ) -> Result<Resumed> {
@@ -171,9 +172,11 @@ impl Assembly<'_> {
         let preparer = |side: Side, method| {
             Preparer::new(Arc::clone(typed), Arc::clone(&layouts[side]), side, method)
         };
-        let (clock, streams, replay) = match resumption.earlier {
+        debug_assert_eq!(self.join.config.mode, PartitionMode::Single);
+        let restored = lock(&checkpointing.restored).take();
+        let (clock, streams, replay) = match restored {
             None => (Position::FIRST, PerSide::default(), None),
-            Some(Earlier {
+            Some(Restored {
                 clock,
                 streams,
                 waiting: PerSide { a, b },
@@ -190,7 +193,7 @@ impl Assembly<'_> {
 
         let (mut streams, mut starts) = (streams.map(Vec::into_iter), Vec::new());
         for (side, task) in tasks {
-            let SavedStream { state, pending } = streams[*side].next().unwrap_or_default();
+            let StreamSnapshot { state, pending } = streams[*side].next().unwrap_or_default();
             let (is_whole, mut sorting) = (
                 task.mode.method == OrderMethod::Sort,
                 preparer(*side, OrderMethod::Sort),
@@ -214,21 +217,21 @@ impl Assembly<'_> {
                     task.preparer.watermark()
                 },
                 pending: pending.collect::<Result<_>>()?,
-                grows: !is_whole && !resumption.finishes,
+                grows: !is_whole && !checkpointing.finishes,
             });
         }
-        let saving = Saving::new(
-            resumption.keeper,
-            resumption.every,
+        let schedule = SnapshotSchedule::new(
+            Arc::clone(&checkpointing.coordinator),
+            checkpointing.every,
             Arc::clone(&typed.schema),
             replay,
         );
-        Ok((saving, (clock, starts)))
+        Ok((schedule, (clock, starts)))
     }
 
     /// A checkpoint counts the rows of a whole input in the order that the sort gives them.
     fn mode_of(&self, side: Side) -> InputMode {
-        match self.resumption.is_some() && !self.join.typed.spec.streams(side) {
+        match self.checkpointing.is_some() && !self.join.typed.spec.streams(side) {
             true => InputMode::SHUFFLED,
             false => self.join.inputs[side].mode,
         }
@@ -243,7 +246,17 @@ impl Assembly<'_> {
             ..
         } = self.join;
         let schemas = inputs.each_ref().map(|input| input.plan.schema());
-        let gaps = watch.lock().gaps.is_some();
+        let gaps = self
+            .context
+            .session_config()
+            .get_extension::<CountGaps>()
+            .is_some();
+        if gaps {
+            watch
+                .lock()
+                .gaps
+                .get_or_insert_with(|| GapHistogram::new(&typed.scale));
+        }
         Engine::new(EngineConfig {
             join: Arc::clone(typed),
             inputs: schemas.each_ref().map(AsRef::as_ref),
@@ -253,7 +266,7 @@ impl Assembly<'_> {
                 rank: config.criteria.rank.as_ref(),
                 late_rows: config.late_handler.is_some(),
                 gaps,
-                held_rows: self.resumption.is_some(),
+                held_rows: self.checkpointing.is_some(),
             },
             resources: self.resources.clone(),
             batch_size: self.context.session_config().batch_size(),
@@ -295,12 +308,12 @@ impl Assembly<'_> {
     fn input_task(&self, side: Side, source: Source, engine: &Engine) -> Result<InputTask> {
         let layout = &engine.layouts()[side];
         let (typed, input) = (&self.join.typed, &self.join.inputs[side]);
-        let (mode, is_resumable) = (self.mode_of(side), self.resumption.is_some());
+        let (mode, is_resumable) = (self.mode_of(side), self.checkpointing.is_some());
         let one_source = self
-            .resumption
+            .checkpointing
             .as_ref()
-            .map_or(self.join.config.one_source, |resumption| {
-                resumption.one_source
+            .map_or(self.join.config.one_source, |checkpointing| {
+                checkpointing.one_source
             });
         let dropped_rows_move_watermark = one_source && runs_side_by_side(&input.plan);
         let mut filters = None;

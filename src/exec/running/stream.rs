@@ -27,8 +27,8 @@ use futures::future::OptionFuture;
 use super::gathers::Gathers;
 use crate::engine::{Engine, LateEventHandler, Output, Room};
 use crate::exec::checkpoint::replay::Replay;
-use crate::exec::checkpoint::schedule::Saving;
-use crate::exec::checkpoint::snapshot::{Occasion, Snapshot};
+use crate::exec::checkpoint::schedule::SnapshotSchedule;
+use crate::exec::checkpoint::snapshot::{Snapshot, SnapshotKind};
 use crate::exec::input::WatermarkMerge;
 use crate::exec::metrics::JoinMetrics;
 use crate::exec::off_runtime::off_runtime;
@@ -42,7 +42,7 @@ pub(crate) struct JoinStream {
     pub metrics: JoinMetrics,
     pub watch: Watch,
     pub emitter: TryEmitter<RecordBatch, DataFusionError>,
-    pub saving: Option<Saving>,
+    pub schedule: Option<SnapshotSchedule>,
 }
 
 impl JoinStream {
@@ -83,21 +83,31 @@ impl JoinStream {
                 Output::NeedsRoom => engine = self.make_room(engine).await?,
                 Output::NeedsInput => {
                     engine = self.tidy(engine).await?;
-                    if let Some(replay) =
-                        self.saving.as_mut().and_then(|saving| saving.replay.take())
+                    if let Some(replay) = self
+                        .schedule
+                        .as_mut()
+                        .and_then(|schedule| schedule.replay.take())
                     {
                         engine = self.replay_some(engine, replay).await?;
-                    } else if let Some(occasion) = self.saving.as_mut().and_then(Saving::take_begun)
+                    } else if let Some(kind) = self
+                        .schedule
+                        .as_mut()
+                        .and_then(SnapshotSchedule::take_begun)
                     {
-                        engine = self.hand_over(engine, occasion).await?;
-                        if occasion == Occasion::Pause {
+                        engine = self.take_snapshot(engine, kind).await?;
+                        if kind == SnapshotKind::Pause {
                             return Ok(());
                         }
                     } else {
                         self.wait_for_rows(&mut engine).await?;
                     }
                 }
-                Output::Done => return self.hand_over(engine, Occasion::Finish).await.map(drop),
+                Output::Done => {
+                    return self
+                        .take_snapshot(engine, SnapshotKind::Final)
+                        .await
+                        .map(drop);
+                }
             }
             // A join may work for long without a row to show, and must still be cancellable.
             tokio::task::coop::consume_budget().await;
@@ -133,66 +143,68 @@ impl JoinStream {
     ) -> Result<Box<Engine>> {
         let step = move |engine: &mut Engine| Ok(replay.push_next(engine)?.then_some(replay));
         let (engine, rest) = self.work(Place::OffRuntime, engine, step).await?;
-        if let Some(saving) = &mut self.saving {
-            saving.replay = rest;
+        if let Some(schedule) = &mut self.schedule {
+            schedule.replay = rest;
         }
         Ok(engine)
     }
 
-    /// Gives the keeper a snapshot, if there is one to give it to.
-    async fn hand_over(&mut self, engine: Box<Engine>, occasion: Occasion) -> Result<Box<Engine>> {
-        let Some(saving) = &mut self.saving else {
+    /// Gives the coordinator a snapshot, if there is one to give it to.
+    async fn take_snapshot(
+        &mut self,
+        engine: Box<Engine>,
+        kind: SnapshotKind,
+    ) -> Result<Box<Engine>> {
+        let Some(schedule) = &mut self.schedule else {
             return Ok(engine);
         };
-        saving.restart();
-        let (keeper, no_rows) = (
-            Arc::clone(&saving.keeper),
-            RecordBatch::new_empty(Arc::clone(&saving.schema)),
-        );
+        schedule.restart();
+        let coordinator = Arc::clone(&schedule.coordinator);
+        let barrier = RecordBatch::new_empty(Arc::clone(&schedule.schema));
 
         self.emit_all().await?;
         let (engine, held) = self
             .work(Place::Here, engine, |engine| Ok(engine.held_rows()))
             .await?;
         let snapshot = Snapshot {
-            occasion,
+            kind,
             clock: self.merge.clock(),
-            streams: PerSide::try_from_fn(|side| self.merge.saved_streams(side))?,
+            streams: PerSide::try_from_fn(|side| self.merge.stream_snapshots(side))?,
             watermarks: PerSide::from_fn(|side| self.merge.watermark(side)),
             held,
             counts: self.metrics.counts(),
             output_rows: self.metrics.baseline.output_rows().value(),
         };
-        off_runtime(move || keeper.keep(snapshot)).await?;
-        self.emit(vec![no_rows]).await;
+        off_runtime(move || coordinator.snapshot(snapshot)).await?;
+        self.emit(vec![barrier]).await;
         Ok(engine)
     }
 
-    fn begin_snapshot(&mut self, engine: &mut Engine, occasion: Occasion) {
-        if let Some(saving) = &mut self.saving {
-            saving.begin(occasion, engine, self.merge.clock());
+    fn begin_snapshot(&mut self, engine: &mut Engine, kind: SnapshotKind) {
+        if let Some(schedule) = &mut self.schedule {
+            schedule.begin(kind, engine, self.merge.clock());
         }
     }
 
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
-        let can_save = self.saving.is_some() && self.merge.is_drained();
+        let can_save = self.schedule.is_some() && self.merge.is_drained();
         if can_save && self.merge.is_paused() {
-            self.begin_snapshot(engine, Occasion::Pause);
+            self.begin_snapshot(engine, SnapshotKind::Pause);
             return Ok(());
         }
         let ordered = loop {
             let due = self
-                .saving
+                .schedule
                 .as_ref()
                 .filter(|_| can_save)
-                .map(Saving::until_due);
-            let occasion = tokio::select! {
+                .map(SnapshotSchedule::until_due);
+            let kind = tokio::select! {
                 biased;
-                error = self.watch.stopped(), if can_save || self.saving.is_none() => match can_save {
-                    true => Occasion::Pause,
+                error = self.watch.stop.raised(), if can_save || self.schedule.is_none() => match can_save {
+                    true => SnapshotKind::Pause,
                     false => return Err(error),
                 },
-                Some(()) = OptionFuture::from(due) => Occasion::Routine,
+                Some(()) = OptionFuture::from(due) => SnapshotKind::Periodic,
                 batches = self.gathers.next(), if !self.gathers.is_empty() => {
                     self.emit(batches?).await;
                     continue;
@@ -204,11 +216,11 @@ impl JoinStream {
                     continue;
                 }
             };
-            self.begin_snapshot(engine, occasion);
+            self.begin_snapshot(engine, kind);
             return Ok(());
         };
-        if let Some(saving) = &mut self.saving {
-            saving.has_news = true;
+        if let Some(schedule) = &mut self.schedule {
+            schedule.has_news = true;
         }
         self.gathers.note_input();
         let Some(ordered) = ordered else {

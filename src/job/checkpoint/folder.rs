@@ -1,16 +1,19 @@
 //! The checkpoint's folder: its lock, and the order in which its files change.
+//!
+//! Nothing that a checkpoint rests on is ever changed. A save writes new files beside the old ones, then `next.json`, and
+//! renames that to `checkpoint.json`. So after a crash at any point, the folder holds one whole checkpoint.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
-use datafusion::common::{DataFusionError, Result, exec_datafusion_err, exec_err};
+use datafusion::common::{DataFusionError, Result};
 
-use super::format::{Checkpoint, Unreadable};
-use crate::sink::destination::folder_of;
+use super::error::{CheckpointError, WRONG_CHECKSUM, damaged};
+use super::format::{CURRENT, Checkpoint};
+use crate::sink::{folder_of, names_in, sync_folder};
 use crate::source::KnownFile;
 
-const CURRENT: &str = "checkpoint.json";
 /// It is whole and on disk before it takes the current one's place.
 const NEXT: &str = "next.json";
 const LOCK: &str = "lock";
@@ -29,24 +32,7 @@ pub(crate) fn is_checkpoint(path: &str) -> bool {
 /// It takes no lock, so it can look at a job that is running.
 pub(crate) fn read_checkpoint(folder: &Path) -> Result<Checkpoint> {
     let json = fs::read(folder.join(CURRENT)).map_err(|error| damaged(folder, CURRENT, error))?;
-    Checkpoint::from_json(&json).map_err(|unreadable| match unreadable {
-        Unreadable::Newer(problem) => {
-            exec_datafusion_err!("the checkpoint {} {problem}", folder.display())
-        }
-        Unreadable::Damaged(problem) => damaged(folder, CURRENT, problem),
-    })
-}
-
-fn damaged(folder: &Path, file: &str, problem: impl std::fmt::Display) -> DataFusionError {
-    exec_datafusion_err!(
-        "the checkpoint {} is damaged, in {file}: {problem}; restore it from a copy, or start a new checkpoint",
-        folder.display()
-    )
-}
-
-/// Makes the creation or renaming of a file in it last. Not every file system can.
-pub(crate) fn sync_folder(folder: &Path) {
-    _ = File::open(folder).and_then(|folder| folder.sync_all());
+    Checkpoint::from_json(&json, folder)
 }
 
 /// It will hold rows of the inputs, which others may have no right to read.
@@ -62,7 +48,8 @@ impl Folder {
     /// The lock lasts as long as the process does, however that ends.
     pub fn lock(name: &str) -> Result<Self> {
         let path = PathBuf::from(name);
-        let failed = |error| exec_datafusion_err!("cannot use {name} for the checkpoint: {error}");
+        let failed =
+            |error| DataFusionError::from(CheckpointError::Unusable(name.to_owned(), error));
         create_for_its_owner(&path).map_err(failed)?;
         if !is_checkpoint(name) {
             let is_of_first_save =
@@ -76,9 +63,7 @@ impl Folder {
                     return Err(damaged(&path, CURRENT, "it is missing"));
                 }
                 Some(other) => {
-                    return exec_err!(
-                        "{name} holds {other}, and is no checkpoint: give a new or empty folder"
-                    );
+                    return Err(CheckpointError::OtherFolder(name.to_owned(), other).into());
                 }
                 None => {}
             }
@@ -91,9 +76,7 @@ impl Folder {
             .map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path, _lock: lock }),
-            Err(TryLockError::WouldBlock) => {
-                exec_err!("another run is using the checkpoint {name}: wait for it, or stop it")
-            }
+            Err(TryLockError::WouldBlock) => Err(CheckpointError::InUse(name.to_owned()).into()),
             Err(TryLockError::Error(error)) => Err(failed(error)),
         }
     }
@@ -108,13 +91,13 @@ impl Folder {
 
     /// The one that was being saved when a run ended, if that had been written whole.
     pub(crate) fn next(&self) -> Option<Checkpoint> {
-        Checkpoint::from_json(&fs::read(self.path.join(NEXT)).ok()?).ok()
+        Checkpoint::from_json(&fs::read(self.path.join(NEXT)).ok()?, &self.path).ok()
     }
 
     pub(crate) fn check(&self, known: &KnownFile) -> Result<()> {
         match KnownFile::by_all_bytes(&known.name, &self.path.join(&known.name)) {
             Ok(found) if found == *known => Ok(()),
-            Ok(_) => Err(self.damaged(known, "it does not match its checksum")),
+            Ok(_) => Err(self.damaged(known, WRONG_CHECKSUM)),
             Err(error) => Err(self.damaged(known, error)),
         }
     }
@@ -186,15 +169,7 @@ impl Folder {
     }
 
     pub(crate) fn cannot_save(&self, cause: impl std::fmt::Display) -> DataFusionError {
-        exec_datafusion_err!(
-            "cannot save the checkpoint {}: {cause}; the last one stands, so run again once that is mended",
-            self.path.display()
-        )
+        let (folder, cause) = (self.path.display().to_string(), cause.to_string());
+        CheckpointError::CannotSave { folder, cause }.into()
     }
-}
-
-pub(crate) fn names_in(folder: &Path) -> io::Result<Vec<String>> {
-    let name =
-        |entry: io::Result<fs::DirEntry>| Ok(entry?.file_name().to_string_lossy().into_owned());
-    fs::read_dir(folder)?.map(name).collect()
 }

@@ -1,15 +1,24 @@
 //! What `checkpoint.json` says. Every later release must read what this writes.
+//!
+//! The fields here, and those of the positions and the outputs' states that they hold, are format version 1. A new field
+//! needs a default for the checkpoints that lack it, and any other change needs a new version.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 
 use datafusion::common::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::error::{CheckpointError, WRONG_CHECKSUM, damaged};
+use crate::exec::{JoinCounts, SideCounts, StreamProgress};
+use crate::sink::SinkState;
 use crate::source::{KnownFile, Position, SampleFacts};
 use crate::spec::{Edition, PerSide};
 
 const FORMAT: u32 = 1;
+/// The file that holds the checkpoint that counts.
+pub(crate) const CURRENT: &str = "checkpoint.json";
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct Checkpoint {
@@ -17,7 +26,7 @@ pub(crate) struct Checkpoint {
     pub number: u64,
     pub is_finished: bool,
     pub join: String,
-    /// By their flags.
+    /// The options that are fixed, by the names of their flags.
     pub options: BTreeMap<String, Vec<String>>,
     #[serde(default = "first_edition")]
     pub edition: Edition,
@@ -26,8 +35,8 @@ pub(crate) struct Checkpoint {
     pub clock: Option<(i64, i64)>,
     pub pairs: usize,
     pub doubtful_pairs: Option<usize>,
-    pub output: SavedOutput,
-    pub late: Option<SavedOutput>,
+    pub output: SinkState,
+    pub late: Option<SinkState>,
 }
 
 fn first_edition() -> Edition {
@@ -36,24 +45,19 @@ fn first_edition() -> Edition {
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(crate) struct SavedInput {
-    /// Only for people.
+    /// It is only shown. An input is known by its content, and so can move.
     pub location: String,
-    /// The same.
+    /// It too is only shown.
     pub watermark: Option<String>,
     pub position: Position,
     pub sample: Option<(KnownFile, SampleFacts)>,
     /// One for each partition of a topic, else one.
-    pub streams: Vec<SavedStream>,
+    pub streams: Vec<StreamProgress>,
     pub counts: SavedCounts,
+    /// The rows that the join holds.
     pub waiting: Option<RowsFile>,
+    /// The rows that are read, but have not had their turn.
     pub pending: Option<RowsFile>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub(crate) struct SavedStream {
-    pub rows: u64,
-    pub newest: i64,
-    pub has_ended: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -73,27 +77,6 @@ pub(crate) struct RowsFile {
     pub rows: usize,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub(crate) struct SavedOutput {
-    pub format: String,
-    pub written: Written,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub(crate) enum Written {
-    StandardOutput,
-    File(KnownFile),
-    Folder {
-        files: u64,
-        bytes: u64,
-    },
-    Topic {
-        name: String,
-        transactional_id: String,
-    },
-}
-
 /// It keeps its shape in every format, so that any release can say which one it has met.
 #[derive(Serialize, Deserialize)]
 struct Envelope<'a> {
@@ -107,11 +90,6 @@ struct Envelope<'a> {
 #[derive(Deserialize)]
 struct Version {
     format: u32,
-}
-
-pub(crate) enum Unreadable {
-    Newer(String),
-    Damaged(String),
 }
 
 fn checksum(text: &RawValue) -> u32 {
@@ -130,19 +108,54 @@ impl Checkpoint {
         })
     }
 
-    pub(crate) fn from_json(json: &[u8]) -> Result<Self, Unreadable> {
-        let damaged = |error: serde_json::Error| Unreadable::Damaged(error.to_string());
+    /// `folder` names it in errors.
+    pub(crate) fn from_json(json: &[u8], folder: &Path) -> Result<Self> {
+        let damaged = |error| damaged(folder, CURRENT, error);
         let Version { format } = serde_json::from_slice(json).map_err(damaged)?;
         if format > FORMAT {
-            return Err(Unreadable::Newer(format!(
-                "has format version {format}, from a newer timejoin; this one reads version {FORMAT}, so upgrade it"
-            )));
+            let folder = folder.display().to_string();
+            return Err(CheckpointError::Newer {
+                folder,
+                format,
+                known: FORMAT,
+            }
+            .into());
         }
         let envelope: Envelope = serde_json::from_slice(json).map_err(damaged)?;
         if format != FORMAT || envelope.checksum != checksum(envelope.checkpoint) {
-            return Err(Unreadable::Damaged("it does not match its checksum".into()));
+            return Err(damaged(serde::de::Error::custom(WRONG_CHECKSUM)));
         }
         serde_json::from_str(envelope.checkpoint.get()).map_err(damaged)
+    }
+
+    /// Of all runs together.
+    pub(crate) fn counts(&self) -> JoinCounts {
+        let PerSide { a, b } = self.inputs.each_ref().map(|input| {
+            let SavedCounts {
+                invalid,
+                late,
+                matched,
+                overflow,
+                unmatched,
+                waiting,
+            } = input.counts;
+            let rows = invalid + late + matched + overflow + unmatched + waiting;
+            SideCounts {
+                rows,
+                invalid,
+                late,
+                matched,
+                overflow,
+                unmatched,
+            }
+        });
+        JoinCounts {
+            pairs: self.pairs,
+            doubtful_pairs: self.doubtful_pairs,
+            b_runs_backwards: false,
+            a,
+            b,
+        }
     }
 
     /// The files in the folder that it rests on.

@@ -1,12 +1,16 @@
-//! Job/checkpoint.
+//! Checkpoints, by which a job's runs together write exactly the rows of one run over all the data.
+//!
+//! A checkpoint is three things that agree with each other: the position of each input, the rows that the join holds,
+//! and the state of each output. It stores rows and plain values, and none of the engine's structures.
+//!
+//! A run opens the `store`, which checks the job against the last save, and says where each input starts. The
+//! `coordinator` then takes the join's snapshots and saves each. `format`, `rows_file` and `folder` are what is on
+//! the disk, which `docs/checkpoints.md` states.
 
-pub(crate) mod coordinator;
-pub(crate) mod crash;
-pub(crate) mod folder;
-pub(crate) mod format;
-pub(crate) mod kept_output;
-pub(crate) mod numbered_files;
-pub(crate) mod restore;
-pub(crate) mod rows_file;
-pub(crate) mod save;
-pub(crate) mod text_file;
+pub(super) mod coordinator;
+mod crash;
+mod error;
+pub(super) mod folder;
+pub(super) mod format;
+mod rows_file;
+pub(super) mod store;

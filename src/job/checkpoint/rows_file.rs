@@ -1,4 +1,6 @@
 //! Saved rows as an Arrow stream: the input's columns, and then what the rows have been through.
+//!
+//! Columns are found again by name and type, so a later release may plan them in another order.
 
 use std::fs::File;
 use std::io::{BufReader, Write};
@@ -8,10 +10,11 @@ use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UI
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type, UInt64Type};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
-use datafusion::common::{Result, exec_err};
+use datafusion::common::Result;
 
+use super::error::CheckpointError;
 use crate::engine::{HeldRows, PendingRows, WaitingRows};
-use crate::exec::{SavedStream, WaitingBatches};
+use crate::exec::{StreamSnapshot, WaitingBatches};
 use crate::joiner::Marks;
 use crate::spec::Side;
 
@@ -77,7 +80,7 @@ pub(crate) fn write_waiting(
 pub(crate) fn write_pending(
     file: &mut dyn Write,
     input: &Schema,
-    streams: &[SavedStream],
+    streams: &[StreamSnapshot],
 ) -> Result<()> {
     let mut writer = RowsWriter::new(file, input, &PENDING_MARKS)?;
     for (partition, stream) in (0..).zip(streams) {
@@ -106,11 +109,14 @@ fn batches(
         match saved.column_with_name(field.name()) {
             Some((place, saved)) if saved.data_type() == field.data_type() => places.push(place),
             _ => {
-                return exec_err!(
-                    "the columns have changed: the checkpoint's rows of {label} have no column '{}' of type {}",
-                    field.name(),
-                    field.data_type()
-                );
+                let (column, data_type) = (field.name().clone(), field.data_type().clone());
+                let input = label.to_owned();
+                return Err(CheckpointError::ColumnsChanged {
+                    input,
+                    column,
+                    data_type,
+                }
+                .into());
             }
         }
     }
@@ -154,7 +160,7 @@ pub(crate) fn read_pending(
     file: File,
     input: &SchemaRef,
     label: &str,
-    streams: &mut [SavedStream],
+    streams: &mut [StreamSnapshot],
 ) -> Result<()> {
     for batch in batches(file, input, PENDING_MARKS.len(), label)? {
         let (rows, marks) = batch?;

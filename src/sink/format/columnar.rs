@@ -17,8 +17,8 @@ use datafusion::parquet::file::writer::SerializedFileWriter;
 
 use super::style::{Encode, Style};
 use crate::columnar::{
-    CATEGORIES, Waste, compacted, footprint, strict_cast, with_dictionaries, with_wide_codes,
-    without_notes,
+    CATEGORIES, Waste, compacted, footprint, retyped, strict_cast, with_dictionaries,
+    with_wide_codes, without_notes,
 };
 
 const GROUP_ROWS: usize = 1 << 20;
@@ -28,18 +28,6 @@ const GROUP_BYTES: RangeInclusive<usize> = 4 << 20..=64 << 20;
 const MOST_DICTIONARIES: usize = 1000;
 /// Columns are encoded side by side, once there is this much to encode.
 const ENCODE_BYTES: usize = 8 << 20;
-
-fn retyped(schema: &Schema, stored_as: impl Fn(&DataType) -> DataType) -> SchemaRef {
-    let field = |field: &Arc<Field>| {
-        field
-            .as_ref()
-            .clone()
-            .with_data_type(stored_as(field.data_type()))
-    };
-    Arc::new(Schema::new(
-        schema.fields().iter().map(field).collect::<Vec<_>>(),
-    ))
-}
 
 fn converted(array: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     Ok(strict_cast(array, field.data_type())?)
@@ -72,14 +60,7 @@ pub(crate) struct Parquet {
 }
 
 impl Parquet {
-    pub fn new(
-        schema: &Schema,
-        &Style {
-            threads,
-            memory_limit,
-            ..
-        }: &Style,
-    ) -> Result<Self> {
+    pub fn new(schema: &Schema, style: &Style) -> Result<Self> {
         // The writer numbers categories as they come. So none is said to be ordered, and a note keeps the order.
         let unordered = |(field, noted): (&Arc<Field>, &Arc<Field>)| {
             let mut field = field.as_ref().clone().with_dict_is_ordered(false);
@@ -97,11 +78,11 @@ impl Parquet {
                 .map(unordered),
         ));
         // Older readers know no views, and a row group has one dictionary for many batches.
-        let schema = retyped(schema, |data_type| match data_type {
+        let schema = Arc::new(retyped(schema, |data_type| match data_type {
             DataType::Utf8View => DataType::Utf8,
             DataType::BinaryView => DataType::Binary,
             other => parquet_time_type(other).unwrap_or_else(|| with_wide_codes(other)),
-        });
+        }));
         let properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
             .set_dictionary_enabled(schema.fields().len() <= MOST_DICTIONARIES)
@@ -109,14 +90,15 @@ impl Parquet {
         let (file, factory) =
             ArrowWriter::try_new(Vec::new(), Arc::clone(&schema), Some(properties))?
                 .into_serialized_writer()?;
-        let group_bytes = memory_limit
+        let group_bytes = style
+            .memory_limit
             .map_or(usize::MAX, |limit| limit / 8)
             .clamp(*GROUP_BYTES.start(), *GROUP_BYTES.end());
         Ok(Self {
             schema,
             file,
             factory,
-            threads,
+            threads: style.threads,
             group_bytes,
             leaves: Vec::new(),
             waiting_bytes: 0,
@@ -228,10 +210,10 @@ pub(crate) struct Ipc {
 impl Ipc {
     pub fn new(schema: &Schema, as_stream: bool) -> Result<Self> {
         // A file has one dictionary for each column, and batches come with many.
-        let schema = retyped(schema, |data_type| match as_stream {
+        let schema = Arc::new(retyped(schema, |data_type| match as_stream {
             true => data_type.clone(),
             false => with_dictionaries(data_type, &|_, values| values.clone()),
-        });
+        }));
         let framing = match as_stream {
             true => Framing::Stream(StreamWriter::try_new(Vec::new(), &schema)?),
             false => Framing::File(FileWriter::try_new(Vec::new(), &schema)?),

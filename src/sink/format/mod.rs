@@ -1,11 +1,14 @@
-//! Sink/format.
+//! The output formats. A format only turns batches into bytes, and knows nothing of where they go.
+//!
+//! Each implements [`Encode`](style::Encode). A new one is its own file, its name in `style`, and one line in
+//! `writer`. The text formats share `cells`, so a value is spelled alike in all of them.
 
-pub(crate) mod cells;
-pub(crate) mod columnar;
-pub(crate) mod delimited;
-pub(crate) mod distinct_names;
-pub(crate) mod formulas;
-pub(crate) mod json;
-pub(crate) mod style;
-pub(crate) mod table;
-pub(crate) mod writer;
+pub(super) mod cells;
+pub(super) mod columnar;
+mod delimited;
+pub(super) mod distinct_names;
+pub(super) mod formulas;
+pub(super) mod json;
+pub(super) mod style;
+mod table;
+pub(super) mod writer;

@@ -72,8 +72,7 @@ pub(crate) struct Style {
     pub formulas: Formulas,
     /// Each batch is passed on as soon as it is written.
     pub live: bool,
-    /// A live run writes in place, and replaces a file only with this.
-    pub force: bool,
+
     /// The text goes on from an earlier one, which has the header.
     pub continues: bool,
     pub threads: usize,

@@ -1,139 +1,68 @@
-//! Rows to a Kafka topic, one JSON message each.
+//! The sink for a topic: each row becomes a JSON message, under the join's key.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{Schema, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
-use rdkafka::ClientContext;
-use rdkafka::error::{KafkaError, RDKafkaErrorCode};
-use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::util::Timeout;
+use futures::FutureExt;
+use futures::future::BoxFuture;
 
+use super::producer::TopicProducer;
+use super::transactions::Transactions;
+use crate::exec::SnapshotKind;
+use crate::sink::destination::Destination;
 use crate::sink::format::cells::Cells;
 use crate::sink::format::distinct_names::with_distinct_names;
 use crate::sink::format::json::JsonLines;
 use crate::sink::format::style::Encode;
-use crate::source::{Settings, TopicAddress, Troubles};
+use crate::sink::two_phase::{Prepared, Sink, Written};
+use crate::source::{Settings, TopicAddress};
 
-const DEFAULTS: &[(&str, &str)] = &[
-    // A retry then neither repeats nor reorders a message.
-    ("enable.idempotence", "true"),
-    // A key goes to the partition that a Java client would pick.
-    ("partitioner", "murmur2_random"),
-    ("allow.auto.create.topics", "false"),
-    ("message.timeout.ms", "120000"),
-    ("queue.buffering.max.kbytes", "32768"),
-];
-const FIXED: &[(&str, &str)] = &[("acks", "all")];
-const WAIT_FOR_ROOM: Duration = Duration::from_millis(2);
-const CHECKED_EVERY: Duration = Duration::from_millis(200);
-
-pub(crate) struct Deliveries(Arc<Troubles>);
-
-impl ClientContext for Deliveries {
-    fn error(&self, error: KafkaError, reason: &str) {
-        self.0.error(error, reason);
-    }
-}
-
-impl ProducerContext for Deliveries {
-    type DeliveryOpaque = ();
-
-    fn delivery(&self, result: &DeliveryResult, (): ()) {
-        if let Err((error, _)) = result {
-            self.0.fail(format!("a row was not delivered: {error}"));
-        }
-    }
-}
-
-pub(crate) struct TopicWriter {
-    name: String,
-    /// How its errors start.
-    what: String,
-    pub(crate) producer: ThreadedProducer<Deliveries>,
-    troubles: Arc<Troubles>,
+pub(crate) struct TopicSink {
+    /// `None` once a plain run has ended.
+    producer: Option<Arc<TopicProducer>>,
+    /// Under a checkpoint.
+    transactions: Option<Arc<Transactions>>,
     schema: SchemaRef,
     /// The places of the columns that make a message's key.
     keys: Vec<usize>,
-    pub rows: usize,
 }
 
-impl TopicWriter {
+impl TopicSink {
     /// It waits for the brokers.
-    pub fn open(
-        address: TopicAddress,
-        settings: &Settings,
-        schema: &Schema,
-        keys: Vec<usize>,
-    ) -> Result<Self> {
-        let troubles = Arc::new(Troubles::new(settings));
-        let context = Deliveries(Arc::clone(&troubles));
-        let producer: ThreadedProducer<_> =
-            settings.client(&address.brokers, DEFAULTS, FIXED, context)?;
-        address.partitions(producer.client(), &troubles, || {})?;
+    pub fn open(address: TopicAddress, to: Destination) -> Result<Self> {
+        let id = match to.earlier() {
+            Some(Written::Topic {
+                transactional_id, ..
+            }) => Some(transactional_id.as_str()),
+            _ => None,
+        };
+        let transactions = to
+            .saves
+            .as_ref()
+            .map(|saves| Transactions::new(&address, &to.kafka, id, saves.every));
+        let transactions = transactions.transpose()?.map(Arc::new);
+        let plain = Settings(to.kafka);
+        let producer = TopicProducer::open(
+            address,
+            transactions.as_ref().map_or(&plain, |own| &own.settings),
+        )?;
+        transactions
+            .iter()
+            .try_for_each(|own| own.init(&producer))?;
         Ok(Self {
-            what: format!("cannot write to topic {}", address.name),
-            name: address.name,
-            producer,
-            troubles,
-            schema: Arc::new(with_distinct_names(schema)),
-            keys,
-            rows: 0,
+            producer: Some(Arc::new(producer)),
+            transactions,
+            schema: Arc::new(with_distinct_names(&to.schema)),
+            keys: to.keys,
         })
     }
 
-    /// It waits while too much is undelivered, and so slows the query.
-    pub fn write(&mut self, batch: &RecordBatch) -> Result<()> {
-        let (messages, keys) = (
-            json_lines(Arc::clone(&self.schema), batch)?,
-            self.keys_of(batch)?,
-        );
-        for (message, key) in lines(&messages).zip(&keys) {
-            let mut record = BaseRecord::<[u8], [u8]>::to(&self.name).payload(message);
-            record.key = key.as_deref();
-            while let Err((error, unsent)) = self.producer.send(record) {
-                self.troubles.check(&self.what)?;
-                if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
-                    let what =
-                        format!("{}: a row of {} bytes is refused", self.what, message.len());
-                    return Err(self.troubles.settings.failure(&what, error));
-                }
-                std::thread::sleep(WAIT_FOR_ROOM);
-                record = unsent;
-            }
-            self.rows += 1;
-        }
-        self.troubles.check(&self.what)
-    }
-
-    /// Waits for a failure, which may come while no row is being written.
-    pub fn failure(&self) -> impl Future<Output = DataFusionError> + use<> {
-        let (troubles, what) = (Arc::clone(&self.troubles), self.what.clone());
-        async move {
-            loop {
-                if let Err(error) = troubles.check(&what) {
-                    return error;
-                }
-                tokio::time::sleep(CHECKED_EVERY).await;
-            }
-        }
-    }
-
-    /// Waits until the brokers have every row. Each has its own timeout.
-    pub(crate) fn wait_for_delivery(&self) -> Result<()> {
-        while self.producer.flush(Timeout::After(CHECKED_EVERY)).is_err() {
-            self.troubles.check(&self.what)?;
-        }
-        self.troubles.check(&self.what)
-    }
-
-    pub fn finish(self) -> Result<()> {
-        self.wait_for_delivery()?;
-        // Its thread may still be handling the last reports.
-        drop(self.producer);
-        self.troubles.check(&self.what)
+    fn producer(&self) -> Result<&Arc<TopicProducer>> {
+        self.producer.as_ref().ok_or_else(|| {
+            datafusion::common::internal_datafusion_err!("the topic's output has ended")
+        })
     }
 
     /// One column is its plain text, and several are a JSON object.
@@ -156,6 +85,70 @@ impl TopicWriter {
                     .collect())
             }
         }
+    }
+}
+
+impl Sink for TopicSink {
+    fn begin(&mut self) -> Result<()> {
+        let producer = self.producer()?;
+        self.transactions
+            .iter()
+            .try_for_each(|own| own.begin(producer))
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<()> {
+        let producer = self.producer()?;
+        let messages = json_lines(Arc::clone(&self.schema), batch)?;
+        for (message, key) in lines(&messages).zip(self.keys_of(batch)?) {
+            producer.send(key.as_deref(), message)?;
+        }
+        producer.check()
+    }
+
+    fn prepare(&mut self, _: SnapshotKind) -> Result<Box<dyn Prepared>> {
+        let (producer, transactions) = (Arc::clone(self.producer()?), self.transactions.clone());
+        self.producer.take_if(|_| transactions.is_none());
+        Ok(Box::new(Sent {
+            producer,
+            transactions,
+        }))
+    }
+
+    fn written(&self) -> Written {
+        self.transactions
+            .as_ref()
+            .map_or(Written::Stream, |own| Written::Topic {
+                name: own.address.name.clone(),
+                transactional_id: own.id.clone(),
+            })
+    }
+
+    fn failure(&self) -> BoxFuture<'static, DataFusionError> {
+        match self.producer() {
+            Ok(producer) => producer.failure().boxed(),
+            Err(error) => std::future::ready(error).boxed(),
+        }
+    }
+}
+
+/// Messages that librdkafka has taken, but the brokers may not have yet.
+struct Sent {
+    producer: Arc<TopicProducer>,
+    transactions: Option<Arc<Transactions>>,
+}
+
+impl Prepared for Sent {
+    fn commit(self: Box<Self>, save: u64) -> Result<()> {
+        let Some(transactions) = self.transactions else {
+            debug_assert_eq!(Arc::strong_count(&self.producer), 1);
+            return Arc::into_inner(self.producer).map_or(Ok(()), TopicProducer::finish);
+        };
+        transactions.commit(&self.producer, save)?;
+        transactions.begin(&self.producer)
+    }
+
+    fn is_remote(&self) -> bool {
+        true
     }
 }
 

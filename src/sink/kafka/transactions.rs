@@ -1,16 +1,18 @@
 //! Writes a topic in transactions, each of which carries the number of its checkpoint.
 //!
 //! The number is committed as the offset of a consumer group of the job's own.
+//! So after a crash, the broker itself can say which save's rows the topic has.
 
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
-use datafusion::common::{Result, exec_datafusion_err};
+use datafusion::common::Result;
 use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::topic::TopicWriter;
+use super::producer::TopicProducer;
 use crate::source::{Settings, TopicAddress, Troubles};
 
 const ID_SETTING: &str = "transactional.id";
@@ -20,7 +22,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 const LONGEST_TRANSACTION: Duration = Duration::from_secs(900);
 
 pub(crate) struct Transactions {
-    pub topic: String,
+    pub address: TopicAddress,
     /// Also the name of the group.
     pub id: String,
     /// For the producer.
@@ -32,12 +34,14 @@ impl Transactions {
     /// `id` is that of an earlier run. A transaction lasts about as long as `every`.
     pub fn new(
         address: &TopicAddress,
-        mut settings: Settings,
+        settings: &BTreeMap<String, String>,
         id: Option<&str>,
         every: Duration,
     ) -> Result<Self> {
+        let mut settings = Settings(settings.clone());
         let mut random = [0; 8];
-        getrandom::getrandom(&mut random).map_err(|error| exec_datafusion_err!("{error}"))?;
+        getrandom::getrandom(&mut random)
+            .map_err(|error| settings.failure("cannot make a transactional id", error))?;
         let id = id.or(settings.0.get(ID_SETTING).map(String::as_str));
         let id = id.map_or_else(
             || format!("timejoin-{:016x}", u64::from_le_bytes(random)),
@@ -65,7 +69,7 @@ impl Transactions {
             .or_insert(timeout);
         settings.0.insert(ID_SETTING.into(), id.clone());
         Ok(Self {
-            topic: address.name.clone(),
+            address: address.clone(),
             id,
             settings,
             group,
@@ -73,11 +77,14 @@ impl Transactions {
     }
 
     /// The number of the last checkpoint whose rows the topic has, unless the broker knows of none.
-    pub fn committed(&self, brokers: &str) -> Result<Option<u64>> {
+    pub fn committed(&self) -> Result<Option<u64>> {
         // This ends, one way or the other, a transaction that a crash has left open.
-        let producer: BaseProducer =
-            self.settings
-                .client(brokers, &[], &[], rdkafka::producer::DefaultProducerContext)?;
+        let producer: BaseProducer = self.settings.client(
+            &self.address.brokers,
+            &[],
+            &[],
+            rdkafka::producer::DefaultProducerContext,
+        )?;
         self.patiently(|| producer.init_transactions(ATTEMPT))?;
         let found = self.patiently(|| {
             let found = self
@@ -93,32 +100,32 @@ impl Transactions {
         })
     }
 
-    pub fn init(&self, writer: &TopicWriter) -> Result<()> {
-        self.patiently(|| writer.producer.init_transactions(ATTEMPT))
+    pub fn init(&self, producer: &TopicProducer) -> Result<()> {
+        self.patiently(|| producer.client.init_transactions(ATTEMPT))
     }
 
-    pub fn begin(&self, writer: &TopicWriter) -> Result<()> {
-        self.patiently(|| writer.producer.begin_transaction())
+    pub fn begin(&self, producer: &TopicProducer) -> Result<()> {
+        self.patiently(|| producer.client.begin_transaction())
     }
 
-    pub fn commit(&self, writer: &TopicWriter, checkpoint: u64) -> Result<()> {
-        writer.wait_for_delivery()?;
-        let group = self
-            .group
-            .group_metadata()
-            .ok_or_else(|| exec_datafusion_err!("Kafka's client has no group"))?;
+    pub fn commit(&self, producer: &TopicProducer, checkpoint: u64) -> Result<()> {
+        producer.wait_for_delivery()?;
+        let group = self.group.group_metadata().ok_or_else(|| {
+            self.settings
+                .failure("cannot commit", "Kafka's client has no group")
+        })?;
         self.patiently(|| {
             let offsets = self.offsets(Offset::Offset(checkpoint as i64))?;
-            writer
-                .producer
+            producer
+                .client
                 .send_offsets_to_transaction(&offsets, &group, ATTEMPT)
         })?;
-        self.patiently(|| writer.producer.commit_transaction(ATTEMPT))
+        self.patiently(|| producer.client.commit_transaction(ATTEMPT))
     }
 
     fn offsets(&self, offset: Offset) -> KafkaResult<TopicPartitionList> {
         let mut list = TopicPartitionList::new();
-        list.add_partition_offset(&self.topic, 0, offset)?;
+        list.add_partition_offset(&self.address.name, 0, offset)?;
         Ok(list)
     }
 
@@ -133,7 +140,7 @@ impl Transactions {
                     let what = format!(
                         "a transaction on topic {} has failed; it needs rights on a transactional id and a group, both \
                          named as `inspect` shows",
-                        self.topic
+                        self.address.name
                     );
                     return Err(self.settings.failure(&what, error));
                 }

@@ -1,32 +1,39 @@
 //! Lets a job of the [first edition](Edition::First) go on without changing its meaning.
 //!
-//! Such a job runs under the rules that it began with. But two of its flags would now say something that it does
-//! not do: a `/` of whole numbers, which it cuts, and a `--timezone`, which its tumbling windows ignore. So they
-//! must be spelled anew, as `//` and with `--window-zone UTC`, and the error gives that spelling.
+//! Such a job runs under the rules that it began with. But two of its options would now say something that it does
+//! not do: a `/` of whole numbers, which it cuts, and a `timezone`, which its tumbling windows ignore. So they must be
+//! spelled anew, as `//` and with a `window_zone` of UTC, and the error gives that spelling.
 
-use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 
 use arrow::datatypes::DataType;
-use clap::ArgMatches;
-use datafusion::common::{DFSchema, Result, plan_err};
+use datafusion::common::{DFSchema, DataFusionError, Result};
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, ExprWithAlias, Ident, visit_expressions_mut,
 };
 
-use super::flags::{sided, text, texts};
-use super::shaping::planned;
+use super::shaping::plan_over;
 use crate::columnar::ZoneRules;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
+use crate::error::typed;
 use crate::expression::{Functions, ValueRules, coerced_type, is_whole, parse_items};
+use crate::job::definition::FixedOptions;
 use crate::plan::with_readings;
 use crate::source::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 
 const OF_THE_JOIN: [&str; 3] = ["condition", "rank", "aggregates"];
 const OF_AN_INPUT: [&str; 3] = ["where", "key-expr", "time-expr"];
+
+/// It holds each option to give, under its stored name, with its value. The front end adds those to the message.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "this job began when / cut the quotient of whole numbers, and `timezone` did not move tumbling windows. To go \
+     on with the same meaning, give"
+)]
+pub(crate) struct MustBeRespelled(pub Vec<(String, String)>);
 
 /// Sets each `/` and `//` to what `choose` says for its two operands, from the innermost on.
 fn set_divisions(expr: &mut Expr, mut choose: impl FnMut([&Expr; 2]) -> BinaryOperator) {
@@ -44,7 +51,7 @@ fn set_divisions(expr: &mut Expr, mut choose: impl FnMut([&Expr; 2]) -> BinaryOp
 }
 
 /// Whether a flag differs from what the job began with only in the ways that this module asks for.
-pub(super) fn is_respelled(
+pub(crate) fn is_respelled(
     flag: &str,
     then: Option<&Vec<String>>,
     now: Option<&Vec<String>>,
@@ -114,13 +121,13 @@ fn with_whole_quotients(
     is_changed.then(|| Vec::from_iter(items.iter().map(ToString::to_string)).join(", "))
 }
 
-pub(super) struct FirstEditionJob<'a> {
-    /// The flags that it began with.
-    pub then: &'a BTreeMap<String, Vec<String>>,
-    pub matches: &'a ArgMatches,
+pub(crate) struct FirstEditionJob<'a> {
+    /// The options that it began with, and those of this run.
+    pub then: &'a FixedOptions,
+    pub now: &'a FixedOptions,
     pub state: &'a SessionState,
     pub tables: &'a PerSide<OpenedTable>,
-    /// The tables, after `--where` and its like.
+    /// The tables, after their shaping.
     pub inputs: &'a PerSide<LogicalPlan>,
     pub kind: JoinKind,
 }
@@ -128,7 +135,7 @@ pub(super) struct FirstEditionJob<'a> {
 impl FirstEditionJob<'_> {
     /// # Errors
     ///
-    /// If a flag now means something else. The error gives the spelling that keeps the meaning.
+    /// If an option now means something else. The error gives the spelling that keeps the meaning.
     pub fn options_that_keep_its_meaning(&self, mut options: JoinOptions) -> Result<JoinOptions> {
         // Its windows are UTC's anyway. Without the option, their edges are also written as they were.
         let has_added_zone = !self.then.contains_key("window-zone") && options.has("window_zone");
@@ -137,7 +144,10 @@ impl FirstEditionJob<'_> {
         }
         let (inputs, named) = with_readings(self.inputs.clone(), self.kind, options.clone())?;
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
-        let timezone = text(self.matches, "timezone")
+        let timezone = self
+            .given("timezone")
+            .last()
+            .map(String::as_str)
             .filter(|zone| ZoneRules::of(zone).is_some_and(|zone| !zone.is_utc()));
         let rules = ValueRules {
             timezone: timezone.map(str::to_owned),
@@ -150,22 +160,25 @@ impl FirstEditionJob<'_> {
         let mut flags = self.respelled(&Scope::new(&definition, schemas))?;
         let follows_timezone = TypedJoin::new(&definition, schemas)?.local_days.is_some()
             && !options.has("window_zone");
-        flags.extend((follows_timezone && !has_added_zone).then(|| "--window-zone UTC".to_owned()));
+        flags.extend(
+            (follows_timezone && !has_added_zone)
+                .then(|| ("window-zone".to_owned(), "UTC".to_owned())),
+        );
         if flags.is_empty() {
             return Ok(options);
         }
-        plan_err!(
-            "this job began when / cut the quotient of whole numbers, and --timezone did not move tumbling windows. To \
-             go on with the same meaning, give {}",
-            flags.join(" ")
-        )
+        Err(typed(MustBeRespelled(flags), DataFusionError::Plan))
     }
 
-    /// Each flag whose SQL must be spelled anew, as a shell takes it.
-    fn respelled(&self, scope: &Scope) -> Result<Vec<String>> {
+    fn given(&self, name: &str) -> &[String] {
+        self.now.get(name).map_or(&[], Vec::as_slice)
+    }
+
+    /// Each option whose SQL must be spelled anew, with that SQL.
+    fn respelled(&self, scope: &Scope) -> Result<Vec<(String, String)>> {
         let mut flags = Vec::new();
         let mut respell = |flag: &str, type_of: &dyn Fn(&Expr) -> Result<DataType>| {
-            let given = texts(self.matches, flag);
+            let given = self.given(flag);
             let kept: Vec<_> = given
                 .iter()
                 .map(|text| with_whole_quotients(flag, text, type_of))
@@ -176,10 +189,7 @@ impl FirstEditionJob<'_> {
                 .zip(&kept)
                 .filter(|_| kept.iter().any(Option::is_some))
             {
-                flags.push(format!(
-                    "--{flag} '{}'",
-                    kept.as_deref().unwrap_or(given).replace('\'', r"'\''")
-                ));
+                flags.push((flag.to_owned(), kept.as_ref().unwrap_or(given).clone()));
             }
         };
         for option in OF_THE_JOIN {
@@ -194,7 +204,7 @@ impl FirstEditionJob<'_> {
             .try_map(|opened| DFSchema::try_from(opened.table().schema()))?;
         let type_in = |side: Side, part: &Expr| {
             coerced_type(
-                planned(self.state, part.clone(), &schemas[side])?,
+                plan_over(self.state, part.clone(), &schemas[side])?,
                 &schemas[side],
             )
         };
@@ -207,9 +217,11 @@ impl FirstEditionJob<'_> {
                     [a, b] => a.or(b),
                 },
             );
-            Side::BOTH
-                .into_iter()
-                .for_each(|side| respell(&sided(side, flag), &|part| type_in(side, part)));
+            Side::BOTH.into_iter().for_each(|side| {
+                respell(&side.option(flag).replace('_', "-"), &|part| {
+                    type_in(side, part)
+                })
+            });
         }
         Ok(flags)
     }

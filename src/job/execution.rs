@@ -1,4 +1,7 @@
-//! Runs a plan until it ends, fails or is stopped.
+//! Executes a plan until it ends, fails or is interrupted.
+//!
+//! An interrupt drops a query over files at once. A live join is first given time to pass on the rows that it has
+//! already counted, and a join with a checkpoint takes a snapshot and ends by itself.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,42 +13,42 @@ use datafusion::execution::TaskContext;
 use datafusion::physical_plan::{ExecutionPlan, execute_stream};
 use futures::StreamExt;
 
-use super::interrupt::Interrupt;
-use super::stall;
+use super::observer::{Level, Observer};
+use super::stall::warn_of_stalls;
 use crate::columnar::naming_spill_folder;
-use crate::exec::{TimeJoinExec, result_of};
+use crate::exec::{Checkpointing, Interrupt, TimeJoinExec, result_of};
 
 /// How long a stopped live join may take to pass on the rows that it has counted.
 const DRAINING: Duration = Duration::from_secs(5);
 
-pub(super) struct Execution<'a> {
+pub(crate) struct Execution<'a> {
     pub plan: &'a Arc<dyn ExecutionPlan>,
     pub context: Arc<TaskContext>,
     pub threads: usize,
 }
 
 impl Execution<'_> {
+    /// `take` gets each batch of the result.
     pub async fn run(
         &self,
         interrupt: &Interrupt,
-        warn: impl Fn(&str),
+        observer: &dyn Observer,
         take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
-        let live_joins: Vec<_> = TimeJoinExec::all(self.plan)
-            .into_iter()
-            .filter(|join| join.is_live())
-            .collect();
-        let resumable =
-            TimeJoinExec::find(self.plan).filter(|join| join.watch.lock().resumption.is_some());
+        let pauses = self
+            .context
+            .session_config()
+            .get_extension::<Checkpointing>()
+            .is_some();
+        let joins = TimeJoinExec::all(self.plan);
+        let live = Vec::from_iter(joins.iter().copied().filter(|join| join.is_live()));
         let stopped = async {
-            let error = interrupt.signalled().await;
-            if let Some(join) = resumable {
-                // It saves, and then ends as if its inputs had paused.
-                join.watch.stop();
+            let error = interrupt.raised().await;
+            let stopping = if pauses { &joins } else { &live };
+            stopping.iter().for_each(|join| join.watch.stop.raise());
+            if pauses {
                 std::future::pending::<()>().await;
-            }
-            if !live_joins.is_empty() {
-                live_joins.iter().for_each(|join| join.watch.stop());
+            } else if !live.is_empty() {
                 tokio::time::sleep(DRAINING).await;
             }
             error
@@ -53,7 +56,7 @@ impl Execution<'_> {
         tokio::select! {
             biased;
             error = stopped => Err(error),
-            never = stall::watch(&live_joins, warn) => match never {},
+            never = warn_of_stalls(&live, |text| observer.tell(Level::Warning, text)) => match never {},
             ended = self.pass_on(take) => ended,
         }
     }

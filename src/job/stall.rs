@@ -1,4 +1,7 @@
-//! Says so when a live join's clock is stuck behind one input.
+//! Warns when a live join's clock is stuck behind one input.
+//!
+//! The join waits for the input that is furthest behind. From outside that looks like a hang, so the warning names
+//! that input and the rows that wait for it.
 
 use std::convert::Infallible;
 use std::time::Duration;
@@ -7,10 +10,10 @@ use crate::exec::{Awaited, TimeJoinExec};
 use crate::spec::counted_with_verb;
 
 /// After each warning the next waits twice as long, so that a slow stream is not nagged about.
-pub(super) const FIRST_WARNING: Duration = Duration::from_secs(10);
+pub(crate) const FIRST_WARNING: Duration = Duration::from_secs(10);
 const LOOK_EVERY: Duration = Duration::from_millis(250);
 
-pub(super) async fn watch(joins: &[&TimeJoinExec], warn: impl Fn(&str)) -> Infallible {
+pub(crate) async fn warn_of_stalls(joins: &[&TimeJoinExec], warn: impl Fn(&str)) -> Infallible {
     let mut patience = vec![FIRST_WARNING; joins.len()];
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
@@ -39,13 +42,13 @@ fn warning(join: &TimeJoinExec, patience: Duration) -> Option<String> {
         None => "has sent no time yet".to_owned(),
     };
     let advice = if join.typed.spec.idle_timeout.is_none() {
-        "; --idle-timeout limits such a wait"
+        "; `idle_timeout` limits such a wait"
     } else {
         ""
     };
     (held_back > 0).then(|| {
         format!(
-            "warning: the join's clock has been stuck for {}s behind {}, which {position}; {} waiting \
+            "the join's clock has been stuck for {}s behind {}, which {position}; {} waiting \
              for it{advice}",
             since.elapsed().as_secs(),
             join.config.definition.inputs[side].label,

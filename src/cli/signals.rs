@@ -1,0 +1,70 @@
+//! Ctrl-C, the request to terminate, and the loss of the terminal.
+//!
+//! The first signal raises the job's [`Interrupt`], so that it can end in good order. A second one ends the process,
+//! and so does a job that takes too long over it.
+
+use std::time::Duration;
+
+use datafusion::common::Result;
+
+use crate::exec::Interrupt;
+
+pub(super) const INTERRUPTED: u8 = 130;
+/// A run that is stuck writing to a full pipe cannot end by itself.
+const GRACE: Duration = Duration::from_secs(10);
+
+/// Listens in a thread of its own, so that a second signal ends even a blocked run.
+pub(super) fn listen() -> Result<Interrupt> {
+    let interrupt = Interrupt::default();
+    let raised = interrupt.clone();
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
+    std::thread::spawn(move || {
+        runtime.block_on(async {
+            signal().await;
+            raised.raise();
+            _ = tokio::time::timeout(GRACE, signal()).await;
+            std::process::exit(INTERRUPTED.into());
+        })
+    });
+    Ok(interrupt)
+}
+
+#[cfg(unix)]
+async fn signal() {
+    use tokio::signal::unix::{SignalKind, signal};
+    let hangup = Some(SignalKind::hangup()).filter(|hangup| is_heeded(hangup.as_raw_value()));
+    let kinds = [SignalKind::interrupt(), SignalKind::terminate()]
+        .into_iter()
+        .chain(hangup);
+    let mut signals: Vec<_> = kinds.filter_map(|kind| signal(kind).ok()).collect();
+    std::future::poll_fn(|cx| {
+        let has_come = signals
+            .iter_mut()
+            .any(|signal| signal.poll_recv(cx).is_ready());
+        if has_come {
+            std::task::Poll::Ready(())
+        } else {
+            std::task::Poll::Pending
+        }
+    })
+    .await
+}
+
+/// Under `nohup` a hangup is ignored, which listening for it would undo. Only Linux tells.
+#[cfg(unix)]
+fn is_heeded(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored = status
+        .lines()
+        .find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask >> (signal - 1) & 1 == 0)
+}
+
+#[cfg(not(unix))]
+async fn signal() {
+    if tokio::signal::ctrl_c().await.is_err() {
+        std::future::pending::<()>().await;
+    }
+}

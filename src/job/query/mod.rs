@@ -1,0 +1,14 @@
+//! From a job's query to the plans that give its rows.
+//!
+//! A `join` opens its two inputs, applies their `shaping`, and plans one time join. A `script` first looks at how its
+//! statements use each table (`uses`), opens the `tables` accordingly, and then runs one statement after another.
+//! A `profile` reads one input through, and joins nothing.
+
+mod dispatch;
+pub(super) mod first_edition;
+mod join;
+pub(super) mod profile;
+pub(super) mod script;
+pub(super) mod shaping;
+mod tables;
+mod uses;

@@ -1,0 +1,150 @@
+//! The SQL that a join applies to an input first: conditions, and expressions for its key and its time.
+//!
+//! An expression becomes a hidden column, and the join's option then names that column. So the join itself only ever
+//! sees columns, and the output gains none.
+
+use std::ops::ControlFlow;
+use std::sync::Arc;
+
+use datafusion::common::{DFSchema, Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::datasource::provider_as_source;
+use datafusion::execution::SessionState;
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
+
+use crate::columnar::names_of;
+use crate::definition::{HIDDEN, find_column};
+use crate::expression::{ValueRules, check_group};
+use crate::job::definition::Shape;
+use crate::source::{DateAndTime, OpenedTable, Roles};
+use crate::spec::{JoinOptions, Side};
+use crate::sql::parse_expression;
+
+/// A [`Shape`], parsed.
+#[derive(Default)]
+pub(crate) struct Shaping {
+    conditions: Vec<ast::Expr>,
+    /// Each with the hidden column that will hold it.
+    keys: Vec<(String, ast::Expr)>,
+    time: Option<(String, ast::Expr)>,
+    /// The names that they mention.
+    mentioned: Vec<String>,
+    date_and_time: Option<DateAndTime>,
+}
+
+impl Shaping {
+    /// Parses a side's expressions, and points the options at the columns that will hold them.
+    pub fn parse(
+        shape: &Shape,
+        side: Side,
+        state: &SessionState,
+        options: &mut JoinOptions,
+    ) -> Result<Self> {
+        let mut shaping = Self::default();
+        let mut parse = |option: &str, sql: &str| -> Result<_> {
+            let mut expr = parse_expression(state, sql).map_err(|error| {
+                let start: String = sql.chars().take(200).collect();
+                plan_datafusion_err!("`{option}` '{start}' is no SQL expression: {error}")
+            })?;
+            for_each_name(&mut expr, |name| shaping.mentioned.push(name.value.clone()));
+            Ok(expr)
+        };
+        let mut set =
+            |option: &str, columns| *options = options.clone().with(&side.option(option), columns);
+        for sql in &shape.conditions {
+            shaping.conditions.push(parse("where", sql)?);
+        }
+
+        let mut keys = shape.key.columns.clone();
+        for sql in &shape.key.expressions {
+            let column = format!("{HIDDEN}key{}", keys.len());
+            shaping.keys.push((column.clone(), parse("key_expr", sql)?));
+            keys.push(column);
+        }
+        if !shaping.keys.is_empty() {
+            set("key", keys);
+        }
+
+        match (&shape.time.columns[..], &shape.time.expressions[..]) {
+            ([] | [_], []) => {}
+            ([date, time], []) => {
+                let both = DateAndTime {
+                    date: date.clone(),
+                    time: time.clone(),
+                };
+                set("time", vec![both.column()]);
+                shaping.date_and_time = Some(both);
+            }
+            (_, []) => return plan_err!("`time` names one column, or a date and a time of day"),
+            ([], [sql]) => {
+                let column = format!("{HIDDEN}time0");
+                set("time", vec![column.clone()]);
+                shaping.time = Some((column, parse("time_expr", sql)?));
+            }
+            _ => return plan_err!("`time` and `time_expr` clash: give one of them for each side"),
+        }
+        Ok(shaping)
+    }
+
+    /// Tells the reader of the columns that are computed with here.
+    pub fn add_roles(&self, roles: &mut Roles) {
+        roles.compared.extend_from_slice(&self.mentioned);
+        roles.dates_and_times.extend(self.date_and_time.clone());
+    }
+
+    /// The plan that scans the table, filters it, and adds the hidden columns.
+    pub fn applied(
+        &self,
+        state: &SessionState,
+        name: TableReference,
+        opened: &OpenedTable,
+        rules: &ValueRules,
+    ) -> Result<LogicalPlan> {
+        let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(opened.table()), None)?;
+        let schema = Arc::clone(plan.schema());
+        let planned =
+            |expr: &ast::Expr| rules.apply(plan_over(state, expr.clone(), &schema)?, &schema);
+        for condition in &self.conditions {
+            plan = plan.filter(planned(condition)?)?;
+        }
+        let mut columns = Vec::from_iter(schema.columns().into_iter().map(Expr::Column));
+        for (name, key) in &self.keys {
+            let key = planned(key)?;
+            check_group(&key, &schema)?;
+            columns.push(key.alias(name));
+        }
+        if let Some((name, time)) = &self.time {
+            columns.push(planned(time)?.alias(name));
+        }
+        if columns.len() > schema.fields().len() {
+            plan = plan.project(columns)?;
+        }
+        plan.build()
+    }
+}
+
+fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
+    let _: ControlFlow<()> = visit_expressions_mut(expr, |expr| {
+        match expr {
+            ast::Expr::Identifier(name) => visit(name),
+            ast::Expr::CompoundIdentifier(names) => names.iter_mut().take(1).for_each(&mut visit),
+            _ => {}
+        }
+        ControlFlow::Continue(())
+    });
+}
+
+/// An expression over a table, as DataFusion plans it. An unquoted name may differ in case from that of its column.
+pub(crate) fn plan_over(
+    state: &SessionState,
+    mut expr: ast::Expr,
+    schema: &DFSchema,
+) -> Result<Expr> {
+    let names = names_of(schema.fields());
+    for_each_name(&mut expr, |name| {
+        if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style) {
+            *name = Ident::with_quote('"', names[column]);
+        }
+    });
+    state.create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr, alias: None }, schema)
+}

@@ -1,0 +1,183 @@
+//! What a script's time joins ask of their inputs, found before any table exists.
+//!
+//! A table must be opened before a statement can be planned, yet how it is opened depends on its joins: a pipe is
+//! either streamed or read to its end, and live text must know its keys and times. So the calls are found in the
+//! syntax tree, and their arguments read as the options that they will be. A wrong one is left for the planner.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+use datafusion::sql::sqlparser::ast::{
+    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, TableFactor, Value,
+    VisitorMut, visit_relations,
+};
+
+use crate::source::Roles;
+use crate::spec::{Amount, JoinOptions, Side};
+use crate::sql::{join_kind, named_argument};
+
+#[derive(Default)]
+pub(crate) struct Uses {
+    some_input_streams: bool,
+    /// The tables that an input without such an option names, in lower case.
+    read_whole: HashSet<String>,
+    /// The longest.
+    pub idle_timeout: Option<Duration>,
+    /// Of any table.
+    pub roles: Roles,
+}
+
+impl Uses {
+    /// Whether a pipe is read as it arrives, and not to its end first.
+    pub fn streams(&self, table: &str) -> bool {
+        self.some_input_streams && !self.read_whole.contains(&table.to_lowercase())
+    }
+
+    fn see_call(&mut self, name: &ObjectName, args: &[FunctionArg]) {
+        if join_kind(name).is_none() {
+            return;
+        }
+        let mut options = JoinOptions::new();
+        for (name, value) in args.iter().filter_map(named_argument) {
+            options = options.set(&name, texts_in(value));
+        }
+        let timeout = options.text_for(Side::A, "idle_timeout");
+        let timeout = timeout.and_then(|text| Amount::parse(text).ok()?.duration());
+        self.idle_timeout = self.idle_timeout.max(timeout);
+
+        for (side, input) in Side::BOTH.into_iter().zip(args) {
+            self.roles.add(&options, side);
+            let is = |option, word: &str| {
+                options
+                    .text_for(side, option)
+                    .is_some_and(|text| text.eq_ignore_ascii_case(word))
+            };
+            let has = |option| options.name_for(side, option).is_some();
+            if is("sorted", "true") || is("order", "stream") || has("lateness") || has("arrival") {
+                self.some_input_streams = true;
+            } else if let FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) = input {
+                self.see_whole(input);
+            }
+        }
+    }
+
+    /// Notes the tables of an input that is read to its end.
+    fn see_whole(&mut self, input: &Expr) {
+        let mut note = |name: Option<&Ident>| {
+            self.read_whole
+                .extend(name.map(|name| name.value.to_lowercase()))
+        };
+        match input {
+            Expr::Identifier(name) => note(Some(name)),
+            Expr::CompoundIdentifier(names) => note(names.last()),
+            Expr::Nested(inner) => self.see_whole(inner),
+            _ => {
+                let _: ControlFlow<()> = visit_relations(input, |table| {
+                    note(table.0.last().and_then(|part| part.as_ident()));
+                    ControlFlow::Continue(())
+                });
+            }
+        }
+    }
+}
+
+/// The texts of an option's value. Anything but a plain value has none.
+fn texts_in(value: &Expr) -> Vec<String> {
+    match value {
+        Expr::Identifier(word) => vec![word.value.clone()],
+        Expr::Value(literal) => match &literal.value {
+            Value::Boolean(flag) => vec![flag.to_string()],
+            Value::Number(digits, _) => vec![digits.clone()],
+            other => Vec::from_iter(other.clone().into_string()),
+        },
+        Expr::Interval(length) => {
+            let unit = length.leading_field.as_ref().map(ToString::to_string);
+            vec![texts_in(&length.value).concat() + &unit.unwrap_or_default()]
+        }
+        Expr::Array(array) => array.elem.iter().flat_map(texts_in).collect(),
+        Expr::Tuple(items) => items.iter().flat_map(texts_in).collect(),
+        Expr::Nested(inner) => texts_in(inner),
+        _ => Vec::new(),
+    }
+}
+
+impl VisitorMut for Uses {
+    type Break = ();
+
+    fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
+        if let TableFactor::Table {
+            name,
+            args: Some(args),
+            ..
+        } = factor
+        {
+            self.see_call(name, &args.args);
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_expr(&mut self, expr: &mut Expr) -> ControlFlow<()> {
+        if let Expr::Function(call) = expr
+            && let FunctionArguments::List(list) = &call.args
+        {
+            self.see_call(&call.name, &list.args);
+        }
+        ControlFlow::Continue(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use datafusion::prelude::SessionContext;
+
+    use super::*;
+    use crate::sql::SqlText;
+
+    fn uses_of(call: &str) -> Uses {
+        let state = SessionContext::new().state();
+        let statement =
+            SqlText::split(&state, &format!("SELECT * FROM window_join({call})")).unwrap();
+        let mut uses = Uses::default();
+        SqlText::visit(&mut statement[0].parse(&state).unwrap(), &mut uses);
+        uses
+    }
+
+    #[test]
+    fn a_table_streams_only_if_its_side_asks_for_it() {
+        for (call, streams) in [
+            ("a, b, time => 't'", [false, false]),
+            ("a, b, sorted => true", [true, true]),
+            ("a, b, SORTED => 'False', order => time", [false, false]),
+            (
+                "a, public.b, sorted => true, b_sorted => false",
+                [true, false],
+            ),
+            ("(SELECT * FROM \"A\"), b, b_lateness => -1", [false, true]),
+            ("a, b, key => 'x, sorted => true'", [false, false]),
+        ] {
+            let uses = uses_of(call);
+            assert_eq!(
+                ["a", "b"].map(|table| uses.streams(table)),
+                streams,
+                "{call}"
+            );
+        }
+    }
+
+    #[test]
+    fn roles_and_the_timeout_come_from_the_arguments() {
+        for timeout in ["'90s'", "INTERVAL '90 seconds'", "INTERVAL '90' SECOND"] {
+            let uses = uses_of(&format!(
+                "a, b, key => ['Id', \"Site\"], a_time => t, idle_timeout => {timeout}"
+            ));
+            assert_eq!(
+                uses.idle_timeout,
+                Some(Duration::from_secs(90)),
+                "{timeout}"
+            );
+            assert_eq!(uses.roles.keys, ["Id", "Site", "Id", "Site"]);
+            assert_eq!(uses.roles.times, ["t"]);
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! What became of a query's rows, as data for the front end to put into words.
+
+use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
+use crate::spec::{How, JoinKind, PerSide, Side};
+
+pub(crate) struct Summary {
+    pub joins: Vec<JoinSummary>,
+    /// For each live pipe that has any, the rows that were taken from it but not used.
+    pub undelivered: Vec<(String, usize)>,
+    /// For each topic that has any, the messages that were dropped since they did not parse.
+    pub skipped: Vec<(String, usize)>,
+    /// The cells of text that were marked, unasked, so that a spreadsheet does not run them.
+    pub escaped_cells: usize,
+    pub saves_late_rows: bool,
+    /// The rows of the result, if a cluster has made it.
+    pub remote_rows: Option<usize>,
+}
+
+/// One join's part of the summary.
+pub(crate) struct JoinSummary {
+    pub kind: JoinKind,
+    pub labels: PerSide<String>,
+    pub counts: JoinCounts,
+    /// A row without a status is then still waiting.
+    pub is_live: bool,
+    /// A semi or anti join stops at a row's first partner, where it can have many.
+    pub has_more_pairs: bool,
+    /// Its output shows every late row, so none is lost from sight.
+    pub returns_late_rows: bool,
+    /// If the job counts gaps, each bar's least gap and its pairs.
+    pub gaps: Option<Vec<(String, u64)>>,
+}
+
+impl JoinSummary {
+    pub fn of(join: &TimeJoinExec) -> Self {
+        let (definition, typed, counts) = (&join.config.definition, &join.typed, join.counts());
+        let bar = |(from, pairs)| (typed.scale.show_length(from), pairs);
+        Self {
+            labels: definition
+                .inputs
+                .each_ref()
+                .map(|input| input.label.clone()),
+            is_live: join.is_live(),
+            has_more_pairs: typed.spec.how.returns_only_a()
+                && typed.rule.reuses(Side::A)
+                && counts.pairs > 0,
+            returns_late_rows: typed.spec.status.is_some() && typed.spec.how == How::Full,
+            gaps: join
+                .watch
+                .lock()
+                .gaps
+                .as_ref()
+                .map(|gaps| gaps.bars().map(bar).collect()),
+            ..Self::of_counts(definition.kind, counts)
+        }
+    }
+
+    /// With the counts of a checkpoint. A histogram stays that of this run.
+    pub fn of_all_runs(self, counts: JoinCounts) -> Self {
+        Self {
+            counts: JoinCounts {
+                b_runs_backwards: self.counts.b_runs_backwards,
+                ..counts
+            },
+            is_live: true,
+            ..self
+        }
+    }
+
+    pub fn of_counts(kind: JoinKind, counts: JoinCounts) -> Self {
+        let labels = PerSide::from_fn(|side| side.to_string());
+        Self {
+            kind,
+            labels,
+            counts,
+            is_live: false,
+            has_more_pairs: false,
+            returns_late_rows: false,
+            gaps: None,
+        }
+    }
+
+    /// Adds the rows that never reached it, since they could not be read. `count` takes a side's label.
+    pub fn add_bad_rows(&mut self, count: impl Fn(&str) -> usize) {
+        for (label, counts) in self
+            .labels
+            .iter()
+            .zip([&mut self.counts.a, &mut self.counts.b])
+        {
+            counts.rows += count(label);
+            counts.invalid += count(label);
+        }
+    }
+
+    pub fn sides(&self) -> impl Iterator<Item = (&String, SideCounts)> {
+        self.labels.iter().zip([self.counts.a, self.counts.b])
+    }
+}

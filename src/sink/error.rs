@@ -1,0 +1,41 @@
+//! Every way in which writing can fail. What only S3 or Kafka can do wrong is beside their clients.
+
+use std::io::{self, ErrorKind};
+
+use datafusion::common::DataFusionError;
+
+use crate::error::typed;
+use crate::source::Change;
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum WriteError {
+    #[error("cannot write {0}: {1}")]
+    Unwritable(String, io::Error),
+    #[error(
+        "the output {0} is not what the checkpoint has written: {1}; put it back, or start a new checkpoint"
+    )]
+    NotAsWritten(String, Change),
+    #[error(
+        "PARTITIONED BY has no folder for the NULL in '{0}': give those rows a value with coalesce, or leave them out"
+    )]
+    NullPartition(String),
+}
+
+impl From<WriteError> for DataFusionError {
+    fn from(error: WriteError) -> Self {
+        typed(error, Self::Execution)
+    }
+}
+
+/// A closed pipe stays a plain error of the system, for [`is_closed_pipe`].
+pub(crate) fn cannot_write(name: &str, error: io::Error) -> DataFusionError {
+    match error.kind() {
+        ErrorKind::BrokenPipe => DataFusionError::IoError(error),
+        _ => WriteError::Unwritable(name.to_owned(), error).into(),
+    }
+}
+
+/// The reader of standard output has seen enough, as `head` does.
+pub(crate) fn is_closed_pipe(error: &DataFusionError) -> bool {
+    matches!(error.find_root(), DataFusionError::IoError(error) if error.kind() == ErrorKind::BrokenPipe)
+}

@@ -1,0 +1,134 @@
+//! From a destination to its sink. This is the one dispatcher over the kinds of output.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use datafusion::common::{Result, plan_err};
+use datafusion::execution::runtime_env::RuntimeEnv;
+
+use super::destination::Destination;
+use super::file::open_file;
+use super::folder::{NumberedFiles, is_folder};
+use super::format::style::Format;
+use super::growing_file::GrowingOutput;
+use super::stream::OneStream;
+use super::two_phase::{Sink, Written};
+use super::upload::open_upload;
+use crate::exec::Interrupt;
+use crate::source::Location;
+
+/// # Errors
+///
+/// If the output cannot be written, or under a checkpoint is not what the earlier runs have written.
+pub(crate) async fn open_sink(
+    to: Destination,
+    runtime: &RuntimeEnv,
+    interrupt: &Interrupt,
+) -> Result<Box<dyn Sink>> {
+    let (option, format) = (to.option, to.style.format);
+    let location = to.location.clone().unwrap_or_default();
+    let kind = to.location.as_ref().map(|_| Location::of(&location));
+    let earlier_format = to
+        .saves
+        .as_ref()
+        .and_then(|saves| Some(saves.earlier.as_ref()?.format.clone()));
+    let is_text = matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
+
+    let sink: Box<dyn Sink> = match (kind, to.earlier()) {
+        #[cfg(feature = "kafka")]
+        (Some(Location::Topic(address)), None | Some(Written::Topic { .. })) => {
+            let address = crate::source::TopicAddress::parse(address)?;
+            Box::new(
+                crate::exec::in_thread(move || super::kafka::topic::TopicSink::open(address, to))
+                    .await?,
+            )
+        }
+        #[cfg(not(feature = "kafka"))]
+        (Some(Location::Topic(_)), _) => {
+            return plan_err!("this build cannot write to Kafka: build it with the feature kafka");
+        }
+        (Some(Location::S3 | Location::Unknown(_)), _) if to.saves.is_some() => {
+            return plan_err!(
+                "`checkpoint` cannot write to {location}: it takes a local file or folder, and Kafka with the feature kafka"
+            );
+        }
+
+        (Some(Location::S3), None) => {
+            Box::new(open_upload(&location, to, runtime, interrupt).await?)
+        }
+        (Some(_), _) if to.saves.is_none() => Box::new(open_file(&location, to)?),
+
+        (None, None | Some(Written::Stream))
+            if to.saves.is_none() || is_text || format == Format::Table =>
+        {
+            Box::new(OneStream::standard_output(to)?)
+        }
+        (Some(_), None | Some(Written::Folder { .. })) if is_folder(&location) => {
+            Box::new(NumberedFiles::open(location, to)?)
+        }
+        (_, None) if !is_text => {
+            let format = format.name();
+            return plan_err!(
+                "{format} cannot grow from run to run: with `checkpoint`, give {option} a folder, such as out/"
+            );
+        }
+        (Some(Location::Files | Location::Pipe), None | Some(Written::File(_)))
+            if !is_folder(&location) =>
+        {
+            Box::new(GrowingOutput::open(location, to)?)
+        }
+        _ => {
+            return plan_err!(
+                "{option} has changed: the checkpoint has written to another kind of output"
+            );
+        }
+    };
+    match earlier_format {
+        Some(earlier) if earlier != format.name() => {
+            plan_err!("the format of {option} has changed: the checkpoint has written {earlier}")
+        }
+        _ => Ok(sink),
+    }
+}
+
+/// What an output itself knows of the last save whose rows it has.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum LastCommit {
+    /// Its commit comes after the checkpoint's own, so there is nothing to ask.
+    Local,
+    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+    Remote(Option<u64>),
+}
+
+/// Asks an output whose commit is remote. That also ends a transaction that a crash has left open.
+#[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
+pub(crate) fn last_commit(
+    location: Option<&str>,
+    written: &Written,
+    settings: &BTreeMap<String, String>,
+    every: Duration,
+) -> Result<LastCommit> {
+    let Written::Topic {
+        name,
+        transactional_id,
+    } = written
+    else {
+        return Ok(LastCommit::Local);
+    };
+    #[cfg(feature = "kafka")]
+    if let Some(Location::Topic(address)) = location.map(Location::of)
+        && let address = crate::source::TopicAddress::parse(address)?
+        && address.name == *name
+    {
+        let transactions = super::kafka::transactions::Transactions::new(
+            &address,
+            settings,
+            Some(transactional_id),
+            every,
+        )?;
+        return transactions.committed().map(LastCommit::Remote);
+    }
+    plan_err!(
+        "`output` has changed: the checkpoint has written to the topic {name}, as {transactional_id}"
+    )
+}

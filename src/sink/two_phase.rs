@@ -1,0 +1,95 @@
+//! The trait that every output implements.
+//!
+//! Rows that are written do not count yet. [`Sink::prepare`] ends them, and gives a [`Prepared`] that can make them
+//! durable and then show them. To abort is to drop it: a temporary file deletes itself, and whatever else is left
+//! over is taken back by [`Sink::begin`] in the next run.
+
+use arrow::array::RecordBatch;
+use datafusion::common::{DataFusionError, Result};
+use futures::FutureExt;
+use futures::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+
+use crate::exec::SnapshotKind;
+use crate::source::KnownFile;
+
+pub(crate) trait Sink: Send {
+    /// Takes the output back to the state that it was opened at, and writes any header that a live reader waits for.
+    /// Under a checkpoint, nothing changes before this, so a job can check all of its outputs first.
+    fn begin(&mut self) -> Result<()> {
+        Ok(())
+    }
+
+    fn write(&mut self, batch: &RecordBatch) -> Result<()>;
+
+    /// Ends the rows so far. More can be written only after a periodic one.
+    fn prepare(&mut self, kind: SnapshotKind) -> Result<Box<dyn Prepared>>;
+
+    /// What the output holds once the last [`Prepared`] is committed, for a checkpoint to store.
+    fn written(&self) -> Written {
+        Written::Stream
+    }
+
+    /// Whether a reader may already have seen what was written, so that it cannot be begun anew.
+    fn shows_rows_at_once(&self) -> bool {
+        false
+    }
+
+    /// Waits for a failure that comes between two writes.
+    fn failure(&self) -> BoxFuture<'static, DataFusionError> {
+        futures::future::pending().boxed()
+    }
+}
+
+/// Rows that have been written whole, but do not count yet. Its methods block, and may be called on any thread.
+pub(crate) trait Prepared: Send {
+    /// Makes the rows outlast a crash.
+    fn sync(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Shows the rows. `save` is the number of the checkpoint that counts them, and 0 for a plain run.
+    fn commit(self: Box<Self>, _save: u64) -> Result<()> {
+        Ok(())
+    }
+
+    /// Whether another system takes the commit. That can fail and cannot be repeated, so it goes before any local
+    /// step, and no further row is written until it is done.
+    fn is_remote(&self) -> bool {
+        false
+    }
+}
+
+/// For rows that need nothing more.
+impl Prepared for () {}
+
+/// Commits the outputs of a plain run, so that a failure of one leaves as few of the others changed as can be.
+pub(crate) fn commit_all(mut outputs: Vec<Box<dyn Prepared>>) -> Result<()> {
+    outputs.iter().try_for_each(|output| output.sync())?;
+    outputs.sort_by_key(|output| !output.is_remote());
+    outputs.into_iter().try_for_each(|output| output.commit(0))
+}
+
+/// An output as a checkpoint stores it. This and [`Written`] are part of the checkpoint's format.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(crate) struct SinkState {
+    pub format: String,
+    pub written: Written,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Written {
+    /// Nothing that a later run could check or take back.
+    #[serde(rename = "standard_output")]
+    Stream,
+    File(KnownFile),
+    Folder {
+        files: u64,
+        bytes: u64,
+    },
+    Topic {
+        name: String,
+        transactional_id: String,
+    },
+}
