@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use datafusion::common::{DataFusionError, Result, plan_datafusion_err};
-use rdkafka::client::Client;
 use rdkafka::config::FromClientConfigAndContext;
 use rdkafka::error::KafkaError;
 use rdkafka::{ClientConfig, ClientContext};

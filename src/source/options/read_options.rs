@@ -4,7 +4,6 @@ use datafusion::common::{Result, plan_datafusion_err, plan_err};
 
 use super::roles::Roles;
 use super::values::{BadTimes, ClockChange, FromText};
-use crate::columnar::concat;
 use crate::spec::{Edition, JoinOptions, OptionInfo, Side, Takes};
 
 /// Makes `READ_OPTIONS`, and `ReadOptions` with its builder methods and its parser.

@@ -5,7 +5,6 @@
 
 use crate::definition::{HIDDEN, is_hidden};
 use crate::expression::mentions_of;
-use crate::source::store::listing::list;
 use crate::spec::{JoinOptions, Side};
 
 /// Two columns that are read as one time.

@@ -3,7 +3,6 @@
 use arrow::datatypes::TimeUnit;
 use datafusion::common::Result;
 
-use super::parse::clock_order::Local;
 use super::parse::{numbers, times};
 use super::problem::CellProblem;
 
