@@ -8,11 +8,11 @@ use arrow::datatypes::{DataType, Field};
 use clap::ArgMatches;
 use datafusion::common::Result;
 
-use super::checkpoint_report::description;
-use super::console::{Console, guess_line};
-use super::flags::{FlagsFor, Input, text};
-use super::read_flags::read_options;
-use super::spelling::as_flag;
+use super::flags::flag::{FlagsFor, Input, text};
+use super::flags::reading::read_options;
+use super::report::checkpoint::description;
+use super::report::console::{Console, guess_line};
+use super::report::spelling::as_flag;
 use crate::exec::Interrupt;
 use crate::job::{JobInput, Profile, TimeOrder, is_checkpoint, read_checkpoint};
 use crate::sink::printable;

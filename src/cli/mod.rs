@@ -3,21 +3,12 @@
 //! It holds no logic that a caller in Rust or Python would want. `flags` declares the arguments and fills in a
 //! [`Job`](crate::job::Job), and `report` puts progress, summaries and errors into words.
 
-mod arguments;
-mod checkpoint_report;
-mod console;
-mod failure;
 mod flags;
 mod inspect;
-mod job;
-mod progress;
-mod read_flags;
 mod replay;
+mod report;
 mod servers;
 mod signals;
-mod spelling;
-mod stderr;
-mod summary;
 
 use std::process::ExitCode;
 use std::sync::Arc;
@@ -30,12 +21,13 @@ use crate::exec::Interrupt;
 use crate::job::Limits;
 use crate::sink::is_closed_pipe;
 use crate::spec::JOIN_KINDS;
-use console::Console;
-use failure::{FAILED, status_and_message};
-use flags::{files_named, is_set};
+use flags::flag::{files_named, is_set};
+use flags::{arguments, job};
+use report::console::Console;
+use report::failure::{FAILED, status_and_message};
+use report::spelling::Spelling;
+use report::stderr::note;
 use signals::INTERRUPTED;
-use spelling::Spelling;
-use stderr::note;
 
 /// Enough for the deepest SQL that is allowed. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;

@@ -6,8 +6,8 @@ use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use clap::ArgMatches;
 use datafusion::common::{DataFusionError, Result};
 
-use super::flags::{is_set, text, value};
-use super::stderr::note;
+use super::flags::flag::{is_set, text, value};
+use super::report::stderr::note;
 use crate::error::typed;
 use crate::joiner::WindowJoiner;
 use crate::source::cannot_read;

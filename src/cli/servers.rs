@@ -4,7 +4,7 @@ use clap::ArgMatches;
 use datafusion::common::Result;
 #[cfg(feature = "cluster")]
 pub(super) async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
-    use super::flags::value;
+    use super::flags::flag::value;
     use crate::cluster::servers::{Listen, executor, scheduler};
 
     let listen = Listen {
@@ -12,14 +12,14 @@ pub(super) async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
         port: value(matches, "port").unwrap_or_default(),
         external_host: value(matches, "external-host"),
     };
-    super::stderr::note(&format!(
+    super::report::stderr::note(&format!(
         "{name} starting on {}:{}",
         listen.host, listen.port
     ));
     let Some(url) = value::<String>(matches, "scheduler") else {
         return scheduler(listen).await;
     };
-    let limits = super::job::limits(matches);
+    let limits = super::flags::job::limits(matches);
     let threads = limits.usable_threads();
     executor(
         listen,

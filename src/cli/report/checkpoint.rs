@@ -7,7 +7,7 @@ use crate::sink::{SinkState, Written};
 use crate::source::Position;
 use crate::spec::{Side, counted};
 
-pub(super) fn description(checkpoint: &Checkpoint) -> String {
+pub(crate) fn description(checkpoint: &Checkpoint) -> String {
     let Checkpoint {
         number,
         join,

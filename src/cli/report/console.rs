@@ -17,7 +17,7 @@ use crate::job::{Level, Observer, Summary};
 use crate::source::Guess;
 use crate::spec::counted;
 
-pub(super) struct Console {
+pub(crate) struct Console {
     pub progress: Progress,
     spelling: Spelling,
     is_quiet: bool,
@@ -42,7 +42,7 @@ impl Console {
     }
 }
 
-pub(super) fn guess_line(guess: &Guess) -> String {
+pub(crate) fn guess_line(guess: &Guess) -> String {
     let level = if guess.is_warning() {
         "warning"
     } else {

@@ -9,7 +9,7 @@ use crate::spec::counted;
 const BAR_WIDTH: u64 = 40;
 
 /// A quiet run gets only what warns of rows that were lost, or of a result in doubt.
-pub(super) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
+pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
     let mut lines = Vec::new();
     if !is_quiet {
         // Several joins are told apart by their kinds.

@@ -12,11 +12,11 @@ use clap::ArgMatches;
 use clap::parser::ValueSource;
 use datafusion::common::{Result, plan_err};
 
-use super::flags::{
+use super::flag::{
     Flag, FlagsFor, Input, for_any_input, is_set, sided, table_names, text, texts, value,
 };
-use super::read_flags::{kafka_settings, read_options, reading_and_kafka};
-use super::spelling::dashed;
+use super::reading::{kafka_settings, read_options, reading_and_kafka};
+use crate::cli::report::spelling::dashed;
 use crate::job::{
     CheckpointOptions, Job, JobInput, JoinQuery, Limits, Outputs, Query, Script, ScriptTable,
     Shape, Terms,
@@ -46,7 +46,7 @@ const FREE: &[&str] = &[
 ];
 
 /// `kind` is that of a join command. Without one it is `sql`.
-pub(super) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job> {
+pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job> {
     let outputs = outputs(matches)?;
     let query = match kind {
         Some(kind) => Query::Join(Box::new(join(matches, kind)?)),
@@ -71,7 +71,7 @@ pub(super) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job
     })
 }
 
-pub(super) fn limits(matches: &ArgMatches) -> Limits {
+pub(crate) fn limits(matches: &ArgMatches) -> Limits {
     Limits {
         threads: value::<u16>(matches, "threads").map(usize::from),
         batch_size: value::<u32>(matches, "batch-size").map(|rows| rows as usize),

@@ -5,7 +5,7 @@ use std::io::Write;
 use crate::sink::printable;
 
 /// Data in the text cannot command the terminal, and a closed stream is no failure.
-pub(super) fn note(text: &str) {
+pub(crate) fn note(text: &str) {
     _ = writeln!(
         std::io::stderr(),
         "{}",

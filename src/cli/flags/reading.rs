@@ -5,16 +5,16 @@ use std::fs;
 
 use datafusion::common::{Result, plan_err};
 
-use super::flags::{Flag, FlagsFor, text};
-use super::spelling::dashed;
+use super::flag::{Flag, FlagsFor, text};
+use crate::cli::report::spelling::dashed;
 use crate::source::{READ_OPTIONS, ReadOptions, cannot_read};
 use crate::spec::Takes::{Many, Nothing, One};
 
-pub(super) fn reading() -> impl Iterator<Item = Flag> {
+pub(crate) fn reading() -> impl Iterator<Item = Flag> {
     READ_OPTIONS.iter().map(Flag::of)
 }
 
-pub(super) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
+pub(crate) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
     reading().chain(KAFKA.iter().copied())
 }
 
@@ -51,7 +51,7 @@ const KAFKA: &[Flag] = &[
     ),
 ];
 
-pub(super) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
+pub(crate) fn read_options(flags: FlagsFor) -> Result<ReadOptions> {
     if flags.is_set("header") && flags.is_set("no-header") {
         return plan_err!("--header and --no-header clash");
     }
@@ -113,7 +113,7 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::source::KafkaOptions> {
 }
 
 /// Those of `--kafka-config-file`, and over them those of `--kafka-config`.
-pub(super) fn kafka_settings(flags: FlagsFor) -> Result<BTreeMap<String, String>> {
+pub(crate) fn kafka_settings(flags: FlagsFor) -> Result<BTreeMap<String, String>> {
     let file = match flags.text("kafka-config-file") {
         Some(path) => fs::read_to_string(path).map_err(|error| cannot_read(path, error))?,
         None => String::new(),

@@ -6,11 +6,11 @@ use clap::{Arg, Command};
 
 use crate::spec::{JoinOption, in_backticks, with_options};
 
-pub(super) fn dashed(option: &str) -> String {
+pub(crate) fn dashed(option: &str) -> String {
     option.replace('_', "-")
 }
 
-pub(super) fn as_flag(option: &str) -> String {
+pub(crate) fn as_flag(option: &str) -> String {
     match option {
         "header=false" => "--no-header".to_owned(),
         "header=true" => "--header".to_owned(),
@@ -21,7 +21,7 @@ pub(super) fn as_flag(option: &str) -> String {
 
 /// The flags that a subcommand has for the library's options.
 #[derive(Clone)]
-pub(super) struct Spelling {
+pub(crate) struct Spelling {
     flags: HashSet<String>,
     /// Those of the run's files that hold a mark which a message uses for options, or for quoting.
     names: Vec<String>,

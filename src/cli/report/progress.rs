@@ -26,7 +26,7 @@ struct State {
     rows: u64,
 }
 
-pub(super) struct Progress {
+pub(crate) struct Progress {
     bar: ProgressBar,
     state: Arc<Mutex<State>>,
 }

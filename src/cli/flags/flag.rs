@@ -2,11 +2,11 @@
 
 use clap::{Arg, ArgAction, ArgMatches};
 
-use super::spelling::{as_flag, dashed};
+use crate::cli::report::spelling::{as_flag, dashed};
 use crate::spec::{OptionInfo, Side, Takes, with_options};
 
 #[derive(Clone, Copy)]
-pub(super) struct Flag {
+pub(crate) struct Flag {
     pub name: &'static str,
     pub takes: Takes,
     help: &'static str,
@@ -75,23 +75,23 @@ impl Flag {
     }
 }
 
-pub(super) fn sided(side: Side, flag: &str) -> String {
+pub(crate) fn sided(side: Side, flag: &str) -> String {
     dashed(&side.option(flag))
 }
 
 /// A flag that the subcommand does not have is simply not given.
-pub(super) fn value<T: Clone + Send + Sync + 'static>(
+pub(crate) fn value<T: Clone + Send + Sync + 'static>(
     matches: &ArgMatches,
     flag: &str,
 ) -> Option<T> {
     matches.try_get_one::<T>(flag).ok().flatten().cloned()
 }
 
-pub(super) fn is_set(matches: &ArgMatches, flag: &str) -> bool {
+pub(crate) fn is_set(matches: &ArgMatches, flag: &str) -> bool {
     value(matches, flag) == Some(true)
 }
 
-pub(super) fn texts<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
+pub(crate) fn texts<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
     matches
         .try_get_many::<String>(flag)
         .ok()
@@ -102,12 +102,12 @@ pub(super) fn texts<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
         .collect()
 }
 
-pub(super) fn text<'a>(matches: &'a ArgMatches, flag: &str) -> Option<&'a str> {
+pub(crate) fn text<'a>(matches: &'a ArgMatches, flag: &str) -> Option<&'a str> {
     texts(matches, flag).pop()
 }
 
 /// The names that `--table` gives.
-pub(super) fn table_names(matches: &ArgMatches) -> Vec<&str> {
+pub(crate) fn table_names(matches: &ArgMatches) -> Vec<&str> {
     let tables = texts(matches, "table").into_iter();
     tables
         .filter_map(|table| Some(table.split_once('=')?.0))
@@ -115,7 +115,7 @@ pub(super) fn table_names(matches: &ArgMatches) -> Vec<&str> {
 }
 
 /// The values of a flag in all its forms, without the name of a table before them.
-pub(super) fn for_any_input<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
+pub(crate) fn for_any_input<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a str> {
     let tables = table_names(matches);
     let without_table = |given: &'a str| match given.split_once('=') {
         Some((name, value)) if tables.contains(&name) => value,
@@ -130,7 +130,7 @@ pub(super) fn for_any_input<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a 
 }
 
 /// The files that the flags name, as they were typed.
-pub(super) fn files_named(matches: &ArgMatches) -> Vec<String> {
+pub(crate) fn files_named(matches: &ArgMatches) -> Vec<String> {
     let read = ["A", "B", "FILE", "table", "file", "kafka-config-file"];
     let flags = read
         .into_iter()
@@ -143,7 +143,7 @@ pub(super) fn files_named(matches: &ArgMatches) -> Vec<String> {
 
 /// The input that flags are looked up for.
 #[derive(Clone, Copy)]
-pub(super) enum Input<'a> {
+pub(crate) enum Input<'a> {
     Only,
     /// `--a-flag` wins over `--flag`.
     Side(Side),
@@ -156,7 +156,7 @@ pub(super) enum Input<'a> {
 
 /// The flags as they apply to one input.
 #[derive(Clone, Copy)]
-pub(super) struct FlagsFor<'a> {
+pub(crate) struct FlagsFor<'a> {
     pub matches: &'a ArgMatches,
     pub input: Input<'a>,
 }

@@ -7,8 +7,8 @@ use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use datafusion::common::Result;
 
-use super::flags::{Flag, value};
-use super::read_flags::{reading, reading_and_kafka};
+use super::flag::{Flag, value};
+use super::reading::{reading, reading_and_kafka};
 use crate::sink::Format;
 use crate::spec::Takes::{Many, Nothing, One};
 use crate::spec::{Amount, JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
@@ -43,7 +43,7 @@ const HOW_TO_AGGREGATE: &str =
 
 const SIDED_HEADING: &str = "Inputs (each also as --a-NAME and --b-NAME, for one side)";
 
-pub(super) fn command() -> Command {
+pub(crate) fn command() -> Command {
     Command::new("timejoin")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Join two tables by key and time")
@@ -383,7 +383,7 @@ fn parse_interval(text: &str) -> Result<Duration, BadValue> {
         .ok_or(BadValue::Interval)
 }
 
-pub(super) fn print_completions(matches: &ArgMatches) -> Result<()> {
+pub(crate) fn print_completions(matches: &ArgMatches) -> Result<()> {
     let mut script = Vec::new();
     clap_complete::generate(
         value(matches, "SHELL").unwrap_or(Shell::Bash),

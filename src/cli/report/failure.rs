@@ -9,10 +9,10 @@ use super::spelling::Spelling;
 use crate::error::{OverLimit, find};
 use crate::job::{InStatement, MustBeRespelled};
 
-pub(super) const FAILED: u8 = 1;
+pub(crate) const FAILED: u8 = 1;
 const BAD_USAGE: u8 = 2;
 
-pub(super) fn status_and_message(error: &DataFusionError, spelling: &Spelling) -> (u8, String) {
+pub(crate) fn status_and_message(error: &DataFusionError, spelling: &Spelling) -> (u8, String) {
     use DataFusionError as E;
     let statement = InStatement::of(error);
     let (status, message) = match error.find_root() {
