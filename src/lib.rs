@@ -81,16 +81,9 @@ pub use {
 #[doc = include_str!("../README.md")]
 struct ReadmeExample;
 
-// The engine's tests share the brute-force model with the integration tests.
-#[cfg(all(test, feature = "datafusion"))]
+// The unit tests share the brute-force model and some helpers with the integration tests.
+#[cfg(all(test, feature = "io"))]
 extern crate self as datafusion_timejoin;
-#[cfg(all(test, feature = "datafusion"))]
-#[path = "../tests/suite/model.rs"]
-mod model;
-#[cfg(all(test, feature = "datafusion"))]
-#[path = "../tests/suite/model_batches.rs"]
-mod model_batches;
-#[cfg(all(test, feature = "datafusion"))]
-#[path = "../tests/suite/random.rs"]
-#[allow(dead_code)]
-mod random;
+#[cfg(all(test, feature = "io"))]
+#[path = "../tests/support/mod.rs"]
+mod support;

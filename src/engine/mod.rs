@@ -19,7 +19,7 @@ mod ranks;
 mod results;
 mod saved_rows;
 mod state;
-#[cfg(test)]
+#[cfg(all(test, feature = "io"))]
 mod tests;
 
 pub(crate) use budget::memory::Room;

@@ -11,10 +11,10 @@ use super::*;
 use crate::columnar::int_values;
 use crate::definition::{Criteria, InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::expression::Functions;
-use crate::model::{self, Case, Sequence};
-use crate::model_batches::{batch, outputs, slices, sorted};
-use crate::random::{case, pick};
 use crate::spec::{PerSide, Side, Status};
+use crate::support::model::{self, Case, Sequence};
+use crate::support::model_batches::{batch, outputs, slices, sorted};
+use crate::support::random::{case, pick};
 
 /// All rows of a side, prepared in small batches and put in order.
 fn prepared(

@@ -15,9 +15,9 @@ use datafusion_timejoin::cluster::{LogicalCodec, PhysicalCodec, session_config};
 use datafusion_timejoin::{JoinOptions, ReadOptions, TimeJoinExt, open_table};
 use fastrand::Rng;
 
-use crate::deadline::wait_until;
 use crate::process::{FLIGHTS, Folder, Ran};
-use crate::tables::{batch, outputs, sorted, write_parquet};
+use crate::support::deadline::wait_until;
+use crate::support::tables::{batch, outputs, sorted, write_parquet};
 
 fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0")
@@ -420,7 +420,7 @@ async fn every_option_survives_the_codecs_and_another_release_is_refused() {
         PhysicalCodec::default(),
     );
     for seed in 0..60 {
-        let case = crate::random::case(&mut Rng::with_seed(seed), seed % 4 == 0);
+        let case = crate::support::random::case(&mut Rng::with_seed(seed), seed % 4 == 0);
         let ctx = SessionContext::new_with_state(
             SessionStateBuilder::new_with_default_features()
                 .with_config(session_config())

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 
 use tempfile::TempDir;
 
-use crate::deadline::STALLED;
+use crate::support::deadline::STALLED;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_timejoin");
 pub const FLIGHTS: &str = "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled";

@@ -6,7 +6,7 @@ use datafusion::prelude::SessionContext;
 use datafusion_timejoin::EventTime;
 use sqllogictest::{AsyncDB, DBOutput, DefaultColumnType, Runner};
 
-use crate::tables::{lines, session};
+use crate::support::tables::{lines, session};
 
 struct Database(SessionContext);
 

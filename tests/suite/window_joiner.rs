@@ -1,9 +1,9 @@
 use datafusion_timejoin::{How, Policy, Status, Value, WindowJoiner};
 use fastrand::Rng;
 
-use crate::model::{Case, Rule, Sequence};
-use crate::random::{pick, rows};
-use crate::tables::sorted;
+use crate::support::model::{Case, Rule, Sequence};
+use crate::support::random::{pick, rows};
+use crate::support::tables::sorted;
 
 #[test]
 fn equals_the_model_in_any_order() {

@@ -1,0 +1,7 @@
+//! Jobs that pause, crash and go on.
+
+mod crashes;
+pub mod growing_logs;
+mod refusals;
+mod resuming;
+mod stored;

@@ -1,0 +1,13 @@
+//! What each join computes, mostly against the brute-force model.
+
+mod aggregate_limits;
+mod aggregate_values;
+mod aggregates;
+mod batch;
+mod conditions;
+mod exact_numbers;
+mod live;
+mod local_days;
+mod long_inputs;
+mod pressure;
+mod types;

@@ -1,0 +1,6 @@
+//! Topics as inputs and outputs.
+
+mod checkpoints;
+mod mock;
+mod real;
+mod topics;

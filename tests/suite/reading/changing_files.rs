@@ -1,0 +1,94 @@
+//! Files that change after the table was opened.
+
+use std::sync::Arc;
+
+use arrow::array::RecordBatch;
+use arrow::datatypes::{DataType, Field, Schema};
+use arrow::ipc::writer::StreamWriter;
+use datafusion::common::Result;
+use datafusion_timejoin::{ReadOptions, open_table};
+
+use crate::support::tables::{session, times, write_parquet};
+
+async fn rows_after(before: &[u8], after: &[u8]) -> Result<usize> {
+    let (file, ctx) = (tempfile::NamedTempFile::new().unwrap(), session(8192, 1));
+    std::fs::write(&file, before).unwrap();
+    let table = open_table(&ctx, file.path().to_str().unwrap(), &ReadOptions::new())
+        .await
+        .unwrap();
+    std::fs::write(&file, after).unwrap();
+    Ok(ctx
+        .read_table(table)?
+        .collect()
+        .await?
+        .iter()
+        .map(RecordBatch::num_rows)
+        .sum())
+}
+
+async fn assert_refused(before: &[u8], after: &[u8]) {
+    let error = rows_after(before, after).await.unwrap_err().to_string();
+    assert!(
+        error.contains(".tmp") && error.contains("has changed since"),
+        "{error}"
+    );
+}
+
+#[tokio::test]
+async fn text_may_grow_but_not_change() {
+    let csv = (0..60_000).fold("t,v\n".to_owned(), |text, t| text + &format!("{t},x\n"));
+    let json = (0..100)
+        .map(|t| format!("{{\"t\": {t}, \"v\": \"x\"}}\n"))
+        .collect::<String>();
+    for (text, rows) in [(csv, 60_000), (json, 100)] {
+        let last_line = text.trim_end().rfind('\n').unwrap() + 1;
+        for changed in [
+            &text[..last_line],
+            "",
+            &text.replacen('v', "w", 1),
+            &text.replace("99", "98"),
+        ] {
+            assert_refused(text.as_bytes(), changed.as_bytes()).await;
+        }
+        for appended in ["", &text[last_line..], "half a ro"] {
+            assert_eq!(
+                rows_after(text.as_bytes(), (text.clone() + appended).as_bytes())
+                    .await
+                    .unwrap(),
+                rows
+            );
+        }
+    }
+}
+
+fn named(name: &str, rows: Vec<i64>) -> RecordBatch {
+    let schema = Schema::new(vec![Field::new(name, DataType::Int64, false)]);
+    RecordBatch::try_new(Arc::new(schema), times(rows).columns().to_vec()).unwrap()
+}
+
+#[tokio::test]
+async fn an_arrow_stream_may_grow_but_not_shrink_or_be_renamed() {
+    let stream = |name: &str, batches: usize| {
+        let batch = named(name, vec![1, 2]);
+        let mut writer = StreamWriter::try_new(Vec::new(), &batch.schema()).unwrap();
+        (0..batches).for_each(|_| writer.write(&batch).unwrap());
+        writer.get_ref().clone()
+    };
+    assert_refused(&stream("t", 2), &stream("t", 1)).await;
+    assert_refused(&stream("t", 2), &stream("u", 2)).await;
+    assert_eq!(
+        rows_after(&stream("t", 2), &stream("t", 3)).await.unwrap(),
+        6
+    );
+}
+
+#[tokio::test]
+async fn a_parquet_file_may_not_change() {
+    let folder = tempfile::tempdir().unwrap();
+    let parquet = |name: &str, rows: Vec<i64>| {
+        write_parquet(&folder.path().join("file"), &named(name, rows));
+        std::fs::read(folder.path().join("file")).unwrap()
+    };
+    assert_refused(&parquet("t", vec![1, 2]), &parquet("t", vec![1])).await;
+    assert_refused(&parquet("t", vec![1, 2]), &parquet("renamed", vec![1, 2])).await;
+}

@@ -1,0 +1,9 @@
+//! What the unit tests and the integration tests share. Each of the two uses only a part of it.
+
+#![allow(dead_code, unused_imports)]
+
+pub mod deadline;
+pub mod model;
+pub mod model_batches;
+pub mod random;
+pub mod tables;

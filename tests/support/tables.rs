@@ -1,0 +1,161 @@
+//! Sessions, tables and queries.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
+use arrow::util::display::array_value_to_string;
+use datafusion::datasource::MemTable;
+use datafusion::execution::memory_pool::{GreedyMemoryPool, PeakRecordingPool};
+use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::parquet::arrow::ArrowWriter;
+use datafusion::parquet::file::properties::WriterProperties;
+use datafusion::physical_plan::collect;
+use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
+use datafusion_timejoin::{JoinCounts, TimeJoinExec};
+
+use super::deadline::in_time;
+use super::model::{Expected, Output};
+pub use super::model_batches::{batch, outputs, slices, sorted};
+
+pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
+    let ctx = SessionContext::new_with_config(
+        SessionConfig::new()
+            .with_batch_size(batch_size)
+            .with_target_partitions(partitions),
+    );
+    datafusion_timejoin::install(&ctx).unwrap();
+    ctx
+}
+
+/// A session under a memory limit, and its pool.
+pub fn limited_session(
+    config: SessionConfig,
+    bytes: usize,
+) -> (SessionContext, Arc<PeakRecordingPool>) {
+    let pool = Arc::new(PeakRecordingPool::new(Arc::new(GreedyMemoryPool::new(
+        bytes,
+    ))));
+    let runtime = RuntimeEnvBuilder::new().with_memory_pool(pool.clone());
+    let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc().unwrap());
+    datafusion_timejoin::install(&ctx).unwrap();
+    (ctx, pool)
+}
+
+pub fn in_memory(
+    ctx: &SessionContext,
+    batch: &RecordBatch,
+    rows: usize,
+    partitions: usize,
+) -> DataFrame {
+    let batches = slices(batch, rows);
+    let mut partitions: Vec<_> = batches
+        .chunks(batches.len().div_ceil(partitions).max(1))
+        .map(<[_]>::to_vec)
+        .collect();
+    partitions.resize(partitions.len().max(1), Vec::new());
+    ctx.read_table(Arc::new(
+        MemTable::try_new(batch.schema(), partitions).unwrap(),
+    ))
+    .unwrap()
+}
+
+pub fn write_parquet(path: &Path, batch: &RecordBatch) {
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    let properties = WriterProperties::builder()
+        .set_max_row_group_row_count(Some(5000))
+        .set_dictionary_enabled(false)
+        .build();
+    let mut writer = ArrowWriter::try_new(
+        std::fs::File::create(path).unwrap(),
+        batch.schema(),
+        Some(properties),
+    )
+    .unwrap();
+    writer.write(batch).unwrap();
+    writer.close().unwrap();
+}
+
+pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
+    let (context, plan) = (
+        Arc::new(join.task_ctx()),
+        join.create_physical_plan().await.unwrap(),
+    );
+    let rows = outputs(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
+    (rows, TimeJoinExec::find(&plan).unwrap().counts())
+}
+
+pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
+    let doubtful = |[a, b]: &[Vec<usize>; 2]| {
+        expected
+            .pairs
+            .iter()
+            .filter(|pair| a[pair.0] + b[pair.1] > 2)
+            .count()
+    };
+    assert_eq!(
+        counts.doubtful_pairs,
+        expected.candidates.as_ref().map(doubtful),
+        "{about}"
+    );
+    for (counts, statuses) in [counts.a, counts.b].into_iter().zip(&expected.statuses) {
+        let count = |status| statuses.iter().filter(|own| **own == status).count();
+        let wanted = ["invalid", "late", "matched", "overflow", "unmatched"].map(count);
+        assert_eq!(
+            [
+                counts.invalid,
+                counts.late,
+                counts.matched,
+                counts.overflow,
+                counts.unmatched
+            ],
+            wanted,
+            "{about}"
+        );
+        assert_eq!(counts.rows, statuses.len(), "{about}");
+    }
+}
+
+pub fn lines(batches: &[RecordBatch]) -> Vec<String> {
+    let line = |batch: &RecordBatch, row| {
+        let cell = |column: &ArrayRef| {
+            if column
+                .logical_nulls()
+                .is_some_and(|nulls| nulls.is_null(row))
+            {
+                "NULL".into()
+            } else {
+                array_value_to_string(column, row).unwrap()
+            }
+        };
+        batch
+            .columns()
+            .iter()
+            .map(cell)
+            .collect::<Vec<String>>()
+            .join(" ")
+    };
+    batches
+        .iter()
+        .flat_map(|batch| (0..batch.num_rows()).map(move |row| line(batch, row)))
+        .collect()
+}
+
+pub async fn query(ctx: &SessionContext, sql: &str) -> Vec<String> {
+    let planned = datafusion_timejoin::sql(ctx, sql)
+        .await
+        .unwrap_or_else(|error| panic!("{sql}: {error}"));
+    sorted(lines(
+        &in_time(planned.collect())
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}")),
+    ))
+}
+
+pub async fn plan_of(ctx: &SessionContext, sql: &str) -> String {
+    query(ctx, &format!("EXPLAIN {sql}")).await.join("\n")
+}
+
+pub fn times(times: Vec<i64>) -> RecordBatch {
+    RecordBatch::try_from_iter([("t", Arc::new(Int64Array::from(times)) as ArrayRef)]).unwrap()
+}
