@@ -20,4 +20,3 @@ mod slt;
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;
-mod window_joiner;

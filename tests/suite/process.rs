@@ -1,12 +1,12 @@
 //! Running the command.
 
 use std::io::Write;
+use std::ops::Deref;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use tempfile::TempDir;
-
 use crate::support::deadline::STALLED;
+use crate::support::files::Files;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_timejoin");
 pub const FLIGHTS: &str = "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled";
@@ -72,11 +72,19 @@ impl Ran {
 }
 
 /// A folder to run in, with the project's `data` in it.
-pub struct Folder(TempDir);
+pub struct Folder(Files);
+
+impl Deref for Folder {
+    type Target = Files;
+
+    fn deref(&self) -> &Files {
+        &self.0
+    }
+}
 
 impl Folder {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let folder = Self(tempfile::tempdir().unwrap());
+        let folder = Self(Files::new(&[]));
         std::os::unix::fs::symlink(
             Path::new(env!("CARGO_MANIFEST_DIR")).join("data"),
             folder.path().join("data"),
@@ -86,15 +94,6 @@ impl Folder {
             .iter()
             .for_each(|(name, text)| folder.write(name, text));
         folder
-    }
-
-    pub fn path(&self) -> &Path {
-        self.0.path()
-    }
-
-    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) {
-        std::fs::create_dir_all(self.path().join(name).parent().unwrap()).unwrap();
-        std::fs::write(self.path().join(name), bytes).unwrap();
     }
 
     pub fn read(&self, name: &str) -> String {

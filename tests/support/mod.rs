@@ -3,6 +3,7 @@
 #![allow(dead_code, unused_imports)]
 
 pub mod deadline;
+pub mod files;
 pub mod model;
 pub mod model_batches;
 pub mod random;

@@ -5,6 +5,8 @@ mod delayed;
 mod expiry;
 mod nearest;
 mod neighbours;
+#[cfg(all(test, feature = "io"))]
+mod tests;
 mod timeline;
 mod waiting;
 mod window_joiner;

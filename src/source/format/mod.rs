@@ -8,5 +8,7 @@ pub(super) mod ipc;
 pub(super) mod open;
 pub(super) mod parquet;
 mod sequence;
+#[cfg(test)]
+mod tests;
 pub(super) mod text;
 mod workbook;

@@ -24,5 +24,7 @@ pub(super) mod problem;
 pub(super) mod read_schema;
 pub(super) mod record;
 pub(super) mod report;
+#[cfg(test)]
+mod tests;
 pub(super) mod type_options;
 pub(super) mod widen;

@@ -18,3 +18,5 @@ pub(super) mod registry;
 pub(super) mod s3;
 pub(super) mod scratch;
 pub(super) mod selection;
+#[cfg(test)]
+mod tests;

@@ -1,9 +1,6 @@
 //! `--bad-rows` sets aside each row that cannot be read, and counts it as invalid.
 
-use datafusion_timejoin::{OpenedTable, ReadOptions};
-
 use crate::process::Folder;
-use crate::support::tables::session;
 
 const A: &str = "t,n,note\n1,1,fine\nTotal,2,no time\n3,3\n4,\"x\",no number\n5,5,too,many\n6,6,\"two\nlines\"\n7,7,\"open\n8,8,fine\n";
 const JOIN: &str = "b.csv --time t --within 0 --a-schema 'n INT' --how left";
@@ -97,43 +94,6 @@ fn a_checkpoint_refuses_it_by_name_and_never_advises_it() {
         assert!(!ran.err.contains("--bad-rows"), "{}", ran.err);
         ran.fails(1, &["line 3"]);
     }
-}
-
-#[tokio::test]
-async fn the_library_appends_and_counts() {
-    let folder = Folder::new(&[("a.csv", "t,n\n1,1\n2\n")]);
-    let path = |name: &str| folder.path().join(name).to_str().unwrap().to_owned();
-    let ctx = session(8192, 1);
-    for runs in 1..=2 {
-        let options = ReadOptions::new().bad_rows(path("bad.jsonl"));
-        let opened = OpenedTable::open(&ctx, &path("a.csv"), &options)
-            .await
-            .unwrap();
-        assert_eq!(
-            (opened.bad_rows(), entries(&folder, "bad.jsonl").len()),
-            (1, runs)
-        );
-        assert_eq!(
-            ctx.read_table(opened.table())
-                .unwrap()
-                .count()
-                .await
-                .unwrap(),
-            1
-        );
-    }
-    let onto_itself = OpenedTable::open(
-        &ctx,
-        &path("a.csv"),
-        &ReadOptions::new().bad_rows(path("a.csv")),
-    )
-    .await;
-    assert!(
-        onto_itself
-            .unwrap_err()
-            .to_string()
-            .contains("would overwrite the input")
-    );
 }
 
 #[test]

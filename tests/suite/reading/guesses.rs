@@ -107,41 +107,6 @@ fn an_unknown_column_comes_with_the_line_of_the_header() {
 }
 
 #[test]
-fn lines_above_the_table_are_a_note_unless_they_could_be_rows() {
-    tells(
-        "Statement\nMarch\n\nk,t\na,1\n",
-        "note",
-        &["2 lines", "line 1: 'Statement'"],
-        "--skip-lines 3",
-    );
-    tells(
-        "# by hand\nk,t\na,1\n",
-        "note",
-        &["1 line"],
-        "--skip-lines 1",
-    );
-    tells(
-        "Report\n# x,9\nk,t\na,1\n",
-        "warning",
-        &["2 lines", "line 2 could be a row: '# x,9'"],
-        "--skip-lines 2",
-    );
-    tells(
-        "id,n\na,1\n\nk,t,v\nb,2,x\n",
-        "warning",
-        &["line 2 could be a row: 'a,1'"],
-        "--skip-lines 3",
-    );
-    tells(
-        "# note\n".repeat(500) + "k,t\na,1\n",
-        "note",
-        &["500 lines"],
-        "--skip-lines 500",
-    );
-    assert_eq!(told("% note\nk,t\n% more\na,1\n", "--comment %"), [""; 0]);
-}
-
-#[test]
 fn a_comment_among_the_rows_is_a_warning() {
     let text = "k,t\na,1\n##promo,2\n# 5,3\n#odd\nb,4\n";
     tells(
@@ -181,81 +146,6 @@ fn a_guessed_header_is_told() {
 }
 
 #[test]
-fn the_order_of_a_date_is_told() {
-    tells(
-        "t\n27.03.2026\n",
-        "note",
-        &["'27.03.2026' in column 't'", "day first"],
-        "--time-format day-first",
-    );
-    tells(
-        "t\n3/4/2026\n3/27/2026\n",
-        "note",
-        &["month first"],
-        "--time-format month-first",
-    );
-    tells(
-        "t\n03.04.2026\n",
-        "warning",
-        &["day first"],
-        "--time-format day-first",
-    );
-    tells(
-        "t\n23/05/11\n",
-        "warning",
-        &["year last"],
-        "--time-format %y/%m/%d",
-    );
-    tells(
-        "t\n23-MAY-11\n",
-        "warning",
-        &["year last"],
-        "--time-format day-first",
-    );
-    tells(
-        "t\n23/05/11\n23/05/99\n",
-        "note",
-        &["day first"],
-        "--time-format day-first",
-    );
-}
-
-#[test]
-fn the_decimal_sign_is_told() {
-    tells(
-        "price;weight\n12,50;1.500\n",
-        "note",
-        &["decimal comma"],
-        "--decimal ,",
-    );
-    tells(
-        "k;weight\na;1.500\n",
-        "warning",
-        &["'1.500' in column 'weight'", "decimal point"],
-        "--decimal .",
-    );
-    tells(
-        "k;weight\na;1,500\n",
-        "warning",
-        &["decimal comma", "no cell proves"],
-        "--decimal ,",
-    );
-    tells(
-        "price;lat\n12,50;52.52\n",
-        "warning",
-        &["column 'lat' has points"],
-        "--decimal ,",
-    );
-    tells(
-        "k,version\na,1.200.300\n",
-        "warning",
-        &["no cell proves"],
-        "--decimal .",
-    );
-    assert!(told("price,weight\n\"12,50\",1.500\n", "--quiet")[0].contains("column 'weight'"));
-}
-
-#[test]
 fn an_overflow_of_decimals_names_floats() {
     let folder = Folder::new(&[("a.csv", "x\n123456789.123456789012\n")]);
     let query = "sql --table a=a.csv 'SELECT x * 1000000000000000000 * 1000000000000 AS y FROM a'";
@@ -279,4 +169,28 @@ fn two_columns_at_the_top_are_the_table_if_they_have_the_time() {
             .err
             .contains("3 lines are skipped")
     );
+}
+
+#[test]
+fn skipped_lines_dates_and_decimal_signs_have_their_flags() {
+    tells(
+        "Statement\nMarch\n\nk,t\na,1\n",
+        "note",
+        &["2 lines", "line 1: 'Statement'"],
+        "--skip-lines 3",
+    );
+    tells(
+        "t\n27.03.2026\n",
+        "note",
+        &["'27.03.2026' in column 't'", "day first"],
+        "--time-format day-first",
+    );
+    tells(
+        "price;weight\n12,50;1.500\n",
+        "note",
+        &["decimal comma"],
+        "--decimal ,",
+    );
+    assert_eq!(told("% note\nk,t\n% more\na,1\n", "--comment %"), [""; 0]);
+    assert!(told("price,weight\n\"12,50\",1.500\n", "--quiet")[0].contains("column 'weight'"));
 }

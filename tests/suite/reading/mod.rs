@@ -1,7 +1,7 @@
 //! Reading through the command: its flags, its advice, and what a join makes of the cells.
 
 mod bad_rows;
-mod changing_files;
+
 mod files;
 mod guesses;
 mod limits;

@@ -20,4 +20,6 @@ pub(crate) mod json;
 pub(crate) mod live;
 mod records;
 mod spaced;
+#[cfg(test)]
+mod tests;
 mod whole;

@@ -3,6 +3,8 @@
 mod cells;
 mod id_formats;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use std::fs::File;
 use std::io::{self, BufReader, BufWriter, Read, Write};

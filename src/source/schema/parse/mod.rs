@@ -5,6 +5,8 @@
 
 pub(crate) mod clock_order;
 pub(super) mod numbers;
+#[cfg(test)]
+mod tests;
 pub(super) mod time_pattern;
 pub(crate) mod times;
 pub(crate) mod zone;

@@ -1,9 +1,11 @@
-use datafusion_timejoin::{How, Policy, Status, Value, WindowJoiner};
+//! `WindowJoiner` against the brute-force model.
+
 use fastrand::Rng;
 
 use crate::support::model::{Case, Rule, Sequence};
 use crate::support::random::{pick, rows};
 use crate::support::tables::sorted;
+use crate::{How, Policy, Status, Value, WindowJoiner};
 
 #[test]
 fn equals_the_model_in_any_order() {

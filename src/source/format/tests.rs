@@ -1,4 +1,4 @@
-//! Files that change after the table was opened.
+//! Files of each format that change after the table was opened, and the oddities of typed files.
 
 use std::sync::Arc;
 
@@ -6,9 +6,10 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::{DataType, Field, Schema};
 use arrow::ipc::writer::StreamWriter;
 use datafusion::common::Result;
-use datafusion_timejoin::{ReadOptions, open_table};
 
+use crate::support::files::Files;
 use crate::support::tables::{session, times, write_parquet};
+use crate::{ReadOptions, open_table};
 
 async fn rows_after(before: &[u8], after: &[u8]) -> Result<usize> {
     let (file, ctx) = (tempfile::NamedTempFile::new().unwrap(), session(8192, 1));
@@ -91,4 +92,54 @@ async fn a_parquet_file_may_not_change() {
     };
     assert_refused(&parquet("t", vec![1, 2]), &parquet("t", vec![1])).await;
     assert_refused(&parquet("t", vec![1, 2]), &parquet("renamed", vec![1, 2])).await;
+}
+
+#[tokio::test]
+async fn int96_times_of_any_year_are_read_right() {
+    use datafusion::parquet::data_type::{Int96, Int96Type};
+    use datafusion::parquet::file::metadata::KeyValue;
+    use datafusion::parquet::file::writer::SerializedFileWriter;
+    use datafusion::parquet::schema::parser::parse_message_type;
+
+    const JULIAN_1970: u32 = 2_440_588;
+    // Those that Spark wrote are instants.
+    for (day, nanos, is_from_spark, expected) in [
+        (
+            JULIAN_1970 + 2_932_896,
+            1000,
+            false,
+            "9999-12-31T00:00:00.000001",
+        ),
+        (JULIAN_1970 - 719_162, 0, false, "0001-01-01T00:00:00"),
+        (JULIAN_1970, 1, false, "1970-01-01T00:00:00.000000001"),
+        (JULIAN_1970, 1, true, "1970-01-01T00:00:00.000000001Z"),
+        (
+            JULIAN_1970 + 2_932_896,
+            1000,
+            true,
+            "9999-12-31T00:00:00.000001Z",
+        ),
+    ] {
+        let schema = parse_message_type("message spark { required int96 t; }").unwrap();
+        let mut writer =
+            SerializedFileWriter::new(Vec::new(), schema.into(), Default::default()).unwrap();
+        let mut group = writer.next_row_group().unwrap();
+        let mut column = group.next_column().unwrap().unwrap();
+        column
+            .typed::<Int96Type>()
+            .write_batch(&[Int96::from(vec![nanos, 0, day])], None, None)
+            .unwrap();
+        column.close().unwrap();
+        group.close().unwrap();
+        if is_from_spark {
+            writer.append_key_value_metadata(KeyValue::new(
+                "org.apache.spark.version".into(),
+                "3.5.1".to_owned(),
+            ));
+        }
+
+        let folder = Files::new(&[]);
+        folder.write("a.parquet", writer.into_inner().unwrap());
+        assert_eq!(folder.rows("a.parquet").await, [expected]);
+    }
 }
