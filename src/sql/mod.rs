@@ -10,6 +10,8 @@ mod functions;
 mod joins;
 mod misparsed;
 mod statement;
+#[cfg(all(test, feature = "io"))]
+mod tests;
 mod using;
 
 pub(crate) use as_of_marker::ResolveAsOf;

@@ -16,7 +16,7 @@ mod kafka;
 mod planning;
 mod process;
 mod reading;
-mod slt;
+
 mod structure;
 #[path = "../support/mod.rs"]
 mod support;

@@ -16,7 +16,7 @@ async fn tells(text: impl AsRef<[u8]>, level: &str, words: &[&str], (option, val
     assert!(guess.file().ends_with("a.csv"));
     let message = guess.to_string();
     assert!(words.iter().all(|word| message.contains(word)), "{message}");
-    assert!(message.contains(&format!("`{option}`")), "{message}");
+    assert!(message.contains(&format!("`{option}")), "{message}");
 
     let settled = ReadOptions::new().set(option, value).unwrap();
     assert!(

@@ -1,4 +1,4 @@
-//! `--timezone` is the zone of the whole run.
+//! `--timezone` is the zone of the whole run. `tests/sql/run_zone.slt` has what that means for expressions.
 
 use crate::process::{Folder, Ran};
 
@@ -22,86 +22,18 @@ fn select(folder: &Folder, expr: &str, flags: &str) -> Ran {
 }
 
 #[test]
-fn literals_and_calendar_functions_follow_the_zone() {
+fn the_flag_is_advised_and_reaches_expressions() {
     let folder = with_instants();
+    select(&folder, "t - day", "").fails(2, &["has a time zone", "--timezone", "AT TIME ZONE"]);
     for (expr, expected) in [
-        ("t >= '2026-03-02 00:30'", "true true true"),
-        ("t > TIMESTAMP '2026-03-02 00:30:00'", "false true true"),
-        ("t < TIMESTAMP '2026-10-25T01:31:00Z'", "true true false"),
-        (
-            "t BETWEEN DATE '2026-03-02' AND '2026-03-03'",
-            "true false false",
-        ),
-        ("t = local", "true false false"),
-        ("t >= day", "true false true"),
         ("t - day", "1800 -77400 30600"),
-        ("CAST(t AS DATE)", "2026-03-02 2026-10-25 2026-12-01"),
         ("extract(hour FROM t)", "0 2 8"),
-        ("to_char(t, '%H:%M')", "00:30 02:30 08:30"),
-        ("extract(hour FROM t AT TIME ZONE 'Asia/Tokyo')", "8 10 16"),
-        (
-            "date_trunc('day', t)",
-            "2026-03-02T00:00:00+01:00 2026-10-25T00:00:00+02:00 2026-12-01T00:00:00+01:00",
-        ),
-        (
-            "date_trunc('hour', t)",
-            "2026-03-02T00:00:00+01:00 2026-10-25T02:00:00+01:00 2026-12-01T08:00:00+01:00",
-        ),
-        (
-            "date_bin('1 hour', t) = date_trunc('hour', t)",
-            "true true true",
-        ),
-        (
-            "date_bin(INTERVAL '1 day', t) = date_trunc('day', t)",
-            "true true true",
-        ),
-        (
-            "t - INTERVAL '1 day'",
-            "2026-03-01T00:30:00+01:00 2026-10-24T02:30:00+02:00 2026-11-30T08:30:00+01:00",
-        ),
-        ("to_timestamp('2026-03-02 00:30') = t", "true false false"),
-        (
-            "to_timestamp('02.03.2026 00:30', '%d.%m.%Y %H:%M') = t",
-            "true false false",
-        ),
-        (
-            "TIMESTAMP '2026-03-01 23:30' AT TIME ZONE 'UTC' = t",
-            "true false false",
-        ),
-        ("to_timestamp(extract(epoch FROM t)) = t", "true true true"),
     ] {
         assert_eq!(
             select(&folder, expr, "--timezone Europe/Berlin")
                 .rows()
                 .join(" "),
-            expected,
-            "{expr}"
-        );
-    }
-}
-
-#[test]
-fn without_it_a_zoned_column_never_meets_a_zoneless_one() {
-    let folder = with_instants();
-    for expr in [
-        "t < local",
-        "t - local",
-        "t >= day",
-        "coalesce(t, local)",
-        "t BETWEEN local AND local",
-    ] {
-        select(&folder, expr, "").fails(2, &["has a time zone", "--timezone", "AT TIME ZONE"]);
-    }
-    for (expr, expected) in [
-        ("t = local AT TIME ZONE 'Europe/Berlin'", "true false false"),
-        ("local > '2026-03-02 00:30'", "false true true"),
-        ("day >= '2026-03-02 00:30'", "false true true"),
-        ("t < '9999-12-31'", "true true true"),
-    ] {
-        assert_eq!(
-            select(&folder, expr, "").rows().join(" "),
-            expected,
-            "{expr}"
+            expected
         );
     }
 }

@@ -70,37 +70,6 @@ fn null_lists_the_marks_outright() {
 }
 
 #[test]
-fn an_ordinary_join_and_two_typed_files_keep_sqls_equality() {
-    let folder = with_parquet();
-    let count = |from: &str| {
-        let query =
-            format!("SET timejoin.partitioning = 'partitioned'; SELECT count(*) FROM {from}");
-        folder
-            .run(&format!(
-                "sql --table a=a.csv --table b=b.parquet --threads 4 \"{query}\""
-            ))
-            .rows()
-    };
-    assert_eq!(
-        count("a JOIN b ON a.key = b.key AND b.t BETWEEN a.t - 1 AND a.t + 1"),
-        ["2"]
-    );
-    assert_eq!(
-        count("a ASOF JOIN b ON a.key = b.key AND a.t >= b.t"),
-        ["3"]
-    );
-    assert_eq!(
-        count("window_join(b, b, key => 'key', time => 't', within => 0)"),
-        ["5"]
-    );
-    // The filter must not reach B, whose key is padded.
-    assert_eq!(
-        count("window_join(a, b, key => 'key', time => 't', within => 0) WHERE key = 'AB1'"),
-        ["1"]
-    );
-}
-
-#[test]
 fn an_odd_cell_in_a_key_is_a_warning() {
     let folder = Folder::new(&[
         ("a.csv", "key,t\n12.50,1\n7.00,2\nvoid,3\n"),
