@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::Write;
 use std::process::{Child, ChildStdin};
 
+use tokio::signal::unix;
+
 use crate::process::{Folder, Ran, signal};
 use crate::support::deadline::{Lines, STALLED, wait_until};
 
@@ -252,8 +254,10 @@ fn without_types_the_run_says_what_it_waits_for() {
     Ran::of(child);
 }
 
-#[test]
-fn a_stuck_clock_is_told_and_a_stopped_run_accounts_for_every_row() {
+#[tokio::test]
+async fn a_stuck_clock_is_told_and_a_stopped_run_accounts_for_every_row() {
+    // Under `nohup` the command would inherit that hangups are ignored. A handler is not inherited.
+    let _handler = unix::signal(unix::SignalKind::hangup()).unwrap();
     let folder = Folder::new(&[]);
     let (mut child, [mut b, mut a]) = with_pipes(
         &folder,
