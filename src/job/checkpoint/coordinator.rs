@@ -217,9 +217,12 @@ impl CheckpointCoordinator {
     }
 
     /// Waits for the last save, and returns the checkpoint that stands.
+    ///
+    /// It unlocks the folder outright, since the join's tasks may hold the coordinator a little longer than the run.
     pub fn finish(&self) -> Result<Checkpoint> {
-        self.wait()?;
-        Ok(lock(&self.last).clone())
+        let saved = self.wait();
+        self.folder.unlock();
+        saved.map(|()| lock(&self.last).clone())
     }
 
     fn wait(&self) -> Result<()> {

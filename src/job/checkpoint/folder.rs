@@ -22,7 +22,7 @@ pub(crate) const ROWS_ENDING: &str = ".arrows";
 
 pub(crate) struct Folder {
     path: PathBuf,
-    _lock: File,
+    lock: File,
 }
 
 pub(crate) fn is_checkpoint(path: &str) -> bool {
@@ -45,7 +45,7 @@ fn create_for_its_owner(folder: &Path) -> io::Result<()> {
 }
 
 impl Folder {
-    /// The lock lasts as long as the process does, however that ends.
+    /// The lock ends with [`unlock`](Self::unlock), with a drop, or with the process, however that ends.
     pub fn lock(name: &str) -> Result<Self> {
         let path = PathBuf::from(name);
         let failed =
@@ -75,10 +75,16 @@ impl Folder {
             .open(path.join(LOCK))
             .map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, _lock: lock }),
+            Ok(()) => Ok(Self { path, lock }),
             Err(TryLockError::WouldBlock) => Err(CheckpointError::InUse(name.to_owned()).into()),
             Err(TryLockError::Error(error)) => Err(failed(error)),
         }
+    }
+
+    /// Lets the next run in. Nothing may be written after this.
+    pub fn unlock(&self) {
+        // If it fails, the drop still closes the file.
+        _ = self.lock.unlock();
     }
 
     pub(crate) fn current(&self) -> Result<Option<Checkpoint>> {
