@@ -25,6 +25,8 @@ mod run;
 mod session;
 mod stall;
 mod summary;
+#[cfg(test)]
+mod tests;
 
 pub(crate) use checkpoint::folder::{is_checkpoint, read_checkpoint};
 pub(crate) use checkpoint::format::{Checkpoint, SavedInput};

@@ -19,6 +19,8 @@ mod growing_file;
 mod kafka;
 mod open;
 mod stream;
+#[cfg(test)]
+mod tests;
 mod two_phase;
 mod upload;
 

@@ -112,3 +112,19 @@ impl<Mark: Clone> Trail<Mark> {
         (marks[0].1.clone(), rows - marks[0].0)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trail_gives_the_last_mark_that_the_join_has_passed() {
+        let trail = Trail::starting_at("start");
+        trail.mark(10, "first batch");
+        trail.mark(25, "second batch");
+        assert_eq!(trail.at(9), ("start", 9));
+        assert_eq!(trail.at(10), ("first batch", 0));
+        assert_eq!(trail.at(30), ("second batch", 5));
+        assert_eq!(lock(&trail.0).len(), 1);
+    }
+}
