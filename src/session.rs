@@ -1,4 +1,7 @@
 //! The one set-up call.
+//!
+//! It adds our planners and optimizer rules to a session that the user has made, and keeps all that the session has
+//! already. It stands above `plan` and `sql`, since it needs both.
 
 use std::sync::Arc;
 

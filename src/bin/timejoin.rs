@@ -1,4 +1,7 @@
 //! The `timejoin` command. Its code is in the library's `cli` module, which can use the private parts.
+//!
+//! What is here belongs to a program and not to a library: the choice of allocator, and its tuning under a memory
+//! limit.
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;

@@ -1,4 +1,7 @@
 //! `timejoin inspect`: how a file is read, or what a checkpoint holds.
+//!
+//! It opens an input just as a join would, and prints the format, each column's type and order, and every guess. So a
+//! user can see the effect of a flag before running a long job.
 
 use std::fmt::Write as _;
 use std::io::{self, Write};

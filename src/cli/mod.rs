@@ -1,7 +1,7 @@
 //! The `timejoin` command: flags in, a job out, and what the job has to say on standard error.
 //!
 //! It holds no logic that a caller in Rust or Python would want. `flags` declares the arguments and fills in a
-//! [`Job`](crate::job::Job), and `report` puts progress, summaries and errors into words.
+//! `Job`, and `report` puts progress, summaries and errors into words.
 
 mod flags;
 mod inspect;

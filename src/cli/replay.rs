@@ -1,4 +1,7 @@
 //! `timejoin replay`: a log of events through `WindowJoiner`, with one line of output for each.
+//!
+//! Each line of the log is `A key t value` or `B key t value`. It uses neither Arrow nor DataFusion, so it shows the
+//! matching rule on its own.
 
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Read, Write};

@@ -1,4 +1,6 @@
 //! `timejoin scheduler` and `timejoin executor`, which run Ballista's servers with this crate's joins in them.
+//!
+//! Both run until they are stopped. In a build without the feature `cluster`, they only say how to get it.
 
 use clap::ArgMatches;
 use datafusion::common::Result;

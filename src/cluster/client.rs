@@ -1,4 +1,7 @@
 //! Makes a session send its queries to a scheduler.
+//!
+//! It replaces the session's query planner. A plan is checked on the client first, so that a table which no executor
+//! could open is refused with advice, and does not fail on another machine.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The counts of the time joins that have run on the cluster.
+//!
+//! The operators run in other processes, so the client cannot read their metrics. It fetches them from the scheduler
+//! when a query has ended, and leaves them here for the summary.
 
 use std::sync::{Mutex, PoisonError};
 

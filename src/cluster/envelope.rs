@@ -1,4 +1,7 @@
 //! The bytes of our own nodes in a serialised plan: a mark, the sender's release, and then JSON.
+//!
+//! Both codecs use it. The mark tells our nodes from Ballista's, and bytes from another release are refused, since a
+//! client and a server that disagree could give wrong pairs.
 
 use datafusion::common::{DataFusionError, Result, exec_err};
 use serde::Serialize;

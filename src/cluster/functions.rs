@@ -1,4 +1,7 @@
 //! Sends our own functions, and the expressions that call them. No server has to register any.
+//!
+//! The rules for values put calls of our own functions into expressions. Each such function is plain data, so it
+//! travels whole inside the plan, and the receiver builds it from that.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! One query on the cluster: submitted again if an executor is lost, and released once it is read.
+//!
+//! To the client's session it is a table with one partition. Executing that submits the logical plan and streams the
+//! result back. Releasing it deletes the result's files from the executors.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Sends the logical node, and tables of Parquet files, from the client to the scheduler.
+//!
+//! The client has already resolved the join's columns, so the scheduler gets the finished definition and parses no
+//! option again. Everything that is not ours goes to Ballista's codec.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Sends the operators from the scheduler to the executors.
+//!
+//! A task carries the join's definition and its compiled expressions, and the executor builds the operator from them.
+//! Everything that is not ours goes to Ballista's codec.
 
 use std::sync::Arc;
 

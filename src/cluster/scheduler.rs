@@ -1,4 +1,7 @@
 //! A scheduler as its clients and executors see it.
+//!
+//! It holds the address, and makes the few calls that Ballista's client has no method for: checking that the scheduler
+//! answers, reading a job's metrics, and releasing a job.
 
 use std::fmt;
 use std::time::Duration;

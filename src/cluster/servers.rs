@@ -1,4 +1,7 @@
 //! Ballista's scheduler and executor, with time joins in place.
+//!
+//! Each is Ballista's own server, started with our codecs and our session. The command's `scheduler` and `executor`
+//! call these. A program with servers of its own uses the public parts of `session` instead.
 
 use std::sync::Arc;
 

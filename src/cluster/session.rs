@@ -1,4 +1,7 @@
 //! Sessions under which Ballista keeps a time join exact.
+//!
+//! The client, the scheduler and the executors must agree on the codecs and on how a plan is cut into tasks. So all
+//! three take their configuration from here.
 
 use std::sync::Arc;
 

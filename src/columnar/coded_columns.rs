@@ -1,5 +1,8 @@
 //! While rows wait to be sorted, text with few different values stands as two-byte codes.
 //! That is an eighth of a string view, to hold and to move.
+//!
+//! The sorter of an input asks for a [`Coder`] at its first batch, and decodes the rows again as they leave. Codes are
+//! only ever added, so a code keeps its meaning for the whole sort.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! How much memory a stretch of rows stands for.
+//!
+//! The queues, the sorter and the row store all count their rows with this, so that the same rows weigh the same at
+//! every stage of a join.
 
 use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::datatypes::DataType;

@@ -1,4 +1,7 @@
 //! Arrow in and out: key ids, time ticks, sorting, the row store and the gather.
+//!
+//! These are the kernels that the engine is built from. They work on whole columns, and look at a column's type once
+//! for each batch. None of them knows which join is running.
 
 mod categories;
 mod coded_columns;

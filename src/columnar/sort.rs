@@ -1,4 +1,7 @@
 //! A stable sort of batches by a 64-bit column.
+//!
+//! Stability is what makes a join repeatable: rows with equal times keep their row order, and the rules break ties by
+//! it. It is a radix sort, and batches that are in order already are not copied.
 
 use arrow::array::{Array, AsArray, RecordBatch, UInt32Array};
 use arrow::compute::{concat_batches, take_record_batch};

@@ -1,4 +1,7 @@
 //! String views point into the buffers they came from, and a few rows can keep many of those alive.
+//!
+//! So rows that are kept for long are copied to buffers of their own. Copying takes time, and [`Waste`] lets each
+//! caller say how much unused memory it would rather put up with.
 
 use std::sync::Arc;
 

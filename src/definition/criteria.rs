@@ -1,4 +1,7 @@
 //! `condition` and `rank`, from their text to what the engine evaluates.
+//!
+//! Each is planned once, to a logical expression that a cluster can send, and then compiled against the inputs' types.
+//! The condition says whether two rows are candidates, and the rank which candidate is best.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The columns of one input that have a role in the join.
+//!
+//! The options name columns, and this finds their places: the keys, the time, and so on. A column with a role is never
+//! pruned. Every other column is payload, which the join only carries.
 
 use std::collections::BTreeSet;
 

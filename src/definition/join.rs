@@ -1,4 +1,7 @@
 //! A join tied to the columns of its inputs. The logical node, the operator and the codecs share it.
+//!
+//! A [`JoinDefinition`] is plain data, and needs only the names of the columns. The types come later, in `typed`, so
+//! that it can outlast the optimizer's changes to its inputs.
 
 use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_err};

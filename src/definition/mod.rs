@@ -1,4 +1,8 @@
 //! A join tied to the columns and types of its two inputs.
+//!
+//! It is built in two steps. `join` resolves the options' names to columns and lists the output. `typed` then adds what
+//! follows from the types: the unit of time, the keys' common types and the schema. Mistakes in a join are found here,
+//! before any row is read.
 
 mod aggregation;
 mod criteria;

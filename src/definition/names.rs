@@ -1,4 +1,7 @@
 //! Finding a column by the name that a user gave, and the names of hidden columns.
+//!
+//! Every option finds its column by the same rule: an exact match, or else the only match that ignores case. Hidden
+//! columns carry computed keys and times into the join, and no message shows their internal names.
 
 use datafusion::common::{DataFusionError, Result, plan_err};
 

@@ -1,4 +1,7 @@
 //! All the SQL in a join's options, once it is planned.
+//!
+//! That is the `condition`, the `rank` and the `aggregates`. They stay together on their way from the logical node to
+//! the operator, and the type parameter lets a codec hold them as bytes.
 
 use datafusion::common::Result;
 use datafusion::logical_expr::Expr;

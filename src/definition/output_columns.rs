@@ -1,4 +1,7 @@
 //! The columns of the output: where each comes from, and what it is called.
+//!
+//! The list is made once from the options, and a projection can then drop or reorder its entries. The engine copies
+//! only the columns that are left in it. A name that both sides have gets a suffix.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,7 @@
 //! An expression over a row of each side.
+//!
+//! The engine gathers only the columns that it reads, for a batch of pairs at a time. Conditions, ranks and the rest of
+//! a SQL join's `ON` all take this form.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The columns that the SQL in a join's options can read.
+//!
+//! A bare name must belong to just one side, or else it needs `a.` or `b.` before it. An error from planning is
+//! reworded to name the option, and to list the columns that it could have used.
 
 use std::collections::HashSet;
 use std::sync::Arc;

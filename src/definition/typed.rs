@@ -1,4 +1,7 @@
 //! What follows from a join's definition and the types of its inputs.
+//!
+//! A [`TypedJoin`] is all that the engine needs to know: the rule with its lengths in ticks, how keys are compared, and
+//! the output's schema. It never changes, and all partitions share it.
 
 use std::sync::Arc;
 

@@ -1,4 +1,8 @@
 //! Why a join found no pair.
+//!
+//! An empty result is nearly always a mistake in the keys, the zones or the bounds. A front end shows both inputs to a
+//! [`Diagnosis`] again, and gets a sentence on the likely cause. It runs only after such a result, so it costs a good
+//! join nothing.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;

@@ -1,4 +1,7 @@
 //! Evaluates an expression on a batch of pairs.
+//!
+//! It gathers just the columns that the expression reads. The condition, the rank and a SQL join's pair filter each
+//! have one, and a failure names the option that it came from.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{Schema, SchemaRef};

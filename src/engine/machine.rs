@@ -1,4 +1,14 @@
 //! The engine itself: batches and a clock in, decided rows out.
+//!
+//! The caller drives it in a loop, and does all the waiting itself:
+//!
+//! ```text
+//! push ─▶ next_output ─▶ Rows, SetAside or Working: ask again
+//!  ▲          ├────────▶ NeedsRoom: make_room, and ask again
+//!  ╰── tidy ──┴────────▶ NeedsInput: push more, or finish and ask until Done
+//! ```
+//!
+//! Each call does about a batch's worth of work, even where one row has a million partners.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Tests the pairs that a rule has found. One that fails is no pair, and its rows do not count as matched.
+//!
+//! The tests are the end of a version (`valid_to` and `deleted`), the rest of a SQL join's `ON`, and the `condition`. A
+//! test that gives NULL has failed, as in SQL.
 
 use arrow::array::{Array, AsArray};
 use arrow::compute::prep_null_mask_filter;

@@ -1,4 +1,7 @@
 //! The ranks of pairs, as bytes that sort the best first.
+//!
+//! A `rank` can have any type that SQL can order, but the rules know no Arrow. So they get each rank in Arrow's row
+//! format, and only compare bytes.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Rows on their way out of the engine into a checkpoint, and back. Outside they are rows of the input.
+//!
+//! A checkpoint stores no table of a rule, no key id and no tick: only the rows as the input had them, with a few
+//! marks. A new engine rebuilds the rest, so the engine can change without changing the checkpoint's format.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! What a join holds between batches: the rule's waiting rows, their keys and their payloads.
+//!
+//! The rule refers to rows by handle and to keys by id, and nothing counts those references. Instead a sweep asks the
+//! rule what it still holds, and frees the rest. A sweep may run only once the rule has had every admitted row.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! The engine against the brute-force model, with no runtime.
+//!
+//! The inputs are cut into pushes at random places, and the thresholds are so low that a few rows are swept and spilled.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};

@@ -1,4 +1,7 @@
 //! A channel whose capacity is counted in bytes, since one batch may be a thousand times another.
+//!
+//! It has one sender and one receiver. The sender waits while the channel is full, which is how a slow join slows its
+//! inputs down. An item of any size gets through in the end.
 
 use std::sync::Arc;
 use std::task::{Context, Poll};

@@ -1,4 +1,7 @@
 //! Everything about the operator but its inputs.
+//!
+//! The optimizer rebuilds the operator whenever it changes a child, and this is the part that is carried over. The
+//! planner fills it in, and so do the cluster's codec and the constructors for use by hand.
 
 use std::sync::Arc;
 

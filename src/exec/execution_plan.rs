@@ -1,4 +1,7 @@
 //! `TimeJoinExec` as DataFusion sees it.
+//!
+//! This is the `ExecutionPlan` trait and the text in `EXPLAIN`. The methods are short, and hand over to `properties`,
+//! `pushdown` and `running`.
 
 use std::fmt;
 use std::sync::Arc;

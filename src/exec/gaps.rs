@@ -1,4 +1,7 @@
 //! A histogram of `tB - tA` whose bars widen, in round steps, as the range grows.
+//!
+//! The range of the gaps is not known beforehand, so neighbouring bars merge whenever there would be too many. It takes
+//! constant memory, and its counts are exact.
 
 use std::collections::BTreeMap;
 

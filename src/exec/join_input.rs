@@ -1,4 +1,7 @@
 //! One input of the operator: its plan, and how that is read.
+//!
+//! Beside the child plan it holds the join's time and keys as physical expressions. Those are what the operator uses to
+//! ask for a partitioning, and to reason about orderings and filters.
 
 use std::sync::Arc;
 

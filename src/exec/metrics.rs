@@ -1,4 +1,7 @@
 //! What a running join counts, and how others read it.
+//!
+//! Everything is counted in DataFusion's own metrics, so it shows in `EXPLAIN ANALYZE` and comes back from a cluster.
+//! [`JoinCounts`] is the same figures as a plain struct, summed over the partitions.
 
 use datafusion::physical_plan::metrics::{
     BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, SpillMetrics,

@@ -1,4 +1,12 @@
 //! The operator: what DataFusion sees of a join, and all that is asynchronous about running one.
+//!
+//! ```text
+//! child plan ─▶ input task ─╮
+//! child plan ─▶ input task ─┴▶ watermark merge ─▶ engine ─▶ gathers ─▶ batches
+//! ```
+//!
+//! `input` has the tasks and the merge, and `running` the loop around the engine. `row_order` keeps DataFusion from
+//! changing the order of an input's rows, on which the pairs depend. `properties` and `pushdown` answer the optimizer.
 
 mod byte_channel;
 mod checkpoint;

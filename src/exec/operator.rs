@@ -1,4 +1,7 @@
 //! `TimeJoinExec`: building one, and reading what it has counted.
+//!
+//! One operator serves every kind of join, since only the rule inside the engine differs. It is immutable: each change
+//! by the optimizer builds a new one from the same configuration, which shares the old one's counts.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! A task that works ahead of the one that takes its results, by a limited number of bytes.
+//!
+//! The inputs of a join and the decoders of row groups run in these. An error or a panic of the task reaches the
+//! receiver after the items that were sent before it.
 
 use std::future::poll_fn;
 use std::task::{Context, Poll};

@@ -1,4 +1,6 @@
 //! The memory and the disk that a task's context offers.
+//!
+//! The engine knows no `TaskContext`, so this gives it the runtime and the thresholds as plain `Resources`.
 
 use datafusion::execution::TaskContext;
 

@@ -1,4 +1,7 @@
 //! Does for an expression outside a plan what the analyzer and the optimizer do for those in one.
+//!
+//! The SQL in a join's options is no part of the logical plan, so DataFusion would never coerce or simplify it. An
+//! expression whose value could change between two evaluations, such as `random()`, is refused.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Makes `extract(epoch FROM gap)` keep the fraction of a second, which DataFusion loses past two seconds.
+//!
+//! A join's `gap` column is a duration, and this is how users turn it into seconds. The correction is an analyzer rule
+//! for statements, and a plain function for the SQL in options.
 
 use arrow::compute::kernels::cast_utils::IntervalUnit;
 use arrow::datatypes::{DataType, TimeUnit};

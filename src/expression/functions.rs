@@ -1,4 +1,7 @@
 //! Where an expression finds its functions.
+//!
+//! The SQL in an option can call whatever its session has registered, the user's own functions included. An operator
+//! that is built by hand has no session, and gets DataFusion's built-in ones.
 
 use std::sync::{Arc, LazyLock};
 

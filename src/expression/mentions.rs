@@ -1,4 +1,7 @@
 //! The columns that an expression names.
+//!
+//! This works on the parsed text, before any schema is known. The join uses it to keep the columns that its options
+//! read, and to turn `a.price` into one name that DataFusion can look up.
 
 use std::ops::ControlFlow;
 

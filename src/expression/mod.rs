@@ -1,4 +1,8 @@
 //! SQL expressions, and the checks and corrections that they get wherever they stand.
+//!
+//! An option's text is parsed (`parse`), its names are resolved (`mentions`), the rules for values rewrite it
+//! (`values`), and it is compiled (`compile`). Whole statements get the same corrections. `udf` has the functions that
+//! the rewriting calls.
 
 mod compile;
 mod depth;

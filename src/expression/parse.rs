@@ -1,4 +1,7 @@
 //! Parses the SQL of an option. It is the same in every session, whatever its dialect.
+//!
+//! The result is the parser's own syntax tree, with the same corrections that a statement gets. A subquery is refused,
+//! since an option sees only the two rows of a pair.
 
 use std::ops::ControlFlow;
 

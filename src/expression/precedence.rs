@@ -1,4 +1,7 @@
 //! Puts right the parser's precedence of `IS DISTINCT FROM`.
+//!
+//! Without this, a join's `ON a.k IS NOT DISTINCT FROM b.k AND …` would compare a key with a truth value. Both
+//! statements and options go through it, right after parsing.
 
 use datafusion::sql::sqlparser::ast::{BinaryOperator, Expr, UnaryOperator, Value};
 

@@ -1,4 +1,7 @@
 //! Takes rows in as few batches as can hold them. One array of plain text, or of lists, holds at most 2 GiB.
+//!
+//! Arrow's offsets have 32 bits, so a gather into one array would fail on a large result. Callers treat the batches as
+//! the chunks of one column.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! A frame as the operator reads it.
+//!
+//! Only the columns that the join compares are handed over, with each row's position as one more column. The payload
+//! stays in the caller's own frame, and so keeps types that Arrow does not have.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Runs the operator over the compared columns and the rows' positions.
+//!
+//! The result says, for each output row, which row of each frame it is made from. The Python package then takes those
+//! rows with pandas or Polars. Only computed columns, such as the gap, come back as values.
 
 use std::sync::{Arc, Mutex, PoisonError};
 

@@ -1,4 +1,7 @@
 //! The tables of options, from which the Python package takes its types and its help.
+//!
+//! Python passes every option as text, under its name in the table. So a new option is parsed and checked by the same
+//! code as in SQL and on the command line.
 
 use datafusion::common::Result;
 

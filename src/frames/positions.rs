@@ -1,4 +1,7 @@
 //! The rows of one frame that a result takes.
+//!
+//! A left as-of join returns every row of A in order. Then no list is built, and the caller can use A's columns without
+//! copying them.
 
 use arrow::array::{Array, Int64Array};
 

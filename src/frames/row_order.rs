@@ -1,4 +1,7 @@
 //! A frame comes back in A's row order, with rows of B alone last.
+//!
+//! The operator gives rows as they are decided, but users of `merge_asof` expect the order of the left frame. Only the
+//! positions and the computed columns are reordered, and only if they are not in that order already.
 
 use std::sync::{Arc, LazyLock};
 

@@ -1,4 +1,7 @@
 //! What a job is, as plain data: nothing is opened, read or checked until it is run.
+//!
+//! A front end fills in a [`Job`], and calls `run` on it. The query is either one join of two inputs, or a script of
+//! SQL over named tables. All else is the same for both.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;

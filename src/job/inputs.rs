@@ -1,4 +1,7 @@
 //! The inputs that a run has opened, and what there is to say about them when a query ends or fails.
+//!
+//! An input goes on guessing and counting while it is read. The run keeps each one here, so that the summary can
+//! include the rows that never reached a join, and an error can name the file.
 
 use std::collections::{BTreeSet, HashMap};
 use std::sync::Mutex;

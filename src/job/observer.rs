@@ -1,4 +1,7 @@
 //! How a running job tells its front end what a person should hear.
+//!
+//! A job prints nothing but its result. The command implements [`Observer`] with lines on standard error, and a test
+//! can implement it with a list.
 
 use std::sync::Arc;
 

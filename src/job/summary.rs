@@ -1,4 +1,7 @@
 //! What became of a query's rows, as data for the front end to put into words.
+//!
+//! Most of it is each join's own counts. The job adds the rows that no join has seen, such as bad rows and skipped
+//! messages, so that every row read is accounted for.
 
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
 use crate::spec::{How, JoinKind, PerSide, Side};

@@ -1,4 +1,7 @@
 //! Feeds a rule from columns, a block of events at a time.
+//!
+//! The engine holds a `dyn Driver`, and so makes one dynamic call for each batch. Behind it, the merge and the rule are
+//! compiled together. Rows that cannot match are set aside here, so no rule ever sees their marks.
 
 use super::aggregate::Windows;
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};

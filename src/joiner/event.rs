@@ -1,4 +1,7 @@
 //! A row as a rule sees it.
+//!
+//! An [`Event`] is a side, a key id, a time in ticks and a handle. That is why the same rules serve Arrow batches of
+//! any type and the plain values of `WindowJoiner`.
 
 use crate::spec::Side;
 

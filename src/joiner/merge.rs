@@ -1,4 +1,7 @@
 //! Merges a stretch of A and a stretch of B into one sequence of events.
+//!
+//! Both stretches are in order already. At equal times one side always goes first, so the sequence does not depend on
+//! where the batches were cut.
 
 use std::hint::select_unpredictable;
 

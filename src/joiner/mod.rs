@@ -1,4 +1,11 @@
 //! The matching rules. They see a side, a key id, a tick and a row handle, and never a payload.
+//!
+//! ```text
+//! columns ─ merge ─▶ events ─ rule ─▶ outcomes: pairs, and rows that leave alone
+//! ```
+//!
+//! Each kind of join has a folder with its rules, and this file picks the quickest rule that fits the options. A rule's
+//! outcomes depend only on the sequence of events. Nothing here uses Arrow.
 
 mod aggregate;
 mod all_pairs;

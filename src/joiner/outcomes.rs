@@ -1,4 +1,7 @@
 //! What the rules decide, in the order in which they decide it.
+//!
+//! An outcome is two handles. For a row that leaves alone, the other handle is one of a few reserved values, which
+//! stands for its status. A row's pairs always come before the outcome with which it leaves.
 
 use std::borrow::Cow;
 use std::hint::select_unpredictable;

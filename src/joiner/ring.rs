@@ -1,4 +1,7 @@
 //! Waiting rows in the order they came, each linked to an earlier row of its key.
+//!
+//! The links make a list for each key with no allocation, and expiry only moves the head. That works because rows come
+//! in time order, so the oldest row is always at the head.
 
 use std::ops::{Index, IndexMut, Range};
 

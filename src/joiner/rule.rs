@@ -1,4 +1,7 @@
 //! What every matching rule offers.
+//!
+//! A [`Rule`] gets events through `push`, and the clock through `advance`, and appends what it decides to the outcomes.
+//! It must show every row that it still holds to `visit`, since the engine frees all others.
 
 use super::aggregate::Windows;
 use super::event::{Event, KeyId, RowRef};

@@ -1,5 +1,8 @@
 //! The rule of the aggregating join: the rows of A wait in line, each until no further row of B can
 //! fall within its bounds.
+//!
+//! It makes no pairs. For each row of A that it returns, it notes one window of B's rows, in the same order, and the
+//! engine computes the aggregates over those.
 
 use std::hint::select_unpredictable;
 

@@ -1,4 +1,7 @@
 //! What the caller tells a rule that chooses among candidates.
+//!
+//! A rule cannot read a payload, so it cannot evaluate a `condition` or a `rank`. The engine does that for the pairs
+//! that the rule has proposed, and gives the results back in the same order.
 
 use super::outcomes::Outcome;
 

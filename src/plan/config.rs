@@ -1,4 +1,7 @@
 //! What a session keeps for its time joins.
+//!
+//! The settings are a DataFusion `ConfigExtension`, so SQL can `SET` them and a cluster sends them along. The
+//! late-event handler is code, and so is kept in an extension of its own.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The joins as DataFrame methods, and the plan that they and the SQL functions share.
+//!
+//! [`time_join`] is where a call of either kind becomes the logical node. It fills in what the tables have declared,
+//! resolves the columns and plans the options' SQL, so both front ends mean the same.
 
 use datafusion::common::Result;
 use datafusion::logical_expr::LogicalPlan;

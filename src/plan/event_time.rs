@@ -1,4 +1,7 @@
 //! An event time that is declared once on a table, and found again under a join.
+//!
+//! The declaration is a thin `TableProvider` around the user's table. A join follows its input down to that, through
+//! filters and projections, to learn its default time column and lateness.
 
 use std::sync::Arc;
 

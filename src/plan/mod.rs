@@ -1,4 +1,7 @@
 //! The logical node, the ways to build one, and its way to the operator.
+//!
+//! `dataframe` and `sql_join` build the `node`, and `planner` turns it into a `TimeJoinExec`. `rules` has what we add
+//! to the optimizer. `reserve` and `readings` let a join pick how a column of text is read, after the table was opened.
 
 mod config;
 mod dataframe;

@@ -1,4 +1,7 @@
 //! The logical node of all the joins. It knows its inputs' columns by their places.
+//!
+//! [`TimeJoin`] is a DataFusion extension node. It tells the optimizer which input columns it needs, and when others
+//! are pruned, it moves its places along.
 
 use std::cmp::Ordering;
 use std::collections::HashMap;

@@ -1,4 +1,7 @@
 //! Chooses between one join over all rows and one for each partition of the keys.
+//!
+//! Partitions cost a shuffle, and the inputs must then be sorted. So by default only large, keyed joins that sort both
+//! inputs anyway are partitioned. The pairs are the same either way.
 
 use std::sync::Arc;
 

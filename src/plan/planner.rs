@@ -1,4 +1,7 @@
 //! From the logical node to the operator.
+//!
+//! It compiles the node's expressions, chooses the partitioning, and builds the operator. A session has room for just
+//! one `QueryPlanner`, so the public [`TimeJoinPlanner`] also lets a user's own planner do this.
 
 use std::sync::Arc;
 

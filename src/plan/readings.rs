@@ -1,4 +1,8 @@
 //! Gives a join the reading of each key and time that fits its part: see [`Reserve`].
+//!
+//! A table is opened before its joins are known. A key that looks like a number must still be compared as typed if the
+//! other side's is text. So the join follows the column down to its scan, and brings the other reading up as a hidden
+//! column.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! An input with an `ORDER BY` has that as its row order.
+//!
+//! Row order breaks ties between equal times, so such a sort can decide a pair. This keeps it in the logical plan, and
+//! `exec::row_order` keeps it in the physical one.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! A time join in the place of an ordinary SQL join: all columns of both sides, under their own names.
+//!
+//! The as-of syntax and the rewriting of ordinary joins both build their node with this. Keys and times may be any
+//! expressions, which become hidden columns under the join.
 
 use std::sync::Arc;
 

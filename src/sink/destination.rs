@@ -1,4 +1,7 @@
 //! What a job asks of an output.
+//!
+//! A [`Destination`] is plain data, from which `open` picks and opens a sink. Its `saves` is the only difference
+//! between a plain run and one under a checkpoint.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

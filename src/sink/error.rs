@@ -1,4 +1,7 @@
 //! Every way in which writing can fail. What only S3 or Kafka can do wrong is beside their clients.
+//!
+//! Each names the output as the user gave it. A closed pipe is no failure of the run, and front ends test for it with
+//! [`is_closed_pipe`].
 
 use std::io::{self, ErrorKind};
 

@@ -1,4 +1,7 @@
 //! From a destination to its sink. This is the one dispatcher over the kinds of output.
+//!
+//! The choice depends on the location, on whether the job saves, and on what earlier runs have written. A combination
+//! that cannot be resumed is refused here, by name.
 
 use std::collections::BTreeMap;
 use std::time::Duration;

@@ -1,4 +1,8 @@
 //! What a join is: options as plain data, validated once for every front end.
+//!
+//! `table` lists every join and every option. The builder methods, the SQL arguments, the flags and the help are all
+//! made from it. `JoinOptions` holds what the user gave, as text, and validating that gives a `JoinSpec` with typed
+//! values. Nothing here uses Arrow.
 
 mod edition;
 mod error;

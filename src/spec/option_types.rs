@@ -1,4 +1,7 @@
 //! The types that an option can have: how each is read from text, and how front ends offer it.
+//!
+//! Each entry in the table of options names one of these. So all lengths, say, are parsed by the same code and fail
+//! with the same words, whichever option or front end they come from.
 
 use std::marker::PhantomData;
 use std::time::Duration;

@@ -1,4 +1,7 @@
 //! The options of a join as the user gave them.
+//!
+//! Every value is kept as text under the option's name, and nothing is checked yet. That one form serves the builder,
+//! SQL, the command, Python and a cluster's plans.
 
 use std::collections::BTreeMap;
 use std::fmt;

@@ -1,4 +1,7 @@
 //! Which rows a join pairs, and what follows from that for the code around it.
+//!
+//! A [`RuleSpec`] is the join's kind and lengths, with nothing about columns. `joiner` picks its code from it, and the
+//! operator asks it about the order of the output.
 
 use super::error::OptionError;
 use super::side::Side;

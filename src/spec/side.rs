@@ -1,4 +1,7 @@
 //! The two inputs of a join, and a value for each.
+//!
+//! Nearly everything in a join exists twice. [`PerSide`] holds both, and is indexed by a [`Side`], so that code is
+//! written once for either.
 
 use std::fmt;
 use std::hint::select_unpredictable;

@@ -1,4 +1,7 @@
 //! Messages name an option in backticks, so that each front end can spell it in its own way.
+//!
+//! The command turns `` `max_buffer_per_side` `` into its flag, and SQL and Python show it as it is. The helpers for
+//! plurals in messages are here too.
 
 /// The text, with each option as `spell` writes it. A user's text, in single quotes, stays as it is.
 pub(crate) fn with_options(text: &str, spell: impl Fn(&str) -> String) -> String {

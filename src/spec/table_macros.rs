@@ -1,4 +1,7 @@
 //! Turns the lists in `table.rs` into code.
+//!
+//! Each option is written once there, with its type and its help. These macros make its builder method, its entry for
+//! the front ends, and its field in `JoinSpec`, so the three cannot drift apart.
 
 /// The builder method for an option of a type.
 macro_rules! setter {

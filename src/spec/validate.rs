@@ -1,4 +1,7 @@
 //! Checks that options make a join, or says which of them is wrong.
+//!
+//! This is the only way to get a `JoinSpec`, so later code can rely on it: required options are there, and none clash.
+//! What depends on the inputs' columns is checked in `definition`.
 
 use super::error::OptionError;
 use super::option_types::{Length, OptionType, Sql, SqlItems};

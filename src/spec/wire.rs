@@ -1,5 +1,7 @@
 //! How public types travel inside a serialised plan: by the names in the table of options. They do
 //! not implement serde's traits themselves, which would make this form a promise.
+//!
+//! Only a cluster uses this, between a client and servers of the same release.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! Names that match exactly, else uniquely ignoring case, as the command's `sql` has them.
+//!
+//! Columns from files have names such as `DEST`, which DataFusion would make users quote. The statement is planned as
+//! it is written first, and a name is respelled only when planning says that it is unknown.
 
 use datafusion::common::{Column, DataFusionError, Result, SchemaError};
 use datafusion::execution::SessionState;

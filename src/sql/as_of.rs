@@ -1,4 +1,7 @@
 //! What each form of as-of join compares.
+//!
+//! Whichever syntax was used, the result is one inequality between a time of A and a time of B. Its operator gives the
+//! temporal join its direction, and says whether equal times match.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::planner::RelationPlannerContext;

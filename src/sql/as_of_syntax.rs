@@ -1,4 +1,7 @@
 //! Makes every form of as-of join parse in any dialect.
+//!
+//! It works on tokens, before parsing. `FOR SYSTEM_TIME AS OF` and DuckDB's `ASOF JOIN … ON` are respelled as the one
+//! form that the parser knows, with a marker from which the planner learns what was written.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::sql::sqlparser::ast::{

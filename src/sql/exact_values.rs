@@ -1,4 +1,7 @@
 //! Plans a statement under the rules for values, in a session that has them.
+//!
+//! The rules must see the plan before DataFusion's analyzer puts its casts in. If planning fails because a few odd
+//! cells have made a column text, the error names such a cell instead of the type.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
-//! `window_join(a, b, name => value, ...)` and its three siblings.
+//! `window_join(a, b, name => value, ...)` and its siblings.
+//!
+//! They are a `RelationPlanner`, and not table functions in DataFusion's sense, since those can take neither tables nor
+//! named arguments. The arguments become `JoinOptions`, and the plan is the one that the DataFrame methods build.
 
 use std::ops::ControlFlow;
 

@@ -1,4 +1,7 @@
 //! Plans the joins that DataFusion would refuse or get wrong: as-of joins, and those with `USING`.
+//!
+//! DataFusion offers a planner only tables and joins in parentheses. So such a join is first put in parentheses, and
+//! then planned here. All other joins are left to DataFusion.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;

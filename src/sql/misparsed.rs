@@ -1,4 +1,7 @@
 //! SQL that the parser takes for something other than what it says.
+//!
+//! Such a statement would run, and give a wrong result without any error. This visitor goes over every parsed
+//! statement, and corrects it or refuses it by name.
 
 use std::collections::HashSet;
 use std::ops::ControlFlow;

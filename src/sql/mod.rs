@@ -1,4 +1,7 @@
 //! Table functions and standard join syntax, turned into the logical node.
+//!
+//! `functions` plans `window_join(…)` and its siblings, which work in any session that is set up. The as-of syntax
+//! needs help before parsing, so it goes through `statement`. Both end in the nodes that `plan` builds.
 
 mod any_case;
 mod as_of;

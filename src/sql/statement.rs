@@ -1,4 +1,7 @@
 //! Parsing and planning whole statements, for the syntax that a stock session cannot reach.
+//!
+//! A script is split into statements as tokens, which keep their lines for messages. Each is respelled, parsed and
+//! corrected, and only then given to the session.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::execution::SessionState;

@@ -1,4 +1,7 @@
 //! The command's arguments and help.
+//!
+//! The flags of the joins and of reading are made from the library's tables of options, so only those that are the
+//! command's own are written out here. Shell completions come from the same declaration.
 
 use std::io::Write;
 use std::time::Duration;

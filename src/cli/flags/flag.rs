@@ -1,4 +1,7 @@
 //! Declaring and reading flags, some of which can be given for one side.
+//!
+//! A join command has `--a-NAME` and `--b-NAME` beside `--NAME`, and `sql` has `--NAME table=value`. [`FlagsFor`] looks
+//! a flag up for one input, where the more specific form always wins.
 
 use clap::{Arg, ArgAction, ArgMatches};
 

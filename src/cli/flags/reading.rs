@@ -1,4 +1,7 @@
 //! The flags that override guesses about an input.
+//!
+//! Most are made from the library's table of options for reading, and their text is parsed there. Only the flags for
+//! Kafka are declared here.
 
 use std::collections::BTreeMap;
 use std::fs;

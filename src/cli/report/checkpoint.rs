@@ -1,4 +1,6 @@
 //! What `timejoin inspect` says of a checkpoint: where each input stands, and what each output holds.
+//!
+//! It reads only the checkpoint's description, and opens no input or output.
 
 use std::fmt::Write;
 

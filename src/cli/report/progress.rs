@@ -1,4 +1,7 @@
 //! A line on the terminal that shows how long work is getting on.
+//!
+//! The line is drawn on standard error, from the counts of the running join. All other text for the terminal goes
+//! through here too, so that the line is cleared first and never mixed into a result.
 
 use std::io::IsTerminal;
 use std::sync::{Arc, Mutex, Weak};

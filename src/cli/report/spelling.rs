@@ -1,4 +1,7 @@
 //! The library names options as SQL and Python do. The command spells them as flags.
+//!
+//! A message says `` `skip_lines` ``, and the user reads `--skip-lines`. Only names that the running subcommand has a
+//! flag for are respelled, and the names of the user's files are left as they are.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,7 @@
 //! Puts a [`Summary`] into words: the pairs, and each side's rows by status.
+//!
+//! The text is printed on standard error when a query ends, and also when a live one fails. Every row that was read
+//! appears in it once, under its status or as still waiting.
 
 use std::fmt::Write;
 

@@ -1,4 +1,7 @@
 //! A key as the bits that are hashed and compared.
+//!
+//! Each type of key column is read as one of three forms: a number, up to twelve bytes held inline, or a slice. Two
+//! keys of one column type are equal exactly if their forms are, so the tables need know no Arrow type.
 
 use std::hash::BuildHasher;
 use std::sync::Arc;

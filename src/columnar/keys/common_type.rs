@@ -1,4 +1,7 @@
 //! The type in which two key columns are compared.
+//!
+//! The two sides of a key may differ in type, as `Int32` and `Int64` do. Both are cast to the common type before they
+//! are hashed. A dictionary counts as its values.
 
 use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, SortField};

@@ -1,4 +1,7 @@
 //! Gives each key a small number, and takes it back when the key has no rows left.
+//!
+//! The rules index plain arrays by these ids, so ids stay dense: one that is freed by a sweep is the next to be issued.
+//! Both sides share one [`KeyIds`], so equal keys have one id for as long as any row holds it.
 
 use std::slice::from_ref;
 

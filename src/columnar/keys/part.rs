@@ -1,4 +1,7 @@
 //! The columns that stand for a join's keys when rows are compared.
+//!
+//! Usually a key has one part: its column, cast to the common type. Where that cast could make different values equal,
+//! as between a float and a long integer, a second part holds what the first has lost.
 
 use std::sync::Arc;
 

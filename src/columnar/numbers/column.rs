@@ -1,4 +1,7 @@
 //! A column of numbers in one of its forms, and each of its rows as a count of units, a fraction or a float.
+//!
+//! Exact numbers are integers or decimals, fractions take over where those would overflow or round, and floats stay
+//! floats. A float that meets an exact number stands for its shortest text, so `0.1` is one tenth.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! From one form of numbers to a wider one, and from any of them to a column of a given type.
+//!
+//! Widening never changes a value. Only the last step of a formula narrows, and there a value that does not fit is an
+//! error, never a wrapped or a NULL one.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Quotients and remainders. They go row by row, since Arrow's kernels cut digits.
+//!
+//! `/` of exact numbers gives an exact fraction, which is rounded once, when the whole formula is done. `//` rounds
+//! towards zero, and the remainder agrees with it.
 
 use std::sync::Arc;
 

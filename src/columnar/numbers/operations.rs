@@ -1,4 +1,7 @@
 //! The operations on two columns of numbers, and the choice of the form in which each is computed.
+//!
+//! An operation is first tried in the narrowest form that holds both operands. If a value overflows there, it is done
+//! again in the next wider one, so the form affects only the speed and never the result.
 
 use std::cmp::Ordering;
 use std::sync::Arc;

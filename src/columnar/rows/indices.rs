@@ -1,4 +1,7 @@
 //! The gather: rows picked from several batches, located once and then copied column by column.
+//!
+//! The row store makes a [`RowIndices`] for a batch of output. Rows that were spilled are read back once at that point,
+//! however many columns are then asked for.
 
 use arrow::array::{Array, ArrayRef, new_null_array};
 use arrow::compute::interleave;

@@ -1,4 +1,7 @@
 //! How many bytes each row takes once it is copied, so that batches can be cut by size.
+//!
+//! A limit on rows alone does not bound memory, since one row can hold megabytes of text. The sizes are an upper
+//! estimate, and are listed row by row only where some row is wide.
 
 use arrow::array::{Array, ArrayRef, AsArray, OffsetSizeTrait, RecordBatch};
 use arrow::datatypes::DataType;

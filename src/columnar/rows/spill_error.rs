@@ -1,4 +1,7 @@
 //! A failure to spill, told so that the user knows which disk it was.
+//!
+//! A bare "No space left on device" would point the user at the output's disk. The message made here names the folder
+//! for temporary files instead.
 
 use std::fmt::Display;
 use std::path::Path;

@@ -1,4 +1,7 @@
 //! Waiting rows on disk. They are stored row by row, because their partners come in any order.
+//!
+//! The rows are in Arrow's row format, and only their offsets stay in memory. A file is written once and never changed,
+//! so any thread may read from it.
 
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom, Write};

@@ -1,5 +1,8 @@
 //! Some of a row store's batches, shared so that another task can gather from them while the store
 //! goes on changing.
+//!
+//! A snapshot shares the payloads and copies none. Whatever the store later compacts, spills or frees, the handles that
+//! were valid when the snapshot was taken stay valid in it.
 
 use std::hint::select_unpredictable;
 use std::sync::Arc;

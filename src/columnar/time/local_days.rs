@@ -1,4 +1,7 @@
 //! Tumbling windows that follow the clocks of a zone.
+//!
+//! So a day is 23 or 25 hours long where the clocks change. The windows still cover all of time without overlap, which
+//! the tumbling rule relies on.
 
 use std::ops::Range;
 

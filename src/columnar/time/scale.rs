@@ -1,4 +1,7 @@
 //! The common unit, the tick, in which two time columns and every length are compared.
+//!
+//! A tick is a power of ten, and the finest that any column or option needs, so comparing ticks rounds nothing. Columns
+//! that cannot be compared, such as one with a zone and one without, are refused here.
 
 use std::sync::Arc;
 

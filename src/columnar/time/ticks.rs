@@ -1,4 +1,7 @@
 //! Time columns into ticks, and ticks back into columns.
+//!
+//! Each input's times are converted once, when its batch is prepared. The way back is for what the join computes
+//! itself: gaps, the edges of windows, and times in messages. A time too large for 64 bits is an error.
 
 use std::fmt::LowerExp;
 use std::io::Write;

@@ -1,4 +1,7 @@
-//! What every way of computing a call offers.
+//! The trait that every way of computing an aggregate call implements.
+//!
+//! The engine works in rounds: the rule takes some rows and decides some windows, and then each call gives a value for
+//! each of those windows. `Sliding`, `Running` and `Afresh` are the three ways, and `choice` picks one.
 
 use std::ops::Range;
 

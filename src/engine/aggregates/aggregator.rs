@@ -1,4 +1,7 @@
 //! Takes all of a join's calls through the rounds.
+//!
+//! The engine talks only to the [`Aggregator`]. It gathers the new rows of B once for all calls, and cuts the decided
+//! windows into batches that fit in memory with everything that is gathered for them.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! What a call gets from some rows of B.
+//!
+//! A call's `FILTER` is evaluated first, and its arguments only on the rows that pass, so that a filter can guard
+//! against a division by zero. A failure names the function and the option.
 
 use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
 use arrow::buffer::NullBuffer;

@@ -1,4 +1,7 @@
 //! Picks the way to compute a call.
+//!
+//! In order of preference: a sliding summary, which costs the same for any window; one running accumulator for each
+//! key, where windows have no lower bound; and else a fresh accumulator for each window, which works for any function.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! `min`, `max`, `first_value` and `last_value`, which pick one of the values.
+//!
+//! The summary of some rows is the value that was picked from them. Numbers and times are kept as they are. Any other
+//! type is kept in Arrow's row format, so that no summary keeps a whole batch alive.
 
 use std::marker::PhantomData;
 use std::sync::Arc;

@@ -1,5 +1,8 @@
 //! Gives an associative aggregate for any window in constant time, and never subtracts.
 //! [`Windows`] has the picture.
+//!
+//! A window is the end of one block and the start of the next, so its value is a suffix combined with a prefix. A
+//! function only has to say how two summaries combine, which is the trait [`Fold`].
 
 use std::hint::select_unpredictable;
 use std::ops::Range;

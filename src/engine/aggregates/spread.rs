@@ -1,4 +1,7 @@
 //! `var` and `stddev`, of a sample or of a population.
+//!
+//! The summary of some rows is their count, their mean, and the sum of their squared distances from it. Two of those
+//! combine without the loss of digits that a sum of squares would have.
 
 use std::sync::Arc;
 

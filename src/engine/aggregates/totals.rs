@@ -1,4 +1,7 @@
 //! `count`, `sum` and `avg`.
+//!
+//! Integers and decimals are added exactly, in a wider type. A summary remembers an overflow, so that it is an error
+//! only for a window that really holds those rows.
 
 use std::marker::PhantomData;
 use std::sync::Arc;

@@ -1,4 +1,8 @@
 //! Keeps a join's state within its share of memory: when to sweep, and when to spill.
+//!
+//! After each batch the state's size is reserved from DataFusion's pool. If that fails, the keeper first frees the rows
+//! that have left, and then spills the payloads of those that wait. The rule's own tables cannot spill, so if they
+//! alone do not fit, the join fails with advice.
 
 use datafusion::common::{Result, human_readable_size};
 use datafusion::execution::memory_pool::MemoryReservation;

@@ -1,4 +1,7 @@
 //! The sizes at which a join tidies up, cuts batches and spills.
+//!
+//! They affect speed and memory, and never the result. The tests rely on that: they set them very low, and compare the
+//! pairs with the model's.
 
 /// As an extension of a `SessionConfig`, it lets tests reach with few rows what takes millions.
 #[derive(Debug, Clone, Copy)]

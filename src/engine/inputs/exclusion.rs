@@ -1,4 +1,7 @@
 //! Why a row cannot match. Such a row stays in the sequence, which gives it a fixed place in the output.
+//!
+//! The reason is a column of one byte for each row, which preparation adds. The engine later gives such a row the
+//! status `invalid` or `late`, and the rule never tries to pair it.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The last step in preparing a batch, after any sort: its keys are made one column, and hashed.
+//!
+//! This runs in the input's own task, to take work off the engine's single thread. Both sides hash with the same seed,
+//! since the engine looks their keys up in one table.
 
 use std::sync::Arc;
 

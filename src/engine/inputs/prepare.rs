@@ -1,5 +1,9 @@
 //! Turns an input's batches into those that the engine takes: each row gets its tick, its place in
 //! the order, and a mark if it cannot match.
+//!
+//! The watermark of an ordered source is kept here. It never falls, and no row is given an order below it: a late row
+//! gets the watermark itself. So whether a row is late depends only on the rows before it, and not on batch sizes or
+//! timing.
 
 use std::sync::Arc;
 

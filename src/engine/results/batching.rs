@@ -1,4 +1,7 @@
 //! Cuts outcomes into batches that keep to a size, in rows and in bytes.
+//!
+//! Each batch becomes a [`Selection`], with a snapshot of the stored rows that it needs. A batch always takes at least
+//! one outcome, so a row that is larger than the limit still gets through.
 
 use std::sync::Arc;
 

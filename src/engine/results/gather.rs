@@ -1,4 +1,7 @@
 //! The gather: copies the columns of some outcomes out of the row stores.
+//!
+//! This is where a payload is copied into the output. A [`Selection`] shares what it needs with the stores, so it can
+//! be gathered on another thread while the engine goes on.
 
 use std::cell::OnceCell;
 use std::ops::Range;

@@ -1,4 +1,7 @@
 //! Where late and overflowed rows go.
+//!
+//! A join always counts such rows. With a [`LateEventHandler`] it also hands them over whole, so that the user can keep
+//! them. The command's file of late rows is one such handler.
 
 use std::fmt;
 

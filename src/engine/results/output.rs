@@ -1,4 +1,7 @@
 //! Builds the join's output from gathered rows.
+//!
+//! Most columns are copied from an input. The others are computed here: a key from whichever side has a row, the gap,
+//! the edges of a window, the aggregates and the status.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Gives each row its one status, and picks the outcomes that the join returns.
+//!
+//! Every row is counted exactly once. It is `matched` from its first pair on, and otherwise gets its status when it
+//! leaves. `undecided` counts the rows in between, and is zero once the join has ended.
 
 use super::tally::Tally;
 use crate::columnar::RowStore;

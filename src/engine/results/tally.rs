@@ -1,4 +1,7 @@
 //! What the engine counts.
+//!
+//! The engine knows nothing of DataFusion's metrics. It counts into a plain [`Tally`], which the operator takes after
+//! each step and adds to them.
 
 use std::ops::{Index, IndexMut};
 

@@ -1,4 +1,7 @@
 //! The operator's part in checkpoints.
+//!
+//! The operator knows nothing of folders or outputs. `schedule` says when a snapshot is due, `snapshot` is what the
+//! operator hands to the job's coordinator, and `replay` feeds the saved rows to a new engine.
 
 pub(super) mod replay;
 pub(super) mod schedule;

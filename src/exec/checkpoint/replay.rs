@@ -1,4 +1,7 @@
 //! Puts the saved rows of both sides in time order, for a new engine.
+//!
+//! The rows go through the same preparation as new ones, and so get their ticks and key ids anew. They are read a batch
+//! at a time, so restoring takes no more memory than running.
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;

@@ -1,4 +1,7 @@
 //! When a resumable join takes its snapshots.
+//!
+//! A periodic snapshot is due after the interval, if the join has got any further and the last one has been saved. It
+//! takes two steps: the engine first catches up with the clock, and then its rows are listed.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,7 @@
 //! What a join can know of the order of an input that is the output of another time join.
+//!
+//! A join's output is mostly only near to time order, by an amount that follows from its bounds. When a live join reads
+//! another, this works out the `lateness` that the error should advise.
 
 use crate::definition::TypedJoin;
 use crate::spec::Side;

@@ -1,4 +1,8 @@
 //! Decides how each input is put in order.
+//!
+//! An input that is in order is checked as it streams, one with a `lateness` is reordered, and any other is sorted. A
+//! live input cannot be sorted, so it needs one of the first two, or a join that takes rows as they come. `EXPLAIN`
+//! shows the choice.
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Rows from one source that cannot be passed on yet, because another might still come before them.
+//!
+//! The watermark merge has one for each source. Each batch in it is sorted, though batches may overlap, and rows of
+//! equal order leave in the order in which they came.
 
 use arrow::array::{RecordBatch, UInt32Array};
 use arrow::compute::take_record_batch;

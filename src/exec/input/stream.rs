@@ -1,4 +1,7 @@
 //! One ordered source of rows, read and prepared in a task of its own, a little ahead of the join.
+//!
+//! The task decodes, prepares, sorts if it must, and hashes the keys. It sends each batch on with a watermark, which
+//! promises that no later batch has an earlier row.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! What the operator tells DataFusion about its output. Each claim holds for every row.
+//!
+//! The optimizer drops sorts and shuffles on the strength of these claims, so a false one would give a wrong result
+//! further up. Where a property holds only usually, it is not claimed.
 
 mod ordering;
 mod plan_properties;

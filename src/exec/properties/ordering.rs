@@ -1,4 +1,7 @@
 //! The columns by which each partition of the output is in order.
+//!
+//! That depends on when the rule decides a pair. If it is always decided as its row of B comes, say, the output is in
+//! the order of B's time. A sort by that column above the join is then left out.
 
 use std::sync::Arc;
 

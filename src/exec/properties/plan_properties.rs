@@ -1,4 +1,7 @@
 //! The output's equal columns, its partitioning, and when its rows leave.
+//!
+//! These make up DataFusion's `PlanProperties`. A partitioned join stays partitioned by its keys, so a `GROUP BY` of
+//! those above it needs no further shuffle.
 
 use std::sync::Arc;
 

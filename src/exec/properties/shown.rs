@@ -1,4 +1,7 @@
 //! Which output columns show the keys and the times.
+//!
+//! A projection may have dropped or repeated a column, and in an outer join a side's time can be NULL. The other
+//! modules here ask this one, so that they claim a property only of a column that has it in every row.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! How many rows a join is likely to return.
+//!
+//! The optimizer uses it to choose the sides of a join further up. It is estimated from the inputs' row counts alone.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Below a join, a filter also meets the rows that have no partner. It must not fail on one of those.
+//!
+//! Above the join, `10 / x > 1` sees only rows that have paired. Pushed down, it could divide by a zero that the query
+//! would never have met. So only a short list of operations is pushed.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Decides which filters each input gets.
+//!
+//! Removing a row can give its partner to another, so most filters must stay above a time join. One that reads only
+//! keys is safe, since it removes a key's rows on both sides. So are some bounds on time, in an interval join.
 
 use std::sync::Arc;
 

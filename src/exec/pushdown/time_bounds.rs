@@ -1,4 +1,7 @@
 //! In an inner interval join, a bound on one side's time is also a bound on the other's.
+//!
+//! If `tA >= x` and `tB - tA >= lower`, then `tB >= x + lower`. With that filter on B, a scan can skip the files and
+//! row groups that hold no partner.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! The footers of the files in a Parquet scan.
+//!
+//! They are read before the scan runs, to check a file's claim to be sorted and to find its row groups. It goes through
+//! the scan's own readers, so a footer that is cached is not fetched again.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Turns row order into a column, so that rows can be shuffled and still break ties the same way.
+//!
+//! A row's number is the rank of its partition, and then its place within that. After the shuffle, the join sorts by
+//! time and then by this number, which gives the order that a single task would have seen.
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Decodes the row groups of a Parquet scan side by side, and passes their batches on in order.
+//!
+//! DataFusion gets its speed from reading a file in several partitions, whose batches arrive in any order. A join needs
+//! row order, so here the later row groups are decoded ahead and wait, within a limit of bytes.
 
 use std::collections::VecDeque;
 use std::fmt;

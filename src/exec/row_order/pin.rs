@@ -1,4 +1,7 @@
 //! Takes back what the optimizer has done to the order of rows, and keeps it from doing more.
+//!
+//! DataFusion splits files, lets partitions steal work, and deals batches out in turn. All three would change which of
+//! two equal rows pairs. The operator pins each child it is given, so its partitions, read in turn, give row order.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! Hides a scan of something other than files from the optimizer, which would deal its batches out anew.
+//!
+//! It is a leaf that passes every call on to the scan inside it. `pin` puts it around memory tables and their like.
 
 use std::fmt;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! An input's `ORDER BY` is its row order, so the optimizer must not drop it.
+//!
+//! DataFusion drops a sort that no operator above requires. The join sorts by time for itself, but rows with equal
+//! times keep the order that they came in, so that sort can decide a pair.
 
 use std::sync::Arc;
 

@@ -1,4 +1,6 @@
 //! What it takes to read one partition of some files. DataFusion's scans do not count that against the pool.
+//!
+//! Under a memory limit, the shuffle goes by this estimate when it decides how many partitions to read at once.
 
 use std::sync::Arc;
 

@@ -1,5 +1,8 @@
 //! A Parquet file's sort metadata holds for each row group, yet DataFusion takes it for the whole file.
 //! Here it is believed only where the statistics show that the groups follow each other.
+//!
+//! With a false order, the join would stream an input that needs sorting, and fail halfway. Without the order it only
+//! sorts, so doubt costs time and nothing else.
 
 use std::sync::Arc;
 

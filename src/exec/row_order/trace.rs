@@ -1,4 +1,7 @@
 //! Follows rows down a plan, through the operators that keep their order.
+//!
+//! The join asks these questions of each child: whether its rows have a fixed order at all, and whether its partitions
+//! follow each other or run side by side. Operators are recognised by their types.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Puts the stages of each partition together, and gives each stage what it uses.
+//!
+//! `execute` comes here. For each partition it builds the input tasks, the watermark merge, the engine and the gathers.
+//! Under a checkpoint it also sets each of them to where the last run stopped.
 
 use std::ops::Range;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! Gathers decided rows in tasks of their own, and gives the batches back in order.
+//!
+//! Copying payloads is most of the work in a wide join, and the engine has just one thread. The queue is short, so a
+//! slow reader of the output stops the engine too.
 
 use std::collections::VecDeque;
 

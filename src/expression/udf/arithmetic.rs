@@ -1,4 +1,7 @@
 //! A whole tree of arithmetic as one call, so that only its last result has to fit a type.
+//!
+//! The rules for values put this call in the place of a formula. It is plain data, so a cluster can send it. The
+//! computing itself is in `columnar::numbers`.
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, FieldRef};

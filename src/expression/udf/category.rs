@@ -1,4 +1,7 @@
 //! Ordered categories as their places in that order, and back.
+//!
+//! `low`, `medium` and `high` would sort wrongly as text. The rules for values wrap such a column in the first function
+//! wherever it is ordered, and the result of a `min` or `max` in the second.
 
 use std::collections::HashMap;
 use std::sync::Arc;

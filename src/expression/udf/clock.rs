@@ -1,4 +1,7 @@
 //! Between instants and the times that a zone's clocks show.
+//!
+//! The rules for values call DataFusion's calendar functions on local times, between these two. So every conversion
+//! uses our zone data, which may be newer than Arrow's.
 
 use arrow::array::{ArrayRef, AsArray, Int64Array};
 use arrow::compute::kernels::cast_utils::string_to_datetime;

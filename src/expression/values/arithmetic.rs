@@ -1,4 +1,7 @@
 //! Operators and casts on numbers: `/` divides, `//` gives the whole quotient, and nothing wraps.
+//!
+//! Each operator whose result DataFusion could get wrong becomes a step of a [`Term`]. The rewriting goes from the
+//! leaves up, so a whole formula grows into one term.
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{TreeNode, TreeNodeRecursion};

@@ -1,4 +1,7 @@
 //! The places in an expression whose values must share a type, because they are compared or stand in for each other.
+//!
+//! The rules for numbers, times and categories all need to know which operands meet, and whether their order matters.
+//! So the forms of SQL are listed once, here: comparisons, `IN`, `BETWEEN`, `CASE` and so on.
 
 use datafusion::logical_expr::{Between, BinaryExpr, Case, Expr, Operator};
 

@@ -1,4 +1,7 @@
 //! Takes an expression through all the rules, from its leaves up.
+//!
+//! It must run before DataFusion's type coercion, since those casts are what cuts digits and drops zones. A job whose
+//! checkpoint is of the first edition keeps that edition's rules.
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRewriter};

@@ -1,4 +1,7 @@
 //! Trees of arithmetic while they are put together, and the types of their results.
+//!
+//! A [`Term`] tracks how many digits its result can have, and picks its type from that before any row is seen. So the
+//! type of a formula never depends on the values in a batch.
 
 use arrow::datatypes::DataType;
 use datafusion::common::{DFSchema, ScalarValue};

@@ -1,4 +1,7 @@
 //! Every way in which a checkpoint's folder can stop a job. Each names the way on.
+//!
+//! An input or an output that has changed since the last run is not among these. Its source or its sink reports that
+//! when it is opened.
 
 use std::io;
 use std::path::Path;

@@ -1,4 +1,7 @@
 //! The call that runs a job.
+//!
+//! It sets up the run, and hands it to `join` or to `script`. If that fails, the observer first hears how the reading
+//! of the inputs may have led to it.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Opens the tables of a script, and registers them under their names.
+//!
+//! A table is read with the roles that the script's joins give its columns, which `uses` finds in the text. Any event
+//! time is declared on it here too.
 
 use datafusion::common::{Result, TableReference, plan_err};
 

@@ -1,4 +1,7 @@
 //! A ring whose items keep their numbers as those before them leave.
+//!
+//! Items enter at the end and leave at the front. The rule and each aggregate keep rings of their own under the same
+//! numbers, so a serial finds a row's data in all of them.
 
 use std::ops::{Index, IndexMut};
 

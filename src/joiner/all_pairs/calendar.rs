@@ -1,4 +1,7 @@
 //! The tumbling join over windows of uneven length.
+//!
+//! A local day is not always 24 hours long. The rules know no time zones, so the engine gives them a [`Calendar`],
+//! which is asked once for each window.
 
 use std::ops::Range;
 use std::sync::Arc;

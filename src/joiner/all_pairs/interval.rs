@@ -1,4 +1,7 @@
 //! The interval join: every pair within the bounds. Each side's rows are freed by its own bound.
+//!
+//! A pair has `lower <= tB - tA <= upper`. If the bounds do not hold zero, a row cannot pair with those that come right
+//! after it, and the walk keeps it out of reach for that long.
 
 use super::walk::Reach;
 use crate::spec::{Bounds, PerSide, Side};

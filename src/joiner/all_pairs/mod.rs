@@ -1,4 +1,7 @@
 //! The joins that return every pair. They share one walk, and differ in how far back it goes.
+//!
+//! `walk` keeps the waiting rows and makes the pairs. The interval join goes back by a fixed length, and the tumbling
+//! join to the start of the current window. Each says so by implementing `Reach`.
 
 mod calendar;
 mod interval;

@@ -1,4 +1,7 @@
 //! The tumbling join: every pair in the same fixed window. A window's rows go when it closes.
+//!
+//! The windows start at `offset`, and at every multiple of `size` before and after it. Each includes its start and not
+//! its end.
 
 use super::walk::Reach;
 use crate::spec::Side;

@@ -1,4 +1,7 @@
 //! Joins that return every pair: an arriving row walks back along its key's rows on the other side.
+//!
+//! Rows come in time order, and each waits in its side's ring with a link to the last row of its key. So a pair is made
+//! exactly once, when its later row comes, and each step of a walk but the last gives a pair.
 
 use std::collections::VecDeque;
 

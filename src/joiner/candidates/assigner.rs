@@ -1,4 +1,7 @@
 //! What decides who pairs with whom, once the candidates are known.
+//!
+//! `Choosing` goes through the rows in time order, and tells its [`Assigner`] two things: that a row meets its earlier
+//! candidates, and that a row is closed, so that it can gain no more. There is an assigner for each way of choosing.
 
 use super::open_rows::{OpenRow, OpenRows};
 use crate::joiner::event::{KeyId, RowRef};

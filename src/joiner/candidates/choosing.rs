@@ -1,4 +1,8 @@
 //! Proposes every pair within the bounds, and then goes through the rows again with the verdicts.
+//!
+//! A condition must be evaluated on whole batches, but a rule decides row by row. So each batch takes two passes. The
+//! first finds the pairs that fit by key and time, and notes each step. The engine tests and ranks those pairs. The
+//! second repeats the steps, with an assigner that sees only the survivors.
 
 use super::assigner::{Arrival, Assigner, Candidate, Open};
 use super::open_rows::OpenRow;

@@ -1,4 +1,7 @@
 //! `nearest_waiting` and `oldest_waiting`: an arriving row takes one of its candidates that is free.
+//!
+//! The choice is final at once, and the pair usually leaves at once too. If the user wants each row's candidates
+//! counted, it waits until both of its rows have closed.
 
 use std::collections::HashMap;
 

@@ -1,4 +1,7 @@
 //! The rows that can still gain a candidate, in the order in which they came.
+//!
+//! Rows close in that same order, so this is a queue. A row's place is its number in it, which pairs and assigners use
+//! to refer to the row.
 
 use std::collections::VecDeque;
 use std::ops::{Index, IndexMut};

@@ -1,4 +1,7 @@
 //! The temporal join: a row of A takes the best version among its candidates.
+//!
+//! This is the assigner for an as-of join with a `condition`. A row of A remembers the latest version before it that
+//! passes, and waits only for as long as a closer one could still come after it.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -1,4 +1,7 @@
 //! One version of B for each key, dropped when it is replaced or has lived its time.
+//!
+//! Its memory grows with the keys, and not with the rows. A version's lifetime is the join's `tolerance`, so without
+//! one each key's last version stays for good.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

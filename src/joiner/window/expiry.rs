@@ -1,5 +1,8 @@
 //! Takes the rows whose time is up out of a ring, in bulk, and gives each the place among the pairs
 //! that it would have had if they had left one by one.
+//!
+//! Checking for expired rows after every event would cost a branch each time. Doing it once for a block is faster, but
+//! would make the order of the output depend on the blocks. Merging by time undoes that.
 
 use std::hint::select_unpredictable;
 

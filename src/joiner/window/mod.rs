@@ -1,4 +1,8 @@
 //! The window join: each row is in at most one pair.
+//!
+//! `nearest` is the quick rule for the default policy in time order, and `closest_first` the one for that policy. Both
+//! need bounds that hold zero, which `delayed` provides. `waiting` is the slower, general rule, for `oldest_waiting`, a
+//! cap, or rows out of order. `window_joiner` is the public face for plain values.
 
 mod closest_first;
 mod delayed;

@@ -1,4 +1,7 @@
 //! One key's waiting rows on one side, in order of time and then of arrival.
+//!
+//! The general window rule searches it for the nearest or the earliest row within the bounds. No two rows have the same
+//! stamp, so every tie has one answer.
 
 use std::collections::{BTreeMap, VecDeque};
 

@@ -1,4 +1,8 @@
 //! The window join in general: an arriving row takes a waiting one, with any bounds and in any order.
+//!
+//! Each key has a sorted timeline for each side, and each side a queue of its rows by time, for expiry. It is several
+//! times slower than `nearest`, and so serves only where that cannot: for `oldest_waiting`, under a cap, and for rows
+//! out of order.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};

@@ -1,4 +1,7 @@
 //! The window join on plain Rust values, one event at a time.
+//!
+//! [`WindowJoiner`] keeps the keys and values, and gives the operator's own rules their ids and handles. So it makes
+//! the same pairs as the operator, and needs neither Arrow nor DataFusion.
 
 use std::collections::VecDeque;
 use std::fmt;

@@ -1,4 +1,7 @@
 //! What is done to time joins once DataFusion's own rules have run.
+//!
+//! Only then are the inputs' scans final. Each join is also given its true properties here, some of which it had to
+//! hide from DataFusion's checks.
 
 use std::sync::Arc;
 

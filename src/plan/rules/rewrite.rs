@@ -1,4 +1,7 @@
 //! Runs an ordinary join on time bounds as an interval join, and one on equal bins as a tumbling join.
+//!
+//! A hash join tests every pair of rows with equal keys, and a time join only those that are near in time. The result
+//! must be exactly SQL's, so any join that is in doubt is left alone. `timejoin.rewrite_joins` turns the rule on.
 
 use arrow::datatypes::DataType;
 use datafusion::common::tree_node::{Transformed, TreeNode};

@@ -1,4 +1,7 @@
 //! Values as text. The common types are written by hand, since Arrow's formatter is several times slower.
+//!
+//! CSV and the table for a terminal take all their cells from here, and JSON Lines some, so a time looks the same in
+//! each. What is written reads back as the same value.
 
 use std::io::Write;
 

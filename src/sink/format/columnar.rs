@@ -1,4 +1,7 @@
 //! Parquet and Arrow IPC.
+//!
+//! Both keep the columns' types, and write a footer at the end, except for an Arrow stream. So under a checkpoint they
+//! cannot be appended to, and each save becomes a file of its own.
 
 use std::ops::RangeInclusive;
 use std::sync::{Arc, Mutex, PoisonError};

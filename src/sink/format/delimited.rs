@@ -1,4 +1,7 @@
 //! CSV and TSV. NULL is an empty cell, and empty text is `""`.
+//!
+//! A cell is quoted only if it would not read back as it is. Text that a spreadsheet would run as a formula is marked
+//! first, by `formulas`.
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;

@@ -1,4 +1,6 @@
 //! Names for formats in which a repeated one would hide a column.
+//!
+//! `SELECT a.t, b.t` gives two columns called `t`. A JSON object, or a reader of Parquet, would keep only one of them.
 
 use std::collections::{HashMap, HashSet};
 

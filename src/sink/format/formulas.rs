@@ -1,4 +1,7 @@
 //! Keeps text in CSV and TSV from being run by a spreadsheet, by putting `'` before it.
+//!
+//! Users' text must stay text when the file is opened. By default only cells that would really run get the mark, and
+//! they are counted so that the summary can say so.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -1,4 +1,7 @@
 //! JSON Lines.
+//!
+//! Each row is one object, and Arrow's encoder writes it. Our own encoders take over only for the types that it would
+//! write differently from our CSV, or would lose.
 
 use std::sync::{Arc, LazyLock};
 

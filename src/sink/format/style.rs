@@ -1,4 +1,7 @@
 //! The output formats, and what each of them offers the writer.
+//!
+//! A format implements [`Encode`], which turns batches into bytes and knows nothing of where they go. A new one also
+//! gets a name in [`Format`], and a line in `writer`.
 
 use arrow::array::RecordBatch;
 use datafusion::common::{Result, plan_err};

@@ -1,4 +1,7 @@
 //! Aligned columns for a terminal. The first rows set the widths, so that the rest can stream.
+//!
+//! This is for people to read, and no program should parse it. Control characters in a cell are escaped, and numbers
+//! stand to the right.
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;

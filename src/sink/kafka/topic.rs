@@ -1,4 +1,7 @@
 //! The sink for a topic: each row becomes a JSON message, under the join's key.
+//!
+//! A plain run sends the messages as they come, and its commit waits until the brokers have them all. Under a
+//! checkpoint each save is one Kafka transaction, so a reader of committed messages sees every row exactly once.
 
 use std::sync::Arc;
 

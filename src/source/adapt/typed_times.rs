@@ -1,4 +1,7 @@
 //! The options for times, applied to a table that has types of its own.
+//!
+//! Text gets these options while its cells are converted. Parquet and Arrow are converted already, so they get a view
+//! over the table that does the same, by the same rules.
 
 use std::hash::Hash;
 use std::sync::{Arc, LazyLock};

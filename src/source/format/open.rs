@@ -1,4 +1,7 @@
 //! From a table's files to its source. This is the one dispatcher over the formats.
+//!
+//! Each file's format is told from its first bytes, unless an option names it. A new format is its own module, a line
+//! in `detect`, and a line here.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! `kafka://HOST:PORT/TOPIC`, and what the brokers say of that topic.
+//!
+//! The source and the sink for a topic share this. Asking for the partitions is the first request that either makes, so
+//! a wrong address or a missing topic is reported from here.
 
 use std::time::{Duration, Instant};
 

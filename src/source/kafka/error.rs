@@ -1,4 +1,7 @@
 //! Every way in which a topic can fail, as an input or as an output.
+//!
+//! No message holds the value of a setting, since that may be a password. A bad message comes with the options that
+//! would get past it.
 
 use datafusion::common::DataFusionError;
 use rdkafka::error::RDKafkaErrorCode;

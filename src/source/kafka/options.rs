@@ -1,4 +1,7 @@
 //! How a topic is read.
+//!
+//! These are the public options, and the consumer that follows from them. A table is given its partitions and offsets
+//! outright, so it does not depend on a consumer group.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,7 @@
 //! The user's settings for librdkafka. Any of their values may be a secret.
+//!
+//! Every client is made from these, and every error of librdkafka's goes through them. So there is one place that keeps
+//! the values out of messages, plans and debug output.
 
 use std::collections::BTreeMap;
 use std::fmt;

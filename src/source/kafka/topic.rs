@@ -1,4 +1,7 @@
 //! A topic that has been opened: its partitions, where each starts, and the types of its messages.
+//!
+//! The types come from a sample of the first messages, by the same inference as for JSON Lines. Under a checkpoint, the
+//! stored sample and offsets are used instead, so each run has the types of the first.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Tells the errors that a client gets over by itself from those that end a run.
+//!
+//! librdkafka retries for ever, and reports trouble only to a callback. That is right for a broker that restarts, but a
+//! wrong password would hang the run. So the callback notes such errors, and the reader checks for them.
 
 use std::sync::Mutex;
 use std::time::Duration;

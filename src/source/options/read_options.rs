@@ -1,4 +1,7 @@
 //! Overrides for the guesses made when a table is read, each listed once for Rust, the flags and Python.
+//!
+//! To add an option, add it to the list below, and obey it where it applies. The builder method, the flag, the parser
+//! and the help all come from that entry.
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 

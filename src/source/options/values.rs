@@ -1,4 +1,7 @@
 //! The types of the options for reading, and how each is read from text.
+//!
+//! The command and Python give every option as text. [`FromText`] parses it, and says what is allowed, for the message
+//! if that fails.
 
 use std::hash::Hash;
 

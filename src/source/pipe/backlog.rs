@@ -1,5 +1,8 @@
 //! The batches of a pipe that one of its scans has not taken yet. Past a share of the memory limit
 //! they wait on disk.
+//!
+//! A pipe can be read only once, but a query may scan it twice, as in a self-join. Each scan has a backlog, so that a
+//! scan which is behind neither blocks the other nor loses a row.
 
 use std::collections::VecDeque;
 use std::sync::Arc;

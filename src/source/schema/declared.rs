@@ -1,4 +1,7 @@
 //! Column types that the user gives, as in `id TEXT, t TIMESTAMP`.
+//!
+//! The list is in SQL's syntax, and may leave columns out. A declared column has that type whatever its cells look
+//! like, and a cell that does not fit it is an error.
 
 use arrow::datatypes::TimeUnit;
 use datafusion::common::{Result, plan_datafusion_err, plan_err};

@@ -1,4 +1,7 @@
 //! Cells that are made from others: a member of a JSON object, and a date with a time of day.
+//!
+//! A join can name `user.id`, or a date and a time, as one column. The cell is made for each row before inference or
+//! conversion sees it, so both treat it like any other.
 
 use std::borrow::Cow;
 use std::collections::HashMap;

@@ -1,4 +1,7 @@
 //! What a column of text is read as.
+//!
+//! A [`Kind`] is an Arrow type together with how its cells are spelled, such as the decimal sign or the order of day
+//! and month. Inference gives each column one, and conversion needs nothing else to read a cell.
 
 use arrow::datatypes::TimeUnit;
 use datafusion::common::Result;

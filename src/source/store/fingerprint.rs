@@ -1,4 +1,7 @@
 //! Makes a reading of a file give all the bytes that it had, and a second one those of the first, or fail.
+//!
+//! Text is read twice: once for its types, and once for its rows. The first reading keeps a checksum of each block, and
+//! the second checks a block before it passes any of it on.
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Seek, Stdin};

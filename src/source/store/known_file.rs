@@ -1,4 +1,7 @@
 //! Recognises a file by its content, and never by its time of modification.
+//!
+//! A checkpoint stores one for each file that it has read or written, so its fields are part of the format. A copy or a
+//! restored backup has another time, and is still the same file.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};

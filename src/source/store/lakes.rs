@@ -1,4 +1,7 @@
 //! Folders that a table format manages. Their files also hold rows that were deleted or never committed.
+//!
+//! Reading a Delta, Hudi or Iceberg table as plain Parquet files would give wrong rows without any error. So such a
+//! folder is refused by name, on a disk and in S3.
 
 use datafusion::common::Result;
 

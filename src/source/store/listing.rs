@@ -1,4 +1,7 @@
 //! Finds the files of a table: one file, a folder or a glob.
+//!
+//! The order of the paths is the table's row order, so it must be the same in every run. A folder that cannot be read
+//! is an error, since its files would otherwise be missing in silence.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs::{self, File};

@@ -1,4 +1,7 @@
 //! What kind of place a location names, for an input or an output.
+//!
+//! The dispatchers of sources and of sinks both start here, so a location means the same on the way in and on the way
+//! out.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) enum Location<'a> {

@@ -1,4 +1,7 @@
 //! The object stores of a session, each made when it is first named.
+//!
+//! DataFusion wants each bucket registered before a query names it. With this registry, a script can read and write any
+//! `s3://` location as it goes.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! A temporary file whose errors say where it is.
+//!
+//! Copies of pipes, downloads and unpacked files go into these. If the disk is full, the user must learn that it is the
+//! one for temporary files.
 
 use std::fs::File;
 use std::io::{self, Write};

@@ -1,4 +1,7 @@
 //! Which of the files under a folder or a glob make up a table. Local paths and S3 share these rules.
+//!
+//! It works on the parts of a path, and touches no disk. Names that start with `.` or `_` are other tools' bookkeeping,
+//! and are passed over unless the glob names them.
 
 use datafusion::common::Result;
 use glob::Pattern;

@@ -1,4 +1,7 @@
 //! The options that take one of a few words.
+//!
+//! Each is a public enum that prints as the word by which SQL and the command know it. [`Status`] is no option, but is
+//! made the same way, since it is written to the output as a word.
 
 use std::fmt;
 

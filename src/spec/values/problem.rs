@@ -1,4 +1,7 @@
 //! Why the text of an option is not a value of its type.
+//!
+//! The parsers know the text, but not which option it was given for. They return a [`ValueProblem`], and the caller
+//! puts the option and the text before it.
 
 /// It completes a sentence that starts with the text, as in "'5x' is too long".
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

@@ -1,4 +1,6 @@
 //! A number of bytes as people write it.
+//!
+//! The command and Python both read their memory limit with this, so `2G` means the same in each.
 
 use std::num::NonZeroUsize;
 

@@ -1,4 +1,7 @@
 //! Durations and bare numbers, read exactly.
+//!
+//! A length is kept as decimal digits, and never as a float, so that `0.1s` is exactly a tenth of a second. It becomes
+//! ticks only once the types of the time columns are known.
 
 use std::time::Duration;
 

@@ -1,4 +1,7 @@
 //! Arrow IPC files as a table: a [`Sequence`] of one source for each file.
+//!
+//! Each file's schema is read when the table is opened, and its batches only by a scan. A file whose schema has changed
+//! in between is an error.
 
 use std::fs::File;
 use std::io::BufReader;

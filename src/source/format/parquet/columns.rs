@@ -1,4 +1,7 @@
 //! What only the values of Parquet files can tell about a table's columns. Few tables have any such column.
+//!
+//! The footers give the types, but not whether a file's values fit the type that all files have in common, nor the
+//! order of its categories. Only the columns in question are read here, when the table is opened.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,4 +1,7 @@
 //! One Parquet file, as an object store knows it.
+//!
+//! DataFusion's scan reads Parquet through an `ObjectStore`, whether it is local or in S3. This is plain data with the
+//! file's size and time, so a cluster can send it, and a change to the file is noticed.
 
 use std::path::PathBuf;
 use std::sync::Arc;

@@ -1,4 +1,6 @@
 //! The old INT96 timestamps of Spark and Hive. Read as nanoseconds, the year 9999 would wrap around to 1816.
+//!
+//! So such a column is first read in a coarse unit. It gets nanoseconds only if all of its values fit them.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,7 @@
 //! Opens Parquet files as one table, from their footers.
+//!
+//! The files' schemas are widened to one, by the same function as Arrow files use. No rows are read, except in the rare
+//! columns that `columns` and `int96` must look into.
 
 use std::collections::{BTreeMap, HashSet};
 use std::ops::Range;

@@ -1,4 +1,7 @@
 //! Bytes in any encoding, as UTF-8.
+//!
+//! Everything above this works on UTF-8. Unless an option or a byte order mark names the encoding, it is chosen at the
+//! first byte beyond ASCII, and reported as a guess.
 
 use std::io::{self, Cursor, Read};
 

@@ -1,4 +1,7 @@
 //! The rows of delimited text whose dialect is known: comments go, and every row fits the header.
+//!
+//! The splitter finds a line's cells, and this decides whether the line is a row. One with too many or too few cells is
+//! an error that names it, and is never cut or padded unasked.
 
 use std::collections::HashSet;
 

@@ -1,4 +1,7 @@
 //! Splits one JSON object into cells. Numbers keep their digits, and nested values their text.
+//!
+//! So JSON Lines go through the same inference and conversion as CSV. A field keeps the place that it got when it was
+//! first seen, whatever its place in a later object.
 
 use std::collections::HashMap;
 use std::fmt;

@@ -1,4 +1,6 @@
 //! Finds the cells of text that is separated by runs of spaces and tabs, which `csv-core` cannot split.
+//!
+//! Logs are written this way. A time such as `2026-03-27 13:05` has a space in it, and is still kept as one cell.
 
 use crate::source::schema::parse::times;
 

@@ -1,4 +1,7 @@
 //! A workbook's cell as a cell of CSV.
+//!
+//! A workbook stores numbers and times alike as floats. They are written here in one plain form each, which the reader
+//! of text then takes without a guess.
 
 use std::fmt::Write;
 

@@ -1,4 +1,7 @@
 //! Number formats that make ids, such as `00000` for a postcode, which is stored as 2134 and shown as 02134.
+//!
+//! The library that reads the cells does not give their formats, so this reads them from the workbook's XML. Without
+//! it, such a key would lose its zeros and match nothing.
 
 use std::io::{Read, Seek};
 

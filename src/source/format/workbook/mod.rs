@@ -1,4 +1,7 @@
 //! One sheet of an `.xlsx` workbook as CSV, so that the rules for text find its header and types.
+//!
+//! The sheet is written to a temporary file with a line for each of its rows, so a message about a line names the right
+//! row. `rows` fills in merged cells, and `cells` writes the values.
 
 mod cells;
 mod id_formats;

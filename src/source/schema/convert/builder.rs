@@ -1,4 +1,7 @@
 //! Collects one column's values into an array.
+//!
+//! The converter has one for each column that a query reads. It gets values that are parsed already. All kinds of time
+//! are collected as counts, and get their type at the end.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! Notices when two spellings in a key column are one value, as `2.1` and `2.10` are.
+//!
+//! As numbers they pair, which is right for prices and wrong for version numbers. Only the user knows which these are,
+//! so the reader warns, once for each column.
 
 use hashbrown::HashMap;
 

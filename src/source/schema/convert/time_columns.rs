@@ -1,4 +1,7 @@
 //! A date column and a time column of a typed table as one time, by the rules for text.
+//!
+//! The two values are written as text and converted as a text file's cells would be. That is slow, but a Parquet file
+//! and its CSV export then give the same times.
 
 use std::sync::Arc;
 

@@ -1,4 +1,7 @@
 //! What a column's cells show as numbers, with a decimal point and with a decimal comma.
+//!
+//! It tracks the most digits on each side of the sign, so that the column gets a type that holds every cell exactly.
+//! `1,234` fits both signs, and is left for `decimal_sign` to settle.
 
 use std::net::Ipv4Addr;
 

@@ -1,4 +1,7 @@
 //! What a column's cells show as times: by the pattern, with the day first, and with the month first.
+//!
+//! All three readings start out possible, and a cell such as `13/04/2026` refutes one. If the order of day and month is
+//! still open at the end, and matters, the column is not silently read in either.
 
 use datafusion::common::Result;
 

@@ -1,4 +1,7 @@
 //! What one column's cells show about its type.
+//!
+//! Each cell is tried as a boolean, a number and a time, for as long as that reading still stands. A column that fits
+//! none is text. The cell that refuted it as a time is kept, for the message if a join needs one.
 
 use super::as_numbers::{Marked, NumberInference};
 use super::as_times::TimeInference;

@@ -1,4 +1,7 @@
 //! The decimal sign of a table: columns that fit both follow those that fit only one.
+//!
+//! `1.500` is one and a half, or fifteen hundred. If another column has `12,50`, that settles it. Where nothing does,
+//! the sign that is usual for the delimiter is taken, with a warning.
 
 use super::as_numbers::{Fits, Marked};
 use crate::source::schema::guess::Guess;

@@ -1,4 +1,7 @@
 //! What a column shows as a time when the cells that are none are left aside.
+//!
+//! With `bad_times` set to invalid, a line such as `Total` must not make the whole column text. So the cells are sorted
+//! by what they look like, and the most common sort gives the type.
 
 use super::column::ColumnInference;
 use crate::source::schema::kind::{Spelling, is_number};

@@ -1,4 +1,7 @@
 //! Tells the two passes through a repeated hour apart, by the order of the rows.
+//!
+//! When summer time ends, 02:30 happens twice. In a log that is in order, the rows before the clock steps back are in
+//! the first pass, and the rest in the second. A clock that never steps back, or does so twice, is an error.
 
 use datafusion::common::Result;
 use serde::{Deserialize, Serialize};

@@ -1,4 +1,7 @@
 //! Reads a cell as a number, without losing a digit.
+//!
+//! Inference and conversion call the same functions, so a cell that has passed the first also passes the second. A
+//! number with a decimal sign is kept as exact digits, and not as a float.
 
 /// `units / 10^places`.
 #[derive(Debug, Clone, Copy, PartialEq)]

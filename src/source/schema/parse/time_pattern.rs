@@ -1,4 +1,7 @@
 //! Reads a cell by a pattern that the user gives.
+//!
+//! `chrono` parses the fields. Nothing that the cell gives is ignored: a fraction keeps its digits, and a zone's
+//! abbreviation is checked against the zone.
 
 use chrono::Timelike;
 use chrono::format::{Fixed, Item, Numeric, Parsed, StrftimeItems, parse_and_remainder};

@@ -1,4 +1,7 @@
 //! Places zoneless times in a zone.
+//!
+//! A local time that a clock change skips or repeats has no single instant. By default that is an error, and
+//! `clock_change` says which instant to take instead.
 
 use std::sync::Arc;
 

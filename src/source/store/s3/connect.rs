@@ -1,4 +1,7 @@
 //! Makes the client for a bucket: `object_store` speaks S3, and AWS's own library finds the keys and the profile.
+//!
+//! So the variables and profiles that work for AWS's command work here too. Requests are retried for minutes, since a
+//! long job should outlast a short outage.
 
 use std::sync::Arc;
 use std::time::Duration;

@@ -1,4 +1,7 @@
 //! Keys from AWS's own chain: the variables, the profile, a web identity, the container and the instance.
+//!
+//! `object_store` asks for keys before each request, and gets the same ones until they are about to expire. They appear
+//! in no message or debug output.
 
 use std::error::Error;
 use std::fmt;

@@ -1,4 +1,7 @@
 //! The objects of an S3 location, listed and fetched.
+//!
+//! A prefix or a glob picks its objects by the same rules as a local one does. Parquet is then read where it lies, and
+//! any other format is downloaded to a temporary file first.
 
 use std::collections::BTreeSet;
 use std::io::Write;

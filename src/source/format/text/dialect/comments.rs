@@ -1,4 +1,7 @@
 //! Which lines are comments.
+//!
+//! The user can name the mark, or say that there is none. Otherwise a line that starts with `#` may be a comment or a
+//! row, and the reader tells the user when it has dropped one among the rows.
 
 #[derive(Debug, Clone, PartialEq)]
 pub(crate) enum Comments {

@@ -1,4 +1,7 @@
 //! The `#Fields:` line of W3C logs, and the `#fields` line of Zeek's.
+//!
+//! Such a line looks like a comment, but it is the header. It may come again further down, which is an error only if it
+//! then names other fields.
 
 use super::sample::{Head, MOST_IDLE_LINES, Place};
 

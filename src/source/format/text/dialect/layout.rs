@@ -1,4 +1,7 @@
 //! Finds the header and the first row in a sample.
+//!
+//! Exports often have a title or notes above the table. A [`Layout`] is the best reading of the sample under one
+//! delimiter, and its [`Merit`] lets the delimiters be compared.
 
 use super::comments::Comments;
 use super::sample::{Row, Sample, is_typed};

@@ -1,4 +1,7 @@
 //! Guesses how delimited text is laid out, from its first lines.
+//!
+//! It splits a `sample` by each possible delimiter, finds a `layout` for each, and takes the one that explains the text
+//! best. The result is a [`Dialect`], with a guess for each choice that the user should hear of.
 
 mod comments;
 mod fields_line;

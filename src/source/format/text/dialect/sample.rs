@@ -1,4 +1,7 @@
 //! The first rows of delimited text, as one delimiter would split them.
+//!
+//! A sample is bounded in rows and in cells, so guessing takes about the same time for any file. It notes whether more
+//! text could add to it, which tells a live input when it has waited long enough.
 
 use memchr::{memchr, memmem};
 
