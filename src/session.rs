@@ -19,6 +19,12 @@ use crate::sql::{FunctionPlanner, JoinPlanner, ResolveAsOf, TableNamed};
 
 /// Makes the joins work in `ctx`, in SQL and as DataFrame methods. It changes no setting.
 ///
+/// # Errors
+///
+/// If the session has a `QueryPlanner` of its own. [`Setup::keep_query_planner`] is for such a session.
+///
+/// # Example
+///
 /// ```
 /// use datafusion_timejoin::datafusion::prelude::*;
 ///
@@ -60,6 +66,10 @@ impl Setup {
     }
 
     /// Sets `ctx` up. A second call changes only what it chooses.
+    ///
+    /// # Errors
+    ///
+    /// If the session has a `QueryPlanner` of its own, unless that is [kept](Self::keep_query_planner).
     pub fn install(self, ctx: &SessionContext) -> Result<()> {
         let shared = ctx.state_ref();
         let mut state = shared.write();

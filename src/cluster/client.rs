@@ -33,6 +33,12 @@ use crate::source::{ParquetTable, SourceTable};
 /// Sets `ctx` up as [`install`](crate::install) does, and makes it run its queries on the cluster
 /// whose scheduler is at `df://HOST:PORT`. Open tables afterwards.
 ///
+/// # Errors
+///
+/// If the address is not of that form, or no scheduler answers there within a few seconds.
+///
+/// # Example
+///
 /// ```no_run
 /// use datafusion_timejoin::datafusion::prelude::*;
 ///

@@ -44,6 +44,10 @@ pub(super) fn runtime() -> RuntimeEnvBuilder {
 }
 
 /// A scheduler's session, which plans time joins and reads `s3://`.
+///
+/// # Errors
+///
+/// If DataFusion or Ballista cannot build a session from this configuration.
 pub fn session_state(config: SessionConfig) -> Result<SessionState> {
     let runtime: Arc<RuntimeEnv> = runtime().build_arc()?;
     let state = ballista_core::utils::default_session_builder(for_cluster(config))?;

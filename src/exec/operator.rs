@@ -61,13 +61,21 @@ pub struct TimeJoinExec {
 }
 
 impl TimeJoinExec {
-    /// Joins `a` and `b`. It fails if the options do not fit the join or the inputs' columns.
+    /// Joins `a` and `b`.
+    ///
+    /// # Errors
+    ///
+    /// If the options do not fit the join or the inputs' columns, or if an unbounded input would have to be sorted.
     pub fn try_new(a: Plan, b: Plan, kind: JoinKind, options: JoinOptions) -> Result<Self> {
         Self::by_hand(PerSide::new(a, b), kind, options, Functions::BuiltIn)
     }
 
     /// The same, where the SQL in the options can call the functions of this session, and not only
     /// DataFusion's own.
+    ///
+    /// # Errors
+    ///
+    /// As for [`try_new`](Self::try_new).
     pub fn try_new_with_state(
         a: Plan,
         b: Plan,
@@ -103,6 +111,10 @@ impl TimeJoinExec {
     }
 
     /// Returns only the output columns at these positions, and never copies the others.
+    ///
+    /// # Errors
+    ///
+    /// If a position is past the last column.
     pub fn with_projection(mut self, columns: &[usize]) -> Result<Self> {
         let all = &self.config.definition.columns;
         let Some(kept) = columns

@@ -17,6 +17,10 @@ const CHUNK_BYTES: usize = 1 << 30;
 
 /// The rows of `batches` at these positions, or else all of them, in one batch or more. A NULL position gives a row of
 /// NULLs, which `schema` must allow.
+///
+/// # Errors
+///
+/// If the batches do not have that schema.
 pub fn taken_in_chunks(
     schema: &SchemaRef,
     batches: &[RecordBatch],

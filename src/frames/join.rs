@@ -69,6 +69,10 @@ pub struct Joined {
 }
 
 /// Joins two frames, in the zone of the run if there is one. It needs a Tokio runtime.
+///
+/// # Errors
+///
+/// If the options do not fit the join or the frames' columns, or if the join fails on their values.
 pub async fn join(
     kind: JoinKind,
     options: JoinOptions,

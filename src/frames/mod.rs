@@ -32,6 +32,10 @@ pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
 
 /// The places among `names` of the columns that the join compares, in rising order.
+///
+/// # Errors
+///
+/// If the options do not make a join, or name a column that is not there.
 pub fn compared_columns(
     kind: JoinKind,
     options: &JoinOptions,
@@ -48,6 +52,10 @@ pub fn compared_columns(
 
 /// The inputs with their keys and times read as this join needs them, and the options that name those.
 /// A file must pass through here before it becomes a frame.
+///
+/// # Errors
+///
+/// If the options do not make a join, or a time column has a cell that is no time.
 pub fn with_readings(
     inputs: [DataFrame; 2],
     kind: JoinKind,

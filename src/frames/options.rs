@@ -11,6 +11,10 @@ pub use crate::source::READ_OPTIONS;
 pub use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, Takes, parse_size};
 
 /// Sets an option for reading by its name, from text.
+///
+/// # Errors
+///
+/// If there is no such option, or the text is no value of it.
 pub fn with_read_option(options: ReadOptions, name: &str, text: &str) -> Result<ReadOptions> {
     options.set(name, text)
 }

@@ -62,6 +62,10 @@ impl EventTime {
     }
 
     /// Declares it on a table or view that `ctx` has. Views created afterwards inherit it.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such table or column, or the lateness is no length of time.
     pub async fn declare(
         mut self,
         ctx: &SessionContext,

@@ -22,6 +22,13 @@ use crate::expression::check_depth;
 /// In a session with `enable_ident_normalization` off, an unquoted name that matches nothing exactly
 /// matches the one name that differs from it only in case.
 ///
+/// # Errors
+///
+/// If the text is not exactly one statement, or cannot be parsed or planned. Most errors in the data come only when the
+/// result is collected.
+///
+/// # Example
+///
 /// ```
 /// use datafusion_timejoin::datafusion::prelude::*;
 ///

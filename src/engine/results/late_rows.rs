@@ -42,6 +42,10 @@ pub struct LateRows {
 /// ```
 pub trait LateEventHandler: Send + Sync + 'static {
     /// Takes one batch of rows.
+    ///
+    /// # Errors
+    ///
+    /// If it cannot keep them. The query then fails with that error, so that no row is lost in silence.
     fn handle(&self, late: LateRows) -> Result<()>;
 }
 
