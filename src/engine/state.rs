@@ -117,6 +117,11 @@ impl JoinState {
     /// Stores the rows and numbers their keys. The rule must have had those before them.
     pub fn admit(&mut self, side: Side, rows: RecordBatch, marks: Vec<Marks>) -> Result<()> {
         let (layout, admitted) = (&self.layouts[side], &mut self.admitted[side]);
+        debug_assert!(
+            admitted.rows.is_none(),
+            "the rule has not had the rows before"
+        );
+        debug_assert!(int_values(&rows, layout.sort.order).is_sorted());
         self.hashed_keys[side].number(&rows, &mut self.keys, &mut admitted.keys)?;
 
         let exclusions = layout.exclusions(&rows);
@@ -243,6 +248,10 @@ impl JoinState {
     /// Asks the rule which rows and keys it still holds, and frees the rest. Up to `spare_keys` keys
     /// that come and go are cheaper kept than numbered again.
     pub fn sweep(&mut self, spare_keys: usize, tally: &mut Tally) -> Result<()> {
+        debug_assert!(
+            !self.has_rows_to_feed(),
+            "it would free rows that the rule is still to get"
+        );
         let Self {
             driver,
             stores,

@@ -176,6 +176,7 @@ impl Outcomes {
     /// Keeps the first `count` of the spare outcomes, of which `singles` are no pairs.
     #[inline]
     pub(super) fn keep(&mut self, count: usize, singles: usize) {
+        debug_assert!(singles <= count && self.len + count <= self.buffer.len());
         self.len += count;
         self.singles += singles;
     }

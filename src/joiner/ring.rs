@@ -80,6 +80,10 @@ impl Ring {
 
     #[inline]
     pub fn append(&mut self, slot: Slot) -> Place {
+        debug_assert!(
+            self.tail - self.head < self.slots.len() as Place,
+            "no room was made"
+        );
         let place = self.tail;
         self[place] = slot;
         self.tail += 1;

@@ -19,6 +19,7 @@ impl<'a> Verdicts<'a> {
         let Some(passes) = self.passes else {
             return;
         };
+        debug_assert_eq!(passes.len(), pairs.len());
         // Whether a pair passes can be a coin flip, so each is copied and only some are kept.
         let mut kept = 0;
         for (at, passes) in passes.iter().enumerate() {

@@ -141,12 +141,14 @@ impl Preparer {
             exclude(&mut exclusions, part.lacking(values)?.as_ref(), LACKS_KEY);
         }
         exclude(&mut exclusions, ticks.nulls(), LACKS_TIME);
+        let watermark = self.watermark();
         let arrivals = self.arrivals(batch)?;
         let order = self.order(
             arrivals.as_ref().unwrap_or(&ticks),
             earlier,
             &mut exclusions,
         )?;
+        debug_assert!(order.values().iter().all(|order| *order >= watermark));
         self.rows += batch.num_rows();
         self.newest = self.newest.max(earlier.last().copied().unwrap_or(i64::MIN));
 

@@ -71,6 +71,7 @@ impl<T: Clone + Default> Serials<T> {
     }
 
     pub fn drop_before(&mut self, serial: Serial) {
+        debug_assert!((self.first..=self.end).contains(&serial));
         if std::mem::needs_drop::<T>() {
             (self.first..serial).for_each(|gone| self[gone] = T::default());
         }

@@ -51,6 +51,7 @@ pub(crate) struct OpenRows<State> {
 impl<State> OpenRows<State> {
     #[inline]
     pub fn push(&mut self, row: OpenRow<State>) {
+        debug_assert!(self.rows.back().is_none_or(|last| last.tick <= row.tick));
         self.rows.push_back(row);
     }
 

@@ -32,6 +32,7 @@ impl Timeline {
     }
 
     pub fn insert(&mut self, stamp: Stamp, row: RowRef) {
+        debug_assert!(!self.contains(stamp), "each row has a stamp of its own");
         if let Self::Flat(rows) = self {
             let at = position(rows, stamp);
             if at.min(rows.len() - at) <= LONGEST_SHIFT {
