@@ -24,23 +24,24 @@ const FOLDERS: &[&str] = &[
     "cli",
 ];
 
+fn files(folder: &Path) -> Vec<PathBuf> {
+    let paths = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    paths
+        .flat_map(|path| {
+            if path.is_dir() {
+                files(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
+}
+
 /// Each file's module path, and its code without comments and tests.
 fn modules() -> BTreeMap<Vec<String>, String> {
-    fn files(folder: &Path) -> Vec<PathBuf> {
-        let paths = folder
-            .read_dir()
-            .unwrap()
-            .map(|entry| entry.unwrap().path());
-        paths
-            .flat_map(|path| {
-                if path.is_dir() {
-                    files(&path)
-                } else {
-                    vec![path]
-                }
-            })
-            .collect()
-    }
     let module = |path: PathBuf| {
         let parts = path.with_extension("");
         let parts = parts
@@ -168,5 +169,51 @@ fn only_the_command_names_flags() {
                 .any(|after| after.starts_with(char::is_lowercase))
         };
         assert_eq!(code.lines().find(names_flag), None, "{path:?}");
+    }
+}
+
+#[test]
+fn no_folder_has_more_than_about_a_dozen_loose_files() {
+    let mut counts = BTreeMap::<PathBuf, usize>::new();
+    for file in ["src", "tests/suite"]
+        .map(Path::new)
+        .into_iter()
+        .flat_map(files)
+    {
+        if !file.ends_with("mod.rs") && !file.ends_with("tests.rs") {
+            *counts.entry(file.parent().unwrap().to_owned()).or_default() += 1;
+        }
+    }
+    assert!(counts.len() > 30);
+    counts.retain(|_, count| *count > 13);
+    assert!(counts.is_empty(), "{counts:?}");
+}
+
+#[test]
+fn every_module_opens_with_what_it_is_for() {
+    for file in files(Path::new("src")) {
+        let text = std::fs::read_to_string(&file).unwrap();
+        let lines = text.lines().take_while(|line| line.starts_with("//!"));
+        let fewest = if file.ends_with("tests.rs") { 1 } else { 3 };
+        assert!(lines.count() >= fewest, "{file:?}");
+    }
+}
+
+#[test]
+fn no_error_is_a_bare_string() {
+    for (path, code) in modules() {
+        for (start, _) in code.match_indices("Result<") {
+            let mut depth = 0;
+            let closes = |c: char| {
+                depth += i32::from(c == '<') - i32::from(c == '>');
+                c == '>' && depth == 0
+            };
+            let inner = code[start..].split(closes).next().unwrap();
+            let inner: String = inner.split_whitespace().collect();
+            assert!(
+                !inner.trim_end_matches(',').ends_with(",String"),
+                "{path:?}: {inner}"
+            );
+        }
     }
 }
