@@ -217,3 +217,15 @@ fn no_error_is_a_bare_string() {
         }
     }
 }
+
+#[test]
+fn the_architecture_page_names_only_files_that_exist() {
+    let page = std::fs::read_to_string("docs/architecture.md").unwrap();
+    let all = files(Path::new("src"));
+    let words = page.split('`');
+    let named: Vec<_> = words.filter(|word| word.ends_with(".rs")).collect();
+    assert!(named.len() > 30);
+    for name in named {
+        assert!(all.iter().any(|file| file.ends_with(name)), "{name}");
+    }
+}
