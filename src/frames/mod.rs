@@ -55,7 +55,7 @@ pub fn compared_columns(
 ///
 /// # Errors
 ///
-/// If the options do not make a join, or a time column has a cell that is no time.
+/// If the options do not make a join, or do not fit the columns' types.
 pub fn with_readings(
     inputs: [DataFrame; 2],
     kind: JoinKind,
@@ -76,6 +76,10 @@ pub fn with_readings(
 }
 
 /// A statement that is ready to run. A `COPY` is checked against the inputs, and writes what the command's does.
+///
+/// # Errors
+///
+/// If a `COPY` would harm an input, or adds to a folder that holds files.
 pub async fn with_safe_copy(statement: DataFrame, inputs: &[&str]) -> Result<DataFrame> {
     let (state, copy) = match statement.into_parts() {
         (state, LogicalPlan::Copy(copy)) => (state, CopyStatement(copy)),

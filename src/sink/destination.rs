@@ -27,7 +27,6 @@ pub(crate) struct Destination {
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub kafka: BTreeMap<String, String>,
     /// The places of the columns that make a message's key.
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub keys: Vec<usize>,
 }
 

@@ -29,6 +29,7 @@ pub(crate) enum Pipe {
 }
 
 /// What the first bytes have shown.
+#[expect(clippy::large_enum_variant, reason = "there is one for each pipe")]
 enum Started {
     Text(LiveText),
     Arrow(SchemaRef, Arrivals),

@@ -13,11 +13,13 @@ use log::Level;
 use super::guess::Guess;
 use crate::error::lock;
 
+type Listener = Box<dyn Fn(&Guess) + Send>;
+
 #[derive(Default)]
 struct Told {
     /// Each with the further files that it holds for.
     guesses: Vec<(Guess, HashSet<String>)>,
-    listener: Option<Box<dyn Fn(&Guess) + Send>>,
+    listener: Option<Listener>,
 }
 
 #[derive(Default)]
