@@ -44,10 +44,8 @@ pub(super) fn replay(matches: &ArgMatches) -> Result<()> {
             Box::new(File::open(path).map_err(|error| cannot_read(path, error))?),
         ),
     };
-    let (mut log, mut out) = (
-        BufReader::new(source),
-        BufWriter::new(std::io::stdout().lock()),
-    );
+    let mut log = BufReader::new(source);
+    let mut out = BufWriter::new(std::io::stdout().lock());
     let mut joiner =
         WindowJoiner::<String, String, String>::new(value(matches, "within").unwrap_or_default());
     let (mut line, mut pairs) = (String::new(), 0);

@@ -62,10 +62,8 @@ impl Scheduler {
     /// What stays behind expires in the end.
     pub async fn release(&self, job: JobId) -> bool {
         let release = async {
-            let (job_id, mut client) = (
-                job.into_inner(),
-                SchedulerGrpcClient::connect(self.http_url()).await?,
-            );
+            let job_id = job.into_inner();
+            let mut client = SchedulerGrpcClient::connect(self.http_url()).await?;
             if let Some(Status::Queued(_) | Status::Running(_)) = self.status_of(&job_id).await? {
                 client.cancel_job(CancelJobParams { job_id }).await?;
             } else {

@@ -155,10 +155,8 @@ struct Compiler {
 impl Compiler {
     /// It is compiled against just its own calls, so that its cost does not grow with the other items.
     fn item(&mut self, item: &Expr) -> Result<Arc<dyn PhysicalExpr>> {
-        let (item, mut own) = (
-            analyzed(item.clone(), &self.schema, &self.config)?,
-            Vec::new(),
-        );
+        let item = analyzed(item.clone(), &self.schema, &self.config)?;
+        let mut own = Vec::new();
         let over_calls = item.transform_down(|part| match part {
             Expr::AggregateFunction(_) => {
                 let place = self.place_of(part)?;

@@ -159,10 +159,8 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
         .or_else(|| steady(nearest.clone()))
         .filter(|offset| *offset != 0)
     {
-        let (length, relation) = (
-            rounded(offset.abs(), scale),
-            if offset > 0 { "later" } else { "earlier" },
-        );
+        let length = rounded(offset.abs(), scale);
+        let relation = if offset > 0 { "later" } else { "earlier" };
         causes.push(format!(
             "B's times are {relation} than A's by a steady offset of about {length}; check the zones \
              ({zone_option}) and the bounds"

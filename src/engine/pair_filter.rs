@@ -42,10 +42,8 @@ impl PairFilter {
     pub fn test(&self, pairs: &Gather) -> Result<Vec<bool>> {
         let mut passes = vec![true; pairs.outcomes.len()];
         if self.ends_versions {
-            let (ticks, ends) = (
-                pairs.ticks(Side::A, ColumnRole::Tick)?,
-                pairs.ticks(Side::B, ColumnRole::End)?,
-            );
+            let ticks = pairs.ticks(Side::A, ColumnRole::Tick)?;
+            let ends = pairs.ticks(Side::B, ColumnRole::End)?;
             passes = ticks
                 .values()
                 .iter()

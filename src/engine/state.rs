@@ -189,10 +189,8 @@ impl JoinState {
         self.driver
             .feed(&mut events, self.keys.limit(), enough, out);
 
-        let (done, is_done) = (
-            events.map(|events| events.done),
-            events.iter().all(Events::is_done),
-        );
+        let done = events.map(|events| events.done);
+        let is_done = events.iter().all(Events::is_done);
         for side in Side::BOTH {
             self.admitted[side].done = done[side];
             self.admitted[side].rows.take_if(|_| is_done);

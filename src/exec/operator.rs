@@ -278,10 +278,8 @@ fn input(plan: &Plan, side: Side, typed: &TypedJoin, mode: PartitionMode) -> Res
     )?;
 
     let below = FilteredSource::of(&plan, time)?;
-    let (feeding, place) = (
-        below.source.downcast_ref::<TimeJoinExec>(),
-        below.time.downcast_ref().map(Column::index),
-    );
+    let feeding = below.source.downcast_ref::<TimeJoinExec>();
+    let place = below.time.downcast_ref().map(Column::index);
     let ascends_in = |join: &TimeJoinExec| {
         place.is_some_and(|place| ascending_columns(join.shown()).contains(&place))
     };

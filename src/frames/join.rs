@@ -177,10 +177,8 @@ pub async fn join(
 
 /// The same join of the numbered inputs. It returns the positions, and then what must be computed.
 fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDefinition> {
-    let (spec, schemas) = (
-        whole.spec()?,
-        inputs.each_ref().map(|input| input.schema.as_ref()),
-    );
+    let spec = whole.spec()?;
+    let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
     let mut narrow = JoinDefinition::without_output(
         whole.kind,
         whole.options.clone(),
@@ -208,10 +206,8 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
             Origin::A(_) | Origin::B(_) => None,
             Origin::Key { index, .. } => {
                 let shown = narrow.inputs.a.keys[index].column;
-                let (own, common) = (
-                    schemas.a.field(shown).data_type(),
-                    &key_parts[index].data_type,
-                );
+                let own = schemas.a.field(shown).data_type();
+                let common = &key_parts[index].data_type;
                 let is_as_in_a = !spec.how.keeps_single(Side::B)
                     && (own == common || (own.is_string() && common.is_string()));
                 (!is_as_in_a).then_some(Origin::Key { index, shown })

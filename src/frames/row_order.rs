@@ -23,10 +23,8 @@ pub(super) async fn run_in_order(
     join: &TimeJoinExec,
     rows_of_a: usize,
 ) -> Result<([Positions; 2], Vec<RecordBatch>)> {
-    let (sides, schema) = (
-        if join.typed.spec.shows_only_a() { 1 } else { 2 },
-        join.schema(),
-    );
+    let sides = if join.typed.spec.shows_only_a() { 1 } else { 2 };
+    let schema = join.schema();
     let mut positions = [Positions::First(0), Positions::First(0)];
     let (others, mut computed) = (Vec::from_iter(sides..schema.fields().len()), Vec::new());
     let mut batches = in_own_task(join)?;

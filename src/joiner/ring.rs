@@ -139,10 +139,8 @@ impl Ring {
     /// These slots, in the one or two stretches in which they lie.
     #[inline]
     pub fn stretches(&mut self, places: Range<Place>) -> [&mut [Slot]; 2] {
-        let (count, start) = (
-            (places.end - places.start) as usize,
-            places.start as usize & (self.slots.len() - 1),
-        );
+        let count = (places.end - places.start) as usize;
+        let start = places.start as usize & (self.slots.len() - 1);
         let (wrapped, from_start) = self.slots.split_at_mut(start);
         let unwrapped = count.min(from_start.len());
         [

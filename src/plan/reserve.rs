@@ -98,10 +98,8 @@ impl WithReserve {
                 .iter()
                 .position(|field| field.name().eq_ignore_ascii_case(name))
         };
-        let (wanted, mut visible) = (
-            whole.index_of(name).ok().or_else(alike)?,
-            self.visible.clone(),
-        );
+        let wanted = whole.index_of(name).ok().or_else(alike)?;
+        let mut visible = self.visible.clone();
         let place = visible
             .iter()
             .position(|place| *place == wanted)

@@ -103,10 +103,8 @@ impl CopyStatement {
         let (mut columns, mut is_changed) = (Vec::new(), false);
         for ((table, field), distinct) in schema.iter().zip(distinct_names(schema.as_arrow())) {
             let (column, data_type) = (Expr::from((table, field)), field.data_type());
-            let (is_partition, is_text) = (
-                copy.partition_by.contains(field.name()),
-                values_of(data_type).is_string(),
-            );
+            let is_partition = copy.partition_by.contains(field.name());
+            let is_text = values_of(data_type).is_string();
             let written = match is_partition {
                 true if is_remote => {
                     let rows = DataFrame::new(state.clone(), copy.input.as_ref().clone());
@@ -186,10 +184,8 @@ fn as_cells(column: Expr, field: &Field, formulas: Formulas) -> Expr {
         }
         Ok(ColumnarValue::Array(Arc::new(texts.finish())))
     };
-    let (name, types) = (
-        format!("cells_of_{}", field.name()),
-        vec![field.data_type().clone()],
-    );
+    let name = format!("cells_of_{}", field.name());
+    let types = vec![field.data_type().clone()];
     create_udf(
         &name,
         types,

@@ -21,10 +21,8 @@ pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
             _ => format!("{} join: {}", join.kind, text_of(join)),
         }));
         for (name, rows) in &summary.undelivered {
-            let (more, their) = (
-                counted(*rows, "more row"),
-                if *rows == 1 { "its" } else { "their" },
-            );
+            let more = counted(*rows, "more row");
+            let their = if *rows == 1 { "its" } else { "their" };
             lines.push(format!(
                 "{name}: {more} read, and still waiting for {their} turn"
             ));

@@ -365,10 +365,8 @@ mod tests {
                     let next = model.len() as KeyId;
                     *model.entry(*key).or_insert(next)
                 };
-                let (expected, mut ids) = (
-                    Vec::from_iter(keys.iter().map(&mut first_place)),
-                    Vec::new(),
-                );
+                let expected = Vec::from_iter(keys.iter().map(&mut first_place));
+                let mut ids = Vec::new();
                 numbered.assign(&column_of(&keys), &mut ids).unwrap();
                 assert_eq!(ids, expected);
             }

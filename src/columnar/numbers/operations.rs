@@ -172,10 +172,8 @@ mod tests {
 
     #[test]
     fn a_float_is_its_shortest_text() {
-        let (float, decimal) = (
-            |text| typed(text, DataType::Float64),
-            |text| typed(text, DataType::Decimal128(38, 25)),
-        );
+        let float = |text| typed(text, DataType::Float64);
+        let decimal = |text| typed(text, DataType::Decimal128(38, 25));
         assert_eq!(
             result(float("8.2"), Operation::Compare, decimal("8.2")),
             0.0

@@ -51,10 +51,8 @@ impl TimeScale {
     /// The first tick at or after each time. One beyond all ticks is NULL, like one that never comes.
     pub fn end_ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
         let times = strict_cast(times, values_of(times.data_type()))?;
-        let (up, down) = (
-            power_of_ten(self.places - column.places),
-            power_of_ten(column.places - self.places),
-        );
+        let up = power_of_ten(self.places - column.places);
+        let down = power_of_ten(column.places - self.places);
         let fit = |value: Option<i128>| {
             let scaled = value?.saturating_mul(up);
             let tick = scaled.div_euclid(down) + i128::from(scaled.rem_euclid(down) != 0);

@@ -70,10 +70,8 @@ impl Aggregator {
 
     /// How many of these windows make a batch, with all that is gathered for them.
     pub fn count_fitting(&self, decided: &[Window], rows: RowsOfB) -> usize {
-        let (row_bytes, reads_windows) = (
-            rows.stores.b.widest_row() + size_of::<usize>(),
-            self.reads_windows(),
-        );
+        let row_bytes = rows.stores.b.widest_row() + size_of::<usize>();
+        let reads_windows = self.reads_windows();
         if !reads_windows {
             return (rows.batching.most_bytes / row_bytes).clamp(1, rows.batching.most_rows);
         }

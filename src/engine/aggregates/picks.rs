@@ -61,10 +61,8 @@ impl<K: Keeping> Fold for Picks<K> {
     type Summary = Picked<K::Value>;
 
     fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>> {
-        let (values, complete) = (
-            self.keeping.read(&arguments.first()?)?,
-            arguments.complete(),
-        );
+        let values = self.keeping.read(&arguments.first()?)?;
+        let complete = arguments.complete();
         let picked = |value, has_row, has_value| Picked {
             value,
             has_row,

@@ -66,10 +66,8 @@ impl DecidedRows {
                     .packed(role, of_either_side(rows, |side| rows.values(side, role))?)
             }
             Origin::Gap => {
-                let (a, b) = (
-                    rows.ticks(Side::A, ColumnRole::Tick)?,
-                    rows.ticks(Side::B, ColumnRole::Tick)?,
-                );
+                let a = rows.ticks(Side::A, ColumnRole::Tick)?;
+                let b = rows.ticks(Side::B, ColumnRole::Tick)?;
                 let gaps = a
                     .iter()
                     .zip(&b)

@@ -402,13 +402,11 @@ impl WatermarkMerge {
         // While the stream was idle, or before a topic had it, the clock may have passed some of its rows.
         let may_be_passed = self.is_resumed || (input.mode.live && self.idle_timeout.is_some());
         if may_be_passed && self.in_time_order {
-            let (layout, before_clock) = (
-                &self.layouts[input.side],
-                Position {
-                    tie: self.clock.tie - 1,
-                    ..self.clock
-                },
-            );
+            let layout = &self.layouts[input.side];
+            let before_clock = Position {
+                tie: self.clock.tie - 1,
+                ..self.clock
+            };
             let passed = layout.sort.count_until(&rows, index, before_clock);
             if passed > 0 {
                 rows = layout.with_late_start(rows, passed)?;

@@ -224,14 +224,12 @@ impl ExecutionPlan for ParallelScanExec {
 
             let mut running: VecDeque<(ReadAhead<RecordBatch>, usize)> = VecDeque::new();
             loop {
-                let (count, ahead) = (
-                    running.len(),
-                    running
-                        .iter()
-                        .skip(1)
-                        .map(|(_, bytes)| bytes)
-                        .sum::<usize>(),
-                );
+                let count = running.len();
+                let ahead = running
+                    .iter()
+                    .skip(1)
+                    .map(|(_, bytes)| bytes)
+                    .sum::<usize>();
                 let has_room = |next: &Stretch| {
                     count == 0 || (count < decoders && ahead + next.bytes <= most_ahead)
                 };

@@ -112,10 +112,8 @@ fn groups_ascend(footer: &ParquetMetaData, by: &PhysicalSortExpr) -> Option<bool
     .ok()?;
     let column = column.with_missing_null_counts_as_zero(false);
 
-    let (least, greatest) = (
-        column.row_group_mins(groups).ok()?,
-        column.row_group_maxes(groups).ok()?,
-    );
+    let least = column.row_group_mins(groups).ok()?;
+    let greatest = column.row_group_maxes(groups).ok()?;
     let joints = groups.len() - 1;
     let follows = lt_eq(&greatest.slice(0, joints), &least.slice(1, joints)).ok()?;
     // Only the group at one end can have NULLs where the order wants them.

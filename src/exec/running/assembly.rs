@@ -197,10 +197,8 @@ impl Assembly<'_> {
         let (mut streams, mut starts) = (streams.map(Vec::into_iter), Vec::new());
         for (side, task) in tasks {
             let StreamSnapshot { state, pending } = streams[*side].next().unwrap_or_default();
-            let (is_whole, mut sorting) = (
-                task.mode.method == OrderMethod::Sort,
-                preparer(*side, OrderMethod::Sort),
-            );
+            let is_whole = task.mode.method == OrderMethod::Sort;
+            let mut sorting = preparer(*side, OrderMethod::Sort);
             if !is_whole {
                 task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest);
             } else if state.has_ended {

@@ -166,15 +166,11 @@ fn rewrite_node(node: LogicalPlan, rewriter: Rewriter, outer: &DFSchema) -> Resu
         LogicalPlan::Union(union) => unified(union)?,
         // Each round must give the types of the first.
         LogicalPlan::RecursiveQuery(mut query) => {
-            let (first, later) = (
-                Arc::clone(query.static_term.schema()),
-                Arc::clone(query.recursive_term.schema()),
-            );
+            let first = Arc::clone(query.static_term.schema());
+            let later = Arc::clone(query.recursive_term.schema());
             query.recursive_term = with_columns(query.recursive_term, |place, value| {
-                let (wanted, own) = (
-                    first.field(place).data_type(),
-                    later.field(place).data_type(),
-                );
+                let wanted = first.field(place).data_type();
+                let own = later.field(place).data_type();
                 if own.is_floating() && wanted.is_integer() {
                     return plan_err!(
                         "'{}' starts as a whole number, but / makes it a float: write // for the whole quotient, or \
@@ -280,10 +276,8 @@ fn with_columns(
 ) -> Result<Arc<LogicalPlan>> {
     let (mut exprs, mut is_changed) = (Vec::new(), false);
     for (place, column) in plan.schema().columns().into_iter().enumerate() {
-        let (own, converted) = (
-            Expr::Column(column.clone()),
-            convert(place, Expr::Column(column.clone()))?,
-        );
+        let own = Expr::Column(column.clone());
+        let converted = convert(place, Expr::Column(column.clone()))?;
         is_changed |= converted != own;
         exprs.push(if converted == own {
             own

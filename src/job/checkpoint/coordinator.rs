@@ -292,11 +292,9 @@ impl CheckpointCoordinator {
         side: Side,
         input: &mut SavedInput,
     ) -> Result<()> {
-        let (schema, streams, held) = (
-            &self.schemas[side],
-            &snapshot.streams[side],
-            &mut snapshot.held,
-        );
+        let schema = &self.schemas[side];
+        let streams = &snapshot.streams[side];
+        let held = &mut snapshot.held;
         let write =
             |what: &str, rows: usize, fill: &mut dyn FnMut(&mut dyn io::Write) -> Result<()>| {
                 let name = format!(
@@ -331,10 +329,8 @@ impl CheckpointCoordinator {
         input.streams = streams.iter().map(|stream| stream.state).collect();
         input.watermark = snapshot.watermarks[side].map(|tick| self.join.scale.show(tick));
 
-        let (counts, new) = (
-            &mut input.counts,
-            PerSide::new(snapshot.counts.a, snapshot.counts.b)[side],
-        );
+        let counts = &mut input.counts;
+        let new = PerSide::new(snapshot.counts.a, snapshot.counts.b)[side];
         counts.invalid += new.invalid;
         counts.late += new.late;
         counts.matched += new.matched;

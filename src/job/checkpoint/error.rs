@@ -69,11 +69,9 @@ impl From<CheckpointError> for DataFusionError {
 pub(crate) const WRONG_CHECKSUM: &str = "it does not match its checksum";
 
 pub(crate) fn damaged(folder: &Path, file: &str, cause: impl std::fmt::Display) -> DataFusionError {
-    let (folder, file, cause) = (
-        folder.display().to_string(),
-        file.to_owned(),
-        cause.to_string(),
-    );
+    let folder = folder.display().to_string();
+    let file = file.to_owned();
+    let cause = cause.to_string();
     CheckpointError::Damaged {
         folder,
         file,

@@ -205,10 +205,8 @@ fn check_is_resumable(job: &Job, spec: &JoinSpec) -> Result<()> {
             "`checkpoint` needs time order, and clashes with `order` stream and `arrival`"
         );
     }
-    let (direction, grows) = (
-        spec.direction,
-        Side::BOTH.into_iter().any(|side| spec.streams(side)),
-    );
+    let direction = spec.direction;
+    let grows = Side::BOTH.into_iter().any(|side| spec.streams(side));
     if grows && direction != Direction::Backward && spec.tolerance.is_none() {
         return plan_err!(
             "on an input that grows, `direction` {direction} needs a `tolerance`, or a row could wait for ever"

@@ -271,10 +271,8 @@ impl Windows {
             .collect();
         for serial in self.now.left..self.rows.end() {
             let row = &self.rows[serial];
-            let (mut listed, seen) = (
-                HeldRow::new(Side::B, row.tick, row.row),
-                &mut seen[row.key as usize],
-            );
+            let mut listed = HeldRow::new(Side::B, row.tick, row.row);
+            let seen = &mut seen[row.key as usize];
             listed.marks.is_matched = *seen > 0 || row.was_seen;
             *seen = seen.saturating_sub(1);
             held.push(listed);

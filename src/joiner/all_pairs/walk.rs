@@ -229,10 +229,8 @@ impl<R: Reach> Rule for AllPairs<R> {
             return one_by_one(events, enough, out, |event, out| self.push(event, out));
         }
         // The last row's walk may pass every waiting row.
-        let (wanted, longest_walk) = (
-            enough.saturating_sub(out.len()).max(1),
-            self.waiting() + events.len(),
-        );
+        let wanted = enough.saturating_sub(out.len()).max(1);
+        let longest_walk = self.waiting() + events.len();
         let (pairs, mut found, mut taken) = (out.spare(wanted + longest_walk + 2), 0, 0);
         while taken < events.len() && found < wanted {
             let Event {

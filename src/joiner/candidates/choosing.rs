@@ -243,10 +243,8 @@ impl<A: Assigner> Rule for Choosing<A> {
 
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
         out.clear();
-        let (mut pairs, mut steps) = (
-            std::mem::take(&mut self.proposed),
-            std::mem::take(&mut self.steps),
-        );
+        let mut pairs = std::mem::take(&mut self.proposed);
+        let mut steps = std::mem::take(&mut self.steps);
         verdicts.keep_passing(&mut pairs);
 
         let (mut next, mut candidates) = (0, Vec::new());

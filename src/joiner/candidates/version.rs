@@ -49,10 +49,8 @@ impl Assigner for BestVersion {
     ) {
         if side == Side::A {
             let latest = candidates[0].place;
-            let (time, behind) = (
-                i128::from(open.a[place].tick),
-                i128::from(open.b[latest].tick),
-            );
+            let time = i128::from(open.a[place].tick);
+            let behind = i128::from(open.b[latest].tick);
             open.a[place].state = Search::Behind(latest);
             return self
                 .deadlines

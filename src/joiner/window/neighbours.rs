@@ -91,10 +91,8 @@ impl Neighbours {
         out: &mut Outcomes,
     ) {
         self.take_final_links(line, tick.into(), out);
-        let (id, last) = (
-            self.store(Node::new(side, tick, row)),
-            *self.node(line.last),
-        );
+        let id = self.store(Node::new(side, tick, row));
+        let last = *self.node(line.last);
         if last.tick == tick && last.side == side && line.last != NONE {
             let before = if last.equals == NONE { id } else { last.equals };
             self.node(id).equals = id;

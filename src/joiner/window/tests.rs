@@ -11,16 +11,12 @@ use crate::{How, Policy, Status, Value, WindowJoiner};
 fn equals_the_model_in_any_order() {
     for seed in 0..400 {
         let rng = &mut Rng::with_seed(seed);
-        let (width, span, keys) = (
-            pick(rng, &[0, 2, 9, 400]),
-            pick(rng, &[3, 60, 400]),
-            pick(rng, &[1, 5]),
-        );
-        let (base, count, disorder) = (
-            pick(rng, &[0, i64::MIN, i64::MAX - span]),
-            pick(rng, &[30, 300]),
-            pick(rng, &[1, 1, 8, 400]),
-        );
+        let width = pick(rng, &[0, 2, 9, 400]);
+        let span = pick(rng, &[3, 60, 400]);
+        let keys = pick(rng, &[1, 5]);
+        let base = pick(rng, &[0, i64::MIN, i64::MAX - span]);
+        let count = pick(rng, &[30, 300]);
+        let disorder = pick(rng, &[1, 1, 8, 400]);
         let mut sides =
             [count, pick(rng, &[30, 300])].map(|count| rows(rng, count, keys, span, base));
         for row in sides.iter_mut().flatten() {

@@ -167,15 +167,11 @@ impl Bound {
         {
             return None;
         }
-        let (step, later, earlier) = (
-            step_of(&data_type)?,
-            shifted(&later, schema)?,
-            shifted(&earlier, schema)?,
-        );
-        let (limit, slack) = (
-            limit + earlier.offset - later.offset,
-            later.slack + earlier.slack,
-        );
+        let step = step_of(&data_type)?;
+        let later = shifted(&later, schema)?;
+        let earlier = shifted(&earlier, schema)?;
+        let limit = limit + earlier.offset - later.offset;
+        let slack = later.slack + earlier.slack;
         let at_most = |limit: i128| (limit + slack).div_euclid(step) * step;
         let at_least = |limit: i128| -at_most(-limit);
         let (lower, upper) = match op {

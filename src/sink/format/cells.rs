@@ -184,12 +184,10 @@ fn write_timestamp(count: i64, places: u32, out: &mut Vec<u8>) -> Option<()> {
         ),
     };
     let date = NaiveDate::from_epoch_days(seconds.div_euclid(86_400).try_into().ok()?)?;
-    let (year, clock) = (
-        u32::try_from(date.year())
-            .ok()
-            .filter(|year| *year < 10_000)?,
-        seconds.rem_euclid(86_400) as u32,
-    );
+    let year = u32::try_from(date.year())
+        .ok()
+        .filter(|year| *year < 10_000)?;
+    let clock = seconds.rem_euclid(86_400) as u32;
     let mut text = *b"0000-00-00T00:00:00.000000000";
     let mut put = |end: usize, width: usize, mut value: u32| {
         for digit in text[end - width..end].iter_mut().rev() {

@@ -39,10 +39,8 @@ pub(crate) fn with_time_options(
         let names = names_of(schema.fields());
         let [date, time] =
             [&both.date, &both.time].map(|wanted| find_column(&names, wanted, "time", name));
-        let (parts, nanos) = (
-            [schema.field(date?), schema.field(time?)],
-            DataType::Timestamp(TimeUnit::Nanosecond, None),
-        );
+        let parts = [schema.field(date?), schema.field(time?)];
+        let nanos = DataType::Timestamp(TimeUnit::Nanosecond, None);
         let joined = call(
             "date_and_time",
             &parts,

@@ -62,10 +62,8 @@ impl<'a> Brokers<'a> {
             return Err(TopicError::NoPartition(name.clone(), *id).into());
         }
 
-        let (oldest, ends) = (
-            self.offsets(&ids, Offset::Beginning)?,
-            self.offsets(&ids, Offset::End)?,
-        );
+        let oldest = self.offsets(&ids, Offset::Beginning)?;
+        let ends = self.offsets(&ids, Offset::End)?;
         let partition = |((id, oldest), end): ((i32, i64), i64)| {
             let start = match &options.start {
                 KafkaStart::Earliest => oldest,

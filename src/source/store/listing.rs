@@ -132,13 +132,11 @@ fn refuse_lakes(files: &[DataFile], root: &Path) -> Result<()> {
                 .replace(std::path::MAIN_SEPARATOR, "/")
         })
     };
-    let (root, paths) = (
-        whole(root)?,
-        files
-            .iter()
-            .map(|file| whole(&file.path))
-            .collect::<Result<Vec<_>, _>>()?,
-    );
+    let root = whole(root)?;
+    let paths = files
+        .iter()
+        .map(|file| whole(&file.path))
+        .collect::<Result<Vec<_>, _>>()?;
     for folder in paths
         .iter()
         .flat_map(|path| lakes::folders_above(path, &root))
@@ -175,10 +173,8 @@ fn walk(root: &Path, selection: &Selection) -> Result<Vec<DataFile>> {
             .as_ref()
             .map_or_else(|error| error.path().unwrap_or(root), DirEntry::path);
         let below_root = found.strip_prefix(root).unwrap_or(found);
-        let (path, text) = (
-            Path::new(&selection.root).join(below_root),
-            below_root.to_string_lossy(),
-        );
+        let path = Path::new(&selection.root).join(below_root);
+        let text = below_root.to_string_lossy();
         let parts: Vec<&str> = text.split(std::path::MAIN_SEPARATOR).collect();
         let name = path.display().to_string();
 

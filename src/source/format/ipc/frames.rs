@@ -149,10 +149,8 @@ impl<R: Read> Frames<R> {
         if *frame == CONTINUATION {
             append(&mut self.source, 4, frame)?;
         }
-        let (header_start, header_len) = (
-            frame.len(),
-            frame.last_chunk().map_or(0, |len| u32::from_le_bytes(*len)),
-        );
+        let header_start = frame.len();
+        let header_len = frame.last_chunk().map_or(0, |len| u32::from_le_bytes(*len));
         if header_len == 0 {
             return Ok(());
         }

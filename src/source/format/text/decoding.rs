@@ -105,10 +105,8 @@ impl Decoded {
                 < step;
         }
 
-        let (mut detector, end) = (
-            EncodingDetector::new(Iso2022JpDetection::Deny),
-            start + SAMPLE_BYTES,
-        );
+        let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
+        let end = start + SAMPLE_BYTES;
         detector.feed(
             &sample[start..end.min(sample.len())],
             has_ended && sample.len() <= end,

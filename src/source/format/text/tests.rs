@@ -10,10 +10,8 @@ use crate::{ClockChange, ReadOptions, open_table};
 
 /// Rows of cells, saved in a random dialect.
 fn saved(rng: &mut Rng, rows: &[Vec<String>]) -> Vec<u8> {
-    let (delimiter, newline) = (
-        pick(rng, &[",", ";", "\t", "|", "  "]),
-        pick(rng, &["\n", "\r\n", "\r"]),
-    );
+    let delimiter = pick(rng, &[",", ";", "\t", "|", "  "]);
+    let newline = pick(rng, &["\n", "\r\n", "\r"]);
     let (padding, quotes_all) = (pick(rng, &["", "", " "]), rng.u8(0..4) == 0);
     let trailing = if delimiter != "  " && rng.u8(0..4) == 0 {
         delimiter

@@ -93,10 +93,8 @@ fn as_text(file: &DataFile, options: &ReadOptions, report: &Report) -> Result<Da
 /// The sizes that an archive states may be false, so its parts are unpacked and counted.
 fn check_size(file: &DataFile) -> Result<()> {
     let count = || -> io::Result<u64> {
-        let (mut archive, mut bytes) = (
-            zip::ZipArchive::new(BufReader::new(File::open(&file.path)?))?,
-            0,
-        );
+        let mut archive = zip::ZipArchive::new(BufReader::new(File::open(&file.path)?))?;
+        let mut bytes = 0;
         for part in 0..archive.len() {
             bytes += io::copy(
                 &mut archive.by_index(part)?.take(MOST_UNPACKED + 1 - bytes),
@@ -195,12 +193,11 @@ impl Sheet<'_> {
         mut take: impl FnMut(XlsxCellFormulaMetadataRecord) -> Result<()>,
     ) -> Result<()> {
         let damaged = |error| cannot_read(self.file, error);
-        let (mut cells, mut last) = (
-            self.book
-                .worksheet_cells_reader(&self.name)
-                .map_err(damaged)?,
-            None,
-        );
+        let mut cells = self
+            .book
+            .worksheet_cells_reader(&self.name)
+            .map_err(damaged)?;
+        let mut last = None;
         while let Some(cell) = cells.next_cell_with_formula_metadata().map_err(damaged)? {
             let (row, column) = cell.pos;
             if last.replace(cell.pos) >= Some(cell.pos)

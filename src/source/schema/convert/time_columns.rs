@@ -50,10 +50,8 @@ pub(crate) fn joined_times(
             unit: TimeUnit::Nanosecond,
             spelling,
         };
-        let (dates, times) = (
-            strict_cast(&columns[0], &DataType::Utf8)?,
-            strict_cast(&columns[1], &DataType::Utf8)?,
-        );
+        let dates = strict_cast(&columns[0], &DataType::Utf8)?;
+        let times = strict_cast(&columns[1], &DataType::Utf8)?;
 
         let mut cell = Vec::new();
         let joined = dates

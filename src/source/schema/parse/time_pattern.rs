@@ -36,10 +36,8 @@ impl Pattern {
         let (mut parsed, named) = self.parse(text)?;
         let nanos = parsed.nanosecond().unwrap_or(0);
         if let Some(seconds) = parsed.timestamp() {
-            let (day, clock) = (
-                seconds.div_euclid(DAY.into()).try_into().ok()?,
-                seconds.rem_euclid(DAY.into()) as u32,
-            );
+            let day = seconds.div_euclid(DAY.into()).try_into().ok()?;
+            let clock = seconds.rem_euclid(DAY.into()) as u32;
             let moment = Moment {
                 day: Some(day),
                 clock: Some(clock),

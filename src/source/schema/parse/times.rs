@@ -200,10 +200,8 @@ pub(crate) fn iso(cell: &[u8]) -> Option<Moment> {
         return None;
     }
     let two_digits = |at: usize, limit: u32| {
-        let (tens, ones) = (
-            u32::from(whole[at].wrapping_sub(b'0')),
-            u32::from(whole[at + 1].wrapping_sub(b'0')),
-        );
+        let tens = u32::from(whole[at].wrapping_sub(b'0'));
+        let ones = u32::from(whole[at + 1].wrapping_sub(b'0'));
         Some(tens * 10 + ones).filter(|number| ones < 10 && *number < limit)
     };
     let clock = two_digits(11, 24)? * 3600 + two_digits(14, 60)? * 60 + two_digits(17, 60)?;
@@ -322,12 +320,10 @@ fn whole_year(date: &Parsed, written: &str) -> Option<i32> {
 
 /// `23/05/11` could also be the 11th of May 2023. The first number is then two digits long, too.
 fn year_may_lead(date: &Parsed, written: &str, middle: u32) -> Option<bool> {
-    let (first, last) = (
-        date.day()?,
-        u32::try_from(date.year()?)
-            .ok()
-            .filter(|year| *year < 100)?,
-    );
+    let first = date.day()?;
+    let last = u32::try_from(date.year()?)
+        .ok()
+        .filter(|year| *year < 100)?;
     let is_date = NaiveDate::from_ymd_opt(2000 + first as i32, middle, last).is_some();
     Some(is_date && leading_digits(written) == 2)
 }
@@ -380,10 +376,8 @@ fn clock<'a>(text: &'a str, clocks: &Patterns) -> Option<(Moment, &'a str)> {
         return None;
     }
 
-    let (mut time, mut hour) = (
-        Moment::default(),
-        parsed.hour_div_12()? * 12 + parsed.hour_mod_12()?,
-    );
+    let mut time = Moment::default();
+    let mut hour = parsed.hour_div_12()? * 12 + parsed.hour_mod_12()?;
     if let Some(fraction) = rest
         .strip_prefix(['.', ','])
         .filter(|_| parsed.second().is_some())

@@ -154,11 +154,9 @@ impl<'a> Layout<'a> {
             .or(skipped.windows(2).find(is_table).map(|pair| &pair[1]));
 
         let shown = doubtful.or(skipped.first())?;
-        let (lines, line, text) = (
-            counted_with_verb(count, "line"),
-            shown.start.line,
-            excerpt(shown.typed),
-        );
+        let lines = counted_with_verb(count, "line");
+        let line = shown.start.line;
+        let text = excerpt(shown.typed);
         let advice = "`skip_lines` gives the number of lines to skip";
         Some(match doubtful {
             Some(_) => {

@@ -110,10 +110,8 @@ impl Dialect {
             )
         };
         let split_by = |delimiter: u8| {
-            let (apart, joined) = (
-                read_with(delimiter, false),
-                (delimiter == b' ').then(|| read_with(b' ', true)),
-            );
+            let apart = read_with(delimiter, false);
+            let joined = (delimiter == b' ').then(|| read_with(b' ', true));
             // The header shows whether `2026-03-01 10:00` between spaces is one column or two.
             let fit = |it: &Reading| (it.merit.has_typed_column_with_name, it.merit.most_rows_fit);
             joined

@@ -127,10 +127,8 @@ impl<'a> Sample<'a> {
             at = row.end;
 
             let is_lone_null = syntax.delimiter == NO_DELIMITER && row.typed.starts_with(b"\"\"");
-            let (is_blank, comments_kept) = (
-                row.filled() == 0 && !is_lone_null,
-                sample.rows.len() - data_rows,
-            );
+            let is_blank = row.filled() == 0 && !is_lone_null;
+            let comments_kept = sample.rows.len() - data_rows;
             idle_lines += usize::from(is_blank || row.is_comment);
             match row {
                 _ if is_blank => {}
@@ -171,10 +169,8 @@ fn row_at<'a>(
     } = splitter.syntax;
     let (line, after_line) = head.line_at(start, newline);
     let is_whole = head.ended || line.ends_with(&[newline]);
-    let (is_sure, is_hashed) = (
-        comments.marks(line),
-        *comments == Comments::Guessed && line[0] == b'#' && is_above_rows,
-    );
+    let is_sure = comments.marks(line);
+    let is_hashed = *comments == Comments::Guessed && line[0] == b'#' && is_above_rows;
     // `#,name` is a header whose first column is called `#`.
     let names_hash =
         is_hashed && delimiter != b' ' && line[1..].trim_ascii_start().first() == Some(&delimiter);
