@@ -36,6 +36,6 @@ pub(super) async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
 #[cfg(not(feature = "cluster"))]
 pub(super) async fn serve(_: &str, _: &ArgMatches) -> Result<()> {
     datafusion::common::plan_err!(
-        "this build cannot use a cluster: build it with the feature cluster"
+        "this build cannot use a cluster: build it with --features cluster"
     )
 }
