@@ -6,13 +6,13 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{RecordBatch, RecordBatchOptions};
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
 use super::aggregate::Aggregate;
 use super::arguments::RowsOfB;
 use super::choice::aggregate_for;
-use crate::columnar::{count_fitting, strict_cast};
+use crate::columnar::{batch_of, count_fitting, strict_cast};
 use crate::definition::{Aggregation, Call};
 use crate::joiner::{Serial, Window, Windows};
 use crate::spec::RuleSpec;
@@ -100,12 +100,7 @@ impl Aggregator {
                     field.data_type(),
                 )?)
             });
-        let options = RecordBatchOptions::new().with_row_count(Some(decided.len()));
-        Ok(RecordBatch::try_new_with_options(
-            Arc::clone(schema),
-            columns.collect::<Result<_>>()?,
-            &options,
-        )?)
+        batch_of(schema, columns, decided.len())
     }
 
     pub fn end_round(&mut self, windows: &mut Windows) {

@@ -7,12 +7,12 @@ use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch};
 use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
-use crate::columnar::{RowIndices, StoredRows, has_too_many_values};
+use crate::columnar::{RowIndices, StoredRows, batch_of, has_too_many_values};
 use crate::engine::inputs::layout::{ColumnRole, Layout};
 use crate::joiner::Outcome;
 use crate::spec::{PerSide, Side};
@@ -126,11 +126,6 @@ impl<'a> Gather<'a> {
         schema: &SchemaRef,
         columns: impl Iterator<Item = Result<ArrayRef>>,
     ) -> Result<RecordBatch> {
-        let rows = RecordBatchOptions::new().with_row_count(Some(self.outcomes.len()));
-        Ok(RecordBatch::try_new_with_options(
-            Arc::clone(schema),
-            columns.collect::<Result<_>>()?,
-            &rows,
-        )?)
+        batch_of(schema, columns, self.outcomes.len())
     }
 }
