@@ -84,15 +84,13 @@ impl Deref for Folder {
 
 impl Folder {
     pub fn new(files: &[(&str, &str)]) -> Self {
-        let folder = Self(Files::new(&[]));
+        let folder = Self(Files::new(files));
         std::os::unix::fs::symlink(
             Path::new(env!("CARGO_MANIFEST_DIR")).join("data"),
             folder.path().join("data"),
         )
         .unwrap();
-        files
-            .iter()
-            .for_each(|(name, text)| folder.write(name, text));
+
         folder
     }
 

@@ -10,7 +10,7 @@ use datafusion::execution::memory_pool::{GreedyMemoryPool, PeakRecordingPool};
 use datafusion::execution::runtime_env::RuntimeEnvBuilder;
 use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::file::properties::WriterProperties;
-use datafusion::physical_plan::collect;
+use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
 use datafusion_timejoin::{JoinCounts, TimeJoinExec};
 
@@ -150,6 +150,11 @@ pub async fn query(ctx: &SessionContext, sql: &str) -> Vec<String> {
             .await
             .unwrap_or_else(|error| panic!("{sql}: {error}")),
     ))
+}
+
+pub async fn physical_plan(ctx: &SessionContext, sql: &str) -> Arc<dyn ExecutionPlan> {
+    let query = ctx.sql(sql).await.unwrap();
+    query.create_physical_plan().await.unwrap()
 }
 
 pub async fn plan_of(ctx: &SessionContext, sql: &str) -> String {

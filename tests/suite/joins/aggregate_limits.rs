@@ -9,7 +9,7 @@ use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::{Accumulator, Volatility, create_udaf};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
-use crate::support::tables::{limited_session, query, session};
+use crate::support::tables::{limited_session, physical_plan, query, session};
 
 const LIMIT: usize = 16 << 20;
 
@@ -142,15 +142,7 @@ fn planning_is_linear_in_the_number_of_aggregates() {
              aggregates => '{items}')"
         );
         let ctx = session(8192, 1);
-        let planning = async {
-            _ = ctx
-                .sql(&sql)
-                .await
-                .unwrap()
-                .create_physical_plan()
-                .await
-                .unwrap()
-        };
+        let planning = async { _ = physical_plan(&ctx, &sql).await };
         allocations_of(planning).bytes_total
     };
     let (few, many) = (cost(40), cost(400));

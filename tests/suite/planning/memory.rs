@@ -14,7 +14,7 @@ use datafusion_timejoin::TimeJoinExec;
 use futures::TryStreamExt;
 
 use crate::support::deadline::in_time;
-use crate::support::tables::{lines, query, session, times};
+use crate::support::tables::{lines, physical_plan, query, session, times};
 
 fn limited(bytes: usize, folder: &Path) -> SessionContext {
     let runtime = RuntimeEnvBuilder::new()
@@ -41,13 +41,7 @@ fn spill_files(folder: &Path) -> usize {
 }
 
 async fn with_metric(ctx: &SessionContext, sql: &str, name: &str) -> (Vec<String>, usize) {
-    let plan = ctx
-        .sql(sql)
-        .await
-        .unwrap()
-        .create_physical_plan()
-        .await
-        .unwrap();
+    let plan = physical_plan(ctx, sql).await;
     let rows = lines(&collect(Arc::clone(&plan), ctx.task_ctx()).await.unwrap());
     let metrics =
         datafusion::physical_plan::ExecutionPlan::metrics(TimeJoinExec::find(&plan).unwrap())

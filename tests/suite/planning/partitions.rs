@@ -23,7 +23,8 @@ use tokio::sync::Barrier;
 use crate::support::deadline::{in_time, wait_until};
 use crate::support::random::{case, pick, rows};
 use crate::support::tables::{
-    assert_counts, batch, limited_session, lines, outputs, plan_of, query, slices, sorted,
+    assert_counts, batch, limited_session, lines, outputs, physical_plan, plan_of, query, slices,
+    sorted,
 };
 
 type Batches = BoxStream<'static, Result<RecordBatch>>;
@@ -296,13 +297,7 @@ async fn a_shuffle_holds_little_at_any_thread_count_and_batch_size() {
         ctx.register_batch("b", events(0, 1)).unwrap();
 
         let sql = r#"SELECT count(*), max(length("textA")) FROM temporal_join(a, b, key => 'key', time => 't')"#;
-        let plan = ctx
-            .sql(sql)
-            .await
-            .unwrap()
-            .create_physical_plan()
-            .await
-            .unwrap();
+        let plan = physical_plan(&ctx, sql).await;
         running.set(Arc::downgrade(&plan)).unwrap();
         let batches = in_time(collect(plan.clone(), ctx.task_ctx()))
             .await

@@ -10,17 +10,11 @@ use fastrand::Rng;
 
 use crate::support::deadline::in_time;
 use crate::support::random::rows;
-use crate::support::tables::{batch, in_memory, lines, query, session};
+use crate::support::tables::{batch, in_memory, lines, physical_plan, query, session};
 
 /// Whether the query gets no further while the runtime's only thread for blocking work is taken.
 async fn needs_a_blocking_thread(ctx: &SessionContext, sql: &str) -> bool {
-    let plan = ctx
-        .sql(sql)
-        .await
-        .unwrap()
-        .create_physical_plan()
-        .await
-        .unwrap();
+    let plan = physical_plan(ctx, sql).await;
     let (release, released) = mpsc::channel::<()>();
     tokio::task::spawn_blocking(move || released.recv());
 
