@@ -110,6 +110,18 @@ impl TypedJoin {
         })
     }
 
+    /// How far a row of an input with `lateness` may leap ahead without being taken for a stray, in ticks.
+    pub fn max_jump(&self, side: Side) -> Option<i128> {
+        let (own, scale) = (&self.spec.sides[side], &self.scale);
+        let lateness = scale.length(own.lateness?);
+        match own.max_jump {
+            Some(given) => Some(scale.length(given)),
+            None => scale
+                .counts_seconds()
+                .then(|| lateness + scale.length(Amount::DAY)),
+        }
+    }
+
     /// What the user may not expect of it.
     pub fn note(&self) -> Option<&'static str> {
         let is_daily = self.spec.size.is_some_and(Amount::is_whole_days);

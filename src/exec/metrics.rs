@@ -16,6 +16,8 @@ pub(super) struct JoinMetrics {
     pub baseline: BaselineMetrics,
     pub spills: SpillMetrics,
     pub rows: PerSide<Count>,
+    /// Only with `lateness`.
+    pub strays: PerSide<Option<Count>>,
     pairs: Count,
     /// Only with `candidates`.
     doubtful_pairs: Option<Count>,
@@ -46,6 +48,11 @@ impl JoinMetrics {
             backward_ties: (spec.kind == JoinKind::Temporal)
                 .then(|| counter("backward_ties".into())),
             rows: PerSide::from_fn(|side| counter(side.option("rows"))),
+            strays: PerSide::from_fn(|side| {
+                spec.sides[side]
+                    .lateness
+                    .map(|_| counter(side.option("strays")))
+            }),
             by_status: PerSide::from_fn(by_status),
             compacted_rows: counter("compacted_rows".into()),
             forgotten_keys: counter("forgotten_keys".into()),
@@ -98,6 +105,9 @@ pub struct SideCounts {
     /// See [`Status::Unmatched`]. Over bounded inputs, a join that does not return these rows counts them
     /// when it ends.
     pub unmatched: usize,
+    /// The rows that were more than `max_jump` ahead of their neighbours, as from a wrong clock. Each also has a
+    /// status.
+    pub strays: usize,
 }
 
 /// What became of a join's rows. See [`TimeJoinExec::counts`](crate::TimeJoinExec::counts).
@@ -131,6 +141,7 @@ impl JoinCounts {
             matched: sum(&side.option("matched")),
             overflow: sum(&side.option("overflow")),
             unmatched: sum(&side.option("unmatched")),
+            strays: sum(&side.option("strays")),
         });
         Self {
             pairs: sum("pairs"),

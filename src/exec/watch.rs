@@ -3,6 +3,8 @@
 //! The join writes here between batches, and the progress line and the warning of a stuck clock read it from other
 //! threads. Nothing that decides a pair depends on it.
 
+use datafusion::physical_plan::metrics::Count;
+
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
@@ -28,6 +30,8 @@ pub(crate) struct Watched {
     /// The rows that have been put in sequence.
     pub joined_rows: usize,
     pub awaited: Option<Awaited>,
+    /// The time of each side's first stray that the job has not told of yet.
+    pub untold_strays: PerSide<Option<i64>>,
     /// Only if the session asks for it.
     pub gaps: Option<GapHistogram>,
 }
@@ -43,5 +47,22 @@ pub(crate) struct Watch {
 impl Watch {
     pub fn lock(&self) -> MutexGuard<'_, Watched> {
         lock(&self.watched)
+    }
+}
+
+/// Where an input task notes the strays of its side.
+pub(crate) struct Strays {
+    pub side: Side,
+    /// `None` without `lateness`.
+    pub count: Option<Count>,
+    pub watch: Watch,
+}
+
+impl Strays {
+    pub fn add(&self, times: &[i64]) {
+        if let (Some(count), Some(first)) = (&self.count, times.first()) {
+            count.add(times.len());
+            self.watch.lock().untold_strays[self.side].get_or_insert(*first);
+        }
     }
 }

@@ -15,6 +15,7 @@ use futures::StreamExt;
 
 use super::observer::{Level, Observer};
 use super::stall::warn_of_stalls;
+use super::strays::{keep_warning_of_strays, warn_of_strays};
 use crate::columnar::naming_spill_folder;
 use crate::exec::{Checkpointing, Interrupt, TimeJoinExec, result_of};
 
@@ -53,12 +54,16 @@ impl Execution<'_> {
             }
             error
         };
-        tokio::select! {
+        let warn = |text: &str| observer.tell(Level::Warning, text);
+        let ended = tokio::select! {
             biased;
             error = stopped => Err(error),
-            never = warn_of_stalls(&live, |text| observer.tell(Level::Warning, text)) => match never {},
+            never = warn_of_stalls(&live, warn) => match never {},
+            never = keep_warning_of_strays(&joins, warn) => match never {},
             ended = self.pass_on(take) => ended,
-        }
+        };
+        warn_of_strays(&joins, warn);
+        ended
     }
 
     /// The query runs apart from `take`, so that the two overlap. It gets a thread, and not a task:

@@ -24,6 +24,7 @@ mod results;
 mod run;
 mod session;
 mod stall;
+mod strays;
 mod summary;
 #[cfg(test)]
 mod tests;

@@ -77,6 +77,7 @@ pub(crate) fn time_join(
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
+    options.check_max_jump()?;
     let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
     let definition =
         JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?.with_rules(rules);

@@ -52,6 +52,8 @@ pub(crate) enum OptionError {
     TwoOrders,
     #[error("`sorted` and `lateness` clash: an input is in order, or nearly so")]
     SortedAndLateness,
+    #[error("`{0}` is for an input with `lateness`: give that too")]
+    JumpNeedsLateness(String),
     #[error("`{option}` clashes with {order}, where the window decides what is late")]
     NeedsTimeOrder {
         option: &'static str,

@@ -54,6 +54,10 @@ option_table! {
         /// How far out of time order the input may be, so that it streams. A row is late, and
         /// matches nothing, if its time is more than this below that of an earlier row of its input.
         lateness, a_lateness, b_lateness: Distance;
+        /// With `lateness`, how far a row may be ahead of both the earlier rows and the next one. One that is
+        /// further is a stray, as from a wrong clock: it joins at its time, but makes no other row late. The
+        /// default is `lateness` plus a day, and no limit for numbers without a `time_unit`.
+        max_jump, a_max_jump, b_max_jump: Distance;
     }
 
     /// The greatest distance between the times of a pair, such as "20ms" or "1h30m". Give this, or

@@ -32,6 +32,21 @@ impl JoinOptions {
         Ok(spec)
     }
 
+    /// It is no part of [`validate`](Self::validate), since a lateness may be declared on a table, and may be dropped
+    /// for an input that turns out to be sorted.
+    pub(crate) fn check_max_jump(&self) -> Result<(), OptionError> {
+        let has_lateness = |side: Side| self.name_for(side, "lateness").is_some();
+        let [a, b] = Side::BOTH.map(|side| (side.option("max_jump"), has_lateness(side)));
+        let both = ("max_jump".to_owned(), a.1 || b.1);
+        match [a, b, both]
+            .into_iter()
+            .find(|(name, applies)| self.has(name) && !applies)
+        {
+            Some((name, _)) => Err(OptionError::JumpNeedsLateness(name)),
+            None => Ok(()),
+        }
+    }
+
     /// Every length that is measured against the time columns, with the name it was given under.
     pub(crate) fn lengths(&self) -> impl Iterator<Item = (&str, Amount)> {
         let is_length =

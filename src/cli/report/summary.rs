@@ -47,6 +47,15 @@ pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
             join.labels.b
         ));
     }
+    // A cluster sends only counts, so no warning has named these.
+    for (label, counts) in summary.joins.iter().flat_map(JoinSummary::sides) {
+        if counts.strays > 0 && is_quiet && summary.remote_rows.is_some() {
+            lines.push(format!(
+                "warning: {label} had {}",
+                counted(counts.strays, "stray row")
+            ));
+        }
+    }
     for (name, messages) in &summary.skipped {
         let messages = counted(*messages, "message");
         lines.push(format!(
@@ -91,6 +100,7 @@ fn statuses(join: &JoinSummary, counts: SideCounts) -> String {
         matched,
         overflow,
         unmatched,
+        strays,
     } = counts;
     let mut text = format!(
         "{}, {matched} matched, {unmatched} unmatched",
@@ -111,6 +121,9 @@ fn statuses(join: &JoinSummary, counts: SideCounts) -> String {
         if count > 0 {
             _ = write!(text, ", {count} {status}");
         }
+    }
+    if strays > 0 {
+        _ = write!(text, "; {}", counted(strays, "stray"));
     }
     if join.gaps.is_some() && rows > 0 {
         let percent = 100.0 * matched as f64 / rows as f64;

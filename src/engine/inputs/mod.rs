@@ -7,4 +7,5 @@ pub(super) mod backwards;
 pub(super) mod exclusion;
 pub(super) mod hashed_keys;
 pub(super) mod layout;
+pub(super) mod newest;
 pub(super) mod prepare;

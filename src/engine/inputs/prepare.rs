@@ -14,6 +14,7 @@ use datafusion::common::{Result, exec_err};
 
 use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
+use super::newest::Newest;
 use crate::columnar::{TimeScale, Waste, compacted, int_values, strict_cast};
 use crate::definition::{InputRoles, NamedColumn, TypedJoin};
 use crate::engine::saved_rows::PendingRows;
@@ -32,6 +33,14 @@ pub(crate) enum OrderMethod {
     AsItComes,
 }
 
+/// The rows of a source before its filters, where those that are dropped move the watermark too.
+pub(crate) struct Unfiltered {
+    /// Of every row.
+    pub ticks: Vec<Option<i64>>,
+    /// The place among them of each row that was kept.
+    pub kept: Vec<u32>,
+}
+
 /// Prepares the batches of one ordered source, one after another.
 pub(crate) struct Preparer {
     join: Arc<TypedJoin>,
@@ -39,24 +48,30 @@ pub(crate) struct Preparer {
     side: Side,
     method: OrderMethod,
     /// The greatest time, or arrival, so far.
-    newest: i64,
+    newest: Newest,
+    max_jump: Option<i128>,
+    /// The times of the strays since they were last taken.
+    strays: Vec<i64>,
     rows: usize,
 }
 
 impl Preparer {
     pub fn new(join: Arc<TypedJoin>, layout: Arc<Layout>, side: Side, method: OrderMethod) -> Self {
+        let reorders = matches!(method, OrderMethod::Reorder(_));
         Self {
+            max_jump: join.max_jump(side).filter(|_| reorders),
+            strays: Vec::new(),
             join,
             layout,
             side,
             method,
-            newest: i64::MIN,
+            newest: Newest::NONE,
             rows: 0,
         }
     }
 
     /// For a source whose first rows an earlier run has read.
-    pub fn after(self, rows: u64, newest: i64) -> Self {
+    pub fn after(self, rows: u64, newest: Newest) -> Self {
         Self {
             rows: rows as usize,
             newest,
@@ -97,14 +112,19 @@ impl Preparer {
         match self.method {
             OrderMethod::Sort => i64::MIN,
             OrderMethod::Reorder(lateness) => {
-                (i128::from(self.newest) - lateness).max(i64::MIN.into()) as i64
+                (i128::from(self.newest.time) - lateness).max(i64::MIN.into()) as i64
             }
-            OrderMethod::Check | OrderMethod::AsItComes => self.newest,
+            OrderMethod::Check | OrderMethod::AsItComes => self.newest.time,
         }
     }
 
-    pub fn newest(&self) -> i64 {
+    pub fn newest(&self) -> Newest {
         self.newest
+    }
+
+    /// The times of the strays since the last call.
+    pub fn take_strays(&mut self) -> Vec<i64> {
+        std::mem::take(&mut self.strays)
     }
 
     /// The ticks of values from the column that gives the order.
@@ -114,15 +134,14 @@ impl Preparer {
     }
 
     pub fn prepare(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {
-        self.prepare_filtered(batch, &[])
+        self.prepare_filtered(batch, None)
     }
 
     /// For the rows that a filter has kept, where those that it dropped move the watermark too.
-    /// `earlier` has the greatest tick before each row, and last that of all rows.
     pub fn prepare_filtered(
         &mut self,
         batch: &RecordBatch,
-        earlier: &[i64],
+        unfiltered: Option<&Unfiltered>,
     ) -> Result<RecordBatch> {
         let join = Arc::clone(&self.join);
         let input = &join.inputs[self.side];
@@ -145,12 +164,11 @@ impl Preparer {
         let arrivals = self.arrivals(batch)?;
         let order = self.order(
             arrivals.as_ref().unwrap_or(&ticks),
-            earlier,
+            unfiltered,
             &mut exclusions,
         )?;
         debug_assert!(order.values().iter().all(|order| *order >= watermark));
         self.rows += batch.num_rows();
-        self.newest = self.newest.max(earlier.last().copied().unwrap_or(i64::MIN));
 
         let exclusions: ArrayRef = Arc::new(UInt8Array::from(exclusions));
         let column = |role: &ColumnRole| -> Result<ArrayRef> {
@@ -206,59 +224,75 @@ impl Preparer {
         Ok(Some(arrivals))
     }
 
+    #[inline]
+    fn see(&mut self, time: Option<i64>) {
+        if let Some(stray) = time.and_then(|time| self.newest.see(time, self.max_jump)) {
+            self.strays.push(stray);
+        }
+    }
+
     fn order(
         &mut self,
         times: &Int64Array,
-        earlier: &[i64],
+        unfiltered: Option<&Unfiltered>,
         exclusions: &mut [u8],
     ) -> Result<Int64Array> {
         let values = times.values();
-        if times.null_count() == 0 && earlier.is_empty() {
+        if times.null_count() == 0 && unfiltered.is_none() {
             let goes_on = || {
-                values
-                    .first()
-                    .is_none_or(|first| *first >= self.watermark())
-                    && values.is_sorted()
+                let so_far = self.newest.leap.unwrap_or(self.watermark());
+                values.first().is_none_or(|first| *first >= so_far) && values.is_sorted()
             };
             if self.method == OrderMethod::Sort || goes_on() {
-                self.newest = values
-                    .last()
-                    .map_or(self.newest, |last| self.newest.max(*last));
+                // Among rows that only rise, none is a stray, and only the last can still turn out to be one.
+                values[values.len().saturating_sub(2)..]
+                    .iter()
+                    .for_each(|time| self.see(Some(*time)));
                 return Ok(Int64Array::new(values.clone(), None));
             }
         }
-
         let mut order = Vec::with_capacity(times.len());
+        let (all, mut seen) = (unfiltered.map_or(&[][..], |rows| &rows.ticks), 0);
         for (row, time) in times.iter().enumerate() {
-            self.newest = self
-                .newest
-                .max(time.max(earlier.get(row).copied()).unwrap_or(i64::MIN));
+            if let Some(Unfiltered { kept, .. }) = unfiltered {
+                let place = kept[row] as usize;
+                all[seen..place]
+                    .iter()
+                    .for_each(|dropped| self.see(*dropped));
+                seen = place + 1;
+            }
+            self.see(time);
             let watermark = self.watermark();
             order.push(match (time, self.method) {
                 (None, OrderMethod::Sort) => i64::MAX,
                 (None, _) | (_, OrderMethod::AsItComes) => watermark,
                 (Some(time), _) if time >= watermark => time,
-                (Some(time), OrderMethod::Check) => return self.out_of_order(row, time, earlier),
+                (Some(time), OrderMethod::Check) => {
+                    return self.out_of_order(row, time, unfiltered.is_some());
+                }
                 (Some(_), _) => {
                     mark_late(&mut exclusions[row]);
                     watermark
                 }
             });
         }
+        all[seen..].iter().for_each(|dropped| self.see(*dropped));
         Ok(order.into())
     }
 
-    fn out_of_order<T>(&self, row: usize, time: i64, earlier: &[i64]) -> Result<T> {
-        let advice = match (&self.input().arrival, earlier) {
+    fn out_of_order<T>(&self, row: usize, time: i64, is_filtered: bool) -> Result<T> {
+        let advice = match (&self.input().arrival, is_filtered) {
             (Some(_), _) => "in a live input, `arrival` must never decrease",
-            (None, []) => "drop the promise that it is sorted, or give `lateness` if it nearly is",
-            (None, _) => {
+            (None, false) => {
+                "drop the promise that it is sorted, or give `lateness` if it nearly is"
+            }
+            (None, true) => {
                 "the rows that a filter drops count too, so give `lateness` in place of `sorted`"
             }
         };
         let (named, scale) = self.ordered_by();
         let (column, row) = (self.input().describe(named), self.rows + row + 1);
-        let (time, newest) = (scale.show(time), scale.show(self.newest));
+        let (time, newest) = (scale.show(time), scale.show(self.newest.time));
         exec_err!("{column} is out of order: row {row} has {time}, after {newest}; {advice}")
     }
 

@@ -16,6 +16,7 @@ use std::time::Duration;
 use datafusion::common::Result;
 
 use crate::columnar::Position;
+use crate::engine::Newest;
 use crate::engine::{HeldRows, PendingRows, WaitingRows};
 use crate::exec::metrics::JoinCounts;
 use crate::spec::PerSide;
@@ -26,9 +27,20 @@ pub(crate) struct StreamProgress {
     /// In all runs. Of an input that is sorted first, these are the first in time order. Of any other
     /// they are its first rows, with those that a filter dropped.
     pub rows: u64,
-    /// The greatest tick among them.
+    /// The greatest tick among them that counts.
     pub newest: i64,
+    /// The tick of the last of them, if the next row must show whether it is a stray.
+    pub leap: Option<i64>,
     pub has_ended: bool,
+}
+
+impl StreamProgress {
+    pub fn newest(self) -> Newest {
+        Newest {
+            time: self.newest,
+            leap: self.leap,
+        }
+    }
 }
 
 impl Default for StreamProgress {
@@ -36,6 +48,7 @@ impl Default for StreamProgress {
         Self {
             rows: 0,
             newest: i64::MIN,
+            leap: None,
             has_ended: false,
         }
     }

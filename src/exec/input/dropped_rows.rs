@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, RecordBatchOptions, UInt32Array};
+use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{filter, filter_record_batch};
 use arrow::datatypes::{SchemaRef, UInt32Type};
 use datafusion::common::Result;
@@ -17,6 +17,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::coop::CooperativeExec;
 use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::projection::ProjectionExec;
+
+use crate::columnar::batch_of;
+use crate::engine::Unfiltered;
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Expr = Arc<dyn PhysicalExpr>;
@@ -79,8 +82,7 @@ pub(crate) struct FilteredSource {
 
 pub(crate) struct Filtered {
     pub kept: RecordBatch,
-    /// The greatest tick before each kept row, and last that of the whole batch.
-    pub earlier: Vec<i64>,
+    pub unfiltered: Unfiltered,
 }
 
 impl FilteredSource {
@@ -132,37 +134,28 @@ impl FilteredSource {
                 kept = filter_record_batch(&kept, as_boolean_array(&passes)?)?;
                 places = filter(&places, as_boolean_array(&passes)?)?;
             }
-            let columns = stage
-                .columns
-                .iter()
-                .map(|column| evaluate(column, &kept))
-                .collect::<Result<_>>()?;
-            let rows = RecordBatchOptions::new().with_row_count(Some(kept.num_rows()));
-            kept = RecordBatch::try_new_with_options(Arc::clone(&stage.schema), columns, &rows)?;
+            let columns = stage.columns.iter().map(|column| evaluate(column, &kept));
+            kept = batch_of(&stage.schema, columns, kept.num_rows())?;
         }
 
-        let mut greatest = vec![i64::MIN];
-        self.extend_greatest(batch, ticks_of, &mut greatest);
-        let places = places
-            .as_primitive::<UInt32Type>()
-            .values()
-            .iter()
-            .map(|place| *place as usize);
+        let mut ticks = Vec::with_capacity(batch.num_rows());
+        self.add_ticks(batch, ticks_of, &mut ticks);
+        let places = places.as_primitive::<UInt32Type>().values().to_vec();
         Ok(Filtered {
             kept,
-            earlier: places
-                .chain([batch.num_rows()])
-                .map(|place| greatest[place])
-                .collect(),
+            unfiltered: Unfiltered {
+                ticks,
+                kept: places,
+            },
         })
     }
 
     /// A row may be dropped just because its time cannot be worked out. Such a row has none.
-    fn extend_greatest(
+    fn add_ticks(
         &self,
         rows: &RecordBatch,
         ticks_of: &dyn Fn(&ArrayRef) -> Result<Int64Array>,
-        greatest: &mut Vec<i64>,
+        all: &mut Vec<Option<i64>>,
     ) {
         let ticks = match (
             evaluate(&self.time, rows).and_then(|times| ticks_of(&times)),
@@ -171,17 +164,11 @@ impl FilteredSource {
             (Ok(ticks), _) => ticks,
             (Err(_), count @ (0 | 1)) => Int64Array::new_null(count),
             (Err(_), count) => {
-                self.extend_greatest(&rows.slice(0, count / 2), ticks_of, greatest);
-                return self.extend_greatest(
-                    &rows.slice(count / 2, count - count / 2),
-                    ticks_of,
-                    greatest,
-                );
+                self.add_ticks(&rows.slice(0, count / 2), ticks_of, all);
+                return self.add_ticks(&rows.slice(count / 2, count - count / 2), ticks_of, all);
             }
         };
-        for tick in &ticks {
-            greatest.push(greatest[greatest.len() - 1].max(tick.unwrap_or(i64::MIN)));
-        }
+        all.extend(&ticks);
     }
 }
 

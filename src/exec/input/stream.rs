@@ -16,9 +16,11 @@ use super::mode::InputMode;
 use super::shuffle::Batches;
 use super::sort::Sorter;
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
+use crate::engine::Newest;
 use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
 use crate::exec::byte_channel::Sender;
 use crate::exec::read_ahead::ReadAhead;
+use crate::exec::watch::Strays;
 
 /// An input reads ahead by the bytes of so many batches. Files decode in bursts, a page at a time, and this evens them out.
 const READ_AHEAD_BATCHES: usize = 2;
@@ -31,7 +33,7 @@ pub(crate) struct PreparedBatch {
     /// No later batch has a row with an order below this.
     pub watermark: i64,
     /// The greatest order so far.
-    pub newest: i64,
+    pub newest: Newest,
     /// For a resumable join: how many of the source's rows this batch stands for.
     pub source_rows: usize,
 }
@@ -56,6 +58,7 @@ pub(crate) struct InputTask {
     pub sort: SortColumns,
     pub batch_bytes: usize,
     pub rows: Count,
+    pub strays: Strays,
     /// For B of a temporal join that is sorted here: counts once if it has its newest row first, and ties.
     pub backwards: Option<(Arc<Layout>, Count)>,
 }
@@ -115,7 +118,7 @@ impl InputTask {
                         source_rows: rows.num_rows(),
                         rows,
                         watermark: last,
-                        newest: last,
+                        newest: Newest::at(last),
                     };
                     self.send(batch, &sender).await?;
                 }
@@ -128,15 +131,16 @@ impl InputTask {
         let rows = match &self.filters {
             None => self.preparer.prepare(batch)?,
             Some(filters) => {
-                let Filtered { kept, earlier } =
+                let Filtered { kept, unfiltered } =
                     filters.apply(batch, &|times| self.preparer.order_ticks(times))?;
                 match self.dropped_rows_move_watermark {
-                    true => self.preparer.prepare_filtered(&kept, &earlier)?,
+                    true => self.preparer.prepare_filtered(&kept, Some(&unfiltered))?,
                     false => self.preparer.prepare(&kept)?,
                 }
             }
         };
         self.rows.add(rows.num_rows());
+        self.strays.add(&self.preparer.take_strays());
         Ok(rows)
     }
 

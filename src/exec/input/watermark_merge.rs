@@ -142,7 +142,7 @@ impl WatermarkMerge {
             if input.mode.live {
                 self.reached = self
                     .reached
-                    .max(Position::in_source(start.read.newest, index));
+                    .max(Position::in_source(start.read.newest().reached(), index));
             }
         }
     }
@@ -396,9 +396,12 @@ impl WatermarkMerge {
     ) -> Result<()> {
         let input = &mut self.inputs[index];
         if input.mode.live {
-            self.reached = self.reached.max(Position::in_source(newest, index));
+            self.reached = self
+                .reached
+                .max(Position::in_source(newest.reached(), index));
         }
-        (input.read.rows, input.read.newest) = (input.read.rows + source_rows as u64, newest);
+        input.read.rows += source_rows as u64;
+        (input.read.newest, input.read.leap) = (newest.time, newest.leap);
         // While the stream was idle, or before a topic had it, the clock may have passed some of its rows.
         let may_be_passed = self.is_resumed || (input.mode.live && self.idle_timeout.is_some());
         if may_be_passed && self.in_time_order {

@@ -31,6 +31,7 @@ use crate::exec::metrics::JoinMetrics;
 use crate::exec::operator::{TimeJoinExec, has_row_order};
 use crate::exec::resources::resources_in;
 use crate::exec::row_order::runs_side_by_side;
+use crate::exec::watch::Strays;
 use crate::spec::{PerSide, Side};
 
 const MOST_GATHERS: usize = 8;
@@ -200,7 +201,7 @@ impl Assembly<'_> {
             let is_whole = task.mode.method == OrderMethod::Sort;
             let mut sorting = preparer(*side, OrderMethod::Sort);
             if !is_whole {
-                task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest);
+                task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest());
             } else if state.has_ended {
                 task.batches = stream::empty().boxed();
             } else {
@@ -351,6 +352,11 @@ impl Assembly<'_> {
             sort: layout.sort,
             batch_bytes: self.resources.thresholds.batch_bytes,
             rows: self.metrics.rows[side].clone(),
+            strays: Strays {
+                side,
+                count: self.metrics.strays[side].clone(),
+                watch: self.join.watch.clone(),
+            },
             backwards: (self.metrics.backward_ties.clone())
                 .filter(|_| side == Side::B && mode.method == OrderMethod::Sort)
                 .map(|count| (Arc::clone(layout), count)),

@@ -333,6 +333,7 @@ impl CheckpointCoordinator {
         let new = PerSide::new(snapshot.counts.a, snapshot.counts.b)[side];
         counts.invalid += new.invalid;
         counts.late += new.late;
+        counts.strays += new.strays;
         counts.matched += new.matched;
         counts.overflow += new.overflow;
         counts.unmatched += new.unmatched;

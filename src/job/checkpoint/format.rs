@@ -69,6 +69,8 @@ pub(crate) struct SavedCounts {
     pub unmatched: usize,
     /// The saved rows that have no status yet.
     pub waiting: usize,
+    #[serde(default)]
+    pub strays: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -138,6 +140,7 @@ impl Checkpoint {
                 overflow,
                 unmatched,
                 waiting,
+                strays,
             } = input.counts;
             let rows = invalid + late + matched + overflow + unmatched + waiting;
             SideCounts {
@@ -147,6 +150,7 @@ impl Checkpoint {
                 matched,
                 overflow,
                 unmatched,
+                strays,
             }
         });
         JoinCounts {

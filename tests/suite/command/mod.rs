@@ -8,3 +8,4 @@ mod run_zone;
 mod s3;
 mod safe_writing;
 mod scripts;
+mod strays;
