@@ -10,6 +10,7 @@ mod footprint;
 mod keys;
 mod numbers;
 mod rows;
+mod same_values;
 mod schema;
 mod sort;
 mod strict_cast;
@@ -34,6 +35,7 @@ pub(crate) use rows::sizes::{count_fitting, slices};
 pub(crate) use rows::spill_error::{naming_spill_folder, no_room_in};
 pub(crate) use rows::store::{Matches, RowStore, Spilled};
 pub(crate) use rows::stored::StoredRows;
+pub(crate) use same_values::same_values_as;
 pub use schema::without_notes;
 pub(crate) use schema::{
     CATEGORIES, FROM_TEXT, NOT_A_TIME, ODD_CELL, TRIM_ZEROS, WHOLE_DIVISION, batch_of,

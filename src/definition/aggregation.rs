@@ -9,6 +9,9 @@ use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue, plan_err};
+use datafusion::functions_aggregate::approx_median::ApproxMedian;
+use datafusion::functions_aggregate::approx_percentile_cont::ApproxPercentileCont;
+use datafusion::functions_aggregate::approx_percentile_cont_with_weight::ApproxPercentileContWithWeight;
 use datafusion::logical_expr::{Expr, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
@@ -45,6 +48,18 @@ pub(crate) struct Aggregation {
 }
 
 impl Aggregation {
+    /// Whether some call estimates a percentile. Its result would depend on when its summary was saved.
+    pub fn estimates(&self) -> bool {
+        self.calls
+            .iter()
+            .map(|call| call.function.fun().inner())
+            .any(|function| {
+                function.is::<ApproxMedian>()
+                    || function.is::<ApproxPercentileCont>()
+                    || function.is::<ApproxPercentileContWithWeight>()
+            })
+    }
+
     /// Finds every mistake in the items, while all columns are still there for the message to list.
     pub(super) fn plan(
         spec: &JoinSpec,

@@ -17,6 +17,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::common::Result;
 
+use super::aggregates::Summaries;
 use super::budget::memory::{MemoryKeeper, Room};
 use super::budget::resources::Resources;
 use super::evaluator::Evaluator;
@@ -178,13 +179,23 @@ impl Engine {
         self.state.admit(side, rows, marks)
     }
 
+    /// Before any row is restored. The first rows of B are then the stand-ins of their keys.
+    pub fn restore_summaries(&mut self, summaries: Summaries) {
+        self.statuses.undecided.b += summaries.undecided();
+        self.state.restore_summaries(summaries);
+    }
+
     /// Like a push of no rows, but it moves the clock of any join.
     pub fn advance_to(&mut self, watermark: i64) {
         self.then = Then::AdvanceTo(watermark);
     }
 
     /// After [`Output::NeedsInput`] or [`Output::Done`]: all that a new engine needs to go on from here.
-    pub fn held_rows(&mut self) -> HeldRows {
+    pub fn held_rows(&mut self) -> Result<HeldRows> {
+        let summaries = match self.then {
+            Then::Done => None,
+            _ => self.state.summaries()?,
+        };
         let (stores, mut rows) = (&self.state.stores, PerSide::<Vec<_>>::default());
         let listed = match self.then {
             Then::Done => Vec::new(),
@@ -208,12 +219,13 @@ impl Engine {
                 .map(|store| (most_bytes / (store.widest_row() + size_of::<Marks>())).max(1)),
             layouts: layouts.clone(),
             rows,
+            summaries,
         };
         self.statuses.count_unmatched(
             PerSide::from_fn(|side| held.undecided(side)),
             &mut self.tally,
         );
-        held
+        Ok(held)
     }
 
     /// No more rows will come.

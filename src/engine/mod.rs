@@ -22,6 +22,7 @@ mod state;
 #[cfg(all(test, feature = "io"))]
 mod tests;
 
+pub(crate) use aggregates::{Summaries, summaries_for};
 pub(crate) use budget::memory::Room;
 pub(crate) use budget::resources::{Resources, affordable_partitions, limit_of};
 pub use budget::thresholds::Thresholds;

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
+use super::aggregates::Summaries;
 use super::inputs::exclusion::IS_LATE;
 use super::inputs::layout::{ColumnRole, Layout};
 use super::results::gather::{Gather, Selection};
@@ -34,6 +35,8 @@ pub(crate) struct HeldRows {
     pub(super) layouts: PerSide<Arc<Layout>>,
     /// So many of a side's rows make a batch.
     pub(super) batch_rows: PerSide<usize>,
+    /// For an aggregating join without a lower bound.
+    pub summaries: Option<Summaries>,
 }
 
 impl HeldRows {
@@ -43,10 +46,12 @@ impl HeldRows {
 
     /// Those that have no status yet.
     pub fn undecided(&self, side: Side) -> usize {
+        let summarized = self.summaries.as_ref().filter(|_| side == Side::B);
         self.rows[side]
             .iter()
             .filter(|held| !held.marks.is_matched)
             .count()
+            + summarized.map_or(0, Summaries::undecided)
     }
 
     /// Copies one batch at a time, from memory or from disk.

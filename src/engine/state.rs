@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
 
+use super::aggregates::Summaries;
 use super::aggregates::{Aggregator, RowsOfB};
 use super::budget::allowance::Allowance;
 use super::budget::thresholds::Thresholds;
@@ -66,7 +67,9 @@ impl JoinState {
         let settings = Settings {
             how: join.spec.how,
             is_resumable: extras.held_rows,
-            reads_windows: aggregator.as_ref().is_some_and(Aggregator::reads_windows),
+            needs_all_rows: aggregator
+                .as_ref()
+                .is_some_and(|own| own.needs_all_rows(extras.held_rows)),
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
             max_buffer: join.spec.max_buffer_per_side,
@@ -147,6 +150,22 @@ impl JoinState {
         }
         (admitted.rows, admitted.marks, admitted.done) = (Some(rows), marks, 0);
         Ok(())
+    }
+
+    /// What the aggregates know of the rows of B that are no longer held, if there are such rows.
+    pub fn summaries(&mut self) -> Result<Option<Summaries>> {
+        match (&mut self.aggregator, self.driver.windows()) {
+            (Some(aggregator), Some(windows)) => aggregator.summaries(windows),
+            _ => Ok(None),
+        }
+    }
+
+    /// Before any row is restored.
+    pub fn restore_summaries(&mut self, summaries: Summaries) {
+        if let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows()) {
+            windows.expect_stand_ins(&summaries.keys);
+            aggregator.restore(summaries);
+        }
     }
 
     pub fn has_rows_to_feed(&self) -> bool {

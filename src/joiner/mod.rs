@@ -27,7 +27,7 @@ use std::sync::Arc;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    aggregate::{NO_SERIAL, Serial, Serials, Window, WindowCounts, Windows},
+    aggregate::{NO_SERIAL, Serial, Serials, Summarized, Window, WindowCounts, Windows},
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, RowRef},
     held::{HeldRow, Marks},
@@ -56,9 +56,9 @@ pub(crate) struct Settings {
     /// For tumbling windows that are not all of one length.
     pub calendar: Option<Arc<dyn Calendar>>,
     pub how: How,
-    /// Some aggregate goes through the rows of each window.
-    pub reads_windows: bool,
-    /// The rows that the rule holds must be all that it knows.
+    /// Some aggregate cannot do with a summary of the earlier rows.
+    pub needs_all_rows: bool,
+    /// A new rule must be able to go on from the rows that this one holds.
     pub is_resumable: bool,
 }
 
@@ -139,7 +139,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         existence_only,
         calendar,
         how,
-        reads_windows,
+        needs_all_rows,
         is_resumable,
     } = settings;
     let order = if in_time_order {
@@ -201,7 +201,8 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         RuleSpec::Aggregate { lower, upper } => {
             let extent = match lower {
                 Some(lower) => Extent::Lower(lower),
-                None if reads_windows || is_resumable => Extent::AllKept,
+                None if needs_all_rows => Extent::AllKept,
+                None if is_resumable => Extent::StandIns,
                 None => Extent::AllSummarized,
             };
             // A checkpoint has no place for a row that waits in the rule and cannot match.

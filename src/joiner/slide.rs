@@ -125,6 +125,9 @@ impl Rule for Slide {
 
     fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
         self.add(event, marks.is_matched);
+        if event.side == Side::B {
+            self.windows.enter_if_stand_in(event.key);
+        }
         self.decide_after(event, out);
     }
 

@@ -6,11 +6,20 @@
 use std::ops::Range;
 
 use arrow::array::{ArrayRef, RecordBatch};
+use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
 use super::arguments::RowsOfB;
 use crate::engine::budget::allowance::Allowance;
+use crate::joiner::KeyId;
 use crate::joiner::{Serial, Windows};
+
+#[derive(Clone, Copy)]
+pub(super) enum Entering<'a> {
+    Rows(&'a RecordBatch),
+    /// Stand-ins from a checkpoint. Each brings the summary of its key, and its own values do not count again.
+    Summaries(&'a [ArrayRef]),
+}
 
 /// In each round it gets `enter` for each batch of new rows, `catch_up`, `values` for all windows in their order,
 /// and then `end_round`. It takes from the allowance whatever its `heap_bytes` grow by.
@@ -18,7 +27,7 @@ pub(super) trait Aggregate: Send {
     /// Takes some of the rows that have entered in this round, from the serial `start` on.
     fn enter(
         &mut self,
-        _rows: &RecordBatch,
+        _rows: Entering,
         _start: Serial,
         _windows: &Windows,
         _allowance: &Allowance,
@@ -44,6 +53,16 @@ pub(super) trait Aggregate: Send {
     /// Whether it goes through the rows of each window, and so has no use for `enter`.
     fn reads_windows(&self) -> bool {
         false
+    }
+
+    /// The types of the parts of a key's summary. There are none if it reads the windows.
+    fn summary_types(&self) -> Result<Vec<DataType>> {
+        Ok(Vec::new())
+    }
+
+    /// Without a lower bound, between two rounds: those parts, with a row for each of these keys.
+    fn summaries(&mut self, _keys: &[KeyId]) -> Result<Vec<ArrayRef>> {
+        Ok(Vec::new())
     }
 
     fn heap_bytes(&self) -> usize;

@@ -8,11 +8,15 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
+use datafusion::common::{exec_err, internal_err};
 
 use super::aggregate::Aggregate;
+use super::aggregate::Entering;
 use super::arguments::RowsOfB;
 use super::choice::aggregate_for;
+use super::summaries::{Summaries, names_of_calls};
 use crate::columnar::{batch_of, count_fitting, strict_cast};
+use crate::definition::TypedJoin;
 use crate::definition::{Aggregation, Call};
 use crate::joiner::{Serial, Window, Windows};
 use crate::spec::RuleSpec;
@@ -21,6 +25,8 @@ pub(in crate::engine) struct Aggregator {
     aggregation: Arc<Aggregation>,
     /// One for each call.
     aggregates: Vec<Box<dyn Aggregate>>,
+    /// Those of the first rows to enter.
+    restored: Option<Summaries>,
 }
 
 impl Aggregator {
@@ -32,6 +38,7 @@ impl Aggregator {
         };
         Ok(Self {
             aggregation: Arc::clone(aggregation),
+            restored: None,
             aggregates: aggregation
                 .calls
                 .iter()
@@ -40,7 +47,48 @@ impl Aggregator {
         })
     }
 
-    pub fn reads_windows(&self) -> bool {
+    pub fn needs_all_rows(&self, is_resumable: bool) -> bool {
+        self.reads_windows() || (is_resumable && self.aggregation.estimates())
+    }
+
+    /// `None` if the rule still holds every row that matters.
+    pub fn summaries(&mut self, windows: &Windows) -> Result<Option<Summaries>> {
+        let (ids, keys): (Vec<_>, Vec<_>) = windows.summarized().into_iter().unzip();
+        if keys.is_empty() {
+            return Ok(None);
+        }
+        let calls = names_of_calls(&self.aggregation)
+            .into_iter()
+            .zip(&mut self.aggregates);
+        let calls = calls.map(|(name, aggregate)| Ok((name, aggregate.summaries(&ids)?)));
+        Ok(Some(Summaries {
+            keys,
+            calls: calls.collect::<Result<_>>()?,
+        }))
+    }
+
+    pub fn restore(&mut self, summaries: Summaries) {
+        self.restored = Some(summaries);
+    }
+
+    /// Returns the first serial of this round that is no stand-in.
+    fn enter_stand_ins(&mut self, windows: &Windows, rows: RowsOfB) -> Result<Serial> {
+        let Range { start, end } = windows.entered();
+        let Some(restored) = &self.restored else {
+            return Ok(start);
+        };
+        // Serials count from zero, so a stand-in's is its row among the summaries.
+        let all = restored.keys.len() as Serial;
+        let (first, count) = (start as usize, (end.min(all) - start) as usize);
+        for (aggregate, (_, parts)) in self.aggregates.iter_mut().zip(&restored.calls) {
+            let parts = Vec::from_iter(parts.iter().map(|part| part.slice(first, count)));
+            aggregate.enter(Entering::Summaries(&parts), start, windows, rows.allowance)?;
+        }
+        self.restored.take_if(|_| end >= all);
+        Ok(end.min(all))
+    }
+
+    fn reads_windows(&self) -> bool {
         self.aggregates
             .iter()
             .any(|aggregate| aggregate.reads_windows())
@@ -54,12 +102,12 @@ impl Aggregator {
         {
             return Ok(());
         }
-        let mut start = windows.entered().start;
-        let entered = windows.entered().map(|serial| windows.rows[serial].row);
+        let mut start = self.enter_stand_ins(windows, rows)?;
+        let entered = (start..windows.entered().end).map(|serial| windows.rows[serial].row);
         for batch in rows.gather(&self.aggregation, entered) {
             let batch = batch?;
             for aggregate in &mut self.aggregates {
-                aggregate.enter(&batch, start, windows, rows.allowance)?;
+                aggregate.enter(Entering::Rows(&batch), start, windows, rows.allowance)?;
             }
             start += batch.num_rows() as Serial;
         }
@@ -116,4 +164,26 @@ impl Aggregator {
             .map(|aggregate| aggregate.heap_bytes())
             .sum()
     }
+}
+
+/// Saved summaries, in the types that this join has for them.
+///
+/// # Errors
+///
+/// If B's types have changed so that the join cannot go on from them.
+pub(crate) fn summaries_for(join: &TypedJoin, saved: &RecordBatch) -> Result<Summaries> {
+    let Some(aggregation) = &join.aggregation else {
+        return internal_err!("only an aggregating join has summaries");
+    };
+    let aggregator = Aggregator::new(aggregation, join.rule)?;
+    if aggregator.needs_all_rows(true) {
+        return exec_err!(
+            "`aggregates` would need the earlier rows for these types, and has only their summaries"
+        );
+    }
+    let calls = names_of_calls(aggregation)
+        .into_iter()
+        .zip(&aggregator.aggregates);
+    let wanted = calls.map(|(name, aggregate)| Ok((name, aggregate.summary_types()?)));
+    Summaries::of_batch(saved, wanted.collect::<Result<_>>()?)
 }

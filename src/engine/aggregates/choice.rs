@@ -44,7 +44,7 @@ pub(super) fn aggregate_for(
     // A count that does not slide is one of distinct values.
     let counts_texts = is::<Count>(call) && (argument.is_string() || argument.is_binary());
     Ok(Box::new(match counts_texts {
-        true => Running::counting_texts(call)?,
+        true => Running::counting_texts(call, argument)?,
         false => Running::new(call),
     }))
 }
@@ -141,6 +141,7 @@ fn kept(call: &Call, pick: Pick, keeping: impl Keeping) -> Box<dyn Aggregate> {
             pick,
             ignores_nulls,
             keeping,
+            data_type: values_of(call.function.field().data_type()).clone(),
         },
     )
 }

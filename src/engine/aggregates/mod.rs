@@ -9,11 +9,15 @@ mod aggregate;
 mod aggregator;
 mod arguments;
 mod choice;
+mod numbered_texts;
 mod picks;
 mod running;
 mod sliding;
 mod spread;
+mod summaries;
 mod totals;
 
 pub(super) use aggregator::Aggregator;
+pub(crate) use aggregator::summaries_for;
 pub(super) use arguments::RowsOfB;
+pub(crate) use summaries::Summaries;

@@ -7,6 +7,7 @@ use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use arrow::array::BooleanArray;
 use arrow::array::{
     ArrayRef, ArrowNativeTypeOp, ArrowPrimitiveType, AsArray, PrimitiveArray, new_null_array,
 };
@@ -55,6 +56,8 @@ pub(super) struct Picks<K> {
     pub pick: Pick,
     pub ignores_nulls: bool,
     pub keeping: K,
+    /// Of the values, without any dictionary.
+    pub data_type: DataType,
 }
 
 impl<K: Keeping> Fold for Picks<K> {
@@ -105,6 +108,33 @@ impl<K: Keeping> Fold for Picks<K> {
         let present = BooleanBuffer::collect_bool(summaries.len(), |row| summaries[row].has_value);
         let values = summaries.iter().map(|picked| picked.value.clone());
         self.keeping.write(values.collect(), present.into())
+    }
+
+    /// The value, and whether any row was picked. A picked value may be NULL.
+    fn to_parts(&self, summaries: Vec<Self::Summary>) -> Result<Vec<ArrayRef>> {
+        let has_row = BooleanArray::from(Vec::from_iter(
+            summaries.iter().map(|picked| picked.has_row),
+        ));
+        Ok(vec![
+            strict_cast(&self.values(summaries)?, &self.data_type)?,
+            Arc::new(has_row),
+        ])
+    }
+
+    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<Self::Summary>> {
+        let (nulls, has_row) = (parts[0].logical_nulls(), parts[1].as_boolean());
+        let picked = |(row, value)| Picked {
+            value,
+            has_row: has_row.value(row),
+            has_value: nulls.as_ref().is_none_or(|nulls| nulls.is_valid(row)),
+        };
+        Ok(self
+            .keeping
+            .read(&parts[0])?
+            .into_iter()
+            .enumerate()
+            .map(picked)
+            .collect())
     }
 
     fn heap_bytes(&self) -> usize {

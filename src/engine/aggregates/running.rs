@@ -8,7 +8,7 @@ use std::collections::hash_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
+use arrow::array::ArrayRef;
 use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::count::count_udaf;
@@ -17,8 +17,10 @@ use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFuncti
 use datafusion::physical_expr::expressions::Column;
 
 use super::aggregate::Aggregate;
+use super::aggregate::Entering;
 use super::arguments::{Arguments, RowsOfB};
-use crate::columnar::KeyIds;
+use super::numbered_texts::NumberedTexts;
+
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{KeyId, NO_SERIAL, Serial, Windows};
@@ -36,7 +38,7 @@ pub(super) struct Running {
     /// It makes the accumulators.
     function: Arc<AggregateFunctionExpr>,
     /// If the accumulators get numbers in place of texts.
-    texts: Option<KeyIds>,
+    texts: Option<NumberedTexts>,
     keys: HashMap<KeyId, OfKey, foldhash::fast::RandomState>,
     accumulator_bytes: usize,
     /// For this round's windows.
@@ -55,9 +57,8 @@ impl Running {
         }
     }
 
-    /// For `count(DISTINCT text)`. DataFusion would give each key a large buffer, and its own copy of each text.
-    /// Here each text is held once, and a key counts their numbers.
-    pub fn counting_texts(call: &Call) -> Result<Self> {
+    /// For `count(DISTINCT text)`.
+    pub fn counting_texts(call: &Call, text: &DataType) -> Result<Self> {
         let numbers = Schema::new(vec![Field::new("text", DataType::UInt32, true)]);
         let count = AggregateExprBuilder::new(count_udaf(), vec![Arc::new(Column::new("text", 0))])
             .schema(Arc::new(numbers))
@@ -65,12 +66,16 @@ impl Running {
             .distinct();
         Ok(Self {
             function: Arc::new(count.build()?),
-            texts: Some(KeyIds::default()),
+            texts: Some(NumberedTexts::new(text)),
             ..Self::new(call)
         })
     }
 
-    fn update(&mut self, key: KeyId, row: &[ArrayRef]) -> Result<()> {
+    fn update(
+        &mut self,
+        key: KeyId,
+        add: impl FnOnce(&mut dyn Accumulator) -> Result<()>,
+    ) -> Result<()> {
         let own = match self.keys.entry(key) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => new.insert(OfKey {
@@ -80,7 +85,7 @@ impl Running {
                 counted_at: 0,
             }),
         };
-        own.accumulator.update_batch(row)?;
+        add(own.accumulator.as_mut())?;
         own.rows += 1;
         if own.rows > own.counted_at + own.counted_at / 8 {
             self.accumulator_bytes -= own.bytes;
@@ -107,28 +112,39 @@ impl Running {
 impl Aggregate for Running {
     fn enter(
         &mut self,
-        rows: &RecordBatch,
+        rows: Entering,
         start: Serial,
         windows: &Windows,
         allowance: &Allowance,
     ) -> Result<()> {
-        let (mut arguments, mut counted) = (Arguments::of(&self.call, rows)?, self.heap_bytes());
-        if let Some(texts) = &mut self.texts {
-            let (values, mut numbers) = (arguments.first()?, Vec::new());
-            texts.assign(&values, &mut numbers)?;
-            arguments.values = vec![Arc::new(UInt32Array::new(
-                numbers.into(),
-                values.logical_nulls(),
-            ))];
-        }
-
+        let mut counted = self.heap_bytes();
+        let (all, arguments) = match (rows, &mut self.texts) {
+            (Entering::Summaries(parts), None) => (parts.to_vec(), None),
+            (Entering::Summaries(parts), Some(texts)) => {
+                (vec![texts.lists_of_numbers(&parts[0])?], None)
+            }
+            (Entering::Rows(rows), texts) => {
+                let arguments = Arguments::of(&self.call, rows)?;
+                let all = match texts {
+                    Some(texts) => vec![texts.numbers_of(&arguments.first()?)?],
+                    None => arguments.values.clone(),
+                };
+                (all, Some(arguments))
+            }
+        };
         let mut values = Vec::new();
-        for (row, serial) in (0..arguments.len()).zip(start..) {
+        for (row, serial) in (0..all[0].len()).zip(start..) {
             self.evaluate_before(serial, windows)?;
-            if arguments.is_kept(row) {
+            if arguments
+                .as_ref()
+                .is_none_or(|arguments| arguments.is_kept(row))
+            {
                 values.clear();
-                values.extend(arguments.values.iter().map(|all| all.slice(row, 1)));
-                self.update(windows.rows[serial].key, &values)?;
+                values.extend(all.iter().map(|all| all.slice(row, 1)));
+                self.update(windows.rows[serial].key, |own| match arguments {
+                    Some(_) => own.update_batch(&values),
+                    None => own.merge_batch(&values),
+                })?;
             }
             if let Some(growth @ 1..) = self.heap_bytes().checked_sub(counted) {
                 allowance.take(growth)?;
@@ -150,9 +166,52 @@ impl Aggregate for Running {
         self.values.clear();
     }
 
+    fn summary_types(&self) -> Result<Vec<DataType>> {
+        Ok(match &self.texts {
+            Some(texts) => vec![texts.list_type()],
+            None => self
+                .function
+                .state_fields()?
+                .iter()
+                .map(|part| part.data_type().clone())
+                .collect(),
+        })
+    }
+
+    fn summaries(&mut self, keys: &[KeyId]) -> Result<Vec<ArrayRef>> {
+        let mut parts = vec![Vec::new(); self.function.state_fields()?.len()];
+        for key in keys {
+            let mut fresh = self.function.create_accumulator()?;
+            let state = match self.keys.get_mut(key) {
+                None => fresh.state()?,
+                // An accumulator may give its state away, so a fresh one goes on from there.
+                Some(own) => {
+                    let state = own.accumulator.state()?;
+                    fresh.merge_batch(
+                        &state
+                            .iter()
+                            .map(ScalarValue::to_array)
+                            .collect::<Result<Vec<_>>>()?,
+                    )?;
+                    own.accumulator = fresh;
+                    state
+                }
+            };
+            parts
+                .iter_mut()
+                .zip(state)
+                .for_each(|(part, value)| part.push(value));
+        }
+        let parts = parts.into_iter().map(ScalarValue::iter_to_array);
+        match &self.texts {
+            Some(texts) => parts.map(|part| texts.lists_of_texts(&part?)).collect(),
+            None => parts.collect(),
+        }
+    }
+
     fn heap_bytes(&self) -> usize {
         self.accumulator_bytes
             + self.keys.capacity() * size_of::<(KeyId, OfKey)>()
-            + self.texts.as_ref().map_or(0, KeyIds::heap_bytes)
+            + self.texts.as_ref().map_or(0, NumberedTexts::heap_bytes)
     }
 }

@@ -7,10 +7,12 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::ArrayRef;
+use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
 use super::aggregate::Aggregate;
+use super::aggregate::Entering;
 use super::arguments::{Arguments, RowsOfB};
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
@@ -27,6 +29,12 @@ pub(super) trait Fold: Send + 'static {
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary;
 
     fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef>;
+
+    /// As plain values, for a checkpoint.
+    fn to_parts(&self, summaries: Vec<Self::Summary>) -> Result<Vec<ArrayRef>>;
+
+    /// The parts have the types that `to_parts` gives.
+    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<Self::Summary>>;
 
     /// What the summaries point to.
     fn heap_bytes(&self) -> usize {
@@ -88,7 +96,7 @@ impl<F: Fold> Sliding<F> {
 impl<F: Fold> Aggregate for Sliding<F> {
     fn enter(
         &mut self,
-        rows: &RecordBatch,
+        rows: Entering,
         start: Serial,
         windows: &Windows,
         allowance: &Allowance,
@@ -102,7 +110,10 @@ impl<F: Fold> Aggregate for Sliding<F> {
             prefixes,
         } = self;
 
-        let summaries = fold.summaries(&Arguments::of(call, rows)?)?;
+        let summaries = match rows {
+            Entering::Rows(rows) => fold.summaries(&Arguments::of(call, rows)?)?,
+            Entering::Summaries(parts) => fold.of_parts(parts)?,
+        };
         let first_place = prefixes.len();
         prefixes.extend_from_slice(&summaries);
         for (place, serial) in (first_place..prefixes.len()).zip(start..) {
@@ -153,6 +164,19 @@ impl<F: Fold> Aggregate for Sliding<F> {
         if windows.slides() {
             self.suffixes.drop_before(windows.first_needed());
         }
+    }
+
+    fn summary_types(&self) -> Result<Vec<DataType>> {
+        let parts = self.fold.to_parts(Vec::new())?;
+        Ok(parts.iter().map(|part| part.data_type().clone()).collect())
+    }
+
+    fn summaries(&mut self, keys: &[KeyId]) -> Result<Vec<ArrayRef>> {
+        self.fold.to_parts(
+            keys.iter()
+                .map(|key| self.prefixes[*key as usize].clone())
+                .collect(),
+        )
     }
 
     fn heap_bytes(&self) -> usize {

@@ -64,6 +64,30 @@ impl Fold for Spread {
         }
     }
 
+    fn to_parts(&self, summaries: Vec<Moments>) -> Result<Vec<ArrayRef>> {
+        let part = |of: fn(&Moments) -> f64| {
+            Arc::new(Float64Array::from_iter_values(summaries.iter().map(of))) as ArrayRef
+        };
+        Ok(vec![
+            part(|own| own.count),
+            part(|own| own.mean),
+            part(|own| own.squares),
+        ])
+    }
+
+    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<Moments>> {
+        let moments = |row| {
+            let [count, mean, squares] =
+                [0, 1, 2].map(|part| parts[part].as_primitive::<Float64Type>().value(row));
+            Moments {
+                count,
+                mean,
+                squares,
+            }
+        };
+        Ok((0..parts[0].len()).map(moments).collect())
+    }
+
     fn values(&self, summaries: Vec<Moments>) -> Result<ArrayRef> {
         let value = |moments: Moments| {
             let freedom = moments.count - f64::from(self.of_sample);

@@ -41,6 +41,14 @@ impl Fold for Counting {
     fn values(&self, counts: Vec<i64>) -> Result<ArrayRef> {
         Ok(Arc::new(Int64Array::from(counts)))
     }
+
+    fn to_parts(&self, counts: Vec<i64>) -> Result<Vec<ArrayRef>> {
+        Ok(vec![self.values(counts)?])
+    }
+
+    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<i64>> {
+        Ok(parts[0].as_primitive::<Int64Type>().values().to_vec())
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -153,6 +161,32 @@ impl<Wide: ArrowPrimitiveType> Fold for Totals<Wide> {
             count: earlier.count + later.count,
             has_overflowed: earlier.has_overflowed | later.has_overflowed | sum.is_none(),
         }
+    }
+
+    /// The sum, which is NULL after an overflow, and the count.
+    fn to_parts(&self, totals: Vec<Self::Summary>) -> Result<Vec<ArrayRef>> {
+        let sums = totals
+            .iter()
+            .map(|total| (!total.has_overflowed).then_some(total.sum));
+        let sums =
+            PrimitiveArray::<Wide>::from_iter(sums).with_data_type(Self::wide_type(self.scale));
+        let counts = Int64Array::from_iter_values(totals.iter().map(|total| total.count as i64));
+        Ok(vec![Arc::new(sums), Arc::new(counts)])
+    }
+
+    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<Self::Summary>> {
+        let total = |(sum, count): (Option<Wide::Native>, &i64)| Total {
+            sum: sum.unwrap_or_default(),
+            count: *count as usize,
+            has_overflowed: sum.is_none(),
+        };
+        let counts = parts[1].as_primitive::<Int64Type>().values();
+        Ok(parts[0]
+            .as_primitive::<Wide>()
+            .iter()
+            .zip(counts)
+            .map(total)
+            .collect())
     }
 
     fn values(&self, totals: Vec<Self::Summary>) -> Result<ArrayRef> {

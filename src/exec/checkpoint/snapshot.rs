@@ -17,6 +17,7 @@ use datafusion::common::Result;
 
 use crate::columnar::Position;
 use crate::engine::Newest;
+use crate::engine::Summaries;
 use crate::engine::{HeldRows, PendingRows, WaitingRows};
 use crate::exec::metrics::JoinCounts;
 use crate::spec::PerSide;
@@ -91,6 +92,7 @@ pub(crate) struct Restored {
     pub clock: Position,
     pub streams: PerSide<Vec<StreamSnapshot>>,
     pub waiting: PerSide<WaitingBatches>,
+    pub summaries: Option<Summaries>,
 }
 
 pub(crate) trait Coordinator: Send + Sync {

@@ -58,10 +58,10 @@ pub(crate) fn streams(
             metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
             checkpointing: context.session_config().get_extension(),
         };
-        let engine = assembly.engine()?;
+        let mut engine = assembly.engine()?;
         let mut tasks = assembly.tasks(PerSide::from_fn(|side| dealt[side].next()), &engine)?;
         let resumed = match &assembly.checkpointing {
-            Some(checkpointing) => Some(assembly.resume(checkpointing, &mut tasks, &engine)?),
+            Some(checkpointing) => Some(assembly.resume(checkpointing, &mut tasks, &mut engine)?),
             None => None,
         };
         all_tasks.push(tasks);
@@ -170,9 +170,9 @@ impl Assembly<'_> {
         &self,
         checkpointing: &Checkpointing,
         tasks: &mut [(Side, InputTask)],
-        engine: &Engine,
+        engine: &mut Engine,
     ) -> Result<Resumed> {
-        let (typed, layouts) = (&self.join.typed, engine.layouts());
+        let (typed, layouts) = (&self.join.typed, engine.layouts().clone());
         let preparer = |side: Side, method| {
             Preparer::new(Arc::clone(typed), Arc::clone(&layouts[side]), side, method)
         };
@@ -184,7 +184,11 @@ impl Assembly<'_> {
                 clock,
                 streams,
                 waiting: PerSide { a, b },
+                summaries,
             }) => {
+                if let Some(summaries) = summaries {
+                    engine.restore_summaries(summaries);
+                }
                 let saved = |side, batches| SavedSide {
                     batches,
                     preparer: preparer(side, OrderMethod::Check),

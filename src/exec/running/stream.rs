@@ -163,9 +163,7 @@ impl JoinStream {
         let barrier = RecordBatch::new_empty(Arc::clone(&schedule.schema));
 
         self.emit_all().await?;
-        let (engine, held) = self
-            .work(Place::Here, engine, |engine| Ok(engine.held_rows()))
-            .await?;
+        let (engine, held) = self.work(Place::Here, engine, Engine::held_rows).await?;
         let snapshot = Snapshot {
             kind,
             clock: self.merge.clock(),

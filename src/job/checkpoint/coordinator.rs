@@ -25,6 +25,7 @@ use tokio::sync::Notify;
 use super::crash;
 use super::folder::{Folder, ROWS_ENDING, SAMPLE_ENDING};
 use super::format::{Checkpoint, RowsFile, SavedCounts, SavedInput};
+use super::rows_file::write_summaries;
 use super::rows_file::{write_pending, write_waiting};
 use super::store::Store;
 use crate::definition::TypedJoin;
@@ -60,7 +61,7 @@ impl Resume {
             return plan_err!("a job with a `checkpoint` has exactly one time join");
         };
         let schemas = join.plans().map(|input| input.schema());
-        let restored = Mutex::new(self.store.restore(&schemas)?);
+        let restored = Mutex::new(self.store.restore(&join.typed, &schemas)?);
         let first = match &self.store.last {
             Some(last) => last.clone(),
             None => {
@@ -122,6 +123,7 @@ impl Resume {
                 counts: SavedCounts::default(),
                 waiting: None,
                 pending: None,
+                summaries: None,
             })
         };
         let checkpoint = Checkpoint {
@@ -306,6 +308,7 @@ impl CheckpointCoordinator {
                     .transpose();
                 file.map(|file| file.map(|file| RowsFile { file, rows }))
             };
+        input.summaries = None;
         let pending = streams.iter().flat_map(|stream| &stream.pending);
         let pending_rows = pending.map(|pending| pending.rows.num_rows()).sum();
         input.pending = write("pending", pending_rows, &mut |file| {
@@ -314,6 +317,13 @@ impl CheckpointCoordinator {
         input.waiting = write("waiting", held.len(side), &mut |file| {
             write_waiting(file, schema, held, side)
         })?;
+
+        if let Some(summaries) = held.summaries.as_ref().filter(|_| side == Side::B) {
+            let summaries = summaries.to_batch()?;
+            input.summaries = write("summaries", summaries.num_rows(), &mut |file| {
+                write_summaries(file, &summaries)
+            })?;
+        }
 
         // A source counts its rows from where this run opened it.
         let before = input

@@ -58,6 +58,8 @@ pub(crate) struct SavedInput {
     pub waiting: Option<RowsFile>,
     /// The rows that are read, but have not had their turn.
     pub pending: Option<RowsFile>,
+    /// For B of an aggregating join without a lower bound: one row for each key.
+    pub summaries: Option<RowsFile>,
 }
 
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -165,7 +167,9 @@ impl Checkpoint {
     /// The files in the folder that it rests on.
     pub(crate) fn files(&self) -> impl Iterator<Item = &KnownFile> {
         self.inputs.iter().flat_map(|input| {
-            let rows = [&input.waiting, &input.pending].into_iter().flatten();
+            let rows = [&input.waiting, &input.pending, &input.summaries]
+                .into_iter()
+                .flatten();
             rows.map(|rows| &rows.file)
                 .chain(input.sample.iter().map(|(file, _)| file))
         })

@@ -7,6 +7,7 @@ use std::io::{BufReader, Write};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array};
+use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type, UInt64Type};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
@@ -171,4 +172,18 @@ pub(crate) fn read_pending(
             .push(PendingRows { rows, are_late });
     }
     Ok(())
+}
+
+pub(crate) fn write_summaries(file: &mut dyn Write, summaries: &RecordBatch) -> Result<()> {
+    let mut writer = RowsWriter::new(file, summaries.schema_ref(), &[])?;
+    writer.write(summaries, &[])?;
+    Ok(writer.stream.finish()?)
+}
+
+pub(crate) fn read_summaries(file: File) -> Result<RecordBatch> {
+    let stream = StreamReader::try_new(BufReader::new(file), None)?;
+    Ok(concat_batches(
+        &stream.schema(),
+        &stream.collect::<Result<Vec<_>, _>>()?,
+    )?)
 }

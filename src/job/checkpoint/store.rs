@@ -11,8 +11,11 @@ use datafusion::common::{Result, plan_err};
 use super::error::CheckpointError;
 use super::folder::Folder;
 use super::format::Checkpoint;
+use super::rows_file::read_summaries;
 use super::rows_file::{read_pending, read_waiting};
 use crate::columnar::Position;
+use crate::definition::TypedJoin;
+use crate::engine::summaries_for;
 use crate::exec::{Restored, StreamProgress, StreamSnapshot, WaitingBatches};
 use crate::job::definition::{CheckpointOptions, FixedOptions, Job, Outputs};
 use crate::job::query::first_edition::is_respelled;
@@ -115,7 +118,11 @@ impl Store {
     }
 
     /// What the join goes on from. `schemas` are those of its inputs. `None` if no row has been read yet.
-    pub(super) fn restore(&self, schemas: &PerSide<SchemaRef>) -> Result<Option<Restored>> {
+    pub(super) fn restore(
+        &self,
+        join: &TypedJoin,
+        schemas: &PerSide<SchemaRef>,
+    ) -> Result<Option<Restored>> {
         let Some(Checkpoint {
             clock: Some((order, tie)),
             inputs,
@@ -157,6 +164,12 @@ impl Store {
             clock,
             streams,
             waiting,
+            summaries: inputs
+                .b
+                .summaries
+                .as_ref()
+                .map(|saved| summaries_for(join, &read_summaries(self.folder.open(&saved.file)?)?))
+                .transpose()?,
         }))
     }
 

@@ -7,4 +7,4 @@ mod serials;
 mod windows;
 
 pub(crate) use serials::{Serial, Serials};
-pub(crate) use windows::{Extent, NO_SERIAL, Window, WindowCounts, Windows};
+pub(crate) use windows::{Extent, NO_SERIAL, Summarized, Window, WindowCounts, Windows};

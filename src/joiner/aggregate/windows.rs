@@ -15,6 +15,7 @@
 //!
 //! The work goes in *rounds*: the window slides, the aggregates catch up, and the round is ended.
 
+use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
@@ -33,6 +34,8 @@ pub(crate) enum Extent {
     Lower(i128),
     /// To the first row. No row is kept once the aggregates have seen it.
     AllSummarized,
+    /// The same, but each key's last row is kept. In a checkpoint it stands in for all of them, and holds the key.
+    StandIns,
     /// To the first row, and all are kept.
     AllKept,
 }
@@ -105,12 +108,24 @@ pub(crate) struct WindowCounts {
     pub unmatched: usize,
 }
 
+/// The rows of one key that its stand-in stands for.
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Summarized {
+    pub rows: usize,
+    /// Those that no row of A has seen, and that have no status yet.
+    pub unseen: usize,
+}
+
 #[derive(Debug)]
 pub(crate) struct Windows {
     extent: Extent,
     upper: i128,
     pub rows: Serials<RowOfB>,
     keys: Vec<Inside>,
+    /// For [`Extent::StandIns`]: each key's last row of the earlier rounds, with its tick.
+    stand_ins: Vec<Option<(i64, RowRef)>>,
+    /// So many of the next rows to be restored are stand-ins.
+    restoring: VecDeque<Summarized>,
     /// The first tick after the block of the last row that entered.
     block_end: i128,
     now: Progress,
@@ -127,6 +142,8 @@ impl Windows {
             upper,
             rows: Serials::default(),
             keys: Vec::new(),
+            stand_ins: Vec::new(),
+            restoring: VecDeque::new(),
             block_end: i128::MIN,
             now: Progress::default(),
             at_round_start: Progress::default(),
@@ -152,12 +169,12 @@ impl Windows {
     /// No later round needs a row before this one.
     pub fn first_needed(&self) -> Serial {
         match self.extent {
-            Extent::AllSummarized => self.now.entered,
+            Extent::AllSummarized | Extent::StandIns => self.now.entered,
             _ => self.now.left,
         }
     }
 
-    /// In order. Not for [`Extent::AllSummarized`].
+    /// In order. Only where rows are kept.
     pub fn rows_in(&self, window: &Window) -> impl Iterator<Item = RowRef> {
         let mut next = window.first;
         (0..window.rows).map(move |_| {
@@ -177,7 +194,46 @@ impl Windows {
         self.keys.get(key).is_some_and(|inside| inside.rows > 0)
     }
 
+    /// The keys that have a stand-in, in the order in which those are listed among the held rows.
+    pub fn summarized(&self) -> Vec<(KeyId, Summarized)> {
+        let of_key = |(_, key, _)| {
+            let Inside { rows, unseen, .. } = self.keys[key as usize];
+            (key, Summarized { rows, unseen })
+        };
+        self.stand_ins_by_time().into_iter().map(of_key).collect()
+    }
+
+    fn stand_ins_by_time(&self) -> Vec<(i64, KeyId, RowRef)> {
+        let keys = (0..).zip(&self.stand_ins);
+        let mut all =
+            Vec::from_iter(keys.filter_map(|(key, own)| own.map(|(tick, row)| (tick, key, row))));
+        all.sort_unstable();
+        all
+    }
+
+    /// The first rows of B that are restored will be the stand-ins for these.
+    pub fn expect_stand_ins(&mut self, summarized: &[Summarized]) {
+        self.restoring.extend(summarized);
+    }
+
+    /// After a restored row of B is added. A stand-in had entered before the checkpoint, and so enters at once.
+    pub(in crate::joiner) fn enter_if_stand_in(&mut self, key: KeyId) {
+        if let Some(Summarized { rows, unseen }) = self.restoring.pop_front() {
+            self.enter();
+            let inside = &mut self.keys[key as usize];
+            inside.rows += rows - 1;
+            inside.unseen += unseen;
+        }
+    }
+
     pub fn end_round(&mut self) {
+        if self.extent == Extent::StandIns {
+            self.stand_ins.resize(self.keys.len(), None);
+            for serial in self.entered() {
+                let RowOfB { tick, row, key, .. } = self.rows[serial];
+                self.stand_ins[key as usize] = Some((tick, row));
+            }
+        }
         self.now.left = self.first_needed();
         self.rows.drop_before(self.now.left);
         self.at_round_start = self.now;
@@ -257,6 +313,11 @@ impl Windows {
         &mut self,
         visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
     ) {
+        for (key, stand_in) in (0..).zip(&mut self.stand_ins) {
+            if let Some((tick, row)) = stand_in {
+                visitor(Side::B, key, *tick, row);
+            }
+        }
         for serial in self.now.left..self.rows.end() {
             let row = &mut self.rows[serial];
             visitor(Side::B, row.key, row.tick, &mut row.row);
@@ -264,6 +325,12 @@ impl Windows {
     }
 
     pub(in crate::joiner) fn list_held(&self, held: &mut Vec<HeldRow>) {
+        for (tick, _, row) in self.stand_ins_by_time() {
+            // Its status is counted among those of the rows that it stands for.
+            let mut stand_in = HeldRow::new(Side::B, tick, row);
+            stand_in.marks.is_matched = true;
+            held.push(stand_in);
+        }
         let mut seen: Vec<_> = self
             .keys
             .iter()
@@ -273,7 +340,7 @@ impl Windows {
             let row = &self.rows[serial];
             let mut listed = HeldRow::new(Side::B, row.tick, row.row);
             let seen = &mut seen[row.key as usize];
-            listed.marks.is_matched = *seen > 0 || row.was_seen;
+            listed.marks.is_matched = (*seen > 0 && serial < self.now.entered) || row.was_seen;
             *seen = seen.saturating_sub(1);
             held.push(listed);
         }
@@ -284,7 +351,9 @@ impl Windows {
     }
 
     pub(in crate::joiner) fn heap_bytes(&self) -> usize {
-        self.rows.heap_bytes() + size_of_val(self.keys.as_slice())
+        self.rows.heap_bytes()
+            + size_of_val(self.keys.as_slice())
+            + size_of_val(self.stand_ins.as_slice())
     }
 
     #[inline(always)]

@@ -117,6 +117,11 @@ fn aggregating_joins_go_on_after_any_pause() {
         "--lower -9 --upper -2 --how inner",
         "--lower 1 --upper 6 --aggregates 'count(DISTINCT amount) AS kinds'",
         "--upper 1",
+        "--upper -2 --how inner --aggregates 'avg(amount) AS mean, max(until) AS top, first_value(gone) AS first'",
+        "--upper 0 --aggregates 'count(DISTINCT id) AS ids, count(DISTINCT amount) AS kinds, median(amount) AS middle'",
+        "--upper 0 --aggregates 'round(var(amount), 6) AS spread, bool_or(gone) FILTER (WHERE amount > 7) AS any'",
+        "--upper 0 --aggregates 'approx_median(amount) AS about'",
+        "--upper 0 --aggregates 'array_agg(amount) AS all'",
     ];
     check_pauses(&options.map(|options| format!("aggregate {options} {items}")));
 }
@@ -355,4 +360,30 @@ fn a_job_begins_once_its_types_are_known() {
     folder.write("a.csv", "t\n11");
     folder.run(&format!("{join} --finish")).ok();
     assert_eq!(folder.read("out.csv"), "tA,tB\n11,12\n");
+}
+
+#[test]
+fn the_checkpoint_of_an_aggregate_without_lower_does_not_grow_with_b() {
+    let folder = Folder::new(&[("a.csv", "key,t\n0,99999\n")]);
+    let join = "aggregate a.csv b.csv --key key --time t --upper 0 --sorted --checkpoint state \
+                --aggregates 'count(*) AS n, sum(t) AS total, max(t) AS most, count(DISTINCT key) AS keys'";
+    let sizes = [100, 30_000].map(|rows| {
+        let rows: String = (0..rows).map(|t| format!("{},{t}\n", t % 3)).collect();
+        folder.write("b.csv", format!("key,t\n{rows}"));
+        folder.run(join).ok();
+        let is_of_rows = |(path, _): &(std::path::PathBuf, _)| {
+            path.extension().is_some_and(|end| end == "arrows")
+        };
+        folder
+            .contents()
+            .into_iter()
+            .filter(is_of_rows)
+            .map(|(_, bytes)| bytes.len())
+            .sum::<usize>()
+    });
+    assert_eq!(sizes[0], sizes[1]);
+    assert_eq!(
+        folder.run(&format!("{join} --finish")).rows(),
+        ["0,99999,10000,149985000,29997,1"]
+    );
 }
