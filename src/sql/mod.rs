@@ -12,6 +12,8 @@ mod exact_values;
 mod functions;
 mod joins;
 mod misparsed;
+#[cfg(feature = "io")]
+mod over_table;
 mod statement;
 #[cfg(all(test, feature = "io"))]
 mod tests;
@@ -25,5 +27,6 @@ pub use statement::sql;
 #[cfg(feature = "io")]
 pub(crate) use {
     functions::{join_kind, named_argument},
+    over_table::{for_each_name, plan_over},
     statement::{SqlText, parse_expression},
 };

@@ -14,7 +14,6 @@ use datafusion::sql::sqlparser::ast::{
     BinaryOperator, Expr, ExprWithAlias, Ident, visit_expressions_mut,
 };
 
-use super::shaping::plan_over;
 use crate::columnar::ZoneRules;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::error::typed;
@@ -23,6 +22,7 @@ use crate::job::definition::FixedOptions;
 use crate::plan::with_readings;
 use crate::source::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
+use crate::sql::plan_over;
 
 const OF_THE_JOIN: [&str; 3] = ["condition", "rank", "aggregates"];
 const OF_AN_INPUT: [&str; 3] = ["where", "key-expr", "time-expr"];

@@ -3,22 +3,21 @@
 //! An expression becomes a hidden column, and the join's option then names that column. So the join itself only ever
 //! sees columns, and the output gains none.
 
-use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use datafusion::common::{DFSchema, Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::sql::sqlparser::ast::{self, Ident, visit_expressions_mut};
+use datafusion::sql::sqlparser::ast::{self};
 
-use crate::columnar::names_of;
-use crate::definition::{HIDDEN, find_column};
+use crate::definition::HIDDEN;
 use crate::expression::{ValueRules, check_group};
 use crate::job::definition::Shape;
 use crate::source::{DateAndTime, OpenedTable, Roles};
 use crate::spec::{JoinOptions, Side};
 use crate::sql::parse_expression;
+use crate::sql::{for_each_name, plan_over};
 
 /// A [`Shape`], parsed.
 #[derive(Default)]
@@ -121,30 +120,4 @@ impl Shaping {
         }
         plan.build()
     }
-}
-
-fn for_each_name(expr: &mut ast::Expr, mut visit: impl FnMut(&mut Ident)) {
-    let _: ControlFlow<()> = visit_expressions_mut(expr, |expr| {
-        match expr {
-            ast::Expr::Identifier(name) => visit(name),
-            ast::Expr::CompoundIdentifier(names) => names.iter_mut().take(1).for_each(&mut visit),
-            _ => {}
-        }
-        ControlFlow::Continue(())
-    });
-}
-
-/// An expression over a table, as DataFusion plans it. An unquoted name may differ in case from that of its column.
-pub(crate) fn plan_over(
-    state: &SessionState,
-    mut expr: ast::Expr,
-    schema: &DFSchema,
-) -> Result<Expr> {
-    let names = names_of(schema.fields());
-    for_each_name(&mut expr, |name| {
-        if let (Ok(column), None) = (find_column(&names, &name.value, "", ""), name.quote_style) {
-            *name = Ident::with_quote('"', names[column]);
-        }
-    });
-    state.create_logical_expr_from_sql_expr(ast::ExprWithAlias { expr, alias: None }, schema)
 }
