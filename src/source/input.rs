@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 
+use super::format::first_times::FirstTimes;
 use super::options::read_options::ReadOptions;
 use super::position::{Start, Turn};
 use super::schema::bad_rows::BadRows;
@@ -20,6 +21,8 @@ pub(crate) struct Input {
     pub location: String,
     pub options: ReadOptions,
     pub start: Start,
+    /// If its files are read in the order of those.
+    pub first_times: Option<FirstTimes>,
     pub report: Report,
 }
 

@@ -12,7 +12,9 @@ use datafusion::prelude::SessionContext;
 use super::adapt::reversed::Reversed;
 use super::adapt::typed_times::with_time_options;
 use super::error::{Change, ReadError, cannot_read};
+use super::format::first_times::FirstTimes;
 use super::format::open::open_files;
+use super::format::open::open_parquet;
 use super::format::parquet::file::ParquetFile;
 use super::format::parquet::source::ParquetTable;
 use super::input::Input;
@@ -85,7 +87,9 @@ impl OpenedTable {
         options: &ReadOptions,
         start: Start,
     ) -> Result<Self> {
+        let state = ctx.state();
         let input = Arc::new(Input {
+            first_times: FirstTimes::new(&options.roles, &state),
             location: location.to_owned(),
             options: options.clone(),
             start,
@@ -94,7 +98,6 @@ impl OpenedTable {
         let kind = Location::of(location);
         check(&input, kind)?;
 
-        let state = ctx.state();
         let mut whole = None;
         let source = match kind {
             Location::Files => {
@@ -193,9 +196,14 @@ async fn open_objects(input: &Arc<Input>, state: &SessionState) -> Result<Arc<dy
     let objects = remote.list().await?;
     if remote.starts_as_parquet(&objects[0]).await? {
         let files = objects.into_iter().map(ParquetFile::from).collect();
-        return Ok(Arc::new(
-            ParquetTable::open(input, state, remote.bucket, files).await?,
-        ));
+        let open = |files| ParquetTable::open(input, state, remote.bucket.clone(), files);
+        return open_parquet(
+            input,
+            files,
+            |file| (file.name.clone(), file.partitions.clone()),
+            open,
+        )
+        .await;
     }
     let mut copies = Vec::new();
     for object in objects {

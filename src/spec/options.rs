@@ -80,6 +80,14 @@ impl JoinOptions {
         self.texts_for(side, option).first().map(String::as_str)
     }
 
+    /// Whether they give the side `sorted` or `lateness`.
+    pub(crate) fn says_is_in_time_order(&self, side: Side) -> bool {
+        let is_sorted = self
+            .text_for(side, "sorted")
+            .is_some_and(|text| text.eq_ignore_ascii_case("true"));
+        is_sorted || self.name_for(side, "lateness").is_some()
+    }
+
     pub(super) fn given<'a>(&'a self, name: &'a str) -> Given<'a> {
         Given {
             name,

@@ -89,6 +89,7 @@ impl Shaping {
     pub fn add_roles(&self, roles: &mut Roles) {
         roles.compared.extend_from_slice(&self.mentioned);
         roles.dates_and_times.extend(self.date_and_time.clone());
+        roles.time_expression = self.time.as_ref().map(|(_, sql)| sql.to_string());
     }
 
     /// The plan that scans the table, filters it, and adds the hidden columns.

@@ -23,8 +23,7 @@ pub(crate) async fn register_tables(
         let mut input = table.input.clone();
         input.options.live = table.lateness.is_some() || uses.streams(&table.name);
         input.options.idle_timeout = uses.idle_timeout;
-        input.options.roles = uses.roles.clone();
-        input.options.roles.times.extend(table.event_time.clone());
+        input.options.roles = uses.roles_of(table);
 
         // A pipe under two names is still read only once.
         let is_pipe = Location::of(&input.location) == Location::Pipe;

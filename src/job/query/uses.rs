@@ -4,6 +4,7 @@
 //! either streamed or read to its end, and live text must know its keys and times. So the calls are found in the
 //! syntax tree, and their arguments read as the options that they will be. A wrong one is left for the planner.
 
+use std::collections::HashMap;
 use std::collections::HashSet;
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -13,6 +14,7 @@ use datafusion::sql::sqlparser::ast::{
     VisitorMut, visit_relations,
 };
 
+use crate::job::definition::ScriptTable;
 use crate::source::Roles;
 use crate::spec::{Amount, JoinOptions, Side};
 use crate::sql::{join_kind, named_argument};
@@ -22,16 +24,34 @@ pub(crate) struct Uses {
     some_input_streams: bool,
     /// The tables that an input without such an option names, in lower case.
     read_whole: HashSet<String>,
+    /// Some input has `sorted` or `lateness`.
+    some_input_is_in_time_order: bool,
+    /// The time column of each table that such an input names, by its name in lower case.
+    times: HashMap<String, String>,
     /// The longest.
     pub idle_timeout: Option<Duration>,
     /// Of any table.
-    pub roles: Roles,
+    roles: Roles,
 }
 
 impl Uses {
     /// Whether a pipe is read as it arrives, and not to its end first.
     pub fn streams(&self, table: &str) -> bool {
         self.some_input_streams && !self.read_whole.contains(&table.to_lowercase())
+    }
+
+    /// Those of one table.
+    pub fn roles_of(&self, table: &ScriptTable) -> Roles {
+        let mut roles = self.roles.clone();
+        let own_time = self
+            .times
+            .get(&table.name.to_lowercase())
+            .or(table.event_time.as_ref());
+        roles.times.splice(..0, own_time.cloned());
+        roles.times.extend(table.event_time.clone());
+        roles.is_in_time_order = table.lateness.is_some()
+            || (self.some_input_is_in_time_order && self.streams(&table.name));
+        roles
     }
 
     fn see_call(&mut self, name: &ObjectName, args: &[FunctionArg]) {
@@ -53,33 +73,43 @@ impl Uses {
                     .text_for(side, option)
                     .is_some_and(|text| text.eq_ignore_ascii_case(word))
             };
-            let has = |option| options.name_for(side, option).is_some();
-            if is("sorted", "true") || is("order", "stream") || has("lateness") || has("arrival") {
+            let tables = match input {
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) => tables_in(input),
+                _ => Vec::new(),
+            };
+            if options.says_is_in_time_order(side) {
+                (self.some_input_streams, self.some_input_is_in_time_order) = (true, true);
+                let time = options.text_for(side, "time").map(str::to_owned);
+                self.times.extend(
+                    tables
+                        .into_iter()
+                        .filter_map(|table| Some((table, time.clone()?))),
+                );
+            } else if is("order", "stream") || options.name_for(side, "arrival").is_some() {
                 self.some_input_streams = true;
-            } else if let FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) = input {
-                self.see_whole(input);
+            } else {
+                self.read_whole.extend(tables);
             }
         }
     }
+}
 
-    /// Notes the tables of an input that is read to its end.
-    fn see_whole(&mut self, input: &Expr) {
-        let mut note = |name: Option<&Ident>| {
-            self.read_whole
-                .extend(name.map(|name| name.value.to_lowercase()))
-        };
-        match input {
-            Expr::Identifier(name) => note(Some(name)),
-            Expr::CompoundIdentifier(names) => note(names.last()),
-            Expr::Nested(inner) => self.see_whole(inner),
-            _ => {
-                let _: ControlFlow<()> = visit_relations(input, |table| {
-                    note(table.0.last().and_then(|part| part.as_ident()));
-                    ControlFlow::Continue(())
-                });
-            }
+/// The tables that an input of a join names, in lower case.
+fn tables_in(input: &Expr) -> Vec<String> {
+    let mut names = Vec::new();
+    let mut note = |name: Option<&Ident>| names.extend(name.map(|name| name.value.to_lowercase()));
+    match input {
+        Expr::Identifier(name) => note(Some(name)),
+        Expr::CompoundIdentifier(parts) => note(parts.last()),
+        Expr::Nested(inner) => return tables_in(inner),
+        _ => {
+            let _: ControlFlow<()> = visit_relations(input, |table| {
+                note(table.0.last().and_then(|part| part.as_ident()));
+                ControlFlow::Continue(())
+            });
         }
     }
+    names
 }
 
 /// The texts of an option's value. Anything but a plain value has none.

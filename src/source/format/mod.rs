@@ -4,6 +4,7 @@
 //! Text and workbooks give cells, whose types `schema` decides. Parquet and Arrow have types of their own.
 
 pub(super) mod detect;
+pub(super) mod first_times;
 pub(super) mod ipc;
 pub(super) mod open;
 pub(super) mod parquet;

@@ -11,6 +11,7 @@ use datafusion::execution::SessionState;
 use super::detect::{InputFormat, format_of};
 use super::ipc::source::open_ipc;
 use super::parquet::source::ParquetTable;
+use super::sequence::Part;
 use super::sequence::Sequence;
 use super::text::files::TextFiles;
 use super::workbook::open_workbooks;
@@ -67,7 +68,11 @@ pub(crate) async fn open_files(
         if source.read_schema().is_some() {
             return Err(ReadError::StrayFormat(file.name.clone()).into());
         }
-        parts.push((file.clone(), source));
+        parts.push(Part {
+            name: file.name.clone(),
+            folders: file.partitions.clone(),
+            source,
+        });
     }
     Ok(Arc::new(Sequence::growing(
         parts,
@@ -87,12 +92,49 @@ async fn open_whole(
         InputFormat::Text => blocking(input, |input| TextFiles::whole(input, files)).await,
         InputFormat::Workbook => blocking(input, |input| open_workbooks(input, files)).await,
         InputFormat::ArrowFile | InputFormat::ArrowStream => {
-            blocking(input, |_| open_ipc(files, formats)).await
+            let mut sequence = in_thread(|| open_ipc(files, formats)).await?;
+            sequence.sort(input).await?;
+            Ok(Arc::new(sequence))
         }
-        InputFormat::Parquet => Ok(Arc::new(
-            ParquetTable::open_local(input, state, files).await?,
-        )),
+        InputFormat::Parquet => {
+            let open = |files| ParquetTable::open_local(input, state, files);
+            open_parquet(
+                input,
+                files,
+                |file| (file.name.clone(), file.partitions.clone()),
+                open,
+            )
+            .await
+        }
     }
+}
+
+/// DataFusion's scan keeps files in the order of their paths. So where their first times stand in another, they are
+/// read one by one. `place` gives a file's name and its folders, and `open` a table of some files.
+pub(crate) async fn open_parquet<File: Clone, Opening: Future<Output = Result<ParquetTable>>>(
+    input: &Input,
+    files: Vec<File>,
+    place: fn(&File) -> (String, Vec<(String, String)>),
+    open: impl Fn(Vec<File>) -> Opening,
+) -> Result<Arc<dyn Source>> {
+    let table = open(files.clone()).await?;
+    if input.first_times.is_none() || files.len() == 1 {
+        return Ok(Arc::new(table));
+    }
+    let mut parts = Vec::new();
+    for file in files {
+        let (name, folders) = place(&file);
+        parts.push(Part {
+            name,
+            folders,
+            source: Arc::new(open(vec![file]).await?),
+        });
+    }
+    let mut sequence = Sequence::whole(parts, table.schema().as_ref().clone());
+    Ok(match sequence.sort(input).await? {
+        true => Arc::new(sequence),
+        false => Arc::new(table),
+    })
 }
 
 /// Runs an opener that reads files, which may take long.

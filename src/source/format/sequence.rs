@@ -18,25 +18,36 @@ use datafusion::execution::async_try_stream;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::{StreamExt, TryStreamExt};
 
+use super::first_times::sort_by_first_times;
 use super::parquet::source::ParquetTable;
 use crate::columnar::{batch_of, names_of, with_fields};
 use crate::source::error::ReadError;
+use crate::source::input::Input;
 use crate::source::position::{FilePlace, Position, Sample};
 use crate::source::schema::widen::{file_that_differs, folder_value, in_common_type, widen};
 use crate::source::store::growing::GrowingFiles;
-use crate::source::store::listing::DataFile;
+
 use crate::source::table::{InRowOrder, Scan, Source, SourceTable};
+
+/// One file, opened by itself.
+#[derive(Debug)]
+pub(crate) struct Part {
+    pub name: String,
+    /// The `column=value` folders that it lies in.
+    pub folders: Vec<(String, String)>,
+    pub source: Arc<dyn Source>,
+}
 
 #[derive(Debug)]
 pub(crate) struct Sequence {
-    parts: Vec<(DataFile, Arc<dyn Source>)>,
+    parts: Vec<Part>,
     schema: SchemaRef,
     /// For an input that grows: the same files as `parts`, and the schema of its first run as an Arrow stream.
     growing: Option<(GrowingFiles, Sample)>,
 }
 
 impl Sequence {
-    pub fn whole(parts: Vec<(DataFile, Arc<dyn Source>)>, schema: Schema) -> Self {
+    pub fn whole(parts: Vec<Part>, schema: Schema) -> Self {
         Self {
             parts,
             schema: Arc::new(schema),
@@ -44,16 +55,28 @@ impl Sequence {
         }
     }
 
+    /// Puts the files in the order of their first times if the input asks for that, and says whether any has moved.
+    pub async fn sort(&mut self, input: &Input) -> Result<bool> {
+        let Some(times) = input.first_times.as_ref().filter(|_| self.parts.len() > 1) else {
+            return Ok(false);
+        };
+        let mut spans = Vec::new();
+        for part in &self.parts {
+            spans.push(times.span_in(&part.source, 0).await?);
+        }
+        Ok(sort_by_first_times(
+            &mut self.parts,
+            &spans,
+            input.options.newest_first,
+        ))
+    }
+
     /// Its types are those of the first run, which `sample` holds if this is a later one.
     ///
     /// # Errors
     ///
     /// If a file has other columns than those, or needs wider types.
-    pub fn growing(
-        parts: Vec<(DataFile, Arc<dyn Source>)>,
-        files: GrowingFiles,
-        sample: Option<Sample>,
-    ) -> Result<Self> {
+    pub fn growing(parts: Vec<Part>, files: GrowingFiles, sample: Option<Sample>) -> Result<Self> {
         debug_assert_eq!(parts.len(), files.unread.len());
         let sample = match sample {
             Some(sample) => sample,
@@ -91,7 +114,7 @@ impl Sequence {
     fn conformed(
         &self,
         batch: &RecordBatch,
-        file: &DataFile,
+        file: &Part,
         schema: &SchemaRef,
     ) -> Result<RecordBatch> {
         let rows = batch.num_rows();
@@ -100,7 +123,7 @@ impl Sequence {
         let column = |field: &FieldRef| {
             let found = match (
                 own.get(field.name().as_str()),
-                folder_value(&file.partitions, field.name()),
+                folder_value(&file.folders, field.name()),
             ) {
                 (Some(column), _) => Arc::clone(column),
                 (None, Some(value)) => Arc::new(StringArray::new_repeated(value, rows)),
@@ -118,12 +141,10 @@ impl Sequence {
 }
 
 /// Each file's name and its own schema.
-pub(crate) fn schemas_of(
-    parts: &[(DataFile, Arc<dyn Source>)],
-) -> impl Iterator<Item = (&str, SchemaRef)> {
+pub(crate) fn schemas_of(parts: &[Part]) -> impl Iterator<Item = (&str, SchemaRef)> {
     parts
         .iter()
-        .map(|(file, source)| (file.name.as_str(), source.schema()))
+        .map(|part| (part.name.as_str(), part.source.schema()))
 }
 
 #[async_trait]
@@ -133,7 +154,7 @@ impl Source for Sequence {
     }
 
     fn description(&self) -> String {
-        self.parts[0].1.description()
+        self.parts[0].source.description()
     }
 
     async fn scan(self: Arc<Self>, scan: Scan<'_>) -> Result<Arc<dyn ExecutionPlan>> {
@@ -144,7 +165,7 @@ impl Source for Sequence {
             .map_or(0, |(files, _)| files.start.rows as usize);
         let wanted: HashSet<_> = names_of(scan.schema.fields()).into_iter().collect();
         let mut readings = Vec::new();
-        for (_, source) in &self.parts {
+        for Part { source, .. } in &self.parts {
             let mut table: Arc<dyn TableProvider> = Arc::new(SourceTable(Arc::clone(source)));
             if let Some(parquet) =
                 SourceTable::behind::<ParquetTable>(&*table).filter(|_| readings.is_empty())
@@ -173,7 +194,7 @@ impl Source for Sequence {
                         let batch = batch.slice(skipped, batch.num_rows() - skipped);
                         to_skip -= skipped;
                         rows += batch.num_rows() as u64;
-                        let batch = table.conformed(&batch, &table.parts[number].0, &schema)?;
+                        let batch = table.conformed(&batch, &table.parts[number], &schema)?;
                         emitter.emit(batch).await;
                     }
                 }

@@ -39,6 +39,10 @@ pub(crate) struct Roles {
     pub compared: Vec<String>,
     /// The further names that are computed with. One without a prefix may be the other side's.
     pub mentioned: Vec<String>,
+    /// It has `sorted` or `lateness`, so its files are read in the order of their first times.
+    pub is_in_time_order: bool,
+    /// The SQL that gives its time, if no column does.
+    pub time_expression: Option<String>,
 }
 
 impl Roles {
@@ -72,6 +76,7 @@ impl Roles {
         let compared = ["key", "time", "arrival"].into_iter().flat_map(named);
         self.compared
             .extend(compared.filter(|name| !is_hidden(name)));
+        self.is_in_time_order |= join.says_is_in_time_order(side);
         self.mentioned
             .extend(["valid_to", "deleted"].into_iter().flat_map(named));
         for mention in mentions_of(join, side) {
@@ -106,6 +111,11 @@ impl Roles {
             arrivals: both(|roles| &roles.arrivals),
             compared: both(|roles| &roles.compared),
             mentioned: both(|roles| &roles.mentioned),
+            is_in_time_order: self.is_in_time_order || other.is_in_time_order,
+            time_expression: self
+                .time_expression
+                .clone()
+                .or_else(|| other.time_expression.clone()),
             dates_and_times: [&self.dates_and_times[..], &other.dates_and_times].concat(),
         }
     }

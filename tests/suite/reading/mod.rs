@@ -3,6 +3,7 @@
 mod bad_rows;
 
 mod files;
+mod first_times;
 mod guesses;
 mod limits;
 mod newest_first;

@@ -17,6 +17,7 @@ use super::frames::{file_reader, stream_reader};
 use crate::columnar::{lacks_its_order, with_category_orders};
 use crate::source::error::cannot_read;
 use crate::source::format::detect::InputFormat;
+use crate::source::format::sequence::Part;
 use crate::source::format::sequence::{Sequence, schemas_of};
 use crate::source::schema::widen::{widen, with_folder_columns};
 use crate::source::store::bytes::plain_bytes;
@@ -26,7 +27,7 @@ use crate::source::table::{Scan, Source};
 
 /// `formats` says for each file whether it is in the file form or a stream.
 pub(crate) fn open_ipc(files: Vec<DataFile>, formats: Vec<InputFormat>) -> Result<Sequence> {
-    let mut parts: Vec<(DataFile, Arc<dyn Source>)> = Vec::new();
+    let mut parts: Vec<Part> = Vec::new();
     // Only a batch shows the order of ordered categories.
     let mut first_batches = Vec::new();
     for (file, format) in files.into_iter().zip(formats) {
@@ -44,17 +45,18 @@ pub(crate) fn open_ipc(files: Vec<DataFile>, formats: Vec<InputFormat>) -> Resul
                     .project(&ordered)?,
             );
         }
-        parts.push((
-            file.clone(),
-            Arc::new(IpcFile {
+        parts.push(Part {
+            name: file.name.clone(),
+            folders: file.partitions.clone(),
+            source: Arc::new(IpcFile {
                 file,
                 format,
                 schema,
             }),
-        ));
+        });
     }
     let own = with_category_orders(&widen(schemas_of(&parts))?, &first_batches);
-    let schema = with_folder_columns(&own, parts.iter().map(|(file, _)| &file.partitions[..]));
+    let schema = with_folder_columns(&own, parts.iter().map(|part| &part.folders[..]));
     Ok(Sequence::whole(parts, schema))
 }
 

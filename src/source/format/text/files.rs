@@ -14,7 +14,9 @@ use datafusion::physical_plan::ExecutionPlan;
 use super::buffer::Buffer;
 use super::growing::{records_at, types_of_growing};
 use super::records::Records;
+use super::sampling::span_in_text;
 use super::whole::{WholeFile, types_of_whole};
+use crate::source::format::first_times::sort_by_first_times;
 use crate::source::input::{Input, TextInput};
 use crate::source::position::{FilePlace, Position, Sample, TextPlace};
 use crate::source::schema::convert::converter::{Converter, Stop};
@@ -42,9 +44,20 @@ pub(crate) struct TextFiles {
 impl TextFiles {
     /// Reads every file through, to decide the types.
     pub fn whole(input: &Input, files: Vec<DataFile>) -> Result<Self> {
-        let input = TextInput::new(input)?;
+        let (times, input) = (&input.first_times, TextInput::new(input)?);
         let mut files = Vec::from_iter(files.into_iter().map(WholeFile::new));
-        let (types, description) = types_of_whole(&input, &mut files)?;
+        let (mut types, description) = types_of_whole(&input, &mut files)?;
+        if let Some(times) = times.as_ref().filter(|_| files.len() > 1) {
+            let span = |file: &WholeFile| Ok(span_in_text(times, &types, file.records(&input)?));
+            let spans = files.iter().map(span).collect::<Result<Vec<_>>>()?;
+            if sort_by_first_times(&mut files, &spans, input.options.newest_first) {
+                // That was seen in the order of the paths.
+                Arc::make_mut(&mut types)
+                    .columns
+                    .iter_mut()
+                    .for_each(|column| column.ascends = false);
+            }
+        }
         Ok(Self {
             input,
             files: Files::Whole(files),

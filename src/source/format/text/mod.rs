@@ -19,6 +19,7 @@ mod growing;
 pub(crate) mod json;
 pub(crate) mod live;
 mod records;
+pub(crate) mod sampling;
 mod spaced;
 #[cfg(test)]
 mod tests;
