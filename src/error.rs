@@ -52,6 +52,11 @@ impl From<Overflow> for DataFusionError {
     }
 }
 
+/// One of the options' expressions has failed on a row, other than by an overflow.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct ExpressionFailed(String);
+
 /// Puts a failure of an expression into other words. An [`Overflow`] stays one.
 pub(crate) fn reworded(
     error: &DataFusionError,
@@ -60,7 +65,7 @@ pub(crate) fn reworded(
     let message = word(&error.find_root().message());
     match find::<Overflow>(error) {
         Some(_) => Overflow(message).into(),
-        None => DataFusionError::Execution(message),
+        None => typed(ExpressionFailed(message), DataFusionError::Execution),
     }
 }
 

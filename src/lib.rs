@@ -11,6 +11,7 @@
 //! | join DataFrames | `TimeJoinExt` and `JoinOptions` |
 //! | build the operator by hand | `TimeJoinExec` |
 //! | read files as people save them, pipes and Kafka | `open_table` |
+//! | run a join over growing logs, and go on after a stop or a crash | `Job` |
 //!
 //! With `default-features = false` the crate is just [`WindowJoiner`]. The feature `datafusion` adds
 //! the joins, `io` the readers, and `cli`, the default, the command. `kafka` and `cluster` are extra.
@@ -61,6 +62,8 @@ pub use datafusion;
 #[cfg(feature = "datafusion")]
 #[doc(hidden)]
 pub use engine::Thresholds;
+#[cfg(feature = "io")]
+pub use job::{Job, JobInput, JobSummary};
 pub use joiner::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "io")]
 pub use source::{BadTimes, ClockChange, Guess, OpenedTable, ReadOptions, open_table};

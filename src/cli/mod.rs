@@ -121,5 +121,7 @@ async fn run(name: &str, matches: &ArgMatches, console: &Arc<Console>) -> Result
     }
     let kind = JOIN_KINDS.iter().find(|kind| kind.to_string() == name);
     let job = job::job_of(matches, kind.copied())?;
-    job.run(Arc::clone(console) as _, &signals::listen()?).await
+    job.run_for(Arc::clone(console) as _, &signals::listen()?)
+        .await
+        .map(drop)
 }

@@ -28,6 +28,7 @@ use super::session::for_cluster;
 use crate::error::typed;
 use crate::plan::without_declarations;
 use crate::session::Setup;
+use crate::source::Sequence;
 use crate::source::{ParquetTable, SourceTable};
 
 /// Sets `ctx` up as [`install`](crate::install) does, and makes it run its queries on the cluster
@@ -111,6 +112,13 @@ fn check_can_be_sent(node: &LogicalPlan) -> Result<()> {
             let listed = table
                 .downcast_ref::<ListingTable>()
                 .is_some_and(|table| table.options().format.is::<ParquetFormat>());
+            if SourceTable::behind::<Sequence>(&*table).is_some_and(|files| files.is_parquet()) {
+                return plan_err!(
+                    "a cluster reads the files of {} by their paths, which is not the order of their first times: \
+                     leave out `cluster`, or `sorted` and `lateness`",
+                    scan.table_name
+                );
+            }
             if !listed
                 && SourceTable::behind::<ParquetTable>(&*table)
                     .is_none_or(ParquetTable::is_temporary)

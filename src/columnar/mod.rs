@@ -44,6 +44,6 @@ pub(crate) use schema::{
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use strict_cast::strict_cast;
 pub(crate) use time::local_days::LocalDays;
-pub(crate) use time::scale::{TimeColumn, TimeScale};
+pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};
 pub(crate) use time::zone::{LocalTime, ZoneRules};
 pub(crate) use views::{Waste, compacted, compacted_batch};

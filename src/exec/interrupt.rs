@@ -17,6 +17,10 @@ impl Interrupt {
         self.0.send_replace(true);
     }
 
+    pub fn is_raised(&self) -> bool {
+        *self.0.borrow()
+    }
+
     /// Waits until it is raised, and returns the error that stands for that.
     pub async fn raised(&self) -> DataFusionError {
         _ = self.0.subscribe().wait_for(|is_raised| *is_raised).await;

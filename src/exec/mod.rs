@@ -28,11 +28,14 @@ mod running;
 mod watch;
 
 #[cfg(feature = "io")]
+pub(crate) use checkpoint::replan::Replan;
 pub(crate) use checkpoint::snapshot::{
-    Checkpointing, Coordinator, Restored, Snapshot, SnapshotKind, StreamProgress, StreamSnapshot,
-    WaitingBatches,
+    Checkpointing, Coordinator, Reading, Restored, Snapshot, SnapshotKind, StreamProgress,
+    StreamSnapshot, WaitingBatches,
 };
 pub(crate) use config::{OperatorConfig, PartitionMode};
+#[cfg(feature = "io")]
+pub(crate) use input::row_steps::RowSteps;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
 pub(crate) use off_runtime::{in_thread, off_runtime, result_of};

@@ -8,47 +8,78 @@ use std::time::Duration;
 
 use crate::engine::affordable_partitions;
 use crate::sink::{Escaping, Format};
+use crate::source::Location;
 use crate::source::ReadOptions;
 use crate::spec::{JoinKind, JoinOptions, PerSide};
 
 const THREADS_UNDER_ANY_LIMIT: usize = 4;
+const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
+const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
 
-#[derive(Default)]
-pub(crate) struct Job {
-    pub query: Query,
-    pub outputs: Outputs,
-    /// Only a join can have one.
-    pub checkpoint: Option<CheckpointOptions>,
-    pub resources: Limits,
+/// A query over files or topics, with its output, that can stop and go on.
+///
+/// With a [`checkpoint`](Self::checkpoint), its runs together write exactly the rows of one run over all the data,
+/// however often it is paused or killed, and while its inputs grow, widen and are rotated. It is the same job that the
+/// command runs, and either can go on from the other's checkpoint.
+///
+/// ```
+/// use datafusion_timejoin::{Job, JoinKind, JoinOptions};
+///
+/// # #[tokio::main] async fn main() -> datafusion_timejoin::datafusion::error::Result<()> {
+/// # let folder = tempfile::tempdir()?;
+/// # let [state, pairs] = ["state", "pairs.csv"].map(|name| folder.path().join(name).display().to_string());
+/// let options = JoinOptions::new().key("dest").time("scheduled").within("15m").lateness("1d");
+/// let job = Job::join(JoinKind::Window, "data/flights/jfk.csv", "data/flights/lga.csv", options)
+///     .output(pairs)
+///     .checkpoint(state);
+///
+/// // The end of the files is a pause, and the next run reads only what they have gained.
+/// assert!(job.run().await?.waiting() > 0);
+/// assert_eq!(job.finish(true).run().await?.waiting(), 0);
+/// # Ok(()) }
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct Job {
+    pub(crate) query: Query,
+    pub(crate) outputs: Outputs,
+    pub(crate) resuming: Resuming,
+    pub(crate) resources: Limits,
     /// The zone of the whole run.
-    pub timezone: Option<String>,
+    pub(crate) timezone: Option<String>,
     /// Files that the job itself was read from, which no output may overwrite.
-    pub defined_in: Vec<String>,
+    pub(crate) defined_in: Vec<String>,
     /// Each join keeps a histogram of its gaps, for the summary.
-    pub counts_gaps: bool,
+    pub(crate) counts_gaps: bool,
     /// If a join over files has no pair, its inputs are read once more to find the likely cause.
-    pub explains_no_match: bool,
+    pub(crate) explains_no_match: bool,
 }
 
+#[derive(Clone)]
 pub(crate) enum Query {
     Join(Box<JoinQuery>),
     Script(Script),
 }
 
-impl Default for Query {
-    fn default() -> Self {
-        Self::Script(Script::default())
+/// An input of a [`Job`]: where it is, and how it is read. A location alone converts into one.
+#[derive(Debug, Clone)]
+pub struct JobInput {
+    pub(crate) location: String,
+    pub(crate) options: ReadOptions,
+}
+
+impl JobInput {
+    /// Whether it is read as it arrives, if its join streams it.
+    pub(crate) fn can_be_live(&self) -> bool {
+        matches!(
+            Location::of(&self.location),
+            Location::Pipe | Location::Topic(_)
+        )
     }
 }
 
-/// Where an input is, and how the user wants it read.
-#[derive(Clone)]
-pub(crate) struct JobInput {
-    pub location: String,
-    pub options: ReadOptions,
-}
-
 /// One time join of two inputs.
+#[derive(Clone)]
 pub(crate) struct JoinQuery {
     pub kind: JoinKind,
     pub options: JoinOptions,
@@ -57,6 +88,7 @@ pub(crate) struct JoinQuery {
 }
 
 /// The SQL that is applied to one input before the join.
+#[derive(Clone, Default)]
 pub(crate) struct Shape {
     /// Only the rows that meet all of these are joined.
     pub conditions: Vec<String>,
@@ -66,18 +98,20 @@ pub(crate) struct Shape {
 }
 
 /// What a side's key or time is made of.
+#[derive(Clone, Default)]
 pub(crate) struct Terms {
     pub columns: Vec<String>,
     pub expressions: Vec<String>,
 }
 
 /// SQL statements, of which the last gives the output.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Script {
     pub text: String,
     pub tables: Vec<ScriptTable>,
 }
 
+#[derive(Clone)]
 pub(crate) struct ScriptTable {
     pub name: String,
     pub input: JobInput,
@@ -87,7 +121,7 @@ pub(crate) struct ScriptTable {
     pub lateness: Option<String>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Outputs {
     /// `None` is standard output.
     pub location: Option<String>,
@@ -102,22 +136,36 @@ pub(crate) struct Outputs {
     pub kafka: BTreeMap<String, String>,
 }
 
-/// Each option's values, under the name and in the text that a checkpoint stores.
-pub(crate) type FixedOptions = BTreeMap<String, Vec<String>>;
-
-#[derive(Clone)]
-pub(crate) struct CheckpointOptions {
-    pub folder: String,
-    /// The time between saves.
-    pub every: Duration,
+/// How a job goes on from earlier runs, and how this one ends.
+#[derive(Clone, Default)]
+pub(crate) struct Resuming {
+    /// The folder.
+    pub checkpoint: Option<String>,
+    pub every: Option<Duration>,
     /// No more rows will come, so this run gives every row its status.
     pub finishes: bool,
-    /// The options that must be the same in every run.
-    pub fixed: FixedOptions,
+    /// At the end of its files it waits for more.
+    pub follows: bool,
+    /// It goes on past rows that are gone.
+    pub accepts_gap: bool,
+}
+
+impl Resuming {
+    /// The time between saves. `None` without a checkpoint.
+    pub fn interval(&self) -> Option<Duration> {
+        self.checkpoint
+            .as_ref()
+            .map(|_| self.every.unwrap_or(DEFAULT_INTERVAL).min(LONGEST_INTERVAL))
+    }
+
+    /// Whether its files may grow. Its query must then be one that can be resumed.
+    pub fn files_grow(&self) -> bool {
+        self.checkpoint.is_some() || self.follows
+    }
 }
 
 /// What a job may use.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Limits {
     /// The default is one for each core.
     pub threads: Option<usize>,
@@ -140,7 +188,24 @@ impl Limits {
 }
 
 impl Job {
-    pub fn inputs(&self) -> Vec<&JobInput> {
+    pub(crate) fn new(query: Query) -> Self {
+        Self {
+            query,
+            outputs: Outputs::default(),
+            resuming: Resuming::default(),
+            resources: Limits::default(),
+            timezone: None,
+            defined_in: Vec::new(),
+            counts_gaps: false,
+            explains_no_match: false,
+        }
+    }
+
+    pub(crate) fn saves(&self) -> bool {
+        self.resuming.checkpoint.is_some()
+    }
+
+    pub(crate) fn inputs(&self) -> Vec<&JobInput> {
         match &self.query {
             Query::Join(join) => join.inputs.iter().collect(),
             Query::Script(script) => script.tables.iter().map(|table| &table.input).collect(),
@@ -148,13 +213,13 @@ impl Job {
     }
 
     /// Every location that it reads.
-    pub fn locations_read(&self) -> Vec<&str> {
+    pub(crate) fn locations_read(&self) -> Vec<&str> {
         let inputs = self.inputs().into_iter().map(|input| &input.location);
         inputs.chain(&self.defined_in).map(String::as_str).collect()
     }
 
     /// The files for bad rows. Several inputs may share one.
-    pub fn files_for_bad_rows(&self) -> BTreeSet<&str> {
+    pub(crate) fn files_for_bad_rows(&self) -> BTreeSet<&str> {
         self.inputs()
             .into_iter()
             .filter_map(|input| input.options.bad_rows.as_deref())

@@ -40,7 +40,7 @@ impl Execution<'_> {
             .context
             .session_config()
             .get_extension::<Checkpointing>()
-            .is_some();
+            .is_some_and(|own| own.every.is_some());
         let joins = TimeJoinExec::all(self.plan);
         let live = Vec::from_iter(joins.iter().copied().filter(|join| join.is_live()));
         let stopped = async {

@@ -23,7 +23,10 @@ pub(crate) struct OpenInputs {
 
 impl OpenInputs {
     pub fn add(&self, location: &str, opened: &OpenedTable) {
-        lock(&self.opened).push((name_of(location).to_owned(), opened.clone()));
+        let mut all = lock(&self.opened);
+        // An input that is opened again goes on with the same report.
+        all.retain(|(_, earlier)| !earlier.report.is(&opened.report));
+        all.push((name_of(location).to_owned(), opened.clone()));
     }
 
     /// Wherever this table is that side of a join, the rows that it has set aside count as invalid.

@@ -11,11 +11,15 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::{DataFusionError, Result, internal_err};
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::header::HeaderColumn;
+use super::header::source_name;
 use crate::definition::is_hidden;
 use crate::engine::{LateEventHandler, LateRows};
 use crate::error::{lock, typed};
 use crate::exec::{SnapshotKind, TimeJoinExec};
 use crate::sink::{Format, Prepared, Sink};
+use crate::spec::PerSide;
+use crate::spec::Side;
 
 /// A column's name and type in its input.
 type InputColumn = (String, DataType);
@@ -24,6 +28,8 @@ type InputColumn = (String, DataType);
 pub(crate) struct LateColumns {
     pub schema: SchemaRef,
     places: HashMap<InputColumn, usize>,
+    /// Under a header that stays while the types change, the places go by side and name. Other columns are left out.
+    under_header: Option<HashMap<String, usize>>,
 }
 
 impl LateColumns {
@@ -55,6 +61,41 @@ impl LateColumns {
         Self {
             schema: Arc::new(Schema::new(fields)),
             places,
+            under_header: None,
+        }
+    }
+
+    /// The header of these columns, for a plan with these inputs.
+    pub fn header(&self, inputs: &PerSide<SchemaRef>) -> Vec<HeaderColumn> {
+        let named = |field: &FieldRef| HeaderColumn {
+            name: field.name().clone(),
+            sources: Vec::new(),
+        };
+        let mut header = Vec::from_iter(self.schema.fields().iter().map(named));
+        for side in Side::BOTH {
+            for field in inputs[side].fields() {
+                if let Some(place) = self.places.get(&input_column(field)) {
+                    header[*place].sources.push(source_name(side, field.name()));
+                }
+            }
+        }
+        header
+    }
+
+    pub fn under(header: &[HeaderColumn]) -> Self {
+        let fields = header
+            .iter()
+            .map(|column| Field::new(&column.name, DataType::Utf8, true));
+        let places = header.iter().enumerate().flat_map(|(place, column)| {
+            column
+                .sources
+                .iter()
+                .map(move |source| (source.clone(), place))
+        });
+        Self {
+            schema: Arc::new(Schema::new(Vec::from_iter(fields))),
+            places: HashMap::new(),
+            under_header: Some(places.collect()),
         }
     }
 }
@@ -108,6 +149,14 @@ impl LateOutput {
         });
     }
 
+    /// For the rows of a job's next plan.
+    pub fn change_columns(&self, columns: LateColumns) {
+        if let Some(open) = &mut *lock(&self.open) {
+            open.sink.change_columns(&columns.schema, &[]);
+            open.columns = columns;
+        }
+    }
+
     /// `None` if no sink is open.
     pub fn with_sink<T>(&self, call: impl FnOnce(&mut dyn Sink) -> Result<T>) -> Result<Option<T>> {
         lock(&self.open)
@@ -130,21 +179,44 @@ impl LateEventHandler for LateOutput {
         let Some(open) = &mut *lock(&self.open) else {
             return internal_err!("late rows came while {} was not open", self.location);
         };
-        let LateColumns { schema, places } = &open.columns;
+        let LateColumns {
+            schema,
+            places,
+            under_header,
+        } = &open.columns;
+        let mut fields = schema.fields().to_vec();
         let count = rows.num_rows();
         let absent = |field: &FieldRef| new_null_array(field.data_type(), count);
         let mut columns = Vec::from_iter(schema.fields().iter().map(absent));
         columns[0] = Arc::new(StringArray::new_repeated(side.to_string(), count));
         columns[1] = Arc::new(StringArray::new_repeated(reason.to_string(), count));
         for (field, column) in rows.schema_ref().fields().iter().zip(rows.columns()) {
-            let Some(place) = places.get(&input_column(field)) else {
-                let error = NoColumn(self.location.clone(), field.name().clone());
-                return Err(typed(error, DataFusionError::Execution));
+            let place = match under_header
+                .as_ref()
+                .map(|places| places.get(&source_name(side, field.name())))
+            {
+                Some(Some(place)) => *place,
+                Some(None) => continue,
+                None => *places.get(&input_column(field)).ok_or_else(|| {
+                    typed(
+                        NoColumn(self.location.clone(), field.name().clone()),
+                        DataFusionError::Execution,
+                    )
+                })?,
             };
-            columns[*place] = Arc::clone(column);
+            fields[place] = Arc::new(
+                field
+                    .as_ref()
+                    .clone()
+                    .with_name(fields[place].name())
+                    .with_nullable(true),
+            );
+            columns[place] = Arc::clone(column);
         }
         open.has_rows |= count > 0;
-        open.sink
-            .write(&RecordBatch::try_new(Arc::clone(schema), columns)?)
+        open.sink.write(&RecordBatch::try_new(
+            Arc::new(Schema::new(fields)),
+            columns,
+        )?)
     }
 }

@@ -1,7 +1,7 @@
-//! The way from a query to its output, which is the same with and without a checkpoint.
+//! The way from a query to its output.
 //!
-//! The sinks are opened, the plan is executed, and each batch is written. What differs is who commits: the
-//! coordinator at each save, or else this module, once, at the end.
+//! The sinks are opened, the plan is executed, each batch is written, and the outputs are committed once, at the end.
+//! A job that can be resumed takes the same steps from `resume`, and under a checkpoint commits at each save instead.
 
 use std::sync::Arc;
 
@@ -11,24 +11,19 @@ use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::prelude::{DataFrame, SessionConfig};
-use futures::future::OptionFuture;
 
-use super::checkpoint::coordinator::Resume;
-use super::checkpoint::store::Store;
 use super::execution::Execution;
 use super::late::LateColumns;
+use super::late::LateOutput;
 use super::observer::Level;
 use super::run::Run;
 use super::session::remote_joins;
 use super::summary::JoinSummary;
+use crate::error::lock;
 use crate::exec::{Interrupt, JoinCounts, SnapshotKind, TimeJoinExec, off_runtime};
 use crate::plan::key_names;
-use crate::sink::{
-    Destination, Escaping, Format, Saves, Sink, SinkState, Style, commit_all, is_closed_pipe,
-    open_sink,
-};
+use crate::sink::{Destination, Format, Sink, Style, commit_all, is_closed_pipe, open_sink};
 use crate::source::{Location, OutputPlace, check_outputs};
-use crate::spec::Edition;
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -39,6 +34,12 @@ pub(crate) struct Target<'a> {
     pub format: Format,
     /// No query follows, so the late rows are committed together with this output.
     pub is_last: bool,
+}
+
+impl Target<'_> {
+    pub fn is_topic(&self) -> bool {
+        matches!(self.location.map(Location::of), Some(Location::Topic(_)))
+    }
 }
 
 impl Run<'_> {
@@ -53,88 +54,78 @@ impl Run<'_> {
 
     /// Runs the query, writes its rows, and gives the summary. Returns the counts of its time join, if it has one
     /// that ran here over files, and to its end.
-    pub async fn write(
-        &self,
-        query: DataFrame,
-        target: Target<'_>,
-        resume: Option<Resume>,
-    ) -> Result<Option<JoinCounts>> {
+    pub async fn write(&self, query: DataFrame, target: Target<'_>) -> Result<Option<JoinCounts>> {
         let plan = self
             .interrupt
             .unless_raised(query.clone().create_physical_plan())
             .await?;
-        let mut to = self.destination(&plan, resume.as_ref().map(|resume| &resume.store));
-        let late = to.clone();
+        let mut to = self.destination(&plan);
         to.location = target.location.map(str::to_owned);
         to.style.format = target.format;
-        if matches!(target.location.map(Location::of), Some(Location::Topic(_))) {
+        if target.is_topic() {
             // Some joins become time joins only as they are optimized.
             to.keys = self.message_keys(&query.into_optimized_plan()?);
         }
         let is_live = to.style.live;
         let mut sink = self.open_sink(to).await?;
-        self.open_late(
-            &plan,
-            late,
-            resume.as_ref().and_then(|resume| resume.store.late_state()),
-        )
-        .await?;
-
-        let mut config = self.ctx.copied_config();
-        let coordinator = match resume {
-            Some(resume) => {
-                Some(resume.start(&plan, &*sink, target.format, self.late.clone(), &mut config)?)
-            }
-            None => None,
-        };
+        self.open_late_for(&plan).await?;
         sink.begin()?;
 
-        let mut rows = 0;
-        let sink_failure = sink.failure();
-        let take = |batch: RecordBatch| match &coordinator {
-            Some(coordinator) if batch.num_rows() == 0 => coordinator.barrier(&mut *sink, rows),
-            _ => {
-                rows += batch.num_rows();
-                match target.location {
-                    Some(_) => sink.write(&batch),
-                    None => self.observer.around_output(&mut || sink.write(&batch)),
-                }
-            }
+        let (mut rows, sink_failure) = (0, sink.failure());
+        let take = |batch: RecordBatch| {
+            rows += batch.num_rows();
+            self.write_to(&mut *sink, &target, &batch)
         };
         let ran = tokio::select! {
-            ran = self.execute(&plan, config, take) => ran,
+            ran = self.execute(&plan, self.ctx.copied_config(), take) => ran,
             error = sink_failure => Err(error),
-            Some(()) = OptionFuture::from(coordinator.as_ref().map(|own| own.has_failed())) => Ok(()),
         };
+        self.end_plain(ran, sink, is_live, target.is_last, || {
+            self.report(self.joins_in(&plan), Some(rows))
+        })
+        .await?;
+        Ok(TimeJoinExec::find(&plan)
+            .filter(|_| !is_live)
+            .map(TimeJoinExec::counts))
+    }
 
-        if let Some(coordinator) = coordinator {
-            let checkpoint = ran.and(coordinator.finish())?;
-            let joins = self
-                .joins_in(&plan)
-                .into_iter()
-                .map(|join| join.of_all_runs(checkpoint.counts()));
-            self.report(joins.collect(), None);
-            return Ok(None);
+    pub fn write_to(
+        &self,
+        sink: &mut dyn Sink,
+        target: &Target,
+        batch: &RecordBatch,
+    ) -> Result<()> {
+        match target.location {
+            Some(_) => sink.write(batch),
+            None => self.observer.around_output(&mut || sink.write(batch)),
         }
+    }
+
+    /// Commits the output of a query without a checkpoint, and calls `report` if there is a summary to give.
+    pub async fn end_plain(
+        &self,
+        ran: Result<()>,
+        sink: Box<dyn Sink>,
+        is_live: bool,
+        is_last: bool,
+        report: impl FnOnce(),
+    ) -> Result<()> {
         // What a live run has written stays, in a whole file, however the run ends.
         let mut committed = Ok(());
         if ran.is_ok() || is_live {
-            committed = self
-                .commit(Some(sink), target.is_last || ran.is_err())
-                .await;
+            committed = self.commit(Some(sink), is_last || ran.is_err()).await;
         }
+        lock(&self.outcome).is_finished = ran.is_ok();
         match ran {
             Err(error) if !is_live || is_closed_pipe(&error) => return Err(error),
             Err(error) if !Interrupt::caused(&error) => {
-                self.report(self.joins_in(&plan), Some(rows));
+                report();
                 return Err(error);
             }
             _ => committed?,
         }
-        self.report(self.joins_in(&plan), Some(rows));
-        Ok(TimeJoinExec::find(&plan)
-            .filter(|_| !is_live)
-            .map(TimeJoinExec::counts))
+        report();
+        Ok(())
     }
 
     /// Runs a query whose rows are not the output, and gives the summary of its time joins.
@@ -143,8 +134,7 @@ impl Run<'_> {
             .interrupt
             .unless_raised(query.create_physical_plan())
             .await?;
-        self.open_late(&plan, self.destination(&plan, None), None)
-            .await?;
+        self.open_late_for(&plan).await?;
         let mut batches = Vec::new();
         let keep = |batch| {
             batches.push(batch);
@@ -169,7 +159,7 @@ impl Run<'_> {
         .await
     }
 
-    async fn execute(
+    pub async fn execute(
         &self,
         plan: &Plan,
         config: SessionConfig,
@@ -200,32 +190,29 @@ impl Run<'_> {
     }
 
     /// For the plan's rows on standard output. The other destinations are made from it.
-    fn destination(&self, plan: &Plan, store: Option<&Store>) -> Destination {
+    pub fn destination(&self, plan: &Plan) -> Destination {
         let (outputs, limits) = (&self.job.outputs, &self.job.resources);
-        let escaping = match store.map(Store::edition) {
-            Some(Edition::First) if outputs.escaping != Escaping::EverySign => Escaping::Nothing,
-            _ => outputs.escaping,
-        };
+
         Destination {
             option: "`output`",
             location: None,
             schema: plan.schema(),
             style: Style {
                 format: self.format,
-                formulas: self.formulas.escaping(escaping),
+                formulas: self.formulas.clone(),
                 live: plan.boundedness().is_unbounded(),
                 continues: false,
                 threads: limits.usable_threads(),
                 memory_limit: limits.memory_limit,
             },
             force: outputs.force,
-            saves: store.map(Store::saves),
+            saves: None,
             kafka: outputs.kafka.clone(),
             keys: Vec::new(),
         }
     }
 
-    async fn open_sink(&self, to: Destination) -> Result<Box<dyn Sink>> {
+    pub async fn open_sink(&self, to: Destination) -> Result<Box<dyn Sink>> {
         if let Some(location) = to
             .location
             .as_deref()
@@ -244,32 +231,36 @@ impl Run<'_> {
     }
 
     /// Opens the sink for the late rows of this plan, unless an earlier statement has fixed their columns.
-    async fn open_late(
-        &self,
-        plan: &Plan,
-        mut to: Destination,
-        earlier: Option<SinkState>,
-    ) -> Result<()> {
-        let has_joins = TimeJoinExec::find(plan).is_some();
-        let Some(late) = self
+    async fn open_late_for(&self, plan: &Plan) -> Result<()> {
+        match self
             .late
             .as_ref()
-            .filter(|late| has_joins && !late.is_fixed())
-        else {
-            return Ok(());
-        };
-        let columns = LateColumns::of(plan);
+            .filter(|late| TimeJoinExec::find(plan).is_some() && !late.is_fixed())
+        {
+            Some(late) => {
+                self.open_late(late, LateColumns::of(plan), self.destination(plan))
+                    .await
+            }
+            None => Ok(()),
+        }
+    }
+
+    pub async fn open_late(
+        &self,
+        late: &LateOutput,
+        columns: LateColumns,
+        mut to: Destination,
+    ) -> Result<()> {
         to.option = "`late`";
         to.location = Some(late.location.clone());
         to.schema = Arc::clone(&columns.schema);
         to.style.format = late.format;
-        to.saves = to.saves.map(|saves| Saves { earlier, ..saves });
         late.set_sink(self.open_sink(to).await?, columns);
         Ok(())
     }
 
     /// The places in the result of the join's key, which becomes the key of each message.
-    fn message_keys(&self, query: &LogicalPlan) -> Vec<usize> {
+    pub fn message_keys(&self, query: &LogicalPlan) -> Vec<usize> {
         let (names, columns) = (key_names(query), query.schema().columns());
         // A join in SQL's own syntax knows its keys by names such as `a.id`.
         let place = |name: &&str| {

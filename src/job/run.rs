@@ -5,23 +5,33 @@
 
 use std::convert::Infallible;
 use std::sync::Arc;
+use std::sync::Mutex;
 use std::time::Duration;
 
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::prelude::SessionContext;
 
 use super::checkpoint::format::CURRENT;
+use super::definition::Resuming;
 use super::definition::{Job, JobInput};
 use super::inputs::OpenInputs;
 use super::late::LateOutput;
 use super::observer::{Level, Observer};
 use super::session::new_session;
 use super::stall::FIRST_WARNING;
+use super::summary::JobSummary;
 use super::summary::{JoinSummary, Summary};
+use crate::error::lock;
+use crate::error::{ExpressionFailed, Overflow, find};
 use crate::exec::Interrupt;
 use crate::sink::{Format, Formulas, empty_file, is_folder, part_name};
 use crate::source::{Counts, Location, OpenedTable, OutputPlace, Start, check_outputs, name_of};
+use crate::spec::Side;
 
+const ROW_FAILS_A_JOB: &str = "a job keeps the expressions that it began with. To go on, mend that row in its input, or have its \
+    cell read otherwise, as with `null`. For other expressions, start a new checkpoint";
+
+#[derive(Clone)]
 pub(crate) struct Run<'a> {
     pub job: &'a Job,
     pub ctx: SessionContext,
@@ -29,7 +39,9 @@ pub(crate) struct Run<'a> {
     pub format: Format,
     pub formulas: Formulas,
     pub late: Option<LateOutput>,
-    pub inputs: OpenInputs,
+    pub inputs: Arc<OpenInputs>,
+    /// What the last summary has said.
+    pub outcome: Arc<Mutex<JobSummary>>,
     pub observer: Arc<dyn Observer>,
     pub interrupt: &'a Interrupt,
 }
@@ -45,7 +57,7 @@ impl<'a> Run<'a> {
     ) -> Result<Self> {
         let outputs = &job.outputs;
         let is_topic = |location: &str| matches!(Location::of(location), Location::Topic(_));
-        let format_of = |path: &str| match job.checkpoint {
+        let format_of = |path: &str| match job.resuming.checkpoint {
             Some(_) if is_folder(path) => Ok(Format::Parquet),
             _ => Format::of_path(path),
         };
@@ -65,9 +77,7 @@ impl<'a> Run<'a> {
                 "`late` takes a file; for late rows in a topic, give `how` full and `status`"
             );
         }
-        if job.checkpoint.is_some() && !job.files_for_bad_rows().is_empty() {
-            return plan_err!("`bad_rows` does not work with `checkpoint`: leave one of them out");
-        }
+        check_resuming(job)?;
         check_outputs(&job.locations_read(), &places_written(job, format))?;
 
         let late = match &outputs.late {
@@ -77,7 +87,8 @@ impl<'a> Run<'a> {
         Ok(Self {
             ctx: new_session(job, late.clone()).await?,
             formulas: Formulas::default().escaping(outputs.escaping),
-            inputs: OpenInputs::default(),
+            inputs: Arc::default(),
+            outcome: Arc::default(),
             job,
             format,
             late,
@@ -86,13 +97,34 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// Empties the files for the bad rows of these inputs, to which their readers will append.
+    /// The same run in a fresh session, which holds nothing of an earlier plan.
+    pub async fn in_new_session(&self) -> Result<Self> {
+        Ok(Self {
+            ctx: new_session(self.job, self.late.clone()).await?,
+            ..self.clone()
+        })
+    }
+
+    /// Empties the files for the bad rows of these inputs, to which their readers will append. Under a checkpoint they are
+    /// outputs like any other.
     pub fn start_bad_rows(&self, inputs: &[&JobInput]) -> Result<()> {
-        let may_overwrite = self.job.outputs.force || !inputs.iter().any(|input| is_live(input));
+        if self.job.saves() {
+            return Ok(());
+        }
+        let is_live = self.job.resuming.follows || inputs.iter().any(|input| is_live(input));
+        let may_overwrite = self.job.outputs.force || !is_live;
         self.job
             .files_for_bad_rows()
             .into_iter()
             .try_for_each(|file| empty_file(file, may_overwrite))
+    }
+
+    /// Wherever this table is that side of a join, the rows that it has set aside count as invalid. A checkpoint counts
+    /// them itself.
+    pub fn count_bad_rows(&self, side: Side, table: &str, opened: &OpenedTable) {
+        if !self.job.saves() {
+            self.inputs.count_bad_rows(side, table, opened);
+        }
     }
 
     /// Opens an input, and tells what is guessed about it, now and while it is read.
@@ -141,6 +173,9 @@ impl<'a> Run<'a> {
         for join in &mut joins {
             join.add_bad_rows(|label| self.inputs.bad_rows(label));
         }
+        if let Some(join) = joins.first() {
+            lock(&self.outcome).counts = join.counts;
+        }
         self.observer.summary(&Summary {
             joins,
             undelivered: self.inputs.take_counts(Counts::take_undelivered),
@@ -158,6 +193,43 @@ impl<'a> Run<'a> {
         for cause in self.inputs.explain(error) {
             self.observer.tell(Level::Cause, &cause);
         }
+        let is_of_a_row = find::<ExpressionFailed>(error).is_some()
+            || find::<Overflow>(error).is_some()
+            || matches!(error.find_root(), DataFusionError::ArrowError(..));
+        if is_of_a_row && self.job.saves() {
+            self.observer.tell(Level::Cause, ROW_FAILS_A_JOB);
+        }
+    }
+}
+
+fn check_resuming(job: &Job) -> Result<()> {
+    let Resuming {
+        checkpoint,
+        every,
+        finishes,
+        follows,
+        accepts_gap,
+    } = &job.resuming;
+    let for_a_checkpoint = [
+        ("finish", *finishes),
+        ("accept_gap", *accepts_gap),
+        ("checkpoint_every", every.is_some()),
+    ];
+    match for_a_checkpoint
+        .iter()
+        .find(|(_, is_given)| *is_given && checkpoint.is_none())
+    {
+        Some((option, _)) => plan_err!("`{option}` is for a job with a `checkpoint`"),
+        None if *follows && *finishes => plan_err!(
+            "`follow` waits for more rows, and `finish` says that none will come: give one of them"
+        ),
+        None if job.resources.cluster.is_some() && job.resuming.files_grow() => {
+            plan_err!(
+                "`{}` clashes with `cluster`",
+                if job.saves() { "checkpoint" } else { "follow" }
+            )
+        }
+        None => Ok(()),
     }
 }
 
@@ -172,7 +244,7 @@ fn is_live(input: &JobInput) -> bool {
 pub(crate) fn places_written(job: &Job, format: Format) -> Vec<OutputPlace> {
     let output = |option: &str, location: &str, format: Format| {
         let place = OutputPlace::new(option, location);
-        match job.checkpoint {
+        match job.resuming.checkpoint {
             Some(_) if is_folder(location) => place.gaining(part_name(1, format.name())),
             Some(_) => place,
             None => place.replacing_an_input(job.outputs.force),
@@ -193,8 +265,11 @@ pub(crate) fn places_written(job: &Job, format: Format) -> Vec<OutputPlace> {
             .into_iter()
             .map(|path| OutputPlace::new("`bad_rows`", path)),
     );
-    places.extend(job.checkpoint.iter().map(|options| {
-        OutputPlace::new("`checkpoint`", &options.folder).gaining(CURRENT.to_owned())
-    }));
+    places.extend(
+        job.resuming
+            .checkpoint
+            .iter()
+            .map(|folder| OutputPlace::new("`checkpoint`", folder).gaining(CURRENT.to_owned())),
+    );
     places
 }

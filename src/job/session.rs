@@ -12,6 +12,8 @@ use super::definition::{Job, Query};
 use super::late::LateOutput;
 use super::summary::JoinSummary;
 use crate::exec::CountGaps;
+use crate::exec::Replan;
+use crate::plan::FilesMayGrow;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
 use crate::source::StoresOnDemand;
@@ -26,7 +28,7 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
         timezone: job.timezone.clone(),
         ..Default::default()
     };
-    if matches!(job.query, Query::Join(_)) {
+    if matches!(job.query, Query::Join(_)) || job.resuming.files_grow() {
         // The summary accounts for every row of both files.
         joins.push_filters = false;
         if limits.cluster.is_none() {
@@ -39,6 +41,10 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
         .with_information_schema(true)
         .with_batch_size(limits.batch_size.unwrap_or(DEFAULT_BATCH_SIZE))
         .with_target_partitions(limits.usable_threads());
+    config.set_extension(Arc::<Replan>::default());
+    if job.saves() {
+        config.set_extension(Arc::new(FilesMayGrow));
+    }
     if job.counts_gaps {
         config.set_extension(Arc::new(CountGaps));
     }

@@ -6,6 +6,26 @@
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
 use crate::spec::{How, JoinKind, PerSide, Side};
 
+/// What a [`Job`](crate::Job) has done. Under a checkpoint it counts all runs together.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct JobSummary {
+    /// The pairs of its time join, and each side's rows by status.
+    pub counts: JoinCounts,
+    /// Every row has its status, so there is nothing left to run.
+    pub is_finished: bool,
+}
+
+impl JobSummary {
+    /// The rows of both sides that have no status yet.
+    pub fn waiting(&self) -> usize {
+        let waiting = |side: SideCounts| {
+            side.rows - side.invalid - side.late - side.matched - side.overflow - side.unmatched
+        };
+        waiting(self.counts.a) + waiting(self.counts.b)
+    }
+}
+
 pub(crate) struct Summary {
     pub joins: Vec<JoinSummary>,
     /// For each live pipe that has any, the rows that were taken from it but not used.
@@ -17,6 +37,19 @@ pub(crate) struct Summary {
     pub saves_late_rows: bool,
     /// The rows of the result, if a cluster has made it.
     pub remote_rows: Option<usize>,
+}
+
+impl Summary {
+    /// The sides that have had late or overflowed rows which no output shows.
+    pub fn with_hidden_losses(&self) -> impl Iterator<Item = (&String, SideCounts)> {
+        let hiding = self
+            .joins
+            .iter()
+            .filter(|join| !join.returns_late_rows && !self.saves_late_rows);
+        hiding
+            .flat_map(JoinSummary::sides)
+            .filter(|(_, counts)| counts.late + counts.overflow > 0)
+    }
 }
 
 /// One join's part of the summary.
@@ -58,7 +91,7 @@ impl JoinSummary {
         }
     }
 
-    /// With the counts of a checkpoint. A histogram stays that of this run.
+    /// With the counts of all runs, or of all plans of one. A histogram stays that of this run.
     pub fn of_all_runs(self, counts: JoinCounts) -> Self {
         Self {
             counts: JoinCounts {

@@ -92,3 +92,7 @@ impl LateHandling {
         LateHandlerSlot::of(config).map_or(Self::Counted, |_| Self::HandedOver)
     }
 }
+
+/// It is in the session of a job that saves. Its files count as unbounded, though each run reads them to an end.
+#[derive(Debug)]
+pub(crate) struct FilesMayGrow;

@@ -15,18 +15,20 @@ mod reserve;
 mod rules;
 mod sql_join;
 
-pub(crate) use config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
+pub(crate) use config::{FilesMayGrow, LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
 pub(crate) use dataframe::time_join;
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
 pub(crate) use event_time::{declared_event_time, declared_lateness, with_views_inlined};
+#[cfg(feature = "cluster")]
+pub(crate) use node::Details;
+#[cfg(feature = "io")]
+pub(crate) use node::TimeJoin;
 #[cfg(feature = "io")]
 pub(crate) use node::key_names;
 pub use node::notes_on;
-#[cfg(feature = "cluster")]
-pub(crate) use node::{Details, TimeJoin};
 pub(crate) use partitioning::rows_in;
 pub use planner::TimeJoinPlanner;
 pub(crate) use planner::claim_query_planner;

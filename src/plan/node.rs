@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::config::LateHandling;
 use super::requested_order::{with_sorts_kept, without_time_sort};
+use super::reserve::Reserve;
 use crate::definition::{
     Aggregation, JoinDefinition, OptionExprs, Origin, Scope, SideColumn, TypedJoin, is_hidden,
 };
@@ -243,8 +244,11 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
                     .filter(|column| column.side == side)
                     .map(|column| column.index),
             );
+            let fields = self.inputs[side].schema().fields();
+            needed.extend(
+                (0..fields.len()).filter(|index| Reserve::Spelling.names(fields[*index].name())),
+            );
             if self.details.late == LateHandling::HandedOver {
-                let fields = self.inputs[side].schema().fields();
                 needed.extend((0..fields.len()).filter(|index| !is_hidden(fields[*index].name())));
             }
             needed.sort_unstable();

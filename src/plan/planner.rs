@@ -15,6 +15,7 @@ use datafusion::physical_plan::filter::FilterExec;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use datafusion::physical_planner::{DefaultPhysicalPlanner, ExtensionPlanner, PhysicalPlanner};
 
+use super::config::FilesMayGrow;
 use super::config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
@@ -57,7 +58,8 @@ impl ExtensionPlanner for TimeJoinPlanner {
         );
         let mut definition = node.details.definition.clone();
         for side in Side::BOTH {
-            let is_live = inputs[side].boundedness().is_unbounded();
+            let is_live = inputs[side].boundedness().is_unbounded()
+                || session.config().get_extension::<FilesMayGrow>().is_some();
             if let Some(lateness) = node.details.live_lateness[side].clone().filter(|_| is_live) {
                 definition.options = definition
                     .options

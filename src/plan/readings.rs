@@ -71,8 +71,12 @@ pub(crate) fn with_readings(
             Reserve::Watched
         };
         for (input, key) in inputs.iter_mut().zip([a, b]) {
-            key.iter()
-                .try_for_each(|key| replace(input, *key, reading))?;
+            if let Some(key) = *key {
+                if !has_text {
+                    add_spelling(input, key)?;
+                }
+                replace(input, key, reading)?;
+            }
         }
     }
     Ok((inputs, options))
@@ -89,6 +93,7 @@ pub(super) fn with_readings_for_sql(
         .filter_map(|key| input.schema().maybe_index_of_column(key))
         .collect::<Vec<_>>()
     {
+        add_spelling(input, key)?;
         replace(input, key, Reserve::Watched)?;
     }
     let widened = shown_by(&time, input)
@@ -127,6 +132,19 @@ fn with_reading(input: &mut LogicalPlan, name: String, reading: Reserve) -> Stri
     };
     *input = plan;
     input.schema().field(column).name().clone()
+}
+
+/// Adds the key as it was typed, if its table offers that. It is named after the key as the join knows it.
+fn add_spelling(input: &mut LogicalPlan, key: usize) -> Result<()> {
+    let name = Reserve::Spelling.of(input.schema().field(key).name());
+    let widened = widened(input, key, &|name| Reserve::Spelling.of(name));
+    if let Some(Widened { plan, column }) = widened.filter(|_| place_of(input, &name).is_none()) {
+        let exprs = columns_of(input)
+            .into_iter()
+            .chain([column_at(&plan, column).alias(name)]);
+        *input = LogicalPlan::Projection(Projection::try_new(exprs.collect(), Arc::new(plan))?);
+    }
+    Ok(())
 }
 
 /// Puts this reading of a column in its place, if there is one.

@@ -19,6 +19,8 @@ use crate::definition::{HIDDEN, shown_name};
 pub(crate) enum Reserve {
     /// A key as it was typed.
     Typed,
+    /// The same beside a key of numbers or times, in a job. If the key widens to text, the waiting rows need it.
+    Spelling,
     /// The same values, read with an eye on two spellings of one.
     Watched,
     /// The times in a column that also holds other things, which are NULL.
@@ -30,8 +32,9 @@ pub(crate) enum Reserve {
 }
 
 impl Reserve {
-    const ALL: [Self; 5] = [
+    const ALL: [Self; 6] = [
         Self::Typed,
+        Self::Spelling,
         Self::Watched,
         Self::Time,
         Self::End,
@@ -41,6 +44,7 @@ impl Reserve {
     fn label(self) -> &'static str {
         match self {
             Self::Typed => "typed:",
+            Self::Spelling => "spelling:",
             Self::Watched => "watched:",
             Self::Time => "time:",
             Self::End => "end:",
@@ -57,9 +61,21 @@ impl Reserve {
         )
     }
 
-    fn names_one(name: &str) -> bool {
+    /// Whether the name is that of this reading of some column.
+    pub fn names(self, name: &str) -> bool {
         name.strip_prefix(HIDDEN)
-            .is_some_and(|rest| Self::ALL.iter().any(|one| rest.starts_with(one.label())))
+            .is_some_and(|rest| rest.starts_with(self.label()))
+    }
+
+    /// The column of which the name is some reading.
+    pub fn column_in(name: &str) -> Option<&str> {
+        Self::ALL
+            .iter()
+            .find_map(|one| name.strip_prefix(HIDDEN)?.strip_prefix(one.label()))
+    }
+
+    fn names_one(name: &str) -> bool {
+        Self::ALL.iter().any(|one| one.names(name))
     }
 }
 
@@ -86,6 +102,24 @@ impl WithReserve {
             schema: Arc::new(schema.project(&visible)?),
             whole,
             visible,
+        }))
+    }
+
+    /// A table with just those of its columns in sight that `schema` has.
+    pub fn like(
+        whole: Arc<dyn TableProvider>,
+        schema: SchemaRef,
+    ) -> Result<Arc<dyn TableProvider>> {
+        let all = whole.schema();
+        let visible = schema
+            .fields()
+            .iter()
+            .map(|field| all.index_of(field.name()))
+            .collect::<Result<_, _>>()?;
+        Ok(Arc::new(Self {
+            whole,
+            visible,
+            schema,
         }))
     }
 

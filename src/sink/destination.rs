@@ -35,11 +35,17 @@ pub(crate) struct Destination {
 pub(crate) struct Saves {
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
     pub every: Duration,
-    /// `None` in the first run.
+    /// What the earlier runs have written, if any has had this output.
     pub earlier: Option<SinkState>,
+    /// If what they have written is gone, the output goes on without it.
+    pub accepts_gap: bool,
 }
 
 impl Destination {
+    pub fn accepts_gap(&self) -> bool {
+        self.saves.as_ref().is_some_and(|saves| saves.accepts_gap)
+    }
+
     /// What the earlier runs have written.
     pub fn earlier(&self) -> Option<&Written> {
         Some(&self.saves.as_ref()?.earlier.as_ref()?.written)

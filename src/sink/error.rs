@@ -15,7 +15,8 @@ pub(crate) enum WriteError {
     #[error("cannot write {0}: {1}")]
     Unwritable(String, io::Error),
     #[error(
-        "the output {0} is not what the checkpoint has written: {1}; put it back, or start a new checkpoint"
+        "the output {0} is not what the checkpoint has written: {1}; put it back, or move what is left of it away \
+         and give `accept_gap` once, to write just the rows that are still to come"
     )]
     NotAsWritten(String, Change),
     #[error(

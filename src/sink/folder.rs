@@ -5,8 +5,10 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, plan_err};
 
 use super::destination::Destination;
@@ -42,6 +44,7 @@ pub(crate) struct NumberedFiles {
     /// As of the last save. They are numbered from 1.
     files: u64,
     bytes: u64,
+    forgotten: u64,
     /// For the rows since then.
     writer: Option<Writer>,
 }
@@ -50,38 +53,71 @@ impl NumberedFiles {
     pub fn open(folder: String, mut to: Destination) -> Result<Self> {
         // Nobody reads a file before it is whole.
         to.style.live = false;
-        let (files, bytes) = match to.earlier() {
-            Some(&Written::Folder { files, bytes }) => (files, bytes),
-            _ => (0, 0),
+        let names = names_in(folder.as_ref()).unwrap_or_default();
+        let number_of = |name: &String| {
+            name.strip_prefix(PREFIX).map(|rest| {
+                rest.split('.')
+                    .next()
+                    .and_then(|number| number.parse().ok())
+                    .unwrap_or(u64::MAX)
+            })
+        };
+        let last = names.iter().filter_map(number_of).max().unwrap_or(0);
+        let (files, bytes, forgotten) = match to.earlier() {
+            Some(&Written::Folder {
+                files,
+                bytes,
+                forgotten,
+            }) => (files, bytes, forgotten),
+            _ => (0, 0, 0),
         };
         let sink = Self {
             folder,
             to,
             files,
             bytes,
+            forgotten,
             writer: None,
         };
-        let changed = |how| Err(WriteError::NotAsWritten(sink.folder.clone(), how).into());
-
-        let mut now = 0;
-        for number in 1..=files {
-            let part = sink.part(number);
-            let hidden = || fs::metadata(part.hidden()).ok().filter(|_| number == files);
-            match fs::metadata(part.shown()).ok().or_else(hidden) {
-                Some(found) => now += found.len(),
-                None => return changed(Change::PartMissing(part.name)),
-            }
-        }
-        let names = names_in(sink.folder.as_ref()).unwrap_or_default();
-        match names.iter().filter(|name| name.starts_with(PREFIX)).count() as u64 {
-            _ if now != bytes => changed(Change::PartBytes { now, before: bytes }),
-            count if count <= files => Ok(sink),
-            _ if sink.to.earlier().is_some() => changed(Change::MoreParts),
-            _ => plan_err!(
+        if last > files && sink.to.earlier().is_none() {
+            return plan_err!(
                 "{} holds numbered files already, and the checkpoint is new: give an empty folder",
                 sink.folder
-            ),
+            );
         }
+        match sink.difference() {
+            _ if last > files => {
+                Err(WriteError::NotAsWritten(sink.folder, Change::MoreParts).into())
+            }
+            Some(_) if sink.to.accepts_gap() => Ok(Self {
+                bytes: 0,
+                forgotten: files,
+                ..sink
+            }),
+            Some(how) => Err(WriteError::NotAsWritten(sink.folder, how).into()),
+            None => Ok(sink),
+        }
+    }
+
+    /// How the files that the checkpoint counts are not as they were written.
+    fn difference(&self) -> Option<Change> {
+        let mut now = 0;
+        for number in self.forgotten + 1..=self.files {
+            let part = self.part(number);
+            let hidden = || {
+                fs::metadata(part.hidden())
+                    .ok()
+                    .filter(|_| number == self.files)
+            };
+            match fs::metadata(part.shown()).ok().or_else(hidden) {
+                Some(found) => now += found.len(),
+                None => return Some(Change::PartMissing(part.name)),
+            }
+        }
+        (now != self.bytes).then_some(Change::PartBytes {
+            now,
+            before: self.bytes,
+        })
     }
 
     fn part(&self, number: u64) -> Part {
@@ -122,6 +158,11 @@ impl Sink for NumberedFiles {
         self.writer()?.write(batch)
     }
 
+    fn change_columns(&mut self, schema: &SchemaRef, _: &[usize]) {
+        debug_assert!(self.writer.is_none(), "a save has ended the last file");
+        self.to.schema = Arc::clone(schema);
+    }
+
     fn prepare(&mut self, kind: SnapshotKind) -> Result<Box<dyn Prepared>> {
         // A result without rows still has columns.
         if kind == SnapshotKind::Final && self.files == 0 {
@@ -141,6 +182,7 @@ impl Sink for NumberedFiles {
         Written::Folder {
             files: self.files,
             bytes: self.bytes,
+            forgotten: self.forgotten,
         }
     }
 }

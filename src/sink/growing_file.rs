@@ -5,8 +5,10 @@
 
 use std::fs::{self, File};
 use std::path::Path;
+use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, plan_err};
 
 use super::destination::Destination;
@@ -34,7 +36,8 @@ impl GrowingOutput {
                 "{name} is no plain file, so `checkpoint` could not cut it back: write to standard output"
             );
         }
-        let known = match to.earlier() {
+        let is_empty = existing.as_ref().is_none_or(|found| found.len() == 0);
+        let known = match to.earlier().filter(|_| !(is_empty && to.accepts_gap())) {
             Some(Written::File(known)) if known.bytes > 0 => {
                 let difference = match existing {
                     None => Ok(Some(Change::Missing)),
@@ -47,9 +50,9 @@ impl GrowingOutput {
             }
             // What it holds is from a run that never came to save.
             Some(Written::File(known)) if known.name == name => known.clone(),
-            _ if !to.force && existing.is_some_and(|found| found.len() > 0) => {
+            _ if !to.force && !is_empty => {
                 return plan_err!(
-                    "{name} exists, and the checkpoint is new: give `force` to overwrite it"
+                    "{name} exists, and the checkpoint has not written it: give `force` to overwrite it"
                 );
             }
             _ => KnownFile {
@@ -105,6 +108,13 @@ impl Sink for GrowingOutput {
 
     fn write(&mut self, batch: &RecordBatch) -> Result<()> {
         self.writer()?.write(batch)
+    }
+
+    fn change_columns(&mut self, schema: &SchemaRef, _: &[usize]) {
+        self.to.schema = Arc::clone(schema);
+        self.writer
+            .iter_mut()
+            .for_each(|writer| writer.change_columns(schema));
     }
 
     fn prepare(&mut self, _: SnapshotKind) -> Result<Box<dyn Prepared>> {

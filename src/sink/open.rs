@@ -82,13 +82,15 @@ pub(crate) async fn open_sink(
         }
         _ => {
             return plan_err!(
-                "{option} has changed: the checkpoint has written to another kind of output"
+                "{option} has changed: the checkpoint has written to another kind of output; give it as before"
             );
         }
     };
     match earlier_format {
         Some(earlier) if earlier != format.name() => {
-            plan_err!("the format of {option} has changed: the checkpoint has written {earlier}")
+            plan_err!(
+                "the format of {option} has changed: the checkpoint has written {earlier}, so give that"
+            )
         }
         _ => Ok(sink),
     }
@@ -132,6 +134,6 @@ pub(crate) fn last_commit(
         return transactions.committed().map(LastCommit::Remote);
     }
     plan_err!(
-        "`output` has changed: the checkpoint has written to the topic {name}, as {transactional_id}"
+        "`output` has changed: the checkpoint has written to the topic {name}, as {transactional_id}; give it as before"
     )
 }

@@ -6,6 +6,7 @@
 use std::io;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, internal_err};
 
 use super::destination::Destination;
@@ -70,8 +71,14 @@ impl Sink for OneStream {
         }
     }
 
+    fn change_columns(&mut self, schema: &SchemaRef, _: &[usize]) {
+        self.writer
+            .iter_mut()
+            .for_each(|writer| writer.change_columns(schema));
+    }
+
     fn prepare(&mut self, kind: SnapshotKind) -> Result<Box<dyn Prepared>> {
-        if kind == SnapshotKind::Periodic {
+        if matches!(kind, SnapshotKind::Periodic | SnapshotKind::Replan) {
             debug_assert!(self.shows_rows_at_once());
             return Ok(Box::new(()));
         }

@@ -41,6 +41,7 @@ async fn sink(folder: &Files, name: &str, saves: Option<Saves>) -> Box<dyn Sink>
 fn saved(sink: Option<&dyn Sink>) -> Option<Saves> {
     Some(Saves {
         every: Duration::from_secs(10),
+        accepts_gap: false,
         earlier: sink.map(|sink| SinkState {
             format: "csv".into(),
             written: sink.written(),

@@ -5,6 +5,7 @@
 //! over is taken back by [`Sink::begin`] in the next run.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
@@ -22,7 +23,11 @@ pub(crate) trait Sink: Send {
 
     fn write(&mut self, batch: &RecordBatch) -> Result<()>;
 
-    /// Ends the rows so far. More can be written only after a periodic one.
+    /// The rows from here on have these columns, of which those at `keys` make a message's key. It is called only where
+    /// the format can take that, and under a header only the types change.
+    fn change_columns(&mut self, schema: &SchemaRef, keys: &[usize]);
+
+    /// Ends the rows so far. More can be written unless the run ends here.
     fn prepare(&mut self, kind: SnapshotKind) -> Result<Box<dyn Prepared>>;
 
     /// What the output holds once the last [`Prepared`] is committed, for a checkpoint to store.
@@ -86,7 +91,11 @@ pub(crate) enum Written {
     File(KnownFile),
     Folder {
         files: u64,
+        /// Of the files after the `forgotten` ones.
         bytes: u64,
+        /// So many of the first may be gone, since the user has accepted that.
+        #[serde(default)]
+        forgotten: u64,
     },
     Topic {
         name: String,

@@ -46,7 +46,9 @@ pub(crate) enum ReadError {
         "{0} and {1} are of different formats, and cannot be one table: pick the files with a glob"
     )]
     MixedFormats(String, String),
-    #[error("{0} is not of the format of the other files: pick the files with a glob")]
+    #[error(
+        "{0} is not of the format of the other files: move it away, or pick the files with a glob"
+    )]
     StrayFormat(String),
     #[error("{0} is an old or a locked workbook: save it as .xlsx without a password, or as CSV")]
     OldWorkbook(String),
@@ -121,8 +123,8 @@ pub(crate) enum ReadError {
     },
 
     // Their rows.
-    #[error("{row}{}", if *can_be_set_aside { "; `bad_rows` sets such rows aside" } else { "" })]
-    BadRow { row: BadRow, can_be_set_aside: bool },
+    #[error("{0}; `bad_rows` sets such rows aside")]
+    BadRow(BadRow),
     #[error("{0}: {1}")]
     Clock(String, ClockProblem),
     #[error("{place}: by '{time}', {problem}")]
@@ -152,18 +154,42 @@ pub(crate) enum ReadError {
     BegunWithout(String, String),
 
     // Inputs of a job with a checkpoint.
-    #[error("{name} has too few whole lines to give the types of {}; `schema` gives them outright", columns.join(", "))]
-    TooEarly { name: String, columns: Vec<String> },
+    #[error(
+        "{0} has no whole row yet to give the types of its columns; `schema` gives them outright"
+    )]
+    TooEarly(String),
     #[error(
         "{0} is not what the checkpoint has read before: {1}; put it back as it was, or start a new checkpoint"
     )]
     NotAsBefore(String, Change),
-    #[error("the columns have changed: {name} has {}, but the checkpoint began with {}", now.join(", "), first.join(", "))]
-    ColumnsChanged {
-        name: String,
-        now: Vec<String>,
-        first: Vec<String>,
+    #[error(
+        "{0}. Put it back, under its own name or beside it under one that starts with that; or give `accept_gap` once, \
+         to go on without what is gone"
+    )]
+    RowsGone(Gap),
+    #[error(
+        "{0} breaks off, so the job cannot finish: run again once it is complete, or move it away and give `accept_gap`"
+    )]
+    Unfinished(String),
+    #[error(
+        "column '{column}' is {own} in {file}, which the job cannot take: write that file again with the type of the \
+         others, or move it away, and give `accept_gap`"
+    )]
+    TypeRefused {
+        file: String,
+        column: String,
+        own: DataType,
     },
+}
+
+/// A file that a job has seen, and cannot find again.
+#[derive(Debug, thiserror::Error)]
+#[error("{file} is not what the checkpoint has read before: {how}, and {read}")]
+pub(crate) struct Gap {
+    pub file: String,
+    pub how: Change,
+    /// What is known of the rows that are gone.
+    pub read: String,
 }
 
 /// What makes the rest of a text unreadable. After a [`BadRow`], reading can go on.
@@ -173,9 +199,13 @@ pub(crate) enum TextProblem {
     RowTooLong(usize),
     #[error("more cells than the limit of {0}")]
     RowTooWide(usize),
-    #[error("a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC")]
+    #[error(
+        "a zero byte, so this is no text; a table is CSV, JSON Lines, Parquet or Arrow IPC. If only this line is damaged, `bad_rows` sets it aside"
+    )]
     ZeroByte,
-    #[error("this is not {0} text; name its encoding with `encoding`")]
+    #[error(
+        "this is not {0} text; name its encoding with `encoding`. If only this line is damaged, `bad_rows` sets it aside"
+    )]
     Encoding(&'static str),
     #[error("no row within the limit of {0} lines; if there is one, give `skip_lines`")]
     NoRow(usize),
@@ -194,12 +224,7 @@ pub(crate) enum Change {
     Content,
     #[error("it has changed, and only an input with `sorted` or `lateness` may grow")]
     WholeInput,
-    #[error("it has grown, which only the last file of text may")]
-    Grown,
-    #[error("it is new, but sorts before files that are read")]
-    SortsEarly,
-    #[error("the file '{0}' is gone")]
-    FileGone(String),
+
     #[error("that was another kind of input")]
     OtherKind,
     #[cfg(feature = "kafka")]

@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use datafusion::common::Result;
+use datafusion::execution::SessionState;
 
 use super::format::first_times::FirstTimes;
 use super::options::read_options::ReadOptions;
@@ -27,6 +28,21 @@ pub(crate) struct Input {
 }
 
 impl Input {
+    pub fn new(
+        location: &str,
+        options: &ReadOptions,
+        start: Start,
+        state: &SessionState,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            location: location.to_owned(),
+            options: options.clone(),
+            first_times: FirstTimes::new(&options.roles, state),
+            report: start.report.clone(),
+            start,
+        })
+    }
+
     /// How messages name it.
     pub fn name(&self) -> &str {
         name_of(&self.location)
@@ -34,12 +50,12 @@ impl Input {
 
     /// Whether its job keeps a checkpoint.
     pub fn is_saved(&self) -> bool {
-        self.start.turn != Turn::Only
+        self.start.is_saved
     }
 
-    /// Whether a later run may find more in it. Any other input of a checkpoint is whole.
+    /// Whether more may yet be added to its files. Any other files are whole.
     pub fn grows(&self) -> bool {
-        self.is_saved() && self.options.live
+        self.start.turn != Turn::Only && self.options.live
     }
 }
 
@@ -63,8 +79,12 @@ impl TextInput {
         Ok(Arc::new(Self {
             name: input.name().to_owned(),
             types: Arc::new(TypeOptions::new(options)?),
-            // A checkpoint could not cut that file back, so its errors do not offer one.
-            bad_rows: BadRows::new(options.bad_rows.as_deref(), !input.is_saved(), report)?,
+            bad_rows: BadRows::new(
+                options.bad_rows.as_deref(),
+                input.is_saved(),
+                input.start.is_second_reading,
+                report,
+            )?,
             options: options.clone(),
             report: report.clone(),
         }))

@@ -10,10 +10,12 @@
 //! [`open`] is the only dispatcher. It opens a location at a [`Start`](position::Start), which for a plain run is the
 //! beginning, and for a job with a checkpoint is where the last run stopped. Whatever it finds becomes a
 //! [`Source`](table::Source). A topic has no bytes to list, so `kafka` goes straight to `schema`.
+//! Files that a job comes back to, and that change meanwhile, are the business of `growing`.
 
 mod adapt;
 mod error;
 mod format;
+mod growing;
 mod input;
 #[cfg(feature = "kafka")]
 mod kafka;
@@ -31,7 +33,7 @@ mod table;
 pub(crate) use adapt::typed_times::InTimezone;
 pub(crate) use error::{Change, ReadError, cannot_read};
 #[cfg(feature = "cluster")]
-pub(crate) use format::parquet::source::ParquetTable;
+pub(crate) use format::{parquet::source::ParquetTable, sequence::Sequence};
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::address::TopicAddress;
 #[cfg(feature = "kafka")]
@@ -44,18 +46,24 @@ pub use open::open_table;
 pub use opened::OpenedTable;
 pub use options::read_options::{READ_OPTIONS, ReadOptions};
 pub(crate) use options::roles::{DateAndTime, Roles};
+pub(crate) use options::values::TypeChange;
 pub use options::values::{BadTimes, ClockChange};
 pub(crate) use overlap::{OutputPlace, check_outputs, files_read_by};
-pub(crate) use position::{Position, Sample, SampleFacts, Start, Turn};
+pub(crate) use position::{
+    FilesPosition, Position, Progress, Sample, SampleFacts, SeenFile, Start, TextPlace, Turn,
+};
 pub use schema::guess::Guess;
 pub(crate) use schema::kind::JSON_TEXT;
+pub(crate) use schema::parse::clock_order::ClockOrder;
+pub(crate) use schema::parse::zone::Zone;
 pub(crate) use schema::problem::{BadCell, CellProblem};
 pub(crate) use schema::report::Counts;
-pub(crate) use store::known_file::KnownFile;
+pub(crate) use schema::saved_types::SavedTypes;
+pub(crate) use schema::set_aside::{BadLine, SetAside};
+pub(crate) use store::known_file::{Checksum, KnownFile};
 pub(crate) use store::location::{Location, name_of};
 pub(crate) use store::registry::StoresOnDemand;
 pub(crate) use store::s3::error::Right;
 pub(crate) use store::s3::remote::Remote;
 pub(crate) use store::scratch::Scratch;
-#[cfg(feature = "cluster")]
 pub(crate) use table::SourceTable;

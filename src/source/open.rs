@@ -12,7 +12,10 @@ use datafusion::prelude::SessionContext;
 use super::adapt::reversed::Reversed;
 use super::adapt::typed_times::with_time_options;
 use super::error::{Change, ReadError, cannot_read};
-use super::format::first_times::FirstTimes;
+use super::growing::open_growing;
+use super::position::Turn;
+use super::store::listing::root_of;
+
 use super::format::open::open_files;
 use super::format::open::open_parquet;
 use super::format::parquet::file::ParquetFile;
@@ -25,7 +28,7 @@ use super::pipe::open::{Pipe, open_pipe};
 use super::position::{Position, Start};
 use super::schema::guess::Guess;
 use super::schema::parse::zone::Zone;
-use super::schema::report::Report;
+
 use super::store::known_file::KnownFile;
 use super::store::listing::{DataFile, list};
 use super::store::location::Location;
@@ -88,18 +91,13 @@ impl OpenedTable {
         start: Start,
     ) -> Result<Self> {
         let state = ctx.state();
-        let input = Arc::new(Input {
-            first_times: FirstTimes::new(&options.roles, &state),
-            location: location.to_owned(),
-            options: options.clone(),
-            start,
-            report: Report::default(),
-        });
+        let input = Input::new(location, options, start, &state);
         let kind = Location::of(location);
         check(&input, kind)?;
 
         let mut whole = None;
         let source = match kind {
+            Location::Files if input.grows() => Box::pin(open_growing(&input, &state)).await?,
             Location::Files => {
                 let own = Arc::clone(&input);
                 let files;
@@ -130,6 +128,31 @@ impl OpenedTable {
             whole,
         })
     }
+
+    /// The same input for the next plan of its job. A whole one is kept as it is, and a pipe goes on from where it is.
+    pub(crate) async fn open_again(
+        &self,
+        ctx: &SessionContext,
+        location: &str,
+        options: &ReadOptions,
+        start: Start,
+    ) -> Result<Self> {
+        if !self.source.goes_on() {
+            return Ok(self.clone());
+        }
+        let Some(source) = Arc::clone(&self.source)
+            .continued(options, start.types.as_ref())
+            .transpose()?
+        else {
+            return Self::open_at(ctx, location, options, start).await;
+        };
+        let table = adapted(&Input::new(location, options, start, &ctx.state()), &source)?;
+        Ok(Self {
+            table,
+            source,
+            ..self.clone()
+        })
+    }
 }
 
 /// Refuses what cannot work, before any waiting for input.
@@ -138,6 +161,16 @@ fn check(input: &Input, kind: Location) -> Result<()> {
         location, options, ..
     } = input;
     match kind {
+        Location::S3 if input.start.turn == Turn::Following && options.live => {
+            return plan_err!(
+                "`follow` cannot wait for more in {location}: it follows local files"
+            );
+        }
+        Location::Files if options.newest_first && input.grows() => {
+            return plan_err!(
+                "`newest_first` is for an input that is whole: with `checkpoint` or `follow`, give it no `sorted` or `lateness`"
+            );
+        }
         _ if !input.is_saved() => {}
         Location::Pipe => {
             let name = input.name();
@@ -145,11 +178,7 @@ fn check(input: &Input, kind: Location) -> Result<()> {
                 "{name} is a pipe, which cannot be resumed: with `checkpoint`, write it to a file"
             );
         }
-        _ if options.newest_first && options.live => {
-            return plan_err!(
-                "with `checkpoint`, `newest_first` is for an input that is whole: give it no `sorted` or `lateness`"
-            );
-        }
+
         Location::Topic(_) if !options.live => {
             return plan_err!("with `checkpoint`, a topic needs `sorted` or `lateness`");
         }
@@ -173,11 +202,12 @@ fn check(input: &Input, kind: Location) -> Result<()> {
 /// The input's files. For a checkpoint's whole input, also its position, which is the checksum of all of them.
 fn list_at_start(input: &Input) -> Result<(Vec<DataFile>, Option<Position>)> {
     let listed = list(&input.location)?;
-    if !input.is_saved() || input.grows() {
+    if !input.is_saved() {
         return Ok((listed, None));
     }
+    let root = root_of(&input.location);
     let known = |file: &DataFile| {
-        KnownFile::by_all_bytes(&file.name_within(&input.location), &file.path)
+        KnownFile::by_all_bytes(&file.name_within(&root), &file.path)
             .map_err(|error| cannot_read(&file.name, error))
     };
     let files = listed.iter().map(known).collect::<Result<_>>()?;

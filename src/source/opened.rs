@@ -6,13 +6,16 @@ use std::sync::Arc;
 
 use arrow::error::ArrowError;
 use datafusion::catalog::TableProvider;
-use datafusion::common::{DataFusionError, Result, SchemaError, internal_datafusion_err};
+use datafusion::common::{DataFusionError, SchemaError};
 
 use super::position::Position;
+use super::position::Progress;
 use super::schema::guess::Guess;
 use super::schema::report::Report;
+use super::schema::saved_types::SavedTypes;
 use super::table::Source;
 use crate::definition::UnknownColumn;
+use crate::error::lock;
 use crate::error::{Overflow, find};
 
 /// A table as [`open_table`](crate::open_table) gives it, together with what was guessed about it.
@@ -53,15 +56,33 @@ impl OpenedTable {
         self.report.counts().bad_rows
     }
 
-    /// Where it stands once each partition has given so many rows in this run.
-    ///
-    /// # Errors
-    ///
-    /// If it was opened for a job that never saves.
-    pub(crate) fn position(&self, rows: &[u64]) -> Result<Position> {
-        let position = self.whole.clone().or_else(|| self.source.position(rows));
-        position
-            .ok_or_else(|| internal_datafusion_err!("this input was not opened for a checkpoint"))
+    /// Where it stands once each partition has given so many rows to this plan. `None` for a pipe, and for whole files
+    /// without a checkpoint.
+    pub(crate) fn progress(&self, rows: &[u64]) -> Option<Progress> {
+        let Some(position) = self.whole.clone() else {
+            return self.source.progress(rows);
+        };
+        // It was read through when it was opened.
+        let set_aside = vec![std::mem::take(&mut *lock(&self.report.set_aside))];
+        Some(Progress {
+            position,
+            set_aside,
+        })
+    }
+
+    /// Where it stands before it has given a row.
+    pub(crate) fn first_position(&self) -> Option<Position> {
+        self.whole
+            .clone()
+            .or_else(|| Some(self.source.progress(&[0])?.position))
+    }
+
+    /// The types that it has asked for, if it has stopped for that.
+    pub(crate) fn take_wider_types(&self) -> Option<SavedTypes> {
+        self.source
+            .can_change_types()
+            .then(|| self.report.take_proposal())
+            .flatten()
     }
 
     /// How the reading of this table may have led to a query's error, and the option that changes it.

@@ -23,8 +23,10 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use futures::stream::{self, BoxStream};
 use futures::{StreamExt, TryStreamExt};
 
-use super::position::{Position, Sample};
+use super::options::read_options::ReadOptions;
+use super::position::Progress;
 use super::schema::read_schema::ReadSchema;
+use super::schema::saved_types::SavedTypes;
 use crate::exec::{in_row_order, off_runtime};
 
 /// The optimizer compares every declared ordering with every other.
@@ -47,15 +49,36 @@ pub(crate) trait Source: Any + fmt::Debug + Send + Sync {
         None
     }
 
-    /// Where it stands once each partition has given so many rows in this run. `None` unless it grows.
+    /// Whether a later plan finds it where this one leaves it. Any other source is read from its start each time.
+    fn goes_on(&self) -> bool {
+        false
+    }
+
+    /// Where it stands once each partition has given so many rows to this plan. `None` if it cannot be opened there.
     ///
     /// The counts never fall from one call to the next, so a source can forget what lies before them.
-    fn position(&self, _rows: &[u64]) -> Option<Position> {
+    fn progress(&self, _rows: &[u64]) -> Option<Progress> {
         None
     }
 
-    /// What a later run needs to arrive at the same types. `None` unless it grows.
-    fn sample(&self) -> Option<&Sample> {
+    /// What it is to be opened with the next time. `None` unless its types can widen.
+    fn saved_types(&self) -> Option<SavedTypes> {
+        self.read_schema()
+            .filter(|own| own.can_widen)
+            .map(|own| SavedTypes::Text(own.saved.clone()))
+    }
+
+    /// Whether it has given every row that it has converted, and so can change its types now.
+    fn can_change_types(&self) -> bool {
+        true
+    }
+
+    /// For a source that cannot be opened again: itself from here on, with these options and types.
+    fn continued(
+        self: Arc<Self>,
+        _options: &ReadOptions,
+        _types: Option<&SavedTypes>,
+    ) -> Option<Result<Arc<dyn Source>>> {
         None
     }
 }

@@ -59,6 +59,10 @@ impl JoinOptions {
         self
     }
 
+    pub(crate) fn iter(&self) -> impl Iterator<Item = (&String, &Vec<String>)> {
+        self.values.iter()
+    }
+
     pub(crate) fn has(&self, name: &str) -> bool {
         self.values.contains_key(name)
     }

@@ -9,6 +9,7 @@ use super::error::OptionError;
 use super::option_types::*;
 use super::options::JoinOptions;
 use super::side::PerSide;
+use super::side::Side;
 use super::table_macros::{join_kinds, option_table, setter};
 use super::values::choices::{Choice, Direction, How, Order, Policy, TimeUnit, choice};
 use super::values::span::Span;

@@ -99,6 +99,15 @@ macro_rules! option_table {
         }
 
         impl JoinSpec {
+            /// Each option's value in a form that is the same however it was spelled.
+            pub(crate) fn values(&self) -> Vec<(String, String)> {
+                let mut values = vec![$((stringify!($name).to_owned(), format!("{:?}", self.$name)),)+];
+                for side in Side::BOTH {
+                    $(values.push((side.option(stringify!($sided)), format!("{:?}", self.sides[side].$sided)));)+
+                }
+                values
+            }
+
             pub(super) fn parse(kind: JoinKind, options: &JoinOptions) -> Result<Self, OptionError> {
                 let side = |side| -> Result<_, OptionError> {
                     Ok(SideSpec {

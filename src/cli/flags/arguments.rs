@@ -112,6 +112,8 @@ fn resuming(command: Command) -> Command {
         Flag::new("finish", Nothing, finish)
             .arg()
             .requires("checkpoint"),
+        Flag::new("follow", Nothing, "Waits for more at the end of the files, as tail -F does. It is for the inputs with --sorted or --lateness.").arg().conflicts_with("finish"),
+        Flag::new("accept-gap", Nothing, "Goes on past rows that are gone from an input or an output, and says what is known of them.\nGive it once, after an error has named it.").arg().requires("checkpoint"),
     ])
 }
 
@@ -164,7 +166,7 @@ fn sql() -> Command {
             "Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)",
         )
         .args(reading_and_kafka().map(Flag::for_tables));
-    running(writing(command))
+    resuming(running(writing(command)))
 }
 
 fn inspect() -> Command {

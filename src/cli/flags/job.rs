@@ -6,10 +6,8 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, IsTerminal};
-use std::time::Duration;
 
 use clap::ArgMatches;
-use clap::parser::ValueSource;
 use datafusion::common::{Result, plan_err};
 
 use super::flag::{
@@ -18,32 +16,11 @@ use super::flag::{
 use super::reading::{kafka_settings, read_options, reading_and_kafka};
 use crate::cli::report::spelling::dashed;
 use crate::job::{
-    CheckpointOptions, Job, JobInput, JoinQuery, Limits, Outputs, Query, Script, ScriptTable,
-    Shape, Terms,
+    Job, JobInput, JoinQuery, Limits, Outputs, Query, Resuming, Script, ScriptTable, Shape, Terms,
 };
 use crate::sink::{Escaping, Format};
 use crate::source::{Location, cannot_read};
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, PerSide, Side, Takes};
-
-const DEFAULT_INTERVAL: Duration = Duration::from_secs(10);
-const LONGEST_INTERVAL: Duration = Duration::from_secs(365 * 86_400);
-
-/// These may change between the runs of a checkpoint. The inputs and outputs are checked by their content.
-const FREE: &[&str] = &[
-    "A",
-    "B",
-    "output",
-    "format",
-    "force",
-    "stats",
-    "quiet",
-    "threads",
-    "batch-size",
-    "memory-limit",
-    "checkpoint",
-    "checkpoint-every",
-    "finish",
-];
 
 /// `kind` is that of a join command. Without one it is `sql`.
 pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job> {
@@ -62,7 +39,13 @@ pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job
     Ok(Job {
         query,
         outputs,
-        checkpoint: checkpoint(matches),
+        resuming: Resuming {
+            checkpoint: value(matches, "checkpoint"),
+            every: value(matches, "checkpoint-every"),
+            finishes: is_set(matches, "finish"),
+            follows: is_set(matches, "follow"),
+            accepts_gap: is_set(matches, "accept-gap"),
+        },
         resources: limits(matches),
         timezone: timezone.map(str::to_owned),
         defined_in: defined_in.map(str::to_owned).collect(),
@@ -112,41 +95,6 @@ fn outputs(matches: &ArgMatches) -> Result<Outputs> {
             _ => Escaping::WhatWouldRun,
         },
         kafka,
-    })
-}
-
-fn checkpoint(matches: &ArgMatches) -> Option<CheckpointOptions> {
-    // None of Kafka's settings is fixed, and so no secret is stored.
-    let is_fixed = |flag: &&str| {
-        let is_kafka_setting = flag.contains("kafka-") && !flag.ends_with("kafka-metadata");
-        let is_given = matches.value_source(flag) == Some(ValueSource::CommandLine);
-        is_given && !is_kafka_setting && !FREE.contains(flag)
-    };
-    // The file of late rows may move, but a job either has one or not.
-    let with_values = |flag: &str| {
-        let values = matches
-            .get_raw(flag)
-            .into_iter()
-            .flatten()
-            .filter(|_| flag != "late");
-        (
-            flag.to_owned(),
-            values
-                .map(|value| value.to_string_lossy().into_owned())
-                .collect(),
-        )
-    };
-    let every = value(matches, "checkpoint-every").unwrap_or(DEFAULT_INTERVAL);
-    Some(CheckpointOptions {
-        folder: value(matches, "checkpoint")?,
-        every: every.min(LONGEST_INTERVAL),
-        finishes: is_set(matches, "finish"),
-        fixed: matches
-            .ids()
-            .map(|id| id.as_str())
-            .filter(is_fixed)
-            .map(with_values)
-            .collect(),
     })
 }
 

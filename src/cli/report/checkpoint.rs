@@ -7,6 +7,7 @@ use std::fmt::Write;
 use crate::job::{Checkpoint, SavedInput};
 use crate::sink::{SinkState, Written};
 use crate::source::Position;
+use crate::source::{FilesPosition, SeenFile};
 use crate::spec::{Side, counted};
 
 pub(crate) fn description(checkpoint: &Checkpoint) -> String {
@@ -48,7 +49,14 @@ pub(crate) fn description(checkpoint: &Checkpoint) -> String {
     for (name, output) in [
         ("output", Some(&checkpoint.output)),
         ("late rows", checkpoint.late.as_ref()),
-    ] {
+    ]
+    .into_iter()
+    .chain(
+        checkpoint
+            .bad_rows
+            .values()
+            .map(|state| ("bad rows", Some(state))),
+    ) {
         if let Some(output) = output {
             _ = write!(text, "\n{name}: {}", written(output));
         }
@@ -66,7 +74,8 @@ fn quoted(value: &str) -> String {
 
 fn position(input: &SavedInput) -> String {
     match &input.position {
-        Position::Whole { .. } => {
+        None => "nowhere".to_owned(),
+        Some(Position::Whole { .. }) => {
             format!(
                 "whole, with {} taken",
                 counted(
@@ -78,18 +87,8 @@ fn position(input: &SavedInput) -> String {
                 )
             )
         }
-        Position::Files { current, place, .. } => {
-            let file = if current.name.is_empty() {
-                String::new()
-            } else {
-                format!(" of {}", current.name)
-            };
-            match &place.text {
-                Some(text) => format!("at line {}, byte {}{file}", text.line, text.byte),
-                None => format!("after row {}{file}", place.rows),
-            }
-        }
-        Position::Topic { offsets, .. } => {
+        Some(Position::Files(position)) => place_in(position),
+        Some(Position::Topic { offsets, .. }) => {
             let offsets = offsets
                 .iter()
                 .enumerate()
@@ -99,11 +98,48 @@ fn position(input: &SavedInput) -> String {
     }
 }
 
+/// In one file, its line. In several, how many are read, and the place in the one that is under way.
+fn place_in(position: &FilesPosition) -> String {
+    let files = Vec::from_iter(
+        position
+            .files
+            .iter()
+            .filter(|(_, file)| !file.is_passed_over),
+    );
+    let place = |(name, file): &(&String, &SeenFile)| {
+        let of = if name.is_empty() {
+            String::new()
+        } else {
+            format!(" of {name}")
+        };
+        match &file.text {
+            Some(text) => format!("at line {}, byte {}{of}", text.line, text.byte),
+            None => format!("after row {}{of}", file.rows),
+        }
+    };
+    if let [only] = &files[..] {
+        return place(only);
+    }
+    let read = files
+        .iter()
+        .filter(|(_, file)| file.read_bytes.is_some())
+        .count();
+    let under_way = files
+        .iter()
+        .find(|(_, file)| file.is_under_way)
+        .map(|file| format!(", and {}", place(file)));
+    format!(
+        "{read} of {} read to the end{}",
+        counted(files.len(), "file"),
+        under_way.unwrap_or_default()
+    )
+}
+
 fn written(SinkState { format, written }: &SinkState) -> String {
     match written {
         Written::Stream => format!("{format} on standard output"),
         Written::File(file) => format!("{} bytes of {format} in {}", file.bytes, file.name),
-        Written::Folder { files, bytes } => format!(
+        Written::Folder { files, bytes, .. } => format!(
             "{bytes} bytes of {format} in {}",
             counted(*files as usize, "file")
         ),

@@ -27,12 +27,9 @@ pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
                 "{name}: {more} read, and still waiting for {their} turn"
             ));
         }
-    } else if !summary.saves_late_rows {
-        let hiding = summary.joins.iter().filter(|join| !join.returns_late_rows);
-        for (label, SideCounts { late, overflow, .. }) in hiding.flat_map(JoinSummary::sides) {
-            if late + overflow > 0 {
-                lines.push(format!("warning: {label} had {late} late and {overflow} overflowed rows; --late FILE saves them"));
-            }
+    } else {
+        for (label, SideCounts { late, overflow, .. }) in summary.with_hidden_losses() {
+            lines.push(format!("warning: {label} had {late} late and {overflow} overflowed rows; --late FILE saves them"));
         }
     }
     for join in summary

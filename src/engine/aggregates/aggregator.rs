@@ -60,7 +60,7 @@ impl Aggregator {
         let calls = names_of_calls(&self.aggregation)
             .into_iter()
             .zip(&mut self.aggregates);
-        let calls = calls.map(|(name, aggregate)| Ok((name, aggregate.summaries(&ids)?)));
+        let calls = calls.map(|(names, aggregate)| Ok((names, aggregate.summaries(&ids)?)));
         Ok(Some(Summaries {
             keys,
             calls: calls.collect::<Result<_>>()?,
@@ -184,6 +184,6 @@ pub(crate) fn summaries_for(join: &TypedJoin, saved: &RecordBatch) -> Result<Sum
     let calls = names_of_calls(aggregation)
         .into_iter()
         .zip(&aggregator.aggregates);
-    let wanted = calls.map(|(name, aggregate)| Ok((name, aggregate.summary_types()?)));
+    let wanted = calls.map(|(names, aggregate)| Ok((names, aggregate.summary_types()?)));
     Summaries::of_batch(saved, wanted.collect::<Result<_>>()?)
 }

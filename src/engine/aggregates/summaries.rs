@@ -13,6 +13,7 @@ use arrow::array::{ArrayRef, AsArray, RecordBatch, UInt64Array};
 use arrow::datatypes::{DataType, UInt64Type};
 use datafusion::common::{Result, exec_datafusion_err};
 use datafusion::physical_expr::PhysicalExpr;
+use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_expr::utils::collect_columns;
 
 use crate::columnar::same_values_as;
@@ -23,8 +24,8 @@ const COUNTS: [&str; 2] = ["rows", "unseen"];
 
 pub(crate) struct Summaries {
     pub(in crate::engine) keys: Vec<Summarized>,
-    /// For each call, its name and the parts of its summary.
-    pub(super) calls: Vec<(String, Vec<ArrayRef>)>,
+    /// For each call, its names and the parts of its summary.
+    pub(super) calls: Vec<(Vec<String>, Vec<ArrayRef>)>,
 }
 
 impl Summaries {
@@ -42,20 +43,19 @@ impl Summaries {
             count(COUNTS[0], |key| key.rows),
             count(COUNTS[1], |key| key.unseen),
         ];
-        for (call, parts) in &self.calls {
-            columns.extend(
-                (0..)
-                    .zip(parts)
-                    .map(|(part, values)| (part_name(call, part), Arc::clone(values))),
-            );
+        for (names, parts) in &self.calls {
+            for name in names {
+                let named = |(part, values)| (part_name(name, part), Arc::clone(values));
+                columns.extend((0..).zip(parts).map(named));
+            }
         }
         Ok(RecordBatch::try_from_iter(columns)?)
     }
 
-    /// `wanted` has each call's name, and the types of the parts of its summary.
+    /// `wanted` has each call's names, and the types of the parts of its summary.
     pub(super) fn of_batch(
         saved: &RecordBatch,
-        wanted: Vec<(String, Vec<DataType>)>,
+        wanted: Vec<(Vec<String>, Vec<DataType>)>,
     ) -> Result<Self> {
         let column = |name: &str, data_type: &DataType| {
             let refusal = |cause: String| {
@@ -78,12 +78,13 @@ impl Summaries {
             rows: *rows as usize,
             unseen: *unseen as usize,
         };
-        let call = |(call, types): (String, Vec<DataType>)| {
+        let call = |(names, types): (Vec<String>, Vec<DataType>)| {
+            let call = names.first().map_or("", String::as_str);
             let parts = (0..)
                 .zip(&types)
-                .map(|(part, data_type)| column(&part_name(&call, part), data_type));
+                .map(|(part, data_type)| column(&part_name(call, part), data_type));
             let parts = parts.collect::<Result<_>>()?;
-            Ok((call, parts))
+            Ok((names, parts))
         };
         Ok(Self {
             keys: rows.iter().zip(unseen).map(key).collect(),
@@ -96,24 +97,38 @@ fn part_name(call: &str, part: usize) -> String {
     format!("{call}, part {}", part + 1)
 }
 
-/// A name for each call, such as `item 2: total(amount), 1 of 1`.
+/// The names of each call, such as `item 2: total(amount), 1 of 1`.
 ///
-/// The types decide which calls an item has: `avg` of exact numbers is a sum and a count, and of floats one call. So a
-/// call is named by its first item and by what it reads, and not by its place.
-pub(super) fn names_of_calls(aggregation: &Aggregation) -> Vec<String> {
-    let mut first_item = vec![0; aggregation.calls.len()];
-    for (number, item) in aggregation.items.iter().enumerate().rev() {
-        collect_columns(item)
-            .iter()
-            .for_each(|call| first_item[call.index()] = number + 1);
+/// The types decide which calls an item has: `avg` of exact numbers is a sum and a count, and of floats one call. They
+/// thus also decide which items share a call. So a call has a name for each of its items, made of what it reads.
+pub(super) fn names_of_calls(aggregation: &Aggregation) -> Vec<Vec<String>> {
+    let descriptions = Vec::from_iter(aggregation.calls.iter().map(described));
+    let mut names = vec![Vec::new(); descriptions.len()];
+    for (number, item) in (1..).zip(&aggregation.items) {
+        let mut calls = Vec::new();
+        add_calls_as_written(item, &mut calls);
+        for (place, &call) in calls.iter().enumerate() {
+            let own = &descriptions[call];
+            let alike = |calls: &[usize]| {
+                calls
+                    .iter()
+                    .filter(|other| descriptions[**other] == *own)
+                    .count()
+            };
+            let (nth, of) = (alike(&calls[..=place]), alike(&calls));
+            names[call].push(format!("item {number}: {own}, {nth} of {of}"));
+        }
     }
-    let named = |(call, item)| format!("item {item}: {}", described(call));
-    let names = Vec::from_iter(aggregation.calls.iter().zip(first_item).map(named));
-    let numbered = |(place, name): (usize, &String)| {
-        let alike = |names: &[String]| names.iter().filter(|other| *other == name).count();
-        format!("{name}, {} of {}", alike(&names[..=place]), alike(&names))
-    };
-    names.iter().enumerate().map(numbered).collect()
+    names
+}
+
+/// An item's columns are its calls.
+fn add_calls_as_written(item: &Arc<dyn PhysicalExpr>, calls: &mut Vec<usize>) {
+    let own = item.downcast_ref::<Column>().map(Column::index);
+    calls.extend(own.filter(|call| !calls.contains(call)));
+    for child in item.children() {
+        add_calls_as_written(child, calls);
+    }
 }
 
 fn described(call: &Call) -> String {

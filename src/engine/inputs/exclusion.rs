@@ -34,6 +34,10 @@ impl Layout {
         self.exclusions(rows).contains(&CAN_MATCH)
     }
 
+    pub fn all_can_match(&self, rows: &RecordBatch) -> bool {
+        self.exclusions(rows).iter().all(|own| *own == CAN_MATCH)
+    }
+
     /// The rows, with the first `count` of them late.
     pub fn with_late_start(&self, rows: RecordBatch, count: usize) -> Result<RecordBatch> {
         let mut exclusions = self.exclusions(&rows).to_vec();

@@ -196,6 +196,11 @@ impl Preparer {
         )?)
     }
 
+    /// How messages name the input.
+    pub fn label(&self) -> &str {
+        &self.input().label
+    }
+
     fn input(&self) -> &InputRoles {
         &self.join.inputs[self.side]
     }

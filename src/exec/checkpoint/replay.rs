@@ -5,6 +5,7 @@
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
+use datafusion::common::plan_err;
 
 use super::snapshot::WaitingBatches;
 use crate::columnar::SortColumns;
@@ -44,9 +45,14 @@ impl Replay {
             if self.rest[side].is_none()
                 && let Some(saved) = batches.next().transpose()?
             {
-                let rows = engine
-                    .hashed_keys(side)
-                    .add_to(preparer.prepare(&saved.rows)?)?;
+                let rows = preparer.prepare(&saved.rows)?;
+                if !engine.layouts()[side].all_can_match(&rows) {
+                    let input = preparer.label();
+                    return plan_err!(
+                        "`null` now lists the key of a row of {input} that is waiting: leave that mark out"
+                    );
+                }
+                let rows = engine.hashed_keys(side).add_to(rows)?;
                 self.rest[side] = Some((rows, saved.marks));
             }
         }

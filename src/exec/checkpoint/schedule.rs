@@ -19,10 +19,10 @@ const POSTPONEMENT: Duration = Duration::from_millis(20);
 
 pub(crate) struct SnapshotSchedule {
     pub coordinator: Arc<dyn Coordinator>,
-    every: Duration,
+    every: Option<Duration>,
     pub schema: SchemaRef,
     pub replay: Option<Replay>,
-    due: Instant,
+    due: Option<Instant>,
     /// The merge has moved since the last snapshot.
     pub has_news: bool,
     /// The engine is catching up with the clock for a snapshot.
@@ -32,7 +32,7 @@ pub(crate) struct SnapshotSchedule {
 impl SnapshotSchedule {
     pub fn new(
         coordinator: Arc<dyn Coordinator>,
-        every: Duration,
+        every: Option<Duration>,
         schema: SchemaRef,
         replay: Option<Replay>,
     ) -> Self {
@@ -41,10 +41,15 @@ impl SnapshotSchedule {
             every,
             schema,
             replay,
-            due: Instant::now() + every,
+            due: every.map(|every| Instant::now() + every),
             has_news: false,
             begun: None,
         }
+    }
+
+    /// Whether the job keeps a checkpoint. If not, a stop and the end need no snapshot.
+    pub fn saves(&self) -> bool {
+        self.every.is_some()
     }
 
     /// The engine first decides all that the clock allows.
@@ -58,16 +63,16 @@ impl SnapshotSchedule {
     }
 
     pub fn restart(&mut self) {
-        (self.due, self.has_news) = (Instant::now() + self.every, false);
+        (self.due, self.has_news) = (self.every.map(|every| Instant::now() + every), false);
     }
 
     /// Never, if there is nothing new to save.
     pub fn until_due(&self) -> impl Future<Output = ()> + use<> {
         let (has_news, due, coordinator) = (self.has_news, self.due, Arc::clone(&self.coordinator));
         async move {
-            if !has_news {
+            let Some(due) = due.filter(|_| has_news) else {
                 return std::future::pending().await;
-            }
+            };
             // The timer is served only when the runtime has nothing else to do.
             if Instant::now() < due {
                 sleep_until(due).await;

@@ -67,6 +67,8 @@ pub(crate) enum SnapshotKind {
     Periodic,
     /// A growing input is at its end, or the run was told to stop.
     Pause,
+    /// An input needs wider types, so the run goes on under a new plan.
+    Replan,
     /// Every row has its status.
     Final,
 }
@@ -103,13 +105,24 @@ pub(crate) trait Coordinator: Send + Sync {
     fn snapshot(&self, snapshot: Snapshot) -> Result<()>;
 }
 
-/// It is in a session's extensions while a job with a checkpoint runs. The plan then has exactly one time join.
+/// Where the reading of an input starts, and what its end means.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum Reading {
+    /// From its first row. The join skips those that it has had.
+    Anew,
+    /// From its position to the end of time.
+    ToItsEnd,
+    /// From its position. It may grow, so its end is a pause.
+    ToAPause,
+}
+
+/// It is in a session's extensions while a job runs that saves, or whose types may widen. The plan then has exactly one time join.
 pub(crate) struct Checkpointing {
     pub coordinator: Arc<dyn Coordinator>,
-    /// The time between periodic snapshots.
-    pub every: Duration,
-    /// The end of a growing input is the end of time, and no pause.
-    pub finishes: bool,
+    /// The time between periodic snapshots. Without it, the job saves nothing, and a snapshot is taken only for a new
+    /// plan.
+    pub every: Option<Duration>,
+    pub readings: PerSide<Reading>,
     /// The two inputs are readings of one topic.
     pub one_source: bool,
     /// The join takes it when it starts.

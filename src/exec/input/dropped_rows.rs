@@ -7,73 +7,24 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, Int64Array, RecordBatch, UInt32Array};
 use arrow::compute::{filter, filter_record_batch};
-use arrow::datatypes::{SchemaRef, UInt32Type};
+use arrow::datatypes::UInt32Type;
 use datafusion::common::Result;
 use datafusion::common::cast::as_boolean_array;
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::ExecutionPlan;
-use datafusion::physical_plan::coop::CooperativeExec;
-use datafusion::physical_plan::filter::FilterExec;
-use datafusion::physical_plan::projection::ProjectionExec;
 
-use crate::columnar::batch_of;
+use super::row_steps::{Step, evaluate};
 use crate::engine::Unfiltered;
 
 type Plan = Arc<dyn ExecutionPlan>;
 type Expr = Arc<dyn PhysicalExpr>;
 
-/// A filter, a projection or both.
-struct Stage {
-    predicate: Option<Expr>,
-    columns: Vec<Expr>,
-    schema: SchemaRef,
-}
-
-impl Stage {
-    fn of(plan: &Plan) -> Option<Self> {
-        let (input, schema) = (plan.children().first()?.schema(), plan.schema());
-        let column = |index: usize| Arc::new(Column::new(input.field(index).name(), index)) as Expr;
-        let all = || (0..input.fields().len()).map(column).collect();
-        if let Some(projection) = plan.downcast_ref::<ProjectionExec>() {
-            let columns = projection
-                .expr()
-                .iter()
-                .map(|output| Arc::clone(&output.expr))
-                .collect();
-            return Some(Self {
-                predicate: None,
-                columns,
-                schema,
-            });
-        }
-        if let Some(filter) = plan
-            .downcast_ref::<FilterExec>()
-            .filter(|_| plan.fetch().is_none())
-        {
-            let columns = filter
-                .projection()
-                .as_ref()
-                .map_or_else(all, |kept| kept.iter().copied().map(column).collect());
-            return Some(Self {
-                predicate: Some(Arc::clone(filter.predicate())),
-                columns,
-                schema,
-            });
-        }
-        plan.is::<CooperativeExec>().then(|| Self {
-            predicate: None,
-            columns: all(),
-            schema,
-        })
-    }
-}
-
 pub(crate) struct FilteredSource {
     pub source: Plan,
     /// From the top down.
-    stages: Vec<Stage>,
+    steps: Vec<Step>,
     /// For each of them, the ordering column as an expression over its input.
     times: Vec<Expr>,
     /// The ordering column, as an expression over the source's own columns.
@@ -91,29 +42,29 @@ impl FilteredSource {
         let time = Arc::new(Column::new(plan.schema().field(time).name(), time));
         let mut filtered = Self {
             source: Arc::clone(plan),
-            stages: Vec::new(),
+            steps: Vec::new(),
             times: Vec::new(),
             time,
         };
-        while let Some(stage) = Stage::of(&filtered.source) {
+        while let Some(step) = Step::of(&filtered.source) {
             let below = |expr: Expr| match expr.downcast_ref::<Column>() {
-                Some(column) => Ok(Transformed::yes(Arc::clone(&stage.columns[column.index()]))),
+                Some(column) => Ok(Transformed::yes(Arc::clone(&step.columns[column.index()]))),
                 None => Ok(Transformed::no(expr)),
             };
             filtered.time = filtered.time.transform_up(below)?.data;
             filtered.source = Arc::clone(filtered.source.children()[0]);
             filtered.times.push(Arc::clone(&filtered.time));
-            filtered.stages.push(stage);
+            filtered.steps.push(step);
         }
         Ok(filtered)
     }
 
     /// Each with the ordering column as it would read it.
     pub fn predicates(&self) -> impl Iterator<Item = (&Expr, &Expr)> {
-        self.stages
+        self.steps
             .iter()
             .zip(&self.times)
-            .filter_map(|(stage, time)| Some((stage.predicate.as_ref()?, time)))
+            .filter_map(|(step, time)| Some((step.predicate.as_ref()?, time)))
     }
 
     pub fn drops_rows(&self) -> bool {
@@ -128,14 +79,13 @@ impl FilteredSource {
         let mut kept = batch.clone();
         let mut places: ArrayRef =
             Arc::new(UInt32Array::from_iter_values(0..batch.num_rows() as u32));
-        for stage in self.stages.iter().rev() {
-            if let Some(predicate) = &stage.predicate {
+        for step in self.steps.iter().rev() {
+            if let Some(predicate) = &step.predicate {
                 let passes = evaluate(predicate, &kept)?;
                 kept = filter_record_batch(&kept, as_boolean_array(&passes)?)?;
                 places = filter(&places, as_boolean_array(&passes)?)?;
             }
-            let columns = stage.columns.iter().map(|column| evaluate(column, &kept));
-            kept = batch_of(&stage.schema, columns, kept.num_rows())?;
+            kept = step.projected(&kept)?;
         }
 
         let mut ticks = Vec::with_capacity(batch.num_rows());
@@ -170,8 +120,4 @@ impl FilteredSource {
         };
         all.extend(&ticks);
     }
-}
-
-fn evaluate(expr: &Expr, rows: &RecordBatch) -> Result<ArrayRef> {
-    expr.evaluate(rows)?.into_array(rows.num_rows())
 }

@@ -10,6 +10,7 @@ mod chain;
 mod dropped_rows;
 mod mode;
 mod reorder_buffer;
+pub(super) mod row_steps;
 mod shuffle;
 mod sort;
 mod stream;

@@ -7,6 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::RecordBatch;
 use datafusion::common::Result;
+use datafusion::common::plan_err;
 use datafusion::execution::TaskContext;
 use datafusion::physical_plan::metrics::Count;
 use futures::StreamExt;
@@ -19,6 +20,7 @@ use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, s
 use crate::engine::Newest;
 use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
 use crate::exec::byte_channel::Sender;
+use crate::exec::checkpoint::snapshot::StreamProgress;
 use crate::exec::read_ahead::ReadAhead;
 use crate::exec::watch::Strays;
 
@@ -49,8 +51,8 @@ pub(crate) struct InputTask {
     pub dropped_rows_move_watermark: bool,
     /// A checkpoint can stand only between two of the source's batches, so none is cut.
     pub keeps_batches_whole: bool,
-    /// So many sorted rows were taken by an earlier run.
-    pub sorted_rows_to_skip: usize,
+    /// What the join has had of an input that is read anew. The rows of one that is sorted count in that order.
+    pub taken: StreamProgress,
     pub preparer: Preparer,
     /// For an input that is not in order.
     pub sorter: Option<Sorter>,
@@ -75,7 +77,15 @@ impl InputTask {
     async fn run(mut self, sender: Sender<PreparedBatch>) -> Result<()> {
         let mut backwards = Backwards::default();
         while let Some(batch) = self.batches.next().await {
-            let batch = batch?;
+            let mut batch = batch?;
+            if self.sorter.is_none() {
+                batch = self.untaken(batch);
+            }
+            // A source may have got further without a row, which is worth a save.
+            if batch.num_rows() == 0 && self.keeps_batches_whole && self.sorter.is_none() {
+                let rows = self.prepare(&batch)?;
+                self.take(rows, 0, &sender).await?;
+            }
             let most_rows = if self.keeps_batches_whole {
                 usize::MAX
             } else {
@@ -110,9 +120,8 @@ impl InputTask {
         while let Some(slice) = merge.next().await? {
             for rows in slice {
                 let last = int_values(&rows, self.sort.order)[rows.num_rows() - 1];
-                let skipped = self.sorted_rows_to_skip.min(rows.num_rows());
-                self.sorted_rows_to_skip -= skipped;
-                let rows = rows.slice(skipped, rows.num_rows() - skipped);
+                self.check_last_taken(&rows)?;
+                let rows = self.untaken(rows);
                 if rows.num_rows() > 0 {
                     let batch = PreparedBatch {
                         source_rows: rows.num_rows(),
@@ -125,6 +134,25 @@ impl InputTask {
             }
         }
         Ok(())
+    }
+
+    fn untaken(&mut self, rows: RecordBatch) -> RecordBatch {
+        let skipped = rows.num_rows().min(self.taken.rows as usize);
+        self.taken.rows -= skipped as u64;
+        rows.slice(skipped, rows.num_rows() - skipped)
+    }
+
+    /// The options for reading may change between runs, and a count of rows holds only if the rows stay the same.
+    fn check_last_taken(&self, sorted: &RecordBatch) -> Result<()> {
+        let last = (self.taken.rows as usize).checked_sub(1);
+        match last.and_then(|last| int_values(sorted, self.sort.order).get(last)) {
+            Some(time) if *time != self.taken.newest => plan_err!(
+                "{} is whole, and its options for reading now give other rows than the job has had: leave them as \
+                 they were for that input",
+                self.preparer.label()
+            ),
+            _ => Ok(()),
+        }
     }
 
     fn prepare(&mut self, batch: &RecordBatch) -> Result<RecordBatch> {

@@ -27,6 +27,8 @@ use super::reorder_buffer::ReorderBuffer;
 use super::stream::{InputStream, PreparedBatch};
 use crate::columnar::{Position, SortColumns, concat};
 use crate::engine::{Layout, OrderMethod, OrderedRows};
+use crate::exec::checkpoint::replan::Replan;
+use crate::exec::checkpoint::snapshot::Reading;
 use crate::exec::checkpoint::snapshot::{StreamProgress, StreamSnapshot};
 use crate::exec::watch::{Awaited, Watch};
 use crate::spec::{JoinSpec, PerSide, Side};
@@ -50,8 +52,8 @@ struct Input {
     watermark: i64,
     last_heard: Instant,
     read: StreamProgress,
-    /// When its stream has no more, it is paused, and has not ended.
-    grows: bool,
+    reading: Reading,
+    /// Its stream has no more for this run, or for this plan, but it has not ended.
     is_paused: bool,
 }
 
@@ -61,7 +63,7 @@ pub(crate) struct Start {
     pub watermark: i64,
     /// Prepared, and each in order.
     pub pending: Vec<RecordBatch>,
-    pub grows: bool,
+    pub reading: Reading,
 }
 
 /// The rows that are held for `lateness`.
@@ -80,7 +82,8 @@ pub(crate) struct WatermarkMerge {
     reached: Position,
     idle_timeout: Option<Duration>,
     in_time_order: bool,
-    is_resumed: bool,
+    /// Only a resumable join has one.
+    replan: Option<Arc<Replan>>,
     batch_bytes: usize,
     watch: Watch,
 }
@@ -99,7 +102,7 @@ impl WatermarkMerge {
             reached: Position::FIRST,
             idle_timeout: spec.idle_timeout,
             in_time_order: spec.is_in_time_order(),
-            is_resumed: false,
+            replan: None,
             batch_bytes,
             watch,
         }
@@ -125,16 +128,17 @@ impl WatermarkMerge {
             watermark,
             last_heard,
             read: StreamProgress::default(),
-            grows: false,
+            reading: Reading::Anew,
             is_paused: false,
         });
     }
 
     /// With a start for each input, in the order in which they were added.
-    pub fn resume(&mut self, clock: Position, starts: Vec<Start>) {
-        (self.clock, self.is_resumed) = (clock, true);
+    pub fn resume(&mut self, clock: Position, starts: Vec<Start>, replan: Arc<Replan>) {
+        (self.clock, self.replan) = (clock, Some(replan));
         for (index, (input, start)) in self.inputs.iter_mut().zip(starts).enumerate() {
-            (input.read, input.watermark, input.grows) = (start.read, start.watermark, start.grows);
+            (input.read, input.watermark, input.reading) =
+                (start.read, start.watermark, start.reading);
             start
                 .pending
                 .into_iter()
@@ -166,6 +170,27 @@ impl WatermarkMerge {
             Some(index) => self.inputs[index].is_paused,
             None => self.has_idle() && idle.all(|input| input.is_paused),
         }
+    }
+
+    pub fn must_replan(&self) -> bool {
+        self.replan.as_ref().is_some_and(|replan| replan.is_asked())
+    }
+
+    /// Before a new plan: takes in all that the sources have given, unless they will give it again.
+    pub async fn take_in_the_rest(&mut self) -> Result<()> {
+        for index in 0..self.inputs.len() {
+            while let input @ Input {
+                is_paused: false,
+                state: State::Open | State::Idle,
+                ..
+            } = &mut self.inputs[index]
+                && input.reading != Reading::Anew
+            {
+                let received = input.stream.next().await;
+                self.take(index, received)?;
+            }
+        }
+        Ok(())
     }
 
     pub fn stream_snapshots(&self, side: Side) -> Result<Vec<StreamSnapshot>> {
@@ -351,17 +376,26 @@ impl WatermarkMerge {
             },
         };
 
-        match batch? {
-            Some(batch) => self.buffer(index, batch)?,
-            None => self.end(index),
+        self.take(index, batch)
+    }
+
+    fn take(&mut self, index: usize, received: Result<Option<PreparedBatch>>) -> Result<()> {
+        match (received, &self.replan) {
+            (Ok(Some(batch)), _) => self.buffer(index, batch)?,
+            (Ok(None), _) => self.end(index),
+            (Err(error), Some(replan)) if Replan::caused(&error) => {
+                replan.ask();
+                (self.inputs[index].is_paused, self.inputs[index].state) = (true, State::Open);
+            }
+            (Err(error), _) => return Err(error),
         }
         Ok(())
     }
 
     fn end(&mut self, index: usize) {
         let input = &mut self.inputs[index];
-        input.is_paused = input.grows;
-        input.state = match input.grows {
+        input.is_paused = input.reading == Reading::ToAPause;
+        input.state = match input.is_paused {
             false => State::Ended,
             // A partition that has nothing more is as silent as it can be.
             true if input.mode.live && self.idle_timeout.is_some() => State::Idle,
@@ -403,7 +437,8 @@ impl WatermarkMerge {
         input.read.rows += source_rows as u64;
         (input.read.newest, input.read.leap) = (newest.time, newest.leap);
         // While the stream was idle, or before a topic had it, the clock may have passed some of its rows.
-        let may_be_passed = self.is_resumed || (input.mode.live && self.idle_timeout.is_some());
+        let may_be_passed =
+            self.replan.is_some() || (input.mode.live && self.idle_timeout.is_some());
         if may_be_passed && self.in_time_order {
             let layout = &self.layouts[input.side];
             let before_clock = Position {

@@ -19,9 +19,11 @@ use super::stream::JoinStream;
 use crate::columnar::Position;
 use crate::engine::{Engine, EngineConfig, Extras, Layout, OrderMethod, Preparer, Resources};
 use crate::error::lock;
+use crate::exec::checkpoint::replan::Replan;
 use crate::exec::checkpoint::replay::{Replay, SavedSide};
 use crate::exec::checkpoint::schedule::SnapshotSchedule;
 use crate::exec::checkpoint::snapshot::{Checkpointing, Restored, StreamSnapshot};
+use crate::exec::checkpoint::snapshot::{Reading, StreamProgress};
 use crate::exec::config::PartitionMode;
 use crate::exec::gaps::{CountGaps, GapHistogram};
 use crate::exec::input::{
@@ -138,6 +140,7 @@ impl Assembly<'_> {
             watch.clone(),
         );
         let (gathers, buffers) = (self.gathers(&engine), self.resources.buffers());
+        let replan = Replan::of(self.context.session_config());
         let (late_handler, metrics) = (join.config.late_handler.clone(), self.metrics);
         let batches = async_try_stream(move |emitter| async move {
             let _counted_until_the_end = buffers;
@@ -145,7 +148,7 @@ impl Assembly<'_> {
                 merge.add(side, mode, rows);
             }
             if let Some((clock, starts)) = resumed {
-                merge.resume(clock, starts);
+                merge.resume(clock, starts, replan);
             }
             JoinStream {
                 merge,
@@ -202,14 +205,18 @@ impl Assembly<'_> {
         let (mut streams, mut starts) = (streams.map(Vec::into_iter), Vec::new());
         for (side, task) in tasks {
             let StreamSnapshot { state, pending } = streams[*side].next().unwrap_or_default();
-            let is_whole = task.mode.method == OrderMethod::Sort;
+            let (is_sorted_here, reading) = (
+                task.mode.method == OrderMethod::Sort,
+                checkpointing.readings[*side],
+            );
             let mut sorting = preparer(*side, OrderMethod::Sort);
-            if !is_whole {
+            if !is_sorted_here {
                 task.preparer = preparer(*side, task.mode.method).after(state.rows, state.newest());
-            } else if state.has_ended {
-                task.batches = stream::empty().boxed();
-            } else {
-                task.sorted_rows_to_skip = state.rows as usize;
+            }
+            match reading {
+                Reading::Anew if state.has_ended => task.batches = stream::empty().boxed(),
+                Reading::Anew => task.taken = state,
+                Reading::ToItsEnd | Reading::ToAPause => {}
             }
             let pending = pending.iter().map(|rows| {
                 task.hashed_keys
@@ -217,13 +224,13 @@ impl Assembly<'_> {
             });
             starts.push(Start {
                 read: state,
-                watermark: if is_whole {
+                watermark: if is_sorted_here {
                     state.newest
                 } else {
                     task.preparer.watermark()
                 },
                 pending: pending.collect::<Result<_>>()?,
-                grows: !is_whole && !checkpointing.finishes,
+                reading,
             });
         }
         let schedule = SnapshotSchedule::new(
@@ -237,7 +244,11 @@ impl Assembly<'_> {
 
     /// A checkpoint counts the rows of a whole input in the order that the sort gives them.
     fn mode_of(&self, side: Side) -> InputMode {
-        match self.checkpointing.is_some() && !self.join.typed.spec.streams(side) {
+        let saves = self
+            .checkpointing
+            .as_ref()
+            .is_some_and(|own| own.every.is_some());
+        match saves && !self.join.typed.spec.streams(side) {
             true => InputMode::SHUFFLED,
             false => self.join.inputs[side].mode,
         }
@@ -349,7 +360,7 @@ impl Assembly<'_> {
             filters,
             dropped_rows_move_watermark,
             keeps_batches_whole: is_resumable,
-            sorted_rows_to_skip: 0,
+            taken: StreamProgress::default(),
             preparer: Preparer::new(Arc::clone(typed), Arc::clone(layout), side, mode.method),
             sorter: (mode.method == OrderMethod::Sort).then(|| self.sorter(side, layout)),
             hashed_keys: engine.hashed_keys(side),

@@ -95,7 +95,7 @@ impl JoinStream {
                         .and_then(SnapshotSchedule::take_begun)
                     {
                         engine = self.take_snapshot(engine, kind).await?;
-                        if kind == SnapshotKind::Pause {
+                        if kind != SnapshotKind::Periodic {
                             return Ok(());
                         }
                     } else {
@@ -155,7 +155,9 @@ impl JoinStream {
         engine: Box<Engine>,
         kind: SnapshotKind,
     ) -> Result<Box<Engine>> {
-        let Some(schedule) = &mut self.schedule else {
+        let is_wanted =
+            |schedule: &&mut SnapshotSchedule| schedule.saves() || kind == SnapshotKind::Replan;
+        let Some(schedule) = self.schedule.as_mut().filter(is_wanted) else {
             return Ok(engine);
         };
         schedule.restart();
@@ -185,7 +187,13 @@ impl JoinStream {
     }
 
     async fn wait_for_rows(&mut self, engine: &mut Engine) -> Result<()> {
-        let can_save = self.schedule.is_some() && self.merge.is_drained();
+        if self.merge.must_replan() && self.merge.is_drained() {
+            self.merge.take_in_the_rest().await?;
+            self.begin_snapshot(engine, SnapshotKind::Replan);
+            return Ok(());
+        }
+        let saves = self.schedule.as_ref().is_some_and(SnapshotSchedule::saves);
+        let can_save = saves && self.merge.is_drained();
         if can_save && self.merge.is_paused() {
             self.begin_snapshot(engine, SnapshotKind::Pause);
             return Ok(());
@@ -198,7 +206,7 @@ impl JoinStream {
                 .map(SnapshotSchedule::until_due);
             let kind = tokio::select! {
                 biased;
-                error = self.watch.stop.raised(), if can_save || self.schedule.is_none() => match can_save {
+                error = self.watch.stop.raised(), if can_save || !saves => match can_save {
                     true => SnapshotKind::Pause,
                     false => return Err(error),
                 },

@@ -9,143 +9,32 @@
 //! ```
 //!
 //! At most one save is under way. It runs on a thread of its own while the join goes on, unless a commit is remote.
+//!
+//! There is one coordinator for each plan of a run. Without a checkpoint it only keeps the rows for the next plan.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::io;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use arrow::datatypes::SchemaRef;
-use datafusion::common::{Result, plan_err};
-use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
-use datafusion::prelude::SessionConfig;
+use datafusion::common::Result;
 use tokio::sync::Notify;
 
+use super::bad_rows::write_bad_rows;
 use super::crash;
-use super::folder::{Folder, ROWS_ENDING, SAMPLE_ENDING};
-use super::format::{Checkpoint, RowsFile, SavedCounts, SavedInput};
-use super::rows_file::write_summaries;
-use super::rows_file::{write_pending, write_waiting};
+use super::folder::ROWS_ENDING;
+use super::format::{Checkpoint, RowsFile, SavedInput};
+use super::rows_file::{write_pending, write_summaries, write_waiting};
 use super::store::Store;
 use crate::definition::TypedJoin;
 use crate::error::lock;
-use crate::exec::{Checkpointing, Coordinator, Snapshot, SnapshotKind, TimeJoinExec};
+use crate::exec::{Coordinator, Snapshot, SnapshotKind};
 use crate::job::late::LateOutput;
-use crate::sink::{Format, Prepared, Sink, SinkState, Written};
-use crate::source::{OpenedTable, Sample};
-use crate::spec::{Edition, JoinKind, PerSide, Side};
-
-/// A job with a checkpoint, with its inputs opened where the last run stopped.
-pub(crate) struct Resume {
-    pub store: Store,
-    pub kind: JoinKind,
-    pub locations: PerSide<String>,
-    pub inputs: PerSide<OpenedTable>,
-    /// The two inputs are readings of one source.
-    pub one_source: bool,
-}
-
-impl Resume {
-    /// Starts the coordinator, and puts it where the join will find it. A new job first saves checkpoint 0, which
-    /// fixes its options and its types. `format` is that of the `sink`.
-    pub fn start(
-        self,
-        plan: &Arc<dyn ExecutionPlan>,
-        sink: &dyn Sink,
-        format: Format,
-        late: Option<LateOutput>,
-        config: &mut SessionConfig,
-    ) -> Result<Arc<CheckpointCoordinator>> {
-        let [join] = TimeJoinExec::all(plan)[..] else {
-            return plan_err!("a job with a `checkpoint` has exactly one time join");
-        };
-        let schemas = join.plans().map(|input| input.schema());
-        let restored = Mutex::new(self.store.restore(&join.typed, &schemas)?);
-        let first = match &self.store.last {
-            Some(last) => last.clone(),
-            None => {
-                let state = |sink: &dyn Sink, format: Format| SinkState {
-                    format: format.name().to_owned(),
-                    written: sink.written(),
-                };
-                let late = late
-                    .as_ref()
-                    .map(|late| late.with_sink(|sink| Ok(state(sink, late.format))));
-                self.save_first(join, state(sink, format), late.transpose()?.flatten())?
-            }
-        };
-        self.store.folder.remove_all_but(&first)?;
-
-        let coordinator = Arc::new(CheckpointCoordinator {
-            folder: self.store.folder,
-            inputs: self.inputs,
-            join: Arc::clone(&join.typed),
-            last: Mutex::new(first.clone()),
-            first,
-            schemas,
-            late,
-            queue: Mutex::default(),
-            unsaved: AtomicUsize::new(0),
-            under_way: Mutex::default(),
-            failed: Notify::new(),
-        });
-        config.set_extension(Arc::new(Checkpointing {
-            coordinator: Arc::clone(&coordinator) as _,
-            every: self.store.options.every,
-            finishes: self.store.options.finishes,
-            one_source: self.one_source,
-            restored,
-        }));
-        Ok(coordinator)
-    }
-
-    fn save_first(
-        &self,
-        join: &TimeJoinExec,
-        output: SinkState,
-        late: Option<SinkState>,
-    ) -> Result<Checkpoint> {
-        let folder = &self.store.folder;
-        let input = |side: Side| -> Result<_> {
-            let write = |sample: &Sample| -> Result<_> {
-                let name = format!("{}{SAMPLE_ENDING}", side.to_string().to_lowercase());
-                let file = folder.write(&name, |file| Ok(file.write_all(&sample.bytes)?))?;
-                Ok((file, sample.about.clone()))
-            };
-            let partitions = join.plans()[side].output_partitioning().partition_count();
-            Ok(SavedInput {
-                location: self.locations[side].clone(),
-                watermark: None,
-                position: self.inputs[side].position(&vec![0; partitions])?,
-                sample: self.inputs[side].source.sample().map(write).transpose()?,
-                streams: Vec::new(),
-                counts: SavedCounts::default(),
-                waiting: None,
-                pending: None,
-                summaries: None,
-            })
-        };
-        let checkpoint = Checkpoint {
-            number: 0,
-            is_finished: false,
-            join: self.kind.to_string(),
-            options: self.store.options.fixed.clone(),
-            edition: Edition::default(),
-            inputs: PerSide::try_from_fn(input)?,
-            clock: None,
-            pairs: 0,
-            doubtful_pairs: None,
-            output,
-            late,
-        };
-        folder.write_next(&checkpoint)?;
-        crash::after(0, "next");
-        folder.promote_next()?;
-        crash::after(0, "rename");
-        Ok(checkpoint)
-    }
-}
+use crate::sink::{Prepared, Sink, Written};
+use crate::source::{OpenedTable, Position, Progress};
+use crate::spec::{PerSide, Side};
 
 /// An output at a snapshot: what it will hold, and the commit that makes it so.
 type PreparedOutput = (Written, Box<dyn Prepared>);
@@ -155,22 +44,39 @@ fn prepare(sink: &mut dyn Sink, kind: SnapshotKind) -> Result<PreparedOutput> {
     Ok((sink.written(), prepared))
 }
 
+/// The sinks for bad rows by their locations. They outlast each plan.
+pub(crate) type BadRowsSinks = Arc<Mutex<BTreeMap<String, Box<dyn Sink>>>>;
+
+/// One side of the join that is saved.
+pub(crate) struct SavedSide {
+    pub opened: OpenedTable,
+    /// Of its rows as the join gets them.
+    pub schema: SchemaRef,
+    /// Where its bad rows go.
+    pub bad_rows: Option<String>,
+}
+
+/// What one plan of a job has to save.
+pub(crate) struct ToSave {
+    pub store: Arc<Store>,
+    /// The last checkpoint, with the options, types and ticks of this plan. A snapshot's counts are added to its own.
+    pub first: Checkpoint,
+    pub sides: PerSide<SavedSide>,
+    pub join: Arc<TypedJoin>,
+    pub late: Option<LateOutput>,
+    pub bad_rows: BadRowsSinks,
+}
+
 pub(crate) struct CheckpointCoordinator {
-    folder: Folder,
-    inputs: PerSide<OpenedTable>,
-    join: Arc<TypedJoin>,
-    /// Of the join's inputs.
-    schemas: PerSide<SchemaRef>,
-    late: Option<LateOutput>,
-    /// The checkpoint that the run started from. A snapshot's counts are added to its own.
-    first: Checkpoint,
-    /// The checkpoint that counts now.
-    last: Mutex<Checkpoint>,
+    own: ToSave,
+    /// The bad rows that its saves have passed.
+    bad_rows: Mutex<PerSide<usize>>,
     /// The snapshots whose barrier has not come yet, each with the late rows up to it.
     queue: Mutex<VecDeque<(Snapshot, Option<PreparedOutput>)>>,
     /// Those, and the one that is being saved.
     unsaved: AtomicUsize,
     under_way: Mutex<Option<JoinHandle<Result<()>>>>,
+    last_kind: Mutex<Option<SnapshotKind>>,
     failed: Notify,
 }
 
@@ -181,10 +87,8 @@ impl Coordinator for CheckpointCoordinator {
 
     /// The join hands its late rows over as it goes, so they are prepared now, and not at the barrier.
     fn snapshot(&self, snapshot: Snapshot) -> Result<()> {
-        let late = self
-            .late
-            .as_ref()
-            .map(|late| late.with_sink(|sink| prepare(sink, snapshot.kind)));
+        let late = self.own.late.as_ref().filter(|_| self.own.store.is_saved);
+        let late = late.map(|late| late.with_sink(|sink| prepare(sink, snapshot.kind)));
         self.unsaved.fetch_add(1, Ordering::Relaxed);
         lock(&self.queue).push_back((snapshot, late.transpose()?.flatten()));
         Ok(())
@@ -192,7 +96,19 @@ impl Coordinator for CheckpointCoordinator {
 }
 
 impl CheckpointCoordinator {
-    /// A batch without rows has come out of the join, after so many rows of this run. If it is the barrier of the
+    pub fn new(own: ToSave) -> Arc<Self> {
+        Arc::new(Self {
+            own,
+            bad_rows: Mutex::default(),
+            queue: Mutex::default(),
+            unsaved: AtomicUsize::new(0),
+            under_way: Mutex::default(),
+            last_kind: Mutex::default(),
+            failed: Notify::new(),
+        })
+    }
+
+    /// A batch without rows has come out of the join, after so many rows of this plan. If it is the barrier of the
     /// next snapshot, that is saved.
     pub fn barrier(self: &Arc<Self>, sink: &mut dyn Sink, rows: usize) -> Result<()> {
         let next = lock(&self.queue).pop_front_if(|(snapshot, _)| snapshot.output_rows == rows);
@@ -200,8 +116,16 @@ impl CheckpointCoordinator {
             return Ok(());
         };
         self.wait()?;
-        let output = prepare(sink, snapshot.kind)?;
-        if output.1.is_remote() {
+        let output = self
+            .own
+            .store
+            .is_saved
+            .then(|| prepare(sink, snapshot.kind))
+            .transpose()?;
+        if output
+            .as_ref()
+            .is_some_and(|(_, prepared)| prepared.is_remote())
+        {
             return self.save(snapshot, output, late);
         }
         let own = Arc::clone(self);
@@ -218,19 +142,19 @@ impl CheckpointCoordinator {
         self.failed.notified().await;
     }
 
-    /// Waits for the last save, and returns the checkpoint that stands.
-    ///
-    /// It unlocks the folder outright, since the join's tasks may hold the coordinator a little longer than the run.
-    pub fn finish(&self) -> Result<Checkpoint> {
-        let saved = self.wait();
-        self.folder.unlock();
-        saved.map(|()| lock(&self.last).clone())
+    /// Waits for the last save, and says what kind it was.
+    pub fn finish(&self) -> Result<Option<SnapshotKind>> {
+        self.wait().map(|()| *lock(&self.last_kind))
     }
 
     fn wait(&self) -> Result<()> {
         match lock(&self.under_way).take().map(JoinHandle::join) {
             Some(Ok(saved)) => saved,
-            Some(Err(_)) => Err(self.folder.cannot_save("its thread has failed")),
+            Some(Err(_)) => Err(self
+                .own
+                .store
+                .folder()?
+                .cannot_save("its thread has failed")),
             None => Ok(()),
         }
     }
@@ -238,77 +162,76 @@ impl CheckpointCoordinator {
     fn save(
         &self,
         mut snapshot: Snapshot,
-        output: PreparedOutput,
+        output: Option<PreparedOutput>,
         late: Option<PreparedOutput>,
     ) -> Result<()> {
-        let mut next = self.first.clone();
-        let number = lock(&self.last).number + 1;
+        let (store, mut next) = (&self.own.store, self.own.first.clone());
+        let folder = store.folder()?;
+        let number = store.of_last(|last| last.number).unwrap_or(0) + 1;
         crash::after(number, "snapshot");
+        next.add_counts(snapshot.counts);
         for side in Side::BOTH {
-            self.save_input(number, &mut snapshot, side, &mut next.inputs[side])?;
+            self.save_rows(number, &mut snapshot, side, &mut next.inputs[side])?;
+            self.save_position(&snapshot, side, &mut next.inputs[side])?;
         }
         crash::after(number, "rows");
-        let states = [Some(&mut next.output), next.late.as_mut()];
+
+        let mut prepared = Vec::from_iter(output.map(|output| (&mut next.output, output)));
+        prepared.extend(next.late.as_mut().zip(late));
+        let mut bad_rows = lock(&self.own.bad_rows);
+        for (location, state) in &mut next.bad_rows {
+            if let Some(sink) = bad_rows.get_mut(location) {
+                prepared.push((state, prepare(sink.as_mut(), snapshot.kind)?));
+            }
+        }
         let mut commits = Vec::new();
-        for (state, (written, prepared)) in states
-            .into_iter()
-            .flatten()
-            .zip([output].into_iter().chain(late))
-        {
+        for (state, (written, prepared)) in prepared {
             prepared.sync()?;
             state.written = written;
             commits.push(prepared);
         }
         crash::after(number, "outputs");
 
-        let counts = snapshot.counts;
         next.number = number;
         next.is_finished = snapshot.kind == SnapshotKind::Final;
         next.clock = Some((snapshot.clock.order, snapshot.clock.tie));
-        next.pairs += counts.pairs;
-        next.doubtful_pairs = counts
-            .doubtful_pairs
-            .map(|pairs| pairs + next.doubtful_pairs.unwrap_or(0));
-        self.folder.write_next(&next)?;
+        folder.write_next(&next)?;
         crash::after(number, "next");
+
         let (remote, local): (Vec<_>, Vec<_>) =
             commits.into_iter().partition(|own| own.is_remote());
         debug_assert!(remote.len() <= 1, "two remote commits cannot be one step");
         remote.into_iter().try_for_each(|own| own.commit(number))?;
         crash::after(number, "commit");
-        self.folder.promote_next()?;
+        folder.promote_next()?;
         crash::after(number, "rename");
         local.into_iter().try_for_each(|own| own.commit(number))?;
         crash::after(number, "publish");
-        self.folder.remove_all_but(&next)?;
-        *lock(&self.last) = next;
+        folder.remove_all_but(&next)?;
+        store.set_last(next);
+        *lock(&self.last_kind) = Some(snapshot.kind);
         self.unsaved.fetch_sub(1, Ordering::Relaxed);
         Ok(())
     }
 
-    /// Writes a side's rows, and brings `input` from the start of the run up to the snapshot.
-    fn save_input(
+    fn save_rows(
         &self,
         number: u64,
         snapshot: &mut Snapshot,
         side: Side,
         input: &mut SavedInput,
     ) -> Result<()> {
-        let schema = &self.schemas[side];
-        let streams = &snapshot.streams[side];
-        let held = &mut snapshot.held;
+        let (folder, schema) = (self.own.store.folder()?, &self.own.sides[side].schema);
+        let (streams, held) = (&snapshot.streams[side], &mut snapshot.held);
         let write =
             |what: &str, rows: usize, fill: &mut dyn FnMut(&mut dyn io::Write) -> Result<()>| {
                 let name = format!(
                     "{number}-{}-{what}{ROWS_ENDING}",
                     side.to_string().to_lowercase()
                 );
-                let file = (rows > 0)
-                    .then(|| self.folder.write(&name, fill))
-                    .transpose();
+                let file = (rows > 0).then(|| folder.write(&name, fill)).transpose();
                 file.map(|file| file.map(|file| RowsFile { file, rows }))
             };
-        input.summaries = None;
         let pending = streams.iter().flat_map(|stream| &stream.pending);
         let pending_rows = pending.map(|pending| pending.rows.num_rows()).sum();
         input.pending = write("pending", pending_rows, &mut |file| {
@@ -317,15 +240,23 @@ impl CheckpointCoordinator {
         input.waiting = write("waiting", held.len(side), &mut |file| {
             write_waiting(file, schema, held, side)
         })?;
+        input.summaries = match held.summaries.as_ref().filter(|_| side == Side::B) {
+            Some(summaries) => {
+                let summaries = summaries.to_batch()?;
+                write("summaries", summaries.num_rows(), &mut |file| {
+                    write_summaries(file, &summaries)
+                })?
+            }
+            None => None,
+        };
+        input.counts.waiting = held.undecided(side) + pending_rows;
+        Ok(())
+    }
 
-        if let Some(summaries) = held.summaries.as_ref().filter(|_| side == Side::B) {
-            let summaries = summaries.to_batch()?;
-            input.summaries = write("summaries", summaries.num_rows(), &mut |file| {
-                write_summaries(file, &summaries)
-            })?;
-        }
-
-        // A source counts its rows from where this run opened it.
+    /// Brings `input` from the start of the plan up to the snapshot, and writes the bad rows on the way.
+    fn save_position(&self, snapshot: &Snapshot, side: Side, input: &mut SavedInput) -> Result<()> {
+        let (own, streams) = (&self.own.sides[side], &snapshot.streams[side]);
+        // A source counts its rows from where this plan has opened it.
         let before = input
             .streams
             .iter()
@@ -335,19 +266,33 @@ impl CheckpointCoordinator {
             .iter()
             .zip(before)
             .map(|(stream, before)| stream.state.rows - before);
-        input.position = self.inputs[side].position(&Vec::from_iter(new_rows))?;
+        let mut counts = lock(&self.bad_rows);
+        if let Some(Progress {
+            position,
+            mut set_aside,
+        }) = own.opened.progress(&Vec::from_iter(new_rows))
+        {
+            if matches!(position, Position::Whole { .. }) && self.own.first.clock.is_some() {
+                // Every run reads it anew, and the first has written these.
+                set_aside.clear();
+            }
+            for rows in set_aside {
+                counts[side] += rows.count;
+                if let Some(sink) =
+                    lock(&self.own.bad_rows).get_mut(own.bad_rows.as_deref().unwrap_or_default())
+                {
+                    write_bad_rows(sink.as_mut(), rows)?;
+                }
+            }
+            input.position = Some(position);
+        }
+        let is_one_reading = self.own.sides.a.opened.report.is(&own.opened.report);
+        input.counts.invalid += counts[if is_one_reading { Side::A } else { side }];
         input.streams = streams.iter().map(|stream| stream.state).collect();
-        input.watermark = snapshot.watermarks[side].map(|tick| self.join.scale.show(tick));
-
-        let counts = &mut input.counts;
-        let new = PerSide::new(snapshot.counts.a, snapshot.counts.b)[side];
-        counts.invalid += new.invalid;
-        counts.late += new.late;
-        counts.strays += new.strays;
-        counts.matched += new.matched;
-        counts.overflow += new.overflow;
-        counts.unmatched += new.unmatched;
-        counts.waiting = held.undecided(side) + pending_rows;
+        input.watermark = snapshot.watermarks[side].map(|tick| self.own.join.scale.show(tick));
+        input
+            .types
+            .take_if(|_| snapshot.kind == SnapshotKind::Final);
         Ok(())
     }
 }

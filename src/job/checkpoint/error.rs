@@ -41,16 +41,30 @@ pub(crate) enum CheckpointError {
     )]
     CannotSave { folder: String, cause: String },
     #[error(
-        "the columns have changed: the checkpoint's rows of {input} have no column '{column}' of type {data_type}"
+        "the rows of {input} that are waiting cannot have column '{column}' as {data_type} ({cause}): read it as before, \
+         or as text with `schema`"
     )]
-    ColumnsChanged {
+    CannotConvert {
         input: String,
         column: String,
         data_type: DataType,
+        cause: String,
     },
     #[error(
+        "the join's times would now be {0}, but the job has joined {1}: read them as before, or start a new checkpoint"
+    )]
+    OtherTimes(&'static str, &'static str),
+    #[error(
+        "the job's times do not fit 64 bits with {0} decimal places: give them fewer, with `schema` and in the lengths"
+    )]
+    TimesTooFine(i32),
+    #[error(
+        "the tumbling windows would now follow the days of {0}, but have followed those of {1}: give `window_zone` {1}"
+    )]
+    OtherWindowZone(String, String),
+    #[error(
         "the output topic is not what the checkpoint has written: it has the rows of save {topic}, but the folder \
-         holds save {folder}"
+         holds save {folder}; restore the folder as it was at that save, or start a new checkpoint"
     )]
     OtherSave { topic: u64, folder: u64 },
     #[error(

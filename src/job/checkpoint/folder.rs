@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use datafusion::common::{DataFusionError, Result};
+use tempfile::TempDir;
 
 use super::error::{CheckpointError, WRONG_CHECKSUM, damaged};
 use super::format::{CURRENT, Checkpoint};
@@ -17,12 +18,15 @@ use crate::source::KnownFile;
 /// It is whole and on disk before it takes the current one's place.
 const NEXT: &str = "next.json";
 const LOCK: &str = "lock";
-pub(crate) const SAMPLE_ENDING: &str = ".sample";
+/// Format 1 kept the start of each input.
+const SAMPLE_ENDING: &str = ".sample";
 pub(crate) const ROWS_ENDING: &str = ".arrows";
 
 pub(crate) struct Folder {
     path: PathBuf,
     lock: File,
+    /// Without a checkpoint, the folder goes with the run.
+    _temporary: Option<TempDir>,
 }
 
 pub(crate) fn is_checkpoint(path: &str) -> bool {
@@ -44,7 +48,36 @@ fn create_for_its_owner(folder: &Path) -> io::Result<()> {
     builder.recursive(true).create(folder)
 }
 
+fn for_its_owner() -> fs::OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.create(true);
+    options
+}
+
 impl Folder {
+    /// For the rows that a run without a checkpoint carries from one plan to the next.
+    pub fn temporary() -> Result<Self> {
+        let made = tempfile::Builder::new().prefix("timejoin-").tempdir();
+        let made = made.map_err(|error| {
+            CheckpointError::Unusable(std::env::temp_dir().display().to_string(), error)
+        })?;
+        let folder = Self::lock(&made.path().to_string_lossy())?;
+        Ok(Self {
+            _temporary: Some(made),
+            ..folder
+        })
+    }
+
+    /// The user may have made it, or a release that left it open. One that belongs to someone else stays as it is.
+    pub fn close_to_others(&self) {
+        #[cfg(unix)]
+        for (path, mode) in [(self.path.clone(), 0o700), (self.path.join(LOCK), 0o600)] {
+            _ = fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode));
+        }
+    }
+
     /// The lock ends with [`unlock`](Self::unlock), with a drop, or with the process, however that ends.
     pub fn lock(name: &str) -> Result<Self> {
         let path = PathBuf::from(name);
@@ -69,13 +102,16 @@ impl Folder {
             }
         }
 
-        let lock = File::options()
-            .create(true)
+        let lock = for_its_owner()
             .append(true)
             .open(path.join(LOCK))
             .map_err(failed)?;
         match lock.try_lock() {
-            Ok(()) => Ok(Self { path, lock }),
+            Ok(()) => Ok(Self {
+                path,
+                lock,
+                _temporary: None,
+            }),
             Err(TryLockError::WouldBlock) => Err(CheckpointError::InUse(name.to_owned()).into()),
             Err(TryLockError::Error(error)) => Err(failed(error)),
         }
@@ -126,7 +162,11 @@ impl Folder {
         name: &str,
         fill: impl FnOnce(&mut dyn Write) -> Result<()>,
     ) -> Result<KnownFile> {
-        let file = File::create(self.path.join(name)).map_err(|error| self.cannot_save(error))?;
+        let file = for_its_owner()
+            .write(true)
+            .truncate(true)
+            .open(self.path.join(name))
+            .map_err(|error| self.cannot_save(error))?;
         let mut summed = flate2::CrcWriter::new(io::BufWriter::with_capacity(1 << 16, &file));
         fill(&mut summed).map_err(|error| self.cannot_save(error.find_root().message()))?;
         let synced = summed
@@ -159,7 +199,7 @@ impl Folder {
     /// What earlier checkpoints, and saves that were cut off, have left.
     pub(crate) fn remove_all_but(&self, checkpoint: &Checkpoint) -> Result<()> {
         let is_stale = |name: &String| {
-            (name == NEXT || name.ends_with(ROWS_ENDING))
+            (name == NEXT || name.ends_with(ROWS_ENDING) || name.ends_with(SAMPLE_ENDING))
                 && checkpoint.files().all(|file| file.name != *name)
         };
         let names = names_in(&self.path).map_err(|error| self.cannot_save(error))?;

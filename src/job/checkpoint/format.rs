@@ -1,7 +1,8 @@
 //! What `checkpoint.json` says. Every later release must read what this writes.
 //!
-//! The fields here, and those of the positions and the outputs' states that they hold, are format version 1. A new field
-//! needs a default for the checkpoints that lack it, and any other change needs a new version.
+//! The fields here, and those of the positions, the types and the outputs' states that they hold, are format version 2. A
+//! new field needs a default for the checkpoints that lack it. Any other change needs a new version, and a step in
+//! `migration`.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -11,12 +12,15 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use super::error::{CheckpointError, WRONG_CHECKSUM, damaged};
+use super::migration::from_format_1;
 use crate::exec::{JoinCounts, SideCounts, StreamProgress};
+use crate::job::header::HeaderColumn;
 use crate::sink::SinkState;
+use crate::source::SavedTypes;
 use crate::source::{KnownFile, Position, SampleFacts};
 use crate::spec::{Edition, PerSide};
 
-const FORMAT: u32 = 1;
+const FORMAT: u32 = 2;
 /// The file that holds the checkpoint that counts.
 pub(crate) const CURRENT: &str = "checkpoint.json";
 
@@ -26,17 +30,46 @@ pub(crate) struct Checkpoint {
     pub number: u64,
     pub is_finished: bool,
     pub join: String,
-    /// The options that are fixed, by the names of their flags.
-    pub options: BTreeMap<String, Vec<String>>,
+    /// What the job is, by the names of the flags.
+    pub options: StoredOptions,
     #[serde(default = "first_edition")]
     pub edition: Edition,
     pub inputs: PerSide<SavedInput>,
     /// Every row up to this tick, and there up to this stream's turn, has been joined.
     pub clock: Option<(i64, i64)>,
+    /// What the ticks count. `None` until a job of format 1 has been planned once more.
+    pub ticks: Option<Ticks>,
     pub pairs: usize,
     pub doubtful_pairs: Option<usize>,
     pub output: SinkState,
+    /// If the output has one.
+    pub header: Option<Vec<HeaderColumn>>,
     pub late: Option<SinkState>,
+    pub late_header: Option<Vec<HeaderColumn>>,
+    /// By their locations.
+    #[serde(default)]
+    pub bad_rows: BTreeMap<String, SinkState>,
+}
+
+pub(crate) type StoredOptions = BTreeMap<String, Vec<String>>;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Ticks {
+    /// `None` while no time has had a type.
+    pub of: Option<TimeKind>,
+    /// A tick is ten to the minus this, of a second or of the times' own numbers.
+    pub places: i32,
+    /// The zone whose calendar tumbling windows follow, unless that is UTC.
+    pub window_zone: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum TimeKind {
+    Instants,
+    LocalTimes,
+    TimesOfDay,
+    Numbers,
 }
 
 fn first_edition() -> Edition {
@@ -47,9 +80,16 @@ fn first_edition() -> Edition {
 pub(crate) struct SavedInput {
     /// It is only shown. An input is known by its content, and so can move.
     pub location: String,
+    /// The table of the query that it is.
+    pub table: String,
     /// It too is only shown.
     pub watermark: Option<String>,
-    pub position: Position,
+    /// Only a run without a checkpoint can lack it, as for a pipe.
+    pub position: Option<Position>,
+    /// Of an input that grows. A finished job keeps none, since they may quote a cell.
+    pub types: Option<SavedTypes>,
+    /// What format 1 has in their place.
+    #[serde(skip_serializing_if = "Option::is_none")]
     pub sample: Option<(KnownFile, SampleFacts)>,
     /// One for each partition of a topic, else one.
     pub streams: Vec<StreamProgress>,
@@ -102,7 +142,32 @@ fn checksum(text: &RawValue) -> u32 {
     crc.sum()
 }
 
+impl SavedCounts {
+    /// Adds the statuses that a join has given.
+    pub fn add(&mut self, new: SideCounts) {
+        self.invalid += new.invalid;
+        self.late += new.late;
+        self.matched += new.matched;
+        self.overflow += new.overflow;
+        self.unmatched += new.unmatched;
+        self.strays += new.strays;
+    }
+}
+
 impl Checkpoint {
+    /// Adds the counts of a join that has gone on from it.
+    pub(crate) fn add_counts(&mut self, new: JoinCounts) {
+        self.pairs += new.pairs;
+        self.doubtful_pairs = new
+            .doubtful_pairs
+            .map(|pairs| pairs + self.doubtful_pairs.unwrap_or(0));
+        for (input, new) in self.inputs.iter_mut().zip([new.a, new.b]) {
+            input.counts.add(new);
+            let decided = new.invalid + new.late + new.matched + new.overflow + new.unmatched;
+            input.counts.waiting = (input.counts.waiting + new.rows).saturating_sub(decided);
+        }
+    }
+
     pub(crate) fn to_json(&self) -> serde_json::Result<Vec<u8>> {
         let text = RawValue::from_string(serde_json::to_string_pretty(self)?)?;
         serde_json::to_vec(&Envelope {
@@ -126,10 +191,15 @@ impl Checkpoint {
             .into());
         }
         let envelope: Envelope = serde_json::from_slice(json).map_err(damaged)?;
-        if format != FORMAT || envelope.checksum != checksum(envelope.checkpoint) {
+        if format == 0 || envelope.checksum != checksum(envelope.checkpoint) {
             return Err(damaged(serde::de::Error::custom(WRONG_CHECKSUM)));
         }
-        serde_json::from_str(envelope.checkpoint.get()).map_err(damaged)
+        let text = envelope.checkpoint.get();
+        match format {
+            1 => from_format_1(text).and_then(serde_json::from_value),
+            _ => serde_json::from_str(text),
+        }
+        .map_err(damaged)
     }
 
     /// Of all runs together.

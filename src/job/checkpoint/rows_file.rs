@@ -1,22 +1,29 @@
 //! Saved rows as an Arrow stream: the input's columns, and then what the rows have been through.
 //!
-//! Columns are found again by name and type, so a later release may plan them in another order.
+//! Columns are found again by name, and brought to the types that they have widened to since. A column that the input has
+//! gained is NULL.
 
 use std::fs::File;
+use std::io::Seek;
 use std::io::{BufReader, Write};
 use std::sync::Arc;
 
+use arrow::array::new_null_array;
 use arrow::array::{ArrayRef, AsArray, BooleanArray, RecordBatch, UInt32Array, UInt64Array};
 use arrow::compute::concat_batches;
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type, UInt64Type};
 use arrow::ipc::reader::StreamReader;
 use arrow::ipc::writer::StreamWriter;
+use datafusion::common::DataFusionError;
 use datafusion::common::Result;
 
 use super::error::CheckpointError;
+use crate::columnar::{batch_of, same_values_as, strict_cast};
 use crate::engine::{HeldRows, PendingRows, WaitingRows};
 use crate::exec::{StreamSnapshot, WaitingBatches};
 use crate::joiner::Marks;
+use crate::plan::Reserve;
+use crate::source::{ClockChange, Zone};
 use crate::spec::Side;
 
 const WAITING_MARKS: [(&str, DataType); 3] = [
@@ -96,6 +103,41 @@ pub(crate) fn write_pending(
     Ok(writer.stream.finish()?)
 }
 
+/// The saved column that gives a field its values. A key or a time may have been saved in more than one reading.
+fn source_of(field: &Field, saved: &Schema) -> Option<usize> {
+    let place = |name: &str| saved.column_with_name(name).map(|(place, _)| place);
+    let own = place(field.name());
+    let other = match own.map(|own| {
+        (
+            saved.field(own).data_type().is_string(),
+            field.data_type().is_string(),
+        )
+    }) {
+        Some((false, true)) => place(&Reserve::Spelling.of(field.name())),
+        Some((true, false)) => place(&Reserve::Time.of(field.name())),
+        Some(_) => None,
+        None => Reserve::column_in(field.name()).and_then(place),
+    };
+    other.or(own)
+}
+
+fn converted(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
+    Ok(match (values.data_type(), field.data_type()) {
+        // The user has since said which zone these are in.
+        (
+            DataType::Timestamp(_, None) | DataType::Date32,
+            DataType::Timestamp(unit, Some(zone)),
+        ) => {
+            let local = same_values_as(values, &DataType::Timestamp(*unit, None))?;
+            strict_cast(
+                &Zone::named(zone, ClockChange::Earlier)?.place(&local, field.name(), None)?,
+                field.data_type(),
+            )?
+        }
+        (_, wanted) => same_values_as(values, wanted)?,
+    })
+}
+
 /// Each batch as rows of `input`, and its last `marks` columns. `label` names the input.
 fn batches(
     file: File,
@@ -104,32 +146,45 @@ fn batches(
     label: &str,
 ) -> Result<impl Iterator<Item = Result<(RecordBatch, Vec<ArrayRef>)>> + use<>> {
     let stream = StreamReader::try_new(BufReader::new(file), None)?;
-    let (saved, input) = (stream.schema(), Arc::clone(input));
-    let mut places = Vec::new();
-    for field in input.fields() {
-        match saved.column_with_name(field.name()) {
-            Some((place, saved)) if saved.data_type() == field.data_type() => places.push(place),
-            _ => {
-                let (column, data_type) = (field.name().clone(), field.data_type().clone());
-                let input = label.to_owned();
-                return Err(CheckpointError::ColumnsChanged {
-                    input,
-                    column,
-                    data_type,
-                }
-                .into());
-            }
-        }
-    }
+    let (saved, input, label) = (stream.schema(), Arc::clone(input), label.to_owned());
+    let places = Vec::from_iter(input.fields().iter().map(|field| source_of(field, &saved)));
     Ok(stream.map(move |batch| {
         let batch = batch?;
-        let columns = places.iter().map(|place| Arc::clone(batch.column(*place)));
-        let rows = RecordBatch::try_new(Arc::clone(&input), columns.collect())?;
+        let column = |(field, place): (&Arc<Field>, &Option<usize>)| match place {
+            None => Ok(new_null_array(field.data_type(), batch.num_rows())),
+            Some(place) => converted(batch.column(*place), field).map_err(|error| {
+                DataFusionError::from(CheckpointError::CannotConvert {
+                    input: label.clone(),
+                    column: field.name().clone(),
+                    data_type: field.data_type().clone(),
+                    cause: error.find_root().message().into_owned(),
+                })
+            }),
+        };
+        let rows = batch_of(
+            &input,
+            input.fields().iter().zip(&places).map(column),
+            batch.num_rows(),
+        )?;
         Ok((
             rows,
             batch.columns()[batch.num_columns() - marks..].to_vec(),
         ))
     }))
+}
+
+/// Waiting rows are restored as the join runs. If their types have changed, this finds out beforehand that they can be.
+pub(crate) fn check_waiting(mut file: File, input: &SchemaRef, label: &str) -> Result<()> {
+    let saved = StreamReader::try_new(&file, None)?.schema();
+    let has_changed = |field: &Arc<Field>| {
+        source_of(field, &saved)
+            .is_some_and(|place| saved.field(place).data_type() != field.data_type())
+    };
+    if !input.fields().iter().any(has_changed) {
+        return Ok(());
+    }
+    file.rewind()?;
+    batches(file, input, 0, label)?.try_for_each(|batch| batch.map(drop))
 }
 
 pub(crate) fn read_waiting(file: File, input: &SchemaRef, label: &str) -> Result<WaitingBatches> {
@@ -167,9 +222,9 @@ pub(crate) fn read_pending(
         let (rows, marks) = batch?;
         let are_late = marks[0].as_boolean().values().iter().collect();
         let partition = marks[1].as_primitive::<UInt32Type>().value(0);
-        streams[partition as usize]
-            .pending
-            .push(PendingRows { rows, are_late });
+        // A topic that was made anew may have fewer partitions.
+        let stream = (partition as usize).min(streams.len() - 1);
+        streams[stream].pending.push(PendingRows { rows, are_late });
     }
     Ok(())
 }

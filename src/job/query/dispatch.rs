@@ -9,10 +9,12 @@ use datafusion::common::Result;
 
 use super::join::run_join;
 use super::script::run_script;
+use crate::error::lock;
 use crate::exec::Interrupt;
 use crate::job::definition::{Job, Query};
 use crate::job::observer::Observer;
 use crate::job::run::Run;
+use crate::job::summary::JobSummary;
 
 impl Job {
     /// Runs it to its end or, under a checkpoint, to its next pause.
@@ -23,13 +25,18 @@ impl Job {
     ///
     /// With a `Plan` error at the root for a mistake in the job itself, and any other for bad data or a failed run.
     /// A job over files has then changed no output.
-    pub async fn run(&self, observer: Arc<dyn Observer>, interrupt: &Interrupt) -> Result<()> {
-        debug_assert!(self.checkpoint.is_none() || matches!(self.query, Query::Join(_)));
+    pub(crate) async fn run_for(
+        &self,
+        observer: Arc<dyn Observer>,
+        interrupt: &Interrupt,
+    ) -> Result<JobSummary> {
         let run = Run::new(self, observer, interrupt).await?;
+        // These futures are too large for the stack of a caller's thread.
         let ran = match &self.query {
-            Query::Join(join) => run_join(&run, join).await,
-            Query::Script(script) => run_script(&run, script).await,
+            Query::Join(join) => Box::pin(run_join(&run, join)).await,
+            Query::Script(script) => Box::pin(run_script(&run, script)).await,
         };
-        ran.inspect_err(|error| run.explain(error))
+        ran.inspect_err(|error| run.explain(error))?;
+        Ok(*lock(&run.outcome))
     }
 }

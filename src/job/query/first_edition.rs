@@ -18,7 +18,7 @@ use crate::columnar::ZoneRules;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::error::typed;
 use crate::expression::{Functions, ValueRules, coerced_type, is_whole, parse_items};
-use crate::job::definition::FixedOptions;
+use crate::job::checkpoint::format::StoredOptions;
 use crate::plan::with_readings;
 use crate::source::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
@@ -80,7 +80,6 @@ pub(crate) fn is_respelled(
         .chain(&OF_AN_INPUT)
         .any(|own| flag.ends_with(own));
     match (flag, then, now) {
-        ("keep-formulas", None, _) => true,
         ("window-zone", None, Some(zone)) => zone
             .iter()
             .all(|zone| ZoneRules::of(zone).is_some_and(|zone| zone.is_utc())),
@@ -123,8 +122,8 @@ fn with_whole_quotients(
 
 pub(crate) struct FirstEditionJob<'a> {
     /// The options that it began with, and those of this run.
-    pub then: &'a FixedOptions,
-    pub now: &'a FixedOptions,
+    pub then: &'a StoredOptions,
+    pub now: &'a StoredOptions,
     pub state: &'a SessionState,
     pub tables: &'a PerSide<OpenedTable>,
     /// The tables, after their shaping.

@@ -1,9 +1,10 @@
 //! A job that is one time join of two inputs.
 //!
-//! The join's options say what part each column has, so they are checked first, and the inputs are opened for just
-//! those parts. Under a checkpoint, everything is checked against it before anything is changed.
+//! The join's options say what part each column has, so they are checked first, and the inputs are opened for just those
+//! parts. A run may plan it more than once, each time for the types that the inputs have by then.
 
 use std::sync::Arc;
+use std::sync::Mutex;
 
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::execution::SessionState;
@@ -15,25 +16,28 @@ use super::first_edition::FirstEditionJob;
 use super::shaping::Shaping;
 use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
-use crate::error::find;
+use crate::error::lock;
 use crate::expression::{Functions, ValueRules};
 use crate::frames::notes_on;
-use crate::job::checkpoint::coordinator::Resume;
+use crate::job::checkpoint::meaning::Meaning;
+use crate::job::checkpoint::migration::OldFlags;
 use crate::job::checkpoint::store::Store;
 use crate::job::definition::{Job, JobInput, JoinQuery};
 use crate::job::observer::Level;
+use crate::job::resume::{Inputs, Planned, Resumable, run_resumable};
 use crate::job::run::Run;
 use crate::plan::{LateHandling, TimeJoinConfig, time_join, with_readings};
-use crate::source::{Location, OpenedTable, ReadError, ReadOptions, Start, name_of};
+use crate::source::{Location, ReadOptions, name_of};
+use crate::spec::JoinSpec;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 
 pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
-    let (state, kind) = (run.ctx.state(), join.kind);
+    let state = run.ctx.state();
     let mut options = join.options.clone();
     let shapings = PerSide::try_from_fn(|side| {
         Shaping::parse(&join.shapes[side], side, &state, &mut options)
     })?;
-    let spec = options.validate(kind)?;
+    let spec = options.validate(join.kind)?;
     if let Some(side) = Side::BOTH
         .into_iter()
         .find(|side| spec.sides[*side].time.is_none())
@@ -42,100 +46,38 @@ pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
             "the time column of {side} is missing: name it with `time`; `timejoin inspect FILE` lists the columns"
         );
     }
-
-    let store = Store::open(run.job, &spec)?;
-    if let Some(finished) = store.as_ref().filter(|store| store.is_finished()) {
-        finished.complete_last_save(&run.job.outputs)?;
-        let outcome = format!(
-            "the job in {} is finished, so nothing is read or written",
-            finished.options.folder
+    if run.job.resuming.files_grow() && !spec.is_in_time_order() {
+        let option = if run.job.saves() {
+            "checkpoint"
+        } else {
+            "follow"
+        };
+        return plan_err!(
+            "`{option}` needs time order, and clashes with `order` stream and `arrival`"
         );
-        run.observer.tell(Level::Outcome, &outcome);
-        return Ok(());
     }
-    let edition = store.as_ref().map(Store::edition).unwrap_or_default();
-    let inputs = PerSide::from_fn(|side| {
-        let mut input = join.inputs[side].clone();
-        input.options = ReadOptions {
-            live: spec.streams(side) || !spec.is_in_time_order(),
-            passes_text_through: run.format.is_untyped(),
-            idle_timeout: spec.idle_timeout,
-            edition,
-            ..input.options.for_join(&options, side)
-        };
-        shapings[side].add_roles(&mut input.options.roles);
-        input
-    });
-    run.start_bad_rows(&[&inputs.a, &inputs.b])?;
-    let shared = inputs
-        .a
-        .options
-        .shared_with(&inputs.b.options)
-        .filter(|_| inputs.a.location == inputs.b.location);
-    let one_source = shared.is_some();
-    let opened = match open_both(run, &inputs, shared, store.as_ref()).await {
-        Err(ref error) if let Some(early @ ReadError::TooEarly { .. }) = find(error) => {
-            run.observer
-                .tell(Level::Outcome, &format!("the job has not begun: {early}"));
-            return Ok(());
-        }
-        opened => opened?,
+    let query = ShapedJoin {
+        join,
+        options,
+        shapings,
+        spec,
+        last_inputs: Mutex::default(),
     };
+    run.start_bad_rows(&Vec::from_iter(
+        Side::BOTH
+            .map(|side| query.input(run, side, None, Edition::default()))
+            .iter()
+            .flatten(),
+    ))?;
+    let counts = run_resumable(run, &query, Meaning::of_join(join)).await?;
 
-    let rules = match edition {
-        Edition::First => ValueRules {
-            timezone: None,
-            edition,
-        },
-        Edition::Second => TimeJoinConfig::of(state.config_options()).value_rules(),
-    };
-    let plans = PerSide::try_from_fn(|side| {
-        let name = table_name(run.job, &inputs[side].location);
-        run.inputs.count_bad_rows(side, name.table(), &opened[side]);
-        shapings[side].applied(&state, name, &opened[side], &rules)
-    })?;
-    if let Some(store) = store.as_ref().filter(|_| edition == Edition::First) {
-        let (then, now) = store.fixed_options();
-        let job = FirstEditionJob {
-            then,
-            now,
-            state: &state,
-            tables: &opened,
-            inputs: &plans,
-            kind,
-        };
-        options = job.options_that_keep_its_meaning(options)?;
-    }
-    let late = LateHandling::of(state.config());
-    let plan = time_join(
-        plans.clone(),
-        kind,
-        options.clone(),
-        late,
-        Functions::Of(&state),
-        rules,
-    )?;
-    notes_on(&plan)
-        .iter()
-        .for_each(|note| run.observer.tell(Level::Note, note));
-
-    let locations = inputs.map(|input| input.location);
-    let resume = store.map(|store| Resume {
-        store,
-        kind,
-        locations,
-        inputs: opened,
-        one_source,
-    });
-    let counts = run
-        .write(DataFrame::new(state.clone(), plan), run.target(), resume)
-        .await?;
     // The result stands whether or not a cause is found.
-    if run.job.explains_no_match
-        && counts.is_some_and(|counts| counts.pairs == 0)
+    let plans = lock(&query.last_inputs).take();
+    if let Some(plans) = plans
+        .filter(|_| run.job.explains_no_match && counts.is_some_and(|counts| counts.pairs == 0))
         && let Ok(Some(cause)) = run
             .interrupt
-            .unless_raised(likely_cause(&state, plans, kind, options))
+            .unless_raised(likely_cause(&state, plans, join.kind, query.options))
             .await
     {
         run.observer
@@ -144,36 +86,131 @@ pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
     Ok(())
 }
 
-/// `shared` are the options of one reading that can serve both sides, if there is one.
-async fn open_both(
-    run: &Run<'_>,
-    inputs: &PerSide<JobInput>,
-    shared: Option<ReadOptions>,
-    store: Option<&Store>,
-) -> Result<PerSide<OpenedTable>> {
-    let PerSide { a, b } = inputs;
-    let (a, b) = match (store, shared) {
-        // Each side has a position of its own, even in one file.
-        (Some(store), _) => {
-            let a = run.open(a, store.start_of(Side::A)?).await?;
-            (a, run.open(b, store.start_of(Side::B)?).await?)
-        }
-        (None, Some(options)) => {
-            let both = JobInput {
-                options,
-                ..a.clone()
+struct ShapedJoin<'a> {
+    join: &'a JoinQuery,
+    /// They name the columns that the shapings add.
+    options: JoinOptions,
+    shapings: PerSide<Shaping>,
+    spec: JoinSpec,
+    /// The inputs of the last plan.
+    last_inputs: Mutex<Option<PerSide<LogicalPlan>>>,
+}
+
+impl ShapedJoin<'_> {
+    /// A side's input, with what its reader must know of the join.
+    fn input(
+        &self,
+        run: &Run<'_>,
+        side: Side,
+        old: Option<&OldFlags>,
+        edition: Edition,
+    ) -> Result<JobInput> {
+        let JobInput { location, options } = &self.join.inputs[side];
+        let given = old.map_or_else(
+            || Ok(options.clone()),
+            |old| old.read_options(side, options),
+        )?;
+        let mut options = ReadOptions {
+            live: self.spec.streams(side) || !self.spec.is_in_time_order(),
+            passes_text_through: run.format.is_untyped(),
+            idle_timeout: self.spec.idle_timeout,
+            timezone: given
+                .timezone
+                .clone()
+                .or(run.job.timezone.clone().filter(|_| old.is_none())),
+            edition,
+            ..given.for_join(&self.options, side)
+        };
+        self.shapings[side].add_roles(&mut options.roles);
+        Ok(JobInput {
+            location: location.clone(),
+            options,
+        })
+    }
+}
+
+impl Resumable for ShapedJoin<'_> {
+    async fn plan(&self, run: &Run<'_>, inputs: &Inputs, store: &Store) -> Result<Planned> {
+        let (state, kind, edition) = (run.ctx.state(), self.join.kind, store.edition());
+        let old_flags = store.flags_to_migrate();
+        let old = old_flags.as_ref().map(OldFlags);
+        let PerSide { a, b } =
+            PerSide::try_from_fn(|side| self.input(run, side, old.as_ref(), edition))?;
+        let shared = a
+            .options
+            .shared_with(&b.options)
+            .filter(|_| a.location == b.location);
+        let one_source = shared.is_some();
+        let (table_of_b, opened) = match shared {
+            Some(options) => {
+                let first = inputs.open(run, "A", &JobInput { options, ..a }).await?;
+                let (table, second) = inputs.open_twice(run, "A", "B").await?;
+                (table, PerSide::new(first, second))
+            }
+            None if a.location == b.location
+                && Location::of(&a.location) == Location::Pipe
+                && !run.job.saves() =>
+            {
+                return plan_err!(
+                    "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
+                );
+            }
+            // Both at once, as one program may be writing both pipes.
+            None => {
+                let (a, b) =
+                    tokio::try_join!(inputs.open(run, "A", &a), inputs.open(run, "B", &b))?;
+                ("B".to_owned(), PerSide::new(a, b))
+            }
+        };
+
+        let rules = match edition {
+            Edition::First => ValueRules {
+                timezone: None,
+                edition,
+            },
+            Edition::Second => TimeJoinConfig::of(state.config_options()).value_rules(),
+        };
+        let plans = PerSide::try_from_fn(|side| {
+            let name = table_name(run.job, &self.join.inputs[side].location);
+            run.count_bad_rows(side, name.table(), &opened[side]);
+            self.shapings[side].applied(&state, name, &opened[side], &rules)
+        })?;
+        let mut options = old.map_or_else(
+            || self.options.clone(),
+            |old| old.join_options(self.options.clone()),
+        );
+        if let Some(then) = store
+            .of_last(|last| last.options.clone())
+            .filter(|_| edition == Edition::First)
+        {
+            let job = FirstEditionJob {
+                then: &then,
+                now: &store.meaning.options,
+                state: &state,
+                tables: &opened,
+                inputs: &plans,
+                kind,
             };
-            return Ok(PerSide::both(run.open(&both, Start::default()).await?));
+            options = job.options_that_keep_its_meaning(options)?;
         }
-        _ if a.location == b.location && Location::of(&a.location) == Location::Pipe => {
-            return plan_err!(
-                "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
-            );
-        }
-        // Both at once, as one program may be writing both pipes.
-        _ => tokio::try_join!(run.open(a, Start::default()), run.open(b, Start::default()))?,
-    };
-    Ok(PerSide::new(a, b))
+        let query = time_join(
+            plans.clone(),
+            kind,
+            options,
+            LateHandling::of(state.config()),
+            Functions::Of(&state),
+            rules,
+        )?;
+        notes_on(&query)
+            .iter()
+            .for_each(|note| run.observer.tell(Level::Note, note));
+        *lock(&self.last_inputs) = Some(plans);
+        Ok(Planned {
+            query,
+            tables: Ok(PerSide::new("A".to_owned(), table_of_b)),
+            one_source,
+        })
+    }
 }
 
 fn table_name(job: &Job, location: &str) -> TableReference {

@@ -63,16 +63,15 @@ impl Profile {
             lateness: None,
         };
         let job = Job {
-            query: Query::Script(Script {
-                tables: vec![table],
-                ..Script::default()
-            }),
             // One partition, so that rows come in their own order.
             resources: Limits {
                 threads: Some(1),
                 ..Limits::default()
             },
-            ..Job::default()
+            ..Job::new(Query::Script(Script {
+                tables: vec![table],
+                ..Script::default()
+            }))
         };
         let run = Run::new(&job, observer, interrupt).await?;
         Self::read(&run, &input, time)

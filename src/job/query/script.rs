@@ -10,7 +10,8 @@ use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, LogicalPlanBuilder};
 use datafusion::prelude::DataFrame;
 
-use super::tables::register_tables;
+use super::sql_job::{SqlJob, meaning_of};
+use super::tables::Tables;
 use super::uses::Uses;
 use crate::error::causes;
 use crate::exec::TimeJoinExec;
@@ -18,6 +19,7 @@ use crate::frames::notes_on;
 use crate::job::definition::Script;
 use crate::job::observer::Level;
 use crate::job::results::Target;
+use crate::job::resume::{Inputs, can_widen, run_resumable};
 use crate::job::run::{Run, places_written};
 use crate::sink::{CopyStatement, cannot_write, folder_of};
 use crate::source::{Location, check_outputs, files_read_by};
@@ -55,15 +57,31 @@ pub(crate) async fn run_script(run: &Run<'_>, script: &Script) -> Result<()> {
         }
     };
 
-    let mut uses = Uses::default();
+    let (mut uses, mut parsed) = (Uses::default(), Vec::new());
     for (place, statement) in statements.iter().enumerate() {
-        let parsed = statement.parse(&run.ctx.state());
-        SqlText::visit(
-            &mut parsed.map_err(|error| placed(place, error))?,
-            &mut uses,
-        );
+        let mut own = statement
+            .parse(&run.ctx.state())
+            .map_err(|error| placed(place, error))?;
+        SqlText::visit(&mut own, &mut uses);
+        parsed.push(own);
     }
-    register_tables(run, &script.tables, &uses).await?;
+    let tables = Tables::new(run, &script.tables, &uses)?;
+    tables.start_bad_rows(run)?;
+    if can_widen(run) {
+        match meaning_of(parsed, &uses, &script.tables) {
+            Ok(meaning) => {
+                let job = SqlJob {
+                    statements: &statements,
+                    tables: &tables,
+                    placed: &placed,
+                };
+                return run_resumable(run, &job, meaning).await.map(drop);
+            }
+            Err(no_job) if run.job.resuming.files_grow() => return Err(no_job.into()),
+            Err(_) => {}
+        }
+    }
+    tables.register(run, &Inputs::plain()).await?;
 
     for (place, statement) in statements.iter().enumerate() {
         let is_last = place + 1 == statements.len();
@@ -119,7 +137,7 @@ async fn run_statement(run: &Run<'_>, statement: SqlText, target: Target<'_>) ->
         .unless_raised(run.ctx.execute_logical_plan(plan))
         .await?;
     if has_rows {
-        run.write(result, target, None).await?;
+        run.write(result, target).await?;
     } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
         run.collect(result).await?;
     }
@@ -145,7 +163,7 @@ async fn run_copy(run: &Run<'_>, copy: CopyStatement) -> Result<()> {
         format,
         is_last: false,
     };
-    run.write(rows, target, None).await.map(drop)
+    run.write(rows, target).await.map(drop)
 }
 
 /// DataFusion would run the table's query by itself, and its joins would go unreported.

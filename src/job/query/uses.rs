@@ -13,9 +13,11 @@ use datafusion::sql::sqlparser::ast::{
     Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, ObjectName, TableFactor, Value,
     VisitorMut, visit_relations,
 };
+use datafusion::sql::sqlparser::ast::{Query, Statement};
 
 use crate::job::definition::ScriptTable;
 use crate::source::Roles;
+use crate::spec::JoinKind;
 use crate::spec::{Amount, JoinOptions, Side};
 use crate::sql::{join_kind, named_argument};
 
@@ -32,6 +34,10 @@ pub(crate) struct Uses {
     pub idle_timeout: Option<Duration>,
     /// Of any table.
     roles: Roles,
+    /// Each call of a join, with its options.
+    pub calls: Vec<(JoinKind, JoinOptions)>,
+    /// The tables that each view and each `WITH` names, in lower case.
+    views: HashMap<String, Vec<String>>,
 }
 
 impl Uses {
@@ -55,9 +61,9 @@ impl Uses {
     }
 
     fn see_call(&mut self, name: &ObjectName, args: &[FunctionArg]) {
-        if join_kind(name).is_none() {
+        let Some(kind) = join_kind(name) else {
             return;
-        }
+        };
         let mut options = JoinOptions::new();
         for (name, value) in args.iter().filter_map(named_argument) {
             options = options.set(&name, texts_in(value));
@@ -74,7 +80,9 @@ impl Uses {
                     .is_some_and(|text| text.eq_ignore_ascii_case(word))
             };
             let tables = match input {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) => tables_in(input),
+                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) => {
+                    self.behind_views(tables_in(input))
+                }
                 _ => Vec::new(),
             };
             if options.says_is_in_time_order(side) {
@@ -91,6 +99,39 @@ impl Uses {
                 self.read_whole.extend(tables);
             }
         }
+        self.calls.push((kind, options));
+    }
+
+    /// The same names, and those of all that the views among them read.
+    fn behind_views(&self, mut names: Vec<String>) -> Vec<String> {
+        let mut next = 0;
+        while let Some(name) = names.get(next) {
+            let behind = self
+                .views
+                .get(name)
+                .into_iter()
+                .flatten()
+                .filter(|name| !names.contains(name));
+            names.extend(Vec::from_iter(behind.cloned()));
+            next += 1;
+        }
+        names
+    }
+
+    fn see_view(&mut self, name: Option<&Ident>, query: &Query) {
+        let mut tables = Vec::new();
+        let _: ControlFlow<()> = visit_relations(query, |table| {
+            tables.extend(
+                table
+                    .0
+                    .last()
+                    .and_then(|part| part.as_ident())
+                    .map(|name| name.value.to_lowercase()),
+            );
+            ControlFlow::Continue(())
+        });
+        self.views
+            .extend(name.map(|name| (name.value.to_lowercase(), tables)));
     }
 }
 
@@ -112,7 +153,7 @@ fn tables_in(input: &Expr) -> Vec<String> {
     names
 }
 
-/// The texts of an option's value. Anything but a plain value has none.
+/// The texts of an option's value. Anything but a plain value is its SQL.
 fn texts_in(value: &Expr) -> Vec<String> {
     match value {
         Expr::Identifier(word) => vec![word.value.clone()],
@@ -128,12 +169,30 @@ fn texts_in(value: &Expr) -> Vec<String> {
         Expr::Array(array) => array.elem.iter().flat_map(texts_in).collect(),
         Expr::Tuple(items) => items.iter().flat_map(texts_in).collect(),
         Expr::Nested(inner) => texts_in(inner),
-        _ => Vec::new(),
+        Expr::UnaryOp { op, expr } => vec![format!("{op}{}", texts_in(expr).concat())],
+        other => vec![other.to_string()],
     }
 }
 
 impl VisitorMut for Uses {
     type Break = ();
+
+    fn pre_visit_statement(&mut self, statement: &mut Statement) -> ControlFlow<()> {
+        if let Statement::CreateView(view) = statement {
+            self.see_view(
+                view.name.0.last().and_then(|part| part.as_ident()),
+                &view.query,
+            );
+        }
+        ControlFlow::Continue(())
+    }
+
+    fn pre_visit_query(&mut self, query: &mut Query) -> ControlFlow<()> {
+        for view in query.with.iter().flat_map(|with| &with.cte_tables) {
+            self.see_view(Some(&view.alias.name), &view.query);
+        }
+        ControlFlow::Continue(())
+    }
 
     fn pre_visit_table_factor(&mut self, factor: &mut TableFactor) -> ControlFlow<()> {
         if let TableFactor::Table {

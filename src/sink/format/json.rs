@@ -34,6 +34,10 @@ impl Encode for JsonLines {
         )?)?;
         Ok(writer.finish()?)
     }
+
+    fn change_columns(&mut self, schema: &SchemaRef) {
+        self.0 = Arc::clone(schema);
+    }
 }
 
 /// Durations as numbers of seconds, zoned times as CSV has them, and what was read from JSON as it was read.

@@ -4,12 +4,16 @@
 //! gets a name in [`Format`], and a line in `writer`.
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, plan_err};
 
 use super::formulas::Formulas;
 
 pub(crate) trait Encode: Send {
     fn batch(&mut self, batch: &RecordBatch, out: &mut Vec<u8>) -> Result<()>;
+
+    /// For a format whose rows name their own columns.
+    fn change_columns(&mut self, _schema: &SchemaRef) {}
 
     fn end(&mut self, _out: &mut Vec<u8>) -> Result<()> {
         Ok(())
@@ -64,6 +68,12 @@ impl Format {
         }
     }
 
+    /// Whether one stream of it can hold rows of different types.
+    pub fn is_text(self) -> bool {
+        self.is_untyped() || self == Self::Jsonl
+    }
+
+    /// Such a format has a header, which fixes its columns.
     pub fn is_untyped(self) -> bool {
         matches!(self, Self::Csv | Self::Tsv | Self::Table)
     }

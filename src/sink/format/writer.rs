@@ -80,6 +80,11 @@ impl Writer {
         }
     }
 
+    pub fn change_columns(&mut self, schema: &SchemaRef) {
+        self.encoder
+            .change_columns(&Arc::new(with_distinct_names(schema)));
+    }
+
     pub fn pass_on_if_live(&mut self) -> Result<()> {
         if self.live { self.pass_on() } else { Ok(()) }
     }

@@ -108,6 +108,10 @@ impl Sink for TopicSink {
         producer.check()
     }
 
+    fn change_columns(&mut self, schema: &SchemaRef, keys: &[usize]) {
+        (self.schema, self.keys) = (Arc::new(with_distinct_names(schema)), keys.to_vec());
+    }
+
     fn prepare(&mut self, _: SnapshotKind) -> Result<Box<dyn Prepared>> {
         let (producer, transactions) = (Arc::clone(self.producer()?), self.transactions.clone());
         self.producer.take_if(|_| transactions.is_none());

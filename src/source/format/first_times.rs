@@ -4,19 +4,17 @@
 //! files in the order of their first times, in a plain run as in a job. Only a file's first rows are read for this.
 //! A time that cannot be worked out is no error here. The join meets the row again, and says what is wrong with it.
 
-use std::sync::Arc;
+use std::collections::BTreeSet;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type, Schema, TimeUnit};
 use datafusion::common::{DFSchema, Result};
 use datafusion::execution::SessionState;
-use futures::TryStreamExt;
 
 use crate::columnar::{names_of, strict_cast, values_of};
 use crate::definition::find_column;
 use crate::plan::{Reserve, TimeJoinConfig};
 use crate::source::options::roles::Roles;
-use crate::source::table::{InRowOrder, Source, SourceTable};
 use crate::sql::{parse_expression, plan_over};
 
 /// So many of a file's rows with a time are looked at.
@@ -33,7 +31,7 @@ pub(crate) struct Span {
 #[derive(Debug, Clone)]
 pub(crate) struct FirstTimes {
     roles: Roles,
-    state: SessionState,
+    pub state: SessionState,
 }
 
 impl FirstTimes {
@@ -50,12 +48,9 @@ impl FirstTimes {
         let names = names_of(schema.fields());
         let place = |name: &str| find_column(&names, name, "", "").ok();
         if self.roles.time_expression.is_some() {
-            return self
-                .roles
-                .compared
-                .iter()
-                .filter_map(|name| place(name))
-                .collect();
+            return Vec::from_iter(BTreeSet::from_iter(
+                self.roles.compared.iter().filter_map(|name| place(name)),
+            ));
         }
         // A time among other cells has a reading of its own, and so has a member of an object.
         let reading = |name: &str| {
@@ -106,28 +101,6 @@ impl FirstTimes {
             .create_physical_expr(expr, &schema)?
             .evaluate(rows)?
             .into_array(rows.num_rows())
-    }
-
-    /// For a file with types of its own, after so many of its rows.
-    pub async fn span_in(
-        &self,
-        file: &Arc<dyn Source>,
-        mut skipped: usize,
-    ) -> Result<Option<Span>> {
-        let columns = self.columns_in(&file.schema());
-        if columns.is_empty() {
-            return Ok(None);
-        }
-        let reading = InRowOrder::of(&SourceTable(Arc::clone(file)), &self.state, &columns).await?;
-        let mut batches = reading.read(self.state.task_ctx());
-        while let Some(batch) = batches.try_next().await? {
-            let start = skipped.min(batch.num_rows());
-            skipped -= start;
-            if let Some(span) = self.span_of(&batch.slice(start, batch.num_rows() - start)) {
-                return Ok(Some(span));
-            }
-        }
-        Ok(None)
     }
 }
 

@@ -8,7 +8,7 @@ pub(super) mod first_times;
 pub(super) mod ipc;
 pub(super) mod open;
 pub(super) mod parquet;
-mod sequence;
+pub(super) mod sequence;
 #[cfg(test)]
 mod tests;
 pub(super) mod text;

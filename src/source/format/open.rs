@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{Result, plan_err};
+use datafusion::common::Result;
 use datafusion::execution::SessionState;
 
 use super::detect::{InputFormat, format_of};
@@ -19,9 +19,7 @@ use crate::exec::in_thread;
 use crate::source::error::ReadError;
 use crate::source::input::Input;
 use crate::source::options::read_options::ReadOptions;
-use crate::source::options::values::ClockChange;
 use crate::source::store::bytes::{plain_bytes, spool};
-use crate::source::store::growing::{GrowingFile, GrowingFiles};
 use crate::source::store::listing::DataFile;
 use crate::source::table::Source;
 
@@ -29,59 +27,8 @@ use crate::source::table::Source;
 ///
 /// # Errors
 ///
-/// If they cannot be one table, or cannot grow as the input is said to.
+/// If they cannot be one table.
 pub(crate) async fn open_files(
-    input: &Arc<Input>,
-    listed: Vec<DataFile>,
-    state: &SessionState,
-) -> Result<Arc<dyn Source>> {
-    if !input.grows() {
-        return open_whole(input, listed, state).await;
-    }
-    // Old files may be many, so only the last that is not empty is looked at.
-    let is_filled = |file: &&DataFile| file.size().is_ok_and(|size| size > 0);
-    let last = listed.iter().rfind(is_filled).unwrap_or(&listed[0]);
-    let (format, _) = format_of(&last.name, plain_bytes(last)?.0, &input.options)?;
-    let location = &input.location;
-    if format == InputFormat::Workbook {
-        return plan_err!(
-            "{location} is a workbook, which cannot grow: with `checkpoint`, give it no `sorted` or `lateness`"
-        );
-    }
-    let is_text = format == InputFormat::Text;
-    if !is_text
-        && input.options.clock_change == ClockChange::InOrder
-        && input.options.timezone.is_some()
-    {
-        return plan_err!(
-            "with `checkpoint`, `clock_change` in-order is only for text, or for an input that is whole"
-        );
-    }
-
-    let files = GrowingFiles::new(location, listed, &input.start, is_text)?;
-    if is_text {
-        return blocking(input, |input| TextFiles::growing(input, files)).await;
-    }
-    let mut parts = Vec::new();
-    for GrowingFile { file, .. } in &files.unread {
-        let source = open_whole(input, vec![file.clone()], state).await?;
-        if source.read_schema().is_some() {
-            return Err(ReadError::StrayFormat(file.name.clone()).into());
-        }
-        parts.push(Part {
-            name: file.name.clone(),
-            folders: file.partitions.clone(),
-            source,
-        });
-    }
-    Ok(Arc::new(Sequence::growing(
-        parts,
-        files,
-        input.start.sample.clone(),
-    )?))
-}
-
-async fn open_whole(
     input: &Arc<Input>,
     listed: Vec<DataFile>,
     state: &SessionState,
@@ -114,7 +61,7 @@ async fn open_whole(
 pub(crate) async fn open_parquet<File: Clone, Opening: Future<Output = Result<ParquetTable>>>(
     input: &Input,
     files: Vec<File>,
-    place: fn(&File) -> (String, Vec<(String, String)>),
+    place: impl Fn(&File) -> (String, Vec<(String, String)>),
     open: impl Fn(Vec<File>) -> Opening,
 ) -> Result<Arc<dyn Source>> {
     let table = open(files.clone()).await?;
@@ -130,7 +77,7 @@ pub(crate) async fn open_parquet<File: Clone, Opening: Future<Output = Result<Pa
             source: Arc::new(open(vec![file]).await?),
         });
     }
-    let mut sequence = Sequence::whole(parts, table.schema().as_ref().clone());
+    let mut sequence = Sequence::new(parts, table.schema().as_ref().clone());
     Ok(match sequence.sort(input).await? {
         true => Arc::new(sequence),
         false => Arc::new(table),

@@ -35,12 +35,10 @@ pub(crate) enum TopicError {
     },
     #[error("{0} has no JSON message to take the types from; {1}")]
     OnlyBadMessages(String, BadRow),
-    #[error("{message}; {}", if *can_be_set_aside { "`bad_rows` sets such messages aside, and `kafka_skip_bad` drops them" }
-        else { "`kafka_skip_bad` drops such messages, and counts them" })]
-    BadMessage {
-        message: BadRow,
-        can_be_set_aside: bool,
-    },
+    #[error("{0}; `bad_rows` sets such messages aside, and `kafka_skip_bad` drops them")]
+    BadMessage(BadRow),
+    #[error("{0}; give `accept_gap` once, to go on without what is gone")]
+    Gone(Box<Self>),
 }
 
 impl From<TopicError> for DataFusionError {

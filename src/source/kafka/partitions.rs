@@ -51,7 +51,8 @@ impl<'a> Brokers<'a> {
     /// # Errors
     ///
     /// Also if the options start a partition at an offset that it does not have.
-    pub fn partitions(&self) -> Result<Vec<Partition>> {
+    /// `settle` gets that error. If it returns, the partition is read from its oldest message.
+    pub fn partitions(&self, settle: impl Fn(TopicError) -> Result<()>) -> Result<Vec<Partition>> {
         let (consumer, address, options) = (&self.consumer, self.address, self.options);
         let name = &address.name;
         let poll = || while consumer.poll(Duration::from_millis(20)).is_some() {};
@@ -59,27 +60,27 @@ impl<'a> Brokers<'a> {
         if let KafkaStart::Offsets(offsets) = &options.start
             && let Some(id) = offsets.keys().find(|id| !ids.contains(id))
         {
-            return Err(TopicError::NoPartition(name.clone(), *id).into());
+            settle(TopicError::NoPartition(name.clone(), *id))?;
         }
 
         let oldest = self.offsets(&ids, Offset::Beginning)?;
         let ends = self.offsets(&ids, Offset::End)?;
         let partition = |((id, oldest), end): ((i32, i64), i64)| {
-            let start = match &options.start {
+            let mut start = match &options.start {
                 KafkaStart::Earliest => oldest,
                 KafkaStart::Latest => end,
                 KafkaStart::Offsets(offsets) => offsets.get(&id).copied().unwrap_or(oldest),
             };
             if !(oldest..=end).contains(&start) {
                 let topic = name.clone();
-                return Err(TopicError::NoOffset {
+                settle(TopicError::NoOffset {
                     topic,
                     id,
                     oldest,
                     end,
                     start,
-                }
-                .into());
+                })?;
+                start = oldest;
             }
             Ok(Partition {
                 id,
@@ -172,12 +173,7 @@ impl<'a> Brokers<'a> {
                         problem,
                     };
                     if !passes_over_bad {
-                        let can_be_set_aside = input.bad_rows.is_offered;
-                        return Err(TopicError::BadMessage {
-                            message,
-                            can_be_set_aside,
-                        }
-                        .into());
+                        return Err(TopicError::BadMessage(message).into());
                     }
                     sample.first_bad.get_or_insert(message);
                 }

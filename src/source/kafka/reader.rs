@@ -21,10 +21,13 @@ use super::error::TopicError;
 use super::messages::{place_of_message, split_message};
 use super::partitions::Partition;
 use super::topic::Topic;
+use crate::exec::Replan;
 use crate::source::format::text::json::JsonCells;
 use crate::source::position::Trail;
+use crate::source::schema::bad_rows::BadRows;
 use crate::source::schema::convert::converter::{Converter, Stop};
 use crate::source::schema::problem::{BadRow, RowProblem};
+use crate::source::schema::record::{LOOKED_AHEAD, Record};
 use crate::source::schema::record::{Next, Rows};
 
 /// A replay has an end to reach, so it does not wait for a broker for ever.
@@ -33,7 +36,7 @@ const REPLAY_PATIENCE: Duration = Duration::from_secs(120);
 pub(crate) struct Reader<'a> {
     messages: Messages<'a>,
     converter: Converter,
-    trail: Option<&'a Trail<i64>>,
+    trail: Option<&'a Trail<i64, i64>>,
     rows: u64,
     /// The rows before it are passed on first.
     failure: Option<DataFusionError>,
@@ -59,6 +62,7 @@ impl<'a> Reader<'a> {
             next_offset: partition.start,
             has_ended: false,
             envelopes: Vec::new(),
+            bad_rows: topic.input.bad_rows.apart(),
             skipped,
         };
         Ok(Self {
@@ -71,15 +75,23 @@ impl<'a> Reader<'a> {
     }
 
     /// It waits for at least one row, unless a replay is over.
-    pub async fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+    pub async fn next_batch(&mut self, replan: &Replan) -> Result<Option<RecordBatch>> {
         let messages = &mut self.messages;
         messages.last_heard = Instant::now();
         while self.failure.is_none() {
+            if replan.is_asked() {
+                self.failure = Some(Replan::error());
+                break;
+            }
             match self.converter.convert(messages) {
                 Ok(Stop::Pending) if self.converter.rows == 0 => {
                     messages.wait()?;
-                    messages.assigned.waker.notified().await;
+                    tokio::select! {
+                        () = messages.assigned.waker.notified() => {}
+                        _ = replan.asked() => {}
+                    }
                 }
+                Ok(Stop::Outgrown) => self.failure = Some(Replan::error()),
                 Ok(_) => break,
                 Err(error) => self.failure = Some(error),
             }
@@ -93,7 +105,7 @@ impl<'a> Reader<'a> {
             } else {
                 messages.next_offset
             };
-            trail.mark(self.rows, offset);
+            trail.mark(self.rows, offset, messages.bad_rows.take_waiting());
         }
 
         let Some(batch) = self.converter.finish()? else {
@@ -131,6 +143,7 @@ struct Messages<'a> {
     has_ended: bool,
     /// One for each row of the batch, if the options ask for them.
     envelopes: Vec<Envelope>,
+    bad_rows: BadRows,
     skipped: Count,
 }
 
@@ -221,7 +234,7 @@ impl Rows for Messages<'_> {
             problem,
         };
         if input.types.sets_bad_rows_aside {
-            input.bad_rows.take(
+            self.bad_rows.take(
                 message,
                 &String::from_utf8_lossy(last.payload().unwrap_or_default()),
             )?;
@@ -230,15 +243,24 @@ impl Rows for Messages<'_> {
         } else {
             // A checkpoint must not move past it.
             (self.next_offset, self.has_ended) = (last.offset(), false);
-            let can_be_set_aside = input.bad_rows.is_offered;
-            return Err(TopicError::BadMessage {
-                message,
-                can_be_set_aside,
-            }
-            .into());
+            return Err(TopicError::BadMessage(message).into());
         }
         self.skipped.add(1);
         Ok(())
+    }
+
+    /// The reading ends after this, and the next plan's begins at the offset that it leaves.
+    fn look_ahead(&mut self, see: &mut dyn FnMut(&Record)) {
+        let (offset, rows) = (self.next_offset - 1, self.envelopes.len().saturating_sub(1));
+        for _ in 0..LOOKED_AHEAD {
+            match self.next() {
+                Ok(Next::Row(record)) => see(&record),
+                Ok(Next::Bad(_) | Next::Skipped) => {}
+                Ok(Next::Pending | Next::End) | Err(_) => break,
+            }
+        }
+        (self.next_offset, self.has_ended) = (offset, false);
+        self.envelopes.truncate(rows);
     }
 }
 

@@ -17,9 +17,10 @@ use super::consumer::TopicConsumer;
 use super::reader::Reader;
 use super::topic::Topic;
 use crate::error::lock;
+use crate::exec::Replan;
 use crate::exec::{KafkaExec, in_thread};
 use crate::source::input::Input;
-use crate::source::position::{Position, Sample};
+use crate::source::position::{Position, Progress};
 use crate::source::schema::read_schema::ReadSchema;
 use crate::source::table::{Scan, Source};
 use crate::spec::counted;
@@ -55,10 +56,11 @@ impl Source for Topic {
         let most_rows = (ROWS_OF_ALL_PARTITIONS / partitions).max(FEWEST_ROWS);
         // The consumer starts when the first partition is read.
         let consumer: Arc<Mutex<Option<TopicConsumer>>> = Arc::default();
-        let columns = scan.columns;
+        let (columns, replan) = (scan.columns, Replan::of(scan.session.config()));
         let read = move |place: usize, batch_size: usize, skipped| {
             let (topic, consumer, columns) =
                 (Arc::clone(&self), Arc::clone(&consumer), columns.clone());
+            let replan = Arc::clone(&replan);
             let batches = async_try_stream(move |mut emitter| async move {
                 let offsets = topic.partitions[place];
                 if topic.options.stop_at_end && offsets.start >= offsets.end {
@@ -70,7 +72,7 @@ impl Source for Topic {
                 }?;
                 let mut reader =
                     Reader::new(&topic, place, &assigned, batch_size.min(most_rows), skipped)?;
-                while let Some(batch) = reader.next_batch().await? {
+                while let Some(batch) = reader.next_batch(&replan).await? {
                     emitter.emit(batch.project(&columns)?).await;
                 }
                 Ok(())
@@ -90,16 +92,24 @@ impl Source for Topic {
         Some(&self.types)
     }
 
-    fn position(&self, rows: &[u64]) -> Option<Position> {
-        let trails = self.trails.as_ref()?.iter().zip(rows);
-        let offsets = trails.map(|(trail, rows)| trail.at(*rows).0).collect();
-        Some(Position::Topic {
-            name: self.address.name.clone(),
-            offsets,
-        })
+    fn goes_on(&self) -> bool {
+        self.trails.is_some()
     }
 
-    fn sample(&self) -> Option<&Sample> {
-        Some(&self.sample)
+    fn progress(&self, rows: &[u64]) -> Option<Progress> {
+        let (trails, mut set_aside) = (self.trails.as_ref()?.iter(), Vec::new());
+        let rows = rows.iter().chain(std::iter::repeat(&0));
+        let offsets = trails
+            .zip(rows)
+            .map(|(trail, rows)| trail.at(*rows, &mut set_aside))
+            .collect();
+        let position = Position::Topic {
+            name: self.address.name.clone(),
+            offsets,
+        };
+        Some(Progress {
+            position,
+            set_aside,
+        })
     }
 }

@@ -1,7 +1,7 @@
 //! A topic that has been opened: its partitions, where each starts, and the types of its messages.
 //!
-//! The types come from a sample of the first messages, by the same inference as for JSON Lines. Under a checkpoint, the
-//! stored sample and offsets are used instead, so each run has the types of the first.
+//! The first types come from a sample of the first messages, by the same inference as for JSON Lines. A job that goes on
+//! brings its own types and offsets.
 
 use std::sync::Arc;
 
@@ -15,11 +15,15 @@ use super::options::{KafkaOptions, KafkaStart};
 use super::partitions::{Brokers, Partition};
 use crate::source::error::{Change, ReadError};
 use crate::source::input::{Input, TextInput};
-use crate::source::position::{Position, Sample, Trail, Turn};
+use crate::source::position::{Position, Trail, Turn};
+use crate::source::schema::guess::Guess;
 use crate::source::schema::infer::decision::Seen;
 use crate::source::schema::infer::inference::Depth;
+use crate::source::schema::infer::inference::Inference;
 use crate::source::schema::read_schema::ReadSchema;
 use crate::source::schema::record::Header;
+use crate::source::schema::saved_types::SavedTypes;
+use crate::source::schema::type_options::TypeOptions;
 
 #[derive(Debug)]
 pub(crate) struct Topic {
@@ -31,9 +35,8 @@ pub(crate) struct Topic {
     /// That of the types, and then the columns of `kafka_metadata`.
     pub schema: SchemaRef,
     pub partitions: Vec<Partition>,
-    pub sample: Sample,
-    /// For a checkpoint: each partition's next offset after each of its batches.
-    pub trails: Option<Vec<Trail<i64>>>,
+    /// For a job that may come back: each partition's next offset after each of its batches.
+    pub trails: Option<Vec<Trail<i64, i64>>>,
 }
 
 impl Topic {
@@ -58,44 +61,59 @@ impl Topic {
             ..input.clone()
         })?;
         let brokers = Brokers::of(&address, &options)?;
-        let partitions = brokers.partitions()?;
-
-        let mut messages = match &input.start.sample {
-            Some(earlier) => SampledMessages::of_lines(earlier.bytes.clone()),
-            None if text.types.declared.is_empty() => brokers.sample(&partitions, &text)?,
-            None => SampledMessages::default(),
+        let partitions = brokers.partitions(|missing| match input.start.position {
+            None => Err(missing.into()),
+            Some(_) if !input.start.accepts_gap => Err(TopicError::Gone(Box::new(missing)).into()),
+            Some(_) => {
+                let advice =
+                    "under `accept_gap` the job goes on from the oldest message that is there";
+                input.report.tell(
+                    &text.name,
+                    Guess::warning(missing.to_string(), missing.to_string(), advice),
+                );
+                Ok(())
+            }
+        })?;
+        let types = match (&input.start.types, &input.start.sample) {
+            (Some(SavedTypes::Text(saved)), _) => {
+                Inference::schema_for(&text.name, &text.types, saved)?
+            }
+            // A job in format 1 has had these types in each of its runs.
+            (_, Some(sample)) => {
+                let fixed = Arc::new(TypeOptions {
+                    widens: false,
+                    ..TypeOptions::new(&input.options)?
+                });
+                let earlier = types_of(
+                    SampledMessages::of_lines(sample.bytes.clone()),
+                    fixed,
+                    &text,
+                )?;
+                Inference::schema_for(&text.name, &text.types, &earlier.saved)?
+            }
+            _ if text.types.declared.is_empty() => types_of(
+                brokers.sample(&partitions, &text)?,
+                Arc::clone(&text.types),
+                &text,
+            )?,
+            _ => types_of(SampledMessages::default(), Arc::clone(&text.types), &text)?,
         };
         drop(brokers);
-        let header = Header {
-            input: text.name.clone(),
-            ..Header::default()
-        };
-        let mut inference = text.inference();
-        inference.read(&header, &mut messages, Depth::Sample)?;
-        if !inference.has_columns() {
-            return match messages.first_bad {
-                Some(message) => Err(TopicError::OnlyBadMessages(header.input, message).into()),
-                None => plan_err!(
-                    "{} has no JSON message to take the types from: give them with `schema`",
-                    text.name
-                ),
-            };
-        }
-        let types = inference.decide(Seen::FirstRows, &input.report)?;
-
         let mut fields = types.schema.fields().to_vec();
         if options.metadata {
             fields.extend(metadata_fields().map(Arc::new));
         }
-        let trail = |partition: &Partition| Trail::starting_at(partition.start);
+        let trail = |partition: &Partition| {
+            Trail::new(
+                partition.start,
+                |offset, next| *offset = next,
+                input.is_saved(),
+            )
+        };
         Ok(Self {
             schema: Arc::new(Schema::new(fields)),
-            sample: Sample {
-                bytes: messages.lines,
-                ..Sample::default()
-            },
-            trails: input
-                .is_saved()
+            trails: types
+                .can_widen
                 .then(|| partitions.iter().map(trail).collect()),
             input: text,
             address,
@@ -103,5 +121,26 @@ impl Topic {
             types,
             partitions,
         })
+    }
+}
+
+fn types_of(
+    mut messages: SampledMessages,
+    options: Arc<TypeOptions>,
+    text: &TextInput,
+) -> Result<Arc<ReadSchema>> {
+    let header = Header {
+        input: text.name.clone(),
+        ..Header::default()
+    };
+    let mut inference = Inference::new(&text.name, options);
+    inference.read(&header, &mut messages, Depth::Sample)?;
+    match messages.first_bad {
+        _ if inference.has_columns() => inference.decide(Seen::FirstRows, &text.report),
+        Some(message) => Err(TopicError::OnlyBadMessages(header.input, message).into()),
+        None => plan_err!(
+            "{} has no JSON message to take the types from: give them with `schema`",
+            text.name
+        ),
     }
 }

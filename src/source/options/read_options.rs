@@ -46,6 +46,10 @@ macro_rules! read_options {
             /// The columns that no join computes with only go back out as text, so they stay as they were typed.
             pub(crate) passes_text_through: bool,
             pub(crate) roles: Roles,
+            /// The input belongs to a job that can plan anew when a live or growing input needs wider types.
+            pub(crate) widens: bool,
+            /// The changes of type that such a job cannot take.
+            pub(crate) refused: Vec<super::values::TypeChange>,
             pub(crate) edition: Edition,
             /// How long a live input may be silent before its types are taken from `schema` alone.
             pub(crate) idle_timeout: Option<std::time::Duration>,

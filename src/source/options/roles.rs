@@ -46,6 +46,13 @@ pub(crate) struct Roles {
 }
 
 impl Roles {
+    /// Whether a column may be a join's time, by the name that messages give it. If no time is named, any may be.
+    pub fn may_be_time(&self, column: &str) -> bool {
+        let joined = self.dates_and_times.iter().map(DateAndTime::name);
+        let mut times = self.times.iter().cloned().chain(joined).peekable();
+        times.peek().is_none() || times.any(|time| time.to_lowercase() == column.to_lowercase())
+    }
+
     /// Without repeats, as one table may be both sides.
     pub fn distinct_dates_and_times(&self) -> impl Iterator<Item = &DateAndTime> {
         let all = &self.dates_and_times;

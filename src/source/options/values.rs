@@ -101,3 +101,11 @@ impl FromText for BadTimes {
         }
     }
 }
+
+/// One column's step to a wider type, which a job can refuse.
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) struct TypeChange {
+    pub column: String,
+    /// What it then holds, in words. `None` if the column is new.
+    pub to: Option<String>,
+}

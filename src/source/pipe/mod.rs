@@ -6,3 +6,5 @@
 mod backlog;
 pub(super) mod open;
 mod shared;
+
+mod text;

@@ -11,6 +11,7 @@ use datafusion::common::Result;
 use futures::FutureExt;
 
 use super::shared::{Arrivals, LivePipe};
+use super::text::PipedText;
 use crate::exec::in_thread;
 use crate::source::error::{ReadError, cannot_read};
 use crate::source::format::detect::{InputFormat, format_of};
@@ -40,11 +41,10 @@ pub(crate) async fn open_pipe(input: &Arc<Input>, batch_size: usize) -> Result<P
     let types = Arc::new(LiveTypes::new(TextInput::new(input)?));
     let (own_input, own_types) = (Arc::clone(input), Arc::clone(&types));
     let mut starting = in_thread(move || start(&own_input, &own_types, batch_size)).boxed();
-    let live = |schema, read_schema, arrivals| {
-        Ok(Pipe::Live(Arc::new(LivePipe::new(
-            schema,
-            read_schema,
-            arrivals,
+    let live_text = |types, text| {
+        Ok(Pipe::Live(Arc::new(LivePipe::of_text(
+            types,
+            text,
             &input.report,
         ))))
     };
@@ -57,28 +57,22 @@ pub(crate) async fn open_pipe(input: &Arc<Input>, batch_size: usize) -> Result<P
     };
     match started.transpose()? {
         Some(Started::Copied(file)) => Ok(Pipe::Copied(file)),
-        Some(Started::Arrow(schema, arrivals)) => live(schema, None, arrivals),
-        Some(Started::Text(text)) => live(
-            text.read_schema.schema.clone(),
-            Some(text.read_schema.clone()),
-            Box::new(text),
-        ),
+        Some(Started::Arrow(schema, arrivals)) => Ok(Pipe::Live(Arc::new(LivePipe::new(
+            schema,
+            arrivals,
+            &input.report,
+        )))),
+        Some(Started::Text(text)) => {
+            live_text(Arc::clone(&text.read_schema), PipedText::new(|| Ok(text)))
+        }
         None => {
             // The thread that reads the arrivals takes the waiting over.
             let name = input.name().to_owned();
-            let text = move || -> Arrivals {
-                match futures::executor::block_on(starting) {
-                    Ok(Started::Text(text)) => Box::new(text),
-                    Ok(_) => Box::new(std::iter::once(Err(ReadError::BegunAsText(name).into()))),
-                    Err(error) => Box::new(std::iter::once(Err(error))),
-                }
+            let text = move || match futures::executor::block_on(starting)? {
+                Started::Text(text) => Ok(text),
+                _ => Err(ReadError::BegunAsText(name).into()),
             };
-            let declared = types.decide_without_rows()?;
-            live(
-                declared.schema.clone(),
-                Some(declared),
-                Box::new(std::iter::once_with(text).flatten()),
-            )
+            live_text(types.decide_without_rows()?, PipedText::new(text))
         }
     }
 }

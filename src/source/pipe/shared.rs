@@ -7,6 +7,7 @@
 //! The pipe is read only when some scan has nothing left, so a query that stops also stops its writer.
 
 use std::fmt;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, Weak};
 
@@ -19,34 +20,77 @@ use futures::stream::{self, StreamExt, TryStreamExt};
 use tokio::sync::{OwnedMutexGuard, mpsc};
 
 use super::backlog::Backlog;
+use super::text::PipedText;
 use crate::error::lock;
+use crate::exec::Replan;
 use crate::source::error::ReadError;
+use crate::source::options::read_options::ReadOptions;
+use crate::source::schema::infer::inference::Inference;
 use crate::source::schema::read_schema::ReadSchema;
 use crate::source::schema::report::Report;
+use crate::source::schema::saved_types::SavedTypes;
+use crate::source::schema::type_options::TypeOptions;
 use crate::source::table::{BatchStream, Scan, Source};
 
 /// Each item is all that one read of the pipe has brought.
 pub(crate) type Arrivals = Box<dyn Iterator<Item = Result<Vec<RecordBatch>>> + Send>;
 
+/// `None` is the end of the input.
+type Arrival = Result<Option<Vec<RecordBatch>>>;
+
 struct Reading {
-    /// `None` is the end of the input.
-    arrivals: mpsc::Receiver<Result<Option<Vec<RecordBatch>>>>,
+    /// What the thread needs, until the first scan that wants a row starts it.
+    unstarted: Option<(Arrivals, mpsc::Sender<Arrival>)>,
+    arrivals: mpsc::Receiver<Arrival>,
     end: Option<Result<(), Arc<DataFusionError>>>,
 }
 
 struct Shared {
     reading: Arc<tokio::sync::Mutex<Reading>>,
     backlogs: Mutex<Vec<Weak<Mutex<Backlog>>>>,
+    /// A thread is reading, or has rows to give that it has converted.
+    is_reading: AtomicBool,
     report: Report,
 }
 
 impl Shared {
+    /// A thread of its own, since a read from a pipe cannot be cancelled, and a runtime would wait for it.
+    fn start(&self, arrivals: Arrivals, sender: mpsc::Sender<Arrival>) {
+        self.is_reading.store(true, Ordering::Relaxed);
+        let report = self.report.clone();
+        std::thread::spawn(move || {
+            for arrival in arrivals {
+                let rows: usize = arrival.iter().flatten().map(RecordBatch::num_rows).sum();
+                report.counts().piped_rows += rows;
+                let has_failed = arrival.is_err();
+                if sender.blocking_send(arrival.map(Some)).is_err() || has_failed {
+                    return;
+                }
+            }
+            _ = sender.blocking_send(Ok(None));
+        });
+    }
+
     /// Gives every scan the next arrival, or notes the end.
-    async fn receive(&self, mut reading: OwnedMutexGuard<Reading>) {
+    async fn receive(&self, mut reading: OwnedMutexGuard<Reading>, replan: &Replan) -> Result<()> {
+        if let Some((arrivals, sender)) = reading.unstarted.take() {
+            self.start(arrivals, sender);
+        }
         let failed = || Err(ReadError::PipeFailed.into());
-        let batches = match reading.arrivals.recv().await.unwrap_or_else(failed) {
+        // Once a new plan is asked for, no scan gets another row, so all end at the same one.
+        let arrival = tokio::select! {
+            biased;
+            error = replan.asked() => return Err(error),
+            arrival = reading.arrivals.recv() => arrival.unwrap_or_else(failed),
+        };
+        let batches = match arrival {
             Ok(Some(batches)) => batches,
-            end => return reading.end = Some(end.map(drop).map_err(Arc::new)),
+            end => {
+                self.is_reading
+                    .store(!end.as_ref().is_err_and(Replan::caused), Ordering::Relaxed);
+                reading.end = Some(end.map(drop).map_err(Arc::new));
+                return Ok(());
+            }
         };
 
         let mut overflowing = Vec::new();
@@ -73,49 +117,41 @@ impl Shared {
             };
             _ = tokio::task::spawn_blocking(spill).await;
         }
+        Ok(())
     }
 }
 
 pub(crate) struct LivePipe {
     schema: SchemaRef,
-    /// For text.
-    read_schema: Option<Arc<ReadSchema>>,
+    text: Option<(Arc<ReadSchema>, PipedText)>,
     shared: Arc<Shared>,
 }
 
 impl LivePipe {
-    pub fn new(
-        schema: SchemaRef,
-        read_schema: Option<Arc<ReadSchema>>,
-        arrivals: Arrivals,
-        report: &Report,
-    ) -> Self {
+    pub(super) fn of_text(types: Arc<ReadSchema>, text: PipedText, report: &Report) -> Self {
+        let pipe = Self::new(Arc::clone(&types.schema), Box::new(text.clone()), report);
+        Self {
+            text: Some((types, text)),
+            ..pipe
+        }
+    }
+
+    pub fn new(schema: SchemaRef, arrivals: Arrivals, report: &Report) -> Self {
         let (sender, receiver) = mpsc::channel(1);
-        let own_report = report.clone();
-        // A thread of its own, since a read from a pipe cannot be cancelled, and a runtime would wait for it.
-        std::thread::spawn(move || {
-            for arrival in arrivals {
-                let rows: usize = arrival.iter().flatten().map(RecordBatch::num_rows).sum();
-                own_report.counts().piped_rows += rows;
-                let has_failed = arrival.is_err();
-                if sender.blocking_send(arrival.map(Some)).is_err() || has_failed {
-                    return;
-                }
-            }
-            _ = sender.blocking_send(Ok(None));
-        });
         let reading = Reading {
+            unstarted: Some((arrivals, sender)),
             arrivals: receiver,
             end: None,
         };
         let shared = Arc::new(Shared {
+            is_reading: false.into(),
             reading: Arc::new(reading.into()),
             backlogs: Mutex::default(),
             report: report.clone(),
         });
         Self {
             schema,
-            read_schema,
+            text: None,
             shared,
         }
     }
@@ -134,7 +170,7 @@ impl Source for LivePipe {
     }
 
     fn description(&self) -> String {
-        let format = if self.read_schema.is_some() {
+        let format = if self.text.is_some() {
             "text"
         } else {
             "Arrow IPC"
@@ -148,13 +184,50 @@ impl Source for LivePipe {
         let backlog = Arc::new(Mutex::new(Backlog::new(runtime, self.schema())));
         lock(&self.shared.backlogs).push(Arc::downgrade(&backlog));
         let shared = Arc::clone(&self.shared);
-        let reader = Reader { shared, backlog };
+        let reader = Reader {
+            shared,
+            backlog,
+            replan: Replan::of(scan.session.config()),
+        };
         let columns = scan.columns.clone();
         scan.stream(true, move |_| reader.clone().batches(columns.clone()))
     }
 
     fn read_schema(&self) -> Option<&ReadSchema> {
-        self.read_schema.as_deref()
+        self.text.as_ref().map(|(types, _)| &**types)
+    }
+
+    fn goes_on(&self) -> bool {
+        true
+    }
+
+    fn can_change_types(&self) -> bool {
+        !self.shared.is_reading.load(Ordering::Relaxed)
+    }
+
+    fn continued(
+        self: Arc<Self>,
+        options: &ReadOptions,
+        types: Option<&SavedTypes>,
+    ) -> Option<Result<Arc<dyn Source>>> {
+        // The scans of the last plan have passed on all that they had.
+        lock(&self.shared.backlogs).clear();
+        let mut counts = self.shared.report.counts();
+        if !counts.passed_on.is_empty() {
+            counts.piped_rows = counts.take_undelivered();
+        }
+        drop(counts);
+        let (Some((earlier, text)), Some(SavedTypes::Text(types)), true) =
+            (&self.text, types, self.can_change_types())
+        else {
+            return Some(Ok(self));
+        };
+        let retyped = TypeOptions::new(options)
+            .and_then(|options| Inference::schema_for(&earlier.table, &Arc::new(options), types));
+        Some(retyped.map(|types| {
+            text.retype(Arc::clone(&types));
+            Arc::new(Self::of_text(types, text.clone(), &self.shared.report)) as _
+        }))
     }
 }
 
@@ -163,6 +236,7 @@ impl Source for LivePipe {
 struct Reader {
     shared: Arc<Shared>,
     backlog: Arc<Mutex<Backlog>>,
+    replan: Arc<Replan>,
 }
 
 impl Reader {
@@ -198,7 +272,7 @@ impl Reader {
             if let Some(end) = reading.end.clone() {
                 return end.map(|()| None).map_err(DataFusionError::Shared);
             }
-            self.shared.receive(reading).await;
+            self.shared.receive(reading, &self.replan).await?;
         }
     }
 }

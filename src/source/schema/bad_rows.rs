@@ -1,52 +1,78 @@
 //! `bad_rows`: what becomes of a row of text, or a message, that cannot be read.
 //!
 //! Without the option it is an error. With it, the row goes to a file and is counted, and the reading goes on.
-//! Lines are only ever appended, each in one write, so several inputs can share the file.
+//! A plain run appends it at once. Under a checkpoint it waits for the save that has passed it.
 
 use std::fs::File;
-use std::io::Write;
+use std::sync::{Arc, Mutex};
 
 use datafusion::common::Result;
-use serde::Serialize;
 
 use super::guess::Guess;
 use super::problem::BadRow;
 use super::report::Report;
+use super::set_aside::{BadLine, SetAside};
+use crate::error::lock;
 use crate::source::error::ReadError;
 use crate::spec::counted;
 
-/// One line of the file.
-#[derive(Serialize)]
-struct Line<'a> {
-    input: &'a str,
-    place: String,
-    cause: String,
-    raw: &'a str,
+#[derive(Debug, Clone)]
+enum Route {
+    Append(Arc<File>),
+    Wait(Arc<Mutex<SetAside>>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub(crate) struct BadRows {
-    /// With its name.
-    file: Option<(File, String)>,
-    /// Whether an error may suggest the option.
-    pub is_offered: bool,
+    /// With the name of the file.
+    route: Option<(Route, String)>,
+    /// The other side of the join reads the same input, and writes its bad rows.
+    only_counts: bool,
     report: Report,
 }
 
 impl BadRows {
-    pub fn new(file: Option<&str>, is_offered: bool, report: &Report) -> Result<Self> {
-        let open = |name: &str| -> Result<_> {
-            let file = File::options().append(true).create(true).open(name);
-            let file =
-                file.map_err(|error| ReadError::BadRowsUnwritable(name.to_owned(), error))?;
-            Ok((file, name.to_owned()))
+    pub fn new(
+        file: Option<&str>,
+        is_saved: bool,
+        only_counts: bool,
+        report: &Report,
+    ) -> Result<Self> {
+        let route = |name: &str| -> Result<_> {
+            let route = match is_saved {
+                true => Route::Wait(Arc::clone(&report.set_aside)),
+                false => {
+                    let file = File::options().append(true).create(true).open(name);
+                    Route::Append(Arc::new(file.map_err(|error| {
+                        ReadError::BadRowsUnwritable(name.to_owned(), error)
+                    })?))
+                }
+            };
+            Ok((route, name.to_owned()))
         };
-        let file = file.map(open).transpose()?;
         Ok(Self {
-            file,
-            is_offered,
+            route: file.map(route).transpose()?,
+            only_counts,
             report: report.clone(),
         })
+    }
+
+    /// For one partition of a topic, whose rows wait for a position of their own.
+    #[cfg(feature = "kafka")]
+    pub fn apart(&self) -> Self {
+        let mut own = self.clone();
+        if let Some((Route::Wait(rows), _)) = &mut own.route {
+            *rows = Arc::default();
+        }
+        own
+    }
+
+    /// The rows that have begun to wait since the last call.
+    pub fn take_waiting(&self) -> SetAside {
+        match &self.route {
+            Some((Route::Wait(rows), _)) => std::mem::take(&mut lock(rows)),
+            _ => SetAside::default(),
+        }
     }
 
     /// Sets a row aside. `raw` is its text.
@@ -55,25 +81,20 @@ impl BadRows {
     ///
     /// With the row's problem, if there is no file for such rows.
     pub fn take(&self, row: BadRow, raw: &str) -> Result<()> {
-        let Some((file, name)) = &self.file else {
-            let can_be_set_aside = self.is_offered;
-            return Err(ReadError::BadRow {
-                row,
-                can_be_set_aside,
-            }
-            .into());
+        let Some((route, name)) = &self.route else {
+            return Err(ReadError::BadRow(row).into());
         };
-        let line = Line {
-            input: &row.input,
+        let line = (!self.only_counts).then(|| BadLine {
+            input: row.input.clone(),
             place: row.at.to_string(),
             cause: row.problem.to_string(),
-            raw,
+            raw: raw.to_owned(),
+        });
+        let taken = match route {
+            Route::Append(file) => line.map_or(Ok(()), |line| line.write_to(&**file)),
+            Route::Wait(rows) => lock(rows).add(line.as_ref()),
         };
-        let mut line = serde_json::to_vec(&line).map_err(std::io::Error::from)?;
-        line.push(b'\n');
-        (&*file)
-            .write_all(&line)
-            .map_err(|error| ReadError::BadRowsUnwritable(name.clone(), error))?;
+        taken.map_err(|error| ReadError::BadRowsUnwritable(name.clone(), error))?;
 
         let mut counts = self.report.counts();
         counts.bad_rows += 1;
@@ -81,12 +102,14 @@ impl BadRows {
             "{} that cannot be read, set aside in {name}",
             counted(counts.bad_rows, "row")
         );
-        let guess = Guess::note(
-            "bad rows",
-            finding,
-            "each has its place and its cause there",
+        self.report.tell(
+            &row.input,
+            Guess::note(
+                "bad rows",
+                finding,
+                "each has its place and its cause there",
+            ),
         );
-        self.report.tell(&row.input, guess);
         Ok(())
     }
 }

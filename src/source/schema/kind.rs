@@ -1,10 +1,12 @@
 //! What a column of text is read as.
 //!
 //! A [`Kind`] is an Arrow type together with how its cells are spelled, such as the decimal sign or the order of day
-//! and month. Inference gives each column one, and conversion needs nothing else to read a cell.
+//! and month. Inference gives each column one, and conversion needs nothing else to read a cell. A checkpoint stores
+//! it, so the names here are part of its format.
 
 use arrow::datatypes::TimeUnit;
 use datafusion::common::Result;
+use serde::{Deserialize, Serialize};
 
 use super::parse::{numbers, times};
 use super::problem::CellProblem;
@@ -61,7 +63,8 @@ pub(crate) fn boolean(cell: &[u8]) -> Option<bool> {
         .find(|value| cell.eq_ignore_ascii_case(if *value { b"true" } else { b"false" }))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum TimeShape {
     Date,
     TimeOfDay,
@@ -69,7 +72,8 @@ pub(crate) enum TimeShape {
     Zoned,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Spelling {
     /// No cell so far depended on the order of day and month.
     Plain,
@@ -78,7 +82,8 @@ pub(crate) enum Spelling {
     Pattern,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub(crate) enum Kind {
     Null,
     Text,
@@ -89,25 +94,65 @@ pub(crate) enum Kind {
     Json,
     Boolean,
     Integer {
+        #[serde(with = "sign")]
         mark: u8,
     },
     Decimal {
+        #[serde(with = "sign")]
         mark: u8,
         precision: u8,
         places: u8,
         trim: bool,
     },
     Float {
+        #[serde(with = "sign")]
         mark: u8,
     },
     Time {
         shape: TimeShape,
+        #[serde(with = "Unit")]
         unit: TimeUnit,
         spelling: Spelling,
     },
 }
 
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "TimeUnit", rename_all = "snake_case")]
+enum Unit {
+    Second,
+    Millisecond,
+    Microsecond,
+    Nanosecond,
+}
+
+/// A decimal sign is stored as its character.
+mod sign {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(mark: &u8, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_char(char::from(*mark))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(from: D) -> Result<u8, D::Error> {
+        char::deserialize(from).map(|mark| mark as u8)
+    }
+}
+
 impl Kind {
+    /// For messages.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Null => "nothing",
+            Self::Text | Self::DeclaredText | Self::AsTyped => "text",
+            Self::Json => "JSON",
+            Self::Boolean => "true or false",
+            Self::Integer { .. } => "whole numbers",
+            Self::Decimal { .. } => "decimals",
+            Self::Float { .. } => "floats",
+            Self::Time { .. } => "times",
+        }
+    }
+
     /// The decimal sign, if it is a number.
     pub fn mark(self) -> Option<u8> {
         match self {

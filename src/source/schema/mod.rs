@@ -24,6 +24,8 @@ pub(super) mod problem;
 pub(super) mod read_schema;
 pub(super) mod record;
 pub(super) mod report;
+pub(super) mod saved_types;
+pub(super) mod set_aside;
 #[cfg(test)]
 mod tests;
 pub(super) mod type_options;

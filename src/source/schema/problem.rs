@@ -71,10 +71,16 @@ pub(crate) enum CellProblem {
     Ornate,
     #[error("is no number or time")]
     NoNumberOrTime,
-    #[error("is in a column that was empty when the types were decided")]
+    #[error(
+        "is in a column that was empty when the types were decided; give its type with `schema`"
+    )]
     ColumnWasEmpty,
     #[error("is in a field that the first rows did not have: list the fields with `schema`")]
     NewField,
+    #[error(
+        "would give the column another type, which the job cannot take; give its type with `schema`"
+    )]
+    OtherType,
     #[error("shows that {0}")]
     Clock(ClockProblem),
 }
@@ -122,6 +128,8 @@ impl BadCell {
 pub(crate) enum RowProblem {
     #[error("{0}")]
     Cell(BadCell),
+    #[error("it has bytes that are no text, which are shown as ?")]
+    NoText,
     #[error("a quote opens and never closes; if quotes are plain text here, give `quote` none")]
     OpenQuote,
     #[error("'{row}' has {}, but the table has {}; {}", counted(*cells, "cell"), counted(*columns, "column"),
@@ -201,7 +209,7 @@ impl Objection {
 }
 
 /// Why a column is text only by accident, and the way on.
-#[derive(Debug, Clone, PartialEq, thiserror::Error)]
+#[derive(Debug, Clone, PartialEq, thiserror::Error, serde::Serialize, serde::Deserialize)]
 #[error("{input}, {cause}")]
 pub(crate) struct OddCell {
     pub input: String,

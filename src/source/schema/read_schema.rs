@@ -12,6 +12,7 @@ use super::derived::Derivation;
 use super::kind::Kind;
 use super::problem::{Objection, OddCell};
 use super::record::Header;
+use super::saved_types::ColumnTypes;
 use super::type_options::TypeOptions;
 
 /// A table's column names. A name matches exactly, else ignoring case.
@@ -66,6 +67,13 @@ pub(crate) enum Manner {
     End,
 }
 
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct SoFar {
+    pub kind: Kind,
+    /// It holds whole numbers, each in its one plain spelling.
+    pub is_plain: bool,
+}
+
 /// One column, or one further reading of a column.
 #[derive(Debug, Clone)]
 pub(crate) struct ReadColumn {
@@ -80,6 +88,9 @@ pub(crate) struct ReadColumn {
     pub objection: Option<Objection>,
     /// It has no NULL, and never falls.
     pub ascends: bool,
+    /// If its type can still widen: what it has been found to hold. For numbers or times that are only passed on, that
+    /// is not its `kind`.
+    pub so_far: Option<SoFar>,
 }
 
 impl ReadColumn {
@@ -103,6 +114,11 @@ pub(crate) struct ReadSchema {
     pub(crate) names: Names,
     /// One for each field.
     pub columns: Vec<ReadColumn>,
+    /// What the cells have shown, from which [`Inference::after`](super::infer::inference::Inference::after) makes
+    /// the same schema again.
+    pub saved: ColumnTypes,
+    /// A cell that does not fit asks for wider types.
+    pub can_widen: bool,
     /// That of the first input.
     pub header: Header,
     /// The options that the cells are read under.

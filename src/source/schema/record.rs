@@ -11,6 +11,8 @@ use serde_json::value::RawValue;
 use super::problem::{At, RowProblem};
 
 pub(crate) const MOST_COLUMNS: usize = 20_000;
+/// Each new plan costs a snapshot, so types are widened for so many rows at once.
+pub(crate) const LOOKED_AHEAD: usize = 1000;
 /// What a cell takes in a batch besides its text, even if it is NULL.
 pub(crate) const CELL_BYTES: usize = 16;
 
@@ -97,6 +99,10 @@ pub(crate) trait Rows {
 
     /// Sets the last row aside, or fails with its problem if the options do not allow that.
     fn reject(&mut self, problem: Box<RowProblem>) -> Result<()>;
+
+    /// Shows up to [`LOOKED_AHEAD`] of the rows that have come after the last one, and then goes back to before that
+    /// one. Only rows whose types can widen need it.
+    fn look_ahead(&mut self, _see: &mut dyn FnMut(&Record)) {}
 }
 
 /// Where in the rows of the current input a column's cell is.

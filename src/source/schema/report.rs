@@ -11,6 +11,8 @@ use std::sync::{Arc, Mutex, MutexGuard};
 use log::Level;
 
 use super::guess::Guess;
+use super::saved_types::SavedTypes;
+use super::set_aside::SetAside;
 use crate::error::lock;
 
 type Listener = Box<dyn Fn(&Guess) + Send>;
@@ -47,6 +49,9 @@ impl Counts {
 pub(crate) struct Report {
     told: Arc<Mutex<Told>>,
     counts: Arc<Mutex<Counts>>,
+    proposal: Arc<Mutex<Option<SavedTypes>>>,
+    /// Under a checkpoint, the bad rows of files that no position counts yet.
+    pub set_aside: Arc<Mutex<SetAside>>,
 }
 
 impl Report {
@@ -86,6 +91,19 @@ impl Report {
         let mut told = lock(&self.told);
         told.guesses.iter().for_each(|(guess, _)| listener(guess));
         told.listener = Some(Box::new(listener));
+    }
+
+    /// A reader has met a row that needs these types, and has stopped before it. The first proposal stands.
+    pub fn propose(&self, wider: SavedTypes) {
+        lock(&self.proposal).get_or_insert(wider);
+    }
+
+    pub fn take_proposal(&self) -> Option<SavedTypes> {
+        lock(&self.proposal).take()
+    }
+
+    pub fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.told, &other.told)
     }
 
     pub fn counts(&self) -> MutexGuard<'_, Counts> {

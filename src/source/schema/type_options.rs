@@ -19,6 +19,7 @@ use crate::columnar::{FROM_TEXT, TRIM_ZEROS, list_note};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::options::roles::Roles;
 use crate::source::options::values::BadTimes;
+use crate::source::options::values::TypeChange;
 use crate::spec::Edition;
 
 #[derive(Debug)]
@@ -34,6 +35,11 @@ pub(crate) struct TypeOptions {
     pub(crate) sets_bad_rows_aside: bool,
     pub(crate) floats: bool,
     pub(crate) passes_text_through: bool,
+    pub(crate) time_format: Option<String>,
+    /// A cell that does not fit asks for a wider type.
+    pub(crate) widens: bool,
+    /// The changes that the job's query cannot take.
+    pub(crate) refused: Vec<TypeChange>,
     pub(crate) edition: Edition,
     pub(crate) roles: Roles,
 }
@@ -84,6 +90,9 @@ impl TypeOptions {
             sets_bad_rows_aside: options.bad_rows.is_some(),
             floats: options.floats,
             passes_text_through: options.passes_text_through,
+            time_format: options.time_format.clone(),
+            widens: options.widens,
+            refused: options.refused.clone(),
             edition: options.edition,
         })
     }

@@ -19,15 +19,21 @@ pub(crate) fn peek(mut bytes: Bytes, count: usize) -> io::Result<(Vec<u8>, Bytes
     Ok((head.clone(), Box::new(Cursor::new(head).chain(bytes))))
 }
 
+/// By the first bytes of a stream.
+pub(crate) fn is_compressed(start: &[u8]) -> bool {
+    matches!(
+        start,
+        [0x1f, 0x8b, ..] | [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..]
+    )
+}
+
 /// The plain bytes, and whether they were compressed.
 pub(crate) fn decompressed(bytes: Bytes) -> io::Result<(Bytes, bool)> {
     let (head, bytes) = peek(bytes, 4)?;
     Ok(match head[..] {
-        [0x1f, 0x8b, ..] => (Box::new(flate2::read::MultiGzDecoder::new(bytes)), true),
-        [0x28, 0xb5, 0x2f, 0xfd] | [0x50..=0x5f, 0x2a, 0x4d, 0x18] => {
-            (Box::new(zstd::Decoder::new(bytes)?), true)
-        }
-        _ => (bytes, false),
+        _ if !is_compressed(&head) => (bytes, false),
+        [0x1f, ..] => (Box::new(flate2::read::MultiGzDecoder::new(bytes)), true),
+        _ => (Box::new(zstd::Decoder::new(bytes)?), true),
     })
 }
 

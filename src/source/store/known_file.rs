@@ -12,7 +12,41 @@ use serde::{Deserialize, Serialize};
 use crate::source::error::Change;
 
 /// So much of the start and of the end stands for a long file.
-const END_BYTES: u64 = 4096;
+pub(super) const END_BYTES: u64 = 4096;
+
+/// Some first bytes of a file, by their number and a CRC-32.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) struct Checksum {
+    pub bytes: u64,
+    pub checksum: u32,
+}
+
+impl Checksum {
+    pub fn of_all(bytes: &[u8]) -> Self {
+        let mut crc = flate2::Crc::new();
+        crc.update(bytes);
+        Self {
+            bytes: bytes.len() as u64,
+            checksum: crc.sum(),
+        }
+    }
+
+    /// Of just the two ends of so many bytes. `read` fills a buffer from a place on, and is called twice.
+    pub fn of_ends(
+        bytes: u64,
+        mut read: impl FnMut(u64, &mut [u8]) -> io::Result<()>,
+    ) -> io::Result<Self> {
+        let (mut crc, mut end) = (flate2::Crc::new(), vec![0; bytes.min(END_BYTES) as usize]);
+        for start in [0, bytes - end.len() as u64] {
+            read(start, &mut end)?;
+            crc.update(&end);
+        }
+        Ok(Self {
+            bytes,
+            checksum: crc.sum(),
+        })
+    }
+}
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub(crate) struct KnownFile {
@@ -34,17 +68,15 @@ impl KnownFile {
 
     /// The file's first `bytes`, at a cost that does not grow with them.
     pub fn by_its_ends(name: &str, path: &Path, bytes: u64) -> io::Result<Self> {
-        let (mut file, mut crc) = (File::open(path)?, flate2::Crc::new());
-        let mut end = vec![0; bytes.min(END_BYTES) as usize];
-        for start in [0, bytes - end.len() as u64] {
+        let mut file = File::open(path)?;
+        let Checksum { bytes, checksum } = Checksum::of_ends(bytes, |start, end| {
             file.seek(SeekFrom::Start(start))?;
-            file.read_exact(&mut end)?;
-            crc.update(&end);
-        }
+            file.read_exact(end)
+        })?;
         Ok(Self {
             name: name.to_owned(),
             bytes,
-            checksum: crc.sum(),
+            checksum,
         })
     }
 

@@ -37,7 +37,7 @@ pub(crate) struct DataFile {
 }
 
 impl DataFile {
-    fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Result<Self> {
+    pub fn at(path: PathBuf, partitions: Vec<(String, String)>) -> Result<Self> {
         let file = Self {
             name: path.display().to_string(),
             path,
@@ -61,13 +61,8 @@ impl DataFile {
         }
     }
 
-    /// Its path below the input's folder, so that the whole input can move. An input of one file gives no name.
-    pub fn name_within(&self, location: &str) -> String {
-        let is_pattern = is_glob(location) && !Path::new(location).exists();
-        let selection = is_pattern.then(|| Selection::glob(location).ok()).flatten();
-        let root = selection
-            .as_ref()
-            .map_or(location, |selection| &selection.root);
+    /// Its path below the input's [`root_of`], so that the whole input can move. An input of one file gives no name.
+    pub fn name_within(&self, root: &str) -> String {
         let below = self.path.strip_prefix(root).unwrap_or(&self.path);
         below
             .to_string_lossy()
@@ -95,6 +90,13 @@ impl DataFile {
     pub fn open(&self) -> io::Result<Unshrunk<File>> {
         Unshrunk::open(&self.path, self.listed_bytes)
     }
+}
+
+/// A location up to its first wildcard.
+pub(crate) fn root_of(location: &str) -> String {
+    let is_pattern = is_glob(location) && !Path::new(location).exists();
+    let selection = is_pattern.then(|| Selection::glob(location).ok()).flatten();
+    selection.map_or_else(|| location.to_owned(), |selection| selection.root)
 }
 
 /// The files in order of their paths.

@@ -9,7 +9,7 @@
 pub(super) mod any_path;
 pub(super) mod bytes;
 pub(super) mod fingerprint;
-pub(super) mod growing;
+pub(super) mod held_file;
 pub(super) mod known_file;
 mod lakes;
 pub(super) mod listing;

@@ -1,6 +1,7 @@
 //! Logs that grow, for the tests of checkpoints.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::time::Duration;
@@ -64,6 +65,30 @@ impl Folder {
                 sorted(printed.ok().out.lines().map(str::to_owned).collect())
             }
         }
+    }
+
+    /// Runs lines of shell, in which `job` is the command with these arguments.
+    pub fn with_job(&self, arguments: &str, lines: &str) -> Ran {
+        Ran::of(
+            self.shell(&format!(
+                "job() {{ timejoin {arguments} \"$@\"; }}\n{lines}"
+            ))
+            .spawn()
+            .unwrap(),
+        )
+    }
+
+    pub fn append(&self, name: &str, bytes: impl AsRef<[u8]>) {
+        let file = std::fs::File::options()
+            .append(true)
+            .create(true)
+            .open(self.path().join(name));
+        file.unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+
+    /// The lines of a CSV file below its header, in sorted order, with spaces between them.
+    pub fn sorted_rows(&self, name: &str) -> String {
+        sorted(self.read(name).lines().skip(1).map(str::to_owned).collect()).join(" ")
     }
 
     /// Every file, with its content.

@@ -97,11 +97,7 @@ fn changed_options_are_refused() {
             "--lateness 0 --a-where 't > 1'",
             &["--a-where"],
         ),
-        (
-            "--lateness 0",
-            "--lateness 0 --delimiter ,",
-            &["--delimiter"],
-        ),
+        ("--lateness 0", "--a-lateness 0", &["--lateness was '0'"]),
         ("--late late.csv", "", &["--late was given"]),
         ("window", "interval", &["the join has changed", "window"]),
         ("-o out.csv", "-o out/", &["-o has changed"]),
@@ -113,32 +109,6 @@ fn changed_options_are_refused() {
         ),
     ] {
         job.refuses(&job.command.replace(from, to), 2, words);
-    }
-    job.goes_on();
-}
-
-#[test]
-fn changed_columns_are_refused() {
-    let job = Paused::new("days b.csv --lateness 0 -o out.csv");
-    job.refuses_file(
-        "days/5.csv",
-        Some(b"key,t,more\nx,11,1\n"),
-        &["columns have changed", "5.csv", "more"],
-    );
-    job.goes_on();
-
-    let job = Paused::new("typed b.csv --lateness 0 -o out.csv");
-    for columns in ["key, t, 1 AS more", "key, t::text AS t"] {
-        job.folder
-            .run(&format!(
-                "sql --table a=a.csv 'SELECT {columns} FROM a' -o other.parquet"
-            ))
-            .ok();
-        job.refuses_file(
-            "typed/2.parquet",
-            Some(&job.bytes("other.parquet")),
-            &["columns have changed", "2.parquet"],
-        );
     }
     job.goes_on();
 }
@@ -169,19 +139,7 @@ fn an_input_that_is_not_what_was_read_is_refused() {
         .run(&job.command.replace("a.csv", "moved.csv"))
         .ok();
 
-    let job = Paused::new("days b.csv --lateness 0 -o out.csv");
-    job.folder
-        .write("b.csv", job.folder.read("b.csv") + "z,30\n");
-    job.folder.run(&job.command).ok();
     let grown = format!("{A}x,9\n");
-    job.refuses_file("days/3.csv", Some(A.as_bytes()), &["3.csv", "sorts before"]);
-    job.refuses_file(
-        "days/2.csv",
-        Some(grown.as_bytes()),
-        &["2.csv", "has grown"],
-    );
-    job.refuses_file("days/4.csv", None, &["4.csv", "is gone"]);
-    job.goes_on();
 
     let job = Paused::new("a.csv b.csv --b-lateness 0 -o out.csv");
     job.refuses_file(
@@ -235,7 +193,6 @@ fn a_damaged_or_newer_checkpoint_is_refused() {
     let job = Paused::of_text();
     for name in [
         "checkpoint.json",
-        "a.sample",
         "1-a-waiting.arrows",
         "1-a-pending.arrows",
     ] {
@@ -247,11 +204,11 @@ fn a_damaged_or_newer_checkpoint_is_refused() {
         bytes[middle] ^= 1;
         job.refuses_file(&path, Some(&bytes), &words);
     }
-    let newer = br#"{"format": 2, "anything": []}"#;
+    let newer = br#"{"format": 3, "anything": []}"#;
     job.refuses_file(
         "state/checkpoint.json",
         Some(newer),
-        &["format version 2", "upgrade"],
+        &["format version 3", "upgrade"],
     );
     job.goes_on();
 }

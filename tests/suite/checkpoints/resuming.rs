@@ -337,7 +337,7 @@ fn a_finished_job_says_so_and_old_checkpoints_are_removed() {
     );
     assert_eq!(
         names(),
-        "2-a-waiting.arrows 2-b-pending.arrows a.sample b.sample checkpoint.json lock"
+        "2-a-waiting.arrows 2-b-pending.arrows checkpoint.json lock"
     );
 
     folder

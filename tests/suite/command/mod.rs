@@ -9,3 +9,4 @@ mod s3;
 mod safe_writing;
 mod scripts;
 mod strays;
+mod widening;

@@ -39,8 +39,8 @@ fn a_final_pair_is_printed_while_the_pipes_are_open() {
         [printed.next().unwrap(), printed.next().unwrap()],
         ["tA,tB", "10,12"]
     );
-    b.write_all(b"{\"t\": 1.5}\n").unwrap();
-    Ran::of(child).fails(1, &["b, line 2, column 't': '1.5'", "--schema"]);
+    b.write_all(b"{\"t\": \"soon\"}\n").unwrap();
+    Ran::of(child).fails(1, &["b, line 2, column 't': 'soon'", "--bad-rows"]);
 }
 
 #[test]

@@ -9,6 +9,7 @@ use rdkafka::admin::AdminOptions;
 use rdkafka::{Offset, TopicPartitionList};
 
 use super::real::Broker;
+use crate::checkpoints::stored::copy_of;
 use crate::process::{Folder, Ran};
 use crate::support::deadline::wait_until;
 use crate::support::tables::sorted;
@@ -184,6 +185,105 @@ fn settings_may_change_but_not_the_topics_or_their_offsets() {
     refuses(
         &command,
         1,
-        &["partition 1", "start at 20", "no longer has"],
+        &[
+            "partition 1",
+            "start at 20",
+            "no longer has",
+            "--accept-gap",
+        ],
     );
+    let ran = job
+        .folder
+        .run(&format!("{command} --accept-gap --finish"))
+        .ok();
+    assert!(
+        ran.err.contains("the offsets 25 to 30")
+            && ran.err.contains(": 85 rows")
+            && ran.err.contains(": 90 rows"),
+        "{}",
+        ran.err
+    );
+}
+
+#[test]
+#[ignore = "needs Apache Kafka"]
+fn types_widen_and_a_bad_message_is_set_aside_once() {
+    let job = Job::new();
+    let command = format!("{} --kafka-stop-at-end --bad-rows bad.jsonl", job.command());
+    job.send(0..1200);
+    job.folder.run(&command).ok();
+    for topic in &job.inputs {
+        let messages = [
+            (0, r#"{"key": 7, "t": 4000.5, "id": "x", "new": 1}"#),
+            (1, "torn"),
+            (1, r#"{"key": "k", "t": 4001, "id": 0.5}"#),
+        ];
+        job.broker.topics.send(
+            topic,
+            messages.map(|(partition, text)| (partition, text.to_owned())),
+        );
+    }
+    job.folder.run(&command).ok();
+    let ran = job.folder.run(&format!("{command} --finish")).ok();
+    assert!(
+        ran.err.matches("1203 rows").count() == 2
+            && job.folder.read("bad.jsonl").lines().count() == 2,
+        "{}",
+        ran.err
+    );
+
+    // A run without a checkpoint takes its types from the first thousand messages, and widens them too.
+    let plain = job
+        .folder
+        .run(&format!(
+            "{} --kafka-stop-at-end --kafka-skip-bad --format jsonl",
+            job.join()
+        ))
+        .ok();
+    wait_until("the rows are there", || {
+        job.committed().len() >= plain.out.lines().count()
+    });
+    assert_eq!(job.committed().len(), plain.out.lines().count());
+    let pair = r#"{"key":"7","tA":4000.5,"idA":"x","newA":1,"tB":4000.5,"idB":"x","newB":1}"#;
+    assert!(job.committed().iter().any(|row| row == pair) && plain.out.contains(pair));
+}
+
+/// Its topics have the names that it knows, so it needs a broker on which it has not run.
+#[test]
+#[ignore = "needs Apache Kafka"]
+fn a_job_over_topics_goes_on_from_format_1() {
+    let (broker, folder) = (
+        Broker::get(),
+        copy_of(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/checkpoints/1/topics").as_ref()),
+    );
+    for side in ["a", "b"] {
+        let messages = folder.read(&format!("{side}.jsonl"));
+        broker.topics.send(
+            &broker.topic_named(format!("stored-{side}"), 1),
+            messages.lines().map(|line| (0, line.to_owned())),
+        );
+    }
+    let output = broker.topic_named("stored-out".to_owned(), 1);
+    folder
+        .run(&format!("{} --finish", folder.read("command").trim_end()))
+        .ok();
+    let lines = |name: &str| Vec::from_iter(folder.read(name).lines().map(str::to_owned));
+    let rows = || {
+        sorted(
+            lines("written.jsonl")
+                .into_iter()
+                .chain(
+                    broker
+                        .topics
+                        .messages(&output, 1)
+                        .into_iter()
+                        .map(|message| message.2),
+                )
+                .collect(),
+        )
+    };
+    wait_until("the rows are there", || {
+        rows().len() >= lines("whole.jsonl").len()
+    });
+    assert_eq!(rows(), sorted(lines("whole.jsonl")));
 }

@@ -44,7 +44,10 @@ impl Broker {
 
     /// The users have rights on the topics whose names start with `shared-`.
     pub fn topic(&self, prefix: &str, partitions: i32) -> String {
-        let name = format!("{prefix}-{}", fastrand::u64(..));
+        self.topic_named(format!("{prefix}-{}", fastrand::u64(..)), partitions)
+    }
+
+    pub fn topic_named(&self, name: String, partitions: i32) -> String {
         let (admin, topic) = (
             self.admin(),
             NewTopic::new(&name, partitions, TopicReplication::Fixed(1)),

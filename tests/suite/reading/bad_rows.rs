@@ -82,17 +82,19 @@ fn a_row_is_set_aside_once_whichever_columns_are_read() {
 }
 
 #[test]
-fn a_checkpoint_refuses_it_by_name_and_never_advises_it() {
-    let folder = Folder::new(&[("a.csv", "t,n\n1,1\n2\n"), ("b.csv", "t\n1\n")]);
+fn a_job_lists_a_bad_row_once_however_often_it_runs() {
     for order in ["", "--sorted"] {
+        let folder = Folder::new(&[("a.csv", "t,n\n1,1\n2\n"), ("b.csv", "t\n1\n")]);
         let job =
-            format!("window a.csv b.csv --time t --within 0 {order} --checkpoint state{order}");
-        folder
-            .run(&format!("{job} --a-bad-rows bad.jsonl"))
-            .fails(2, &["--bad-rows", "--checkpoint"]);
-        let ran = folder.run(&job);
-        assert!(!ran.err.contains("--bad-rows"), "{}", ran.err);
-        ran.fails(1, &["line 3"]);
+            format!("window a.csv b.csv --time t --within 0 {order} --checkpoint state -o out.csv");
+        folder.run(&job).fails(1, &["line 3", "--bad-rows"]);
+        for finish in ["", "--finish", "--finish"] {
+            folder
+                .run(&format!("{job} --a-bad-rows bad.jsonl {finish}"))
+                .ok();
+            assert_eq!(entries(&folder, "bad.jsonl").len(), 1);
+        }
+        assert_eq!(folder.read("out.csv"), "tA,n,tB\n1,1,1\n");
     }
 }
 

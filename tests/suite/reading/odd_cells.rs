@@ -60,8 +60,10 @@ fn the_options_of_a_join_are_checked_alike() {
 fn a_live_column_without_a_first_value_is_not_ordered_as_text() {
     let folder = Folder::new(&[("a.csv", "t\n1\n")]);
     let join = "aggregate a.csv - --time t --within 5 --sorted --aggregates 'max(x) AS m'";
+    assert_eq!(folder.feed(join, "t,x\n1,\n2,9\n3,10\n").rows(), ["1,10"]);
+    // Parquet fixes its types before the first row.
     folder
-        .feed(join, "t,x\n1,\n")
+        .feed(&format!("{join} -o out.parquet"), "t,x\n1,\n")
         .fails(2, &["'x' has no value in the first rows", "--schema"]);
     assert_eq!(
         folder

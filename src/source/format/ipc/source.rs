@@ -57,7 +57,7 @@ pub(crate) fn open_ipc(files: Vec<DataFile>, formats: Vec<InputFormat>) -> Resul
     }
     let own = with_category_orders(&widen(schemas_of(&parts))?, &first_batches);
     let schema = with_folder_columns(&own, parts.iter().map(|part| &part.folders[..]));
-    Ok(Sequence::whole(parts, schema))
+    Ok(Sequence::new(parts, schema))
 }
 
 fn reader(file: &DataFile, format: InputFormat) -> Result<Box<dyn RecordBatchReader + Send>> {

@@ -42,6 +42,10 @@ pub(crate) struct Buffer {
     held: Option<(usize, usize)>,
     /// Without this, a zero byte shows that the bytes are no text.
     pub allows_zero_bytes: bool,
+    /// A byte that is no text spoils only its row. It is overwritten with `?`, and its place noted.
+    pub marks_bad_bytes: bool,
+    /// Those places, in rising order, counted as [`consumed`](Self::consumed) is.
+    bad_bytes: Vec<u64>,
 }
 
 impl Buffer {
@@ -60,6 +64,8 @@ impl Buffer {
             is_drained: false,
             held: None,
             allows_zero_bytes: false,
+            marks_bad_bytes: false,
+            bad_bytes: Vec::new(),
         }
     }
 
@@ -91,6 +97,28 @@ impl Buffer {
     #[inline]
     pub fn last_line(&self) -> usize {
         self.last_row.1
+    }
+
+    #[inline]
+    pub fn last_row_has_bad_bytes(&self) -> bool {
+        let first = || {
+            self.bad_bytes
+                .partition_point(|place| *place < self.dropped + self.last_row.0 as u64)
+        };
+        !self.bad_bytes.is_empty()
+            && self
+                .bad_bytes
+                .get(first())
+                .is_some_and(|place| *place < self.consumed())
+    }
+
+    /// Where the row that was last consumed starts, for [`go_back_to`](Self::go_back_to). It holds until more is read.
+    pub fn start_of_last_row(&self) -> (usize, usize) {
+        self.last_row
+    }
+
+    pub fn go_back_to(&mut self, place: (usize, usize)) {
+        (self.start, self.line) = place;
     }
 
     /// Keeps the text from here on, so that it can be read once more.
@@ -140,6 +168,7 @@ impl Buffer {
         let used = self.first_kept();
         self.text.drain(..used);
         self.dropped += used as u64;
+        self.bad_bytes.retain(|place| *place >= self.dropped);
         self.checked -= used;
         self.start -= used;
         self.held = self.held.map(|(_, line)| (0, line));
@@ -166,6 +195,20 @@ impl Buffer {
     }
 
     fn check(&mut self) -> Result<()> {
+        while let Some((at, len, problem)) = self.first_bad_bytes() {
+            self.checked += at;
+            if !self.marks_bad_bytes {
+                self.line += memchr_iter(b'\n', &self.text[self.start..self.checked]).count();
+                return Err(self.error(problem));
+            }
+            self.bad_bytes.push(self.dropped + self.checked as u64);
+            self.text[self.checked..][..len].fill(b'?');
+        }
+        Ok(())
+    }
+
+    /// Their place and number beyond what is checked. If there are none, the whole characters count as checked.
+    fn first_bad_bytes(&mut self) -> Option<(usize, usize, TextProblem)> {
         let (new, encoding) = (&self.text[self.checked..], self.source.encoding());
         let (whole, is_bad) = match std::str::from_utf8(new) {
             Ok(_) => (new.len(), false),
@@ -180,16 +223,24 @@ impl Buffer {
             .then(|| memmem::find(new, "\u{fffd}".as_bytes()))
             .flatten();
 
-        let (at, problem) = if let Some(at) = memchr(0, new).filter(|_| !self.allows_zero_bytes) {
-            (at, TextProblem::ZeroByte)
-        } else if let Some(at) = replaced.or(is_bad.then_some(whole)) {
-            (at, TextProblem::Encoding(encoding.name()))
+        let bad = replaced
+            .map(|at| (at, "\u{fffd}".len()))
+            .or(is_bad.then_some((whole, 1)));
+        let before_bad = &new[..bad.map_or(new.len(), |(at, _)| at)];
+        // UTF-16 without its mark, and most that is no text at all, shows best by its zeros.
+        let searched = if self.marks_bad_bytes {
+            before_bad
         } else {
-            self.checked += whole;
-            return Ok(());
+            new
         };
-        self.line += memchr_iter(b'\n', &self.text[self.start..self.checked + at]).count();
-        Err(self.error(problem))
+        if let Some(at) = memchr(0, searched).filter(|_| !self.allows_zero_bytes) {
+            let zeros = new[at..].iter().take_while(|byte| **byte == 0).count();
+            return Some((at, zeros, TextProblem::ZeroByte));
+        }
+        if bad.is_none() {
+            self.checked += whole;
+        }
+        bad.map(|(at, len)| (at, len, TextProblem::Encoding(encoding.name())))
     }
 
     /// An error at the current line.

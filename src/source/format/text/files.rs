@@ -1,7 +1,7 @@
-//! Text files as a source.
+//! Whole text files as a source.
 //!
-//! Whole files and growing files share this one scan. They differ in how a file is opened, and in that a scan of
-//! growing files notes its place after each batch, for a checkpoint to look up.
+//! They are read through once for their types when the table is opened, and again by each scan. Files that grow have a
+//! source of their own, in `growing`.
 
 use std::sync::Arc;
 
@@ -11,32 +11,21 @@ use async_trait::async_trait;
 use datafusion::common::Result;
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::buffer::Buffer;
-use super::growing::{records_at, types_of_growing};
 use super::records::Records;
 use super::sampling::span_in_text;
 use super::whole::{WholeFile, types_of_whole};
 use crate::source::format::first_times::sort_by_first_times;
 use crate::source::input::{Input, TextInput};
-use crate::source::position::{FilePlace, Position, Sample, TextPlace};
 use crate::source::schema::convert::converter::{Converter, Stop};
 use crate::source::schema::read_schema::ReadSchema;
 use crate::source::schema::record::Rows;
-use crate::source::store::growing::GrowingFiles;
 use crate::source::store::listing::DataFile;
 use crate::source::table::{Scan, Source};
 
 #[derive(Debug)]
-enum Files {
-    Whole(Vec<WholeFile>),
-    /// With the sample that their types rest on.
-    Growing(GrowingFiles, Sample),
-}
-
-#[derive(Debug)]
 pub(crate) struct TextFiles {
     input: Arc<TextInput>,
-    files: Files,
+    files: Vec<WholeFile>,
     types: Arc<ReadSchema>,
     pub description: String,
 }
@@ -60,37 +49,10 @@ impl TextFiles {
         }
         Ok(Self {
             input,
-            files: Files::Whole(files),
+            files,
             types,
             description,
         })
-    }
-
-    /// Reads only the head of each file.
-    pub fn growing(input: &Input, files: GrowingFiles) -> Result<Self> {
-        let earlier = input.start.sample.clone();
-        let input = TextInput::new(input)?;
-        let (types, sample) = types_of_growing(&input, &files, earlier)?;
-        Ok(Self {
-            input,
-            files: Files::Growing(files, sample),
-            types,
-            description: "growing text".to_owned(),
-        })
-    }
-
-    fn len(&self) -> usize {
-        match &self.files {
-            Files::Whole(files) => files.len(),
-            Files::Growing(files, _) => files.unread.len(),
-        }
-    }
-
-    fn growing_files(&self) -> Option<(&GrowingFiles, &Sample)> {
-        match &self.files {
-            Files::Whole(_) => None,
-            Files::Growing(files, sample) => Some((files, sample)),
-        }
     }
 }
 
@@ -106,26 +68,15 @@ impl Source for TextFiles {
 
     async fn scan(self: Arc<Self>, mut scan: Scan<'_>) -> Result<Arc<dyn ExecutionPlan>> {
         let columns = scan.columns.clone();
-        // The order in a sample says nothing of the rows after it.
-        let ascends = |place: &usize| {
-            self.growing_files().is_none() && self.types.columns[columns[*place]].ascends
-        };
+        let ascends = |place: &usize| self.types.columns[columns[*place]].ascends;
         scan.ascending = (0..columns.len()).filter(ascends).collect();
         scan.blocking(move |batch_size| {
-            let mut converter =
-                Converter::new(&self.types, &columns, batch_size, &self.input.report)?;
-            let start = self
-                .growing_files()
-                .map(|(files, _)| files.start.clone())
-                .unwrap_or_default();
-            converter.set_clocks(&start.clocks);
+            let converter = Converter::new(&self.types, &columns, batch_size, &self.input.report)?;
             let mut reader = Reader {
                 source: Arc::clone(&self),
                 converter,
                 file: 0,
                 open: None,
-                place: start,
-                rows: 0,
             };
             Ok(std::iter::from_fn(move || reader.next_batch().transpose()))
         })
@@ -133,14 +84,6 @@ impl Source for TextFiles {
 
     fn read_schema(&self) -> Option<&ReadSchema> {
         Some(&self.types)
-    }
-
-    fn position(&self, rows: &[u64]) -> Option<Position> {
-        Some(self.growing_files()?.0.position(rows[0]))
-    }
-
-    fn sample(&self) -> Option<&Sample> {
-        Some(self.growing_files()?.1)
     }
 }
 
@@ -150,76 +93,32 @@ struct Reader {
     converter: Converter,
     /// The number of the file that is being read.
     file: usize,
-    /// Its rows, and for a file that grows the length of its head.
-    open: Option<(Records, u64)>,
-    /// The place in it after the last batch.
-    place: FilePlace,
-    /// The rows of all batches so far.
-    rows: u64,
+    open: Option<Records>,
 }
 
 impl Reader {
     fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
-        let source = Arc::clone(&self.source);
-        let growing = source.growing_files().map(|(files, _)| files);
-        while self.file < source.len() {
-            let (mut records, head_bytes) =
-                self.open.take().map_or_else(|| self.open_file(), Ok)?;
-            let has_more = loop {
-                match self.converter.convert(&mut records)? {
-                    Stop::Pending => records.wait()?,
-                    stop => break stop == Stop::Full,
+        let TextFiles { input, files, .. } = &*self.source;
+        while let Some(file) = files.get(self.file) {
+            let records = match &mut self.open {
+                Some(records) => records,
+                closed => {
+                    let records = closed.insert(file.records(input)?);
+                    self.converter.start_input(&records.header);
+                    records
                 }
             };
-            if let Some(files) = growing {
-                records.tell();
-                self.advance(&records.buffer, head_bytes);
-                files.trail.mark(self.rows, (self.file, self.place.clone()));
-            }
-            if has_more {
-                self.open = Some((records, head_bytes));
-                break;
-            }
-
-            self.file += 1;
-            (self.place.rows, self.place.text) = (0, None);
-            match growing {
-                _ if self.file == source.len() && records.buffer.may_grow => {}
-                _ if self.file == source.len() => self.converter.end()?,
-                Some(files) => files.trail.mark(self.rows, (self.file, self.place.clone())),
-                None => {}
-            }
-            // A position lies within one file, so a batch of growing files does too.
-            if growing.is_some() && self.converter.rows > 0 {
-                break;
+            match self.converter.convert(records)? {
+                Stop::Full => break,
+                Stop::Pending => records.wait()?,
+                Stop::End | Stop::Outgrown => {
+                    (self.file, self.open) = (self.file + 1, None);
+                    if self.file == files.len() {
+                        self.converter.end()?;
+                    }
+                }
             }
         }
         self.converter.finish()
-    }
-
-    fn open_file(&mut self) -> Result<(Records, u64)> {
-        let input = &self.source.input;
-        let opened = match &self.source.files {
-            Files::Whole(files) => (files[self.file].records(input)?, 0),
-            Files::Growing(files, _) => {
-                records_at(input, &files.unread[self.file], self.place.text.as_ref())?
-            }
-        };
-        self.converter.start_input(&opened.0.header.folders);
-        Ok(opened)
-    }
-
-    /// Moves the place past the rows of the batch.
-    fn advance(&mut self, buffer: &Buffer, head_bytes: u64) {
-        self.rows += self.converter.rows as u64;
-        self.place.rows += self.converter.rows as u64;
-        self.place.clocks = self.converter.clocks();
-        // Until a file has a row, its dialect may not be known, so the next run looks for it anew.
-        self.place.text = (self.place.rows > 0).then(|| TextPlace {
-            byte: buffer.consumed(),
-            line: buffer.line,
-            head_bytes,
-            encoding: buffer.source.known_encoding().map(str::to_owned),
-        });
     }
 }

@@ -1,6 +1,6 @@
 //! Live text: types from the first rows, and then batches of whatever has arrived.
 //!
-//! The types are decided once. Usually that is when the first rows come. But if the pipe stays silent and the user has
+//! The first types are decided once. Usually that is when the first rows come. But if the pipe stays silent and the user has
 //! declared them, another thread decides them meanwhile, and the rows must then fit.
 
 use std::sync::{Arc, OnceLock};
@@ -10,6 +10,7 @@ use datafusion::common::{DataFusionError, Result};
 
 use super::records::{Pace, Records};
 use crate::columnar::footprint;
+use crate::exec::Replan;
 use crate::source::error::ReadError;
 use crate::source::input::TextInput;
 use crate::source::schema::convert::converter::{BATCH_BYTES, Converter, Stop};
@@ -119,13 +120,20 @@ impl LiveText {
         let mut records = Records::open(input, &input.name, &[], bytes, Pace::Live)?;
         records.tell();
         let read_schema = types.decide(&mut records)?;
-        let converter = Converter::of_all(&read_schema, batch_size, &input.report)?;
+        let mut converter = Converter::of_all(&read_schema, batch_size, &input.report)?;
+        converter.start_input(&records.header);
         Ok(Self {
             read_schema,
             records,
             converter,
             failure: None,
         })
+    }
+
+    /// The rows from here on are read in other types.
+    pub fn retype(&mut self, read_schema: &Arc<ReadSchema>) -> Result<()> {
+        self.converter = self.converter.retyped(read_schema)?;
+        Ok(())
     }
 
     /// Converts the rows that have been read, and waits only if there is none. A little text can stand for very many
@@ -142,6 +150,7 @@ impl LiveText {
                     self.records.wait()?
                 }
                 Stop::Pending => break,
+                Stop::Outgrown => return Err(Replan::error()),
                 Stop::End => return self.converter.end(),
             }
         }

@@ -5,9 +5,9 @@
 //!                            ╰─ json ────────────────────╯
 //! ```
 //!
-//! `files` is the source for text on a disk, whether it is `whole` or `growing`. A whole file is read twice: once to
-//! infer the types from every cell, and once to convert. The types of growing files and of `live` text come from
-//! their first rows.
+//! `files` is the source for `whole` text on a disk, which is read twice: once to infer the types from every cell, and
+//! once to convert. `growing` opens a file at a place. Its types, and those of `live` text, come from the first rows,
+//! and widen when they must.
 
 mod buffer;
 mod decoding;
@@ -15,10 +15,10 @@ mod delimited;
 mod delimited_rows;
 mod dialect;
 pub(super) mod files;
-mod growing;
+pub(crate) mod growing;
 pub(crate) mod json;
 pub(crate) mod live;
-mod records;
+pub(crate) mod records;
 pub(crate) mod sampling;
 mod spaced;
 #[cfg(test)]

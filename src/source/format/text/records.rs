@@ -19,6 +19,7 @@ use crate::source::input::TextInput;
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::problem::{At, BadRow, RowProblem};
 use crate::source::schema::record::{Header, Next, Rows};
+use crate::source::schema::record::{LOOKED_AHEAD, Record};
 use crate::source::store::bytes::Bytes;
 
 const SAMPLE_BYTES: usize = 1 << 17;
@@ -61,6 +62,7 @@ impl Records {
             Decoded::new(name, bytes, options.encoding.as_deref(), is_live)?,
         );
         buffer.allows_zero_bytes = !input.types.declared.is_empty();
+        buffer.marks_bad_bytes = input.types.sets_bad_rows_aside;
         let wanted = if is_live { 1 } else { SAMPLE_BYTES };
         buffer.fill_to(wanted)?;
 
@@ -91,6 +93,19 @@ impl Records {
         })
     }
 
+    /// For delimited text that has no header: takes these names for its columns, if they are as many.
+    pub fn name_columns(&mut self, names: &[String]) {
+        if let Shape::Delimited(rows) = &mut self.shape
+            && !rows.dialect.has_header()
+            && self.input.options.columns.is_empty()
+            && rows.names.len() == names.len()
+        {
+            rows.names = names.to_vec();
+            rows.dialect.guesses.clear();
+            self.header.names = names.to_vec();
+        }
+    }
+
     /// Tells what has been guessed so far.
     pub fn tell(&self) {
         let tell = |guess| self.input.report.tell(&self.buffer.name, guess);
@@ -112,6 +127,9 @@ impl Rows for Records {
             Next::Row(_) | Next::Bad(_) if self.set_aside.contains(&self.buffer.last_line()) => {
                 Next::Skipped
             }
+            Next::Row(_) if self.buffer.last_row_has_bad_bytes() => {
+                Next::Bad(RowProblem::NoText.into())
+            }
             Next::Pending if self.buffer.is_drained => Next::End,
             next => next,
         })
@@ -123,13 +141,25 @@ impl Rows for Records {
 
     fn reject(&mut self, problem: Box<RowProblem>) -> Result<()> {
         let (line, raw) = self.buffer.last_row();
-        if self.pace == Pace::Stored {
+        if self.pace == Pace::Stored && !self.buffer.may_grow {
             self.set_aside.insert(line);
         }
         let (input, at) = (self.buffer.name.clone(), At::Line(line));
         self.input
             .bad_rows
             .take(BadRow { input, at, problem }, &raw)
+    }
+
+    fn look_ahead(&mut self, see: &mut dyn FnMut(&Record)) {
+        let start = self.buffer.start_of_last_row();
+        for _ in 0..LOOKED_AHEAD {
+            match self.next() {
+                Ok(Next::Row(record)) => see(&record),
+                Ok(Next::Bad(_) | Next::Skipped) => {}
+                Ok(Next::Pending | Next::End) | Err(_) => break,
+            }
+        }
+        self.buffer.go_back_to(start);
     }
 }
 

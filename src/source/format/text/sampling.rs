@@ -9,10 +9,13 @@ use datafusion::common::Result;
 use super::records::Records;
 use crate::source::format::first_times::{FirstTimes, SAMPLED_ROWS, Span};
 use crate::source::schema::convert::converter::{Converter, Stop};
+use crate::source::schema::infer::inference::Inference;
 use crate::source::schema::problem::RowProblem;
 use crate::source::schema::read_schema::ReadSchema;
+use crate::source::schema::record::Record;
 use crate::source::schema::record::{Next, Rows};
 use crate::source::schema::report::Report;
+use crate::source::schema::saved_types::SavedTypes;
 
 /// `None` if the text has no row with a time.
 pub(crate) fn span_in_text(
@@ -20,21 +23,30 @@ pub(crate) fn span_in_text(
     types: &Arc<ReadSchema>,
     records: Records,
 ) -> Option<Span> {
-    let columns = Some(times.columns_in(&types.schema)).filter(|columns| !columns.is_empty())?;
-    let mut converter = Converter::new(types, &columns, SAMPLED_ROWS, &Report::default()).ok()?;
-    converter.start_input(&records.header.folders);
-    let mut rows = PassingOverBad(records);
+    let (mut types, mut rows, report) = (
+        Arc::clone(types),
+        PassingOverBad(records),
+        Report::default(),
+    );
     loop {
+        let columns =
+            Some(times.columns_in(&types.schema)).filter(|columns| !columns.is_empty())?;
+        let mut converter = Converter::new(&types, &columns, SAMPLED_ROWS, &report).ok()?;
+        converter.ignores_other_fields = true;
+        converter.start_input(&rows.0.header);
         let stop = converter.convert(&mut rows).unwrap_or(Stop::End);
         let span = converter
             .finish()
             .ok()?
             .and_then(|batch| times.span_of(&batch));
-        match stop {
+        match (stop, report.take_proposal()) {
             _ if span.is_some() => return span,
-            Stop::Full => {}
-            Stop::Pending => rows.wait().ok()?,
-            Stop::End => return None,
+            (Stop::Full, _) => {}
+            (Stop::Pending, _) => rows.wait().ok()?,
+            (_, Some(SavedTypes::Text(wider))) => {
+                types = Inference::schema_for(&types.table, &types.types, &wider).ok()?
+            }
+            _ => return None,
         }
     }
 }
@@ -52,5 +64,9 @@ impl Rows for PassingOverBad {
 
     fn reject(&mut self, _: Box<RowProblem>) -> Result<()> {
         Ok(())
+    }
+
+    fn look_ahead(&mut self, see: &mut dyn FnMut(&Record)) {
+        self.0.look_ahead(see);
     }
 }

@@ -131,12 +131,12 @@ fn set_bad_rows_aside(
     let mut converter = Converter::new(types, &checked, CHECKED_AT_ONCE, &input.report)?;
     for file in files {
         let mut records = file.records(input)?;
-        converter.start_input(&records.header.folders);
+        converter.start_input(&records.header);
         loop {
             match converter.convert(&mut records)? {
                 Stop::Full => _ = converter.finish()?,
                 Stop::Pending => records.wait()?,
-                Stop::End => break,
+                Stop::End | Stop::Outgrown => break,
             }
         }
         file.set_aside = records.set_aside;

@@ -10,20 +10,27 @@ use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
 use super::builder::Builder;
+use super::fit::would_be_misread;
 use super::spellings::Spellings;
 use super::value::{Value, in_order, in_spite_of, value_of};
 use crate::columnar::batch_of;
 use crate::source::error::ReadError;
+use crate::source::options::values::TypeChange;
 use crate::source::schema::derived::Derived;
 use crate::source::schema::guess::Guess;
+use crate::source::schema::infer::decision::Seen;
+use crate::source::schema::infer::inference::Inference;
+use crate::source::schema::kind::Kind;
 use crate::source::schema::kind::is_key_null_mark;
 use crate::source::schema::parse::clock_order::ClockOrder;
 use crate::source::schema::parse::numbers;
 use crate::source::schema::parse::zone::Zone;
 use crate::source::schema::problem::{Advice, BadCell, CellProblem, OddCell, RowProblem, excerpt};
 use crate::source::schema::read_schema::{Manner, Origin, ReadColumn, ReadSchema};
+use crate::source::schema::record::Header;
 use crate::source::schema::record::{CELL_BYTES, CellAt, Form, Next, Record, Rows};
 use crate::source::schema::report::Report;
+use crate::source::schema::saved_types::SavedTypes;
 use crate::source::schema::type_options::TypeOptions;
 use crate::spec::Edition;
 
@@ -37,6 +44,8 @@ pub(crate) enum Stop {
     Full,
     /// The next row has not come yet.
     Pending,
+    /// The next row needs wider types, which have been proposed to the report.
+    Outgrown,
     End,
 }
 
@@ -47,11 +56,15 @@ pub(crate) struct Converter {
     slots: Vec<Slot>,
     report: Report,
     batch_size: usize,
-    /// The `column=value` folders of the input being read, and how many of its names are known.
-    folders: Vec<(String, String)>,
+    /// That of the input being read, and how many of its names are known.
+    header: Header,
     known_names: usize,
     /// The places of the fields that the table does not have. A value in one would be lost, so it is an error.
     unexpected: Vec<usize>,
+    /// A column that only the input's folders give, and that the table does not have.
+    unexpected_folder: Option<(String, String)>,
+    /// Whoever lists the fields of a stream in `schema` wants no others.
+    pub ignores_other_fields: bool,
     /// In the batch so far.
     pub rows: usize,
     bytes: usize,
@@ -65,6 +78,7 @@ impl Converter {
         batch_size: usize,
         report: &Report,
     ) -> Result<Self> {
+        let types = &read_schema.types;
         let slot =
             |place: &usize| Slot::new(&read_schema.columns[*place], &read_schema.types, report);
         Ok(Self {
@@ -73,7 +87,15 @@ impl Converter {
             slots: wanted.iter().map(slot).collect(),
             report: report.clone(),
             batch_size,
-            folders: Vec::new(),
+            header: read_schema.header.clone(),
+            unexpected_folder: None,
+            ignores_other_fields: !types.declared.is_empty()
+                && (!read_schema.can_widen
+                    || read_schema
+                        .names
+                        .list
+                        .iter()
+                        .all(|name| types.declared_kind(name).is_some())),
             known_names: 0,
             unexpected: Vec::new(),
             rows: 0,
@@ -95,10 +117,26 @@ impl Converter {
         )
     }
 
-    /// The next rows are those of another file, which lies in these folders.
-    pub fn start_input(&mut self, folders: &[(String, String)]) {
+    /// For a live input: one that goes on with the same rows, in other types.
+    pub fn retyped(&self, read_schema: &Arc<ReadSchema>) -> Result<Self> {
+        let mut converter = Self::of_all(read_schema, self.batch_size, &self.report)?;
+        converter.start_input(&self.header);
+        converter.set_clocks(&self.clocks());
+        Ok(converter)
+    }
+
+    /// The next rows are those of another file.
+    pub fn start_input(&mut self, header: &Header) {
         self.known_names = 0;
-        self.folders = folders.to_vec();
+        self.header = header.clone();
+        let folders = &header.folders;
+        let is_new = |(name, value): &&(String, String)| {
+            self.read_schema.can_widen
+                && !value.is_empty()
+                && self.read_schema.names.find(name, &[]).is_none()
+                && !self.ignores(name)
+        };
+        self.unexpected_folder = folders.iter().find(is_new).cloned();
         self.unexpected.clear();
         let names = &self.read_schema.names;
         for slot in &mut self.slots {
@@ -121,19 +159,81 @@ impl Converter {
     /// If `rows` does not set a bad row aside. The batch then still holds the rows before it.
     pub fn convert(&mut self, rows: &mut impl Rows) -> Result<Stop> {
         while self.rows < self.batch_size && self.bytes < BATCH_BYTES {
-            let problem = match rows.next()? {
+            let (problem, wider) = match rows.next()? {
                 Next::Row(record) => match self.push(&record) {
                     Ok(()) => continue,
-                    Err(problem) => problem,
+                    Err(problem) => (problem, self.inference_with(&record)),
                 },
-                Next::Bad(problem) => problem,
+                Next::Bad(problem) => (problem, None),
                 Next::Skipped => continue,
                 Next::Pending => return Ok(Stop::Pending),
                 Next::End => return Ok(Stop::End),
             };
+            if wider.is_some_and(|inference| self.propose(inference, rows)) {
+                return Ok(Stop::Outgrown);
+            }
             rows.reject(problem)?;
         }
         Ok(Stop::Full)
+    }
+
+    /// What the rows so far show together with one that does not fit them. `None` if the types are fixed.
+    #[cold]
+    fn inference_with(&self, record: &Record) -> Option<Inference> {
+        let ReadSchema {
+            table,
+            types,
+            saved,
+            ..
+        } = &*self.read_schema;
+        self.read_schema.can_widen.then(|| {
+            let mut inference = Inference::after(table, Arc::clone(types), saved);
+            inference.start_input(&self.header);
+            inference.see(record, &self.header);
+            inference.see_folders(&self.header);
+            inference
+        })
+    }
+
+    /// If wider types can take the last row, it proposes them, goes back to before that row, and says so.
+    #[cold]
+    fn propose(&self, mut inference: Inference, rows: &mut impl Rows) -> bool {
+        let Some(for_one) = self.wider_types(&inference) else {
+            return false;
+        };
+        rows.look_ahead(&mut |record| inference.see(record, &self.header));
+        // It tells what is guessed in the new types.
+        _ = inference.decide(Seen::FirstRows, &self.report);
+        self.report
+            .propose(self.wider_types(&inference).unwrap_or(for_one));
+        true
+    }
+
+    /// `None` if they are no wider, or if the job could not take them.
+    fn wider_types(&self, inference: &Inference) -> Option<SavedTypes> {
+        let (earlier, refused) = (&self.read_schema.saved, &self.read_schema.types.refused);
+        let mut wider = inference
+            .decide(Seen::FirstRows, &Report::default())
+            .ok()?
+            .saved
+            .clone();
+        let new = wider.columns.split_off(earlier.columns.len());
+        wider
+            .columns
+            .extend(new.into_iter().filter(|column| !self.ignores(&column.name)));
+        let changes = wider.changes_from(earlier);
+        let can_be_taken = !inference.loses_a_time(&wider)
+            && !changes.iter().any(|change| refused.contains(change));
+        (can_be_taken && !changes.is_empty()).then_some(SavedTypes::Text(wider))
+    }
+
+    /// Whether a column that the table does not have is passed over.
+    fn ignores(&self, name: &str) -> bool {
+        let as_new = TypeChange {
+            column: name.to_owned(),
+            to: None,
+        };
+        self.ignores_other_fields || self.read_schema.types.refused.contains(&as_new)
     }
 
     /// Takes the batch. `None` if it has no rows.
@@ -197,6 +297,14 @@ impl Converter {
                 None,
             ));
         }
+        if let Some((name, value)) = &self.unexpected_folder {
+            return Err(bad_cell(
+                name,
+                value.as_bytes(),
+                CellProblem::NewField,
+                None,
+            ));
+        }
         for slot in &mut self.slots {
             slot.read(record, &self.read_schema, &self.report)?;
         }
@@ -215,9 +323,8 @@ impl Converter {
         for at in self.known_names..names.len() {
             match table.names.find(&names[at], names) {
                 Some(column) => place_of[column] = Some(at),
-                None if table.types.declared.is_empty() => self.unexpected.push(at),
-                // Whoever lists fields in `schema` wants no others.
-                None => {}
+                None if self.ignores(&names[at]) => {}
+                None => self.unexpected.push(at),
             }
         }
         for slot in &mut self.slots {
@@ -226,7 +333,7 @@ impl Converter {
                     *at = CellAt::Place(place)
                 }
                 Cells::Named(..) => {}
-                Cells::Derived(derived) => derived.locate(names, &self.folders),
+                Cells::Derived(derived) => derived.locate(names, &self.header.folders),
             }
         }
         self.known_names = names.len();
@@ -313,7 +420,14 @@ impl Slot {
             report.tell(&table.table, null_mark_in_key(cell, name));
         }
         let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
-        self.value = match value_of(amount.as_deref().unwrap_or(cell), form, kind, types) {
+        let read = value_of(amount.as_deref().unwrap_or(cell), form, kind, types);
+        if let Some(so_far) = self.column.so_far
+            && (read.is_ok() || kind == Kind::Null)
+            && would_be_misread(cell, form, kind, so_far, types)
+        {
+            return Err(bad_cell(name, cell, CellProblem::OtherType, None));
+        }
+        self.value = match read {
             Ok(value) => value,
             Err(problem) => in_spite_of(cell, kind, self.column.manner, types)
                 .map_err(|advice| bad_cell(name, cell, problem, advice))?,

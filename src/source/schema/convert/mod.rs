@@ -5,6 +5,7 @@
 
 mod builder;
 pub(crate) mod converter;
+pub(super) mod fit;
 mod spellings;
 pub(crate) mod time_columns;
-mod value;
+pub(super) mod value;

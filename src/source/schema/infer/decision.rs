@@ -9,11 +9,13 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema, TimeUnit};
 use datafusion::common::{Result, plan_err};
 
+use super::as_numbers::Fits;
 use super::column::ColumnInference;
 use super::decimal_sign::DecimalSign;
 use super::inference::{Inference, SeenColumn};
 use super::odd_cells::why_text;
 use super::tolerant::TolerantInference;
+use super::widening::{beyond, wider};
 use crate::columnar::{NOT_A_TIME, ODD_CELL};
 use crate::definition::UnknownColumn;
 use crate::plan::Reserve;
@@ -21,9 +23,11 @@ use crate::source::error::ReadError;
 use crate::source::schema::derived::Derivation;
 use crate::source::schema::kind::{Kind, Setting, Spelling, TimeShape, Verdict};
 use crate::source::schema::problem::{Advice, CellProblem, OddCell};
+use crate::source::schema::read_schema::SoFar;
 use crate::source::schema::read_schema::{Manner, Origin, ReadColumn, ReadSchema};
 use crate::source::schema::record::Header;
 use crate::source::schema::report::Report;
+use crate::source::schema::saved_types::{ColumnType, ColumnTypes};
 use crate::source::schema::type_options::TypeOptions;
 use crate::spec::Edition;
 
@@ -36,6 +40,15 @@ pub(crate) enum Seen {
 }
 
 impl Inference {
+    /// The schema for types that an earlier run has saved, or that a reader has proposed.
+    pub fn schema_for(
+        table: &str,
+        types: &Arc<TypeOptions>,
+        saved: &ColumnTypes,
+    ) -> Result<Arc<ReadSchema>> {
+        Self::after(table, Arc::clone(types), saved).decide(Seen::FirstRows, &Report::default())
+    }
+
     /// Decides the types, and tells `report` what was guessed in that.
     ///
     /// # Errors
@@ -65,8 +78,16 @@ impl Inference {
                 open_ended: false,
             },
             sign: DecimalSign::of(marked, self.delimiter),
+            earlier_mark: self.columns.iter().find_map(|own| {
+                own.earlier
+                    .as_ref()
+                    .filter(|own| !own.is_plain)?
+                    .kind
+                    .mark()
+            }),
             shown: Vec::new(),
             reserve: Vec::new(),
+            saved: Vec::new(),
         };
         let mut declared = vec![None; self.columns.len()];
         for (name, kind) in &types.declared {
@@ -90,6 +111,7 @@ impl Inference {
             let column = decision.column(seen, origin, declared, Role::of(&seen.name, types));
             decision.shown.push(column);
         }
+        let named = std::mem::take(&mut decision.saved);
         for (seen, derivation) in added {
             decision.add_derived(seen, derivation);
         }
@@ -99,6 +121,12 @@ impl Inference {
         Ok(Arc::new(ReadSchema {
             table: self.table.clone(),
             schema: Arc::new(Schema::new(fields)),
+            saved: ColumnTypes {
+                columns: named,
+                derived: decision.saved,
+                time_format: types.time_format.clone(),
+            },
+            can_widen: live && types.widens,
             names: self.names.clone(),
             types: Arc::clone(&self.types),
             columns,
@@ -134,6 +162,7 @@ struct Role {
     is_time: bool,
     is_end: bool,
     is_arrival: bool,
+    is_computed_with: bool,
     /// It only goes back out as text.
     is_payload: bool,
 }
@@ -147,6 +176,7 @@ impl Role {
             is_time: roles.times.iter().any(is_it),
             is_end: roles.ends.iter().any(is_it),
             is_arrival: roles.arrivals.iter().any(is_it),
+            is_computed_with: roles.computed_with().any(is_it),
             is_payload: types.passes_text_through && !roles.computed_with().any(is_it),
         }
     }
@@ -160,12 +190,16 @@ struct Decision<'a> {
     sign: DecimalSign<'a>,
     shown: Vec<(Field, ReadColumn)>,
     reserve: Vec<(Field, ReadColumn)>,
+    /// The decimal sign that earlier rows were read with.
+    earlier_mark: Option<u8>,
+    /// One for each column that has been decided.
+    saved: Vec<ColumnType>,
 }
 
 impl Decision<'_> {
     fn add_derived(&mut self, seen: &SeenColumn, derivation: &Derivation) {
         let (name, origin) = (&seen.name, Origin::Derived(derivation.clone()));
-        let is_empty = seen.shown.cells() == 0;
+        let is_empty = seen.shown.cells() == 0 && seen.earlier.is_none();
         if let Derivation::DateAndTime(both) = derivation {
             let role = Role {
                 is_time: true,
@@ -184,7 +218,7 @@ impl Decision<'_> {
         let (field, column) = self.column(seen, origin, declared, Role::of(name, self.types));
         if declared.is_some() {
             self.shown.push((field, column));
-        } else if !is_empty || self.setting.rows == 0 {
+        } else if !is_empty || self.setting.rows == 0 || self.widens() {
             self.reserve
                 .push((field.with_name(Reserve::Member.of(name)), column));
         }
@@ -199,8 +233,21 @@ impl Decision<'_> {
         role: Role,
     ) -> (Field, ReadColumn) {
         let (name, shown, live) = (&seen.name, &seen.shown, self.setting.live);
-        let found = self.verdict(shown, role.is_end);
+        let mut found = self.verdict(shown, role.is_end);
+        // Until a column has a value, it can become anything.
+        let is_empty =
+            shown.cells() == 0 || (shown.values() == 0 && role.is_computed_with && !role.is_key);
+        found.kind = self.after_earlier(
+            seen,
+            shown,
+            if is_empty && self.widens() {
+                Kind::Null
+            } else {
+                found.kind
+            },
+        );
         let kind = self.fitted(declared, shown, found.kind);
+        let mut so_far = self.so_far(seen, shown, kind);
         let mut column = ReadColumn {
             name: name.clone(),
             origin,
@@ -209,6 +256,7 @@ impl Decision<'_> {
             odd_cell: None,
             objection: None,
             ascends: found.ascends && kind == found.kind,
+            so_far: (self.widens() && declared.is_none()).then_some(so_far),
         };
 
         // Bad times in a stored column show. In a live or a declared one they are expected only if it is a time.
@@ -223,15 +271,17 @@ impl Decision<'_> {
         let has_infinity = shown.times.stands() && shown.times.infinities > 0 && declared.is_none();
         match seen.tolerant.as_deref().map(TolerantInference::most) {
             Some(good) if has_bad_times && !role.is_payload && self.types.tolerates_bad_times => {
-                self.reserve_good_times(good, declared, role, &column);
+                so_far = self.reserve_good_times(seen, good, declared, role, &column);
                 column = column.read_as(Kind::Text, Manner::Plain);
             }
             // The rows whose cells are no times will be set aside.
             Some(good)
                 if role.is_time && kind == Kind::Text && !has_infinity && good.values() > 0 =>
             {
-                column.kind = self.verdict(good, false).kind;
+                column.kind = self.after_earlier(seen, good, self.verdict(good, false).kind);
                 column.manner = Manner::Time;
+                so_far = self.so_far(seen, good, column.kind);
+                column.so_far = column.so_far.and(Some(so_far));
             }
             _ if has_infinity && !(live && (role.is_time || role.is_end)) => {
                 // A column of nothing but infinities may as well be one of floats.
@@ -242,7 +292,8 @@ impl Decision<'_> {
                 self.tell(name, shown, finite);
                 self.keep(Reserve::Time, column.read_as(finite, Manner::Time));
                 self.keep(Reserve::End, column.read_as(finite, Manner::End));
-                column.kind = own;
+                (column.kind, so_far.kind) = (own, own);
+                column.so_far = None;
             }
             _ if role.is_end => column.manner = Manner::End,
             _ if role.is_time => column.manner = Manner::Time,
@@ -254,16 +305,22 @@ impl Decision<'_> {
                 column = column.read_as(Kind::AsTyped, column.manner);
             } else if role.is_key || !live {
                 // Every column of a live input is made for every row, be it in reserve or not.
-                self.reserve_keys(shown, &column);
+                self.reserve_keys(so_far.is_plain && shown.is_plain(), &column);
             }
         }
         self.tell(name, shown, column.kind);
         let mut field = self.field(name, shown, &mut column, role);
+        let mut odd_cell = None;
         if self.types.edition > Edition::First
             && matches!(column.kind, Kind::Text | Kind::DeclaredText)
         {
-            let odd_cell = why_text(self.table, name, shown, seen.odd_cells.as_ref(), live)
-                .filter(|_| declared.is_none());
+            odd_cell = match &seen.earlier {
+                _ if declared.is_some() => None,
+                Some(earlier) if earlier.kind != Kind::Null && shown.cells() == 0 => {
+                    earlier.odd_cell.clone()
+                }
+                _ => why_text(self.table, name, shown, seen.odd_cells.as_ref(), live),
+            };
             let note = odd_cell
                 .as_ref()
                 .map(|cause| (ODD_CELL.to_owned(), cause.to_string()));
@@ -273,11 +330,49 @@ impl Decision<'_> {
                     seen,
                     &field,
                     &column,
-                    odd_cell.filter(|_| shown.values() > 0),
+                    odd_cell
+                        .clone()
+                        .filter(|_| shown.values() > 0 || self.widens()),
                 );
             }
         }
+        self.saved.push(ColumnType {
+            name: name.clone(),
+            kind: so_far.kind,
+            is_plain: so_far.is_plain,
+            odd_cell,
+        });
         (field, column)
+    }
+
+    fn widens(&self) -> bool {
+        self.types.widens && self.setting.live
+    }
+
+    /// The kind for the earlier cells too. `found` is that of the cells in `shown`, which did not fit them.
+    fn after_earlier(&self, seen: &SeenColumn, shown: &ColumnInference, found: Kind) -> Kind {
+        match &seen.earlier {
+            None => found,
+            Some(earlier) if earlier.kind == Kind::Null => found,
+            Some(earlier) if shown.cells() == 0 => earlier.kind,
+            Some(earlier) => {
+                let kind = wider(earlier.kind, found);
+                let is_same = kind == earlier.kind
+                    && self.so_far(seen, shown, kind).is_plain == earlier.is_plain;
+                if is_same { beyond(kind) } else { kind }
+            }
+        }
+    }
+
+    fn so_far(&self, seen: &SeenColumn, shown: &ColumnInference, kind: Kind) -> SoFar {
+        let was_plain = seen
+            .earlier
+            .as_ref()
+            .is_none_or(|own| own.is_plain || own.kind == Kind::Null);
+        SoFar {
+            kind,
+            is_plain: matches!(kind, Kind::Integer { .. }) && was_plain && shown.numbers.is_plain(),
+        }
     }
 
     /// The column's field. If it is text, both get the reason why it is no time.
@@ -319,11 +414,14 @@ impl Decision<'_> {
     }
 
     /// For a column of numbers or times: the key as it was typed, and with an eye on two spellings of one value.
-    fn reserve_keys(&mut self, shown: &ColumnInference, own: &ReadColumn) {
+    fn reserve_keys(&mut self, is_plain: bool, own: &ReadColumn) {
         // Whole numbers have one spelling, but later rows may say `NA`.
-        let is_plain = matches!(own.kind, Kind::Integer { .. }) && shown.is_plain();
+
         if !is_plain || self.setting.live {
             self.keep(Reserve::Typed, own.read_as(Kind::Text, Manner::TextKey));
+        }
+        if !is_plain && own.so_far.is_some() {
+            self.keep(Reserve::Spelling, own.read_as(Kind::Text, Manner::Plain));
         }
         if !is_plain {
             self.keep(
@@ -362,22 +460,26 @@ impl Decision<'_> {
     /// `good` is what the cells that are times have shown.
     fn reserve_good_times(
         &mut self,
+        seen: &SeenColumn,
         good: &ColumnInference,
         declared: Option<Kind>,
         role: Role,
         own: &ReadColumn,
-    ) {
+    ) -> SoFar {
         let found = match good.values() {
             0 => Kind::Null,
             _ => self.verdict(good, false).kind,
         };
-        let kind = self.fitted(declared, good, found);
+        let kind = self.fitted(declared, good, self.after_earlier(seen, good, found));
+        let so_far = self.so_far(seen, good, kind);
         if role.is_time || self.types.roles.times.is_empty() {
             self.tell(&own.name, good, kind);
         }
         let mut column = own.read_as(kind, Manner::TolerantTime);
+        column.so_far = own.so_far.and(Some(so_far));
         let field = self.field(&Reserve::Time.of(&own.name), good, &mut column, role);
         self.reserve.push((field, column));
+        so_far
     }
 
     fn verdict(&self, shown: &ColumnInference, open_ended: bool) -> Verdict {
@@ -385,7 +487,11 @@ impl Decision<'_> {
             open_ended,
             ..self.setting
         };
-        shown.verdict(self.sign.mark_for(shown.marked_numbers()), setting)
+        let numbers = shown.marked_numbers();
+        let earlier = self
+            .earlier_mark
+            .filter(|_| numbers.is_none_or(|numbers| numbers.fits == Fits::Both));
+        shown.verdict(earlier.or_else(|| self.sign.mark_for(numbers)), setting)
     }
 
     /// Tells what was guessed in reading a column as this kind.

@@ -11,13 +11,20 @@ use datafusion::common::Result;
 use super::column::ColumnInference;
 use super::odd_cells::OddCells;
 use super::tolerant::TolerantInference;
+use super::widening::under_options;
 use crate::source::error::ReadError;
 use crate::source::options::roles::Roles;
+use crate::source::schema::convert::fit::fits;
+use crate::source::schema::convert::value::in_spite_of;
 use crate::source::schema::derived::{Derivation, Derived};
+use crate::source::schema::kind::Kind;
 use crate::source::schema::kind::{is_key_null_mark, is_missing_marker};
 use crate::source::schema::problem::{At, BadCell, Objection};
 use crate::source::schema::read_schema::Names;
+use crate::source::schema::read_schema::{Manner, SoFar};
+use crate::source::schema::record::LOOKED_AHEAD;
 use crate::source::schema::record::{Form, Header, Next, Record, Rows};
+use crate::source::schema::saved_types::{ColumnType, ColumnTypes};
 use crate::source::schema::type_options::TypeOptions;
 
 /// One column, and what its cells have shown.
@@ -31,6 +38,10 @@ pub(crate) struct SeenColumn {
     pub odd_cells: Option<OddCells>,
     /// Some cell would be NULL in a key.
     pub has_key_null_mark: bool,
+    /// What the cells before these had shown. Only those that do not fit it are then seen.
+    pub earlier: Option<ColumnType>,
+    /// It is a join's time, so a cell that is no time makes a bad row, and has no say in the type.
+    pub is_time: bool,
 }
 
 impl SeenColumn {
@@ -43,12 +54,48 @@ impl SeenColumn {
             tolerant,
             odd_cells: None,
             has_key_null_mark: false,
+            earlier: None,
+            is_time: false,
         }
+    }
+
+    fn go_on_from(
+        &mut self,
+        earlier: &ColumnType,
+        is_time: bool,
+        types: &TypeOptions,
+        saved: &ColumnTypes,
+    ) {
+        let kind = under_options(
+            earlier.kind,
+            is_time,
+            types,
+            types.time_format != saved.time_format,
+        );
+        self.earlier = Some(ColumnType {
+            kind,
+            ..earlier.clone()
+        });
+        self.is_time = is_time
+            || (types.tolerates_bad_times
+                && types.roles.times.is_empty()
+                && matches!(kind, Kind::Time { .. }));
+    }
+
+    fn shows_nothing_new(&self, cell: &[u8], form: Form, types: &TypeOptions) -> bool {
+        self.earlier
+            .as_ref()
+            .is_some_and(|&ColumnType { kind, is_plain, .. }| {
+                fits(cell, form, SoFar { kind, is_plain }, types)
+                    || (self.is_time
+                        && kind.is_parsed()
+                        && in_spite_of(cell, kind, Manner::TolerantTime, types).is_ok())
+            })
     }
 
     #[inline]
     fn see(&mut self, cell: &[u8], form: Form, types: &TypeOptions, (input, at): (&str, At)) {
-        if types.is_null(cell) {
+        if types.is_null(cell) || self.shows_nothing_new(cell, form, types) {
             return;
         }
         self.has_key_null_mark |= is_key_null_mark(cell);
@@ -57,12 +104,21 @@ impl SeenColumn {
             at,
             cell: BadCell::new(&self.name, cell, problem, None),
         };
-        let (were_numbers, were_times) = (self.shown.numbers.stands(), self.shown.times.stands());
+        let earlier = self
+            .earlier
+            .as_ref()
+            .map(|earlier| earlier.kind)
+            .filter(|kind| kind.is_parsed());
+        let (were_numbers, were_times) = match earlier {
+            Some(kind) => (kind.mark().is_some(), matches!(kind, Kind::Time { .. })),
+            None => (self.shown.numbers.stands(), self.shown.times.stands()),
+        };
         if let Some(problem) = self.shown.see(cell, form, types) {
             self.shown.objection = Some(objection(problem));
         }
         if !self.shown.stands() && !cell.is_empty() && !is_missing_marker(cell) {
-            let before = self.shown.values() - 1;
+            // Nobody has counted the earlier cells, which are taken to outnumber these.
+            let before = self.shown.values() - 1 + earlier.map_or(0, |_| LOOKED_AHEAD);
             let odd_cells =
                 self.odd_cells
                     .get_or_insert_with(|| match (were_numbers, were_times) {
@@ -142,6 +198,60 @@ impl Inference {
         }
     }
 
+    /// It goes on from the types of earlier rows. Without any further row, it decides just those.
+    pub fn after(table: &str, types: Arc<TypeOptions>, saved: &ColumnTypes) -> Self {
+        let mut inference = Self::new(table, Arc::clone(&types));
+        let is_time = |name: &String| {
+            let mut times = types.roles.times.iter().chain(&types.roles.ends);
+            times.any(|time| time.to_lowercase() == name.to_lowercase())
+        };
+        for earlier in &saved.columns {
+            let mut seen = SeenColumn::new(&earlier.name, &types);
+            seen.go_on_from(earlier, is_time(&earlier.name), &types, saved);
+            inference.names.add(&earlier.name);
+            inference.columns.push(seen);
+        }
+        for (derived, seen) in &mut inference.derived {
+            if let Some(earlier) = saved
+                .derived
+                .iter()
+                .find(|earlier| earlier.name == seen.name)
+            {
+                let is_time =
+                    matches!(derived.derivation, Derivation::DateAndTime(_)) || is_time(&seen.name);
+                seen.go_on_from(earlier, is_time, &types, saved);
+                derived.is_found = true;
+            }
+        }
+        // A column may be declared before any row has had it.
+        for name in types.declared_names() {
+            if !saved.derived.iter().any(|derived| derived.name == name) {
+                inference.column(&name, &[]);
+            }
+        }
+        inference.first = Some(Header {
+            input: table.to_owned(),
+            ..Header::default()
+        });
+        inference
+    }
+
+    /// Whether these types would make text of a time.
+    pub fn loses_a_time(&self, wider: &ColumnTypes) -> bool {
+        let is_text = |name: &String| {
+            wider
+                .all()
+                .any(|own| own.name == *name && own.kind == Kind::Text)
+        };
+        let was_text = |seen: &SeenColumn| {
+            seen.earlier
+                .as_ref()
+                .is_some_and(|own| own.kind == Kind::Text)
+        };
+        self.all_columns()
+            .any(|seen| seen.is_time && !was_text(seen) && is_text(&seen.name))
+    }
+
     /// Sees the rows of one input. A table may have many.
     ///
     /// # Errors
@@ -193,8 +303,19 @@ impl Inference {
         self.first.get_or_insert_with(|| header.clone());
         self.delimiter = self.delimiter.or(header.delimiter);
         if header.names.is_empty() {
+            let is_member = |name: &String| {
+                self.derived
+                    .iter()
+                    .any(|(_, seen)| seen.earlier.is_some() && seen.name == *name)
+            };
+            let declared = Vec::from_iter(
+                self.types
+                    .declared_names()
+                    .into_iter()
+                    .filter(|name| !is_member(name)),
+            );
             self.places.clear();
-            self.extend(&self.types.declared_names(), header);
+            self.extend(&declared, header);
         }
         self.places.clear();
         self.extend(&header.names, header);
@@ -223,7 +344,7 @@ impl Inference {
     }
 
     #[inline]
-    fn see(&mut self, record: &Record, header: &Header) {
+    pub fn see(&mut self, record: &Record, header: &Header) {
         let place = (header.input.as_str(), record.at);
         if record.names.len() > self.places.len() {
             self.extend(record.names, header);
@@ -255,7 +376,7 @@ impl Inference {
     }
 
     /// The values that a file's folders give to all of its rows.
-    fn see_folders(&mut self, header: &Header) {
+    pub fn see_folders(&mut self, header: &Header) {
         for (name, value) in &header.folders {
             let column = self.column(name, &[]);
             if !value.is_empty() && !self.places.contains(&column) {
@@ -269,18 +390,6 @@ impl Inference {
     fn all_columns(&self) -> impl Iterator<Item = &SeenColumn> {
         let found = self.derived.iter().filter(|(derived, _)| derived.is_found);
         self.columns.iter().chain(found.map(|(_, seen)| seen))
-    }
-
-    /// Whether each of these columns is declared, or has had a value. After the first row, a name that
-    /// the table lacks is taken for one of another table.
-    pub fn knows_types_of(&self, names: &[String]) -> bool {
-        names.iter().all(|name| {
-            let column = self
-                .all_columns()
-                .find(|column| column.name.eq_ignore_ascii_case(name));
-            self.types.declared_kind(name).is_some()
-                || column.map_or(self.rows > 0, |column| column.shown.values() > 0)
-        })
     }
 
     /// Whether a time column has had nothing but bad times so far, if those are tolerated.

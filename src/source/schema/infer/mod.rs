@@ -12,3 +12,4 @@ pub(crate) mod decision;
 pub(crate) mod inference;
 mod odd_cells;
 mod tolerant;
+mod widening;
