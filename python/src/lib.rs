@@ -4,6 +4,7 @@ mod arrow_stream;
 mod errors;
 mod feed;
 mod input;
+mod job;
 mod joiner;
 mod location;
 mod notes;
@@ -30,6 +31,7 @@ fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<positions::Joined>()?;
     module.add_class::<stream::Running>()?;
     module.add_function(wrap_pyfunction!(arrow_stream::take_column, module)?)?;
+    module.add_function(wrap_pyfunction!(job::run, module)?)?;
     module.add_function(wrap_pyfunction!(options::options_for_reading, module)?)?;
     module.add_function(wrap_pyfunction!(options::options_of_joins, module)?)?;
     module.add_function(wrap_pyfunction!(options::parse_size, module)?)?;

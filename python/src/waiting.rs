@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use datafusion_timejoin::datafusion::common::runtime::SpawnedTask;
 use datafusion_timejoin::datafusion::error::{DataFusionError, Result};
+use futures::channel::oneshot;
 use pyo3::prelude::*;
 use tokio::runtime::{Builder, Runtime};
 
@@ -51,6 +52,41 @@ pub fn wait<T: Send + 'static>(
     py: Python<'_>,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> PyResult<T> {
+    wait_with(py, work, || py.check_signals())
+}
+
+/// For work that must end in good order. `meanwhile` is called now and then, and once more at the end. After an
+/// exception from that or from a signal, the work is told to `stop`, and the exception is raised once it has. A second
+/// one cancels it.
+pub fn wait_or_stop<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+    meanwhile: impl Fn() -> PyResult<()>,
+    stop: oneshot::Sender<()>,
+) -> PyResult<T> {
+    let (mut stop, mut put_off) = (Some(stop), None);
+    let ended = wait_with(py, work, || {
+        match py.check_signals().and_then(|()| meanwhile()) {
+            Err(error) if let Some(stop) = stop.take() => {
+                _ = stop.send(());
+                put_off = Some(error);
+                Ok(())
+            }
+            checked => checked,
+        }
+    });
+    let told = meanwhile();
+    put_off
+        .map_or(ended, Err)
+        .and_then(|ended| told.map(|()| ended))
+}
+
+/// An error of `check` cancels the work.
+fn wait_with<T: Send + 'static>(
+    py: Python<'_>,
+    work: impl Future<Output = Result<T>> + Send + 'static,
+    mut check: impl FnMut() -> PyResult<()>,
+) -> PyResult<T> {
     let runtime = runtime()?;
     let mut task = {
         let _inside = runtime.enter();
@@ -65,6 +101,6 @@ pub fn wait<T: Send + 'static>(
                 .flatten();
             return result.map_err(|error| raise(py, &error));
         }
-        py.check_signals()?;
+        check()?;
     }
 }

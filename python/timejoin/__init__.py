@@ -8,6 +8,7 @@
 """
 
 from . import _joins
+from ._job import JobSummary, run
 from ._joiner import Dropped, Match, WindowJoiner
 from ._joins import *  # noqa: F403
 from ._reading import File
@@ -20,12 +21,14 @@ __all__ = [
     "Counts",
     "Dropped",
     "File",
+    "JobSummary",
     "JoinStream",
     "Match",
     "SideCounts",
     "TimejoinWarning",
     "WindowJoiner",
     "__version__",
+    "run",
     "sql",
     "stream_join",
 ]

@@ -70,7 +70,7 @@ def is_for_reading(option: str) -> bool:
     return option in _TYPES or (option[:2] in ("a_", "b_") and option[2:] in _TYPES)
 
 
-def location(given: object, options: Mapping[str, object]) -> Location | None:
+def location(given: object, options: Mapping[str, object], must_exist: bool = True) -> Location | None:
     """None unless it is a path. A `File`'s own options win."""
     if isinstance(given, File):
         file = File(given._path, **{**options, **given._options})
@@ -79,7 +79,7 @@ def location(given: object, options: Mapping[str, object]) -> Location | None:
     else:
         return None
     path = file._path
-    if not (os.path.exists(path) or path == "-" or "://" in path or set("*?[") & set(path)):
+    if must_exist and not (os.path.exists(path) or path == "-" or "://" in path or set("*?[") & set(path)):
         os.stat(path)  # It raises the precise error.
     chosen = {name: value for name, value in file._options.items() if (name, value) != ("no_header", False)}
     columns = chosen.pop("columns", [])

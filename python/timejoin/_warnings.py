@@ -40,17 +40,27 @@ def warn_of_late_rows(counts: Sequence[Sequence[int]], options: Mapping[str, obj
     return bool(losses)
 
 
+class Lines:
+    """Passes on each line once: a warning as one, and anything else to the package's logger."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def tell(self, line: str, is_warning: bool) -> None:
+        if line not in self._told:
+            self._told.add(line)
+            line = line.replace("=true`", "=True`").replace("=false`", "=False`")
+            (warn if is_warning else logging.getLogger("timejoin").info)(line)
+
+
 class Guesses:
     """Tells what the reader guesses about the inputs that are paths, each thing once."""
 
     def __init__(self, inputs: Iterable[object]) -> None:
         self._locations = [given for given in inputs if isinstance(given, Location)]
-        self._told: set[str] = set()
+        self._lines = Lines()
 
     def tell(self) -> None:
         for location in self._locations:
             for line, is_warning in location.guesses():
-                if line not in self._told:
-                    self._told.add(line)
-                    line = line.replace("=true`", "=True`").replace("=false`", "=False`")
-                    (warn if is_warning else logging.getLogger("timejoin").info)(line)
+                self._lines.tell(line, is_warning)
