@@ -51,7 +51,7 @@ def resume(args: Args, folder: Path) -> None:
     opened = sum(Path(path).parent == folder / "logs" for path in paths)
     print(
         f"{OLD_FILES:,} old files: the first run {first:.2f} s; "
-        f"a run with one new file {statistics.median(seconds):.2f} s, opening {opened} of them"
+        f"a run with one new file {statistics.median(seconds):.2f} s, opening {opened} files"
     )
 
 

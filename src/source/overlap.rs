@@ -110,6 +110,19 @@ fn is_shared(path: &Path) -> bool {
     path.starts_with("/dev")
 }
 
+/// `same_file` would open both, and a job must not open each of its old files in every run.
+#[cfg(unix)]
+fn are_linked(one: &Path, other: &Path) -> std::io::Result<bool> {
+    use std::os::unix::fs::MetadataExt;
+    let identity = |path| fs::metadata(path).map(|found| (found.dev(), found.ino()));
+    Ok(identity(one)? == identity(other)?)
+}
+
+#[cfg(not(unix))]
+fn are_linked(one: &Path, other: &Path) -> std::io::Result<bool> {
+    same_file::is_same_file(one, other)
+}
+
 impl Place {
     fn of(location: &str) -> Self {
         match Location::of(location) {
@@ -159,7 +172,7 @@ impl Place {
             ) => name == other && !brokers.is_disjoint(others),
             // Hard links are two paths to one file.
             (Self::Path(own), Self::Path(other)) if own.is_file() && other.is_file() => {
-                own == other || same_file::is_same_file(own, other).unwrap_or(false)
+                own == other || are_linked(own, other).unwrap_or(false)
             }
             _ => self == other,
         }
