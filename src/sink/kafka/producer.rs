@@ -39,7 +39,12 @@ impl ProducerContext for Deliveries {
 
     fn delivery(&self, result: &DeliveryResult, (): ()) {
         if let Err((error, _)) = result {
-            self.0.fail(format!("a row was not delivered: {error}"));
+            let failure = format!("a row was not delivered: {error}");
+            match error.rdkafka_error_code() {
+                // librdkafka empties its queue after a fatal error.
+                Some(RDKafkaErrorCode::PurgeQueue) => self.0.fail_in_consequence(failure),
+                _ => self.0.fail(failure),
+            }
         }
     }
 }
@@ -87,6 +92,9 @@ impl TopicProducer {
 
     /// Fails if some message was not delivered.
     pub fn check(&self) -> Result<()> {
+        if let Some((code, reason)) = self.client.client().fatal_error() {
+            self.troubles.fail(format!("{code}: {reason}"));
+        }
         self.troubles.check(&self.what)
     }
 
@@ -106,9 +114,9 @@ impl TopicProducer {
     /// Waits until the brokers have every row. Each has its own timeout.
     pub fn wait_for_delivery(&self) -> Result<()> {
         while self.client.flush(Timeout::After(CHECKED_EVERY)).is_err() {
-            self.troubles.check(&self.what)?;
+            self.check()?;
         }
-        self.troubles.check(&self.what)
+        self.check()
     }
 
     /// Waits for the last deliveries, and closes the client.
