@@ -91,14 +91,15 @@ impl Drop for Cluster {
     }
 }
 
-/// Several files a side, with many ties.
+/// Several files a side, with many ties. Their first times are in the order of their paths.
 fn with_tables(rows: usize) -> Folder {
     let folder = Folder::new(&[]);
     for (side, step) in [("a", 7919), ("b", 104_729)] {
         folder.write(&format!("{side}/.keep"), "");
         for part in 0..3 {
             let select = format!(
-                "SELECT 'k' || (value % 50) AS key, value * {step} % 997 AS t, value AS {side}_val FROM range({}, {})",
+                "SELECT 'k' || (value % 50) AS key, CASE WHEN value % {rows} = 0 THEN {part} ELSE value * {step} % 997 END AS t, \
+                 value AS {side}_val FROM range({}, {})",
                 part * rows,
                 (part + 1) * rows
             );
@@ -125,6 +126,26 @@ fn executors_read_a_path_with_a_tab() {
         )
     });
     assert!(local == remote && !local.is_empty());
+}
+
+#[test]
+fn files_that_lateness_would_put_in_another_order_are_refused() {
+    let folder = with_tables(100);
+    std::fs::rename(
+        folder.path().join("a/0.parquet"),
+        folder.path().join("a/9.parquet"),
+    )
+    .unwrap();
+    let cluster = Cluster::start(&folder, "");
+    let join = "window a b --key key --time t --within 2 --how left";
+    let remote = format!("{join} --cluster {}", cluster.url);
+    folder
+        .run(&format!("{remote} --lateness 999"))
+        .fails(2, &["first times", "leave out"]);
+    assert_eq!(
+        sorted(folder.run(&remote).rows()),
+        sorted(folder.run(join).rows())
+    );
 }
 
 #[test]
