@@ -134,6 +134,11 @@ impl Found {
         !Stamp::at(&self.file.path).is_some_and(|now| now.goes_on_from(self.stamp))
     }
 
+    /// Whether anything has happened to it since it was listed.
+    pub fn has_changed(&self) -> bool {
+        Stamp::at(&self.file.path) != Some(self.stamp)
+    }
+
     pub fn is_at_rest(&self) -> bool {
         self.modified
             .elapsed()

@@ -88,8 +88,14 @@ impl Files {
             let survey = self.survey(position, is_opening).await?;
             let unread = Vec::from_iter(survey.unread.iter().map(|unread| unread.found.clone()));
             let made = go_on(survey).await;
-            let has_moved = off_runtime(move || Ok(unread.iter().any(Found::has_moved))).await?;
-            if !has_moved || attempt == ATTEMPTS {
+            // A file that was emptied and has filled again looks as if it had only grown.
+            let casts_doubt = if made.is_ok() {
+                Found::has_moved
+            } else {
+                Found::has_changed
+            };
+            let is_in_doubt = off_runtime(move || Ok(unread.iter().any(casts_doubt))).await?;
+            if !is_in_doubt || attempt == ATTEMPTS {
                 return made;
             }
         }

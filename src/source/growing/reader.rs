@@ -23,7 +23,7 @@ use super::text::{Stopped, TextReading};
 use super::typed::{open_part, reading_of, wider_types};
 use super::watch::until_changed;
 use crate::exec::{Replan, off_runtime};
-use crate::source::error::ReadError;
+use crate::source::error::{ReadError, cannot_read};
 use crate::source::format::text::growing::GrowingText;
 use crate::source::position::{FilesPosition, SeenFile, Trail, Turn};
 use crate::source::schema::convert::converter::Converter;
@@ -179,7 +179,8 @@ impl Reader {
             };
             match HeldFile::open(&own.file.path) {
                 Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(None),
-                _ => own.with_open(|held| Ok(is_same(held).then(|| held.clone()))),
+                Err(error) => Err(cannot_read(&own.file.name, error)),
+                Ok(held) => Ok(Some(held).filter(is_same)),
             }
         });
         let Some(held) = reopened.await? else {
