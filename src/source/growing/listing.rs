@@ -6,6 +6,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, Metadata};
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -21,6 +22,8 @@ use crate::source::store::selection::{is_glob, partitions_in};
 
 /// A file that nobody has written to for so long is taken to be complete, even if it does not look so.
 const AT_REST: Duration = Duration::from_secs(60);
+/// A folder whose files are being renamed is listed again, so often at most.
+const LISTINGS: u32 = 100;
 const BEING_WRITTEN: [&str; 6] = [
     ".tmp",
     ".temp",
@@ -206,7 +209,15 @@ impl Listing {
             is_one_file,
         };
         if !is_folder {
-            listing.add_neighbours(known, &start.outputs);
+            let mut attempts = 0..LISTINGS;
+            let neighbours = attempts.find_map(|_| listing.neighbours(known, &start.outputs));
+            let gone = || {
+                cannot_read(
+                    location,
+                    std::io::Error::other("the files beside it keep vanishing; run again"),
+                )
+            };
+            listing.files.extend(neighbours.ok_or_else(gone)?);
         }
         Ok(listing)
     }
@@ -215,7 +226,12 @@ impl Listing {
         format!("{}{name}", self.root)
     }
 
-    fn add_neighbours(&mut self, known: &BTreeMap<String, SeenFile>, outputs: &[String]) {
+    /// `None` if one was renamed while they were listed. Its rows would otherwise come after those of newer files.
+    fn neighbours(
+        &self,
+        known: &BTreeMap<String, SeenFile>,
+        outputs: &[String],
+    ) -> Option<Vec<Found>> {
         let own = HashSet::<_>::from_iter(self.files.iter().map(|found| found.name.clone()));
         let earlier = known
             .iter()
@@ -254,9 +270,15 @@ impl Listing {
                         file.and_then(|file| Found::new(name, file, Some((*beside).clone()))),
                     );
                 }
+                if entry
+                    .metadata()
+                    .is_err_and(|error| error.kind() == ErrorKind::NotFound)
+                {
+                    return None;
+                }
             }
         }
         neighbours.sort_by(|one, other| one.name.cmp(&other.name));
-        self.files.extend(neighbours);
+        Some(neighbours)
     }
 }

@@ -47,6 +47,11 @@ pub(super) fn reading_order(pieces: &[Piece]) -> Vec<usize> {
             firsts[*place],
             pieces[*place].is_new,
             pieces[*place].rotated,
+            // Rotations in quick succession leave the same time of modification, and `.1` is newer than `.2`.
+            pieces[*place]
+                .rotated
+                .and(pieces[*place].span)
+                .map(|span| span.last),
         )
     });
 
@@ -123,5 +128,9 @@ mod tests {
             rotated(rest(7, 7)),
         ];
         assert_eq!(reading_order(&pieces), [3, 2, 1, 0]);
+        assert_eq!(
+            reading_order(&[rotated(new(5, 9)), rotated(new(5, 5))]),
+            [1, 0]
+        );
     }
 }
