@@ -12,6 +12,8 @@ use crate::exec::Interrupt;
 pub(super) const INTERRUPTED: u8 = 130;
 /// A run that is stuck writing to a full pipe cannot end by itself.
 const GRACE: Duration = Duration::from_secs(10);
+/// `timeout` sends its signal to the process and then to its group, which is still one request to stop.
+const ECHO: Duration = Duration::from_millis(200);
 
 /// Listens in a thread of its own, so that a second signal ends even a blocked run.
 pub(super) fn listen() -> Result<Interrupt> {
@@ -24,6 +26,7 @@ pub(super) fn listen() -> Result<Interrupt> {
         runtime.block_on(async {
             signal().await;
             raised.raise();
+            tokio::time::sleep(ECHO).await;
             _ = tokio::time::timeout(GRACE, signal()).await;
             std::process::exit(INTERRUPTED.into());
         })
