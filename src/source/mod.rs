@@ -35,13 +35,11 @@ pub(crate) use error::{Change, ReadError, cannot_read};
 #[cfg(feature = "cluster")]
 pub(crate) use format::{parquet::source::ParquetTable, sequence::Sequence};
 #[cfg(feature = "kafka")]
-pub(crate) use kafka::address::TopicAddress;
+pub(crate) use kafka::client::{
+    address::TopicAddress, producer::TopicProducer, settings::Settings, troubles::Troubles,
+};
 #[cfg(feature = "kafka")]
 pub use kafka::options::{KafkaOptions, KafkaStart};
-#[cfg(feature = "kafka")]
-pub(crate) use kafka::settings::Settings;
-#[cfg(feature = "kafka")]
-pub(crate) use kafka::troubles::Troubles;
 pub use open::open_table;
 pub use opened::OpenedTable;
 pub use options::read_options::{READ_OPTIONS, ReadOptions};

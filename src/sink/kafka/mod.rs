@@ -3,6 +3,5 @@
 //! A plain run sends each row as it comes. Under a checkpoint the rows between two saves are one of the
 //! `transactions`, so a consumer that reads only what is committed gets every row once.
 
-mod producer;
 pub(super) mod topic;
 pub(super) mod transactions;

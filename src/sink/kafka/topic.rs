@@ -11,7 +11,6 @@ use datafusion::common::{DataFusionError, Result};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 
-use super::producer::TopicProducer;
 use super::transactions::Transactions;
 use crate::exec::SnapshotKind;
 use crate::sink::destination::Destination;
@@ -20,7 +19,7 @@ use crate::sink::format::distinct_names::with_distinct_names;
 use crate::sink::format::json::JsonLines;
 use crate::sink::format::style::Encode;
 use crate::sink::two_phase::{Prepared, Sink, Written};
-use crate::source::{Settings, TopicAddress};
+use crate::source::{Settings, TopicAddress, TopicProducer};
 
 pub(crate) struct TopicSink {
     /// `None` once a plain run has ended.

@@ -12,8 +12,7 @@ use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::producer::{BaseProducer, Producer};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::producer::TopicProducer;
-use crate::source::{Settings, TopicAddress, Troubles};
+use crate::source::{Settings, TopicAddress, TopicProducer, Troubles};
 
 const ID_SETTING: &str = "transactional.id";
 const ATTEMPT: Duration = Duration::from_secs(10);

@@ -12,9 +12,9 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::{Offset, TopicPartitionList};
 use tokio::sync::Notify;
 
+use super::client::troubles::Troubles;
 use super::partitions::Partition;
 use super::topic::Topic;
-use super::troubles::Troubles;
 use crate::source::schema::guess::Guess;
 
 const TICK: Duration = Duration::from_millis(200);

@@ -8,8 +8,8 @@ use std::collections::BTreeMap;
 use datafusion::common::Result;
 use rdkafka::consumer::BaseConsumer;
 
-use super::settings::Settings;
-use super::troubles::Troubles;
+use super::client::settings::Settings;
+use super::client::troubles::Troubles;
 
 /// About this much of a topic is fetched ahead, shared among its partitions.
 const AHEAD_MESSAGES: usize = 100_000;

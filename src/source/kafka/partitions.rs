@@ -9,11 +9,11 @@ use rdkafka::consumer::{BaseConsumer, Consumer};
 use rdkafka::error::{KafkaError, KafkaResult};
 use rdkafka::{Offset, TopicPartitionList};
 
-use super::address::TopicAddress;
-use super::error::TopicError;
+use super::client::address::TopicAddress;
+use super::client::error::TopicError;
+use super::client::troubles::{PATIENCE, Troubles};
 use super::messages::{SampledMessages, place_of_message, split_message};
 use super::options::{KafkaOptions, KafkaStart};
-use super::troubles::{PATIENCE, Troubles};
 use crate::source::format::text::json::JsonCells;
 use crate::source::input::TextInput;
 use crate::source::schema::problem::BadRow;

@@ -16,8 +16,8 @@ use rdkafka::Message;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::message::BorrowedMessage;
 
+use super::client::error::TopicError;
 use super::consumer::Assigned;
-use super::error::TopicError;
 use super::messages::{place_of_message, split_message};
 use super::partitions::Partition;
 use super::topic::Topic;

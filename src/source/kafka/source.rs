@@ -12,7 +12,7 @@ use datafusion::execution::async_try_stream;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::StreamExt;
 
-use super::address::TopicAddress;
+use super::client::address::TopicAddress;
 use super::consumer::TopicConsumer;
 use super::reader::Reader;
 use super::topic::Topic;

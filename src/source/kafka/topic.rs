@@ -8,8 +8,8 @@ use std::sync::Arc;
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::{Result, plan_err};
 
-use super::address::TopicAddress;
-use super::error::TopicError;
+use super::client::address::TopicAddress;
+use super::client::error::TopicError;
 use super::messages::{SampledMessages, metadata_fields};
 use super::options::{KafkaOptions, KafkaStart};
 use super::partitions::{Brokers, Partition};

@@ -11,7 +11,9 @@ use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
 use rdkafka::util::Timeout;
 
-use crate::source::{Settings, TopicAddress, Troubles};
+use super::address::TopicAddress;
+use super::settings::Settings;
+use super::troubles::Troubles;
 
 const DEFAULTS: &[(&str, &str)] = &[
     // A retry then neither repeats nor reorders a message.
