@@ -17,7 +17,7 @@
 //! the joins, `io` the readers, and `cli`, the default, the command. `kafka` and `cluster` are extra.
 
 #![deny(missing_docs)]
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 // Without the operator and the command, some private parts have no caller.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 

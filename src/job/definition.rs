@@ -132,7 +132,7 @@ pub(crate) struct Outputs {
     /// It lets an output overwrite or replace what would otherwise be refused.
     pub force: bool,
     pub escaping: Escaping,
-    /// Settings for librdkafka, if the location is a topic.
+    /// Settings for librdkafka, for the outputs that are topics.
     pub kafka: BTreeMap<String, String>,
 }
 
@@ -151,13 +151,6 @@ pub(crate) struct Resuming {
 }
 
 impl Resuming {
-    /// The time between saves. `None` without a checkpoint.
-    pub fn interval(&self) -> Option<Duration> {
-        self.checkpoint
-            .as_ref()
-            .map(|_| self.every.unwrap_or(DEFAULT_INTERVAL).min(LONGEST_INTERVAL))
-    }
-
     /// Whether its files may grow. Its query must then be one that can be resumed.
     pub fn files_grow(&self) -> bool {
         self.checkpoint.is_some() || self.follows
@@ -203,6 +196,32 @@ impl Job {
 
     pub(crate) fn saves(&self) -> bool {
         self.resuming.checkpoint.is_some()
+    }
+
+    /// The time between saves. `None` without a checkpoint.
+    pub(crate) fn save_interval(&self) -> Option<Duration> {
+        // All the rows between two saves are one transaction, which must be short.
+        let longest = match self.topics_written().next() {
+            Some(_) => DEFAULT_INTERVAL,
+            None => LONGEST_INTERVAL,
+        };
+        let every = self.resuming.every.unwrap_or(DEFAULT_INTERVAL);
+        self.saves().then(|| every.min(longest))
+    }
+
+    /// Every location that it writes rows to.
+    pub(crate) fn locations_written(&self) -> impl Iterator<Item = &str> {
+        let outputs = self.outputs.location.iter().chain(&self.outputs.late);
+        outputs.map(String::as_str).chain(self.files_for_bad_rows())
+    }
+
+    /// What follows `kafka://` in those that are topics.
+    pub(crate) fn topics_written(&self) -> impl Iterator<Item = &str> {
+        self.locations_written()
+            .filter_map(|location| match Location::of(location) {
+                Location::Topic(address) => Some(address),
+                _ => None,
+            })
     }
 
     pub(crate) fn inputs(&self) -> Vec<&JobInput> {

@@ -207,7 +207,7 @@ impl Run<'_> {
             },
             force: outputs.force,
             saves: None,
-            kafka: outputs.kafka.clone(),
+            kafka: self.kafka.clone(),
             keys: Vec::new(),
         }
     }

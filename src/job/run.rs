@@ -24,7 +24,7 @@ use super::summary::{JoinSummary, Summary};
 use crate::error::lock;
 use crate::error::{ExpressionFailed, Overflow, find};
 use crate::exec::Interrupt;
-use crate::sink::{Format, Formulas, empty_file, is_folder, part_name};
+use crate::sink::{Format, Formulas, KafkaOutputs, Supervisor, empty_file, is_folder, part_name};
 use crate::source::{Counts, Location, OpenedTable, OutputPlace, Start, check_outputs, name_of};
 use crate::spec::Side;
 
@@ -39,6 +39,7 @@ pub(crate) struct Run<'a> {
     pub format: Format,
     pub formulas: Formulas,
     pub late: Option<LateOutput>,
+    pub kafka: KafkaOutputs,
     pub inputs: Arc<OpenInputs>,
     /// What the last summary has said.
     pub outcome: Arc<Mutex<JobSummary>>,
@@ -58,6 +59,7 @@ impl<'a> Run<'a> {
         let outputs = &job.outputs;
         let is_topic = |location: &str| matches!(Location::of(location), Location::Topic(_));
         let format_of = |path: &str| match job.resuming.checkpoint {
+            _ if is_topic(path) => Ok(Format::Jsonl),
             Some(_) if is_folder(path) => Ok(Format::Parquet),
             _ => Format::of_path(path),
         };
@@ -72,11 +74,6 @@ impl<'a> Run<'a> {
             (None, Some(path)) => format_of(path)?,
             (None, None) => Format::Csv,
         };
-        if outputs.late.as_deref().is_some_and(is_topic) {
-            return plan_err!(
-                "`late` takes a file; for late rows in a topic, give `how` full and `status`"
-            );
-        }
         check_resuming(job)?;
         check_outputs(&job.locations_read(), &places_written(job, format))?;
 
@@ -84,7 +81,14 @@ impl<'a> Run<'a> {
             Some(path) => Some(LateOutput::new(path, format_of(path)?)),
             None => None,
         };
+        let warned = Arc::clone(&observer);
+        let supervisor = Supervisor {
+            warn: Arc::new(move |text| warned.tell(Level::Warning, text)),
+            interrupt: interrupt.clone(),
+        };
+        let topics = job.topics_written().map(str::to_owned).collect();
         Ok(Self {
+            kafka: KafkaOutputs::new(outputs.kafka.clone(), topics, supervisor),
             ctx: new_session(job, late.clone()).await?,
             formulas: Formulas::default().escaping(outputs.escaping),
             inputs: Arc::default(),

@@ -4,12 +4,13 @@
 //! between a plain run and one under a checkpoint.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+#[cfg(feature = "kafka")]
+use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::SchemaRef;
 
 use super::format::style::Style;
-use super::two_phase::{SinkState, Written};
+use super::two_phase::{SinkState, Supervisor, Written};
 
 #[derive(Clone)]
 pub(crate) struct Destination {
@@ -23,18 +24,47 @@ pub(crate) struct Destination {
     pub force: bool,
     /// `None` for a job that never saves.
     pub saves: Option<Saves>,
-    /// Settings for librdkafka.
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    pub kafka: BTreeMap<String, String>,
+    pub kafka: KafkaOutputs,
     /// The places of the columns that make a message's key.
     pub keys: Vec<usize>,
+}
+
+/// What the topics among a run's outputs share.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+pub(crate) struct KafkaOutputs {
+    /// For librdkafka.
+    pub settings: BTreeMap<String, String>,
+    /// What follows `kafka://` in each.
+    pub topics: Vec<String>,
+    pub supervisor: Supervisor,
+    #[cfg(feature = "kafka")]
+    pub transactions: Arc<Mutex<Option<Arc<super::kafka::transactions::Transactions>>>>,
+}
+
+impl KafkaOutputs {
+    pub fn new(
+        settings: BTreeMap<String, String>,
+        topics: Vec<String>,
+        supervisor: Supervisor,
+    ) -> Self {
+        Self {
+            settings,
+            topics,
+            supervisor,
+            #[cfg(feature = "kafka")]
+            transactions: Arc::default(),
+        }
+    }
 }
 
 /// What an output must know of its job's checkpoint.
 #[derive(Clone)]
 pub(crate) struct Saves {
+    /// That of the last save.
     #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    pub every: Duration,
+    pub number: u64,
     /// What the earlier runs have written, if any has had this output.
     pub earlier: Option<SinkState>,
     /// If what they have written is gone, the output goes on without it.

@@ -25,12 +25,14 @@ mod two_phase;
 mod upload;
 
 pub(crate) use copy::CopyStatement;
-pub(crate) use destination::{Destination, Saves};
+pub(crate) use destination::{Destination, KafkaOutputs, Saves};
 pub(crate) use error::{cannot_write, is_closed_pipe};
 pub(crate) use file::{empty_file, folder_of, names_in, sync_folder};
 pub(crate) use folder::{complete_commit, is_folder, part_name};
 pub(crate) use format::cells::printable;
 pub(crate) use format::formulas::{Escaping, Formulas};
 pub(crate) use format::style::{Format, Style};
-pub(crate) use open::{LastCommit, last_commit, open_sink};
-pub(crate) use two_phase::{Prepared, Sink, SinkState, Written, commit_all};
+pub(crate) use open::{last_commit, open_sink};
+pub(crate) use two_phase::{
+    LastCommit, Prepared, Sink, SinkState, Supervisor, Written, commit_all,
+};

@@ -3,19 +3,16 @@
 //! The choice depends on the location, on whether the job saves, and on what earlier runs have written. A combination
 //! that cannot be resumed is refused here, by name.
 
-use std::collections::BTreeMap;
-use std::time::Duration;
-
 use datafusion::common::{Result, plan_err};
 use datafusion::execution::runtime_env::RuntimeEnv;
 
-use super::destination::Destination;
+use super::destination::{Destination, KafkaOutputs};
 use super::file::open_file;
 use super::folder::{NumberedFiles, is_folder};
 use super::format::style::Format;
 use super::growing_file::GrowingOutput;
 use super::stream::OneStream;
-use super::two_phase::{Sink, Written};
+use super::two_phase::{LastCommit, Sink, Written};
 use super::upload::open_upload;
 use crate::exec::Interrupt;
 use crate::source::Location;
@@ -39,12 +36,17 @@ pub(crate) async fn open_sink(
 
     let sink: Box<dyn Sink> = match (kind, to.earlier()) {
         #[cfg(feature = "kafka")]
-        (Some(Location::Topic(address)), None | Some(Written::Topic { .. })) => {
+        (Some(Location::Topic(address)), None | Some(Written::Topic(_))) => {
+            use super::kafka::{plain::PlainTopic, saved::SavedTopic};
+
             let address = crate::source::TopicAddress::parse(address)?;
-            Box::new(
-                crate::exec::in_thread(move || super::kafka::topic::TopicSink::open(address, to))
-                    .await?,
-            )
+            crate::exec::in_thread(move || -> Result<Box<dyn Sink>> {
+                Ok(match &to.saves {
+                    Some(saves) => Box::new(SavedTopic::open(address, &to, saves)?),
+                    None => Box::new(PlainTopic::open(address, &to)?),
+                })
+            })
+            .await?
         }
         #[cfg(not(feature = "kafka"))]
         (Some(Location::Topic(_)), _) => {
@@ -96,44 +98,26 @@ pub(crate) async fn open_sink(
     }
 }
 
-/// What an output itself knows of the last save whose rows it has.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub(crate) enum LastCommit {
-    /// Its commit comes after the checkpoint's own, so there is nothing to ask.
-    Local,
-    #[cfg_attr(not(feature = "kafka"), expect(dead_code))]
-    Remote(Option<u64>),
-}
-
-/// Asks an output whose commit is remote. That also ends a transaction that a crash has left open.
+/// Asks an output whose commit is remote. `next` is what it holds in a save that a crash has cut off.
+///
+/// An output that is not where it was is not asked, since it will not be opened either.
 #[cfg_attr(not(feature = "kafka"), expect(unused_variables))]
 pub(crate) fn last_commit(
-    location: Option<&str>,
+    location: &str,
     written: &Written,
-    settings: &BTreeMap<String, String>,
-    every: Duration,
+    next: Option<&Written>,
+    outputs: &KafkaOutputs,
 ) -> Result<LastCommit> {
-    let Written::Topic {
-        name,
-        transactional_id,
-    } = written
-    else {
-        return Ok(LastCommit::Local);
-    };
     #[cfg(feature = "kafka")]
-    if let Some(Location::Topic(address)) = location.map(Location::of)
+    if let (Location::Topic(address), Written::Topic(written)) = (Location::of(location), written)
         && let address = crate::source::TopicAddress::parse(address)?
-        && address.name == *name
+        && address.name == written.name
     {
-        let transactions = super::kafka::transactions::Transactions::new(
-            &address,
-            settings,
-            Some(transactional_id),
-            every,
-        )?;
-        return transactions.committed().map(LastCommit::Remote);
+        let next = match next {
+            Some(Written::Topic(next)) => Some(next),
+            _ => None,
+        };
+        return super::kafka::saved::last_commit(&address, written, next, outputs);
     }
-    plan_err!(
-        "`output` has changed: the checkpoint has written to the topic {name}, as {transactional_id}; give it as before"
-    )
+    Ok(LastCommit::Local)
 }

@@ -1,11 +1,10 @@
 //! The two phases of the local sinks, and what each of them makes of a crash in between.
 
-use std::time::Duration;
-
 use datafusion::execution::runtime_env::RuntimeEnv;
 
 use super::{
-    Destination, Format, Formulas, Saves, Sink, SinkState, Style, commit_all, names_in, open_sink,
+    Destination, Format, Formulas, KafkaOutputs, Saves, Sink, SinkState, Style, Supervisor,
+    commit_all, names_in, open_sink,
 };
 use crate::exec::{Interrupt, SnapshotKind};
 use crate::support::files::Files;
@@ -28,7 +27,14 @@ async fn sink(folder: &Files, name: &str, saves: Option<Saves>) -> Box<dyn Sink>
         style,
         force: false,
         saves,
-        kafka: Default::default(),
+        kafka: KafkaOutputs::new(
+            Default::default(),
+            Vec::new(),
+            Supervisor {
+                warn: std::sync::Arc::new(|_| {}),
+                interrupt: Interrupt::default(),
+            },
+        ),
         keys: Vec::new(),
     };
     let opened = open_sink(to, &RuntimeEnv::default(), &Interrupt::default()).await;
@@ -40,7 +46,7 @@ async fn sink(folder: &Files, name: &str, saves: Option<Saves>) -> Box<dyn Sink>
 /// What a checkpoint that was saved now would tell the next run.
 fn saved(sink: Option<&dyn Sink>) -> Option<Saves> {
     Some(Saves {
-        every: Duration::from_secs(10),
+        number: 0,
         accepts_gap: false,
         earlier: sink.map(|sink| SinkState {
             format: "csv".into(),

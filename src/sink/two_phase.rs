@@ -4,6 +4,8 @@
 //! durable and then show them. To abort is to drop it: a temporary file deletes itself, and whatever else is left
 //! over is taken back by [`Sink::begin`] in the next run.
 
+use std::sync::Arc;
+
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{DataFusionError, Result};
@@ -11,7 +13,7 @@ use futures::FutureExt;
 use futures::future::BoxFuture;
 use serde::{Deserialize, Serialize};
 
-use crate::exec::SnapshotKind;
+use crate::exec::{Interrupt, SnapshotKind};
 use crate::source::KnownFile;
 
 pub(crate) trait Sink: Send {
@@ -59,10 +61,18 @@ pub(crate) trait Prepared: Send {
     }
 
     /// Whether another system takes the commit. That can fail and cannot be repeated, so it goes before any local
-    /// step, and no further row is written until it is done.
+    /// step.
     fn is_remote(&self) -> bool {
         false
     }
+}
+
+/// Whom an output tells that it is stuck, and what ends its attempts.
+#[derive(Clone)]
+#[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+pub(crate) struct Supervisor {
+    pub warn: Arc<dyn Fn(&str) + Send + Sync>,
+    pub interrupt: Interrupt,
 }
 
 /// For rows that need nothing more.
@@ -97,8 +107,33 @@ pub(crate) enum Written {
         #[serde(default)]
         forgotten: u64,
     },
-    Topic {
-        name: String,
-        transactional_id: String,
+    Topic(WrittenTopic),
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub(crate) struct WrittenTopic {
+    pub name: String,
+    /// Kafka's own, which a topic of the same name does not inherit.
+    #[serde(default)]
+    pub topic_id: Option<String>,
+    pub transactional_id: String,
+    /// The job and the run that have made the save, as its marker at the broker names them.
+    #[serde(default)]
+    pub writer: String,
+}
+
+/// What a job's topics know of the last save whose rows they have.
+#[derive(Debug, Clone, Copy, PartialEq)]
+#[cfg_attr(not(feature = "kafka"), expect(dead_code))]
+pub(crate) enum LastCommit {
+    /// It has none. Any other commit comes after the checkpoint's own, so there is nothing to ask.
+    Local,
+    Save {
+        number: u64,
+        /// It is by the same run as the save that a crash has cut off, and not by a copy of the job.
+        is_by_writer_of_next: bool,
     },
+    Forgotten,
+    /// Another job with the same transactional id has overwritten it.
+    OfAnotherJob,
 }

@@ -230,6 +230,9 @@ pub(crate) enum Change {
     #[cfg(feature = "kafka")]
     #[error("that was another input")]
     OtherTopic,
+    #[cfg(feature = "kafka")]
+    #[error("it has been deleted, and any topic of that name is a new one")]
+    MadeAnew,
     #[error("{0} is missing")]
     PartMissing(String),
     #[error("its files have {now} bytes, where they had {before}")]

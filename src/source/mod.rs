@@ -36,7 +36,8 @@ pub(crate) use error::{Change, ReadError, cannot_read};
 pub(crate) use format::{parquet::source::ParquetTable, sequence::Sequence};
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::client::{
-    address::TopicAddress, producer::TopicProducer, settings::Settings, troubles::Troubles,
+    address::TopicAddress, error::TopicError, error::is_refusal, producer::TopicProducer,
+    settings::Settings, settings::TRANSACTIONAL_ID, troubles::Troubles,
 };
 #[cfg(feature = "kafka")]
 pub use kafka::options::{KafkaOptions, KafkaStart};

@@ -3,7 +3,6 @@
 //! All that is decided here is about flags: which of two wins, and which table one is for. What the job then does is
 //! the library's business.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, IsTerminal};
 
@@ -19,7 +18,7 @@ use crate::job::{
     Job, JobInput, JoinQuery, Limits, Outputs, Query, Resuming, Script, ScriptTable, Shape, Terms,
 };
 use crate::sink::{Escaping, Format};
-use crate::source::{Location, cannot_read};
+use crate::source::cannot_read;
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, PerSide, Side, Takes};
 
 /// `kind` is that of a join command. Without one it is `sql`.
@@ -75,15 +74,12 @@ fn outputs(matches: &ArgMatches) -> Result<Outputs> {
     {
         return plan_err!("this format is not for a terminal: give -o FILE");
     }
-    // The output takes the settings that are not for one side or table.
+    // The outputs take the settings that are not for one side or table.
     let input = Input::Table {
         name: "",
         all: &table_names(matches),
     };
-    let kafka = match location.map(Location::of) {
-        Some(Location::Topic(_)) => kafka_settings(FlagsFor { matches, input })?,
-        _ => BTreeMap::new(),
-    };
+    let kafka = kafka_settings(FlagsFor { matches, input })?;
     Ok(Outputs {
         location: location.map(str::to_owned),
         format,

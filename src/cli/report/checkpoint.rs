@@ -143,9 +143,9 @@ fn written(SinkState { format, written }: &SinkState) -> String {
             "{bytes} bytes of {format} in {}",
             counted(*files as usize, "file")
         ),
-        Written::Topic {
-            name,
-            transactional_id,
-        } => format!("topic {name}, with the transactional id {transactional_id}"),
+        Written::Topic(topic) => format!(
+            "topic {}, with the transactional id {}",
+            topic.name, topic.transactional_id
+        ),
     }
 }

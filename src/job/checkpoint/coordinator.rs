@@ -8,7 +8,7 @@
 //!           ╰─────────── each is synced ─────────╯ ╰─ from here on, it counts
 //! ```
 //!
-//! At most one save is under way. It runs on a thread of its own while the join goes on, unless a commit is remote.
+//! At most one save is under way. It runs on a thread of its own while the join goes on.
 //!
 //! There is one coordinator for each plan of a run. Without a checkpoint it only keeps the rows for the next plan.
 
@@ -122,12 +122,6 @@ impl CheckpointCoordinator {
             .is_saved
             .then(|| prepare(sink, snapshot.kind))
             .transpose()?;
-        if output
-            .as_ref()
-            .is_some_and(|(_, prepared)| prepared.is_remote())
-        {
-            return self.save(snapshot, output, late);
-        }
         let own = Arc::clone(self);
         let saving = move || {
             own.save(snapshot, output, late)
@@ -200,7 +194,7 @@ impl CheckpointCoordinator {
 
         let (remote, local): (Vec<_>, Vec<_>) =
             commits.into_iter().partition(|own| own.is_remote());
-        debug_assert!(remote.len() <= 1, "two remote commits cannot be one step");
+        // They are all one transaction.
         remote.into_iter().try_for_each(|own| own.commit(number))?;
         crash::after(number, "commit");
         folder.promote_next()?;

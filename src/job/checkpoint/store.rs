@@ -19,8 +19,8 @@ use super::meaning::Meaning;
 use super::restore::restore;
 use crate::error::lock;
 use crate::exec::{Restored, TimeJoinExec};
-use crate::job::definition::{Job, Outputs};
-use crate::sink::{LastCommit, complete_commit, last_commit};
+use crate::job::definition::Job;
+use crate::sink::{KafkaOutputs, LastCommit, SinkState, complete_commit, last_commit};
 use crate::source::Sample;
 use crate::spec::Edition;
 
@@ -37,7 +37,7 @@ impl Store {
     /// # Errors
     ///
     /// If the job is not the one that the folder holds, or if that is damaged or in use.
-    pub fn open(job: &Job, mut meaning: Meaning) -> Result<Self> {
+    pub fn open(job: &Job, mut meaning: Meaning, kafka: &KafkaOutputs) -> Result<Self> {
         meaning.options.extend(
             job.outputs
                 .late
@@ -49,7 +49,7 @@ impl Store {
                 .clone()
                 .map(|zone| ("timezone".to_owned(), vec![zone])),
         );
-        let (Some(name), Some(every)) = (&job.resuming.checkpoint, job.resuming.interval()) else {
+        let Some(name) = &job.resuming.checkpoint else {
             return Ok(Self {
                 is_saved: false,
                 meaning,
@@ -61,14 +61,7 @@ impl Store {
         let mut last = folder.current()?;
         if let Some(checkpoint) = &mut last {
             meaning.check_against(checkpoint)?;
-            let location = job.outputs.location.as_deref();
-            let committed = last_commit(
-                location,
-                &checkpoint.output.written,
-                &job.outputs.kafka,
-                every,
-            )?;
-            settle(&folder, checkpoint, committed)?;
+            settle(&folder, checkpoint, job, kafka)?;
             checkpoint.files().try_for_each(|file| folder.check(file))?;
         }
         Ok(Self {
@@ -155,14 +148,14 @@ impl Store {
     }
 
     /// For a finished job: takes the steps after the rename, in case a crash has cut its last save off there.
-    pub fn complete_last_save(&self, outputs: &Outputs) -> Result<()> {
+    pub fn complete_last_save(&self, job: &Job) -> Result<()> {
         let Some(last) = &*lock(&self.last) else {
             return Ok(());
         };
-        let output = outputs.location.as_ref().zip(Some(&last.output));
-        let late = outputs.late.as_ref().zip(last.late.as_ref());
-        for (location, state) in output.into_iter().chain(late).chain(&last.bad_rows) {
-            complete_commit(location, state)?;
+        for location in job.locations_written() {
+            if let Some(state) = state_of(last, job, location) {
+                complete_commit(location, state)?;
+            }
         }
         self.folder()?.remove_all_but(last)
     }
@@ -170,22 +163,58 @@ impl Store {
 
 /// A remote commit cannot be one step with the rename of a file, so a crash may fall between the two. Then the output
 /// has the last word on which checkpoint counts.
-fn settle(folder: &Folder, checkpoint: &mut Checkpoint, committed: LastCommit) -> Result<()> {
-    match (committed, folder.next()) {
-        (LastCommit::Remote(Some(number)), Some(next)) if number == next.number => {
+fn settle(
+    folder: &Folder,
+    checkpoint: &mut Checkpoint,
+    job: &Job,
+    kafka: &KafkaOutputs,
+) -> Result<()> {
+    let (next, mut committed) = (folder.next(), LastCommit::Local);
+    // The topics share their transactions, so the first can answer for all.
+    for location in job.locations_written() {
+        if let (LastCommit::Local, Some(state)) = (committed, state_of(checkpoint, job, location)) {
+            let in_next = next.as_ref().and_then(|next| state_of(next, job, location));
+            committed = last_commit(
+                location,
+                &state.written,
+                in_next.map(|own| &own.written),
+                kafka,
+            )?;
+        }
+    }
+    match (committed, next) {
+        (
+            LastCommit::Save {
+                number,
+                is_by_writer_of_next: true,
+            },
+            Some(next),
+        ) if number == next.number => {
             *checkpoint = next;
             folder.promote_next()
         }
-        (LastCommit::Remote(Some(topic)), _) if topic != checkpoint.number => {
+        (LastCommit::Save { number: topic, .. }, _) if topic != checkpoint.number => {
             Err(CheckpointError::OtherSave {
                 topic,
                 folder: checkpoint.number,
             }
             .into())
         }
-        (LastCommit::Remote(None), Some(_)) if checkpoint.number > 0 => {
+        (LastCommit::Forgotten, _) if checkpoint.number == 0 => Ok(()),
+        (LastCommit::Forgotten | LastCommit::OfAnotherJob, Some(next))
+            if next.number > checkpoint.number =>
+        {
             Err(CheckpointError::SaveInDoubt.into())
         }
         _ => Ok(()),
+    }
+}
+
+/// What the checkpoint has written to one of the job's outputs.
+fn state_of<'a>(checkpoint: &'a Checkpoint, job: &Job, location: &str) -> Option<&'a SinkState> {
+    match Some(location) {
+        given if given == job.outputs.location.as_deref() => Some(&checkpoint.output),
+        given if given == job.outputs.late.as_deref() => checkpoint.late.as_ref(),
+        _ => checkpoint.bad_rows.get(location),
     }
 }

@@ -272,7 +272,7 @@ impl<'a> Epoch<'a> {
         let mut config = run.ctx.copied_config();
         config.set_extension(Arc::new(Checkpointing {
             coordinator: Arc::clone(&coordinator) as _,
-            every: resuming.interval(),
+            every: run.job.save_interval(),
             readings: self
                 .inputs
                 .each_ref()

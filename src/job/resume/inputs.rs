@@ -150,12 +150,6 @@ impl Inputs {
             },
             ..input.clone()
         };
-        let outputs = job
-            .outputs
-            .location
-            .iter()
-            .chain(&job.outputs.late)
-            .map(String::as_str);
         let start = Start {
             turn: match () {
                 _ if resuming.finishes => Turn::Last,
@@ -167,10 +161,7 @@ impl Inputs {
             // A gap is accepted once, by the first plan that reads on.
             accepts_gap: resuming.accepts_gap && !slot.has_been_read,
             fixes_header: run.format.is_untyped(),
-            outputs: outputs
-                .chain(job.files_for_bad_rows())
-                .map(str::to_owned)
-                .collect(),
+            outputs: job.locations_written().map(str::to_owned).collect(),
             ..start
         };
         let opened = match &slot.earlier {

@@ -18,7 +18,7 @@ use crate::job::checkpoint::store::Store;
 use crate::job::header::{HeaderColumn, UnderHeader, source_name};
 use crate::job::late::LateColumns;
 use crate::job::observer::Level;
-use crate::sink::{Destination, Escaping, Format, Saves, Sink, SinkState, is_folder};
+use crate::sink::{Destination, Escaping, Format, Saves, Sink, SinkState, Written, is_folder};
 use crate::spec::{Edition, Side};
 
 /// The columns of the outputs under one plan.
@@ -65,6 +65,7 @@ impl Outputs {
         let mut told = BTreeSet::new();
         let columns = columns_of(epoch, &checkpoint, &mut told)?;
 
+        let number = checkpoint.number;
         let destination = |earlier: Option<&SinkState>| {
             let mut to = run.destination(&epoch.plan);
             if store.edition() == Edition::First && job.outputs.escaping != Escaping::EverySign {
@@ -72,8 +73,8 @@ impl Outputs {
             }
             let (earlier, accepts_gap) = (earlier.cloned(), job.resuming.accepts_gap);
             Destination {
-                saves: job.resuming.interval().map(|every| Saves {
-                    every,
+                saves: store.is_saved.then_some(Saves {
+                    number,
                     earlier,
                     accepts_gap,
                 }),
@@ -99,6 +100,11 @@ impl Outputs {
             checkpoint.late = late.with_sink(|sink| Ok(state(sink, late.format)))?;
         }
         let bad_rows = BadRowsSinks::default();
+        // A topic that is left out gets no more markers, so it could not be asked about a later save.
+        checkpoint.bad_rows.retain(|location, state| {
+            !matches!(state.written, Written::Topic(_))
+                || job.files_for_bad_rows().contains(&**location)
+        });
         for location in job
             .files_for_bad_rows()
             .into_iter()

@@ -43,7 +43,7 @@ pub(crate) async fn run_resumable(
     query: &impl Resumable,
     meaning: Meaning,
 ) -> Result<Option<JoinCounts>> {
-    let store = Arc::new(Store::open(run.job, meaning)?);
+    let store = Arc::new(Store::open(run.job, meaning, &run.kafka)?);
     let ran = Box::pin(run_from(run, query, &store)).await;
     store.unlock();
     ran
@@ -59,7 +59,7 @@ async fn run_from(
         .of_last(|last| last.is_finished.then(|| last.counts()))
         .flatten()
     {
-        store.complete_last_save(&run.job.outputs)?;
+        store.complete_last_save(run.job)?;
         let folder = resuming.checkpoint.as_deref().unwrap_or_default();
         run.observer.tell(
             Level::Outcome,

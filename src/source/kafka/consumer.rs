@@ -94,7 +94,9 @@ impl TopicConsumer {
             ..
         } = &*self.topic;
         let known = partitions.len();
-        if let Ok(now) = address.count_partitions(self.client.client())
+        if let Ok(now) = address
+            .describe_once(self.client.client(), &mut None)
+            .map(|own| own.partitions)
             && now > known
         {
             let finding =

@@ -7,9 +7,10 @@ use std::time::{Duration, Instant};
 
 use datafusion::common::{Result, plan_err};
 use rdkafka::client::{Client, ClientContext};
-use rdkafka::error::{KafkaResult, RDKafkaErrorCode};
+use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::metadata::Metadata;
 
+use super::describe::{Description, describe};
 use super::error::TopicError;
 use super::troubles::{PATIENCE, Troubles};
 
@@ -76,10 +77,56 @@ impl TopicAddress {
         })?)
     }
 
-    /// With one quick question, which may go unanswered.
-    pub fn count_partitions<C: ClientContext>(&self, client: &Client<C>) -> KafkaResult<usize> {
-        let metadata = client.fetch_metadata(Some(&self.name), Duration::from_secs(1))?;
-        Ok(partitions_in(&metadata).map_or(0, |ids| ids.len()))
+    /// The id of a broker that answers.
+    pub fn some_broker<C: ClientContext>(
+        &self,
+        client: &Client<C>,
+    ) -> Result<i32, RDKafkaErrorCode> {
+        let code_of =
+            |error: KafkaError| error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail);
+        let metadata = client
+            .fetch_metadata(Some(&self.name), PATIENCE)
+            .map_err(code_of)?;
+        // The connection to an address that the user gave has no id.
+        let listed = metadata.brokers().first().map(|broker| broker.id());
+        Some(metadata.orig_broker_id())
+            .filter(|id| *id >= 0)
+            .or(listed)
+            .ok_or(RDKafkaErrorCode::BrokerNotAvailable)
+    }
+
+    /// For a topic that is being opened, and whose brokers have just answered.
+    pub fn describe<C: ClientContext>(
+        &self,
+        client: &Client<C>,
+        troubles: &Troubles,
+    ) -> Result<Description> {
+        let start = Instant::now();
+        loop {
+            match self.describe_once(client, &mut None) {
+                Ok(description) => return Ok(description),
+                Err(_) if start.elapsed() < 2 * PATIENCE => {
+                    std::thread::sleep(Duration::from_millis(100))
+                }
+                Err(code) => {
+                    let what = format!(
+                        "cannot find the id of topic {}; check that every broker can be reached",
+                        self.name
+                    );
+                    return Err(troubles.with_last_reason(&what, &KafkaError::MetadataFetch(code)));
+                }
+            }
+        }
+    }
+
+    /// With one question, which may go unanswered. `broker` keeps the one that has answered, to be asked the next time.
+    pub fn describe_once<C: ClientContext>(
+        &self,
+        client: &Client<C>,
+        broker: &mut Option<i32>,
+    ) -> Result<Description, RDKafkaErrorCode> {
+        let asked = broker.take().map_or_else(|| self.some_broker(client), Ok)?;
+        describe(client, asked, &self.name, PATIENCE).inspect(|_| *broker = Some(asked))
     }
 }
 

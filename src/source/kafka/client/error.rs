@@ -39,6 +39,94 @@ pub(crate) enum TopicError {
     BadMessage(BadRow),
     #[error("{0}; give `accept_gap` once, to go on without what is gone")]
     Gone(Box<Self>),
+
+    #[error("cannot write to topic {}: a row was not delivered: {}{}", .0.topic, .0.code, .0.way_on())]
+    Undelivered(Undelivered),
+    #[error(
+        "cannot write to topic {0}: a row of {1} bytes is refused by Kafka's client; raise message.max.bytes with \
+         `kafka_config`"
+    )]
+    OverClientLimit(String, usize),
+    #[error(
+        "{0}: another job has taken its transactional.id, or a transaction has lasted longer than \
+         transaction.timeout.ms. The last checkpoint stands, so run again, with an id that no other job has"
+    )]
+    Fenced(String),
+    #[error(
+        "another job has written to topic {0} under this transactional.id: give each job its own with `kafka_config`, \
+         or if the other has ended for good, give `force` once"
+    )]
+    IdIsTaken(String),
+    #[error("a Kafka transaction has not gone through: {0}")]
+    Aborted(String),
+    #[error(
+        "a Kafka transaction has failed: {0}. It needs rights on its topics, and on a transactional id and a group \
+         that are both named as `inspect` shows"
+    )]
+    Transaction(String),
+}
+
+impl TopicError {
+    /// Whether the same transaction may go through if it is tried again.
+    pub fn may_pass(&self) -> bool {
+        match self {
+            Self::Undelivered(message) => !message.is_refused(),
+            other => matches!(other, Self::Aborted(_)),
+        }
+    }
+}
+
+/// A message that has not reached its topic.
+#[derive(Debug, Clone)]
+pub(crate) struct Undelivered {
+    pub topic: String,
+    pub code: RDKafkaErrorCode,
+}
+
+impl Undelivered {
+    pub fn is_refused(&self) -> bool {
+        is_refusal(self.code)
+    }
+
+    fn way_on(&self) -> &'static str {
+        use RDKafkaErrorCode::*;
+        match self.code {
+            MessageSizeTooLarge | MessageBatchTooLarge => {
+                "; raise the topic's max.message.bytes, or if every row is within that, give a batch.size below it with \
+                 `kafka_config`"
+            }
+            InvalidRecord | InvalidDifferentRecord | InvalidMessage => {
+                "; if the topic has cleanup.policy=compact, every message needs a key, so give the join a `key` that is \
+                 never NULL, or the topic another policy"
+            }
+            _ => "",
+        }
+    }
+}
+
+/// Whether the broker would answer the same request with the same error, until somebody changes something.
+pub(crate) fn is_refusal(code: RDKafkaErrorCode) -> bool {
+    use RDKafkaErrorCode::*;
+    matches!(
+        code,
+        MessageSizeTooLarge
+            | MessageBatchTooLarge
+            | InvalidRecord
+            | InvalidDifferentRecord
+            | InvalidMessage
+            | InvalidTimestamp
+            | InvalidTopic
+            | InvalidRequiredAcks
+            | PolicyViolation
+            | UnsupportedCompressionType
+            | UnsupportedForMessageFormat
+            | UnknownTopic
+            | UnknownPartition
+            | TopicAuthorizationFailed
+            | GroupAuthorizationFailed
+            | ClusterAuthorizationFailed
+            | TransactionalIdAuthorizationFailed
+    )
 }
 
 impl From<TopicError> for DataFusionError {

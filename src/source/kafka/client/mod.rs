@@ -4,6 +4,7 @@
 //! not with the sinks, because a source sends its bad rows with it.
 
 pub(crate) mod address;
+pub(crate) mod describe;
 pub(crate) mod error;
 pub(crate) mod producer;
 pub(crate) mod settings;

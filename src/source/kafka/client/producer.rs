@@ -1,19 +1,22 @@
-//! Sends messages to one topic, and hears whether they arrived.
+//! Sends messages to topics, and hears whether they arrived.
 //!
-//! librdkafka delivers on threads of its own, so a failure may show at any later call, or between calls.
+//! librdkafka delivers on threads of its own, so a failure may show at any later call, or between calls. The first
+//! message that was not delivered is kept as an [`Undelivered`], which knows whether sending it again could help.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use datafusion::common::{DataFusionError, Result};
-use rdkafka::ClientContext;
+use rdkafka::admin::{AdminClient, AdminOptions, ResourceSpecifier};
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 use rdkafka::producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, ThreadedProducer};
-use rdkafka::util::Timeout;
+use rdkafka::{ClientContext, Message};
 
 use super::address::TopicAddress;
-use super::settings::Settings;
-use super::troubles::Troubles;
+use super::error::{TopicError, Undelivered};
+use super::settings::{Settings, TRANSACTIONAL_ID};
+use super::troubles::{PATIENCE, Troubles};
+use crate::error::lock;
 
 const DEFAULTS: &[(&str, &str)] = &[
     // A retry then neither repeats nor reorders a message.
@@ -21,18 +24,34 @@ const DEFAULTS: &[(&str, &str)] = &[
     // A key goes to the partition that a Java client would pick.
     ("partitioner", "murmur2_random"),
     ("allow.auto.create.topics", "false"),
-    ("message.timeout.ms", "120000"),
     ("queue.buffering.max.kbytes", "32768"),
 ];
 const FIXED: &[(&str, &str)] = &[("acks", "all")];
-const WAIT_FOR_ROOM: Duration = Duration::from_millis(2);
+/// How long a message or a transaction may take.
+const TIMEOUT_MS: &str = "120000";
+/// librdkafka's own default for `batch.size`.
+const BATCH_BYTES: usize = 1_000_000;
+const SHORT_WAIT: Duration = Duration::from_millis(1);
 const CHECKED_EVERY: Duration = Duration::from_millis(200);
 
-pub(crate) struct Deliveries(Arc<Troubles>);
+pub(crate) struct Deliveries {
+    troubles: Troubles,
+    undelivered: Mutex<Option<Undelivered>>,
+}
+
+impl Deliveries {
+    fn check(&self, what: &str) -> Result<()> {
+        self.troubles.check(what)?;
+        match lock(&self.undelivered).clone() {
+            Some(message) => Err(TopicError::Undelivered(message).into()),
+            None => Ok(()),
+        }
+    }
+}
 
 impl ClientContext for Deliveries {
     fn error(&self, error: KafkaError, reason: &str) {
-        self.0.error(error, reason);
+        self.troubles.error(error, reason);
     }
 }
 
@@ -40,92 +59,153 @@ impl ProducerContext for Deliveries {
     type DeliveryOpaque = ();
 
     fn delivery(&self, result: &DeliveryResult, (): ()) {
-        if let Err((error, _)) = result {
-            let failure = format!("a row was not delivered: {error}");
-            match error.rdkafka_error_code() {
-                // librdkafka empties its queue after a fatal error.
-                Some(RDKafkaErrorCode::PurgeQueue) => self.0.fail_in_consequence(failure),
-                _ => self.0.fail(failure),
-            }
+        let Err((error, message)) = result else {
+            return;
+        };
+        let mut first = lock(&self.undelivered);
+        // After a refusal librdkafka empties its queue, and may report those messages before the cause.
+        if first.as_ref().is_none_or(|first| !first.is_refused()) {
+            *first = Some(Undelivered {
+                topic: message.topic().to_owned(),
+                code: error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail),
+            });
         }
     }
 }
 
 pub(crate) struct TopicProducer {
-    topic: String,
     /// How its errors start.
     what: String,
     pub client: ThreadedProducer<Deliveries>,
-    troubles: Arc<Troubles>,
 }
 
 impl TopicProducer {
-    /// It waits for the brokers.
-    pub fn open(address: TopicAddress, settings: &Settings) -> Result<Self> {
-        let troubles = Arc::new(Troubles::new(settings));
-        let context = Deliveries(Arc::clone(&troubles));
+    /// For topics on the same brokers, of which there is at least one. It waits for those.
+    pub fn open(topics: &[TopicAddress], settings: &Settings) -> Result<Self> {
+        let producer = Self::with_batches_of(BATCH_BYTES, topics, settings)?;
+        // A topic's limit holds for a whole batch, which librdkafka does not split when it is refused.
+        match least_limit(topics, settings).filter(|bytes| *bytes < BATCH_BYTES) {
+            Some(bytes) => Self::with_batches_of(bytes * 9 / 10, topics, settings),
+            None => Ok(producer),
+        }
+    }
+
+    fn with_batches_of(bytes: usize, topics: &[TopicAddress], settings: &Settings) -> Result<Self> {
+        let context = Deliveries {
+            troubles: Troubles::new(settings),
+            undelivered: Mutex::default(),
+        };
+        // In a transaction, a message's timeout is that of the transaction.
+        let timeout = match settings.0.contains_key(TRANSACTIONAL_ID) {
+            true => "transaction.timeout.ms",
+            false => "message.timeout.ms",
+        };
+        let bytes = bytes.max(1).to_string();
+        let defaults = [DEFAULTS, &[(timeout, TIMEOUT_MS), ("batch.size", &bytes)]].concat();
         let client: ThreadedProducer<_> =
-            settings.client(&address.brokers, DEFAULTS, FIXED, context)?;
-        address.partitions(client.client(), &troubles, || {})?;
-        let what = format!("cannot write to topic {}", address.name);
-        Ok(Self {
-            topic: address.name,
-            what,
-            client,
-            troubles,
-        })
+            settings.client(&topics[0].brokers, &defaults, FIXED, context)?;
+        for topic in topics {
+            topic.partitions(client.client(), &client.client().context().troubles, || {})?;
+        }
+        let names = Vec::from_iter(topics.iter().map(|topic| topic.name.as_str()));
+        let what = format!("cannot write to topic {}", names.join(" or "));
+        Ok(Self { what, client })
+    }
+
+    fn deliveries(&self) -> &Arc<Deliveries> {
+        self.client.client().context()
+    }
+
+    pub fn troubles(&self) -> &Troubles {
+        &self.deliveries().troubles
     }
 
     /// It waits while too much is undelivered, and so slows the query.
-    pub fn send(&self, key: Option<&[u8]>, message: &[u8]) -> Result<()> {
-        let mut record = BaseRecord::<[u8], [u8]>::to(&self.topic).payload(message);
+    pub fn send(&self, topic: &str, key: Option<&[u8]>, message: &[u8]) -> Result<()> {
+        let mut record = BaseRecord::<[u8], [u8]>::to(topic).payload(message);
         record.key = key;
         while let Err((error, unsent)) = self.client.send(record) {
             self.check()?;
-            if error.rdkafka_error_code() != Some(RDKafkaErrorCode::QueueFull) {
-                let what = format!("{}: a row of {} bytes is refused", self.what, message.len());
-                return Err(self.troubles.settings.failure(&what, error));
+            let topic = topic.to_owned();
+            match error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Fail) {
+                RDKafkaErrorCode::QueueFull => std::thread::sleep(SHORT_WAIT),
+                RDKafkaErrorCode::MessageSizeTooLarge => {
+                    return Err(TopicError::OverClientLimit(topic, message.len()).into());
+                }
+                code => return Err(TopicError::Undelivered(Undelivered { topic, code }).into()),
             }
-            std::thread::sleep(WAIT_FOR_ROOM);
             record = unsent;
         }
         Ok(())
     }
 
-    /// Fails if some message was not delivered.
+    /// Fails if some message was not delivered, or the client can do nothing more.
     pub fn check(&self) -> Result<()> {
-        if let Some((code, reason)) = self.client.client().fatal_error() {
-            self.troubles.fail(format!("{code}: {reason}"));
+        use RDKafkaErrorCode::{Fenced, InvalidProducerEpoch, ProducerFenced};
+        match self.client.client().fatal_error() {
+            Some((Fenced | ProducerFenced | InvalidProducerEpoch, _)) => {
+                return Err(TopicError::Fenced(self.what.clone()).into());
+            }
+            Some((code, reason)) => self.troubles().fail(format!("{code}: {reason}")),
+            None => {}
         }
-        self.troubles.check(&self.what)
+        self.deliveries().check(&self.what)
+    }
+
+    /// For messages that will be sent again.
+    pub fn forget_undelivered(&self) {
+        self.wait_for_reports();
+        lock(&self.deliveries().undelivered).take();
     }
 
     /// Waits for a failure, which may come while no row is being written.
     pub fn failure(&self) -> impl Future<Output = DataFusionError> + use<> {
-        let (troubles, what) = (Arc::clone(&self.troubles), self.what.clone());
+        let (deliveries, what) = (Arc::clone(self.deliveries()), self.what.clone());
         async move {
             loop {
-                if let Err(error) = troubles.check(&what) {
+                tokio::time::sleep(CHECKED_EVERY).await;
+                if let Err(error) = deliveries.check(&what) {
                     return error;
                 }
-                tokio::time::sleep(CHECKED_EVERY).await;
             }
         }
     }
 
-    /// Waits until the brokers have every row. Each has its own timeout.
+    /// Waits until the brokers have every message. Each has its own timeout.
     pub fn wait_for_delivery(&self) -> Result<()> {
-        while self.client.flush(Timeout::After(CHECKED_EVERY)).is_err() {
-            self.check()?;
-        }
+        self.wait_for_reports();
         self.check()
     }
 
-    /// Waits for the last deliveries, and closes the client.
-    pub fn finish(self) -> Result<()> {
-        self.wait_for_delivery()?;
-        // Its thread may still be handling the last reports.
-        drop(self.client);
-        self.troubles.check(&self.what)
+    /// A message counts as in flight until its report has been handled.
+    fn wait_for_reports(&self) {
+        while self.client.in_flight_count() > 0 && self.troubles().check("").is_ok() {
+            std::thread::sleep(SHORT_WAIT);
+        }
     }
+}
+
+impl std::fmt::Debug for TopicProducer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("TopicProducer")
+    }
+}
+
+/// The least `max.message.bytes` of the topics. `None` if the user has no right to see it.
+fn least_limit(topics: &[TopicAddress], settings: &Settings) -> Option<usize> {
+    let admin: AdminClient<_> = settings
+        .client(&topics[0].brokers, &[], &[], Troubles::new(settings))
+        .ok()?;
+    let options = AdminOptions::new()
+        .broker_id(topics[0].some_broker(admin.inner()).ok()?)
+        .request_timeout(Some(PATIENCE));
+    let wanted = Vec::from_iter(topics.iter().map(|own| ResourceSpecifier::Topic(&own.name)));
+    let found = futures::executor::block_on(admin.describe_configs(&wanted, &options));
+    // Closing a client takes a tenth of a second.
+    std::thread::spawn(move || drop(admin));
+    let limits = found.ok()?.into_iter().flatten().filter_map(|topic| {
+        let limit = topic.get("max.message.bytes")?.value.as_ref()?;
+        limit.parse().ok()
+    });
+    limits.min()
 }

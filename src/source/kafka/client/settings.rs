@@ -13,6 +13,8 @@ use rdkafka::{ClientConfig, ClientContext};
 
 use super::error::TopicError;
 
+pub(crate) const TRANSACTIONAL_ID: &str = "transactional.id";
+
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Settings(pub BTreeMap<String, String>);
 
@@ -45,12 +47,21 @@ impl Settings {
             })
     }
 
-    /// An error that starts with `what`. librdkafka may quote a setting, so their values are blanked out.
+    pub fn without(mut self, name: &str) -> Self {
+        self.0.remove(name);
+        self
+    }
+
+    /// An error that starts with `what`.
     pub fn failure(&self, what: &str, cause: impl fmt::Display) -> DataFusionError {
-        let secrets = self.0.values().filter(|value| value.len() > 3);
-        let cause = secrets.fold(cause.to_string(), |text, value| text.replace(value, "***"));
-        let what = what.to_owned();
+        let (what, cause) = (what.to_owned(), self.without_secrets(cause));
         TopicError::Client { what, cause }.into()
+    }
+
+    /// librdkafka may quote a setting, so their values are blanked out.
+    pub fn without_secrets(&self, text: impl fmt::Display) -> String {
+        let secrets = self.0.values().filter(|value| value.len() > 3);
+        secrets.fold(text.to_string(), |text, value| text.replace(value, "***"))
     }
 }
 

@@ -19,8 +19,6 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
 
 #[derive(Debug, Default)]
 struct Heard {
-    /// A failure that only follows from another, which may be heard after it.
-    consequence: Option<String>,
     /// The first error that will not pass.
     fatal: Option<String>,
     /// Why a connection last failed.
@@ -46,14 +44,9 @@ impl Troubles {
         lock(&self.heard).fatal.get_or_insert(cause);
     }
 
-    pub fn fail_in_consequence(&self, failure: String) {
-        lock(&self.heard).consequence.get_or_insert(failure);
-    }
-
     /// The error starts with `what`.
     pub fn check(&self, what: &str) -> Result<()> {
-        let heard = lock(&self.heard);
-        match heard.fatal.as_ref().or(heard.consequence.as_ref()) {
+        match &lock(&self.heard).fatal {
             Some(cause) => Err(self.settings.failure(what, cause)),
             None => Ok(()),
         }
