@@ -8,6 +8,7 @@ mod coded_columns;
 mod dictionary;
 mod footprint;
 mod keys;
+mod nested;
 mod numbers;
 mod rows;
 mod same_values;
@@ -26,7 +27,8 @@ pub(crate) use keys::bits::HashSeed;
 pub(crate) use keys::common_type::{common_key_type, values_of};
 pub(crate) use keys::hasher::KeyHasher;
 pub(crate) use keys::ids::KeyIds;
-pub(crate) use keys::part::KeyPart;
+pub(crate) use keys::part::{KeyPart, uuid_text};
+pub(crate) use nested::{FieldAndValues, with_children};
 pub(crate) use numbers::{Numbers, Operation, scale_of};
 pub(crate) use rows::indices::RowIndices;
 #[cfg(feature = "io")]
@@ -38,8 +40,9 @@ pub(crate) use rows::stored::StoredRows;
 pub(crate) use same_values::same_values_as;
 pub use schema::without_notes;
 pub(crate) use schema::{
-    CATEGORIES, FROM_TEXT, NOT_A_TIME, ODD_CELL, TRIM_ZEROS, WHOLE_DIVISION, batch_of,
-    has_spare_places, list_note, listed_in, names_of, retyped, with_fields,
+    CATEGORIES, CDC_DELETED, CDC_TIME, FROM_TEXT, NOT_A_TIME, ODD_CELL, OF_A_CHANGE, TRIM_ZEROS,
+    WHOLE_DIVISION, batch_of, column_of_a_change, has_spare_places, list_note, listed_in, names_of,
+    retyped, with_fields,
 };
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use strict_cast::strict_cast;

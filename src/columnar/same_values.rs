@@ -5,13 +5,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, ListArray, StringArray, new_null_array};
-use arrow::datatypes::DataType;
+use arrow::array::{Array, ArrayRef, AsArray, StringArray, StructArray, new_null_array};
+use arrow::datatypes::{DataType, Field, FieldRef};
 use arrow::error::ArrowError;
 
+use super::nested::with_children;
 use super::strict_cast::strict_cast;
 
-/// Decimals may become floats, and then round as they would have when they were read.
+/// Decimals may become floats, and then round as they would have when they were read. The members of a record go by
+/// their names, and a new one is NULL.
 ///
 /// # Errors
 ///
@@ -22,15 +24,30 @@ pub(crate) fn same_values_as(values: &ArrayRef, wanted: &DataType) -> Result<Arr
         _ if values.logical_null_count() == values.len() => {
             Ok(new_null_array(wanted, values.len()))
         }
-        (DataType::List(_), DataType::List(item)) => {
-            let (_, offsets, items, nulls) = values.as_list::<i32>().clone().into_parts();
-            let items = same_values_as(&items, item.data_type())?;
-            Ok(Arc::new(ListArray::try_new(
-                Arc::clone(item),
-                offsets,
-                items,
+        (DataType::Struct(_), DataType::Struct(members)) => {
+            let record = values.as_struct();
+            let member = |field: &FieldRef| match record.column_by_name(field.name()) {
+                Some(own) => same_values_as(own, field.data_type()),
+                None => Ok(new_null_array(field.data_type(), record.len())),
+            };
+            let columns = members.iter().map(member).collect::<Result<_, _>>()?;
+            let nulls = record.nulls().cloned();
+            Ok(Arc::new(StructArray::try_new_with_length(
+                members.clone(),
+                columns,
                 nulls,
+                record.len(),
             )?))
+        }
+        (DataType::List(_), DataType::List(item)) => with_items(values, item),
+        (DataType::Map(..), DataType::Map(entry, _))
+            if let DataType::Struct(parts) = entry.data_type() =>
+        {
+            strict_cast(&with_items(values, &parts[1])?, wanted)
+        }
+        // A float means its shortest text.
+        (DataType::Float32, DataType::Float64) => {
+            strict_cast(&strict_cast(values, &DataType::Utf8)?, wanted)
         }
         // By way of the text, as Arrow's division by a power of ten may miss the nearest float.
         (own, _) if own.is_decimal() && (wanted.is_string() || wanted.is_floating()) => {
@@ -52,6 +69,12 @@ pub(crate) fn same_values_as(values: &ArrayRef, wanted: &DataType) -> Result<Arr
             }
         }
     }
+}
+
+fn with_items(values: &ArrayRef, item: &Field) -> Result<ArrayRef, ArrowError> {
+    with_children(values, |_, items| {
+        Ok((item.clone(), same_values_as(items, item.data_type())?))
+    })
 }
 
 fn without_spare_zeros(number: &str) -> &str {

@@ -20,6 +20,16 @@ pub(crate) const CATEGORIES: &str = "timejoin.categories";
 pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
 /// On a float column that is a `/` of whole numbers.
 pub(crate) const WHOLE_DIVISION: &str = "timejoin.whole_division";
+/// On the two columns that a change log adds to each row.
+pub(crate) const OF_A_CHANGE: &str = "timejoin.of_a_change";
+pub(crate) const CDC_DELETED: &str = "cdc_deleted";
+pub(crate) const CDC_TIME: &str = "cdc_time";
+
+/// The place of one of those two, if these are the fields of a change log.
+pub(crate) fn column_of_a_change(fields: &Fields, name: &str) -> Option<usize> {
+    let (place, field) = fields.find(name)?;
+    field.metadata().contains_key(OF_A_CHANGE).then_some(place)
+}
 
 pub(crate) fn names_of(fields: &Fields) -> Vec<&str> {
     fields.iter().map(|field| field.name().as_str()).collect()

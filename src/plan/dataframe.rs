@@ -8,7 +8,7 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 
 use super::config::{LateHandling, TimeJoinConfig};
-use super::event_time::{declared_event_time, with_views_inlined};
+use super::event_time::{declared_event_time, with_deletes_of, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
 use crate::definition::{InputNames, JoinDefinition, OptionExprs, Scope};
@@ -77,6 +77,7 @@ pub(crate) fn time_join(
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
+    let options = with_deletes_of(&inputs.b, kind, options);
     options.check_max_jump()?;
     let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
     let definition =

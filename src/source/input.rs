@@ -34,10 +34,14 @@ impl Input {
         start: Start,
         state: &SessionState,
     ) -> Arc<Self> {
+        let mut options = options.clone();
+        if options.cdc.is_some() {
+            options.roles.add_change_log();
+        }
         Arc::new(Self {
             location: location.to_owned(),
-            options: options.clone(),
             first_times: FirstTimes::new(&options.roles, state),
+            options,
             report: start.report.clone(),
             start,
         })

@@ -40,7 +40,7 @@ use crate::plan::WithReserve;
 /// Opens a file, a folder, a glob, a named pipe, `-` for standard input, an `s3://` location or a
 /// `kafka://` topic as a table.
 ///
-/// Files may be Parquet, Arrow IPC, JSON Lines, delimited text or `.xlsx`, plain or compressed with
+/// Files may be Parquet, Arrow IPC, Avro, JSON Lines, delimited text or `.xlsx`, plain or compressed with
 /// gzip or zstd. Text is read through once here, so that its types rest on every row.
 ///
 /// What had to be guessed goes to the `log` crate. [`OpenedTable`] also gives it as data.
@@ -160,6 +160,13 @@ fn check(input: &Input, kind: Location) -> Result<()> {
     let Input {
         location, options, ..
     } = input;
+    if let Some(other) = options
+        .cdc
+        .as_ref()
+        .filter(|form| !form.eq_ignore_ascii_case("debezium"))
+    {
+        return plan_err!("`cdc` is '{other}', but must be debezium");
+    }
     match kind {
         Location::S3 if input.start.turn == Turn::Following && options.live => {
             return plan_err!(

@@ -134,7 +134,10 @@ impl KeyPart {
             Conversion::UuidAsText if *values_of(column.data_type()) == UUID => {
                 let bytes = strict_cast(column, &UUID)?;
                 Arc::new(StringArray::from_iter(
-                    bytes.as_fixed_size_binary().iter().map(|id| id.map(uuid)),
+                    bytes
+                        .as_fixed_size_binary()
+                        .iter()
+                        .map(|id| id.map(uuid_text)),
                 ))
             }
             Conversion::NearestFloat { by_text: true } | Conversion::ShortestText => {
@@ -210,7 +213,7 @@ fn survives_as_float(number: &str, by_text: bool) -> bool {
     trimmed.len() <= f64::DIGITS as usize || number.parse().is_ok_and(is_same)
 }
 
-fn uuid(bytes: &[u8]) -> String {
+pub(crate) fn uuid_text(bytes: &[u8]) -> String {
     let digits = format!(
         "{:032x}",
         bytes.iter().fold(0, |id, byte| id << 8 | u128::from(*byte))

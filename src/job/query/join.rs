@@ -40,7 +40,7 @@ pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
     let spec = options.validate(join.kind)?;
     if let Some(side) = Side::BOTH
         .into_iter()
-        .find(|side| spec.sides[*side].time.is_none())
+        .find(|side| spec.sides[*side].time.is_none() && join.inputs[*side].options.cdc.is_none())
     {
         return plan_err!(
             "the time column of {side} is missing: name it with `time`; `timejoin inspect FILE` lists the columns"

@@ -3,6 +3,7 @@
 //! Each implements [`Encode`](style::Encode). A new one is its own file, its name in `style`, and one line in
 //! `writer`. The text formats share `cells`, so a value is spelled alike in all of them.
 
+pub(super) mod avro;
 pub(super) mod cells;
 pub(super) mod columnar;
 mod delimited;

@@ -29,10 +29,13 @@ pub(crate) enum Format {
     Arrow,
     ArrowStream,
     Table,
+    Avro,
 }
 
 impl Format {
-    pub const NAMES: [&str; 7] = ["csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table"];
+    pub const NAMES: [&str; 8] = [
+        "csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table", "avro",
+    ];
 
     pub fn named(name: &str) -> Option<Self> {
         Some(match name.to_lowercase().as_str() {
@@ -42,6 +45,7 @@ impl Format {
             "parquet" | "pq" => Self::Parquet,
             "arrow" | "ipc" | "feather" => Self::Arrow,
             "arrows" => Self::ArrowStream,
+            "avro" => Self::Avro,
             "table" | "txt" => Self::Table,
             _ => return None,
         })
@@ -62,7 +66,7 @@ impl Format {
             Some(extension) => match Self::named(&extension) {
                 Some(format) => Ok(format),
                 None => plan_err!(
-                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow or .arrows, or give `format`"
+                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow, .arrows or .avro, or give `format`"
                 ),
             },
         }

@@ -15,6 +15,7 @@ pub(crate) enum InputFormat {
     Parquet,
     ArrowFile,
     ArrowStream,
+    Avro,
     Workbook,
 }
 
@@ -54,6 +55,7 @@ pub(crate) fn format_of(
         }
         [b'A', b'R', b'R', b'O', b'W', b'1', 0, 0] => InputFormat::ArrowFile,
         [0xff, 0xff, 0xff, 0xff] => InputFormat::ArrowStream,
+        [b'O', b'b', b'j', 1] => InputFormat::Avro,
         [b'P', b'K', 3, 4] => InputFormat::Workbook,
         [0xd0, 0xcf, 0x11, 0xe0] => {
             return Err(ReadError::OldWorkbook(name.to_owned()).into());
@@ -73,11 +75,17 @@ pub(crate) fn format_of(
         {
             "Arrow IPC"
         }
+        (Some("avro"), _) | (None, Some("avro")) if found != InputFormat::Avro => "Avro",
         (Some("xlsx"), _) if found != InputFormat::Workbook => "a workbook",
-        (None | Some("parquet" | "arrow" | "arrows" | "xlsx"), _) => return Ok((found, bytes)),
+        (None | Some("parquet" | "arrow" | "arrows" | "avro" | "xlsx"), _) => {
+            if options.cdc.is_some() && !matches!(found, InputFormat::Text | InputFormat::Avro) {
+                return plan_err!("`cdc` reads JSON and Avro, and {name} is neither");
+            }
+            return Ok((found, bytes));
+        }
         (Some(other), _) => {
             return plan_err!(
-                "`input_format` is '{other}', but must be csv, jsonl, parquet, arrow or xlsx"
+                "`input_format` is '{other}', but must be csv, jsonl, parquet, arrow, avro or xlsx"
             );
         }
     };

@@ -8,6 +8,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 use datafusion::execution::SessionState;
 
+use super::avro::file::open_avro;
 use super::detect::{InputFormat, format_of};
 use super::ipc::source::open_ipc;
 use super::parquet::source::ParquetTable;
@@ -38,8 +39,13 @@ pub(crate) async fn open_files(
     match formats[0] {
         InputFormat::Text => blocking(input, |input| TextFiles::whole(input, files)).await,
         InputFormat::Workbook => blocking(input, |input| open_workbooks(input, files)).await,
-        InputFormat::ArrowFile | InputFormat::ArrowStream => {
-            let mut sequence = in_thread(|| open_ipc(files, formats)).await?;
+        InputFormat::ArrowFile | InputFormat::ArrowStream | InputFormat::Avro => {
+            let are_changes = input.options.cdc.is_some();
+            let open = move || match formats[0] {
+                InputFormat::Avro => open_avro(files, are_changes),
+                _ => open_ipc(files, formats),
+            };
+            let mut sequence = in_thread(open).await?;
             sequence.sort(input).await?;
             Ok(Arc::new(sequence))
         }

@@ -1,7 +1,7 @@
 //! Files with types of their own, read one after another as one table.
 //!
 //! Each file is a source by itself, and its batches are brought to the table's schema by the names of their columns.
-//! This is how all Arrow files are read. Parquet files are read so when their order is not that of their paths.
+//! This is how all Arrow and Avro files are read. Parquet files are read so when their order is not that of their paths.
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Parquet and Arrow files among those of a growing input.
+//! Parquet, Arrow and Avro files among those of a growing input.
 //!
 //! Such a file does not grow, but it may be half written, and it may have other columns than those before it. Each is
 //! opened by itself when its turn comes, and its rows are brought to the table's schema.
@@ -15,6 +15,7 @@ use datafusion::execution::SessionState;
 use super::listing::Found;
 use crate::columnar::with_fields;
 use crate::source::error::ReadError;
+use crate::source::format::avro::file::Blocks;
 use crate::source::format::detect::InputFormat;
 use crate::source::format::open::open_files;
 use crate::source::format::parquet::source::ParquetTable;
@@ -39,6 +40,10 @@ pub(super) fn is_complete(
         InputFormat::Parquet => Ok(held.size > 8 && held.ends_with(b"PAR1")?),
         InputFormat::ArrowFile => Ok(held.size > 12 && held.ends_with(b"ARROW1")?),
         InputFormat::ArrowStream => Ok(is_at_rest || held.ends_with(&END_OF_STREAM)?),
+        InputFormat::Avro => match Blocks::open("", held.stored(0..held.size), false) {
+            Ok(blocks) => held.ends_with(blocks.marker()),
+            Err(_) => Ok(false),
+        },
         InputFormat::Text | InputFormat::Workbook => Ok(true),
     }
 }

@@ -42,9 +42,12 @@ pub(crate) fn place_of_message(message: &BorrowedMessage) -> At {
 
 pub(crate) fn split_message<'a>(message: &BorrowedMessage, json: &'a mut JsonCells) -> Next<'a> {
     match payload_of(message) {
-        &[0, a, b, c, d, ..] => {
-            Next::Bad(RowProblem::RegistryFraming(u32::from_be_bytes([a, b, c, d])).into())
-        }
+        &[0, a, b, c, d, ..] => Next::Bad(
+            RowProblem::Framing(crate::source::schema::problem::FramingProblem::NoRegistry(
+                u32::from_be_bytes([a, b, c, d]),
+            ))
+            .into(),
+        ),
         payload => json.split(payload, place_of_message(message)),
     }
 }

@@ -89,7 +89,7 @@ macro_rules! read_options {
 
 read_options! {
     texts {
-        /// The format: "csv", "jsonl", "parquet", "arrow" or "xlsx".
+        /// The format: "csv", "jsonl", "parquet", "arrow", "avro" or "xlsx".
         input_format: "FORMAT";
         /// The sheet of a workbook. The default is the first.
         sheet: "NAME";
@@ -109,9 +109,12 @@ read_options! {
         /// The cells that stand for no value, in every column, separated by commas. Without it, N/A, #N/A,
         /// NULL and \N do so in a key.
         null: "MARKS";
-        /// Sets each row of text that cannot be read aside in this file, as JSON Lines with its input, place,
-        /// cause and raw text.
+        /// Sets each row of text or message that cannot be read aside in this file or topic, as JSON with its
+        /// input, place, cause and raw text.
         bad_rows: "FILE";
+        /// The input is a change log in this form: "debezium". Each change is read as its row, with the
+        /// columns cdc_deleted and cdc_time.
+        cdc: "FORMAT";
     }
 
     /// The character between cells, or "tab" or "space". A space stands for any run of spaces and tabs.

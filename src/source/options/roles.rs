@@ -3,6 +3,7 @@
 //! Text has no types of its own, so a column's reading depends on its part in a join: a time may hold `infinity`, and a
 //! key must keep the spelling that it was typed in. The roles come from the joins' options and from nowhere else.
 
+use crate::columnar::{CDC_DELETED, CDC_TIME};
 use crate::definition::{HIDDEN, is_hidden};
 use crate::expression::mentions_of;
 use crate::spec::{JoinOptions, Side};
@@ -94,6 +95,18 @@ impl Roles {
                 _ => self.mentioned.push(mention.name),
             }
         }
+    }
+
+    /// For a change log, whose two columns a join may use without naming them.
+    pub fn add_change_log(&mut self) {
+        if self.times.is_empty()
+            && self.dates_and_times.is_empty()
+            && self.time_expression.is_none()
+        {
+            self.times.push(CDC_TIME.to_owned());
+        }
+        self.compared
+            .extend([CDC_DELETED, CDC_TIME].map(str::to_owned));
     }
 
     /// The columns whose own values a join computes with.

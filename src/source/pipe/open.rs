@@ -14,6 +14,8 @@ use super::shared::{Arrivals, LivePipe};
 use super::text::PipedText;
 use crate::exec::in_thread;
 use crate::source::error::{ReadError, cannot_read};
+use crate::source::format::avro::evolution::in_table;
+use crate::source::format::avro::file::Blocks;
 use crate::source::format::detect::{InputFormat, format_of};
 use crate::source::format::ipc::frames::stream_reader;
 use crate::source::format::text::live::{LiveText, LiveTypes};
@@ -94,6 +96,15 @@ fn start(input: &Input, types: &LiveTypes, batch_size: usize) -> Result<Started>
             let (schema, name) = (reader.schema(), name.to_owned());
             let arrivals = reader
                 .map(move |batch| Ok(vec![batch.map_err(|error| cannot_read(&name, error))?]));
+            Ok(Started::Arrow(schema, Box::new(arrivals)))
+        }
+        (InputFormat::Avro, plain) => {
+            let blocks = Blocks::open(name, plain, input.options.cdc.is_some())?;
+            let (schema, name) = (blocks.schema()?, name.to_owned());
+            let table = Arc::clone(&schema);
+            let in_table =
+                move |rows| in_table(&rows, &table).map_err(|problem| cannot_read(&name, problem));
+            let arrivals = blocks.map(move |rows| Ok(vec![in_table(rows?)?]));
             Ok(Started::Arrow(schema, Box::new(arrivals)))
         }
         // Any other format is read from its end.

@@ -147,12 +147,86 @@ pub(crate) enum RowProblem {
          under one field, as with jq -c '{{t, rest: del(.t)}}'"
     )]
     TooManyNewFields(usize),
-    #[cfg(feature = "kafka")]
+    #[error("this is not valid Avro: {0}")]
+    NoAvro(String),
     #[error(
-        "this is in a schema registry's framing (schema id {0}), as Avro, Protobuf and JSON Schema serializers \
-         write it, and only plain JSON can be read"
+        "column '{column}' is {own} here, which the query cannot take beside {earlier}; for a topic, give the columns \
+         and their types with `schema`"
     )]
-    RegistryFraming(u32),
+    OtherAvroType {
+        column: String,
+        own: String,
+        earlier: String,
+    },
+    #[error("{0}")]
+    Change(#[from] ChangeProblem),
+    #[cfg(feature = "kafka")]
+    #[error("{0}")]
+    Framing(#[from] FramingProblem),
+}
+
+impl From<serde_json::Error> for RowProblem {
+    fn from(error: serde_json::Error) -> Self {
+        // The parser sees one object at a time, so the line that it would name is not the file's.
+        let character = error.column();
+        let own_place = format!(" at line {} column {character}", error.line());
+        let cause = error.to_string().replace(&own_place, "");
+        let cause = cause.chars().take(200).flat_map(char::escape_debug);
+        Self::NoJson {
+            cause: cause.collect(),
+            character,
+        }
+    }
+}
+
+/// Why an event of a change log gives no row.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ChangeProblem {
+    #[error(
+        "this is no change event of Debezium's, as it has no '{0}'; if the rows are plain ones, leave out `cdc`"
+    )]
+    Lacks(&'static str),
+    #[error(
+        "this change has no row in '{0}'; for deletes, PostgreSQL needs a REPLICA IDENTITY on the table"
+    )]
+    NoRow(&'static str),
+    #[error("this change empties the whole table, and does not say which rows that ends")]
+    Truncation,
+    #[error("this change has the operation '{0}', which is none of c, r, u and d")]
+    OtherOperation(String),
+    #[error("the row has a column '{0}' of its own, which `cdc` would add")]
+    HasColumn(&'static str),
+    #[error("a value is not what its schema says: {0}")]
+    Value(String),
+}
+
+impl ChangeProblem {
+    pub fn value(cause: impl fmt::Display) -> Self {
+        Self::Value(cause.to_string())
+    }
+}
+
+/// Why a message cannot be read with a schema from a registry. It may well be valid.
+#[cfg(feature = "kafka")]
+#[derive(Debug, Clone, thiserror::Error)]
+pub(crate) enum FramingProblem {
+    #[error(
+        "this is in a schema registry's framing (schema id {0}), as for Avro: give `kafka_registry`"
+    )]
+    NoRegistry(u32),
+    #[error("this is Protobuf (schema id {0}), and only Avro and JSON can be read")]
+    Protobuf(u32),
+    #[error("the schema registry has no schema with the id {id}{}",
+        if *knows_topic { "" } else { ", and none for this topic: check `kafka_registry`" })]
+    UnknownId { id: u32, knows_topic: bool },
+    #[error("its schema (id {0}) cannot be read as a table: {1}")]
+    Unsupported(u32, String),
+    #[error("its schema's id is in a header, and is only read at the start of a message")]
+    IdInHeader,
+    #[error(
+        "this is JSON, in a topic of Avro: to read both, give the columns and their types with `schema`"
+    )]
+    JsonAmongAvro,
 }
 
 /// Where in its input a row is.

@@ -15,7 +15,7 @@ use super::parse::time_pattern::Pattern;
 use super::parse::times::{self, Moment, Read};
 use super::parse::zone::Zone;
 use super::problem::CellProblem;
-use crate::columnar::{FROM_TEXT, TRIM_ZEROS, list_note};
+use crate::columnar::{CDC_DELETED, CDC_TIME, FROM_TEXT, OF_A_CHANGE, TRIM_ZEROS, list_note};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::options::roles::Roles;
 use crate::source::options::values::BadTimes;
@@ -33,6 +33,7 @@ pub(crate) struct TypeOptions {
     /// What `null` lists.
     pub(crate) null_marks: Option<Vec<String>>,
     pub(crate) sets_bad_rows_aside: bool,
+    pub(crate) is_change_log: bool,
     pub(crate) floats: bool,
     pub(crate) passes_text_through: bool,
     pub(crate) time_format: Option<String>,
@@ -66,13 +67,20 @@ impl TypeOptions {
                 );
             }
         };
-        let declared = options
+        let mut declared = options
             .schema
             .as_deref()
             .map(parse_schema)
             .transpose()?
             .unwrap_or_default();
+        // Where `schema` lists all the fields to read, these two need not be among them.
+        if options.cdc.is_some() && !declared.is_empty() {
+            let own = parse_schema(&format!("{CDC_DELETED} BOOLEAN, {CDC_TIME} TIMESTAMPTZ(6)"))?;
+            declared.retain(|(name, _)| own.iter().all(|(other, _)| name != other));
+            declared.extend(own);
+        }
         Ok(Self {
+            is_change_log: options.cdc.is_some(),
             mark,
             spelling,
             pattern,
@@ -203,6 +211,9 @@ impl TypeOptions {
             _ => None,
         };
         let mut notes = HashMap::from_iter(note.map(|note| (note.to_owned(), String::new())));
+        if self.is_change_log && [CDC_DELETED, CDC_TIME].contains(&name) {
+            notes.insert(OF_A_CHANGE.to_owned(), String::new());
+        }
         // These are the columns that a key can compare as text.
         if self.edition > Edition::First && (data_type.is_string() || data_type.is_integer()) {
             let marks = self

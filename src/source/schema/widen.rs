@@ -7,12 +7,13 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray};
-use arrow::datatypes::{DataType, Field, Int64Type, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Int64Type, Schema, SchemaRef};
 use arrow::util::display::array_value_to_string;
 use datafusion::common::{DataFusionError, Result};
 
 use crate::columnar::{
-    Numbers, Operation, common_key_type, names_of, retyped, strict_cast, values_of, with_wide_codes,
+    Numbers, Operation, common_key_type, names_of, retyped, same_values_as, strict_cast, values_of,
+    with_wide_codes,
 };
 use crate::source::error::ReadError;
 
@@ -47,7 +48,7 @@ pub(crate) fn widen<'a>(files: impl IntoIterator<Item = (&'a str, SchemaRef)>) -
             };
             let (earlier, own) = (known.data_type().clone(), field.data_type().clone());
             if earlier != own {
-                let Some(wider) = common_key_type(&earlier, &own) else {
+                let Some(wider) = common_type(&earlier, &own) else {
                     let column = field.name().clone();
                     return Err(ReadError::NoCommonType {
                         file,
@@ -63,6 +64,52 @@ pub(crate) fn widen<'a>(files: impl IntoIterator<Item = (&'a str, SchemaRef)>) -
     }
     // Each file and row group may have a dictionary of its own, and DataFusion joins them.
     Ok(retyped(&Schema::new(fields), with_wide_codes))
+}
+
+/// The narrowest type that holds both. A record has the members of both, which go by their names.
+pub(crate) fn common_type(earlier: &DataType, own: &DataType) -> Option<DataType> {
+    use DataType::{Float32, Float64, List, Map, Struct};
+    let both = |known: &FieldRef, other: &Field| {
+        let field = known
+            .as_ref()
+            .clone()
+            .with_nullable(known.is_nullable() || other.is_nullable());
+        Some(Arc::new(field.with_data_type(common_type(
+            known.data_type(),
+            other.data_type(),
+        )?)))
+    };
+    let optional = |field: &FieldRef| Arc::new(field.as_ref().clone().with_nullable(true));
+    match (earlier, own) {
+        _ if earlier == own => Some(own.clone()),
+        (Struct(known), Struct(others)) => {
+            let kept = known.iter().map(|field| match others.find(field.name()) {
+                Some((_, other)) => both(field, other),
+                None => Some(optional(field)),
+            });
+            let new = others
+                .iter()
+                .filter(|other| known.find(other.name()).is_none());
+            kept.chain(new.map(optional).map(Some))
+                .collect::<Option<_>>()
+                .map(Struct)
+        }
+        (List(known), List(other)) => both(known, other).map(List),
+        (Map(known, is_sorted), Map(other, _)) if entry_names(known) == entry_names(other) => {
+            Some(Map(both(known, other)?, *is_sorted))
+        }
+        // Few whole numbers fit 32 bits of a float.
+        (Float32, other) | (other, Float32) if other.is_integer() => Some(Float64),
+        (DataType::Null, other) | (other, DataType::Null) => Some(other.clone()),
+        _ => common_key_type(earlier, own),
+    }
+}
+
+fn entry_names(entry: &Field) -> Vec<&str> {
+    match entry.data_type() {
+        DataType::Struct(parts) => names_of(parts),
+        _ => Vec::new(),
+    }
 }
 
 /// Whether a cast of a file's column to the table's type could round a number.
@@ -113,8 +160,11 @@ pub(crate) fn in_common_type(
             problem,
         })
     };
-    let converted =
-        strict_cast(values, wanted).map_err(|error| refusal(format!("does not fit ({error})")))?;
+    let converted = match own.is_nested() {
+        true => same_values_as(values, wanted),
+        false => strict_cast(values, wanted),
+    };
+    let converted = converted.map_err(|error| refusal(format!("does not fit ({error})")))?;
     if may_round(own, wanted) {
         let signs = Numbers::of(values)?.apply(Operation::Compare, Numbers::of(&converted)?)?;
         let signs = signs.into_array(&DataType::Int64)?;

@@ -10,11 +10,39 @@ use datafusion::common::Result;
 use serde::de::{Deserializer, Error, MapAccess, Visitor};
 use serde_json::value::RawValue;
 
+use crate::source::format::debezium::json::JsonChanges;
 use crate::source::schema::problem::{At, RowProblem};
 use crate::source::schema::record::{Cell, JsonText, MOST_COLUMNS, Next, Record, cell_of};
 
 /// Where row after row brings a new field, the names are data, and the table would grow with the square of its rows.
 const MOST_ROWS_WITH_NEW_FIELDS: usize = 5_000;
+
+/// Splits rows, or the events of a change log.
+#[derive(Debug)]
+pub(crate) struct JsonRows {
+    changes: Option<JsonChanges>,
+    pub cells: JsonCells,
+}
+
+impl JsonRows {
+    pub fn new(are_changes: bool) -> Self {
+        Self {
+            changes: are_changes.then(JsonChanges::default),
+            cells: JsonCells::default(),
+        }
+    }
+
+    pub fn split(&mut self, object: &[u8], at: At) -> Next<'_> {
+        let Some(changes) = &mut self.changes else {
+            return self.cells.split(object, at);
+        };
+        match changes.row_of(object) {
+            Ok(Some(row)) => self.cells.split(row, at),
+            Ok(None) => Next::Skipped,
+            Err(problem) => Next::Bad(problem.into()),
+        }
+    }
+}
 
 #[derive(Debug, Default)]
 pub(crate) struct JsonCells {
@@ -38,7 +66,7 @@ impl JsonCells {
             .deserialize_map(&mut *self)
             .and_then(|()| parser.end())
         {
-            return Next::Bad(no_json(&error));
+            return Next::Bad(Box::new(error.into()));
         }
         if self.names.len() > known_fields {
             if self.rows_with_new_fields == MOST_ROWS_WITH_NEW_FIELDS {
@@ -68,19 +96,6 @@ impl JsonCells {
         }
         self.places.get(name).copied()
     }
-}
-
-fn no_json(error: &serde_json::Error) -> Box<RowProblem> {
-    // The parser sees one object at a time, so the line that it would name is not the file's.
-    let character = error.column();
-    let own_place = format!(" at line {} column {character}", error.line());
-    let cause = error.to_string().replace(&own_place, "");
-    let cause = cause
-        .chars()
-        .take(200)
-        .flat_map(char::escape_debug)
-        .collect();
-    Box::new(RowProblem::NoJson { cause, character })
 }
 
 impl<'de> Visitor<'de> for &mut JsonCells {

@@ -13,7 +13,7 @@ use super::buffer::Buffer;
 use super::decoding::Decoded;
 use super::delimited_rows::DelimitedRows;
 use super::dialect::{Dialect, Head, MOST_IDLE_LINES, Place, newline_of};
-use super::json::JsonCells;
+use super::json::JsonRows;
 use crate::source::error::{ReadError, TextProblem};
 use crate::source::input::TextInput;
 use crate::source::options::read_options::ReadOptions;
@@ -26,7 +26,7 @@ const SAMPLE_BYTES: usize = 1 << 17;
 
 enum Shape {
     Delimited(Box<DelimitedRows>),
-    Json(JsonCells),
+    Json(Box<JsonRows>),
 }
 
 /// Whether more text can be had at once.
@@ -72,7 +72,7 @@ impl Records {
             ..Header::default()
         };
         let shape = if is_json(&mut buffer, options)? {
-            Shape::Json(JsonCells::default())
+            Shape::Json(JsonRows::new(options.cdc.is_some()).into())
         } else {
             skip_lines(&mut buffer, options)?;
             buffer.fill_to(wanted)?;
@@ -164,7 +164,7 @@ impl Rows for Records {
 }
 
 #[inline]
-fn next_object<'a>(json: &'a mut JsonCells, buffer: &mut Buffer) -> Next<'a> {
+fn next_object<'a>(json: &'a mut JsonRows, buffer: &mut Buffer) -> Next<'a> {
     let (at, ended) = (At::Line(buffer.line), buffer.ended);
     buffer.start_row();
     match buffer.take_line(b'\n').map(<[u8]>::trim_ascii) {
@@ -216,6 +216,7 @@ fn is_json(buffer: &mut Buffer, options: &ReadOptions) -> Result<bool> {
             options.input_format.as_deref(),
             buffer.unread().trim_ascii_start(),
         ) {
+            _ if options.cdc.is_some() => true,
             (Some(format), _) => format == "jsonl",
             (None, [b'[', rest @ ..]) if rest.trim_ascii_start().starts_with(b"{") => {
                 return Err(ReadError::JsonArray(buffer.name.clone()).into());
