@@ -100,14 +100,26 @@ impl Job {
         self
     }
 
-    /// A setting for librdkafka, if the output is a topic.
+    /// The output's format, by a name such as "jsonl" or "avro", where its location does not say it.
+    pub fn format(mut self, name: impl Into<String>) -> Self {
+        self.outputs.format = Some(name.into());
+        self
+    }
+
+    /// The schema registry, for a topic that is written in the [`format`](Self::format) "avro".
+    #[cfg(feature = "kafka")]
+    pub fn kafka_registry(self, url: impl Into<String>) -> Self {
+        self.kafka_config(crate::source::REGISTRY_URL, url)
+    }
+
+    /// A setting for librdkafka or the schema registry, for the outputs that are topics.
     #[cfg(feature = "kafka")]
     pub fn kafka_config(mut self, name: impl Into<String>, value: impl Into<String>) -> Self {
         self.outputs.kafka.insert(name.into(), value.into());
         self
     }
 
-    /// Saves the late and overflowed rows here, with all their columns.
+    /// Saves the late and overflowed rows in this file or topic, with all their columns.
     pub fn late(mut self, location: impl Into<String>) -> Self {
         self.outputs.late = Some(location.into());
         self

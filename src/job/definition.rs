@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use crate::engine::affordable_partitions;
-use crate::sink::{Escaping, Format};
+use crate::sink::Escaping;
 use crate::source::Location;
 use crate::source::ReadOptions;
 use crate::spec::{JoinKind, JoinOptions, PerSide};
@@ -125,8 +125,8 @@ pub(crate) struct ScriptTable {
 pub(crate) struct Outputs {
     /// `None` is standard output.
     pub location: Option<String>,
-    /// Without one, the location decides.
-    pub format: Option<Format>,
+    /// By its name. Without one, the location decides.
+    pub format: Option<String>,
     /// Where the late and overflowed rows go.
     pub late: Option<String>,
     /// It lets an output overwrite or replace what would otherwise be refused.

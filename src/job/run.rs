@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use datafusion::common::{DataFusionError, Result, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::prelude::SessionContext;
 
 use super::checkpoint::format::CURRENT;
@@ -63,11 +63,21 @@ impl<'a> Run<'a> {
             Some(_) if is_folder(path) => Ok(Format::Parquet),
             _ => Format::of_path(path),
         };
-        let format = match (outputs.format, outputs.location.as_deref()) {
-            (None | Some(Format::Jsonl), Some(topic)) if is_topic(topic) => Format::Jsonl,
-            (_, Some(topic)) if is_topic(topic) => {
+        let named = |name: &String| {
+            Format::named(name).ok_or_else(|| {
+                plan_datafusion_err!(
+                    "`format` is '{name}', but must be one of {}",
+                    Format::NAMES.join(", ")
+                )
+            })
+        };
+        let given = outputs.format.as_ref().map(named).transpose()?;
+        let format = match (given, outputs.location.as_deref()) {
+            (Some(format), Some(topic))
+                if is_topic(topic) && ![Format::Jsonl, Format::Avro].contains(&format) =>
+            {
                 return plan_err!(
-                    "a Kafka topic gets one JSON message for each row: leave out `format`"
+                    "a Kafka topic gets one message for each row: leave out `format` for JSON, or give it avro"
                 );
             }
             (Some(format), _) => format,
@@ -183,9 +193,6 @@ impl<'a> Run<'a> {
         self.observer.summary(&Summary {
             joins,
             undelivered: self.inputs.take_counts(Counts::take_undelivered),
-            skipped: self
-                .inputs
-                .take_counts(|counts| std::mem::take(&mut counts.skipped_messages)),
             escaped_cells: self.formulas.take_unasked(),
             saves_late_rows: self.late.is_some(),
             remote_rows: rows.filter(|_| self.job.resources.cluster.is_some()),

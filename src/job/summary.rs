@@ -1,7 +1,7 @@
 //! What became of a query's rows, as data for the front end to put into words.
 //!
-//! Most of it is each join's own counts. The job adds the rows that no join has seen, such as bad rows and skipped
-//! messages, so that every row read is accounted for.
+//! Most of it is each join's own counts. The job adds the rows that no join has seen, such as bad rows,
+//! so that every row read is accounted for.
 
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
 use crate::spec::{How, JoinKind, PerSide, Side};
@@ -30,8 +30,6 @@ pub(crate) struct Summary {
     pub joins: Vec<JoinSummary>,
     /// For each live pipe that has any, the rows that were taken from it but not used.
     pub undelivered: Vec<(String, usize)>,
-    /// For each topic that has any, the messages that were dropped since they did not parse.
-    pub skipped: Vec<(String, usize)>,
     /// The cells of text that were marked, unasked, so that a spreadsheet does not run them.
     pub escaped_cells: usize,
     pub saves_late_rows: bool,

@@ -34,7 +34,7 @@ pub(crate) async fn open_sink(
         .and_then(|saves| Some(saves.earlier.as_ref()?.format.clone()));
     let is_text = matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
 
-    let sink: Box<dyn Sink> = match (kind, to.earlier()) {
+    let mut sink: Box<dyn Sink> = match (kind, to.earlier()) {
         #[cfg(feature = "kafka")]
         (Some(Location::Topic(address)), None | Some(Written::Topic(_))) => {
             use super::kafka::{plain::PlainTopic, saved::SavedTopic};
@@ -94,7 +94,7 @@ pub(crate) async fn open_sink(
                 "the format of {option} has changed: the checkpoint has written {earlier}, so give that"
             )
         }
-        _ => Ok(sink),
+        _ => sink.announce_columns().await.map(|()| sink),
     }
 }
 

@@ -29,6 +29,12 @@ pub(crate) trait Sink: Send {
     /// the format can take that, and under a header only the types change.
     fn change_columns(&mut self, schema: &SchemaRef, keys: &[usize]);
 
+    /// Waits until whoever must know the columns has heard of them, as a schema registry must. It is called when the sink
+    /// has been opened, and after each change.
+    fn announce_columns(&mut self) -> BoxFuture<'_, Result<()>> {
+        std::future::ready(Ok(())).boxed()
+    }
+
     /// Ends the rows so far. More can be written unless the run ends here.
     fn prepare(&mut self, kind: SnapshotKind) -> Result<Box<dyn Prepared>>;
 

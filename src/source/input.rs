@@ -77,18 +77,20 @@ impl TextInput {
     ///
     /// If an option for text has a wrong value, or the file for bad rows cannot be opened.
     pub fn new(input: &Input) -> Result<Arc<Self>> {
+        Self::named(input, input.name().to_owned(), false)
+    }
+
+    /// If it `drops_bad_rows`, it does so unless the options name a place for them.
+    pub fn named(input: &Input, name: String, drops_bad_rows: bool) -> Result<Arc<Self>> {
         let Input {
             options, report, ..
         } = input;
+        let mut types = TypeOptions::new(options)?;
+        types.sets_bad_rows_aside |= drops_bad_rows;
         Ok(Arc::new(Self {
-            name: input.name().to_owned(),
-            types: Arc::new(TypeOptions::new(options)?),
-            bad_rows: BadRows::new(
-                options.bad_rows.as_deref(),
-                input.is_saved(),
-                input.start.is_second_reading,
-                report,
-            )?,
+            name,
+            bad_rows: BadRows::new(options, types.sets_bad_rows_aside, &input.start)?,
+            types: Arc::new(types),
             options: options.clone(),
             report: report.clone(),
         }))

@@ -37,10 +37,12 @@ pub(crate) use format::{parquet::source::ParquetTable, sequence::Sequence};
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::client::{
     address::TopicAddress, error::TopicError, error::is_refusal, producer::TopicProducer,
-    settings::Settings, settings::TRANSACTIONAL_ID, troubles::Troubles,
+    settings::REGISTRY_URL, settings::Settings, settings::TRANSACTIONAL_ID, troubles::Troubles,
 };
 #[cfg(feature = "kafka")]
 pub use kafka::options::{KafkaOptions, KafkaStart};
+#[cfg(feature = "kafka")]
+pub(crate) use kafka::registry::schemas::Registry;
 pub use open::open_table;
 pub use opened::OpenedTable;
 pub use options::read_options::{READ_OPTIONS, ReadOptions};

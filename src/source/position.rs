@@ -63,6 +63,9 @@ pub(crate) enum Position {
     /// A topic, with the next offset of each partition.
     Topic {
         name: String,
+        /// Kafka's own, which a topic of the same name does not inherit.
+        #[serde(default)]
+        id: Option<String>,
         offsets: Vec<i64>,
     },
 }

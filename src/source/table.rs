@@ -68,6 +68,11 @@ pub(crate) trait Source: Any + fmt::Debug + Send + Sync {
             .map(|own| SavedTypes::Text(own.saved.clone()))
     }
 
+    /// For each partition of a topic, the offsets that it has not read yet.
+    fn lags(&self) -> Vec<u64> {
+        Vec::new()
+    }
+
     /// Whether it has given every row that it has converted, and so can change its types now.
     fn can_change_types(&self) -> bool {
         true

@@ -276,7 +276,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "format",
                 One("FORMAT"),
-                "The output's format. The default is a table on a terminal, and CSV otherwise.",
+                "The output's format. The default is a table on a terminal, and CSV otherwise.\nA topic gets JSON, or avro.",
             )
             .arg()
             .value_parser(Format::NAMES),
@@ -306,7 +306,7 @@ fn writing(command: Command) -> Command {
             Flag::new(
                 "late",
                 One("FILE"),
-                "Saves the late and overflowed rows here, with all their columns.",
+                "Saves the late and overflowed rows in this file or topic, with all their columns.",
             )
             .arg(),
         )

@@ -82,7 +82,7 @@ fn outputs(matches: &ArgMatches) -> Result<Outputs> {
     let kafka = kafka_settings(FlagsFor { matches, input })?;
     Ok(Outputs {
         location: location.map(str::to_owned),
-        format,
+        format: format.map(|format| format.name().to_owned()),
         late: value(matches, "late"),
         force: is_set(matches, "force"),
         escaping: match () {

@@ -40,7 +40,12 @@ const KAFKA: &[Flag] = &[
     Flag::new(
         "kafka-skip-bad",
         Nothing,
-        "Skips the messages that do not parse, and counts them.",
+        "Drops the messages that are broken, and counts them as invalid.",
+    ),
+    Flag::new(
+        "kafka-registry",
+        One("URL"),
+        "The schema registry, for messages in its framing and for --format avro.",
     ),
     Flag::new(
         "kafka-config",
@@ -115,13 +120,14 @@ fn kafka_options(flags: FlagsFor) -> Result<crate::source::KafkaOptions> {
     }))
 }
 
-/// Those of `--kafka-config-file`, and over them those of `--kafka-config`.
+/// Those of `--kafka-config-file`, and over them those of `--kafka-config` and `--kafka-registry`.
 pub(crate) fn kafka_settings(flags: FlagsFor) -> Result<BTreeMap<String, String>> {
     let file = match flags.text("kafka-config-file") {
         Some(path) => fs::read_to_string(path).map_err(|error| cannot_read(path, error))?,
         None => String::new(),
     };
     let lines = file
+        .trim_start_matches('\u{feff}')
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty() && !line.starts_with('#'));
@@ -132,5 +138,7 @@ pub(crate) fn kafka_settings(flags: FlagsFor) -> Result<BTreeMap<String, String>
                 Some((name, value)) => Ok((name.trim().to_owned(), value.trim().to_owned())),
                 None => plan_err!("a Kafka setting reads NAME=VALUE"),
             });
-    settings.collect()
+    let registry = flags.text("kafka-registry");
+    let registry = registry.map(|url| Ok(("schema.registry.url".to_owned(), url.to_owned())));
+    settings.chain(registry).collect()
 }

@@ -53,12 +53,6 @@ pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
             ));
         }
     }
-    for (name, messages) in &summary.skipped {
-        let messages = counted(*messages, "message");
-        lines.push(format!(
-            "warning: dropped {messages} of {name} that did not parse"
-        ));
-    }
     lines.extend(
         summary
             .remote_rows

@@ -14,6 +14,7 @@ use crate::columnar::{Axis, Position, ZoneRules};
 use crate::definition::TypedJoin;
 use crate::engine::summaries_for;
 use crate::exec::{Restored, StreamProgress, StreamSnapshot, TimeJoinExec, WaitingBatches};
+use crate::source;
 use crate::spec::PerSide;
 
 impl TimeKind {
@@ -189,9 +190,21 @@ pub(super) fn restore(
         .as_ref()
         .map(|saved| summaries_for(&join.typed, &read_summaries(folder.open(&saved.file)?)?));
     let (order, is_exact) = recount.tick(order)?;
+    // The streams of B have their turns after those of A, which may have gained partitions.
+    let streams_of_a = inputs.a.streams.len() as i64;
+    let added = match checkpoint.inputs.a.position {
+        Some(source::Position::Topic { .. }) if tie >= streams_of_a => {
+            (plans.a.output_partitioning().partition_count() as i64 - streams_of_a).max(0)
+        }
+        _ => 0,
+    };
     let clock = Position {
         order,
-        tie: if is_exact { tie } else { 0 },
+        tie: if is_exact {
+            tie.saturating_add(added)
+        } else {
+            0
+        },
     };
     Ok(Some(Restored {
         clock,

@@ -142,7 +142,7 @@ impl Outputs {
     }
 
     /// For the rows of the next plan.
-    pub fn change_columns(&mut self, epoch: &Epoch<'_>, store: &Store) -> Result<()> {
+    pub async fn change_columns(&mut self, epoch: &Epoch<'_>, store: &Store) -> Result<()> {
         if let Some(columns) = store
             .of_last(|last| columns_of(epoch, last, &mut self.told))
             .transpose()?
@@ -153,7 +153,11 @@ impl Outputs {
                 late.change_columns(columns.late);
             }
         }
-        Ok(())
+        epoch
+            .run
+            .interrupt
+            .unless_raised(self.sink.announce_columns())
+            .await
     }
 
     pub fn sinks(&mut self) -> Sinks<'_> {

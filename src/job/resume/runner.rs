@@ -31,7 +31,8 @@ const MOST_TRIED_ALONE: usize = 32;
 /// Whether a run has an input whose types could widen, and outputs that could take that.
 pub(crate) fn can_widen(run: &Run<'_>) -> bool {
     let (job, late) = (run.job, run.late.as_ref());
-    let outputs_can = run.format.is_text() && late.is_none_or(|late| late.format.is_text());
+    let outputs_can = (run.format.is_text() || run.target().is_topic())
+        && late.is_none_or(|late| late.format.is_text());
     let has_live_input = job.inputs().iter().any(|input| input.can_be_live());
     job.resuming.files_grow() || (outputs_can && has_live_input && job.resources.cluster.is_none())
 }
@@ -147,7 +148,9 @@ async fn run_epochs(
             Ok(next) => epoch = next,
             Err(error) => break (Err(error), summary),
         }
-        outputs.change_columns(&epoch, store)?;
+        if let Err(error) = outputs.change_columns(&epoch, store).await {
+            break (Err(error), summary);
+        }
     };
     if !store.is_saved {
         return run

@@ -32,7 +32,7 @@ impl PlainTopic {
                 std::slice::from_ref(&address),
                 &settings,
             )?),
-            encoder: MessageEncoder::new(to),
+            encoder: MessageEncoder::new(&address.name, to)?,
             name: address.name,
         })
     }
@@ -48,6 +48,10 @@ impl Sink for PlainTopic {
 
     fn change_columns(&mut self, schema: &SchemaRef, keys: &[usize]) {
         self.encoder.change_columns(schema, keys);
+    }
+
+    fn announce_columns(&mut self) -> BoxFuture<'_, Result<()>> {
+        self.encoder.register().boxed()
     }
 
     fn prepare(&mut self, _: SnapshotKind) -> Result<Box<dyn Prepared>> {

@@ -8,6 +8,8 @@ use std::sync::{Arc, Mutex};
 use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::{Result, plan_err};
+use futures::FutureExt;
+use futures::future::BoxFuture;
 
 use super::marker::{Group, Marker, Writer, random};
 use super::messages::MessageEncoder;
@@ -73,7 +75,7 @@ impl SavedTopic {
         let is_marked = marker.is_some_and(|marker| is_own(&marker) && marker.save == saves.number);
         let writer = earlier.map(|earlier| earlier.writer.clone());
         Ok(Self {
-            encoder: MessageEncoder::new(to),
+            encoder: MessageEncoder::new(&address.name, to)?,
             spool: Spool::new(&address.name),
             written: WrittenTopic {
                 name: address.name,
@@ -173,6 +175,10 @@ impl Sink for SavedTopic {
 
     fn change_columns(&mut self, schema: &SchemaRef, keys: &[usize]) {
         self.encoder.change_columns(schema, keys);
+    }
+
+    fn announce_columns(&mut self) -> BoxFuture<'_, Result<()>> {
+        self.encoder.register().boxed()
     }
 
     fn prepare(&mut self, _: SnapshotKind) -> Result<Box<dyn Prepared>> {

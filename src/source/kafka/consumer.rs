@@ -1,10 +1,11 @@
 //! The one consumer of a topic's scan.
 //!
 //! Each partition has a queue of its own, and librdkafka pauses the fetching of one that is full.
-//! So a partition that is ahead in time holds up no other. A thread attends to the rest of the client.
+//! So a partition that is ahead in time holds up no other. A thread attends to the rest of the client, and keeps
+//! the watch on the topic.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use datafusion::common::Result;
 use rdkafka::consumer::base_consumer::PartitionQueue;
@@ -13,17 +14,17 @@ use rdkafka::{Offset, TopicPartitionList};
 use tokio::sync::Notify;
 
 use super::client::troubles::Troubles;
-use super::partitions::Partition;
+use super::partitions::list;
 use super::topic::Topic;
-use crate::source::schema::guess::Guess;
+use super::watch::TopicWatch;
 
 const TICK: Duration = Duration::from_millis(200);
-const PARTITIONS_CHECKED_EVERY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, Clone)]
 pub(crate) struct TopicConsumer {
     topic: Arc<Topic>,
     client: Arc<BaseConsumer<Troubles>>,
+    watch: Arc<TopicWatch>,
     /// For each partition.
     wakers: Arc<[Arc<Notify>]>,
 }
@@ -36,6 +37,7 @@ impl TopicConsumer {
         let own = Self {
             topic: Arc::clone(topic),
             client: Arc::new(client),
+            watch: Arc::new(TopicWatch::new(topic)),
             wakers: topic.partitions.iter().map(|_| Arc::default()).collect(),
         };
         let attending = own.clone();
@@ -45,8 +47,8 @@ impl TopicConsumer {
 
     /// Starts to fetch the partition at this place in the topic's list.
     pub fn assign(&self, place: usize) -> Result<Assigned> {
-        let (Partition { id, start, .. }, name) =
-            (self.topic.partitions[place], &self.topic.address.name);
+        let (id, start) = (place as i32, self.topic.partitions[place].start);
+        let name = &self.topic.address.name;
         let what = format!("cannot read topic {name}, partition {id}");
         // Split off first, so that no message reaches the client's own queue.
         let queue = self.client.split_partition_queue(name, id);
@@ -55,58 +57,32 @@ impl TopicConsumer {
         let waker = Arc::clone(&self.wakers[place]);
         queue.set_nonempty_callback(move || waker.notify_one());
 
-        let mut assignment = TopicPartitionList::new();
-        assignment
-            .add_partition_offset(name, id, Offset::Offset(start))
-            .and_then(|()| self.client.incremental_assign(&assignment))
+        let assignment = list(&self.topic.address, [(id, Offset::Offset(start))])
+            .and_then(|own| self.client.incremental_assign(&own).map(|()| own))
             .map_err(|error| settings.failure(&what, error))?;
         Ok(Assigned {
             queue,
             waker: Arc::clone(&self.wakers[place]),
             client: Arc::clone(&self.client),
+            watch: Arc::clone(&self.watch),
             assignment,
         })
     }
 
     /// It ends as the client's last owner, since closing that takes a while.
     fn attend(self) {
-        let mut checked = Instant::now();
+        let mut broker = None;
         while Arc::strong_count(&self.client) > 1 {
-            if let Some(Ok(_)) = self.client.poll(TICK) {
-                self.client
-                    .context()
-                    .fail("a message has missed its partition's queue".into());
+            while let Some(polled) = self.client.poll(Duration::ZERO) {
+                if polled.is_ok() {
+                    let cause = "a message has missed its partition's queue";
+                    self.client.context().fail(cause.into());
+                }
             }
-            // So the readers see a failure, or that their patience is at an end.
+            self.watch
+                .attend(&self.topic, &self.client, &mut broker, TICK);
+            // So the readers see what is vouched for, a failure, or that their patience is at an end.
             self.wakers.iter().for_each(|waker| waker.notify_one());
-            if !self.topic.options.stop_at_end && checked.elapsed() > PARTITIONS_CHECKED_EVERY {
-                self.tell_of_new_partitions();
-                checked = Instant::now();
-            }
-        }
-    }
-
-    fn tell_of_new_partitions(&self) {
-        let Topic {
-            address,
-            partitions,
-            input,
-            ..
-        } = &*self.topic;
-        let known = partitions.len();
-        if let Ok(now) = address
-            .describe_once(self.client.client(), &mut None)
-            .map(|own| own.partitions)
-            && now > known
-        {
-            let finding =
-                format!("it now has {now} partitions, but only the first {known} are read");
-            let warning = Guess::warning(
-                format!("{now} partitions"),
-                finding,
-                "start again to read them all",
-            );
-            input.report.tell(&input.name, warning);
         }
     }
 }
@@ -116,6 +92,7 @@ pub(crate) struct Assigned {
     pub queue: PartitionQueue<Troubles>,
     /// It is notified when a message has come, and a few times a second.
     pub waker: Arc<Notify>,
+    pub(super) watch: Arc<TopicWatch>,
     client: Arc<BaseConsumer<Troubles>>,
     assignment: TopicPartitionList,
 }

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use datafusion::common::Result;
 use rdkafka::consumer::BaseConsumer;
 
-use super::client::settings::Settings;
+use super::client::settings::{REGISTRY_URL, Settings};
 use super::client::troubles::Troubles;
 
 /// About this much of a topic is fetched ahead, shared among its partitions.
@@ -58,6 +58,13 @@ impl KafkaOptions {
         self
     }
 
+    /// Reads messages in the framing of the schema registry at this URL, be they Avro or JSON.
+    ///
+    /// Its login is the [setting](Self::config) `basic.auth.user.info`, as `USER:PASSWORD`.
+    pub fn registry(self, url: impl Into<String>) -> Self {
+        self.config(REGISTRY_URL, url)
+    }
+
     /// Where in each partition reading starts.
     pub fn start(mut self, start: KafkaStart) -> Self {
         self.start = start;
@@ -77,7 +84,8 @@ impl KafkaOptions {
         self
     }
 
-    /// Sets a message that does not parse aside, and counts it in the scan's metric `skipped_messages`.
+    /// Drops a message that is broken, and counts it as a bad row and in the scan's metric `skipped_messages`. One that
+    /// may be valid is still an error.
     pub fn skip_bad(mut self, skip: bool) -> Self {
         self.skip_bad = skip;
         self

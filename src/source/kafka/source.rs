@@ -3,11 +3,12 @@
 //! It is unbounded unless it stops at its end. Even then it counts as unbounded if the join streams it, so that a
 //! replay takes the same way as the live job.
 
+use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
 use arrow::datatypes::SchemaRef;
 use async_trait::async_trait;
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_err};
 use datafusion::execution::async_try_stream;
 use datafusion::physical_plan::ExecutionPlan;
 use futures::StreamExt;
@@ -15,13 +16,16 @@ use futures::StreamExt;
 use super::client::address::TopicAddress;
 use super::consumer::TopicConsumer;
 use super::reader::Reader;
-use super::topic::Topic;
+use super::sample::TopicTypes;
+use super::topic::{Lag, Topic};
 use crate::error::lock;
+use crate::exec::KafkaExec;
 use crate::exec::Replan;
-use crate::exec::{KafkaExec, in_thread};
 use crate::source::input::Input;
 use crate::source::position::{Position, Progress};
+use crate::source::schema::parse::zone::Zone;
 use crate::source::schema::read_schema::ReadSchema;
+use crate::source::schema::saved_types::SavedTypes;
 use crate::source::table::{Scan, Source};
 use crate::spec::counted;
 
@@ -31,10 +35,14 @@ const FEWEST_ROWS: usize = 512;
 
 /// `address` is what follows `kafka://`.
 pub(crate) async fn open(input: &Arc<Input>, address: &str) -> Result<Arc<dyn Source>> {
-    let (address, input) = (TopicAddress::parse(address)?, Arc::clone(input));
-    Ok(Arc::new(
-        in_thread(move || Topic::open(address, &input)).await?,
-    ))
+    let topic = Topic::open(TopicAddress::parse(address)?, input).await?;
+    let goes_by_order = Zone::of(&input.options)?.is_some_and(|zone| zone.goes_by_order());
+    if goes_by_order && matches!(topic.types, TopicTypes::Avro(_)) {
+        return plan_err!(
+            "`clock_change` in-order clashes with a topic of Avro, unless `schema` gives its columns"
+        );
+    }
+    Ok(Arc::new(topic))
 }
 
 #[async_trait]
@@ -44,8 +52,12 @@ impl Source for Topic {
     }
 
     fn description(&self) -> String {
+        let format = match self.types {
+            TopicTypes::Cells(_) => "JSON",
+            TopicTypes::Avro(_) => "Avro",
+        };
         format!(
-            "JSON messages in {}",
+            "{format} messages in {}",
             counted(self.partitions.len(), "partition")
         )
     }
@@ -89,7 +101,22 @@ impl Source for Topic {
     }
 
     fn read_schema(&self) -> Option<&ReadSchema> {
-        Some(&self.types)
+        match &self.types {
+            TopicTypes::Cells(types) => Some(types),
+            TopicTypes::Avro(_) => None,
+        }
+    }
+
+    fn saved_types(&self) -> Option<SavedTypes> {
+        self.goes_on().then(|| match &self.types {
+            TopicTypes::Cells(types) => SavedTypes::Text(types.saved.clone()),
+            TopicTypes::Avro(table) => SavedTypes::Arrow(Arc::clone(table)),
+        })
+    }
+
+    fn lags(&self) -> Vec<u64> {
+        let behind = |lag: &Lag| lag.end.load(Ordering::Relaxed) - lag.read.load(Ordering::Relaxed);
+        Vec::from_iter(self.lags.iter().map(|lag| behind(lag).max(0) as u64))
     }
 
     fn goes_on(&self) -> bool {
@@ -105,6 +132,7 @@ impl Source for Topic {
             .collect();
         let position = Position::Topic {
             name: self.address.name.clone(),
+            id: self.id.clone(),
             offsets,
         };
         Some(Progress {

@@ -256,7 +256,7 @@ impl fmt::Display for At {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("{input}, {at}{} {problem}", if matches!(**problem, RowProblem::Cell(_)) { "," } else { ":" })]
+#[error("{input}{}{at}{} {problem}", if *at == At::Nowhere { "" } else { ", " }, if matches!(**problem, RowProblem::Cell(_)) { "," } else { ":" })]
 pub(crate) struct BadRow {
     pub input: String,
     pub at: At,

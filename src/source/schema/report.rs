@@ -26,10 +26,8 @@ struct Told {
 
 #[derive(Default)]
 pub(crate) struct Counts {
-    /// The rows that could not be read, and were written to the file for bad rows.
+    /// The rows that could not be read, and were set aside or dropped.
     pub bad_rows: usize,
-    /// The messages that could not be read, and were dropped.
-    pub skipped_messages: usize,
     /// The rows that have left a live pipe.
     pub piped_rows: usize,
     /// For each scan of that pipe, the rows that it has passed on.

@@ -40,13 +40,13 @@ impl TopicAddress {
         }
     }
 
-    /// In rising order. `poll` lets the client report its troubles.
+    /// How many it has. `poll` lets the client report its troubles.
     pub fn partitions<C: ClientContext>(
         &self,
         client: &Client<C>,
         troubles: &Troubles,
         poll: impl Fn(),
-    ) -> Result<Vec<i32>> {
+    ) -> Result<usize> {
         let Self { brokers, name } = self;
         let (start, mut wait) = (Instant::now(), Duration::from_millis(250));
         // librdkafka would try a wrong password for the whole wait, so the first waits are short.
@@ -130,20 +130,14 @@ impl TopicAddress {
     }
 }
 
-fn partitions_in(metadata: &Metadata) -> Result<Vec<i32>, RDKafkaErrorCode> {
+fn partitions_in(metadata: &Metadata) -> Result<usize, RDKafkaErrorCode> {
     let topic = metadata
         .topics()
         .first()
         .ok_or(RDKafkaErrorCode::UnknownTopic)?;
-    let mut ids: Vec<_> = topic
-        .partitions()
-        .iter()
-        .map(|partition| partition.id())
-        .collect();
-    ids.sort_unstable();
-    match topic.error() {
-        Some(error) => Err(error.into()),
-        None if ids.is_empty() => Err(RDKafkaErrorCode::UnknownTopic),
-        None => Ok(ids),
+    match (topic.error(), topic.partitions().len()) {
+        (Some(error), _) => Err(error.into()),
+        (None, 0) => Err(RDKafkaErrorCode::UnknownTopic),
+        (None, count) => Ok(count),
     }
 }

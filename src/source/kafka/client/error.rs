@@ -33,8 +33,19 @@ pub(crate) enum TopicError {
         end: i64,
         start: i64,
     },
-    #[error("{0} has no JSON message to take the types from; {1}")]
-    OnlyBadMessages(String, BadRow),
+    #[error(
+        "topic {0} is not the one that was being read: it has been deleted, and any of that name is a new one"
+    )]
+    MadeAnew(String),
+    #[error(
+        "topic {0} now has {1} partitions, and this query cannot take up new ones: start it again. A job can, if it \
+         writes text, a folder or a topic"
+    )]
+    MorePartitions(String, usize),
+    #[error("no message can be read to take the types from; {0}")]
+    OnlyBadMessages(BadRow),
+    #[error("{0}; the message may be valid, so only `bad_rows`, which keeps it, goes on past it")]
+    UnreadMessage(BadRow),
     #[error("{0}; `bad_rows` sets such messages aside, and `kafka_skip_bad` drops them")]
     BadMessage(BadRow),
     #[error("{0}; give `accept_gap` once, to go on without what is gone")]

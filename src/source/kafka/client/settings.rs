@@ -1,4 +1,4 @@
-//! The user's settings for librdkafka. Any of their values may be a secret.
+//! The user's settings for librdkafka and for the schema registry. Any of their values may be a secret.
 //!
 //! Every client is made from these, and every error of librdkafka's goes through them. So there is one place that keeps
 //! the values out of messages, plans and debug output.
@@ -14,6 +14,7 @@ use rdkafka::{ClientConfig, ClientContext};
 use super::error::TopicError;
 
 pub(crate) const TRANSACTIONAL_ID: &str = "transactional.id";
+pub(crate) const REGISTRY_URL: &str = "schema.registry.url";
 
 #[derive(Clone, Default, PartialEq)]
 pub(crate) struct Settings(pub BTreeMap<String, String>);
@@ -33,7 +34,12 @@ impl Settings {
             .set("bootstrap.servers", brokers)
             .set("reconnect.backoff.max.ms", "1000");
         config.extend(defaults.iter().map(owned));
-        config.extend(self.0.clone());
+        config.extend(
+            self.0
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| registry_setting(name).is_none()),
+        );
         config.extend(fixed.iter().map(owned));
         config
             .create_with_context(context)
@@ -45,6 +51,13 @@ impl Settings {
                 }
                 other => self.failure("cannot start a Kafka client", other),
             })
+    }
+
+    /// Those that are for the schema registry, each under its short name.
+    pub fn of_registry(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0
+            .iter()
+            .filter_map(|(name, value)| Some((registry_setting(name)?, value.as_str())))
     }
 
     pub fn without(mut self, name: &str) -> Self {
@@ -63,6 +76,12 @@ impl Settings {
         let secrets = self.0.values().filter(|value| value.len() > 3);
         secrets.fold(text.to_string(), |text, value| text.replace(value, "***"))
     }
+}
+
+/// These have the names that Confluent's clients use, so one file of settings serves them and us.
+fn registry_setting(name: &str) -> Option<&str> {
+    name.strip_prefix("schema.registry.")
+        .or(name.starts_with("basic.auth.").then_some(name))
 }
 
 impl fmt::Debug for Settings {
