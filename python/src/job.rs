@@ -23,6 +23,7 @@ pub struct Settings {
     follow: bool,
     accept_gap: bool,
     force: bool,
+    metrics: Option<String>,
     timezone: Option<String>,
     memory_limit: Option<usize>,
     /// Each table's name, its time and any lateness.
@@ -43,6 +44,7 @@ impl Settings {
             .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
         let job = every.into_iter().fold(job, Job::checkpoint_every);
         let job = self.late.into_iter().fold(job, Job::late);
+        let job = self.metrics.into_iter().fold(job, Job::metrics);
         let job = self.timezone.into_iter().fold(job, Job::timezone);
         let job = self.memory_limit.into_iter().fold(job, Job::memory_limit);
         self.event_times

@@ -51,6 +51,7 @@ def run(
     lateness: Mapping[str, Length] | None = None,
     timezone: str | tzinfo | None = None,
     memory_limit: int | str | None = None,
+    metrics: str | None = None,
     **tables: Any,
 ) -> JobSummary:
     """Run a query as `timejoin sql` does, and write its rows to `output`.
@@ -85,6 +86,8 @@ def run(
         The zone of the whole run.
     memory_limit
         Sorts and waiting rows spill to disk past this size, such as "256M".
+    metrics
+        Serves Prometheus metrics at this address, such as "127.0.0.1:9464", while the job runs.
     **tables
         The query's tables by name, each a path or a `File`. A frame will do for a table that stays the same.
     """
@@ -102,6 +105,7 @@ def run(
         "follow": follow,
         "accept_gap": accept_gap,
         "force": force,
+        "metrics": metrics,
         "timezone": zone_of_the_run({"timezone": timezone}),
         "memory_limit": None if memory_limit is None else _timejoin.parse_size(str(memory_limit)),
         "event_times": _event_times(event_time or {}, lateness or {}, tables),

@@ -110,6 +110,27 @@ pub struct SideCounts {
     pub strays: usize,
 }
 
+impl SideCounts {
+    pub(crate) fn with(self, status: Status) -> usize {
+        match status {
+            Status::Invalid => self.invalid,
+            Status::Late => self.late,
+            Status::Matched => self.matched,
+            Status::Overflow => self.overflow,
+            Status::Unmatched => self.unmatched,
+        }
+    }
+
+    /// The rows that have a status.
+    pub(crate) fn decided(self) -> usize {
+        Status::EVERY.iter().map(|status| self.with(*status)).sum()
+    }
+
+    pub(crate) fn waiting(self) -> usize {
+        self.rows.saturating_sub(self.decided())
+    }
+}
+
 /// What became of a join's rows. See [`TimeJoinExec::counts`](crate::TimeJoinExec::counts).
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 #[non_exhaustive]

@@ -27,6 +27,8 @@ pub(crate) struct Awaited {
 pub(crate) struct Watched {
     pub watermarks: PerSide<Option<i64>>,
     pub waiting: usize,
+    /// The rows that the join has taken from its inputs, which read a little ahead of it.
+    pub taken_rows: PerSide<usize>,
     /// The rows that have been put in sequence.
     pub joined_rows: usize,
     pub awaited: Option<Awaited>,

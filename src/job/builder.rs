@@ -167,6 +167,12 @@ impl Job {
         self
     }
 
+    /// Serves Prometheus metrics at this address, such as "127.0.0.1:9464", while the job runs.
+    pub fn metrics(mut self, address: impl Into<String>) -> Self {
+        self.metrics = Some(address.into());
+        self
+    }
+
     /// Sorts and waiting rows spill to disk past so many bytes.
     pub fn memory_limit(mut self, bytes: usize) -> Self {
         self.resources.memory_limit = Some(bytes);

@@ -47,6 +47,8 @@ pub struct Job {
     pub(crate) resources: Limits,
     /// The zone of the whole run.
     pub(crate) timezone: Option<String>,
+    /// Where it serves its metrics.
+    pub(crate) metrics: Option<String>,
     /// Files that the job itself was read from, which no output may overwrite.
     pub(crate) defined_in: Vec<String>,
     /// Each join keeps a histogram of its gaps, for the summary.
@@ -188,6 +190,7 @@ impl Job {
             resuming: Resuming::default(),
             resources: Limits::default(),
             timezone: None,
+            metrics: None,
             defined_in: Vec::new(),
             counts_gaps: false,
             explains_no_match: false,

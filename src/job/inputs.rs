@@ -47,6 +47,17 @@ impl OpenInputs {
             .collect()
     }
 
+    /// For each topic, its name and the lag of each partition.
+    pub fn lags(&self) -> Vec<(String, Vec<u64>)> {
+        let of_input = |(name, opened): &(String, OpenedTable)| {
+            (
+                name.rsplit('/').next().unwrap_or(name).to_owned(),
+                opened.source.lags(),
+            )
+        };
+        lock(&self.opened).iter().map(of_input).collect()
+    }
+
     /// Takes a count from each input, and gives those that are not zero.
     pub fn take_counts(&self, take: impl Fn(&mut Counts) -> usize) -> Vec<(String, usize)> {
         let count = |(name, opened): &(String, OpenedTable)| {

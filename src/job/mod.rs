@@ -20,6 +20,7 @@ mod execution;
 mod header;
 mod inputs;
 mod late;
+mod metrics;
 mod observer;
 mod query;
 mod results;

@@ -15,6 +15,7 @@ use datafusion::prelude::{DataFrame, SessionConfig};
 use super::execution::Execution;
 use super::late::LateColumns;
 use super::late::LateOutput;
+use super::metrics::scrape::Running;
 use super::observer::Level;
 use super::run::Run;
 use super::session::remote_joins;
@@ -77,7 +78,7 @@ impl Run<'_> {
             self.write_to(&mut *sink, &target, &batch)
         };
         let ran = tokio::select! {
-            ran = self.execute(&plan, self.ctx.copied_config(), take) => ran,
+            ran = self.execute(&plan, self.ctx.copied_config(), TimeJoinExec::counts, take) => ran,
             error = sink_failure => Err(error),
         };
         self.end_plain(ran, sink, is_live, target.is_last, || {
@@ -140,7 +141,8 @@ impl Run<'_> {
             batches.push(batch);
             Ok(())
         };
-        self.execute(&plan, self.ctx.copied_config(), keep).await?;
+        self.execute(&plan, self.ctx.copied_config(), TimeJoinExec::counts, keep)
+            .await?;
         self.report(self.joins_in(&plan), None);
         Ok(batches)
     }
@@ -159,16 +161,25 @@ impl Run<'_> {
         .await
     }
 
+    /// `counts` gives those of one of its joins, for the metrics.
     pub async fn execute(
         &self,
         plan: &Plan,
         config: SessionConfig,
+        counts: impl Fn(&TimeJoinExec) -> JoinCounts + Send + Sync + 'static,
         take: impl FnMut(RecordBatch) -> Result<()>,
     ) -> Result<()> {
         if let Some(late) = &self.late {
             late.with_sink(|sink| sink.begin())?;
         }
         self.observer.watch(plan);
+        if let Some(metrics) = &self.metrics {
+            metrics.scrape.show(Running {
+                plan: Arc::clone(plan),
+                memory: Arc::clone(&self.ctx.runtime_env().memory_pool),
+                counts: Box::new(counts),
+            });
+        }
         let context = Arc::new(TaskContext::from(&self.ctx).with_session_config(config));
         let execution = Execution {
             plan,

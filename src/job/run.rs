@@ -16,6 +16,8 @@ use super::definition::Resuming;
 use super::definition::{Job, JobInput};
 use super::inputs::OpenInputs;
 use super::late::LateOutput;
+use super::metrics::scrape::Scrape;
+use super::metrics::server::MetricsServer;
 use super::observer::{Level, Observer};
 use super::session::new_session;
 use super::stall::FIRST_WARNING;
@@ -41,6 +43,7 @@ pub(crate) struct Run<'a> {
     pub late: Option<LateOutput>,
     pub kafka: KafkaOutputs,
     pub inputs: Arc<OpenInputs>,
+    pub metrics: Option<Arc<MetricsServer>>,
     /// What the last summary has said.
     pub outcome: Arc<Mutex<JobSummary>>,
     pub observer: Arc<dyn Observer>,
@@ -91,6 +94,8 @@ impl<'a> Run<'a> {
             Some(path) => Some(LateOutput::new(path, format_of(path)?)),
             None => None,
         };
+        let inputs = Arc::<OpenInputs>::default();
+        let metrics = serve_metrics(job, &inputs, &*observer)?;
         let warned = Arc::clone(&observer);
         let supervisor = Supervisor {
             warn: Arc::new(move |text| warned.tell(Level::Warning, text)),
@@ -101,7 +106,8 @@ impl<'a> Run<'a> {
             kafka: KafkaOutputs::new(outputs.kafka.clone(), topics, supervisor),
             ctx: new_session(job, late.clone()).await?,
             formulas: Formulas::default().escaping(outputs.escaping),
-            inputs: Arc::default(),
+            inputs,
+            metrics,
             outcome: Arc::default(),
             job,
             format,
@@ -211,6 +217,27 @@ impl<'a> Run<'a> {
             self.observer.tell(Level::Cause, ROW_FAILS_A_JOB);
         }
     }
+}
+
+fn serve_metrics(
+    job: &Job,
+    inputs: &Arc<OpenInputs>,
+    observer: &dyn Observer,
+) -> Result<Option<Arc<MetricsServer>>> {
+    let Some(address) = &job.metrics else {
+        return Ok(None);
+    };
+    if job.resources.cluster.is_some() {
+        return plan_err!(
+            "`metrics` clashes with `cluster`, whose executors send their counts only at the end"
+        );
+    }
+    let server = MetricsServer::start(address, Scrape::new(Arc::clone(inputs), job.saves()))?;
+    observer.tell(
+        Level::Note,
+        &format!("the metrics are at http://{}/metrics", server.address),
+    );
+    Ok(Some(Arc::new(server)))
 }
 
 fn check_resuming(job: &Job) -> Result<()> {

@@ -19,10 +19,7 @@ pub struct JobSummary {
 impl JobSummary {
     /// The rows of both sides that have no status yet.
     pub fn waiting(&self) -> usize {
-        let waiting = |side: SideCounts| {
-            side.rows - side.invalid - side.late - side.matched - side.overflow - side.unmatched
-        };
-        waiting(self.counts.a) + waiting(self.counts.b)
+        self.counts.a.waiting() + self.counts.b.waiting()
     }
 }
 

@@ -331,6 +331,14 @@ fn running(command: Command) -> Command {
         .args([threads(), memory_limit()])
         .arg(
             Flag::new(
+                "metrics",
+                One("HOST:PORT"),
+                "Serves Prometheus metrics at this address while the run lasts.",
+            )
+            .arg(),
+        )
+        .arg(
+            Flag::new(
                 "batch-size",
                 One("ROWS"),
                 "The number of rows in a batch. The default is 8192.",

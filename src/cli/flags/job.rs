@@ -47,6 +47,7 @@ pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job
         },
         resources: limits(matches),
         timezone: timezone.map(str::to_owned),
+        metrics: value(matches, "metrics"),
         defined_in: defined_in.map(str::to_owned).collect(),
         counts_gaps: is_set(matches, "stats"),
         explains_no_match: !is_set(matches, "quiet"),

@@ -97,7 +97,7 @@ fn statuses(join: &JoinSummary, counts: SideCounts) -> String {
         "{}, {matched} matched, {unmatched} unmatched",
         counted(rows, "row")
     );
-    let undecided = rows.saturating_sub(invalid + late + matched + overflow + unmatched);
+    let undecided = counts.waiting();
     let meaning = if join.is_live {
         "still waiting"
     } else {

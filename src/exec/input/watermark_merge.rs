@@ -435,6 +435,7 @@ impl WatermarkMerge {
                 .max(Position::in_source(newest.reached(), index));
         }
         input.read.rows += source_rows as u64;
+        self.watch.lock().taken_rows[input.side] += rows.num_rows();
         (input.read.newest, input.read.leap) = (newest.time, newest.leap);
         // While the stream was idle, or before a topic had it, the clock may have passed some of its rows.
         let may_be_passed =

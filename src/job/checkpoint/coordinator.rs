@@ -30,8 +30,9 @@ use super::rows_file::{write_pending, write_summaries, write_waiting};
 use super::store::Store;
 use crate::definition::TypedJoin;
 use crate::error::lock;
-use crate::exec::{Coordinator, Snapshot, SnapshotKind};
+use crate::exec::{Coordinator, JoinCounts, Snapshot, SnapshotKind, TimeJoinExec};
 use crate::job::late::LateOutput;
+use crate::job::metrics::scrape::Scrape;
 use crate::sink::{Prepared, Sink, Written};
 use crate::source::{OpenedTable, Position, Progress};
 use crate::spec::{PerSide, Side};
@@ -65,6 +66,7 @@ pub(crate) struct ToSave {
     pub join: Arc<TypedJoin>,
     pub late: Option<LateOutput>,
     pub bad_rows: BadRowsSinks,
+    pub scrape: Option<Arc<Scrape>>,
 }
 
 pub(crate) struct CheckpointCoordinator {
@@ -106,6 +108,27 @@ impl CheckpointCoordinator {
             last_kind: Mutex::default(),
             failed: Notify::new(),
         })
+    }
+
+    /// Gives the counts that a save would have at the time of each call. It is made before the join starts.
+    pub fn live_counts(&self) -> impl Fn(&TimeJoinExec) -> JoinCounts + use<> {
+        let (first, is_saved) = (self.own.first.clone(), self.own.store.is_saved);
+        let inputs = self.own.sides.each_ref().map(|side| side.opened.clone());
+        // Once the job has saved, the bad rows that were found before this plan are in its counts.
+        let counted = inputs
+            .each_ref()
+            .map(|input| first.clock.map_or(0, |_| input.bad_rows()));
+        move |join| {
+            let mut counts = join.counts();
+            for (side, own) in Side::BOTH.into_iter().zip([&mut counts.a, &mut counts.b]) {
+                if is_saved {
+                    let bad_rows = inputs[side].bad_rows() - counted[side];
+                    own.rows = join.watch.lock().taken_rows[side] + bad_rows;
+                    own.invalid += bad_rows;
+                }
+            }
+            first.counts_with(counts)
+        }
     }
 
     /// A batch without rows has come out of the join, after so many rows of this plan. If it is the barrier of the
@@ -203,6 +226,7 @@ impl CheckpointCoordinator {
         crash::after(number, "publish");
         folder.remove_all_but(&next)?;
         store.set_last(next);
+        self.own.scrape.iter().for_each(|scrape| scrape.note_save());
         *lock(&self.last_kind) = Some(snapshot.kind);
         self.unsaved.fetch_sub(1, Ordering::Relaxed);
         Ok(())

@@ -163,9 +163,15 @@ impl Checkpoint {
             .map(|pairs| pairs + self.doubtful_pairs.unwrap_or(0));
         for (input, new) in self.inputs.iter_mut().zip([new.a, new.b]) {
             input.counts.add(new);
-            let decided = new.invalid + new.late + new.matched + new.overflow + new.unmatched;
-            input.counts.waiting = (input.counts.waiting + new.rows).saturating_sub(decided);
+            input.counts.waiting = (input.counts.waiting + new.rows).saturating_sub(new.decided());
         }
+    }
+
+    /// Its counts together with those of a join that has gone on from it.
+    pub(crate) fn counts_with(&self, new: JoinCounts) -> JoinCounts {
+        let mut later = self.clone();
+        later.add_counts(new);
+        later.counts()
     }
 
     pub(crate) fn to_json(&self) -> serde_json::Result<Vec<u8>> {

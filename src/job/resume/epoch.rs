@@ -267,6 +267,7 @@ impl<'a> Epoch<'a> {
             sides: PerSide::from_fn(side),
             join: Arc::clone(&join.typed),
             late: run.late.clone(),
+            scrape: run.metrics.as_ref().map(|own| Arc::clone(&own.scrape)),
             bad_rows: Arc::clone(sinks.bad_rows),
         });
         let mut config = run.ctx.copied_config();
@@ -288,6 +289,7 @@ impl<'a> Epoch<'a> {
             Replan::of(&config).ask();
         }
 
+        let counts = coordinator.live_counts();
         let (mut joined, sink_failure, target) = (0, sinks.output.failure(), run.target());
         let take = |batch: RecordBatch| {
             if batch.num_rows() == 0 {
@@ -303,7 +305,7 @@ impl<'a> Epoch<'a> {
             }
         };
         let ran = tokio::select! {
-            ran = run.execute(&self.steps.below, config, take) => ran,
+            ran = run.execute(&self.steps.below, config, counts, take) => ran,
             error = sink_failure => Err(error),
             () = coordinator.has_failed() => Ok(()),
         };

@@ -15,7 +15,6 @@ use super::inputs::Inputs;
 use super::outputs::Outputs;
 use crate::error::{find, lock};
 use crate::exec::{Interrupt, JoinCounts, SnapshotKind};
-use crate::job::checkpoint::format::Checkpoint;
 use crate::job::checkpoint::meaning::Meaning;
 use crate::job::checkpoint::store::Store;
 use crate::job::observer::Level;
@@ -137,7 +136,7 @@ async fn run_epochs(
         let is_replanned = matches!(ended, Ok(Some(SnapshotKind::Replan)));
         let counts = store.of_last(|last| match store.is_saved || is_replanned {
             true => last.counts(),
-            false => counts_after(last.clone(), summary.counts),
+            false => last.counts_with(summary.counts),
         });
         summary = summary.of_all_runs(counts.unwrap_or_default());
         if !is_replanned {
@@ -170,11 +169,6 @@ async fn run_epochs(
     lock(&run.outcome).is_finished = store.of_last(|last| last.is_finished) == Some(true);
     run.report(vec![summary], None);
     Ok(())
-}
-
-fn counts_after(mut checkpoint: Checkpoint, new: JoinCounts) -> JoinCounts {
-    checkpoint.add_counts(new);
-    checkpoint.counts()
 }
 
 async fn next_epoch<'a>(
