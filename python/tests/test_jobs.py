@@ -1,5 +1,6 @@
 import json
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -80,3 +81,29 @@ def test_ctrl_c_saves(tmp_path):
     assert json.loads((tmp_path / "state/checkpoint.json").read_text())["checkpoint"]["pairs"] == 1
     assert run(finish=True).pairs == 2
     assert output.read_text() == "tA,tB\n1,2\n10,10\n"
+
+
+def test_a_job_serves_its_metrics_only_while_it_runs():
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        address = f"127.0.0.1:{taken.getsockname()[1]}"
+        with pytest.raises(timejoin.Error, match="cannot serve the metrics"):
+            run(metrics=address)
+    assert run(metrics=address).pairs == 1
+    assert run(metrics=address, finish=True).pairs == 2
+
+
+def test_a_change_log_brings_its_time_and_its_deletes(tmp_path):
+    def change(op, second, **row):
+        event = {"before" if op == "d" else "after": row, "op": op, "source": {"ts_ms": 1000 * second}}
+        return json.dumps(event) + "\n"
+
+    (tmp_path / "log.jsonl").write_text(change("c", 1, id=1, tier="gold") + change("d", 3, id=1))
+    orders = pa.table({"id": [1, 1], "t": pa.array([2, 4], pa.timestamp("s", "UTC"))})
+    options = {"key": "id", "a_time": "t", "how": "left"}
+    joined = timejoin.temporal_join(orders, "log.jsonl", b_cdc="debezium", **options)
+    assert joined["tier"].to_pylist() == ["gold", None] and joined["cdc_deleted"].to_pylist() == [False, None]
+
+    log = timejoin.File("log.jsonl", cdc="debezium")
+    query = "SELECT tier FROM temporal_join(a, b, key => 'id', a_time => 't')"
+    assert run(query, a=orders, b=log, output="out.avro", checkpoint=None).pairs == 1
+    assert timejoin.sql("FROM out", out="out.avro").to_pylist() == [{"tier": "gold"}]

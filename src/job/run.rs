@@ -156,6 +156,8 @@ impl<'a> Run<'a> {
     }
 
     pub async fn open_in_silence(&self, input: &JobInput, start: Start) -> Result<OpenedTable> {
+        let warn = Arc::clone(&self.kafka.supervisor.warn);
+        start.report.listen_for_waits(move |text| warn(text));
         let opening = OpenedTable::open_at(&self.ctx, &input.location, &input.options, start);
         let opened = tokio::select! {
             biased;

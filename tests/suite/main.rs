@@ -10,6 +10,7 @@ mod checkpoints;
 mod cluster;
 mod command;
 mod docs;
+mod formats;
 mod joins;
 #[cfg(feature = "kafka")]
 mod kafka;

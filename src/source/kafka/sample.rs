@@ -95,11 +95,13 @@ impl SampledMessages {
             }
             self.messages.push_back((at, value));
         }
-        // A query whose columns are fixed should have those of the newest messages too.
-        let wants_newest = !has_json && (table.fields().is_empty() || !input.options.widens);
-        if let Some(registry) = registry.filter(|_| wants_newest)
-            && let Some(id) = registry.newest_id().await?
-        {
+        let newest = match registry.filter(|_| !has_json) {
+            Some(registry) if table.fields().is_empty() => registry.newest_id().await?,
+            // A query whose columns are fixed should have those of the newest messages too, if the user may see them.
+            Some(registry) if !input.options.widens => registry.newest_id().await.unwrap_or(None),
+            _ => None,
+        };
+        if let Some(id) = newest {
             self.payloads.learn(id).await?;
             match self.payloads.decode(id, []) {
                 Ok(none) => table = evolved(&table, none.schema_ref()).unwrap_or(table),

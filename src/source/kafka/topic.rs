@@ -59,14 +59,7 @@ impl Topic {
         let mut options = input.options.kafka.clone();
         options.stop_at_end |= input.start.turn == Turn::Last;
         let (name, report) = (format!("topic {}", address.name), input.report.clone());
-        let own_name = name.clone();
-        let warn = move |text: &str| {
-            let advice = "no message is read or set aside meanwhile";
-            report.tell(
-                &own_name,
-                Guess::warning("registry", text.to_owned(), advice),
-            );
-        };
+        let warn = move |text: &str| report.tell_of_wait(text);
         let registry = Registry::of(&address.name, &options.settings, Arc::new(warn))?;
 
         let mut sample = SampledMessages::new(registry.clone(), input.options.cdc.is_some());

@@ -15,13 +15,14 @@ use super::saved_types::SavedTypes;
 use super::set_aside::SetAside;
 use crate::error::lock;
 
-type Listener = Box<dyn Fn(&Guess) + Send>;
+type Listener<T> = Box<dyn Fn(&T) + Send>;
 
 #[derive(Default)]
 struct Told {
     /// Each with the further files that it holds for.
     guesses: Vec<(Guess, HashSet<String>)>,
-    listener: Option<Listener>,
+    listener: Option<Listener<Guess>>,
+    hears_of_waits: Option<Listener<str>>,
 }
 
 #[derive(Default)]
@@ -89,6 +90,19 @@ impl Report {
         let mut told = lock(&self.told);
         told.guesses.iter().for_each(|(guess, _)| listener(guess));
         told.listener = Some(Box::new(listener));
+    }
+
+    /// The listener hears of each wait for a service at once, which may be while the input is still being opened.
+    pub fn listen_for_waits(&self, listener: impl Fn(&str) + Send + 'static) {
+        lock(&self.told).hears_of_waits = Some(Box::new(listener));
+    }
+
+    #[cfg(feature = "kafka")]
+    pub fn tell_of_wait(&self, text: &str) {
+        match &lock(&self.told).hears_of_waits {
+            Some(listener) => listener(text),
+            None => log::warn!("{text}"),
+        }
     }
 
     /// A reader has met a row that needs these types, and has stopped before it. The first proposal stands.

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod basics;
+mod metrics;
 mod pipes;
 mod round_trip;
 mod run_zone;

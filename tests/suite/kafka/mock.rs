@@ -119,7 +119,11 @@ fn offsets_metadata_tombstones_and_bad_messages() {
     read("--kafka-start 0:99").fails(1, &["cannot start at 99"]);
     assert!(read("--kafka-start latest").rows().is_empty());
     let ran = read("--kafka-start 0:1 --kafka-skip-bad");
-    assert!(ran.err.contains("dropped 1 message of"), "{}", ran.err);
+    assert!(
+        ran.err.contains("topic a: dropped 1 message"),
+        "{}",
+        ran.err
+    );
     assert_eq!(
         ran.rows(),
         ["2,key,0,1,false", ",key,0,2,true", "5,key,0,4,false"]
@@ -376,7 +380,6 @@ fn a_row_that_cannot_be_delivered_fails_the_run() {
     run("\"SELECT repeat('x', 2000000)\"")
         .fails(1, &["cannot write to topic out", "bytes is refused"]);
     run("--format csv 'SELECT 1'").fails(2, &["JSON", "--format"]);
-    run(&format!("--late {} 'SELECT 1'", broker.at("a"))).fails(2, &["--late takes a file"]);
 
     // The live run has no further row, whose writing would show the failure.
     broker.send("a", numbers(0..1));
@@ -390,4 +393,67 @@ fn a_row_that_cannot_be_delivered_fails_the_run() {
             .request_errors(RDKafkaApiKey::Produce, &[refusal]);
         run(&query).fails(1, &["cannot write to topic out", "too large"]);
     }
+}
+
+#[test]
+fn without_a_checkpoint_late_and_bad_rows_can_go_to_topics_too() {
+    let broker = Broker::with(&[("late", 1), ("bad", 1)]);
+    let folder = Folder::new(&[("a.csv", "t,n\n5,1\n6,2,2\n1,3\n")]);
+    let [late, bad] = ["late", "bad"].map(|topic| broker.at(topic));
+    let join = "window a.csv data/tiny/b.csv --time t --within 0 --a-lateness 1";
+    folder
+        .run(&format!(
+            "{join} --late {late} --bad-rows {bad} --format jsonl"
+        ))
+        .ok();
+    let only = |topic| {
+        <[_; 1]>::try_from(broker.messages(topic, 1)).unwrap()[0]
+            .2
+            .clone()
+    };
+    assert_eq!(
+        only("late"),
+        r#"{"side":"A","reason":"late","t":1,"n":3,"b":null}"#
+    );
+    assert!(only("bad").ends_with(r#""raw":"6,2,2"}"#));
+}
+
+#[test]
+fn a_message_that_only_a_guessed_type_refuses_is_never_dropped() {
+    let broker = Broker::with(&[("a", 1), ("b", 1)]);
+    for (topic, last) in [("a", r#"{"t": 1000.5}"#), ("b", r#"{"t": 1000, "new": 1}"#)] {
+        broker.send(topic, numbers(0..1000).chain([(0, last.to_owned())]));
+        let query = format!(
+            "sql --table a={} --kafka-stop-at-end --kafka-skip-bad 'SELECT t FROM a'",
+            broker.at(topic)
+        );
+        let folder = Folder::new(&[]);
+        folder
+            .run(&query)
+            .fails(1, &["offset 1000", "may be valid", "--schema"]);
+        assert_eq!(
+            folder
+                .run(&format!("{query} --schema 't DOUBLE'"))
+                .rows()
+                .len(),
+            1001
+        );
+    }
+}
+
+#[test]
+fn a_transaction_that_the_broker_aborts_is_sent_again() {
+    let broker = Broker::with(&[("out", 1)]);
+    let folder = Folder::new(&[]);
+    let job = format!(
+        "window data/tiny/a.csv data/tiny/b.csv --time t --within 9 --checkpoint state -o {}",
+        broker.at("out")
+    );
+    let abortable = RDKafkaRespErr::RD_KAFKA_RESP_ERR_UNKNOWN;
+    broker
+        .cluster
+        .request_errors(RDKafkaApiKey::Produce, &[abortable]);
+    let ran = folder.run(&job).ok();
+    assert!(ran.err.contains("the save is tried again"), "{}", ran.err);
+    assert_eq!(broker.messages("out", 1).len(), 3);
 }

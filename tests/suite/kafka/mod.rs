@@ -2,5 +2,6 @@
 
 mod checkpoints;
 mod mock;
+mod operations;
 mod real;
 mod topics;

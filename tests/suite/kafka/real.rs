@@ -7,13 +7,13 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use futures::executor::block_on;
-use rdkafka::admin::{AdminClient, AdminOptions, NewPartitions, NewTopic, TopicReplication};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::client::DefaultClientContext;
 use rdkafka::producer::{BaseProducer, Producer};
 
 use super::topics::{Topics, numbers, produce};
 use crate::process::{Folder, Ran, signal};
-use crate::support::deadline::{Lines, STALLED, wait_until};
+use crate::support::deadline::{STALLED, wait_until};
 use crate::support::tables::sorted;
 
 const SASL: &str = "127.0.0.1:19093";
@@ -48,10 +48,26 @@ impl Broker {
     }
 
     pub fn topic_named(&self, name: String, partitions: i32) -> String {
-        let (admin, topic) = (
+        self.topic_with(name, partitions, &[])
+    }
+
+    /// For a topic of one partition.
+    pub fn make_anew(&self, name: &str) {
+        let admin = self.admin();
+        block_on(admin.delete_topics(&[name], &AdminOptions::new())).unwrap();
+        wait_until("the topic is gone", || {
+            let metadata = admin.inner().fetch_metadata(Some(name), STALLED).unwrap();
+            metadata.topics()[0].partitions().is_empty()
+        });
+        self.topic_named(name.to_owned(), 1);
+    }
+
+    pub fn topic_with(&self, name: String, partitions: i32, settings: &[(&str, &str)]) -> String {
+        let (admin, mut topic) = (
             self.admin(),
             NewTopic::new(&name, partitions, TopicReplication::Fixed(1)),
         );
+        topic.config = settings.to_vec();
         block_on(admin.create_topics([&topic], &AdminOptions::new())).unwrap()[0]
             .as_ref()
             .unwrap();
@@ -62,7 +78,7 @@ impl Broker {
         name
     }
 
-    fn control(&self, verb: &str) {
+    pub fn control(&self, verb: &str) {
         let status = Command::new(".ci/kafka/broker")
             .args([&self.folder, verb])
             .status();
@@ -283,30 +299,4 @@ fn only_committed_transactions_are_read_and_no_marker_stalls_a_replay() {
     write(1, 8..9);
     producer.commit_transaction(STALLED).unwrap();
     is_read(&["4", "5", "8"]);
-}
-
-#[test]
-#[ignore = "needs Apache Kafka"]
-fn a_partition_that_is_added_is_told() {
-    let (broker, folder) = (Broker::get(), Folder::new(&[]));
-    let topic = broker.topic("growing", 1);
-    broker.topics.send(&topic, numbers(0..1));
-    let mut child = folder.start(&format!(
-        "sql --quiet --table a={} 'SELECT t FROM a'",
-        broker.topics.at(&topic)
-    ));
-    let mut printed = Lines::of(child.stdout.take());
-    assert_eq!(printed.nth(1).unwrap(), "0");
-
-    let (admin, more) = (broker.admin(), NewPartitions::new(&topic, 3));
-    block_on(admin.create_partitions([&more], &AdminOptions::new())).unwrap()[0]
-        .as_ref()
-        .unwrap();
-    let warning = Lines::of(child.stderr.take()).next().unwrap();
-    child.kill().unwrap();
-    child.wait().unwrap();
-    assert!(
-        warning.starts_with("warning") && warning.contains("3 partitions, but only the first 1"),
-        "{warning}"
-    );
 }

@@ -71,7 +71,7 @@ impl Registry {
         };
         let Some(stored) = stored else {
             let has_any = !lock(&self.known).is_empty();
-            let knows_topic = has_any || self.newest_id().await?.is_some();
+            let knows_topic = has_any || self.newest_id().await.is_ok_and(|id| id.is_some());
             return Ok(Registered::Unreadable(FramingProblem::UnknownId {
                 id,
                 knows_topic,
