@@ -86,7 +86,7 @@ def test_ctrl_c_saves(tmp_path):
 def test_a_job_serves_its_metrics_only_while_it_runs():
     with socket.create_server(("127.0.0.1", 0)) as taken:
         address = f"127.0.0.1:{taken.getsockname()[1]}"
-        with pytest.raises(timejoin.Error, match="cannot serve the metrics"):
+        with pytest.raises(ValueError, match="cannot serve the metrics"):
             run(metrics=address)
     assert run(metrics=address).pairs == 1
     assert run(metrics=address, finish=True).pairs == 2

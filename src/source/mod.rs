@@ -36,8 +36,9 @@ pub(crate) use error::{Change, ReadError, cannot_read};
 pub(crate) use format::{parquet::source::ParquetTable, sequence::Sequence};
 #[cfg(feature = "kafka")]
 pub(crate) use kafka::client::{
-    address::TopicAddress, error::TopicError, error::is_refusal, producer::TopicProducer,
-    settings::REGISTRY_URL, settings::Settings, settings::TRANSACTIONAL_ID, troubles::Troubles,
+    address::TopicAddress, describe::Description, error::TopicError, error::is_refusal,
+    producer::TopicProducer, settings::REGISTRY_URL, settings::Settings,
+    settings::TRANSACTIONAL_ID, troubles::Troubles,
 };
 #[cfg(feature = "kafka")]
 pub use kafka::options::{KafkaOptions, KafkaStart};

@@ -3,18 +3,17 @@
 //! It is committed as the offset of a consumer group that has the name of the transactional id. So after a crash, the
 //! broker itself can say which save's rows a topic has, and a job can see that its id is another's.
 
-use std::fmt;
 use std::time::Duration;
 
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_datafusion_err};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
 
-use crate::source::{Settings, TopicAddress, TopicError, Troubles};
+use crate::source::{Description, Settings, TopicAddress, TopicError, Troubles, is_refusal};
 
 /// A group's coordinator may have to be chosen first.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One run of one job, as `JOB/RUN`. Both parts are random. A job of checkpoint format 1 has an empty one.
 #[derive(Debug, Clone, PartialEq)]
@@ -105,15 +104,21 @@ impl Group {
                     _ => None,
                 })
             });
-        found.map_err(|error| self.failure(error))
+        found.map_err(|error| {
+            let cause = self.0.context().settings.without_secrets(&error);
+            match error.rdkafka_error_code().is_some_and(is_refusal) {
+                true => TopicError::Transaction(cause).into(),
+                false => TopicError::Aborted(cause).into(),
+            }
+        })
+    }
+
+    pub fn describe(&self, topic: &TopicAddress) -> Result<Description> {
+        topic.describe(self.0.client(), self.0.context())
     }
 
     pub fn metadata(&self) -> Result<ConsumerGroupMetadata> {
         let metadata = self.0.group_metadata();
-        metadata.ok_or_else(|| self.failure("Kafka's client has no group"))
-    }
-
-    fn failure(&self, cause: impl fmt::Display) -> datafusion::common::DataFusionError {
-        TopicError::Transaction(self.0.context().settings.without_secrets(cause)).into()
+        metadata.ok_or_else(|| internal_datafusion_err!("Kafka's client has no group"))
     }
 }

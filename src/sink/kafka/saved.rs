@@ -64,7 +64,7 @@ impl SavedTopic {
         }
 
         let earlier = earlier.filter(|earlier| earlier.transactional_id == transactions.id);
-        let marker = transactions.group.marker(&address.name)?;
+        let marker = transactions.marker_of(&address.name)?;
         let is_own = |marker: &Marker| {
             marker.writer.may_be_of_same_job(&transactions.writer)
                 && (earlier.is_some() || !marker.writer.0.is_empty())
@@ -117,7 +117,7 @@ fn transactions_of(
         Settings(outputs.settings.clone()),
         outputs.supervisor.clone(),
     );
-    let transactions = Transactions::open(topics, &settings, &id, writer, supervisor)?;
+    let transactions = Transactions::open(topics, settings, &id, writer, supervisor)?;
     Ok(Arc::clone(shared.insert(Arc::new(transactions))))
 }
 
@@ -134,11 +134,19 @@ pub(crate) fn last_commit(
         let of_next = next.map(|next| Writer(next.writer.clone()));
         marker.writer.may_be_of_same_job(&own) || of_next.as_ref() == Some(&marker.writer)
     };
-    let mut marker = Group::of(id, topic, &settings, false)?.marker(&topic.name)?;
+    let group = Group::of(id, topic, &settings, false)?;
+    // A topic that was made anew has no save in doubt. The sink reports it.
+    if group
+        .describe(topic)?
+        .is_other_than(written.topic_id.as_deref())
+    {
+        return Ok(LastCommit::Local);
+    }
+    let mut marker = group.marker(&topic.name)?;
     // That save may still be on its way. To end it would also stop another job with this id, so that is ruled out first.
     if next.is_some() && marker.as_ref().is_none_or(is_own) {
         let (topics, supervisor) = (vec![topic.clone()], outputs.supervisor.clone());
-        Transactions::open(topics, &settings, id, own.clone(), supervisor)?.initialise()?;
+        Transactions::open(topics, settings.clone(), id, own.clone(), supervisor)?.initialise()?;
         marker = Group::of(id, topic, &settings, true)?.marker(&topic.name)?;
     }
     Ok(match marker {

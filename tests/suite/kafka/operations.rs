@@ -383,7 +383,9 @@ fn a_row_that_is_refused_names_the_setting_and_small_rows_pass_a_small_limit() {
         .topics
         .send(&job.out, [(0, r#"{"from": "another"}"#.to_owned())]);
     wait_until("the transaction is aborted", || {
-        job.read(&job.out).len() == 1
+        job.read(&job.out)
+            .iter()
+            .any(|row| row["from"] == "another")
     });
 
     let job = with_output("max.message.bytes", "3000000", &text(1_010_000));

@@ -74,6 +74,7 @@ impl Topics {
             ("group.id", "tests"),
             ("enable.partition.eof", "true"),
             ("isolation.level", "read_committed"),
+            ("fetch.wait.max.ms", "20"),
         ]);
         let mut starts = TopicPartitionList::new();
         starts.add_partition_range(topic, 0, partitions - 1);

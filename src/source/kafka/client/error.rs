@@ -14,6 +14,9 @@ pub(crate) enum TopicError {
     /// What librdkafka said, with any value of a setting blanked out.
     #[error("{what}: {cause}")]
     Client { what: String, cause: String },
+    /// The same, where it has only waited in vain.
+    #[error("{what}: {cause}")]
+    NoAnswer { what: String, cause: String },
     #[error("Kafka at {brokers} gives this user no right on the topic '{name}'")]
     NoRight { brokers: String, name: String },
     #[error("Kafka at {brokers} has no topic '{name}': {code}")]
@@ -58,10 +61,7 @@ pub(crate) enum TopicError {
          `kafka_config`"
     )]
     OverClientLimit(String, usize),
-    #[error(
-        "{0}: another job has taken its transactional.id, or a transaction has lasted longer than \
-         transaction.timeout.ms. The last checkpoint stands, so run again, with an id that no other job has"
-    )]
+    #[error("{0}: a transaction has lasted too long, or another job has the same transactional.id")]
     Fenced(String),
     #[error(
         "another job has written to topic {0} under this transactional.id: give each job its own with `kafka_config`, \
@@ -82,7 +82,10 @@ impl TopicError {
     pub fn may_pass(&self) -> bool {
         match self {
             Self::Undelivered(message) => !message.is_refused(),
-            other => matches!(other, Self::Aborted(_)),
+            other => matches!(
+                other,
+                Self::Aborted(_) | Self::Fenced(_) | Self::NoAnswer { .. }
+            ),
         }
     }
 }

@@ -152,12 +152,6 @@ impl TopicProducer {
         self.deliveries().check(&self.what)
     }
 
-    /// For messages that will be sent again.
-    pub fn forget_undelivered(&self) {
-        self.wait_for_reports();
-        lock(&self.deliveries().undelivered).take();
-    }
-
     /// Waits for a failure, which may come while no row is being written.
     pub fn failure(&self) -> impl Future<Output = DataFusionError> + use<> {
         let (deliveries, what) = (Arc::clone(self.deliveries()), self.what.clone());
@@ -173,15 +167,12 @@ impl TopicProducer {
 
     /// Waits until the brokers have every message. Each has its own timeout.
     pub fn wait_for_delivery(&self) -> Result<()> {
-        self.wait_for_reports();
-        self.check()
-    }
-
-    /// A message counts as in flight until its report has been handled.
-    fn wait_for_reports(&self) {
-        while self.client.in_flight_count() > 0 && self.troubles().check("").is_ok() {
+        // A message counts as in flight until its report has been handled.
+        while self.client.in_flight_count() > 0 {
+            self.troubles().check(&self.what)?;
             std::thread::sleep(SHORT_WAIT);
         }
+        self.check()
     }
 }
 

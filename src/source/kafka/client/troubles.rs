@@ -11,6 +11,7 @@ use rdkafka::ClientContext;
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::error::{KafkaError, RDKafkaErrorCode};
 
+use super::error::TopicError;
 use super::settings::Settings;
 use crate::error::lock;
 
@@ -55,8 +56,11 @@ impl Troubles {
     /// For a timeout, which does not say why nothing came.
     pub fn with_last_reason(&self, what: &str, error: &KafkaError) -> DataFusionError {
         let reason = lock(&self.heard).last_reason.clone();
-        self.settings
-            .failure(what, reason.unwrap_or_else(|| error.to_string()))
+        let cause = self
+            .settings
+            .without_secrets(reason.unwrap_or_else(|| error.to_string()));
+        let what = what.to_owned();
+        TopicError::NoAnswer { what, cause }.into()
     }
 }
 
