@@ -60,6 +60,7 @@ def arguments(about: str | None, parts: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("folder", type=Path, help="where the workloads are kept")
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
     parser.add_argument("--binary", type=Path, default=Path("target/release/timejoin"))
+    parser.add_argument("--before", type=Path, help="an earlier binary, to compare with on Kafka")
     parser.add_argument("--rows", type=int, default=10_000_000, help="rows a side")
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--chart", type=Path, help="draw the result as SVG")
