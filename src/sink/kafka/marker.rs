@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use datafusion::common::{Result, internal_datafusion_err};
+use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
 use rdkafka::error::KafkaResult;
 use rdkafka::{Offset, TopicPartitionList};
@@ -40,7 +40,8 @@ impl Writer {
 
 pub(super) fn random() -> Result<String> {
     let mut bytes = [0; 8];
-    getrandom::getrandom(&mut bytes).map_err(std::io::Error::other)?;
+    getrandom::getrandom(&mut bytes)
+        .map_err(|error| exec_datafusion_err!("cannot make a random name: {error}"))?;
     Ok(format!("{:016x}", u64::from_le_bytes(bytes)))
 }
 
