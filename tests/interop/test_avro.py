@@ -295,3 +295,31 @@ def test_an_empty_topic_has_the_columns_of_its_newest_schema(site):
     wait_until(lambda: run.files[0].read_text() == "text\n")
     topic.send(values)
     wait_until(lambda: run.files[0].read_text() == "text\nrow 1\n")
+
+
+def test_a_job_in_sql_places_local_times_and_shows_the_messages_own_columns(site):
+    topic, schema = site.topic(2), record("R", n="int", t=logical("long", "local-timestamp-millis"))
+    query = "SELECT n, tA, kafka_offsetA AS place "
+    query += "FROM window_join(t, t, key => 'n', time => 't', within => '0s', sorted => true)"
+    job = (
+        f'sql --table t={topic.url} "{query}" --kafka-registry {site.registry.url} --kafka-stop-at-end '
+        "--kafka-metadata --timezone Europe/Berlin --checkpoint state -o out.jsonl"
+    )
+    for numbers, flags in ((range(4), ""), (range(4, 8), "--finish")):
+        topic.write(schema, [{"n": n, "t": datetime(2026, 3, 1, n)} for n in numbers])
+        site.run(f"{job} {flags}").ok()
+    rows = sorted(map(json.loads, open(site.folder / "out.jsonl")), key=lambda row: row["n"])
+    assert rows == [{"n": n, "tA": f"2026-03-01T{n:02}:00:00+01:00", "place": n // 2} for n in range(8)]
+
+
+def test_a_query_whose_columns_are_fixed_says_what_it_cannot_take(site):
+    topic = site.topic()
+    topic.write(record("R", t="int"), [{"t": 1}])
+    run = site.run(
+        f"sql --table t={topic.url} --kafka-registry {site.registry.url} --kafka-skip-bad 'FROM t'"
+    )
+    wait_until(lambda: run.files[0].read_text() == "t\n1\n")
+    topic.write(record("R", t="int", more="int"), [{"t": 2, "more": 0}])
+    topic.write(record("R", t="double"), [{"t": 2.5}])
+    run.fails("'more' is left out", "offset 2", "Float64", "--schema", "--bad-rows")
+    assert run.files[0].read_text() == "t\n1\n2\n"

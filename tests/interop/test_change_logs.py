@@ -143,6 +143,12 @@ def test_orders_meet_the_customer_as_it_was(site, form, flags):
     assert rows[0]["score"] == 12.5
 
 
+def test_a_plain_row_among_changes_is_never_dropped(site):
+    topic = site.topic()
+    topic.send([as_json(CHANGES[0]).encode(), b"rubbish", b'{"id": 1}'])
+    site.select(topic, "--cdc debezium --kafka-skip-bad").fails("offset 2", "no change event")
+
+
 def test_a_truncation_is_never_dropped(site):
     topic = site.topic()
     topic.write(ENVELOPE, [CHANGES[0], change("t", 1)])

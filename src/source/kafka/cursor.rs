@@ -23,8 +23,7 @@ use super::partitions::{Partition, place_of_message};
 use super::payloads::schema_id;
 use super::topic::Topic;
 use crate::source::schema::bad_rows::BadRows;
-use crate::source::schema::problem::ChangeProblem::{Lacks, Value};
-use crate::source::schema::problem::{Advice, BadRow, FramingProblem, RowProblem};
+use crate::source::schema::problem::{Advice, BadRow, ChangeProblem, FramingProblem, RowProblem};
 
 /// A replay has an end to reach, so it does not wait for a broker for ever.
 const REPLAY_PATIENCE: Duration = Duration::from_secs(120);
@@ -201,7 +200,7 @@ impl<'a> Cursor<'a> {
             RowProblem::Framing(FramingProblem::UnknownId { knows_topic, .. }) => !knows_topic,
             RowProblem::NoJson { .. }
             | RowProblem::NoAvro(_)
-            | RowProblem::Change(Lacks(_) | Value(_)) => false,
+            | RowProblem::Change(ChangeProblem::Value(_)) => false,
             _ => true,
         }
     }
