@@ -28,7 +28,8 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 const FIXED: &[(&str, &str)] = &[("acks", "all")];
 /// How long a message or a transaction may take.
-const TIMEOUT_MS: &str = "120000";
+const TIMEOUT_MS: u32 = 120_000;
+const MESSAGE_TIMEOUT: &str = "message.timeout.ms";
 /// librdkafka's own default for `batch.size`.
 const BATCH_BYTES: usize = 1_000_000;
 const SHORT_WAIT: Duration = Duration::from_millis(1);
@@ -95,13 +96,18 @@ impl TopicProducer {
             troubles: Troubles::new(settings),
             undelivered: Mutex::default(),
         };
-        // In a transaction, a message's timeout is that of the transaction.
+        // In a transaction, a message's timeout is that of the transaction, and cannot be longer.
         let timeout = match settings.0.contains_key(TRANSACTIONAL_ID) {
             true => "transaction.timeout.ms",
-            false => "message.timeout.ms",
+            false => MESSAGE_TIMEOUT,
         };
+        let given = settings
+            .0
+            .get(MESSAGE_TIMEOUT)
+            .and_then(|millis| millis.parse().ok());
+        let millis = TIMEOUT_MS.max(given.unwrap_or(0)).to_string();
         let bytes = bytes.max(1).to_string();
-        let defaults = [DEFAULTS, &[(timeout, TIMEOUT_MS), ("batch.size", &bytes)]].concat();
+        let defaults = [DEFAULTS, &[(timeout, &millis), ("batch.size", &bytes)]].concat();
         let client: ThreadedProducer<_> =
             settings.client(&topics[0].brokers, &defaults, FIXED, context)?;
         for topic in topics {
