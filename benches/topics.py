@@ -48,7 +48,7 @@ def compare(args: Args, broker: Sequence[object], registry: str, partitions: int
             to = {
                 "a file": ["--force", "--format=jsonl", "-o", "/dev/null"],
                 "a topic": ["--format", form, "-o", out],
-                "a topic, exactly once": ["--format", form, "-o", out, "--checkpoint", state],
+                "a topic, exactly once": ["--format", form, "-o", out, "--checkpoint", state, "--finish"],
             }
             return measure([*command, *to[target]])
 
