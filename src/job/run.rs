@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use datafusion::common::{DataFusionError, Result, plan_datafusion_err, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::prelude::SessionContext;
 
 use super::checkpoint::format::CURRENT;
@@ -60,38 +60,12 @@ impl<'a> Run<'a> {
         interrupt: &'a Interrupt,
     ) -> Result<Self> {
         let outputs = &job.outputs;
-        let is_topic = |location: &str| matches!(Location::of(location), Location::Topic(_));
-        let format_of = |path: &str| match job.resuming.checkpoint {
-            _ if is_topic(path) => Ok(Format::Jsonl),
-            Some(_) if is_folder(path) => Ok(Format::Parquet),
-            _ => Format::of_path(path),
-        };
-        let named = |name: &String| {
-            Format::named(name).ok_or_else(|| {
-                plan_datafusion_err!(
-                    "`format` is '{name}', but must be one of {}",
-                    Format::NAMES.join(", ")
-                )
-            })
-        };
-        let given = outputs.format.as_ref().map(named).transpose()?;
-        let format = match (given, outputs.location.as_deref()) {
-            (Some(format), Some(topic))
-                if is_topic(topic) && ![Format::Jsonl, Format::Avro].contains(&format) =>
-            {
-                return plan_err!(
-                    "a Kafka topic gets one message for each row: leave out `format` for JSON, or give it avro"
-                );
-            }
-            (Some(format), _) => format,
-            (None, Some(path)) => format_of(path)?,
-            (None, None) => Format::Csv,
-        };
+        let format = format_of_output(job)?;
         check_resuming(job)?;
         check_outputs(&job.locations_read(), &places_written(job, format))?;
 
         let late = match &outputs.late {
-            Some(path) => Some(LateOutput::new(path, format_of(path)?)),
+            Some(path) => Some(LateOutput::new(path, format_at(path, job)?)),
             None => None,
         };
         let inputs = Arc::<OpenInputs>::default();
@@ -218,6 +192,41 @@ impl<'a> Run<'a> {
         if is_of_a_row && self.job.saves() {
             self.observer.tell(Level::Cause, ROW_FAILS_A_JOB);
         }
+    }
+}
+
+fn is_topic(location: &str) -> bool {
+    matches!(Location::of(location), Location::Topic(_))
+}
+
+/// The format that a location gets unless one is given.
+fn format_at(location: &str, job: &Job) -> Result<Format> {
+    match job.saves() {
+        _ if is_topic(location) => Ok(Format::Jsonl),
+        true if is_folder(location) => Ok(Format::Parquet),
+        _ => Format::of_path(location),
+    }
+}
+
+fn format_of_output(job: &Job) -> Result<Format> {
+    let location = job.outputs.location.as_deref();
+    let Some(name) = &job.outputs.format else {
+        return location.map_or(Ok(Format::Csv), |location| format_at(location, job));
+    };
+    match Format::named(name) {
+        None => plan_err!(
+            "`format` is '{name}', but must be one of {}",
+            Format::NAMES.join(", ")
+        ),
+        Some(format)
+            if location.is_some_and(is_topic)
+                && ![Format::Jsonl, Format::Avro].contains(&format) =>
+        {
+            plan_err!(
+                "a Kafka topic gets one message for each row: leave out `format` for JSON, or give it avro"
+            )
+        }
+        Some(format) => Ok(format),
     }
 }
 

@@ -78,6 +78,14 @@ impl Payloads {
         }
     }
 
+    /// Learns the schema of a message, if it has one that is new.
+    pub async fn learn_for(&mut self, value: Option<&[u8]>) -> Result<()> {
+        match self.of(value) {
+            Payload::Unlearned(id) => self.learn(id).await,
+            _ => Ok(()),
+        }
+    }
+
     /// It waits for the registry, however long that is down.
     pub async fn learn(&mut self, id: u32) -> Result<()> {
         let registered = match &self.registry {

@@ -16,7 +16,7 @@ use super::client::error::TopicError;
 use super::consumer::Assigned;
 use super::cursor::Cursor;
 use super::partitions::place_of_message;
-use super::payloads::{Payload, Payloads};
+use super::payloads::Payloads;
 use super::sample::TopicTypes;
 use super::topic::Topic;
 use super::watch::TopicChange;
@@ -182,23 +182,13 @@ impl Messages<'_> {
 
     /// For the next message, or for its schema.
     async fn wait_for_more(&mut self, assigned: &Assigned) -> Result<()> {
-        let next = self
-            .cursor
-            .peek(0)?
-            .map(|message| self.payloads.of(message.payload()));
-        let next = next.map(|payload| match payload {
-            Payload::Unlearned(id) => Some(id),
-            _ => None,
-        });
-        match next {
-            Some(Some(id)) => self.payloads.learn(id).await,
-            Some(None) => Ok(()),
-            None if self.cursor.has_ended() => Ok(()),
-            None => {
-                assigned.waker.notified().await;
-                self.wait()
-            }
+        if let Some(message) = self.cursor.peek(0)? {
+            return self.payloads.learn_for(message.payload()).await;
         }
+        if !self.cursor.has_ended() {
+            assigned.waker.notified().await;
+        }
+        self.wait()
     }
 }
 

@@ -76,9 +76,7 @@ impl SampledMessages {
     ) -> Result<TopicTypes> {
         let (mut table, mut has_json) = (SchemaRef::new(Schema::empty()), false);
         for (at, value) in std::mem::take(&mut self.messages) {
-            if let Payload::Unlearned(id) = self.payloads.of(Some(&value)) {
-                self.payloads.learn(id).await?;
-            }
+            self.payloads.learn_for(Some(&value)).await?;
             let rows = match (self.payloads.of(Some(&value)), schema_id(&value)) {
                 (Payload::Json(_), _) | (_, None) => Ok(None),
                 (_, Some(id)) => self.payloads.decode(id, [&value[..]]).map(Some),

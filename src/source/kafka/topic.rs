@@ -58,35 +58,23 @@ impl Topic {
     pub async fn open(address: TopicAddress, input: &Arc<Input>) -> Result<Self> {
         let mut options = input.options.kafka.clone();
         options.stop_at_end |= input.start.turn == Turn::Last;
-        let (name, report) = (format!("topic {}", address.name), input.report.clone());
+        let report = input.report.clone();
         let warn = move |text: &str| report.tell_of_wait(text);
         let registry = Registry::of(&address.name, &options.settings, Arc::new(warn))?;
 
-        let mut sample = SampledMessages::new(registry.clone(), input.options.cdc.is_some());
-        let own = (address.clone(), options.clone(), Arc::clone(input));
-        let ask = move || {
-            let (address, options, input) = own;
-            let text = TextInput::named(&input, name, options.skip_bad)?;
-            let brokers = Brokers::of(&address, &options)?;
-            let (mut partitions, description) = brokers.partitions()?;
-            let opened_at = Instant::now();
-            set_starts(&mut partitions, &description, &address, &input)?;
-            let known = known_types(&input, &text)?;
-            if known.is_none() {
-                brokers.sample(&partitions, &mut sample)?;
-            }
-            Ok((
-                text,
-                partitions,
-                description.id,
-                opened_at,
-                known.ok_or(sample),
-            ))
-        };
-        let (text, partitions, id, opened_at, types) = in_thread(ask).await?;
-        let types = match types {
-            Ok(known) => known,
-            Err(sample) => sample.types(&text, registry.as_deref()).await?,
+        let sample = SampledMessages::new(registry.clone(), input.options.cdc.is_some());
+        let (own_address, own_input) = (address.clone(), Arc::clone(input));
+        let Found {
+            text,
+            partitions,
+            id,
+            opened_at,
+            known,
+            sample,
+        } = in_thread(move || Found::ask(&own_address, &own_input, sample)).await?;
+        let types = match known {
+            Some(types) => types,
+            None => sample.types(&text, registry.as_deref()).await?,
         };
 
         let mut fields = match &types {
@@ -128,6 +116,40 @@ impl Topic {
             true => TopicError::Gone(error.into()),
             false => error,
         }
+    }
+}
+
+/// The part of opening a topic that blocks.
+struct Found {
+    text: Arc<TextInput>,
+    partitions: Vec<Partition>,
+    id: Option<String>,
+    opened_at: Instant,
+    known: Option<TopicTypes>,
+    /// It is filled only if the types are not known.
+    sample: SampledMessages,
+}
+
+impl Found {
+    fn ask(address: &TopicAddress, input: &Input, mut sample: SampledMessages) -> Result<Self> {
+        let options = &input.options.kafka;
+        let text = TextInput::named(input, format!("topic {}", address.name), options.skip_bad)?;
+        let brokers = Brokers::of(address, options)?;
+        let (mut partitions, description) = brokers.partitions()?;
+        let opened_at = Instant::now();
+        set_starts(&mut partitions, &description, address, input)?;
+        let known = known_types(input, &text)?;
+        if known.is_none() {
+            brokers.sample(&partitions, &mut sample)?;
+        }
+        Ok(Self {
+            text,
+            partitions,
+            id: description.id,
+            opened_at,
+            known,
+            sample,
+        })
     }
 }
 
