@@ -4,7 +4,7 @@ import ssl
 import subprocess
 
 from conftest import record, wait_until
-from registry import Registry
+from registry import Registry, failure
 
 OLD, NEW = record("R", t="long"), record("R", t="long", more=["null", "int"])
 
@@ -112,3 +112,14 @@ def test_a_schema_that_is_refused_stops_the_job_until_it_is_allowed(site):
     site.registry.refusal = None
     site.run(f"{job} --finish").ok()
     assert [(row["tA"], row.get("more")) for row in out.read(3)] == [(0, None), (1, None), (2, 2)]
+
+
+def test_a_schema_that_has_not_reached_this_server_yet_is_asked_for_again(site):
+    topic = site.topic()
+    topic.write(OLD, [{"t": 0}])
+    topic.write(NEW, [{"t": 1, "more": 1}])
+    answer, misses = site.registry.answer, [failure(40403, "Schema not found")]
+    site.registry.answer = lambda path, body: (
+        misses.pop() if misses and path[-1] == "2" else answer(path, body)
+    )
+    assert [row["t"] for row in site.select(topic, "--kafka-skip-bad").rows()] == [0, 1] and not misses

@@ -5,6 +5,7 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use datafusion::common::Result;
 use serde::Deserialize;
@@ -15,6 +16,10 @@ use super::references::define_in;
 use crate::error::lock;
 use crate::source::kafka::client::settings::Settings;
 use crate::source::schema::problem::FramingProblem;
+
+/// A schema that was just registered may not have reached every server of the registry yet.
+const REPLICA_LAG: Duration = Duration::from_secs(2);
+const BETWEEN_WAITS: Duration = Duration::from_secs(20);
 
 /// What the messages with one id are.
 #[derive(Debug, Clone)]
@@ -46,6 +51,8 @@ pub(crate) struct Registry {
     http: Http,
     subject: String,
     known: Mutex<HashMap<u32, Registered>>,
+    /// When it last began to wait for an id that was unknown.
+    waited_at: Mutex<Option<Instant>>,
 }
 
 impl Registry {
@@ -56,6 +63,7 @@ impl Registry {
                 http,
                 subject: format!("{topic}-value"),
                 known: Mutex::default(),
+                waited_at: Mutex::default(),
             })
         }))
     }
@@ -64,11 +72,11 @@ impl Registry {
         if let Some(known) = lock(&self.known).get(&id) {
             return Ok(known.clone());
         }
-        // Ids are signed, and the registry has no route for a greater number.
-        let stored = match i32::try_from(id) {
-            Ok(id) => self.stored(&["schemas", "ids", &id.to_string()]).await?,
-            Err(_) => None,
-        };
+        let mut stored = self.stored_with_id(id).await?;
+        if stored.is_none() && self.may_wait_for_replica() {
+            tokio::time::sleep(REPLICA_LAG).await;
+            stored = self.stored_with_id(id).await?;
+        }
         let Some(stored) = stored else {
             let has_any = !lock(&self.known).is_empty();
             let knows_topic = has_any || self.newest_id().await.is_ok_and(|id| id.is_some());
@@ -112,6 +120,22 @@ impl Registry {
         };
         let id = answer.and_then(|answer| u32::try_from(answer["id"].as_u64()?).ok());
         Ok(id.ok_or_else(|| self.http.no_registry("it gives no id"))?)
+    }
+
+    /// Rubbish can have any number of ids, and not each of them is worth a wait.
+    fn may_wait_for_replica(&self) -> bool {
+        let mut waited_at = lock(&self.waited_at);
+        // Other partitions may meet the same new id during that wait.
+        waited_at.take_if(|at| at.elapsed() > BETWEEN_WAITS);
+        waited_at.get_or_insert_with(Instant::now).elapsed() < REPLICA_LAG
+    }
+
+    async fn stored_with_id(&self, id: u32) -> Result<Option<Stored>, RegistryError> {
+        // Ids are signed, and the registry has no route for a greater number.
+        match i32::try_from(id) {
+            Ok(id) => self.stored(&["schemas", "ids", &id.to_string()]).await,
+            Err(_) => Ok(None),
+        }
     }
 
     async fn stored(&self, path: &[&str]) -> Result<Option<Stored>, RegistryError> {
