@@ -104,6 +104,7 @@ def test_a_change_log_brings_its_time_and_its_deletes(tmp_path):
     assert joined["tier"].to_pylist() == ["gold", None] and joined["cdc_deleted"].to_pylist() == [False, None]
 
     log = timejoin.File("log.jsonl", cdc="debezium")
+    assert timejoin.temporal_join(orders, log, b_time="cdc_time", **options).equals(joined)
     query = "SELECT tier FROM temporal_join(a, b, key => 'id', a_time => 't')"
     assert run(query, a=orders, b=log, output="out.avro", checkpoint=None).pairs == 1
     assert timejoin.sql("FROM out", out="out.avro").to_pylist() == [{"tier": "gold"}]

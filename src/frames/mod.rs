@@ -62,8 +62,9 @@ pub fn with_readings(
     options: JoinOptions,
 ) -> Result<([DataFrame; 2], JoinOptions)> {
     let [(a_state, a), (b_state, b)] = inputs.map(DataFrame::into_parts);
-    let (PerSide { a, b }, options) =
-        crate::plan::with_readings(PerSide::new(a, b), kind, options)?;
+    let inputs = PerSide::new(a, b);
+    let options = crate::plan::with_defaults_of(&inputs, kind, options);
+    let (PerSide { a, b }, options) = crate::plan::with_readings(inputs, kind, options)?;
     let schemas = PerSide::new(a.schema().as_arrow(), b.schema().as_arrow());
     // So a mistake shows before the files are read again.
     let definition =

@@ -69,15 +69,12 @@ impl TimeJoinExt for DataFrame {
 pub(crate) fn time_join(
     inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
-    mut options: JoinOptions,
+    options: JoinOptions,
     late: LateHandling,
     mut functions: Functions,
     rules: ValueRules,
 ) -> Result<LogicalPlan> {
-    for side in Side::BOTH {
-        options = with_declared_defaults(options, side, &inputs[side]);
-    }
-    let options = with_deletes_of(&inputs.b, kind, options);
+    let options = with_defaults_of(&inputs, kind, options);
     options.check_max_jump()?;
     let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
     let definition =
@@ -111,6 +108,18 @@ pub(super) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
         table: table.filter(|name| *name != "?table?"),
         ..InputNames::of(input.schema().as_arrow())
     }
+}
+
+/// The options with what the inputs bring by themselves: a declared event time, and the columns of a change log.
+pub(crate) fn with_defaults_of(
+    inputs: &PerSide<LogicalPlan>,
+    kind: JoinKind,
+    mut options: JoinOptions,
+) -> JoinOptions {
+    for side in Side::BOTH {
+        options = with_declared_defaults(options, side, &inputs[side]);
+    }
+    with_deletes_of(&inputs.b, kind, options)
 }
 
 fn with_declared_defaults(

@@ -17,7 +17,7 @@ mod sql_join;
 
 pub(crate) use config::{FilesMayGrow, LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
-pub(crate) use dataframe::time_join;
+pub(crate) use dataframe::{time_join, with_defaults_of};
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
