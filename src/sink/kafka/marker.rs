@@ -3,7 +3,7 @@
 //! It is committed as the offset of a consumer group that has the name of the transactional id. So after a crash, the
 //! broker itself can say which save's rows a topic has, and a job can see that its id is another's.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use datafusion::common::{Result, exec_datafusion_err, internal_datafusion_err};
 use rdkafka::consumer::{BaseConsumer, Consumer, ConsumerGroupMetadata};
@@ -12,7 +12,7 @@ use rdkafka::{Offset, TopicPartitionList};
 
 use crate::source::{Description, Settings, TopicAddress, TopicError, Troubles, is_refusal};
 
-/// A group's coordinator may have to be chosen first.
+/// A group's coordinator may have to be chosen first, or be moving. librdkafka passes those errors on.
 const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One run of one job, as `JOB/RUN`. Both parts are random. A job of checkpoint format 1 has an empty one.
@@ -89,28 +89,35 @@ impl Group {
 
     /// `None` if there has been none, or the broker has forgotten it.
     pub fn marker(&self, topic: &str) -> Result<Option<Marker>> {
+        let start = Instant::now();
+        loop {
+            let error = match self.ask(topic) {
+                Ok(marker) => return Ok(marker),
+                Err(error) => error,
+            };
+            let cause = self.0.context().settings.without_secrets(&error);
+            if error.rdkafka_error_code().is_some_and(is_refusal) {
+                return Err(TopicError::Transaction(cause).into());
+            }
+            if start.elapsed() > PATIENCE {
+                return Err(TopicError::Aborted(cause).into());
+            }
+            std::thread::sleep(Duration::from_millis(100));
+        }
+    }
+
+    fn ask(&self, topic: &str) -> KafkaResult<Option<Marker>> {
         let mut wanted = TopicPartitionList::new();
         wanted.add_partition(topic, 0);
-        let found = self
-            .0
-            .committed_offsets(wanted, PATIENCE)
-            .and_then(|found| {
-                let entry = &found.elements()[0];
-                entry.error()?;
-                Ok(match entry.offset() {
-                    Offset::Offset(save) => Some(Marker {
-                        save: save as u64,
-                        writer: Writer(entry.metadata().to_owned()),
-                    }),
-                    _ => None,
-                })
-            });
-        found.map_err(|error| {
-            let cause = self.0.context().settings.without_secrets(&error);
-            match error.rdkafka_error_code().is_some_and(is_refusal) {
-                true => TopicError::Transaction(cause).into(),
-                false => TopicError::Aborted(cause).into(),
-            }
+        let found = self.0.committed_offsets(wanted, PATIENCE)?;
+        let entry = &found.elements()[0];
+        entry.error()?;
+        Ok(match entry.offset() {
+            Offset::Offset(save) => Some(Marker {
+                save: save as u64,
+                writer: Writer(entry.metadata().to_owned()),
+            }),
+            _ => None,
         })
     }
 

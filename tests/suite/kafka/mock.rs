@@ -453,6 +453,10 @@ fn a_transaction_that_the_broker_aborts_is_sent_again() {
     broker
         .cluster
         .request_errors(RDKafkaApiKey::Produce, &[abortable]);
+    let moving = RDKafkaRespErr::RD_KAFKA_RESP_ERR_NOT_COORDINATOR;
+    broker
+        .cluster
+        .request_errors(RDKafkaApiKey::OffsetFetch, &[moving; 4]);
     let ran = folder.run(&job).ok();
     assert!(ran.err.contains("the save is tried again"), "{}", ran.err);
     assert_eq!(broker.messages("out", 1).len(), 3);
