@@ -147,13 +147,9 @@ impl TopicProducer {
 
     /// Fails if some message was not delivered, or the client can do nothing more.
     pub fn check(&self) -> Result<()> {
-        use RDKafkaErrorCode::{Fenced, InvalidProducerEpoch, ProducerFenced};
-        match self.client.client().fatal_error() {
-            Some((Fenced | ProducerFenced | InvalidProducerEpoch, _)) => {
-                return Err(TopicError::Fenced(self.what.clone()).into());
-            }
-            Some((code, reason)) => self.troubles().fail(format!("{code}: {reason}")),
-            None => {}
+        if let Some((code, reason)) = self.client.client().fatal_error() {
+            self.troubles()
+                .fail_with(code, &format!("{code}: {reason}"));
         }
         self.deliveries().check(&self.what)
     }

@@ -22,6 +22,8 @@ pub(crate) const PATIENCE: Duration = Duration::from_secs(8);
 struct Heard {
     /// The first error that will not pass.
     fatal: Option<String>,
+    /// A producer's transactional id has gone to a newer one.
+    is_fenced: bool,
     /// Why a connection last failed.
     last_reason: Option<String>,
 }
@@ -45,9 +47,21 @@ impl Troubles {
         lock(&self.heard).fatal.get_or_insert(cause);
     }
 
+    /// librdkafka reports an error that ends a client twice, to the callback and to whoever asks. Either may come
+    /// first, so both end here.
+    pub fn fail_with(&self, code: RDKafkaErrorCode, reason: &str) {
+        use RDKafkaErrorCode::{Fenced, InvalidProducerEpoch, ProducerFenced};
+        match code {
+            Fenced | ProducerFenced | InvalidProducerEpoch => lock(&self.heard).is_fenced = true,
+            _ => self.fail(reason.to_owned()),
+        }
+    }
+
     /// The error starts with `what`.
     pub fn check(&self, what: &str) -> Result<()> {
-        match &lock(&self.heard).fatal {
+        let heard = lock(&self.heard);
+        match &heard.fatal {
+            _ if heard.is_fenced => Err(TopicError::Fenced(what.to_owned()).into()),
             Some(cause) => Err(self.settings.failure(what, cause)),
             None => Ok(()),
         }
@@ -86,9 +100,37 @@ impl ClientContext for Troubles {
             Authentication | SSL | BrokerTransportFailure | Resolve | OperationTimedOut => {
                 lock(&self.heard).last_reason = Some(reason.to_owned());
             }
-            _ => self.fail(reason.to_owned()),
+            code => self.fail_with(code, reason),
         }
     }
 }
 
 impl ConsumerContext for Troubles {}
+
+#[cfg(test)]
+mod tests {
+    use RDKafkaErrorCode::*;
+
+    use super::*;
+    use crate::error::find;
+
+    /// Whether a save would be tried again after the callback has heard these. `None` if it would go on.
+    fn may_pass_after(codes: &[RDKafkaErrorCode]) -> Option<bool> {
+        let troubles = Troubles::new(&Settings::default());
+        for code in codes {
+            troubles.error(KafkaError::Global(*code), "some reason");
+        }
+        let error = troubles.check("cannot write").err()?;
+        Some(find(&error).is_some_and(TopicError::may_pass))
+    }
+
+    #[test]
+    fn a_fenced_producer_is_known_as_one_from_the_callback_alone() {
+        for code in [Fenced, ProducerFenced, InvalidProducerEpoch] {
+            assert_eq!(may_pass_after(&[code]), Some(true));
+            assert_eq!(may_pass_after(&[Fatal, code, Fatal]), Some(true));
+        }
+        assert_eq!(may_pass_after(&[ClusterAuthorizationFailed]), Some(false));
+        assert_eq!(may_pass_after(&[AllBrokersDown, Resolve]), None);
+    }
+}
