@@ -63,8 +63,7 @@ pub fn with_readings(
 ) -> Result<([DataFrame; 2], JoinOptions)> {
     let [(a_state, a), (b_state, b)] = inputs.map(DataFrame::into_parts);
     let inputs = PerSide::new(a, b);
-    let options = crate::plan::with_defaults_of(&inputs, kind, options);
-    let (PerSide { a, b }, options) = crate::plan::with_readings(inputs, kind, options)?;
+    let (PerSide { a, b }, options) = crate::plan::prepared_inputs(inputs, kind, options)?;
     let schemas = PerSide::new(a.schema().as_arrow(), b.schema().as_arrow());
     // So a mistake shows before the files are read again.
     let definition =

@@ -8,7 +8,8 @@ use datafusion::logical_expr::LogicalPlan;
 use datafusion::prelude::DataFrame;
 
 use super::config::{LateHandling, TimeJoinConfig};
-use super::event_time::{declared_event_time, with_deletes_of, with_views_inlined};
+use super::deletes::with_deletes_of;
+use super::event_time::{declared_event_time, with_views_inlined};
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings;
 use crate::definition::{InputNames, JoinDefinition, OptionExprs, Scope};
@@ -74,9 +75,7 @@ pub(crate) fn time_join(
     mut functions: Functions,
     rules: ValueRules,
 ) -> Result<LogicalPlan> {
-    let options = with_defaults_of(&inputs, kind, options);
-    options.check_max_jump()?;
-    let (inputs, options) = with_readings(inputs.try_map(with_views_inlined)?, kind, options)?;
+    let (inputs, options) = prepared_inputs(inputs, kind, options)?;
     let definition =
         JoinDefinition::new(kind, options, &inputs.each_ref().map(names_in))?.with_rules(rules);
     let scope = Scope::new(
@@ -110,16 +109,20 @@ pub(super) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
     }
 }
 
-/// The options with what the inputs bring by themselves: a declared event time, and the columns of a change log.
-pub(crate) fn with_defaults_of(
-    inputs: &PerSide<LogicalPlan>,
+/// The inputs with the columns that the join needs of them, and the options with what the inputs bring by themselves:
+/// a declared event time, and the deletes of a change log.
+pub(crate) fn prepared_inputs(
+    inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     mut options: JoinOptions,
-) -> JoinOptions {
+) -> Result<(PerSide<LogicalPlan>, JoinOptions)> {
     for side in Side::BOTH {
         options = with_declared_defaults(options, side, &inputs[side]);
     }
-    with_deletes_of(&inputs.b, kind, options)
+    options.check_max_jump()?;
+    let mut inputs = inputs.try_map(with_views_inlined)?;
+    let options = with_deletes_of(&mut inputs.b, kind, options)?;
+    with_readings(inputs, kind, options)
 }
 
 fn with_declared_defaults(

@@ -20,9 +20,9 @@ use datafusion::prelude::SessionContext;
 
 use super::requested_order::{input_in_order, shown_by};
 use super::reserve::WithReserve;
-use crate::columnar::{CDC_DELETED, CDC_TIME, column_of_a_change, names_of};
+use crate::columnar::{CDC_TIME, column_of_a_change, names_of};
 use crate::definition::find_column;
-use crate::spec::{Amount, JoinKind, JoinOptions, Side, Span};
+use crate::spec::{Amount, Span};
 
 /// A table's event-time column and its lateness: the defaults of every time join over the table,
 /// and its version time in `FOR SYSTEM_TIME AS OF`.
@@ -193,24 +193,6 @@ pub(crate) fn declared_event_time(plan: &LogicalPlan) -> Option<(usize, Option<S
             Some((projection.expr.iter().position(shows_it)?, lateness))
         }
         _ => declared_event_time(input_in_order(plan)?),
-    }
-}
-
-/// If B of a temporal join is a change log, its deletes end their versions, wherever the join has `deleted`.
-pub(super) fn with_deletes_of(
-    b: &LogicalPlan,
-    kind: JoinKind,
-    options: JoinOptions,
-) -> JoinOptions {
-    let direction = options.text_for(Side::B, "direction");
-    let is_default = kind == JoinKind::Temporal
-        && direction.is_none_or(|direction| direction.eq_ignore_ascii_case("backward"))
-        && !["deleted", "condition"]
-            .iter()
-            .any(|option| options.has(option));
-    match column_of_a_change(b.schema().fields(), CDC_DELETED) {
-        Some(_) if is_default => options.deleted(CDC_DELETED),
-        _ => options,
     }
 }
 

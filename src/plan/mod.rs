@@ -2,9 +2,11 @@
 //!
 //! `dataframe` and `sql_join` build the `node`, and `planner` turns it into a `TimeJoinExec`. `rules` has what we add
 //! to the optimizer. `reserve` and `readings` let a join pick how a column of text is read, after the table was opened.
+//! `event_time` and `deletes` find the defaults that a table brings.
 
 mod config;
 mod dataframe;
+mod deletes;
 mod event_time;
 mod node;
 mod partitioning;
@@ -17,7 +19,7 @@ mod sql_join;
 
 pub(crate) use config::{FilesMayGrow, LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
-pub(crate) use dataframe::{time_join, with_defaults_of};
+pub(crate) use dataframe::{prepared_inputs, time_join};
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;
@@ -32,7 +34,6 @@ pub use node::notes_on;
 pub(crate) use partitioning::rows_in;
 pub use planner::TimeJoinPlanner;
 pub(crate) use planner::claim_query_planner;
-pub(crate) use readings::with_readings;
 pub(crate) use reserve::{Reserve, WithReserve};
 pub(crate) use rules::endless::RefuseEndless;
 pub(crate) use rules::float_statistics::KeepNan;

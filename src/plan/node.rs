@@ -49,6 +49,14 @@ pub(crate) struct TimeJoin {
 }
 
 impl TimeJoin {
+    /// The top of the plan, if that is a time join.
+    pub fn of(plan: &LogicalPlan) -> Option<&Self> {
+        match plan {
+            LogicalPlan::Extension(Extension { node }) => node.as_any().downcast_ref(),
+            _ => None,
+        }
+    }
+
     pub fn plan(
         mut inputs: PerSide<LogicalPlan>,
         mut details: Details,
@@ -263,9 +271,7 @@ impl UserDefinedLogicalNodeCore for TimeJoin {
 pub fn notes_on(plan: &LogicalPlan) -> Vec<&'static str> {
     let mut notes = Vec::new();
     _ = plan.apply_with_subqueries(|plan| {
-        if let LogicalPlan::Extension(Extension { node }) = plan
-            && let Some(join) = node.as_any().downcast_ref::<TimeJoin>()
-        {
+        if let Some(join) = TimeJoin::of(plan) {
             let schemas = join
                 .inputs
                 .each_ref()
@@ -280,9 +286,7 @@ pub fn notes_on(plan: &LogicalPlan) -> Vec<&'static str> {
 
 /// What A calls the keys of the time join that is nearest to the top of a plan.
 pub(crate) fn key_names(plan: &LogicalPlan) -> Vec<&str> {
-    if let LogicalPlan::Extension(Extension { node }) = plan
-        && let Some(join) = node.as_any().downcast_ref::<TimeJoin>()
-    {
+    if let Some(join) = TimeJoin::of(plan) {
         let keys = &join.details.definition.inputs.a.keys;
         return keys.iter().map(|key| key.name.as_str()).collect();
     }

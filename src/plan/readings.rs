@@ -28,7 +28,7 @@ struct Widened {
 /// The inputs with the columns that the join needs from their reserves, and options that name those.
 ///
 /// A name that fits nothing is left for the join to complain of.
-pub(crate) fn with_readings(
+pub(super) fn with_readings(
     mut inputs: PerSide<LogicalPlan>,
     kind: JoinKind,
     mut options: JoinOptions,
@@ -110,11 +110,11 @@ fn place_of(input: &LogicalPlan, name: &str) -> Option<usize> {
     find_column(&names, name, "", "").ok()
 }
 
-fn column_at(input: &LogicalPlan, place: usize) -> Expr {
+pub(super) fn column_at(input: &LogicalPlan, place: usize) -> Expr {
     Expr::Column(Column::from(input.schema().qualified_field(place)))
 }
 
-fn columns_of(input: &LogicalPlan) -> Vec<Expr> {
+pub(super) fn columns_of(input: &LogicalPlan) -> Vec<Expr> {
     input
         .schema()
         .columns()

@@ -10,7 +10,7 @@ use datafusion::logical_expr::{Expr, LogicalPlan, Projection};
 
 use super::config::LateHandling;
 use super::dataframe::names_in;
-use super::event_time::with_deletes_of;
+use super::deletes::with_deletes_of;
 use super::node::{Details, TimeJoin};
 use super::readings::with_readings_for_sql;
 use crate::definition::{HIDDEN, JoinDefinition, OptionExprs, Origin, OutputColumn};
@@ -57,7 +57,7 @@ impl SqlJoin {
             other => return internal_err!("a time join cannot stand in for a {other} join"),
         };
         let is_as_of = self.kind == JoinKind::Temporal;
-        let mut options = with_deletes_of(&self.inputs.b, self.kind, self.options.how(how));
+        let mut options = self.options.how(how);
         let (mut inputs, mut columns, mut live_lateness) =
             (self.inputs, Vec::new(), PerSide::both(None));
         let nulls_equal = [
@@ -80,6 +80,9 @@ impl SqlJoin {
                     name: field.name().clone(),
                     origin: Origin::column(side, i),
                 }));
+            }
+            if side == Side::B {
+                options = with_deletes_of(input, self.kind, options)?;
             }
             match self.lateness[side].clone() {
                 // In an ordinary join, all rows of a bounded input count.

@@ -19,7 +19,7 @@ use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::error::typed;
 use crate::expression::{Functions, ValueRules, coerced_type, is_whole, parse_items};
 use crate::job::checkpoint::format::StoredOptions;
-use crate::plan::with_readings;
+use crate::plan::prepared_inputs;
 use crate::source::OpenedTable;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 use crate::sql::plan_over;
@@ -141,7 +141,7 @@ impl FirstEditionJob<'_> {
         if has_added_zone {
             options = options.without("window_zone");
         }
-        let (inputs, named) = with_readings(self.inputs.clone(), self.kind, options.clone())?;
+        let (inputs, named) = prepared_inputs(self.inputs.clone(), self.kind, options.clone())?;
         let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
         let timezone = self
             .given("timezone")

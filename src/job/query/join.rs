@@ -26,7 +26,7 @@ use crate::job::definition::{Job, JobInput, JoinQuery};
 use crate::job::observer::Level;
 use crate::job::resume::{Inputs, Planned, Resumable, run_resumable};
 use crate::job::run::Run;
-use crate::plan::{LateHandling, TimeJoinConfig, time_join, with_defaults_of, with_readings};
+use crate::plan::{LateHandling, TimeJoinConfig, prepared_inputs, time_join};
 use crate::source::{Location, ReadOptions, name_of};
 use crate::spec::JoinSpec;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
@@ -229,8 +229,7 @@ async fn likely_cause(
     kind: JoinKind,
     options: JoinOptions,
 ) -> Result<Option<String>> {
-    let options = with_defaults_of(&inputs, kind, options);
-    let (inputs, options) = with_readings(inputs, kind, options)?;
+    let (inputs, options) = prepared_inputs(inputs, kind, options)?;
     let schemas = inputs.each_ref().map(|input| input.schema().as_arrow());
     let definition = JoinDefinition::without_output(kind, options, &schemas.map(InputNames::of))?;
     let mut diagnosis = Diagnosis::new(Arc::new(TypedJoin::new(&definition, schemas)?));

@@ -210,16 +210,9 @@ fn below_row_steps(mut plan: &LogicalPlan) -> Result<&LogicalPlan, NoJob> {
     Ok(plan)
 }
 
-fn as_join(plan: &LogicalPlan) -> Option<&TimeJoin> {
-    match plan {
-        LogicalPlan::Extension(Extension { node }) => node.as_any().downcast_ref(),
-        _ => None,
-    }
-}
-
 fn only_join(plan: &LogicalPlan) -> Result<&TimeJoin, NoJob> {
     let below = below_row_steps(plan)?;
-    as_join(below).ok_or_else(|| no_job(below))
+    TimeJoin::of(below).ok_or_else(|| no_job(below))
 }
 
 fn no_job(step: &LogicalPlan) -> NoJob {
@@ -256,7 +249,7 @@ fn with_b_from(plan: LogicalPlan, second: &OpenedTable) -> Result<LogicalPlan> {
         other => Ok(Transformed::no(other)),
     };
     let replaced = plan.transform_down(|plan| {
-        let Some(mut join) = as_join(&plan).cloned() else {
+        let Some(mut join) = TimeJoin::of(&plan).cloned() else {
             return Ok(Transformed::no(plan));
         };
         join.inputs.b = join.inputs.b.transform_down(rescanned)?.data;

@@ -74,6 +74,105 @@ fn each_order_meets_the_row_that_the_table_had_then() {
     }
 }
 
+/// Customer 1 is deleted between the two orders, and customer 2 is not.
+fn shop() -> Folder {
+    let log = [("c", 1, 1), ("c", 2, 2), ("d", 4, 1)].map(|(op, t, id)| change(op, t, id, 7));
+    let orders =
+        "n,id,t\n1,1,1970-01-01T00:00:03Z\n2,1,1970-01-01T00:00:05Z\n3,2,1970-01-01T00:00:06Z\n";
+    Folder::new(&[("log.jsonl", &log.concat()), ("orders.csv", orders)])
+}
+
+const SHOP: &str = "sql --table o=orders.csv --table c=log.jsonl --cdc c=debezium";
+
+/// Both spellings of the join, with this query as B.
+fn joins_over(b: &str) -> [String; 2] {
+    [
+        format!("temporal_join(o, ({b}), key => 'id', a_time => 't', b_time => 'cdc_time')"),
+        format!("o ASOF JOIN ({b}) b ON o.id = b.id AND o.t >= b.cdc_time"),
+    ]
+}
+
+#[test]
+fn deletes_end_their_versions_whatever_a_subquery_selects() {
+    let (folder, plain) = (shop(), "SELECT id, tier, cdc_time");
+    for b in [
+        format!("{plain} FROM c"),
+        format!("{plain}, cdc_deleted AS gone FROM c"),
+        format!("{plain} FROM (SELECT * EXCLUDE (cdc_deleted) FROM c WHERE id > 0) v"),
+        format!("{plain} FROM c ORDER BY cdc_time, id LIMIT 9"),
+        format!("{plain}, row_number() OVER (ORDER BY id) AS place FROM c"),
+        format!("{plain}, unnest([1]) AS one FROM c"),
+        format!("{plain} FROM ({plain} FROM c) l JOIN (VALUES (7)) r(tier) USING (tier)"),
+        format!("{plain} FROM c WHERE id = 1 UNION ALL {plain} FROM c WHERE id = 2"),
+        format!(
+            "SELECT 1 AS id, 7 AS tier, t - INTERVAL '1 day' AS cdc_time FROM o UNION ALL {plain} FROM c"
+        ),
+        format!("{plain}, bool_or(cdc_deleted) AS cdc_deleted FROM c GROUP BY id, tier, cdc_time"),
+        "SELECT DISTINCT * FROM c".to_owned(),
+    ] {
+        for from in joins_over(&b) {
+            let ran = folder.run(&format!("{SHOP} \"SELECT * FROM {from}\""));
+            assert!(!ran.ok().out.contains("timejoin"), "{from}");
+            let ran = folder.run(&format!("{SHOP} \"SELECT n, tier FROM {from}\""));
+            assert_eq!(sorted(ran.rows()), ["1,7", "3,7"], "{from}");
+        }
+    }
+    let view = format!("CREATE VIEW v AS {plain} FROM c");
+    let query = "SELECT n FROM o JOIN v FOR SYSTEM_TIME AS OF o.t ON o.id = v.id";
+    let ran = folder.run(&format!("{SHOP} \"{view}; {query}\""));
+    assert_eq!(sorted(ran.rows()), ["1", "3"]);
+}
+
+#[test]
+fn a_delete_that_a_view_does_not_show_outlasts_a_checkpoint() {
+    let (folder, orders) = (
+        shop(),
+        "n,id,t\n1,1,1970-01-01T00:00:03Z\n4,2,1970-01-01T00:00:05Z\n",
+    );
+    let job = format!(
+        "{SHOP} --checkpoint state -o out.csv \"CREATE VIEW v AS SELECT id, cdc_time FROM c; \
+         SELECT n FROM temporal_join(o, v, key => 'id', a_time => 't', sorted => true)\""
+    );
+    folder.write("orders.csv", orders);
+    folder.run(&job).ok();
+    folder.write("orders.csv", format!("{orders}5,1,1970-01-01T00:00:09Z\n"));
+    folder.run(&format!("{job} --finish")).ok();
+    assert_eq!(folder.read("out.csv"), "n\n1\n4\n");
+}
+
+#[test]
+fn a_subquery_that_has_lost_the_deletes_is_refused() {
+    let folder = shop();
+    for (before, b) in [
+        ("", "SELECT DISTINCT id, cdc_time FROM c"),
+        ("", "SELECT id, cdc_time FROM c GROUP BY id, cdc_time"),
+        ("", "SELECT c.id, c.cdc_time FROM c JOIN c d ON c.id = d.id"),
+        (
+            "CREATE TABLE k AS SELECT id, cdc_time FROM c;",
+            "SELECT * FROM k",
+        ),
+    ] {
+        for from in joins_over(b) {
+            folder
+                .run(&format!("{SHOP} \"{before} SELECT n FROM {from}\""))
+                .fails(2, &["change log", "false AS cdc_deleted"]);
+        }
+    }
+    // These rows are orders, or are said to hold no delete.
+    let enriched = "temporal_join(o, (SELECT id, cdc_time FROM c), key => 'id', a_time => 't')";
+    for b in [
+        format!("SELECT DISTINCT id, t AS cdc_time FROM {enriched}"),
+        "SELECT o.id, t AS cdc_time FROM o ASOF JOIN (SELECT id, cdc_time FROM c) v ON o.id = v.id AND t >= cdc_time".to_owned(),
+        "SELECT DISTINCT id, t AS cdc_time FROM o WHERE id IN (SELECT id FROM c)".to_owned(),
+        "SELECT DISTINCT id, cdc_time, false AS cdc_deleted FROM c".to_owned(),
+    ] {
+        for from in joins_over(&b) {
+            let ran = folder.run(&format!("{SHOP} \"SELECT n FROM {from}\""));
+            assert_eq!(sorted(ran.rows()), ["1", "2", "3"], "{from}");
+        }
+    }
+}
+
 #[test]
 fn what_is_no_change_of_a_row_is_named() {
     let good = change("c", 1, 1, 1);
