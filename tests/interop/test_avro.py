@@ -87,6 +87,36 @@ def test_every_type_goes_from_file_to_file(site, codec):
     assert read_file(site.folder / "out.avro") == WRITTEN * 500
 
 
+NUMBERS = ["null", "long", "double"]
+MIXED = record("Mixed", t="long", v=NUMBERS, inner=record("Inner", v=NUMBERS))
+MIXED_ROWS = [{"t": t, "v": v, "inner": {"v": v}} for t, v in enumerate([5, 1.5, 2**53 + 1, 6, None])]
+MIXED_TEXTS = ["5.0", "1.5", "9007199254740993", "6.0", None]
+
+
+@pytest.mark.parametrize("block_bytes", [1, 1000])
+def test_a_long_that_no_double_holds_makes_its_union_text(site, block_bytes):
+    write_file(site.folder / "in.avro", MIXED, MIXED_ROWS, sync_interval=block_bytes)
+    rows = site.run("sql --table t=in.avro --format jsonl 'FROM t'").rows()
+    assert [row["v"] for row in rows] == [row["inner"]["v"] for row in rows] == MIXED_TEXTS
+
+
+def test_a_long_that_no_double_holds_widens_a_job_and_is_never_dropped(site):
+    topic = site.topic()
+    (site.folder / "b.csv").write_text("t\n0\n")
+    flags = f"--kafka-registry {site.registry.url} --kafka-skip-bad"
+    job = f"temporal {topic.url} b.csv --time t --a-sorted --checkpoint state -o out.jsonl {flags}"
+    topic.write(MIXED, MIXED_ROWS[:2])
+    site.run(f"{job} --kafka-stop-at-end").ok()
+    fixed = site.run(f"sql --table t={topic.url} {flags} 'SELECT v FROM t'")
+    wait_until(lambda: fixed.files[0].read_text() == "v\n5.0\n1.5\n")
+
+    topic.write(MIXED, MIXED_ROWS[2:])
+    fixed.fails("offset 2", "may be valid")
+    site.run(f"{job} --finish").ok()
+    assert [json.loads(line)["v"] for line in open(site.folder / "out.jsonl")][2:] == MIXED_TEXTS[2:]
+    assert [row["v"] for row in site.select(topic, "--kafka-skip-bad").rows()] == MIXED_TEXTS
+
+
 def test_what_avro_lacks_is_written_without_loss(site):
     columns = (
         """arrow_cast(18446744073709551615, 'UInt64') AS "1st", """

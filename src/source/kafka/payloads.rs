@@ -149,6 +149,6 @@ impl Payloads {
 fn as_json(row: &RecordBatch) -> Result<Vec<u8>, RowProblem> {
     let mut writer = LineDelimitedWriter::new(Vec::new());
     let written = writer.write(row).and_then(|()| writer.finish());
-    written.map_err(|error| RowProblem::NoAvro(error.to_string()))?;
+    written.map_err(RowProblem::AvroValue)?;
     Ok(writer.into_inner())
 }

@@ -147,8 +147,12 @@ pub(crate) enum RowProblem {
          under one field, as with jq -c '{{t, rest: del(.t)}}'"
     )]
     TooManyNewFields(usize),
+    #[cfg(feature = "kafka")]
     #[error("this is not valid Avro: {0}")]
     NoAvro(String),
+    /// The record has been decoded, so it is valid.
+    #[error("a value of this record fits no column: {0}")]
+    AvroValue(arrow::error::ArrowError),
     #[error(
         "column '{column}' is {own} here, which the query cannot take beside {earlier}; for a topic, give the columns \
          and their types with `schema`"

@@ -68,15 +68,33 @@ pub(crate) fn widen<'a>(files: impl IntoIterator<Item = (&'a str, SchemaRef)>) -
 
 /// The narrowest type that holds both. A record has the members of both, which go by their names.
 pub(crate) fn common_type(earlier: &DataType, own: &DataType) -> Option<DataType> {
+    common_type_or(earlier, own, &|_| None)
+}
+
+/// The same, but as in a column of text, anything plain can widen to text.
+pub(crate) fn common_type_or_text(earlier: &DataType, own: &DataType) -> Option<DataType> {
+    common_type_or(earlier, own, &|both| {
+        let has_text = both.iter().any(|one| one.is_string());
+        (has_text && !both.iter().any(|one| one.is_nested())).then_some(DataType::Utf8)
+    })
+}
+
+/// `otherwise` is asked, at any depth, about two types that have nothing in common.
+fn common_type_or(
+    earlier: &DataType,
+    own: &DataType,
+    otherwise: &dyn Fn([&DataType; 2]) -> Option<DataType>,
+) -> Option<DataType> {
     use DataType::{Float32, Float64, List, Map, Struct};
     let both = |known: &FieldRef, other: &Field| {
         let field = known
             .as_ref()
             .clone()
             .with_nullable(known.is_nullable() || other.is_nullable());
-        Some(Arc::new(field.with_data_type(common_type(
+        Some(Arc::new(field.with_data_type(common_type_or(
             known.data_type(),
             other.data_type(),
+            otherwise,
         )?)))
     };
     let optional = |field: &FieldRef| Arc::new(field.as_ref().clone().with_nullable(true));
@@ -101,7 +119,7 @@ pub(crate) fn common_type(earlier: &DataType, own: &DataType) -> Option<DataType
         // Few whole numbers fit 32 bits of a float.
         (Float32, other) | (other, Float32) if other.is_integer() => Some(Float64),
         (DataType::Null, other) | (other, DataType::Null) => Some(other.clone()),
-        _ => common_key_type(earlier, own),
+        _ => common_key_type(earlier, own).or_else(|| otherwise([earlier, own])),
     }
 }
 

@@ -1,12 +1,14 @@
 //! Decoded Avro as the columns of a table.
 //!
-//! An enum and a UUID become text. A union of several types becomes the one type that holds them all, or else text.
+//! An enum and a UUID become text. A union of several types becomes the one type that holds its values, or else text.
 //! Every column and member may be NULL, since another schema of the same table may lack it.
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray, StructArray, UnionArray};
-use arrow::compute::interleave;
+use arrow::array::{
+    Array, ArrayRef, AsArray, RecordBatch, StringArray, StructArray, UnionArray, new_empty_array,
+};
+use arrow::compute::{concat, interleave};
 use arrow::datatypes::{DataType, Field};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
@@ -26,15 +28,12 @@ pub(super) fn reader() -> ReaderBuilder {
 pub(super) fn rows_of(records: RecordBatch, are_changes: bool) -> Result<RecordBatch, RowProblem> {
     let written = records.schema();
     let all: ArrayRef = Arc::new(StructArray::from(records));
-    let rows = RecordBatch::from(with_children(&all, plain).map_err(no_avro)?.as_struct());
+    let rows = with_children(&all, plain).map_err(RowProblem::AvroValue)?;
+    let rows = RecordBatch::from(rows.as_struct());
     match are_changes {
         true => changed_rows(&rows, &written),
         false => Ok(rows),
     }
-}
-
-pub(super) fn no_avro(cause: impl std::fmt::Display) -> RowProblem {
-    RowProblem::NoAvro(cause.to_string())
 }
 
 fn plain(field: &Field, values: &ArrayRef) -> Result<FieldAndValues, ArrowError> {
@@ -67,16 +66,31 @@ fn in_one_type(union: &UnionArray) -> Result<ArrayRef, ArrowError> {
     let common = branches.iter().try_fold(DataType::Null, |common, own| {
         common_type(&common, own.data_type())
     });
-    let converted = branches.iter().map(|own| match &common {
-        Some(common) => same_values_as(own, common),
-        None => as_text(own),
-    });
-    let converted = converted.collect::<Result<Vec<_>, _>>()?;
+    let each = |convert: &dyn Fn(&ArrayRef) -> Result<ArrayRef, ArrowError>| {
+        branches.iter().map(convert).collect::<Result<Vec<_>, _>>()
+    };
+    let converted = match &common {
+        Some(common) => each(&|own| same_values_as(own, common))
+            .or_else(|_| each(&|own| as_widened_text(own, common)))?,
+        None => each(&as_text)?,
+    };
     let place = |row| (union.type_id(row) as usize, union.value_offset(row));
     interleave(
         &Vec::from_iter(converted.iter().map(AsRef::as_ref)),
         &Vec::from_iter((0..union.len()).map(place)),
     )
+}
+
+/// For a union with a value that `common` would round, such as a long of 17 digits beside doubles. The other values are
+/// spelled as when a column of that type widens to text, so it does not show which of them were decoded together.
+fn as_widened_text(values: &ArrayRef, common: &DataType) -> Result<ArrayRef, ArrowError> {
+    let mut texts = vec![new_empty_array(&DataType::Utf8)];
+    for row in 0..values.len() {
+        let own = values.slice(row, 1);
+        let value = same_values_as(&own, common).unwrap_or(own);
+        texts.push(same_values_as(&value, &DataType::Utf8)?);
+    }
+    concat(&Vec::from_iter(texts.iter().map(AsRef::as_ref)))
 }
 
 fn as_text(values: &ArrayRef) -> Result<ArrayRef, ArrowError> {

@@ -10,7 +10,7 @@ use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 
 use crate::columnar::same_values_as;
 use crate::source::schema::problem::RowProblem;
-use crate::source::schema::widen::common_type;
+use crate::source::schema::widen::common_type_or_text;
 
 /// The table's schema, with room for the rows of this one too.
 pub(crate) fn evolved(table: &Schema, own: &Schema) -> Result<SchemaRef, RowProblem> {
@@ -19,21 +19,13 @@ pub(crate) fn evolved(table: &Schema, own: &Schema) -> Result<SchemaRef, RowProb
         match fields.iter_mut().find(|known| known.name() == field.name()) {
             None => fields.push(Arc::clone(field)),
             Some(known) => {
-                let wider = promoted(known.data_type(), field.data_type());
+                let wider = common_type_or_text(known.data_type(), field.data_type());
                 let wider = wider.ok_or_else(|| other_type(known, field.data_type()))?;
                 *known = Arc::new(known.as_ref().clone().with_data_type(wider));
             }
         }
     }
     Ok(Arc::new(Schema::new(fields)))
-}
-
-/// As in a column of text, anything plain can widen to text.
-fn promoted(earlier: &DataType, own: &DataType) -> Option<DataType> {
-    let both = [earlier, own];
-    let can_be_text =
-        both.iter().any(|one| one.is_string()) && !both.iter().any(|one| one.is_nested());
-    common_type(earlier, own).or(can_be_text.then_some(DataType::Utf8))
 }
 
 /// The rows in the table's schema, without any column that it does not have.
@@ -50,7 +42,7 @@ pub(crate) fn in_table(rows: &RecordBatch, table: &SchemaRef) -> Result<RecordBa
         .collect::<Result<_, _>>()?;
     let count = RecordBatchOptions::new().with_row_count(Some(rows.num_rows()));
     RecordBatch::try_new_with_options(Arc::clone(table), columns, &count)
-        .map_err(|error| RowProblem::NoAvro(error.to_string()))
+        .map_err(RowProblem::AvroValue)
 }
 
 pub(crate) fn other_type(column: &Field, own: &DataType) -> RowProblem {

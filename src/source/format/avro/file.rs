@@ -8,7 +8,7 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::SchemaRef;
+use arrow::datatypes::{DataType, Field, SchemaRef};
 use arrow_avro::reader::read_header_info;
 use async_trait::async_trait;
 use datafusion::common::Result;
@@ -55,6 +55,18 @@ impl Blocks {
 
     pub fn schema(&self) -> Result<SchemaRef> {
         Ok(self.decode(&[], 1)?.schema())
+    }
+
+    /// Whether a block may need wider types than the header shows. Only the values tell how many digits one of
+    /// Debezium's decimals or times has, and whether one type holds all of a union.
+    fn types_follow_values(&self) -> Result<bool> {
+        let file = reader().build(&self.header[..]);
+        let written = file
+            .map_err(|error| cannot_read(&self.name, error))?
+            .schema();
+        let fields = written.flattened_fields();
+        let is_union = |field: &&Field| matches!(field.data_type(), DataType::Union(..));
+        Ok(self.are_changes || fields.iter().any(is_union))
     }
 
     fn decode(&self, block: &[u8], count: usize) -> Result<RecordBatch> {
@@ -147,10 +159,11 @@ pub(crate) fn open_avro(files: Vec<DataFile>, are_changes: bool) -> Result<Seque
     let part = |file: DataFile| {
         let blocks = Blocks::open(&file.name, plain_bytes(&file)?.0, are_changes)?;
         let mut schema = blocks.schema()?;
-        // Only its values show how many digits one of Debezium's decimals or times has.
-        for rows in blocks.take(if are_changes { usize::MAX } else { 0 }) {
-            schema = evolved(&schema, &rows?.schema())
-                .map_err(|problem| cannot_read(&file.name, problem))?;
+        if blocks.types_follow_values()? {
+            for rows in blocks {
+                schema = evolved(&schema, &rows?.schema())
+                    .map_err(|problem| cannot_read(&file.name, problem))?;
+            }
         }
         Ok(Part {
             name: file.name.clone(),

@@ -8,7 +8,7 @@ use arrow::error::ArrowError;
 use arrow_avro::reader::Decoder;
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
 
-use super::columns::{no_avro, reader, rows_of};
+use super::columns::{reader, rows_of};
 use crate::source::schema::problem::RowProblem;
 
 pub(crate) struct AvroMessages {
@@ -50,6 +50,10 @@ impl AvroMessages {
         self.decoder = Some(decoder);
         rows_of(records, self.are_changes)
     }
+}
+
+fn no_avro(cause: impl std::fmt::Display) -> RowProblem {
+    RowProblem::NoAvro(cause.to_string())
 }
 
 fn decoder_for(schemas: &SchemaStore) -> Result<Decoder, ArrowError> {
