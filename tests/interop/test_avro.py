@@ -353,3 +353,9 @@ def test_a_query_whose_columns_are_fixed_says_what_it_cannot_take(site):
     topic.write(record("R", t="double"), [{"t": 2.5}])
     run.fails("'more' is left out", "offset 2", "Float64", "--schema", "--bad-rows")
     assert run.files[0].read_text() == "t\n1\n2\n"
+
+
+def test_a_message_with_too_many_fields_is_valid_and_never_dropped(site):
+    topic = site.topic()
+    topic.send([b'{"t": 1}', json.dumps({f"f{n}": n for n in range(20_001)}).encode()])
+    site.select(topic, "--kafka-skip-bad --schema 't BIGINT'").fails("different fields", "may be valid")

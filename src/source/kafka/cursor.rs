@@ -23,7 +23,7 @@ use super::partitions::{Partition, place_of_message};
 use super::payloads::schema_id;
 use super::topic::Topic;
 use crate::source::schema::bad_rows::BadRows;
-use crate::source::schema::problem::{Advice, BadRow, ChangeProblem, FramingProblem, RowProblem};
+use crate::source::schema::problem::{Advice, BadRow, FramingProblem, RowProblem};
 
 /// A replay has an end to reach, so it does not wait for a broker for ever.
 const REPLAY_PATIENCE: Duration = Duration::from_secs(120);
@@ -198,9 +198,7 @@ impl<'a> Cursor<'a> {
                     && self.topic.input.types.declared_kind(&cell.column).is_none()
             }
             RowProblem::Framing(FramingProblem::UnknownId { knows_topic, .. }) => !knows_topic,
-            RowProblem::NoJson { .. }
-            | RowProblem::NoAvro(_)
-            | RowProblem::Change(ChangeProblem::Value(_)) => false,
+            RowProblem::NoJson { .. } | RowProblem::NoAvro(_) => false,
             _ => true,
         }
     }

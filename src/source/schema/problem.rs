@@ -147,6 +147,10 @@ pub(crate) enum RowProblem {
          under one field, as with jq -c '{{t, rest: del(.t)}}'"
     )]
     TooManyNewFields(usize),
+    #[error(
+        "with this row the table has more than {0} different fields, and each field is a column"
+    )]
+    TooManyFields(usize),
     #[cfg(feature = "kafka")]
     #[error("this is not valid Avro: {0}")]
     NoAvro(String),

@@ -50,6 +50,8 @@ pub(crate) struct JsonCells {
     names: Vec<String>,
     places: HashMap<String, usize>,
     rows_with_new_fields: usize,
+    /// The last object had a field for which the table has no room.
+    is_too_wide: bool,
     text: Vec<u8>,
     cells: Vec<Cell>,
 }
@@ -66,7 +68,10 @@ impl JsonCells {
             .deserialize_map(&mut *self)
             .and_then(|()| parser.end())
         {
-            return Next::Bad(Box::new(error.into()));
+            return Next::Bad(Box::new(match std::mem::take(&mut self.is_too_wide) {
+                true => RowProblem::TooManyFields(MOST_COLUMNS),
+                false => error.into(),
+            }));
         }
         if self.names.len() > known_fields {
             if self.rows_with_new_fields == MOST_ROWS_WITH_NEW_FIELDS {
@@ -108,9 +113,10 @@ impl<'de> Visitor<'de> for &mut JsonCells {
     fn visit_map<M: MapAccess<'de>>(self, mut fields: M) -> Result<(), M::Error> {
         let mut expected = 0;
         while let Some((JsonText(name), value)) = fields.next_entry::<JsonText, &RawValue>()? {
-            let place = self.place_of(&name, expected).ok_or_else(|| {
-                Error::custom(format!("more than {MOST_COLUMNS} different fields"))
-            })?;
+            let Some(place) = self.place_of(&name, expected) else {
+                self.is_too_wide = true;
+                return Err(Error::custom("too many fields"));
+            };
             if !self.cells[place].is_null() {
                 return Err(Error::custom(format!("the field {name} is given twice")));
             }
