@@ -7,6 +7,8 @@ mod categories;
 mod coded_columns;
 mod dictionary;
 mod footprint;
+#[cfg(feature = "io")]
+mod json_floats;
 mod keys;
 mod nested;
 mod numbers;
@@ -23,6 +25,8 @@ pub use categories::with_category_orders;
 pub(crate) use coded_columns::{Codebook, Coder};
 pub(crate) use dictionary::{Packer, has_too_many_values, with_dictionaries, with_wide_codes};
 pub(crate) use footprint::footprint;
+#[cfg(feature = "io")]
+pub(crate) use json_floats::json_floats;
 pub(crate) use keys::bits::HashSeed;
 pub(crate) use keys::common_type::{common_key_type, values_of};
 pub(crate) use keys::hasher::KeyHasher;

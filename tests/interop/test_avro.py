@@ -307,6 +307,16 @@ def test_a_valid_message_that_a_job_cannot_take_stops_it_until_schema_is_given(s
     ]
 
 
+def test_declared_types_keep_infinities_and_every_key_of_a_map(site):
+    topic, values = site.topic(), [0.5, float("nan"), float("inf"), float("-inf"), None]
+    schema = record("R", x=["null", "double"], m={"type": "map", "values": ["null", "int"]})
+    topic.write(schema, [{"x": x, "m": {"a": None}} for x in values])
+    rows = site.select(topic, "--schema 'x DOUBLE, m JSON'", "x::TEXT AS x, m").rows()
+    assert rows == [{"x": x, "m": {"a": None}} for x in ["0.5", None, "inf", "-inf", None]]
+    rows = site.select(topic, "--schema 'x TEXT'").rows()
+    assert [row["x"] for row in rows] == ["0.5", "NaN", "Infinity", "-Infinity", None]
+
+
 def test_types_that_are_registered_by_themselves_are_fetched(site):
     topic, user = site.topic(), record("User", id="long") | {"namespace": "shop"}
     site.client.register_schema("user", Schema(json.dumps(user), "AVRO"))

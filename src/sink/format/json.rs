@@ -3,20 +3,19 @@
 //! Each row is one object, and Arrow's encoder writes it. Our own encoders take over only for the types that it would
 //! write differently from our CSV, or would lose.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
-use arrow::array::{Array, AsArray, Float64Array, RecordBatch};
+use arrow::array::{Array, RecordBatch};
 use arrow::datatypes::{DataType, FieldRef, SchemaRef};
 use arrow::error::ArrowError;
 use arrow::json::writer::{
     Encoder, EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
-    make_encoder,
 };
 use datafusion::common::Result;
 
 use super::cells::Cells;
 use super::style::Encode;
-use crate::columnar::{TRIM_ZEROS, strict_cast};
+use crate::columnar::{TRIM_ZEROS, json_floats};
 use crate::source::JSON_TEXT;
 
 /// It writes under the names of this schema.
@@ -52,18 +51,7 @@ impl EncoderFactory for Unquoted {
         _: &'a EncoderOptions,
     ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
         if array.data_type().is_floating() {
-            static PLAIN: LazyLock<EncoderOptions> = LazyLock::new(EncoderOptions::default);
-            let values = strict_cast(array, &DataType::Float64)?
-                .as_primitive()
-                .clone();
-            let floats = Floats {
-                values,
-                finite: make_encoder(field, array, &PLAIN)?,
-            };
-            return Ok(Some(NullableEncoder::new(
-                Box::new(floats),
-                array.nulls().cloned(),
-            )));
+            return json_floats(field, array, "null").map(Some);
         }
         let noted = [JSON_TEXT, TRIM_ZEROS]
             .iter()
@@ -79,22 +67,6 @@ impl EncoderFactory for Unquoted {
             Box::new(Cells::new(field, array)?),
             array.nulls().cloned(),
         )))
-    }
-}
-
-/// JSON has no number for an infinity, and Arrow would write it as `null`.
-struct Floats<'a> {
-    values: Float64Array,
-    finite: NullableEncoder<'a>,
-}
-
-impl Encoder for Floats<'_> {
-    fn encode(&mut self, row: usize, out: &mut Vec<u8>) {
-        match self.values.value(row) {
-            f64::INFINITY => out.extend_from_slice(b"\"Infinity\""),
-            f64::NEG_INFINITY => out.extend_from_slice(b"\"-Infinity\""),
-            _ => self.finite.encode(row, out),
-        }
     }
 }
 

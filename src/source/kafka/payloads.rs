@@ -5,12 +5,17 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
-use arrow::json::LineDelimitedWriter;
+use arrow::array::{Array, RecordBatch};
+use arrow::datatypes::FieldRef;
+use arrow::error::ArrowError;
+use arrow::json::writer::{
+    EncoderFactory, EncoderOptions, LineDelimited, NullableEncoder, WriterBuilder,
+};
 use datafusion::common::Result;
 use hashbrown::HashMap;
 
 use super::registry::schemas::{Registered, Registry};
+use crate::columnar::json_floats;
 use crate::source::format::avro::messages::AvroMessages;
 use crate::source::format::text::json::JsonRows;
 use crate::source::schema::problem::{At, FramingProblem, RowProblem};
@@ -147,8 +152,26 @@ impl Payloads {
 
 /// For Avro in a topic whose types are declared, or are those of JSON.
 fn as_json(row: &RecordBatch) -> Result<Vec<u8>, RowProblem> {
-    let mut writer = LineDelimitedWriter::new(Vec::new());
+    let mut writer = WriterBuilder::new()
+        .with_explicit_nulls(true)
+        .with_encoder_factory(Arc::new(EveryFloat))
+        .build::<_, LineDelimited>(Vec::new());
     let written = writer.write(row).and_then(|()| writer.finish());
     written.map_err(RowProblem::AvroValue)?;
     Ok(writer.into_inner())
+}
+
+#[derive(Debug)]
+struct EveryFloat;
+
+impl EncoderFactory for EveryFloat {
+    fn make_default_encoder<'a>(
+        &self,
+        field: &'a FieldRef,
+        array: &'a dyn Array,
+        _: &'a EncoderOptions,
+    ) -> Result<Option<NullableEncoder<'a>>, ArrowError> {
+        let floats = || json_floats(field, array, "\"NaN\"");
+        array.data_type().is_floating().then(floats).transpose()
+    }
 }
