@@ -104,10 +104,10 @@ class Topic:
         serialize = AvroSerializer(self.site.client, schema)
         return [serialize(row, self.context) for row in rows]
 
-    def send(self, values):
+    def send(self, values, headers=None):
         producer = Producer(CONFIG | {"enable.idempotence": True})
         for place, value in enumerate(values):
-            producer.produce(self.name, value, partition=place % self.partitions)
+            producer.produce(self.name, value, partition=place % self.partitions, headers=headers)
         assert producer.flush(PATIENCE) == 0
 
     def write(self, schema, rows):

@@ -282,6 +282,24 @@ def test_protobuf_is_refused_by_name_and_never_dropped(site):
         site.select(topic, "--kafka-skip-bad").fails("Protobuf")
 
 
+@pytest.mark.parametrize(
+    "schema, value", [(record("Node", next=["null", "Node"]), b"\x00"), ("long", b"\x02")]
+)
+def test_a_schema_that_is_no_table_is_refused_and_never_dropped(site, schema, value):
+    topic = site.topic()
+    number = site.client.register_schema("other", Schema(json.dumps(schema), "AVRO"))
+    topic.send([*topic.encode(PLAIN, plain([1])), b"\x00" + struct.pack(">I", number) + value])
+    site.select(topic, "--kafka-skip-bad").fails("offset 1", "cannot be read as a table")
+
+
+def test_a_schema_id_in_a_header_is_refused_and_never_dropped(site):
+    topic = site.topic()
+    first, second = topic.encode(PLAIN, plain([1, 2]))
+    topic.send([first])
+    topic.send([second[5:]], headers={"__value_schema_id": second[:5]})
+    site.select(topic, "--kafka-skip-bad").fails("offset 1", "in a header")
+
+
 def test_json_in_the_framing_plain_json_and_avro_can_share_a_topic(site):
     topic = site.topic()
     number = site.client.register_schema("json", Schema('{"type": "object"}', "JSON"))

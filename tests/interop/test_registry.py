@@ -17,6 +17,21 @@ def job_of(site, source, out):
     )
 
 
+def tls_in(folder):
+    """For a server, with a new cert.pem and key.pem."""
+    subprocess.run(
+        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
+        "-subj /CN=registry -addext subjectAltName=IP:127.0.0.1 "
+        "-addext basicConstraints=critical,CA:FALSE".split(),
+        cwd=folder,
+        check=True,
+        capture_output=True,
+    )
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(folder / "cert.pem", folder / "key.pem")
+    return tls
+
+
 def test_a_registry_that_is_down_is_waited_for(site):
     source, out = site.topic(), site.topic()
     job = f"{job_of(site, source, out)} --kafka-registry {site.registry.url}"
@@ -49,16 +64,7 @@ def test_a_registry_that_is_down_is_waited_for(site):
 def test_a_login_over_tls_shows_in_no_message_and_no_checkpoint(site):
     source, out = site.topic(), site.topic()
     source.write(OLD, [{"t": 0}])
-    subprocess.run(
-        "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem "
-        "-subj /CN=registry -addext subjectAltName=IP:127.0.0.1 "
-        "-addext basicConstraints=critical,CA:FALSE".split(),
-        cwd=site.folder,
-        check=True,
-        capture_output=True,
-    )
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(site.folder / "cert.pem", site.folder / "key.pem")
+    tls = tls_in(site.folder)
     secure = Registry(0, "me:hush/hush", tls, site.registry.schemas, site.registry.subjects)
     job, trust = job_of(site, source, out), "--kafka-config schema.registry.ssl.ca.location=cert.pem"
     job += " --kafka-stop-at-end --kafka-registry"
@@ -79,6 +85,19 @@ def test_a_login_over_tls_shows_in_no_message_and_no_checkpoint(site):
     assert [row["tA"] for row in out.read(2)] == [0, 1]
     told = [file for run in site.runs for file in run.files]
     assert not any(b"hush" in file.read_bytes() for file in [*told, *(site.folder / "state").iterdir()])
+
+
+def test_a_registry_may_ask_for_a_client_certificate(site):
+    topic, tls = site.topic(), tls_in(site.folder)
+    topic.write(OLD, [{"t": 0}])
+    tls.verify_mode = ssl.CERT_REQUIRED
+    tls.load_verify_locations(site.folder / "cert.pem")
+    secure = Registry(0, None, tls, site.registry.schemas, site.registry.subjects)
+    files = {"ca": "cert.pem", "certificate": "cert.pem", "key": "key.pem"}
+    flags = " ".join(f"--kafka-config schema.registry.ssl.{name}.location={files[name]}" for name in files)
+    select = f"sql --table t={topic.url} --kafka-stop-at-end --kafka-registry {secure.url} --format jsonl"
+    assert site.run(f"{select} {flags} 'FROM t'").rows() == [{"t": 0}]
+    secure.close()
 
 
 def test_a_wrong_registry_is_an_error_and_drops_nothing(site):
