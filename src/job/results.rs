@@ -39,7 +39,7 @@ pub(crate) struct Target<'a> {
 
 impl Target<'_> {
     pub fn is_topic(&self) -> bool {
-        matches!(self.location.map(Location::of), Some(Location::Topic(_)))
+        self.location.is_some_and(Location::is_topic)
     }
 }
 

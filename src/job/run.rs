@@ -130,8 +130,10 @@ impl<'a> Run<'a> {
     }
 
     pub async fn open_in_silence(&self, input: &JobInput, start: Start) -> Result<OpenedTable> {
-        let warn = Arc::clone(&self.kafka.supervisor.warn);
-        start.report.listen_for_waits(move |text| warn(text));
+        let observer = Arc::clone(&self.observer);
+        start
+            .report
+            .listen_for_waits(move |text| observer.tell(Level::Warning, text));
         let opening = OpenedTable::open_at(&self.ctx, &input.location, &input.options, start);
         let opened = tokio::select! {
             biased;
@@ -195,14 +197,10 @@ impl<'a> Run<'a> {
     }
 }
 
-fn is_topic(location: &str) -> bool {
-    matches!(Location::of(location), Location::Topic(_))
-}
-
 /// The format that a location gets unless one is given.
 fn format_at(location: &str, job: &Job) -> Result<Format> {
     match job.saves() {
-        _ if is_topic(location) => Ok(Format::Jsonl),
+        _ if Location::is_topic(location) => Ok(Format::Jsonl),
         true if is_folder(location) => Ok(Format::Parquet),
         _ => Format::of_path(location),
     }
@@ -219,7 +217,7 @@ fn format_of_output(job: &Job) -> Result<Format> {
             Format::NAMES.join(", ")
         ),
         Some(format)
-            if location.is_some_and(is_topic)
+            if location.is_some_and(Location::is_topic)
                 && ![Format::Jsonl, Format::Avro].contains(&format) =>
         {
             plan_err!(

@@ -1,7 +1,7 @@
 //! Prometheus metrics of a running job, for `metrics`.
 //!
-//! Nothing is counted for their sake. The run tells a [`Scrape`](scrape::Scrape) which plan it is executing, and each
-//! request to the `server` reads the same counts that the summary will give. No metric holds a value of a row.
+//! The run tells a [`Scrape`](scrape::Scrape) which plan it is executing, and each request to the `server` reads the
+//! same counts that the summary will give. No metric holds a value of a row.
 
 pub(super) mod scrape;
 pub(super) mod server;

@@ -52,13 +52,9 @@ impl SavedTopic {
             );
         }
         let transactions = transactions_of(&to.kafka, earlier)?;
-        let topic_id = transactions.id_of_topic(&address.name);
-        let earlier_id = earlier.and_then(|earlier| earlier.topic_id.as_ref());
-        if earlier_id
-            .zip(topic_id.as_ref())
-            .is_some_and(|(then, now)| then != now)
-            && !saves.accepts_gap
-        {
+        let described = transactions.description_of(&address.name)?.clone();
+        let earlier_id = earlier.and_then(|earlier| earlier.topic_id.as_deref());
+        if described.is_other_than(earlier_id) && !saves.accepts_gap {
             let name = format!("topic {}", address.name);
             return Err(WriteError::NotAsWritten(name, Change::MadeAnew).into());
         }
@@ -79,7 +75,7 @@ impl SavedTopic {
             spool: Spool::new(&address.name),
             written: WrittenTopic {
                 name: address.name,
-                topic_id,
+                topic_id: described.id,
                 transactional_id: transactions.id.clone(),
                 writer: writer
                     .filter(|writer| !writer.is_empty())

@@ -14,7 +14,7 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use datafusion::common::Result;
+use datafusion::common::{Result, internal_err};
 use rdkafka::error::{KafkaError, KafkaResult, RDKafkaErrorCode};
 use rdkafka::producer::Producer;
 
@@ -24,7 +24,8 @@ use crate::error::{find, lock};
 use crate::sink::error::WriteError;
 use crate::sink::two_phase::Supervisor;
 use crate::source::{
-    Change, Settings, TRANSACTIONAL_ID, TopicAddress, TopicError, TopicProducer, is_refusal,
+    Change, Description, Settings, TRANSACTIONAL_ID, TopicAddress, TopicError, TopicProducer,
+    is_refusal,
 };
 
 /// For one call. A producer whose call has timed out is not used again, so it cannot get out of step.
@@ -99,8 +100,8 @@ pub(crate) struct Transactions {
     pub(super) id: String,
     pub(super) writer: Writer,
     topics: Vec<TopicAddress>,
-    /// Those that the topics had when it was opened.
-    topic_ids: Vec<Option<String>>,
+    /// The topics as they were when it was opened.
+    descriptions: Vec<Description>,
     settings: Settings,
     supervisor: Supervisor,
     state: Mutex<State>,
@@ -116,16 +117,12 @@ impl Transactions {
         supervisor: Supervisor,
     ) -> Result<Self> {
         let clients = Clients::open(&topics, &settings, id)?;
-        let id_of = |topic: &TopicAddress| {
-            let described = topic.describe(
-                clients.producer.client.client(),
-                clients.producer.troubles(),
-            );
-            described.map(|topic| topic.id)
-        };
+        let producer = &clients.producer;
+        let describe =
+            |topic: &TopicAddress| topic.describe(producer.client.client(), producer.troubles());
         Ok(Self {
             id: id.to_owned(),
-            topic_ids: topics.iter().map(id_of).collect::<Result<_>>()?,
+            descriptions: topics.iter().map(describe).collect::<Result<_>>()?,
             state: Mutex::new(State {
                 marker: clients.group.marker(&topics[0].name)?,
                 staged: Vec::new(),
@@ -138,9 +135,11 @@ impl Transactions {
         })
     }
 
-    pub(super) fn id_of_topic(&self, name: &str) -> Option<String> {
-        let place = self.topics.iter().position(|topic| topic.name == name)?;
-        self.topic_ids[place].clone()
+    pub(super) fn description_of(&self, name: &str) -> Result<&Description> {
+        match self.topics.iter().position(|topic| topic.name == name) {
+            Some(place) => Ok(&self.descriptions[place]),
+            None => internal_err!("{name} is not among the job's topics"),
+        }
     }
 
     pub(super) fn marker_of(&self, topic: &str) -> Result<Option<Marker>> {
@@ -257,9 +256,9 @@ impl Transactions {
 
     /// A producer goes on writing to a topic that was made anew, and has lost the earlier rows.
     fn check_topics(&self, producer: &TopicProducer) -> Result<()> {
-        for (topic, id) in self.topics.iter().zip(&self.topic_ids) {
+        for (topic, then) in self.topics.iter().zip(&self.descriptions) {
             let is_other = match topic.describe_once(producer.client.client(), &mut None) {
-                Ok(now) => now.is_other_than(id.as_deref()),
+                Ok(now) => now.is_other_than(then.id.as_deref()),
                 Err(RDKafkaErrorCode::UnknownTopicOrPartition) => true,
                 Err(code) => return Err(TopicError::Aborted(code.to_string()).into()),
             };

@@ -31,6 +31,10 @@ impl<'a> Location<'a> {
             _ => Self::Files,
         }
     }
+
+    pub fn is_topic(location: &str) -> bool {
+        matches!(Location::of(location), Location::Topic(_))
+    }
 }
 
 /// How messages name an input.
