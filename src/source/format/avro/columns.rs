@@ -9,7 +9,7 @@ use arrow::array::{
     Array, ArrayRef, AsArray, RecordBatch, StringArray, StructArray, UnionArray, new_empty_array,
 };
 use arrow::compute::{concat, interleave};
-use arrow::datatypes::{DataType, Field};
+use arrow::datatypes::{DataType, Field, Schema};
 use arrow::error::ArrowError;
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use arrow_avro::codec::Tz;
@@ -22,6 +22,12 @@ use crate::source::schema::widen::common_type;
 
 pub(super) fn reader() -> ReaderBuilder {
     ReaderBuilder::new().with_tz(Tz::Utc)
+}
+
+/// Whether a field, at any depth, is a union of several types. A union of one type with `null` does not count.
+pub(super) fn has_union(written: &Schema) -> bool {
+    let is_union = |field: &Field| matches!(field.data_type(), DataType::Union(..));
+    written.flattened_fields().into_iter().any(is_union)
 }
 
 /// If `are_changes`, the records are Debezium's, and each gives its row.

@@ -8,13 +8,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use arrow::datatypes::{DataType, Field, SchemaRef};
+use arrow::datatypes::SchemaRef;
 use arrow_avro::reader::read_header_info;
 use async_trait::async_trait;
 use datafusion::common::Result;
 use datafusion::physical_plan::ExecutionPlan;
 
-use super::columns::{reader, rows_of};
+use super::columns::{has_union, reader, rows_of};
 use super::evolution::{evolved, in_table};
 use crate::source::error::cannot_read;
 use crate::source::format::sequence::{Part, Sequence, schemas_of};
@@ -64,9 +64,7 @@ impl Blocks {
         let written = file
             .map_err(|error| cannot_read(&self.name, error))?
             .schema();
-        let fields = written.flattened_fields();
-        let is_union = |field: &&Field| matches!(field.data_type(), DataType::Union(..));
-        Ok(self.are_changes || fields.iter().any(is_union))
+        Ok(self.are_changes || has_union(&written))
     }
 
     fn decode(&self, block: &[u8], count: usize) -> Result<RecordBatch> {

@@ -8,13 +8,13 @@ use arrow::error::ArrowError;
 use arrow_avro::reader::Decoder;
 use arrow_avro::schema::{AvroSchema, Fingerprint, FingerprintAlgorithm, SchemaStore};
 
-use super::columns::{reader, rows_of};
+use super::columns::{has_union, reader, rows_of};
 use crate::source::schema::problem::RowProblem;
 
 pub(crate) struct AvroMessages {
     schemas: SchemaStore,
     are_changes: bool,
-    /// `None` after a bad message.
+    /// `None` if the last one is not fit for another batch.
     decoder: Option<Decoder>,
 }
 
@@ -47,7 +47,8 @@ impl AvroMessages {
         }
         let records = decoder.flush().map_err(no_avro)?;
         let records = records.unwrap_or_else(|| RecordBatch::new_empty(decoder.schema()));
-        self.decoder = Some(decoder);
+        // `arrow-avro` goes on counting a union's offsets after a flush, so its next batch would fail.
+        self.decoder = (!has_union(&records.schema())).then_some(decoder);
         rows_of(records, self.are_changes)
     }
 }
@@ -62,4 +63,35 @@ fn decoder_for(schemas: &SchemaStore) -> Result<Decoder, ArrowError> {
     builder
         .with_writer_schema_store(schemas.clone())
         .build_decoder()
+}
+
+#[cfg(test)]
+mod tests {
+    use arrow::util::display::array_value_to_string;
+
+    use super::*;
+
+    #[test]
+    fn a_union_is_decoded_batch_after_batch_wherever_it_stands() {
+        let union = r#"["int", "long"]"#;
+        let list = format!(r#"{{"type": "array", "items": {union}}}"#);
+        let map = format!(r#"{{"type": "map", "values": {union}}}"#);
+        // Each body holds the union's second branch, with a 3.
+        let cases: [(&str, &[u8], &str); 3] = [
+            (union, &[2, 6], "3"),
+            (&list, &[2, 2, 6, 0], "[3]"),
+            (&map, &[2, 2, b'k', 2, 6, 0], "{k: 3}"),
+        ];
+        for (field, body, expected) in cases {
+            let schema = format!(
+                r#"{{"type": "record", "name": "R", "fields": [{{"name": "v", "type": {field}}}]}}"#
+            );
+            let mut messages = AvroMessages::new(1, &schema, false).unwrap();
+            let message = [&[0, 0, 0, 0, 1], body].concat();
+            for _ in 0..3 {
+                let rows = messages.decode([&message[..]]).unwrap();
+                assert_eq!(array_value_to_string(rows.column(0), 0).unwrap(), expected);
+            }
+        }
+    }
 }
