@@ -98,6 +98,13 @@ impl KafkaOptions {
     ) -> Result<BaseConsumer<Troubles>> {
         let messages = (AHEAD_MESSAGES / partitions).max(500).to_string();
         let kbytes = (AHEAD_KBYTES / partitions).clamp(32, 1024);
+        // A partition whose queue has room again waits out its back-off, and then the fetch of those that have nothing
+        // new. Where rows come in runs, a partition at a time, these waits set the pace. A followed topic is mostly
+        // idle, though, and short waits would only burden its brokers.
+        let (backoff_ms, wait_ms) = match self.stop_at_end {
+            true => ("2", "5"),
+            false => ("10", "20"),
+        };
         let defaults = [
             // librdkafka insists on one. It is never joined, and nothing is committed to it.
             ("group.id", "timejoin"),
@@ -106,9 +113,8 @@ impl KafkaOptions {
             ("queued.max.messages.kbytes", &(2 * kbytes).to_string()),
             ("max.partition.fetch.bytes", &(1024 * kbytes).to_string()),
             ("fetch.max.bytes", &(1024 * AHEAD_KBYTES).to_string()),
-            ("fetch.queue.backoff.ms", "10"),
-            // A partition that has room again waits for the fetch of those that have nothing new.
-            ("fetch.wait.max.ms", "20"),
+            ("fetch.queue.backoff.ms", backoff_ms),
+            ("fetch.wait.max.ms", wait_ms),
         ];
         // Jumping over offsets that are gone would lose rows without a word.
         let fixed = [
