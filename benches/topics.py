@@ -29,7 +29,7 @@ def compare(args: Args, broker: Sequence[object], registry: str, partitions: int
             measure(
                 [*broker, "tool", "TopicCommand", "--create", "--topic", topic, "--partitions", partitions]
             )
-        # Without a key, the rows are dealt out to the partitions, and each stays in time order.
+        # Without a key, runs of rows go to partitions at random, and each stays in time order.
         for table, topic in zip("ab", names, strict=False):
             to = ["--threads=1", "--format", form, *flags[form], "-o", f"{AT}/{topic}"]
             measure(sql(args.binary, folder, f"SELECT * FROM {table}", *to))
