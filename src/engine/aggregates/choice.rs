@@ -18,11 +18,9 @@ use datafusion::logical_expr::AggregateUDFImpl;
 
 use super::afresh::Afresh;
 use super::aggregate::Aggregate;
-use super::picks::{AsBytes, AsNumbers, Keeping, Pick, Picks};
+use super::folds::{Adding, AsBytes, AsNumbers, Counting, Keeping, Pick, Picks, Spread, Totals};
 use super::running::Running;
 use super::sliding::Sliding;
-use super::spread::Spread;
-use super::totals::{Adding, Counting, Totals};
 use crate::columnar::values_of;
 use crate::definition::{Aggregation, Call};
 

@@ -1,21 +1,19 @@
 //! Computes the aggregate functions over the windows that the rule decides.
 //!
 //! The rule in `joiner` says which rows of B are in each window, and knows no values. This folder reads the values.
-//! `aggregator` drives the calls, `choice` picks a method for each, and `totals`, `picks` and `spread` are the
-//! functions that can slide.
+//! `aggregator` drives the calls, `choice` picks a method for each, and `folds` has the functions that need not
+//! go through a window's rows.
 
 mod afresh;
 mod aggregate;
 mod aggregator;
 mod arguments;
 mod choice;
+mod folds;
 mod numbered_texts;
-mod picks;
 mod running;
 mod sliding;
-mod spread;
 mod summaries;
-mod totals;
 
 pub(super) use aggregator::Aggregator;
 pub(crate) use aggregator::summaries_for;

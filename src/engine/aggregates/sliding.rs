@@ -14,33 +14,10 @@ use datafusion::common::Result;
 use super::aggregate::Aggregate;
 use super::aggregate::Entering;
 use super::arguments::{Arguments, RowsOfB};
+use super::folds::Fold;
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{KeyId, NO_SERIAL, Serial, Serials, Windows};
-
-/// An aggregate whose value for some rows follows from summaries of their parts.
-pub(super) trait Fold: Send + 'static {
-    /// The default is that of no rows.
-    type Summary: Clone + Default + Send;
-
-    /// One for each row.
-    fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>>;
-
-    fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary;
-
-    fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef>;
-
-    /// As plain values, for a checkpoint.
-    fn to_parts(&self, summaries: Vec<Self::Summary>) -> Result<Vec<ArrayRef>>;
-
-    /// The parts have the types that `to_parts` gives.
-    fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<Self::Summary>>;
-
-    /// What the summaries point to.
-    fn heap_bytes(&self) -> usize {
-        0
-    }
-}
 
 pub(super) struct Sliding<F: Fold> {
     call: Call,

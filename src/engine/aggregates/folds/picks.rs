@@ -16,12 +16,12 @@ use arrow::datatypes::DataType;
 use arrow::row::{RowConverter, Rows, SortField};
 use datafusion::common::Result;
 
-use super::arguments::Arguments;
-use super::sliding::Fold;
+use super::fold::Fold;
 use crate::columnar::strict_cast;
+use crate::engine::aggregates::arguments::Arguments;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Pick {
+pub(in crate::engine::aggregates) enum Pick {
     Least,
     Greatest,
     First,
@@ -29,7 +29,9 @@ pub(super) enum Pick {
 }
 
 /// How values are kept apart from their arrays.
-pub(super) trait Keeping: Send + 'static {
+pub(in crate::engine::aggregates) trait Keeping:
+    Send + 'static
+{
     type Value: Clone + Default + Send;
 
     /// A NULL gives any value.
@@ -46,13 +48,13 @@ pub(super) trait Keeping: Send + 'static {
 
 /// Flags, and no enum, so that two are combined without a branch.
 #[derive(Clone, Default)]
-pub(super) struct Picked<V> {
+pub(in crate::engine::aggregates) struct Picked<V> {
     value: V,
     has_row: bool,
     has_value: bool,
 }
 
-pub(super) struct Picks<K> {
+pub(in crate::engine::aggregates) struct Picks<K> {
     pub pick: Pick,
     pub ignores_nulls: bool,
     pub keeping: K,
@@ -143,7 +145,7 @@ impl<K: Keeping> Fold for Picks<K> {
 }
 
 /// For values that a cast to `T` keeps whole and in order.
-pub(super) struct AsNumbers<T> {
+pub(in crate::engine::aggregates) struct AsNumbers<T> {
     data_type: DataType,
     number: PhantomData<fn() -> T>,
 }
@@ -179,14 +181,14 @@ impl<T: ArrowPrimitiveType> Keeping for AsNumbers<T> {
 }
 
 /// For any other values: in Arrow's row format, whose bytes sort as the values do.
-pub(super) struct AsBytes {
+pub(in crate::engine::aggregates) struct AsBytes {
     converter: RowConverter,
     null: Rows,
     held_bytes: Arc<AtomicUsize>,
 }
 
 /// Many summaries share one value, so it counts itself.
-pub(super) struct HeldBytes {
+pub(in crate::engine::aggregates) struct HeldBytes {
     bytes: Box<[u8]>,
     total: Arc<AtomicUsize>,
 }

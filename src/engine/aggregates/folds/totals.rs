@@ -16,12 +16,12 @@ use arrow::datatypes::{
 };
 use datafusion::common::{DataFusionError, Result};
 
-use super::arguments::Arguments;
-use super::sliding::Fold;
+use super::fold::Fold;
 use crate::columnar::{scale_of, strict_cast};
+use crate::engine::aggregates::arguments::Arguments;
 use crate::error::Overflow;
 
-pub(super) struct Counting;
+pub(in crate::engine::aggregates) struct Counting;
 
 impl Fold for Counting {
     type Summary = i64;
@@ -52,20 +52,20 @@ impl Fold for Counting {
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Total<N> {
+pub(in crate::engine::aggregates) struct Total<N> {
     sum: N,
     count: usize,
     has_overflowed: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Adding {
+pub(in crate::engine::aggregates) enum Adding {
     Sum,
     Mean,
 }
 
 /// Adds in `Wide`: floats as they are, and all else as decimals, so that nothing wraps.
-pub(super) struct Totals<Wide> {
+pub(in crate::engine::aggregates) struct Totals<Wide> {
     adding: Adding,
     /// The decimal places of the argument.
     scale: i8,

@@ -9,18 +9,18 @@ use arrow::array::{ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::Float64Type;
 use datafusion::common::Result;
 
-use super::arguments::Arguments;
-use super::sliding::Fold;
+use super::fold::Fold;
+use crate::engine::aggregates::arguments::Arguments;
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Moments {
+pub(in crate::engine::aggregates) struct Moments {
     count: f64,
     mean: f64,
     /// Of the distances from the mean. Unlike the squares of the values, these do not cancel.
     squares: f64,
 }
 
-pub(super) struct Spread {
+pub(in crate::engine::aggregates) struct Spread {
     pub of_sample: bool,
     pub takes_root: bool,
 }
