@@ -45,12 +45,13 @@ pub(crate) use same_values::same_values_as;
 pub use schema::without_notes;
 pub(crate) use schema::{
     CATEGORIES, CDC_DELETED, CDC_TIME, FROM_TEXT, NOT_A_TIME, ODD_CELL, OF_A_CHANGE, TRIM_ZEROS,
-    WHOLE_DIVISION, batch_of, column_of_a_change, has_spare_places, list_note, listed_in, names_of,
-    retyped, with_fields,
+    WHOLE_DAYS, WHOLE_DIVISION, batch_of, column_of_a_change, has_spare_places, list_note,
+    listed_in, names_of, retyped, with_fields,
 };
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use strict_cast::strict_cast;
 pub(crate) use time::local_days::LocalDays;
+pub(crate) use time::range_ends::RangeEnds;
 pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};
 pub(crate) use time::zone::{LocalTime, ZoneRules};
 pub(crate) use views::{Waste, compacted, compacted_batch};

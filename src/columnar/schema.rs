@@ -18,6 +18,8 @@ pub(crate) const FROM_TEXT: &str = "timejoin.from_text";
 pub(crate) const CATEGORIES: &str = "timejoin.categories";
 /// On a decimal column whose cells had different numbers of places, and are written so.
 pub(crate) const TRIM_ZEROS: &str = "timejoin.trim_zeros";
+/// On a column of zoned times that were read from dates, and so stand for whole days.
+pub(crate) const WHOLE_DAYS: &str = "timejoin.whole_days";
 /// On a float column that is a `/` of whole numbers.
 pub(crate) const WHOLE_DIVISION: &str = "timejoin.whole_division";
 /// On the two columns that a change log adds to each row.

@@ -33,6 +33,7 @@ pub(crate) struct InputRoles {
     pub label: String,
     pub keys: Vec<NamedColumn>,
     pub time: NamedColumn,
+    pub end: Option<NamedColumn>,
     pub arrival: Option<NamedColumn>,
     pub valid_to: Option<NamedColumn>,
     pub deleted: Option<NamedColumn>,
@@ -75,6 +76,7 @@ impl InputRoles {
                 .map(|key| role("key", key))
                 .collect::<Result<_>>()?,
             time: role("time", time)?,
+            end: own.end.as_ref().map(|end| role("end", end)).transpose()?,
             arrival: spec
                 .arrival
                 .as_ref()
@@ -93,7 +95,7 @@ impl InputRoles {
     }
 
     pub fn roles(&self) -> impl Iterator<Item = &NamedColumn> {
-        let optional = [&self.arrival, &self.valid_to, &self.deleted];
+        let optional = [&self.end, &self.arrival, &self.valid_to, &self.deleted];
         self.keys
             .iter()
             .chain([&self.time])
@@ -102,7 +104,12 @@ impl InputRoles {
     }
 
     pub fn roles_mut(&mut self) -> impl Iterator<Item = &mut NamedColumn> {
-        let optional = [&mut self.arrival, &mut self.valid_to, &mut self.deleted];
+        let optional = [
+            &mut self.end,
+            &mut self.arrival,
+            &mut self.valid_to,
+            &mut self.deleted,
+        ];
         self.keys
             .iter_mut()
             .chain([&mut self.time])

@@ -7,11 +7,11 @@ use arrow::datatypes::Schema;
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
-use super::input_roles::InputRoles;
+use super::input_roles::{InputRoles, NamedColumn};
 use super::output_columns::{OutputColumn, standard_columns};
-use crate::columnar::names_of;
+use crate::columnar::{TimeColumn, TimeScale, names_of};
 use crate::expression::ValueRules;
-use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, WireKind, WireOptions, counted};
+use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, Side, WireKind, WireOptions, counted};
 
 /// What a join needs to know of an input to find its columns. No type is needed for that.
 pub(crate) struct InputNames<'a> {
@@ -40,8 +40,8 @@ pub(crate) struct JoinDefinition {
     pub nulls_equal: Vec<bool>,
     pub columns: Vec<OutputColumn>,
     pub rules: ValueRules,
-    /// It stands in for an ordinary SQL join, and so compares text as SQL's `=` does.
-    pub keeps_sql_equality: bool,
+    /// It stands in for an ordinary SQL join, and so compares text and the ends of ranges as SQL does.
+    pub compares_as_sql: bool,
 }
 
 impl JoinDefinition {
@@ -80,7 +80,7 @@ impl JoinDefinition {
             nulls_equal: vec![spec.nulls_equal; a],
             columns: Vec::new(),
             rules: ValueRules::default(),
-            keeps_sql_equality: false,
+            compares_as_sql: false,
         })
     }
 
@@ -90,5 +90,26 @@ impl JoinDefinition {
 
     pub fn spec(&self) -> Result<JoinSpec> {
         Ok(self.options.validate(self.kind)?)
+    }
+
+    /// The unit in which the times are compared. It fails if their types do not go together.
+    pub(super) fn time_scale(&self, schemas: PerSide<&Schema>) -> Result<TimeScale> {
+        let spec = self.spec()?;
+        let column = |side: Side, named: &NamedColumn| {
+            TimeColumn::new(
+                self.inputs[side].describe(named),
+                schemas[side].field(named.column),
+                spec.sides[side].time_unit,
+            )
+        };
+        let end = |side: Side| {
+            let named = self.inputs[side].end.as_ref();
+            named.map(|named| column(side, named)).transpose()
+        };
+        TimeScale::new(
+            PerSide::try_from_fn(|side| column(side, &self.inputs[side].time))?,
+            PerSide::try_from_fn(end)?,
+            self.options.lengths(),
+        )
     }
 }

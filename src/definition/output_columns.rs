@@ -25,6 +25,7 @@ pub(crate) enum Origin {
     WindowStart,
     WindowEnd,
     Gap,
+    Overlap,
     Candidates(#[serde(with = "WireSide")] Side),
     /// The item of `aggregates` at this place.
     Aggregate(usize),
@@ -92,6 +93,9 @@ pub(super) fn standard_columns(
             .iter()
             .map(|name| OutputColumn::new(name, Origin::Gap)),
     );
+    if let Some(name) = spec.overlap.as_ref().filter(|_| !spec.shows_only_a()) {
+        columns.push(OutputColumn::new(name, Origin::Overlap));
+    }
     if let Some(name) = &spec.candidates {
         let column = |side| {
             OutputColumn::new(

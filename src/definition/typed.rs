@@ -12,7 +12,7 @@ use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
-use crate::columnar::{KeyPart, LocalDays, TimeColumn, TimeScale, ZoneRules, values_of};
+use crate::columnar::{KeyPart, LocalDays, RangeEnds, TimeColumn, TimeScale, ZoneRules, values_of};
 use crate::expression::check_key;
 use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
 
@@ -26,6 +26,8 @@ pub(crate) struct TypedJoin {
     pub scale: TimeScale,
     pub arrival_scale: Option<TimeScale>,
     pub valid_to: Option<TimeColumn>,
+    /// For each side whose rows are ranges.
+    pub ends: PerSide<Option<RangeEnds>>,
     pub local_days: Option<Arc<LocalDays>>,
     pub aggregation: Option<Arc<Aggregation>>,
     pub columns: Vec<OutputColumn>,
@@ -62,10 +64,7 @@ impl TypedJoin {
         };
         let PerSide { a, b } = inputs.roles;
 
-        let mut scale = TimeScale::new(
-            inputs.times(&a.time, &b.time)?,
-            definition.options.lengths(),
-        )?;
+        let mut scale = definition.time_scale(schemas)?;
         if spec.sides.iter().any(|side| side.time_unit.is_some()) && !scale.has_unit() {
             return plan_err!(
                 "`time_unit` is for a time column of numbers, which {} is not",
@@ -74,7 +73,7 @@ impl TypedJoin {
         }
         let arrivals = a.arrival.as_ref().zip(b.arrival.as_ref());
         let arrival_scale = arrivals
-            .map(|(a, b)| TimeScale::new(inputs.times(a, b)?, []))
+            .map(|(a, b)| TimeScale::new(inputs.times(a, b)?, PerSide::default(), []))
             .transpose()?;
         let valid_to = b
             .valid_to
@@ -89,6 +88,7 @@ impl TypedJoin {
 
         let rule = RuleSpec::of(&spec)?.in_ticks(|length| scale.length(length))?;
         let local_days = local_days(&spec, rule, &mut scale)?;
+        let ends = PerSide::from_fn(|side| inputs.range_ends(side, &scale, definition));
         let key_parts = inputs.key_parts(definition)?;
         let fields = definition
             .columns
@@ -106,6 +106,7 @@ impl TypedJoin {
             scale,
             arrival_scale,
             valid_to,
+            ends,
             schema,
         })
     }
@@ -141,7 +142,7 @@ fn local_days(
     };
     let zone = ZoneRules::named("window_zone", given)?;
     scale.show_in(Arc::clone(&zone.name))?;
-    let second = scale.length(Amount::from_nanos(1_000_000_000));
+    let second = scale.length(Amount::SECOND);
     Ok(Some(Arc::new(LocalDays {
         zone,
         second,
@@ -171,6 +172,21 @@ impl Inputs<'_> {
         Ok(PerSide::new(self.time(Side::A, a)?, self.time(Side::B, b)?))
     }
 
+    fn range_ends(
+        &self,
+        side: Side,
+        scale: &TimeScale,
+        definition: &JoinDefinition,
+    ) -> Option<RangeEnds> {
+        let field = self.schemas[side].field(self.roles[side].end.as_ref()?.column);
+        let column = scale.ends[side].clone()?;
+        let is_included = self.spec.sides[side].end_inclusive;
+        Some(match definition.compares_as_sql {
+            true => RangeEnds::operand(column, is_included),
+            false => RangeEnds::new(column, field, is_included, scale),
+        })
+    }
+
     fn check_deleted(&self) -> Result<()> {
         let Some(deleted) = &self.roles.b.deleted else {
             return Ok(());
@@ -194,7 +210,9 @@ impl Inputs<'_> {
             .zip(&b.keys)
             .chain([(&a.time, &b.time)])
             .chain(a.arrival.iter().zip(&b.arrival));
-        for (own, other) in across.chain(b.valid_to.iter().map(|end| (&a.time, end))) {
+        let ends_of_a = a.end.iter().map(|end| (end, &b.time));
+        let ends_of_b = b.valid_to.iter().chain(&b.end).map(|end| (&a.time, end));
+        for (own, other) in across.chain(ends_of_a).chain(ends_of_b) {
             let fields = [
                 self.schemas.a.field(own.column),
                 self.schemas.b.field(other.column),
@@ -227,7 +245,7 @@ impl Inputs<'_> {
             fields.iter().try_for_each(|field| check_key(field))?;
             let (type_a, type_b) = (fields.a.data_type(), fields.b.data_type());
             let part = KeyPart::new(key, [type_a, type_b], definition.nulls_equal[key]);
-            let part = part.map(|part| match definition.keeps_sql_equality {
+            let part = part.map(|part| match definition.compares_as_sql {
                 true => part,
                 false => part.beside_text_files(fields),
             });
@@ -274,6 +292,7 @@ impl Inputs<'_> {
                 Field::new(name, scale.point_type(), is_outer)
             }
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
+            Origin::Overlap => Field::new(name, scale.gap_type(), true),
             Origin::Candidates(side) => Field::new(name, DataType::Int64, may_lack(side)),
             Origin::Aggregate(item) => match self.aggregation {
                 Some(aggregation) => Field::clone(&aggregation.item_fields[item]),

@@ -69,9 +69,9 @@ impl Diagnosis {
     /// The least and greatest `tB - tA` of the candidates of a row of A at `time`.
     fn reach_from(&self, time: i128) -> (i128, i128) {
         match self.typed.rule {
-            RuleSpec::Window { bounds, .. } | RuleSpec::Interval { bounds } => {
-                (bounds.lower, bounds.upper)
-            }
+            RuleSpec::Window { bounds, .. }
+            | RuleSpec::Interval { bounds }
+            | RuleSpec::Overlap { bounds } => (bounds.lower, bounds.upper),
             RuleSpec::Aggregate { lower, upper } => (lower.unwrap_or(-LONGEST_TICKS), upper),
             RuleSpec::Temporal {
                 direction,

@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
-use arrow::array::RecordBatch;
+use arrow::array::{AsArray, RecordBatch};
+use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
 
 use super::aggregates::Summaries;
 use super::aggregates::{Aggregator, RowsOfB};
 use super::budget::allowance::Allowance;
 use super::budget::thresholds::Thresholds;
-use super::inputs::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME};
+use super::inputs::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME};
 use super::inputs::hashed_keys::HashedKeys;
 use super::inputs::layout::{ColumnRole, Extras, Layout};
 use super::results::batching::{Batching, Ungathered};
@@ -48,13 +49,13 @@ pub(super) struct JoinState {
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
     pub hashed_keys: PerSide<Arc<HashedKeys>>,
-    in_time_order: bool,
+    join: Arc<TypedJoin>,
     admitted: PerSide<Admitted>,
 }
 
 impl JoinState {
     pub fn new(
-        join: &TypedJoin,
+        join: &Arc<TypedJoin>,
         layouts: PerSide<Arc<Layout>>,
         extras: Extras,
         thresholds: Thresholds,
@@ -112,7 +113,7 @@ impl JoinState {
             stores: PerSide::from_fn(store),
             layouts,
             hashed_keys,
-            in_time_order: join.spec.is_in_time_order(),
+            join: Arc::clone(join),
             admitted: PerSide::default(),
         })
     }
@@ -134,7 +135,7 @@ impl JoinState {
                 *id = match *exclusion {
                     CAN_MATCH => *id,
                     LACKS_TIME => NO_TIME,
-                    LACKS_KEY => NO_KEY,
+                    IS_INVALID => NO_KEY,
                     _ => LATE,
                 };
             }
@@ -147,6 +148,14 @@ impl JoinState {
             .filter(|(_, marks)| marks.is_matched)
         {
             self.stores[side].mark(row);
+        }
+        if let Some(range_ends) = &self.join.ends[side] {
+            let ends = rows.column(layout.place(ColumnRole::End));
+            let starts = int_values(&rows, layout.sort.order).iter();
+            let ranges = starts.zip(ends.as_primitive::<Int64Type>());
+            let lasts = ranges.map(|(start, end)| range_ends.last(*start, end));
+            self.driver
+                .expect_ranges(side, admitted.first_row, lasts.collect());
         }
         (admitted.rows, admitted.marks, admitted.done) = (Some(rows), marks, 0);
         Ok(())
@@ -180,7 +189,7 @@ impl JoinState {
                 return Events::default();
             };
             let order = int_values(rows, layout.sort.order);
-            let (ticks, order) = match self.in_time_order {
+            let (ticks, order) = match self.join.spec.is_in_time_order() {
                 true => (order, None),
                 false => (
                     int_values(rows, layout.place(ColumnRole::Tick)),

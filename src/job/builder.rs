@@ -50,6 +50,7 @@ impl Job {
                 conditions: Vec::new(),
                 key: terms("key"),
                 time: terms("time"),
+                end: terms("end"),
             }
         });
         Self::new(Query::Join(Box::new(JoinQuery {

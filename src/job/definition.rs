@@ -97,9 +97,10 @@ pub(crate) struct Shape {
     pub key: Terms,
     /// Two columns are a date and a time of day.
     pub time: Terms,
+    pub end: Terms,
 }
 
-/// What a side's key or time is made of.
+/// What a side's key, time or end is made of.
 #[derive(Clone, Default)]
 pub(crate) struct Terms {
     pub columns: Vec<String>,

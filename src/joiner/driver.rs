@@ -19,6 +19,9 @@ pub(crate) const LATE: KeyId = KeyId::MAX - 2;
 
 /// A rule as the engine drives it.
 pub(crate) trait Driver: Send {
+    /// For rows that are ranges, before they are fed: their last instants. The handles count up from `first_row`.
+    fn expect_ranges(&mut self, side: Side, first_row: RowRef, lasts: Vec<i128>);
+
     /// Pushes events until they are used up or `out` holds `enough`. Key ids are below `keys`.
     fn feed(
         &mut self,
@@ -88,6 +91,10 @@ fn push_or_set_aside(rule: &mut impl Rule, event: Event, out: &mut Outcomes) {
 }
 
 impl<M: Rule> Driver for Merging<M> {
+    fn expect_ranges(&mut self, side: Side, first_row: RowRef, lasts: Vec<i128>) {
+        self.rule.expect_ranges(side, first_row, lasts);
+    }
+
     fn feed(
         &mut self,
         events: &mut PerSide<Events>,

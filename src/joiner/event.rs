@@ -16,6 +16,9 @@ pub(super) const NO_ROW: RowRef = RowRef::MAX;
 /// Later than any time, and safe to add any bound to.
 pub(super) const END_OF_TIME: i128 = 1 << 100;
 
+/// The last instant of a range that has no end. With any bound added it is still after all times, and before their end.
+pub(crate) const OPEN_END: i128 = END_OF_TIME / 4;
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Event {
     pub side: Side,

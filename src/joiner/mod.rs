@@ -15,6 +15,7 @@ mod event;
 mod held;
 mod merge;
 mod outcomes;
+mod ranges;
 mod ring;
 mod rule;
 mod slide;
@@ -29,7 +30,7 @@ pub use window::{Dropped, Match, Value, WindowJoiner};
 pub(crate) use {
     aggregate::{NO_SERIAL, Serial, Serials, Summarized, Window, WindowCounts, Windows},
     driver::{LATE, NO_KEY, NO_TIME},
-    event::{KeyId, RowRef},
+    event::{KeyId, OPEN_END, RowRef},
     held::{HeldRow, Marks},
     merge::Events,
     outcomes::{Outcome, Outcomes, Single},
@@ -42,6 +43,7 @@ use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
+use self::ranges::Sweep;
 use self::rule::Rule;
 use self::slide::Slide;
 use self::temporal::{Backward, Lookahead, Search};
@@ -125,7 +127,10 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
             };
             driving(Choosing::new(scope, BestVersion::default()), spec)
         }
-        RuleSpec::Interval { .. } | RuleSpec::Tumbling { .. } | RuleSpec::Aggregate { .. } => {
+        RuleSpec::Interval { .. }
+        | RuleSpec::Overlap { .. }
+        | RuleSpec::Tumbling { .. }
+        | RuleSpec::Aggregate { .. } => {
             return None;
         }
     })
@@ -170,6 +175,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             AllPairs::new(Interval::new(bounds), max_buffer, wanted),
             spec,
         ),
+        RuleSpec::Overlap { bounds } => driving(Sweep::new(bounds, max_buffer, wanted), spec),
         RuleSpec::Tumbling { .. } if let Some(calendar) = calendar => driving(
             AllPairs::new(ByCalendar::new(calendar), max_buffer, wanted),
             spec,

@@ -29,6 +29,9 @@ pub(super) trait Rule: Send {
     /// Makes room for key ids below `keys`, and for `events` more pushes.
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes);
 
+    /// For a rule of ranges: the last instants of a side's next rows, whose handles count up from `first_row`.
+    fn expect_ranges(&mut self, _side: Side, _first_row: RowRef, _lasts: Vec<i128>) {}
+
     fn push(&mut self, event: Event, out: &mut Outcomes);
 
     /// Pushes events until `out` holds `enough`, or somewhat more, and returns how many it took.

@@ -39,7 +39,8 @@ pub(super) fn with_readings(
         let (input, own) = (&mut inputs[side], &spec.sides[side]);
         let mut reach = |name: &String| with_member(input, name, &spec);
         let key_names = own.key.iter().map(&mut reach).collect::<Result<Vec<_>>>()?;
-        let time = own.time.as_ref().map(reach).transpose()?;
+        let time = own.time.as_ref().map(&mut reach).transpose()?;
+        let end = own.end.as_ref().map(reach).transpose()?;
 
         let time_column = time.as_ref().and_then(|name| place_of(input, name));
         let key_place =
@@ -51,6 +52,10 @@ pub(super) fn with_readings(
         let time = time.map(|name| with_reading(input, name, Reserve::Time));
         if time != own.time {
             options = options.with(&side.option("time"), Vec::from_iter(time));
+        }
+        let end = end.map(|name| with_reading(input, name, Reserve::End));
+        if end != own.end {
+            options = options.with(&side.option("end"), Vec::from_iter(end));
         }
     }
     if let Some(name) = &spec.valid_to {

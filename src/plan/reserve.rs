@@ -25,7 +25,7 @@ pub(crate) enum Reserve {
     Watched,
     /// The times in a column that also holds other things, which are NULL.
     Time,
-    /// The same for `valid_to`, where only `infinity` is NULL.
+    /// The same for `end` and `valid_to`, where only `infinity` is NULL.
     End,
     /// A member of a JSON object, under its dotted name.
     Member,

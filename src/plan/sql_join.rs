@@ -116,7 +116,7 @@ impl SqlJoin {
         let mut definition =
             JoinDefinition::without_output(self.kind, options, &inputs.each_ref().map(names_in))?;
         (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
-        definition.keeps_sql_equality = !is_as_of;
+        definition.compares_as_sql = !is_as_of;
         // The columns are found by now, so plans and messages can show what the user wrote.
         for (side, mut names) in Side::BOTH.into_iter().zip(<[_; 2]>::from(names)) {
             definition.inputs[side]

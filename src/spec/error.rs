@@ -39,6 +39,8 @@ pub(crate) enum OptionError {
     TwoKindsOfBounds,
     #[error("`lower` is greater than `upper`; the bounds read lower <= tB - tA <= upper")]
     CrossedBounds,
+    #[error("`{0}` is for ranges: name the column at which a row ends with `{1}`")]
+    NeedsEnd(String, String),
     #[error("the tumbling join needs `size`, such as 1h")]
     NoSize,
     #[error("`size` must be greater than zero")]

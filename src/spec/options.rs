@@ -86,10 +86,13 @@ impl JoinOptions {
 
     /// Whether they give the side `sorted` or `lateness`.
     pub(crate) fn says_is_in_time_order(&self, side: Side) -> bool {
-        let is_sorted = self
-            .text_for(side, "sorted")
-            .is_some_and(|text| text.eq_ignore_ascii_case("true"));
-        is_sorted || self.name_for(side, "lateness").is_some()
+        self.is_on_for(side, "sorted") || self.name_for(side, "lateness").is_some()
+    }
+
+    /// For an option that is on or off.
+    pub(crate) fn is_on_for(&self, side: Side, option: &str) -> bool {
+        self.text_for(side, option)
+            .is_some_and(|text| text.eq_ignore_ascii_case("true"))
     }
 
     pub(super) fn given<'a>(&'a self, name: &'a str) -> Given<'a> {

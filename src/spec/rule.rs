@@ -50,6 +50,10 @@ pub(crate) enum RuleSpec<Length = i128> {
     Interval {
         bounds: Bounds<Length>,
     },
+    /// The interval join of rows that have ends.
+    Overlap {
+        bounds: Bounds<Length>,
+    },
     Temporal {
         direction: Direction,
         strict: bool,
@@ -68,6 +72,13 @@ pub(crate) enum RuleSpec<Length = i128> {
     },
 }
 
+impl JoinSpec {
+    /// Whether the rows of some side are ranges.
+    pub fn has_ends(&self) -> bool {
+        self.sides.iter().any(|side| side.end.is_some())
+    }
+}
+
 impl RuleSpec<Amount> {
     pub fn of(spec: &JoinSpec) -> Result<Self, OptionError> {
         Ok(match spec.kind {
@@ -75,6 +86,9 @@ impl RuleSpec<Amount> {
                 bounds: bounds_of(spec)?,
                 policy: spec.policy,
                 counts_candidates: spec.candidates.is_some(),
+            },
+            JoinKind::Interval if spec.has_ends() => Self::Overlap {
+                bounds: bounds_of(spec)?,
             },
             JoinKind::Interval => Self::Interval {
                 bounds: bounds_of(spec)?,
@@ -134,6 +148,9 @@ impl RuleSpec<Amount> {
                 counts_candidates,
             },
             Self::Interval { bounds } => RuleSpec::Interval {
+                bounds: both(bounds)?,
+            },
+            Self::Overlap { bounds } => RuleSpec::Overlap {
                 bounds: both(bounds)?,
             },
             Self::Temporal {
@@ -214,7 +231,7 @@ impl RuleSpec {
         match self {
             Self::Window { .. } | Self::Aggregate { .. } => false,
             Self::Temporal { .. } => side == Side::B,
-            Self::Interval { .. } | Self::Tumbling { .. } => true,
+            Self::Interval { .. } | Self::Overlap { .. } | Self::Tumbling { .. } => true,
         }
     }
 
@@ -230,6 +247,7 @@ impl RuleSpec {
                 counts_candidates: true,
                 ..
             }
+            | Self::Overlap { .. }
             | Self::Tumbling { .. } => false,
             Self::Window { bounds, .. } | Self::Interval { bounds } => {
                 bounds.seen_from(side).upper <= 0
@@ -248,7 +266,8 @@ impl RuleSpec {
                     ..
                 },
                 _,
-            ) => None,
+            )
+            | (Self::Overlap { .. }, _) => None,
             (
                 Self::Window {
                     bounds,

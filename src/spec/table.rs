@@ -21,7 +21,7 @@ macro_rules! with_joins {
             /// Pair each row with at most one partner, the nearest within a window.
             Window = "window", window_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 15m";
-            /// Find every pair within the bounds.
+            /// Find every pair within the bounds, or every pair of ranges that overlap.
             Interval = "interval", interval_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --lower -10m --upper 30m";
             /// Give each row of A the version of B that holds at its time (as-of).
@@ -47,6 +47,13 @@ option_table! {
         key, a_key, b_key: Columns;
         /// The time column.
         time, a_time, b_time: Column;
+        /// The column at which a row ends, which makes it a range that starts at its time. Two rows pair if
+        /// some instant of each is within the bounds. Those then default to 0, so that pairs are rows that
+        /// overlap. A missing end is open, and an end before the start makes the row invalid.
+        end, a_end, b_end: Column, for Interval | Aggregate;
+        /// The end belongs to the range, and an end that is a date is that whole day. Without it,
+        /// back-to-back ranges do not overlap.
+        end_inclusive, a_end_inclusive, b_end_inclusive: Switch, for Interval | Aggregate;
         /// What a numeric time counts: "s", "ms", "us" or "ns". Durations then apply to it.
         time_unit, a_time_unit, b_time_unit: Unit;
         /// A promise that the input is in time order, so that it streams. A row that is out of
@@ -133,6 +140,9 @@ option_table! {
     suffixes: Suffixes;
     /// Adds a column of this name with tB - tA.
     gap: NewColumn, for Window | Interval | Temporal | Tumbling;
+    /// Adds a column of this name with the length that two ranges share. In the aggregate join it adds no
+    /// column, and `aggregates` can use the name, as in sum(shared).
+    overlap: NewColumn, for Interval | Aggregate;
     /// Adds a column of this name with each row's status. That is "matched", "unmatched", "invalid",
     /// "late" or "overflow".
     status: NewColumn;

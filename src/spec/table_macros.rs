@@ -55,7 +55,7 @@ macro_rules! option_table {
     (
         for_each_side {$(
             $(#[doc = $side_help:literal])+
-            $sided:ident, $of_a:ident, $of_b:ident: $side_type:ident;
+            $sided:ident, $of_a:ident, $of_b:ident: $side_type:ident $(, for $($side_kind:ident)|+)?;
         )+}
         $(
             $(#[doc = $help:literal])+
@@ -66,7 +66,11 @@ macro_rules! option_table {
         pub const JOIN_OPTIONS: &[JoinOption] = &[
             $(JoinOption {
                 is_sided: true,
-                ..JoinOption::of::<$side_type>(stringify!($sided), concat!($($side_help, "\n"),+), &[])
+                ..JoinOption::of::<$side_type>(
+                    stringify!($sided),
+                    concat!($($side_help, "\n"),+),
+                    &[$($(JoinKind::$side_kind),+)?],
+                )
             },)+
             $(JoinOption::of::<$type $(<$word>)?>(
                 stringify!($name),

@@ -24,6 +24,11 @@ impl JoinOptions {
         if kind == JoinKind::Aggregate && !self.has("how") {
             spec.how = How::Left;
         }
+        if spec.has_ends() && spec.within.is_none() {
+            spec.lower.get_or_insert(Amount::ZERO);
+            spec.upper.get_or_insert(Amount::ZERO);
+        }
+        self.check_ends(&spec)?;
         RuleSpec::of(&spec)?;
         check_aggregates(&spec)?;
         self.check_order(&spec)?;
@@ -67,6 +72,23 @@ impl JoinOptions {
 
     fn first_given<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
         names.iter().copied().find(|name| self.has(name))
+    }
+
+    /// The form for both sides is content with an end on one.
+    fn check_ends(&self, spec: &JoinSpec) -> Result<(), OptionError> {
+        for side in Side::BOTH {
+            let (own, option) = (&spec.sides[side], side.option("end_inclusive"));
+            if own.end_inclusive && own.end.is_none() && self.has(&option) {
+                return Err(OptionError::NeedsEnd(option, side.option("end")));
+            }
+        }
+        let option = match () {
+            _ if spec.has_ends() => return Ok(()),
+            _ if spec.sides.iter().any(|side| side.end_inclusive) => "end_inclusive",
+            _ if spec.overlap.is_some() => "overlap",
+            _ => return Ok(()),
+        };
+        Err(OptionError::NeedsEnd(option.to_owned(), "end".to_owned()))
     }
 
     fn check_order(&self, spec: &JoinSpec) -> Result<(), OptionError> {
@@ -121,7 +143,7 @@ impl JoinOptions {
             });
         }
         if spec.how.returns_only_a()
-            && let Some(option) = self.first_given(&["gap", "candidates"])
+            && let Some(option) = self.first_given(&["gap", "overlap", "candidates"])
         {
             return Err(OptionError::NeedsPairs {
                 option,

@@ -41,6 +41,12 @@ const SHAPING: &[Flag] = &[
     ),
 ];
 
+const END_EXPR: Flag = Flag::new(
+    "end-expr",
+    One("SQL"),
+    "Takes this expression as the end of a range, such as \"start + INTERVAL '8 hours'\". It adds no column.",
+);
+
 const HOW_TO_AGGREGATE: &str =
     "Which rows of A are returned: left (the default) for all, or inner for those with a row of B";
 
@@ -64,12 +70,21 @@ fn join(kind: JoinKind) -> Command {
         JOIN_OPTIONS.iter().partition(|option| option.is_sided);
     // Another join's options are taken too, so that the error can say whose they are.
     let own = |option: &JoinOption| Flag::of(&option.info).arg().hide(!option.is_for(kind));
-    let sided = sided
-        .into_iter()
-        .map(|option| match Flag::of(&option.info) {
-            time if time.name == "time" => TIME,
-            other => other,
-        });
+    let sided = sided.into_iter().flat_map(|option| {
+        let flags = match Flag::of(&option.info) {
+            time if time.name == "time" => vec![TIME],
+            end if end.name == "end" => vec![end, END_EXPR],
+            other => vec![other],
+        };
+        let args = flags.into_iter().flat_map(Flag::with_sides);
+        args.map(move |arg| {
+            if option.is_for(kind) {
+                arg
+            } else {
+                arg.hide(true)
+            }
+        })
+    });
     let input = |side| {
         Arg::new(side)
             .required(true)
@@ -87,9 +102,11 @@ fn join(kind: JoinKind) -> Command {
         })
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
+        .args(sided)
         .args(
-            sided
-                .chain(SHAPING.iter().copied())
+            SHAPING
+                .iter()
+                .copied()
                 .chain(reading_and_kafka())
                 .flat_map(Flag::with_sides),
         );

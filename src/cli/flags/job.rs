@@ -152,6 +152,7 @@ fn shape(matches: &ArgMatches, side: Side) -> Shape {
         conditions: [given("where"), given(&sided(side, "where"))].concat(),
         key: terms("key"),
         time: terms("time"),
+        end: terms("end"),
     }
 }
 

@@ -4,6 +4,7 @@
 //! exactly, and `ticks` converts to and from it. All local times go through `zone`.
 
 pub(super) mod local_days;
+pub(super) mod range_ends;
 pub(super) mod scale;
 pub(super) mod ticks;
 pub(super) mod zone;

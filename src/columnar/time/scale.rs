@@ -1,4 +1,4 @@
-//! The common unit, the tick, in which two time columns and every length are compared.
+//! The common unit, the tick, in which two time columns, any ends and every length are compared.
 //!
 //! A tick is a power of ten, and the finest that any column or option needs, so comparing ticks rounds nothing. Columns
 //! that cannot be compared, such as one with a zone and one without, are refused here.
@@ -122,6 +122,8 @@ impl TimeColumn {
 #[derive(Debug, Clone)]
 pub(crate) struct TimeScale {
     pub(crate) columns: PerSide<TimeColumn>,
+    /// Where a side's rows are ranges.
+    pub(crate) ends: PerSide<Option<TimeColumn>>,
     /// A tick is ten to the minus this, of a second or of the columns' own numbers.
     pub(crate) places: i32,
     /// The zone in which points in time are given, if not in the columns' own.
@@ -131,15 +133,20 @@ pub(crate) struct TimeScale {
 impl TimeScale {
     pub fn new<'a>(
         columns: PerSide<TimeColumn>,
+        ends: PerSide<Option<TimeColumn>>,
         lengths: impl IntoIterator<Item = (&'a str, Amount)>,
     ) -> Result<Self> {
-        columns.a.check_against(&columns.b)?;
-        let places = columns.a.places.max(columns.b.places).max(0);
         let mut scale = Self {
             columns,
-            places,
+            ends,
+            places: 0,
             zone: None,
         };
+        for (place, column) in scale.typed().enumerate() {
+            let mut later = scale.typed().skip(place + 1);
+            later.try_for_each(|other| column.check_against(other))?;
+        }
+        scale.places = scale.typed().map(|own| own.places).fold(0, i32::max);
         for (name, length) in lengths {
             scale.check_length(name, length)?;
             scale.places = scale.places.max(scale.placed(length).places);
@@ -215,6 +222,7 @@ impl TimeScale {
     pub(crate) fn typed(&self) -> impl Iterator<Item = &TimeColumn> {
         self.columns
             .iter()
+            .chain(self.ends.iter().flatten())
             .filter(|column| column.axis != Axis::Absent)
     }
 

@@ -26,14 +26,8 @@ impl TimeScale {
     pub fn ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
         let times = strict_cast(times, values_of(times.data_type()))?;
         let factor = power_of_ten(self.places - column.places);
-        if let Some((counts, unit)) = as_counts(&times)? {
-            let factor = i64::try_from(factor.saturating_mul(unit)).unwrap_or(i64::MAX);
-            if factor == 1 {
-                return Ok(counts);
-            }
-            if let Ok(ticks) = counts.try_unary(|count| count.checked_mul(factor).ok_or(())) {
-                return Ok(ticks);
-            }
+        if let Some(ticks) = counts_times(&times, factor)? {
+            return Ok(ticks);
         }
         let fit = |(row, value): (usize, Option<i128>)| {
             let tick = value
@@ -53,12 +47,22 @@ impl TimeScale {
         let times = strict_cast(times, values_of(times.data_type()))?;
         let up = power_of_ten(self.places - column.places);
         let down = power_of_ten(column.places - self.places);
+        if down == 1
+            && let Some(ticks) = counts_times(&times, up)?
+        {
+            return Ok(ticks);
+        }
         let fit = |value: Option<i128>| {
             let scaled = value?.saturating_mul(up);
             let tick = scaled.div_euclid(down) + i128::from(scaled.rem_euclid(down) != 0);
             i64::try_from(tick.max(i64::MIN.into())).ok()
         };
         Ok(wide_values(column, &times)?.into_iter().map(fit).collect())
+    }
+
+    /// The ticks between two neighbouring values of a column.
+    pub fn step_of(&self, column: &TimeColumn) -> i128 {
+        power_of_ten(self.places - column.places)
     }
 
     /// `None` if the value is no time, or is one that ticks only come close to.
@@ -209,8 +213,11 @@ impl TimeScale {
 
     fn too_large(&self, column: &TimeColumn, times: &ArrayRef, row: usize) -> DataFusionError {
         let value = array_value_to_string(times, row).unwrap_or_default();
-        let hint = if column.axis == Axis::Float && column.unit.is_none() {
+        let is_bare_float = |own: &TimeColumn| own.axis == Axis::Float && own.unit.is_none();
+        let hint = if is_bare_float(column) {
             "give `time_unit`, or cast it to an integer"
+        } else if self.typed().any(is_bare_float) {
+            "give `time_unit`, or cast the floats that it is compared with to integers"
         } else {
             "use a coarser unit for the other time column and the durations, or leave this row out"
         };
@@ -226,6 +233,20 @@ fn power_of_ten(exponent: i32) -> i128 {
     10_i128
         .checked_pow(exponent.max(0) as u32)
         .unwrap_or(i128::MAX)
+}
+
+/// The quick way to ticks, for times that are 64-bit counts and all still fit once they are multiplied.
+fn counts_times(times: &ArrayRef, factor: i128) -> Result<Option<Int64Array>> {
+    let Some((counts, unit)) = as_counts(times)? else {
+        return Ok(None);
+    };
+    Ok(match i64::try_from(factor.saturating_mul(unit)) {
+        Ok(1) => Some(counts),
+        Ok(factor) => counts
+            .try_unary(|count| count.checked_mul(factor).ok_or(()))
+            .ok(),
+        Err(_) => None,
+    })
 }
 
 /// Times that are 64-bit counts, with how many of the column's steps one count stands for.

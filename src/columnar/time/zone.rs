@@ -61,6 +61,14 @@ fn instant(seconds: i64) -> Timestamp {
 }
 
 impl ZoneRules {
+    /// Also the clocks of times that have no zone, which never change either.
+    pub fn utc() -> Self {
+        Self {
+            name: "UTC".into(),
+            rules: TimeZone::UTC,
+        }
+    }
+
     /// `option` is where the name was given, for the error.
     pub fn named(option: &str, given: &str) -> Result<Self> {
         Self::of(given).ok_or_else(|| {

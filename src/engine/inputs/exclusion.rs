@@ -13,7 +13,8 @@ use super::layout::{ColumnRole, Layout};
 
 pub(crate) const CAN_MATCH: u8 = 0;
 pub(crate) const LACKS_TIME: u8 = 1;
-pub(crate) const LACKS_KEY: u8 = 2;
+/// It has a time, but it lacks its key or ends before it starts.
+pub(crate) const IS_INVALID: u8 = 2;
 pub(crate) const IS_LATE: u8 = 3;
 
 /// An invalid row stays invalid.

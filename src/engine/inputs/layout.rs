@@ -21,7 +21,7 @@ pub(crate) enum ColumnRole {
     Key(usize),
     /// The time in ticks; NULL if it has none.
     Tick,
-    /// The tick at which a version ends; NULL if it does not.
+    /// The tick at which a range or a version ends; NULL if it does not.
     End,
     /// What the rows are put in order by. In time order it is the tick, except that a row which
     /// cannot match gets one that fixes its place in the output.
@@ -111,7 +111,9 @@ impl Layout {
 
         let keys = (0..join.key_parts.len()).map(ColumnRole::Key);
         let own_tick = (!join.spec.is_in_time_order()).then_some(ColumnRole::Tick);
+        let end = join.ends[side].as_ref().map(|_| ColumnRole::End);
         keys.chain(own_tick)
+            .chain(end)
             .chain([ColumnRole::Exclusion])
             .for_each(|role| _ = place(role));
         let tie = input
@@ -222,8 +224,12 @@ fn gathered<'a>(
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
+    let reads_ranges = join.columns.iter().any(|own| own.origin == Origin::Overlap);
+    let end = join.ends[side].as_ref().map(|_| ColumnRole::End);
+    let range = [ColumnRole::Tick].into_iter().chain(end);
     shown
         .chain(tested)
+        .chain(range.filter(move |_| reads_ranges))
         .chain(join.spec.ends_versions().then_some(version_end))
         .chain(extras.gaps.then_some(ColumnRole::Tick))
 }

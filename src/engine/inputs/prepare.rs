@@ -12,7 +12,7 @@ use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
 
-use super::exclusion::{CAN_MATCH, LACKS_KEY, LACKS_TIME, mark_late};
+use super::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
 use super::newest::Newest;
 use crate::columnar::{TimeScale, Waste, compacted, int_values, strict_cast};
@@ -53,6 +53,7 @@ pub(crate) struct Preparer {
     /// The times of the strays since they were last taken.
     strays: Vec<i64>,
     rows: usize,
+    checks_ends: bool,
 }
 
 impl Preparer {
@@ -67,6 +68,7 @@ impl Preparer {
             method,
             newest: Newest::NONE,
             rows: 0,
+            checks_ends: true,
         }
     }
 
@@ -77,6 +79,13 @@ impl Preparer {
             newest,
             ..self
         }
+    }
+
+    /// For rows that waited in an earlier engine. They were valid then, and an end that has since been widened from a
+    /// date to its midnight must not undo that.
+    pub fn prepare_waiting(&mut self, rows: &RecordBatch) -> Result<RecordBatch> {
+        self.checks_ends = false;
+        self.prepare(rows)
     }
 
     /// With [`OrderMethod::Sort`]: saved rows, in order again. Those that cannot match may have no
@@ -157,7 +166,17 @@ impl Preparer {
 
         let mut exclusions = vec![CAN_MATCH; batch.num_rows()];
         for (part, values) in join.key_parts.iter().zip(&keys) {
-            exclude(&mut exclusions, part.lacking(values)?.as_ref(), LACKS_KEY);
+            exclude(&mut exclusions, part.lacking(values)?.as_ref(), IS_INVALID);
+        }
+        let mut ends = None;
+        if let (Some(range_ends), Some(end)) = (&join.ends[self.side], &input.end) {
+            let (own, valid) = range_ends.read(batch.column(end.column), &ticks, &join.scale)?;
+            exclude(
+                &mut exclusions,
+                valid.as_ref().filter(|_| self.checks_ends),
+                IS_INVALID,
+            );
+            ends = Some(own);
         }
         exclude(&mut exclusions, ticks.nulls(), LACKS_TIME);
         let watermark = self.watermark();
@@ -176,6 +195,7 @@ impl Preparer {
                 ColumnRole::Input(index) => Arc::clone(batch.column(*index)),
                 ColumnRole::Key(index) => Arc::clone(&keys[*index]),
                 ColumnRole::Tick => Arc::new(ticks.clone()),
+                ColumnRole::End if let Some(ends) = &ends => Arc::new(ends.clone()),
                 ColumnRole::End => Arc::new(self.version_ends(batch)?),
                 ColumnRole::Order => Arc::new(order.clone()),
                 ColumnRole::Exclusion => Arc::clone(&exclusions),

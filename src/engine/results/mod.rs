@@ -6,6 +6,7 @@
 pub(super) mod batching;
 pub(super) mod gather;
 pub(super) mod late_rows;
+pub(super) mod lengths;
 pub(super) mod output;
 pub(super) mod statuses;
 pub(super) mod tally;

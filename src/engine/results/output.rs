@@ -1,16 +1,17 @@
 //! Builds the join's output from gathered rows.
 //!
 //! Most columns are copied from an input. The others are computed here: a key from whichever side has a row, the gap,
-//! the edges of a window, the aggregates and the status.
+//! the overlap, the edges of a window, the aggregates and the status.
 
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
 use arrow::compute::kernels::zip::zip;
 use arrow::datatypes::Int64Type;
-use datafusion::common::{Result, exec_datafusion_err, internal_err};
+use datafusion::common::{Result, internal_err};
 
 use super::gather::{Gather, Selection};
+use super::lengths::{gaps, in_64_bits, overlaps};
 use super::tally::ByStatus;
 use crate::definition::{Origin, OutputColumn, TypedJoin};
 use crate::engine::inputs::layout::ColumnRole;
@@ -65,15 +66,8 @@ impl DecidedRows {
                 rows.layout(Side::A)
                     .packed(role, of_either_side(rows, |side| rows.values(side, role))?)
             }
-            Origin::Gap => {
-                let a = rows.ticks(Side::A, ColumnRole::Tick)?;
-                let b = rows.ticks(Side::B, ColumnRole::Tick)?;
-                let gaps = a
-                    .iter()
-                    .zip(&b)
-                    .map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
-                self.join.scale.gaps(in_64_bits(gaps, name)?)
-            }
+            Origin::Gap => gaps(rows, &self.join, name),
+            Origin::Overlap => overlaps(rows, &self.join, name),
             Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),
             Origin::Candidates(side) => {
                 let counts = rows.outcomes.iter().zip(rows.candidates);
@@ -149,15 +143,4 @@ fn of_either_side(rows: &Gather, values: impl Fn(Side) -> Result<ArrayRef>) -> R
         &of_a,
         &values(Side::B)?,
     )?)
-}
-
-fn in_64_bits(values: impl Iterator<Item = Option<i128>>, name: &str) -> Result<Int64Array> {
-    let fitted = values
-        .map(|value| value.map(i64::try_from).transpose())
-        .collect::<Result<_, _>>();
-    fitted.map_err(|_| {
-        exec_datafusion_err!(
-            "a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out"
-        )
-    })
 }

@@ -45,7 +45,7 @@ impl Replay {
             if self.rest[side].is_none()
                 && let Some(saved) = batches.next().transpose()?
             {
-                let rows = preparer.prepare(&saved.rows)?;
+                let rows = preparer.prepare_waiting(&saved.rows)?;
                 if !engine.layouts()[side].all_can_match(&rows) {
                     let input = preparer.label();
                     return plan_err!(

@@ -26,7 +26,15 @@ const MAY_CHANGE: [&str; 6] = [
     "timezone",
 ];
 /// Those of the command that are no options of the join. All of them hold SQL, or names.
-const SHAPING: [&str; 5] = ["where", "key-expr", "time-expr", "key", "time"];
+const SHAPING: [&str; 7] = [
+    "where",
+    "key-expr",
+    "time-expr",
+    "end-expr",
+    "key",
+    "time",
+    "end",
+];
 const OF_A_QUERY: [&str; 2] = ["query", "event-time"];
 
 /// What a run says that its job is.
@@ -59,12 +67,14 @@ impl Meaning {
 
     pub fn of_join(join: &JoinQuery) -> Self {
         let mut meaning = Self::of_options(Some(join.kind), &join.options);
-        let parts: [fn(&Shape) -> &Vec<String>; 5] = [
+        let parts: [fn(&Shape) -> &Vec<String>; 7] = [
             |shape| &shape.conditions,
             |shape| &shape.key.expressions,
             |shape| &shape.time.expressions,
+            |shape| &shape.end.expressions,
             |shape| &shape.key.columns,
             |shape| &shape.time.columns,
+            |shape| &shape.end.columns,
         ];
         for (flag, part) in SHAPING.into_iter().zip(parts) {
             let PerSide { a, b } = join.shapes.each_ref().map(part);
@@ -203,6 +213,9 @@ fn values_of(kind: Option<JoinKind>, options: &StoredOptions) -> BTreeMap<String
         let name = flag.replace('-', "_");
         if JoinOption::named(&name).is_some() && !SHAPING.contains(&unsided(flag)) {
             of_join = of_join.with(&name, texts.clone());
+        } else if ["end", "end-expr"].contains(&unsided(flag)) {
+            // The other options mean something else for ranges. The ends themselves are compared below.
+            of_join = of_join.with(name.trim_end_matches("_expr"), vec![String::new()]);
         } else if OF_A_QUERY.contains(&flag.as_str()) || flag == "late" {
             values.insert(flag.clone(), plain_sql(&texts.join(";")));
         }
@@ -232,7 +245,7 @@ fn values_of(kind: Option<JoinKind>, options: &StoredOptions) -> BTreeMap<String
         conditions.sort();
         values.insert(dashed(&side.option("where")), conditions.join(";"));
         // What is given for the side wins over what is given for both, be it a column or an expression.
-        for [expressions, columns] in [[1, 3], [2, 4]] {
+        for [expressions, columns] in [[1, 4], [2, 5], [3, 6]] {
             let given = if own[expressions].is_empty() && own[columns].is_empty() {
                 shared
             } else {
@@ -254,6 +267,9 @@ fn values_of(kind: Option<JoinKind>, options: &StoredOptions) -> BTreeMap<String
 fn values_in(mut spec: JoinSpec) -> BTreeMap<String, String> {
     if let Some(within) = spec.within.take() {
         (spec.lower, spec.upper) = (Some(within.negated()), Some(within));
+    }
+    for side in spec.sides.iter_mut() {
+        side.end_inclusive &= side.end.is_some();
     }
     spec.offset = spec.offset.filter(|offset| offset.units != 0);
     let unit = spec

@@ -99,7 +99,7 @@ impl Profile {
                 schema.field(column),
                 None,
             )?;
-            let scale = TimeScale::new(PerSide::both(time), [])?;
+            let scale = TimeScale::new(PerSide::both(time), PerSide::default(), [])?;
             Ok(TimeOrder {
                 column,
                 scale,

@@ -1,4 +1,4 @@
-//! The SQL that a join applies to an input first: conditions, and expressions for its key and its time.
+//! The SQL that a join applies to an input first: conditions, and expressions for its key, its time and its end.
 //!
 //! An expression becomes a hidden column, and the join's option then names that column. So the join itself only ever
 //! sees columns, and the output gains none.
@@ -26,6 +26,7 @@ pub(crate) struct Shaping {
     /// Each with the hidden column that will hold it.
     keys: Vec<(String, ast::Expr)>,
     time: Option<(String, ast::Expr)>,
+    end: Option<(String, ast::Expr)>,
     /// The names that they mention.
     mentioned: Vec<String>,
     date_and_time: Option<DateAndTime>,
@@ -82,6 +83,16 @@ impl Shaping {
             }
             _ => return plan_err!("`time` and `time_expr` clash: give one of them for each side"),
         }
+
+        match (&shape.end.columns[..], &shape.end.expressions[..]) {
+            (_, []) => {}
+            ([], [sql]) => {
+                let column = format!("{HIDDEN}end0");
+                set("end", vec![column.clone()]);
+                shaping.end = Some((column, parse("end_expr", sql)?));
+            }
+            _ => return plan_err!("`end` and `end_expr` clash: give one of them for each side"),
+        }
         Ok(shaping)
     }
 
@@ -113,7 +124,7 @@ impl Shaping {
             check_group(&key, &schema)?;
             columns.push(key.alias(name));
         }
-        if let Some((name, time)) = &self.time {
+        for (name, time) in self.time.iter().chain(&self.end) {
             columns.push(planned(time)?.alias(name));
         }
         if columns.len() > schema.fields().len() {

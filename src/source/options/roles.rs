@@ -32,8 +32,10 @@ impl DateAndTime {
 pub(crate) struct Roles {
     pub keys: Vec<String>,
     pub times: Vec<String>,
-    /// Those of `valid_to`.
+    /// Those of `end` and `valid_to`.
     pub ends: Vec<String>,
+    /// The ends that belong to their ranges, so that a date is more than its midnight.
+    pub included_ends: Vec<String>,
     pub arrivals: Vec<String>,
     pub dates_and_times: Vec<DateAndTime>,
     /// The columns that are known to be this table's, and are compared. JSON Lines without any row gets these.
@@ -52,6 +54,11 @@ impl Roles {
         let joined = self.dates_and_times.iter().map(DateAndTime::name);
         let mut times = self.times.iter().cloned().chain(joined).peekable();
         times.peek().is_none() || times.any(|time| time.to_lowercase() == column.to_lowercase())
+    }
+
+    pub fn is_included_end(&self, column: &str) -> bool {
+        let mut ends = self.included_ends.iter();
+        ends.any(|end| end.to_lowercase() == column.to_lowercase())
     }
 
     /// Without repeats, as one table may be both sides.
@@ -73,7 +80,10 @@ impl Roles {
         };
         self.keys.extend(named("key"));
         self.times.extend(named("time"));
-        self.ends.extend(named("valid_to"));
+        self.ends.extend(named("end").chain(named("valid_to")));
+        if join.is_on_for(side, "end_inclusive") {
+            self.included_ends.extend(named("end"));
+        }
         self.arrivals.extend(named("arrival"));
     }
 
@@ -81,7 +91,9 @@ impl Roles {
     pub fn add_side(&mut self, join: &JoinOptions, side: Side) {
         self.add(join, side);
         let named = |option| join.texts_for(side, option).iter().cloned();
-        let compared = ["key", "time", "arrival"].into_iter().flat_map(named);
+        let compared = ["key", "time", "end", "arrival"]
+            .into_iter()
+            .flat_map(named);
         self.compared
             .extend(compared.filter(|name| !is_hidden(name)));
         self.is_in_time_order |= join.says_is_in_time_order(side);
@@ -128,6 +140,7 @@ impl Roles {
             keys: both(|roles| &roles.keys),
             times: both(|roles| &roles.times),
             ends: both(|roles| &roles.ends),
+            included_ends: both(|roles| &roles.included_ends),
             arrivals: both(|roles| &roles.arrivals),
             compared: both(|roles| &roles.compared),
             mentioned: both(|roles| &roles.mentioned),

@@ -70,6 +70,8 @@ pub(crate) enum TimeShape {
     TimeOfDay,
     Local,
     Zoned,
+    /// Dates that are placed in a zone, where it matters that none has a time of day.
+    ZonedDate,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -195,6 +197,7 @@ pub(crate) fn common_shape(one: TimeShape, other: TimeShape) -> Result<TimeShape
     match (one, other) {
         _ if one == other => Ok(one),
         (Date, Local) | (Local, Date) => Ok(Local),
+        (ZonedDate, Zoned) | (Zoned, ZonedDate) => Ok(Zoned),
         (TimeOfDay, _) | (_, TimeOfDay) => Err(CellProblem::DateOrNot),
         _ => Err(CellProblem::ZoneOrNot),
     }

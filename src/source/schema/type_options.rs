@@ -15,7 +15,9 @@ use super::parse::time_pattern::Pattern;
 use super::parse::times::{self, Moment, Read};
 use super::parse::zone::Zone;
 use super::problem::CellProblem;
-use crate::columnar::{CDC_DELETED, CDC_TIME, FROM_TEXT, OF_A_CHANGE, TRIM_ZEROS, list_note};
+use crate::columnar::{
+    CDC_DELETED, CDC_TIME, FROM_TEXT, OF_A_CHANGE, TRIM_ZEROS, WHOLE_DAYS, list_note,
+};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::options::roles::Roles;
 use crate::source::options::values::BadTimes;
@@ -199,7 +201,7 @@ impl TypeOptions {
                 TimeShape::TimeOfDay if unit <= TimeUnit::Millisecond => DataType::Time32(unit),
                 TimeShape::TimeOfDay => DataType::Time64(unit),
                 TimeShape::Local => DataType::Timestamp(unit, None),
-                TimeShape::Zoned => {
+                TimeShape::Zoned | TimeShape::ZonedDate => {
                     let zone = self.zone.as_ref().map(|zone| Arc::clone(&zone.name));
                     DataType::Timestamp(unit, zone.or(Some("UTC".into())))
                 }
@@ -208,6 +210,10 @@ impl TypeOptions {
         let note = match kind {
             Kind::Json => Some(JSON_TEXT),
             Kind::Decimal { trim: true, .. } => Some(TRIM_ZEROS),
+            Kind::Time {
+                shape: TimeShape::ZonedDate,
+                ..
+            } => Some(WHOLE_DAYS),
             _ => None,
         };
         let mut notes = HashMap::from_iter(note.map(|note| (note.to_owned(), String::new())));

@@ -110,7 +110,7 @@ choice! {
 choice! {
     /// What became of an input row. The first that applies is the row's status.
     Status {
-        /// Its key or time is NULL, or its time is NaN or infinite.
+        /// Its key or time is NULL, its time is NaN or infinite, or it ends before it starts.
         Invalid = "invalid",
         /// It came too late to be joined.
         Late = "late",

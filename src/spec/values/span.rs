@@ -66,10 +66,14 @@ impl Amount {
         places: 0,
         timed: false,
     };
+    pub const SECOND: Self = Self {
+        units: 1,
+        timed: true,
+        ..Self::ZERO
+    };
     pub const DAY: Self = Self {
         units: 86_400,
-        places: 0,
-        timed: true,
+        ..Self::SECOND
     };
 
     pub fn is_whole_days(self) -> bool {

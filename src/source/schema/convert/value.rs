@@ -173,6 +173,9 @@ fn time(
         let day = moment.day.filter(|_| moment.clock.is_none());
         return day.map(i64::from).ok_or(CellProblem::NoDate);
     }
+    if shape == TimeShape::ZonedDate && moment.clock.is_some() {
+        return Err(CellProblem::NoDate);
+    }
     common_shape(shape, types.shape(moment))?;
     let (per_second, nanos_each) = [
         (1, 1_000_000_000),

@@ -16,9 +16,15 @@ use crate::source::schema::type_options::TypeOptions;
 /// The seconds either side of 1970 that fit 64 bits as nanoseconds.
 const NANOSECOND_RANGE: u64 = 9_223_372_035;
 
+/// The year 9999 starts about here. Such a date stands for "never", and its time of day does not matter.
+const FOREVER: i64 = 253_370_000_000;
+
 #[derive(Debug, Clone, Default)]
 struct Times {
     shape: Option<TimeShape>,
+    has_clock: bool,
+    /// Some cell is a date alone.
+    has_date: bool,
     digits: u32,
     is_far: bool,
     last: Option<(i64, u32)>,
@@ -42,6 +48,8 @@ impl Times {
             self.shape
                 .map_or(Ok(shape), |known| common_shape(known, shape))?,
         );
+        self.has_clock |= moment.clock.is_some();
+        self.has_date |= moment.clock.is_none() && time.0 < FOREVER;
         self.digits = self.digits.max(moment.digits);
         self.is_far |= time.0.unsigned_abs() > NANOSECOND_RANGE;
         self.falls |= self.last.replace(time) > Some(time);
@@ -171,11 +179,29 @@ impl TimeInference {
         }
     }
 
+    /// Whether no cell has a time of day.
+    pub fn are_dates(&self) -> bool {
+        self.chosen().is_some_and(|(times, _)| !times.has_clock)
+    }
+
     pub fn verdict(&self, setting: Setting) -> Option<Verdict> {
         let (times, spelling) = self.chosen()?;
         Some(Verdict {
             kind: times.kind(spelling, setting)?,
             ascends: !times.falls && self.infinities == 0,
+        })
+    }
+
+    /// A spreadsheet may write a midnight as a bare date, so among times such an end may or may not be a whole day.
+    pub fn about_dates_among_ends(&self, column: &str, types: &TypeOptions) -> Option<Guess> {
+        let (times, _) = self.chosen()?;
+        (times.has_clock && times.has_date && types.roles.is_included_end(column)).then(|| {
+            let column = excerpt(column.as_bytes());
+            Guess::warning(
+                format!("dates in {column}"),
+                format!("column '{column}' has times, so a date in it ends its range at that day's start"),
+                "if the whole day belongs to the range, write 23:59:59 after the date",
+            )
         })
     }
 

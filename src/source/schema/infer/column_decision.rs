@@ -104,6 +104,13 @@ impl Decision<'_> {
     ) -> (Field, ReadColumn) {
         let (name, shown, live) = (&seen.name, &seen.shown, self.setting.live);
         let mut found = self.verdict(shown, role.is_end);
+        if let Kind::Time { shape, .. } = &mut found.kind
+            && *shape == TimeShape::Zoned
+            && self.types.roles.is_included_end(name)
+            && shown.times.are_dates()
+        {
+            *shape = TimeShape::ZonedDate;
+        }
         // Until a column has a value, it can become anything.
         let is_empty =
             shown.cells() == 0 || (shown.values() == 0 && role.is_computed_with && !role.is_key);
@@ -366,12 +373,13 @@ impl Decision<'_> {
     /// Tells what was guessed in reading a column as this kind.
     fn tell(&self, name: &str, shown: &ColumnInference, kind: Kind) {
         let guesses = match (kind, shown.marked_numbers()) {
-            (Kind::Time { .. }, _) => [
+            (Kind::Time { .. }, _) => vec![
                 shown.times.guess(name, self.types),
                 shown.times.about_future_years(name, self.types),
+                shown.times.about_dates_among_ends(name, self.types),
             ],
             (_, Some(numbers)) if kind.mark().is_some() && self.types.mark.is_none() => {
-                [self.sign.guess(name, numbers), None]
+                vec![self.sign.guess(name, numbers)]
             }
             _ => return,
         };

@@ -67,7 +67,7 @@ impl SeenColumn {
         saved: &ColumnTypes,
     ) {
         let kind = under_options(
-            earlier.kind,
+            earlier,
             is_time,
             types,
             types.time_format != saved.time_format,

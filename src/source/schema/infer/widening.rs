@@ -9,6 +9,7 @@
 //! ```
 
 use crate::source::schema::kind::{Kind, Spelling, TimeShape, common_shape};
+use crate::source::schema::saved_types::ColumnType;
 use crate::source::schema::type_options::TypeOptions;
 
 const MOST_DIGITS: u8 = 38;
@@ -102,11 +103,12 @@ pub(super) fn beyond(kind: Kind) -> Kind {
 
 /// A stored kind under the options for reading of this run, which hold for what is read from now on.
 pub(super) fn under_options(
-    mut kind: Kind,
+    earlier: &ColumnType,
     is_time: bool,
     types: &TypeOptions,
     time_format_is_new: bool,
 ) -> Kind {
+    let mut kind = earlier.kind;
     match &mut kind {
         Kind::DeclaredText => return Kind::Text,
         Kind::Decimal {
@@ -122,9 +124,15 @@ pub(super) fn under_options(
         Kind::Time {
             shape, spelling, ..
         } => {
-            if types.zone.is_some() && *shape != TimeShape::TimeOfDay {
-                *shape = TimeShape::Zoned;
-            }
+            *shape = match *shape {
+                own if types.zone.is_none() || own == TimeShape::TimeOfDay => own,
+                TimeShape::Date | TimeShape::ZonedDate
+                    if types.roles.is_included_end(&earlier.name) =>
+                {
+                    TimeShape::ZonedDate
+                }
+                _ => TimeShape::Zoned,
+            };
             if time_format_is_new {
                 *spelling = match (*spelling, &types.pattern, types.spelling) {
                     (Spelling::Plain, Some(_), _) if !is_time => Spelling::Plain,

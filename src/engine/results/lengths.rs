@@ -1,0 +1,59 @@
+//! The lengths of time that the join computes for a pair: the gap between its rows, and their overlap.
+//!
+//! Both are found in ticks, in 128 bits so that nothing wraps, and then take the type of a gap. They are NULL for an
+//! outcome that is no pair.
+
+use arrow::array::{Array, ArrayRef, Int64Array};
+use datafusion::common::{Result, exec_datafusion_err};
+
+use super::gather::Gather;
+use crate::definition::TypedJoin;
+use crate::engine::inputs::layout::ColumnRole;
+use crate::spec::{PerSide, Side};
+
+/// `tB - tA`. An error calls the column by `name`.
+pub(super) fn gaps(rows: &Gather, join: &TypedJoin, name: &str) -> Result<ArrayRef> {
+    let a = rows.ticks(Side::A, ColumnRole::Tick)?;
+    let b = rows.ticks(Side::B, ColumnRole::Tick)?;
+    let gaps = a
+        .iter()
+        .zip(&b)
+        .map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
+    join.scale.gaps(in_64_bits(gaps, name)?)
+}
+
+/// The length that both rows share. It is NULL if neither ends.
+pub(crate) fn overlaps(rows: &Gather, join: &TypedJoin, name: &str) -> Result<ArrayRef> {
+    let starts = PerSide::try_from_fn(|side| rows.ticks(side, ColumnRole::Tick))?;
+    let stops = PerSide::try_from_fn(|side| -> Result<Vec<_>> {
+        Ok(match &join.ends[side] {
+            Some(range_ends) => {
+                let ends = rows.ticks(side, ColumnRole::End)?;
+                ends.iter().map(|end| range_ends.stop(end)).collect()
+            }
+            None => starts[side].iter().map(|own| own.map(i128::from)).collect(),
+        })
+    })?;
+    let overlap = |row: usize| {
+        let is_pair = starts.iter().all(|own| own.is_valid(row));
+        let stop = stops.iter().filter_map(|own| own[row]).min();
+        let start = starts.a.value(row).max(starts.b.value(row));
+        Some((stop.filter(|_| is_pair)? - i128::from(start)).max(0))
+    };
+    let overlaps = (0..rows.outcomes.len()).map(overlap);
+    join.scale.gaps(in_64_bits(overlaps, name)?)
+}
+
+pub(super) fn in_64_bits(
+    values: impl Iterator<Item = Option<i128>>,
+    name: &str,
+) -> Result<Int64Array> {
+    let fitted = values
+        .map(|value| value.map(i64::try_from).transpose())
+        .collect::<Result<_, _>>();
+    fitted.map_err(|_| {
+        exec_datafusion_err!(
+            "a value of '{name}' does not fit 64 bits at the join's unit of time: leave that column out"
+        )
+    })
+}
