@@ -16,9 +16,10 @@ use datafusion::logical_expr::{Expr, lit};
 use datafusion::physical_expr::PhysicalExpr;
 use datafusion::physical_expr::aggregate::AggregateFunctionExpr;
 use datafusion::physical_expr::expressions::Column as PhysicalColumn;
+use datafusion::physical_expr::utils::collect_columns;
 
 use super::input_roles::SideColumn;
-use super::scope::Scope;
+use super::scope::{OVERLAP, Scope};
 use crate::columnar::{TRIM_ZEROS, has_spare_places};
 use crate::expression::{Functions, analyzed, check_is_plain, compile, compile_call, parse_items};
 use crate::spec::{Edition, JoinSpec, Side};
@@ -31,12 +32,24 @@ pub(crate) struct Call {
     pub filter: Option<Arc<dyn PhysicalExpr>>,
 }
 
+impl Call {
+    /// Then a row of B has another value in each window that holds it.
+    pub fn reads_overlap(&self) -> bool {
+        let order = self.function.order_bys().iter().map(|by| &by.expr);
+        let arguments = self.function.expressions();
+        let exprs = arguments.iter().chain(order).chain(&self.filter);
+        exprs
+            .flat_map(collect_columns)
+            .any(|column| column.name() == OVERLAP)
+    }
+}
+
 #[derive(Debug)]
 pub(crate) struct Aggregation {
     /// The items before they were compiled, which is how a cluster sends them.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub planned: Vec<Expr>,
-    /// The calls read a batch of these columns of B.
+    /// The calls read a batch of these columns of B, and after them of any overlap.
     pub columns: Vec<SideColumn>,
     pub columns_schema: SchemaRef,
     /// No two are the same.
@@ -48,6 +61,10 @@ pub(crate) struct Aggregation {
 }
 
 impl Aggregation {
+    pub fn reads_overlap(&self) -> bool {
+        self.columns_schema.fields().len() > self.columns.len()
+    }
+
     /// Whether some call estimates a percentile. Its result would depend on when its summary was saved.
     pub fn estimates(&self) -> bool {
         self.calls

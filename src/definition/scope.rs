@@ -6,12 +6,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{Field, Schema};
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast;
 
-use super::input_roles::{InputRoles, SideColumn};
+use super::input_roles::SideColumn;
 use super::join::JoinDefinition;
 use super::names::{find_mentioned, shown_names};
 use crate::columnar::names_of;
@@ -22,13 +22,16 @@ use crate::spec::{PerSide, Side};
 
 /// A planned expression knows a column by a name such as `a.price`, which outlasts any pruning.
 pub(crate) struct Scope<'a> {
-    pub inputs: &'a PerSide<InputRoles>,
+    definition: &'a JoinDefinition,
     pub rules: &'a ValueRules,
     /// They need only have the columns with a role.
     pub schemas: PerSide<&'a Schema>,
     /// Of all columns.
-    pub names: PerSide<Vec<&'a str>>,
+    names: PerSide<Vec<&'a str>>,
 }
+
+/// What a planned expression calls the length that a pair of ranges shares. Every column's name has a prefix.
+pub(super) const OVERLAP: &str = "overlap";
 
 fn prefixed(side: Side, name: &str) -> String {
     format!("{}.{name}", PerSide::new("a", "b")[side])
@@ -38,11 +41,16 @@ impl<'a> Scope<'a> {
     pub fn new(definition: &'a JoinDefinition, schemas: PerSide<&'a Schema>) -> Self {
         let names = schemas.map(|schema| names_of(schema.fields()));
         Self {
-            inputs: &definition.inputs,
+            definition,
             rules: &definition.rules,
             schemas,
             names,
         }
+    }
+
+    /// For inputs that have only the columns with a role.
+    pub fn with_names(self, names: PerSide<Vec<&'a str>>) -> Self {
+        Self { names, ..self }
     }
 
     pub(super) fn plan(&self, mut expr: ast::Expr, functions: &mut Functions) -> Result<Expr> {
@@ -50,7 +58,7 @@ impl<'a> Scope<'a> {
         functions.plan(expr, &self.columns_where(|_| true)?.1)
     }
 
-    /// The same where every name is that of a column of B.
+    /// The same where every name is that of a column of B, or that of the `overlap`.
     pub(super) fn plan_for_b(
         &self,
         mut expr: ast::Expr,
@@ -61,6 +69,7 @@ impl<'a> Scope<'a> {
                 "it reads only the columns of B, so compute with a.{} after the join",
                 mention.name
             ),
+            None if self.is_overlap(&mention)? => Ok(OVERLAP.to_owned()),
             _ => self.resolve(&Mention {
                 side: Some(Side::B),
                 ..mention
@@ -84,7 +93,7 @@ impl<'a> Scope<'a> {
         crate::expression::coerced_type(planned, &self.columns_where(|_| true)?.1)
     }
 
-    /// The columns that `exprs` read, and a schema of just those.
+    /// The columns that `exprs` read, and a schema of just those. If they read the overlap, that comes last in it.
     pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
         let read = exprs.iter().flat_map(Expr::column_refs);
         let read: HashSet<_> = read.map(|column| column.name.as_str()).collect();
@@ -93,7 +102,7 @@ impl<'a> Scope<'a> {
 
     /// An input without rows has no types. Then no expression over it is ever evaluated.
     pub(super) fn is_untyped(&self, side: Side) -> bool {
-        let time = self.schemas[side].field(self.inputs[side].time.column);
+        let time = self.schemas[side].field(self.definition.inputs[side].time.column);
         time.data_type().is_null()
     }
 
@@ -101,7 +110,7 @@ impl<'a> Scope<'a> {
     pub(super) fn refusal(&self, option: &str, error: &DataFusionError) -> DataFusionError {
         let cause = error.find_root().message().replace('\n', " ");
         let odd_cells = Side::BOTH.into_iter().flat_map(|side| {
-            let read = self.inputs[side].in_sql.iter();
+            let read = self.definition.inputs[side].in_sql.iter();
             read.filter_map(move |role| odd_cell_in(self.schemas[side].field(role.column)))
         });
         let odd_cells: Vec<&str> = odd_cells.map(String::as_str).collect();
@@ -111,7 +120,7 @@ impl<'a> Scope<'a> {
         let columns = |side: Side| {
             format!(
                 "{} has: {}",
-                self.inputs[side].label,
+                self.definition.inputs[side].label,
                 shown_names(&self.names[side])
             )
         };
@@ -123,6 +132,22 @@ impl<'a> Scope<'a> {
             columns(Side::A),
             columns(Side::B)
         )
+    }
+
+    fn overlap_name(&self) -> Option<&str> {
+        self.definition.options.text_for(Side::A, "overlap")
+    }
+
+    fn is_overlap(&self, mention: &Mention) -> Result<bool> {
+        let Some(name) =
+            (self.overlap_name()).filter(|name| find_mentioned(&[name], mention).is_some())
+        else {
+            return Ok(false);
+        };
+        match find_mentioned(&self.names.b, mention) {
+            Some(_) => plan_err!("'{name}' is a column of B too, so give `overlap` another name"),
+            None => Ok(true),
+        }
     }
 
     fn resolve(&self, mention: &Mention) -> Result<String> {
@@ -152,7 +177,7 @@ impl<'a> Scope<'a> {
     ) -> Result<(Vec<SideColumn>, DFSchema)> {
         let (mut columns, mut fields) = (Vec::new(), Vec::new());
         for side in Side::BOTH {
-            for role in &self.inputs[side].in_sql {
+            for role in &self.definition.inputs[side].in_sql {
                 let (name, index) = (prefixed(side, &role.name), role.column);
                 if is_wanted(&name) {
                     columns.push(SideColumn { side, index });
@@ -161,6 +186,10 @@ impl<'a> Scope<'a> {
                     ));
                 }
             }
+        }
+        if self.overlap_name().is_some() && is_wanted(OVERLAP) {
+            let data_type = self.definition.time_scale(self.schemas)?.gap_type();
+            fields.push(Arc::new(Field::new(OVERLAP, data_type, true)));
         }
         Ok((columns, DFSchema::try_from(Schema::new(fields))?))
     }

@@ -71,7 +71,8 @@ impl Diagnosis {
         match self.typed.rule {
             RuleSpec::Window { bounds, .. }
             | RuleSpec::Interval { bounds }
-            | RuleSpec::Overlap { bounds } => (bounds.lower, bounds.upper),
+            | RuleSpec::Overlap { bounds }
+            | RuleSpec::RangeAggregate { bounds, .. } => (bounds.lower, bounds.upper),
             RuleSpec::Aggregate { lower, upper } => (lower.unwrap_or(-LONGEST_TICKS), upper),
             RuleSpec::Temporal {
                 direction,

@@ -10,7 +10,7 @@ use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
 
 use super::aggregates::Summaries;
-use super::aggregates::{Aggregator, RowsOfB};
+use super::aggregates::{AnyAggregator, RowsOfB};
 use super::budget::allowance::Allowance;
 use super::budget::thresholds::Thresholds;
 use super::inputs::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME};
@@ -44,7 +44,7 @@ pub(super) struct JoinState {
     pub driver: Box<dyn Driver>,
     /// The rule proposes pairs, and chooses once they are tested.
     pub chooses: bool,
-    pub aggregator: Option<Aggregator>,
+    pub aggregator: Option<AnyAggregator>,
     pub keys: KeyIds,
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
@@ -63,14 +63,16 @@ impl JoinState {
         let aggregator = join
             .aggregation
             .as_ref()
-            .map(|aggregation| Aggregator::new(aggregation, join.rule))
+            .map(|aggregation| AnyAggregator::new(aggregation, join.rule))
             .transpose()?;
         let settings = Settings {
             how: join.spec.how,
             is_resumable: extras.held_rows,
-            needs_all_rows: aggregator
+            b_has_ends: join.ends.b.is_some(),
+            reads: aggregator
                 .as_ref()
-                .is_some_and(|own| own.needs_all_rows(extras.held_rows)),
+                .map(|own| own.reads(extras.held_rows))
+                .unwrap_or_default(),
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
             max_buffer: join.spec.max_buffer_per_side,
@@ -164,14 +166,18 @@ impl JoinState {
     /// What the aggregates know of the rows of B that are no longer held, if there are such rows.
     pub fn summaries(&mut self) -> Result<Option<Summaries>> {
         match (&mut self.aggregator, self.driver.windows()) {
-            (Some(aggregator), Some(windows)) => aggregator.summaries(windows),
+            (Some(AnyAggregator::Sliding(aggregator)), Some(windows)) => {
+                aggregator.summaries(windows)
+            }
             _ => Ok(None),
         }
     }
 
     /// Before any row is restored.
     pub fn restore_summaries(&mut self, summaries: Summaries) {
-        if let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows()) {
+        if let (Some(AnyAggregator::Sliding(aggregator)), Some(windows)) =
+            (&mut self.aggregator, self.driver.windows())
+        {
             windows.expect_stand_ins(&summaries.keys);
             aggregator.restore(summaries);
         }
@@ -231,17 +237,23 @@ impl JoinState {
         batching: &Batching,
         allowance: &Allowance,
     ) -> Result<WindowCounts> {
-        let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
-        else {
-            return Ok(WindowCounts::default());
-        };
         let rows = RowsOfB {
+            join: &self.join,
             batching,
             stores: &self.stores,
             allowance,
         };
-        aggregator.enter(windows, rows)?;
-        Ok(windows.counts)
+        match &mut self.aggregator {
+            Some(AnyAggregator::Sliding(own)) if let Some(windows) = self.driver.windows() => {
+                own.catch_up(windows, rows)
+            }
+            Some(AnyAggregator::OfRanges(own))
+                if let Some(windows) = self.driver.range_windows() =>
+            {
+                own.catch_up(windows, rows)
+            }
+            _ => Ok(WindowCounts::default()),
+        }
     }
 
     /// The next batch of the rows that the join returns, with any aggregates.
@@ -251,24 +263,23 @@ impl JoinState {
         batching: &Batching,
         allowance: &Allowance,
     ) -> Result<Option<Selection>> {
-        let (Some(aggregator), Some(windows)) = (&mut self.aggregator, self.driver.windows())
-        else {
-            return Ok(batching.next(returned, &self.stores));
-        };
         let rows = RowsOfB {
+            join: &self.join,
             batching,
             stores: &self.stores,
             allowance,
         };
-        let rest = &windows.decided[windows.decided.len() - returned.as_slice().len()..];
-        let most_rows = aggregator.count_fitting(rest, rows);
-        let Some(mut selection) = batching.next_of_at_most(most_rows, returned, &self.stores)
-        else {
-            aggregator.end_round(windows);
-            return Ok(None);
-        };
-        selection.calls = Some(aggregator.values(selection.range.clone(), windows, rows)?);
-        Ok(Some(selection))
+        match &mut self.aggregator {
+            Some(AnyAggregator::Sliding(own)) if let Some(windows) = self.driver.windows() => {
+                own.select(returned, windows, rows)
+            }
+            Some(AnyAggregator::OfRanges(own))
+                if let Some(windows) = self.driver.range_windows() =>
+            {
+                own.select(returned, windows, rows)
+            }
+            _ => Ok(batching.next(returned, &self.stores)),
+        }
     }
 
     /// Asks the rule which rows and keys it still holds, and frees the rest. Up to `spare_keys` keys
@@ -314,7 +325,10 @@ impl JoinState {
     }
 
     pub fn bytes(&self) -> usize {
-        let summaries = self.aggregator.as_ref().map_or(0, Aggregator::heap_bytes);
+        let summaries = self
+            .aggregator
+            .as_ref()
+            .map_or(0, AnyAggregator::heap_bytes);
         self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes() + summaries
     }
 }

@@ -98,12 +98,8 @@ pub async fn join(
         .collect();
 
     let late = Arc::new(Mutex::new(Vec::new()));
-    let scope = Scope {
-        inputs: &definition.inputs,
-        rules: &definition.rules,
-        schemas: inputs.each_ref().map(|input| input.schema.as_ref()),
-        names: names.map(|names| names.columns),
-    };
+    let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
+    let scope = Scope::new(&definition, schemas).with_names(names.map(|names| names.columns));
     let config = OperatorConfig::planned(definition.clone(), &scope, Functions::BuiltIn)?;
     let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
     if keeps_late {

@@ -3,7 +3,7 @@
 //! The engine holds a `dyn Driver`, and so makes one dynamic call for each batch. Behind it, the merge and the rule are
 //! compiled together. Rows that cannot match are set aside here, so no rule ever sees their marks.
 
-use super::aggregate::Windows;
+use super::aggregate::{RangeWindows, Windows};
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::held::HeldRow;
 use super::merge::{BLOCK, Events, merge};
@@ -40,6 +40,9 @@ pub(crate) trait Driver: Send {
 
     /// For the aggregating join, what its outcomes leave out.
     fn windows(&mut self) -> Option<&mut Windows>;
+
+    /// The same where its windows do not slide.
+    fn range_windows(&mut self) -> Option<&mut RangeWindows>;
 
     /// Shows every row that is still held, with its tick. The visitor may move it.
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef));
@@ -138,6 +141,10 @@ impl<M: Rule> Driver for Merging<M> {
 
     fn windows(&mut self) -> Option<&mut Windows> {
         self.rule.windows()
+    }
+
+    fn range_windows(&mut self) -> Option<&mut RangeWindows> {
+        self.rule.range_windows()
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {

@@ -28,7 +28,9 @@ use std::sync::Arc;
 pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
-    aggregate::{NO_SERIAL, Serial, Serials, Summarized, Window, WindowCounts, Windows},
+    aggregate::{
+        NO_SERIAL, RangeWindows, Rounds, Serial, Serials, Step, Summarized, WindowCounts, Windows,
+    },
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, OPEN_END, RowRef},
     held::{HeldRow, Marks},
@@ -38,12 +40,13 @@ pub(crate) use {
 };
 
 use self::aggregate::Extent;
+pub(crate) use self::aggregate::Reads;
 pub(crate) use self::all_pairs::Calendar;
 use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
-use self::ranges::Sweep;
+use self::ranges::{Aggregated, Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
 use self::temporal::{Backward, Lookahead, Search};
@@ -58,8 +61,9 @@ pub(crate) struct Settings {
     /// For tumbling windows that are not all of one length.
     pub calendar: Option<Arc<dyn Calendar>>,
     pub how: How,
-    /// Some aggregate cannot do with a summary of the earlier rows.
-    pub needs_all_rows: bool,
+    pub b_has_ends: bool,
+    /// What any aggregates read of the rows of B.
+    pub reads: Reads,
     /// A new rule must be able to go on from the rows that this one holds.
     pub is_resumable: bool,
 }
@@ -130,7 +134,8 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
         RuleSpec::Interval { .. }
         | RuleSpec::Overlap { .. }
         | RuleSpec::Tumbling { .. }
-        | RuleSpec::Aggregate { .. } => {
+        | RuleSpec::Aggregate { .. }
+        | RuleSpec::RangeAggregate { .. } => {
             return None;
         }
     })
@@ -144,7 +149,8 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         existence_only,
         calendar,
         how,
-        needs_all_rows,
+        b_has_ends,
+        reads,
         is_resumable,
     } = settings;
     let order = if in_time_order {
@@ -204,10 +210,21 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                 spec,
             )
         }
+        RuleSpec::RangeAggregate {
+            bounds,
+            least_upper,
+        } => {
+            let settings = Aggregated {
+                how,
+                b_has_ends,
+                reads,
+            };
+            driving(Aggregating::new(bounds, least_upper, settings), spec)
+        }
         RuleSpec::Aggregate { lower, upper } => {
             let extent = match lower {
                 Some(lower) => Extent::Lower(lower),
-                None if needs_all_rows => Extent::AllKept,
+                None if reads.rows => Extent::AllKept,
                 None if is_resumable => Extent::StandIns,
                 None => Extent::AllSummarized,
             };

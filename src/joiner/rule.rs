@@ -3,7 +3,7 @@
 //! A [`Rule`] gets events through `push`, and the clock through `advance`, and appends what it decides to the outcomes.
 //! It must show every row that it still holds to `visit`, since the engine frees all others.
 
-use super::aggregate::Windows;
+use super::aggregate::{RangeWindows, Windows};
 use super::event::{Event, KeyId, RowRef};
 use super::held::{HeldRow, Marks};
 use super::outcomes::{Outcomes, Single};
@@ -53,6 +53,11 @@ pub(super) trait Rule: Send {
 
     /// For the aggregating join, what its outcomes leave out.
     fn windows(&mut self) -> Option<&mut Windows> {
+        None
+    }
+
+    /// The same where its windows do not slide.
+    fn range_windows(&mut self) -> Option<&mut RangeWindows> {
         None
     }
 

@@ -70,6 +70,12 @@ pub(crate) enum RuleSpec<Length = i128> {
         lower: Option<Length>,
         upper: Length,
     },
+    /// The aggregating join of windows that do not slide, since they differ in length.
+    RangeAggregate {
+        bounds: Bounds<Length>,
+        /// No window ends earlier than this after its row's time.
+        least_upper: Length,
+    },
 }
 
 impl JoinSpec {
@@ -114,6 +120,13 @@ impl RuleSpec<Amount> {
                     size,
                     stretch,
                     offset: spec.offset.unwrap_or(Amount::ZERO),
+                }
+            }
+            JoinKind::Aggregate if spec.has_ends() => {
+                let bounds = bounds_of(spec)?;
+                Self::RangeAggregate {
+                    bounds,
+                    least_upper: bounds.upper,
                 }
             }
             JoinKind::Aggregate => match (spec.within, spec.lower, spec.upper) {
@@ -178,6 +191,13 @@ impl RuleSpec<Amount> {
                     .map(|bounds| bounds.lower),
                 upper: ticks(upper),
             },
+            Self::RangeAggregate {
+                bounds,
+                least_upper,
+            } => RuleSpec::RangeAggregate {
+                bounds: both(bounds)?,
+                least_upper: ticks(least_upper),
+            },
         })
     }
 }
@@ -221,7 +241,8 @@ impl RuleSpec {
                 direction: Direction::Nearest,
                 ..
             }
-            | Self::Aggregate { .. } => Side::B,
+            | Self::Aggregate { .. }
+            | Self::RangeAggregate { .. } => Side::B,
             _ => Side::A,
         }
     }
@@ -229,7 +250,7 @@ impl RuleSpec {
     /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one.
     pub fn reuses(self, side: Side) -> bool {
         match self {
-            Self::Window { .. } | Self::Aggregate { .. } => false,
+            Self::Window { .. } | Self::Aggregate { .. } | Self::RangeAggregate { .. } => false,
             Self::Temporal { .. } => side == Side::B,
             Self::Interval { .. } | Self::Overlap { .. } | Self::Tumbling { .. } => true,
         }
@@ -248,6 +269,7 @@ impl RuleSpec {
                 ..
             }
             | Self::Overlap { .. }
+            | Self::RangeAggregate { .. }
             | Self::Tumbling { .. } => false,
             Self::Window { bounds, .. } | Self::Interval { bounds } => {
                 bounds.seen_from(side).upper <= 0
@@ -267,7 +289,7 @@ impl RuleSpec {
                 },
                 _,
             )
-            | (Self::Overlap { .. }, _) => None,
+            | (Self::Overlap { .. } | Self::RangeAggregate { .. }, _) => None,
             (
                 Self::Window {
                     bounds,

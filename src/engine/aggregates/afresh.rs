@@ -16,13 +16,13 @@ use super::arguments::{Arguments, RowsOfB};
 use crate::columnar::{Waste, compacted, footprint};
 use crate::definition::{Aggregation, Call};
 use crate::engine::budget::allowance::Allowance;
-use crate::joiner::{RowRef, Window, Windows};
+use crate::joiner::{Outcome, Rounds};
 
 /// An accumulator of numbers gets so many rows at a time, counted from the window's start. One that approximates,
 /// such as that of `approx_median`, gives another result for other pieces.
 const PIECE_ROWS: usize = 8192;
 /// What sorting a row takes besides its keys: its handle before and after, and two indices.
-const SORTING_BYTES: usize = 24;
+const SORTING_BYTES: usize = 2 * size_of::<Outcome>() + 8;
 
 pub(super) struct Afresh {
     call: Call,
@@ -51,14 +51,15 @@ impl Afresh {
     /// The rows of each window in the order that the call asks for, and the bytes that were taken to sort them.
     fn sorted_rows(
         &self,
-        decided: &[Window],
-        windows: &Windows,
+        decided: Range<usize>,
+        windows: &impl Rounds,
         rows: RowsOfB,
-    ) -> Result<(Vec<RowRef>, usize)> {
+    ) -> Result<(Vec<Outcome>, usize)> {
+        let sizes = decided.clone().map(|window| windows.size_of(window));
         let order = self.call.function.order_bys();
-        let mut taken = SORTING_BYTES * decided.iter().map(|window| window.rows).sum::<usize>();
+        let mut taken = SORTING_BYTES * sizes.clone().sum::<usize>();
         rows.allowance.take(taken)?;
-        let unsorted = Vec::from_iter(decided.iter().flat_map(|window| windows.rows_in(window)));
+        let unsorted = Vec::from_iter(decided.flat_map(|window| windows.rows_in(window)));
 
         let mut pieces = Vec::new();
         for batch in rows.gather(&self.aggregation, unsorted.iter().copied()) {
@@ -74,14 +75,14 @@ impl Afresh {
         }
 
         let (keys, mut sorted) = (joined(pieces)?, Vec::with_capacity(unsorted.len()));
-        for window in decided.iter().filter(|window| window.rows > 0) {
+        for size in sizes.filter(|size| *size > 0) {
             let start = sorted.len();
             let by = keys.iter().zip(order).map(|(key, by)| SortColumn {
-                values: key.slice(start, window.rows),
+                values: key.slice(start, size),
                 options: Some(by.options),
             });
             let for_ties = SortColumn {
-                values: Arc::new(UInt32Array::from_iter_values(0..window.rows as u32)),
+                values: Arc::new(UInt32Array::from_iter_values(0..size as u32)),
                 options: None,
             };
             let places = lexsort_to_indices(&Vec::from_iter(by.chain([for_ties])), None)?;
@@ -98,8 +99,8 @@ impl Afresh {
     /// `rows` are those of all the windows, one window after another.
     fn of_windows(
         &self,
-        decided: &[Window],
-        rows: impl Iterator<Item = RowRef>,
+        sizes: impl Iterator<Item = usize>,
+        rows: impl Iterator<Item = Outcome>,
         stored: RowsOfB,
     ) -> Result<ArrayRef> {
         let mut pieces = Pieces {
@@ -107,9 +108,7 @@ impl Afresh {
             batches: stored.gather(&self.aggregation, rows),
             current: None,
         };
-        let values = decided
-            .iter()
-            .map(|window| self.of_window(window.rows, &mut pieces, stored.allowance));
+        let values = sizes.map(|size| self.of_window(size, &mut pieces, stored.allowance));
         ScalarValue::iter_to_array(values.collect::<Result<Vec<_>>>()?)
     }
 
@@ -143,20 +142,15 @@ impl Afresh {
     }
 }
 
-impl Aggregate for Afresh {
-    fn values(
-        &mut self,
-        decided: Range<usize>,
-        windows: &Windows,
-        rows: RowsOfB,
-    ) -> Result<ArrayRef> {
-        let decided = &windows.decided[decided];
+impl<W: Rounds> Aggregate<W> for Afresh {
+    fn values(&mut self, decided: Range<usize>, windows: &W, rows: RowsOfB) -> Result<ArrayRef> {
+        let sizes = decided.clone().map(|window| windows.size_of(window));
         if self.call.function.order_bys().is_empty() {
-            let in_time_order = decided.iter().flat_map(|window| windows.rows_in(window));
-            return self.of_windows(decided, in_time_order, rows);
+            let in_time_order = decided.flat_map(|window| windows.rows_in(window));
+            return self.of_windows(sizes, in_time_order, rows);
         }
         let (sorted, taken) = self.sorted_rows(decided, windows, rows)?;
-        let values = self.of_windows(decided, sorted.into_iter(), rows);
+        let values = self.of_windows(sizes, sorted.into_iter(), rows);
         rows.allowance.give_back(taken);
         values
     }

@@ -1,7 +1,7 @@
 //! The trait that every way of computing an aggregate call implements.
 //!
 //! The engine works in rounds: the rule takes some rows and decides some windows, and then each call gives a value for
-//! each of those windows. `Sliding`, `Running` and `Afresh` are the three ways, and `choice` picks one.
+//! each of those windows. `choice` picks the way, among those that fit the rule's kind of windows.
 
 use std::ops::Range;
 
@@ -23,36 +23,36 @@ pub(super) enum Entering<'a> {
 
 /// In each round it gets `enter` for each batch of new rows, `catch_up`, `values` for all windows in their order,
 /// and then `end_round`. It takes from the allowance whatever its `heap_bytes` grow by.
-pub(super) trait Aggregate: Send {
-    /// Takes some of the rows that have entered in this round, from the serial `start` on.
+pub(super) trait Aggregate<W = Windows>: Send {
+    /// Takes some of the rows that have entered in this round, from the number `start` on.
     fn enter(
         &mut self,
         _rows: Entering,
         _start: Serial,
-        _windows: &Windows,
+        _windows: &W,
         _allowance: &Allowance,
     ) -> Result<()> {
         Ok(())
     }
 
     /// All of this round's rows have entered.
-    fn catch_up(&mut self, _windows: &Windows) -> Result<()> {
+    fn catch_up(&mut self, _windows: &W) -> Result<()> {
         Ok(())
     }
 
     /// One for each of these decided windows.
-    fn values(
-        &mut self,
-        decided: Range<usize>,
-        windows: &Windows,
-        rows: RowsOfB,
-    ) -> Result<ArrayRef>;
+    fn values(&mut self, decided: Range<usize>, windows: &W, rows: RowsOfB) -> Result<ArrayRef>;
 
-    fn end_round(&mut self, _windows: &Windows) {}
+    fn end_round(&mut self, _windows: &W) {}
 
-    /// Whether it goes through the rows of each window, and so has no use for `enter`.
+    /// Whether it goes through the rows of each window.
     fn reads_windows(&self) -> bool {
         false
+    }
+
+    /// Whether it needs `enter`.
+    fn keeps_summaries(&self) -> bool {
+        !self.reads_windows()
     }
 
     /// The types of the parts of a key's summary. There are none if it reads the windows.

@@ -7,48 +7,78 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::DataType;
 use datafusion::common::Result;
 use datafusion::common::{exec_err, internal_err};
 
 use super::aggregate::Aggregate;
 use super::aggregate::Entering;
 use super::arguments::RowsOfB;
-use super::choice::aggregate_for;
+use super::choice::{aggregate_for, aggregate_of_ranges};
 use super::summaries::{Summaries, names_of_calls};
 use crate::columnar::{batch_of, count_fitting, strict_cast};
 use crate::definition::TypedJoin;
 use crate::definition::{Aggregation, Call};
-use crate::joiner::{Serial, Window, Windows};
-use crate::spec::RuleSpec;
+use crate::engine::results::batching::Ungathered;
+use crate::engine::results::gather::Selection;
+use crate::joiner::{Outcome, RangeWindows, Reads, Rounds, Serial, WindowCounts, Windows};
+use crate::spec::{RuleSpec, Side, Status};
 
-pub(in crate::engine) struct Aggregator {
+/// A join's aggregator, for the kind of windows that its rule has.
+pub(in crate::engine) enum AnyAggregator {
+    Sliding(Aggregator<Windows>),
+    OfRanges(Aggregator<RangeWindows>),
+}
+
+impl AnyAggregator {
+    pub fn new(aggregation: &Arc<Aggregation>, rule: RuleSpec) -> Result<Self> {
+        Ok(match rule {
+            RuleSpec::RangeAggregate { .. } => {
+                Self::OfRanges(Aggregator::new(aggregation, |call, argument| {
+                    Ok(aggregate_of_ranges(call, argument, aggregation))
+                })?)
+            }
+            _ => Self::Sliding(Aggregator::sliding(aggregation, rule)?),
+        })
+    }
+
+    pub fn reads(&self, is_resumable: bool) -> Reads {
+        match self {
+            Self::Sliding(own) => Reads {
+                rows: own.needs_all_rows(is_resumable),
+                ..own.reads()
+            },
+            Self::OfRanges(own) => own.reads(),
+        }
+    }
+
+    pub fn heap_bytes(&self) -> usize {
+        match self {
+            Self::Sliding(own) => own.heap_bytes(),
+            Self::OfRanges(own) => own.heap_bytes(),
+        }
+    }
+}
+
+pub(in crate::engine) struct Aggregator<W> {
     aggregation: Arc<Aggregation>,
     /// One for each call.
-    aggregates: Vec<Box<dyn Aggregate>>,
+    aggregates: Vec<Box<dyn Aggregate<W>>>,
     /// Those of the first rows to enter.
     restored: Option<Summaries>,
 }
 
-impl Aggregator {
-    pub fn new(aggregation: &Arc<Aggregation>, rule: RuleSpec) -> Result<Self> {
+impl Aggregator<Windows> {
+    fn sliding(aggregation: &Arc<Aggregation>, rule: RuleSpec) -> Result<Self> {
         let has_lower = matches!(rule, RuleSpec::Aggregate { lower: Some(_), .. });
-        let aggregate = |call: &Call| {
-            let argument = call.function.expressions()[0].data_type(&aggregation.columns_schema)?;
-            aggregate_for(call, &argument, aggregation, has_lower)
-        };
-        Ok(Self {
-            aggregation: Arc::clone(aggregation),
-            restored: None,
-            aggregates: aggregation
-                .calls
-                .iter()
-                .map(aggregate)
-                .collect::<Result<_>>()?,
+        Self::new(aggregation, |call, argument| {
+            aggregate_for(call, argument, aggregation, has_lower)
         })
     }
 
-    pub fn needs_all_rows(&self, is_resumable: bool) -> bool {
-        self.reads_windows() || (is_resumable && self.aggregation.estimates())
+    /// Whether some call cannot do with a summary of the earlier rows.
+    fn needs_all_rows(&self, is_resumable: bool) -> bool {
+        self.reads().rows || (is_resumable && self.aggregation.estimates())
     }
 
     /// `None` if the rule still holds every row that matters.
@@ -70,9 +100,31 @@ impl Aggregator {
     pub fn restore(&mut self, summaries: Summaries) {
         self.restored = Some(summaries);
     }
+}
+
+impl<W: Rounds> Aggregator<W> {
+    /// `choose` gets each call with the type of its first argument.
+    fn new(
+        aggregation: &Arc<Aggregation>,
+        choose: impl Fn(&Call, &DataType) -> Result<Box<dyn Aggregate<W>>>,
+    ) -> Result<Self> {
+        let aggregate = |call: &Call| {
+            let argument = call.function.expressions()[0].data_type(&aggregation.columns_schema)?;
+            choose(call, &argument)
+        };
+        Ok(Self {
+            aggregation: Arc::clone(aggregation),
+            restored: None,
+            aggregates: aggregation
+                .calls
+                .iter()
+                .map(aggregate)
+                .collect::<Result<_>>()?,
+        })
+    }
 
     /// Returns the first serial of this round that is no stand-in.
-    fn enter_stand_ins(&mut self, windows: &Windows, rows: RowsOfB) -> Result<Serial> {
+    fn enter_stand_ins(&mut self, windows: &W, rows: RowsOfB) -> Result<Serial> {
         let Range { start, end } = windows.entered();
         let Some(restored) = &self.restored else {
             return Ok(start);
@@ -88,22 +140,25 @@ impl Aggregator {
         Ok(end.min(all))
     }
 
-    fn reads_windows(&self) -> bool {
-        self.aggregates
-            .iter()
-            .any(|aggregate| aggregate.reads_windows())
+    fn reads(&self) -> Reads {
+        Reads {
+            summaries: self.aggregates.iter().any(|own| own.keeps_summaries()),
+            rows: self.aggregates.iter().any(|own| own.reads_windows()),
+        }
     }
 
-    pub fn enter(&mut self, windows: &Windows, rows: RowsOfB) -> Result<()> {
-        if self
-            .aggregates
-            .iter()
-            .all(|aggregate| aggregate.reads_windows())
-        {
-            return Ok(());
+    /// Lets the calls catch up with the rule. Returns what it has found out about the rows of B.
+    pub fn catch_up(&mut self, windows: &mut W, rows: RowsOfB) -> Result<WindowCounts> {
+        if self.reads().summaries {
+            self.enter(windows, rows)?;
         }
+        Ok(windows.take_counts())
+    }
+
+    fn enter(&mut self, windows: &W, rows: RowsOfB) -> Result<()> {
         let mut start = self.enter_stand_ins(windows, rows)?;
-        let entered = (start..windows.entered().end).map(|serial| windows.rows[serial].row);
+        let entered = (start..windows.entered().end)
+            .map(|number| Outcome::alone(Side::B, windows.entered_row(number), Status::Matched));
         for batch in rows.gather(&self.aggregation, entered) {
             let batch = batch?;
             for aggregate in &mut self.aggregates {
@@ -116,27 +171,40 @@ impl Aggregator {
             .try_for_each(|aggregate| aggregate.catch_up(windows))
     }
 
-    /// How many of these windows make a batch, with all that is gathered for them.
-    pub fn count_fitting(&self, decided: &[Window], rows: RowsOfB) -> usize {
+    /// The next batch of the rows that this round returns, with their aggregates. After the last, it ends the round.
+    pub fn select(
+        &mut self,
+        returned: &mut Ungathered,
+        windows: &mut W,
+        rows: RowsOfB,
+    ) -> Result<Option<Selection>> {
+        let rest = windows.decided() - returned.as_slice().len()..windows.decided();
+        let most_rows = self.count_fitting(rest.map(|window| windows.size_of(window)), rows);
+        let Some(mut selection) = rows
+            .batching
+            .next_of_at_most(most_rows, returned, rows.stores)
+        else {
+            self.end_round(windows);
+            return Ok(None);
+        };
+        selection.calls = Some(self.values(selection.range.clone(), windows, rows)?);
+        Ok(Some(selection))
+    }
+
+    /// How many windows of these sizes make a batch, with all that is gathered for them.
+    fn count_fitting(&self, sizes: impl Iterator<Item = usize>, rows: RowsOfB) -> usize {
         let row_bytes = rows.stores.b.widest_row() + size_of::<usize>();
-        let reads_windows = self.reads_windows();
-        if !reads_windows {
+        if !self.reads().rows {
             return (rows.batching.most_bytes / row_bytes).clamp(1, rows.batching.most_rows);
         }
-        let bytes = |window: &Window| row_bytes * window.rows;
-        count_fitting(
-            decided.iter().take(rows.batching.most_rows).map(bytes),
-            rows.batching.most_bytes,
-        )
+        let bytes = sizes
+            .take(rows.batching.most_rows)
+            .map(|size| row_bytes * size);
+        count_fitting(bytes, rows.batching.most_bytes)
     }
 
     /// A row for each of these decided windows, and a column for each call.
-    pub fn values(
-        &mut self,
-        decided: Range<usize>,
-        windows: &Windows,
-        rows: RowsOfB,
-    ) -> Result<RecordBatch> {
+    fn values(&mut self, decided: Range<usize>, windows: &W, rows: RowsOfB) -> Result<RecordBatch> {
         let schema = &self.aggregation.calls_schema;
         let columns = self
             .aggregates
@@ -151,14 +219,14 @@ impl Aggregator {
         batch_of(schema, columns, decided.len())
     }
 
-    pub fn end_round(&mut self, windows: &mut Windows) {
+    fn end_round(&mut self, windows: &mut W) {
         self.aggregates
             .iter_mut()
             .for_each(|aggregate| aggregate.end_round(windows));
         windows.end_round();
     }
 
-    pub fn heap_bytes(&self) -> usize {
+    fn heap_bytes(&self) -> usize {
         self.aggregates
             .iter()
             .map(|aggregate| aggregate.heap_bytes())
@@ -175,7 +243,7 @@ pub(crate) fn summaries_for(join: &TypedJoin, saved: &RecordBatch) -> Result<Sum
     let Some(aggregation) = &join.aggregation else {
         return internal_err!("only an aggregating join has summaries");
     };
-    let aggregator = Aggregator::new(aggregation, join.rule)?;
+    let aggregator = Aggregator::sliding(aggregation, join.rule)?;
     if aggregator.needs_all_rows(true) {
         return exec_err!(
             "`aggregates` would need the earlier rows for these types, and has only their summaries"

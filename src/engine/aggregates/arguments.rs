@@ -3,42 +3,53 @@
 //! A call's `FILTER` is evaluated first, and its arguments only on the rows that pass, so that a filter can guard
 //! against a division by zero. A failure names the function and the option.
 
-use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch};
+use arrow::array::{Array, ArrayRef, AsArray, BooleanArray, RecordBatch, new_null_array};
 use arrow::buffer::NullBuffer;
 use arrow::compute::{filter, prep_null_mask_filter};
 use arrow::datatypes::DataType;
 use datafusion::common::{DataFusionError, Result};
 
 use crate::columnar::{RowStore, strict_cast, values_of};
-use crate::definition::{Aggregation, Call};
+use crate::definition::{Aggregation, Call, TypedJoin};
 use crate::engine::budget::allowance::Allowance;
 use crate::engine::results::batching::{Batching, Ungathered};
 use crate::engine::results::gather::Gather;
+use crate::engine::results::lengths::overlaps;
 use crate::error::reworded;
-use crate::joiner::{Outcome, RowRef};
-use crate::spec::{PerSide, Side, Status};
+use crate::joiner::Outcome;
+use crate::spec::{PerSide, Side};
 
 /// Gathers the columns that the calls read, and counts what is made of them.
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct RowsOfB<'a> {
+    pub join: &'a TypedJoin,
     pub batching: &'a Batching,
     pub stores: &'a PerSide<RowStore>,
     pub allowance: &'a Allowance,
 }
 
 impl RowsOfB<'_> {
-    /// Each batch is gathered only when it is asked for, so the rows may be any number.
+    /// Each batch is gathered only when it is asked for, so the rows may be any number. They are all pairs, or all
+    /// rows of B alone, which have no overlap.
     pub(super) fn gather(
         self,
         aggregation: &Aggregation,
-        rows: impl Iterator<Item = RowRef>,
+        mut rows: impl Iterator<Item = Outcome>,
     ) -> impl Iterator<Item = Result<RecordBatch>> {
-        let mut rows = rows.map(|row| Outcome::alone(Side::B, row, Status::Matched));
         let (mut listed, mut gathered) = (Ungathered::default(), Vec::new().into_iter());
-        let read = |rows: &Gather| {
+        let read = move |rows: &Gather| {
             let columns = aggregation.columns.iter();
             let columns = columns.map(|column| rows.input_column(Side::B, column.index));
-            rows.batch(&aggregation.columns_schema, columns)
+            let overlap = aggregation
+                .reads_overlap()
+                .then(|| match rows.outcomes[0].is_pair() {
+                    true => overlaps(rows, self.join, "overlap"),
+                    false => Ok(new_null_array(
+                        &self.join.scale.gap_type(),
+                        rows.outcomes.len(),
+                    )),
+                });
+            rows.batch(&aggregation.columns_schema, columns.chain(overlap))
         };
         std::iter::from_fn(move || {
             if gathered.len() == 0 {

@@ -2,6 +2,7 @@
 //!
 //! In order of preference: a sliding summary, which costs the same for any window; one running accumulator for each
 //! key, where windows have no lower bound; and else a fresh accumulator for each window, which works for any function.
+//! Where windows do not slide, the summaries are kept in another way, and there is no running accumulator.
 
 use std::sync::Arc;
 
@@ -15,14 +16,57 @@ use datafusion::functions_aggregate::stddev::{Stddev, StddevPop};
 use datafusion::functions_aggregate::sum::Sum;
 use datafusion::functions_aggregate::variance::{VariancePopulation, VarianceSample};
 use datafusion::logical_expr::AggregateUDFImpl;
+use datafusion::physical_expr::expressions::Literal;
 
 use super::afresh::Afresh;
 use super::aggregate::Aggregate;
-use super::folds::{Adding, AsBytes, AsNumbers, Counting, Keeping, Pick, Picks, Spread, Totals};
+use super::folds::{
+    Adding, AsBytes, AsNumbers, Counting, Fold, Keeping, Pick, Picks, Spread, Totals,
+};
+use super::of_ranges::{ByEnd, PairByPair, Sizes};
 use super::running::Running;
 use super::sliding::Sliding;
 use crate::columnar::values_of;
 use crate::definition::{Aggregation, Call};
+use crate::joiner::{RangeWindows, Windows};
+
+/// How the summaries of a function that folds are kept.
+trait Method: Copy {
+    type Windows;
+
+    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self>;
+}
+
+type Boxed<M> = Box<dyn Aggregate<<M as Method>::Windows>>;
+
+#[derive(Clone, Copy)]
+struct InBlocks;
+
+impl Method for InBlocks {
+    type Windows = Windows;
+
+    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self> {
+        Sliding::boxed(call, fold)
+    }
+}
+
+#[derive(Clone, Copy)]
+struct OfRanges<'a>(&'a Arc<Aggregation>);
+
+impl Method for OfRanges<'_> {
+    type Windows = RangeWindows;
+
+    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self> {
+        match call.reads_overlap() {
+            true => Box::new(PairByPair {
+                call: call.clone(),
+                fold,
+                aggregation: Arc::clone(self.0),
+            }),
+            false => Box::new(ByEnd::new(call, fold)),
+        }
+    }
+}
 
 /// `argument` is the type of the call's first.
 pub(super) fn aggregate_for(
@@ -32,7 +76,7 @@ pub(super) fn aggregate_for(
     has_lower: bool,
 ) -> Result<Box<dyn Aggregate>> {
     let (is_ordered, argument) = (!call.function.order_bys().is_empty(), values_of(argument));
-    if !is_ordered && let Some(sliding) = sliding(call, argument) {
+    if let Some(sliding) = folding(InBlocks, call, argument) {
         return Ok(sliding);
     }
     // A list or a text holds all the rows anyway, and an accumulator may hand over its state with it.
@@ -47,15 +91,41 @@ pub(super) fn aggregate_for(
     }))
 }
 
+/// The same for windows that do not slide.
+pub(super) fn aggregate_of_ranges(
+    call: &Call,
+    argument: &DataType,
+    aggregation: &Arc<Aggregation>,
+) -> Box<dyn Aggregate<RangeWindows>> {
+    if counts_all_rows(call) {
+        return Box::new(Sizes);
+    }
+    folding(OfRanges(aggregation), call, values_of(argument))
+        .unwrap_or_else(|| Box::new(Afresh::new(call, aggregation)))
+}
+
+/// DataFusion plans `count(*)` as the count of a constant.
+fn counts_all_rows(call: &Call) -> bool {
+    let is_plain = !call.function.is_distinct() && call.filter.is_none();
+    let is_constant = call.function.expressions().iter().all(|argument| {
+        let constant = argument.downcast_ref::<Literal>();
+        constant.is_some_and(|constant| !constant.value().is_null())
+    });
+    is::<Count>(call) && is_plain && is_constant
+}
+
 /// By its type, since a user's own function can have any name.
 fn is<Function: AggregateUDFImpl>(call: &Call) -> bool {
     call.function.fun().inner().is::<Function>()
 }
 
-fn sliding(call: &Call, argument: &DataType) -> Option<Box<dyn Aggregate>> {
+fn folding<M: Method>(method: M, call: &Call, argument: &DataType) -> Option<Boxed<M>> {
+    if !call.function.order_bys().is_empty() {
+        return None;
+    }
     let spread = |of_sample, takes_root| {
         (*argument == DataType::Float64).then(|| {
-            Sliding::boxed(
+            method.boxed(
                 call,
                 Spread {
                     of_sample,
@@ -65,14 +135,14 @@ fn sliding(call: &Call, argument: &DataType) -> Option<Box<dyn Aggregate>> {
         })
     };
     match call {
-        _ if is::<Min>(call) => picks(call, Pick::Least, argument),
-        _ if is::<Max>(call) => picks(call, Pick::Greatest, argument),
+        _ if is::<Min>(call) => picks(method, call, Pick::Least, argument),
+        _ if is::<Max>(call) => picks(method, call, Pick::Greatest, argument),
         _ if call.function.is_distinct() => None,
-        _ if is::<FirstValue>(call) => picks(call, Pick::First, argument),
-        _ if is::<LastValue>(call) => picks(call, Pick::Last, argument),
-        _ if is::<Count>(call) => Some(Sliding::boxed(call, Counting)),
-        _ if is::<Sum>(call) => totals(call, Adding::Sum, argument),
-        _ if is::<Avg>(call) => totals(call, Adding::Mean, argument),
+        _ if is::<FirstValue>(call) => picks(method, call, Pick::First, argument),
+        _ if is::<LastValue>(call) => picks(method, call, Pick::Last, argument),
+        _ if is::<Count>(call) => Some(method.boxed(call, Counting)),
+        _ if is::<Sum>(call) => totals(method, call, Adding::Sum, argument),
+        _ if is::<Avg>(call) => totals(method, call, Adding::Mean, argument),
         _ if is::<VarianceSample>(call) => spread(true, false),
         _ if is::<VariancePopulation>(call) => spread(false, false),
         _ if is::<Stddev>(call) => spread(true, true),
@@ -81,14 +151,19 @@ fn sliding(call: &Call, argument: &DataType) -> Option<Box<dyn Aggregate>> {
     }
 }
 
-fn totals(call: &Call, adding: Adding, argument: &DataType) -> Option<Box<dyn Aggregate>> {
+fn totals<M: Method>(
+    method: M,
+    call: &Call,
+    adding: Adding,
+    argument: &DataType,
+) -> Option<Boxed<M>> {
     let field = call.function.field();
     let result = field.data_type();
     Some(match argument {
         DataType::Float64 => {
-            Sliding::boxed(call, Totals::<Float64Type>::new(adding, argument, result))
+            method.boxed(call, Totals::<Float64Type>::new(adding, argument, result))
         }
-        DataType::Decimal256(..) => Sliding::boxed(
+        DataType::Decimal256(..) => method.boxed(
             call,
             Totals::<Decimal256Type>::new(adding, argument, result),
         ),
@@ -97,7 +172,7 @@ fn totals(call: &Call, adding: Adding, argument: &DataType) -> Option<Box<dyn Ag
         | DataType::Duration(_)
         | DataType::Decimal32(..)
         | DataType::Decimal64(..)
-        | DataType::Decimal128(..) => Sliding::boxed(
+        | DataType::Decimal128(..) => method.boxed(
             call,
             Totals::<Decimal128Type>::new(adding, argument, result),
         ),
@@ -105,19 +180,22 @@ fn totals(call: &Call, adding: Adding, argument: &DataType) -> Option<Box<dyn Ag
     })
 }
 
-fn picks(call: &Call, pick: Pick, argument: &DataType) -> Option<Box<dyn Aggregate>> {
+fn picks<M: Method>(method: M, call: &Call, pick: Pick, argument: &DataType) -> Option<Boxed<M>> {
     use DataType::{
         Boolean, Date32, Date64, Decimal128, Duration, Float64, Int64, Timestamp, UInt64,
     };
     Some(match argument {
         Boolean | Date32 | Date64 | Duration(_) | Timestamp(..) => {
-            kept(call, pick, AsNumbers::<Int64Type>::new(Int64))
+            kept(method, call, pick, AsNumbers::<Int64Type>::new(Int64))
         }
         whole if whole.is_integer() && *whole != UInt64 => {
-            kept(call, pick, AsNumbers::<Int64Type>::new(Int64))
+            kept(method, call, pick, AsNumbers::<Int64Type>::new(Int64))
         }
-        float if float.is_floating() => kept(call, pick, AsNumbers::<Float64Type>::new(Float64)),
+        float if float.is_floating() => {
+            kept(method, call, pick, AsNumbers::<Float64Type>::new(Float64))
+        }
         Decimal128(..) => kept(
+            method,
             call,
             pick,
             AsNumbers::<Decimal128Type>::new(argument.clone()),
@@ -126,14 +204,14 @@ fn picks(call: &Call, pick: Pick, argument: &DataType) -> Option<Box<dyn Aggrega
         nested if nested.is_nested() && matches!(pick, Pick::Least | Pick::Greatest) => {
             return None;
         }
-        other => kept(call, pick, AsBytes::new(other)?),
+        other => kept(method, call, pick, AsBytes::new(other)?),
     })
 }
 
-fn kept(call: &Call, pick: Pick, keeping: impl Keeping) -> Box<dyn Aggregate> {
+fn kept<M: Method>(method: M, call: &Call, pick: Pick, keeping: impl Keeping) -> Boxed<M> {
     let ignores_nulls =
         call.function.ignore_nulls() || matches!(pick, Pick::Least | Pick::Greatest);
-    Sliding::boxed(
+    method.boxed(
         call,
         Picks {
             pick,

@@ -11,11 +11,12 @@ mod arguments;
 mod choice;
 mod folds;
 mod numbered_texts;
+mod of_ranges;
 mod running;
 mod sliding;
 mod summaries;
 
-pub(super) use aggregator::Aggregator;
+pub(super) use aggregator::AnyAggregator;
 pub(crate) use aggregator::summaries_for;
 pub(super) use arguments::RowsOfB;
 pub(crate) use summaries::Summaries;

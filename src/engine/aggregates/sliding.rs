@@ -17,7 +17,7 @@ use super::arguments::{Arguments, RowsOfB};
 use super::folds::Fold;
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
-use crate::joiner::{KeyId, NO_SERIAL, Serial, Serials, Windows};
+use crate::joiner::{KeyId, NO_SERIAL, Rounds, Serial, Serials, Windows};
 
 pub(super) struct Sliding<F: Fold> {
     call: Call,

@@ -12,17 +12,17 @@
 //!
 //! An aggregate that knows each row's summary up to the end of its block, and from the start of it,
 //! gets any window from two of them. Neither holds a row from outside the window.
-//!
-//! The work goes in *rounds*: the window slides, the aggregates catch up, and the round is ended.
 
 use std::collections::VecDeque;
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
+use super::rounds::{Rounds, WindowCounts};
 use super::serials::{Serial, Serials};
 use crate::joiner::event::{Event, KeyId, RowRef};
 use crate::joiner::held::HeldRow;
-use crate::spec::Side;
+use crate::joiner::outcomes::Outcome;
+use crate::spec::{Side, Status};
 
 /// It stands where an `Option` would cost a branch.
 pub(crate) const NO_SERIAL: Serial = Serial::MAX;
@@ -99,15 +99,6 @@ struct Progress {
     entered: Serial,
 }
 
-/// What has become known of the rows of B.
-#[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct WindowCounts {
-    /// The sizes of the windows, added up.
-    pub pairs: usize,
-    pub matched: usize,
-    pub unmatched: usize,
-}
-
 /// The rows of one key that its stand-in stands for.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Summarized {
@@ -132,7 +123,7 @@ pub(crate) struct Windows {
     at_round_start: Progress,
     /// One for each row of A that this round returns.
     pub decided: Vec<Window>,
-    pub counts: WindowCounts,
+    counts: WindowCounts,
 }
 
 impl Windows {
@@ -156,11 +147,6 @@ impl Windows {
         matches!(self.extent, Extent::Lower(_))
     }
 
-    /// The rows that have entered in this round.
-    pub fn entered(&self) -> Range<Serial> {
-        self.at_round_start.entered..self.now.entered
-    }
-
     /// The rows of the blocks that were sealed in this round.
     pub fn sealed(&self) -> Range<Serial> {
         self.at_round_start.sealed..self.now.sealed
@@ -172,16 +158,6 @@ impl Windows {
             Extent::AllSummarized | Extent::StandIns => self.now.entered,
             _ => self.now.left,
         }
-    }
-
-    /// In order. Only where rows are kept.
-    pub fn rows_in(&self, window: &Window) -> impl Iterator<Item = RowRef> {
-        let mut next = window.first;
-        (0..window.rows).map(move |_| {
-            let row = &self.rows[next];
-            next = row.later;
-            row.row
-        })
     }
 
     /// Key ids are below this.
@@ -224,21 +200,6 @@ impl Windows {
             inside.rows += rows - 1;
             inside.unseen += unseen;
         }
-    }
-
-    pub fn end_round(&mut self) {
-        if self.extent == Extent::StandIns {
-            self.stand_ins.resize(self.keys.len(), None);
-            for serial in self.entered() {
-                let RowOfB { tick, row, key, .. } = self.rows[serial];
-                self.stand_ins[key as usize] = Some((tick, row));
-            }
-        }
-        self.now.left = self.first_needed();
-        self.rows.drop_before(self.now.left);
-        self.at_round_start = self.now;
-        self.decided.clear();
-        self.counts = WindowCounts::default();
     }
 
     pub(in crate::joiner) fn cover(&mut self, keys: usize) {
@@ -396,5 +357,51 @@ impl Windows {
         inside.rows -= 1;
         inside.first = row.later;
         self.now.left += 1;
+    }
+}
+
+impl Rounds for Windows {
+    fn entered(&self) -> Range<Serial> {
+        self.at_round_start.entered..self.now.entered
+    }
+
+    #[inline]
+    fn entered_row(&self, serial: Serial) -> RowRef {
+        self.rows[serial].row
+    }
+
+    fn decided(&self) -> usize {
+        self.decided.len()
+    }
+
+    fn size_of(&self, window: usize) -> usize {
+        self.decided[window].rows
+    }
+
+    fn rows_in(&self, window: usize) -> impl Iterator<Item = Outcome> {
+        let mut next = self.decided[window].first;
+        (0..self.size_of(window)).map(move |_| {
+            let row = &self.rows[next];
+            next = row.later;
+            Outcome::alone(Side::B, row.row, Status::Matched)
+        })
+    }
+
+    fn take_counts(&mut self) -> WindowCounts {
+        std::mem::take(&mut self.counts)
+    }
+
+    fn end_round(&mut self) {
+        if self.extent == Extent::StandIns {
+            self.stand_ins.resize(self.keys.len(), None);
+            for serial in self.entered() {
+                let RowOfB { tick, row, key, .. } = self.rows[serial];
+                self.stand_ins[key as usize] = Some((tick, row));
+            }
+        }
+        self.now.left = self.first_needed();
+        self.rows.drop_before(self.now.left);
+        self.at_round_start = self.now;
+        self.decided.clear();
     }
 }

@@ -18,6 +18,11 @@ pub(in crate::engine::aggregates) trait Fold: Send + 'static {
 
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary;
 
+    /// For a function that takes one row's value: whether `combine` keeps that of `later`.
+    fn takes_later(&self, _earlier: &Self::Summary, _later: &Self::Summary) -> bool {
+        false
+    }
+
     fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef>;
 
     /// As plain values, for a checkpoint.

@@ -96,14 +96,18 @@ impl<K: Keeping> Fold for Picks<K> {
 
     #[inline(always)]
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary {
+        std::hint::select_unpredictable(self.takes_later(earlier, later), later, earlier).clone()
+    }
+
+    #[inline(always)]
+    fn takes_later(&self, earlier: &Self::Summary, later: &Self::Summary) -> bool {
         let prefers_later = match self.pick {
             Pick::Least => K::is_less(&later.value, &earlier.value),
             Pick::Greatest => K::is_less(&earlier.value, &later.value),
             Pick::First => false,
             Pick::Last => true,
         };
-        let takes_later = !earlier.has_row | (later.has_row & prefers_later);
-        std::hint::select_unpredictable(takes_later, later, earlier).clone()
+        !earlier.has_row | (later.has_row & prefers_later)
     }
 
     fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef> {
