@@ -50,7 +50,11 @@ pub(crate) use schema::{
 };
 pub(crate) use sort::{Position, SortColumns, concat, int_values};
 pub(crate) use strict_cast::strict_cast;
-pub(crate) use time::local_days::LocalDays;
+pub(crate) use time::business_days::BusinessDays;
+#[cfg(feature = "cli")]
+pub(crate) use time::business_days::holiday_in;
+pub(crate) use time::calendar::{CalendarBounds, LocalCalendar};
+pub(crate) use time::local_days::{LocalDays, WindowSize};
 pub(crate) use time::range_ends::RangeEnds;
 pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};
 pub(crate) use time::zone::{LocalTime, ZoneRules};

@@ -13,6 +13,7 @@ mod option_exprs;
 mod output_columns;
 mod pair_expr;
 mod scope;
+mod timing;
 mod typed;
 
 pub(crate) use aggregation::{Aggregation, Call};

@@ -12,9 +12,12 @@ use super::aggregation::Aggregation;
 use super::input_roles::{InputRoles, NamedColumn};
 use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
-use crate::columnar::{KeyPart, LocalDays, RangeEnds, TimeColumn, TimeScale, ZoneRules, values_of};
+use super::timing::{Timing, calendar_note};
+use crate::columnar::{
+    CalendarBounds, KeyPart, LocalDays, RangeEnds, TimeColumn, TimeScale, ZoneRules,
+};
 use crate::expression::check_key;
-use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
+use crate::spec::{Amount, JoinKind, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
 pub(crate) struct TypedJoin {
@@ -28,6 +31,8 @@ pub(crate) struct TypedJoin {
     pub valid_to: Option<TimeColumn>,
     /// For each side whose rows are ranges.
     pub ends: PerSide<Option<RangeEnds>>,
+    /// The exact bounds, where the rule has wider ones.
+    pub calendar_bounds: Option<Arc<CalendarBounds>>,
     pub local_days: Option<Arc<LocalDays>>,
     pub aggregation: Option<Arc<Aggregation>>,
     pub columns: Vec<OutputColumn>,
@@ -46,16 +51,12 @@ impl TypedJoin {
         aggregation: Option<Arc<Aggregation>>,
     ) -> Result<Self> {
         let mut spec = definition.spec()?;
-        let is_zoned = |side: Side| {
-            let time = schemas[side].field(definition.inputs[side].time.column);
-            matches!(values_of(time.data_type()), DataType::Timestamp(_, Some(_)))
-        };
-        if spec.window_zone.is_none()
-            && spec.size.is_some_and(Amount::fits_local_days)
-            && Side::BOTH.into_iter().any(is_zoned)
-        {
-            spec.window_zone = definition.rules.timezone.clone();
-        }
+        let mut scale = definition.time_scale(schemas)?;
+        let Timing {
+            rule,
+            calendar_bounds,
+            local_days,
+        } = Timing::new(&mut spec, &mut scale, definition.rules.timezone.as_ref())?;
         let inputs = Inputs {
             roles: &definition.inputs,
             schemas,
@@ -64,7 +65,6 @@ impl TypedJoin {
         };
         let PerSide { a, b } = inputs.roles;
 
-        let mut scale = definition.time_scale(schemas)?;
         if spec.sides.iter().any(|side| side.time_unit.is_some()) && !scale.has_unit() {
             return plan_err!(
                 "`time_unit` is for a time column of numbers, which {} is not",
@@ -86,8 +86,6 @@ impl TypedJoin {
         inputs.check_deleted()?;
         inputs.check_periods()?;
 
-        let rule = RuleSpec::of(&spec)?.in_ticks(|length| scale.length(length))?;
-        let local_days = local_days(&spec, rule, &mut scale)?;
         let ends = PerSide::from_fn(|side| inputs.range_ends(side, &scale, definition));
         let key_parts = inputs.key_parts(definition)?;
         let fields = definition
@@ -97,6 +95,7 @@ impl TypedJoin {
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         Ok(Self {
             rule,
+            calendar_bounds,
             local_days,
             aggregation,
             inputs: definition.inputs.clone(),
@@ -125,30 +124,19 @@ impl TypedJoin {
 
     /// What the user may not expect of it.
     pub fn note(&self) -> Option<&'static str> {
-        let is_daily = self.spec.size.is_some_and(Amount::is_whole_days);
-        (is_daily && self.scale.is_zoned() && self.local_days.is_none()).then_some(
-            "the days of the tumbling join are UTC's; for local days, give `window_zone`",
-        )
+        calendar_note(&self.spec, &self.scale)
     }
-}
 
-fn local_days(
-    spec: &JoinSpec,
-    rule: RuleSpec,
-    scale: &mut TimeScale,
-) -> Result<Option<Arc<LocalDays>>> {
-    let (Some(given), RuleSpec::Tumbling { size, offset, .. }) = (&spec.window_zone, rule) else {
-        return Ok(None);
-    };
-    let zone = ZoneRules::named("window_zone", given)?;
-    scale.show_in(Arc::clone(&zone.name))?;
-    let second = scale.length(Amount::SECOND);
-    Ok(Some(Arc::new(LocalDays {
-        zone,
-        second,
-        size,
-        offset,
-    })))
+    /// Whether the rule's pairs must be tested against the calendar. The aggregating join makes none.
+    pub fn tests_calendar_bounds(&self) -> bool {
+        self.calendar_bounds.is_some() && self.spec.kind != JoinKind::Aggregate
+    }
+
+    /// The zone whose calendar it follows, if it follows any.
+    pub fn calendar_zone(&self) -> Option<&ZoneRules> {
+        let of_bounds = self.calendar_bounds.as_ref().map(|own| &own.calendar.zone);
+        of_bounds.or(self.local_days.as_ref().map(|days| &days.zone))
+    }
 }
 
 struct Inputs<'a> {

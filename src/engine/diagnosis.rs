@@ -14,7 +14,7 @@ use datafusion::common::Result;
 
 use crate::columnar::TimeScale;
 use crate::definition::TypedJoin;
-use crate::joiner::Calendar;
+use crate::joiner::{Calendar, ExactBounds, Stretch};
 use crate::spec::{Direction, LONGEST_TICKS, PerSide, RuleSpec, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
@@ -24,6 +24,8 @@ const SAMPLE_ROWS: usize = 1_000_000;
 struct Seen {
     rows: usize,
     usable: usize,
+    /// Those that end before they start.
+    reversed: usize,
     range: Option<(i64, i64)>,
     /// Times by the hash of their key.
     times: HashMap<u64, Vec<i64>>,
@@ -53,6 +55,15 @@ impl Diagnosis {
         for (side, seen) in Side::BOTH.into_iter().zip(self.seen.iter_mut()) {
             match seen {
                 Seen { rows: 0, .. } => return Some(format!("{side} has no rows")),
+                Seen {
+                    usable: 0,
+                    reversed: 1..,
+                    ..
+                } => {
+                    return Some(format!(
+                        "the rows of {side} end before they start: `time` is the start, and `end` the end"
+                    ));
+                }
                 Seen { usable: 0, .. } => {
                     return Some(format!("every row of {side} lacks its key or its time"));
                 }
@@ -68,6 +79,15 @@ impl Diagnosis {
 
     /// The least and greatest `tB - tA` of the candidates of a row of A at `time`.
     fn reach_from(&self, time: i128) -> (i128, i128) {
+        if let (Some(bounds), RuleSpec::Window { .. } | RuleSpec::Interval { .. }) =
+            (&self.typed.calendar_bounds, self.typed.rule)
+        {
+            let times = bounds.around(Stretch {
+                first: time,
+                last: time,
+            });
+            return (times.first - time, times.last - time);
+        }
         match self.typed.rule {
             RuleSpec::Window { bounds, .. }
             | RuleSpec::Interval { bounds }
@@ -151,8 +171,10 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
         ));
     }
     if a_range.1 < b_range.0 || b_range.1 < a_range.0 {
-        let [a, b] = [a_range, b_range]
-            .map(|(first, last)| format!("from {} to {}", scale.show(first), scale.show(last)));
+        let [a, b] = [a_range, b_range].map(|(first, last)| match last {
+            i64::MAX => format!("from {} on", scale.show(first)),
+            _ => format!("from {} to {}", scale.show(first), scale.show(last)),
+        });
         causes.push(format!("the time ranges do not overlap: A runs {a}, B {b}"));
     }
     let (in_turn, nearest) = gaps(a, b);
@@ -172,8 +194,10 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
         .min()
         .filter(|_| causes.is_empty())
     {
+        let has_ends = scale.ends.iter().any(Option::is_some);
         causes.push(format!(
-            "the closest rows with equal keys are {} apart",
+            "the closest rows with equal keys {} {} apart",
+            if has_ends { "start" } else { "are" },
             scale.show_length(closest)
         ));
     }
@@ -206,13 +230,25 @@ fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> 
         .zip(&keys)
         .filter_map(|(part, key)| part.lacking(key).transpose());
     let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
+    let ranges = typed.ends[side].as_ref().zip(input.end.as_ref());
+    let ends = ranges.map(|(own, end)| own.read(batch.column(end.column), &ticks, &typed.scale));
+    let (ends, valid) = ends.transpose()?.unzip();
     seen.rows += batch.num_rows();
     for row in (0..batch.num_rows())
         .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
     {
+        if valid.iter().flatten().any(|valid| valid.is_null(row)) {
+            seen.reversed += 1;
+            continue;
+        }
         let tick = ticks.value(row);
-        seen.range = Some(seen.range.map_or((tick, tick), |(first, last)| {
-            (first.min(tick), last.max(tick))
+        let end = match &ends {
+            Some(ends) if ends.is_null(row) => i64::MAX,
+            Some(ends) => ends.value(row),
+            None => tick,
+        };
+        seen.range = Some(seen.range.map_or((tick, end), |(first, last)| {
+            (first.min(tick), last.max(end))
         }));
         if seen.usable == 0 {
             let texts = keys[..input.keys.len()]

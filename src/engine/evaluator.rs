@@ -3,7 +3,7 @@
 //! It gathers just the columns that the expression reads. The condition, the rank and a SQL join's pair filter each
 //! have one, and a failure names the option that it came from.
 
-use arrow::array::ArrayRef;
+use arrow::array::{ArrayRef, BooleanArray};
 use arrow::datatypes::{Schema, SchemaRef};
 use datafusion::common::Result;
 
@@ -30,11 +30,25 @@ impl Evaluator {
     }
 
     pub fn evaluate(&self, pairs: &Gather) -> Result<ArrayRef> {
+        self.evaluate_where(pairs, None)
+    }
+
+    /// The pairs that are not `wanted` get any value.
+    pub fn evaluate_where(
+        &self,
+        pairs: &Gather,
+        wanted: Option<&BooleanArray>,
+    ) -> Result<ArrayRef> {
         let PairExpr { expr, columns } = &self.expr;
         let columns = columns
             .iter()
             .map(|column| pairs.input_column(column.side, column.index));
-        let values = expr.evaluate(&pairs.batch(&self.schema, columns)?).map_err(|error| match self.option {
+        let batch = pairs.batch(&self.schema, columns)?;
+        let values = match wanted {
+            Some(wanted) => expr.evaluate_selection(&batch, wanted),
+            None => expr.evaluate(&batch),
+        };
+        let values = values.map_err(|error| match self.option {
             Some(option) => reworded(&error, |cause| format!("`{option}` failed on a pair of rows: {cause}. Guard it with CASE or nullif; to compare a number with \
                  text, cast the number to TEXT")),
             None => error,

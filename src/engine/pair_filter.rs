@@ -1,9 +1,11 @@
 //! Tests the pairs that a rule has found. One that fails is no pair, and its rows do not count as matched.
 //!
-//! The tests are the end of a version (`valid_to` and `deleted`), the rest of a SQL join's `ON`, and the `condition`. A
-//! test that gives NULL has failed, as in SQL.
+//! The tests are calendar bounds, the end of a version (`valid_to` and `deleted`), the rest of a SQL join's `ON`, and the
+//! `condition`. A test that gives NULL has failed, as in SQL.
 
-use arrow::array::{Array, AsArray};
+use std::sync::Arc;
+
+use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::compute::prep_null_mask_filter;
 use arrow::datatypes::{DataType, Schema};
 use datafusion::common::Result;
@@ -13,16 +15,17 @@ use super::inputs::layout::{ColumnRole, Extras};
 use super::results::gather::Gather;
 use crate::columnar::strict_cast;
 use crate::definition::TypedJoin;
+use crate::joiner::{ExactBounds, Stretch};
 use crate::spec::{PerSide, Side};
 
 pub(super) struct PairFilter {
-    ends_versions: bool,
+    join: Arc<TypedJoin>,
     tests: Vec<Evaluator>,
 }
 
 impl PairFilter {
     /// `None` if every pair passes.
-    pub fn new(join: &TypedJoin, extras: Extras, inputs: PerSide<&Schema>) -> Option<Self> {
+    pub fn new(join: &Arc<TypedJoin>, extras: Extras, inputs: PerSide<&Schema>) -> Option<Self> {
         let tests = [
             (None, extras.pair_filter),
             (Some("condition"), extras.condition),
@@ -31,17 +34,17 @@ impl PairFilter {
             .into_iter()
             .filter_map(|(option, expr)| Some(Evaluator::new(option, expr?, inputs)))
             .collect();
-        let ends_versions = join.spec.ends_versions();
-        (ends_versions || !tests.is_empty()).then_some(Self {
-            ends_versions,
+        let tests_times = join.spec.ends_versions() || join.tests_calendar_bounds();
+        (tests_times || !tests.is_empty()).then(|| Self {
+            join: Arc::clone(join),
             tests,
         })
     }
 
-    /// Whether each pair's version has not ended, and it passes every test.
+    /// Whether each pair passes every test.
     pub fn test(&self, pairs: &Gather) -> Result<Vec<bool>> {
         let mut passes = vec![true; pairs.outcomes.len()];
-        if self.ends_versions {
+        if self.join.spec.ends_versions() {
             let ticks = pairs.ticks(Side::A, ColumnRole::Tick)?;
             let ends = pairs.ticks(Side::B, ColumnRole::End)?;
             passes = ticks
@@ -52,10 +55,29 @@ impl PairFilter {
                 .collect();
         }
 
+        // An expression must not fail on two rows that only the rule's wider bounds have brought together.
+        let mut in_bounds = None;
+        if let Some(bounds) = &self.join.calendar_bounds {
+            let rows = PerSide::try_from_fn(|side| self.stretches(pairs, side))?;
+            let admitted = rows
+                .a
+                .into_iter()
+                .zip(rows.b)
+                .map(|(a, b)| bounds.admits(a, b));
+            passes
+                .iter_mut()
+                .zip(admitted)
+                .for_each(|(passes, admitted)| *passes &= admitted);
+            in_bounds = (!self.tests.is_empty()).then(|| BooleanArray::from(passes.clone()));
+        }
+
         for test in &self.tests {
-            let mut met = strict_cast(&test.evaluate(pairs)?, &DataType::Boolean)?
-                .as_boolean()
-                .clone();
+            let mut met = strict_cast(
+                &test.evaluate_where(pairs, in_bounds.as_ref())?,
+                &DataType::Boolean,
+            )?
+            .as_boolean()
+            .clone();
             if met.null_count() > 0 {
                 met = prep_null_mask_filter(&met);
             }
@@ -65,5 +87,19 @@ impl PairFilter {
                 .for_each(|(passes, met)| *passes &= met);
         }
         Ok(passes)
+    }
+
+    fn stretches(&self, pairs: &Gather, side: Side) -> Result<Vec<Stretch>> {
+        let starts = pairs.ticks(side, ColumnRole::Tick)?;
+        let starts = starts.values().iter();
+        let Some(range_ends) = &self.join.ends[side] else {
+            return Ok(starts.copied().map(Stretch::at).collect());
+        };
+        let ends = pairs.ticks(side, ColumnRole::End)?;
+        let stretch = |(start, end): (&i64, _)| Stretch {
+            first: (*start).into(),
+            last: range_ends.last(*start, end),
+        };
+        Ok(starts.zip(&ends).map(stretch).collect())
     }
 }

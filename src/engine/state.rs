@@ -75,10 +75,12 @@ impl JoinState {
                 .unwrap_or_default(),
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
+            exact_bounds: join.calendar_bounds.clone().map(|bounds| bounds as _),
             max_buffer: join.spec.max_buffer_per_side,
             existence_only: join.spec.how.returns_only_a()
                 && extras.pair_filter.is_none()
-                && extras.condition.is_none(),
+                && extras.condition.is_none()
+                && !join.tests_calendar_bounds(),
         };
         let store = |side| {
             let matches = if join.rule.reuses(side) {

@@ -12,6 +12,7 @@ mod all_pairs;
 mod candidates;
 mod driver;
 mod event;
+mod exact_bounds;
 mod held;
 mod merge;
 mod outcomes;
@@ -33,6 +34,7 @@ pub(crate) use {
     },
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, OPEN_END, RowRef},
+    exact_bounds::Stretch,
     held::{HeldRow, Marks},
     merge::Events,
     outcomes::{Outcome, Outcomes, Single},
@@ -46,6 +48,7 @@ use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
+pub(crate) use self::exact_bounds::ExactBounds;
 use self::ranges::{Aggregated, Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
@@ -60,6 +63,8 @@ pub(crate) struct Settings {
     pub existence_only: bool,
     /// For tumbling windows that are not all of one length.
     pub calendar: Option<Arc<dyn Calendar>>,
+    /// For calendar lengths.
+    pub exact_bounds: Option<Arc<dyn ExactBounds>>,
     pub how: How,
     pub b_has_ends: bool,
     /// What any aggregates read of the rows of B.
@@ -148,6 +153,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         max_buffer,
         existence_only,
         calendar,
+        exact_bounds,
         how,
         b_has_ends,
         reads,
@@ -206,6 +212,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                     looks_back,
                     strict,
                     tolerance,
+                    exact_bounds,
                 }),
                 spec,
             )
@@ -218,6 +225,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                 how,
                 b_has_ends,
                 reads,
+                exact_bounds,
             };
             driving(Aggregating::new(bounds, least_upper, settings), spec)
         }

@@ -49,6 +49,14 @@ pub(crate) enum OptionError {
         "with `window_zone`, `size` must be whole days or a divisor of a day, such as 7d or 15m"
     )]
     SizeDoesNotFitDays,
+    #[error(
+        "a calendar `size` is whole months or years alone; for local days, give one such as 1d, with `window_zone`"
+    )]
+    SizeOfOtherSteps,
+    #[error(
+        "a calendar length in `{option}` clashes with {other}: give a fixed length, such as 30d"
+    )]
+    CalendarClashes { option: String, other: &'static str },
 
     #[error("`order` and `arrival` each set the order: give one of them")]
     TwoOrders,

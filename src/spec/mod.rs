@@ -30,7 +30,7 @@ pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 pub(crate) use table::{JoinSpec, with_joins};
 pub use values::choices::{Direction, How, Order, Policy, Status, TimeUnit};
 pub use values::size::parse_size;
-pub(crate) use values::span::Amount;
 pub use values::span::Span;
+pub(crate) use values::span::{Amount, CalendarSteps};
 #[cfg(feature = "datafusion")]
 pub(crate) use wire::{WireKind, WireOptions, WireSide};

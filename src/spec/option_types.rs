@@ -3,6 +3,7 @@
 //! Each entry in the table of options names one of these. So all lengths, say, are parsed by the same code and fail
 //! with the same words, whichever option or front end they come from.
 
+use std::collections::BTreeSet;
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -196,10 +197,57 @@ impl OptionType for Distance {
     const IS_ON_TIME_AXIS: bool = true;
 
     fn parse(given: Given) -> Result<Self::Value, OptionError> {
-        given.one(|text| match Amount::parse(text)? {
-            amount if amount.units < 0 => Err(ValueProblem::Negative),
-            amount => Ok(amount),
-        })
+        given.one(|text| not_negative(Amount::parse(text)?))
+    }
+}
+
+/// A length that may also count months, years, calendar days or business days.
+pub(crate) struct CalendarLength;
+
+impl OptionType for CalendarLength {
+    type Value = Option<Amount>;
+    const TAKES: Takes = Length::TAKES;
+    const IS_ON_TIME_AXIS: bool = true;
+
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
+        given.one(Amount::parse_with_calendar)
+    }
+}
+
+/// Such a length that is not negative.
+pub(crate) struct CalendarDistance;
+
+impl OptionType for CalendarDistance {
+    type Value = Option<Amount>;
+    const TAKES: Takes = Length::TAKES;
+    const IS_ON_TIME_AXIS: bool = true;
+
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
+        given.one(|text| not_negative(Amount::parse_with_calendar(text)?))
+    }
+}
+
+fn not_negative(amount: Amount) -> Result<Amount, ValueProblem> {
+    match amount.is_negative() {
+        true => Err(ValueProblem::Negative),
+        false => Ok(amount),
+    }
+}
+
+/// A set of dates, which are read once the join has a calendar.
+pub(crate) struct Dates;
+
+impl OptionType for Dates {
+    type Value = BTreeSet<String>;
+    const TAKES: Takes = Takes::Many("DATES");
+
+    fn parse(given: Given) -> Result<Self::Value, OptionError> {
+        let lists = given.texts.unwrap_or_default().iter();
+        let dates = lists.flat_map(|list| list.split(',')).map(str::trim);
+        Ok(dates
+            .filter(|date| !date.is_empty())
+            .map(str::to_owned)
+            .collect())
     }
 }
 

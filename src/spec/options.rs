@@ -33,7 +33,7 @@ impl JoinOptions {
     }
 
     /// Sets an option by its name in SQL, from text as the command line has it. Only `key`,
-    /// `aggregates` and `suffixes` take several values.
+    /// `aggregates`, `holidays` and `suffixes` take several values.
     pub fn set(self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(name, values.into_iter().map(Into::into).collect())
     }

@@ -12,6 +12,12 @@ use super::values::span::Amount;
 /// No length in ticks is beyond this either way, so that no sum of a time and lengths overflows.
 pub(crate) const LONGEST_TICKS: i128 = 1 << 90;
 
+/// A lower bound that leaves out no earlier row.
+const BEFORE_ALL: Amount = Amount {
+    units: -LONGEST_TICKS,
+    ..Amount::SECOND
+};
+
 /// `lower <= tB - tA <= upper`.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Bounds<Length = i128> {
@@ -83,6 +89,22 @@ impl JoinSpec {
     pub fn has_ends(&self) -> bool {
         self.sides.iter().any(|side| side.end.is_some())
     }
+
+    /// The bounds on `tB - tA`, if they depend on the calendar. The rule then has fixed bounds that are wide enough for
+    /// any time, and the pairs that it finds are tested against these.
+    pub fn calendar_bounds(&self) -> Option<Bounds<Amount>> {
+        let bounds = match self.within.or(self.tolerance) {
+            Some(upper) => Bounds {
+                lower: upper.negated(),
+                upper,
+            },
+            None => Bounds {
+                lower: self.lower.unwrap_or(BEFORE_ALL),
+                upper: self.upper?,
+            },
+        };
+        (bounds.lower.is_calendar() || bounds.upper.is_calendar()).then_some(bounds)
+    }
 }
 
 impl RuleSpec<Amount> {
@@ -106,8 +128,13 @@ impl RuleSpec<Amount> {
             },
             JoinKind::Tumbling => {
                 let size = spec.size.ok_or(OptionError::NoSize)?;
-                if size.units <= 0 {
+                if size.is_negative() || size.is_zero() {
                     return Err(OptionError::EmptySize);
+                }
+                if size.is_calendar()
+                    && (size.units, size.steps.days, size.steps.business_days) != (0, 0, 0)
+                {
+                    return Err(OptionError::SizeOfOtherSteps);
                 }
                 let stretch = match spec.window_zone {
                     Some(_) if size.fits_local_days() => Amount::DAY,
@@ -122,8 +149,11 @@ impl RuleSpec<Amount> {
                     offset: spec.offset.unwrap_or(Amount::ZERO),
                 }
             }
-            JoinKind::Aggregate if spec.has_ends() => {
-                let bounds = bounds_of(spec)?;
+            JoinKind::Aggregate if spec.has_ends() || spec.calendar_bounds().is_some() => {
+                let bounds = match (spec.within, spec.lower, spec.calendar_bounds()) {
+                    (None, None, Some(all_earlier)) => all_earlier,
+                    _ => bounds_of(spec)?,
+                };
                 Self::RangeAggregate {
                     bounds,
                     least_upper: bounds.upper,
@@ -145,8 +175,10 @@ impl RuleSpec<Amount> {
         })
     }
 
-    pub fn in_ticks(self, ticks: impl Fn(Amount) -> i128) -> Result<RuleSpec, OptionError> {
-        let both = |Bounds { lower, upper }| match (ticks(lower), ticks(upper)) {
+    /// `extent` gives the least and the most ticks that a length can be, which differ for a calendar length.
+    pub fn in_ticks(self, extent: impl Fn(Amount) -> Bounds) -> Result<RuleSpec, OptionError> {
+        let (least, ticks) = (|length| extent(length).lower, |length| extent(length).upper);
+        let both = |Bounds { lower, upper }| match (least(lower), ticks(upper)) {
             (lower, upper) if lower > upper => Err(OptionError::CrossedBounds),
             (lower, upper) => Ok(Bounds { lower, upper }),
         };
@@ -173,7 +205,7 @@ impl RuleSpec<Amount> {
             } => RuleSpec::Temporal {
                 direction,
                 strict,
-                tolerance: tolerance.map(ticks),
+                tolerance: tolerance.map(|length| ticks(length).max(-least(length.negated()))),
             },
             Self::Tumbling {
                 size,
@@ -196,7 +228,7 @@ impl RuleSpec<Amount> {
                 least_upper,
             } => RuleSpec::RangeAggregate {
                 bounds: both(bounds)?,
-                least_upper: ticks(least_upper),
+                least_upper: least(least_upper),
             },
         })
     }
@@ -209,16 +241,10 @@ fn bounds_of(spec: &JoinSpec) -> Result<Bounds<Amount>, OptionError> {
             upper: within,
         }),
         (Some(_), ..) => Err(OptionError::TwoKindsOfBounds),
-        (None, Some(lower), Some(upper)) => {
-            // A duration against a bare number is compared later, once the column's unit is known.
-            let comparable =
-                lower.timed == upper.timed || lower.units.signum() != upper.units.signum();
-            let places = lower.places.max(upper.places);
-            if comparable && lower.at(places) > upper.at(places) {
-                return Err(OptionError::CrossedBounds);
-            }
-            Ok(Bounds { lower, upper })
+        (None, Some(lower), Some(upper)) if lower.is_longer_than(upper) => {
+            Err(OptionError::CrossedBounds)
         }
+        (None, Some(lower), Some(upper)) => Ok(Bounds { lower, upper }),
         _ => Err(OptionError::NoBounds(spec.kind.to_string())),
     }
 }

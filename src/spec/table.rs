@@ -69,13 +69,14 @@ option_table! {
     }
 
     /// The greatest distance between the times of a pair, such as "20ms" or "1h30m". Give this, or
-    /// `lower` and `upper`.
-    within: Distance, for Window | Interval | Aggregate;
+    /// `lower` and `upper`. They can also count months (mo), years (y), calendar days (cd) or business
+    /// days (bd) from the time of A.
+    within: CalendarDistance, for Window | Interval | Aggregate;
     /// The least tB - tA, which may be negative. The aggregate join can do without, and then takes
     /// all earlier rows.
-    lower: Length, for Window | Interval | Aggregate;
+    lower: CalendarLength, for Window | Interval | Aggregate;
     /// The greatest tB - tA.
-    upper: Length, for Window | Interval | Aggregate;
+    upper: CalendarLength, for Window | Interval | Aggregate;
     /// How a partner is picked: "nearest_waiting" (the default), "oldest_waiting" or "closest_first".
     /// "nearest_waiting" goes through the rows in time order, and gives each the nearest row that is
     /// already waiting. It never looks ahead, so a closer partner that comes later is missed, and
@@ -101,20 +102,25 @@ option_table! {
     /// Leaves out the versions at exactly the row's time.
     strict: Switch, for Temporal;
     /// The greatest distance between a row and its version. Without it there is no limit.
-    tolerance: Distance, for Temporal;
+    tolerance: CalendarDistance, for Temporal;
     /// The column of B with the time at which a version ends. A missing value is open-ended.
     valid_to: Column, for Temporal;
     /// The column of B that is true for a version that deletes its key.
     deleted: Column, for Temporal;
 
-    /// The length of a window. It is required.
-    size: Length, for Tumbling;
+    /// The length of a window, which can be months or years, as in "3mo". It is required.
+    size: CalendarLength, for Tumbling;
     /// How far the windows are shifted from the epoch.
     offset: Length, for Tumbling;
-    /// The zone whose calendar the windows follow, such as "Europe/Berlin". A day may then last 23 or
-    /// 25 hours. The times must have a zone, and `size` must be whole days or a divisor of a day.
-    /// The default is the run's `timezone` where that holds, and otherwise UTC.
-    window_zone: Zone, for Tumbling;
+
+    /// The zone whose calendar is followed by calendar lengths and tumbling windows, such as
+    /// "Europe/Berlin". A day may then last 23 or 25 hours. The times must have a zone, and a `size` must
+    /// be months, whole days or a divisor of a day. The default is the run's `timezone` where that holds,
+    /// and otherwise UTC.
+    window_zone: Zone;
+    /// The dates that are no business days, written as 2026-12-25. Lengths in bd skip them, as they do
+    /// Saturdays and Sundays.
+    holidays: Dates, for Window | Interval | Temporal | Aggregate;
 
     /// The columns to add, in SQL over B's columns, such as count(*) AS n, avg(price) AS mean.
     /// It is required. The functions see the rows by time, and then in row order.

@@ -21,6 +21,14 @@ macro_rules! setter {
             self.appended(stringify!($name), items.into())
         }
     };
+    ($(#[$doc:meta])+ $name:ident: Dates) => {
+        $(#[$doc])+
+        ///
+        /// Any type that prints as such a date will do.
+        pub fn $name(self, dates: impl IntoIterator<Item = impl ToString>) -> Self {
+            self.set(stringify!($name), dates.into_iter().map(|date| date.to_string()))
+        }
+    };
     ($(#[$doc:meta])+ $name:ident: Suffixes) => {
         $(#[$doc])+
         pub fn $name(self, a: impl Into<String>, b: impl Into<String>) -> Self {
@@ -33,7 +41,7 @@ macro_rules! setter {
             self.with(stringify!($name), vec![value.into()])
         }
     };
-    ($(#[$doc:meta])+ $name:ident: $(Length)? $(Distance)? $(Timeout)?) => {
+    ($(#[$doc:meta])+ $name:ident: $(Length)? $(Distance)? $(CalendarLength)? $(CalendarDistance)? $(Timeout)?) => {
         $(#[$doc])+
         pub fn $name(self, value: impl Into<Span>) -> Self {
             self.with(stringify!($name), vec![value.into().0])

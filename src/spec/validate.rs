@@ -4,7 +4,7 @@
 //! What depends on the inputs' columns is checked in `definition`.
 
 use super::error::OptionError;
-use super::option_types::{Length, OptionType, Sql, SqlItems};
+use super::option_types::{CalendarLength, OptionType, Sql, SqlItems};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
 use super::side::Side;
@@ -57,7 +57,12 @@ impl JoinOptions {
         let is_length =
             |name: &&String| JoinOption::named(name).is_some_and(|option| option.is_on_time_axis);
         let names = self.values.keys().filter(is_length);
-        names.filter_map(|name| Some((name.as_str(), Length::parse(self.given(name)).ok()??)))
+        names.filter_map(|name| {
+            Some((
+                name.as_str(),
+                CalendarLength::parse(self.given(name)).ok()??,
+            ))
+        })
     }
 
     /// The text of every option that is SQL, and can read the columns of `side`.
@@ -134,6 +139,14 @@ impl JoinOptions {
         if let (Policy::ClosestFirst, Some(other)) = (spec.policy, spec.other_order_or_cap()) {
             return Err(OptionError::ClosestFirstClashes(other));
         }
+        if let Some(other) = spec
+            .other_order_or_cap()
+            .filter(|_| spec.kind != JoinKind::Tumbling)
+            && let Some((option, _)) = self.lengths().find(|(_, length)| length.is_calendar())
+        {
+            let option = option.to_owned();
+            return Err(OptionError::CalendarClashes { option, other });
+        }
         if spec.direction != Direction::Backward
             && let Some(option) = self.first_given(&["valid_to", "deleted"])
         {
@@ -208,7 +221,8 @@ impl JoinSpec {
 
     /// Whether rows pair only as candidates, of which a rule must know all.
     pub fn has_candidates(&self) -> bool {
-        self.condition.is_some() || self.rank.is_some() || self.candidates.is_some()
+        let is_filtered = self.kind == JoinKind::Window && self.calendar_bounds().is_some();
+        self.condition.is_some() || self.rank.is_some() || self.candidates.is_some() || is_filtered
     }
 
     fn other_order_or_cap(&self) -> Option<&'static str> {

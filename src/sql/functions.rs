@@ -5,20 +5,23 @@
 
 use std::ops::ControlFlow;
 
+use arrow::datatypes::IntervalMonthDayNano;
 use datafusion::common::{DFSchema, Result, ScalarValue, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::logical_expr::planner::{
     PlannedRelation, RelationPlanner, RelationPlannerContext, RelationPlanning,
 };
 use datafusion::sql::sqlparser::ast::{
-    Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LimitClause, ObjectName, Offset,
-    OffsetRows, Query, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
+    self, Expr, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, LimitClause, ObjectName,
+    Offset, OffsetRows, Query, TableFactor, UnaryOperator, Value, VisitMut, VisitorMut,
 };
 
 use super::catalog::TableNamed;
 use crate::expression::Functions;
 use crate::plan::{LateHandling, TimeJoinConfig, time_join};
-use crate::spec::{Amount, JOIN_KINDS, JoinKind, JoinOption, JoinOptions, PerSide, Takes};
+use crate::spec::{
+    Amount, CalendarSteps, JOIN_KINDS, JoinKind, JoinOption, JoinOptions, PerSide, Takes,
+};
 
 pub(crate) fn join_kind(function: &ObjectName) -> Option<JoinKind> {
     let name = function.to_string().to_lowercase();
@@ -214,10 +217,15 @@ impl Call<'_> {
                 expr,
             } => {
                 let text = self.values(option, expr)?.concat();
-                Some(
-                    text.strip_prefix('-')
+                Some(match Amount::parse_with_calendar(&text) {
+                    Ok(length) if length.is_calendar() => length.negated().text(),
+                    _ => text
+                        .strip_prefix('-')
                         .map_or_else(|| format!("-{text}"), str::to_owned),
-                )
+                })
+            }
+            Expr::TypedString(date) if date.data_type == ast::DataType::Date => {
+                date.value.clone().into_string()
             }
             Expr::Identifier(word) => Some(word.value.clone()),
             Expr::Value(literal) => match &literal.value {
@@ -234,16 +242,9 @@ impl Call<'_> {
                     .sql_to_expr(value.clone(), &DFSchema::empty())?
                     .as_literal()
                 {
-                    Some(ScalarValue::IntervalMonthDayNano(Some(length))) if length.months != 0 => {
-                        Some(format!("{} months", length.months))
+                    Some(ScalarValue::IntervalMonthDayNano(Some(length))) => {
+                        Some(length_in(*length).text())
                     }
-                    Some(ScalarValue::IntervalMonthDayNano(Some(length))) => Some(
-                        Amount::from_nanos(
-                            i128::from(length.days) * 86_400_000_000_000
-                                + i128::from(length.nanoseconds),
-                        )
-                        .text(),
-                    ),
                     _ => None,
                 }
             }
@@ -268,5 +269,17 @@ impl Call<'_> {
             .map(|item| self.values(option, item))
             .collect::<Result<Vec<_>>>()?
             .concat())
+    }
+}
+
+/// The days of an interval are 24 hours each, like a `d`.
+fn length_in(interval: IntervalMonthDayNano) -> Amount {
+    let nanos = i128::from(interval.days) * Amount::DAY.at(9) + i128::from(interval.nanoseconds);
+    Amount {
+        steps: CalendarSteps {
+            months: interval.months.into(),
+            ..CalendarSteps::NONE
+        },
+        ..Amount::from_nanos(nanos)
     }
 }

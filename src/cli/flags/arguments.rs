@@ -50,6 +50,8 @@ const END_EXPR: Flag = Flag::new(
 const HOW_TO_AGGREGATE: &str =
     "Which rows of A are returned: left (the default) for all, or inner for those with a row of B";
 
+const HOLIDAYS: &str = "The dates that lengths in bd skip: a list such as 2026-12-25,2026-12-28, or a file with one on each line";
+
 const SIDED_HEADING: &str = "Inputs (each also as --a-NAME and --b-NAME, for one side)";
 
 pub(crate) fn command() -> Command {
@@ -100,6 +102,7 @@ fn join(kind: JoinKind) -> Command {
             JoinKind::Aggregate => how.help(HOW_TO_AGGREGATE).long_help(None),
             _ => how,
         })
+        .mut_arg("holidays", |arg| arg.help(HOLIDAYS).long_help(None))
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
         .args(sided)

@@ -134,7 +134,15 @@ pub(crate) fn for_any_input<'a>(matches: &'a ArgMatches, flag: &str) -> Vec<&'a 
 
 /// The files that the flags name, as they were typed.
 pub(crate) fn files_named(matches: &ArgMatches) -> Vec<String> {
-    let read = ["A", "B", "FILE", "table", "file", "kafka-config-file"];
+    let read = [
+        "A",
+        "B",
+        "FILE",
+        "table",
+        "file",
+        "kafka-config-file",
+        "holidays",
+    ];
     let flags = read
         .into_iter()
         .chain(["output", "late", "bad-rows", "checkpoint"]);

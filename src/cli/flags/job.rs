@@ -12,6 +12,7 @@ use datafusion::common::{Result, plan_err};
 use super::flag::{
     Flag, FlagsFor, Input, for_any_input, is_set, sided, table_names, text, texts, value,
 };
+use super::holidays::dates_in;
 use super::reading::{kafka_settings, read_options, reading_and_kafka};
 use crate::cli::report::spelling::dashed;
 use crate::job::{
@@ -32,7 +33,7 @@ pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job
     let timezone = texts(matches, "timezone")
         .into_iter()
         .rfind(|zone| !zone.contains('='));
-    let defined_in = ["file", "kafka-config-file"]
+    let defined_in = ["file", "kafka-config-file", "holidays"]
         .into_iter()
         .flat_map(|flag| for_any_input(matches, flag));
     Ok(Job {
@@ -107,13 +108,13 @@ fn join(matches: &ArgMatches, kind: JoinKind) -> Result<JoinQuery> {
     };
     Ok(JoinQuery {
         kind,
-        options: join_options(matches),
+        options: join_options(matches)?,
         inputs: PerSide::try_from_fn(input)?,
         shapes: PerSide::from_fn(|side| shape(matches, side)),
     })
 }
 
-fn join_options(matches: &ArgMatches) -> JoinOptions {
+fn join_options(matches: &ArgMatches) -> Result<JoinOptions> {
     let mut options = JoinOptions::new();
     for JoinOption { info, is_sided, .. } in JOIN_OPTIONS {
         let for_one_side = Side::BOTH
@@ -130,7 +131,11 @@ fn join_options(matches: &ArgMatches) -> JoinOptions {
             }
         }
     }
-    options
+    if options.has("holidays") {
+        let dates = texts(matches, "holidays").into_iter().map(dates_in);
+        options = options.holidays(dates.collect::<Result<Vec<_>>>()?.concat());
+    }
+    Ok(options)
 }
 
 fn shape(matches: &ArgMatches, side: Side) -> Shape {

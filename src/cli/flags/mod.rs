@@ -5,5 +5,6 @@
 
 pub(super) mod arguments;
 pub(super) mod flag;
+mod holidays;
 pub(super) mod job;
 pub(super) mod reading;

@@ -1,20 +1,29 @@
-//! Tumbling windows that follow the clocks of a zone.
+//! Tumbling windows that follow the calendar, and the clocks of a zone.
 //!
 //! So a day is 23 or 25 hours long where the clocks change. The windows still cover all of time without overlap, which
 //! the tumbling rule relies on.
 
 use std::ops::Range;
 
+use super::months::{first_day_of, month_of};
 use super::zone::{LocalTime, ZoneRules, whole_seconds};
 use crate::joiner::Calendar;
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) enum WindowSize {
+    /// As the local clock counts them.
+    Ticks(i128),
+    /// Counted from January 1970, so that `3mo` gives the quarters.
+    Months(i64),
+}
 
 /// A window starts at the first instant at which the local clock has reached its start.
 #[derive(Debug)]
 pub(crate) struct LocalDays {
     pub zone: ZoneRules,
-    /// In ticks, as are the next two.
+    pub size: WindowSize,
+    /// In ticks, as is the offset.
     pub second: i128,
-    pub size: i128,
     pub offset: i128,
 }
 
@@ -37,9 +46,17 @@ impl LocalDays {
 
 impl Calendar for LocalDays {
     fn window_around(&self, time: i128) -> Range<i128> {
-        let local = self.furthest_clock(time);
-        let start = local - (local - self.offset).rem_euclid(self.size);
-        let reached = |local| self.zone.first_reaching(local, self.second);
-        reached(start)..reached(start + self.size)
+        let local = self.furthest_clock(time) - self.offset;
+        let [start, end] = match self.size {
+            WindowSize::Ticks(size) => [0, size].map(|more| local - local.rem_euclid(size) + more),
+            WindowSize::Months(size) => {
+                let day = 86_400 * self.second;
+                let (month, _) = month_of(whole_seconds(local, self.second).div_euclid(86_400));
+                let first = month - month.rem_euclid(size);
+                [first, first + size].map(|month| i128::from(first_day_of(month)) * day)
+            }
+        };
+        let reached = |local| self.zone.first_reaching(local + self.offset, self.second);
+        reached(start)..reached(end)
     }
 }

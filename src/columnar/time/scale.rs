@@ -198,7 +198,7 @@ impl TimeScale {
                 Amount {
                     units: ticks,
                     places: self.places,
-                    timed: true,
+                    ..Amount::SECOND
                 }
                 .at(9),
             )
@@ -213,6 +213,7 @@ impl TimeScale {
         self.typed().all(TimeColumn::counts_seconds)
     }
 
+    /// Without any calendar steps.
     pub fn length(&self, length: Amount) -> i128 {
         self.placed(length)
             .at(self.places)
@@ -241,8 +242,13 @@ impl TimeScale {
     }
 
     fn check_length(&self, name: &str, length: Amount) -> Result<()> {
-        for column in self.typed().filter(|_| length.units != 0) {
+        for column in self.typed().filter(|_| !length.is_zero()) {
             let label = &column.label;
+            if length.is_calendar() && column.axis == Axis::Elapsed {
+                return plan_err!(
+                    "`{name}` is a calendar length, but {label} has no date: give a fixed length, such as 24h"
+                );
+            }
             if length.timed && !column.counts_seconds() {
                 return plan_err!(
                     "`{name}` is a duration, but {label} holds plain numbers: say what they count with \

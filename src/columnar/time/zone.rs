@@ -143,8 +143,25 @@ impl ZoneRules {
         next.map_or(seconds, |change| change.timestamp().as_second())
     }
 
+    /// The most seconds by which the clocks can have been set between any two instants.
+    pub fn widest_change(&self) -> i32 {
+        // The rules only repeat from some decades on.
+        const YEAR_2200: i64 = 7_258_118_400;
+        let changes = self.rules.following(Timestamp::MIN);
+        let changes = changes.take_while(|change| change.timestamp().as_second() < YEAR_2200);
+        let first = self.offset_at(i64::MIN);
+        let (least, most) = changes.fold((first, first), |(least, most), change| {
+            let offset = change.offset().seconds();
+            (least.min(offset), most.max(offset))
+        });
+        most - least
+    }
+
     /// The first instant at which the clocks have reached a local time. Both count `second` ticks to a second.
     pub fn first_reaching(&self, local: i128, second: i128) -> i128 {
+        if let Ok(offset) = self.rules.to_fixed_offset() {
+            return local - i128::from(offset.seconds()) * second;
+        }
         let seconds = whole_seconds(local, second);
         match self.local_time(seconds) {
             LocalTime::Once(ahead) | LocalTime::Twice { before: ahead, .. } => {

@@ -224,7 +224,8 @@ fn gathered<'a>(
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
-    let reads_ranges = join.columns.iter().any(|own| own.origin == Origin::Overlap)
+    let reads_ranges = join.tests_calendar_bounds()
+        || join.columns.iter().any(|own| own.origin == Origin::Overlap)
         || (join.aggregation.as_ref()).is_some_and(|own| own.reads_overlap());
     let end = join.ends[side].as_ref().map(|_| ColumnRole::End);
     let range = [ColumnRole::Tick].into_iter().chain(end);

@@ -59,7 +59,7 @@ pub(crate) enum CheckpointError {
     )]
     TimesTooFine(i32),
     #[error(
-        "the tumbling windows would now follow the days of {0}, but have followed those of {1}: give `window_zone` {1}"
+        "the join would now follow the days of {0}, but has followed those of {1}: give `window_zone` {1}"
     )]
     OtherWindowZone(String, String),
     #[error(

@@ -288,7 +288,7 @@ fn values_in(mut spec: JoinSpec) -> BTreeMap<String, String> {
     .flatten()
     {
         *length = match unit {
-            _ if length.units == 0 => Amount::ZERO,
+            _ if length.is_zero() => Amount::ZERO,
             Some(unit) if !length.timed && length.places + unit <= 9 => {
                 Amount::from_nanos(length.at(9 - unit))
             }

@@ -38,11 +38,7 @@ impl Ticks {
         };
         // Numbers with a unit can stand against any of the others.
         let column = join.scale.typed().min_by_key(|column| column.is_number());
-        let zone = join
-            .local_days
-            .as_ref()
-            .map(|days| &days.zone)
-            .filter(|zone| !zone.is_utc());
+        let zone = join.calendar_zone().filter(|zone| !zone.is_utc());
         Self {
             of: column.map(|column| kind(&column.axis)),
             places: join.scale.places,

@@ -6,10 +6,12 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
 
 use super::lasts::Lasts;
 use crate::joiner::aggregate::{RangeWindows, Reads, RowOfA, RowOfB, Serial};
 use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::exact_bounds::{ExactBounds, Stretch};
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{Outcomes, Single};
 use crate::joiner::rule::Rule;
@@ -19,12 +21,14 @@ pub(crate) struct Aggregated {
     pub how: How,
     pub b_has_ends: bool,
     pub reads: Reads,
+    pub exact_bounds: Option<Arc<dyn ExactBounds>>,
 }
 
 /// At equal times it must get B before A.
 #[derive(Debug)]
 pub(crate) struct Aggregating {
     bounds: Bounds,
+    exact_bounds: Option<Arc<dyn ExactBounds>>,
     /// No window ends earlier than this after its row's time.
     least_upper: i128,
     b_has_ends: bool,
@@ -45,6 +49,7 @@ impl Aggregating {
     pub fn new(bounds: Bounds, least_upper: i128, settings: Aggregated) -> Self {
         Self {
             bounds,
+            exact_bounds: settings.exact_bounds,
             least_upper,
             b_has_ends: settings.b_has_ends,
             returns_empty_windows: settings.how.keeps_single(Side::A),
@@ -77,10 +82,14 @@ impl Aggregating {
             return self.queue.push_back((key, own));
         }
 
-        let (from, to) = (
-            i128::from(tick) + self.bounds.lower,
-            last + self.bounds.upper,
-        );
+        let first = i128::from(tick);
+        let (from, to) = match &self.exact_bounds {
+            Some(bounds) => {
+                let window = bounds.around(Stretch { first, last });
+                (window.first, window.last)
+            }
+            None => (first + self.bounds.lower, last + self.bounds.upper),
+        };
         // Only an open range lasts until a time that is past all ticks, and no other range has the greatest as its last.
         let holds_time =
             from <= to && to >= i64::MIN.into() && (from <= i64::MAX.into() || self.b_has_ends);

@@ -7,9 +7,11 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::hint::select_unpredictable;
+use std::sync::Arc;
 
 use super::versions::{Version, Versions};
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::exact_bounds::{ExactBounds, Stretch};
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
 use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys};
@@ -25,6 +27,9 @@ pub(crate) struct Search {
     /// Not those at its very time.
     pub strict: bool,
     pub tolerance: Option<i128>,
+    /// For a calendar tolerance, which may reach further one way than the other. A version past it must not win over
+    /// one that is further off and within it. The engine's filter drops one that is taken for lack of any other.
+    pub exact_bounds: Option<Arc<dyn ExactBounds>>,
 }
 
 /// The versions that a waiting row can look back on.
@@ -32,6 +37,7 @@ pub(crate) struct Search {
 struct Behind {
     strict: bool,
     tolerance: u64,
+    exact_bounds: Option<Arc<dyn ExactBounds>>,
     current: Versions,
     /// Under `strict`, the last version before the current one's time.
     previous: Versions,
@@ -46,10 +52,14 @@ impl Behind {
             version = self.previous.by_key[asker.key as usize];
         }
         let distance = asker.tick.wrapping_sub(version.stamp.tick) as u64;
-        (
-            select_unpredictable(distance <= self.tolerance, version.row, NO_ROW),
-            distance,
-        )
+        let is_near = (distance <= self.tolerance) & self.admits(asker, version.stamp.tick);
+        (select_unpredictable(is_near, version.row, NO_ROW), distance)
+    }
+
+    #[inline]
+    fn admits(&self, asker: &Slot, version: i64) -> bool {
+        let bounds = self.exact_bounds.as_ref();
+        bounds.is_none_or(|own| own.admits(Stretch::at(asker.tick), Stretch::at(version)))
     }
 
     /// For a row that no version ahead can win.
@@ -89,6 +99,7 @@ impl Lookahead {
             looks_back,
             strict,
             tolerance,
+            exact_bounds,
         }: Search,
     ) -> Self {
         // A row can come one tolerance after its version, and then wait for another.
@@ -101,6 +112,7 @@ impl Lookahead {
                 tolerance: tolerance
                     .and_then(|ticks| ticks.try_into().ok())
                     .unwrap_or(u64::MAX),
+                exact_bounds: exact_bounds.filter(|_| looks_back),
                 current: Versions::new(lifetime),
                 previous: Versions::new(lifetime),
             },
@@ -126,7 +138,9 @@ impl Lookahead {
             let asker = &mut self.askers[place];
             if asker.row != NO_ROW {
                 let (behind, distance) = self.behind.version_of(asker);
-                let looks_back = (behind != NO_ROW) & (distance <= tick.abs_diff(asker.tick));
+                let is_closer = distance <= tick.abs_diff(asker.tick);
+                let looks_back =
+                    (behind != NO_ROW) & (is_closer | !self.behind.admits(asker, tick));
                 let row = std::mem::replace(&mut asker.row, NO_ROW);
                 out.pair(
                     Side::A,

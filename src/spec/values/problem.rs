@@ -12,8 +12,14 @@ pub(crate) enum ValueProblem {
     TooLong,
     #[error("is finer than a nanosecond")]
     TooFine,
-    #[error("counts months or years, whose length varies: use days, such as 30d")]
+    #[error(
+        "counts months, years, calendar days or business days, whose length varies: use days, such as 30d"
+    )]
     CalendarUnit,
+    #[error("could be months or minutes: write mo for months, or m for minutes")]
+    MonthsOrMinutes,
+    #[error("is not a whole number of months or days: add the rest in a fixed unit, as in 1mo15d")]
+    PartOfAStep,
     #[error("is negative; give zero or more")]
     Negative,
     #[error("needs a unit, such as 30s")]

@@ -1,0 +1,90 @@
+//! A join's lengths in ticks, and the calendar that they follow.
+//!
+//! Calendar lengths and tumbling windows follow `window_zone`. Without one, zoned times follow the run's `timezone`, and
+//! else UTC. Times without a zone are local times already, whose clocks never change.
+
+use std::sync::Arc;
+
+use datafusion::common::Result;
+
+use crate::columnar::{
+    BusinessDays, CalendarBounds, LocalCalendar, LocalDays, TimeScale, WindowSize, ZoneRules,
+};
+use crate::spec::{Amount, JoinSpec, RuleSpec};
+
+pub(super) struct Timing {
+    pub rule: RuleSpec,
+    pub calendar_bounds: Option<Arc<CalendarBounds>>,
+    pub local_days: Option<Arc<LocalDays>>,
+}
+
+impl Timing {
+    /// It puts the zone that is followed into `spec`, and into `scale`, which shows the edges of windows in it.
+    pub fn new(
+        spec: &mut JoinSpec,
+        scale: &mut TimeScale,
+        timezone: Option<&String>,
+    ) -> Result<Self> {
+        let can_follow_zone =
+            spec.size.is_some_and(Amount::fits_local_days) || spec.calendar_bounds().is_some();
+        if spec.window_zone.is_none() && can_follow_zone && scale.is_zoned() {
+            spec.window_zone = timezone.cloned();
+        }
+        let mut zone = ZoneRules::utc();
+        if let Some(given) = &spec.window_zone {
+            zone = ZoneRules::named("window_zone", given)?;
+            scale.show_in(Arc::clone(&zone.name))?;
+        }
+
+        let calendar = LocalCalendar::new(zone.clone(), BusinessDays::new(&spec.holidays)?, scale);
+        let rule = RuleSpec::of(spec)?.in_ticks(|length| calendar.extent(length, scale))?;
+        let local_days = match (rule, spec.size) {
+            (RuleSpec::Tumbling { offset, .. }, Some(size))
+                if size.is_calendar() || spec.window_zone.is_some() =>
+            {
+                Some(Arc::new(LocalDays {
+                    zone,
+                    size: match size.steps.months {
+                        0 => WindowSize::Ticks(scale.length(size)),
+                        months => WindowSize::Months(months),
+                    },
+                    second: scale.length(Amount::SECOND),
+                    offset,
+                }))
+            }
+            _ => None,
+        };
+        Ok(Self {
+            rule,
+            local_days,
+            calendar_bounds: (spec.calendar_bounds())
+                .map(|bounds| Arc::new(CalendarBounds::new(calendar, bounds, scale))),
+        })
+    }
+}
+
+/// What the user may not expect of a join's calendar, once its [`Timing`] is made.
+pub(super) fn calendar_note(spec: &JoinSpec, scale: &TimeScale) -> Option<&'static str> {
+    let bounds = spec.calendar_bounds();
+    let counts_business_days = bounds.is_some_and(|own| {
+        [own.lower, own.upper]
+            .iter()
+            .any(|length| length.steps.business_days != 0)
+    });
+    let follows_utc = scale.is_zoned() && spec.window_zone.is_none();
+    Some(match spec.size {
+        Some(size) if follows_utc && size.is_whole_days() => {
+            "the days of the tumbling join are UTC's; for local days, give `window_zone`"
+        }
+        _ if !spec.holidays.is_empty() && !counts_business_days => {
+            "`holidays` changes nothing here: only a length in business days, such as 2bd, skips them"
+        }
+        _ if follows_utc && bounds.is_some() => {
+            "the calendar lengths follow the days of UTC; for local days, give `window_zone`"
+        }
+        None if spec.window_zone.is_some() && bounds.is_none() => {
+            "`window_zone` changes nothing here: a day is 24 hours in 1d, and follows the zone in 1cd"
+        }
+        _ => return None,
+    })
+}
