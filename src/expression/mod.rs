@@ -24,7 +24,8 @@ pub(crate) use mentions::{Mention, mentions_of, rename_columns};
 pub(crate) use parse::{parse_items, parse_one};
 pub(crate) use precedence::lift_looser_operator;
 #[cfg(feature = "cluster")]
-pub(crate) use udf::{Udf, WholeSum};
+pub(crate) use udf::WholeSum;
+pub(crate) use udf::{Ordinal, Udf};
 pub(crate) use values::{
     ExactValues, OddText, SumOfAnyType, ValueRules, WholeQuotient, as_whole_sum, check_group,
     check_key, is_whole, odd_cell_in, order_key,

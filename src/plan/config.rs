@@ -20,7 +20,7 @@ use crate::expression::{ExactValues, ValueRules};
 extensions_options! {
     /// The settings under `SET timejoin.*`.
     pub(crate) struct TimeJoinConfig {
-        /// Whether ordinary joins on time bounds or equal date_bins run as time joins.
+        /// Whether ordinary joins on time bounds, ranges or equal date_bins run as time joins.
         pub rewrite_joins: bool, default = false
         /// Whether a time join is partitioned by key: auto, single or partitioned.
         pub partitioning: String, default = "auto".to_owned()

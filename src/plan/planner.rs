@@ -20,6 +20,7 @@ use super::config::{LateHandlerSlot, LateHandling, TimeJoinConfig};
 use super::event_time::only_table;
 use super::node::TimeJoin;
 use super::partitioning::choose;
+use super::rules::stock_join::stock_join;
 use crate::definition::{PairExpr, Scope, SideColumn};
 use crate::exec::{OperatorConfig, with_proven_orders, with_sorts_required};
 use crate::spec::{PerSide, Side};
@@ -103,11 +104,20 @@ impl ExtensionPlanner for TimeJoinPlanner {
                 session.config_options(),
             )?
         };
-        let join = Arc::new(choose(
+        let pair_filter = config.pair_filter.clone();
+        let is_rewritten_live = definition.compares_as_sql
+            && definition.spec()?.has_ends()
+            && inputs
+                .iter()
+                .any(|input| input.boundedness().is_unbounded());
+        let join = match choose(
             inputs.each_ref().try_map(with_sorts_required)?,
             config,
             session,
-        )?);
+        ) {
+            Err(_) if is_rewritten_live => stock_join(inputs, &definition, pair_filter.as_ref())?,
+            chosen => Arc::new(chosen?),
+        };
         let Some(filter) = &node.output_filter else {
             return Ok(Some(join));
         };

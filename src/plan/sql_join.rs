@@ -1,7 +1,7 @@
 //! A time join in the place of an ordinary SQL join: all columns of both sides, under their own names.
 //!
-//! The as-of syntax and the rewriting of ordinary joins both build their node with this. Keys and times may be any
-//! expressions, which become hidden columns under the join.
+//! The as-of syntax and the rewriting of ordinary joins both build their node with this. Keys, times and ends may be
+//! any expressions, which become hidden columns under the join.
 
 use std::sync::Arc;
 
@@ -37,6 +37,8 @@ pub(crate) struct SqlJoin {
     /// Further keys, for which NULL equals NULL.
     pub null_safe_keys: Vec<(Expr, Expr)>,
     pub times: PerSide<Expr>,
+    /// For a side whose rows are ranges.
+    pub ends: PerSide<Option<Expr>>,
     pub pair_filter: Option<Expr>,
     pub kind: JoinKind,
     pub options: JoinOptions,
@@ -67,6 +69,7 @@ impl SqlJoin {
         .concat();
         let (a_keys, b_keys): (Vec<_>, Vec<_>) =
             self.keys.into_iter().chain(self.null_safe_keys).unzip();
+        let key_count = a_keys.len();
         let mut names: PerSide<Vec<String>> = Default::default();
         for ((side, keys), time) in Side::BOTH
             .into_iter()
@@ -90,7 +93,9 @@ impl SqlJoin {
                 Some(lateness) => options = options.with(&side.option("lateness"), vec![lateness]),
                 None => {}
             }
-            names[side] = keys.iter().chain([&time]).map(Expr::to_string).collect();
+            let end = self.ends[side].clone();
+            let compared = keys.iter().chain([&time]).chain(&end);
+            names[side] = compared.map(Expr::to_string).collect();
             // A rewritten join must mean just what the SQL did.
             let time = if is_as_of {
                 with_readings_for_sql(input, &keys, time)?
@@ -104,13 +109,11 @@ impl SqlJoin {
                 .map(Expr::Column)
                 .collect();
             let mut hidden = Vec::new();
-            for (number, expr) in keys.into_iter().chain([time]).enumerate() {
+            for (number, expr) in keys.into_iter().chain([time]).chain(end).enumerate() {
                 hidden.push(format!("{HIDDEN}{}", side.option(&number.to_string())));
                 exprs.push(expr.alias(&hidden[number]));
             }
-            options = options
-                .with(&side.option("time"), hidden.split_off(hidden.len() - 1))
-                .with(&side.option("key"), hidden);
+            options = with_roles(options, side, hidden, key_count);
             *input = LogicalPlan::Projection(Projection::try_new(exprs, Arc::new(input.clone()))?);
         }
         let mut definition =
@@ -118,16 +121,12 @@ impl SqlJoin {
         (definition.columns, definition.nulls_equal) = (columns, nulls_equal);
         definition.compares_as_sql = !is_as_of;
         // The columns are found by now, so plans and messages can show what the user wrote.
-        for (side, mut names) in Side::BOTH.into_iter().zip(<[_; 2]>::from(names)) {
+        for (side, names) in Side::BOTH.into_iter().zip(<[_; 2]>::from(names)) {
             definition.inputs[side]
                 .roles_mut()
                 .zip(&names)
                 .for_each(|(role, name)| role.name = name.clone());
-            let time = names.split_off(names.len() - 1);
-            definition.options = definition
-                .options
-                .with(&side.option("time"), time)
-                .with(&side.option("key"), names);
+            definition.options = with_roles(definition.options, side, names, key_count);
         }
         TimeJoin::plan(
             inputs,
@@ -142,4 +141,17 @@ impl SqlJoin {
             OptionExprs::none(),
         )
     }
+}
+
+/// `names` are those of a side's keys, then of its time, and then of any end.
+fn with_roles(
+    mut options: JoinOptions,
+    side: Side,
+    mut names: Vec<String>,
+    keys: usize,
+) -> JoinOptions {
+    for (option, name) in ["time", "end"].into_iter().zip(names.split_off(keys)) {
+        options = options.with(&side.option(option), vec![name]);
+    }
+    options.with(&side.option("key"), names)
 }

@@ -191,6 +191,7 @@ fn temporal_join(join: &Join) -> Result<Option<LogicalPlan>> {
         keys,
         null_safe_keys,
         times: PerSide::new(a_time.clone(), b_time.clone()),
+        ends: PerSide::default(),
         pair_filter: conjunction(conditions),
         lateness: PerSide::new(a_lateness, b_lateness)
             .map(|length| Some(length.as_literal()?.try_as_str()??.to_owned())),

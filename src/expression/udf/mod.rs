@@ -1,10 +1,11 @@
-//! The functions that the [rules for values](super::values) put into expressions.
+//! The functions that the [rules for values](super::values) and the optimizer put into expressions.
 //!
 //! Each is plain data, so that a cluster can send it with a plan, and no session has to register it.
 
 mod arithmetic;
 mod category;
 mod clock;
+mod ordinal;
 mod whole_sum;
 
 use std::collections::BTreeMap;
@@ -21,6 +22,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use arithmetic::{Arithmetic, Shape, Step};
 pub(super) use category::Category;
 pub(super) use clock::{Clock, WrittenTime};
+pub(crate) use ordinal::Ordinal;
 pub(crate) use whole_sum::WholeSum;
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -28,12 +30,13 @@ pub(crate) enum Udf {
     Arithmetic(Arithmetic),
     Clock(Clock),
     Category(Category),
+    Ordinal(Ordinal),
     /// Gives its argument as it is, with these notes on its field.
     Noted(BTreeMap<String, String>),
 }
 
 impl Udf {
-    pub(super) fn call(self, arguments: Vec<Expr>) -> Expr {
+    pub(crate) fn call(self, arguments: Vec<Expr>) -> Expr {
         ScalarUDF::from(self).call(arguments)
     }
 
@@ -52,6 +55,7 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => &arithmetic.name,
             Self::Clock(clock) => clock.name(),
             Self::Category(category) => category.name(),
+            Self::Ordinal(_) => "ordinal",
             Self::Noted(_) => "noted",
         }
     }
@@ -85,6 +89,7 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => arithmetic.field(arguments.arg_fields),
             Self::Clock(clock) => field(clock.data_type(first)),
             Self::Category(category) => category.field(),
+            Self::Ordinal(_) => field(DataType::Int64),
             Self::Noted(notes) => {
                 field(first.clone()).with_metadata(notes.clone().into_iter().collect())
             }
@@ -97,6 +102,7 @@ impl ScalarUDFImpl for Udf {
             Self::Arithmetic(arithmetic) => arithmetic.evaluate(&columns)?,
             Self::Clock(clock) => clock.evaluate(&columns)?,
             Self::Category(category) => category.evaluate(&columns[0])?,
+            Self::Ordinal(ordinal) => ordinal.evaluate(&columns[0])?,
             Self::Noted(_) => Arc::clone(&columns[0]),
         };
         Ok(

@@ -1,4 +1,4 @@
-//! Runs an ordinary join on time bounds as an interval join, and one on equal bins as a tumbling join.
+//! Runs an ordinary join on time bounds or ranges as an interval join, and one on equal bins as a tumbling join.
 //!
 //! A hash join tests every pair of rows with equal keys, and a time join only those that are near in time. The result
 //! must be exactly SQL's, so any join that is in doubt is left alone. `timejoin.rewrite_joins` turns the rule on.
@@ -10,6 +10,7 @@ use datafusion::logical_expr::utils::{conjunction, merge_schema, split_conjuncti
 use datafusion::logical_expr::{Expr, ExprSchemable, Join, LogicalPlan};
 use datafusion::optimizer::{ApplyOrder, OptimizerConfig, OptimizerRule};
 
+use super::ranges::take_ranges;
 use super::time_bounds::{Bound, length_of, step_of, under_unit_cast};
 use crate::plan::config::{LateHandling, TimeJoinConfig};
 use crate::plan::event_time::declared_lateness;
@@ -80,6 +81,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         .flat_map(split_conjunction)
         .cloned()
         .collect();
+    let mut ends = PerSide::default();
     let (kind, times, options) = match keys
         .iter()
         .enumerate()
@@ -90,11 +92,12 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
             (JoinKind::Tumbling, times, options)
         }
         None => {
-            let (times, options) = take_range(
-                &mut conditions,
-                &schema,
-                PerSide::from(inputs).map(|input| &**input.schema()),
-            )?;
+            let sides = PerSide::from(inputs).map(|input| &**input.schema());
+            let (times, options) = take_bounds(&mut conditions, &schema, sides).or_else(|| {
+                let ranges = take_ranges(&mut conditions, &schema, sides)?;
+                ends = ranges.ends;
+                Some((ranges.starts, ranges.options))
+            })?;
             (JoinKind::Interval, times, options)
         }
     };
@@ -107,6 +110,7 @@ fn as_time_join(join: &Join) -> Option<SqlJoin> {
         keys,
         null_safe_keys: Vec::new(),
         times,
+        ends,
         pair_filter: conjunction(conditions),
         kind,
         options,
@@ -125,7 +129,7 @@ fn is_unpredictable(expr: &Expr) -> bool {
 }
 
 /// Finds two times with a bound each way, and removes the conditions that the bounds replace.
-fn take_range(
+fn take_bounds(
     conditions: &mut Vec<Expr>,
     schema: &DFSchema,
     sides: PerSide<&DFSchema>,
