@@ -16,7 +16,7 @@ use crate::expression::Functions;
 use crate::spec::{PerSide, Side, Status};
 use crate::support::model::{self, Case, Sequence};
 use crate::support::model_batches::{batch, outputs, slices, sorted};
-use crate::support::random::{case, pick};
+use crate::support::random::{calendar_case, case, pick, ranges_case};
 
 /// All rows of a side, prepared in small batches and put in order.
 fn prepared(
@@ -184,6 +184,23 @@ fn every_join_equals_the_model_wherever_its_input_is_cut() {
         check(&case(rng, seed % 4 == 0), rng, *seed)
     });
     assert!(spills.count() > 100);
+}
+
+#[test]
+fn ranges_equal_the_model_wherever_their_input_is_cut() {
+    let spills = (0..1000).filter(|seed| {
+        let rng = &mut Rng::with_seed(*seed);
+        check(&ranges_case(rng, seed % 4 == 0), rng, *seed)
+    });
+    assert!(spills.count() > 100);
+}
+
+#[test]
+fn calendar_lengths_equal_the_model_in_every_join() {
+    for seed in 0..700 {
+        let rng = &mut Rng::with_seed(seed);
+        check(&calendar_case(rng, seed % 4 == 0), rng, seed);
+    }
 }
 
 #[test]

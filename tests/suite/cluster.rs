@@ -162,6 +162,8 @@ fn every_join_gives_the_local_rows() {
         "temporal --lateness 500",
         "window --within 1 --condition 'abs(a_val - b_val) > 9' --rank 'coalesce(a_val % 3, 0)' --candidates n",
         "temporal --tolerance 2 --condition 'a_val < b_val'",
+        "interval --a-end-expr 't + a_val % 4 - 1' --b-end t --end-inclusive --overlap shared",
+        "window --a-time-expr 't * 86400' --b-time-expr 't * 86400' --time-unit s --within 1bd --holidays 1970-01-05",
     ] {
         let [local, remote] = ["", &remote].map(|place| {
             folder.run(&format!(
@@ -187,6 +189,10 @@ fn every_join_gives_the_local_rows() {
         "SELECT sum(n), sum(v), sum(tail), sum(kinds) FROM aggregate_join(a, b, key => 'key', time => 't', within => 9, \
          aggregates => 'count(*) AS n, sum(b_val) FILTER (WHERE b_val > 9) - min(b_val) AS v, \
          last_value(nullif(b_val % 3, 0)) IGNORE NULLS AS tail, count(DISTINCT b_val % 5) AS kinds')",
+        "SELECT sum(n), sum(v), sum(top) FROM aggregate_join((SELECT *, t + 5 AS until FROM a), b, key => 'key', time => 't', \
+         a_end => 'until', overlap => 'shared', aggregates => 'count(*) AS n, sum(shared + 1) AS v, max(b_val) AS top')",
+        "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + a_val % 3",
+        "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t / 2 BETWEEN a.t AND a.t + a_val % 3",
         "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + 1 AND a_val < b_val",
     ] {

@@ -6,5 +6,6 @@ pub mod deadline;
 pub mod files;
 pub mod model;
 pub mod model_batches;
+pub mod model_calendar;
 pub mod random;
 pub mod tables;

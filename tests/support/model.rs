@@ -59,8 +59,29 @@ pub struct Criteria {
     pub counts: bool,
 }
 
+/// Which sides are ranges that last `until`.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Ends {
+    pub sides: [bool; 2],
+    pub are_included: bool,
+}
+
+/// Calendar lengths, which stand in for the rule's own.
+#[derive(Debug, Clone)]
+pub struct CalendarLengths {
+    /// Each option with its text.
+    pub options: Vec<(&'static str, String)>,
+    /// For each row of A, the earliest and the latest time of a partner.
+    pub reaches: Vec<(i128, i128)>,
+}
+
+/// The last instant of an open range.
+pub const NEVER: i128 = i128::MAX / 4;
+
 #[derive(Debug, Clone)]
 pub struct Case {
+    pub ends: Ends,
+    pub calendar: Option<CalendarLengths>,
     pub criteria: Criteria,
     pub rule: Rule,
     pub how: How,
@@ -92,8 +113,35 @@ impl Case {
         self.sides[side][row].t.unwrap().into()
     }
 
+    /// A row that ends before it starts is as invalid as one without a key.
     fn key(&self, (side, row): Id) -> Option<i64> {
-        self.sides[side][row].key.or(self.nulls_equal.then_some(-1))
+        let Row { key, t, until, .. } = self.sides[side][row];
+        let is_reversed = self.ends.sides[side] && until.is_some() && until < t;
+        key.or(self.nulls_equal.then_some(-1))
+            .filter(|_| !is_reversed)
+    }
+
+    /// `None` if the row is open. One without an end stops at its time.
+    fn end(&self, (side, row): Id) -> Option<i128> {
+        match self.sides[side][row].until {
+            _ if !self.ends.sides[side] => Some(self.time((side, row))),
+            None | Some(i64::MAX) => None,
+            Some(until) => Some(until.into()),
+        }
+    }
+
+    pub fn last(&self, id: Id) -> i128 {
+        let before = |end: i128| self.time(id).max(end - i128::from(!self.ends.are_included));
+        self.end(id).map_or(NEVER, before)
+    }
+
+    /// `None` if neither row ends.
+    pub fn overlap(&self, a: usize, b: usize) -> Option<i128> {
+        let stop = |id: Id| {
+            Some(self.end(id)? + i128::from(self.ends.are_included && self.ends.sides[id.0]))
+        };
+        let stop = [stop((0, a)), stop((1, b))].into_iter().flatten().min()?;
+        Some((stop - self.time((0, a)).max(self.time((1, b)))).max(0))
     }
 
     fn passes(&self, (_, a): Id, (_, b): Id) -> bool {
@@ -116,8 +164,13 @@ impl Case {
             && self.key(one) == self.key(other)
             && self.passes(one.min(other), one.max(other))
             && match self.rule {
+                _ if let Some(calendar) = &self.calendar => {
+                    let (from, to) = calendar.reaches[one.min(other).1];
+                    from.max(b) <= to.min(self.last(one.max(other)))
+                }
                 Rule::Window { lower, upper, .. } | Rule::Interval { lower, upper } => {
-                    (lower.into()..=upper.into()).contains(&(b - a))
+                    b - self.last(one.min(other)) <= upper.into()
+                        && self.last(one.max(other)) - a >= lower.into()
                 }
                 Rule::Tumbling { size, offset } => {
                     (a - offset as i128).div_euclid(size.into())
@@ -132,8 +185,11 @@ impl Case {
         let t = self.time(waiting);
         earliest
             <= match self.rule {
+                _ if self.calendar.is_some() => NEVER,
+                // However long a range is, no partner starts after the greatest time.
+                _ if self.ends.sides.contains(&true) && earliest > i64::MAX.into() => return false,
                 Rule::Window { lower, upper, .. } | Rule::Interval { lower, upper } => {
-                    t + [upper, -lower][waiting.0] as i128
+                    self.last(waiting) + [upper, -lower][waiting.0] as i128
                 }
                 Rule::Tumbling { size, offset } => {
                     t - (t - offset as i128).rem_euclid(size.into()) + size as i128 - 1

@@ -1,9 +1,10 @@
 //! Seeded cases with few keys and short spans, so that ties and boundaries are the usual thing.
 
-use datafusion_timejoin::{Direction, How, JoinKind, JoinOptions, Order, Policy};
+use datafusion_timejoin::{Direction, How, JoinKind, JoinOptions, Order, Policy, TimeUnit};
 use fastrand::Rng;
 
-use super::model::{Case, Criteria, Row, Rule, Sequence};
+use super::model::{CalendarLengths, Case, Criteria, Ends, NEVER, Row, Rule, Sequence};
+use super::model_calendar::{Calendar, DAY, Length};
 
 pub fn pick<T: Copy>(rng: &mut Rng, choices: &[T]) -> T {
     choices[rng.usize(..choices.len())]
@@ -108,6 +109,8 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     };
     let mut case = Case {
         rule,
+        ends: Ends::default(),
+        calendar: None,
         criteria: Criteria::default(),
         how: pick(
             rng,
@@ -136,7 +139,174 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     case
 }
 
+/// A case of the interval join in which one side or both have ends.
+pub fn ranges_case(rng: &mut Rng, with_lateness: bool) -> Case {
+    let mut case = std::iter::repeat_with(|| case(rng, with_lateness))
+        .find(|case| matches!(case.rule, Rule::Interval { .. }))
+        .unwrap();
+    if rng.bool() {
+        case.rule = Rule::Interval { lower: 0, upper: 0 };
+    }
+    case.add_ends(rng);
+    case
+}
+
+/// A case of any join, with calendar lengths.
+pub fn calendar_case(rng: &mut Rng, with_lateness: bool) -> Case {
+    let mut case = match rng.u8(0..4) {
+        0 => ranges_case(rng, with_lateness),
+        _ => case(rng, with_lateness),
+    };
+    case.add_calendar(rng);
+    case
+}
+
+/// A lower and an upper bound that are never the wrong way round, and of which one at least follows the calendar.
+pub fn calendar_bounds(rng: &mut Rng) -> [Length; 2] {
+    let units = [Length::Months, Length::Days, Length::BusinessDays];
+    let (unit, other, fixed) = (
+        pick(rng, &units),
+        pick(rng, &units),
+        Length::Seconds(pick(rng, &[0, 3600, 3 * DAY])),
+    );
+    let (start, count) = (pick(rng, &[-2, -1, 1]), rng.i64(1..4));
+    match rng.u8(0..4) {
+        0 => [unit(start), unit(start + count - 1)],
+        1 => [unit(-count), other(1)],
+        2 => [fixed.negated(), unit(count)],
+        _ => [unit(-count), fixed],
+    }
+}
+
 impl Case {
+    /// Mostly short ranges, among some that are long, open, reversed or of no length.
+    pub fn add_ends(&mut self, rng: &mut Rng) {
+        self.ends = Ends {
+            sides: pick(
+                rng,
+                &[[true, true], [true, true], [true, false], [false, true]],
+            ),
+            are_included: rng.bool(),
+        };
+        let rarely = pick(rng, &[3, 10, 1000]);
+        for row in self.sides.iter_mut().flatten() {
+            let length = match rng.u32(0..rarely) {
+                0 => pick(rng, &[None, Some(-1), Some(40), Some(300)]),
+                _ => Some(rng.i64(0..6)),
+            };
+            row.until = row
+                .t
+                .zip(length)
+                .map(|(t, length)| t.saturating_add(length));
+        }
+    }
+
+    /// Spreads the rows over the days around the end of January, as seconds. Takes away the options that clash.
+    pub fn add_calendar(&mut self, rng: &mut Rng) {
+        const JANUARY_26: i64 = 1_769_385_600;
+        let step = pick(rng, &[DAY / 4, DAY / 4, DAY, 25_000]);
+        let base = self.sides.iter().flatten().filter_map(|row| row.t).min();
+        let spread = |time: i64| JANUARY_26 + (time - base.unwrap_or(0)) * step;
+        for row in self.sides.iter_mut().flatten() {
+            (row.t, row.until) = (row.t.map(spread), row.t.and(row.until).map(spread));
+        }
+        (self.cap, self.lateness) = (None, self.lateness.map(|lateness| lateness * step));
+
+        let mut calendar = Calendar {
+            zone: chrono_tz::UTC,
+            holidays: Vec::new(),
+        };
+        for _ in 0..pick(rng, &[0, 3, 12]) {
+            calendar
+                .holidays
+                .push(calendar.local(JANUARY_26 + rng.i64(-5..25) * DAY).date());
+        }
+        let holidays = Vec::from_iter(calendar.holidays.iter().map(ToString::to_string)).join(",");
+        let (mut bounds, months, offset) = (
+            calendar_bounds(rng),
+            rng.u32(1..4),
+            pick(rng, &[0, 3 * DAY, -3600]),
+        );
+        let options = match &mut self.rule {
+            Rule::Temporal { tolerance, .. } => {
+                let length = pick(
+                    rng,
+                    &[
+                        Length::Months(1),
+                        Length::Days(2),
+                        Length::BusinessDays(1),
+                        Length::BusinessDays(3),
+                    ],
+                );
+                (*tolerance, bounds) = (None, [length.negated(), length]);
+                vec![("tolerance", length.to_string()), ("holidays", holidays)]
+            }
+            Rule::Tumbling { .. } => vec![
+                ("size", format!("{months}mo")),
+                ("offset", format!("{offset}s")),
+            ],
+            other => {
+                if let Rule::Window { sequence, .. } = other {
+                    *sequence = Sequence::Time;
+                }
+                vec![
+                    ("lower", bounds[0].to_string()),
+                    ("upper", bounds[1].to_string()),
+                    ("holidays", holidays),
+                ]
+            }
+        };
+        let reach = |(place, row): (usize, &Row)| -> Option<(i128, i128)> {
+            let (t, last) = (row.t?, self.last((0, place)));
+            let (from, to) = match self.rule {
+                Rule::Tumbling { .. } => {
+                    let (start, end) = calendar.months_around(t, months, offset);
+                    (start, end - 1)
+                }
+                _ => calendar.reach(
+                    t,
+                    if last == NEVER {
+                        t + 9 * DAY
+                    } else {
+                        last as i64
+                    },
+                    bounds,
+                    DAY,
+                ),
+            };
+            Some((from.into(), if last == NEVER { NEVER } else { to.into() }))
+        };
+        let reaches = self.sides[0]
+            .iter()
+            .enumerate()
+            .map(|row| reach(row).unwrap_or_default())
+            .collect();
+        self.calendar = Some(CalendarLengths { options, reaches });
+    }
+
+    /// Adds the options for any ends and calendar lengths.
+    pub fn with_ends_and_calendar(&self, mut options: JoinOptions) -> JoinOptions {
+        for (option, _) in ["a_end", "b_end"]
+            .into_iter()
+            .zip(self.ends.sides)
+            .filter(|(_, has_end)| *has_end)
+        {
+            options = options
+                .set(option, ["until"])
+                .end_inclusive(self.ends.are_included);
+        }
+        if let Some(calendar) = &self.calendar {
+            options = options.time_unit(TimeUnit::Second);
+            for (option, text) in &calendar.options {
+                options = options.set(option, [text]);
+            }
+            if self.lateness.is_some() {
+                options = options.max_jump("9999d");
+            }
+        }
+        options
+    }
+
     /// Takes away the options that clash with them.
     pub fn add_criteria(&mut self, rng: &mut Rng) {
         self.cap = None;
@@ -172,12 +342,18 @@ impl Case {
             tolerance,
             ..
         } = &mut self.rule
+            && self.calendar.is_none()
         {
             tolerance.get_or_insert(5);
         }
     }
 
     pub fn options(&self) -> (JoinKind, JoinOptions) {
+        let (kind, options) = self.plain_options();
+        (kind, self.with_ends_and_calendar(options))
+    }
+
+    fn plain_options(&self) -> (JoinKind, JoinOptions) {
         let mut options = JoinOptions::new()
             .key("key")
             .time("t")

@@ -34,6 +34,8 @@ fn equals_the_model_in_any_order() {
             sequence: Sequence::Arrival,
         };
         let case = Case {
+            ends: Default::default(),
+            calendar: None,
             criteria: Default::default(),
             rule,
             how: How::Inner,

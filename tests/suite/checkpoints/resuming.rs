@@ -126,6 +126,35 @@ fn aggregating_joins_go_on_after_any_pause() {
     check_pauses(&options.map(|options| format!("aggregate {options} {items}")));
 }
 
+#[test]
+fn ranges_go_on_after_any_pause() {
+    let items = "--aggregates 'count(*) AS n, sum(amount) AS total, last_value(id) AS latest'";
+    check_pauses(&[
+        format!("interval --end until --overlap shared {FULL}"),
+        format!("interval --a-end until --end-inclusive --lower -9 --upper -4 {CONDITION} {FULL}"),
+        format!("interval --b-end-expr 't + amount' --within 1 --max-buffer-per-side 2 {FULL}"),
+        "interval --end until --how semi".into(),
+        format!("aggregate --end until {items} --status status"),
+        format!("aggregate --b-end until --lower -9 --upper -2 --how inner {items}"),
+        "aggregate --a-end until --lower 1 --upper 3 --aggregates 'count(*) AS n'".into(),
+        "aggregate --end until --overlap shared --aggregates 'sum(shared) AS total, array_agg(amount) AS all'".into(),
+    ]);
+}
+
+#[test]
+fn calendar_lengths_go_on_after_any_pause() {
+    let times = "--a-time-expr 't * 50000' --b-time-expr 't * 50000' --time-unit s --max-jump 99d";
+    let joins = [
+        format!("window --lower 0 --upper 2bd --holidays 1970-01-05,1970-01-20 {FULL}"),
+        format!("interval --lower -1mo --upper -1bd {FULL}"),
+        format!("temporal --direction nearest --tolerance 1bd {FULL}"),
+        format!("tumbling --size 1mo {FULL}"),
+        "aggregate --lower -1mo --upper -1bd --aggregates 'count(*) AS n, max(id) AS top'".into(),
+        "aggregate --upper 1bd --aggregates 'sum(amount) AS total'".into(),
+    ];
+    check_pauses(&joins.map(|join| format!("{join} {times}")));
+}
+
 const JOIN: &str = "--key key --time t --within 5 --lateness 2 --how full --status status";
 
 /// One part of a log for each day, each with the header.

@@ -9,7 +9,7 @@ use datafusion_timejoin::{LateRows, Setup, Side, Status, TimeJoinExt};
 use fastrand::Rng;
 
 use crate::support::model::{Case, Output};
-use crate::support::random::{case, pick, rows};
+use crate::support::random::{calendar_case, case, pick, ranges_case, rows};
 use crate::support::tables::{assert_counts, batch, in_memory, run, session, sorted};
 
 async fn joined(case: &Case, rng: &mut Rng, partitioning: &str) -> Vec<Output> {
@@ -101,5 +101,23 @@ async fn long_inputs_equal_the_model() {
             joined(&case, rng, "single").await,
             "seed {seed}"
         );
+    }
+}
+
+#[tokio::test]
+async fn ranges_and_calendar_lengths_equal_the_model_in_a_fixed_order_and_in_partitions() {
+    for seed in 3000..3200 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = pick(rng, &[ranges_case, calendar_case])(rng, seed % 4 == 0);
+        // These are long enough for purges.
+        if seed % 40 == 1 {
+            case = ranges_case(rng, false);
+            let keys = pick(rng, &[3, 300]);
+            case.sides = [(); 2].map(|()| rows(rng, 3000, keys, 30_000 / keys, 0));
+            case.add_ends(rng);
+        }
+        let rows = joined(&case, rng, "single").await;
+        assert_eq!(rows, joined(&case, rng, "single").await, "seed {seed}");
+        joined(&case, rng, "partitioned").await;
     }
 }

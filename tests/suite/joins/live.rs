@@ -19,9 +19,12 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::aggregates::{check_summed_up, summed_up};
+use super::ranges::{check_over_ranges, summed_over_ranges};
 use crate::support::deadline::in_time;
-use crate::support::random::{case, pick};
-use crate::support::tables::{assert_counts, batch, lines, run, session, slices, sorted, times};
+use crate::support::random::{calendar_case, case, pick, ranges_case};
+use crate::support::tables::{
+    assert_counts, batch, lines, plan_of, query, run, session, slices, sorted, times,
+};
 
 #[derive(Debug)]
 struct Channel(SchemaRef, Mutex<Option<mpsc::Receiver<RecordBatch>>>);
@@ -116,9 +119,13 @@ async fn next(rows: &mut mpsc::UnboundedReceiver<String>) -> String {
 
 #[tokio::test]
 async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_late() {
-    for seed in 0..400 {
+    for seed in 0..550 {
         let mut rng = Rng::with_seed(seed);
-        let mut case = case(&mut rng, true);
+        let mut case = match seed {
+            ..400 => case(&mut rng, true),
+            400..480 => ranges_case(&mut rng, true),
+            _ => calendar_case(&mut rng, true),
+        };
         case.make_live();
         let ctx = session(pick(&mut rng, &[1, 8192]), rng.usize(1..4));
         for (side, name) in ["a", "b"].into_iter().enumerate() {
@@ -148,6 +155,76 @@ async fn any_interleaving_gives_the_same_aggregates() {
         }
         let inputs = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
         check_summed_up(&case, inputs, rng.bool()).await;
+    }
+}
+
+#[tokio::test]
+async fn any_interleaving_gives_the_same_aggregates_of_ranges() {
+    for seed in 0..100 {
+        let rng = &mut Rng::with_seed(seed);
+        let (case, ctx) = (
+            summed_over_ranges(rng, true),
+            session(pick(rng, &[1, 8192]), 2),
+        );
+        for (side, name) in ["a", "b"].into_iter().enumerate() {
+            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
+        }
+        let inputs = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
+        check_over_ranges(&case, inputs, rng.usize(..)).await;
+    }
+}
+
+#[tokio::test]
+async fn an_open_range_holds_back_no_other_row() {
+    let a = "(SELECT t, nullif(t + 5, 15) AS until FROM a)";
+    for (join, more, expected) in [
+        ("interval_join", "how => 'anti'", "30 35"),
+        ("aggregate_join", "aggregates => 'count(*)'", "20 25 1"),
+    ] {
+        let ctx = session(8192, 2);
+        let [to_a, to_b] =
+            ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+        let sql = format!(
+            "SELECT * FROM {join}({a}, b, time => 't', a_end => 'until', sorted => true, {more})"
+        );
+        let mut rows = started(&ctx, &sql).await;
+        send(&to_a, vec![10, 20, 30, 90]).await;
+        send(&to_b, vec![22, 40]).await;
+        assert_eq!(next(&mut rows).await, expected);
+    }
+}
+
+#[tokio::test]
+async fn an_ordinary_join_of_ranges_runs_on_a_stream_in_any_order() {
+    for (key, declares_time) in [("", false), ("a.t % 2 = b.k AND ", false), ("", true)] {
+        let ctx = session(1, 1);
+        let a = register(&ctx, "a", times(vec![]).schema(), 1).remove(0);
+        if declares_time {
+            EventTime::new("t")
+                .lateness(50)
+                .declare(&ctx, "a")
+                .await
+                .unwrap();
+        }
+        for statement in [
+            "SET timejoin.rewrite_joins = true",
+            "CREATE TABLE b(k BIGINT, start BIGINT, stop BIGINT, id BIGINT) AS VALUES (0, 0, 10, 1), (0, 10, 20, 2), (0, 10, 20, 9)",
+        ] {
+            query(&ctx, statement).await;
+        }
+        let sql = format!(
+            "SELECT t, id FROM b JOIN a ON {key}a.t >= start AND a.t < stop AND id <= t - 4"
+        );
+        assert_eq!(
+            plan_of(&ctx, &sql).await.contains("TimeJoinExec"),
+            declares_time
+        );
+        let mut rows = started(&ctx, &sql).await;
+        send(&a, vec![10, 6, 20, 100, 200]).await;
+        assert_eq!(
+            sorted(vec![next(&mut rows).await, next(&mut rows).await]),
+            ["10 2", "6 1"]
+        );
     }
 }
 

@@ -15,7 +15,7 @@ use crate::support::tables::{session, sorted};
 const DAY: i64 = 86_400;
 
 /// Each zone with a day on which its clocks did something awkward.
-const CHANGES: [(&str, &str); 8] = [
+pub const CHANGES: [(&str, &str); 8] = [
     ("Europe/Berlin", "2026-03-29"),
     ("Europe/Berlin", "2026-10-25"),
     ("America/Sao_Paulo", "2017-10-15"),   // No midnight.

@@ -117,21 +117,128 @@ async fn random_range_and_bin_joins() {
     }
 }
 
+/// Tables of ranges, some of them with NULLs, reversed or of no length. `value` makes a start or a stop of the number `#`.
+async fn sessions_with_ranges(rng: &mut Rng, values: [&str; 2]) -> [SessionContext; 2] {
+    let sessions = both_sessions(rng, ["n"; 2]).await;
+    for ((name, table), value) in [("x", "a"), ("y", "b")].into_iter().zip(values) {
+        let [start, stop] = ["t", "(t + 2 * v + 3)"].map(|n| value.replace('#', n));
+        // Otherwise a missing start would always come with a missing stop.
+        let sql = format!(
+            "CREATE TABLE {name} AS SELECT id, key, v, CASE WHEN id % 9 > 0 THEN {start} END AS start, {stop} AS stop FROM {table}"
+        );
+        for ctx in &sessions {
+            ctx.sql(&sql).await.unwrap();
+        }
+    }
+    sessions
+}
+
+/// `<` stands for either `<` or `<=`, and `>` likewise.
+const SPELLINGS: [&str; 13] = [
+    "x.start BETWEEN y.start AND y.stop",
+    "y.stop BETWEEN x.start AND x.stop",
+    "x.start > y.start AND x.start < y.stop",
+    "x.start < y.stop AND y.start < x.stop",
+    "y.stop > x.start AND x.stop > y.start",
+    "NOT (x.stop < y.start OR y.stop < x.start)",
+    "NOT x.start NOT BETWEEN y.start AND y.stop",
+    "x.start > y.start AND x.stop < y.stop",
+    "greatest(x.start, y.start) < least(x.stop, y.stop)",
+    "least(y.stop, x.stop) > greatest(y.start, x.start)",
+    "x.start > y.start AND (x.start < y.stop OR y.stop IS NULL)",
+    "(y.stop IS NULL OR x.start < y.stop) AND (x.stop IS NULL OR y.start IS NULL OR y.start < x.stop)",
+    "x.start < coalesce(y.stop, y.start) AND y.start < coalesce(x.stop, x.start)",
+];
+
+#[tokio::test]
+async fn each_spelling_of_a_join_of_ranges_keeps_its_answer() {
+    let types = [
+        ["#", "#"],
+        ["#::int", "#::smallint"],
+        ["CASE WHEN # > 8 THEN 9223372036854775807 WHEN # < -8 THEN -9223372036854775808 ELSE # END";
+            2],
+        ["arrow_cast(# + 20, 'UInt64') + 18446744073709551000"; 2],
+        ["(# / 4.0)::decimal(6, 2)", "(# / 2.0)::decimal(9, 1)"],
+        ["(# * 1e25)::decimal(38, 5)"; 2],
+        ["CASE # WHEN 3 THEN 'NaN'::double WHEN 4 THEN -'NaN'::double WHEN 5 THEN 'inf'::double WHEN 1 THEN -0.0 ELSE # * 1e300 END";
+            2],
+        ["(# / 3.0)::real", "#"],
+        ["arrow_cast(#::int, 'Date32')"; 2],
+        [
+            "arrow_cast(#::int, 'Date32')",
+            "arrow_cast(# * 43200, 'Timestamp(s)')",
+        ],
+        [
+            "arrow_cast(#, 'Timestamp(s, \"UTC\")')",
+            "arrow_cast(# * 750, 'Timestamp(ms, \"Europe/Berlin\")')",
+        ],
+        ["arrow_cast((# + 20)::int, 'Time32(s)')"; 2],
+    ];
+    for (seed, values) in (0..).zip(types) {
+        let rng = &mut Rng::with_seed(seed);
+        let [stock, ours] = sessions_with_ranges(rng, values).await;
+        for spelling in SPELLINGS.iter().cycle().take(2 * SPELLINGS.len()) {
+            let either = |sign: char| match sign {
+                '<' | '>' if rng.bool() => format!("{sign}="),
+                _ => sign.to_string(),
+            };
+            let ranges: String = spelling.chars().map(either).collect();
+            let keys = pick(rng, &["", "x.key = y.key AND "]);
+            let further = pick(
+                rng,
+                &["", "", " AND x.v < y.v", " AND (x.v = 1 OR y.id > 9)"],
+            );
+            let condition = format!("{keys}{ranges}{further}");
+            let sql = match rng.u8(0..8) {
+                0 => format!("SELECT * FROM x, y WHERE {condition}"),
+                1 => format!(
+                    "SELECT * FROM x WHERE {}EXISTS (SELECT 1 FROM y WHERE {condition})",
+                    pick(rng, &["", "NOT "])
+                ),
+                _ => format!("SELECT * FROM x {} y ON {condition}", pick(rng, &JOINS)),
+            };
+            assert!(
+                plan_of(&ours, &sql).await.contains("TimeJoinExec"),
+                "{values:?} {sql}"
+            );
+            assert_eq!(
+                query(&ours, &sql).await,
+                query(&stock, &sql).await,
+                "{values:?} {sql}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn bounds_that_are_no_fixed_lengths_are_the_ends_of_ranges() {
+    let berlin = "arrow_cast(n * 43200 + 1774742400, 'Timestamp(s, \"Europe/Berlin\")')";
+    for (time, condition) in [
+        ("n::double", "b.t BETWEEN a.t - 1 AND a.t + 1"),
+        ("n", "b.t BETWEEN a.t AND a.t + a.v"),
+        (berlin, "b.t BETWEEN a.t AND a.t + INTERVAL '1 day'"),
+        (berlin, "b.t BETWEEN a.t - INTERVAL '1 month' AND a.t"),
+    ] {
+        let [stock, ours] = both_sessions(&mut Rng::with_seed(0), [time; 2]).await;
+        let sql = format!("SELECT * FROM a FULL JOIN b ON {condition}");
+        assert!(plan_of(&ours, &sql).await.contains("a_end="), "{sql}");
+        assert_eq!(query(&ours, &sql).await, query(&stock, &sql).await, "{sql}");
+    }
+}
+
 #[tokio::test]
 async fn what_is_not_sure_is_left_alone() {
     let berlin = "arrow_cast(n * 86400, 'Timestamp(s, \"Europe/Berlin\")')";
     for (time, condition) in [
-        ("n::double", "b.t BETWEEN a.t - 1 AND a.t + 1"),
+        ("n::text", "b.t BETWEEN a.t AND a.t || 'z'"),
         ("n", "b.t >= a.t"),
+        ("n", "b.t >= a.t AND (b.t < a.t + a.v OR a.key IS NULL)"),
         ("n", "b.t BETWEEN a.t + 2 AND a.t + 1"),
-        ("n", "b.t BETWEEN a.t AND a.t + a.v"),
         ("n", "b.t BETWEEN a.t AND a.t + 1 AND a.v + random() < b.v"),
         (
             "n",
             "b.t BETWEEN a.t AND a.t + 1 AND (a.key IS NOT DISTINCT FROM b.key)",
         ),
-        (berlin, "b.t BETWEEN a.t AND a.t + INTERVAL '1 day'"),
-        (berlin, "b.t BETWEEN a.t AND a.t + INTERVAL '1 month'"),
         (
             berlin,
             "date_bin(INTERVAL '1 month', a.t) = date_bin(INTERVAL '1 month', b.t)",
