@@ -91,15 +91,15 @@ impl PairFilter {
 
     fn stretches(&self, pairs: &Gather, side: Side) -> Result<Vec<Stretch>> {
         let starts = pairs.ticks(side, ColumnRole::Tick)?;
-        let starts = starts.values().iter();
+        let starts = starts.values();
         let Some(range_ends) = &self.join.ends[side] else {
-            return Ok(starts.copied().map(Stretch::at).collect());
+            return Ok(starts.iter().copied().map(Stretch::at).collect());
         };
-        let ends = pairs.ticks(side, ColumnRole::End)?;
-        let stretch = |(start, end): (&i64, _)| Stretch {
+        let lasts = range_ends.lasts(starts, &pairs.ticks(side, ColumnRole::End)?);
+        let stretch = |(start, last): (&i64, i128)| Stretch {
             first: (*start).into(),
-            last: range_ends.last(*start, end),
+            last,
         };
-        Ok(starts.zip(&ends).map(stretch).collect())
+        Ok(starts.iter().zip(lasts).map(stretch).collect())
     }
 }

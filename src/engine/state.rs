@@ -6,7 +6,6 @@
 use std::sync::Arc;
 
 use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
 
 use super::aggregates::Summaries;
@@ -155,11 +154,8 @@ impl JoinState {
         }
         if let Some(range_ends) = &self.join.ends[side] {
             let ends = rows.column(layout.place(ColumnRole::End));
-            let starts = int_values(&rows, layout.sort.order).iter();
-            let ranges = starts.zip(ends.as_primitive::<Int64Type>());
-            let lasts = ranges.map(|(start, end)| range_ends.last(*start, end));
-            self.driver
-                .expect_ranges(side, admitted.first_row, lasts.collect());
+            let lasts = range_ends.lasts(int_values(&rows, layout.sort.order), ends.as_primitive());
+            self.driver.expect_ranges(side, admitted.first_row, lasts);
         }
         (admitted.rows, admitted.marks, admitted.done) = (Some(rows), marks, 0);
         Ok(())

@@ -11,7 +11,7 @@ use crate::spec::{PerSide, Side, Status};
 
 /// A pair of rows, or one row that has left the join. Then its status stands for the other row.
 #[derive(Debug, Clone, Copy, Default, PartialEq)]
-pub(crate) struct Outcome(PerSide<RowRef>);
+pub(crate) struct Outcome([RowRef; 2]);
 
 /// A row that has left the join, and not as part of a pair.
 #[derive(Debug, Clone, Copy)]
@@ -39,32 +39,40 @@ impl Outcome {
     #[inline]
     pub(super) fn of(side: Side, row: RowRef, other: RowRef) -> Self {
         let is_a = side == Side::A;
-        Self(PerSide::new(
+        Self([
             select_unpredictable(is_a, row, other),
             select_unpredictable(is_a, other, row),
-        ))
+        ])
+    }
+
+    /// The same in place, for a loop in which the side stays. Given a choice to make there, the compiler would make it
+    /// once before the loop, with a branch that is a coin flip.
+    #[inline(always)]
+    pub(super) fn set(&mut self, side: Side, row: RowRef, other: RowRef) {
+        self.0[side as usize] = row;
+        self.0[1 - side as usize] = other;
     }
 
     #[inline]
     pub fn row(self, side: Side) -> Option<RowRef> {
-        Some(self.0[side]).filter(|row| *row < FIRST_STATUS)
+        Some(self.0[side as usize]).filter(|row| *row < FIRST_STATUS)
     }
 
     /// The row of `side`, for an outcome that is known to have one.
     #[inline]
     pub fn known_row(self, side: Side) -> RowRef {
-        self.0[side]
+        self.0[side as usize]
     }
 
     #[inline]
     pub fn is_pair(self) -> bool {
-        self.0.a.max(self.0.b) < FIRST_STATUS
+        self.0[0].max(self.0[1]) < FIRST_STATUS
     }
 
     /// `None` for a pair.
     #[inline]
     pub fn single(self) -> Option<Single> {
-        let PerSide { a, b } = self.0;
+        let [a, b] = self.0;
         let status = a.max(b).checked_sub(FIRST_STATUS)?;
         Some(Single {
             side: select_unpredictable(a < b, Side::A, Side::B),

@@ -7,6 +7,8 @@ use crate::joiner::KeyId;
 
 const MOST_KEYS: usize = 1 << 12;
 const PLACES_PER_KEY: usize = 4;
+/// Among few keys, one that collides is a good share of the rows. Places that no key has are never read.
+const FEWEST_PLACES: usize = 1 << 10;
 
 #[derive(Debug, Clone, Copy)]
 struct Entry {
@@ -29,7 +31,9 @@ impl KeyCache {
     /// Starts afresh if so many keys call for another size.
     pub fn fit(&mut self, keys: usize) {
         let places = match keys {
-            1..=MOST_KEYS => (PLACES_PER_KEY * keys).next_power_of_two(),
+            1..=MOST_KEYS => (PLACES_PER_KEY * keys)
+                .next_power_of_two()
+                .max(FEWEST_PLACES),
             _ => 0,
         };
         if places != self.entries.len() {

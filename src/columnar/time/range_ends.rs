@@ -102,14 +102,22 @@ impl RangeEnds {
         Ok((ends, Some(valid.into())))
     }
 
-    /// A range of length zero is its instant.
-    #[inline]
-    pub fn last(&self, start: i64, end: Option<i64>) -> i128 {
-        let before_end = |end| {
-            let has_step = !self.is_included & (self.is_operand | (end > start));
-            i128::from(end) - i128::from(has_step)
+    /// The last instant of each range. One of length zero is its instant.
+    pub fn lasts(&self, starts: &[i64], ends: &Int64Array) -> Vec<i128> {
+        let ranges = starts.iter().zip(ends.values());
+        let mut lasts: Vec<i128> = match (self.is_included, self.is_operand) {
+            (true, _) => ranges.map(|(_, end)| (*end).into()).collect(),
+            (false, true) => ranges.map(|(_, end)| i128::from(*end) - 1).collect(),
+            (false, false) => ranges
+                .map(|(start, end)| (end - i64::from(end > start)).into())
+                .collect(),
         };
-        end.map_or(OPEN_END, before_end)
+        if let Some(has_end) = ends.nulls() {
+            (!has_end.inner())
+                .set_indices()
+                .for_each(|row| lasts[row] = OPEN_END);
+        }
+        lasts
     }
 
     /// Where the range's length stops. `None` if it is open.

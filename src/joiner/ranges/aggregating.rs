@@ -4,10 +4,10 @@
 //! windows end, and a long one holds back no other. The rows of B wait in a queue, and enter [`RangeWindows`] once every
 //! window that ends before their start is closed.
 
-use std::cmp::Reverse;
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::VecDeque;
 use std::sync::Arc;
 
+use super::deadlines::{Deadlines, Due};
 use super::lasts::Lasts;
 use crate::joiner::aggregate::{RangeWindows, Reads, RowOfA, RowOfB, Serial};
 use crate::joiner::event::{Event, KeyId, RowRef};
@@ -35,8 +35,11 @@ pub(crate) struct Aggregating {
     returns_empty_windows: bool,
     lasts: PerSide<Lasts>,
     arrivals: PerSide<Serial>,
-    /// The end, the serial and the place of each open window.
-    closing: BinaryHeap<Reverse<(i64, Serial, usize)>>,
+    /// The place of each open window, by its end.
+    closing: Deadlines<usize>,
+    /// Room for the work of one call.
+    due: Due<usize>,
+    by_side: PerSide<Vec<Event>>,
     queue: VecDeque<(KeyId, RowOfB)>,
     windows: RangeWindows,
 }
@@ -55,33 +58,61 @@ impl Aggregating {
             returns_empty_windows: settings.how.keeps_single(Side::A),
             lasts: PerSide::default(),
             arrivals: PerSide::default(),
-            closing: BinaryHeap::new(),
+            closing: Deadlines::default(),
+            due: Due::default(),
+            by_side: PerSide::default(),
             queue: VecDeque::new(),
             windows: RangeWindows::new(bounds.lower, settings.reads),
         }
     }
 
-    #[inline]
-    fn add(&mut self, event: Event, is_seen: bool) {
-        let Event {
-            side,
-            key,
-            tick,
-            row,
-        } = event;
-        let (last, serial) = (self.lasts[side].of(event), self.arrivals[side]);
-        self.arrivals[side] += 1;
-        if side == Side::B {
-            let own = RowOfB {
-                tick,
-                last: saturated(last),
-                row,
-                serial,
-                is_seen,
-            };
-            return self.queue.push_back((key, own));
-        }
+    /// Takes rows in time order, and decides what they allow.
+    fn take(&mut self, events: &[Event], is_seen: bool, out: &mut Outcomes) {
+        let Some(last) = events.last() else {
+            return;
+        };
+        self.windows.now = last.tick.into();
+        let latest = self.latest_to_close(self.windows.now + i128::from(last.side == Side::A));
 
+        // The side of a row is a coin flip, so each is written to both lists and only kept in one.
+        let mut sides = std::mem::take(&mut self.by_side);
+        sides
+            .iter_mut()
+            .for_each(|own| own.resize(own.len().max(events.len()), *last));
+        let mut of_a = 0;
+        for (before, event) in events.iter().enumerate() {
+            (sides.a[of_a], sides.b[before - of_a]) = (*event, *event);
+            of_a += usize::from(event.side == Side::A);
+        }
+        sides.a[..of_a]
+            .iter()
+            .for_each(|event| self.open(*event, latest));
+        let of_b = sides.b[..events.len() - of_a].iter().zip(self.arrivals.b..);
+        self.queue.extend(of_b.map(|(&event, serial)| {
+            let last = saturated(self.lasts.b.of(event));
+            let Event { key, tick, row, .. } = event;
+            (
+                key,
+                RowOfB {
+                    tick,
+                    last,
+                    row,
+                    serial,
+                    is_seen,
+                },
+            )
+        }));
+        self.arrivals.b += (events.len() - of_a) as Serial;
+        self.by_side = sides;
+        self.close_until(latest, out);
+    }
+
+    /// Opens the window of a row of A. Those that end by `latest` are about to be closed.
+    #[inline]
+    fn open(&mut self, event: Event, latest: i128) {
+        let Event { key, tick, row, .. } = event;
+        let (last, serial) = (self.lasts.a.of(event), self.arrivals.a);
+        self.arrivals.a += 1;
         let first = i128::from(tick);
         let (from, to) = match &self.exact_bounds {
             Some(bounds) => {
@@ -100,28 +131,31 @@ impl Aggregating {
             serial,
             from: holds_time.then(|| saturated(from)),
         });
-        self.closing.push(Reverse((saturated(to), serial, place)));
+        match saturated(to) {
+            end if i128::from(end) <= latest => self.due.push(end, serial, place),
+            end => self.closing.push(end, serial, place),
+        }
     }
 
-    fn decide_after(&mut self, last: Event, out: &mut Outcomes) {
-        self.windows.now = last.tick.into();
-        self.decide(self.windows.now + i128::from(last.side == Side::A), out);
-    }
-
-    /// No row of B that is still to come is before `earliest_b`.
-    fn decide(&mut self, earliest_b: i128, out: &mut Outcomes) {
+    /// The latest end of a window that can be closed, if no row of B that is still to come is before `earliest_b`.
+    fn latest_to_close(&self, earliest_b: i128) -> i128 {
         // A window that is still to come must not find rows that are past its end.
-        let latest = (earliest_b - 1).min(self.windows.now + self.least_upper);
-        while let Some(&Reverse((end, _, place))) = self.closing.peek()
-            && i128::from(end) <= latest
-        {
-            self.closing.pop();
+        (earliest_b - 1).min(self.windows.now + self.least_upper)
+    }
+
+    fn close_until(&mut self, latest: i128, out: &mut Outcomes) {
+        let mut due = std::mem::take(&mut self.due);
+        while let Some((end, serial, place)) = self.closing.pop_before(latest + 1) {
+            due.push(end, serial, place);
+        }
+        for (end, place) in due.drain() {
             self.enter_until(end.into());
             match self.windows.close(place, self.returns_empty_windows) {
                 (row, true) => out.alone(Side::A, row, Status::Matched),
                 (row, false) => out.expire(Side::A, row),
             }
         }
+        self.due = due;
         self.enter_until(latest);
     }
 
@@ -143,20 +177,16 @@ impl Rule for Aggregating {
     }
 
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        self.push_all(&[event], 0, out);
+        self.take(&[event], false, out);
     }
 
     fn push_all(&mut self, events: &[Event], _: usize, out: &mut Outcomes) -> usize {
-        events.iter().for_each(|event| self.add(*event, false));
-        if let Some(last) = events.last() {
-            self.decide_after(*last, out);
-        }
+        self.take(events, false, out);
         events.len()
     }
 
     fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
-        self.add(event, marks.is_matched);
-        self.decide_after(event, out);
+        self.take(&[event], marks.is_matched, out);
     }
 
     fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
@@ -168,7 +198,7 @@ impl Rule for Aggregating {
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.windows.now = self.windows.now.max(time);
-        self.decide(self.windows.now, out);
+        self.close_until(self.latest_to_close(self.windows.now), out);
     }
 
     fn range_windows(&mut self) -> Option<&mut RangeWindows> {
@@ -193,7 +223,8 @@ impl Rule for Aggregating {
 
     fn heap_bytes(&self) -> usize {
         self.windows.heap_bytes()
-            + self.closing.capacity() * size_of::<(i64, Serial, usize)>()
+            + self.closing.heap_bytes()
+            + self.due.heap_bytes()
             + self.queue.capacity() * size_of::<(KeyId, RowOfB)>()
     }
 }

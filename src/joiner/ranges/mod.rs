@@ -5,6 +5,7 @@
 //! `aggregating` makes none, and only says which rows are in each window.
 
 mod aggregating;
+mod deadlines;
 mod lasts;
 mod line;
 mod sweep;

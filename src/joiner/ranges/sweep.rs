@@ -13,16 +13,14 @@
 //! return are purged in bulk. A heap by reach is kept only where it matters just when a row is over: if such rows are
 //! reported, or under a cap.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
+use super::deadlines::Deadlines;
 use super::lasts::Lasts;
-use super::line::{Line, OpenRange};
+use super::line::{GROUP, Line, OpenRange};
 use crate::joiner::all_pairs::Wanted;
 use crate::joiner::event::{Event, KeyId, RowRef};
 use crate::joiner::held::Marks;
-use crate::joiner::outcomes::{Outcome, Outcomes};
-use crate::joiner::rule::{Rule, cover_keys, earliest_after};
+use crate::joiner::outcomes::Outcomes;
+use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
 use crate::spec::{Bounds, PerSide, Side, Status};
 
 /// A purge is not worth its while for fewer new rows.
@@ -36,8 +34,8 @@ struct Ranges {
     /// By key.
     lines: Vec<Line>,
     line_bytes: usize,
-    /// Each range's reach, serial and key. A range that has overflowed stays in it until the next purge.
-    by_reach: BinaryHeap<Reverse<(i64, u64, KeyId)>>,
+    /// Each range's key. A range that has overflowed stays in it until the next purge.
+    by_reach: Deadlines<KeyId>,
     /// A range with a lower reach is over.
     horizon: i128,
     waiting: usize,
@@ -48,30 +46,27 @@ impl Ranges {
     #[inline]
     fn expire(&mut self, side: Side, horizon: i128, out: &mut Outcomes) {
         self.horizon = self.horizon.max(horizon);
-        while let Some(&Reverse((reach, serial, key))) = self.by_reach.peek()
-            && i128::from(reach) < self.horizon
-        {
-            self.by_reach.pop();
+        while let Some((_, serial, key)) = self.by_reach.pop_before(self.horizon) {
             let line = &mut self.lines[key as usize];
             if let Some(range) = line.find(serial) {
+                out.expire(side, range.row);
                 line.waiting -= 1;
                 self.waiting -= 1;
-                out.expire(side, range.row);
             }
         }
     }
 
     fn purge(&mut self) {
         let lines = &mut self.lines;
-        lines.iter_mut().for_each(|line| line.purge(self.horizon));
-        self.waiting = lines.iter().map(|line| line.waiting).sum();
-        self.line_bytes = lines.iter().map(Line::heap_bytes).sum();
-        if self.by_reach.len() > 2 * self.waiting {
-            let waits = |serial, key: KeyId| lines[key as usize].find(serial).is_some();
-            self.by_reach
-                .retain(|&Reverse((_, serial, key))| waits(serial, key));
+        for line in lines.iter_mut() {
+            line.purge(self.horizon, &mut self.line_bytes);
         }
-        self.by_reach.shrink_to(4 * self.by_reach.len() + 1024);
+        self.waiting = lines.iter().map(|line| line.waiting).sum();
+        if self.by_reach.len() > 2 * self.waiting {
+            self.by_reach
+                .retain(|serial, key| lines[key as usize].find(serial).is_some());
+        }
+        self.by_reach.shrink();
     }
 }
 
@@ -115,23 +110,16 @@ impl Sweep {
 
     #[inline(always)]
     fn pair_with_waiting(&mut self, event: Event, reach: i64, out: &mut Outcomes) {
-        let Event {
-            side, tick, row, ..
-        } = event;
-        let has_heap = self.has_heap(side.other(), out);
-        let others = &mut self.sides[side.other()];
+        let has_heap = self.has_heap(event.side.other(), out);
+        let others = &mut self.sides[event.side.other()];
         let line = &mut others.lines[event.key as usize];
-        let (pairs, mut found) = (out.spare(line.ranges().len()), 0);
-        let pair = |partner, is_open| {
-            pairs[found] = Outcome::of(side, row, partner);
-            found += usize::from(is_open);
+        let pairs = out.spare(line.len() + GROUP);
+        let scanned = match self.wanted {
+            Wanted::EveryPair => line.scan(event, reach, pairs),
+            Wanted::AnyPartner => line.scan_unseen(event, reach, pairs),
         };
-        let dropped = match self.wanted {
-            Wanted::EveryPair => line.scan(tick, reach, pair),
-            Wanted::AnyPartner => line.scan_unseen(tick, reach, pair),
-        };
-        out.keep(found, 0);
-        others.waiting -= if has_heap { 0 } else { dropped };
+        out.keep(scanned.pairs, 0);
+        others.waiting -= if has_heap { 0 } else { scanned.dropped };
     }
 
     #[inline(always)]
@@ -146,15 +134,19 @@ impl Sweep {
         let (has_heap, serial) = (self.has_heap(side, out), self.arrivals);
         let own = &mut self.sides[side];
         let line = &mut own.lines[key as usize];
-        own.line_bytes += line.push(OpenRange {
-            tick,
-            reach,
-            row,
-            serial,
-        });
+        line.push(
+            OpenRange {
+                tick,
+                reach,
+                row,
+                serial,
+            },
+            &mut own.line_bytes,
+        );
         own.waiting += 1;
         if has_heap {
-            own.by_reach.push(Reverse((reach, serial, key)));
+            line.waiting += 1;
+            own.by_reach.push(reach, serial, key);
         }
         if self.cap.is_some_and(|cap| line.waiting > cap)
             && let Some(earliest) = line.pop_open(own.horizon)
@@ -206,6 +198,49 @@ impl Rule for Sweep {
         }
     }
 
+    /// The plain case, in which nothing happens when a range is over.
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        if out.reports_any() || self.cap.is_some() || self.wanted == Wanted::AnyPartner {
+            return one_by_one(events, enough, out, |event, out| self.push(event, out));
+        }
+        // The last row's scan may pass every waiting row.
+        let wanted = enough.saturating_sub(out.len()).max(1);
+        let pairs = out.spare(wanted + self.waiting() + events.len() + GROUP);
+        let (mut found, mut taken) = (0, 0);
+        while taken < events.len() && found < wanted {
+            let event @ Event {
+                side,
+                key,
+                tick,
+                row,
+            } = events[taken];
+            taken += 1;
+            let Some(reach) = self.reach_of(event) else {
+                continue;
+            };
+            let others = &mut self.sides[side.other()];
+            let scanned = others.lines[key as usize].scan(event, reach, &mut pairs[found..]);
+            others.waiting -= scanned.dropped;
+            found += scanned.pairs;
+
+            let (own, serial) = (&mut self.sides[side], self.arrivals + taken as u64);
+            own.lines[key as usize].push(
+                OpenRange {
+                    tick,
+                    reach,
+                    row,
+                    serial,
+                },
+                &mut own.line_bytes,
+            );
+            own.waiting += 1;
+        }
+        self.arrivals += taken as u64;
+        out.keep(found, 0);
+        self.expire(earliest_after(events[taken - 1]), out);
+        taken
+    }
+
     fn restore(&mut self, event: Event, _: Marks, out: &mut Outcomes) {
         self.wait(event, self.reach_of(event).unwrap_or(i64::MIN), out);
     }
@@ -233,7 +268,7 @@ impl Rule for Sweep {
         let bytes = |ranges: &Ranges| {
             ranges.line_bytes
                 + ranges.lines.capacity() * size_of::<Line>()
-                + ranges.by_reach.capacity() * size_of::<(i64, u64, KeyId)>()
+                + ranges.by_reach.heap_bytes()
         };
         self.sides.iter().map(bytes).sum()
     }
