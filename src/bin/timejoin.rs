@@ -23,6 +23,22 @@ fn keep_little_memory() {
     };
 }
 
+/// The join's one serial task wakes a reader after each batch. By default Linux then runs that reader in the task's
+/// place, even while another core is idle, which costs a streaming join up to a tenth of its speed. Under the policy for
+/// batch work, a thread that is woken waits its turn. New threads inherit it.
+#[cfg(target_os = "linux")]
+fn wake_without_preempting() {
+    // SAFETY: these read and set the policy of this thread. A `sched_param` is plain numbers, so zeros are valid, and
+    // it outlives the call.
+    unsafe {
+        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
+            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
+        }
+    }
+}
+
 fn main() -> std::process::ExitCode {
+    #[cfg(target_os = "linux")]
+    wake_without_preempting();
     datafusion_timejoin::cli::main(keep_little_memory)
 }
