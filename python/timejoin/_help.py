@@ -26,6 +26,7 @@ _ADDED_BY_NAME = {
     "time": "Without one, a pandas DatetimeIndex is the time, called `time` if it has no name.",
     "sorted": "Frames need no such promise.",
     "aggregates": "A list of such texts will do too.",
+    "holidays": "Any collection of dates, or of such texts, will do.",
     "suffixes": "None is no ending.",
 }
 _MEANINGS = _OWN_PARAMETERS | {

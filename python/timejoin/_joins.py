@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta, tzinfo
 from typing import Any, Literal
 
-from ._options import Column, Columns, Length, OnLate
+from ._options import Column, Columns, Dates, Length, OnLate
 from ._reading import is_for_reading
 from ._typing import join_function
 
@@ -42,6 +42,8 @@ def window_join(
     within: Length | None = None,
     lower: Length | None = None,
     upper: Length | None = None,
+    window_zone: str | tzinfo | None = None,
+    holidays: Dates | None = None,
     policy: Literal["nearest_waiting", "oldest_waiting", "closest_first"] | None = None,
     order: Literal["time", "stream"] | None = "time",
     arrival: Column | None = None,
@@ -89,9 +91,17 @@ def interval_join(
     time: Column | None = None,
     a_time: Column | None = None,
     b_time: Column | None = None,
+    end: Column | None = None,
+    a_end: Column | None = None,
+    b_end: Column | None = None,
+    end_inclusive: bool | None = False,
+    a_end_inclusive: bool | None = None,
+    b_end_inclusive: bool | None = None,
     within: Length | None = None,
     lower: Length | None = None,
     upper: Length | None = None,
+    window_zone: str | tzinfo | None = None,
+    holidays: Dates | None = None,
     max_buffer_per_side: int | None = None,
     condition: str | None = None,
     how: How | None = "inner",
@@ -110,11 +120,15 @@ def interval_join(
     idle_timeout: str | timedelta | None = None,
     suffixes: Sequence[str | None] | None = ("A", "B"),
     gap: str | bool | None = None,
+    overlap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
     **reading: Any,
 ) -> Any:
-    """Return every pair of equal keys `within` a length, or with `lower <= tB - tA <= upper`."""
+    """Return every pair of equal keys `within` a length, or with `lower <= tB - tA <= upper`.
+
+    With `end`, the rows are ranges, and this is the overlap join.
+    """
     return _join("interval", **locals())
 
 
@@ -133,6 +147,8 @@ def temporal_join(
     direction: Literal["backward", "forward", "nearest"] | None = "backward",
     strict: bool | None = False,
     tolerance: Length | None = None,
+    window_zone: str | tzinfo | None = None,
+    holidays: Dates | None = None,
     valid_to: Column | None = None,
     deleted: Column | None = None,
     condition: str | None = None,
@@ -217,9 +233,17 @@ def aggregate_join(
     time: Column | None = None,
     a_time: Column | None = None,
     b_time: Column | None = None,
+    end: Column | None = None,
+    a_end: Column | None = None,
+    b_end: Column | None = None,
+    end_inclusive: bool | None = False,
+    a_end_inclusive: bool | None = None,
+    b_end_inclusive: bool | None = None,
     within: Length | None = None,
     lower: Length | None = None,
     upper: Length | None = None,
+    window_zone: str | tzinfo | None = None,
+    holidays: Dates | None = None,
     aggregates: str | Sequence[str] | None = None,
     how: Literal["left", "inner"] | None = "left",
     time_unit: TimeUnit | None = None,
@@ -236,6 +260,7 @@ def aggregate_join(
     b_max_jump: Length | None = None,
     idle_timeout: str | timedelta | None = None,
     suffixes: Sequence[str | None] | None = ("A", "B"),
+    overlap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
     **reading: Any,

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
-from datetime import timedelta
+from datetime import date, timedelta
 from decimal import Decimal
 from typing import Any
 
@@ -13,6 +13,7 @@ from ._timejoin import options_of_joins
 Length = str | int | float | Decimal | timedelta
 Column = Hashable
 Columns = Column | Sequence[Column]
+Dates = str | date | Iterable[object]
 OnLate = Callable[[str, str, Any], object]
 
 _TYPE_NAMES = {
@@ -49,6 +50,11 @@ def _texts(name: str, value: Any) -> list[str]:
         return [value]
     if name in _ADDED_COLUMNS and _is_bool(value):
         return [name]
+    if name == "holidays":
+        # The `holidays` package gives a mapping from dates to names, which is empty until it is told a year.
+        if isinstance(value, Mapping) and not value:
+            raise ValueError("`holidays` has no dates: say which years, as in holidays.US(years=2026)")
+        return [str(day) for day in (value if isinstance(value, Iterable) else [value])]
     if isinstance(value, Set | Mapping | bytes):
         raise TypeError(f"`{name}` cannot be a {type(value).__name__}")
     # It is the label of a column under several levels of names.

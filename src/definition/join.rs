@@ -3,13 +3,13 @@
 //! A [`JoinDefinition`] is plain data, and needs only the names of the columns. The types come later, in `typed`, so
 //! that it can outlast the optimizer's changes to its inputs.
 
-use arrow::datatypes::Schema;
+use arrow::datatypes::{DataType, Schema};
 use datafusion::common::{Result, plan_err};
 use serde::{Deserialize, Serialize};
 
 use super::input_roles::{InputRoles, NamedColumn};
 use super::output_columns::{OutputColumn, standard_columns};
-use crate::columnar::{TimeColumn, TimeScale, names_of};
+use crate::columnar::{TimeColumn, TimeScale, ZoneRules, names_of, values_of};
 use crate::expression::ValueRules;
 use crate::spec::{JoinKind, JoinOptions, JoinSpec, PerSide, Side, WireKind, WireOptions, counted};
 
@@ -95,12 +95,31 @@ impl JoinDefinition {
     /// The unit in which the times are compared. It fails if their types do not go together.
     pub(super) fn time_scale(&self, schemas: PerSide<&Schema>) -> Result<TimeScale> {
         let spec = self.spec()?;
-        let column = |side: Side, named: &NamedColumn| {
-            TimeColumn::new(
+        let type_of = |side: Side, named: &NamedColumn| {
+            values_of(schemas[side].field(named.column).data_type())
+        };
+        let has_zoned = Side::BOTH.into_iter().any(|side| {
+            let InputRoles { time, end, .. } = &self.inputs[side];
+            let mut columns = end.iter().chain([time]);
+            columns.any(|named| matches!(type_of(side, named), DataType::Timestamp(_, Some(_))))
+        });
+        // A reader leaves the dates of a typed file as they are, since they may only be passed on.
+        let zone = self
+            .rules
+            .timezone
+            .as_deref()
+            .filter(|_| has_zoned)
+            .and_then(ZoneRules::of);
+        let column = |side: Side, named: &NamedColumn| -> Result<_> {
+            let column = TimeColumn::new(
                 self.inputs[side].describe(named),
                 schemas[side].field(named.column),
                 spec.sides[side].time_unit,
-            )
+            )?;
+            Ok(match (type_of(side, named), &zone) {
+                (DataType::Date32 | DataType::Date64, Some(zone)) => column.placed_in(zone),
+                _ => column,
+            })
         };
         let end = |side: Side| {
             let named = self.inputs[side].end.as_ref();

@@ -3,6 +3,8 @@
 //! The join only ever gets the dates, so a cluster and a checkpoint need no file. In the file, each line has one
 //! date, and whatever stands beside it, such as the holiday's name, is passed over.
 
+use std::path::Path;
+
 use datafusion::common::{Result, exec_err};
 
 use crate::columnar::holiday_in;
@@ -10,10 +12,7 @@ use crate::source::cannot_read;
 
 /// Whether a value of the flag is a list of dates, be they right or wrong, and so names no file.
 fn is_list(given: &str) -> bool {
-    given
-        .chars()
-        .all(|own| own.is_ascii_digit() || "-, ".contains(own))
-        && given.contains('-')
+    !given.contains(char::is_alphabetic) && !Path::new(given).exists()
 }
 
 /// The dates in one value of the flag.
@@ -28,9 +27,10 @@ pub(super) fn dates_in(given: &str) -> Result<Vec<String>> {
 
     let (mut dates, mut may_be_header) = (Vec::new(), true);
     for (number, line) in (1..).zip(text.split(['\n', '\r']).map(str::trim)) {
+        let (line, _comment) = line.split_once('#').unwrap_or((line, ""));
         let cells = line.split([',', ';', '\t', '|', ' ', '"', '\'']);
         let cells = Vec::from_iter(cells.filter(|cell| !cell.is_empty()));
-        if cells.is_empty() || line.starts_with('#') {
+        if cells.is_empty() {
             continue;
         }
         let is_header =

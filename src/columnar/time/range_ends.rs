@@ -33,7 +33,9 @@ pub(crate) struct RangeEnds {
 impl RangeEnds {
     pub fn new(column: TimeColumn, field: &Field, is_included: bool, scale: &TimeScale) -> Self {
         let days_of = match values_of(field.data_type()) {
-            DataType::Date32 | DataType::Date64 => Some(ZoneRules::utc()),
+            DataType::Date32 | DataType::Date64 => {
+                column.dates_in.clone().or(Some(ZoneRules::utc()))
+            }
             DataType::Timestamp(_, Some(zone)) if field.metadata().contains_key(WHOLE_DAYS) => {
                 ZoneRules::of(zone)
             }

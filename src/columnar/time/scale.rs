@@ -8,6 +8,7 @@ use std::sync::Arc;
 use arrow::datatypes::{DataType, Field, TimeUnit as ArrowUnit};
 use datafusion::common::{Result, exec_err, plan_err};
 
+use super::zone::ZoneRules;
 use crate::columnar::keys::common_type::values_of;
 use crate::columnar::schema::NOT_A_TIME;
 use crate::spec::{Amount, LONGEST_TICKS, PerSide, Side, TimeUnit};
@@ -36,6 +37,8 @@ pub(crate) struct TimeColumn {
     pub(crate) places: i32,
     /// For a number with a `time_unit`, the decimal places of a second that the unit stands for.
     pub(crate) unit: Option<i32>,
+    /// For dates beside zoned times: the zone in which each starts.
+    pub(crate) dates_in: Option<ZoneRules>,
 }
 
 impl TimeColumn {
@@ -74,11 +77,25 @@ impl TimeColumn {
             axis,
             places,
             unit,
+            dates_in: None,
         };
         Ok(Self {
             unit: unit.filter(|_| column.is_number()),
             ..column
         })
+    }
+
+    fn is_zoned(&self) -> bool {
+        matches!(self.axis, Axis::Instant(Some(_)))
+    }
+
+    /// For a column of dates, which then count as their midnights in the zone.
+    pub fn placed_in(self, zone: &ZoneRules) -> Self {
+        Self {
+            axis: Axis::Instant(Some(Arc::clone(&zone.name))),
+            dates_in: Some(zone.clone()),
+            ..self
+        }
     }
 
     pub(crate) fn is_number(&self) -> bool {
@@ -162,8 +179,7 @@ impl TimeScale {
     }
 
     pub fn is_zoned(&self) -> bool {
-        self.typed()
-            .any(|column| matches!(column.axis, Axis::Instant(Some(_))))
+        self.typed().any(TimeColumn::is_zoned)
     }
 
     /// For `window_zone`. An input without rows has times of any kind.

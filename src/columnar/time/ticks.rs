@@ -24,7 +24,7 @@ use crate::spec::Side;
 impl TimeScale {
     /// NULL for a time that is NULL, NaN or infinite.
     pub fn ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
-        let times = strict_cast(times, values_of(times.data_type()))?;
+        let times = plain_times(column, times)?;
         let factor = power_of_ten(self.places - column.places);
         if let Some(ticks) = counts_times(&times, factor)? {
             return Ok(ticks);
@@ -44,7 +44,7 @@ impl TimeScale {
 
     /// The first tick at or after each time. One beyond all ticks is NULL, like one that never comes.
     pub fn end_ticks(&self, column: &TimeColumn, times: &ArrayRef) -> Result<Int64Array> {
-        let times = strict_cast(times, values_of(times.data_type()))?;
+        let times = plain_times(column, times)?;
         let up = power_of_ten(self.places - column.places);
         let down = power_of_ten(column.places - self.places);
         if down == 1
@@ -76,7 +76,8 @@ impl TimeScale {
 
     /// The greatest value of a side's time column, which is of `data_type`, that is not after `tick`.
     pub fn value_until(&self, side: Side, tick: i128, data_type: &DataType) -> Option<ScalarValue> {
-        let column = Some(self.column(side)).filter(|column| column.axis != Axis::Float)?;
+        let column = Some(self.column(side))
+            .filter(|column| column.axis != Axis::Float && column.dates_in.is_none())?;
         let units = tick.div_euclid(power_of_ten(self.places - column.places));
         let value = match values_of(data_type) {
             DataType::Date32 => ScalarValue::from(i32::try_from(units.div_euclid(86_400)).ok()?),
@@ -233,6 +234,23 @@ fn power_of_ten(exponent: i32) -> i128 {
     10_i128
         .checked_pow(exponent.max(0) as u32)
         .unwrap_or(i128::MAX)
+}
+
+/// Without any dictionary, and with dates that are placed in a zone as counts of the column's steps.
+fn plain_times(column: &TimeColumn, times: &ArrayRef) -> Result<ArrayRef> {
+    let times = strict_cast(times, values_of(times.data_type()))?;
+    let Some(zone) = &column.dates_in else {
+        return Ok(times);
+    };
+    let second = power_of_ten(column.places);
+    let instant = |local| {
+        zone.first_reaching(local, second)
+            .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    };
+    let instants = wide_values(column, &times)?
+        .into_iter()
+        .map(|local| local.map(instant));
+    Ok(Arc::new(Int64Array::from_iter(instants)))
 }
 
 /// The quick way to ticks, for times that are 64-bit counts and all still fit once they are multiplied.

@@ -4,6 +4,7 @@ mod bad_input;
 mod basics;
 mod metrics;
 mod pipes;
+mod ranges;
 mod round_trip;
 mod run_zone;
 mod s3;
