@@ -17,7 +17,7 @@ use super::shown::Shown;
 use crate::engine::OrderMethod;
 use crate::exec::config::{OperatorConfig, PartitionMode};
 use crate::exec::join_input::{JoinInput, column_at};
-use crate::spec::{Direction, RuleSpec, Side};
+use crate::spec::{Direction, JoinKind, RuleSpec, Side};
 
 pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanProperties> {
     let partitioning = match config.mode {
@@ -50,8 +50,9 @@ fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
         RuleSpec::Temporal {
             tolerance: None,
             ..
-        } | RuleSpec::Aggregate { lower: None, .. }
-    );
+        }
+    ) || (join.spec.kind == JoinKind::Aggregate
+        && join.spec.lower.or(join.spec.within).is_none());
     let grows = |input: &JoinInput| {
         input.plan.boundedness()
             == Boundedness::Unbounded {
