@@ -55,7 +55,7 @@ pub(crate) use time::business_days::BusinessDays;
 pub(crate) use time::business_days::holiday_in;
 pub(crate) use time::calendar::{CalendarBounds, LocalCalendar};
 pub(crate) use time::local_days::{LocalDays, WindowSize};
-pub(crate) use time::range_ends::RangeEnds;
+pub(crate) use time::range_ends::{RangeEnds, stretches};
 pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};
 pub(crate) use time::zone::{LocalTime, ZoneRules};
 pub(crate) use views::{Waste, compacted, compacted_batch};

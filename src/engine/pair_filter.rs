@@ -7,15 +7,15 @@ use std::sync::Arc;
 
 use arrow::array::{Array, AsArray, BooleanArray};
 use arrow::compute::prep_null_mask_filter;
-use arrow::datatypes::{DataType, Schema};
+use arrow::datatypes::{DataType, Decimal128Type, Schema};
 use datafusion::common::Result;
 
 use super::evaluator::Evaluator;
 use super::inputs::layout::{ColumnRole, Extras};
 use super::results::gather::Gather;
-use crate::columnar::strict_cast;
+use crate::columnar::{stretches, strict_cast};
 use crate::definition::TypedJoin;
-use crate::joiner::{ExactBounds, Stretch};
+use crate::joiner::Stretch;
 use crate::spec::{PerSide, Side};
 
 pub(super) struct PairFilter {
@@ -57,17 +57,8 @@ impl PairFilter {
 
         // An expression must not fail on two rows that only the rule's wider bounds have brought together.
         let mut in_bounds = None;
-        if let Some(bounds) = &self.join.calendar_bounds {
-            let rows = PerSide::try_from_fn(|side| self.stretches(pairs, side))?;
-            let admitted = rows
-                .a
-                .into_iter()
-                .zip(rows.b)
-                .map(|(a, b)| bounds.admits(a, b));
-            passes
-                .iter_mut()
-                .zip(admitted)
-                .for_each(|(passes, admitted)| *passes &= admitted);
+        if self.join.tests_calendar_bounds() {
+            self.test_calendar(pairs, &mut passes)?;
             in_bounds = (!self.tests.is_empty()).then(|| BooleanArray::from(passes.clone()));
         }
 
@@ -89,17 +80,25 @@ impl PairFilter {
         Ok(passes)
     }
 
-    fn stretches(&self, pairs: &Gather, side: Side) -> Result<Vec<Stretch>> {
-        let starts = pairs.ticks(side, ColumnRole::Tick)?;
-        let starts = starts.values();
-        let Some(range_ends) = &self.join.ends[side] else {
-            return Ok(starts.iter().copied().map(Stretch::at).collect());
-        };
-        let lasts = range_ends.lasts(starts, &pairs.ticks(side, ColumnRole::End)?);
-        let stretch = |(start, last): (&i64, i128)| Stretch {
-            first: (*start).into(),
-            last,
-        };
-        Ok(starts.iter().zip(lasts).map(stretch).collect())
+    fn test_calendar(&self, pairs: &Gather, passes: &mut [bool]) -> Result<()> {
+        let earliest = pairs.values(Side::A, ColumnRole::Earliest)?;
+        let latest = pairs.values(Side::A, ColumnRole::Latest)?;
+        let [earliest, latest] =
+            [&earliest, &latest].map(|times| times.as_primitive::<Decimal128Type>().values());
+        let range_ends = self.join.ends.b.as_ref();
+        let ends = range_ends
+            .map(|_| pairs.ticks(Side::B, ColumnRole::End))
+            .transpose()?;
+        let rows_of_b = stretches(
+            &pairs.ticks(Side::B, ColumnRole::Tick)?,
+            range_ends.zip(ends.as_ref()),
+        );
+        for (place, b) in rows_of_b.into_iter().enumerate() {
+            passes[place] &= b.meets(Stretch {
+                first: earliest[place],
+                last: latest[place],
+            });
+        }
+        Ok(())
     }
 }

@@ -20,12 +20,18 @@ impl Stretch {
             last: tick.into(),
         }
     }
+
+    /// Whether a row has an instant among these times.
+    #[inline]
+    pub fn meets(self, times: Self) -> bool {
+        (times.first <= times.last.min(self.last)) & (self.first <= times.last)
+    }
 }
 
 pub(crate) trait ExactBounds: Debug + Send + Sync {
     /// The times that are within the bounds of a row of A. If there are none, the first is after the last.
     fn around(&self, a: Stretch) -> Stretch;
 
-    /// Whether two rows are within the bounds.
-    fn admits(&self, a: Stretch, b: Stretch) -> bool;
+    /// Whether two rows without ends are within the bounds.
+    fn admits(&self, a: i64, b: i64) -> bool;
 }

@@ -143,12 +143,9 @@ impl ExactBounds for CalendarBounds {
         }
     }
 
-    fn admits(&self, a: Stretch, b: Stretch) -> bool {
-        let Bounds { lower, upper } = self.always;
-        if lower <= upper && b.last - a.first >= lower && b.first - a.last <= upper {
-            return true;
-        }
-        let times = self.around(a);
-        times.first <= times.last.min(b.last) && b.first <= times.last
+    fn admits(&self, a: i64, b: i64) -> bool {
+        let gap = i128::from(b) - i128::from(a);
+        (self.always.lower..=self.always.upper).contains(&gap)
+            || Stretch::at(b).meets(self.around(Stretch::at(a)))
     }
 }

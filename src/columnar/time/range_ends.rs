@@ -13,7 +13,7 @@ use super::zone::ZoneRules;
 use crate::columnar::keys::common_type::values_of;
 use crate::columnar::schema::WHOLE_DAYS;
 use crate::columnar::strict_cast::strict_cast;
-use crate::joiner::OPEN_END;
+use crate::joiner::{OPEN_END, Stretch};
 use crate::spec::Amount;
 
 /// The end column of one side.
@@ -127,4 +127,19 @@ impl RangeEnds {
     pub fn stop(&self, end: Option<i64>) -> Option<i128> {
         Some(i128::from(end?) + self.length_beyond)
     }
+}
+
+/// The first and the last instant of each row. Without ends, the rows are instants.
+pub(crate) fn stretches(
+    starts: &Int64Array,
+    ends: Option<(&RangeEnds, &Int64Array)>,
+) -> Vec<Stretch> {
+    let mut rows = Vec::from_iter(starts.values().iter().copied().map(Stretch::at));
+    if let Some((own, ends)) = ends {
+        let lasts = own.lasts(starts.values(), ends);
+        rows.iter_mut()
+            .zip(lasts)
+            .for_each(|(row, last)| row.last = last);
+    }
+    rows
 }

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{ArrowPrimitiveType, DataType, Decimal128Type, Field, Schema, SchemaRef};
 use datafusion::common::Result;
 
 use crate::columnar::{Packer, SortColumns};
@@ -23,6 +23,9 @@ pub(crate) enum ColumnRole {
     Tick,
     /// The tick at which a range or a version ends; NULL if it does not.
     End,
+    /// For a row of A under calendar bounds: the earliest and the latest time of a partner, as ticks in 128 bits.
+    Earliest,
+    Latest,
     /// What the rows are put in order by. In time order it is the tick, except that a row which
     /// cannot match gets one that fixes its place in the output.
     Order,
@@ -129,6 +132,7 @@ impl Layout {
             ColumnRole::Input(index) => input.field(*index).data_type().clone(),
             ColumnRole::Key(index) => join.key_parts[*index].data_type.clone(),
             ColumnRole::Tick | ColumnRole::End | ColumnRole::Order => DataType::Int64,
+            ColumnRole::Earliest | ColumnRole::Latest => Decimal128Type::DATA_TYPE,
             ColumnRole::Exclusion => DataType::UInt8,
         };
         let packers: Vec<_> = roles
@@ -224,14 +228,16 @@ fn gathered<'a>(
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
-    let reads_ranges = join.tests_calendar_bounds()
+    let reads_ranges = (join.tests_calendar_bounds() && side == Side::B)
         || join.columns.iter().any(|own| own.origin == Origin::Overlap)
         || (join.aggregation.as_ref()).is_some_and(|own| own.reads_overlap());
     let end = join.ends[side].as_ref().map(|_| ColumnRole::End);
     let range = [ColumnRole::Tick].into_iter().chain(end);
+    let partner_times = [ColumnRole::Earliest, ColumnRole::Latest].into_iter();
     shown
         .chain(tested)
         .chain(range.filter(move |_| reads_ranges))
+        .chain(partner_times.filter(move |_| join.tests_calendar_bounds() && side == Side::A))
         .chain(join.spec.ends_versions().then_some(version_end))
         .chain(extras.gaps.then_some(ColumnRole::Tick))
 }

@@ -7,7 +7,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, Int64Array, RecordBatch, UInt8Array};
+use arrow::array::{
+    Array, ArrayRef, AsArray, Decimal128Array, Int64Array, RecordBatch, UInt8Array,
+};
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::{Result, exec_err};
@@ -15,9 +17,10 @@ use datafusion::common::{Result, exec_err};
 use super::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME, mark_late};
 use super::layout::{ColumnRole, Layout};
 use super::newest::Newest;
-use crate::columnar::{TimeScale, Waste, compacted, int_values, strict_cast};
+use crate::columnar::{TimeScale, Waste, compacted, int_values, stretches, strict_cast};
 use crate::definition::{InputRoles, NamedColumn, TypedJoin};
 use crate::engine::saved_rows::PendingRows;
+use crate::joiner::{ExactBounds, Stretch};
 use crate::spec::Side;
 
 /// How an input is put in order.
@@ -189,6 +192,10 @@ impl Preparer {
         debug_assert!(order.values().iter().all(|order| *order >= watermark));
         self.rows += batch.num_rows();
 
+        let partner_times = self.partner_times(&ticks, ends.as_ref());
+        let of_partners = |time: fn(&Stretch) -> i128| {
+            Decimal128Array::from_iter_values(partner_times.iter().map(time))
+        };
         let exclusions: ArrayRef = Arc::new(UInt8Array::from(exclusions));
         let column = |role: &ColumnRole| -> Result<ArrayRef> {
             Ok(match role {
@@ -197,6 +204,8 @@ impl Preparer {
                 ColumnRole::Tick => Arc::new(ticks.clone()),
                 ColumnRole::End if let Some(ends) = &ends => Arc::new(ends.clone()),
                 ColumnRole::End => Arc::new(self.version_ends(batch)?),
+                ColumnRole::Earliest => Arc::new(of_partners(|times| times.first)),
+                ColumnRole::Latest => Arc::new(of_partners(|times| times.last)),
                 ColumnRole::Order => Arc::new(order.clone()),
                 ColumnRole::Exclusion => Arc::clone(&exclusions),
             })
@@ -319,6 +328,17 @@ impl Preparer {
         let (column, row) = (self.input().describe(named), self.rows + row + 1);
         let (time, newest) = (scale.show(time), scale.show(self.newest.time));
         exec_err!("{column} is out of order: row {row} has {time}, after {newest}; {advice}")
+    }
+
+    /// A row can be in many pairs, so the calendar is asked here, once for each. Empty where no pair is tested by it.
+    fn partner_times(&self, ticks: &Int64Array, ends: Option<&Int64Array>) -> Vec<Stretch> {
+        match &self.join.calendar_bounds {
+            Some(bounds) if self.side == Side::A && self.join.tests_calendar_bounds() => {
+                let rows = stretches(ticks, self.join.ends.a.as_ref().zip(ends));
+                rows.into_iter().map(|row| bounds.around(row)).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     /// A deleted version has ended before all times.

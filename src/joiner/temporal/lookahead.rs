@@ -11,7 +11,7 @@ use std::sync::Arc;
 
 use super::versions::{Version, Versions};
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
-use crate::joiner::exact_bounds::{ExactBounds, Stretch};
+use crate::joiner::exact_bounds::ExactBounds;
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
 use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, cover_keys};
@@ -59,7 +59,7 @@ impl Behind {
     #[inline]
     fn admits(&self, asker: &Slot, version: i64) -> bool {
         let bounds = self.exact_bounds.as_ref();
-        bounds.is_none_or(|own| own.admits(Stretch::at(asker.tick), Stretch::at(version)))
+        bounds.is_none_or(|own| own.admits(asker.tick, version))
     }
 
     /// For a row that no version ahead can win.
