@@ -54,5 +54,11 @@ pub(super) fn dates_in(given: &str) -> Result<Vec<String>> {
             }
         }
     }
+    // An empty file is more likely a failed export than a calendar without holidays.
+    if dates.is_empty() {
+        return exec_err!(
+            "--holidays {given} has no dates; write one on each line, as 2026-12-25, or leave the flag out"
+        );
+    }
     Ok(dates)
 }

@@ -41,6 +41,8 @@ fn a_file_of_holidays_as_people_save_it_is_the_list_of_its_dates() {
             "2026-04-03 to 2026-04-06\n",
             "line 1: '2026-04-03 to 2026-04-06' has several dates",
         ),
+        ("", "has no dates"),
+        ("date,name\n", "has no dates"),
     ] {
         folder.write("days.txt", text);
         folder
