@@ -28,6 +28,8 @@ impl OptionExprs {
     }
 
     pub fn plan(spec: &JoinSpec, scope: &Scope, functions: &mut Functions) -> Result<Self> {
+        // A fault in the times would otherwise be blamed on the first expression that is planned.
+        scope.overlap_type()?;
         Ok(Self {
             criteria: Criteria::plan(spec, scope, functions)?,
             aggregates: Aggregation::plan(spec, scope, functions)?,

@@ -6,7 +6,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, Schema};
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
 use datafusion::logical_expr::Expr;
 use datafusion::sql::sqlparser::ast;
@@ -138,6 +138,12 @@ impl<'a> Scope<'a> {
         self.definition.options.text_for(Side::A, "overlap")
     }
 
+    /// The type of the length that a pair of ranges shares, if the join names it.
+    pub(super) fn overlap_type(&self) -> Result<Option<DataType>> {
+        let gap_type = |_| Ok(self.definition.time_scale(self.schemas)?.gap_type());
+        self.overlap_name().map(gap_type).transpose()
+    }
+
     fn is_overlap(&self, mention: &Mention) -> Result<bool> {
         let Some(name) =
             (self.overlap_name()).filter(|name| find_mentioned(&[name], mention).is_some())
@@ -187,8 +193,9 @@ impl<'a> Scope<'a> {
                 }
             }
         }
-        if self.overlap_name().is_some() && is_wanted(OVERLAP) {
-            let data_type = self.definition.time_scale(self.schemas)?.gap_type();
+        if is_wanted(OVERLAP)
+            && let Some(data_type) = self.overlap_type()?
+        {
             fields.push(Arc::new(Field::new(OVERLAP, data_type, true)));
         }
         Ok((columns, DFSchema::try_from(Schema::new(fields))?))

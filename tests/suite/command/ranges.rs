@@ -59,6 +59,14 @@ fn a_file_of_holidays_as_people_save_it_is_the_list_of_its_dates() {
 }
 
 #[test]
+fn a_bad_time_is_not_blamed_on_an_expression_that_reads_the_overlap() {
+    let folder = Folder::new(&[("a.csv", "t,until\nsoon,2\n"), ("b.csv", "t,until\n1,2\n")]);
+    folder
+        .run("aggregate a.csv b.csv --time t --end until --overlap shared --aggregates 'sum(shared) AS total'")
+        .fails(1, &["error: a.csv, line 2"]);
+}
+
+#[test]
 fn what_may_surprise_is_told() {
     let folder = Folder::new(&[
         (
