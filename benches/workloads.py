@@ -1,4 +1,7 @@
-"""Seeded pairs of Parquet files with the columns key, t and a_val or b_val. Each is written on first use."""
+"""Seeded pairs of Parquet files with the columns key, t and a_val or b_val. Each is written on first use.
+
+Those of ranges have whole numbers as times, and the column until.
+"""
 
 from __future__ import annotations
 
@@ -70,8 +73,36 @@ def wide(rng: Rng, rows: int) -> list[Any]:
     return tables
 
 
+def ranges(rng: Rng, name: str, starts: Any, lengths: Any) -> Any:
+    """Two dozen keys, as a genome has chromosomes."""
+    keys = pa.array(f"chr{number:02}" for number in range(24)).take(rng.integers(0, 24, len(starts)))
+    values = rng.integers(0, 1_000_000, len(starts))
+    return pa.table({"key": keys, "t": starts, "until": starts + lengths, f"{name}_val": values})
+
+
+def reads(rng: Rng, rows: int) -> list[Any]:
+    """Short reads against a tenth as many features, of which a few are long. They are in no order."""
+    features = 1 + rng.lognormal(np.log(1000), 1.5, rows // 10).astype(np.int64)
+    lengths = {"a": rng.integers(100, 151, rows), "b": features}
+    return [ranges(rng, name, rng.integers(0, 12 * rows, len(own)), own) for name, own in lengths.items()]
+
+
+def stays(rng: Rng, rows: int) -> list[Any]:
+    """In time order, in milliseconds. About twenty are open on each side at any time."""
+    starts = {name: (clock(rng, rows) - NEW_YEAR) // 1_000_000 for name in "ab"}
+    return [ranges(rng, name, own, rng.geometric(1 / 20, rows)) for name, own in starts.items()]
+
+
+def one_long_stay(rng: Rng, rows: int) -> list[Any]:
+    """The same, but the first row of each side lasts longer than the whole input."""
+    tables = stays(rng, rows)
+    ends = [np.concatenate([[2 * rows], table["until"].to_numpy()[1:]]) for table in tables]
+    return [table.set_column(2, "until", pa.array(own)) for table, own in zip(tables, ends, strict=True)]
+
+
 KINDS: dict[str, Callable[[Rng, int], list[Any]]] = {
-    kind.__name__: kind for kind in (ticks, shuffled, requests, uuids, two_keys, wide)
+    kind.__name__: kind
+    for kind in (ticks, shuffled, requests, uuids, two_keys, wide, reads, stays, one_long_stay)
 }
 
 
