@@ -101,6 +101,8 @@ pub(crate) enum Advice {
     BadTimes,
     #[error("to set such rows aside, give the column's type in `schema`, and a file in `bad_rows`")]
     BadRows,
+    #[error("if it says that the row has no end, list it in `null`")]
+    OpenEnd,
 }
 
 #[derive(Debug, Clone, PartialEq, thiserror::Error)]

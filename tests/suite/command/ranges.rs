@@ -67,6 +67,24 @@ fn a_bad_time_is_not_blamed_on_an_expression_that_reads_the_overlap() {
 }
 
 #[test]
+fn a_word_for_an_open_end_gets_advice_that_works() {
+    for rows in [
+        "2026-03-01,2026-03-02\n2026-03-05,ongoing",
+        "1,2\n5,ongoing",
+    ] {
+        let folder = Folder::new(&[("a.csv", &format!("t,until\n{rows}\n"))]);
+        let join = "interval a.csv a.csv --time t --end until";
+        folder
+            .run(join)
+            .fails(1, &["line 3", "'ongoing'", "has no end, list it in --null"]);
+        assert_eq!(
+            folder.run(&format!("{join} --null ongoing")).rows().len(),
+            2
+        );
+    }
+}
+
+#[test]
 fn what_may_surprise_is_told() {
     let folder = Folder::new(&[
         (

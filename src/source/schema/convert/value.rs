@@ -48,6 +48,7 @@ pub(crate) fn in_spite_of(
         Manner::Time if is_infinity(cell) => Ok(Value::Null),
         Manner::End if is_infinity(cell) && cell[0] != b'-' => Ok(Value::Null),
         Manner::Time if is_no_time => Err(Some(Advice::BadTimes)),
+        Manner::End if is_no_time => Err(Some(Advice::OpenEnd)),
         _ => Err(None),
     }
 }

@@ -271,11 +271,10 @@ impl Decision<'_> {
                 CellProblem::NoTime | CellProblem::NotThePattern | CellProblem::NoNumber
             );
             // `bad_times` would make the cell NULL, and an arrival must not be.
-            let advice = match role.is_arrival {
-                true => Some(Advice::BadRows),
-                false => {
-                    (!role.is_end && !self.types.tolerates_bad_times).then_some(Advice::BadTimes)
-                }
+            let advice = match () {
+                _ if role.is_arrival => Some(Advice::BadRows),
+                _ if role.is_end => Some(Advice::OpenEnd),
+                _ => (!self.types.tolerates_bad_times).then_some(Advice::BadTimes),
             };
             objection.cell.advice = advice.filter(|_| is_no_time);
             field
