@@ -18,6 +18,18 @@ pub(super) struct OpenRange {
     pub serial: u64,
 }
 
+impl OpenRange {
+    #[inline]
+    pub fn new(Event { tick, row, .. }: Event, reach: i64, serial: u64) -> Self {
+        Self {
+            tick,
+            reach,
+            row,
+            serial,
+        }
+    }
+}
+
 /// How many pairs a scan has written, and how many ranges it has dropped.
 pub(super) struct Scanned {
     pub pairs: usize,

@@ -124,25 +124,12 @@ impl Sweep {
 
     #[inline(always)]
     fn wait(&mut self, event: Event, reach: i64, out: &mut Outcomes) {
-        let Event {
-            side,
-            key,
-            tick,
-            row,
-        } = event;
+        let Event { side, key, .. } = event;
         self.arrivals += 1;
         let (has_heap, serial) = (self.has_heap(side, out), self.arrivals);
         let own = &mut self.sides[side];
         let line = &mut own.lines[key as usize];
-        line.push(
-            OpenRange {
-                tick,
-                reach,
-                row,
-                serial,
-            },
-            &mut own.line_bytes,
-        );
+        line.push(OpenRange::new(event, reach, serial), &mut own.line_bytes);
         own.waiting += 1;
         if has_heap {
             line.waiting += 1;
@@ -208,12 +195,7 @@ impl Rule for Sweep {
         let pairs = out.spare(wanted + self.waiting() + events.len() + GROUP);
         let (mut found, mut taken) = (0, 0);
         while taken < events.len() && found < wanted {
-            let event @ Event {
-                side,
-                key,
-                tick,
-                row,
-            } = events[taken];
+            let event @ Event { side, key, .. } = events[taken];
             taken += 1;
             let Some(reach) = self.reach_of(event) else {
                 continue;
@@ -224,15 +206,7 @@ impl Rule for Sweep {
             found += scanned.pairs;
 
             let (own, serial) = (&mut self.sides[side], self.arrivals + taken as u64);
-            own.lines[key as usize].push(
-                OpenRange {
-                    tick,
-                    reach,
-                    row,
-                    serial,
-                },
-                &mut own.line_bytes,
-            );
+            own.lines[key as usize].push(OpenRange::new(event, reach, serial), &mut own.line_bytes);
             own.waiting += 1;
         }
         self.arrivals += taken as u64;
