@@ -85,6 +85,25 @@ pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
     (rows, TimeJoinExec::find(&plan).unwrap().counts())
 }
 
+/// Runs an aggregating join, checks its rows and its counts, and gives the rows in their order.
+pub async fn assert_aggregated(
+    join: DataFrame,
+    wanted: Vec<String>,
+    expected: &Expected,
+    about: &str,
+) -> Vec<String> {
+    let (context, plan) = (
+        Arc::new(join.task_ctx()),
+        join.create_physical_plan().await.unwrap(),
+    );
+    let rows = lines(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
+    assert_eq!(sorted(rows.clone()), sorted(wanted), "{about}");
+    let counts = TimeJoinExec::find(&plan).unwrap().counts();
+    assert_counts(counts, expected, about);
+    assert_eq!(counts.pairs, expected.pairs.len(), "{about}");
+    rows
+}
+
 pub fn assert_counts(counts: JoinCounts, expected: &Expected, about: &str) {
     let doubtful = |[a, b]: &[Vec<usize>; 2]| {
         expected

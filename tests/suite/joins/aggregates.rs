@@ -12,11 +12,10 @@ use datafusion_timejoin::{How, JoinKind, JoinOptions, TimeJoinExec, TimeJoinExt}
 use fastrand::Rng;
 
 use crate::process::{FLIGHTS, Folder};
-use crate::support::deadline::in_time;
 use crate::support::model::{Case, Criteria, Rule};
 use crate::support::random::{case, pick, rows};
 use crate::support::tables::{
-    assert_counts, batch, in_memory, lines, plan_of, query, session, sorted, times,
+    assert_aggregated, batch, in_memory, lines, plan_of, query, session, sorted, times,
 };
 
 /// Further back than any case reaches.
@@ -98,16 +97,7 @@ pub async fn check_summed_up(case: &Case, [a, b]: [DataFrame; 2], lists_rows: bo
         .unwrap()
         .select_columns(&shown)
         .unwrap();
-    let (context, plan) = (
-        Arc::new(join.task_ctx()),
-        join.create_physical_plan().await.unwrap(),
-    );
-    let rows = lines(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
-    assert_eq!(sorted(rows.clone()), sorted(wanted), "{about}");
-    let counts = TimeJoinExec::find(&plan).unwrap().counts();
-    assert_counts(counts, &expected, &about);
-    assert_eq!(counts.pairs, expected.pairs.len(), "{about}");
-    rows
+    assert_aggregated(join, wanted, &expected, &about).await
 }
 
 #[tokio::test]

@@ -9,10 +9,9 @@ use datafusion::prelude::DataFrame;
 use datafusion_timejoin::{How, JoinOptions, TimeJoinExec, TimeJoinExt};
 use fastrand::Rng;
 
-use crate::support::deadline::in_time;
 use crate::support::model::{Case, Criteria, Ends, Rule};
 use crate::support::random::{pick, ranges_case, rows};
-use crate::support::tables::{assert_counts, batch, in_memory, lines, query, session, sorted};
+use crate::support::tables::{assert_aggregated, batch, in_memory, lines, query, session, sorted};
 
 /// A case of the interval join with ends, calendar lengths or both, whose pairs say what the aggregates must be.
 pub fn summed_over_ranges(rng: &mut Rng, with_lateness: bool) -> Case {
@@ -134,16 +133,7 @@ pub async fn check_over_ranges(case: &Case, [a, b]: [DataFrame; 2], choice: usiz
         .unwrap()
         .select_columns(&shown)
         .unwrap();
-    let (context, plan) = (
-        Arc::new(join.task_ctx()),
-        join.create_physical_plan().await.unwrap(),
-    );
-    let rows = lines(&in_time(collect(Arc::clone(&plan), context)).await.unwrap());
-    assert_eq!(sorted(rows.clone()), sorted(wanted), "{about}");
-    let counts = TimeJoinExec::find(&plan).unwrap().counts();
-    assert_counts(counts, &expected, &about);
-    assert_eq!(counts.pairs, expected.pairs.len(), "{about}");
-    rows
+    assert_aggregated(join, wanted, &expected, &about).await
 }
 
 async fn inputs(sides: [RecordBatch; 2], rng: &mut Rng, partitioning: &str) -> [DataFrame; 2] {
