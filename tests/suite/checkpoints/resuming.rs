@@ -1,10 +1,11 @@
 //! Runs that pause write the rows of one whole run, which the other tests hold against the model.
 
+use std::io::Read;
+
 use fastrand::Rng;
 
 use super::growing_logs::{counts, cut, log};
 use crate::process::{Folder, Ran, signal};
-use crate::support::deadline::wait_until;
 use crate::support::tables::sorted;
 
 const CONDITION: &str = "--condition 'a.amount <= b.amount + 4'";
@@ -302,14 +303,16 @@ fn a_signal_saves_in_the_middle_of_a_parquet_file() {
                 --batch-size 100";
     let mut printed = Vec::new();
     for name in ["INT", "TERM"] {
-        // Nobody reads its output yet, so it cannot get to the end.
-        let (before, child) = (folder.manifest(), folder.start(join));
-        wait_until("it has saved rows", || {
-            folder.manifest() != before && folder.manifest().contains("waiting.arrows")
-        });
+        // Only the start of its output is read, so it cannot get to the end. Whether it has saved by the time that the
+        // pipe is full is left to chance.
+        let (mut child, mut start) = (folder.start(join), [0; 1000]);
+        let output = child.stdout.as_mut().unwrap();
+        output.read_exact(&mut start).unwrap();
         signal(child.id(), name);
-        let ran = Ran::of(child).ok();
+        let mut ran = Ran::of(child).ok();
         assert!(ran.err.contains("still waiting"), "{}", ran.err);
+        assert!(folder.manifest().contains("waiting.arrows"));
+        ran.out.insert_str(0, str::from_utf8(&start).unwrap());
         printed.extend(ran.rows());
         assert!(printed.len() < 59_000);
     }
