@@ -19,6 +19,12 @@ pub(super) const END_OF_TIME: i128 = 1 << 100;
 /// The last instant of a range that has no end. With any bound added it is still after all times, and before their end.
 pub(crate) const OPEN_END: i128 = END_OF_TIME / 4;
 
+/// The tick that is nearest to a time.
+#[inline]
+pub(crate) fn saturated(time: i128) -> i64 {
+    time.clamp(i64::MIN.into(), i64::MAX.into()) as i64
+}
+
 #[derive(Debug, Clone, Copy)]
 pub(super) struct Event {
     pub side: Side,

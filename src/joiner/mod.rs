@@ -33,7 +33,7 @@ pub(crate) use {
         NO_SERIAL, RangeWindows, Rounds, Serial, Serials, Step, Summarized, WindowCounts, Windows,
     },
     driver::{LATE, NO_KEY, NO_TIME},
-    event::{KeyId, OPEN_END, RowRef},
+    event::{KeyId, OPEN_END, RowRef, saturated},
     exact_bounds::Stretch,
     held::{HeldRow, Marks},
     merge::Events,

@@ -19,6 +19,7 @@ use super::scale::{Axis, FLOAT_PLACES, TimeColumn, TimeScale};
 use crate::columnar::keys::common_type::values_of;
 use crate::columnar::strict_cast::strict_cast;
 use crate::error::Overflow;
+use crate::joiner::saturated;
 use crate::spec::Side;
 
 impl TimeScale {
@@ -243,10 +244,7 @@ fn plain_times(column: &TimeColumn, times: &ArrayRef) -> Result<ArrayRef> {
         return Ok(times);
     };
     let second = power_of_ten(column.places);
-    let instant = |local| {
-        zone.first_reaching(local, second)
-            .clamp(i64::MIN.into(), i64::MAX.into()) as i64
-    };
+    let instant = |local| saturated(zone.first_reaching(local, second));
     let instants = wide_values(column, &times)?
         .into_iter()
         .map(|local| local.map(instant));

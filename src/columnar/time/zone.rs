@@ -12,6 +12,8 @@ use datafusion::common::{Result, plan_datafusion_err};
 use jiff::Timestamp;
 use jiff::tz::{AmbiguousOffset, Offset, TimeZone, TimeZoneDatabase};
 
+use crate::joiner::saturated;
+
 /// The system's zone data or the built-in copy, whichever is newer.
 static DATABASE: LazyLock<TimeZoneDatabase> = LazyLock::new(|| {
     let folder = std::env::var_os("TZDIR").map_or("/usr/share/zoneinfo".into(), PathBuf::from);
@@ -180,9 +182,7 @@ impl ZoneRules {
 }
 
 pub(crate) fn whole_seconds(ticks: i128, second: i128) -> i64 {
-    ticks
-        .div_euclid(second)
-        .clamp(i64::MIN.into(), i64::MAX.into()) as i64
+    saturated(ticks.div_euclid(second))
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use slab::Slab;
 use super::forest::{Forest, NO_NODE, NodeId, RowOfB, Step};
 use super::rounds::{Rounds, WindowCounts};
 use super::serials::Serial;
-use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::event::{KeyId, RowRef, saturated};
 use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::Outcome;
 use crate::spec::Side;
@@ -257,7 +257,7 @@ impl RangeWindows {
     fn earliest_needed(&self, key: KeyId) -> i64 {
         let first_open = self.open.get(self.keys[key as usize].first_open);
         let time = first_open.map_or(self.now, |open| open.own.tick.into());
-        (time + self.lower).clamp(i64::MIN.into(), i64::MAX.into()) as i64
+        saturated(time + self.lower)
     }
 
     fn purge(&mut self) {

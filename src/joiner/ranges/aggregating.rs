@@ -10,7 +10,7 @@ use std::sync::Arc;
 use super::deadlines::{Deadlines, Due};
 use super::lasts::Lasts;
 use crate::joiner::aggregate::{RangeWindows, Reads, RowOfA, RowOfB, Serial};
-use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::event::{Event, KeyId, RowRef, saturated};
 use crate::joiner::exact_bounds::{ExactBounds, Stretch};
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{Outcomes, Single};
@@ -42,10 +42,6 @@ pub(crate) struct Aggregating {
     by_side: PerSide<Vec<Event>>,
     queue: VecDeque<(KeyId, RowOfB)>,
     windows: RangeWindows,
-}
-
-fn saturated(time: i128) -> i64 {
-    time.clamp(i64::MIN.into(), i64::MAX.into()) as i64
 }
 
 impl Aggregating {

@@ -5,7 +5,7 @@
 
 use std::collections::VecDeque;
 
-use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, saturated};
 use crate::joiner::merge::BLOCK;
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::rule::Rule;
@@ -90,7 +90,7 @@ impl<R: Rule> Rule for Delayed<R> {
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
-        self.release_until(time.clamp(i64::MIN.into(), i64::MAX.into()) as i64, out);
+        self.release_until(saturated(time), out);
         self.flush(out);
         self.rule.advance(time, out);
         if time == END_OF_TIME {
