@@ -35,6 +35,7 @@ pub(crate) use checkpoint::snapshot::{
 };
 pub(crate) use config::{OperatorConfig, PartitionMode};
 #[cfg(feature = "io")]
+pub(crate) use input::InNoOrder;
 pub(crate) use input::row_steps::RowSteps;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]

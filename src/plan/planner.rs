@@ -22,7 +22,8 @@ use super::node::TimeJoin;
 use super::partitioning::choose;
 use super::rules::stock_join::stock_join;
 use crate::definition::{PairExpr, Scope, SideColumn};
-use crate::exec::{OperatorConfig, with_proven_orders, with_sorts_required};
+use crate::error::find;
+use crate::exec::{InNoOrder, OperatorConfig, with_proven_orders, with_sorts_required};
 use crate::spec::{PerSide, Side};
 
 /// Plans time joins. You need it only for a session with a `QueryPlanner` of your own: give it to
@@ -115,7 +116,9 @@ impl ExtensionPlanner for TimeJoinPlanner {
             config,
             session,
         ) {
-            Err(_) if is_rewritten_live => stock_join(inputs, &definition, pair_filter.as_ref())?,
+            Err(error) if is_rewritten_live && find::<InNoOrder>(&error).is_some() => {
+                stock_join(inputs, &definition, pair_filter.as_ref())?
+            }
             chosen => Arc::new(chosen?),
         };
         let Some(filter) = &node.output_filter else {

@@ -18,6 +18,7 @@ mod watermark_merge;
 
 pub(super) use chain::FeedingJoin;
 pub(super) use dropped_rows::FilteredSource;
+pub(crate) use mode::InNoOrder;
 pub(super) use mode::{InputMode, Upstream, declares_order};
 pub(super) use shuffle::{Batches, shuffled};
 pub(super) use sort::Sorter;

@@ -8,7 +8,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use arrow::compute::SortOptions;
-use datafusion::common::{Result, plan_err};
+use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::physical_expr::PhysicalSortExpr;
 use datafusion::physical_expr::expressions::Column;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
@@ -16,6 +16,7 @@ use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
 use super::chain::FeedingJoin;
 use crate::definition::TypedJoin;
 use crate::engine::OrderMethod;
+use crate::error::typed;
 use crate::exec::row_order::runs_side_by_side;
 use crate::spec::{Order, Side};
 
@@ -33,6 +34,15 @@ pub(crate) struct InputMode {
     /// The partitions run side by side and merge by time. Otherwise they are read one after another.
     pub merged: bool,
     pub live: bool,
+}
+
+/// A live input is not known to be in time order, nor how near to it.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub(crate) struct InNoOrder(String);
+
+fn in_no_order<T>(message: String) -> Result<T> {
+    Err(typed(InNoOrder(message), DataFusionError::Plan))
 }
 
 /// Whether each partition of the plan says that it is in order of `column`.
@@ -118,16 +128,16 @@ impl InputMode {
             }),
             _ if live && let Some(feeding) = &upstream.join => {
                 let advice = feeding.advice(side);
-                plan_err!(
+                in_no_order(format!(
                     "{label} is the output of a live time join, so it is only nearly in time order: {advice}"
-                )
+                ))
             }
-            _ if live => plan_err!(
+            _ if live => in_no_order(format!(
                 "{label} is unbounded, so it cannot be sorted: give `{}` if it is in time order, or `{}` if it \
                  is nearly so",
                 side.option("sorted"),
                 side.option("lateness")
-            ),
+            )),
             _ => Ok(Self::SHUFFLED),
         }
     }
