@@ -128,8 +128,7 @@ impl<'a> Epoch<'a> {
             let is_one_task = self.steps.below.output_partitioning().partition_count() == 1;
             // A topic that is sorted first is read once, from start to end.
             let can_be_taken_up = |(input, opened): &(JobInput, OpenedTable)| {
-                opened.source.goes_on()
-                    || !matches!(Location::of(&input.location), Location::Topic(_))
+                opened.source.goes_on() || !Location::is_topic(&input.location)
             };
             let is_job = join.is_live()
                 && spec.is_in_time_order()
