@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import timedelta, tzinfo
 from typing import Any, Literal
 
-from ._options import Column, Columns, Dates, Length, OnLate
+from ._options import Column, Columns, Dates, Length, Lengths, OnLate
 from ._reading import is_for_reading
 from ._typing import join_function
 
@@ -151,6 +151,8 @@ def temporal_join(
     holidays: Dates | None = None,
     valid_to: Column | None = None,
     deleted: Column | None = None,
+    horizons: Lengths | None = None,
+    interpolate: Columns | None = None,
     condition: str | None = None,
     how: How | None = "inner",
     time_unit: TimeUnit | None = None,

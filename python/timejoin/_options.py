@@ -11,6 +11,7 @@ from ._reading import is_for_reading
 from ._timejoin import options_of_joins
 
 Length = str | int | float | Decimal | timedelta
+Lengths = Length | Iterable[Length]
 Column = Hashable
 Columns = Column | Sequence[Column]
 Dates = str | date | Iterable[object]
@@ -22,6 +23,8 @@ _TYPE_NAMES = {
     for prefix in (["", "a_", "b_"] if option.is_sided else [""])
 }
 _SWITCHES = {name for name, type_name in _TYPE_NAMES.items() if type_name == "SWITCH"}
+_UNITS = {"d": 86_400 * 10**9, "h": 3_600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_LISTS = ("key", "suffixes", "aggregates", "horizons", "interpolate", "windows")
 _ADDED_COLUMNS = {name for name, type_name in _TYPE_NAMES.items() if type_name == "NAME"}
 
 
@@ -58,7 +61,7 @@ def _texts(name: str, value: Any) -> list[str]:
     if isinstance(value, Set | Mapping | bytes):
         raise TypeError(f"`{name}` cannot be a {type(value).__name__}")
     # It is the label of a column under several levels of names.
-    if isinstance(value, tuple) and len(value) > 1 and not name.endswith(("key", "suffixes", "aggregates")):
+    if isinstance(value, tuple) and len(value) > 1 and not name.endswith(_LISTS):
         return [str(value)]
     items = value if isinstance(value, Iterable) else [value]
     return ["" if name == "suffixes" and item is None else _text(name, item) for item in items]
@@ -70,7 +73,13 @@ def _text(name: str, value: Any) -> str:
     if isinstance(value, timedelta):
         # A pandas Timedelta also has nanoseconds.
         microseconds = (value.days * 86_400 + value.seconds) * 10**6 + value.microseconds
-        return f"{microseconds * 1000 + getattr(value, 'nanoseconds', 0)}ns"
+        return _duration(microseconds * 1000 + getattr(value, "nanoseconds", 0))
     if isinstance(value, float | Decimal):
         return format(Decimal(str(value)), "f")
     return str(value)
+
+
+def _duration(nanoseconds: int) -> str:
+    """In the largest unit that divides it, since a window's length is part of its columns' names."""
+    unit, size = next((unit, size) for unit, size in _UNITS.items() if nanoseconds % size == 0)
+    return f"{nanoseconds // size}{unit}" if nanoseconds else "0s"

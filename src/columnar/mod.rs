@@ -54,6 +54,7 @@ pub(crate) use time::business_days::BusinessDays;
 #[cfg(feature = "cli")]
 pub(crate) use time::business_days::holiday_in;
 pub(crate) use time::calendar::{CalendarBounds, LocalCalendar};
+pub(crate) use time::horizons::Moves;
 pub(crate) use time::local_days::{LocalDays, WindowSize};
 pub(crate) use time::range_ends::{RangeEnds, stretches};
 pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};

@@ -37,6 +37,7 @@ pub(crate) struct InputRoles {
     pub arrival: Option<NamedColumn>,
     pub valid_to: Option<NamedColumn>,
     pub deleted: Option<NamedColumn>,
+    pub interpolated: Vec<NamedColumn>,
     /// Those that the SQL in the options reads.
     pub in_sql: Vec<NamedColumn>,
 }
@@ -84,6 +85,9 @@ impl InputRoles {
                 .transpose()?,
             valid_to: of_b("valid_to", &spec.valid_to).transpose()?,
             deleted: of_b("deleted", &spec.deleted).transpose()?,
+            interpolated: (spec.interpolate.iter().filter(|_| side == Side::B))
+                .map(|name| role("interpolate", name))
+                .collect::<Result<_>>()?,
             in_sql: read_by_sql(side, options, names),
             label,
         })
@@ -100,6 +104,7 @@ impl InputRoles {
             .iter()
             .chain([&self.time])
             .chain(optional.into_iter().flatten())
+            .chain(&self.interpolated)
             .chain(&self.in_sql)
     }
 
@@ -114,6 +119,7 @@ impl InputRoles {
             .iter_mut()
             .chain([&mut self.time])
             .chain(optional.into_iter().flatten())
+            .chain(&mut self.interpolated)
             .chain(&mut self.in_sql)
     }
 

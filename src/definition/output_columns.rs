@@ -22,6 +22,9 @@ pub(crate) enum Origin {
     },
     A(usize),
     B(usize),
+    /// The column of B at this place among those to `interpolate`.
+    Interpolated(usize),
+    Horizon,
     WindowStart,
     WindowEnd,
     Gap,
@@ -87,6 +90,9 @@ pub(super) fn standard_columns(
     if spec.kind == JoinKind::Tumbling && !spec.how.returns_only_a() {
         columns.push(OutputColumn::new("window_start", Origin::WindowStart));
         columns.push(OutputColumn::new("window_end", Origin::WindowEnd));
+    }
+    if !spec.horizons.is_empty() {
+        columns.push(OutputColumn::new("horizon", Origin::Horizon));
     }
     columns.extend(
         spec.gap
@@ -187,9 +193,11 @@ fn columns_of_pairs(
             } else {
                 ""
             };
+            let interpolated =
+                (inputs[side].interpolated.iter()).position(|own| own.column == index);
             columns.push(OutputColumn::new(
                 &format!("{name}{suffix}"),
-                Origin::column(side, index),
+                interpolated.map_or(Origin::column(side, index), Origin::Interpolated),
             ));
         }
     }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use datafusion::common::Result;
 
 use crate::columnar::{
-    BusinessDays, CalendarBounds, LocalCalendar, LocalDays, TimeScale, WindowSize, ZoneRules,
+    BusinessDays, CalendarBounds, LocalCalendar, LocalDays, Moves, TimeScale, WindowSize, ZoneRules,
 };
 use crate::spec::{Amount, JoinSpec, RuleSpec};
 
@@ -16,6 +16,9 @@ pub(super) struct Timing {
     pub rule: RuleSpec,
     pub calendar_bounds: Option<Arc<CalendarBounds>>,
     pub local_days: Option<Arc<LocalDays>>,
+    pub horizons: Option<Arc<Moves>>,
+    /// The zone whose calendar it follows, if it follows any.
+    pub calendar_zone: Option<ZoneRules>,
 }
 
 impl Timing {
@@ -25,8 +28,8 @@ impl Timing {
         scale: &mut TimeScale,
         timezone: Option<&String>,
     ) -> Result<Self> {
-        let can_follow_zone =
-            spec.size.is_some_and(Amount::fits_local_days) || spec.calendar_bounds().is_some();
+        let can_follow_zone = spec.size.is_some_and(Amount::fits_local_days)
+            || spec.calendar_lengths().next().is_some();
         if spec.window_zone.is_none() && can_follow_zone && scale.is_zoned() {
             spec.window_zone = timezone.cloned();
         }
@@ -37,13 +40,18 @@ impl Timing {
         }
 
         let calendar = LocalCalendar::new(zone.clone(), BusinessDays::new(&spec.holidays)?, scale);
-        let rule = RuleSpec::of(spec)?.in_ticks(|length| calendar.extent(length, scale))?;
+        let calendar = Arc::new(calendar);
+        let mut rule = RuleSpec::of(spec)?.in_ticks(|length| calendar.extent(length, scale))?;
+        let horizons = Moves::new(&spec.horizons, &calendar, scale)?.map(Arc::new);
+        if let (RuleSpec::Lookups { moves, .. }, Some(horizons)) = (&mut rule, &horizons) {
+            *moves = horizons.extent;
+        }
         let local_days = match (rule, spec.size) {
             (RuleSpec::Tumbling { offset, .. }, Some(size))
                 if size.is_calendar() || spec.window_zone.is_some() =>
             {
                 Some(Arc::new(LocalDays {
-                    zone,
+                    zone: zone.clone(),
                     size: match size.steps.months {
                         0 => WindowSize::Ticks(scale.length(size)),
                         months => WindowSize::Months(months),
@@ -56,7 +64,10 @@ impl Timing {
         };
         Ok(Self {
             rule,
+            calendar_zone: (local_days.is_some() || spec.calendar_lengths().next().is_some())
+                .then_some(zone),
             local_days,
+            horizons,
             calendar_bounds: (spec.calendar_bounds())
                 .map(|bounds| Arc::new(CalendarBounds::new(calendar, bounds, scale))),
         })
@@ -65,12 +76,8 @@ impl Timing {
 
 /// What the user may not expect of a join's calendar, once its [`Timing`] is made.
 pub(super) fn calendar_note(spec: &JoinSpec, scale: &TimeScale) -> Option<&'static str> {
-    let bounds = spec.calendar_bounds();
-    let counts_business_days = bounds.is_some_and(|own| {
-        [own.lower, own.upper]
-            .iter()
-            .any(|length| length.steps.business_days != 0)
-    });
+    let has_lengths = spec.calendar_lengths().next().is_some();
+    let counts_business_days = (spec.calendar_lengths()).any(|own| own.steps.business_days != 0);
     let follows_utc = scale.is_zoned() && spec.window_zone.is_none();
     Some(match spec.size {
         Some(size) if follows_utc && size.is_whole_days() => {
@@ -79,10 +86,10 @@ pub(super) fn calendar_note(spec: &JoinSpec, scale: &TimeScale) -> Option<&'stat
         _ if !spec.holidays.is_empty() && !counts_business_days => {
             "`holidays` changes nothing here: only a length in business days, such as 2bd, skips them"
         }
-        _ if follows_utc && bounds.is_some() => {
+        _ if follows_utc && has_lengths => {
             "the calendar lengths follow the days of UTC; for local days, give `window_zone`"
         }
-        None if spec.window_zone.is_some() && bounds.is_none() => {
+        None if spec.window_zone.is_some() && !has_lengths => {
             "`window_zone` changes nothing here: a day is 24 hours in 1d, and follows the zone in 1cd"
         }
         _ => return None,

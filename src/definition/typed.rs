@@ -14,9 +14,10 @@ use super::join::JoinDefinition;
 use super::output_columns::{Origin, OutputColumn};
 use super::timing::{Timing, calendar_note};
 use crate::columnar::{
-    CalendarBounds, KeyPart, LocalDays, RangeEnds, TimeColumn, TimeScale, ZoneRules,
+    CalendarBounds, KeyPart, LocalDays, Moves, RangeEnds, TimeColumn, TimeScale, ZoneRules,
+    values_of,
 };
-use crate::expression::check_key;
+use crate::expression::{OddText, check_key, odd_cell_in};
 use crate::spec::{Amount, JoinKind, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
@@ -34,6 +35,8 @@ pub(crate) struct TypedJoin {
     /// The exact bounds, where the rule has wider ones.
     pub calendar_bounds: Option<Arc<CalendarBounds>>,
     pub local_days: Option<Arc<LocalDays>>,
+    pub horizons: Option<Arc<Moves>>,
+    calendar_zone: Option<ZoneRules>,
     pub aggregation: Option<Arc<Aggregation>>,
     pub columns: Vec<OutputColumn>,
     pub schema: SchemaRef,
@@ -56,12 +59,15 @@ impl TypedJoin {
             rule,
             calendar_bounds,
             local_days,
+            horizons,
+            calendar_zone,
         } = Timing::new(&mut spec, &mut scale, definition.rules.timezone.as_ref())?;
         let inputs = Inputs {
             roles: &definition.inputs,
             schemas,
             spec: &spec,
             aggregation: aggregation.as_deref(),
+            horizons: horizons.as_deref(),
         };
         let PerSide { a, b } = inputs.roles;
 
@@ -84,6 +90,7 @@ impl TypedJoin {
             .iter()
             .try_for_each(|column| column.check_against(scale.column(Side::B)))?;
         inputs.check_deleted()?;
+        inputs.check_interpolated()?;
         inputs.check_periods()?;
 
         let ends = PerSide::from_fn(|side| inputs.range_ends(side, &scale, definition));
@@ -97,6 +104,8 @@ impl TypedJoin {
             rule,
             calendar_bounds,
             local_days,
+            horizons,
+            calendar_zone,
             aggregation,
             inputs: definition.inputs.clone(),
             columns: definition.columns.clone(),
@@ -127,15 +136,17 @@ impl TypedJoin {
         calendar_note(&self.spec, &self.scale)
     }
 
-    /// Whether the rule's pairs must be tested against the calendar. The aggregating join makes none.
+    /// Whether the rule's pairs must be tested against the calendar. The aggregating join makes none, and lookups
+    /// ask the calendar themselves.
     pub fn tests_calendar_bounds(&self) -> bool {
-        self.calendar_bounds.is_some() && self.spec.kind != JoinKind::Aggregate
+        self.calendar_bounds.is_some()
+            && self.spec.kind != JoinKind::Aggregate
+            && !matches!(self.rule, RuleSpec::Lookups { .. })
     }
 
     /// The zone whose calendar it follows, if it follows any.
     pub fn calendar_zone(&self) -> Option<&ZoneRules> {
-        let of_bounds = self.calendar_bounds.as_ref().map(|own| &own.calendar.zone);
-        of_bounds.or(self.local_days.as_ref().map(|days| &days.zone))
+        self.calendar_zone.as_ref()
     }
 }
 
@@ -144,6 +155,7 @@ struct Inputs<'a> {
     schemas: PerSide<&'a Schema>,
     spec: &'a JoinSpec,
     aggregation: Option<&'a Aggregation>,
+    horizons: Option<&'a Moves>,
 }
 
 impl Inputs<'_> {
@@ -187,6 +199,29 @@ impl Inputs<'_> {
                 self.roles.b.describe(deleted)
             ),
         }
+    }
+
+    fn check_interpolated(&self) -> Result<()> {
+        let b = &self.roles.b;
+        for role in &b.interpolated {
+            let (field, column) = (self.schemas.b.field(role.column), b.describe(role));
+            let data_type = values_of(field.data_type());
+            if let Some(cause) = odd_cell_in(field) {
+                return plan_err!("`interpolate`: {}", OddText(cause.clone()));
+            }
+            if b.keys.iter().any(|key| key.column == role.column) {
+                return plan_err!(
+                    "`interpolate`: {column} is a key; name the values to interpolate"
+                );
+            }
+            if !data_type.is_numeric() && !data_type.is_null() {
+                return plan_err!(
+                    "`interpolate`: {column} is of type {data_type}, but must hold numbers; leave it out to get \
+                     the value of the version before"
+                );
+            }
+        }
+        Ok(())
     }
 
     /// pandas stores a period as a count of its own frequency, so a month would pass for a quarter.
@@ -278,6 +313,11 @@ impl Inputs<'_> {
             Origin::B(index) => of_input(Side::B, index),
             Origin::WindowStart | Origin::WindowEnd => {
                 Field::new(name, scale.point_type(), is_outer)
+            }
+            Origin::Interpolated(_) => Field::new(name, DataType::Float64, true),
+            Origin::Horizon => {
+                let shown = self.horizons.map(|own| own.shown.data_type().clone());
+                Field::new(name, shown.unwrap_or(DataType::Null), false)
             }
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
             Origin::Overlap => Field::new(name, scale.gap_type(), true),

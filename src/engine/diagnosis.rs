@@ -15,7 +15,7 @@ use datafusion::common::Result;
 use crate::columnar::TimeScale;
 use crate::definition::TypedJoin;
 use crate::joiner::{Calendar, ExactBounds, Stretch};
-use crate::spec::{Direction, LONGEST_TICKS, PerSide, RuleSpec, Side};
+use crate::spec::{Bounds, LONGEST_TICKS, PerSide, RuleSpec, Side};
 
 /// So many rows of each side are compared. All rows count for the ranges.
 const SAMPLE_ROWS: usize = 1_000_000;
@@ -99,12 +99,17 @@ impl Diagnosis {
                 strict,
                 tolerance,
             } => {
-                let (nearest, furthest) = (i128::from(strict), tolerance.unwrap_or(LONGEST_TICKS));
-                match direction {
-                    Direction::Backward => (-furthest, -nearest),
-                    Direction::Forward => (nearest, furthest),
-                    Direction::Nearest => (-furthest, furthest),
-                }
+                let Bounds { lower, upper } = Bounds::of_versions(direction, strict, tolerance);
+                (lower, upper)
+            }
+            RuleSpec::Lookups {
+                direction,
+                strict,
+                tolerance,
+                moves,
+            } => {
+                let Bounds { lower, upper } = Bounds::of_versions(direction, strict, tolerance);
+                (moves.lower + lower, moves.upper + upper)
             }
             RuleSpec::Tumbling { size, offset, .. } => {
                 let start = time - (time - offset).rem_euclid(size);

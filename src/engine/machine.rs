@@ -22,12 +22,14 @@ use super::budget::memory::{MemoryKeeper, Room};
 use super::budget::resources::Resources;
 use super::evaluator::Evaluator;
 use super::inputs::hashed_keys::HashedKeys;
-use super::inputs::layout::{ColumnRole, Extras, Layout};
+use super::inputs::layout::{Extras, Layout};
 use super::pair_filter::PairFilter;
 use super::ranks::sortable;
 use super::results::batching::{Batching, Ungathered};
-use super::results::gather::Gather;
+use super::results::gather::{Details, Gather};
 use super::results::late_rows::SetAside;
+use super::results::lengths::gap_ticks;
+use super::results::lookups::pairs_by_horizon;
 use super::results::output::DecidedRows;
 use super::results::statuses::Statuses;
 use super::results::tally::Tally;
@@ -35,7 +37,7 @@ use super::saved_rows::HeldRows;
 use super::state::JoinState;
 use crate::definition::TypedJoin;
 use crate::joiner::{Marks, Outcome, Outcomes, Verdicts};
-use crate::spec::{PerSide, Side, Status};
+use crate::spec::{PerSide, RuleSpec, Side, Status};
 
 const USUAL_BATCH_ROWS: usize = 8192;
 
@@ -120,7 +122,7 @@ impl Engine {
             rank: extras
                 .rank
                 .map(|rank| Evaluator::new(Some("rank"), rank, inputs)),
-            statuses: Statuses::new(join.spec.how, join.rule),
+            statuses: Statuses::new(&join),
             batching: Batching {
                 layouts,
                 // Outcomes take memory too, so no batch size lets them outgrow a batch's bytes by much.
@@ -245,6 +247,7 @@ impl Engine {
             _ if self.state.chooses && !self.memory.reserve(&self.state, &mut self.tally) => {
                 return Ok(Output::NeedsRoom);
             }
+            _ if self.state.driver.has_backlog() => self.state.driver.work_off(&mut self.outcomes),
             _ if self.state.has_rows_to_feed() => {
                 self.state.feed(self.batching.most_rows, &mut self.outcomes)
             }
@@ -316,20 +319,19 @@ impl Engine {
 
     /// Gives the rule's outcomes their meaning.
     fn decide(&mut self) -> Result<()> {
-        let mut passes = self
-            .filter
-            .as_ref()
-            .map(|filter| self.for_each_pair(|pairs| filter.test(pairs)))
-            .transpose()?;
+        let mut passes = None;
+        if let Some(filter) = &self.filter {
+            let pairs = self.pairs(self.state.chooses);
+            passes = Some(self.for_each(pairs, |pairs| filter.test(pairs))?);
+        }
         if self.state.chooses {
             self.choose(passes.take().as_deref())?;
         }
         if self.wants_gaps {
             let mut passes = passes.iter().flatten();
-            let gaps = self.for_each_pair(gaps)?;
-            self.tally
-                .gaps
-                .extend(gaps.into_iter().filter(|_| passes.next() != Some(&false)));
+            let gaps = self.for_each(self.pairs(false), |pairs| gap_ticks(pairs, &self.join))?;
+            let passing = gaps.into_iter().filter(|_| passes.next() != Some(&false));
+            self.tally.gaps.extend(passing.flatten());
         }
         if self.wants_late_rows && !self.outcomes.only_pairs() {
             self.list_rejected();
@@ -339,27 +341,45 @@ impl Engine {
             .state
             .aggregate(&self.batching, &self.memory.allowance)?;
         self.statuses.count_windows(counts, &mut self.tally);
-        let returned = self.statuses.assign(
-            &self.outcomes,
-            passes.as_deref(),
-            &mut self.state.stores,
-            &mut self.tally,
-        );
-        let returns_singles = Side::BOTH
-            .into_iter()
-            .any(|side| self.join.spec.how.keeps_single(side));
-        let returned = if returns_singles {
-            Ungathered::new(returned)
-        } else {
-            Ungathered::pairs(returned)
-        };
-        self.returned = match self.join.spec.candidates {
-            Some(_) => {
-                returned.with_candidates(self.statuses.candidates(&self.outcomes, &mut self.tally))
-            }
-            None => returned,
-        };
+        self.returned = self.assign_statuses(passes.as_deref());
         Ok(())
+    }
+
+    /// Returns the outcomes that go into the output.
+    fn assign_statuses(&mut self, passes: Option<&[bool]>) -> Ungathered {
+        let Self {
+            join,
+            outcomes,
+            statuses,
+            state,
+            tally,
+            ..
+        } = self;
+        if let RuleSpec::Lookups { .. } = join.rule {
+            let horizons = join.spec.horizons.len().max(1);
+            return statuses.assign_by_horizon(
+                outcomes,
+                horizons,
+                passes,
+                &mut state.stores,
+                tally,
+            );
+        }
+        let returned = statuses.assign(outcomes, passes, &mut state.stores, tally);
+        let returned = match Side::BOTH
+            .into_iter()
+            .any(|side| join.spec.how.keeps_single(side))
+        {
+            true => Ungathered::new(returned),
+            false => Ungathered::pairs(returned),
+        };
+        match join.spec.candidates {
+            Some(_) => returned.with_details(Details {
+                candidates: statuses.candidates(outcomes, tally),
+                ..Details::default()
+            }),
+            None => returned,
+        }
     }
 
     /// Only candidates are ranked, so a rank can rely on the condition.
@@ -368,11 +388,11 @@ impl Engine {
         if let Some(rank) = &self.rank {
             let mut candidates = self.outcomes.as_slice().to_vec();
             verdicts.keep_passing(&mut candidates);
-            parts = self
-                .batching
-                .map_pairs(candidates, &self.state.stores, |pairs| {
-                    sortable(rank.evaluate(pairs)?)
-                })?;
+            parts = self.batching.map_pairs(
+                Ungathered::pairs(candidates),
+                &self.state.stores,
+                |pairs| sortable(rank.evaluate(pairs)?),
+            )?;
         }
         let ranks: Vec<_> = parts.iter().flatten().map(|rank| rank.data()).collect();
         self.state.driver.choose(
@@ -385,14 +405,23 @@ impl Engine {
         Ok(())
     }
 
-    fn for_each_pair<T: Clone>(
-        &self,
-        compute: impl Fn(&Gather) -> Result<Vec<T>>,
-    ) -> Result<Vec<T>> {
+    /// Those among the outcomes. A pair that is only proposed has no horizon yet.
+    fn pairs(&self, are_proposed: bool) -> Ungathered {
+        if self.join.horizons.is_some() && !are_proposed {
+            return pairs_by_horizon(&self.outcomes, self.join.spec.horizons.len());
+        }
         let mut pairs = self.outcomes.as_slice().to_vec();
         if !self.outcomes.only_pairs() {
             pairs.retain(|outcome| outcome.is_pair());
         }
+        Ungathered::pairs(pairs)
+    }
+
+    fn for_each<T: Clone>(
+        &self,
+        pairs: Ungathered,
+        compute: impl Fn(&Gather) -> Result<Vec<T>>,
+    ) -> Result<Vec<T>> {
         Ok(self
             .batching
             .map_pairs(pairs, &self.state.stores, compute)?
@@ -407,13 +436,10 @@ impl Engine {
                         .single()
                         .is_some_and(|single| single.side == side && single.status == reason)
                 };
-                let rows = self
-                    .outcomes
-                    .as_slice()
-                    .iter()
-                    .copied()
-                    .filter(is_wanted)
-                    .collect();
+                let mut rows =
+                    Vec::from_iter(self.outcomes.as_slice().iter().copied().filter(is_wanted));
+                // A row has an outcome for each horizon.
+                rows.dedup();
                 self.rejected.push_back(Rejected {
                     side,
                     reason,
@@ -422,15 +448,4 @@ impl Engine {
             }
         }
     }
-}
-
-fn gaps(pairs: &Gather) -> Result<Vec<i128>> {
-    let ticks = PerSide::try_from_fn(|side| pairs.ticks(side, ColumnRole::Tick))?;
-    Ok(ticks
-        .a
-        .values()
-        .iter()
-        .zip(ticks.b.values())
-        .map(|(a, b)| i128::from(*b) - i128::from(*a))
-        .collect())
 }

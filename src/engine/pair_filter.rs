@@ -15,7 +15,7 @@ use super::inputs::layout::{ColumnRole, Extras};
 use super::results::gather::Gather;
 use crate::columnar::{stretches, strict_cast};
 use crate::definition::TypedJoin;
-use crate::joiner::Stretch;
+use crate::joiner::{Stretch, saturated};
 use crate::spec::{PerSide, Side};
 
 pub(super) struct PairFilter {
@@ -45,13 +45,11 @@ impl PairFilter {
     pub fn test(&self, pairs: &Gather) -> Result<Vec<bool>> {
         let mut passes = vec![true; pairs.outcomes.len()];
         if self.join.spec.ends_versions() {
-            let ticks = pairs.ticks(Side::A, ColumnRole::Tick)?;
+            let times = pairs.moved_times(self.join.horizons.as_deref())?;
             let ends = pairs.ticks(Side::B, ColumnRole::End)?;
-            passes = ticks
-                .values()
-                .iter()
-                .zip(&ends)
-                .map(|(tick, end)| end.is_none_or(|end| *tick < end))
+            // A deleted version ends at the least tick, and a horizon may move a row to before that.
+            passes = (times.into_iter().flatten().map(saturated).zip(&ends))
+                .map(|(tick, end)| end.is_none_or(|end| tick < end))
                 .collect();
         }
 

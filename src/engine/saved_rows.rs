@@ -75,7 +75,7 @@ impl HeldRows {
                 .map(|held| Outcome::alone(side, held.row, Status::Unmatched));
             let selection = Selection {
                 outcomes: Arc::new(outcomes.collect()),
-                candidates: Arc::default(),
+                details: Arc::default(),
                 calls: None,
                 range: 0..held.len(),
                 bytes: 0,

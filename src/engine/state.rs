@@ -66,6 +66,9 @@ impl JoinState {
             .transpose()?;
         let settings = Settings {
             how: join.spec.how,
+            horizons: join.horizons.clone().map(|horizons| horizons as _),
+            interpolates: !join.spec.interpolate.is_empty(),
+            has_condition: join.spec.condition.is_some(),
             is_resumable: extras.held_rows,
             b_has_ends: join.ends.b.is_some(),
             reads: aggregator
@@ -110,7 +113,7 @@ impl JoinState {
             .flatten();
         Ok(Self {
             aggregator,
-            chooses: choosing.is_some(),
+            chooses: choosing.is_some() || (join.horizons.is_some() && settings.has_condition),
             driver: choosing.unwrap_or_else(|| driver_for(join.rule, settings)),
             keys: KeyIds::with_seed(seed),
             stores: PerSide::from_fn(store),
@@ -183,6 +186,11 @@ impl JoinState {
 
     pub fn has_rows_to_feed(&self) -> bool {
         self.admitted.iter().any(|admitted| admitted.rows.is_some())
+    }
+
+    /// Whether the rule shows every row that is still needed.
+    pub fn can_be_swept(&self) -> bool {
+        !self.has_rows_to_feed() && !self.driver.has_backlog()
     }
 
     /// Gives the rule admitted rows, until they are used up or `out` holds `enough`.
@@ -284,7 +292,7 @@ impl JoinState {
     /// that come and go are cheaper kept than numbered again.
     pub fn sweep(&mut self, spare_keys: usize, tally: &mut Tally) -> Result<()> {
         debug_assert!(
-            !self.has_rows_to_feed(),
+            self.can_be_swept(),
             "it would free rows that the rule is still to get"
         );
         let Self {

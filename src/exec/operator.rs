@@ -24,7 +24,7 @@ use super::watch::Watch;
 use crate::definition::{InputNames, JoinDefinition, Scope, TypedJoin};
 use crate::engine::LateEventHandler;
 use crate::expression::Functions;
-use crate::spec::{Direction, JoinKind, JoinOptions, PerSide, RuleSpec, Side};
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 type Plan = Arc<dyn ExecutionPlan>;
 
@@ -161,16 +161,11 @@ impl TimeJoinExec {
         )?);
         let inputs = PerSide::try_from_fn(|side| input(&plans[side], side, &typed, config.mode))?;
 
-        if let RuleSpec::Temporal {
-            direction,
-            tolerance: None,
-            ..
-        } = typed.rule
-            && direction != Direction::Backward
+        if let Some(option) = typed.spec.waits_without_limit()
             && inputs.iter().any(|input| input.mode.live)
         {
             return plan_err!(
-                "on unbounded input, `direction` {direction} needs a `tolerance`, or a row could wait for ever"
+                "on unbounded input, {option} needs a `tolerance`, or a row could wait for ever"
             );
         }
         Ok(Self {

@@ -39,7 +39,12 @@ pub(super) async fn run_in_order(
     let mut order = None;
     if let Positions::Listed(_) = positions[0] {
         let lists = positions.map(Positions::into_list);
-        order = permutation(&lists[0], &lists[1], rows_of_a).map(Int64Array::from);
+        // A row's horizons come in the order in which they were given, and stay so.
+        let partners = match join.typed.horizons {
+            Some(_) => &[][..],
+            None => &lists[1],
+        };
+        order = permutation(&lists[0], partners, rows_of_a).map(Int64Array::from);
         positions = lists.map(|list| match order.as_ref().filter(|_| !list.is_empty()) {
             Some(order) => Positions::of(
                 order
@@ -105,7 +110,7 @@ fn permutation(a: &[i64], b: &[i64], rows_of_a: usize) -> Option<Vec<i64>> {
 
     let mut start = 0;
     for end in next.into_iter().take(rows_of_a + 1) {
-        order[start..end].sort_unstable_by_key(|row| partner(*row as usize));
+        order[start..end].sort_unstable_by_key(|row| (partner(*row as usize), *row));
         start = end;
     }
     Some(order)

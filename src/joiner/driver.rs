@@ -34,7 +34,13 @@ pub(crate) trait Driver: Send {
     /// No row earlier than `time` is still to come; with `None`, no row at all.
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes);
 
-    /// Among candidates, `feed` and `advance` only propose pairs, and this must follow each of them.
+    /// Whether it has decided more than it has put into the outcomes. `visit` may not show those rows.
+    fn has_backlog(&self) -> bool;
+
+    /// Puts some of that into them.
+    fn work_off(&mut self, out: &mut Outcomes);
+
+    /// Among candidates, `feed`, `advance` and `work_off` only propose pairs, and this must follow each of them.
     /// It puts the decisions in their place.
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes);
 
@@ -133,6 +139,14 @@ impl<M: Rule> Driver for Merging<M> {
 
     fn advance(&mut self, time: Option<i64>, out: &mut Outcomes) {
         self.rule.advance(time.map_or(END_OF_TIME, i128::from), out);
+    }
+
+    fn has_backlog(&self) -> bool {
+        self.rule.has_backlog()
+    }
+
+    fn work_off(&mut self, out: &mut Outcomes) {
+        self.rule.work_off(out);
     }
 
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {

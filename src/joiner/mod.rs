@@ -52,7 +52,8 @@ pub(crate) use self::exact_bounds::ExactBounds;
 use self::ranges::{Aggregated, Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
-use self::temporal::{Backward, Lookahead, Search};
+pub(crate) use self::temporal::Horizons;
+use self::temporal::{Backward, Lookahead, Lookup, Lookups, Search};
 use self::window::{ClosestFirst, Delayed, Nearest, RowOrder, Waiting};
 use crate::spec::{Bounds, Direction, How, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
@@ -65,6 +66,9 @@ pub(crate) struct Settings {
     pub calendar: Option<Arc<dyn Calendar>>,
     /// For calendar lengths.
     pub exact_bounds: Option<Arc<dyn ExactBounds>>,
+    pub horizons: Option<Arc<dyn Horizons>>,
+    pub interpolates: bool,
+    pub has_condition: bool,
     pub how: How,
     pub b_has_ends: bool,
     /// What any aggregates read of the rows of B.
@@ -96,7 +100,7 @@ fn around_zero<R: Rule + 'static>(
     }
 }
 
-/// Picks the code for a rule that chooses among candidates. `None` if it takes every pair.
+/// Picks the code for a rule that chooses among candidates. `None` if it is the same as without them.
 pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
     let scope = |bounds| Scope {
         bounds,
@@ -123,22 +127,17 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
             strict,
             tolerance,
         } => {
-            let (least, most) = (i128::from(strict), tolerance.unwrap_or(LONGEST_TICKS));
-            let (lower, upper) = match direction {
-                Direction::Backward => (-most, -least),
-                Direction::Forward => (least, most),
-                Direction::Nearest => (-most, most),
-            };
             let scope = Scope {
                 skips_equal_times: strict,
                 b_outlasts_a: true,
-                ..scope(Bounds { lower, upper })
+                ..scope(Bounds::of_versions(direction, strict, tolerance))
             };
             driving(Choosing::new(scope, BestVersion::default()), spec)
         }
         RuleSpec::Interval { .. }
         | RuleSpec::Overlap { .. }
         | RuleSpec::Tumbling { .. }
+        | RuleSpec::Lookups { .. }
         | RuleSpec::Aggregate { .. }
         | RuleSpec::RangeAggregate { .. } => {
             return None;
@@ -154,6 +153,9 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         existence_only,
         calendar,
         exact_bounds,
+        horizons,
+        interpolates,
+        has_condition,
         how,
         b_has_ends,
         reads,
@@ -214,6 +216,25 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                     tolerance,
                     exact_bounds,
                 }),
+                spec,
+            )
+        }
+        RuleSpec::Lookups {
+            direction,
+            strict,
+            tolerance,
+            moves,
+        } => {
+            let lookup = Lookup {
+                direction,
+                interpolates,
+                strict,
+                // No horizon is longer, so this reaches any version from any moved time.
+                tolerance: tolerance.unwrap_or(2 * LONGEST_TICKS),
+                exact_bounds,
+            };
+            driving(
+                Lookups::new(lookup, horizons, moves.lower, has_condition),
                 spec,
             )
         }

@@ -90,6 +90,8 @@ pub(crate) struct Outcomes {
     singles: usize,
     /// For each outcome, the candidates of its rows. Only a window join among candidates fills it.
     candidates: Vec<PerSide<u32>>,
+    /// For each pair of an interpolation, its row of A with the version at the other end of the line.
+    next_versions: Vec<Outcome>,
     /// The sides whose rows are reported when their time is up. Rules run faster without.
     reported: PerSide<bool>,
 }
@@ -150,6 +152,16 @@ impl Outcomes {
         self.len = 0;
         self.singles = 0;
         self.candidates.clear();
+        self.next_versions.clear();
+    }
+
+    pub fn next_versions(&self) -> &[Outcome] {
+        &self.next_versions
+    }
+
+    #[inline]
+    pub(super) fn note_next_version(&mut self, row_of_a: RowRef, version: RowRef) {
+        self.next_versions.push(Outcome([row_of_a, version]));
     }
 
     pub fn candidates(&self) -> &[PerSide<u32>] {

@@ -48,6 +48,14 @@ pub(super) trait Rule: Send {
     /// No row earlier than `time` is still to come.
     fn advance(&mut self, time: i128, out: &mut Outcomes);
 
+    /// Whether it has decided more than it has put into the outcomes.
+    fn has_backlog(&self) -> bool {
+        false
+    }
+
+    /// Puts some of that into them.
+    fn work_off(&mut self, _out: &mut Outcomes) {}
+
     /// For a rule that has only proposed the pairs in `out`: puts its decisions in their place.
     fn choose(&mut self, _verdicts: Verdicts, _out: &mut Outcomes) {}
 

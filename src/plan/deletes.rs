@@ -38,6 +38,12 @@ pub(super) fn with_deletes_of(
     if !is_default || !reads_changes(b) {
         return Ok(options);
     }
+    if options.has("interpolate") {
+        return plan_err!(
+            "`interpolate` would draw its lines through the deletes of a change log: write the versions that you \
+             want to a file, and join that"
+        );
+    }
     if only_column(b, CDC_DELETED).is_some() {
         return Ok(options.deleted(CDC_DELETED));
     }

@@ -30,6 +30,8 @@ pub(crate) enum OptionError {
     NotOneValue(String),
     #[error("`{0}` takes two values, one for A and one for B")]
     NotTwoValues(String),
+    #[error("`{0}` takes from 1 to {1} lengths, such as 1s and 1m")]
+    NoList(String, usize),
 
     #[error("the {0} join needs `within`, or both `lower` and `upper`")]
     NoBounds(String),
@@ -97,4 +99,6 @@ pub(crate) enum OptionError {
         "the aggregate join returns each row of A at most once, so `how` is left or inner, not {0}"
     )]
     HowOfAggregate(How),
+    #[error("with `horizons`, `how` is inner or left, not {0}")]
+    HowOfHorizons(How),
 }

@@ -20,6 +20,8 @@ mod wire;
 
 pub(crate) use edition::Edition;
 pub(crate) use error::OptionError;
+#[cfg(feature = "datafusion")]
+pub(crate) use option_types::Listed;
 pub use option_types::{OptionInfo, Takes};
 pub use options::JoinOptions;
 pub(crate) use rule::{Bounds, LONGEST_TICKS, RuleSpec};

@@ -3,7 +3,7 @@
 //! Each entry in the table of options names one of these. So all lengths, say, are parsed by the same code and fail
 //! with the same words, whichever option or front end they come from.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::marker::PhantomData;
 use std::time::Duration;
 
@@ -234,6 +234,55 @@ fn not_negative(amount: Amount) -> Result<Amount, ValueProblem> {
     }
 }
 
+/// One of a list of lengths.
+#[derive(Debug, Clone)]
+pub(crate) struct Listed {
+    /// As it was typed, which the output shows.
+    pub text: String,
+    pub length: Amount,
+}
+
+/// The items of a list, which may be given one by one, or with commas between them.
+pub(super) fn items_in(texts: &[String]) -> impl Iterator<Item = &str> {
+    texts.iter().flat_map(|list| list.split(',')).map(str::trim)
+}
+
+/// Each length adds to the work for every row, so a list that was made by mistake must not run for ever.
+const MOST_LENGTHS: usize = 10_000;
+
+/// Different lengths of a type. The list is empty only if the option was not given.
+pub(crate) struct ListOf<T>(PhantomData<T>);
+
+impl<T: OptionType<Value = Option<Amount>>> OptionType for ListOf<T> {
+    type Value = Vec<Listed>;
+    const TAKES: Takes = Takes::Many("LENGTHS");
+    const IS_ON_TIME_AXIS: bool = true;
+
+    fn parse(Given { name, texts }: Given) -> Result<Self::Value, OptionError> {
+        let Some(texts) = texts else {
+            return Ok(Vec::new());
+        };
+        if !(1..=MOST_LENGTHS).contains(&items_in(texts).count()) {
+            return Err(OptionError::NoList(name.to_owned(), MOST_LENGTHS));
+        }
+        let (mut list, mut seen) = (Vec::new(), HashSet::new());
+        for text in items_in(texts).map(str::to_owned) {
+            let texts = Some(std::slice::from_ref(&text));
+            let length = T::parse(Given { name, texts })?.filter(|own| !own.is_zero());
+            let length = length.unwrap_or(Amount::ZERO);
+            if !seen.insert(length) {
+                return Err(OptionError::BadValue {
+                    name: name.to_owned(),
+                    text,
+                    problem: ValueProblem::Repeated,
+                });
+            }
+            list.push(Listed { text, length });
+        }
+        Ok(list)
+    }
+}
+
 /// A set of dates, which are read once the join has a calendar.
 pub(crate) struct Dates;
 
@@ -242,9 +291,7 @@ impl OptionType for Dates {
     const TAKES: Takes = Takes::Many("DATES");
 
     fn parse(given: Given) -> Result<Self::Value, OptionError> {
-        let lists = given.texts.unwrap_or_default().iter();
-        let dates = lists.flat_map(|list| list.split(',')).map(str::trim);
-        Ok(dates
+        Ok(items_in(given.texts.unwrap_or_default())
             .filter(|date| !date.is_empty())
             .map(str::to_owned)
             .collect())

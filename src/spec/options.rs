@@ -32,8 +32,8 @@ impl JoinOptions {
         Self::default()
     }
 
-    /// Sets an option by its name in SQL, from text as the command line has it. Only `key`,
-    /// `aggregates`, `holidays` and `suffixes` take several values.
+    /// Sets an option by its name in SQL, from text as the command line has it. Only an option
+    /// that is a list, such as `key` or `horizons`, takes several values.
     pub fn set(self, name: &str, values: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.with(name, values.into_iter().map(Into::into).collect())
     }

@@ -38,6 +38,25 @@ impl Bounds {
         }
     }
 
+    /// The narrowest bounds that hold both.
+    pub fn hull(self, other: Self) -> Self {
+        Self {
+            lower: self.lower.min(other.lower),
+            upper: self.upper.max(other.upper),
+        }
+    }
+
+    /// Those of a temporal join.
+    pub fn of_versions(direction: Direction, strict: bool, tolerance: Option<i128>) -> Self {
+        let (least, most) = (i128::from(strict), tolerance.unwrap_or(LONGEST_TICKS));
+        let (lower, upper) = match direction {
+            Direction::Backward => (-most, -least),
+            Direction::Forward => (least, most),
+            Direction::Nearest => (-most, most),
+        };
+        Self { lower, upper }
+    }
+
     /// The greatest distance between the times of a pair.
     pub fn widest(self) -> i128 {
         self.lower.abs().max(self.upper.abs())
@@ -65,6 +84,15 @@ pub(crate) enum RuleSpec<Length = i128> {
         strict: bool,
         tolerance: Option<Length>,
     },
+    /// The temporal join where a row of A takes several versions: under `horizons`, and to `interpolate`.
+    Lookups {
+        /// `Nearest` for an interpolation, which looks as far.
+        direction: Direction,
+        strict: bool,
+        tolerance: Option<Length>,
+        /// The least and the most that a row is moved by.
+        moves: Bounds<Length>,
+    },
     Tumbling {
         size: Length,
         offset: Length,
@@ -88,6 +116,13 @@ impl JoinSpec {
     /// Whether the rows of some side are ranges.
     pub fn has_ends(&self) -> bool {
         self.sides.iter().any(|side| side.end.is_some())
+    }
+
+    /// The calendar lengths that are counted from the time of A.
+    pub fn calendar_lengths(&self) -> impl Iterator<Item = Amount> {
+        let single = [self.within, self.lower, self.upper, self.tolerance];
+        let listed = self.horizons.iter().map(|own| own.length);
+        (single.into_iter().flatten().chain(listed)).filter(|length| length.is_calendar())
     }
 
     /// The bounds on `tB - tA`, if they depend on the calendar. The rule then has fixed bounds that are wide enough for
@@ -121,6 +156,21 @@ impl RuleSpec<Amount> {
             JoinKind::Interval => Self::Interval {
                 bounds: bounds_of(spec)?,
             },
+            JoinKind::Temporal if !spec.horizons.is_empty() || !spec.interpolate.is_empty() => {
+                Self::Lookups {
+                    direction: match spec.interpolate.is_empty() {
+                        true => spec.direction,
+                        false => Direction::Nearest,
+                    },
+                    strict: spec.strict,
+                    tolerance: spec.tolerance,
+                    // Which horizons are the outermost is known only in ticks.
+                    moves: Bounds {
+                        lower: Amount::ZERO,
+                        upper: Amount::ZERO,
+                    },
+                }
+            }
             JoinKind::Temporal => Self::Temporal {
                 direction: spec.direction,
                 strict: spec.strict,
@@ -182,6 +232,7 @@ impl RuleSpec<Amount> {
             (lower, upper) if lower > upper => Err(OptionError::CrossedBounds),
             (lower, upper) => Ok(Bounds { lower, upper }),
         };
+        let either_way = |length: Amount| ticks(length).max(-least(length.negated()));
         Ok(match self {
             Self::Window {
                 bounds,
@@ -205,7 +256,18 @@ impl RuleSpec<Amount> {
             } => RuleSpec::Temporal {
                 direction,
                 strict,
-                tolerance: tolerance.map(|length| ticks(length).max(-least(length.negated()))),
+                tolerance: tolerance.map(either_way),
+            },
+            Self::Lookups {
+                direction,
+                strict,
+                tolerance,
+                moves,
+            } => RuleSpec::Lookups {
+                direction,
+                strict,
+                tolerance: tolerance.map(either_way),
+                moves: both(moves)?,
             },
             Self::Tumbling {
                 size,
@@ -267,17 +329,19 @@ impl RuleSpec {
                 direction: Direction::Nearest,
                 ..
             }
+            | Self::Lookups { .. }
             | Self::Aggregate { .. }
             | Self::RangeAggregate { .. } => Side::B,
             _ => Side::A,
         }
     }
 
-    /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one.
+    /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one. The pairs that
+    /// `horizons` gives a row of A are decided together, and count as one.
     pub fn reuses(self, side: Side) -> bool {
         match self {
             Self::Window { .. } | Self::Aggregate { .. } | Self::RangeAggregate { .. } => false,
-            Self::Temporal { .. } => side == Side::B,
+            Self::Temporal { .. } | Self::Lookups { .. } => side == Side::B,
             Self::Interval { .. } | Self::Overlap { .. } | Self::Tumbling { .. } => true,
         }
     }
@@ -300,7 +364,9 @@ impl RuleSpec {
             Self::Window { bounds, .. } | Self::Interval { bounds } => {
                 bounds.seen_from(side).upper <= 0
             }
-            Self::Temporal { direction, .. } => direction == Direction::Backward && side == Side::A,
+            Self::Temporal { direction, .. } | Self::Lookups { direction, .. } => {
+                direction == Direction::Backward && side == Side::A
+            }
             Self::Aggregate { .. } => side == Side::A,
         }
     }
@@ -315,7 +381,23 @@ impl RuleSpec {
                 },
                 _,
             )
-            | (Self::Overlap { .. } | Self::RangeAggregate { .. }, _) => None,
+            | (Self::Overlap { .. } | Self::RangeAggregate { .. }, _)
+            | (Self::Lookups { .. }, Side::B) => None,
+            // A row that cannot match leaves at once, while the others wait for their last horizon.
+            (
+                Self::Lookups {
+                    direction: Direction::Backward,
+                    moves,
+                    ..
+                },
+                Side::A,
+            ) => Some(moves.upper.max(0)),
+            (
+                Self::Lookups {
+                    tolerance, moves, ..
+                },
+                Side::A,
+            ) => tolerance.map(|ticks| (moves.upper + ticks).max(0)),
             (
                 Self::Window {
                     bounds,

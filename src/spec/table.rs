@@ -107,6 +107,12 @@ option_table! {
     valid_to: Column, for Temporal;
     /// The column of B that is true for a version that deletes its key.
     deleted: Column, for Temporal;
+    /// Lengths by which each row of A is moved, such as -1s,0s,5s, as for markouts. The row is joined once for
+    /// each, and a column `horizon` says which. It keeps its own time, and is matched if any horizon is.
+    horizons: ListOf<CalendarLength>, for Temporal;
+    /// Numeric columns of B, which are read off the straight line between the versions before and after the row.
+    /// They come out as floats. A row pairs only if it lies on a version or between two, each within `tolerance`.
+    interpolate: Columns, for Temporal;
 
     /// The length of a window, which can be months or years, as in "3mo". It is required.
     size: CalendarLength, for Tumbling;

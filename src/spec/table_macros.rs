@@ -29,6 +29,12 @@ macro_rules! setter {
             self.set(stringify!($name), dates.into_iter().map(|date| date.to_string()))
         }
     };
+    ($(#[$doc:meta])+ $name:ident: ListOf<$length:ty>) => {
+        $(#[$doc])+
+        pub fn $name(self, lengths: impl IntoIterator<Item = impl Into<Span>>) -> Self {
+            self.set(stringify!($name), lengths.into_iter().map(|length| length.into().0))
+        }
+    };
     ($(#[$doc:meta])+ $name:ident: Suffixes) => {
         $(#[$doc])+
         pub fn $name(self, a: impl Into<String>, b: impl Into<String>) -> Self {

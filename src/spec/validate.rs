@@ -4,7 +4,7 @@
 //! What depends on the inputs' columns is checked in `definition`.
 
 use super::error::OptionError;
-use super::option_types::{CalendarLength, OptionType, Sql, SqlItems};
+use super::option_types::{OptionType, Sql, SqlItems, items_in};
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
 use super::side::Side;
@@ -31,6 +31,7 @@ impl JoinOptions {
         self.check_ends(&spec)?;
         RuleSpec::of(&spec)?;
         check_aggregates(&spec)?;
+        self.check_lookups(&spec)?;
         self.check_order(&spec)?;
         self.check_candidates(&spec)?;
         self.check_clashes(&spec)?;
@@ -57,11 +58,9 @@ impl JoinOptions {
         let is_length =
             |name: &&String| JoinOption::named(name).is_some_and(|option| option.is_on_time_axis);
         let names = self.values.keys().filter(is_length);
-        names.filter_map(|name| {
-            Some((
-                name.as_str(),
-                CalendarLength::parse(self.given(name)).ok()??,
-            ))
+        names.flat_map(|name| {
+            let lengths = items_in(&self.values[name]).flat_map(Amount::parse_with_calendar);
+            lengths.map(|length| (name.as_str(), length))
         })
     }
 
@@ -94,6 +93,24 @@ impl JoinOptions {
             _ => return Ok(()),
         };
         Err(OptionError::NeedsEnd(option.to_owned(), "end".to_owned()))
+    }
+
+    /// An option that is given its default is no clash, since Python always passes those.
+    fn check_lookups(&self, spec: &JoinSpec) -> Result<(), OptionError> {
+        if !spec.horizons.is_empty() && !matches!(spec.how, How::Inner | How::Left) {
+            return Err(OptionError::HowOfHorizons(spec.how));
+        }
+        let other = match () {
+            _ if spec.interpolate.is_empty() => return Ok(()),
+            _ if spec.direction != Direction::Backward => "`direction`, as it looks both ways",
+            _ if spec.strict => "`strict`",
+            _ if spec.condition.is_some() => "`condition`",
+            _ if spec.valid_to.is_some() => "`valid_to`",
+            _ if spec.deleted.is_some() => "`deleted`",
+            _ => return Ok(()),
+        };
+        let option = "interpolate";
+        Err(OptionError::Clash { option, other })
     }
 
     fn check_order(&self, spec: &JoinSpec) -> Result<(), OptionError> {
@@ -217,6 +234,16 @@ impl JoinSpec {
     /// Whether a version can end before the next one comes.
     pub fn ends_versions(&self) -> bool {
         self.valid_to.is_some() || self.deleted.is_some()
+    }
+
+    /// The option under which a row of A could wait for ever for a later version, as messages name it.
+    pub fn waits_without_limit(&self) -> Option<String> {
+        match self.direction {
+            _ if self.tolerance.is_some() => None,
+            _ if !self.interpolate.is_empty() => Some("`interpolate`".to_owned()),
+            Direction::Backward => None,
+            ahead => Some(format!("`direction` {ahead}")),
+        }
     }
 
     /// Whether rows pair only as candidates, of which a rule must know all.

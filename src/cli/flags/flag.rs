@@ -73,7 +73,7 @@ impl Flag {
             Takes::Many(value) => arg
                 .value_name(value)
                 .action(ArgAction::Append)
-                .allow_hyphen_values(value == "SQL"),
+                .allow_hyphen_values(matches!(value, "LENGTHS" | "SQL")),
         }
     }
 }

@@ -124,6 +124,13 @@ fn join_options(matches: &ArgMatches) -> Result<JoinOptions> {
         for name in for_one_side.chain([info.name.to_owned()]) {
             let values = match info.takes {
                 Takes::Nothing => Vec::from_iter(is_set(matches, &dashed(&name)).then_some("true")),
+                _ if name == "interpolate" => {
+                    let lists = texts(matches, &name).into_iter();
+                    lists
+                        .flat_map(|list| list.split(','))
+                        .map(str::trim)
+                        .collect()
+                }
                 _ => texts(matches, &dashed(&name)),
             };
             if !values.is_empty() {

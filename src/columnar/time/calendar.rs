@@ -4,6 +4,8 @@
 //! length also has an *extent*: the least and the most that it can be. The rules work with those, and
 //! [`CalendarBounds`] has the exact test.
 
+use std::sync::Arc;
+
 use super::business_days::BusinessDays;
 use super::months::{days_in_months, months_later};
 use super::scale::TimeScale;
@@ -13,9 +15,18 @@ use crate::spec::{Amount, Bounds, CalendarSteps, LONGEST_TICKS};
 
 /// A length with its fixed part in ticks.
 #[derive(Debug, Clone, Copy)]
-struct Shift {
-    steps: CalendarSteps,
-    ticks: i128,
+pub(super) struct Shift {
+    pub steps: CalendarSteps,
+    pub ticks: i128,
+}
+
+impl Shift {
+    pub fn of(length: Amount, scale: &TimeScale) -> Self {
+        Self {
+            steps: length.steps,
+            ticks: scale.length(length),
+        }
+    }
 }
 
 #[derive(Debug)]
@@ -59,7 +70,7 @@ impl LocalCalendar {
         }
     }
 
-    fn moved(&self, time: i128, Shift { steps, ticks }: Shift) -> i128 {
+    pub(super) fn moved(&self, time: i128, Shift { steps, ticks }: Shift) -> i128 {
         if steps == CalendarSteps::NONE {
             return time + ticks;
         }
@@ -95,22 +106,18 @@ impl LocalCalendar {
 /// `lower <= tB - tA <= upper`, where either is a calendar length.
 #[derive(Debug)]
 pub(crate) struct CalendarBounds {
-    pub calendar: LocalCalendar,
+    calendar: Arc<LocalCalendar>,
     shifts: Bounds<Shift>,
     /// A distance between these is within the bounds from any time.
     always: Bounds,
 }
 
 impl CalendarBounds {
-    pub fn new(calendar: LocalCalendar, bounds: Bounds<Amount>, scale: &TimeScale) -> Self {
-        let shift = |length: Amount| Shift {
-            steps: length.steps,
-            ticks: scale.length(length),
-        };
+    pub fn new(calendar: Arc<LocalCalendar>, bounds: Bounds<Amount>, scale: &TimeScale) -> Self {
         Self {
             shifts: Bounds {
-                lower: shift(bounds.lower),
-                upper: shift(bounds.upper),
+                lower: Shift::of(bounds.lower, scale),
+                upper: Shift::of(bounds.upper, scale),
             },
             always: Bounds {
                 lower: calendar.extent(bounds.lower, scale).upper,

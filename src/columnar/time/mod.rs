@@ -6,6 +6,7 @@
 
 pub(super) mod business_days;
 pub(super) mod calendar;
+pub(super) mod horizons;
 pub(super) mod local_days;
 mod months;
 pub(super) mod range_ends;

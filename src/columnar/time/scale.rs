@@ -143,6 +143,8 @@ pub(crate) struct TimeScale {
     pub(crate) ends: PerSide<Option<TimeColumn>>,
     /// A tick is ten to the minus this, of a second or of the columns' own numbers.
     pub(crate) places: i32,
+    /// The places that a gap can have. A length may make the tick finer, but only a horizon does so to a gap.
+    pub(crate) gap_places: i32,
     /// The zone in which points in time are given, if not in the columns' own.
     pub(crate) zone: Option<Arc<str>>,
 }
@@ -157,6 +159,7 @@ impl TimeScale {
             columns,
             ends,
             places: 0,
+            gap_places: 0,
             zone: None,
         };
         for (place, column) in scale.typed().enumerate() {
@@ -164,9 +167,13 @@ impl TimeScale {
             later.try_for_each(|other| column.check_against(other))?;
         }
         scale.places = scale.typed().map(|own| own.places).fold(0, i32::max);
+        scale.gap_places = scale.places.max(scale.unit().unwrap_or(0));
         for (name, length) in lengths {
             scale.check_length(name, length)?;
             scale.places = scale.places.max(scale.placed(length).places);
+            if name == "horizons" {
+                scale.gap_places = scale.gap_places.max(scale.placed(length).places);
+            }
         }
         if !scale.is_numeric() {
             scale.places = (scale.places + 2) / 3 * 3;

@@ -97,15 +97,14 @@ impl TimeScale {
 
     pub fn gap_type(&self) -> DataType {
         match self.is_numeric() {
-            true => self.number_type(self.column_places()),
+            true => self.number_type(self.gap_places),
             false => DataType::Duration(self.arrow_unit()),
         }
     }
 
     pub fn gaps(&self, ticks: Int64Array) -> Result<ArrayRef> {
-        // A length may have made the tick finer than the columns, but their differences are not.
         let places = if self.is_numeric() {
-            self.column_places()
+            self.gap_places
         } else {
             self.places.min(9)
         };
@@ -143,14 +142,6 @@ impl TimeScale {
         point
             .and_then(|point| array_value_to_string(&point, 0).ok())
             .unwrap_or_else(|| tick.to_string())
-    }
-
-    fn column_places(&self) -> i32 {
-        self.typed()
-            .map(|column| column.places)
-            .max()
-            .unwrap_or(0)
-            .max(self.unit().unwrap_or(0))
     }
 
     fn number_type(&self, places: i32) -> DataType {

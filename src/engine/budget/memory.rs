@@ -86,7 +86,7 @@ impl MemoryKeeper {
 
     pub fn make_room(&mut self, state: &mut JoinState, tally: &mut Tally) -> Result<()> {
         // A sweep would drop the rows that the rule has not had yet.
-        if !state.has_rows_to_feed() {
+        if state.can_be_swept() {
             self.sweep(state, tally)?;
         }
         // Without room to spare, every batch would bring another sweep.

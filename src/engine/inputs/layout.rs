@@ -212,7 +212,7 @@ fn gathered<'a>(
                 })
             }
             (Origin::WindowStart | Origin::WindowEnd, _) if stands_alone => Some(ColumnRole::Tick),
-            (Origin::Gap, _) => Some(ColumnRole::Tick),
+            (Origin::Gap | Origin::Interpolated(_), _) => Some(ColumnRole::Tick),
             _ => None,
         });
     let tested = [extras.pair_filter, extras.condition, extras.rank]
@@ -227,6 +227,7 @@ fn gathered<'a>(
     let tested = tested
         .filter(move |column| column.side == side)
         .map(|column| ColumnRole::Input(column.index));
+    let interpolated = join.inputs[side].interpolated.iter();
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
     let reads_ranges = (join.tests_calendar_bounds() && side == Side::B)
         || join.columns.iter().any(|own| own.origin == Origin::Overlap)
@@ -236,6 +237,7 @@ fn gathered<'a>(
     let partner_times = [ColumnRole::Earliest, ColumnRole::Latest].into_iter();
     shown
         .chain(tested)
+        .chain(interpolated.map(|role| ColumnRole::Input(role.column)))
         .chain(range.filter(move |_| reads_ranges))
         .chain(partner_times.filter(move |_| join.tests_calendar_bounds() && side == Side::A))
         .chain(join.spec.ends_versions().then_some(version_end))

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use datafusion::common::Result;
 
-use super::gather::{Gather, Selection};
+use super::gather::{Details, Gather, Selection};
 use crate::columnar::{RowStore, count_fitting};
 use crate::engine::inputs::layout::Layout;
 use crate::joiner::Outcome;
@@ -17,7 +17,7 @@ use crate::spec::{PerSide, Side};
 #[derive(Default)]
 pub(crate) struct Ungathered {
     outcomes: Arc<Vec<Outcome>>,
-    candidates: Arc<Vec<PerSide<u32>>>,
+    details: Arc<Details>,
     taken: usize,
     only_pairs: bool,
 }
@@ -37,9 +37,9 @@ impl Ungathered {
         }
     }
 
-    pub fn with_candidates(self, candidates: Vec<PerSide<u32>>) -> Self {
+    pub fn with_details(self, details: Details) -> Self {
         Self {
-            candidates: Arc::new(candidates),
+            details: Arc::new(details),
             ..self
         }
     }
@@ -60,11 +60,11 @@ impl Batching {
     /// What `compute` makes of each batch of the pairs.
     pub fn map_pairs<T>(
         &self,
-        pairs: Vec<Outcome>,
+        mut pairs: Ungathered,
         stores: &PerSide<RowStore>,
         compute: impl Fn(&Gather) -> Result<T>,
     ) -> Result<Vec<T>> {
-        let (mut pairs, mut parts) = (Ungathered::pairs(pairs), Vec::new());
+        let mut parts = Vec::new();
         while let Some(selection) = self.next(&mut pairs, stores) {
             parts.extend(selection.gather(&compute)?);
         }
@@ -100,10 +100,17 @@ impl Batching {
                 .iter()
                 .map(move |outcome| outcome.row(side))
         };
+        let stored = |side: Side| match rest.details.next_versions.get(range.clone()) {
+            Some(next) => {
+                let both = rows(side).chain(next.iter().map(|outcome| outcome.row(side)));
+                stores[side].snapshot(Vec::from_iter(both).into_iter())
+            }
+            None => stores[side].snapshot(rows(side)),
+        };
         Some(Selection {
-            stored: PerSide::from_fn(|side| stores[side].snapshot(rows(side))),
+            stored: PerSide::from_fn(stored),
             outcomes: Arc::clone(&rest.outcomes),
-            candidates: Arc::clone(&rest.candidates),
+            details: Arc::clone(&rest.details),
             calls: None,
             range,
             only_pairs: rest.only_pairs,

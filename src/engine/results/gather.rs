@@ -12,16 +12,26 @@ use arrow::buffer::{BooleanBuffer, NullBuffer};
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
-use crate::columnar::{RowIndices, StoredRows, batch_of, has_too_many_values};
+use crate::columnar::{Moves, RowIndices, StoredRows, batch_of, has_too_many_values};
 use crate::engine::inputs::layout::{ColumnRole, Layout};
 use crate::joiner::Outcome;
 use crate::spec::{PerSide, Side};
 
+/// What is known of some outcomes besides their rows. Each list has an entry for every outcome, or is empty.
+#[derive(Default)]
+pub(crate) struct Details {
+    /// Of its rows, if they were counted.
+    pub candidates: Vec<PerSide<u32>>,
+    /// Its place in `horizons`.
+    pub horizons: Vec<u32>,
+    /// For an interpolation: the same outcome with the version at the other end of the line.
+    pub next_versions: Vec<Outcome>,
+}
+
 /// A batch's worth of outcomes, with all that it takes to gather them apart from the engine.
 pub(crate) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
-    /// Of each outcome's rows, if they were counted.
-    pub candidates: Arc<Vec<PerSide<u32>>>,
+    pub details: Arc<Details>,
     /// The values of the aggregate functions, for just the outcomes in `range`.
     pub calls: Option<RecordBatch>,
     pub range: Range<usize>,
@@ -44,7 +54,11 @@ impl Selection {
         let mut count = rest.len();
         while !rest.is_empty() {
             count = count.min(rest.len());
-            match build(&Gather::new(self, rest.start..rest.start + count)) {
+            match build(&Gather::new(
+                self,
+                &self.outcomes,
+                rest.start..rest.start + count,
+            )) {
                 Err(error) if count > 1 && has_too_many_values(&error) => count /= 2,
                 part => {
                     parts.push(part?);
@@ -59,7 +73,9 @@ impl Selection {
 pub(crate) struct Gather<'a> {
     selection: &'a Selection,
     pub outcomes: &'a [Outcome],
+    range: Range<usize>,
     pub candidates: &'a [PerSide<u32>],
+    pub horizons: &'a [u32],
     pub calls: Option<RecordBatch>,
     /// Which outcomes have a row of the side, unless all do.
     pub has_row: PerSide<Option<NullBuffer>>,
@@ -67,8 +83,8 @@ pub(crate) struct Gather<'a> {
 }
 
 impl<'a> Gather<'a> {
-    fn new(selection: &'a Selection, range: Range<usize>) -> Self {
-        let outcomes = &selection.outcomes[range.clone()];
+    fn new(selection: &'a Selection, all: &'a [Outcome], range: Range<usize>) -> Self {
+        let (outcomes, details) = (&all[range.clone()], &selection.details);
         let has_row = |side| {
             let has_row = |at: usize| outcomes[at].row(side).is_some();
             let bits = (!selection.only_pairs)
@@ -83,10 +99,33 @@ impl<'a> Gather<'a> {
                 .calls
                 .as_ref()
                 .map(|calls| calls.slice(range.start - selection.range.start, range.len())),
-            candidates: selection.candidates.get(range).unwrap_or_default(),
+            candidates: details.candidates.get(range.clone()).unwrap_or_default(),
+            horizons: details.horizons.get(range.clone()).unwrap_or_default(),
+            range,
             has_row: PerSide::from_fn(has_row),
             indices: PerSide::default(),
         }
+    }
+
+    /// For an interpolation: the same rows of A, with the versions at the other end of the line.
+    pub fn with_next_versions(&self) -> Self {
+        let selection = self.selection;
+        Self::new(
+            selection,
+            &selection.details.next_versions,
+            self.range.clone(),
+        )
+    }
+
+    /// The time of each row of A, moved by its horizon if there are any.
+    pub fn moved_times(&self, horizons: Option<&Moves>) -> Result<Vec<Option<i128>>> {
+        let ticks = self.ticks(Side::A, ColumnRole::Tick)?;
+        Ok(match horizons {
+            Some(all) => (ticks.iter().zip(self.horizons))
+                .map(|(tick, own)| Some(all.moved(tick?, *own as usize)))
+                .collect(),
+            None => ticks.iter().map(|tick| tick.map(i128::from)).collect(),
+        })
     }
 
     /// A column as it travels. It is NULL where an outcome has no row of the side.

@@ -11,15 +11,18 @@ use crate::definition::TypedJoin;
 use crate::engine::inputs::layout::ColumnRole;
 use crate::spec::{PerSide, Side};
 
-/// `tB - tA`. An error calls the column by `name`.
-pub(super) fn gaps(rows: &Gather, join: &TypedJoin, name: &str) -> Result<ArrayRef> {
-    let a = rows.ticks(Side::A, ColumnRole::Tick)?;
+/// `tB - tA` in ticks, from the time to which any horizon has moved A.
+pub(crate) fn gap_ticks(rows: &Gather, join: &TypedJoin) -> Result<Vec<Option<i128>>> {
+    let a = rows.moved_times(join.horizons.as_deref())?;
     let b = rows.ticks(Side::B, ColumnRole::Tick)?;
-    let gaps = a
-        .iter()
-        .zip(&b)
-        .map(|(a, b)| Some(i128::from(b?) - i128::from(a?)));
-    join.scale.gaps(in_64_bits(gaps, name)?)
+    let gaps = a.into_iter().zip(&b);
+    Ok(gaps.map(|(a, b)| Some(i128::from(b?) - a?)).collect())
+}
+
+/// The same as a column, which an error calls by `name`.
+pub(super) fn gaps(rows: &Gather, join: &TypedJoin, name: &str) -> Result<ArrayRef> {
+    join.scale
+        .gaps(in_64_bits(gap_ticks(rows, join)?.into_iter(), name)?)
 }
 
 /// The length that both rows share. It is NULL if neither ends.

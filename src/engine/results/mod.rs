@@ -5,8 +5,10 @@
 
 pub(super) mod batching;
 pub(super) mod gather;
+mod interpolation;
 pub(super) mod late_rows;
 pub(super) mod lengths;
+pub(super) mod lookups;
 pub(super) mod output;
 pub(super) mod statuses;
 pub(super) mod tally;

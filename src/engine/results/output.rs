@@ -1,16 +1,20 @@
 //! Builds the join's output from gathered rows.
 //!
-//! Most columns are copied from an input. The others are computed here: a key from whichever side has a row, the gap,
-//! the overlap, the edges of a window, the aggregates and the status.
+//! Most columns are copied from an input. The others are computed here: a key from whichever side has a row, an
+//! interpolated value, the horizon, the gap, the overlap, the edges of a window, the aggregates and the status.
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
+use arrow::array::{
+    ArrayRef, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray, UInt32Array,
+};
 use arrow::compute::kernels::zip::zip;
+use arrow::compute::take;
 use arrow::datatypes::Int64Type;
 use datafusion::common::{Result, internal_err};
 
 use super::gather::{Gather, Selection};
+use super::interpolation::interpolated;
 use super::lengths::{gaps, in_64_bits, overlaps};
 use super::tally::ByStatus;
 use crate::definition::{Origin, OutputColumn, TypedJoin};
@@ -66,6 +70,19 @@ impl DecidedRows {
                 rows.layout(Side::A)
                     .packed(role, of_either_side(rows, |side| rows.values(side, role))?)
             }
+            Origin::Interpolated(place) => interpolated(
+                rows,
+                &self.join,
+                self.join.inputs.b.interpolated[place].column,
+            ),
+            Origin::Horizon => match &self.join.horizons {
+                Some(all) => Ok(take(
+                    &all.shown,
+                    &UInt32Array::from(rows.horizons.to_vec()),
+                    None,
+                )?),
+                None => internal_err!("the join has no horizons"),
+            },
             Origin::Gap => gaps(rows, &self.join, name),
             Origin::Overlap => overlaps(rows, &self.join, name),
             Origin::WindowStart | Origin::WindowEnd => self.window_edges(rows, *origin, name),

@@ -5,11 +5,13 @@
 
 use super::tally::Tally;
 use crate::columnar::RowStore;
+use crate::definition::TypedJoin;
 use crate::joiner::{Outcome, Outcomes, Single, WindowCounts};
-use crate::spec::{How, PerSide, RuleSpec, Side, Status};
+use crate::spec::{How, PerSide, Side, Status};
 
 pub(crate) struct Statuses {
-    how: How,
+    pub(super) how: How,
+    pub(super) interpolates: bool,
     keeps_singles: PerSide<bool>,
     /// A row of A whose pair fails the filter may still find another.
     a_has_more_chances: bool,
@@ -18,9 +20,11 @@ pub(crate) struct Statuses {
 }
 
 impl Statuses {
-    pub fn new(how: How, rule: RuleSpec) -> Self {
+    pub fn new(join: &TypedJoin) -> Self {
+        let (how, rule) = (join.spec.how, join.rule);
         Self {
             how,
+            interpolates: !join.spec.interpolate.is_empty(),
             keeps_singles: PerSide::from_fn(|side| how.keeps_single(side)),
             a_has_more_chances: rule.reuses(Side::A),
             undecided: PerSide::default(),
@@ -151,7 +155,7 @@ impl Statuses {
 
     /// Says whether the row is returned. One that has been in a pair stays matched, however it leaves.
     #[inline]
-    fn left_alone(
+    pub(super) fn left_alone(
         &mut self,
         single: Single,
         stores: &PerSide<RowStore>,
@@ -164,7 +168,7 @@ impl Statuses {
     }
 
     #[inline]
-    fn count(&mut self, side: Side, status: Status, rows: usize, tally: &mut Tally) {
+    pub(super) fn count(&mut self, side: Side, status: Status, rows: usize, tally: &mut Tally) {
         self.undecided[side] -= rows;
         tally.rows[side][status] += rows;
     }

@@ -17,7 +17,7 @@ use super::shown::Shown;
 use crate::engine::OrderMethod;
 use crate::exec::config::{OperatorConfig, PartitionMode};
 use crate::exec::join_input::{JoinInput, column_at};
-use crate::spec::{Direction, JoinKind, RuleSpec, Side};
+use crate::spec::{JoinKind, JoinSpec, Side};
 
 pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanProperties> {
     let partitioning = match config.mode {
@@ -45,14 +45,9 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
 /// Without a `tolerance`, the newest version of every key that has ever come is kept. So are its
 /// aggregates without a `lower`.
 fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
-    let keeps_every_key = matches!(
-        join.rule,
-        RuleSpec::Temporal {
-            tolerance: None,
-            ..
-        }
-    ) || (join.spec.kind == JoinKind::Aggregate
-        && join.spec.lower.or(join.spec.within).is_none());
+    let keeps_every_key = has_no_tolerance(&join.spec)
+        || (join.spec.kind == JoinKind::Aggregate
+            && join.spec.lower.or(join.spec.within).is_none());
     let grows = |input: &JoinInput| {
         input.plan.boundedness()
             == Boundedness::Unbounded {
@@ -61,6 +56,10 @@ fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
     };
     (keeps_every_key && inputs.b.mode.live && !join.key_parts.is_empty())
         || inputs.iter().any(grows)
+}
+
+fn has_no_tolerance(spec: &JoinSpec) -> bool {
+    spec.kind == JoinKind::Temporal && spec.tolerance.is_none()
 }
 
 fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperties> {
@@ -111,18 +110,15 @@ fn emission(Shown { join, inputs }: Shown, config: &OperatorConfig) -> EmissionT
         input.mode.method == OrderMethod::Sort
             || input.plan.pipeline_behavior() == EmissionType::Final
     };
-    match join.rule {
-        _ if !config.is_being_optimized && inputs.iter().all(comes_at_the_end) => {
-            EmissionType::Final
-        }
+    let spec = &join.spec;
+    if !config.is_being_optimized && inputs.iter().all(comes_at_the_end) {
+        EmissionType::Final
+    } else if spec.waits_without_limit().is_some()
+        || (has_no_tolerance(spec) && spec.how.keeps_single(Side::B))
+    {
         // Some rows wait for as long as the inputs last.
-        RuleSpec::Temporal {
-            tolerance: None,
-            direction,
-            ..
-        } if direction != Direction::Backward || join.spec.how.keeps_single(Side::B) => {
-            EmissionType::Both
-        }
-        _ => EmissionType::Incremental,
+        EmissionType::Both
+    } else {
+        EmissionType::Incremental
     }
 }

@@ -24,6 +24,9 @@ pub(crate) fn statistics(join: &TypedJoin, inputs: &[Arc<Statistics>]) -> Statis
 
 /// As if every row that can have a partner had one, and few had more.
 fn likely_rows(join: &TypedJoin, rows: PerSide<usize>) -> usize {
+    if join.horizons.is_some() {
+        return rows.a.saturating_mul(join.spec.horizons.len());
+    }
     let used_once = Side::BOTH
         .into_iter()
         .filter(|side| !join.rule.reuses(*side));

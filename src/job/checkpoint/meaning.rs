@@ -277,6 +277,11 @@ fn values_in(mut spec: JoinSpec) -> BTreeMap<String, String> {
         .iter()
         .filter_map(|side| side.time_unit.map(TimeUnit::places))
         .max();
+    // The output shows the horizons as they were typed only if one of them follows the calendar.
+    if !spec.horizons.iter().any(|own| own.length.is_calendar()) {
+        spec.horizons.iter_mut().for_each(|own| own.text.clear());
+    }
+    spec.interpolate.sort_unstable();
     for length in [
         &mut spec.lower,
         &mut spec.upper,
@@ -286,6 +291,7 @@ fn values_in(mut spec: JoinSpec) -> BTreeMap<String, String> {
     ]
     .into_iter()
     .flatten()
+    .chain(spec.horizons.iter_mut().map(|own| &mut own.length))
     {
         *length = match unit {
             _ if length.is_zero() => Amount::ZERO,

@@ -23,7 +23,7 @@ use crate::job::header::{HeaderColumn, UnderHeader, source_name};
 use crate::job::run::Run;
 use crate::sink::{Sink, SinkState, Written};
 use crate::source::{Location, OpenedTable};
-use crate::spec::{Direction, PerSide, Side};
+use crate::spec::{PerSide, Side};
 
 /// A query that can be planned again and again.
 pub(crate) trait Resumable: Sync {
@@ -147,11 +147,9 @@ impl<'a> Epoch<'a> {
                 "`follow` is for an input that may grow: give it `sorted` or `lateness`"
             );
         }
-        if !streams.is_empty() && spec.direction != Direction::Backward && spec.tolerance.is_none()
-        {
-            let direction = spec.direction;
+        if let Some(option) = spec.waits_without_limit().filter(|_| !streams.is_empty()) {
             return plan_err!(
-                "on an input that grows, `direction` {direction} needs a `tolerance`, or a row could wait for ever"
+                "on an input that grows, {option} needs a `tolerance`, or a row could wait for ever"
             );
         }
         for (side, (input, opened)) in Side::BOTH.into_iter().zip(self.inputs.iter()) {
@@ -174,6 +172,9 @@ impl<'a> Epoch<'a> {
             let (side, index) = match join.typed.columns[self.steps.origin_of(column)?].origin {
                 Origin::A(index) | Origin::Key { shown: index, .. } => (Side::A, index),
                 Origin::B(index) => (Side::B, index),
+                Origin::Interpolated(place) => {
+                    (Side::B, join.typed.inputs.b.interpolated[place].column)
+                }
                 Origin::Aggregate(item) => return Some(format!("aggregate {}", item + 1)),
                 _ => return None,
             };

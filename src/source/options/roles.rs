@@ -97,8 +97,11 @@ impl Roles {
         self.compared
             .extend(compared.filter(|name| !is_hidden(name)));
         self.is_in_time_order |= join.says_is_in_time_order(side);
-        self.mentioned
-            .extend(["valid_to", "deleted"].into_iter().flat_map(named));
+        self.mentioned.extend(
+            ["valid_to", "deleted", "interpolate"]
+                .into_iter()
+                .flat_map(named),
+        );
         for mention in mentions_of(join, side) {
             match mention.side {
                 Some(_) if !self.compared.contains(&mention.name) => {

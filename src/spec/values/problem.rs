@@ -22,6 +22,8 @@ pub(crate) enum ValueProblem {
     PartOfAStep,
     #[error("is negative; give zero or more")]
     Negative,
+    #[error("is in the list twice; give each length once")]
+    Repeated,
     #[error("needs a unit, such as 30s")]
     NoUnit,
     #[error("is not above zero")]
