@@ -20,9 +20,8 @@ use datafusion::physical_expr::expressions::Literal;
 
 use super::afresh::Afresh;
 use super::aggregate::Aggregate;
-use super::folds::{
-    Adding, AsBytes, AsNumbers, Counting, Fold, Keeping, Pick, Picks, Spread, Totals,
-};
+use super::folds::{Adding, Counting, Fold, Pick, Picks, Spread, Totals};
+use super::keeping::{AsBytes, AsNumbers, Keeping};
 use super::of_ranges::{ByEnd, PairByPair, Sizes};
 use super::running::Running;
 use super::sliding::Sliding;

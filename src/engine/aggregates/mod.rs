@@ -10,6 +10,7 @@ mod aggregator;
 mod arguments;
 mod choice;
 mod folds;
+mod keeping;
 mod numbered_texts;
 mod of_ranges;
 mod running;

@@ -9,6 +9,6 @@ mod spread;
 mod totals;
 
 pub(super) use fold::Fold;
-pub(super) use picks::{AsBytes, AsNumbers, Keeping, Pick, Picks};
+pub(super) use picks::{Pick, Picks};
 pub(super) use spread::Spread;
 pub(super) use totals::{Adding, Counting, Totals};
