@@ -53,7 +53,9 @@ impl FrameJoin {
         names: Vec<String>,
     ) -> PyResult<Vec<usize>> {
         let all: Vec<&str> = names.iter().map(String::as_str).collect();
-        let places = frames::compared_columns(self.kind, &self.options, side_at(side), &all);
+        let others: Vec<&str> = self.names[1 - side].iter().map(String::as_str).collect();
+        let places =
+            frames::compared_columns(self.kind, &self.options, side_at(side), &all, &others);
         self.names[side] = names;
         places.map_err(|error| raise(py, &error))
     }

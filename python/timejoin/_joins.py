@@ -247,6 +247,9 @@ def aggregate_join(
     window_zone: str | tzinfo | None = None,
     holidays: Dates | None = None,
     aggregates: str | Sequence[str] | None = None,
+    windows: Lengths | None = None,
+    prevailing: bool | None = False,
+    condition: str | None = None,
     how: Literal["left", "inner"] | None = "left",
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
@@ -269,6 +272,6 @@ def aggregate_join(
 ) -> Any:
     """Give each row of A aggregates of the rows of B with equal key and `lower <= tB - tA <= upper`.
 
-    The result has A's columns, and then one for each item of `aggregates`. No pairs are built.
+    The result has A's columns, and then one for each item of `aggregates` and each of any `windows`.
     """
     return _join("aggregate", **locals())

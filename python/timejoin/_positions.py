@@ -47,9 +47,10 @@ def _sides(
     a = paths[0] or to_frame(inputs[0])
     # A reader that is both sides can be read only once.
     b = paths[1] or (a if inputs[1] is inputs[0] else to_frame(inputs[1]))
+    # B goes first, since a name in `aggregates` is A's only if B lacks it.
     sides = {
         side: with_compared(side, given)
-        for side, given in enumerate([a, b])
+        for side, given in [(1, b), (0, a)]
         if not isinstance(given, _timejoin.Location)
     }
 

@@ -16,7 +16,7 @@ use prost::Message;
 use serde::{Deserialize, Serialize};
 
 use super::envelope::{open, seal};
-use crate::expression::{Udf, WholeSum};
+use crate::expression::{OfWindows, Udf, WholeSum};
 use crate::source::InTimezone;
 
 #[derive(Serialize, Deserialize)]
@@ -43,7 +43,8 @@ pub(super) fn decode_function(bytes: &[u8]) -> Result<Option<Arc<ScalarUDF>>> {
 
 /// An aggregate is sent by its name alone. `None` if that is not ours.
 pub(super) fn aggregate_named(name: &str) -> Option<Arc<AggregateUDF>> {
-    Some(Arc::new(AggregateUDF::from(WholeSum::default()))).filter(|own| own.name() == name)
+    let own = OfWindows::named(name).map_or_else(|| WholeSum::default().into(), AggregateUDF::from);
+    Some(Arc::new(own)).filter(|own| own.name() == name)
 }
 
 pub(super) fn encode_expr(expr: &Expr, codec: &dyn LogicalExtensionCodec) -> Result<Vec<u8>> {

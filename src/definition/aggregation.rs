@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use arrow::row::{RowConverter, SortField};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
 use datafusion::common::{Column, DFSchema, Result, ScalarValue, plan_err};
@@ -19,9 +20,11 @@ use datafusion::physical_expr::expressions::Column as PhysicalColumn;
 use datafusion::physical_expr::utils::collect_columns;
 
 use super::input_roles::SideColumn;
-use super::scope::{OVERLAP, Scope};
+use super::scope::{OVERLAP, Scope, prefixed};
 use crate::columnar::{TRIM_ZEROS, has_spare_places};
-use crate::expression::{Functions, analyzed, check_is_plain, compile, compile_call, parse_items};
+use crate::expression::{
+    Functions, OfWindows, TICK, analyzed, check_is_plain, compile, compile_call, parse_items,
+};
 use crate::spec::{Edition, JoinSpec, Side};
 
 const OPTION: &str = "aggregates";
@@ -33,14 +36,38 @@ pub(crate) struct Call {
 }
 
 impl Call {
-    /// Then a row of B has another value in each window that holds it.
-    pub fn reads_overlap(&self) -> bool {
+    /// Whether it reads the overlap or a column of A. Then a row of B has another value in each window that holds it.
+    pub fn reads_pair(&self) -> bool {
         let order = self.function.order_bys().iter().map(|by| &by.expr);
-        let arguments = self.function.expressions();
+        let (arguments, of_a) = (self.function.expressions(), prefixed(Side::A, ""));
         let exprs = arguments.iter().chain(order).chain(&self.filter);
         exprs
             .flat_map(collect_columns)
-            .any(|column| column.name() == OVERLAP)
+            .any(|column| column.name() == OVERLAP || column.name().starts_with(&of_a))
+    }
+
+    /// Which of our own functions it is, if it is one.
+    pub fn of_windows(&self) -> Option<OfWindows> {
+        self.function.fun().inner().downcast_ref().copied()
+    }
+
+    /// Some functions refuse a type only when they are about to run.
+    fn check_types(&self, schema: &Schema) -> Result<()> {
+        match (
+            self.of_windows(),
+            self.function.expressions()[0].data_type(schema)?,
+        ) {
+            (None, _) => self.function.create_accumulator().map(drop),
+            (Some(OfWindows::TimeWeightedAvg), other) if !other.is_numeric() => {
+                plan_err!("time_weighted_avg() takes numbers, not values of type {other}")
+            }
+            (Some(_), other)
+                if !RowConverter::supports_fields(&[SortField::new(other.clone())]) =>
+            {
+                plan_err!("last_n() cannot keep values of type {other}")
+            }
+            _ => Ok(()),
+        }
     }
 }
 
@@ -49,12 +76,12 @@ pub(crate) struct Aggregation {
     /// The items before they were compiled, which is how a cluster sends them.
     #[cfg_attr(not(feature = "cluster"), expect(dead_code))]
     pub planned: Vec<Expr>,
-    /// The calls read a batch of these columns of B, and after them of any overlap.
+    /// The calls read a batch of these columns, and after them of any overlap and tick. Those of A come first.
     pub columns: Vec<SideColumn>,
     pub columns_schema: SchemaRef,
     /// No two are the same.
     pub calls: Vec<Call>,
-    /// The items read a batch with a column for each call.
+    /// The items read a batch of those columns of A, and after them of a column for each call.
     pub calls_schema: SchemaRef,
     pub items: Vec<Arc<dyn PhysicalExpr>>,
     pub item_fields: Vec<FieldRef>,
@@ -62,7 +89,20 @@ pub(crate) struct Aggregation {
 
 impl Aggregation {
     pub fn reads_overlap(&self) -> bool {
-        self.columns_schema.fields().len() > self.columns.len()
+        self.columns_schema.column_with_name(OVERLAP).is_some()
+    }
+
+    /// Whether some call weighs its rows by time, and so needs their ticks and the bounds of its windows.
+    pub fn weighs_time(&self) -> bool {
+        self.columns_schema.column_with_name(TICK).is_some()
+    }
+
+    pub fn call_fields(&self) -> &[FieldRef] {
+        &self.calls_schema.fields()[self.columns_of_a().len()..]
+    }
+
+    pub fn columns_of_a(&self) -> &[SideColumn] {
+        &self.columns[..self.calls_schema.fields().len() - self.calls.len()]
     }
 
     /// Whether some call estimates a percentile. Its result would depend on when its summary was saved.
@@ -86,7 +126,7 @@ impl Aggregation {
         let mut items = Vec::new();
         for text in &spec.aggregates {
             for item in parse_items(text)? {
-                let planned = scope.plan_for_b(item.expr, functions).and_then(|item| {
+                let planned = scope.plan_item(item.expr, functions).and_then(|item| {
                     let item = item.unalias_nested().data;
                     check_item(&item)?;
                     Ok(item)
@@ -111,6 +151,7 @@ impl Aggregation {
         }
         let (columns, schema) = scope.read_by(items)?;
         let mut compiler = Compiler {
+            columns_of_a: columns.iter().filter(|own| own.side == Side::A).count(),
             schema,
             config: Arc::new(config.clone()),
             calls: Vec::new(),
@@ -123,7 +164,12 @@ impl Aggregation {
                 .and_then(|item| compiler.item(&item))
             {
                 // Without rows there are no types, which not every function can take.
-                Err(_) if scope.is_untyped(Side::B) => compiler.item(&lit(ScalarValue::Null)),
+                Err(_)
+                    if scope.is_untyped(Side::B)
+                        || (scope.is_untyped(Side::A) && compiler.columns_of_a > 0) =>
+                {
+                    compiler.item(&lit(ScalarValue::Null))
+                }
                 compiled => compiled.map_err(|error| scope.refusal(OPTION, &error)),
             }
         });
@@ -140,7 +186,7 @@ impl Aggregation {
             });
             if field.data_type().is_decimal()
                 && scope.rules.edition > Edition::First
-                && matches!(item, Expr::AggregateFunction(_))
+                && matches!(item, Expr::AggregateFunction(_) | Expr::Column(_))
                 && read.any(|column| has_spare_places(column))
             {
                 field
@@ -161,14 +207,14 @@ impl Aggregation {
     }
 }
 
-/// Columns stand inside calls, and nothing but calls looks beyond one row.
+/// The columns of B stand inside calls, and nothing but calls looks beyond one row.
 fn check_item(item: &Expr) -> Result<()> {
     let outside = item.clone().transform_down(|part| match part {
         Expr::AggregateFunction(_) => {
             part.apply_children(|child| check_is_plain(child).map(|()| TreeNodeRecursion::Continue))?;
             Ok(Transformed::yes(lit(ScalarValue::Null)))
         }
-        Expr::Column(Column { name, .. }) => plan_err!(
+        Expr::Column(Column { name, .. }) if !name.starts_with(&prefixed(Side::A, "")) => plan_err!(
             "{name} must stand inside an aggregate function, as in last_value({name}), since a window has many rows"
         ),
         other => Ok(Transformed::no(other)),
@@ -178,6 +224,8 @@ fn check_item(item: &Expr) -> Result<()> {
 
 struct Compiler {
     schema: DFSchema,
+    /// So many of its first columns are A's.
+    columns_of_a: usize,
     config: Arc<ConfigOptions>,
     calls: Vec<Call>,
     /// Of each call among them.
@@ -205,11 +253,13 @@ impl Compiler {
         let schema = self.schema_of(own.iter().copied()).try_into()?;
         let among_all = compile(over_calls.data, &schema, &self.config)?.transform_up(|part| {
             Ok(match part.downcast_ref::<PhysicalColumn>() {
-                Some(call) => Transformed::yes(Arc::new(PhysicalColumn::new(
-                    call.name(),
-                    own[call.index()],
-                )) as _),
-                None => Transformed::no(part),
+                Some(call) if let Some(place) = call.index().checked_sub(self.columns_of_a) => {
+                    Transformed::yes(Arc::new(PhysicalColumn::new(
+                        call.name(),
+                        self.columns_of_a + own[place],
+                    )) as _)
+                }
+                _ => Transformed::no(part),
             })
         });
         Ok(among_all?.data)
@@ -220,21 +270,24 @@ impl Compiler {
             return Ok(*place);
         }
         let lowered = compile_call(&call, &self.schema, &self.config)?;
-        // Some functions refuse a type only here.
-        lowered.aggregate.create_accumulator()?;
-        self.places.insert(call, self.calls.len());
-        self.calls.push(Call {
+        let compiled = Call {
             function: lowered.aggregate,
             filter: lowered.filter,
-        });
+        };
+        compiled.check_types(self.schema.as_arrow())?;
+        self.places.insert(call, self.calls.len());
+        self.calls.push(compiled);
         Ok(self.calls.len() - 1)
     }
 
-    /// A column for each of these calls, named by its place.
+    /// The columns of A, and a column for each of these calls, named by its place.
     fn schema_of(&self, places: impl Iterator<Item = usize>) -> Schema {
         let field = |place: usize| {
             Field::clone(&self.calls[place].function.field()).with_name(place.to_string())
         };
-        Schema::new(places.map(field).collect::<Vec<_>>())
+        let of_a = self.schema.fields()[..self.columns_of_a].iter();
+        Schema::new(Vec::from_iter(
+            of_a.map(|own| Field::clone(own)).chain(places.map(field)),
+        ))
     }
 }

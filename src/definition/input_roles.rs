@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names::{find_column, find_mentioned, is_hidden, shown_name};
 use crate::expression::mentions_of;
-use crate::spec::{JoinOptions, JoinSpec, Side, WireSide};
+use crate::spec::{JoinOptions, JoinSpec, PerSide, Side, WireSide};
 
 /// A column of either input.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,8 +48,9 @@ impl InputRoles {
         label: String,
         options: &JoinOptions,
         spec: &JoinSpec,
-        names: &[&str],
+        both: PerSide<&[&str]>,
     ) -> Result<Self> {
+        let names = both[side];
         let role = |option: &str, wanted: &String| {
             let column = find_column(names, wanted, option, &label)?;
             let name = match shown_name(names[column]) {
@@ -88,7 +89,7 @@ impl InputRoles {
             interpolated: (spec.interpolate.iter().filter(|_| side == Side::B))
                 .map(|name| role("interpolate", name))
                 .collect::<Result<_>>()?,
-            in_sql: read_by_sql(side, options, names),
+            in_sql: read_by_sql(side, options, both),
             label,
         })
     }
@@ -129,8 +130,9 @@ impl InputRoles {
 }
 
 /// A name that fits nothing is left for the planning of that SQL to complain of.
-fn read_by_sql(side: Side, options: &JoinOptions, names: &[&str]) -> Vec<NamedColumn> {
-    let mentions = mentions_of(options, side);
+fn read_by_sql(side: Side, options: &JoinOptions, both: PerSide<&[&str]>) -> Vec<NamedColumn> {
+    let names = both[side];
+    let mentions = mentions_of(options, side, |own| find_mentioned(both.b, own).is_some());
     let places: BTreeSet<_> = mentions
         .iter()
         .filter_map(|mention| find_mentioned(names, mention))

@@ -63,7 +63,13 @@ impl JoinDefinition {
             let label = names[side]
                 .table
                 .map_or(side.to_string(), |table| side.label(table));
-            InputRoles::resolve(side, label, &options, &spec, &names[side].columns)
+            InputRoles::resolve(
+                side,
+                label,
+                &options,
+                &spec,
+                names.each_ref().map(|own| &own.columns[..]),
+            )
         })?;
 
         let (a, b) = (inputs.a.keys.len(), inputs.b.keys.len());

@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
+use datafusion::sql::sqlparser::ast::ExprWithAlias;
 use serde::{Deserialize, Serialize};
 
 use super::input_roles::{InputRoles, SideColumn};
@@ -30,8 +31,11 @@ pub(crate) enum Origin {
     Gap,
     Overlap,
     Candidates(#[serde(with = "WireSide")] Side),
-    /// The item of `aggregates` at this place.
-    Aggregate(usize),
+    /// By their places in `aggregates` and in any `windows`.
+    Aggregate {
+        item: usize,
+        frame: usize,
+    },
     Status,
 }
 
@@ -133,18 +137,27 @@ pub(super) fn standard_columns(
     }
 }
 
-/// A name keeps its case. An item without one is called by its text.
+/// A name keeps its case. An item without one is called by its text. Each of the `windows` adds its length.
 fn aggregate_columns(spec: &JoinSpec) -> Result<Vec<OutputColumn>> {
-    let mut columns = Vec::new();
+    let mut items = Vec::new();
     for text in &spec.aggregates {
-        let items = parse_items(text)
-            .map_err(|error| plan_datafusion_err!("`aggregates`: {}", error.message()))?;
-        for item in items {
-            let name = item
-                .alias
-                .map_or_else(|| item.expr.to_string(), |alias| alias.value);
-            columns.push(OutputColumn::new(&name, Origin::Aggregate(columns.len())));
-        }
+        let parsed = parse_items(text);
+        items.extend(
+            parsed.map_err(|error| plan_datafusion_err!("`aggregates`: {}", error.message()))?,
+        );
+    }
+    let mut endings = Vec::from_iter(spec.windows.iter().map(|own| format!("_{}", own.text)));
+    endings.resize(endings.len().max(1), String::new());
+
+    let mut columns = Vec::new();
+    for (item, ExprWithAlias { expr, alias }) in items.into_iter().enumerate() {
+        let name = alias.map_or_else(|| expr.to_string(), |alias| alias.value);
+        columns.extend(endings.iter().enumerate().map(|(frame, ending)| {
+            OutputColumn::new(
+                &format!("{name}{ending}"),
+                Origin::Aggregate { item, frame },
+            )
+        }));
     }
     Ok(columns)
 }

@@ -17,7 +17,9 @@ use super::names::{find_mentioned, shown_names};
 use crate::columnar::names_of;
 use crate::error::find;
 use crate::expression::OddText;
-use crate::expression::{Functions, Mention, ValueRules, odd_cell_in, rename_columns};
+use crate::expression::{
+    Functions, Mention, TICK, ValueRules, odd_cell_in, plan_item, rename_columns,
+};
 use crate::spec::{PerSide, Side};
 
 /// A planned expression knows a column by a name such as `a.price`, which outlasts any pruning.
@@ -33,7 +35,7 @@ pub(crate) struct Scope<'a> {
 /// What a planned expression calls the length that a pair of ranges shares. Every column's name has a prefix.
 pub(super) const OVERLAP: &str = "overlap";
 
-fn prefixed(side: Side, name: &str) -> String {
+pub(super) fn prefixed(side: Side, name: &str) -> String {
     format!("{}.{name}", PerSide::new("a", "b")[side])
 }
 
@@ -58,24 +60,23 @@ impl<'a> Scope<'a> {
         functions.plan(expr, &self.columns_where(|_| true)?.1)
     }
 
-    /// The same where every name is that of a column of B, or that of the `overlap`.
-    pub(super) fn plan_for_b(
-        &self,
-        mut expr: ast::Expr,
-        functions: &mut Functions,
-    ) -> Result<Expr> {
-        rename_columns(&mut expr, |mention| match mention.side {
-            Some(Side::A) => plan_err!(
-                "it reads only the columns of B, so compute with a.{} after the join",
-                mention.name
-            ),
-            None if self.is_overlap(&mention)? => Ok(OVERLAP.to_owned()),
-            _ => self.resolve(&Mention {
-                side: Some(Side::B),
-                ..mention
-            }),
+    /// The same for an item of `aggregates`. A bare name is that of the `overlap`, of a column of B, or else of one of A.
+    pub(super) fn plan_item(&self, mut expr: ast::Expr, functions: &mut Functions) -> Result<Expr> {
+        rename_columns(&mut expr, |mention| {
+            let is_only_in_a = self
+                .names
+                .each_ref()
+                .map(|own| find_mentioned(own, &mention).is_some())
+                == PerSide::new(true, false);
+            let side = match mention.side {
+                None if self.is_overlap(&mention)? => return Ok(OVERLAP.to_owned()),
+                None if is_only_in_a => Some(Side::A),
+                None => Some(Side::B),
+                given => given,
+            };
+            self.resolve(&Mention { side, ..mention })
         })?;
-        functions.plan(expr, &self.columns_where(|_| true)?.1)
+        plan_item(expr, &self.columns_where(|_| true)?.1, functions)
     }
 
     /// The type that DataFusion gives a part of an option's text.
@@ -87,13 +88,14 @@ impl<'a> Scope<'a> {
         functions: &mut Functions,
     ) -> Result<arrow::datatypes::DataType> {
         let planned = match option {
-            "aggregates" => self.plan_for_b(part, functions)?,
+            "aggregates" => self.plan_item(part, functions)?,
             _ => self.plan(part, functions)?,
         };
         crate::expression::coerced_type(planned, &self.columns_where(|_| true)?.1)
     }
 
-    /// The columns that `exprs` read, and a schema of just those. If they read the overlap, that comes last in it.
+    /// The columns that `exprs` read, and a schema of just those. After them come the overlap and B's tick, if
+    /// they read those.
     pub(super) fn read_by(&self, exprs: &[Expr]) -> Result<(Vec<SideColumn>, DFSchema)> {
         let read = exprs.iter().flat_map(Expr::column_refs);
         let read: HashSet<_> = read.map(|column| column.name.as_str()).collect();
@@ -187,9 +189,10 @@ impl<'a> Scope<'a> {
                 let (name, index) = (prefixed(side, &role.name), role.column);
                 if is_wanted(&name) {
                     columns.push(SideColumn { side, index });
-                    fields.push(Arc::new(
-                        self.schemas[side].field(index).clone().with_name(name),
-                    ));
+                    let field = self.schemas[side].field(index).clone().with_name(name);
+                    // The aggregates read rows of B that have no row of A yet.
+                    let is_nullable = field.is_nullable() || side == Side::A;
+                    fields.push(Arc::new(field.with_nullable(is_nullable)));
                 }
             }
         }
@@ -197,6 +200,9 @@ impl<'a> Scope<'a> {
             && let Some(data_type) = self.overlap_type()?
         {
             fields.push(Arc::new(Field::new(OVERLAP, data_type, true)));
+        }
+        if is_wanted(TICK) {
+            fields.push(Arc::new(Field::new(TICK, DataType::Int64, true)));
         }
         Ok((columns, DFSchema::try_from(Schema::new(fields))?))
     }

@@ -10,6 +10,7 @@ use datafusion::common::Result;
 use crate::columnar::{
     BusinessDays, CalendarBounds, LocalCalendar, LocalDays, Moves, TimeScale, WindowSize, ZoneRules,
 };
+use crate::joiner::FrameBounds;
 use crate::spec::{Amount, JoinSpec, RuleSpec};
 
 pub(super) struct Timing {
@@ -17,6 +18,7 @@ pub(super) struct Timing {
     pub calendar_bounds: Option<Arc<CalendarBounds>>,
     pub local_days: Option<Arc<LocalDays>>,
     pub horizons: Option<Arc<Moves>>,
+    pub frames: Vec<FrameBounds>,
     /// The zone whose calendar it follows, if it follows any.
     pub calendar_zone: Option<ZoneRules>,
 }
@@ -41,7 +43,28 @@ impl Timing {
 
         let calendar = LocalCalendar::new(zone.clone(), BusinessDays::new(&spec.holidays)?, scale);
         let calendar = Arc::new(calendar);
-        let mut rule = RuleSpec::of(spec)?.in_ticks(|length| calendar.extent(length, scale))?;
+        let rule_of =
+            |spec: &JoinSpec| RuleSpec::of(spec)?.in_ticks(|length| calendar.extent(length, scale));
+        let exact_bounds_of = |spec: &JoinSpec| {
+            let bounds = spec.calendar_bounds()?;
+            Some(Arc::new(CalendarBounds::new(
+                Arc::clone(&calendar),
+                bounds,
+                scale,
+            )))
+        };
+        let windows = spec.each_window();
+        let (mut rule, mut frames) = (rule_of(&windows[0])?, Vec::new());
+        for window in &windows {
+            let own = rule_of(window)?;
+            if let Some((bounds, _)) = own.window() {
+                let exact = exact_bounds_of(window).map(|exact| exact as _);
+                frames.push(FrameBounds { bounds, exact });
+            }
+            if windows.len() > 1 {
+                rule = rule.with_window_of(own);
+            }
+        }
         let horizons = Moves::new(&spec.horizons, &calendar, scale)?.map(Arc::new);
         if let (RuleSpec::Lookups { moves, .. }, Some(horizons)) = (&mut rule, &horizons) {
             *moves = horizons.extent;
@@ -68,8 +91,8 @@ impl Timing {
                 .then_some(zone),
             local_days,
             horizons,
-            calendar_bounds: (spec.calendar_bounds())
-                .map(|bounds| Arc::new(CalendarBounds::new(calendar, bounds, scale))),
+            calendar_bounds: exact_bounds_of(spec).filter(|_| frames.is_empty()),
+            frames,
         })
     }
 }

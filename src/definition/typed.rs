@@ -18,7 +18,8 @@ use crate::columnar::{
     values_of,
 };
 use crate::expression::{OddText, check_key, odd_cell_in};
-use crate::spec::{Amount, JoinKind, JoinSpec, PerSide, RuleSpec, Side};
+use crate::joiner::FrameBounds;
+use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
 pub(crate) struct TypedJoin {
@@ -32,10 +33,12 @@ pub(crate) struct TypedJoin {
     pub valid_to: Option<TimeColumn>,
     /// For each side whose rows are ranges.
     pub ends: PerSide<Option<RangeEnds>>,
-    /// The exact bounds, where the rule has wider ones.
+    /// The exact bounds, where the rule has wider ones. The aggregating join has them in its frames.
     pub calendar_bounds: Option<Arc<CalendarBounds>>,
     pub local_days: Option<Arc<LocalDays>>,
     pub horizons: Option<Arc<Moves>>,
+    /// For the aggregating join: one for each of its `windows`, or its only one.
+    pub frames: Vec<FrameBounds>,
     calendar_zone: Option<ZoneRules>,
     pub aggregation: Option<Arc<Aggregation>>,
     pub columns: Vec<OutputColumn>,
@@ -60,6 +63,7 @@ impl TypedJoin {
             calendar_bounds,
             local_days,
             horizons,
+            frames,
             calendar_zone,
         } = Timing::new(&mut spec, &mut scale, definition.rules.timezone.as_ref())?;
         let inputs = Inputs {
@@ -105,6 +109,7 @@ impl TypedJoin {
             calendar_bounds,
             local_days,
             horizons,
+            frames,
             calendar_zone,
             aggregation,
             inputs: definition.inputs.clone(),
@@ -136,12 +141,14 @@ impl TypedJoin {
         calendar_note(&self.spec, &self.scale)
     }
 
-    /// Whether the rule's pairs must be tested against the calendar. The aggregating join makes none, and lookups
-    /// ask the calendar themselves.
+    /// Whether the rule's pairs must be tested against the calendar. Lookups ask it themselves.
     pub fn tests_calendar_bounds(&self) -> bool {
-        self.calendar_bounds.is_some()
-            && self.spec.kind != JoinKind::Aggregate
-            && !matches!(self.rule, RuleSpec::Lookups { .. })
+        self.calendar_bounds.is_some() && !matches!(self.rule, RuleSpec::Lookups { .. })
+    }
+
+    /// Whether it aggregates under a condition.
+    pub fn tests_windows(&self) -> bool {
+        !self.frames.is_empty() && self.spec.condition.is_some()
     }
 
     /// The zone whose calendar it follows, if it follows any.
@@ -322,7 +329,7 @@ impl Inputs<'_> {
             Origin::Gap => Field::new(name, scale.gap_type(), is_outer),
             Origin::Overlap => Field::new(name, scale.gap_type(), true),
             Origin::Candidates(side) => Field::new(name, DataType::Int64, may_lack(side)),
-            Origin::Aggregate(item) => match self.aggregation {
+            Origin::Aggregate { item, .. } => match self.aggregation {
                 Some(aggregation) => Field::clone(&aggregation.item_fields[item]),
                 None => Field::new(name, DataType::Null, true),
             },

@@ -17,7 +17,7 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
 use datafusion::common::Result;
 
-use super::aggregates::Summaries;
+use super::aggregates::{Selected, Summaries};
 use super::budget::memory::{MemoryKeeper, Room};
 use super::budget::resources::Resources;
 use super::evaluator::Evaluator;
@@ -204,6 +204,8 @@ impl Engine {
             _ => self.state.driver.list_held(),
         };
         for mut held in listed {
+            // The rule does not know which rows have met a condition on its windows.
+            held.marks.is_matched &= !self.join.tests_windows();
             held.marks.is_matched |= stores[held.side].is_marked(held.row);
             rows[held.side].push(held);
         }
@@ -306,21 +308,34 @@ impl Engine {
             }
             self.rejected.pop_front();
         }
-        let selection =
-            self.state
-                .select(&mut self.returned, &self.batching, &self.memory.allowance)?;
-        Ok(selection.map(|selection| {
-            Output::Rows(DecidedRows {
+        let (condition, allowance) = (self.filter.as_ref(), &self.memory.allowance);
+        let selected =
+            (self.state).select(&mut self.returned, condition, &self.batching, allowance)?;
+        let (statuses, rows_of_b) = (&mut self.statuses, &mut self.state.stores.b);
+        let selection = match selected {
+            Selected::Rows(all, None) => all,
+            Selected::Rows(all, Some(candidates)) => {
+                statuses.assign_by_candidates(all, candidates, rows_of_b, &mut self.tally)?
+            }
+            Selected::End(left) => {
+                statuses.count_left(&left, rows_of_b, &mut self.tally);
+                return Ok(None);
+            }
+        };
+        Ok(Some(match selection.range.is_empty() {
+            true => Output::Working,
+            false => Output::Rows(DecidedRows {
                 join: Arc::clone(&self.join),
                 selection,
-            })
+            }),
         }))
     }
 
     /// Gives the rule's outcomes their meaning.
     fn decide(&mut self) -> Result<()> {
         let mut passes = None;
-        if let Some(filter) = &self.filter {
+        // The aggregating join makes no pairs, and tests its windows as it computes them.
+        if let Some(filter) = self.filter.as_ref().filter(|_| !self.join.tests_windows()) {
             let pairs = self.pairs(self.state.chooses);
             passes = Some(self.for_each(pairs, |pairs| filter.test(pairs))?);
         }
@@ -337,9 +352,9 @@ impl Engine {
             self.list_rejected();
         }
 
-        let counts = self
-            .state
-            .aggregate(&self.batching, &self.memory.allowance)?;
+        let counts =
+            self.state
+                .aggregate(self.filter.as_ref(), &self.batching, &self.memory.allowance)?;
         self.statuses.count_windows(counts, &mut self.tally);
         self.returned = self.assign_statuses(passes.as_deref());
         Ok(())

@@ -76,7 +76,7 @@ impl HeldRows {
             let selection = Selection {
                 outcomes: Arc::new(outcomes.collect()),
                 details: Arc::default(),
-                calls: None,
+                calls: Vec::new(),
                 range: 0..held.len(),
                 bytes: 0,
                 only_pairs: false,

@@ -9,20 +9,20 @@ use arrow::array::{AsArray, RecordBatch};
 use datafusion::common::Result;
 
 use super::aggregates::Summaries;
-use super::aggregates::{AnyAggregator, RowsOfB};
+use super::aggregates::{AnyAggregator, RowsOfB, Selected};
 use super::budget::allowance::Allowance;
 use super::budget::thresholds::Thresholds;
 use super::inputs::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME};
 use super::inputs::hashed_keys::HashedKeys;
 use super::inputs::layout::{ColumnRole, Extras, Layout};
+use super::pair_filter::PairFilter;
 use super::results::batching::{Batching, Ungathered};
-use super::results::gather::Selection;
 use super::results::tally::Tally;
 use crate::columnar::{HashSeed, KeyIds, Matches, RowStore, int_values};
 use crate::definition::TypedJoin;
 use crate::joiner::{
     Driver, Events, KeyId, LATE, Marks, NO_KEY, NO_TIME, Outcomes, RowRef, Settings, WindowCounts,
-    choosing_driver_for, driver_for,
+    WindowSettings, choosing_driver_for, driver_for,
 };
 use crate::spec::{PerSide, Side};
 
@@ -62,19 +62,22 @@ impl JoinState {
         let aggregator = join
             .aggregation
             .as_ref()
-            .map(|aggregation| AnyAggregator::new(aggregation, join.rule))
+            .map(|aggregation| AnyAggregator::new(aggregation, join))
             .transpose()?;
         let settings = Settings {
-            how: join.spec.how,
             horizons: join.horizons.clone().map(|horizons| horizons as _),
             interpolates: !join.spec.interpolate.is_empty(),
             has_condition: join.spec.condition.is_some(),
             is_resumable: extras.held_rows,
-            b_has_ends: join.ends.b.is_some(),
-            reads: aggregator
-                .as_ref()
-                .map(|own| own.reads(extras.held_rows))
-                .unwrap_or_default(),
+            windows: WindowSettings {
+                frames: join.frames.clone(),
+                prevailing: join.spec.prevailing,
+                b_has_ends: join.ends.b.is_some(),
+                returns_empty: join.spec.how.keeps_single(Side::A),
+                reads: (aggregator.as_ref())
+                    .map(|own| own.reads(extras.held_rows))
+                    .unwrap_or_default(),
+            },
             in_time_order: join.spec.is_in_time_order(),
             calendar: join.local_days.clone().map(|days| days as _),
             exact_bounds: join.calendar_bounds.clone().map(|bounds| bounds as _),
@@ -85,7 +88,7 @@ impl JoinState {
                 && !join.tests_calendar_bounds(),
         };
         let store = |side| {
-            let matches = if join.rule.reuses(side) {
+            let matches = if join.rule.reuses(side) || (side == Side::B && join.tests_windows()) {
                 Matches::Many
             } else {
                 Matches::One
@@ -166,21 +169,13 @@ impl JoinState {
 
     /// What the aggregates know of the rows of B that are no longer held, if there are such rows.
     pub fn summaries(&mut self) -> Result<Option<Summaries>> {
-        match (&mut self.aggregator, self.driver.windows()) {
-            (Some(AnyAggregator::Sliding(aggregator)), Some(windows)) => {
-                aggregator.summaries(windows)
-            }
-            _ => Ok(None),
-        }
+        (self.aggregator.as_mut()).map_or(Ok(None), |own| own.summaries(self.driver.as_mut()))
     }
 
     /// Before any row is restored.
     pub fn restore_summaries(&mut self, summaries: Summaries) {
-        if let (Some(AnyAggregator::Sliding(aggregator)), Some(windows)) =
-            (&mut self.aggregator, self.driver.windows())
-        {
-            windows.expect_stand_ins(&summaries.keys);
-            aggregator.restore(summaries);
+        if let Some(own) = &mut self.aggregator {
+            own.restore(summaries, self.driver.as_mut());
         }
     }
 
@@ -240,25 +235,20 @@ impl JoinState {
     /// Lets any aggregates catch up with the rule.
     pub fn aggregate(
         &mut self,
+        condition: Option<&PairFilter>,
         batching: &Batching,
         allowance: &Allowance,
     ) -> Result<WindowCounts> {
         let rows = RowsOfB {
             join: &self.join,
+            condition,
             batching,
             stores: &self.stores,
             allowance,
         };
         match &mut self.aggregator {
-            Some(AnyAggregator::Sliding(own)) if let Some(windows) = self.driver.windows() => {
-                own.catch_up(windows, rows)
-            }
-            Some(AnyAggregator::OfRanges(own))
-                if let Some(windows) = self.driver.range_windows() =>
-            {
-                own.catch_up(windows, rows)
-            }
-            _ => Ok(WindowCounts::default()),
+            Some(own) => own.catch_up(self.driver.as_mut(), rows),
+            None => Ok(WindowCounts::default()),
         }
     }
 
@@ -266,25 +256,23 @@ impl JoinState {
     pub fn select(
         &mut self,
         returned: &mut Ungathered,
+        condition: Option<&PairFilter>,
         batching: &Batching,
         allowance: &Allowance,
-    ) -> Result<Option<Selection>> {
+    ) -> Result<Selected> {
         let rows = RowsOfB {
             join: &self.join,
+            condition,
             batching,
             stores: &self.stores,
             allowance,
         };
         match &mut self.aggregator {
-            Some(AnyAggregator::Sliding(own)) if let Some(windows) = self.driver.windows() => {
-                own.select(returned, windows, rows)
-            }
-            Some(AnyAggregator::OfRanges(own))
-                if let Some(windows) = self.driver.range_windows() =>
-            {
-                own.select(returned, windows, rows)
-            }
-            _ => Ok(batching.next(returned, &self.stores)),
+            Some(own) => own.select(returned, self.driver.as_mut(), rows),
+            None => Ok(match batching.next(returned, &self.stores) {
+                Some(selection) => Selected::Rows(selection, None),
+                None => Selected::End(Vec::new()),
+            }),
         }
     }
 

@@ -44,6 +44,17 @@ impl Functions<'_> {
         }
     }
 
+    pub(super) fn has_aggregate(&self, name: &str) -> bool {
+        match self {
+            Self::BuiltIn => DEFAULT_SESSION.aggregate_functions().contains_key(name),
+            Self::Of(state) => state.aggregate_functions().contains_key(name),
+            Self::OfStatement(context) => context
+                .context_provider()
+                .get_aggregate_meta(name)
+                .is_some(),
+        }
+    }
+
     pub fn config(&self) -> Arc<ConfigOptions> {
         match self {
             Self::BuiltIn => Arc::clone(DEFAULT_SESSION.config_options()),

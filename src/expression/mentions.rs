@@ -21,16 +21,30 @@ pub(crate) struct Mention {
     pub is_quoted: bool,
 }
 
-/// What the options' SQL may read of `side`. Text that is no SQL reads nothing, and fails when it is planned.
-pub(crate) fn mentions_of(options: &JoinOptions, side: Side) -> Vec<Mention> {
+/// What the options' SQL may read of `side`. In `aggregates` a bare name is B's if B has it, which `is_of_b` tells.
+pub(crate) fn mentions_of(
+    options: &JoinOptions,
+    side: Side,
+    is_of_b: impl Fn(&Mention) -> bool,
+) -> Vec<Mention> {
+    let mut mentions = mentions_in(options.texts_for(side, "aggregates"));
+    mentions.retain(|own| side == Side::B || own.side.is_some() || !is_of_b(own));
+    for option in ["condition", "rank"] {
+        mentions.extend(mentions_in(options.texts_for(side, option)));
+    }
+    mentions.retain(|mention| mention.side != Some(side.other()));
+    mentions
+}
+
+/// Text that is no SQL reads nothing, and fails when it is planned.
+fn mentions_in(texts: &[String]) -> Vec<Mention> {
     let mut mentions = Vec::new();
-    for mut item in options.sql_texts(side).flat_map(parse_items).flatten() {
+    for mut item in texts.iter().flat_map(|text| parse_items(text)).flatten() {
         _ = rename_columns(&mut item.expr, |mention| {
             mentions.push(mention);
             Ok(String::new())
         });
     }
-    mentions.retain(|mention| mention.side != Some(side.other()));
     mentions
 }
 

@@ -9,6 +9,7 @@ mod depth;
 mod duration_parts;
 mod functions;
 mod mentions;
+mod own_calls;
 mod parse;
 mod precedence;
 mod udf;
@@ -21,11 +22,12 @@ pub(crate) use depth::check_depth;
 pub(crate) use duration_parts::ExactDurationParts;
 pub(crate) use functions::Functions;
 pub(crate) use mentions::{Mention, mentions_of, rename_columns};
+pub(crate) use own_calls::{TICK, plan_item};
 pub(crate) use parse::{parse_items, parse_one};
 pub(crate) use precedence::lift_looser_operator;
 #[cfg(feature = "cluster")]
 pub(crate) use udf::WholeSum;
-pub(crate) use udf::{Ordinal, Udf};
+pub(crate) use udf::{OfWindows, Ordinal, Udf};
 pub(crate) use values::{
     ExactValues, OddText, SumOfAnyType, ValueRules, WholeQuotient, as_whole_sum, check_group,
     check_key, is_whole, odd_cell_in, order_key,

@@ -24,7 +24,7 @@ pub(crate) fn parse_items(text: &str) -> Result<Vec<ExprWithAlias>> {
     keep_names(&mut tokens);
 
     let mut parser = Parser::new(&GenericDialect).with_tokens_with_locations(tokens);
-    let items = parser.parse_comma_separated(Parser::parse_expr_with_alias);
+    let items = parser.parse_comma_separated(parse_item);
     let items = items.and_then(|items| parser.expect_token(&Token::EOF).map(|_| items));
     let mut items = items.map_err(|error| match error {
         ParserError::ParserError(message) => plan_datafusion_err!("{message}"),
@@ -34,6 +34,15 @@ pub(crate) fn parse_items(text: &str) -> Result<Vec<ExprWithAlias>> {
         return plan_err!("a subquery cannot stand here: join its rows to an input first");
     }
     Ok(items)
+}
+
+/// The name needs no `AS`, unless it is a word that could go on with the expression.
+fn parse_item(parser: &mut Parser) -> Result<ExprWithAlias, ParserError> {
+    let expr = parser.parse_expr()?;
+    let is_named =
+        parser.parse_keyword(Keyword::AS) || matches!(parser.peek_token().token, Token::Word(_));
+    let alias = is_named.then(|| parser.parse_identifier()).transpose()?;
+    Ok(ExprWithAlias { expr, alias })
 }
 
 pub(crate) fn parse_one(text: &str) -> Result<Expr> {

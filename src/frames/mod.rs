@@ -31,7 +31,8 @@ pub use input::Frame;
 pub use join::{Joined, LatePositions, Source, join};
 pub use positions::Positions;
 
-/// The places among `names` of the columns that the join compares, in rising order.
+/// The places among `names` of the columns that the join compares, in rising order. `others` are those of the
+/// other side, as far as they are known.
 ///
 /// # Errors
 ///
@@ -41,9 +42,12 @@ pub fn compared_columns(
     options: &JoinOptions,
     side: Side,
     names: &[&str],
+    others: &[&str],
 ) -> Result<Vec<usize>> {
+    let mut both = PerSide::both(others);
+    both[side] = names;
     let spec = options.validate(kind)?;
-    let input = InputRoles::resolve(side, side.to_string(), options, &spec, names)?;
+    let input = InputRoles::resolve(side, side.to_string(), options, &spec, both)?;
     let mut places: Vec<_> = input.roles().map(|role| role.column).collect();
     places.sort_unstable();
     places.dedup();

@@ -30,7 +30,8 @@ pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
     aggregate::{
-        NO_SERIAL, RangeWindows, Rounds, Serial, Serials, Step, Summarized, WindowCounts, Windows,
+        Entered, Frame, FrameBounds, Left, NO_SERIAL, RangeWindows, Reads, Rounds, Serial, Serials,
+        Step, Summarized, WindowCounts, WindowRows, Windows,
     },
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, OPEN_END, RowRef, saturated},
@@ -42,20 +43,20 @@ pub(crate) use {
 };
 
 use self::aggregate::Extent;
-pub(crate) use self::aggregate::Reads;
+pub(crate) use self::aggregate::WindowSettings;
 pub(crate) use self::all_pairs::Calendar;
 use self::all_pairs::{AllPairs, ByCalendar, Interval, Tumbling, Wanted};
 use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
 pub(crate) use self::exact_bounds::ExactBounds;
-use self::ranges::{Aggregated, Aggregating, Sweep};
+use self::ranges::{Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
 pub(crate) use self::temporal::Horizons;
 use self::temporal::{Backward, Lookahead, Lookup, Lookups, Search};
 use self::window::{ClosestFirst, Delayed, Nearest, RowOrder, Waiting};
-use crate::spec::{Bounds, Direction, How, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
+use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
 pub(crate) struct Settings {
     pub in_time_order: bool,
@@ -69,10 +70,8 @@ pub(crate) struct Settings {
     pub horizons: Option<Arc<dyn Horizons>>,
     pub interpolates: bool,
     pub has_condition: bool,
-    pub how: How,
-    pub b_has_ends: bool,
-    /// What any aggregates read of the rows of B.
-    pub reads: Reads,
+    /// For the aggregating join.
+    pub windows: WindowSettings,
     /// A new rule must be able to go on from the rows that this one holds.
     pub is_resumable: bool,
 }
@@ -156,9 +155,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         horizons,
         interpolates,
         has_condition,
-        how,
-        b_has_ends,
-        reads,
+        windows,
         is_resumable,
     } = settings;
     let order = if in_time_order {
@@ -241,25 +238,17 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         RuleSpec::RangeAggregate {
             bounds,
             least_upper,
-        } => {
-            let settings = Aggregated {
-                how,
-                b_has_ends,
-                reads,
-                exact_bounds,
-            };
-            driving(Aggregating::new(bounds, least_upper, settings), spec)
-        }
+        } => driving(Aggregating::new(bounds, least_upper, windows), spec),
         RuleSpec::Aggregate { lower, upper } => {
             let extent = match lower {
-                Some(lower) => Extent::Lower(lower),
-                None if reads.rows => Extent::AllKept,
+                Some(_) => Extent::Lower,
+                None if windows.reads.rows => Extent::AllKept,
                 None if is_resumable => Extent::StandIns,
                 None => Extent::AllSummarized,
             };
             // A checkpoint has no place for a row that waits in the rule and cannot match.
             let keeps_places = !is_resumable;
-            driving(Slide::new(extent, upper, how, keeps_places), spec)
+            driving(Slide::new(extent, upper, &windows, keeps_places), spec)
         }
     }
 }

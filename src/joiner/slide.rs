@@ -1,17 +1,17 @@
 //! The rule of the aggregating join: the rows of A wait in line, each until no further row of B can
 //! fall within its bounds.
 //!
-//! It makes no pairs. For each row of A that it returns, it notes one window of B's rows, in the same order, and the
-//! engine computes the aggregates over those.
+//! It makes no pairs. For each row of A that it returns, it notes a window of B's rows for each frame, in the same order,
+//! and the engine computes the aggregates over those.
 
 use std::hint::select_unpredictable;
 
-use super::aggregate::{Extent, Serials, Window, Windows};
-use super::event::{Event, KeyId, RowRef};
+use super::aggregate::{Extent, Serials, WindowSettings, Windows};
+use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::held::{HeldRow, Marks};
 use super::outcomes::{Outcomes, Single};
 use super::rule::Rule;
-use crate::spec::{How, Side, Status};
+use crate::spec::{Side, Status};
 
 #[derive(Debug, Clone, Copy, Default)]
 struct RowOfA {
@@ -32,17 +32,20 @@ pub(crate) struct Slide {
     now: i128,
     line: Serials<RowOfA>,
     windows: Windows,
+    /// The time of the row of A for which the windows stand.
+    slid_to: i128,
 }
 
 impl Slide {
-    pub fn new(extent: Extent, upper: i128, how: How, keeps_places: bool) -> Self {
+    pub fn new(extent: Extent, upper: i128, settings: &WindowSettings, keeps_places: bool) -> Self {
         Self {
             keeps_places,
             upper,
-            returns_empty_windows: how.keeps_single(Side::A),
+            returns_empty_windows: settings.returns_empty,
             now: i64::MIN.into(),
             line: Serials::default(),
-            windows: Windows::new(extent, upper),
+            windows: Windows::new(extent, settings),
+            slid_to: -END_OF_TIME,
         }
     }
 
@@ -86,20 +89,21 @@ impl Slide {
             next += 1;
         }
         self.line.drop_before(next);
+        self.windows.slide_to(self.slid_to);
     }
 
     #[inline(always)]
     fn answer(&mut self, a: RowOfA, out: &mut Outcomes) {
-        self.windows.slide_to(a.tick.into());
-        let window = self.windows.look(a.key);
-        let is_matched = window.rows > 0;
+        self.slid_to = a.tick.into();
+        let is_matched = self
+            .windows
+            .look(a.key, a.tick, a.row, self.returns_empty_windows);
         if self.returns_empty_windows || is_matched {
             out.alone(
                 Side::A,
                 a.row,
                 select_unpredictable(is_matched, Status::Matched, Status::Unmatched),
             );
-            self.windows.decided.push(window);
         } else {
             out.expire(Side::A, a.row);
         }
@@ -108,7 +112,7 @@ impl Slide {
     fn reject(&mut self, row: RowRef, status: Status, out: &mut Outcomes) {
         out.reject(Side::A, row, status);
         if self.returns_empty_windows {
-            self.windows.decided.push(Window::EMPTY);
+            self.windows.add_empty(row);
         }
     }
 }
@@ -144,7 +148,8 @@ impl Rule for Slide {
             return out.reject(side, row, status);
         }
         if !self.keeps_places {
-            return self.reject(row, status, out);
+            self.reject(row, status, out);
+            return self.windows.slide_to(self.slid_to);
         }
         self.line.push_if(
             RowOfA {
@@ -162,8 +167,8 @@ impl Rule for Slide {
         self.now = self.now.max(time);
         self.decide(self.now, out);
         // So the rows of B leave even while no row of A comes.
-        self.windows
-            .slide_to(self.now.min(self.now - 1 - self.upper));
+        self.slid_to = (self.slid_to).max(self.now.min(self.now - 1 - self.upper));
+        self.windows.slide_to(self.slid_to);
     }
 
     fn windows(&mut self) -> Option<&mut Windows> {

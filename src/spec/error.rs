@@ -99,6 +99,14 @@ pub(crate) enum OptionError {
         "the aggregate join returns each row of A at most once, so `how` is left or inner, not {0}"
     )]
     HowOfAggregate(How),
+    #[error(
+        "`windows` sets one bound of each window, so give at most the other: `upper` to look back, or `lower` to look ahead"
+    )]
+    WindowsWithBothBounds,
+    #[error(
+        "`windows`: '{0}' leaves no time, as it runs from minus its length to `upper`, or from `lower` to its length"
+    )]
+    EmptyWindow(String),
     #[error("with `horizons`, `how` is inner or left, not {0}")]
     HowOfHorizons(How),
 }

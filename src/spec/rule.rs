@@ -118,10 +118,29 @@ impl JoinSpec {
         self.sides.iter().any(|side| side.end.is_some())
     }
 
+    /// The same join for each of its `windows` alone. Without any, that is just itself.
+    pub fn each_window(&self) -> Vec<Self> {
+        let mut plain = self.clone();
+        let windows = std::mem::take(&mut plain.windows);
+        let with_bounds = |lower, upper| Self {
+            lower: Some(lower),
+            upper: Some(upper),
+            ..plain.clone()
+        };
+        let lengths = windows.iter().map(|window| window.length);
+        match (self.lower, self.upper.unwrap_or(Amount::ZERO)) {
+            _ if windows.is_empty() => vec![plain],
+            (Some(lower), _) => lengths.map(|own| with_bounds(lower, own)).collect(),
+            (None, upper) => lengths
+                .map(|own| with_bounds(own.negated(), upper))
+                .collect(),
+        }
+    }
+
     /// The calendar lengths that are counted from the time of A.
     pub fn calendar_lengths(&self) -> impl Iterator<Item = Amount> {
         let single = [self.within, self.lower, self.upper, self.tolerance];
-        let listed = self.horizons.iter().map(|own| own.length);
+        let listed = (self.horizons.iter().chain(&self.windows)).map(|own| own.length);
         (single.into_iter().flatten().chain(listed)).filter(|length| length.is_calendar())
     }
 
@@ -312,6 +331,39 @@ fn bounds_of(spec: &JoinSpec) -> Result<Bounds<Amount>, OptionError> {
 }
 
 impl RuleSpec {
+    /// For an aggregating join: bounds that hold each window, and the least that its upper bound can be.
+    pub fn window(self) -> Option<(Bounds, i128)> {
+        match self {
+            Self::Aggregate { lower, upper } => {
+                let lower = lower.unwrap_or(-LONGEST_TICKS);
+                Some((Bounds { lower, upper }, upper))
+            }
+            Self::RangeAggregate {
+                bounds,
+                least_upper,
+            } => Some((bounds, least_upper)),
+            _ => None,
+        }
+    }
+
+    /// The rule of an aggregating join that has the windows of both. A row waits for the one that ends last.
+    pub fn with_window_of(self, other: Self) -> Self {
+        let Some((own, others)) = self.window().zip(other.window()) else {
+            return self;
+        };
+        let bounds = own.0.hull(others.0);
+        match (self, other) {
+            (Self::Aggregate { .. }, Self::Aggregate { .. }) => Self::Aggregate {
+                lower: Some(bounds.lower),
+                upper: bounds.upper,
+            },
+            _ => Self::RangeAggregate {
+                bounds,
+                least_upper: own.1.max(others.1),
+            },
+        }
+    }
+
     /// The side that goes first at equal times.
     pub fn first(self) -> Side {
         match self {

@@ -129,13 +129,20 @@ option_table! {
     holidays: Dates, for Window | Interval | Temporal | Aggregate;
 
     /// The columns to add, in SQL over B's columns, such as count(*) AS n, avg(price) AS mean.
-    /// It is required. The functions see the rows by time, and then in row order.
+    /// It is required. The functions see the rows by time, and then in row order. A column of A is written
+    /// as a.price. Beside DataFusion's functions there are max_by, min_by, last_n and time_weighted_avg.
     aggregates: SqlItems, for Aggregate;
+    /// The lengths of several windows, such as 1h,7d, which one pass computes. Each runs back that far from the
+    /// row, and on to `upper`, which defaults to 0. With `lower` they look ahead, from there to their length.
+    /// Each item gives a column for each window, such as n_1h and n_7d.
+    windows: ListOf<CalendarDistance>, for Aggregate;
+    /// Each window also holds the row of B that was in force at its start, as a backward temporal join finds it.
+    prevailing: Switch, for Aggregate;
 
     /// A SQL expression that two rows must meet to pair, such as abs(a.amount - b.amount) < 1.
     /// A row that fails with one partner stays free for another. A name that only one side has needs
-    /// no prefix.
-    condition: Sql, for Window | Interval | Temporal | Tumbling;
+    /// no prefix. The aggregate join aggregates only the rows that meet it.
+    condition: Sql;
     /// How many rows one key may keep waiting on one side. Past that, the earliest overflows.
     /// Without it there is no limit.
     max_buffer_per_side: Rows, for Window | Interval | Tumbling;

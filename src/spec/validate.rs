@@ -4,7 +4,7 @@
 //! What depends on the inputs' columns is checked in `definition`.
 
 use super::error::OptionError;
-use super::option_types::{OptionType, Sql, SqlItems, items_in};
+use super::option_types::items_in;
 use super::options::JoinOptions;
 use super::rule::RuleSpec;
 use super::side::Side;
@@ -24,12 +24,13 @@ impl JoinOptions {
         if kind == JoinKind::Aggregate && !self.has("how") {
             spec.how = How::Left;
         }
-        if spec.has_ends() && spec.within.is_none() {
+        if spec.has_ends() && spec.within.is_none() && spec.windows.is_empty() {
             spec.lower.get_or_insert(Amount::ZERO);
             spec.upper.get_or_insert(Amount::ZERO);
         }
         self.check_ends(&spec)?;
-        RuleSpec::of(&spec)?;
+        check_windows(&spec)?;
+        RuleSpec::of(&spec.each_window()[0])?;
         check_aggregates(&spec)?;
         self.check_lookups(&spec)?;
         self.check_order(&spec)?;
@@ -62,16 +63,6 @@ impl JoinOptions {
             let lengths = items_in(&self.values[name]).flat_map(Amount::parse_with_calendar);
             lengths.map(|length| (name.as_str(), length))
         })
-    }
-
-    /// The text of every option that is SQL, and can read the columns of `side`.
-    pub(crate) fn sql_texts(&self, side: Side) -> impl Iterator<Item = &str> {
-        let is_sql = move |name: &str| {
-            let takes = JoinOption::named(name).map(|option| option.info.takes);
-            takes == Some(Sql::TAKES) || (takes == Some(SqlItems::TAKES) && side == Side::B)
-        };
-        let given = self.values.iter().filter(move |(name, _)| is_sql(name));
-        given.flat_map(|(_, texts)| texts).map(String::as_str)
     }
 
     fn first_given<'a>(&self, names: &[&'a str]) -> Option<&'a str> {
@@ -184,10 +175,31 @@ impl JoinOptions {
     }
 }
 
+fn check_windows(spec: &JoinSpec) -> Result<(), OptionError> {
+    if !spec.windows.is_empty() && (spec.within.is_some() || spec.lower.and(spec.upper).is_some()) {
+        return Err(OptionError::WindowsWithBothBounds);
+    }
+    let mut windows = spec.windows.iter().zip(spec.each_window());
+    match windows.find(|(_, alone)| RuleSpec::of(alone).is_err()) {
+        Some((window, _)) => Err(OptionError::EmptyWindow(window.text.clone())),
+        None => Ok(()),
+    }
+}
+
 fn check_aggregates(spec: &JoinSpec) -> Result<(), OptionError> {
     match spec.how {
         _ if spec.kind != JoinKind::Aggregate => Ok(()),
         _ if spec.aggregates.is_empty() => Err(OptionError::NoAggregates),
+        _ if spec.prevailing && (spec.condition.is_some() || spec.has_ends()) => {
+            Err(OptionError::Clash {
+                option: "prevailing",
+                other: if spec.has_ends() {
+                    "`end`"
+                } else {
+                    "`condition`"
+                },
+            })
+        }
         How::Left | How::Inner => Ok(()),
         other => Err(OptionError::HowOfAggregate(other)),
     }
@@ -229,6 +241,13 @@ impl JoinSpec {
     /// Whether the options say that an input is in time order, or nearly so.
     pub fn streams(&self, side: Side) -> bool {
         self.sides[side].sorted || self.sides[side].lateness.is_some()
+    }
+
+    /// Whether each window of an aggregating join goes back to the first row.
+    pub fn aggregates_all_earlier(&self) -> bool {
+        self.kind == JoinKind::Aggregate
+            && self.lower.or(self.within).is_none()
+            && self.windows.is_empty()
     }
 
     /// Whether a version can end before the next one comes.

@@ -12,10 +12,13 @@ use datafusion::common::{DataFusionError, Result};
 use crate::columnar::{RowStore, strict_cast, values_of};
 use crate::definition::{Aggregation, Call, TypedJoin};
 use crate::engine::budget::allowance::Allowance;
+use crate::engine::inputs::layout::ColumnRole;
+use crate::engine::pair_filter::PairFilter;
 use crate::engine::results::batching::{Batching, Ungathered};
 use crate::engine::results::gather::Gather;
 use crate::engine::results::lengths::overlaps;
 use crate::error::reworded;
+use crate::expression::TICK;
 use crate::joiner::Outcome;
 use crate::spec::{PerSide, Side};
 
@@ -23,6 +26,7 @@ use crate::spec::{PerSide, Side};
 #[derive(Clone, Copy)]
 pub(in crate::engine) struct RowsOfB<'a> {
     pub join: &'a TypedJoin,
+    pub condition: Option<&'a PairFilter>,
     pub batching: &'a Batching,
     pub stores: &'a PerSide<RowStore>,
     pub allowance: &'a Allowance,
@@ -30,7 +34,7 @@ pub(in crate::engine) struct RowsOfB<'a> {
 
 impl RowsOfB<'_> {
     /// Each batch is gathered only when it is asked for, so the rows may be any number. They are all pairs, or all
-    /// rows of B alone, which have no overlap.
+    /// rows of B alone, for which the overlap and the columns of A are NULL.
     pub(super) fn gather(
         self,
         aggregation: &Aggregation,
@@ -38,18 +42,19 @@ impl RowsOfB<'_> {
     ) -> impl Iterator<Item = Result<RecordBatch>> {
         let (mut listed, mut gathered) = (Ungathered::default(), Vec::new().into_iter());
         let read = move |rows: &Gather| {
-            let columns = aggregation.columns.iter();
-            let columns = columns.map(|column| rows.input_column(Side::B, column.index));
-            let overlap = aggregation
-                .reads_overlap()
-                .then(|| match rows.outcomes[0].is_pair() {
-                    true => overlaps(rows, self.join, "overlap"),
-                    false => Ok(new_null_array(
-                        &self.join.scale.gap_type(),
-                        rows.outcomes.len(),
-                    )),
+            let (schema, are_pairs) = (&aggregation.columns_schema, rows.outcomes[0].is_pair());
+            let columns =
+                schema.fields().iter().enumerate().map(|(place, field)| {
+                    match aggregation.columns.get(place) {
+                        Some(own) if are_pairs || own.side == Side::B => {
+                            rows.input_column(own.side, own.index)
+                        }
+                        None if field.name() == TICK => rows.values(Side::B, ColumnRole::Tick),
+                        None if are_pairs => overlaps(rows, self.join, "overlap"),
+                        _ => Ok(new_null_array(field.data_type(), rows.outcomes.len())),
+                    }
                 });
-            rows.batch(&aggregation.columns_schema, columns.chain(overlap))
+            rows.batch(schema, columns)
         };
         std::iter::from_fn(move || {
             if gathered.len() == 0 {
@@ -118,7 +123,12 @@ impl Arguments {
 
     /// The first argument, without any dictionary.
     pub fn first(&self) -> Result<ArrayRef> {
-        let values = &self.values[0];
+        self.plain(0)
+    }
+
+    /// The argument at this place, without any dictionary.
+    pub fn plain(&self, place: usize) -> Result<ArrayRef> {
+        let values = &self.values[place];
         Ok(strict_cast(values, values_of(values.data_type()))?)
     }
 
@@ -128,13 +138,15 @@ impl Arguments {
 
     /// The rows that are kept and have no NULL. `None` if all are.
     pub fn complete(&self) -> Option<NullBuffer> {
-        let kept = self
-            .kept
-            .as_ref()
-            .map(|kept| NullBuffer::new(kept.values().clone()));
-        self.values.iter().fold(kept, |complete, values| {
-            NullBuffer::union(complete.as_ref(), values.logical_nulls().as_ref())
+        (0..self.values.len()).fold(None, |complete, place| {
+            NullBuffer::union(complete.as_ref(), self.present(place).as_ref())
         })
+    }
+
+    /// The same for the argument at this place alone.
+    pub fn present(&self, place: usize) -> Option<NullBuffer> {
+        let kept = (self.kept.as_ref()).map(|kept| NullBuffer::new(kept.values().clone()));
+        NullBuffer::union(kept.as_ref(), self.values[place].logical_nulls().as_ref())
     }
 
     /// The rows that are kept, of those in a stretch.
@@ -149,7 +161,12 @@ impl Arguments {
 }
 
 fn failure(call: &Call, error: &DataFusionError) -> DataFusionError {
-    let function = call.function.fun().name();
+    let function = match call.function.fun().name() {
+        "first_value" if !call.function.order_bys().is_empty() => {
+            "max_by(), min_by() or first_value"
+        }
+        own => own,
+    };
     reworded(error, |cause| {
         format!(
             "`aggregates`: {function}() failed on a row of B: {cause}. Guard it with FILTER, CASE or nullif"

@@ -1,16 +1,23 @@
 //! Picks the way to compute a call.
 //!
-//! In order of preference: a sliding summary, which costs the same for any window; one running accumulator for each
-//! key, where windows have no lower bound; and else a fresh accumulator for each window, which works for any function.
-//! Where windows do not slide, the summaries are kept in another way, and there is no running accumulator.
+//! In order of preference: the windows' sizes; summaries of their parts, or single values that are tracked, which cost
+//! the same for any width; one running accumulator for each key, where windows have no lower bound; and else a fresh
+//! accumulator for each window, which works for any function.
+//!
+//! The same choice is made for each kind of windows, which says how it keeps summaries. A call whose rows differ from
+//! window to window is made over [`Pairs`] instead.
 
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Decimal128Type, Decimal256Type, Float64Type, Int64Type};
-use datafusion::common::Result;
+use datafusion::common::{Result, ScalarValue};
 use datafusion::functions_aggregate::average::Avg;
+use datafusion::functions_aggregate::bool_and_or::{BoolAnd, BoolOr};
+use datafusion::functions_aggregate::correlation::Correlation;
 use datafusion::functions_aggregate::count::Count;
+use datafusion::functions_aggregate::covariance::{CovariancePopulation, CovarianceSample};
 use datafusion::functions_aggregate::first_last::{FirstValue, LastValue};
+use datafusion::functions_aggregate::median;
 use datafusion::functions_aggregate::min_max::{Max, Min};
 use datafusion::functions_aggregate::stddev::{Stddev, StddevPop};
 use datafusion::functions_aggregate::sum::Sum;
@@ -18,205 +25,337 @@ use datafusion::functions_aggregate::variance::{VariancePopulation, VarianceSamp
 use datafusion::logical_expr::AggregateUDFImpl;
 use datafusion::physical_expr::expressions::Literal;
 
-use super::afresh::Afresh;
+use super::accumulators::{Afresh, Running};
 use super::aggregate::Aggregate;
-use super::folds::{Adding, Counting, Fold, Pick, Picks, Spread, Totals};
-use super::keeping::{AsBytes, AsNumbers, Keeping};
-use super::of_ranges::{ByEnd, PairByPair, Sizes};
-use super::running::Running;
+use super::by_end::ByEnd;
+use super::by_pairs::{PairByPair, Pairs};
+use super::folds::{
+    Adding, Counting, Covariance, Fold, Pick, Picks, PicksBy, Spread, TimeWeighted, Totals,
+};
+use super::keeping::{AsBytes, AsNumbers, AsWords, Keeping, fits_int64};
+use super::sizes::Sizes;
 use super::sliding::Sliding;
+use super::tracked::{Cursors, Distinct, LastN, Median, Tracker};
 use crate::columnar::values_of;
-use crate::definition::{Aggregation, Call};
-use crate::joiner::{RangeWindows, Windows};
+use crate::definition::{Aggregation, Call, TypedJoin};
+use crate::expression::OfWindows;
+use crate::joiner::{RangeWindows, WindowRows, Windows};
 
-/// How the summaries of a function that folds are kept.
-trait Method: Copy {
-    type Windows;
+type Boxed<W> = Box<dyn Aggregate<W>>;
 
-    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self>;
+/// How a call is computed.
+pub(super) enum Way<W> {
+    /// Over the rule's own windows, which share what they know of a row.
+    Shared(Boxed<W>),
+    ByPairs(Boxed<Pairs>),
 }
 
-type Boxed<M> = Box<dyn Aggregate<<M as Method>::Windows>>;
+/// A kind of windows.
+pub(super) trait Method: WindowRows + Sized + 'static {
+    /// Keeps the summaries of a function that folds.
+    fn folding(choice: &Choice, fold: impl Fold) -> Boxed<Self>;
 
-#[derive(Clone, Copy)]
-struct InBlocks;
+    /// How many frames it has, and whether each window has all of its key's earlier rows.
+    fn frames(join: &TypedJoin) -> (usize, bool) {
+        (join.frames.len(), false)
+    }
 
-impl Method for InBlocks {
-    type Windows = Windows;
-
-    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self> {
-        Sliding::boxed(call, fold)
+    /// An accumulator for each key, where that is the better way.
+    fn running(_choice: &Choice) -> Result<Option<Boxed<Self>>> {
+        Ok(None)
     }
 }
 
-#[derive(Clone, Copy)]
-struct OfRanges<'a>(&'a Arc<Aggregation>);
+impl Method for Windows {
+    fn folding(choice: &Choice, fold: impl Fold) -> Boxed<Self> {
+        Box::new(Sliding::new(choice.call, fold, choice.join.frames.len()))
+    }
 
-impl Method for OfRanges<'_> {
-    type Windows = RangeWindows;
+    fn frames(join: &TypedJoin) -> (usize, bool) {
+        (join.frames.len(), join.spec.aggregates_all_earlier())
+    }
 
-    fn boxed(self, call: &Call, fold: impl Fold) -> Boxed<Self> {
-        match call.reads_overlap() {
-            true => Box::new(PairByPair {
-                call: call.clone(),
-                fold,
-                aggregation: Arc::clone(self.0),
-            }),
-            false => Box::new(ByEnd::new(call, fold)),
+    fn running(choice: &Choice) -> Result<Option<Boxed<Self>>> {
+        let (call, argument) = (choice.call, &choice.types[0]);
+        // A list or a text holds all the rows anyway, and an accumulator may hand over its state with it.
+        let is_plain = call.function.order_bys().is_empty()
+            && call.function.field().data_type().is_primitive();
+        Ok(
+            match choice.counts_distinct() && (argument.is_string() || argument.is_binary()) {
+                _ if !is_plain || !choice.join.spec.aggregates_all_earlier() => None,
+                true => Some(Box::new(Running::counting_texts(call, argument)?)),
+                false => Some(Box::new(Running::new(call))),
+            },
+        )
+    }
+}
+
+impl Method for RangeWindows {
+    fn folding(choice: &Choice, fold: impl Fold) -> Boxed<Self> {
+        Box::new(ByEnd::new(choice.call, fold))
+    }
+}
+
+impl Method for Pairs {
+    fn folding(choice: &Choice, fold: impl Fold) -> Boxed<Self> {
+        Box::new(PairByPair::new(choice.call, fold))
+    }
+
+    fn frames(_: &TypedJoin) -> (usize, bool) {
+        (1, false)
+    }
+}
+
+/// Evaluates `$then` with the way to keep values of a type. `None` if there is none.
+macro_rules! with_keeping {
+    ($data_type:expr, |$keeping:ident| $then:expr) => {
+        match AsWords::new($data_type) {
+            Some($keeping) => Some($then),
+            None => AsBytes::new($data_type).map(|$keeping| $then),
+        }
+    };
+}
+
+/// A call, with all that its way depends on.
+pub(super) struct Choice<'a> {
+    call: &'a Call,
+    /// Of its arguments and then of its `ORDER BY`, without any dictionary.
+    types: Vec<DataType>,
+    join: &'a TypedJoin,
+    aggregation: &'a Arc<Aggregation>,
+}
+
+pub(super) fn way_of<W: Method>(
+    call: &Call,
+    join: &TypedJoin,
+    aggregation: &Arc<Aggregation>,
+) -> Result<Way<W>> {
+    let order = call.function.order_bys().iter().map(|by| by.expr.clone());
+    let types = (call.function.expressions().into_iter().chain(order))
+        .map(|own| Ok(values_of(&own.data_type(&aggregation.columns_schema)?).clone()));
+    let choice = Choice {
+        call,
+        types: types.collect::<Result<_>>()?,
+        join,
+        aggregation,
+    };
+    if join.spec.condition.is_none() && !call.reads_pair() {
+        let shared = choice.best()?;
+        if join.ends.b.is_none() || choice.can_share_ranges(&shared) {
+            return Ok(Way::Shared(shared));
         }
     }
+    Ok(Way::ByPairs(choice.best()?))
 }
 
-/// `argument` is the type of the call's first.
-pub(super) fn aggregate_for(
-    call: &Call,
-    argument: &DataType,
-    aggregation: &Arc<Aggregation>,
-    has_lower: bool,
-) -> Result<Box<dyn Aggregate>> {
-    let (is_ordered, argument) = (!call.function.order_bys().is_empty(), values_of(argument));
-    if let Some(sliding) = folding(InBlocks, call, argument) {
-        return Ok(sliding);
+impl Choice<'_> {
+    fn best<W: Method>(&self) -> Result<Boxed<W>> {
+        if self.counts_all_rows() {
+            return Ok(Box::new(Sizes));
+        }
+        let mut best = self.folding();
+        // Where no row leaves, it is enough to keep each distinct value once.
+        if best.is_none() && !(self.counts_distinct() && W::frames(self.join).1) {
+            best = self.tracking();
+        }
+        if best.is_none() {
+            best = W::running(self)?;
+        }
+        Ok(best.unwrap_or_else(|| Box::new(Afresh::new(self.call, self.aggregation))))
     }
-    // A list or a text holds all the rows anyway, and an accumulator may hand over its state with it.
-    if has_lower || is_ordered || !call.function.field().data_type().is_primitive() {
-        return Ok(Box::new(Afresh::new(call, aggregation)));
+
+    /// The ranges in a window are not consecutive in time order. Their summaries serve only a function for which that
+    /// order does not matter, and only the frame that ends last.
+    fn can_share_ranges<W>(&self, way: &Boxed<W>) -> bool {
+        let ends_differ = self.join.frames.len() > 1 && self.join.spec.lower.is_some();
+        let needs_order = way.reads().leaving || self.call.of_windows().is_some();
+        !way.reads().entering || !(ends_differ || needs_order)
     }
-    // A count that does not slide is one of distinct values.
-    let counts_texts = is::<Count>(call) && (argument.is_string() || argument.is_binary());
-    Ok(Box::new(match counts_texts {
-        true => Running::counting_texts(call, argument)?,
-        false => Running::new(call),
-    }))
-}
 
-/// The same for windows that do not slide.
-pub(super) fn aggregate_of_ranges(
-    call: &Call,
-    argument: &DataType,
-    aggregation: &Arc<Aggregation>,
-) -> Box<dyn Aggregate<RangeWindows>> {
-    if counts_all_rows(call) {
-        return Box::new(Sizes);
+    /// By its type, since a user's own function can have any name.
+    fn is<Function: AggregateUDFImpl>(&self) -> bool {
+        self.call.function.fun().inner().is::<Function>()
     }
-    folding(OfRanges(aggregation), call, values_of(argument))
-        .unwrap_or_else(|| Box::new(Afresh::new(call, aggregation)))
-}
 
-/// DataFusion plans `count(*)` as the count of a constant.
-fn counts_all_rows(call: &Call) -> bool {
-    let is_plain = !call.function.is_distinct() && call.filter.is_none();
-    let is_constant = call.function.expressions().iter().all(|argument| {
-        let constant = argument.downcast_ref::<Literal>();
-        constant.is_some_and(|constant| !constant.value().is_null())
-    });
-    is::<Count>(call) && is_plain && is_constant
-}
-
-/// By its type, since a user's own function can have any name.
-fn is<Function: AggregateUDFImpl>(call: &Call) -> bool {
-    call.function.fun().inner().is::<Function>()
-}
-
-fn folding<M: Method>(method: M, call: &Call, argument: &DataType) -> Option<Boxed<M>> {
-    if !call.function.order_bys().is_empty() {
-        return None;
+    fn constant(&self, place: usize) -> Option<ScalarValue> {
+        let arguments = self.call.function.expressions();
+        Some(arguments[place].downcast_ref::<Literal>()?.value().clone())
     }
-    let spread = |of_sample, takes_root| {
-        (*argument == DataType::Float64).then(|| {
-            method.boxed(
-                call,
-                Spread {
-                    of_sample,
-                    takes_root,
-                },
-            )
+
+    /// DataFusion plans `count(*)` as the count of a constant.
+    fn counts_all_rows(&self) -> bool {
+        let is_plain = !self.call.function.is_distinct() && self.call.filter.is_none();
+        self.is::<Count>()
+            && is_plain
+            && self.types.len() == 1
+            && self.constant(0).is_some_and(|own| !own.is_null())
+    }
+
+    fn counts_distinct(&self) -> bool {
+        self.is::<Count>() && self.call.function.is_distinct()
+    }
+
+    fn folding<W: Method>(&self) -> Option<Boxed<W>> {
+        let of_floats = self.types.iter().all(|own| *own == DataType::Float64);
+        let spread = |of_sample, takes_root| {
+            of_floats.then(|| {
+                W::folding(
+                    self,
+                    Spread {
+                        of_sample,
+                        takes_root,
+                    },
+                )
+            })
+        };
+        let covariance = |kind: Covariance| of_floats.then(|| W::folding(self, kind));
+        let is_ordered = !self.call.function.order_bys().is_empty();
+        match () {
+            _ if is_ordered => self.picks_by(),
+            _ if self.is::<Min>() || self.is::<BoolAnd>() => self.picks(Pick::Least),
+            _ if self.is::<Max>() || self.is::<BoolOr>() => self.picks(Pick::Greatest),
+            _ if self.call.function.is_distinct() => None,
+            _ if self.is::<FirstValue>() => self.picks(Pick::First),
+            _ if self.is::<LastValue>() => self.picks(Pick::Last),
+            _ if self.is::<Count>() => Some(W::folding(self, Counting)),
+            _ if self.is::<Sum>() => self.totals(Adding::Sum),
+            _ if self.is::<Avg>() => self.totals(Adding::Mean),
+            _ if self.is::<VarianceSample>() => spread(true, false),
+            _ if self.is::<VariancePopulation>() => spread(false, false),
+            _ if self.is::<Stddev>() => spread(true, true),
+            _ if self.is::<StddevPop>() => spread(false, true),
+            _ if self.is::<CovarianceSample>() => covariance(Covariance::OfSample),
+            _ if self.is::<CovariancePopulation>() => covariance(Covariance::OfPopulation),
+            _ if self.is::<Correlation>() => covariance(Covariance::Correlation),
+            _ if self.call.of_windows() == Some(OfWindows::TimeWeightedAvg) => Some(W::folding(
+                self,
+                TimeWeighted::new(self.join.scale.places()),
+            )),
+            _ => None,
+        }
+    }
+
+    fn totals<W: Method>(&self, adding: Adding) -> Option<Boxed<W>> {
+        let (field, argument) = (self.call.function.field(), &self.types[0]);
+        let result = field.data_type();
+        Some(match argument {
+            DataType::Float64 => {
+                W::folding(self, Totals::<Float64Type>::new(adding, argument, result))
+            }
+            DataType::Decimal256(..) => W::folding(
+                self,
+                Totals::<Decimal256Type>::new(adding, argument, result),
+            ),
+            DataType::Int64
+            | DataType::UInt64
+            | DataType::Duration(_)
+            | DataType::Decimal32(..)
+            | DataType::Decimal64(..)
+            | DataType::Decimal128(..) => W::folding(
+                self,
+                Totals::<Decimal128Type>::new(adding, argument, result),
+            ),
+            _ => return None,
         })
-    };
-    match call {
-        _ if is::<Min>(call) => picks(method, call, Pick::Least, argument),
-        _ if is::<Max>(call) => picks(method, call, Pick::Greatest, argument),
-        _ if call.function.is_distinct() => None,
-        _ if is::<FirstValue>(call) => picks(method, call, Pick::First, argument),
-        _ if is::<LastValue>(call) => picks(method, call, Pick::Last, argument),
-        _ if is::<Count>(call) => Some(method.boxed(call, Counting)),
-        _ if is::<Sum>(call) => totals(method, call, Adding::Sum, argument),
-        _ if is::<Avg>(call) => totals(method, call, Adding::Mean, argument),
-        _ if is::<VarianceSample>(call) => spread(true, false),
-        _ if is::<VariancePopulation>(call) => spread(false, false),
-        _ if is::<Stddev>(call) => spread(true, true),
-        _ if is::<StddevPop>(call) => spread(false, true),
-        _ => None,
     }
-}
 
-fn totals<M: Method>(
-    method: M,
-    call: &Call,
-    adding: Adding,
-    argument: &DataType,
-) -> Option<Boxed<M>> {
-    let field = call.function.field();
-    let result = field.data_type();
-    Some(match argument {
-        DataType::Float64 => {
-            method.boxed(call, Totals::<Float64Type>::new(adding, argument, result))
-        }
-        DataType::Decimal256(..) => method.boxed(
-            call,
-            Totals::<Decimal256Type>::new(adding, argument, result),
-        ),
-        DataType::Int64
-        | DataType::UInt64
-        | DataType::Duration(_)
-        | DataType::Decimal32(..)
-        | DataType::Decimal64(..)
-        | DataType::Decimal128(..) => method.boxed(
-            call,
-            Totals::<Decimal128Type>::new(adding, argument, result),
-        ),
-        _ => return None,
-    })
-}
+    fn picks<W: Method>(&self, pick: Pick) -> Option<Boxed<W>> {
+        Some(match &self.types[0] {
+            whole if fits_int64(whole) => W::folding(
+                self,
+                self.picks_of(0, pick, AsNumbers::<Int64Type>::new(DataType::Int64)),
+            ),
+            float if float.is_floating() => W::folding(
+                self,
+                self.picks_of(0, pick, AsNumbers::<Float64Type>::new(DataType::Float64)),
+            ),
+            decimal @ DataType::Decimal128(..) => W::folding(
+                self,
+                self.picks_of(0, pick, AsNumbers::<Decimal128Type>::new(decimal.clone())),
+            ),
+            // DataFusion has rules of its own for the NULLs in them.
+            nested if nested.is_nested() && matches!(pick, Pick::Least | Pick::Greatest) => {
+                return None;
+            }
+            other => W::folding(self, self.picks_of(0, pick, AsBytes::new(other)?)),
+        })
+    }
 
-fn picks<M: Method>(method: M, call: &Call, pick: Pick, argument: &DataType) -> Option<Boxed<M>> {
-    use DataType::{
-        Boolean, Date32, Date64, Decimal128, Duration, Float64, Int64, Timestamp, UInt64,
-    };
-    Some(match argument {
-        Boolean | Date32 | Date64 | Duration(_) | Timestamp(..) => {
-            kept(method, call, pick, AsNumbers::<Int64Type>::new(Int64))
-        }
-        whole if whole.is_integer() && *whole != UInt64 => {
-            kept(method, call, pick, AsNumbers::<Int64Type>::new(Int64))
-        }
-        float if float.is_floating() => {
-            kept(method, call, pick, AsNumbers::<Float64Type>::new(Float64))
-        }
-        Decimal128(..) => kept(
-            method,
-            call,
-            pick,
-            AsNumbers::<Decimal128Type>::new(argument.clone()),
-        ),
-        // DataFusion has rules of its own for the NULLs in them.
-        nested if nested.is_nested() && matches!(pick, Pick::Least | Pick::Greatest) => {
+    fn picks_by<W: Method>(&self) -> Option<Boxed<W>> {
+        let (pick, [by], [value, key]) = (
+            self.end_picked()?,
+            self.call.function.order_bys(),
+            &self.types[..],
+        ) else {
+            return None;
+        };
+        if key.is_nested() || self.call.function.is_distinct() {
             return None;
         }
-        other => kept(method, call, pick, AsBytes::new(other)?),
-    })
-}
+        with_keeping!(value, |values| with_keeping!(key, |keys| {
+            let (values, keys) = (self.picks_of(0, pick, values), self.picks_of(1, pick, keys));
+            let order = by.options;
+            W::folding(
+                self,
+                PicksBy {
+                    values,
+                    keys,
+                    order,
+                },
+            )
+        }))
+        .flatten()
+    }
 
-fn kept<M: Method>(method: M, call: &Call, pick: Pick, keeping: impl Keeping) -> Boxed<M> {
-    let ignores_nulls =
-        call.function.ignore_nulls() || matches!(pick, Pick::Least | Pick::Greatest);
-    method.boxed(
-        call,
+    fn end_picked(&self) -> Option<Pick> {
+        let first = self.is::<FirstValue>().then_some(Pick::First);
+        first.or(self.is::<LastValue>().then_some(Pick::Last))
+    }
+
+    /// For the argument at this place.
+    fn picks_of<K>(&self, place: usize, pick: Pick, keeping: K) -> Picks<K> {
         Picks {
             pick,
-            ignores_nulls,
+            ignores_nulls: self.call.function.ignore_nulls()
+                || matches!(pick, Pick::Least | Pick::Greatest),
             keeping,
-            data_type: values_of(call.function.field().data_type()).clone(),
-        },
-    )
+            data_type: self.types[place].clone(),
+        }
+    }
+
+    fn tracking<W: Method>(&self) -> Option<Boxed<W>> {
+        let is_median = self.is::<median::Median>() && !self.call.function.is_distinct();
+        match &self.types[..] {
+            [item, _] if self.call.of_windows() == Some(OfWindows::LastN) => {
+                let count = i64::try_from(self.constant(1)?).ok()?.try_into().ok()?;
+                let item = item.clone();
+                with_keeping!(&item, |keeping| self
+                    .tracked(keeping, LastN { count, item }))
+            }
+            [own] if self.counts_distinct() => {
+                with_keeping!(own, |keeping| self.tracked(keeping, Distinct))
+            }
+            [wide @ DataType::Decimal256(..)] if is_median => {
+                Some(self.tracked(AsNumbers::<Decimal256Type>::new(wide.clone()), Median))
+            }
+            [own]
+                if is_median && (own.is_floating() || matches!(own, DataType::Decimal128(..))) =>
+            {
+                Some(self.tracked(AsWords::new(own)?, Median))
+            }
+            _ => None,
+        }
+    }
+
+    fn tracked<W: Method, K: Keeping>(&self, keeping: K, tracker: impl Tracker<K>) -> Boxed<W> {
+        let (frames, has_all_earlier) = W::frames(self.join);
+        Box::new(Cursors::new(
+            self.call,
+            &self.types[0],
+            keeping,
+            tracker,
+            frames,
+            has_all_earlier,
+        ))
+    }
 }

@@ -1,31 +1,37 @@
 //! Gives an associative aggregate for any window in constant time, and never subtracts.
-//! [`Windows`] has the picture.
+//! [`Frame`] has the picture.
 //!
 //! A window is the end of one block and the start of the next, so its value is a suffix combined with a prefix. A
-//! function only has to say how two summaries combine, which is the trait [`Fold`].
+//! function only has to say how two summaries combine, which is the trait [`Fold`]. A row is summarized once, and each
+//! frame then combines those summaries along its own blocks.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
-use super::aggregate::Aggregate;
-use super::aggregate::Entering;
+use super::aggregate::{Aggregate, Entering, Wanted};
 use super::arguments::{Arguments, RowsOfB};
 use super::folds::Fold;
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
-use crate::joiner::{KeyId, NO_SERIAL, Rounds, Serial, Serials, Windows};
+use crate::joiner::{Frame, KeyId, NO_SERIAL, Serial, Serials, Windows};
 
 pub(super) struct Sliding<F: Fold> {
     call: Call,
     fold: F,
+    frames: Vec<OfFrame<F::Summary>>,
+}
+
+#[derive(Default)]
+struct OfFrame<Summary: Clone + Default> {
     /// For each row, the summary from it to the end of its block. Until that is sealed, just its own.
-    suffixes: Serials<F::Summary>,
+    suffixes: Serials<Summary>,
     /// Summaries from the start of a block up to a row: see [`Places`].
-    prefixes: Vec<F::Summary>,
+    prefixes: Vec<Summary>,
+    /// For prevailing rows: the suffix of each key's last row that left in an earlier round.
+    in_force: Vec<Summary>,
 }
 
 /// Where the prefixes stand: that of each key's last row before this round, then that of no rows,
@@ -37,10 +43,10 @@ struct Places {
 }
 
 impl Places {
-    fn of(windows: &Windows) -> Self {
+    fn of(windows: &Windows, frame: &Frame) -> Self {
         Self {
             keys: windows.key_limit(),
-            round_start: windows.entered().start,
+            round_start: frame.entered().start,
         }
     }
 
@@ -54,19 +60,12 @@ impl Places {
 }
 
 impl<F: Fold> Sliding<F> {
-    pub fn boxed(call: &Call, fold: F) -> Box<dyn Aggregate> {
-        Box::new(Self {
+    pub fn new(call: &Call, fold: F, frames: usize) -> Self {
+        Self {
             call: call.clone(),
             fold,
-            suffixes: Serials::default(),
-            prefixes: Vec::new(),
-        })
-    }
-
-    /// Makes room for the prefixes that stand before those of this round's rows.
-    fn cover(&mut self, places: Places) {
-        let length = self.prefixes.len().max(places.keys + 1);
-        self.prefixes.resize(length, F::Summary::default());
+            frames: (0..frames).map(|_| OfFrame::default()).collect(),
+        }
     }
 }
 
@@ -74,72 +73,83 @@ impl<F: Fold> Aggregate for Sliding<F> {
     fn enter(
         &mut self,
         rows: Entering,
-        start: Serial,
-        windows: &Windows,
+        _: Serial,
+        _: &Windows,
         allowance: &Allowance,
     ) -> Result<()> {
-        let (bytes_before, places) = (self.heap_bytes(), Places::of(windows));
-        self.cover(places);
-        let Self {
-            call,
-            fold,
-            suffixes,
-            prefixes,
-        } = self;
-
+        let bytes_before = self.heap_bytes();
         let summaries = match rows {
-            Entering::Rows(rows) => fold.summaries(&Arguments::of(call, rows)?)?,
-            Entering::Summaries(parts) => fold.of_parts(parts)?,
+            Entering::Rows(rows) => self.fold.summaries(&Arguments::of(&self.call, rows)?)?,
+            Entering::Summaries(parts) => self.fold.of_parts(parts)?,
         };
-        let first_place = prefixes.len();
-        prefixes.extend_from_slice(&summaries);
-        for (place, serial) in (first_place..prefixes.len()).zip(start..) {
-            let row = &windows.rows[serial];
-            prefixes[place] = fold.combine(
-                &prefixes[places.prefix(row.earlier, row.key)],
-                &prefixes[place],
-            );
-        }
-        match windows.slides() {
-            true => suffixes.extend(summaries),
-            false => drop(summaries),
+        for own in &mut self.frames {
+            own.suffixes.extend(&summaries);
         }
         allowance.take(self.heap_bytes().saturating_sub(bytes_before))
     }
 
-    fn catch_up(&mut self, windows: &Windows) -> Result<()> {
-        self.cover(Places::of(windows));
-        let Self { fold, suffixes, .. } = self;
-        for serial in windows.sealed().rev() {
-            let earlier = windows.rows[serial].earlier;
-            if earlier != NO_SERIAL {
-                suffixes[earlier] = fold.combine(&suffixes[earlier], &suffixes[serial]);
+    fn catch_up(&mut self, windows: &Windows, allowance: &Allowance) -> Result<()> {
+        let (bytes_before, fold) = (self.heap_bytes(), &self.fold);
+        for (own, frame) in self.frames.iter_mut().zip(&windows.frames) {
+            let (
+                OfFrame {
+                    suffixes, prefixes, ..
+                },
+                places,
+            ) = (own, Places::of(windows, frame));
+            prefixes.resize(places.keys + 1, F::Summary::default());
+            for serial in frame.entered() {
+                let before =
+                    &prefixes[places.prefix(frame.earlier[serial], windows.key_of(serial))];
+                prefixes.push(fold.combine(before, &suffixes[serial]));
+            }
+            for serial in frame.sealed().rev() {
+                let earlier = frame.earlier[serial];
+                if earlier != NO_SERIAL {
+                    suffixes[earlier] = fold.combine(&suffixes[earlier], &suffixes[serial]);
+                }
             }
         }
-        Ok(())
+        allowance.take(self.heap_bytes().saturating_sub(bytes_before))
     }
 
-    fn values(&mut self, decided: Range<usize>, windows: &Windows, _: RowsOfB) -> Result<ArrayRef> {
-        let (nothing, places) = (F::Summary::default(), Places::of(windows));
-        let summaries = windows.decided[decided].iter().map(|window| {
+    fn values(&mut self, wanted: &Wanted, windows: &Windows, _: RowsOfB) -> Result<ArrayRef> {
+        let (own, frame) = (&self.frames[wanted.frame], &windows.frames[wanted.frame]);
+        let (nothing, places) = (F::Summary::default(), Places::of(windows, frame));
+        let decided = &frame.decided[wanted.windows.clone()];
+        let mut summaries = Vec::from_iter(decided.iter().map(|window| {
             let first = window.first_sealed();
-            let sealed = select_unpredictable(first == NO_SERIAL, &nothing, &self.suffixes[first]);
-            self.fold.combine(
-                sealed,
-                &self.prefixes[places.prefix(window.last_open, window.key)],
-            )
-        });
-        self.fold.values(summaries.collect())
+            let sealed = select_unpredictable(first == NO_SERIAL, &nothing, &own.suffixes[first]);
+            let open = &own.prefixes[places.prefix(window.last_open(), window.key)];
+            self.fold.combine(sealed, open)
+        }));
+        if frame.holds_prevailing() {
+            for (summary, window) in summaries.iter_mut().zip(decided) {
+                let prevailing = match window.prevailing {
+                    NO_SERIAL => continue,
+                    serial if own.suffixes.holds(serial) => &own.suffixes[serial],
+                    _ => &own.in_force[window.key as usize],
+                };
+                *summary = self.fold.combine(prevailing, summary);
+            }
+        }
+        self.fold.values(summaries, wanted.spans)
     }
 
     fn end_round(&mut self, windows: &Windows) {
         let keys = windows.key_limit();
-        for (place, serial) in (keys + 1..).zip(windows.entered()) {
-            self.prefixes.swap(windows.rows[serial].key as usize, place);
-        }
-        self.prefixes.truncate(keys);
-        if windows.slides() {
-            self.suffixes.drop_before(windows.first_needed());
+        for (own, frame) in self.frames.iter_mut().zip(&windows.frames) {
+            for (place, serial) in (keys + 1..).zip(frame.entered()) {
+                own.prefixes.swap(windows.key_of(serial) as usize, place);
+            }
+            own.prefixes.truncate(keys);
+            if frame.holds_prevailing() {
+                own.in_force.resize(keys, F::Summary::default());
+                for serial in frame.left() {
+                    own.in_force[windows.key_of(serial) as usize] = own.suffixes[serial].clone();
+                }
+            }
+            own.suffixes.drop_before(frame.first_needed());
         }
     }
 
@@ -149,16 +159,15 @@ impl<F: Fold> Aggregate for Sliding<F> {
     }
 
     fn summaries(&mut self, keys: &[KeyId]) -> Result<Vec<ArrayRef>> {
-        self.fold.to_parts(
-            keys.iter()
-                .map(|key| self.prefixes[*key as usize].clone())
-                .collect(),
-        )
+        let of_key = |key: &KeyId| self.frames[0].prefixes[*key as usize].clone();
+        self.fold.to_parts(keys.iter().map(of_key).collect())
     }
 
     fn heap_bytes(&self) -> usize {
-        self.suffixes.heap_bytes()
-            + self.prefixes.capacity() * size_of::<F::Summary>()
-            + self.fold.heap_bytes()
+        let of_frame = |own: &OfFrame<_>| {
+            let listed = own.prefixes.capacity() + own.in_force.capacity();
+            own.suffixes.heap_bytes() + listed * size_of::<F::Summary>()
+        };
+        self.frames.iter().map(of_frame).sum::<usize>() + self.fold.heap_bytes()
     }
 }

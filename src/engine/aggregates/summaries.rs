@@ -106,7 +106,7 @@ pub(super) fn names_of_calls(aggregation: &Aggregation) -> Vec<Vec<String>> {
     let mut names = vec![Vec::new(); descriptions.len()];
     for (number, item) in (1..).zip(&aggregation.items) {
         let mut calls = Vec::new();
-        add_calls_as_written(item, &mut calls);
+        add_calls_as_written(item, aggregation.columns_of_a().len(), &mut calls);
         for (place, &call) in calls.iter().enumerate() {
             let own = &descriptions[call];
             let alike = |calls: &[usize]| {
@@ -122,12 +122,14 @@ pub(super) fn names_of_calls(aggregation: &Aggregation) -> Vec<Vec<String>> {
     names
 }
 
-/// An item's columns are its calls.
-fn add_calls_as_written(item: &Arc<dyn PhysicalExpr>, calls: &mut Vec<usize>) {
-    let own = item.downcast_ref::<Column>().map(Column::index);
+/// An item's columns are its calls, from the place `first` on.
+fn add_calls_as_written(item: &Arc<dyn PhysicalExpr>, first: usize, calls: &mut Vec<usize>) {
+    let own = item
+        .downcast_ref::<Column>()
+        .and_then(|own| own.index().checked_sub(first));
     calls.extend(own.filter(|call| !calls.contains(call)));
     for child in item.children() {
-        add_calls_as_written(child, calls);
+        add_calls_as_written(child, first, calls);
     }
 }
 

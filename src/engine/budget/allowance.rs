@@ -54,6 +54,10 @@ impl Allowance {
         .into())
     }
 
+    pub fn taken(&self) -> usize {
+        self.taken.get()
+    }
+
     pub fn give_back(&self, bytes: usize) {
         self.taken.update(|taken| taken - bytes);
         if self.reservation.size() > self.taken.get() {

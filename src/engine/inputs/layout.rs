@@ -231,7 +231,7 @@ fn gathered<'a>(
     let version_end = PerSide::new(ColumnRole::Tick, ColumnRole::End)[side];
     let reads_ranges = (join.tests_calendar_bounds() && side == Side::B)
         || join.columns.iter().any(|own| own.origin == Origin::Overlap)
-        || (join.aggregation.as_ref()).is_some_and(|own| own.reads_overlap());
+        || (join.aggregation.as_ref()).is_some_and(|own| own.reads_overlap() || own.weighs_time());
     let end = join.ends[side].as_ref().map(|_| ColumnRole::End);
     let range = [ColumnRole::Tick].into_iter().chain(end);
     let partner_times = [ColumnRole::Earliest, ColumnRole::Latest].into_iter();

@@ -111,7 +111,7 @@ impl Batching {
             stored: PerSide::from_fn(stored),
             outcomes: Arc::clone(&rest.outcomes),
             details: Arc::clone(&rest.details),
-            calls: None,
+            calls: Vec::new(),
             range,
             only_pairs: rest.only_pairs,
             bytes: (count * (widest + size_of::<Outcome>())).min(self.most_bytes),

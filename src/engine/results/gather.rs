@@ -32,8 +32,8 @@ pub(crate) struct Details {
 pub(crate) struct Selection {
     pub outcomes: Arc<Vec<Outcome>>,
     pub details: Arc<Details>,
-    /// The values of the aggregate functions, for just the outcomes in `range`.
-    pub calls: Option<RecordBatch>,
+    /// For each frame, the values of the aggregate functions, for just the outcomes in `range`.
+    pub calls: Vec<Vec<ArrayRef>>,
     pub range: Range<usize>,
     pub bytes: usize,
     /// Set only where that is known without a look.
@@ -76,7 +76,6 @@ pub(crate) struct Gather<'a> {
     range: Range<usize>,
     pub candidates: &'a [PerSide<u32>],
     pub horizons: &'a [u32],
-    pub calls: Option<RecordBatch>,
     /// Which outcomes have a row of the side, unless all do.
     pub has_row: PerSide<Option<NullBuffer>>,
     indices: PerSide<OnceCell<RowIndices<'a>>>,
@@ -95,16 +94,23 @@ impl<'a> Gather<'a> {
         Self {
             selection,
             outcomes,
-            calls: selection
-                .calls
-                .as_ref()
-                .map(|calls| calls.slice(range.start - selection.range.start, range.len())),
             candidates: details.candidates.get(range.clone()).unwrap_or_default(),
             horizons: details.horizons.get(range.clone()).unwrap_or_default(),
             range,
             has_row: PerSide::from_fn(has_row),
             indices: PerSide::default(),
         }
+    }
+
+    /// The values of the aggregate functions over one frame.
+    pub fn calls(&self, frame: usize) -> impl Iterator<Item = ArrayRef> {
+        let (start, rows) = (
+            self.range.start - self.selection.range.start,
+            self.range.len(),
+        );
+        self.selection.calls[frame]
+            .iter()
+            .map(move |own| own.slice(start, rows))
     }
 
     /// For an interpolation: the same rows of A, with the versions at the other end of the line.

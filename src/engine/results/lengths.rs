@@ -1,14 +1,16 @@
-//! The lengths of time that the join computes for a pair: the gap between its rows, and their overlap.
+//! The lengths of time that the join computes: the gap between a pair's rows, their overlap, and a window's span.
 //!
-//! Both are found in ticks, in 128 bits so that nothing wraps, and then take the type of a gap. They are NULL for an
-//! outcome that is no pair.
+//! All are found in ticks, in 128 bits so that nothing wraps. The first two then take the type of a gap, and are NULL
+//! for an outcome that is no pair.
 
 use arrow::array::{Array, ArrayRef, Int64Array};
 use datafusion::common::{Result, exec_datafusion_err};
 
 use super::gather::Gather;
+use crate::columnar::stretches;
 use crate::definition::TypedJoin;
 use crate::engine::inputs::layout::ColumnRole;
+use crate::joiner::Stretch;
 use crate::spec::{PerSide, Side};
 
 /// `tB - tA` in ticks, from the time to which any horizon has moved A.
@@ -45,6 +47,24 @@ pub(crate) fn overlaps(rows: &Gather, join: &TypedJoin, name: &str) -> Result<Ar
     };
     let overlaps = (0..rows.outcomes.len()).map(overlap);
     join.scale.gaps(in_64_bits(overlaps, name)?)
+}
+
+/// Where the window of each row of A starts and ends in one frame. That of a range ends where its length stops, which
+/// may be a tick after its last instant.
+pub(crate) fn window_spans(rows: &Gather, join: &TypedJoin, frame: usize) -> Result<Vec<Stretch>> {
+    let range_ends = join.ends.a.as_ref();
+    let ends = range_ends
+        .map(|_| rows.ticks(Side::A, ColumnRole::End))
+        .transpose()?;
+    let ends = range_ends.zip(ends.as_ref());
+    let instants = stretches(&rows.ticks(Side::A, ColumnRole::Tick)?, ends);
+    let span = |(row, own): (usize, Stretch)| {
+        let stop = ends.and_then(|(how, all)| how.stop(all.is_valid(row).then(|| all.value(row))));
+        let mut span = join.frames[frame].around(own);
+        span.last += stop.map_or(0, |stop| stop - own.last);
+        span
+    };
+    Ok(instants.into_iter().enumerate().map(span).collect())
 }
 
 pub(super) fn in_64_bits(

@@ -4,6 +4,7 @@
 //! `batching` cuts those into batches, `gather` copies their values, and `output` makes the output's columns.
 
 pub(super) mod batching;
+pub(super) mod candidates;
 pub(super) mod gather;
 mod interpolation;
 pub(super) mod late_rows;

@@ -41,11 +41,9 @@ impl DecidedRows {
 
     pub fn gather(self) -> Result<Vec<RecordBatch>> {
         self.selection.gather(|rows| {
-            let columns = self
-                .join
-                .columns
-                .iter()
-                .map(|column| self.column(rows, column));
+            let calls = self.calls(rows)?;
+            let columns = self.join.columns.iter();
+            let columns = columns.map(|column| self.column(rows, &calls, column));
             rows.batch(&self.join.schema, columns)
         })
     }
@@ -53,6 +51,7 @@ impl DecidedRows {
     fn column(
         &self,
         rows: &Gather,
+        calls: &[RecordBatch],
         OutputColumn { name, origin }: &OutputColumn,
     ) -> Result<ArrayRef> {
         match *origin {
@@ -92,7 +91,7 @@ impl DecidedRows {
                     .map(|(outcome, counts)| outcome.row(side).map(|_| i64::from(counts[side])));
                 Ok(Arc::new(Int64Array::from_iter(counts)))
             }
-            Origin::Aggregate(item) => self.aggregate(rows, item, name),
+            Origin::Aggregate { item, frame } => self.aggregate(&calls[frame], item, name),
             Origin::Status => {
                 let words = ByStatus::from_fn(|status| status.to_string());
                 let word = |outcome: &Outcome| {
@@ -107,8 +106,24 @@ impl DecidedRows {
         }
     }
 
-    fn aggregate(&self, rows: &Gather, item: usize, name: &str) -> Result<ArrayRef> {
-        let (Some(aggregation), Some(calls)) = (&self.join.aggregation, &rows.calls) else {
+    /// For each frame of an aggregating join, the batch that its items read.
+    fn calls(&self, rows: &Gather) -> Result<Vec<RecordBatch>> {
+        let Some(aggregation) = &self.join.aggregation else {
+            return Ok(Vec::new());
+        };
+        let of_a = aggregation.columns_of_a().iter();
+        let of_a = of_a
+            .map(|own| rows.input_column(Side::A, own.index))
+            .collect::<Result<Vec<_>>>()?;
+        let of_frame = |frame| {
+            let columns = of_a.iter().cloned().chain(rows.calls(frame));
+            rows.batch(&aggregation.calls_schema, columns.map(Ok))
+        };
+        (0..self.join.frames.len()).map(of_frame).collect()
+    }
+
+    fn aggregate(&self, calls: &RecordBatch, item: usize, name: &str) -> Result<ArrayRef> {
+        let Some(aggregation) = &self.join.aggregation else {
             return internal_err!("only the aggregate join has aggregates");
         };
         let values = aggregation.items[item].evaluate(calls).map_err(|error| {

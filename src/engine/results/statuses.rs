@@ -12,6 +12,8 @@ use crate::spec::{How, PerSide, Side, Status};
 pub(crate) struct Statuses {
     pub(super) how: How,
     pub(super) interpolates: bool,
+    /// It aggregates under a condition, so a row that the rule has matched may still have no candidate.
+    pub(super) tests_windows: bool,
     keeps_singles: PerSide<bool>,
     /// A row of A whose pair fails the filter may still find another.
     a_has_more_chances: bool,
@@ -24,6 +26,7 @@ impl Statuses {
         let (how, rule) = (join.spec.how, join.rule);
         Self {
             how,
+            tests_windows: join.tests_windows(),
             interpolates: !join.spec.interpolate.is_empty(),
             keeps_singles: PerSide::from_fn(|side| how.keeps_single(side)),
             a_has_more_chances: rule.reuses(Side::A),
@@ -163,7 +166,13 @@ impl Statuses {
     ) -> bool {
         let Single { side, row, status } = single;
         let is_undecided = !stores[side].is_marked(row);
-        self.count(side, status, usize::from(is_undecided), tally);
+        let is_in_doubt = self.tests_windows & (status == Status::Matched);
+        self.count(
+            side,
+            status,
+            usize::from(is_undecided & !is_in_doubt),
+            tally,
+        );
         is_undecided & ((status == Status::Matched) | self.keeps_singles[side])
     }
 

@@ -43,11 +43,10 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
 }
 
 /// Without a `tolerance`, the newest version of every key that has ever come is kept. So are its
-/// aggregates without a `lower`.
+/// aggregates without a `lower`, and its prevailing row.
 fn grows_without_end(Shown { join, inputs }: Shown) -> bool {
-    let keeps_every_key = has_no_tolerance(&join.spec)
-        || (join.spec.kind == JoinKind::Aggregate
-            && join.spec.lower.or(join.spec.within).is_none());
+    let keeps_every_key =
+        has_no_tolerance(&join.spec) || join.spec.aggregates_all_earlier() || join.spec.prevailing;
     let grows = |input: &JoinInput| {
         input.plan.boundedness()
             == Boundedness::Unbounded {

@@ -5,6 +5,7 @@
 mod arithmetic;
 mod category;
 mod clock;
+mod of_windows;
 mod ordinal;
 mod whole_sum;
 
@@ -22,6 +23,7 @@ use serde::{Deserialize, Serialize};
 pub(super) use arithmetic::{Arithmetic, Shape, Step};
 pub(super) use category::Category;
 pub(super) use clock::{Clock, WrittenTime};
+pub(crate) use of_windows::OfWindows;
 pub(crate) use ordinal::Ordinal;
 pub(crate) use whole_sum::WholeSum;
 

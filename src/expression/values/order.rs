@@ -20,7 +20,8 @@ const HANDING_ON: [&str; 7] = [
     "coalesce", "nvl", "nullif", "btrim", "ltrim", "rtrim", "replace",
 ];
 /// Aggregates that take text as text.
-const ON_ANY_VALUES: [&str; 8] = [
+const ON_ANY_VALUES: [&str; 9] = [
+    "last_n",
     "count",
     "approx_distinct",
     "first_value",

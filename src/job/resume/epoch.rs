@@ -119,7 +119,7 @@ impl<'a> Epoch<'a> {
         let spec = &join.typed.spec;
         if !resuming.files_grow() {
             // An estimate cannot be carried to a new plan without all of its rows, which a plain run does not keep.
-            let keeps_no_rows = spec.lower.or(spec.within).is_none()
+            let keeps_no_rows = spec.aggregates_all_earlier()
                 && join
                     .typed
                     .aggregation
@@ -175,7 +175,10 @@ impl<'a> Epoch<'a> {
                 Origin::Interpolated(place) => {
                     (Side::B, join.typed.inputs.b.interpolated[place].column)
                 }
-                Origin::Aggregate(item) => return Some(format!("aggregate {}", item + 1)),
+                Origin::Aggregate { item, frame } => {
+                    let place = item * join.typed.frames.len() + frame;
+                    return Some(format!("aggregate {}", place + 1));
+                }
                 _ => return None,
             };
             Some(source_name(

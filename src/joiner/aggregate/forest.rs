@@ -15,6 +15,8 @@
 //! summaries up to date and that make each window's. A trie's shape follows from its rows alone, so floats are added in
 //! an order that no batch size, and no row outside the window, can change.
 
+use std::hint::select_unpredictable;
+
 use super::serials::Serial;
 use crate::joiner::event::RowRef;
 use crate::joiner::held::HeldRow;
@@ -82,6 +84,19 @@ struct Node {
     kind: Kind,
 }
 
+impl Node {
+    /// For a leaf, with what its kind holds.
+    fn row(&self, tick: i64, row: RowRef) -> RowOfB {
+        RowOfB {
+            tick,
+            last: self.low,
+            row,
+            serial: self.first,
+            is_seen: self.unseen == 0,
+        }
+    }
+}
+
 /// How many of the highest bits two ticks share.
 #[inline]
 fn shared_bits(one: i64, other: i64) -> u32 {
@@ -96,13 +111,16 @@ pub(super) struct Forest {
     pub steps: Option<Vec<Step>>,
     /// The nodes that have left in this round. Its steps may still name them, so they are not used again before its end.
     pub released: Vec<NodeId>,
+    /// The rows that have been dropped since the caller took them, if it wants those.
+    pub dropped: Option<Vec<(Serial, RowRef)>>,
     pub rows: usize,
     stack: Vec<NodeId>,
 }
 
 impl Forest {
-    pub fn new(has_summaries: bool) -> Self {
+    pub fn new(has_summaries: bool, reports_dropped: bool) -> Self {
         Self {
+            dropped: reports_dropped.then(Vec::new),
             steps: has_summaries.then(Vec::new),
             ..Self::default()
         }
@@ -171,21 +189,56 @@ impl Forest {
         root.is_some_and(|root| root.high >= time)
     }
 
-    /// Makes the next window, of the rows that last until `from`. Returns how many they are, and how many of them no
-    /// window has had before.
-    pub fn look(&mut self, root: NodeId, from: i64) -> (usize, usize) {
-        self.steps.iter_mut().for_each(|all| all.push(Step::Begin));
-        let (rows, unseen) = match root {
-            NO_NODE => (0, 0),
-            _ => self.look_below(root, from),
-        };
-        (rows as usize, unseen as usize)
+    /// Of rows without ends: the last that is at `time` or before it.
+    pub fn last_until(&self, root: NodeId, time: i64) -> Option<RowOfB> {
+        let mut node = self
+            .nodes
+            .get(root as usize)
+            .filter(|own| own.low <= time)?;
+        loop {
+            match node.kind {
+                Kind::Fork { children, .. } => {
+                    node = &self.nodes[self.way_to(children, time) as usize]
+                }
+                Kind::Leaf { tick, row } => return Some(node.row(tick, row)),
+            }
+        }
     }
 
-    /// The subtrees are added from the bottom up, as the forks would add them if the trie had no other rows.
-    fn look_below(&mut self, at: NodeId, from: i64) -> (u32, u32) {
+    /// The child that has the last row until `time`.
+    #[inline]
+    fn way_to(&self, [early, late]: [NodeId; 2], time: i64) -> NodeId {
+        select_unpredictable(self.nodes[late as usize].low <= time, late, early)
+    }
+
+    /// Makes the next window, which has no rows yet.
+    #[inline]
+    pub fn begin_window(&mut self) {
+        self.steps.iter_mut().for_each(|all| all.push(Step::Begin));
+    }
+
+    /// Adds the row of [`last_until`](Self::last_until) to that window. Returns 1 if no window has had it before.
+    pub fn look_at_last(&mut self, at: NodeId, time: i64) -> u32 {
+        let unseen = match self.nodes[at as usize].kind {
+            Kind::Fork { children, .. } => self.look_at_last(self.way_to(children, time), time),
+            Kind::Leaf { .. } => {
+                self.steps
+                    .iter_mut()
+                    .for_each(|all| all.push(Step::Add(at)));
+                self.nodes[at as usize].unseen
+            }
+        };
+        self.nodes[at as usize].unseen -= unseen;
+        unseen
+    }
+
+    /// Adds the rows whose last instants are from `from` to `to`. Returns how many they are, and how many of them no
+    /// window has had before.
+    ///
+    /// The subtrees are added from the bottom up, as the forks would add them if the trie had no earlier rows.
+    pub fn look(&mut self, at: NodeId, from: i64, to: i64) -> (u32, u32) {
         let node = self.nodes[at as usize];
-        if node.low >= from {
+        if node.low >= from && node.high <= to {
             self.refresh(at);
             self.steps
                 .iter_mut()
@@ -195,12 +248,13 @@ impl Forest {
             }
             return (node.rows, node.unseen);
         }
-        let (Kind::Fork { children, .. }, true) = (node.kind, node.high >= from) else {
+        let (Kind::Fork { children, .. }, true) = (node.kind, node.high >= from && node.low <= to)
+        else {
             return (0, 0);
         };
         let [early, late] = [
-            self.look_below(children[0], from),
-            self.look_below(children[1], from),
+            self.look(children[0], from, to),
+            self.look(children[1], from, to),
         ];
         self.nodes[at as usize].unseen -= early.1 + late.1;
         (early.0 + late.0, early.1 + late.1)
@@ -237,6 +291,12 @@ impl Forest {
             _ => {
                 self.rows -= node.rows as usize;
                 self.walk(at, |forest, id| {
+                    let node = &forest.nodes[id as usize];
+                    if let (Some(dropped), Kind::Leaf { row, .. }) =
+                        (&mut forest.dropped, node.kind)
+                    {
+                        dropped.push((node.first, row));
+                    }
                     forest.release(id);
                     true
                 });
@@ -256,13 +316,7 @@ impl Forest {
             match node.kind {
                 _ if node.high < from || node.first >= before => {}
                 Kind::Fork { children, .. } => stack.extend([children[1], children[0]]),
-                Kind::Leaf { tick, row } => rows.push(RowOfB {
-                    tick,
-                    last: node.low,
-                    row,
-                    serial: node.first,
-                    is_seen: node.unseen == 0,
-                }),
+                Kind::Leaf { tick, row } => rows.push(node.row(tick, row)),
             }
         }
         rows.sort_unstable_by_key(|row| row.serial);

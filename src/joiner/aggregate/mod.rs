@@ -1,19 +1,23 @@
-//! What the aggregating join decides in place of pairs: which rows of B are in each row's window.
+//! What the aggregating join decides in place of pairs: which rows of B are in each row's windows.
 //!
-//! `windows` keeps each key's rows and the one window that slides over them, and `serials` is the ring that they lie in.
-//! Windows of ranges and of calendar lengths do not slide: `range_windows` finds those in the trees of `forest`. A rule
-//! fills either, and the engine reads them through `rounds` to compute the functions.
+//! `windows` keeps the rows in the ring of `serials`, and each `frame` slides one window over them. Windows of ranges
+//! and of calendar lengths do not slide: `range_windows` finds those in the trees of `forest`. A rule fills either, and
+//! the engine reads them through `rounds` to compute the functions.
 
 mod forest;
+mod frame;
 mod range_windows;
 mod rounds;
 mod serials;
+mod settings;
 mod windows;
 
 pub(super) use forest::RowOfB;
 pub(crate) use forest::Step;
-pub(super) use range_windows::RowOfA;
-pub(crate) use range_windows::{RangeWindows, Reads};
-pub(crate) use rounds::{Rounds, WindowCounts};
+pub(crate) use frame::{Frame, NO_SERIAL};
+pub(crate) use range_windows::RangeWindows;
+pub(super) use range_windows::{RowOfA, Span};
+pub(crate) use rounds::{Entered, Left, Rounds, WindowCounts, WindowRows};
 pub(crate) use serials::{Serial, Serials};
-pub(crate) use windows::{Extent, NO_SERIAL, Summarized, Window, Windows};
+pub(crate) use settings::{FrameBounds, Reads, WindowSettings};
+pub(crate) use windows::{Extent, Summarized, Windows};

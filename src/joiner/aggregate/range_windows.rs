@@ -1,7 +1,8 @@
 //! Windows that do not slide: those of ranges, and those of calendar lengths.
 //!
 //! The rule closes the windows in the order of their ends, and lets a row of B enter only once it is not past the end of
-//! any that is open. So a window is just its key's rows that last until its start, which the [`Forest`] finds.
+//! any that is open. So a window is just its key's rows that last until its start, which the [`Forest`] finds. The
+//! windows of a row are closed together, when the last of them ends.
 //!
 //! A row of B is kept for as long as some window of its key, open or still to come, can hold it. A long row of A thus
 //! holds on to its own partners, and to no others.
@@ -11,8 +12,9 @@ use std::ops::Range;
 use slab::Slab;
 
 use super::forest::{Forest, NO_NODE, NodeId, RowOfB, Step};
-use super::rounds::{Rounds, WindowCounts};
+use super::rounds::{Entered, Left, Rounds, WindowCounts, WindowRows};
 use super::serials::Serial;
+use super::settings::{Reads, WindowSettings};
 use crate::joiner::event::{KeyId, RowRef, saturated};
 use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::Outcome;
@@ -22,11 +24,11 @@ use crate::spec::Side;
 const FEW_KEYS: usize = 256;
 const NO_PLACE: usize = usize::MAX;
 
-/// What the aggregates read besides the sizes of the windows.
+/// The first and the last time in a window.
 #[derive(Debug, Clone, Copy, Default)]
-pub(crate) struct Reads {
-    pub summaries: bool,
-    pub rows: bool,
+pub(in crate::joiner) struct Span {
+    pub from: i64,
+    pub to: i64,
 }
 
 #[derive(Debug, Clone, Copy)]
@@ -35,8 +37,6 @@ pub(in crate::joiner) struct RowOfA {
     pub row: RowRef,
     pub key: KeyId,
     pub serial: Serial,
-    /// Where its window starts. `None` if that holds no time at all.
-    pub from: Option<i64>,
 }
 
 /// The open rows of a key are linked in the order in which they came.
@@ -59,7 +59,7 @@ struct Decided {
     row_of_a: RowRef,
     key: KeyId,
     rows: usize,
-    from: i64,
+    span: Span,
     /// The rows from this serial on entered after it was closed.
     before: Serial,
 }
@@ -68,28 +68,41 @@ struct Decided {
 pub(crate) struct RangeWindows {
     /// No window starts earlier than this after its row's time.
     lower: i128,
+    frames: usize,
+    prevailing: bool,
+    b_has_ends: bool,
     reads: Reads,
     /// No row of A that is still to come is earlier.
     pub(in crate::joiner) now: i128,
     forest: Forest,
     keys: Vec<OfKey>,
     open: Slab<Open>,
+    /// For each place among those, one for each frame. `None` for a window that holds no time at all.
+    spans: Vec<Option<Span>>,
     next_serial: Serial,
     /// `next_serial` when all keys were last purged.
     purged_at: Serial,
-    /// The leaf, the handle and the serial of each row that has entered in this round, if summaries are read.
-    entered: Vec<(NodeId, RowRef, Serial)>,
+    /// Each row that has entered in this round with its leaf, if those are read.
+    entered: Vec<(NodeId, Entered)>,
+    /// For each row of A that this round returns, one for each frame.
     decided: Vec<Decided>,
+    left: Vec<Left>,
     counts: WindowCounts,
 }
 
 impl RangeWindows {
-    pub(in crate::joiner) fn new(lower: i128, reads: Reads) -> Self {
+    pub(in crate::joiner) fn new(lower: i128, settings: &WindowSettings) -> Self {
+        let reads = settings.reads;
         Self {
             lower,
+            frames: settings.frames.len(),
+            prevailing: settings.prevailing,
+            b_has_ends: settings.b_has_ends,
+            spans: Vec::new(),
+            left: Vec::new(),
             reads,
             now: i64::MIN.into(),
-            forest: Forest::new(reads.summaries),
+            forest: Forest::new(reads.entering, reads.leaving),
             keys: Vec::new(),
             open: Slab::new(),
             next_serial: 0,
@@ -108,10 +121,10 @@ impl RangeWindows {
     /// The leaves of this round's rows from the number `start` on, each with a serial that tells their order.
     pub fn leaves_from(&self, start: Serial) -> impl Iterator<Item = (NodeId, Serial)> {
         let entered = self.entered[start as usize..].iter();
-        entered.map(|(leaf, _, serial)| (*leaf, *serial))
+        entered.map(|(leaf, row)| (*leaf, row.serial))
     }
 
-    /// What is to be done once those leaves have their summaries. It has one `Begin` for each decided window.
+    /// What is to be done once those leaves have their summaries. It has one `Begin` for each window of each returned row.
     pub fn steps(&self) -> &[Step] {
         self.forest.steps.as_deref().unwrap_or_default()
     }
@@ -130,9 +143,20 @@ impl RangeWindows {
         self.keys.resize(keys.max(self.keys.len()), empty);
     }
 
-    /// Returns the place by which the window is closed.
+    /// Takes the span of each frame. Returns the place by which the windows are closed.
     #[inline]
-    pub(in crate::joiner) fn open(&mut self, own: RowOfA) -> usize {
+    pub(in crate::joiner) fn open(
+        &mut self,
+        own: RowOfA,
+        spans: impl Iterator<Item = Option<Span>>,
+    ) -> usize {
+        let start = self.open.vacant_key() * self.frames;
+        self.spans
+            .resize(self.spans.len().max(start + self.frames), None);
+        for (place, span) in (start..).zip(spans) {
+            self.spans[place] = span;
+        }
+
         let of_key = &mut self.keys[own.key as usize];
         let earlier = of_key.last_open;
         of_key.last_open = self.open.insert(Open {
@@ -151,23 +175,23 @@ impl RangeWindows {
     #[inline]
     pub(in crate::joiner) fn enter(&mut self, key: KeyId, row: RowOfB) {
         let earliest = self.earliest_needed(key);
-        let root = &mut self.keys[key as usize].root;
         self.next_serial = row.serial + 1;
         // Otherwise the windows of this round are still to be listed.
-        if !self.reads.rows {
-            self.counts.unmatched += self.forest.drop_before(root, earliest);
+        if !self.reads.rows && !self.reads.leaving {
+            self.drop_before(key, earliest);
         }
-        if row.last < earliest {
+        if row.last < earliest && !self.prevailing && !self.reads.leaving {
             self.counts.unmatched += usize::from(!row.is_seen);
             return;
         }
-        let leaf = self.forest.insert(root, row);
-        if self.reads.summaries {
-            self.entered.push((leaf, row.row, row.serial));
+        let leaf = self.forest.insert(&mut self.keys[key as usize].root, row);
+        if self.reads.entering {
+            let RowOfB { serial, row, .. } = row;
+            self.entered.push((leaf, Entered { key, serial, row }));
         }
     }
 
-    /// Returns the row of A, and whether its window has rows. An empty one is noted only if `keeps_empty`.
+    /// Returns the row of A, and whether any of its windows has rows. If none has, it is returned only if `keeps_empty`.
     #[inline]
     pub(in crate::joiner) fn close(&mut self, place: usize, keeps_empty: bool) -> (RowRef, bool) {
         let Open {
@@ -185,31 +209,75 @@ impl RangeWindows {
             None => of_key.last_open = earlier,
         }
 
-        let root = of_key.root;
-        let Some(from) = own.from.filter(|from| self.forest.lasts_until(root, *from)) else {
+        let (root, places) = (of_key.root, place * self.frames..(place + 1) * self.frames);
+        let has_rows = |span: &Span| {
+            self.forest.lasts_until(root, span.from) || (self.prevailing && root != NO_NODE)
+        };
+        let spans = self.spans[places.clone()].iter().flatten();
+        if !spans.clone().any(has_rows) {
             if keeps_empty {
                 self.add_empty();
             }
             return (own.row, false);
-        };
-        let (rows, unseen) = self.forest.look(root, from);
-        self.counts.pairs += rows;
-        self.counts.matched += unseen;
-        self.decided.push(Decided {
-            row_of_a: own.row,
-            key: own.key,
-            rows,
-            from,
-            before: self.next_serial,
-        });
+        }
+        let (end, mut widest) = (spans.map(|span| span.to).max(), 0);
+        for place in places {
+            self.forest.begin_window();
+            let span = self.spans[place];
+            let rows = span.map_or(0, |span| self.look(root, span, Some(span.to) == end));
+            widest = widest.max(rows);
+            self.decided.push(Decided {
+                row_of_a: own.row,
+                key: own.key,
+                rows,
+                span: span.unwrap_or_default(),
+                before: self.next_serial,
+            });
+        }
+        self.counts.pairs += widest;
         (own.row, true)
     }
 
-    /// The window of a row that is returned without partners.
+    /// Gives the window that has begun its rows, and returns how many they are.
+    #[inline]
+    fn look(&mut self, root: NodeId, span: Span, ends_last: bool) -> usize {
+        // The tries cannot leave out the ranges that start too late, so the aggregates go through these one by one.
+        if self.b_has_ends && !ends_last {
+            return self.list(root, span, Serial::MAX).len();
+        }
+        let has_prevailing = self.prevailing_row(root, span).is_some();
+        if has_prevailing {
+            self.counts.matched += self.forest.look_at_last(root, span.from) as usize;
+        }
+        let last = if self.b_has_ends { i64::MAX } else { span.to };
+        let (rows, unseen) = self.forest.look(root, span.from, last);
+        self.counts.matched += unseen as usize;
+        rows as usize + usize::from(has_prevailing)
+    }
+
+    /// The row before a window's start that it holds too.
+    #[inline]
+    fn prevailing_row(&self, root: NodeId, span: Span) -> Option<RowOfB> {
+        let in_force = self
+            .prevailing
+            .then(|| self.forest.last_until(root, span.from));
+        in_force.flatten().filter(|row| row.tick < span.from)
+    }
+
+    fn list(&self, root: NodeId, span: Span, before: Serial) -> Vec<RowOfB> {
+        let mut rows = self.forest.list(root, span.from, before);
+        rows.retain(|row| row.tick <= span.to);
+        rows.splice(..0, self.prevailing_row(root, span));
+        rows
+    }
+
+    /// The windows of a row that is returned without partners.
     #[inline]
     pub(in crate::joiner) fn add_empty(&mut self) {
-        self.forest.look(NO_NODE, 0);
-        self.decided.push(Decided::default());
+        for _ in 0..self.frames {
+            self.forest.begin_window();
+            self.decided.push(Decided::default());
+        }
     }
 
     pub(in crate::joiner) fn visit(
@@ -230,6 +298,7 @@ impl RangeWindows {
         // The engine takes every row that is not listed, and has no status, for unmatched.
         self.purge();
         self.counts.unmatched = 0;
+        self.left.iter_mut().for_each(|left| left.row = None);
 
         let mut open = Vec::from_iter(self.open.iter().map(|(_, open)| open.own));
         open.sort_unstable_by_key(|own| own.serial);
@@ -248,7 +317,8 @@ impl RangeWindows {
         self.forest.heap_bytes()
             + self.keys.capacity() * size_of::<OfKey>()
             + self.open.capacity() * size_of::<Open>()
-            + self.entered.capacity() * size_of::<(NodeId, RowRef, Serial)>()
+            + self.entered.capacity() * size_of::<(NodeId, Entered)>()
+            + self.spans.capacity() * size_of::<Option<Span>>()
             + self.decided.capacity() * size_of::<Decided>()
     }
 
@@ -260,44 +330,79 @@ impl RangeWindows {
         saturated(time + self.lower)
     }
 
+    /// Drops the rows of a key that no window from `time` on holds.
+    #[inline]
+    fn drop_before(&mut self, key: KeyId, time: i64) {
+        let root = &mut self.keys[key as usize].root;
+        let in_force = self.prevailing.then(|| self.forest.last_until(*root, time));
+        let time = in_force.flatten().map_or(time, |row| row.tick);
+        self.counts.unmatched += self.forest.drop_before(root, time);
+        if let Some(dropped) = &mut self.forest.dropped {
+            self.left
+                .extend(dropped.drain(..).map(|(serial, row)| Left {
+                    key,
+                    needed_from: serial + 1,
+                    row: Some(row),
+                }));
+        }
+    }
+
     fn purge(&mut self) {
-        for key in 0..self.keys.len() {
-            let earliest = self.earliest_needed(key as KeyId);
-            self.counts.unmatched += self.forest.drop_before(&mut self.keys[key].root, earliest);
+        for key in 0..self.keys.len() as KeyId {
+            self.drop_before(key, self.earliest_needed(key));
         }
         self.purged_at = self.next_serial;
     }
+
+    fn decided_at(&self, frame: usize, window: usize) -> &Decided {
+        &self.decided[window * self.frames + frame]
+    }
 }
 
-impl Rounds for RangeWindows {
+impl WindowRows for RangeWindows {
     fn entered(&self) -> Range<Serial> {
         0..self.entered.len() as Serial
     }
 
     #[inline]
-    fn entered_row(&self, number: Serial) -> RowRef {
+    fn entered_row(&self, number: Serial) -> Entered {
         self.entered[number as usize].1
     }
 
-    fn decided(&self) -> usize {
-        self.decided.len()
-    }
-
     #[inline]
-    fn size_of(&self, window: usize) -> usize {
-        self.decided[window].rows
+    fn size_of(&self, frame: usize, window: usize) -> usize {
+        self.decided_at(frame, window).rows
     }
 
-    /// Each comes as a pair with the row of A.
-    fn rows_in(&self, window: usize) -> impl Iterator<Item = Outcome> {
-        let own = self.decided[window];
+    fn rows_in(&self, frame: usize, window: usize) -> impl Iterator<Item = Outcome> {
+        let own = *self.decided_at(frame, window);
         let rows = match own.rows {
             0 => Vec::new(),
-            _ => (self.forest).list(self.keys[own.key as usize].root, own.from, own.before),
+            _ => self.list(self.keys[own.key as usize].root, own.span, own.before),
         };
         debug_assert_eq!(rows.len(), own.rows);
         rows.into_iter()
             .map(move |b| Outcome::of(Side::A, own.row_of_a, b.row))
+    }
+
+    fn serials_in(&self, frame: usize, window: usize) -> (KeyId, Range<Serial>) {
+        let Decided { key, span, .. } = *self.decided_at(frame, window);
+        let root = self.keys[key as usize].root;
+        let after = |time: Option<i64>| {
+            let last = time.and_then(|time| self.forest.last_until(root, time));
+            last.map_or(0, |row| row.serial + 1)
+        };
+        let first = match self.prevailing_row(root, span) {
+            Some(row) => row.serial,
+            None => after(span.from.checked_sub(1)),
+        };
+        (key, first..after(Some(span.to)))
+    }
+}
+
+impl Rounds for RangeWindows {
+    fn decided(&self) -> usize {
+        self.decided.len() / self.frames
     }
 
     fn take_counts(&mut self) -> WindowCounts {
@@ -305,12 +410,13 @@ impl Rounds for RangeWindows {
     }
 
     /// A purge goes through every key, so it waits until as many rows have entered.
-    fn end_round(&mut self) {
+    fn end_round(&mut self) -> Vec<Left> {
         self.entered.clear();
         self.decided.clear();
         self.forest.end_round();
         if (self.next_serial - self.purged_at) as usize + FEW_KEYS >= self.keys.len() {
             self.purge();
         }
+        std::mem::take(&mut self.left)
     }
 }

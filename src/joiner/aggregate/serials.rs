@@ -59,14 +59,14 @@ impl<T: Clone + Default> Serials<T> {
         self.end += Serial::from(is_wanted);
     }
 
-    pub fn extend(&mut self, items: Vec<T>) {
+    pub fn extend(&mut self, items: &[T]) {
         let (start, wanted) = (self.end, self.len() + items.len());
         if wanted > self.slots.len() {
             self.move_to(wanted.next_power_of_two());
         }
         self.end += items.len() as Serial;
         for (serial, item) in (start..).zip(items) {
-            self[serial] = item;
+            self[serial] = item.clone();
         }
     }
 

@@ -5,34 +5,23 @@
 //! window that ends before their start is closed.
 
 use std::collections::VecDeque;
-use std::sync::Arc;
 
 use super::deadlines::{Deadlines, Due};
 use super::lasts::Lasts;
-use crate::joiner::aggregate::{RangeWindows, Reads, RowOfA, RowOfB, Serial};
+use crate::joiner::aggregate::{RangeWindows, RowOfA, RowOfB, Serial, Span, WindowSettings};
 use crate::joiner::event::{Event, KeyId, RowRef, saturated};
-use crate::joiner::exact_bounds::{ExactBounds, Stretch};
+use crate::joiner::exact_bounds::Stretch;
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{Outcomes, Single};
 use crate::joiner::rule::Rule;
-use crate::spec::{Bounds, How, PerSide, Side, Status};
-
-pub(crate) struct Aggregated {
-    pub how: How,
-    pub b_has_ends: bool,
-    pub reads: Reads,
-    pub exact_bounds: Option<Arc<dyn ExactBounds>>,
-}
+use crate::spec::{Bounds, PerSide, Side, Status};
 
 /// At equal times it must get B before A.
 #[derive(Debug)]
 pub(crate) struct Aggregating {
-    bounds: Bounds,
-    exact_bounds: Option<Arc<dyn ExactBounds>>,
-    /// No window ends earlier than this after its row's time.
+    settings: WindowSettings,
+    /// No row's last window ends earlier than this after its row's time.
     least_upper: i128,
-    b_has_ends: bool,
-    returns_empty_windows: bool,
     lasts: PerSide<Lasts>,
     arrivals: PerSide<Serial>,
     /// The place of each open window, by its end.
@@ -45,20 +34,17 @@ pub(crate) struct Aggregating {
 }
 
 impl Aggregating {
-    pub fn new(bounds: Bounds, least_upper: i128, settings: Aggregated) -> Self {
+    pub fn new(bounds: Bounds, least_upper: i128, settings: WindowSettings) -> Self {
         Self {
-            bounds,
-            exact_bounds: settings.exact_bounds,
             least_upper,
-            b_has_ends: settings.b_has_ends,
-            returns_empty_windows: settings.how.keeps_single(Side::A),
             lasts: PerSide::default(),
             arrivals: PerSide::default(),
             closing: Deadlines::default(),
             due: Due::default(),
             by_side: PerSide::default(),
             queue: VecDeque::new(),
-            windows: RangeWindows::new(bounds.lower, settings.reads),
+            windows: RangeWindows::new(bounds.lower, &settings),
+            settings,
         }
     }
 
@@ -103,31 +89,43 @@ impl Aggregating {
         self.close_until(latest, out);
     }
 
-    /// Opens the window of a row of A. Those that end by `latest` are about to be closed.
+    /// Opens the windows of a row of A. Those that end by `latest` are about to be closed.
     #[inline]
     fn open(&mut self, event: Event, latest: i128) {
         let Event { key, tick, row, .. } = event;
         let (last, serial) = (self.lasts.a.of(event), self.arrivals.a);
         self.arrivals.a += 1;
-        let first = i128::from(tick);
-        let (from, to) = match &self.exact_bounds {
-            Some(bounds) => {
-                let window = bounds.around(Stretch { first, last });
-                (window.first, window.last)
-            }
-            None => (first + self.bounds.lower, last + self.bounds.upper),
-        };
-        // Only an open range lasts until a time that is past all ticks, and no other range has the greatest as its last.
-        let holds_time =
-            from <= to && to >= i64::MIN.into() && (from <= i64::MAX.into() || self.b_has_ends);
-        let place = self.windows.open(RowOfA {
-            tick,
-            row,
-            key,
-            serial,
-            from: holds_time.then(|| saturated(from)),
+        let (own, mut end) = (
+            Stretch {
+                first: tick.into(),
+                last,
+            },
+            i128::MIN,
+        );
+        // An open range lasts until a time that is past all ticks, and the last row of all prevails there. No other
+        // range has the greatest tick as its last.
+        let reaches_past_ticks = self.settings.b_has_ends || self.settings.prevailing;
+        let spans = self.settings.frames.iter().map(|frame| {
+            let Stretch { first, last } = frame.around(own);
+            end = end.max(last);
+            let holds_time = first <= last
+                && last >= i64::MIN.into()
+                && (first <= i64::MAX.into() || reaches_past_ticks);
+            holds_time.then(|| Span {
+                from: saturated(first),
+                to: saturated(last),
+            })
         });
-        match saturated(to) {
+        let place = self.windows.open(
+            RowOfA {
+                tick,
+                row,
+                key,
+                serial,
+            },
+            spans,
+        );
+        match saturated(end) {
             end if i128::from(end) <= latest => self.due.push(end, serial, place),
             end => self.closing.push(end, serial, place),
         }
@@ -146,7 +144,7 @@ impl Aggregating {
         }
         for (end, place) in due.drain() {
             self.enter_until(end.into());
-            match self.windows.close(place, self.returns_empty_windows) {
+            match self.windows.close(place, self.settings.returns_empty) {
                 (row, true) => out.alone(Side::A, row, Status::Matched),
                 (row, false) => out.expire(Side::A, row),
             }
@@ -187,7 +185,7 @@ impl Rule for Aggregating {
 
     fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
         out.reject(side, row, status);
-        if side == Side::A && self.returns_empty_windows {
+        if side == Side::A && self.settings.returns_empty {
             self.windows.add_empty();
         }
     }

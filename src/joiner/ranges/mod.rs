@@ -10,5 +10,5 @@ mod lasts;
 mod line;
 mod sweep;
 
-pub(super) use aggregating::{Aggregated, Aggregating};
+pub(super) use aggregating::Aggregating;
 pub(super) use sweep::Sweep;

@@ -102,7 +102,7 @@ impl Roles {
                 .into_iter()
                 .flat_map(named),
         );
-        for mention in mentions_of(join, side) {
+        for mention in mentions_of(join, side, |_| false) {
             match mention.side {
                 Some(_) if !self.compared.contains(&mention.name) => {
                     self.compared.push(mention.name)

@@ -7,6 +7,7 @@ use arrow::array::ArrayRef;
 use datafusion::common::Result;
 
 use crate::engine::aggregates::arguments::Arguments;
+use crate::joiner::Stretch;
 
 /// An aggregate whose value for some rows follows from summaries of their parts.
 pub(in crate::engine::aggregates) trait Fold: Send + 'static {
@@ -23,7 +24,12 @@ pub(in crate::engine::aggregates) trait Fold: Send + 'static {
         false
     }
 
-    fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef>;
+    /// For a function that weighs by time: lets the summary of one row start no earlier than its window. Only ranges
+    /// need it, of which any number can start before that.
+    fn clip(&self, _row: &mut Self::Summary, _span: Stretch) {}
+
+    /// For such a function, `spans` says where each window starts and ends.
+    fn values(&self, summaries: Vec<Self::Summary>, spans: &[Stretch]) -> Result<ArrayRef>;
 
     /// As plain values, for a checkpoint.
     fn to_parts(&self, summaries: Vec<Self::Summary>) -> Result<Vec<ArrayRef>>;

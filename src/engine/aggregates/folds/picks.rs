@@ -14,6 +14,7 @@ use super::fold::Fold;
 use crate::columnar::strict_cast;
 use crate::engine::aggregates::arguments::Arguments;
 use crate::engine::aggregates::keeping::Keeping;
+use crate::joiner::Stretch;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(in crate::engine::aggregates) enum Pick {
@@ -26,9 +27,9 @@ pub(in crate::engine::aggregates) enum Pick {
 /// Flags, and no enum, so that two are combined without a branch.
 #[derive(Clone, Default)]
 pub(in crate::engine::aggregates) struct Picked<V> {
-    value: V,
-    has_row: bool,
-    has_value: bool,
+    pub(super) value: V,
+    pub(super) has_row: bool,
+    pub(super) has_value: bool,
 }
 
 pub(in crate::engine::aggregates) struct Picks<K> {
@@ -39,12 +40,15 @@ pub(in crate::engine::aggregates) struct Picks<K> {
     pub data_type: DataType,
 }
 
-impl<K: Keeping> Fold for Picks<K> {
-    type Summary = Picked<K::Value>;
-
-    fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>> {
-        let values = self.keeping.read(&arguments.first()?)?;
-        let complete = arguments.complete();
+impl<K: Keeping> Picks<K> {
+    /// A summary for each row, of the argument at this place.
+    pub(super) fn of_argument(
+        &self,
+        arguments: &Arguments,
+        place: usize,
+    ) -> Result<Vec<Picked<K::Value>>> {
+        let values = self.keeping.read(&arguments.plain(place)?)?;
+        let complete = arguments.present(place);
         let picked = |value, has_row, has_value| Picked {
             value,
             has_row,
@@ -70,6 +74,14 @@ impl<K: Keeping> Fold for Picks<K> {
             .map(picked)
             .collect())
     }
+}
+
+impl<K: Keeping> Fold for Picks<K> {
+    type Summary = Picked<K::Value>;
+
+    fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>> {
+        self.of_argument(arguments, 0)
+    }
 
     #[inline(always)]
     fn combine(&self, earlier: &Self::Summary, later: &Self::Summary) -> Self::Summary {
@@ -87,7 +99,7 @@ impl<K: Keeping> Fold for Picks<K> {
         !earlier.has_row | (later.has_row & prefers_later)
     }
 
-    fn values(&self, summaries: Vec<Self::Summary>) -> Result<ArrayRef> {
+    fn values(&self, summaries: Vec<Self::Summary>, _: &[Stretch]) -> Result<ArrayRef> {
         let present = BooleanBuffer::collect_bool(summaries.len(), |row| summaries[row].has_value);
         let values = summaries.iter().map(|picked| picked.value.clone());
         self.keeping.write(values.collect(), present.into())
@@ -99,7 +111,7 @@ impl<K: Keeping> Fold for Picks<K> {
             summaries.iter().map(|picked| picked.has_row),
         ));
         Ok(vec![
-            strict_cast(&self.values(summaries)?, &self.data_type)?,
+            strict_cast(&self.values(summaries, &[])?, &self.data_type)?,
             Arc::new(has_row),
         ])
     }

@@ -11,6 +11,7 @@ use datafusion::common::Result;
 
 use super::fold::Fold;
 use crate::engine::aggregates::arguments::Arguments;
+use crate::joiner::Stretch;
 
 #[derive(Clone, Copy, Default)]
 pub(in crate::engine::aggregates) struct Moments {
@@ -88,7 +89,7 @@ impl Fold for Spread {
         Ok((0..parts[0].len()).map(moments).collect())
     }
 
-    fn values(&self, summaries: Vec<Moments>) -> Result<ArrayRef> {
+    fn values(&self, summaries: Vec<Moments>, _: &[Stretch]) -> Result<ArrayRef> {
         let value = |moments: Moments| {
             let freedom = moments.count - f64::from(self.of_sample);
             let variance = (freedom > 0.0).then(|| moments.squares / freedom)?;

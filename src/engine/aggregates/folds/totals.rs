@@ -20,6 +20,7 @@ use super::fold::Fold;
 use crate::columnar::{scale_of, strict_cast};
 use crate::engine::aggregates::arguments::Arguments;
 use crate::error::Overflow;
+use crate::joiner::Stretch;
 
 pub(in crate::engine::aggregates) struct Counting;
 
@@ -38,12 +39,12 @@ impl Fold for Counting {
         earlier + later
     }
 
-    fn values(&self, counts: Vec<i64>) -> Result<ArrayRef> {
+    fn values(&self, counts: Vec<i64>, _: &[Stretch]) -> Result<ArrayRef> {
         Ok(Arc::new(Int64Array::from(counts)))
     }
 
     fn to_parts(&self, counts: Vec<i64>) -> Result<Vec<ArrayRef>> {
-        Ok(vec![self.values(counts)?])
+        Ok(vec![self.values(counts, &[])?])
     }
 
     fn of_parts(&self, parts: &[ArrayRef]) -> Result<Vec<i64>> {
@@ -189,7 +190,7 @@ impl<Wide: ArrowPrimitiveType> Fold for Totals<Wide> {
             .collect())
     }
 
-    fn values(&self, totals: Vec<Self::Summary>) -> Result<ArrayRef> {
+    fn values(&self, totals: Vec<Self::Summary>, _: &[Stretch]) -> Result<ArrayRef> {
         // As in DataFusion, a mean of decimals has more places than they have, and is cut off there.
         let scale = scale_of(&self.result);
         let shift =

@@ -3,7 +3,6 @@
 //! An accumulator that retracts would keep a trace of what has left. A window is read in pieces, so only the
 //! accumulator itself can grow with it, and that is counted.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, RecordBatch, UInt32Array};
@@ -11,12 +10,12 @@ use arrow::compute::{SortColumn, concat, lexsort_to_indices};
 use datafusion::common::{Result, ScalarValue, internal_datafusion_err};
 use datafusion::functions_aggregate::array_agg::ArrayAgg;
 
-use super::aggregate::Aggregate;
-use super::arguments::{Arguments, RowsOfB};
 use crate::columnar::{Waste, compacted, footprint};
 use crate::definition::{Aggregation, Call};
+use crate::engine::aggregates::aggregate::{Aggregate, Wanted};
+use crate::engine::aggregates::arguments::{Arguments, RowsOfB};
 use crate::engine::budget::allowance::Allowance;
-use crate::joiner::{Outcome, Rounds};
+use crate::joiner::{Outcome, Reads, WindowRows};
 
 /// An accumulator of numbers gets so many rows at a time, counted from the window's start. One that approximates,
 /// such as that of `approx_median`, gives another result for other pieces.
@@ -24,7 +23,7 @@ const PIECE_ROWS: usize = 8192;
 /// What sorting a row takes besides its keys: its handle before and after, and two indices.
 const SORTING_BYTES: usize = 2 * size_of::<Outcome>() + 8;
 
-pub(super) struct Afresh {
+pub(in crate::engine::aggregates) struct Afresh {
     call: Call,
     aggregation: Arc<Aggregation>,
     /// `array_agg` keeps the arrays that it is given, and leaves the text behind their views out of its size.
@@ -51,15 +50,15 @@ impl Afresh {
     /// The rows of each window in the order that the call asks for, and the bytes that were taken to sort them.
     fn sorted_rows(
         &self,
-        decided: Range<usize>,
-        windows: &impl Rounds,
+        wanted: &Wanted,
+        windows: &impl WindowRows,
         rows: RowsOfB,
     ) -> Result<(Vec<Outcome>, usize)> {
-        let sizes = decided.clone().map(|window| windows.size_of(window));
+        let sizes = wanted.sizes(windows);
         let order = self.call.function.order_bys();
         let mut taken = SORTING_BYTES * sizes.clone().sum::<usize>();
         rows.allowance.take(taken)?;
-        let unsorted = Vec::from_iter(decided.flat_map(|window| windows.rows_in(window)));
+        let unsorted = Vec::from_iter(wanted.pairs(windows));
 
         let mut pieces = Vec::new();
         for batch in rows.gather(&self.aggregation, unsorted.iter().copied()) {
@@ -142,21 +141,24 @@ impl Afresh {
     }
 }
 
-impl<W: Rounds> Aggregate<W> for Afresh {
-    fn values(&mut self, decided: Range<usize>, windows: &W, rows: RowsOfB) -> Result<ArrayRef> {
-        let sizes = decided.clone().map(|window| windows.size_of(window));
+impl<W: WindowRows> Aggregate<W> for Afresh {
+    fn values(&mut self, wanted: &Wanted, windows: &W, rows: RowsOfB) -> Result<ArrayRef> {
+        let sizes = wanted.sizes(windows);
         if self.call.function.order_bys().is_empty() {
-            let in_time_order = decided.flat_map(|window| windows.rows_in(window));
+            let in_time_order = wanted.pairs(windows);
             return self.of_windows(sizes, in_time_order, rows);
         }
-        let (sorted, taken) = self.sorted_rows(decided, windows, rows)?;
+        let (sorted, taken) = self.sorted_rows(wanted, windows, rows)?;
         let values = self.of_windows(sizes, sorted.into_iter(), rows);
         rows.allowance.give_back(taken);
         values
     }
 
-    fn reads_windows(&self) -> bool {
-        true
+    fn reads(&self) -> Reads {
+        Reads {
+            rows: true,
+            ..Reads::default()
+        }
     }
 
     fn heap_bytes(&self) -> usize {

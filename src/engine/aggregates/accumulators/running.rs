@@ -5,7 +5,6 @@
 
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
-use std::ops::Range;
 use std::sync::Arc;
 
 use arrow::array::ArrayRef;
@@ -16,10 +15,10 @@ use datafusion::logical_expr::Accumulator;
 use datafusion::physical_expr::aggregate::{AggregateExprBuilder, AggregateFunctionExpr};
 use datafusion::physical_expr::expressions::Column;
 
-use super::aggregate::Aggregate;
-use super::aggregate::Entering;
-use super::arguments::{Arguments, RowsOfB};
 use super::numbered_texts::NumberedTexts;
+use crate::engine::aggregates::aggregate::Entering;
+use crate::engine::aggregates::aggregate::{Aggregate, Wanted};
+use crate::engine::aggregates::arguments::{Arguments, RowsOfB};
 
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
@@ -33,7 +32,7 @@ struct OfKey {
     counted_at: usize,
 }
 
-pub(super) struct Running {
+pub(in crate::engine::aggregates) struct Running {
     call: Call,
     /// It makes the accumulators.
     function: Arc<AggregateFunctionExpr>,
@@ -95,10 +94,10 @@ impl Running {
         Ok(())
     }
 
-    /// Evaluates the windows that end before this row.
+    /// Evaluates the windows that end before this row. Without a lower bound there is only one frame.
     fn evaluate_before(&mut self, serial: Serial, windows: &Windows) -> Result<()> {
-        while let Some(window) = windows.decided.get(self.values.len())
-            && (window.rows == 0 || window.last_open < serial)
+        while let Some(window) = windows.frames[0].decided.get(self.values.len())
+            && (window.rows == 0 || window.last_open() < serial)
         {
             self.values.push(match self.keys.get_mut(&window.key) {
                 Some(own) if window.rows > 0 => own.accumulator.evaluate()?,
@@ -141,7 +140,7 @@ impl Aggregate for Running {
             {
                 values.clear();
                 values.extend(all.iter().map(|all| all.slice(row, 1)));
-                self.update(windows.rows[serial].key, |own| match arguments {
+                self.update(windows.key_of(serial), |own| match arguments {
                     Some(_) => own.update_batch(&values),
                     None => own.merge_batch(&values),
                 })?;
@@ -154,12 +153,12 @@ impl Aggregate for Running {
         Ok(())
     }
 
-    fn catch_up(&mut self, windows: &Windows) -> Result<()> {
+    fn catch_up(&mut self, windows: &Windows, _: &Allowance) -> Result<()> {
         self.evaluate_before(NO_SERIAL, windows)
     }
 
-    fn values(&mut self, decided: Range<usize>, _: &Windows, _: RowsOfB) -> Result<ArrayRef> {
-        ScalarValue::iter_to_array(self.values[decided].iter().cloned())
+    fn values(&mut self, wanted: &Wanted, _: &Windows, _: RowsOfB) -> Result<ArrayRef> {
+        ScalarValue::iter_to_array(self.values[wanted.windows.clone()].iter().cloned())
     }
 
     fn end_round(&mut self, _: &Windows) {

@@ -5,15 +5,14 @@
 //! put in order before they are combined.
 
 use std::hint::select_unpredictable;
-use std::ops::Range;
 
 use arrow::array::ArrayRef;
 use datafusion::common::{Result, internal_err};
 
+use super::aggregate::{Aggregate, Entering, Wanted};
+use super::arguments::{Arguments, RowsOfB};
+use super::folds::Fold;
 use crate::definition::Call;
-use crate::engine::aggregates::aggregate::{Aggregate, Entering};
-use crate::engine::aggregates::arguments::{Arguments, RowsOfB};
-use crate::engine::aggregates::folds::Fold;
 use crate::engine::budget::allowance::Allowance;
 use crate::joiner::{RangeWindows, Serial, Step};
 
@@ -24,11 +23,11 @@ struct Numbered<Summary> {
     serial: Serial,
 }
 
-pub(in crate::engine::aggregates) struct ByEnd<F: Fold> {
+pub(super) struct ByEnd<F: Fold> {
     call: Call,
     fold: F,
     nodes: Vec<Numbered<F::Summary>>,
-    /// Those of this round. An empty window has no summary.
+    /// Those of this round, for each row of A one for each frame. An empty window has no summary.
     windows: Vec<Option<Numbered<F::Summary>>>,
 }
 
@@ -82,7 +81,7 @@ impl<F: Fold> Aggregate<RangeWindows> for ByEnd<F> {
         allowance.take(self.heap_bytes().saturating_sub(bytes_before))
     }
 
-    fn catch_up(&mut self, range_windows: &RangeWindows) -> Result<()> {
+    fn catch_up(&mut self, range_windows: &RangeWindows, _: &Allowance) -> Result<()> {
         self.cover(range_windows);
         let Self {
             fold,
@@ -109,10 +108,12 @@ impl<F: Fold> Aggregate<RangeWindows> for ByEnd<F> {
         Ok(())
     }
 
-    fn values(&mut self, decided: Range<usize>, _: &RangeWindows, _: RowsOfB) -> Result<ArrayRef> {
-        let windows = self.windows[decided].iter_mut();
-        let summaries = windows.map(|window| window.take().unwrap_or_default().summary);
-        self.fold.values(summaries.collect())
+    fn values(&mut self, wanted: &Wanted, _: &RangeWindows, rows: RowsOfB) -> Result<ArrayRef> {
+        let frames = rows.join.frames.len();
+        let windows =
+            (wanted.windows.clone()).map(|own| self.windows[own * frames + wanted.frame].take());
+        let summaries = windows.map(|window| window.unwrap_or_default().summary);
+        self.fold.values(summaries.collect(), wanted.spans)
     }
 
     fn end_round(&mut self, windows: &RangeWindows) {

@@ -1,0 +1,64 @@
+//! `last_n` and `time_weighted_avg`, as DataFusion plans them.
+//!
+//! They need their rows in time order, and the second also the window's bounds. Only the aggregating join has those, so
+//! it computes them itself, and they have no accumulator.
+
+use std::sync::LazyLock;
+
+use arrow::datatypes::DataType;
+use datafusion::common::{Result, internal_err};
+use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature, Volatility};
+
+use crate::columnar::values_of;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum OfWindows {
+    /// Of a value and a constant count.
+    LastN,
+    /// Of a float and the tick of its row.
+    TimeWeightedAvg,
+}
+
+impl OfWindows {
+    pub fn named(name: &str) -> Option<Self> {
+        [Self::LastN, Self::TimeWeightedAvg]
+            .into_iter()
+            .find(|own| own.name() == name)
+    }
+}
+
+impl AggregateUDFImpl for OfWindows {
+    fn name(&self) -> &str {
+        match self {
+            Self::LastN => "last_n",
+            Self::TimeWeightedAvg => "time_weighted_avg",
+        }
+    }
+
+    fn signature(&self) -> &Signature {
+        static OWN: LazyLock<Signature> =
+            LazyLock::new(|| Signature::user_defined(Volatility::Immutable));
+        &OWN
+    }
+
+    /// Whether a mean is of numbers is checked when it is compiled, where the message can say so plainly.
+    fn coerce_types(&self, given: &[DataType]) -> Result<Vec<DataType>> {
+        let value = match (self, values_of(&given[0])) {
+            (Self::TimeWeightedAvg, own) if own.is_numeric() || own.is_null() => DataType::Float64,
+            (_, own) => own.clone(),
+        };
+        Ok(vec![value, DataType::Int64])
+    }
+
+    fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
+        Ok(match self {
+            Self::LastN => DataType::new_list(values_of(&arguments[0]).clone(), true),
+            Self::TimeWeightedAvg => DataType::Float64,
+        })
+    }
+
+    fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {
+        internal_err!("only the aggregate join computes {}", self.name())
+    }
+}
