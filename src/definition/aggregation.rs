@@ -5,7 +5,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use arrow::datatypes::{Field, FieldRef, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use arrow::row::{RowConverter, SortField};
 use datafusion::common::config::ConfigOptions;
 use datafusion::common::tree_node::{Transformed, TreeNode, TreeNodeRecursion};
@@ -21,7 +21,7 @@ use datafusion::physical_expr::utils::collect_columns;
 
 use super::input_roles::SideColumn;
 use super::scope::{OVERLAP, Scope, prefixed};
-use crate::columnar::{TRIM_ZEROS, has_spare_places};
+use crate::columnar::{TRIM_ZEROS, has_spare_places, values_of};
 use crate::expression::{
     Functions, OfWindows, TICK, analyzed, check_is_plain, compile, compile_call, parse_items,
 };
@@ -38,11 +38,9 @@ pub(crate) struct Call {
 impl Call {
     /// Whether it reads the overlap or a column of A. Then a row of B has another value in each window that holds it.
     pub fn reads_pair(&self) -> bool {
-        let order = self.function.order_bys().iter().map(|by| &by.expr);
-        let (arguments, of_a) = (self.function.expressions(), prefixed(Side::A, ""));
-        let exprs = arguments.iter().chain(order).chain(&self.filter);
-        exprs
-            .flat_map(collect_columns)
+        let of_a = prefixed(Side::A, "");
+        (self.operands().chain(self.filter.clone()))
+            .flat_map(|own| collect_columns(&own))
             .any(|column| column.name() == OVERLAP || column.name().starts_with(&of_a))
     }
 
@@ -51,22 +49,37 @@ impl Call {
         self.function.fun().inner().downcast_ref().copied()
     }
 
+    /// Those of its arguments and then of its `ORDER BY`, without any dictionary.
+    pub fn types(&self, schema: &Schema) -> Result<Vec<DataType>> {
+        let type_of = |own: Arc<dyn PhysicalExpr>| Ok(values_of(&own.data_type(schema)?).clone());
+        self.operands().map(type_of).collect()
+    }
+
+    /// Its arguments, and then its `ORDER BY`.
+    pub fn operands(&self) -> impl Iterator<Item = Arc<dyn PhysicalExpr>> {
+        let order = self
+            .function
+            .order_bys()
+            .iter()
+            .map(|by| Arc::clone(&by.expr));
+        self.function.expressions().into_iter().chain(order)
+    }
+
     /// Some functions refuse a type only when they are about to run.
     fn check_types(&self, schema: &Schema) -> Result<()> {
-        match (
-            self.of_windows(),
-            self.function.expressions()[0].data_type(schema)?,
-        ) {
-            (None, _) => self.function.create_accumulator().map(drop),
-            (Some(OfWindows::TimeWeightedAvg), other) if !other.is_numeric() => {
-                plan_err!("time_weighted_avg() takes numbers, not values of type {other}")
-            }
-            (Some(_), other)
-                if !RowConverter::supports_fields(&[SortField::new(other.clone())]) =>
-            {
-                plan_err!("last_n() cannot keep values of type {other}")
-            }
-            _ => Ok(()),
+        let Some(own) = self.of_windows() else {
+            return self.function.create_accumulator().map(drop);
+        };
+        let is_taken = |data_type: &DataType| match own {
+            OfWindows::TimeWeightedAvg => data_type.is_numeric(),
+            _ => RowConverter::supports_fields(&[SortField::new(data_type.clone())]),
+        };
+        match self.types(schema)?.into_iter().find(|own| !is_taken(own)) {
+            Some(other) => plan_err!(
+                "{}() takes no values of type {other}",
+                self.function.fun().name()
+            ),
+            None => Ok(()),
         }
     }
 }

@@ -1,11 +1,4 @@
-//! Plans an item of `aggregates`, which can call four functions that no session has registered.
-//!
-//! ```text
-//! max_by(x, y)          ─▶  first_value(x ORDER BY y DESC) FILTER (WHERE y IS NOT NULL)
-//! min_by(x, y)          ─▶  the same in rising order
-//! last_n(x, n)          ─▶  OfWindows::LastN
-//! time_weighted_avg(x)  ─▶  OfWindows::TimeWeightedAvg, which also gets the row's tick
-//! ```
+//! Plans an item of `aggregates`, which can call the functions of [`OfWindows`]. No session has registered those.
 //!
 //! Each call is planned by itself, and stands in the item as a column while DataFusion plans the rest. A session's own
 //! function of the same name wins.
@@ -16,9 +9,8 @@ use std::sync::Arc;
 use arrow::datatypes::{Field, Schema};
 use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::common::{DFSchema, DataFusionError, Result, plan_datafusion_err, plan_err};
-use datafusion::functions_aggregate::first_last::first_value_udaf;
 use datafusion::logical_expr::expr::AggregateFunction;
-use datafusion::logical_expr::{Expr, ExprSchemable, ident, lit, when};
+use datafusion::logical_expr::{AggregateUDFImpl, Expr, ExprSchemable, ident, lit};
 use datafusion::sql::sqlparser::ast::{
     self, FunctionArg, FunctionArgExpr, FunctionArguments, Ident, VisitMut, VisitorMut,
 };
@@ -28,14 +20,6 @@ use super::udf::OfWindows;
 
 /// What a planned item calls the time of a row of B, in ticks. Every column's name has a prefix.
 pub(crate) const TICK: &str = "tick";
-
-/// Each function, with how it is called.
-const USAGES: [(&str, &str); 4] = [
-    ("max_by", "max_by(value, by)"),
-    ("min_by", "min_by(value, by)"),
-    ("last_n", "last_n(value, 5), with a whole number above zero"),
-    ("time_weighted_avg", "time_weighted_avg(value)"),
-];
 
 pub(crate) fn plan_item(
     mut item: ast::Expr,
@@ -71,7 +55,8 @@ struct Planner<'a, 'f> {
 }
 
 impl Planner<'_, '_> {
-    fn plan(&mut self, name: &str, usage: &str, call: &ast::Function) -> Result<Expr> {
+    fn plan(&mut self, function: OfWindows, call: &ast::Function) -> Result<Expr> {
+        let (name, usage) = (function.name(), function.usage());
         let misuse = || plan_datafusion_err!("write {usage}, and after it at most a FILTER");
         let mut planned = |part: &ast::Expr| match part.clone().visit(&mut FindOwnCall) {
             ControlFlow::Break(()) => plan_err!("{name}() cannot hold another aggregate function"),
@@ -82,40 +67,25 @@ impl Planner<'_, '_> {
             .into_iter()
             .map(&mut planned)
             .collect::<Result<Vec<_>>>()?;
-        let mut filter = call.filter.as_deref().map(planned).transpose()?;
+        let filter = call.filter.as_deref().map(planned).transpose()?;
 
-        let mut order = Vec::new();
-        let (function, arguments) = match (OfWindows::named(name), &arguments[..]) {
-            (None, [value, by]) => {
-                order.push(by.clone().sort(name == "min_by", false));
-                // The user's filter may guard `by` against failing, which only CASE is sure to respect.
-                filter = Some(match filter {
-                    Some(own) => when(own, by.clone().is_not_null()).end()?,
-                    None => by.clone().is_not_null(),
-                });
-                (first_value_udaf(), vec![value.clone()])
+        let (arguments, order) = match (function, &arguments[..]) {
+            (OfWindows::MaxBy | OfWindows::MinBy, [value, by]) => {
+                (vec![value.clone()], vec![by.clone().sort(true, false)])
             }
-            (Some(own @ OfWindows::LastN), [value, count]) => {
+            (OfWindows::LastN, [value, count]) => {
                 let count = count
                     .as_literal()
                     .filter(|own| own.data_type().is_integer());
                 let count = count.and_then(|own| own.to_string().parse::<i64>().ok());
                 let count = count.filter(|own| *own > 0).ok_or_else(misuse)?;
-                (Arc::new(own.into()), vec![value.clone(), lit(count)])
+                (vec![value.clone(), lit(count)], Vec::new())
             }
-            (Some(own @ OfWindows::TimeWeightedAvg), [value]) => {
-                (Arc::new(own.into()), vec![value.clone(), ident(TICK)])
-            }
+            (OfWindows::TimeWeightedAvg, [value]) => (vec![value.clone(), ident(TICK)], Vec::new()),
             _ => return Err(misuse()),
         };
-        let call = AggregateFunction::new_udf(
-            function,
-            arguments,
-            false,
-            filter.map(Box::new),
-            order,
-            None,
-        );
+        let (function, filter) = (Arc::new(function.into()), filter.map(Box::new));
+        let call = AggregateFunction::new_udf(function, arguments, false, filter, order, None);
         Ok(Expr::AggregateFunction(call))
     }
 }
@@ -124,11 +94,11 @@ impl VisitorMut for Planner<'_, '_> {
     type Break = DataFusionError;
 
     fn pre_visit_expr(&mut self, expr: &mut ast::Expr) -> ControlFlow<Self::Break> {
-        if let Some(((name, usage), call)) = own_call(expr)
-            && !self.functions.has_aggregate(name)
+        if let Some((function, call)) = own_call(expr)
+            && !self.functions.has_aggregate(function.name())
         {
             let column = format!("call {}", self.calls.len());
-            match self.plan(name, usage, call) {
+            match self.plan(function, call) {
                 Ok(planned) => self.calls.push((column.clone(), planned)),
                 Err(error) => return ControlFlow::Break(error),
             }
@@ -149,12 +119,12 @@ impl VisitorMut for FindOwnCall {
     }
 }
 
-fn own_call(expr: &ast::Expr) -> Option<((&'static str, &'static str), &ast::Function)> {
+fn own_call(expr: &ast::Expr) -> Option<(OfWindows, &ast::Function)> {
     let ast::Expr::Function(call) = expr else {
         return None;
     };
     let name = call.name.to_string().to_lowercase();
-    Some((USAGES.into_iter().find(|own| own.0 == name)?, call))
+    Some((OfWindows::named(&name)?, call))
 }
 
 /// `None` if the call has anything but plain arguments and a filter, such as `DISTINCT` or `ORDER BY`.

@@ -162,6 +162,7 @@ fn every_join_gives_the_local_rows() {
         "temporal --lateness 500",
         "window --within 1 --condition 'abs(a_val - b_val) > 9' --rank 'coalesce(a_val % 3, 0)' --candidates n",
         "temporal --tolerance 2 --condition 'a_val < b_val'",
+        "temporal --interpolate b_val --tolerance 3",
         "interval --a-end-expr 't + a_val % 4 - 1' --b-end t --end-inclusive --overlap shared",
         "window --a-time-expr 't * 86400' --b-time-expr 't * 86400' --time-unit s --within 1bd --holidays 1970-01-05",
     ] {
@@ -191,6 +192,13 @@ fn every_join_gives_the_local_rows() {
          last_value(nullif(b_val % 3, 0)) IGNORE NULLS AS tail, count(DISTINCT b_val % 5) AS kinds')",
         "SELECT sum(n), sum(v), sum(top) FROM aggregate_join((SELECT *, t + 5 AS until FROM a), b, key => 'key', time => 't', \
          a_end => 'until', overlap => 'shared', aggregates => 'count(*) AS n, sum(shared + 1) AS v, max(b_val) AS top')",
+        "SELECT sum(best_2), sum(best_9), sum(last_9), round(sum(mean_9)), sum(middle_2) FROM aggregate_join(a, b, key => 'key', \
+         time => 't', windows => [2, 9], prevailing => true, aggregates => 'max_by(b_val, b_val % 7) best, \
+         last_n(b_val, 2)[1] last, time_weighted_avg(b_val) mean, median(b_val) middle')",
+        "SELECT sum(n), sum(v) FROM aggregate_join(a, b, key => 'key', time => 't', within => 3, condition => 'a_val < b_val', \
+         aggregates => 'count(*) n, a_val + sum(b_val - a_val) v')",
+        "SELECT horizon, count(*), sum(b_val) FROM temporal_join(a, b, key => 'key', time => 't', horizons => [-1, 5]) \
+         GROUP BY 1 ORDER BY 1",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + a_val % 3",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t / 2 BETWEEN a.t AND a.t + a_val % 3",
         "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",

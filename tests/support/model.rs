@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use datafusion_timejoin::{Direction, How, Policy};
 
+use super::model_calendar::Calendar;
+
 #[derive(Debug, Clone, Copy)]
 pub struct Row {
     pub key: Option<i64>,
@@ -69,6 +71,7 @@ pub struct Ends {
 /// Calendar lengths, which stand in for the rule's own.
 #[derive(Debug, Clone)]
 pub struct CalendarLengths {
+    pub days: Calendar,
     /// Each option with its text.
     pub options: Vec<(&'static str, String)>,
     /// For each row of A, the earliest and the latest time of a partner.
@@ -114,7 +117,7 @@ impl Case {
     }
 
     /// A row that ends before it starts is as invalid as one without a key.
-    fn key(&self, (side, row): Id) -> Option<i64> {
+    pub fn key(&self, (side, row): Id) -> Option<i64> {
         let Row { key, t, until, .. } = self.sides[side][row];
         let is_reversed = self.ends.sides[side] && until.is_some() && until < t;
         key.or(self.nulls_equal.then_some(-1))
@@ -122,7 +125,7 @@ impl Case {
     }
 
     /// `None` if the row is open. One without an end stops at its time.
-    fn end(&self, (side, row): Id) -> Option<i128> {
+    pub fn end(&self, (side, row): Id) -> Option<i128> {
         match self.sides[side][row].until {
             _ if !self.ends.sides[side] => Some(self.time((side, row))),
             None | Some(i64::MAX) => None,
@@ -144,7 +147,7 @@ impl Case {
         Some((stop - self.time((0, a)).max(self.time((1, b)))).max(0))
     }
 
-    fn passes(&self, (_, a): Id, (_, b): Id) -> bool {
+    pub fn passes(&self, (_, a): Id, (_, b): Id) -> bool {
         let row = self.sides[0][a];
         self.criteria
             .one_in
@@ -247,6 +250,25 @@ impl Case {
         log
     }
 
+    /// The rows of a side that are neither invalid nor late, by time and then in row order.
+    pub fn usable(&self, side: usize) -> Vec<usize> {
+        let log = self.log(&mut HashSet::new()).into_iter();
+        log.filter(|id| id.0 == side && self.key(*id).is_some())
+            .map(|id| id.1)
+            .collect()
+    }
+
+    /// What the statuses are if these are the pairs.
+    pub fn with_pairs(&self, pairs: Vec<(usize, usize)>) -> Expected {
+        let mut expected = Expected {
+            pairs,
+            ..Expected::default()
+        };
+        self.log(&mut expected.late);
+        self.add_statuses(&mut expected);
+        expected
+    }
+
     pub fn expected(&self) -> Expected {
         let mut expected = Expected::default();
         let log = self.log(&mut expected.late);
@@ -324,6 +346,11 @@ impl Case {
             }
             counts
         });
+        self.add_statuses(&mut expected);
+        expected
+    }
+
+    fn add_statuses(&self, expected: &mut Expected) {
         let matched: HashSet<Id> = expected
             .pairs
             .iter()
@@ -340,7 +367,6 @@ impl Case {
             };
             self.sides[side].iter().enumerate().map(status).collect()
         });
-        expected
     }
 
     fn replay(&self, log: &[Id], expected: &mut Expected) {

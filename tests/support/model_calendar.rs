@@ -7,7 +7,7 @@ use chrono_tz::Tz;
 
 pub const DAY: i64 = 86_400;
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Length {
     Seconds(i64),
     Months(i64),

@@ -1,5 +1,7 @@
 //! Seeded cases with few keys and short spans, so that ties and boundaries are the usual thing.
 
+use std::ops::Range;
+
 use datafusion_timejoin::{Direction, How, JoinKind, JoinOptions, Order, Policy, TimeUnit};
 use fastrand::Rng;
 
@@ -178,7 +180,35 @@ pub fn calendar_bounds(rng: &mut Rng) -> [Length; 2] {
     }
 }
 
+/// So many different lengths, each of which may follow the calendar if the case does.
+pub fn lengths(rng: &mut Rng, case: &Case, count: usize, steps: Range<i64>) -> Vec<Length> {
+    let mut lengths: Vec<Length> = Vec::new();
+    while lengths.len() < count {
+        let (count, few) = (rng.i64(steps.clone()), rng.i64(steps.clone()) % 4);
+        let length = match (&case.calendar, rng.u8(0..4)) {
+            (None, _) => Length::Seconds(count),
+            (_, 0) => Length::Seconds(count * DAY / 2),
+            _ if few == 0 => continue,
+            (_, 1) => Length::Months(few.signum()),
+            (_, 2) => Length::Days(few),
+            _ => Length::BusinessDays(few),
+        };
+        if !lengths.contains(&length) {
+            lengths.push(length);
+        }
+    }
+    lengths
+}
+
 impl Case {
+    /// A time moved by a length, which counts ticks unless the case follows a calendar.
+    pub fn moved(&self, time: i128, length: Length) -> i128 {
+        match (length, &self.calendar) {
+            (Length::Seconds(ticks), _) => time + i128::from(ticks),
+            (_, calendar) => (calendar.as_ref().unwrap().days.moved(time as i64, length)).into(),
+        }
+    }
+
     /// Mostly short ranges, among some that are long, open, reversed or of no length.
     pub fn add_ends(&mut self, rng: &mut Rng) {
         self.ends = Ends {
@@ -281,7 +311,11 @@ impl Case {
             .enumerate()
             .map(|row| reach(row).unwrap_or_default())
             .collect();
-        self.calendar = Some(CalendarLengths { options, reaches });
+        self.calendar = Some(CalendarLengths {
+            days: calendar,
+            options,
+            reaches,
+        });
     }
 
     /// Adds the options for any ends and calendar lengths.
@@ -353,7 +387,8 @@ impl Case {
         (kind, self.with_ends_and_calendar(options))
     }
 
-    fn plain_options(&self) -> (JoinKind, JoinOptions) {
+    /// Those that do not depend on the kind of join.
+    pub fn common_options(&self) -> JoinOptions {
         let mut options = JoinOptions::new()
             .key("key")
             .time("t")
@@ -374,6 +409,11 @@ impl Case {
                 "(a.arrival * 7 + b) % {one_in} = 0 AND (a.gone OR NOT a.gone)"
             ));
         }
+        options
+    }
+
+    fn plain_options(&self) -> (JoinKind, JoinOptions) {
+        let mut options = self.common_options();
         if self.criteria.is_ranked {
             options = options.rank("nullif((a - b.arrival) % 3, 1)");
         }

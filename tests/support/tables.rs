@@ -12,11 +12,13 @@ use datafusion::parquet::arrow::ArrowWriter;
 use datafusion::parquet::file::properties::WriterProperties;
 use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::{DataFrame, SessionConfig, SessionContext};
-use datafusion_timejoin::{JoinCounts, TimeJoinExec};
+use datafusion_timejoin::{JoinCounts, Thresholds, TimeJoinExec};
+use fastrand::Rng;
 
 use super::deadline::in_time;
-use super::model::{Expected, Output};
+use super::model::{Case, Expected, Output};
 pub use super::model_batches::{batch, outputs, slices, sorted};
+use super::random::pick;
 
 pub fn session(batch_size: usize, partitions: usize) -> SessionContext {
     let ctx = SessionContext::new_with_config(
@@ -60,6 +62,43 @@ pub fn in_memory(
     .unwrap()
 }
 
+/// In a session of their own, in batches of any size. Sometimes a few rows are enough to be swept and spilled.
+pub async fn any_inputs(
+    sides: [RecordBatch; 2],
+    rng: &mut Rng,
+    partitioning: &str,
+) -> [DataFrame; 2] {
+    let ctx = session(pick(rng, &[1, 2, 7, 64, 8192]), rng.usize(1..=4));
+    query(
+        &ctx,
+        &format!("SET timejoin.partitioning = '{partitioning}'"),
+    )
+    .await;
+    if rng.u8(0..3) == 0 {
+        let thresholds = Thresholds {
+            sweep_bytes: 0,
+            sweep_keys: 4,
+            batch_bytes: 1 << 12,
+            run_rows: 50,
+            pool_bytes: pick(rng, &[1 << 14, 1 << 30]),
+        };
+        ctx.state_ref()
+            .write()
+            .config_mut()
+            .set_extension(Arc::new(thresholds));
+    }
+    sides.map(|rows| in_memory(&ctx, &rows, pick(rng, &[3, 64, 8192]), rng.usize(1..=4)))
+}
+
+pub fn batches(case: &Case) -> [RecordBatch; 2] {
+    [0, 1].map(|side| batch(side, &case.sides[side]))
+}
+
+/// A value as [`lines`] shows it.
+pub fn text(value: Option<impl ToString>) -> String {
+    value.map_or("NULL".into(), |value| value.to_string())
+}
+
 pub fn write_parquet(path: &Path, batch: &RecordBatch) {
     std::fs::create_dir_all(path.parent().unwrap()).unwrap();
     let properties = WriterProperties::builder()
@@ -85,7 +124,7 @@ pub async fn run(join: DataFrame) -> (Vec<Output>, JoinCounts) {
     (rows, TimeJoinExec::find(&plan).unwrap().counts())
 }
 
-/// Runs an aggregating join, checks its rows and its counts, and gives the rows in their order.
+/// Runs a join that computes its columns, checks its rows and its counts, and gives the rows in their order.
 pub async fn assert_aggregated(
     join: DataFrame,
     wanted: Vec<String>,

@@ -98,19 +98,13 @@ impl Arguments {
             });
         }
 
-        let order = call.function.order_bys().iter().map(|by| by.expr.clone());
-        let values = call
-            .function
-            .expressions()
-            .into_iter()
-            .chain(order)
-            .map(|expr| {
-                let values = match &kept {
-                    Some(kept) => expr.evaluate_selection(rows, kept)?,
-                    None => expr.evaluate(rows)?,
-                };
-                values.into_array(rows.num_rows())
-            });
+        let values = call.operands().map(|expr| {
+            let values = match &kept {
+                Some(kept) => expr.evaluate_selection(rows, kept)?,
+                None => expr.evaluate(rows)?,
+            };
+            values.into_array(rows.num_rows())
+        });
         Ok(Self {
             values: values.collect::<Result<_>>()?,
             kept,
@@ -161,12 +155,7 @@ impl Arguments {
 }
 
 fn failure(call: &Call, error: &DataFusionError) -> DataFusionError {
-    let function = match call.function.fun().name() {
-        "first_value" if !call.function.order_bys().is_empty() => {
-            "max_by(), min_by() or first_value"
-        }
-        own => own,
-    };
+    let function = call.function.fun().name();
     reworded(error, |cause| {
         format!(
             "`aggregates`: {function}() failed on a row of B: {cause}. Guard it with FILTER, CASE or nullif"

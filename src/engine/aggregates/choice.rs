@@ -36,7 +36,6 @@ use super::keeping::{AsBytes, AsNumbers, AsWords, Keeping, fits_int64};
 use super::sizes::Sizes;
 use super::sliding::Sliding;
 use super::tracked::{Cursors, Distinct, LastN, Median, Tracker};
-use crate::columnar::values_of;
 use crate::definition::{Aggregation, Call, TypedJoin};
 use crate::expression::OfWindows;
 use crate::joiner::{RangeWindows, WindowRows, Windows};
@@ -130,12 +129,9 @@ pub(super) fn way_of<W: Method>(
     join: &TypedJoin,
     aggregation: &Arc<Aggregation>,
 ) -> Result<Way<W>> {
-    let order = call.function.order_bys().iter().map(|by| by.expr.clone());
-    let types = (call.function.expressions().into_iter().chain(order))
-        .map(|own| Ok(values_of(&own.data_type(&aggregation.columns_schema)?).clone()));
     let choice = Choice {
         call,
-        types: types.collect::<Result<_>>()?,
+        types: call.types(&aggregation.columns_schema)?,
         join,
         aggregation,
     };
@@ -168,7 +164,8 @@ impl Choice<'_> {
     /// order does not matter, and only the frame that ends last.
     fn can_share_ranges<W>(&self, way: &Boxed<W>) -> bool {
         let ends_differ = self.join.frames.len() > 1 && self.join.spec.lower.is_some();
-        let needs_order = way.reads().leaving || self.call.of_windows().is_some();
+        let needs_order =
+            way.reads().leaving || self.call.of_windows() == Some(OfWindows::TimeWeightedAvg);
         !way.reads().entering || !(ends_differ || needs_order)
     }
 
@@ -282,34 +279,21 @@ impl Choice<'_> {
     }
 
     fn picks_by<W: Method>(&self) -> Option<Boxed<W>> {
-        let (pick, [by], [value, key]) = (
-            self.end_picked()?,
-            self.call.function.order_bys(),
-            &self.types[..],
-        ) else {
-            return None;
+        let pick = match self.call.of_windows()? {
+            OfWindows::MaxBy => Pick::Greatest,
+            _ => Pick::Least,
         };
-        if key.is_nested() || self.call.function.is_distinct() {
-            return None;
-        }
-        with_keeping!(value, |values| with_keeping!(key, |keys| {
-            let (values, keys) = (self.picks_of(0, pick, values), self.picks_of(1, pick, keys));
-            let order = by.options;
-            W::folding(
-                self,
-                PicksBy {
-                    values,
-                    keys,
-                    order,
-                },
-            )
-        }))
+        with_keeping!(&self.types[0], |values| with_keeping!(
+            &self.types[1],
+            |keys| {
+                let (values, keys) = (
+                    self.picks_of(0, Pick::First, values),
+                    self.picks_of(1, pick, keys),
+                );
+                W::folding(self, PicksBy { values, keys })
+            }
+        ))
         .flatten()
-    }
-
-    fn end_picked(&self) -> Option<Pick> {
-        let first = self.is::<FirstValue>().then_some(Pick::First);
-        first.or(self.is::<LastValue>().then_some(Pick::Last))
     }
 
     /// For the argument at this place.

@@ -14,7 +14,7 @@ use arrow::array::{
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::{DataType, Decimal128Type, Float64Type, Int64Type};
-use arrow::row::{RowConverter, Rows, SortField};
+use arrow::row::{Row, RowConverter, Rows, SortField};
 use datafusion::common::Result;
 
 use crate::columnar::strict_cast;
@@ -24,6 +24,11 @@ pub(super) trait Keeping: Send + 'static {
 
     /// A NULL gives any value.
     fn read(&self, values: &ArrayRef) -> Result<Vec<Self::Value>>;
+
+    /// The same for values that are all to be kept, and of which many may be equal.
+    fn read_repeating(&self, values: &ArrayRef) -> Result<Vec<Self::Value>> {
+        self.read(values)
+    }
 
     fn is_less(one: &Self::Value, other: &Self::Value) -> bool;
 
@@ -199,6 +204,15 @@ impl AsBytes {
             held_bytes: Arc::default(),
         })
     }
+
+    fn held(&self, row: Row) -> Option<Arc<HeldBytes>> {
+        let held = HeldBytes {
+            bytes: row.data().into(),
+            total: Arc::clone(&self.held_bytes),
+        };
+        self.held_bytes.fetch_add(held.size(), Ordering::Relaxed);
+        Some(Arc::new(held))
+    }
 }
 
 impl Keeping for AsBytes {
@@ -208,15 +222,15 @@ impl Keeping for AsBytes {
         let rows = self
             .converter
             .convert_columns(std::slice::from_ref(values))?;
-        let held = rows.iter().map(|row| {
-            let held = HeldBytes {
-                bytes: row.data().into(),
-                total: Arc::clone(&self.held_bytes),
-            };
-            self.held_bytes.fetch_add(held.size(), Ordering::Relaxed);
-            Some(Arc::new(held))
-        });
-        Ok(held.collect())
+        Ok(rows.iter().map(|row| self.held(row)).collect())
+    }
+
+    /// Equal values of one batch share their bytes.
+    fn read_repeating(&self, values: &ArrayRef) -> Result<Vec<Self::Value>> {
+        let rows = (self.converter).convert_columns(std::slice::from_ref(values))?;
+        let mut known = foldhash::HashMap::default();
+        let shared = |row| known.entry(row).or_insert_with(|| self.held(row)).clone();
+        Ok(rows.iter().map(shared).collect())
     }
 
     fn is_less(one: &Self::Value, other: &Self::Value) -> bool {

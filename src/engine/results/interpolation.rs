@@ -15,7 +15,8 @@ use crate::columnar::Numbers;
 use crate::definition::TypedJoin;
 use crate::spec::Side;
 
-/// `column` is a place in B. The result is NULL where either version's value is.
+/// `column` is a place in B. The result is NULL where either version's value is. A row of B that is
+/// returned alone has its own value.
 pub(super) fn interpolated(rows: &Gather, join: &TypedJoin, column: usize) -> Result<ArrayRef> {
     let points = |rows: &Gather| -> Result<_> {
         let values = match rows.input_column(Side::B, column)? {
@@ -24,7 +25,9 @@ pub(super) fn interpolated(rows: &Gather, join: &TypedJoin, column: usize) -> Re
         };
         let values = values.as_primitive::<Float64Type>().iter();
         let points = gap_ticks(rows, join)?.into_iter().zip(values);
-        Ok(Vec::from_iter(points.map(|(gap, value)| gap.zip(value))))
+        Ok(Vec::from_iter(
+            points.map(|(gap, value)| Some((gap.unwrap_or(0), value?))),
+        ))
     };
     let ends = points(rows)?
         .into_iter()

@@ -1,7 +1,7 @@
-//! `last_n` and `time_weighted_avg`, as DataFusion plans them.
+//! The aggregate functions that only `aggregates` has, as DataFusion plans them.
 //!
-//! They need their rows in time order, and the second also the window's bounds. Only the aggregating join has those, so
-//! it computes them itself, and they have no accumulator.
+//! They need their rows in time order, and one also the window's bounds. Only the aggregating join has those, so it
+//! computes them itself, and they have no accumulator.
 
 use std::sync::LazyLock;
 
@@ -14,6 +14,9 @@ use crate::columnar::values_of;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum OfWindows {
+    /// Of a value. What it goes by is the call's `ORDER BY`, which the rules for values know to be ordered.
+    MaxBy,
+    MinBy,
     /// Of a value and a constant count.
     LastN,
     /// Of a float and the tick of its row.
@@ -22,15 +25,27 @@ pub(crate) enum OfWindows {
 
 impl OfWindows {
     pub fn named(name: &str) -> Option<Self> {
-        [Self::LastN, Self::TimeWeightedAvg]
+        [Self::MaxBy, Self::MinBy, Self::LastN, Self::TimeWeightedAvg]
             .into_iter()
             .find(|own| own.name() == name)
+    }
+
+    /// How it is called.
+    pub fn usage(self) -> &'static str {
+        match self {
+            Self::MaxBy => "max_by(value, by)",
+            Self::MinBy => "min_by(value, by)",
+            Self::LastN => "last_n(value, 5), with a whole number above zero",
+            Self::TimeWeightedAvg => "time_weighted_avg(value)",
+        }
     }
 }
 
 impl AggregateUDFImpl for OfWindows {
     fn name(&self) -> &str {
         match self {
+            Self::MaxBy => "max_by",
+            Self::MinBy => "min_by",
             Self::LastN => "last_n",
             Self::TimeWeightedAvg => "time_weighted_avg",
         }
@@ -48,11 +63,12 @@ impl AggregateUDFImpl for OfWindows {
             (Self::TimeWeightedAvg, own) if own.is_numeric() || own.is_null() => DataType::Float64,
             (_, own) => own.clone(),
         };
-        Ok(vec![value, DataType::Int64])
+        Ok([&[value], &given[1..]].concat())
     }
 
     fn return_type(&self, arguments: &[DataType]) -> Result<DataType> {
         Ok(match self {
+            Self::MaxBy | Self::MinBy => values_of(&arguments[0]).clone(),
             Self::LastN => DataType::new_list(values_of(&arguments[0]).clone(), true),
             Self::TimeWeightedAvg => DataType::Float64,
         })

@@ -20,7 +20,9 @@ const HANDING_ON: [&str; 7] = [
     "coalesce", "nvl", "nullif", "btrim", "ltrim", "rtrim", "replace",
 ];
 /// Aggregates that take text as text.
-const ON_ANY_VALUES: [&str; 9] = [
+const ON_ANY_VALUES: [&str; 11] = [
+    "max_by",
+    "min_by",
     "last_n",
     "count",
     "approx_distinct",
@@ -53,7 +55,11 @@ fn sources(expr: &Expr, schema: &DFSchema) -> Vec<FieldRef> {
                 .chain(&case.else_expr);
             of_all(results.map(AsRef::as_ref).collect())
         }
-        Expr::AggregateFunction(call) if call.func.name().ends_with("_value") => {
+        Expr::AggregateFunction(call)
+            if ["_value", "_by"]
+                .iter()
+                .any(|own| call.func.name().ends_with(own)) =>
+        {
             of_all(call.params.args.iter().take(1).collect())
         }
         Expr::WindowFunction(call)

@@ -252,9 +252,10 @@ impl Frame {
         );
         inside.first = select_unpredictable(has_rows, inside.first, serial);
         if self.is_widest {
-            // A key's first row links to itself, until the next one comes.
-            let last =
-                select_unpredictable(has_rows & rows.holds(inside.last), inside.last, serial);
+            // Another frame may still hold the row before, even if this one does not. A key's first row links to
+            // itself, until the next one comes.
+            let follows = rows.holds(inside.last) & (rows[inside.last].key == row.key);
+            let last = select_unpredictable(follows, inside.last, serial);
             rows[last].later = serial;
         }
         inside.last = serial;

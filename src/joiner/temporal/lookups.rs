@@ -212,16 +212,21 @@ impl Lookups {
             return;
         }
         let first_in_line = self.line.front().map_or(self.now, |(_, a)| a.tick.into());
-        let earliest = |key| {
-            let first = self.parked.first_of(key);
-            first.map_or(first_in_line, |a| a.tick.into()) + self.least_move
-        };
         let looks_back = match self.lookup.direction {
             Direction::Forward => 0,
             _ => self.lookup.tolerance,
         };
+        // Under a condition any version in reach may be taken, and not just the last.
+        let (all_within, last_within) = match self.proposed {
+            Some(_) => (looks_back, 0),
+            None => (0, looks_back),
+        };
+        let earliest = |key| {
+            let first = self.parked.first_of(key);
+            first.map_or(first_in_line, |a| a.tick.into()) + self.least_move - all_within
+        };
         let dropped = |row| out.expire(Side::B, row);
-        self.history.trim(earliest, looks_back, dropped);
+        self.history.trim(earliest, last_within, dropped);
     }
 }
 

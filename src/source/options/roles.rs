@@ -102,7 +102,8 @@ impl Roles {
                 .into_iter()
                 .flat_map(named),
         );
-        for mention in mentions_of(join, side, |_| false) {
+        // A column that is computed with is read with spare places, so one of A must not be taken for it by its name.
+        for mention in mentions_of(join, side, |_| true) {
             match mention.side {
                 Some(_) if !self.compared.contains(&mention.name) => {
                     self.compared.push(mention.name)

@@ -128,6 +128,35 @@ fn aggregating_joins_go_on_after_any_pause() {
 }
 
 #[test]
+fn horizons_and_interpolation_go_on_after_any_pause() {
+    check_pauses(&[
+        "temporal --horizons -3,0,7 --how left --status status --gap gap".into(),
+        "temporal --horizons 2,-6 --valid-to until --deleted gone".into(),
+        "temporal --horizons -2,4 --direction nearest --strict --tolerance 5".into(),
+        format!("temporal --horizons 1,5 --direction forward --tolerance 6 {CONDITION} --how left"),
+        format!("temporal --interpolate amount --tolerance 8 {FULL}"),
+        "temporal --interpolate amount,until --horizons -1,3 --tolerance 20".into(),
+    ]);
+}
+
+#[test]
+fn windows_and_their_functions_go_on_after_any_pause() {
+    let items = "--aggregates 'count(*) n, max_by(id, amount) best, array_to_string(last_n(id, 3), chr(32)) recent, \
+                 floor(1000 * time_weighted_avg(amount) + 0.123) mean, count(DISTINCT amount) kinds, median(amount) middle, \
+                 floor(1000 * covar_pop(amount, until) + 0.123) spread, a.amount - min(amount) lead'";
+    let options = [
+        "--windows 2,9,30 --status status".into(),
+        "--windows 1,4 --prevailing --how inner".into(),
+        "--windows 6,3 --lower 1 --prevailing".into(),
+        format!("--windows 3,8 {CONDITION} --status status"),
+        format!("--upper 0 {CONDITION} --how inner"),
+        format!("--windows 2,5 --lower 0 --end until {CONDITION}"),
+        "--upper -1".into(),
+    ];
+    check_pauses(&options.map(|options| format!("aggregate {options} {items}")));
+}
+
+#[test]
 fn ranges_go_on_after_any_pause() {
     let items = "--aggregates 'count(*) AS n, sum(amount) AS total, last_value(id) AS latest'";
     check_pauses(&[
@@ -152,6 +181,9 @@ fn calendar_lengths_go_on_after_any_pause() {
         format!("tumbling --size 1mo {FULL}"),
         "aggregate --lower -1mo --upper -1bd --aggregates 'count(*) AS n, max(id) AS top'".into(),
         "aggregate --upper 1bd --aggregates 'sum(amount) AS total'".into(),
+        "aggregate --windows 1bd,1mo --prevailing --aggregates 'sum(amount) total, median(amount) middle'".into(),
+        "aggregate --windows 2bd,1d --lower 0 --aggregates 'count(DISTINCT amount) kinds'".into(),
+        "temporal --horizons -1bd,1mo --how left".into(),
     ];
     check_pauses(&joins.map(|join| format!("{join} {times}")));
 }

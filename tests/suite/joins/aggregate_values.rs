@@ -52,7 +52,16 @@ fn calls(value: usize) -> Vec<&'static str> {
     }
     if value < NUMBERS {
         calls.extend(["stddev(x) ?", "stddev_pop(x) ?", "var(x) ?", "var_pop(x) ?"]);
-        calls.extend(["sum(DISTINCT x) ?", "covar_pop(x, b.id) ?"]);
+        calls.extend([
+            "sum(DISTINCT x) ?",
+            "covar_pop(x, b.id) ?",
+            "covar_samp(b.id, x) ?",
+        ]);
+        calls.extend([
+            "median(x::double) ?",
+            "bool_and(x > -30) ?",
+            "bool_or(x > 30) ?",
+        ]);
     }
     calls
 }

@@ -41,13 +41,9 @@ pub async fn check_summed_up(case: &Case, [a, b]: [DataFrame; 2], lists_rows: bo
     let Rule::Interval { lower, upper } = case.rule else {
         unreachable!()
     };
-    let mut options = JoinOptions::new()
-        .key("key")
-        .time("t")
+    let mut options = case
+        .common_options()
         .upper(upper)
-        .how(case.how)
-        .nulls_equal(case.nulls_equal)
-        .status("status")
         .aggregates(
             "count(*) AS n, sum(b) AS total, first_value(b) AS head, last_value(b::text) AS tail",
         )
@@ -59,9 +55,6 @@ pub async fn check_summed_up(case: &Case, [a, b]: [DataFrame; 2], lists_rows: bo
         });
     if lower != NO_LOWER {
         options = options.lower(lower);
-    }
-    if let Some(lateness) = case.lateness {
-        options = options.lateness(lateness);
     }
 
     let (about, expected) = (options.to_string(), case.expected());
@@ -284,8 +277,15 @@ fn a_bad_item_is_refused_with_the_columns() {
     };
     for (items, cause) in [
         ("price", "last_value(b.price)"),
-        ("sum(a.qty)", "only the columns of B"),
-        ("sum(qty)", "'qty'"),
+        ("sum(a.price)", "'price' is not the name of one column of A"),
+        ("sum(amount)", "'amount'"),
+        ("max_by(price)", "max_by(value, by)"),
+        ("min_by(DISTINCT price, size)", "at most a FILTER"),
+        ("max_by(last_n(price, 2), size)", "cannot hold another"),
+        ("sum(max_by(price, size))", "not a function of one row"),
+        ("last_n(price, 0)", "above zero"),
+        ("last_n(price, size)", "above zero"),
+        ("time_weighted_avg(sym)", "takes no values of type"),
         ("sum(max(price))", "max"),
         ("sum(sym)", "sum"),
         ("sum(random())", "not deterministic"),
@@ -311,7 +311,15 @@ fn options_that_it_does_not_take_are_named() {
         ("--lower 1m --upper 0s", "greater than"),
         ("--within 1m --how full", "left or inner"),
         ("--within 1m --gap g", "--gap"),
-        ("--within 1m --condition true", "--condition"),
+        ("--within 1m --prevailing --condition true", "--condition"),
+        ("--prevailing --end scheduled", "--end"),
+        ("--windows 1m --within 1m", "at most the other"),
+        ("--windows 1m --lower 0 --upper 1s", "at most the other"),
+        ("--windows 1h,1m --lower 5m", "'1m' leaves no time"),
+        ("--windows 1m,60s", "twice"),
+        ("--windows -1m", "negative"),
+        ("--windows 1m,,1h", "not a duration"),
+        ("--windows 1m,5", "add a unit"),
         (
             "--within 1m --max-buffer-per-side 1",
             "--max-buffer-per-side",

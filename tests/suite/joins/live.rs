@@ -11,7 +11,7 @@ use datafusion::common::exec_err;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use datafusion::physical_plan::streaming::PartitionStream;
-use datafusion::prelude::SessionContext;
+use datafusion::prelude::{DataFrame, SessionContext};
 use datafusion_timejoin::{EventTime, How, JoinOptions, LateRows, Setup, TimeJoinExt};
 use fastrand::Rng;
 use futures::{StreamExt, TryStreamExt};
@@ -19,8 +19,11 @@ use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
 use super::aggregates::{check_summed_up, summed_up};
+use super::horizons::Lookups;
 use super::ranges::{check_over_ranges, summed_over_ranges};
+use super::windows::Questions;
 use crate::support::deadline::in_time;
+use crate::support::model::Case;
 use crate::support::random::{calendar_case, case, pick, ranges_case};
 use crate::support::tables::{
     assert_counts, batch, lines, plan_of, query, run, session, slices, sorted, times,
@@ -79,6 +82,14 @@ fn feed(ctx: &SessionContext, name: &str, all: RecordBatch, mut rng: Rng) {
             _ = sender.send(part).await;
         }
     });
+}
+
+async fn live_inputs(case: &Case, rng: &mut Rng) -> [DataFrame; 2] {
+    let ctx = session(pick(rng, &[1, 8192]), 2);
+    for (side, name) in ["a", "b"].into_iter().enumerate() {
+        feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
+    }
+    [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()]
 }
 
 async fn started(ctx: &SessionContext, sql: &str) -> mpsc::UnboundedReceiver<String> {
@@ -149,11 +160,8 @@ async fn any_interleaving_gives_the_batch_result_over_the_rows_that_were_not_lat
 async fn any_interleaving_gives_the_same_aggregates() {
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
-        let (case, ctx) = (summed_up(rng, true), session(pick(rng, &[1, 8192]), 2));
-        for (side, name) in ["a", "b"].into_iter().enumerate() {
-            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
-        }
-        let inputs = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
+        let case = summed_up(rng, true);
+        let inputs = live_inputs(&case, rng).await;
         check_summed_up(&case, inputs, rng.bool()).await;
     }
 }
@@ -162,16 +170,71 @@ async fn any_interleaving_gives_the_same_aggregates() {
 async fn any_interleaving_gives_the_same_aggregates_of_ranges() {
     for seed in 0..100 {
         let rng = &mut Rng::with_seed(seed);
-        let (case, ctx) = (
-            summed_over_ranges(rng, true),
-            session(pick(rng, &[1, 8192]), 2),
-        );
-        for (side, name) in ["a", "b"].into_iter().enumerate() {
-            feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
-        }
-        let inputs = [ctx.table("a").await.unwrap(), ctx.table("b").await.unwrap()];
+        let case = summed_over_ranges(rng, true);
+        let inputs = live_inputs(&case, rng).await;
         check_over_ranges(&case, inputs, rng.usize(..)).await;
     }
+}
+
+#[tokio::test]
+async fn any_interleaving_gives_the_same_windows_and_horizons() {
+    for seed in 0..150 {
+        let rng = &mut Rng::with_seed(seed);
+        let questions = Questions::random(rng, true);
+        questions
+            .check(live_inputs(&questions.case, rng).await)
+            .await;
+        let lookups = Lookups::random(rng, true);
+        lookups.check(live_inputs(&lookups.case, rng).await).await;
+    }
+}
+
+#[tokio::test]
+async fn a_row_leaves_with_its_horizons_once_the_last_is_decided() {
+    let ctx = session(8192, 2);
+    let [to_a, to_b] =
+        ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    let sql = "SELECT * FROM temporal_join(a, b, time => 't', sorted => true, horizons => [5, -1])";
+    let mut rows = started(&ctx, sql).await;
+    send(&to_a, vec![10, 90]).await;
+    send(&to_b, vec![8, 12, 16]).await;
+    assert_eq!(
+        [next(&mut rows).await, next(&mut rows).await],
+        ["10 12 5", "10 8 -1"]
+    );
+}
+
+#[tokio::test]
+async fn a_silent_key_holds_back_no_interpolation_of_another() {
+    let ctx = session(8192, 2);
+    let [to_a, to_b] =
+        ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+    let [a, b] =
+        ["a", "b"].map(|name| format!("(SELECT t % 2 AS k, t, 10 * t AS {name}_val FROM {name})"));
+    let join = format!(
+        "temporal_join({a}, {b}, key => 'k', time => 't', sorted => true, interpolate => 'b_val'"
+    );
+    let endless = ctx
+        .sql(&format!("SELECT * FROM {join})"))
+        .await
+        .unwrap()
+        .create_physical_plan()
+        .await;
+    assert!(
+        endless
+            .unwrap_err()
+            .to_string()
+            .contains("`interpolate` needs a `tolerance`")
+    );
+
+    let mut rows = started(
+        &ctx,
+        &format!("SELECT b_val FROM {join}, tolerance => 1000)"),
+    )
+    .await;
+    send(&to_a, vec![11, 12, 90]).await;
+    send(&to_b, vec![8, 9, 20, 30]).await;
+    assert_eq!(next(&mut rows).await, "120.0");
 }
 
 #[tokio::test]

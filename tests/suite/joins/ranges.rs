@@ -11,7 +11,9 @@ use fastrand::Rng;
 
 use crate::support::model::{Case, Criteria, Ends, Rule};
 use crate::support::random::{pick, ranges_case, rows};
-use crate::support::tables::{assert_aggregated, batch, in_memory, lines, query, session, sorted};
+use crate::support::tables::{
+    any_inputs, assert_aggregated, batches, lines, session, sorted, text,
+};
 
 /// A case of the interval join with ends, calendar lengths or both, whose pairs say what the aggregates must be.
 pub fn summed_over_ranges(rng: &mut Rng, with_lateness: bool) -> Case {
@@ -26,10 +28,6 @@ pub fn summed_over_ranges(rng: &mut Rng, with_lateness: bool) -> Case {
         case.add_calendar(rng);
     }
     case
-}
-
-fn text(value: Option<impl ToString>) -> String {
-    value.map_or("NULL".into(), |value| value.to_string())
 }
 
 /// An item, and its value for a row of A with these rows of B.
@@ -89,18 +87,7 @@ pub async fn check_over_ranges(case: &Case, [a, b]: [DataFrame; 2], choice: usiz
     let Rule::Interval { lower, upper } = case.rule else {
         unreachable!()
     };
-    let mut options = JoinOptions::new()
-        .key("key")
-        .time("t")
-        .lower(lower)
-        .upper(upper)
-        .how(case.how)
-        .nulls_equal(case.nulls_equal)
-        .status("status");
-    options = case
-        .lateness
-        .into_iter()
-        .fold(case.with_ends_and_calendar(options), JoinOptions::lateness);
+    let mut options = case.with_ends_and_calendar(case.common_options().lower(lower).upper(upper));
     let has_ends = case.ends.sides.contains(&true);
     if has_ends {
         options = options.overlap("shared");
@@ -136,20 +123,6 @@ pub async fn check_over_ranges(case: &Case, [a, b]: [DataFrame; 2], choice: usiz
     assert_aggregated(join, wanted, &expected, &about).await
 }
 
-async fn inputs(sides: [RecordBatch; 2], rng: &mut Rng, partitioning: &str) -> [DataFrame; 2] {
-    let ctx = session(pick(rng, &[1, 2, 7, 64, 8192]), rng.usize(1..=4));
-    query(
-        &ctx,
-        &format!("SET timejoin.partitioning = '{partitioning}'"),
-    )
-    .await;
-    sides.map(|rows| in_memory(&ctx, &rows, pick(rng, &[3, 64, 8192]), rng.usize(1..=4)))
-}
-
-fn batches(case: &Case) -> [RecordBatch; 2] {
-    [0, 1].map(|side| batch(side, &case.sides[side]))
-}
-
 #[tokio::test]
 async fn aggregates_equal_the_model_in_an_order_that_only_the_data_decides() {
     for seed in 0..240 {
@@ -161,12 +134,16 @@ async fn aggregates_equal_the_model_in_an_order_that_only_the_data_decides() {
             case.add_ends(rng);
         }
         let choice = rng.usize(..);
-        let rows =
-            check_over_ranges(&case, inputs(batches(&case), rng, "single").await, choice).await;
+        let rows = check_over_ranges(
+            &case,
+            any_inputs(batches(&case), rng, "single").await,
+            choice,
+        )
+        .await;
         let partitioning = pick(rng, &["single", "partitioned"]);
         let again = check_over_ranges(
             &case,
-            inputs(batches(&case), rng, partitioning).await,
+            any_inputs(batches(&case), rng, partitioning).await,
             choice,
         )
         .await;
@@ -185,7 +162,7 @@ async fn the_overlap_is_the_length_that_both_rows_share() {
             how: How::Full,
             ..ranges_case(rng, false)
         };
-        let [a, b] = inputs(batches(&case), rng, "single").await;
+        let [a, b] = any_inputs(batches(&case), rng, "single").await;
         let join = a
             .interval_join(b, case.options().1.overlap("shared"))
             .unwrap();
@@ -257,7 +234,7 @@ async fn a_float_result_depends_on_the_rows_of_its_window_alone() {
         (&with_others, "single"),
         (&with_others, "partitioned"),
     ] {
-        let [a, b] = inputs([table(&a), table(b)], rng, partitioning).await;
+        let [a, b] = any_inputs([table(&a), table(b)], rng, partitioning).await;
         let options = JoinOptions::new()
             .key("key")
             .time("t")

@@ -1,51 +1,24 @@
-//! `first_value` and `last_value` with an `ORDER BY` of one key, which is also what `max_by` and `min_by` are.
+//! `max_by` and `min_by`, which pick a row by one argument and give its other.
 //!
-//! The summary of some rows is the row that was picked from them, as its value and its key. Among equal keys the rows
-//! stay in time order, so `first_value` takes the earliest of them and `last_value` the latest.
-
-use std::cmp::Ordering;
+//! The summary of some rows is the row that was picked from them, as its value and its key. The key is picked as by
+//! `max` or `min`: a NULL is skipped, and the first of equals wins.
 
 use arrow::array::ArrayRef;
-use arrow::compute::SortOptions;
 use datafusion::common::Result;
 
 use super::fold::Fold;
-use super::picks::{Pick, Picked, Picks};
+use super::picks::{Picked, Picks};
 use crate::engine::aggregates::arguments::Arguments;
 use crate::engine::aggregates::keeping::Keeping;
 use crate::joiner::Stretch;
 
 pub(in crate::engine::aggregates) struct PicksBy<V, K> {
-    /// It picks the first or the last.
-    pub values: Picks<V>,
     /// Only its way to read and store them is used.
+    pub values: Picks<V>,
     pub keys: Picks<K>,
-    pub order: SortOptions,
 }
 
-impl<V: Keeping, K: Keeping<Value: Ord>> PicksBy<V, K> {
-    #[inline]
-    fn compare(&self, one: &Picked<K::Value>, other: &Picked<K::Value>) -> Ordering {
-        match (one.has_value & other.has_value, self.order) {
-            (
-                true,
-                SortOptions {
-                    descending: false, ..
-                },
-            ) => one.value.cmp(&other.value),
-            (true, _) => other.value.cmp(&one.value),
-            (
-                false,
-                SortOptions {
-                    nulls_first: true, ..
-                },
-            ) => one.has_value.cmp(&other.has_value),
-            (false, _) => other.has_value.cmp(&one.has_value),
-        }
-    }
-}
-
-impl<V: Keeping, K: Keeping<Value: Ord>> Fold for PicksBy<V, K> {
+impl<V: Keeping, K: Keeping> Fold for PicksBy<V, K> {
     type Summary = (Picked<V::Value>, Picked<K::Value>);
 
     fn summaries(&self, arguments: &Arguments) -> Result<Vec<Self::Summary>> {
@@ -60,12 +33,14 @@ impl<V: Keeping, K: Keeping<Value: Ord>> Fold for PicksBy<V, K> {
 
     #[inline(always)]
     fn takes_later(&self, earlier: &Self::Summary, later: &Self::Summary) -> bool {
-        let sorts_first = self.compare(&later.1, &earlier.1).is_lt();
-        !earlier.0.has_row | (later.0.has_row & (sorts_first == (self.values.pick == Pick::First)))
+        self.keys.takes_later(&earlier.1, &later.1)
     }
 
     fn values(&self, summaries: Vec<Self::Summary>, spans: &[Stretch]) -> Result<ArrayRef> {
-        let values = summaries.into_iter().map(|(value, _)| value);
+        let values = summaries.into_iter().map(|(value, key)| Picked {
+            has_value: value.has_value & key.has_row,
+            ..value
+        });
         self.values.values(values.collect(), spans)
     }
 

@@ -190,7 +190,7 @@ impl<K: Keeping, T: Tracker<K>> Cursors<K, T> {
                 continue;
             };
             let (serial, nulls) = (row.serial, list.logical_nulls());
-            for (place, value) in self.keeping.read(&list)?.into_iter().enumerate() {
+            for (place, value) in self.keeping.read_repeating(&list)?.into_iter().enumerate() {
                 let is_present = nulls.as_ref().is_none_or(|own| own.is_valid(place));
                 self.keep(
                     row.key,
@@ -212,7 +212,7 @@ impl<K: Keeping, T: Tracker<K>> Cursors<K, T> {
         windows: &impl WindowRows,
     ) -> Result<()> {
         let (values, present) = (
-            self.keeping.read(&arguments.first()?)?,
+            self.keeping.read_repeating(&arguments.first()?)?,
             arguments.present(0),
         );
         for (place, value) in values.into_iter().enumerate() {
