@@ -58,6 +58,7 @@ impl JoinState {
         layouts: PerSide<Arc<Layout>>,
         extras: Extras,
         thresholds: Thresholds,
+        is_live: bool,
     ) -> Result<Self> {
         let aggregator = join
             .aggregation
@@ -68,6 +69,7 @@ impl JoinState {
             horizons: join.horizons.clone().map(|horizons| horizons as _),
             interpolates: !join.spec.interpolate.is_empty(),
             has_condition: join.spec.condition.is_some(),
+            is_live,
             is_resumable: extras.held_rows,
             windows: WindowSettings {
                 frames: join.frames.clone(),

@@ -30,8 +30,8 @@ pub use window::{Dropped, Match, Value, WindowJoiner};
 #[cfg(feature = "datafusion")]
 pub(crate) use {
     aggregate::{
-        Entered, Frame, FrameBounds, Left, NO_SERIAL, RangeWindows, Reads, Rounds, Serial, Serials,
-        Step, Summarized, WindowCounts, WindowRows, Windows,
+        Entered, Frame, FrameBounds, InBlock, Left, NO_SERIAL, RangeWindows, Reads, Rounds, Serial,
+        Serials, Step, Summarized, WindowCounts, WindowRows, Windows, pieces,
     },
     driver::{LATE, NO_KEY, NO_TIME},
     event::{KeyId, OPEN_END, RowRef, saturated},
@@ -54,7 +54,7 @@ use self::ranges::{Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
 pub(crate) use self::temporal::Horizons;
-use self::temporal::{Backward, Lookahead, Lookup, Lookups, Search};
+use self::temporal::{Backward, Cursors, Lookahead, Lookup, Lookups, MOST_CURSORS, Search};
 use self::window::{ClosestFirst, Delayed, Nearest, RowOrder, Waiting};
 use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
@@ -70,6 +70,8 @@ pub(crate) struct Settings {
     pub horizons: Option<Arc<dyn Horizons>>,
     pub interpolates: bool,
     pub has_condition: bool,
+    /// Rows are reported as soon as their time is up, for their statuses.
+    pub is_live: bool,
     /// For the aggregating join.
     pub windows: WindowSettings,
     /// A new rule must be able to go on from the rows that this one holds.
@@ -155,6 +157,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
         horizons,
         interpolates,
         has_condition,
+        is_live,
         windows,
         is_resumable,
     } = settings;
@@ -222,12 +225,21 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             tolerance,
             moves,
         } => {
+            // No horizon is longer, so this reaches any version from any moved time.
+            let tolerance = tolerance.unwrap_or(2 * LONGEST_TICKS);
+            let is_plain = exact_bounds.is_none() && !has_condition && !is_live && !is_resumable;
+            if let Some(fixed) = horizons.as_ref().and_then(|own| own.fixed())
+                && is_plain
+                && direction == Direction::Backward
+                && fixed.len() <= MOST_CURSORS
+            {
+                return driving(Cursors::new(&fixed, strict, tolerance), spec);
+            }
             let lookup = Lookup {
                 direction,
                 interpolates,
                 strict,
-                // No horizon is longer, so this reaches any version from any moved time.
-                tolerance: tolerance.unwrap_or(2 * LONGEST_TICKS),
+                tolerance,
                 exact_bounds,
             };
             driving(

@@ -81,6 +81,11 @@ impl Horizons for Moves {
         }
     }
 
+    fn fixed(&self) -> Option<Vec<i128>> {
+        let ticks = self.shifts.iter().map(|own| own.ticks);
+        self.calendar.is_none().then(|| ticks.collect())
+    }
+
     fn last(&self, tick: i64) -> i128 {
         match self.calendar {
             Some(_) => {

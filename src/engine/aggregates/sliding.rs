@@ -16,12 +16,14 @@ use super::arguments::{Arguments, RowsOfB};
 use super::folds::Fold;
 use crate::definition::Call;
 use crate::engine::budget::allowance::Allowance;
-use crate::joiner::{Frame, KeyId, NO_SERIAL, Serial, Serials, Windows};
+use crate::joiner::{Frame, InBlock, KeyId, NO_SERIAL, Serial, Serials, Windows, pieces};
 
 pub(super) struct Sliding<F: Fold> {
     call: Call,
     fold: F,
     frames: Vec<OfFrame<F::Summary>>,
+    /// While a block is sealed, the summary of each key's later rows in it. Otherwise that of no rows.
+    later: Vec<F::Summary>,
 }
 
 #[derive(Default)]
@@ -30,6 +32,8 @@ struct OfFrame<Summary: Clone + Default> {
     suffixes: Serials<Summary>,
     /// Summaries from the start of a block up to a row: see [`Places`].
     prefixes: Vec<Summary>,
+    /// For each key, that of its last row.
+    latest: Vec<Summary>,
     /// For prevailing rows: the suffix of each key's last row that left in an earlier round.
     in_force: Vec<Summary>,
 }
@@ -64,6 +68,7 @@ impl<F: Fold> Sliding<F> {
         Self {
             call: call.clone(),
             fold,
+            later: Vec::new(),
             frames: (0..frames).map(|_| OfFrame::default()).collect(),
         }
     }
@@ -89,24 +94,39 @@ impl<F: Fold> Aggregate for Sliding<F> {
     }
 
     fn catch_up(&mut self, windows: &Windows, allowance: &Allowance) -> Result<()> {
-        let (bytes_before, fold) = (self.heap_bytes(), &self.fold);
+        let (bytes_before, fold, nothing) = (self.heap_bytes(), &self.fold, F::Summary::default());
+        let keys = windows.key_limit();
+        self.later.resize(keys, nothing.clone());
+        // Each pass goes through the rows in their order, and keeps what it needs of the others by key. A wide window
+        // does not fit the cache, so a link from row to row would wait for memory each time.
         for (own, frame) in self.frames.iter_mut().zip(&windows.frames) {
-            let (
-                OfFrame {
-                    suffixes, prefixes, ..
-                },
-                places,
-            ) = (own, Places::of(windows, frame));
-            prefixes.resize(places.keys + 1, F::Summary::default());
-            for serial in frame.entered() {
-                let before =
-                    &prefixes[places.prefix(frame.earlier[serial], windows.key_of(serial))];
-                prefixes.push(fold.combine(before, &suffixes[serial]));
+            own.latest.resize(keys, nothing.clone());
+            own.prefixes.resize(keys + 1, nothing.clone());
+            for piece in pieces(frame.entered()) {
+                let rows = frame
+                    .in_blocks
+                    .piece(piece.clone())
+                    .iter()
+                    .zip(own.suffixes.piece(piece));
+                own.prefixes
+                    .extend(rows.map(|(&InBlock { key, is_first }, summary)| {
+                        let latest = &mut own.latest[key as usize];
+                        let prefix =
+                            fold.combine(select_unpredictable(is_first, &nothing, latest), summary);
+                        *latest = prefix.clone();
+                        prefix
+                    }));
             }
-            for serial in frame.sealed().rev() {
-                let earlier = frame.earlier[serial];
-                if earlier != NO_SERIAL {
-                    suffixes[earlier] = fold.combine(&suffixes[earlier], &suffixes[serial]);
+            for piece in pieces(frame.sealed()).rev() {
+                let rows = frame
+                    .in_blocks
+                    .piece(piece.clone())
+                    .iter()
+                    .zip(own.suffixes.piece_mut(piece));
+                for (&InBlock { key, is_first }, summary) in rows.rev() {
+                    let later = &mut self.later[key as usize];
+                    *summary = fold.combine(summary, later);
+                    *later = select_unpredictable(is_first, &nothing, summary).clone();
                 }
             }
         }
@@ -119,7 +139,8 @@ impl<F: Fold> Aggregate for Sliding<F> {
         let decided = &frame.decided[wanted.windows.clone()];
         let mut summaries = Vec::from_iter(decided.iter().map(|window| {
             let first = window.first_sealed();
-            let sealed = select_unpredictable(first == NO_SERIAL, &nothing, &own.suffixes[first]);
+            let suffix = &own.suffixes[first.min(own.suffixes.end())];
+            let sealed = select_unpredictable(first == NO_SERIAL, &nothing, suffix);
             let open = &own.prefixes[places.prefix(window.last_open(), window.key)];
             self.fold.combine(sealed, open)
         }));
@@ -139,8 +160,15 @@ impl<F: Fold> Aggregate for Sliding<F> {
     fn end_round(&mut self, windows: &Windows) {
         let keys = windows.key_limit();
         for (own, frame) in self.frames.iter_mut().zip(&windows.frames) {
-            for (place, serial) in (keys + 1..).zip(frame.entered()) {
-                own.prefixes.swap(windows.key_of(serial) as usize, place);
+            if (1..=frame.entered().count()).contains(&keys) {
+                own.prefixes[..keys].clone_from_slice(&own.latest);
+            } else {
+                for key in frame
+                    .entered()
+                    .map(|serial| frame.in_blocks[serial].key as usize)
+                {
+                    own.prefixes[key] = own.latest[key].clone();
+                }
             }
             own.prefixes.truncate(keys);
             if frame.holds_prevailing() {
@@ -165,9 +193,11 @@ impl<F: Fold> Aggregate for Sliding<F> {
 
     fn heap_bytes(&self) -> usize {
         let of_frame = |own: &OfFrame<_>| {
-            let listed = own.prefixes.capacity() + own.in_force.capacity();
+            let listed = own.prefixes.capacity() + own.latest.capacity() + own.in_force.capacity();
             own.suffixes.heap_bytes() + listed * size_of::<F::Summary>()
         };
-        self.frames.iter().map(of_frame).sum::<usize>() + self.fold.heap_bytes()
+        self.frames.iter().map(of_frame).sum::<usize>()
+            + size_of_val(self.later.as_slice())
+            + self.fold.heap_bytes()
     }
 }

@@ -35,6 +35,13 @@ pub(super) struct RowOfB {
     pub later: Serial,
 }
 
+/// A row's key, and whether it is that key's first row in its block.
+#[derive(Debug, Clone, Copy, Default)]
+pub(crate) struct InBlock {
+    pub key: KeyId,
+    pub is_first: bool,
+}
+
 /// The rows of one key that a row of A sees.
 #[derive(Debug, Clone, Copy)]
 pub(crate) struct Window {
@@ -114,8 +121,8 @@ pub(crate) struct Frame {
     pub(super) keys: Vec<Inside>,
     /// For each key, if windows hold the prevailing row.
     pub(super) in_force: Option<Vec<Option<InForce>>>,
-    /// For each row that has entered, the row before it of the same key and block, or `NO_SERIAL`.
-    pub earlier: Serials<Serial>,
+    /// For each row that has entered.
+    pub in_blocks: Serials<InBlock>,
     /// The first tick after the block of the last row that entered.
     block_end: i128,
     pub(super) now: Progress,
@@ -133,7 +140,7 @@ impl Frame {
             is_widest,
             keys: Vec::new(),
             in_force: lower.filter(|_| prevailing).map(|_| Vec::new()),
-            earlier: Serials::default(),
+            in_blocks: Serials::default(),
             block_end: i128::MIN,
             now: Progress::default(),
             at_round_start: Progress::default(),
@@ -223,7 +230,8 @@ impl Frame {
                 self.counts.matched += unseen;
                 window.rows += 1;
                 window.prevailing = before.serial;
-                window.starts_sealed &= self.earlier[window.first] == NO_SERIAL;
+                window.starts_sealed =
+                    window.starts_sealed && self.in_blocks[window.first].is_first;
             }
         }
         self.counts.pairs += window.rows;
@@ -245,17 +253,14 @@ impl Frame {
         let inside = &mut self.keys[row.key as usize];
         inside.unseen += usize::from(!row.was_seen);
         let has_rows = inside.rows > 0;
-        let is_in_block = has_rows & (inside.last >= self.now.sealed);
-        (self.earlier).push_if(
-            select_unpredictable(is_in_block, inside.last, NO_SERIAL),
-            true,
-        );
+        let (key, is_first) = (row.key, !has_rows | (inside.last < self.now.sealed));
+        self.in_blocks.push_if(InBlock { key, is_first }, true);
         inside.first = select_unpredictable(has_rows, inside.first, serial);
         if self.is_widest {
             // Another frame may still hold the row before, even if this one does not. A key's first row links to
             // itself, until the next one comes.
-            let follows = rows.holds(inside.last) & (rows[inside.last].key == row.key);
-            let last = select_unpredictable(follows, inside.last, serial);
+            let held = select_unpredictable(rows.holds(inside.last), inside.last, serial);
+            let last = select_unpredictable(rows[held].key == key, held, serial);
             rows[last].later = serial;
         }
         inside.last = serial;
@@ -280,13 +285,13 @@ impl Frame {
     }
 
     pub(super) fn end_round(&mut self) {
-        self.earlier.drop_before(self.first_needed());
+        self.in_blocks.drop_before(self.first_needed());
         self.at_round_start = self.now;
         self.decided.clear();
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.earlier.heap_bytes()
+        self.in_blocks.heap_bytes()
             + size_of_val(self.keys.as_slice())
             + self.in_force.as_deref().map_or(0, size_of_val)
     }

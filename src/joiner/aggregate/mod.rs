@@ -14,10 +14,10 @@ mod windows;
 
 pub(super) use forest::RowOfB;
 pub(crate) use forest::Step;
-pub(crate) use frame::{Frame, NO_SERIAL};
+pub(crate) use frame::{Frame, InBlock, NO_SERIAL};
 pub(crate) use range_windows::RangeWindows;
 pub(super) use range_windows::{RowOfA, Span};
 pub(crate) use rounds::{Entered, Left, Rounds, WindowCounts, WindowRows};
-pub(crate) use serials::{Serial, Serials};
+pub(crate) use serials::{Serial, Serials, pieces};
 pub(crate) use settings::{FrameBounds, Reads, WindowSettings};
 pub(crate) use windows::{Extent, Summarized, Windows};

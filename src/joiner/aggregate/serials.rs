@@ -1,22 +1,26 @@
-//! A ring whose items keep their numbers as those before them leave.
+//! A queue whose items keep their numbers as those before them leave.
 //!
-//! Items enter at the end and leave at the front. The rule and each aggregate keep rings of their own under the same
+//! Items enter at the end and leave at the front. The rule and each aggregate keep queues of their own under the same
 //! numbers, so a serial finds a row's data in all of them.
+//!
+//! A window may hold millions of rows. The items lie in small pages, so that a queue takes no more memory than they do,
+//! and is never copied as it grows.
 
-use std::ops::{Index, IndexMut};
+use std::ops::{Index, IndexMut, Range};
 
 /// Numbers the rows of B that can match, in time order and across all keys.
 pub(crate) type Serial = u64;
 
-const FEWEST_SLOTS: usize = 16;
-/// A ring that is no larger is not worth shrinking.
-const SMALL: usize = 1 << 16;
+const PAGE: usize = 512;
+/// About as many as a batch of rows fills.
+const MOST_SPARE_PAGES: usize = 32;
 
-/// Any serial can be read. One that is not in the ring gives some other item.
+/// The serial after the last item can be read too, and gives any value.
 #[derive(Debug)]
 pub(crate) struct Serials<T> {
-    /// Their number is a power of two.
-    slots: Vec<T>,
+    /// A ring, whose size is a power of two. A page that is not in use is empty.
+    pages: Vec<Box<[T]>>,
+    spare: Vec<Box<[T]>>,
     first: Serial,
     end: Serial,
 }
@@ -24,11 +28,17 @@ pub(crate) struct Serials<T> {
 impl<T: Clone + Default> Default for Serials<T> {
     fn default() -> Self {
         Self {
-            slots: vec![T::default(); FEWEST_SLOTS],
+            pages: vec![vec![T::default(); PAGE].into()],
+            spare: Vec::new(),
             first: 0,
             end: 0,
         }
     }
+}
+
+#[inline]
+fn page_of(serial: Serial) -> usize {
+    (serial / PAGE as Serial) as usize
 }
 
 impl<T: Clone + Default> Serials<T> {
@@ -51,23 +61,34 @@ impl<T: Clone + Default> Serials<T> {
     /// Whether an item is wanted can be a coin flip, so it is written in any case, and only then kept.
     #[inline]
     pub fn push_if(&mut self, item: T, is_wanted: bool) {
-        if self.len() == self.slots.len() {
-            self.move_to(2 * self.slots.len());
-        }
         let end = self.end;
         self[end] = item;
         self.end += Serial::from(is_wanted);
+        if page_of(self.end) != page_of(end) {
+            self.add_page();
+        }
     }
 
-    pub fn extend(&mut self, items: &[T]) {
-        let (start, wanted) = (self.end, self.len() + items.len());
-        if wanted > self.slots.len() {
-            self.move_to(wanted.next_power_of_two());
+    pub fn extend(&mut self, mut items: &[T]) {
+        while !items.is_empty() {
+            let (place, start) = (self.place_of(self.end), self.end as usize % PAGE);
+            let (own, rest) = items.split_at(items.len().min(PAGE - start));
+            self.pages[place][start..][..own.len()].clone_from_slice(own);
+            (self.end, items) = (self.end + own.len() as Serial, rest);
+            if start + own.len() == PAGE {
+                self.add_page();
+            }
         }
-        self.end += items.len() as Serial;
-        for (serial, item) in (start..).zip(items) {
-            self[serial] = item.clone();
-        }
+    }
+
+    /// The items of one of the [`pieces`].
+    pub fn piece(&self, serials: Range<Serial>) -> &[T] {
+        &self.pages[self.place_of(serials.start)][places_in_page(serials)]
+    }
+
+    pub fn piece_mut(&mut self, serials: Range<Serial>) -> &mut [T] {
+        let place = self.place_of(serials.start);
+        &mut self.pages[place][places_in_page(serials)]
     }
 
     pub fn drop_before(&mut self, serial: Serial) {
@@ -75,29 +96,51 @@ impl<T: Clone + Default> Serials<T> {
         if std::mem::needs_drop::<T>() {
             (self.first..serial).for_each(|gone| self[gone] = T::default());
         }
-        self.first = serial;
-        if self.slots.len() > SMALL.max(16 * self.len()) {
-            self.move_to(self.slots.len() / 4);
+        for page in page_of(self.first)..page_of(serial) {
+            let place = page & (self.pages.len() - 1);
+            let gone = std::mem::take(&mut self.pages[place]);
+            if self.spare.len() < MOST_SPARE_PAGES {
+                self.spare.push(gone);
+            }
         }
+        self.first = serial;
     }
 
     pub fn heap_bytes(&self) -> usize {
-        size_of_val(self.slots.as_slice())
+        let pages = page_of(self.end) - page_of(self.first) + 1 + self.spare.len();
+        pages * PAGE * size_of::<T>() + size_of_val(self.pages.as_slice())
     }
 
-    #[inline]
-    fn len(&self) -> usize {
-        (self.end - self.first) as usize
-    }
-
+    /// For the serial after the last item.
     #[cold]
-    fn move_to(&mut self, size: usize) {
-        let mut slots = vec![T::default(); size];
-        for serial in self.first..self.end {
-            slots[serial as usize & (size - 1)] = std::mem::take(&mut self[serial]);
+    fn add_page(&mut self) {
+        let (used, size) = (page_of(self.first)..page_of(self.end), self.pages.len());
+        if used.len() == size {
+            self.pages.resize_with(2 * size, Box::default);
+            used.for_each(|page| self.pages.swap(page & (size - 1), page & (2 * size - 1)));
         }
-        self.slots = slots;
+        let place = self.place_of(self.end);
+        self.pages[place] = (self.spare.pop()).unwrap_or_else(|| vec![T::default(); PAGE].into());
     }
+}
+
+impl<T> Serials<T> {
+    #[inline]
+    fn place_of(&self, serial: Serial) -> usize {
+        page_of(serial) & (self.pages.len() - 1)
+    }
+}
+
+/// Cuts some serials where the pages end.
+pub(crate) fn pieces(serials: Range<Serial>) -> impl DoubleEndedIterator<Item = Range<Serial>> {
+    let pages = page_of(serials.start)..page_of(serials.end + PAGE as Serial - 1);
+    let start_of = |page: usize| page as Serial * PAGE as Serial;
+    pages.map(move |page| start_of(page).max(serials.start)..start_of(page + 1).min(serials.end))
+}
+
+fn places_in_page(serials: Range<Serial>) -> Range<usize> {
+    let start = serials.start as usize % PAGE;
+    start..start + (serials.end - serials.start) as usize
 }
 
 impl<T> Index<Serial> for Serials<T> {
@@ -105,14 +148,14 @@ impl<T> Index<Serial> for Serials<T> {
 
     #[inline]
     fn index(&self, serial: Serial) -> &T {
-        &self.slots[serial as usize & (self.slots.len() - 1)]
+        &self.pages[self.place_of(serial)][serial as usize % PAGE]
     }
 }
 
 impl<T> IndexMut<Serial> for Serials<T> {
     #[inline]
     fn index_mut(&mut self, serial: Serial) -> &mut T {
-        let mask = self.slots.len() - 1;
-        &mut self.slots[serial as usize & mask]
+        let place = self.place_of(serial);
+        &mut self.pages[place][serial as usize % PAGE]
     }
 }

@@ -26,7 +26,7 @@ use crate::joiner::verdicts::Verdicts;
 use crate::spec::{Direction, PerSide, Side};
 
 /// Many rows can be ready at once, each with many horizons. Past so many outcomes, the rest is a backlog.
-const MOST_OUTCOMES: usize = 1 << 14;
+pub(super) const MOST_OUTCOMES: usize = 1 << 13;
 
 /// The lengths by which each row of A is moved. They may follow a calendar, which the rules do not know.
 pub(crate) trait Horizons: Debug + Send + Sync {
@@ -37,6 +37,9 @@ pub(crate) trait Horizons: Debug + Send + Sync {
 
     /// The latest of those.
     fn last(&self, tick: i64) -> i128;
+
+    /// In ticks, unless one of them follows a calendar.
+    fn fixed(&self) -> Option<Vec<i128>>;
 }
 
 /// Under a condition: the rows whose versions have been proposed, and those versions.
@@ -157,7 +160,8 @@ impl Lookups {
     /// Without horizons the output may have rows of B, whose place in it must not depend on a backlog.
     fn has_room(&self, out: &Outcomes) -> bool {
         let asked = self.proposed.as_ref().map_or(0, |own| own.rows.len());
-        self.horizons.is_none() || out.len() + asked * self.times.len() < MOST_OUTCOMES
+        let so_far = out.len() + asked * self.times.len();
+        self.horizons.is_none() || so_far == 0 || so_far + self.times.len() <= MOST_OUTCOMES
     }
 
     fn reject(&self, Single { side, row, status }: Single, out: &mut Outcomes) {
