@@ -293,7 +293,7 @@ impl JoinState {
         } = self;
         let mut live_keys = match driver.windows() {
             Some(windows) => (0..keys.limit())
-                .map(|key| windows.has_rows_of(key))
+                .map(|key| windows.has_summary_of(key))
                 .collect(),
             None => vec![false; keys.limit()],
         };

@@ -19,6 +19,13 @@ pub(super) const END_OF_TIME: i128 = 1 << 100;
 /// The last instant of a range that has no end. With any bound added it is still after all times, and before their end.
 pub(crate) const OPEN_END: i128 = END_OF_TIME / 4;
 
+/// Lengthens a table that is indexed by key id.
+pub(super) fn cover_keys<T: Default>(table: &mut Vec<T>, keys: usize) {
+    if table.len() < keys {
+        table.resize_with(keys, T::default);
+    }
+}
+
 /// The tick that is nearest to a time.
 #[inline]
 pub(crate) fn saturated(time: i128) -> i64 {

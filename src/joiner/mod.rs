@@ -14,6 +14,7 @@ mod driver;
 mod event;
 mod exact_bounds;
 mod held;
+mod latest;
 mod merge;
 mod outcomes;
 mod ranges;
@@ -225,8 +226,6 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             tolerance,
             moves,
         } => {
-            // No horizon is longer, so this reaches any version from any moved time.
-            let tolerance = tolerance.unwrap_or(2 * LONGEST_TICKS);
             let is_plain = exact_bounds.is_none() && !has_condition && !is_live && !is_resumable;
             if let Some(fixed) = horizons.as_ref().and_then(|own| own.fixed())
                 && is_plain
@@ -239,7 +238,8 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
                 direction,
                 interpolates,
                 strict,
-                tolerance,
+                // No horizon is longer, so this reaches any version from any moved time.
+                tolerance: tolerance.unwrap_or(2 * LONGEST_TICKS),
                 exact_bounds,
             };
             driving(

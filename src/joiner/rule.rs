@@ -114,10 +114,3 @@ pub(super) fn warm<T>(table: &[T], events: &[Event], read: impl Fn(&T) -> u64) {
         );
     }
 }
-
-/// Lengthens a table that is indexed by key id.
-pub(super) fn cover_keys<T: Default>(table: &mut Vec<T>, keys: usize) {
-    if table.len() < keys {
-        table.resize_with(keys, T::default);
-    }
-}

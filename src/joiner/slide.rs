@@ -4,36 +4,22 @@
 //! It makes no pairs. For each row of A that it returns, it notes a window of B's rows for each frame, in the same order,
 //! and the engine computes the aggregates over those.
 
-use std::hint::select_unpredictable;
-
-use super::aggregate::{Extent, Serials, WindowSettings, Windows};
-use super::event::{END_OF_TIME, Event, KeyId, RowRef};
+use super::aggregate::{Extent, InLine, Serials, WindowSettings, Windows, pieces};
+use super::event::{Event, KeyId, RowRef};
 use super::held::{HeldRow, Marks};
 use super::outcomes::{Outcomes, Single};
 use super::rule::Rule;
-use crate::spec::{Side, Status};
-
-#[derive(Debug, Clone, Copy, Default)]
-struct RowOfA {
-    tick: i64,
-    row: RowRef,
-    key: KeyId,
-    /// Why it cannot match, if it is in line only to keep its place.
-    set_aside: Option<Status>,
-}
+use crate::spec::Side;
 
 /// At equal times it must get B before A.
 #[derive(Debug)]
 pub(crate) struct Slide {
     upper: i128,
-    returns_empty_windows: bool,
     /// A row that cannot match waits its turn, so that the output is in A's order.
     keeps_places: bool,
     now: i128,
-    line: Serials<RowOfA>,
+    line: Serials<InLine>,
     windows: Windows,
-    /// The time of the row of A for which the windows stand.
-    slid_to: i128,
 }
 
 impl Slide {
@@ -41,32 +27,31 @@ impl Slide {
         Self {
             keeps_places,
             upper,
-            returns_empty_windows: settings.returns_empty,
             now: i64::MIN.into(),
             line: Serials::default(),
             windows: Windows::new(extent, settings),
-            slid_to: -END_OF_TIME,
         }
     }
 
     #[inline]
-    fn add(&mut self, event: Event, was_seen: bool) {
+    fn add(&mut self, event: Event) {
         let Event {
             side,
             key,
             tick,
             row,
         } = event;
-        self.line.push_if(
-            RowOfA {
+        let set_aside = None;
+        (self.line).push_if(
+            InLine {
                 tick,
                 row,
                 key,
-                set_aside: None,
+                set_aside,
             },
             side == Side::A,
         );
-        self.windows.add(event, was_seen);
+        self.windows.add(event);
     }
 
     fn decide_after(&mut self, last: Event, out: &mut Outcomes) {
@@ -76,43 +61,14 @@ impl Slide {
 
     /// No row of B that is still to come is before `earliest_b`.
     fn decide(&mut self, earliest_b: i128, out: &mut Outcomes) {
-        let (latest, mut next) = (earliest_b - 1 - self.upper, self.line.first());
-        while next < self.line.end() {
-            let a = self.line[next];
-            if let Some(status) = a.set_aside {
-                self.reject(a.row, status, out);
-            } else if i128::from(a.tick) <= latest {
-                self.answer(a, out);
-            } else {
+        for piece in pieces(self.line.first()..self.line.end()) {
+            let rows = self.line.piece(piece.clone());
+            let ready = rows.partition_point(|a| i128::from(a.tick) + self.upper < earliest_b);
+            self.windows.answer(&rows[..ready], out);
+            self.line.drop_before(piece.start + ready as u64);
+            if self.line.first() < piece.end {
                 break;
             }
-            next += 1;
-        }
-        self.line.drop_before(next);
-        self.windows.slide_to(self.slid_to);
-    }
-
-    #[inline(always)]
-    fn answer(&mut self, a: RowOfA, out: &mut Outcomes) {
-        self.slid_to = a.tick.into();
-        let is_matched = self
-            .windows
-            .look(a.key, a.tick, a.row, self.returns_empty_windows);
-        if self.returns_empty_windows || is_matched {
-            out.alone(
-                Side::A,
-                a.row,
-                select_unpredictable(is_matched, Status::Matched, Status::Unmatched),
-            );
-        } else {
-            out.expire(Side::A, a.row);
-        }
-    }
-
-    fn reject(&mut self, row: RowRef, status: Status, out: &mut Outcomes) {
-        out.reject(Side::A, row, status);
-        if self.returns_empty_windows {
-            self.windows.add_empty(row);
         }
     }
 }
@@ -128,15 +84,15 @@ impl Rule for Slide {
     }
 
     fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
-        self.add(event, marks.is_matched);
+        self.add(event);
         if event.side == Side::B {
-            self.windows.enter_if_stand_in(event.key);
+            self.windows.note_restored(event.key, marks.is_matched);
         }
         self.decide_after(event, out);
     }
 
     fn push_all(&mut self, events: &[Event], _: usize, out: &mut Outcomes) -> usize {
-        events.iter().for_each(|event| self.add(*event, false));
+        events.iter().for_each(|event| self.add(*event));
         if let Some(last) = events.last() {
             self.decide_after(*last, out);
         }
@@ -147,28 +103,29 @@ impl Rule for Slide {
         if side == Side::B {
             return out.reject(side, row, status);
         }
-        if !self.keeps_places {
-            self.reject(row, status, out);
-            return self.windows.slide_to(self.slid_to);
+        match (self.line.first()..self.line.end()).next_back() {
+            Some(last) if self.keeps_places => {
+                let (tick, set_aside) = (self.line[last].tick, Some(status));
+                self.line.push_if(
+                    InLine {
+                        tick,
+                        row,
+                        key: 0,
+                        set_aside,
+                    },
+                    true,
+                );
+            }
+            _ => self.windows.reject(row, status, out),
         }
-        self.line.push_if(
-            RowOfA {
-                tick: 0,
-                row,
-                key: 0,
-                set_aside: Some(status),
-            },
-            true,
-        );
-        self.decide(self.now, out);
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.now = self.now.max(time);
         self.decide(self.now, out);
         // So the rows of B leave even while no row of A comes.
-        self.slid_to = (self.slid_to).max(self.now.min(self.now - 1 - self.upper));
-        self.windows.slide_to(self.slid_to);
+        self.windows
+            .slide_to(self.now.min(self.now - 1 - self.upper));
     }
 
     fn windows(&mut self) -> Option<&mut Windows> {

@@ -1,4 +1,4 @@
-//! One window that slides over the rows of B, for all keys at once.
+//! One window that slides over the rows of B, between two edges.
 //!
 //! Time is cut into blocks as long as the window, so a window is the end of a block that is
 //! *sealed* and the start of the next, which is still open:
@@ -16,24 +16,14 @@
 use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::rounds::WindowCounts;
-use super::serials::{Serial, Serials};
-use crate::joiner::event::{KeyId, RowRef};
-use crate::joiner::rule::cover_keys;
+use super::chains::Chains;
+use super::edge::{Edge, InLine, Passed, first_after};
+use super::serials::{Serial, Serials, pieces};
+use crate::joiner::event::{KeyId, cover_keys};
+use crate::spec::Bounds;
 
 /// It stands where an `Option` would cost a branch.
 pub(crate) const NO_SERIAL: Serial = Serial::MAX;
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct RowOfB {
-    pub tick: i64,
-    pub row: RowRef,
-    pub key: KeyId,
-    /// It was given its status before it was restored.
-    pub was_seen: bool,
-    /// The next row of its key, once that has entered.
-    pub later: Serial,
-}
 
 /// A row's key, and whether it is that key's first row in its block.
 #[derive(Debug, Clone, Copy, Default)]
@@ -86,71 +76,59 @@ impl Window {
     }
 }
 
-/// One key's rows in the window.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Inside {
-    pub rows: usize,
-    /// So many of the last have not been in the window of any row of A.
-    pub unseen: usize,
-    first: Serial,
-    last: Serial,
-}
-
-/// The row of a key that has left last, and so was in force at the window's start.
-#[derive(Debug, Clone, Copy)]
-pub(super) struct InForce {
-    serial: Serial,
-    /// It has no status yet.
-    pub is_unseen: bool,
-}
-
-#[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Progress {
-    pub left: Serial,
+struct Progress {
+    left: Serial,
     sealed: Serial,
-    pub entered: Serial,
+    entered: Serial,
 }
 
 #[derive(Debug)]
 pub(crate) struct Frame {
-    /// `None` for all earlier rows.
-    lower: Option<i128>,
-    upper: i128,
-    /// The widest frame links the rows, which enter it first. Its counts are the join's.
-    is_widest: bool,
-    pub(super) keys: Vec<Inside>,
-    /// For each key, if windows hold the prevailing row.
-    pub(super) in_force: Option<Vec<Option<InForce>>>,
+    bounds: Bounds,
+    /// The places of its edges. Without a lower one, it has all earlier rows.
+    pub(super) lower_edge: Option<usize>,
+    pub(super) upper_edge: usize,
+    holds_prevailing: bool,
     /// For each row that has entered.
     pub in_blocks: Serials<InBlock>,
-    /// The first tick after the block of the last row that entered.
-    block_end: i128,
-    pub(super) now: Progress,
+    /// For each key, the serial after its last row that has entered, or 0.
+    entered_ends: Vec<Serial>,
+    /// The first row of the block that the last row has entered, and the first tick after that block.
+    entering: (Serial, i128),
+    /// The first tick after the block that is open.
+    open_until: i128,
+    now: Progress,
     at_round_start: Progress,
     /// One for each row of A that this round returns.
     pub decided: Vec<Window>,
-    pub(super) counts: WindowCounts,
 }
 
 impl Frame {
-    pub(super) fn new(lower: Option<i128>, upper: i128, is_widest: bool, prevailing: bool) -> Self {
+    pub(super) fn new(
+        bounds: Bounds,
+        lower_edge: Option<usize>,
+        upper_edge: usize,
+        prevailing: bool,
+    ) -> Self {
+        let first_block_end = lower_edge.map_or(i128::MAX, |_| i128::MIN);
         Self {
-            lower,
-            upper,
-            is_widest,
-            keys: Vec::new(),
-            in_force: lower.filter(|_| prevailing).map(|_| Vec::new()),
+            bounds,
+            lower_edge,
+            upper_edge,
+            holds_prevailing: prevailing && lower_edge.is_some(),
             in_blocks: Serials::default(),
-            block_end: i128::MIN,
+            entered_ends: Vec::new(),
+            entering: (0, first_block_end),
+            open_until: first_block_end,
             now: Progress::default(),
             at_round_start: Progress::default(),
             decided: Vec::new(),
-            counts: WindowCounts::default(),
         }
     }
 
     pub fn holds_prevailing(&self) -> bool {
-        self.in_force.is_some()
+        self.holds_prevailing
     }
 
     /// The rows that have entered in this round.
@@ -170,118 +148,93 @@ impl Frame {
 
     /// No later round needs the summary of a row before this one.
     pub fn first_needed(&self) -> Serial {
-        match self.lower {
-            Some(_) => self.now.left,
-            None => self.now.entered,
-        }
+        self.lower_edge.map_or(self.now.entered, |_| self.now.left)
     }
 
     pub(super) fn cover(&mut self, keys: usize) {
-        cover_keys(&mut self.keys, keys);
-        if let Some(in_force) = &mut self.in_force {
-            cover_keys(in_force, keys);
-        }
+        cover_keys(&mut self.entered_ends, keys);
     }
 
-    /// Moves to the window of a row of A at `time`. Every row of B in it must have been added.
-    #[inline(always)]
-    pub(super) fn slide_to(&mut self, time: i128, rows: &mut Serials<RowOfB>) {
-        let end = time + self.upper;
-        while self.now.entered < rows.end() && i128::from(rows[self.now.entered].tick) <= end {
-            self.enter(rows);
-        }
-
-        let Some(lower) = self.lower else {
-            return;
-        };
-        if end + 1 >= self.block_end {
-            self.now.sealed = self.now.entered;
-        }
-        while self.now.left < self.now.entered
-            && i128::from(rows[self.now.left].tick) < time + lower
-        {
-            self.leave(&rows[self.now.left]);
-        }
+    /// The ticks of the block that holds a time.
+    fn block_around(&self, time: i128) -> Range<i128> {
+        let length = self.bounds.upper - self.bounds.lower + 1;
+        let start = time - time.rem_euclid(length);
+        start..start + length
     }
 
-    /// The window of a key at the time to which it has slid. Its rows then count as matched.
-    #[inline(always)]
-    pub(super) fn look(&mut self, key: KeyId, time: i128, rows: &Serials<RowOfB>) -> Window {
-        let inside = &mut self.keys[key as usize];
-        self.counts.matched += std::mem::take(&mut inside.unseen);
-        let (has_rows, sealed) = (inside.rows > 0, self.now.sealed);
-        let mut window = Window {
-            key,
-            rows: inside.rows,
-            prevailing: NO_SERIAL,
-            first: inside.first,
-            last: inside.last,
-            starts_sealed: has_rows & (inside.first < sealed),
-            ends_open: has_rows & (inside.last >= sealed),
-        };
-        if let (Some(in_force), Some(lower)) = (&mut self.in_force, self.lower)
-            && let Some(before) = &mut in_force[key as usize]
-        {
-            let unseen = usize::from(std::mem::take(&mut before.is_unseen));
-            // A row at the very start is the one in force, and no later window starts before it.
-            if has_rows && i128::from(rows[window.first].tick) == time + lower {
-                self.counts.unmatched += unseen;
-            } else {
-                self.counts.matched += unseen;
-                window.rows += 1;
-                window.prevailing = before.serial;
-                window.starts_sealed =
-                    window.starts_sealed && self.in_blocks[window.first].is_first;
+    /// Catches up with its edges.
+    pub(super) fn follow(&mut self, edges: &[Edge], chains: &Chains) {
+        let entered = edges[self.upper_edge].next;
+        let mut in_blocks = Vec::with_capacity((entered - self.now.entered) as usize);
+        for piece in pieces(self.now.entered..entered) {
+            for (serial, row) in piece.clone().zip(chains.rows.piece(piece)) {
+                if i128::from(row.tick) >= self.entering.1 {
+                    self.entering = (serial, self.block_around(row.tick.into()).end);
+                }
+                let end = std::mem::replace(&mut self.entered_ends[row.key as usize], serial + 1);
+                let (key, is_first) = (row.key, end <= self.entering.0);
+                in_blocks.push(InBlock { key, is_first });
             }
         }
-        self.counts.pairs += window.rows;
+        self.in_blocks.extend(&in_blocks);
+        self.now.entered = entered;
+        self.now.left = self.lower_edge.map_or(0, |own| edges[own].next);
+    }
+
+    /// Seals the blocks that are complete in the window of a row of A at `time`.
+    #[inline]
+    pub(super) fn seal(&mut self, time: i128, chains: &Chains) {
+        let after_window = time + self.bounds.upper + 1;
+        if after_window >= self.open_until {
+            let open = self.block_around(after_window);
+            self.now.sealed = first_after(&chains.rows, self.now.sealed, open.start - 1);
+            self.open_until = open.end;
+        }
+    }
+
+    /// Decides a window for each of the rows that the edges have last gone by, and that it has followed.
+    pub(super) fn decide(&mut self, asking: &[InLine], edges: &[Edge], chains: &Chains) {
+        let (until, before) = (
+            &edges[self.upper_edge].found,
+            self.lower_edge.map(|own| &edges[own].found),
+        );
+        self.decided.reserve(asking.len());
+        for (place, a) in asking.iter().enumerate() {
+            let window = match a.set_aside {
+                Some(_) => Window::EMPTY,
+                None => self.window(
+                    a,
+                    before.map(|own| own[place]).unwrap_or_default(),
+                    until[place],
+                    chains,
+                ),
+            };
+            self.decided.push(window);
+        }
+    }
+
+    #[inline(always)]
+    fn window(&mut self, a: &InLine, before: Passed, until: Passed, chains: &Chains) -> Window {
+        self.seal(a.tick.into(), chains);
+        let (rows, first) = (until.rows - before.rows, chains.first_after(before, a.key));
+        let mut window = Window {
+            key: a.key,
+            rows,
+            prevailing: NO_SERIAL,
+            first,
+            last: until.last,
+            starts_sealed: (rows > 0) & (first < self.now.sealed),
+            ends_open: (rows > 0) & (until.last >= self.now.sealed),
+        };
+        if self.holds_prevailing && before.rows > 0 {
+            // A row at the very start is the one in force.
+            let start = i128::from(a.tick) + self.bounds.lower;
+            if rows == 0 || i128::from(chains.rows[first].tick) > start {
+                (window.rows, window.prevailing) = (rows + 1, before.last);
+                window.starts_sealed = window.starts_sealed && self.in_blocks[first].is_first;
+            }
+        }
         window
-    }
-
-    #[inline(always)]
-    pub(super) fn enter(&mut self, rows: &mut Serials<RowOfB>) {
-        let serial = self.now.entered;
-        let row = rows[serial];
-        if let Some(lower) = self.lower
-            && i128::from(row.tick) >= self.block_end
-        {
-            let length = self.upper - lower + 1;
-            self.block_end = (i128::from(row.tick).div_euclid(length) + 1) * length;
-            self.now.sealed = serial;
-        }
-
-        let inside = &mut self.keys[row.key as usize];
-        inside.unseen += usize::from(!row.was_seen);
-        let has_rows = inside.rows > 0;
-        let (key, is_first) = (row.key, !has_rows | (inside.last < self.now.sealed));
-        self.in_blocks.push_if(InBlock { key, is_first }, true);
-        inside.first = select_unpredictable(has_rows, inside.first, serial);
-        if self.is_widest {
-            // Another frame may still hold the row before, even if this one does not. A key's first row links to
-            // itself, until the next one comes.
-            let held = select_unpredictable(rows.holds(inside.last), inside.last, serial);
-            let last = select_unpredictable(rows[held].key == key, held, serial);
-            rows[last].later = serial;
-        }
-        inside.last = serial;
-        inside.rows += 1;
-        self.now.entered += 1;
-    }
-
-    #[inline(always)]
-    fn leave(&mut self, row: &RowOfB) {
-        let inside = &mut self.keys[row.key as usize];
-        let mut is_unseen = inside.unseen == inside.rows;
-        inside.unseen -= usize::from(is_unseen);
-        inside.rows -= 1;
-        inside.first = row.later;
-        if let Some(in_force) = &mut self.in_force {
-            let serial = self.now.left;
-            let replaced = in_force[row.key as usize].replace(InForce { serial, is_unseen });
-            is_unseen = replaced.is_some_and(|own| own.is_unseen);
-        }
-        self.counts.unmatched += usize::from(is_unseen);
-        self.now.left += 1;
     }
 
     pub(super) fn end_round(&mut self) {
@@ -291,8 +244,6 @@ impl Frame {
     }
 
     pub(super) fn heap_bytes(&self) -> usize {
-        self.in_blocks.heap_bytes()
-            + size_of_val(self.keys.as_slice())
-            + self.in_force.as_deref().map_or(0, size_of_val)
+        self.in_blocks.heap_bytes() + size_of_val(self.entered_ends.as_slice())
     }
 }

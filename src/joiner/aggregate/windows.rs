@@ -1,22 +1,25 @@
 //! The rows of B, and the frames that slide over them.
 //!
-//! All frames share one ring of rows, which holds just those of the widest. That frame goes first, and says whether a
-//! row of A is returned. The others then catch up with the rows that it has returned, one frame after another.
+//! All frames share one queue of rows, which holds just those of the widest. That frame says whether a row of A is
+//! returned, and gives the rows of B their statuses.
 //!
-//! A key can keep one row outside the ring: the last that was dropped from it. That is its prevailing row, or without
+//! A key can keep one row outside the queue: the last that was dropped from it. That is its prevailing row, or without
 //! a lower bound its stand-in.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 use std::ops::Range;
 
-use super::frame::{Frame, Inside, NO_SERIAL, RowOfB, Window};
+use super::chains::Chains;
+use super::edge::{Edge, InLine, RowOfB};
+use super::frame::{Frame, NO_SERIAL, Window};
 use super::rounds::{Entered, Left, Rounds, WindowCounts, WindowRows};
-use super::serials::{Serial, Serials};
+use super::serials::{Serial, pieces};
 use super::settings::WindowSettings;
 use crate::joiner::event::{Event, KeyId, RowRef};
 use crate::joiner::held::HeldRow;
-use crate::joiner::outcomes::Outcome;
-use crate::spec::Side;
+use crate::joiner::outcomes::{Outcome, Outcomes};
+use crate::spec::{Side, Status};
 
 /// How far back a window goes.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -39,48 +42,50 @@ pub(crate) struct Summarized {
     pub unseen: usize,
 }
 
-/// A row of A that this round returns.
-#[derive(Debug, Clone, Copy)]
-struct Returned {
-    row: RowRef,
-    /// `None` if it cannot match.
-    key: Option<KeyId>,
-    tick: i64,
-}
-
 #[derive(Debug)]
 pub(crate) struct Windows {
     extent: Extent,
-    rows: Serials<RowOfB>,
+    chains: Chains,
+    edges: Vec<Edge>,
     pub frames: Vec<Frame>,
     /// Its place among them.
     widest: usize,
+    returns_empty: bool,
     reports_left: bool,
-    /// For stand-ins and prevailing rows: each key's last row that was dropped from the ring, with its tick.
+    /// For stand-ins and prevailing rows: each key's last row that was dropped from the queue, with its tick.
     last_dropped: Vec<Option<(i64, RowRef)>>,
     /// So many of the next rows to be restored are stand-ins.
     restoring: VecDeque<Summarized>,
-    returned: Vec<Returned>,
+    /// The rows of A that this round returns.
+    returned: Vec<RowRef>,
 }
 
 impl Windows {
     pub fn new(extent: Extent, settings: &WindowSettings) -> Self {
-        let all = Vec::from_iter(settings.frames.iter().map(|frame| frame.bounds));
-        let widest = (0..all.len()).max_by_key(|own| all[*own].upper - all[*own].lower);
-        let frames = (0..all.len()).map(|own| {
-            let lower = (extent == Extent::Lower).then_some(all[own].lower);
-            Frame::new(
-                lower,
-                all[own].upper,
-                Some(own) == widest,
-                settings.prevailing,
-            )
+        let (all, mut edges) = (
+            Vec::from_iter(settings.frames.iter().map(|own| own.bounds)),
+            Vec::new(),
+        );
+        let mut edge_at = |offset| {
+            let known = edges.iter().position(|own: &Edge| own.is_at(offset));
+            known.unwrap_or_else(|| {
+                edges.push(Edge::new(offset));
+                edges.len() - 1
+            })
+        };
+        let frames = all.iter().map(|&bounds| {
+            let lower = (extent == Extent::Lower).then(|| edge_at(bounds.lower - 1));
+            Frame::new(bounds, lower, edge_at(bounds.upper), settings.prevailing)
         });
         Self {
             extent,
-            rows: Serials::default(),
+            chains: Chains::default(),
             frames: frames.collect(),
-            widest: widest.unwrap_or_default(),
+            edges,
+            widest: (0..all.len())
+                .max_by_key(|own| all[*own].upper - all[*own].lower)
+                .unwrap_or_default(),
+            returns_empty: settings.returns_empty,
             reports_left: settings.reads.leaving,
             last_dropped: Vec::new(),
             restoring: VecDeque::new(),
@@ -95,27 +100,26 @@ impl Windows {
 
     /// Key ids are below this.
     pub fn key_limit(&self) -> usize {
-        self.widest().keys.len()
+        self.edges[0].by_key.all().len()
     }
 
     /// Of a row that some frame has held in this round.
     #[inline]
     pub fn key_of(&self, serial: Serial) -> KeyId {
-        self.rows[serial].key
+        self.chains.rows[serial].key
     }
 
-    /// A key can have a summary, and no row that is kept.
-    pub fn has_rows_of(&self, key: usize) -> bool {
-        self.widest()
-            .keys
-            .get(key)
-            .is_some_and(|inside| inside.rows > 0)
+    /// Without a lower bound, a key can have a summary, and no row that is kept.
+    pub fn has_summary_of(&self, key: usize) -> bool {
+        let entered = self.edges[self.widest().upper_edge].by_key.all().get(key);
+        self.extent != Extent::Lower && entered.is_some_and(|own| own.rows > 0)
     }
 
     /// The keys that have a stand-in, in the order in which those are listed among the held rows.
     pub fn summarized(&self) -> Vec<(KeyId, Summarized)> {
         let of_key = |(_, key, _)| {
-            let Inside { rows, unseen, .. } = self.widest().keys[key as usize];
+            let rows = self.edges[self.widest().upper_edge].by_key[key].rows;
+            let unseen = rows - self.chains.settled(key);
             (key, Summarized { rows, unseen })
         };
         match self.extent {
@@ -142,88 +146,133 @@ impl Windows {
     }
 
     /// After a restored row of B is added. A stand-in had entered before the checkpoint, and so enters at once.
-    pub(in crate::joiner) fn enter_if_stand_in(&mut self, key: KeyId) {
-        if let Some(Summarized { rows, unseen }) = self.restoring.pop_front() {
-            let only = &mut self.frames[self.widest];
-            only.enter(&mut self.rows);
-            let inside = &mut only.keys[key as usize];
-            inside.rows += rows - 1;
-            inside.unseen += unseen;
-        }
+    pub(in crate::joiner) fn note_restored(&mut self, key: KeyId, has_status: bool) {
+        let Some(Summarized { rows, unseen }) = self.restoring.pop_front() else {
+            return self.chains.expect(key, 1, has_status.into());
+        };
+        self.chains.expect(key, rows, rows - unseen);
+        self.chains.link();
+        self.edges[self.frames[self.widest].upper_edge].pass_next(&self.chains.rows);
     }
 
+    /// A row that is set aside looks at the first key, so there always is one.
     pub(in crate::joiner) fn cover(&mut self, keys: usize) {
+        self.chains.cover(keys.max(1));
+        (self.edges.iter_mut()).for_each(|edge| edge.by_key.cover(keys));
         self.frames.iter_mut().for_each(|frame| frame.cover(keys));
     }
 
     /// It does nothing with a row of A.
     #[inline]
-    pub(in crate::joiner) fn add(&mut self, event: Event, was_seen: bool) {
-        let Event {
+    pub(in crate::joiner) fn add(
+        &mut self,
+        Event {
             side,
             key,
             tick,
             row,
-        } = event;
-        let row = RowOfB {
-            tick,
-            row,
-            key,
-            was_seen,
-            later: NO_SERIAL,
-        };
-        self.rows.push_if(row, side == Side::B);
+        }: Event,
+    ) {
+        let (rank, to_later) = (0, 0);
+        (self.chains.rows).push_if(
+            RowOfB {
+                tick,
+                row,
+                key,
+                rank,
+                to_later,
+            },
+            side == Side::B,
+        );
     }
 
-    /// Says whether the widest window of a row of A has rows. If so, or if it `keeps_empty`, the row is returned.
-    #[inline(always)]
-    pub(in crate::joiner) fn look(
-        &mut self,
-        key: KeyId,
-        tick: i64,
-        row: RowRef,
-        keeps_empty: bool,
-    ) -> bool {
-        let widest = &mut self.frames[self.widest];
-        widest.slide_to(tick.into(), &mut self.rows);
-        let window = widest.look(key, tick.into(), &self.rows);
-        if keeps_empty || window.rows > 0 {
-            widest.decided.push(window);
-            let key = Some(key);
-            self.returned.push(Returned { row, key, tick });
-        }
-        window.rows > 0
-    }
-
-    /// For a row of A that cannot match, and is returned.
-    pub(in crate::joiner) fn add_empty(&mut self, row: RowRef) {
-        self.frames[self.widest].decided.push(Window::EMPTY);
-        self.returned.push(Returned {
-            row,
-            key: None,
-            tick: 0,
-        });
-    }
-
-    /// Gives the returned rows their other windows, and moves all frames on to `time`, which none is past.
-    pub(in crate::joiner) fn slide_to(&mut self, time: i128) {
-        self.frames[self.widest].slide_to(time, &mut self.rows);
+    /// Decides the windows of these rows. Every row of B in them must have been added.
+    pub(in crate::joiner) fn answer(&mut self, asking: &[InLine], out: &mut Outcomes) {
+        self.chains.link();
+        (self.edges.iter_mut()).for_each(|edge| edge.go_by(asking, &self.chains.rows));
         for frame in &mut self.frames {
-            for &Returned { key, tick, .. } in &self.returned[frame.decided.len()..] {
-                let window = key.map_or(Window::EMPTY, |key| {
-                    frame.slide_to(tick.into(), &mut self.rows);
-                    frame.look(key, tick.into(), &self.rows)
-                });
-                frame.decided.push(window);
+            frame.follow(&self.edges, &self.chains);
+            frame.decide(asking, &self.edges, &self.chains);
+        }
+
+        let (widest, start) = (&self.frames[self.widest], self.returned.len());
+        let windows = widest.decided[start..]
+            .iter()
+            .zip(&self.edges[widest.upper_edge].found);
+        for (a, (window, until)) in asking.iter().zip(windows) {
+            let is_matched = window.rows > 0;
+            match a.set_aside {
+                Some(status) => out.reject(Side::A, a.row, status),
+                None => {
+                    self.chains.count_window(a.key, until.rows, window.rows);
+                    match self.returns_empty || is_matched {
+                        true => out.alone(
+                            Side::A,
+                            a.row,
+                            select_unpredictable(is_matched, Status::Matched, Status::Unmatched),
+                        ),
+                        false => out.expire(Side::A, a.row),
+                    }
+                }
             }
-            frame.slide_to(time, &mut self.rows);
+        }
+        self.returned.extend(asking.iter().map(|a| a.row));
+        if !self.returns_empty {
+            self.keep_matched(start);
+        }
+        self.let_leave();
+    }
+
+    /// For a row of A that cannot match, and leaves at once.
+    pub(in crate::joiner) fn reject(&mut self, row: RowRef, status: Status, out: &mut Outcomes) {
+        out.reject(Side::A, row, status);
+        if self.returns_empty {
+            self.returned.push(row);
+            (self.frames.iter_mut()).for_each(|frame| frame.decided.push(Window::EMPTY));
         }
     }
 
-    /// The rows in the ring from here on are still needed.
+    /// Takes back the rows from this place on whose windows are empty.
+    fn keep_matched(&mut self, start: usize) {
+        fn keep<T: Copy>(all: &mut Vec<T>, start: usize, are_kept: &[bool]) {
+            let mut kept = start;
+            for (place, is_kept) in (start..).zip(are_kept) {
+                all[kept] = all[place];
+                kept += usize::from(*is_kept);
+            }
+            all.truncate(kept);
+        }
+        let are_matched = Vec::from_iter(
+            self.widest().decided[start..]
+                .iter()
+                .map(|own| own.rows > 0),
+        );
+        keep(&mut self.returned, start, &are_matched);
+        (self.frames.iter_mut()).for_each(|frame| keep(&mut frame.decided, start, &are_matched));
+    }
+
+    /// Moves on to where a row of A at `time` would look, unless it is past that.
+    pub(in crate::joiner) fn slide_to(&mut self, time: i128) {
+        self.chains.link();
+        (self.edges.iter_mut()).for_each(|edge| edge.move_to(time, &self.chains.rows));
+        for frame in &mut self.frames {
+            frame.follow(&self.edges, &self.chains);
+            frame.seal(time, &self.chains);
+        }
+        self.let_leave();
+    }
+
+    fn let_leave(&mut self) {
+        let widest = &self.frames[self.widest];
+        if let Some(lower) = widest.lower_edge {
+            (self.chains).leave(&self.edges[lower], widest.holds_prevailing());
+        }
+    }
+
+    /// The rows in the queue from here on are still needed.
     fn first_kept(&self) -> Serial {
         match self.extent {
-            Extent::AllKept => self.rows.first(),
+            Extent::AllKept => self.chains.rows.first(),
             _ => self.widest().first_needed(),
         }
     }
@@ -237,39 +286,45 @@ impl Windows {
                 visitor(Side::B, key, *tick, row);
             }
         }
-        for serial in self.rows.first()..self.rows.end() {
-            let row = &mut self.rows[serial];
-            visitor(Side::B, row.key, row.tick, &mut row.row);
+        let rows = &mut self.chains.rows;
+        for piece in pieces(rows.first()..rows.end()) {
+            for row in rows.piece_mut(piece) {
+                visitor(Side::B, row.key, row.tick, &mut row.row);
+            }
         }
     }
 
     /// Between two rounds.
     pub(in crate::joiner) fn list_held(&self, held: &mut Vec<HeldRow>) {
-        let widest = self.widest();
+        let has_status = |key: KeyId, rank: usize| rank <= self.chains.settled(key);
         for (tick, key, row) in self.last_dropped_by_time() {
             // The status of a stand-in is counted among those of the rows that it stands for.
-            let in_force = widest.in_force.as_ref().and_then(|all| all[key as usize]);
+            let lower = self.widest().lower_edge.map(|own| &self.edges[own]);
             let mut listed = HeldRow::new(Side::B, tick, row);
-            listed.marks.is_matched = in_force.is_none_or(|own| !own.is_unseen);
+            listed.marks.is_matched = lower.is_none_or(|own| has_status(key, own.by_key[key].rows));
             held.push(listed);
         }
-        let mut seen = Vec::from_iter(widest.keys.iter().map(|inside| inside.rows - inside.unseen));
-        for serial in self.rows.first()..self.rows.end() {
-            let row = &self.rows[serial];
-            let mut listed = HeldRow::new(Side::B, row.tick, row.row);
-            let seen = &mut seen[row.key as usize];
-            listed.marks.is_matched = (*seen > 0 && serial < widest.now.entered) || row.was_seen;
-            *seen = seen.saturating_sub(1);
+        for serial in self.chains.rows.first()..self.chains.rows.end() {
+            let RowOfB {
+                tick,
+                row,
+                key,
+                rank,
+                ..
+            } = self.chains.rows[serial];
+            let mut listed = HeldRow::new(Side::B, tick, row);
+            listed.marks.is_matched = has_status(key, rank);
             held.push(listed);
         }
     }
 
     pub(in crate::joiner) fn waiting(&self) -> usize {
-        (self.rows.end() - self.first_kept()) as usize
+        (self.chains.rows.end() - self.first_kept()) as usize
     }
 
     pub(in crate::joiner) fn heap_bytes(&self) -> usize {
-        self.rows.heap_bytes()
+        self.chains.heap_bytes()
+            + self.edges.iter().map(Edge::heap_bytes).sum::<usize>()
             + self.frames.iter().map(Frame::heap_bytes).sum::<usize>()
             + size_of_val(self.last_dropped.as_slice())
     }
@@ -282,7 +337,7 @@ impl WindowRows for Windows {
 
     #[inline]
     fn entered_row(&self, serial: Serial) -> Entered {
-        let RowOfB { key, row, .. } = self.rows[serial];
+        let RowOfB { key, row, .. } = self.chains.rows[serial];
         Entered { key, serial, row }
     }
 
@@ -292,20 +347,17 @@ impl WindowRows for Windows {
     }
 
     fn rows_in(&self, frame: usize, window: usize) -> impl Iterator<Item = Outcome> {
-        let (own, row_of_a) = (
-            self.frames[frame].decided[window],
-            self.returned[window].row,
-        );
+        let (own, row_of_a) = (self.frames[frame].decided[window], self.returned[window]);
         let prevailing = match own.prevailing {
             NO_SERIAL => None,
-            serial if self.rows.holds(serial) => Some(self.rows[serial].row),
+            serial if self.chains.rows.holds(serial) => Some(self.chains.rows[serial].row),
             _ => self.last_dropped[own.key as usize].map(|(_, row)| row),
         };
         let mut next = own.first;
         let within_bounds = (0..own.rows_within_bounds()).map(move |_| {
-            let row = &self.rows[next];
-            next = row.later;
-            row.row
+            let row = self.chains.rows[next].row;
+            next = self.chains.later_than(next);
+            row
         });
         let all = prevailing.into_iter().chain(within_bounds);
         all.map(move |row| Outcome::of(Side::A, row_of_a, row))
@@ -328,30 +380,30 @@ impl Rounds for Windows {
     }
 
     fn take_counts(&mut self) -> WindowCounts {
-        std::mem::take(&mut self.frames[self.widest].counts)
+        std::mem::take(&mut self.chains.counts)
     }
 
     fn end_round(&mut self) -> Vec<Left> {
         let (dropped, prevailing) = (
-            self.rows.first()..self.first_kept(),
+            self.chains.rows.first()..self.first_kept(),
             self.widest().holds_prevailing(),
         );
         if prevailing || self.extent == Extent::StandIns {
             self.last_dropped.resize(self.key_limit(), None);
             for serial in dropped.clone() {
-                let RowOfB { tick, row, key, .. } = self.rows[serial];
+                let RowOfB { tick, row, key, .. } = self.chains.rows[serial];
                 self.last_dropped[key as usize] = Some((tick, row));
             }
         }
         let left = match self.reports_left {
             false => Vec::new(),
             true => Vec::from_iter(self.widest().left().map(|serial| Left {
-                key: self.rows[serial].key,
+                key: self.chains.rows[serial].key,
                 needed_from: serial + Serial::from(!prevailing),
-                row: Some(self.rows[serial].row),
+                row: Some(self.chains.rows[serial].row),
             })),
         };
-        self.rows.drop_before(dropped.end);
+        self.chains.rows.drop_before(dropped.end);
         self.frames.iter_mut().for_each(Frame::end_round);
         self.returned.clear();
         left

@@ -5,11 +5,11 @@
 
 use std::collections::VecDeque;
 
-use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, cover_keys};
 use crate::joiner::held::Marks;
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
+use crate::joiner::rule::{Rule, earliest_after, one_by_one};
 use crate::spec::{PerSide, Side, Status};
 
 /// Which of the rows that came before it an arriving row pairs with.

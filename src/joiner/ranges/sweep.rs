@@ -17,10 +17,10 @@ use super::deadlines::Deadlines;
 use super::lasts::Lasts;
 use super::line::{GROUP, Line, OpenRange};
 use crate::joiner::all_pairs::Wanted;
-use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::event::{Event, KeyId, RowRef, cover_keys};
 use crate::joiner::held::Marks;
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Rule, cover_keys, earliest_after, one_by_one};
+use crate::joiner::rule::{Rule, earliest_after, one_by_one};
 use crate::spec::{Bounds, PerSide, Side, Status};
 
 /// A purge is not worth its while for fewer new rows.

@@ -15,9 +15,10 @@
 use std::hint::select_unpredictable;
 
 use super::lookups::MOST_OUTCOMES;
-use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
+use crate::joiner::latest::Latest;
 use crate::joiner::outcomes::{Outcome, Outcomes, Single, UNMATCHED};
-use crate::joiner::rule::{Rule, cover_keys};
+use crate::joiner::rule::Rule;
 use crate::spec::{PerSide, Side, Status};
 
 /// With more, the tables could take more memory than each key's history does.
@@ -54,48 +55,40 @@ struct Cursor {
     upper: i128,
     /// The place of the first row of B that it has not passed.
     next: usize,
-    by_key: Vec<Version>,
+    by_key: Latest<Version>,
+}
+
+fn read(_: usize, &Row { tick, row, key, .. }: &Row) -> (i64, KeyId, Version) {
+    (tick, key, Version { tick, row })
 }
 
 impl Cursor {
-    fn pass(&mut self, versions: &[Row]) {
-        for &Row { tick, row, key, .. } in versions {
-            self.by_key[key as usize] = Version { tick, row };
-        }
-        self.next += versions.len();
-    }
-
-    /// Moves on to where a row of A at `time` would look.
+    /// Moves on to where a row of A at `time` looks.
     fn move_to(&mut self, time: i128, versions: &[Row]) {
-        let rest = &versions[self.next..];
-        self.pass(&rest[..rest.partition_point(|b| i128::from(b.tick) <= time + self.upper)]);
+        self.next += (self.by_key).pass_until(&versions[self.next..], time + self.upper, read);
     }
 
-    /// Writes an outcome for each row, at every `step` places.
-    fn answer(&mut self, asking: &[Row], versions: &[Row], outcomes: &mut [Outcome], step: usize) {
-        let (lower, upper, by_key) = (self.lower, self.upper, &mut self.by_key[..]);
-        let outcome = |a: &Row, version: Version| {
-            let is_near = i128::from(version.tick) - i128::from(a.tick) >= lower;
-            Outcome::of(
-                Side::A,
-                a.row,
-                select_unpredictable(is_near, version.row, UNMATCHED),
-            )
-        };
-        let (mut done, mut next) = (0, self.next);
-        while let (Some(a), Some(b)) = (asking.get(done), versions.get(next)) {
-            // Which of the two comes first is a coin flip, so both steps are taken, and one of them changes nothing.
-            let is_b = i128::from(b.tick) - i128::from(a.tick) <= upper;
-            let held = &mut by_key[select_unpredictable(is_b, b.key, a.key) as usize];
-            outcomes[done * step] = outcome(a, *held);
-            held.tick = select_unpredictable(is_b, b.tick, held.tick);
-            held.row = select_unpredictable(is_b, b.row, held.row);
-            (done, next) = (done + usize::from(!is_b), next + usize::from(is_b));
+    /// Writes an outcome for each row, at every `step` places. Returns how many of them are no pairs.
+    #[inline(never)]
+    fn answer<const HAS_TOLERANCE: bool>(
+        &mut self,
+        asking: &[Row],
+        versions: &[Row],
+        outcomes: &mut [Outcome],
+        step: usize,
+    ) -> usize {
+        let (lower, upper, mut rest) = (self.lower, self.upper, &versions[self.next..]);
+        let (mut by_key, mut singles) = (std::mem::take(&mut self.by_key), 0);
+        for (place, a) in asking.iter().enumerate() {
+            rest = &rest[by_key.pass_until(rest, i128::from(a.tick) + upper, read)..];
+            let version = by_key[a.key];
+            let is_near = !HAS_TOLERANCE || i128::from(version.tick) >= i128::from(a.tick) + lower;
+            let partner = select_unpredictable(is_near, version.row, UNMATCHED);
+            outcomes[place * step] = Outcome::of(Side::A, a.row, partner);
+            singles += usize::from(partner == UNMATCHED);
         }
-        for (place, a) in asking.iter().enumerate().skip(done) {
-            outcomes[place * step] = outcome(a, by_key[a.key as usize]);
-        }
-        self.next = next;
+        (self.by_key, self.next) = (by_key, versions.len() - rest.len());
+        singles
     }
 }
 
@@ -107,6 +100,7 @@ pub(crate) struct Cursors {
     trailing: usize,
     /// The other tables may have rows that have since been moved.
     are_stale: bool,
+    has_tolerance: bool,
     /// The greatest `upper` of them all.
     reach: i128,
     /// No row that is still to come is earlier.
@@ -118,19 +112,19 @@ pub(crate) struct Cursors {
 
 impl Cursors {
     /// `horizons` are at least one.
-    pub fn new(horizons: &[i128], strict: bool, tolerance: i128) -> Self {
+    pub fn new(horizons: &[i128], strict: bool, tolerance: Option<i128>) -> Self {
         let cursors = Vec::from_iter(horizons.iter().map(|horizon| Cursor {
-            lower: horizon - tolerance,
+            lower: tolerance.map_or(-END_OF_TIME * 2, |ticks| horizon - ticks),
             upper: horizon - i128::from(strict),
             next: 0,
-            // A row that is set aside looks at the first key.
-            by_key: vec![Version::default()],
+            by_key: Latest::default(),
         }));
         Self {
             trailing: (0..horizons.len())
                 .min_by_key(|own| horizons[*own])
                 .unwrap_or_default(),
             are_stale: false,
+            has_tolerance: tolerance.is_some(),
             reach: cursors
                 .iter()
                 .fold(i128::MIN, |reach, own| reach.max(own.upper)),
@@ -154,9 +148,8 @@ impl Cursors {
             let Cursor { next, by_key, .. } = &self.cursors[self.trailing];
             let (start, oldest) = (*next, by_key.clone());
             for cursor in &mut self.cursors {
-                let end = std::mem::replace(&mut cursor.next, start);
                 cursor.by_key.clone_from(&oldest);
-                cursor.pass(&self.rows.b[start..end]);
+                (cursor.by_key).pass_until(&self.rows.b[start..cursor.next], END_OF_TIME, read);
             }
         }
     }
@@ -178,7 +171,7 @@ impl Rule for Cursors {
     fn prepare(&mut self, keys: usize, _: usize, _: &mut Outcomes) {
         self.refresh();
         for cursor in &mut self.cursors {
-            cover_keys(&mut cursor.by_key, keys);
+            cursor.by_key.cover(keys);
         }
         // So the rows of B leave even while no row of A comes.
         if self.line().is_empty() {
@@ -249,15 +242,20 @@ impl Rule for Cursors {
             .min(MOST_OUTCOMES / horizons);
         let asking = &self.rows.a[self.answered..][..count];
         let outcomes = &mut out.spare(count * horizons)[..count * horizons];
-        for (place, cursor) in self.cursors.iter_mut().enumerate() {
-            cursor.answer(asking, &self.rows.b, &mut outcomes[place..], horizons);
-        }
+        let answer = match self.has_tolerance {
+            true => Cursor::answer::<true>,
+            false => Cursor::answer::<false>,
+        };
+        let cursors = self.cursors.iter_mut().enumerate();
+        let mut singles = cursors
+            .map(|(place, own)| answer(own, asking, &self.rows.b, &mut outcomes[place..], horizons))
+            .sum();
         for (a, own) in asking.iter().zip(outcomes.chunks_mut(horizons)) {
             if let Some(status) = a.set_aside {
+                singles += own.iter().filter(|own| own.is_pair()).count();
                 own.fill(Outcome::alone(Side::A, a.row, status));
             }
         }
-        let singles = outcomes.iter().filter(|own| !own.is_pair()).count();
         out.keep(count * horizons, singles);
         self.answered += count;
         self.drop_passed();
@@ -267,7 +265,8 @@ impl Rule for Cursors {
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         let earliest = self.line().first().map_or(self.now, |a| a.tick.into());
         let trailing = &mut self.cursors[self.trailing];
-        for (key, version) in (0..).zip(&mut trailing.by_key) {
+        for key in 0..trailing.by_key.all().len() as KeyId {
+            let version = &mut trailing.by_key[key];
             if i128::from(version.tick) < earliest + trailing.lower {
                 *version = Version::default();
             } else if version.row != UNMATCHED {
@@ -288,10 +287,7 @@ impl Rule for Cursors {
     }
 
     fn heap_bytes(&self) -> usize {
-        let tables = self
-            .cursors
-            .iter()
-            .map(|own| size_of_val(own.by_key.as_slice()));
+        let tables = self.cursors.iter().map(|own| own.by_key.heap_bytes());
         tables.sum::<usize>() + (self.rows.a.capacity() + self.rows.b.capacity()) * size_of::<Row>()
     }
 }

@@ -4,8 +4,7 @@
 //! one, and dropped for all keys together, once so many have been added that a pass over them costs little for each.
 
 use super::lookup::{Version, count_until};
-use crate::joiner::event::{KeyId, RowRef};
-use crate::joiner::rule::cover_keys;
+use crate::joiner::event::{KeyId, RowRef, cover_keys};
 use crate::spec::Side;
 
 /// A pass over so few versions is cheap at any time.

@@ -10,11 +10,11 @@ use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::versions::{Version, Versions};
-use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp, cover_keys};
 use crate::joiner::exact_bounds::ExactBounds;
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Rule, cover_keys};
+use crate::joiner::rule::Rule;
 use crate::spec::Side;
 
 /// The alarms are looked at whenever the clock is advanced, and at least after so many rows.

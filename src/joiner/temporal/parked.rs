@@ -6,8 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
-use crate::joiner::event::{Event, KeyId};
-use crate::joiner::rule::cover_keys;
+use crate::joiner::event::{Event, KeyId, cover_keys};
 
 /// So many deadlines of rows that have left are not worth removing.
 const FEW_DEADLINES: usize = 1024;

@@ -6,9 +6,8 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use crate::joiner::event::{END_OF_TIME, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::event::{END_OF_TIME, KeyId, NO_ROW, RowRef, Stamp, cover_keys};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::cover_keys;
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy)]

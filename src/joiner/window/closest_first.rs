@@ -7,9 +7,9 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::neighbours::{Line, Neighbours};
-use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::event::{Event, KeyId, RowRef, cover_keys};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Rule, cover_keys};
+use crate::joiner::rule::Rule;
 use crate::spec::{PerSide, Side};
 
 /// The keys are reviewed once a window, and at least after so many rows.

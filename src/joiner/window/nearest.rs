@@ -6,10 +6,10 @@
 use std::hint::select_unpredictable;
 
 use super::expiry::Expiry;
-use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, cover_keys};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::{Rule, cover_keys, warm};
+use crate::joiner::rule::{Rule, warm};
 use crate::spec::{PerSide, Side};
 
 #[derive(Debug, Clone, Copy, Default)]

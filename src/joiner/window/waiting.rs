@@ -8,9 +8,9 @@ use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::timeline::{Timeline, table_bytes, visit_all};
-use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp};
+use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef, Stamp, cover_keys};
 use crate::joiner::outcomes::Outcomes;
-use crate::joiner::rule::{Rule, cover_keys, earliest_after, tick_range};
+use crate::joiner::rule::{Rule, earliest_after, tick_range};
 use crate::spec::{Bounds, PerSide, Policy, Side, Status};
 
 /// How the rows come.
