@@ -18,10 +18,10 @@ use futures::{StreamExt, TryStreamExt};
 use tokio::sync::mpsc;
 use tokio::time::{sleep, timeout};
 
-use super::aggregates::{check_summed_up, summed_up};
+use super::aggregating::basics::{check_summed_up, summed_up};
+use super::aggregating::windows::Questions;
 use super::horizons::Lookups;
 use super::ranges::{check_over_ranges, summed_over_ranges};
-use super::windows::Questions;
 use crate::support::deadline::in_time;
 use crate::support::model::Case;
 use crate::support::random::{calendar_case, case, pick, ranges_case};

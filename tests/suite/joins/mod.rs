@@ -1,8 +1,6 @@
 //! What each join computes, mostly against the brute-force model.
 
-mod aggregate_limits;
-mod aggregate_values;
-mod aggregates;
+mod aggregating;
 mod batch;
 mod calendars;
 mod conditions;
@@ -14,4 +12,3 @@ mod long_inputs;
 mod pressure;
 mod ranges;
 mod types;
-mod windows;

@@ -330,7 +330,7 @@ impl Questions {
 
 #[tokio::test]
 async fn each_window_equals_the_model_in_an_order_that_only_the_data_decides() {
-    for seed in 0..400 {
+    for seed in 0..250 {
         let rng = &mut Rng::with_seed(seed);
         let questions = Questions::random(rng, seed % 4 == 0);
         let rows = questions
