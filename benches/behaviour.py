@@ -5,7 +5,7 @@ from __future__ import annotations
 import shlex
 import tempfile
 
-from compare import AGGREGATES, OPTIONS, VARIANTS, call, workload
+from compare import OPTIONS, VARIANTS, call, workload
 from measure import TOTALS, Args, arguments, in_turn, measure, sql
 from workloads import folder_of
 
@@ -69,16 +69,6 @@ def conditions(args: Args) -> None:
         for policy in ("nearest_waiting", "closest_first")
     }
     in_turn(args, "400 million pairs, of which few pass", limited)
-
-
-def aggregates(args: Args) -> None:
-    for items in (AGGREGATES, "avg(b_val) + stddev(b_val) + last_value(b_val) AS b_val"):
-        join = f"aggregate_join(a, b, key => 'key', time => 't', sorted => true, aggregates => '{items}'"
-        commands = {
-            width: job(args, "aggregate-ticks", query=f"{TOTALS} {join}, within => '{width}')")
-            for width in ("1s", "1m")
-        }
-        in_turn(args, items, commands)
 
 
 def checkpoints(args: Args) -> None:
@@ -164,7 +154,7 @@ def streams(args: Args) -> None:
 
 
 if __name__ == "__main__":
-    benchmarks = (growth, settings, rewrite, conditions, aggregates, checkpoints, corners, streams)
+    benchmarks = (growth, settings, rewrite, conditions, checkpoints, corners, streams)
     parts = {part.__name__: part for part in benchmarks}
     given = arguments(__doc__, list(parts))
     for chosen in given.only:
