@@ -1,0 +1,6 @@
+//! The aggregating join.
+
+pub mod basics;
+mod limits;
+mod values;
+pub mod windows;
