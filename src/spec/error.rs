@@ -35,7 +35,7 @@ pub(crate) enum OptionError {
 
     #[error("the {0} join needs `within`, or both `lower` and `upper`")]
     NoBounds(String),
-    #[error("the aggregate join needs `within`, or `upper` with or without `lower`")]
+    #[error("the aggregate join needs `within`, `windows`, or `upper` with or without `lower`")]
     NoUpperBound,
     #[error("give either `within`, or `lower` and `upper`, not both")]
     TwoKindsOfBounds,

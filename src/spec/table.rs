@@ -112,6 +112,7 @@ option_table! {
     horizons: ListOf<CalendarLength>, for Temporal;
     /// Numeric columns of B, which are read off the straight line between the versions before and after the row.
     /// They come out as floats. A row pairs only if it lies on a version or between two, each within `tolerance`.
+    /// On the command line, several are written with commas.
     interpolate: Columns, for Temporal;
 
     /// The length of a window, which can be months or years, as in "3mo". It is required.
