@@ -174,6 +174,13 @@ fn a_subquery_that_has_lost_the_deletes_is_refused() {
 }
 
 #[test]
+fn no_line_is_drawn_through_a_delete() {
+    let join = "temporal orders.csv log.jsonl --key id --a-time t --b-cdc debezium";
+    let ran = shop().run(&format!("{join} --interpolate tier"));
+    ran.fails(2, &["--interpolate", "deletes of a change log"]);
+}
+
+#[test]
 fn what_is_no_change_of_a_row_is_named() {
     let good = change("c", 1, 1, 1);
     for (line, words) in [

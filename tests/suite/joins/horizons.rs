@@ -7,6 +7,7 @@ use datafusion::prelude::DataFrame;
 use datafusion_timejoin::{Direction, How, JoinOptions, TimeJoinExt, TimeUnit};
 use fastrand::Rng;
 
+use crate::process::Folder;
 use crate::support::model::{Case, Criteria, Rule};
 use crate::support::model_calendar::Length;
 use crate::support::random::{case, lengths, pick, rows};
@@ -30,11 +31,18 @@ impl Lookups {
         // These have versions enough to be dropped while the join runs.
         if rng.u8(0..25) == 0 {
             let keys = pick(rng, &[3, 300]);
-            case.sides = [300, 3000].map(|count| rows(rng, count, keys, 3000, 0));
+            case.sides = [600, 3000].map(|count| rows(rng, count, keys, 3000, 0));
         }
         let (interpolates, count) = pick(
             rng,
-            &[(true, 0), (true, 2), (false, 1), (false, 3), (false, 5)],
+            &[
+                (true, 0),
+                (true, 2),
+                (false, 1),
+                (false, 3),
+                (false, 5),
+                (false, 20),
+            ],
         );
         if count > 0 {
             case.how = pick(rng, &[How::Inner, How::Left]);
@@ -256,4 +264,31 @@ async fn one_call_with_several_horizons_equals_one_call_for_each() {
         }
     }
     assert_eq!(directions.len(), 3);
+}
+
+#[test]
+fn the_command_takes_lists_with_commas_and_hands_a_late_row_over_once() {
+    let b = "t,x,y,note\n0,0,10,9\n10,20,0,pending\n";
+    let folder = Folder::new(&[("a.csv", "t\n5\n1\n"), ("b.csv", b)]);
+    let join = "temporal a.csv b.csv --time t";
+    let flags =
+        "--horizons -1,2 --interpolate x,y --lateness 0 --late late.csv --how left --status s";
+    let rows = [
+        "5,0,8.0,6.0,9,-1,matched",
+        "5,0,14.0,3.0,9,2,matched",
+        "1,,,,,-1,late",
+        "1,,,,,2,late",
+    ];
+    assert_eq!(
+        sorted(folder.run(&format!("{join} {flags}")).rows()),
+        sorted(rows.to_vec())
+    );
+    assert_eq!(folder.sorted_rows("late.csv"), "A,late,1,,,");
+
+    let odd = ["line 3", "'pending'", "--null"];
+    folder
+        .run(&format!("{join} --interpolate note"))
+        .fails(2, &odd);
+    let by_text = "aggregate a.csv b.csv --time t --upper 0 --aggregates 'max_by(x, note)'";
+    folder.run(by_text).fails(2, &odd);
 }

@@ -194,21 +194,24 @@ impl Accumulator for Digits {
 #[tokio::test]
 async fn a_users_own_function_sees_the_rows_in_order_even_under_a_known_name() {
     let ctx = session(2, 2);
-    ctx.register_udaf(create_udaf(
-        "sum",
-        vec![DataType::Int64],
-        Arc::new(DataType::Int64),
-        Volatility::Immutable,
-        Arc::new(|_| Ok(Box::new(Digits(0)))),
-        Arc::default(),
-    ));
+    for name in ["sum", "last_n"] {
+        ctx.register_udaf(create_udaf(
+            name,
+            vec![DataType::Int64],
+            Arc::new(DataType::Int64),
+            Volatility::Immutable,
+            Arc::new(|_| Ok(Box::new(Digits(0)))),
+            Arc::default(),
+        ));
+    }
     ctx.register_batch("a", times(vec![0, 3, 5])).unwrap();
     ctx.register_batch("b", times(vec![5, 1, 4, 2, 3])).unwrap();
-    for (lower, rows) in [
-        ("lower => -1,", ["0 0", "3 23", "5 45"]),
-        ("", ["0 0", "3 123", "5 12345"]),
+    for (name, lower, rows) in [
+        ("sum", "lower => -1,", ["0 0", "3 23", "5 45"]),
+        ("sum", "", ["0 0", "3 123", "5 12345"]),
+        ("last_n", "", ["0 0", "3 123", "5 12345"]),
     ] {
-        let options = format!("time => 't', {lower} upper => 0, aggregates => 'sum(t)'");
+        let options = format!("time => 't', {lower} upper => 0, aggregates => '{name}(t)'");
         assert_eq!(
             query(
                 &ctx,

@@ -1,15 +1,20 @@
 //! The aggregating join with several windows, a prevailing row or a condition, against a model of each function.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use datafusion::physical_plan::{ExecutionPlan, collect};
 use datafusion::prelude::DataFrame;
-use datafusion_timejoin::{How, JoinOptions, TimeJoinExt, TimeUnit};
+use datafusion_timejoin::{How, JoinOptions, TimeJoinExec, TimeJoinExt, TimeUnit};
 use fastrand::Rng;
 
+use crate::process::Folder;
 use crate::support::model::{Case, Criteria, Ends, NEVER};
 use crate::support::model_calendar::{DAY, Length};
 use crate::support::random::{lengths, pick, ranges_case, rows};
-use crate::support::tables::{any_inputs, assert_aggregated, batches, lines, sorted, text};
+use crate::support::tables::{
+    any_inputs, assert_aggregated, batches, lines, physical_plan, session, sorted, text,
+};
 
 #[derive(Clone)]
 pub struct Questions {
@@ -373,4 +378,53 @@ async fn one_call_with_several_windows_equals_one_call_for_each() {
             );
         }
     }
+}
+
+#[tokio::test]
+async fn several_windows_hold_just_the_rows_of_the_widest() {
+    let ctx = session(100, 1);
+    let mut peaks = Vec::new();
+    for windows in ["5000", "[5000, 4000, 3000, 10]"] {
+        let rows = "(SELECT value AS t FROM range(20000))";
+        let options = format!(
+            "time => 't', sorted => true, windows => {windows}, aggregates => 'max(t) top'"
+        );
+        let plan = physical_plan(
+            &ctx,
+            &format!("SELECT * FROM aggregate_join({rows}, {rows}, {options})"),
+        )
+        .await;
+        collect(Arc::clone(&plan), ctx.task_ctx()).await.unwrap();
+        let metrics = TimeJoinExec::find(&plan).unwrap().metrics().unwrap();
+        peaks.push(metrics.sum_by_name("peak_waiting_rows").unwrap().as_usize());
+    }
+    assert!(
+        peaks.iter().all(|peak| (5000..5500).contains(peak)),
+        "{peaks:?}"
+    );
+}
+
+#[test]
+fn a_saved_mean_over_time_goes_on_when_times_and_values_get_finer() {
+    let b = "t,v\n2026-01-01 00:00:00,1\n2026-01-01 00:00:10,3\n2026-01-01 00:00:11,5\n2026-01-01 00:00:13,3\n";
+    let folder = Folder::new(&[
+        ("a.csv", "t\n2026-01-01 00:00:12\n2026-01-01 00:00:13\n"),
+        ("b.csv", b),
+    ]);
+    let items = "time_weighted_avg(v) mean, median(v) middle, max_by(t, v) peak, last_n(v, 3)[1]::int third";
+    let job = format!(
+        "aggregate a.csv b.csv --time t --sorted --upper 0 --aggregates '{items}' --checkpoint state"
+    );
+    assert_eq!(
+        folder.run(&job).rows(),
+        ["2026-01-01T00:00:12,1.5,3.0,2026-01-01T00:00:11,1"]
+    );
+
+    folder.append("a.csv", "2026-01-01 00:00:16\n");
+    folder.append("b.csv", "2026-01-01 00:00:15.5,2.5\n");
+    let rows = folder.run(&format!("{job} --finish")).rows();
+    assert_eq!(
+        rows[1],
+        "2026-01-01T00:00:16,1.984375,3.0,2026-01-01T00:00:11,5"
+    );
 }
