@@ -1,7 +1,8 @@
 """What the aggregating join's windows cost, as ratios of runs made in turn.
 
-`widths` runs each function that slides over a second and over a minute. `sharing` compares the memory of several
-windows with that of the widest alone. `condition` runs beside DuckDB, whose time leaves out Python's start.
+`widths` runs each function that slides over a second and over a minute. `sharing` compares the memory of
+several windows with that of the widest alone. `condition` runs beside DuckDB, whose time leaves out Python's
+start.
 """
 
 from __future__ import annotations
@@ -35,7 +36,8 @@ CONDITION = "b_val < a_val"
 # DuckDB's plain join compares all rows of a key, so it also gets a join on slots as long as the window.
 PAIRS = {
     "DuckDB": "a LEFT JOIN b ON a.key = b.key",
-    "DuckDB on slots": """(SELECT *, epoch_ns(t) // 1000000000 - step AS slot FROM a, (VALUES (0), (1)) s(step)) a
+    "DuckDB on slots": """(SELECT *, epoch_ns(t) // 1000000000 - step AS slot
+        FROM a, (VALUES (0), (1)) s(step)) a
         LEFT JOIN b ON a.key = b.key AND a.slot = epoch_ns(b.t) // 1000000000""",
 }
 # At the full size, the plain join would take many minutes.
@@ -51,9 +53,13 @@ def widths(args: Args) -> None:
 
 def sharing(args: Args) -> None:
     folder = folder_of(args.folder, "ticks", args.rows)
-    query = f"SELECT sum(total_1h), sum(most_1h) FROM {JOIN}, aggregates => 'sum(b_val) total, max(b_val) most'"
+    query = (
+        f"SELECT sum(total_1h), sum(most_1h) FROM {JOIN}, aggregates => 'sum(b_val) total, max(b_val) most'"
+    )
     lists = ("1h", "1s,1m,1h")
-    in_turn(args, "windows", {own: sql(args.binary, folder, f"{query}, windows => '{own}')") for own in lists})
+    in_turn(
+        args, "windows", {own: sql(args.binary, folder, f"{query}, windows => '{own}')") for own in lists}
+    )
 
 
 def in_duckdb(peer: str, folder: str) -> None:

@@ -16,7 +16,9 @@ def shuffled(rng, rows):
 def test_each_window_equals_pandas_rolling():
     rows = shuffled(np.random.default_rng(1), 400)
     windows = ("30s", timedelta(minutes=2))
-    found = timejoin.aggregate_join(rows, rows, key="key", time="t", windows=windows, aggregates="median(x) m")
+    found = timejoin.aggregate_join(
+        rows, rows, key="key", time="t", windows=windows, aggregates="median(x) m"
+    )
 
     assert list(found.columns) == ["key", "t", "x", "m_30s", "m_2m"]
     for name, window in zip(found.columns[3:], windows, strict=True):

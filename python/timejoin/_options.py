@@ -23,7 +23,15 @@ _TYPE_NAMES = {
     for prefix in (["", "a_", "b_"] if option.is_sided else [""])
 }
 _SWITCHES = {name for name, type_name in _TYPE_NAMES.items() if type_name == "SWITCH"}
-_UNITS = {"d": 86_400 * 10**9, "h": 3_600 * 10**9, "m": 60 * 10**9, "s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
+_UNITS = {
+    "d": 86_400 * 10**9,
+    "h": 3_600 * 10**9,
+    "m": 60 * 10**9,
+    "s": 10**9,
+    "ms": 10**6,
+    "us": 10**3,
+    "ns": 1,
+}
 _LISTS = ("key", "suffixes", "aggregates", "horizons", "interpolate", "windows")
 _ADDED_COLUMNS = {name for name, type_name in _TYPE_NAMES.items() if type_name == "NAME"}
 
