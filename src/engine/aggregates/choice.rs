@@ -316,6 +316,10 @@ impl Choice<'_> {
                 with_keeping!(&item, |keeping| self
                     .tracked(keeping, LastN { count, item }))
             }
+            // The counts are read in no order, so it pays that they take half the room.
+            [own] if self.counts_distinct() && fits_int64(own) => {
+                Some(self.tracked(AsNumbers::<Int64Type>::new(DataType::Int64), Distinct))
+            }
             [own] if self.counts_distinct() => {
                 with_keeping!(own, |keeping| self.tracked(keeping, Distinct))
             }
