@@ -38,15 +38,9 @@ impl Pairs {
             starts: vec![0; wanted.windows.len() + 1],
             spans: wanted.spans.to_vec(),
         };
-        let (mut listed, mut sizes) = (wanted.pairs(windows), wanted.sizes(windows));
-        let (mut window, mut rest_of_window) = (0, 0);
-        loop {
-            let mut piece = Vec::with_capacity(rows.batching.most_rows);
-            piece.extend(listed.by_ref().take(rows.batching.most_rows));
-            if piece.is_empty() {
-                break;
-            }
-            let test = |condition: &_| Self::test(condition, &piece, rows);
+        let (mut sizes, mut window, mut rest_of_window) = (wanted.sizes(windows), 0, 0);
+        let mut keep_passing = |piece: &mut Vec<Outcome>| {
+            let test = |condition: &_| Self::test(condition, piece, rows);
             let passes = rows.condition.map(test).transpose()?;
 
             let mut done = 0;
@@ -62,9 +56,23 @@ impl Pairs {
             }
 
             let (passes, bytes_before) = (passes.as_deref(), pairs.heap_bytes());
-            Verdicts { passes, ranks: &[] }.keep_passing(&mut piece);
-            pairs.all.extend(piece);
-            rows.allowance.take(pairs.heap_bytes() - bytes_before)?;
+            Verdicts { passes, ranks: &[] }.keep_passing(piece);
+            pairs.all.append(piece);
+            rows.allowance.take(pairs.heap_bytes() - bytes_before)
+        };
+
+        // Two plain loops are much faster than one over `wanted.pairs`.
+        let mut piece = Vec::with_capacity(rows.batching.most_rows);
+        for window in wanted.windows.clone() {
+            for pair in windows.rows_in(wanted.frame, window) {
+                piece.push(pair);
+                if piece.len() == rows.batching.most_rows {
+                    keep_passing(&mut piece)?;
+                }
+            }
+        }
+        if !piece.is_empty() {
+            keep_passing(&mut piece)?;
         }
         (1..pairs.starts.len()).for_each(|own| pairs.starts[own] += pairs.starts[own - 1]);
         Ok(pairs)
