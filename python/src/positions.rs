@@ -134,16 +134,15 @@ fn with_notes(schema: &Schema, noted: &Schema) -> SchemaRef {
     )))
 }
 
-/// The result's columns are its keys, then columns of A, then columns of B, and then computed ones.
+/// The result's columns are its keys, and then its runs.
 #[pyclass(frozen, get_all)]
 #[derive(Default)]
 pub struct Joined {
     names: Vec<String>,
     /// For each key its place in A, its place in B, and, unless A's values will do, its place in `table`.
     keys: Vec<(usize, usize, Option<usize>)>,
-    places: [Vec<usize>; 2],
-    /// Places in `table`.
-    computed: Vec<usize>,
+    /// Neighbouring columns from one source: their side, or none for `table`, and their places there.
+    runs: Vec<(Option<usize>, Vec<usize>)>,
     /// It starts with the positions in A and in B, which have -1 under a NULL.
     /// They are of the type null if they are just all of that side's rows, in order.
     table: Option<Batches>,
@@ -185,8 +184,8 @@ impl Joined {
                 Source::Key { in_a, in_b, values } => {
                     result.keys.push((in_a, in_b, values.map(in_table)))
                 }
-                Source::Frame { side, place } => result.places[place_of(side)].push(place),
-                Source::Computed(place) => result.computed.push(in_table(place)),
+                Source::Frame { side, place } => result.add(Some(place_of(side)), place),
+                Source::Computed(place) => result.add(None, in_table(place)),
             }
         }
 
@@ -210,6 +209,13 @@ impl Joined {
             table: Some(Batches { schema, batches }),
             ..result
         })
+    }
+
+    fn add(&mut self, side: Option<usize>, place: usize) {
+        match self.runs.last_mut() {
+            Some((own, places)) if *own == side => places.push(place),
+            _ => self.runs.push((side, vec![place])),
+        }
     }
 }
 

@@ -5,6 +5,8 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
+import pytest
 import timejoin
 
 
@@ -63,3 +65,20 @@ def test_interpolation_equals_numpy_and_leaves_other_columns_as_they_are():
     wanted = np.interp(a["t"], ordered["t"], ordered["x"], left=np.nan, right=np.nan)
     np.testing.assert_allclose(found["x"], wanted)
     assert found["tags"].dropna().tolist() == [{3}, {1}, {1}]
+
+
+@pytest.mark.parametrize("frame_of_a", [pd.DataFrame, pl.DataFrame, pa.table])
+@pytest.mark.parametrize("frame_of_b", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_interpolated_columns_keep_their_places_among_the_others(frame_of_a, frame_of_b):
+    b = frame_of_b({"x": [0, 4], "t": [0, 4], "y": [8, 0], "note": ["first", "second"], "z": [1, 1]})
+    found = timejoin.temporal_join(frame_of_a({"t": [1]}), b, time="t", interpolate=["y", "x"], gap="gap")
+    assert list(pa.table(found).to_pylist()[0].items()) == [
+        *[("tA", 1), ("tB", 0), ("x", 1.0), ("y", 6.0)],
+        *[("note", "first"), ("z", 1), ("gap", -1)],
+    ]
+
+
+def test_an_interpolated_column_keeps_a_label_that_is_no_text():
+    b = pd.DataFrame({"t": [0, 4], 7: [0, 4], 8: [1, 2]})
+    found = timejoin.temporal_join(pd.DataFrame({"t": [1]}), b, time="t", interpolate=7)
+    assert found.to_dict("records") == [{"tA": 1, "tB": 0, 7: 1.0, 8: 1}]

@@ -85,9 +85,8 @@ def _whole(column: Any) -> Any:
 
 
 def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
-    table, (a_places, b_places) = pa.table(joined.table), joined.places
+    table, keys, runs = pa.table(joined.table), joined.keys, joined.runs
     rows = [None if pa.types.is_null(column.type) else _whole(column) for column in table.columns[:2]]
-    keys, computed = joined.keys, joined.computed
 
     pieces = [
         a.take([a_place], rows[0])
@@ -95,19 +94,19 @@ def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
         else a.key(Key(a_place, b_place, table.column(values)), b, rows)
         for a_place, b_place, values in keys
     ]
-    pieces.append(a.take(a_places, rows[0]))
-    if b_places:
-        is_alike = type(a) is type(b)
-        pieces.append(
-            b.take(b_places, rows[1]) if is_alike else a.adopt(taken_as_arrow(b, b_places, rows[1]))
-        )
-    if computed:
-        pieces.append(a.adopt(table.select(computed)))
+    frames = [a, b]
+    for side, places in runs:
+        if side is None:
+            pieces.append(a.adopt(table.select(places)))
+        elif type(frames[side]) is type(a):
+            pieces.append(frames[side].take(places, rows[side]))
+        else:
+            pieces.append(a.adopt(taken_as_arrow(b, places, rows[side])))
 
     labels: list[Hashable] = [*joined.names]
-    # A label that is no text stays as it is, unless it has taken a suffix.
+    # A label that is no text stays as it is, unless it has taken a suffix. An interpolated column keeps B's.
     if a.labels != a.names or b.labels != b.names:
-        sources = [(a, key[0]) for key in keys] + [(a, at) for at in a_places] + [(b, at) for at in b_places]
-        for column, (frame, place) in enumerate(sources):
-            labels[column] = frame.labels[place] if frame.names[place] == labels[column] else labels[column]
+        by_name = [dict(zip(frame.names, frame.labels, strict=True)) for frame in frames]
+        sides = [0] * len(keys) + [1 if side is None else side for side, places in runs for _ in places]
+        labels = [by_name[side].get(name, name) for side, name in zip(sides, joined.names, strict=True)]
     return a.assemble(pieces, labels)

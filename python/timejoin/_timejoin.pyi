@@ -35,8 +35,7 @@ class FrameJoin:
 class Joined:
     names: list[str]
     keys: list[tuple[int, int, int | None]]
-    places: list[list[int]]
-    computed: list[int]
+    runs: list[tuple[int | None, list[int]]]
     table: Batches
     counts: list[list[int]]
     late: list[tuple[int, str, list[int]]]
