@@ -113,6 +113,8 @@ pub(crate) async fn executor(
         override_logical_codec: Some(Arc::new(LogicalCodec::default())),
         override_physical_codec: Some(Arc::new(PhysicalCodec::default())),
         override_config_producer: Some(Arc::new(session_config)),
+        // Ballista's own registry lacks the functions of lists and maps.
+        override_function_registry: Some(Arc::new((&session_state(session_config())?).into())),
         override_runtime_producer: Some(Arc::new(move |_| {
             runtime().with_temp_file_path(&spill_folder).build_arc()
         })),
