@@ -3,7 +3,8 @@
 //! `timejoin scheduler` and `timejoin executor` are Ballista's own servers with these parts in
 //! place. To run your own, give both servers the two codecs and [`session_config`], and the
 //! scheduler [`session_state`]. Pass its `BallistaCluster` through [`exactly_once`], without which
-//! the loss of an executor can repeat rows.
+//! the loss of an executor can repeat rows. For the functions of lists, make the executor's function
+//! registry from that same state.
 //!
 //! ```
 //! use ballista_scheduler::config::SchedulerConfig;
