@@ -34,8 +34,8 @@ pub(crate) use checkpoint::snapshot::{
     StreamSnapshot, WaitingBatches,
 };
 pub(crate) use config::{OperatorConfig, PartitionMode};
-#[cfg(feature = "io")]
 pub(crate) use input::InNoOrder;
+#[cfg(feature = "io")]
 pub(crate) use input::row_steps::RowSteps;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
