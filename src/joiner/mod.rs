@@ -56,7 +56,7 @@ use self::rule::Rule;
 use self::slide::Slide;
 pub(crate) use self::temporal::Horizons;
 use self::temporal::{Backward, Cursors, Lookahead, Lookup, Lookups, MOST_CURSORS, Search};
-use self::window::{ClosestFirst, Delayed, Nearest, RowOrder, Waiting};
+use self::window::{Delayed, Nearest, Neighbours, Reviewed, RowOrder, Waiting};
 use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
 pub(crate) struct Settings {
@@ -177,7 +177,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             bounds,
             policy: Policy::ClosestFirst,
             ..
-        } => around_zero(ClosestFirst::new, bounds, spec),
+        } => around_zero(Reviewed::<Neighbours>::new, bounds, spec),
         RuleSpec::Window {
             bounds,
             policy: Policy::NearestWaiting,

@@ -1,4 +1,4 @@
-//! Takes the closest pairs among one key's rows, which stand in a line by time.
+//! `closest_first`: takes the closest pairs among one key's rows, which stand in a line by time.
 //!
 //! Only neighbours can be the closest pair, since a row between two others is closer to one of them.
 //! Two neighbours that could pair are a *link*. A link is final once time has passed its later row by
@@ -12,6 +12,7 @@
 
 use std::hint::select_unpredictable;
 
+use super::reviewed::Lines;
 use crate::joiner::event::{Event, RowRef};
 use crate::joiner::outcomes::Outcomes;
 use crate::spec::{PerSide, Side};
@@ -51,7 +52,7 @@ impl Node {
 
 /// One key's rows.
 #[derive(Debug, Default)]
-pub(super) struct Line {
+pub(crate) struct Line {
     first: NodeId,
     last: NodeId,
     top_link: NodeId,
@@ -61,17 +62,19 @@ pub(super) struct Line {
 
 /// The nodes of all lines.
 #[derive(Debug)]
-pub(super) struct Neighbours {
+pub(crate) struct Neighbours {
     widths: PerSide<u64>,
     nodes: Vec<Node>,
     free: Vec<NodeId>,
     /// The nodes that have a new earlier neighbour, with the earliest last.
     unlinked: Vec<NodeId>,
-    pub rows: usize,
+    rows: usize,
 }
 
-impl Neighbours {
-    pub fn new(widths: PerSide<u64>) -> Self {
+impl Lines for Neighbours {
+    type Line = Line;
+
+    fn new(widths: PerSide<u64>) -> Self {
         Self {
             widths,
             nodes: vec![Node::new(Side::A, 0, 0)],
@@ -82,7 +85,7 @@ impl Neighbours {
     }
 
     #[inline]
-    pub fn add(
+    fn add(
         &mut self,
         line: &mut Line,
         Event {
@@ -105,8 +108,7 @@ impl Neighbours {
         self.link(line, id);
     }
 
-    /// Decides all that can be, if no row before `now` is still to come. Returns when there may be more.
-    pub fn advance(&mut self, line: &mut Line, now: i128, out: &mut Outcomes) -> Option<i128> {
+    fn advance(&mut self, line: &mut Line, now: i128, out: &mut Outcomes) -> Option<i128> {
         self.take_final_links(line, now, out);
         let link_is_due = (line.top_link != NONE).then(|| self.final_from(line.top_link));
         while line.first != NONE {
@@ -125,8 +127,7 @@ impl Neighbours {
         link_is_due
     }
 
-    /// Rows of equal side and time come in their order.
-    pub fn visit(&mut self, line: &Line, mut visitor: impl FnMut(Side, i64, &mut RowRef)) {
+    fn visit(&mut self, line: &mut Line, mut visitor: impl FnMut(Side, i64, &mut RowRef)) {
         let mut next = line.first;
         while next != NONE {
             let Node {
@@ -149,10 +150,16 @@ impl Neighbours {
         }
     }
 
-    pub fn heap_bytes(&self) -> usize {
-        self.nodes.capacity() * size_of::<Node>() + self.free.capacity() * size_of::<NodeId>()
+    fn rows(&self) -> usize {
+        self.rows
     }
 
+    fn heap_bytes(&self) -> usize {
+        self.nodes.capacity() * size_of::<Node>() + self.free.capacity() * size_of::<NodeId>()
+    }
+}
+
+impl Neighbours {
     #[inline]
     fn take_final_links(&mut self, line: &mut Line, now: i128, out: &mut Outcomes) {
         loop {

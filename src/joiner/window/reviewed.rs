@@ -1,12 +1,11 @@
-//! The window join that takes the closest pair first, for bounds that hold zero.
+//! The window rules that look ahead, for bounds that hold zero. They keep each key's rows in a line by time.
 //!
-//! A key's pairs are taken when its next row comes. So that they also leave while none does, the keys
+//! A key's pairs may be taken when its next row comes. So that they also leave while none does, the keys
 //! are reviewed from time to time, and each sets an alarm for when it can next decide something.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use super::neighbours::{Line, Neighbours};
 use crate::joiner::event::{Event, KeyId, RowRef, cover_keys};
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::rule::Rule;
@@ -17,8 +16,29 @@ const MOST_UNREVIEWED_ROWS: usize = 4096;
 /// In place of an alarm's number, for a key that has had a row since its last review.
 const CHANGED: u64 = u64::MAX;
 
+/// A policy that decides each key's line on its own.
+pub(crate) trait Lines: Send {
+    type Line: Default + Send;
+
+    /// A row's partner is at most the width of its side later.
+    fn new(widths: PerSide<u64>) -> Self;
+
+    fn add(&mut self, line: &mut Self::Line, event: Event, out: &mut Outcomes);
+
+    /// Decides all that can be, if no row before `now` is still to come. Returns when there may be more.
+    fn advance(&mut self, line: &mut Self::Line, now: i128, out: &mut Outcomes) -> Option<i128>;
+
+    /// Rows of equal side and time come in their order.
+    fn visit(&mut self, line: &mut Self::Line, visitor: impl FnMut(Side, i64, &mut RowRef));
+
+    /// How many wait in all lines.
+    fn rows(&self) -> usize;
+
+    fn heap_bytes(&self) -> usize;
+}
+
 #[derive(Debug, Default)]
-struct Key {
+struct Key<Line> {
     line: Line,
     /// Any alarm with another number is stale.
     alarm: u64,
@@ -31,10 +51,9 @@ struct Alarm {
     key: KeyId,
 }
 
-#[derive(Debug)]
-pub(crate) struct ClosestFirst {
-    neighbours: Neighbours,
-    keys: Vec<Key>,
+pub(crate) struct Reviewed<L: Lines> {
+    lines: L,
+    keys: Vec<Key<L::Line>>,
     changed: Vec<KeyId>,
     alarms: BinaryHeap<Reverse<Alarm>>,
     alarms_set: u64,
@@ -43,11 +62,11 @@ pub(crate) struct ClosestFirst {
     unreviewed_rows: usize,
 }
 
-impl ClosestFirst {
+impl<L: Lines> Reviewed<L> {
     /// A row's partner is at most the width of its side later.
     pub fn new(widths: PerSide<u64>) -> Self {
         Self {
-            neighbours: Neighbours::new(widths),
+            lines: L::new(widths),
             keys: Vec::new(),
             changed: Vec::new(),
             alarms: BinaryHeap::new(),
@@ -62,7 +81,7 @@ impl ClosestFirst {
         let Key { line, alarm } = &mut self.keys[key as usize];
         self.alarms_set += 1;
         *alarm = self.alarms_set;
-        if let Some(due) = self.neighbours.advance(line, now, out) {
+        if let Some(due) = self.lines.advance(line, now, out) {
             self.alarms.push(Reverse(Alarm {
                 due,
                 number: *alarm,
@@ -72,7 +91,7 @@ impl ClosestFirst {
     }
 }
 
-impl Rule for ClosestFirst {
+impl<L: Lines> Rule for Reviewed<L> {
     fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
         cover_keys(&mut self.keys, keys);
         if self.alarms.len() > 2 * self.waiting() + 1024 {
@@ -93,7 +112,7 @@ impl Rule for ClosestFirst {
         if std::mem::replace(&mut key.alarm, CHANGED) != CHANGED {
             self.changed.push(event.key);
         }
-        self.neighbours.add(&mut key.line, event, out);
+        self.lines.add(&mut key.line, event, out);
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
@@ -113,18 +132,19 @@ impl Rule for ClosestFirst {
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
-        for (id, key) in (0..).zip(&self.keys) {
-            self.neighbours
-                .visit(&key.line, |side, tick, row| visitor(side, id, tick, row));
+        for (id, key) in (0..).zip(&mut self.keys) {
+            self.lines.visit(&mut key.line, |side, tick, row| {
+                visitor(side, id, tick, row)
+            });
         }
     }
 
     fn waiting(&self) -> usize {
-        self.neighbours.rows
+        self.lines.rows()
     }
 
     fn heap_bytes(&self) -> usize {
-        self.neighbours.heap_bytes()
+        self.lines.heap_bytes()
             + size_of_val(self.keys.as_slice())
             + self.alarms.capacity() * size_of::<Alarm>()
     }
