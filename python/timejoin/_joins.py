@@ -48,6 +48,8 @@ def window_join(
     order: Literal["time", "stream"] | None = "time",
     arrival: Column | None = None,
     rank: str | None = None,
+    a_capacity: int | None = None,
+    b_capacity: int | None = None,
     candidates: str | bool | None = None,
     max_buffer_per_side: int | None = None,
     condition: str | None = None,

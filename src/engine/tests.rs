@@ -216,6 +216,7 @@ fn every_policy_and_how_chooses_among_candidates_as_the_model_does_even_from_dis
                 ("condition", criteria.one_in.is_some()),
                 ("rank", criteria.is_ranked),
                 ("candidates", criteria.counts),
+                ("capacity", criteria.capacity.is_some()),
             ];
             spilled.extend(
                 given
@@ -225,6 +226,6 @@ fn every_policy_and_how_chooses_among_candidates_as_the_model_does_even_from_dis
             );
         }
     }
-    // Three policies and six forms; `rank` has one policy, and `candidates` four forms.
-    assert_eq!(spilled.len(), 3 * 6 + 6 + 3 * 4);
+    // Three policies and six forms; `rank` and a capacity have one policy, and `candidates` four forms.
+    assert_eq!(spilled.len(), 3 * 6 + 2 * 6 + 3 * 4);
 }

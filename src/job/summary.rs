@@ -73,6 +73,7 @@ impl JoinSummary {
                 .map(|input| input.label.clone()),
             is_live: join.is_live(),
             has_more_pairs: typed.spec.how.returns_only_a()
+                && typed.spec.kind != JoinKind::Window
                 && typed.rule.reuses(Side::A)
                 && counts.pairs > 0,
             returns_late_rows: typed.spec.status.is_some() && typed.spec.how == How::Full,

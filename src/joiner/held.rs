@@ -14,6 +14,8 @@ pub(crate) struct Marks {
     pub candidates: u32,
     /// A number that it shares with its partner, if their pair is chosen and has not left.
     pub pair: Option<u64>,
+    /// So far, where they count against its capacity.
+    pub partners: u32,
 }
 
 #[derive(Debug, Clone, Copy)]

@@ -114,12 +114,14 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
         RuleSpec::Window {
             bounds,
             policy: Policy::ClosestFirst,
+            capacity,
             ..
-        } => driving(Choosing::new(scope(bounds), BestFirst::default()), spec),
+        } => driving(Choosing::new(scope(bounds), BestFirst::new(capacity)), spec),
         RuleSpec::Window {
             bounds,
             policy,
             counts_candidates,
+            ..
         } => driving(
             Choosing::new(scope(bounds), OnArrival::new(policy, counts_candidates)),
             spec,

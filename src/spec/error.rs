@@ -76,10 +76,14 @@ pub(crate) enum OptionError {
         option: &'static str,
         other: &'static str,
     },
-    #[error("`policy` closest_first clashes with {0}")]
-    ClosestFirstClashes(&'static str),
-    #[error("`rank` needs `policy` closest_first, not {0}")]
-    RankNeedsClosestFirst(Policy),
+    #[error("`policy` {0} clashes with {1}")]
+    PolicyClashes(Policy, &'static str),
+    #[error("`{0}` needs `policy` closest_first, not {1}")]
+    NeedsLookingAhead(&'static str, Policy),
+    #[error(
+        "`a_capacity` clashes with `b_capacity`: only one side can have several partners; for every pair, use the interval join"
+    )]
+    TwoCapacities,
     #[error("`condition` clashes with `{0}`: test that column in the condition")]
     ConditionWithEnding(&'static str),
     #[error(

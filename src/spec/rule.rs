@@ -4,7 +4,7 @@
 //! operator asks it about the order of the output.
 
 use super::error::OptionError;
-use super::side::Side;
+use super::side::{PerSide, Side};
 use super::table::{JoinKind, JoinSpec};
 use super::values::choices::{Direction, Policy};
 use super::values::span::Amount;
@@ -69,6 +69,8 @@ pub(crate) enum RuleSpec<Length = i128> {
     Window {
         bounds: Bounds<Length>,
         policy: Policy,
+        /// How many partners a row may have. That is 1 on at least one side.
+        capacity: PerSide<u32>,
         /// Then a pair leaves only when no further candidate can come for either row.
         counts_candidates: bool,
     },
@@ -167,6 +169,9 @@ impl RuleSpec<Amount> {
             JoinKind::Window => Self::Window {
                 bounds: bounds_of(spec)?,
                 policy: spec.policy,
+                // No row has more candidates than that.
+                capacity: PerSide::new(spec.a_capacity, spec.b_capacity)
+                    .map(|rows| rows.unwrap_or(1).try_into().unwrap_or(u32::MAX)),
                 counts_candidates: spec.candidates.is_some(),
             },
             JoinKind::Interval if spec.has_ends() => Self::Overlap {
@@ -256,10 +261,12 @@ impl RuleSpec<Amount> {
             Self::Window {
                 bounds,
                 policy,
+                capacity,
                 counts_candidates,
             } => RuleSpec::Window {
                 bounds: both(bounds)?,
                 policy,
+                capacity,
                 counts_candidates,
             },
             Self::Interval { bounds } => RuleSpec::Interval {
@@ -388,11 +395,12 @@ impl RuleSpec {
         }
     }
 
-    /// Whether a row of `side` can be in several pairs. Such a row expires even if it had one. The pairs that
+    /// Whether a row of `side` can be in several pairs. Such a row may expire even if it had one. The pairs that
     /// `horizons` gives a row of A are decided together, and count as one.
     pub fn reuses(self, side: Side) -> bool {
         match self {
-            Self::Window { .. } | Self::Aggregate { .. } | Self::RangeAggregate { .. } => false,
+            Self::Window { capacity, .. } => capacity[side] > 1,
+            Self::Aggregate { .. } | Self::RangeAggregate { .. } => false,
             Self::Temporal { .. } | Self::Lookups { .. } => side == Side::B,
             Self::Interval { .. } | Self::Overlap { .. } | Self::Tumbling { .. } => true,
         }
@@ -402,11 +410,8 @@ impl RuleSpec {
     /// is decided when its later row comes, and that is always the one of `side`.
     pub fn pairs_ascend_by(self, side: Side) -> bool {
         match self {
+            Self::Window { policy, .. } if policy.looks_ahead() => false,
             Self::Window {
-                policy: Policy::ClosestFirst,
-                ..
-            }
-            | Self::Window {
                 counts_candidates: true,
                 ..
             }
@@ -426,14 +431,8 @@ impl RuleSpec {
     /// The most that a time of `side` can lie below an earlier one in the output, if there is a limit.
     pub fn disorder(self, side: Side) -> Option<i128> {
         match (self, side) {
-            (
-                Self::Window {
-                    policy: Policy::ClosestFirst,
-                    ..
-                },
-                _,
-            )
-            | (Self::Overlap { .. } | Self::RangeAggregate { .. }, _)
+            (Self::Window { policy, .. }, _) if policy.looks_ahead() => None,
+            (Self::Overlap { .. } | Self::RangeAggregate { .. }, _)
             | (Self::Lookups { .. }, Side::B) => None,
             // A row that cannot match leaves at once, while the others wait for their last horizon.
             (

@@ -92,6 +92,11 @@ option_table! {
     /// A SQL expression over both rows, by which pairs are taken: the lowest first, and the closest
     /// among equals. A missing rank comes last. It makes "closest_first" the policy.
     rank: Sql, for Window;
+    /// How many partners a row of A may have, such as 4 controls for each case. It makes "closest_first"
+    /// the default policy, which then runs in rounds: in each, such a row takes one more partner at most.
+    a_capacity: Rows, for Window;
+    /// How many partners a row of B may have. Only one side can have more than one.
+    b_capacity: Rows, for Window;
     /// Adds two columns, of this name with the suffixes: how many candidates each row had. A pair
     /// with 1 and 1 is beyond doubt.
     candidates: NewColumn, for Window;

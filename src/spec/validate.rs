@@ -12,14 +12,20 @@ use super::table::{JOIN_OPTIONS, JoinKind, JoinOption, JoinSpec};
 use super::values::choices::{Direction, How, Order, Policy};
 use super::values::span::Amount;
 
+/// The options that a policy can obey only if it looks ahead.
+const LOOKING_AHEAD: [&str; 3] = ["rank", "a_capacity", "b_capacity"];
+
 impl JoinOptions {
     pub(crate) fn validate(&self, kind: JoinKind) -> Result<JoinSpec, OptionError> {
         self.values
             .keys()
             .try_for_each(|name| check_name(name, kind))?;
         let mut spec = JoinSpec::parse(kind, self)?;
-        if spec.rank.is_some() && !self.has("policy") {
+        if self.first_given(&LOOKING_AHEAD).is_some() && !self.has("policy") {
             spec.policy = Policy::ClosestFirst;
+        }
+        for capacity in [&mut spec.a_capacity, &mut spec.b_capacity] {
+            capacity.take_if(|partners| *partners == 1);
         }
         if kind == JoinKind::Aggregate && !self.has("how") {
             spec.how = How::Left;
@@ -125,14 +131,18 @@ impl JoinOptions {
     }
 
     fn check_candidates(&self, spec: &JoinSpec) -> Result<(), OptionError> {
-        let Some(option) = self.first_given(&["condition", "rank", "candidates"]) else {
+        let looks_ahead = self.first_given(&LOOKING_AHEAD);
+        let Some(option) = (self.first_given(&["condition", "candidates"])).or(looks_ahead) else {
             return Ok(());
         };
         if let Some(other) = spec.other_order_or_cap() {
             return Err(OptionError::Clash { option, other });
         }
-        if spec.rank.is_some() && spec.policy != Policy::ClosestFirst {
-            return Err(OptionError::RankNeedsClosestFirst(spec.policy));
+        if let Some(option) = looks_ahead.filter(|_| !spec.policy.looks_ahead()) {
+            return Err(OptionError::NeedsLookingAhead(option, spec.policy));
+        }
+        if spec.a_capacity.and(spec.b_capacity).is_some() {
+            return Err(OptionError::TwoCapacities);
         }
         if let Some(ending) = self.first_given(&["valid_to", "deleted"]) {
             return Err(OptionError::ConditionWithEnding(ending));
@@ -144,8 +154,8 @@ impl JoinOptions {
     }
 
     fn check_clashes(&self, spec: &JoinSpec) -> Result<(), OptionError> {
-        if let (Policy::ClosestFirst, Some(other)) = (spec.policy, spec.other_order_or_cap()) {
-            return Err(OptionError::ClosestFirstClashes(other));
+        if let (true, Some(other)) = (spec.policy.looks_ahead(), spec.other_order_or_cap()) {
+            return Err(OptionError::PolicyClashes(spec.policy, other));
         }
         if let Some(other) = spec
             .other_order_or_cap()
@@ -268,7 +278,10 @@ impl JoinSpec {
     /// Whether rows pair only as candidates, of which a rule must know all.
     pub fn has_candidates(&self) -> bool {
         let is_filtered = self.kind == JoinKind::Window && self.calendar_bounds().is_some();
-        self.condition.is_some() || self.rank.is_some() || self.candidates.is_some() || is_filtered
+        let texts = [&self.condition, &self.rank, &self.candidates];
+        texts.iter().any(|text| text.is_some())
+            || self.a_capacity.or(self.b_capacity).is_some()
+            || is_filtered
     }
 
     fn other_order_or_cap(&self) -> Option<&'static str> {

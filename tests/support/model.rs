@@ -59,6 +59,8 @@ pub struct Criteria {
     pub one_in: Option<i64>,
     pub is_ranked: bool,
     pub counts: bool,
+    /// A side whose rows may have so many partners.
+    pub capacity: Option<(usize, usize)>,
 }
 
 /// Which sides are ranges that last `until`.
@@ -293,11 +295,15 @@ impl Case {
                     )
                 });
                 let mut used = HashSet::new();
-                for (a, b) in all {
-                    if !used.contains(&a) && !used.contains(&b) {
-                        used.extend([a, b]);
-                        expected.pairs.push((a.1, b.1));
+                let (side, rounds) = self.criteria.capacity.unwrap_or((0, 1));
+                for _ in 0..rounds {
+                    for &(a, b) in &all {
+                        if !used.contains(&a) && !used.contains(&b) {
+                            used.extend([a, b]);
+                            expected.pairs.push((a.1, b.1));
+                        }
                     }
+                    used.retain(|id| id.0 != side);
                 }
             }
             Rule::Temporal {

@@ -354,6 +354,8 @@ impl Case {
                     one_in: self.criteria.one_in.filter(|_| rng.u8(0..4) > 0),
                     is_ranked: *policy == Policy::ClosestFirst && rng.bool(),
                     counts: !matches!(self.how, How::Semi | How::Anti) && rng.bool(),
+                    capacity: (*policy == Policy::ClosestFirst && rng.bool())
+                        .then(|| (rng.usize(0..2), pick(rng, &[2, 3, 12]))),
                 };
             }
             Rule::Temporal {
@@ -417,6 +419,11 @@ impl Case {
         if self.criteria.is_ranked {
             options = options.rank("nullif((a - b.arrival) % 3, 1)");
         }
+        options = match self.criteria.capacity {
+            Some((0, partners)) => options.a_capacity(partners),
+            Some((_, partners)) => options.b_capacity(partners),
+            None => options,
+        };
         if self.criteria.counts {
             options = options.candidates("n");
         }

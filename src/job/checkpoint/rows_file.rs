@@ -26,10 +26,12 @@ use crate::plan::Reserve;
 use crate::source::{ClockChange, Zone};
 use crate::spec::Side;
 
-const WAITING_MARKS: [(&str, DataType); 3] = [
+/// Older files lack the last.
+const WAITING_MARKS: [(&str, DataType); 4] = [
     ("__timejoin_matched", DataType::Boolean),
     ("__timejoin_candidates", DataType::UInt32),
     ("__timejoin_pair", DataType::UInt64),
+    ("__timejoin_partners", DataType::UInt32),
 ];
 const PENDING_MARKS: [(&str, DataType); 2] = [
     ("__timejoin_late", DataType::Boolean),
@@ -71,7 +73,7 @@ pub(crate) fn write_waiting(
 ) -> Result<()> {
     let mut writer = RowsWriter::new(file, input, &WAITING_MARKS)?;
     held.for_each_batch(side, |WaitingRows { rows, marks }| {
-        let marks: [ArrayRef; 3] = [
+        let marks: [ArrayRef; 4] = [
             Arc::new(BooleanArray::from(Vec::from_iter(
                 marks.iter().map(|marks| marks.is_matched),
             ))),
@@ -79,6 +81,9 @@ pub(crate) fn write_waiting(
                 marks.iter().map(|marks| marks.candidates),
             )),
             Arc::new(UInt64Array::from_iter(marks.iter().map(|marks| marks.pair))),
+            Arc::new(UInt32Array::from_iter_values(
+                marks.iter().map(|marks| marks.partners),
+            )),
         ];
         writer.write(&rows, &marks)
     })?;
@@ -138,16 +143,23 @@ fn converted(values: &ArrayRef, field: &Field) -> Result<ArrayRef> {
     })
 }
 
-/// Each batch as rows of `input`, and its last `marks` columns. `label` names the input.
+/// Each batch as rows of `input`, and those of the `marks` that it ends with. `label` names the input.
 fn batches(
     file: File,
     input: &SchemaRef,
-    marks: usize,
+    marks: &[(&str, DataType)],
     label: &str,
 ) -> Result<impl Iterator<Item = Result<(RecordBatch, Vec<ArrayRef>)>> + use<>> {
     let stream = StreamReader::try_new(BufReader::new(file), None)?;
     let (saved, input, label) = (stream.schema(), Arc::clone(input), label.to_owned());
     let places = Vec::from_iter(input.fields().iter().map(|field| source_of(field, &saved)));
+    let is_last = |(name, _): &(&str, _)| {
+        saved
+            .fields()
+            .last()
+            .is_some_and(|last| last.name() == name)
+    };
+    let marks = marks.iter().position(is_last).map_or(0, |last| last + 1);
     Ok(stream.map(move |batch| {
         let batch = batch?;
         let column = |(field, place): (&Arc<Field>, &Option<usize>)| match place {
@@ -184,31 +196,26 @@ pub(crate) fn check_waiting(mut file: File, input: &SchemaRef, label: &str) -> R
         return Ok(());
     }
     file.rewind()?;
-    batches(file, input, 0, label)?.try_for_each(|batch| batch.map(drop))
+    batches(file, input, &[], label)?.try_for_each(|batch| batch.map(drop))
 }
 
 pub(crate) fn read_waiting(file: File, input: &SchemaRef, label: &str) -> Result<WaitingBatches> {
     let waiting = |(rows, marks): (RecordBatch, Vec<ArrayRef>)| {
-        let matched = marks[0].as_boolean().values().iter();
-        let counted = marks[1]
-            .as_primitive::<UInt32Type>()
-            .values()
-            .iter()
-            .zip(marks[2].as_primitive::<UInt64Type>());
-        let marks = matched
-            .zip(counted)
-            .map(|(is_matched, (&candidates, pair))| Marks {
-                is_matched,
-                candidates,
-                pair,
-            });
+        let count = |column: &ArrayRef, row| column.as_primitive::<UInt32Type>().value(row);
+        let pairs = marks[2].as_primitive::<UInt64Type>().iter().enumerate();
+        let marks = pairs.map(|(row, pair)| Marks {
+            is_matched: marks[0].as_boolean().value(row),
+            candidates: count(&marks[1], row),
+            pair,
+            partners: marks.get(3).map_or(0, |column| count(column, row)),
+        });
         WaitingRows {
             rows,
             marks: marks.collect(),
         }
     };
     Ok(Box::new(
-        batches(file, input, WAITING_MARKS.len(), label)?.map(move |batch| batch.map(waiting)),
+        batches(file, input, &WAITING_MARKS, label)?.map(move |batch| batch.map(waiting)),
     ))
 }
 
@@ -218,7 +225,7 @@ pub(crate) fn read_pending(
     label: &str,
     streams: &mut [StreamSnapshot],
 ) -> Result<()> {
-    for batch in batches(file, input, PENDING_MARKS.len(), label)? {
+    for batch in batches(file, input, &PENDING_MARKS, label)? {
         let (rows, marks) = batch?;
         let are_late = marks[0].as_boolean().values().iter().collect();
         let partition = marks[1].as_primitive::<UInt32Type>().value(0);

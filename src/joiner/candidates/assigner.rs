@@ -5,7 +5,7 @@
 
 use super::open_rows::{OpenRow, OpenRows};
 use crate::joiner::event::{KeyId, RowRef};
-use crate::joiner::held::HeldRow;
+use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::Outcomes;
 use crate::joiner::ring::Place;
 use crate::spec::{PerSide, Side};
@@ -65,12 +65,12 @@ pub(crate) trait Assigner: Send {
     /// Lists the rows that a new assigner would need, open or closed.
     fn list_held(&self, open: &Open<Self::State>, held: &mut Vec<HeldRow>);
 
-    /// A restored row has come that is one of a chosen pair.
-    fn restore_pair(
+    /// A restored row has come, and has not met its candidates yet.
+    fn restore(
         &mut self,
         _side: Side,
         _place: Place,
-        _pair: u64,
+        _marks: Marks,
         _open: &mut Open<Self::State>,
     ) {
     }

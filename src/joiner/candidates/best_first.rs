@@ -2,16 +2,19 @@
 //!
 //! That equals taking any pair whose rows are each other's best, once both know all their candidates.
 //! So a row is examined when it closes, and again whenever its best candidate goes to a rival.
+//!
+//! Under a capacity the pairs are taken in rounds. A row that has had k partners takes its next in round k, so it stays
+//! and only moves to the back for the rows that list it. No round has to wait for the one before to end everywhere.
 
 use slab::Slab;
 
 use super::assigner::{Arrival, Assigner, Open};
 use super::open_rows::{self, OpenRow};
 use crate::joiner::event::{KeyId, RowRef};
-use crate::joiner::held::HeldRow;
+use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcomes};
 use crate::joiner::ring::Place;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// A place in the slab. Lists of these can be most of the join's memory.
 type NodeId = u32;
@@ -37,11 +40,16 @@ struct Node {
     ranks: Vec<u8>,
     rank_ends: Vec<usize>,
     listed_by: u32,
+    /// How many pairs it is in.
+    pairs: u32,
+    /// Its partners with more pairs than this are found to be in a later round, and wait in `deferred`, the best first.
+    round: u32,
+    deferred: Vec<NodeId>,
 }
 
 impl Node {
     fn list_bytes(&self) -> usize {
-        self.partners.capacity() * size_of::<NodeId>()
+        (self.partners.capacity() + self.deferred.capacity()) * size_of::<NodeId>()
             + self.ranks.capacity()
             + self.rank_ends.capacity() * size_of::<usize>()
     }
@@ -57,6 +65,7 @@ impl Node {
 
 #[derive(Default)]
 pub(crate) struct BestFirst {
+    capacity: PerSide<u32>,
     nodes: Slab<Node>,
     to_examine: Vec<NodeId>,
     closed_rows: usize,
@@ -64,6 +73,13 @@ pub(crate) struct BestFirst {
 }
 
 impl BestFirst {
+    pub fn new(capacity: PerSide<u32>) -> Self {
+        Self {
+            capacity,
+            ..Self::default()
+        }
+    }
+
     fn node(&mut self, id: NodeId) -> &mut Node {
         &mut self.nodes[id as usize]
     }
@@ -83,6 +99,9 @@ impl BestFirst {
                 ranks: Vec::new(),
                 rank_ends: Vec::new(),
                 listed_by: 0,
+                pairs: 0,
+                round: 0,
+                deferred: Vec::new(),
             }) as NodeId
         })
     }
@@ -144,15 +163,26 @@ impl BestFirst {
         });
     }
 
-    /// The best of a closed row's partners that is not gone.
+    /// The best of a closed row's partners that is not gone, among those of the earliest round.
     fn best(&mut self, id: NodeId) -> Option<NodeId> {
         loop {
-            let partner = *self.node(id).partners.last()?;
-            if !matches!(self.node(partner).phase, Phase::Gone) {
-                return Some(partner);
+            let node = self.node(id);
+            if node.partners.is_empty() {
+                node.deferred.reverse();
+                std::mem::swap(&mut node.partners, &mut node.deferred);
+                node.round += 1;
+            }
+            let (partner, round) = (*node.partners.last()?, node.round);
+            match *self.node(partner) {
+                Node {
+                    phase: Phase::Gone, ..
+                } => self.unlist(partner),
+                Node { pairs, .. } if pairs > round => {
+                    self.with_lists(id, |node| node.deferred.push(partner))
+                }
+                _ => return Some(partner),
             }
             self.node(id).partners.pop();
-            self.unlist(partner);
         }
     }
 
@@ -160,26 +190,44 @@ impl BestFirst {
         let Some(&Node {
             side,
             phase: Phase::Closed(row),
+            pairs,
             ..
         }) = self.nodes.get(id as usize)
         else {
             return;
         };
         let Some(best) = self.best(id) else {
-            out.expire_counted(side, row);
+            if pairs == 0 {
+                out.expire_counted(side, row);
+            }
             return self.remove(id);
         };
         if let Phase::Closed(partner) = self.node(best).phase
             && self.best(best) == Some(id)
         {
             out.pair_counted(side, row, partner);
-            self.remove(id);
-            self.remove(best);
+            self.count_pair(id);
+            self.count_pair(best);
         }
     }
 
+    fn count_pair(&mut self, id: NodeId) {
+        let node = &mut self.nodes[id as usize];
+        node.pairs += 1;
+        if node.pairs == self.capacity[node.side] {
+            return self.remove(id);
+        }
+        // It has moved to the next round, so the rows whose best it was may now have another.
+        let was_best =
+            |partner: &NodeId| self.nodes[*partner as usize].partners.last() == Some(&id);
+        let partners = self.nodes[id as usize].partners.iter().copied();
+        self.to_examine
+            .extend(partners.filter(was_best).chain([id]));
+    }
+
     fn remove(&mut self, id: NodeId) {
-        for partner in self.with_lists(id, |node| std::mem::take(&mut node.partners)) {
+        let lists = |node: &mut Node| [&mut node.partners, &mut node.deferred].map(std::mem::take);
+        for partner in self.with_lists(id, lists).into_iter().flatten() {
             if self.node(partner).partners.last() == Some(&id) {
                 self.to_examine.push(partner);
             }
@@ -250,14 +298,30 @@ impl Assigner for BestFirst {
 
     fn list_held(&self, open: &Open<Self::State>, held: &mut Vec<HeldRow>) {
         let closed = self.nodes.iter().filter_map(|(_, node)| match node.phase {
-            Phase::Closed(row) => Some((node.place, open_rows::held(node.side, node.tick, row))),
+            Phase::Closed(row) => {
+                let mut held = open_rows::held(node.side, node.tick, row);
+                held.marks.partners = node.pairs;
+                Some((node.place, held))
+            }
             _ => None,
         });
         let mut closed = Vec::from_iter(closed);
         closed.sort_unstable_by_key(|(place, _)| *place);
         held.extend(closed.into_iter().map(|(_, row)| row));
         for side in Side::BOTH {
-            held.extend(open[side].iter().map(|row| row.held(side)));
+            held.extend(open[side].iter().map(|row| {
+                // A restored row is open until the clock has caught up.
+                let mut held = row.held(side);
+                held.marks.partners = row.state.map_or(0, |id| self.nodes[id as usize].pairs);
+                held
+            }));
+        }
+    }
+
+    fn restore(&mut self, side: Side, place: Place, marks: Marks, open: &mut Open<Self::State>) {
+        if marks.partners > 0 {
+            let id = self.node_of(side, place, open);
+            self.node(id).pairs = marks.partners;
         }
     }
 

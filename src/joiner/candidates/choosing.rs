@@ -135,15 +135,9 @@ impl<A: Assigner> Choosing<A> {
         out: &mut Outcomes,
     ) {
         let place = self.arrived[side];
-        if let Some(Marks {
-            candidates, pair, ..
-        }) = restored
-        {
-            self.open[side][place].candidates = candidates;
-            if let Some(pair) = pair {
-                self.assigner
-                    .restore_pair(side, place, pair, &mut self.open);
-            }
+        if let Some(marks) = restored {
+            self.open[side][place].candidates = marks.candidates;
+            self.assigner.restore(side, place, marks, &mut self.open);
         }
         // Whether a row is due to close is a coin flip, so they are closed in bulk where nobody can tell.
         let keeps_up = !self.assigner.closes_in_silence(out);

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use super::assigner::{Arrival, Assigner, Open};
 use super::open_rows::{self, OpenRow};
 use crate::joiner::event::{KeyId, RowRef};
-use crate::joiner::held::HeldRow;
+use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcomes};
 use crate::joiner::ring::Place;
 use crate::spec::{Policy, Side};
@@ -138,7 +138,10 @@ impl Assigner for OnArrival {
         }
     }
 
-    fn restore_pair(&mut self, side: Side, place: Place, pair: u64, open: &mut Open<Pairing>) {
+    fn restore(&mut self, side: Side, place: Place, marks: Marks, open: &mut Open<Pairing>) {
+        let Some(pair) = marks.pair else {
+            return;
+        };
         match self.halves.remove(&pair) {
             Some(partner) => {
                 open[side][place].state = Pairing::With(partner);

@@ -123,6 +123,13 @@ choice! {
     }
 }
 
+impl Policy {
+    /// Whether it waits to see a row's later candidates before it pairs the row.
+    pub(crate) fn looks_ahead(self) -> bool {
+        self == Self::ClosestFirst
+    }
+}
+
 impl Status {
     pub(crate) const EVERY: &[Self] = Self::ALL;
 }

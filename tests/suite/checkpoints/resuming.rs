@@ -86,6 +86,15 @@ fn conditions_ranks_and_candidates_go_on_after_any_pause() {
 }
 
 #[test]
+fn capacities_go_on_after_any_pause() {
+    check_pauses(&[
+        format!("window --within 4 --a-capacity 2 {FULL}"),
+        format!("window --lower -6 --upper 0 --b-capacity 3 {RANK} --candidates n {FULL}"),
+        format!("window --lower 0 --upper 9 --a-capacity 4 {CONDITION} --how semi"),
+    ]);
+}
+
+#[test]
 fn interval_and_tumbling_joins_go_on_after_any_pause() {
     check_pauses(&[
         format!("interval --lower -2 --upper 5 {FULL}"),
