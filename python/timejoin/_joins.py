@@ -44,7 +44,7 @@ def window_join(
     upper: Length | None = None,
     window_zone: str | tzinfo | None = None,
     holidays: Dates | None = None,
-    policy: Literal["nearest_waiting", "oldest_waiting", "closest_first"] | None = None,
+    policy: Literal["nearest_waiting", "oldest_waiting", "closest_first", "optimal"] | None = None,
     order: Literal["time", "stream"] | None = "time",
     arrival: Column | None = None,
     rank: str | None = None,

@@ -16,7 +16,7 @@ use super::pair_expr::PairExpr;
 use super::scope::Scope;
 use crate::columnar::values_of;
 use crate::expression::{Functions, check_is_plain, compile, order_key, parse_one};
-use crate::spec::{JoinSpec, Side};
+use crate::spec::{JoinSpec, Policy, Side};
 
 /// The two expressions, in any of the forms that they take on their way.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Hash, Serialize, Deserialize)]
@@ -92,7 +92,13 @@ fn compiled(
     };
     let (columns, schema) = scope.read_by(std::slice::from_ref(&expr))?;
     let expr = match scope.rules.apply(expr, &schema)? {
-        rank if option == "rank" => order_key(rank, &schema)?,
+        rank if option == "rank" => {
+            let key = order_key(rank.clone(), &schema)?;
+            if scope.definition.spec()?.policy == Policy::Optimal {
+                check_can_be_added(&compile(rank, &schema, config)?.data_type(schema.as_arrow())?)?;
+            }
+            key
+        }
         condition => condition,
     };
     let expr = compile(expr, &schema, config)?;
@@ -106,4 +112,15 @@ fn compiled(
         return plan_err!("values of type {data_type} have no order");
     }
     Ok(PairExpr { expr, columns })
+}
+
+fn check_can_be_added(rank: &DataType) -> Result<()> {
+    match values_of(rank) {
+        DataType::Null | DataType::Duration(_) => Ok(()),
+        number if number.is_numeric() => Ok(()),
+        other => plan_err!(
+            "`policy` optimal adds the ranks up, so they must be numbers, but are of type {other}. Give each case a \
+             number, as in CASE WHEN a.ref = b.ref THEN 0 ELSE 1 END"
+        ),
+    }
 }

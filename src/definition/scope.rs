@@ -24,7 +24,7 @@ use crate::spec::{PerSide, Side};
 
 /// A planned expression knows a column by a name such as `a.price`, which outlasts any pruning.
 pub(crate) struct Scope<'a> {
-    definition: &'a JoinDefinition,
+    pub(super) definition: &'a JoinDefinition,
     pub rules: &'a ValueRules,
     /// They need only have the columns with a role.
     pub schemas: PerSide<&'a Schema>,

@@ -24,7 +24,7 @@ use super::evaluator::Evaluator;
 use super::inputs::hashed_keys::HashedKeys;
 use super::inputs::layout::{Extras, Layout};
 use super::pair_filter::PairFilter;
-use super::ranks::sortable;
+use super::ranks::{sortable, summable};
 use super::results::batching::{Batching, Ungathered};
 use super::results::gather::{Details, Gather};
 use super::results::late_rows::SetAside;
@@ -37,7 +37,7 @@ use super::saved_rows::HeldRows;
 use super::state::JoinState;
 use crate::definition::TypedJoin;
 use crate::joiner::{Marks, Outcome, Outcomes, Verdicts};
-use crate::spec::{PerSide, RuleSpec, Side, Status};
+use crate::spec::{PerSide, Policy, RuleSpec, Side, Status};
 
 const USUAL_BATCH_ROWS: usize = 8192;
 
@@ -399,24 +399,24 @@ impl Engine {
 
     /// Only candidates are ranked, so a rank can rely on the condition.
     fn choose(&mut self, passes: Option<&[bool]>) -> Result<()> {
-        let (verdicts, mut parts) = (Verdicts { passes, ranks: &[] }, Vec::new());
+        let mut verdicts = Verdicts::unranked(passes);
+        let (mut parts, mut scores) = (Vec::new(), Vec::new());
         if let Some(rank) = &self.rank {
             let mut candidates = self.outcomes.as_slice().to_vec();
             verdicts.keep_passing(&mut candidates);
-            parts = self.batching.map_pairs(
-                Ungathered::pairs(candidates),
-                &self.state.stores,
-                |pairs| sortable(rank.evaluate(pairs)?),
-            )?;
+            let candidates = Ungathered::pairs(candidates);
+            if self.join.spec.policy == Policy::Optimal {
+                scores = self.for_each(candidates, |pairs| summable(&rank.evaluate(pairs)?))?;
+            } else {
+                let ranks = |pairs: &Gather| sortable(rank.evaluate(pairs)?);
+                parts = self
+                    .batching
+                    .map_pairs(candidates, &self.state.stores, ranks)?;
+            }
         }
         let ranks: Vec<_> = parts.iter().flatten().map(|rank| rank.data()).collect();
-        self.state.driver.choose(
-            Verdicts {
-                ranks: &ranks,
-                ..verdicts
-            },
-            &mut self.outcomes,
-        );
+        (verdicts.ranks, verdicts.scores) = (&ranks, &scores);
+        self.state.driver.choose(verdicts, &mut self.outcomes);
         Ok(())
     }
 

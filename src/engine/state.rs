@@ -48,7 +48,7 @@ pub(super) struct JoinState {
     pub stores: PerSide<RowStore>,
     layouts: PerSide<Arc<Layout>>,
     pub hashed_keys: PerSide<Arc<HashedKeys>>,
-    join: Arc<TypedJoin>,
+    pub join: Arc<TypedJoin>,
     admitted: PerSide<Admitted>,
 }
 

@@ -3,6 +3,7 @@
 //! That takes little beyond the rows: pushed again in time order, they rebuild the rule's structures.
 
 use super::event::RowRef;
+use super::outcomes::CountedRow;
 use crate::spec::Side;
 
 /// What a row has been through, and would not go through again.
@@ -34,5 +35,15 @@ impl HeldRow {
             row,
             marks: Marks::default(),
         }
+    }
+
+    pub(super) fn counted(
+        side: Side,
+        tick: i64,
+        CountedRow { row, candidates }: CountedRow,
+    ) -> Self {
+        let mut held = Self::new(side, tick, row);
+        held.marks.candidates = candidates;
+        held
     }
 }

@@ -16,6 +16,7 @@ mod exact_bounds;
 mod held;
 mod latest;
 mod merge;
+mod optimal;
 mod outcomes;
 mod ranges;
 mod ring;
@@ -40,7 +41,7 @@ pub(crate) use {
     held::{HeldRow, Marks},
     merge::Events,
     outcomes::{Outcome, Outcomes, Single},
-    verdicts::Verdicts,
+    verdicts::{Score, ScoreKind, Verdicts},
 };
 
 use self::aggregate::Extent;
@@ -51,6 +52,7 @@ use self::candidates::{BestFirst, BestVersion, Choosing, OnArrival, Scope};
 pub(crate) use self::driver::Driver;
 use self::driver::Merging;
 pub(crate) use self::exact_bounds::ExactBounds;
+use self::optimal::{Chains, Groups};
 use self::ranges::{Aggregating, Sweep};
 use self::rule::Rule;
 use self::slide::Slide;
@@ -119,6 +121,12 @@ pub(crate) fn choosing_driver_for(spec: RuleSpec) -> Option<Box<dyn Driver>> {
         } => driving(Choosing::new(scope(bounds), BestFirst::new(capacity)), spec),
         RuleSpec::Window {
             bounds,
+            policy: Policy::Optimal,
+            capacity,
+            ..
+        } => driving(Choosing::new(scope(bounds), Groups::new(capacity)), spec),
+        RuleSpec::Window {
+            bounds,
             policy,
             counts_candidates,
             ..
@@ -180,6 +188,11 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             policy: Policy::ClosestFirst,
             ..
         } => around_zero(Reviewed::<Neighbours>::new, bounds, spec),
+        RuleSpec::Window {
+            bounds,
+            policy: Policy::Optimal,
+            ..
+        } => around_zero(Reviewed::<Chains>::new, bounds, spec),
         RuleSpec::Window {
             bounds,
             policy: Policy::NearestWaiting,

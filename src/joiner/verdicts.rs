@@ -5,6 +5,24 @@
 
 use super::outcomes::Outcome;
 
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub(crate) enum ScoreKind {
+    Number,
+    /// Its digits are 1 or -1.
+    Infinite,
+    /// NULL or NaN.
+    Missing,
+}
+
+/// A rank that can be added up: its digits times ten to its exponent. It is packed, since each candidate keeps one.
+#[derive(Debug, Clone, Copy)]
+#[repr(C, packed(4))]
+pub(crate) struct Score {
+    pub digits: i128,
+    pub exponent: i16,
+    pub kind: ScoreKind,
+}
+
 /// What the caller has found out about the pairs that a rule proposed.
 #[derive(Clone, Copy)]
 pub(crate) struct Verdicts<'a> {
@@ -12,9 +30,19 @@ pub(crate) struct Verdicts<'a> {
     pub passes: Option<&'a [bool]>,
     /// Of each candidate, as bytes that sort the best first. Empty if pairs are not ranked.
     pub ranks: &'a [&'a [u8]],
+    /// In place of those, for the policy that adds ranks up.
+    pub scores: &'a [Score],
 }
 
 impl<'a> Verdicts<'a> {
+    pub fn unranked(passes: Option<&'a [bool]>) -> Self {
+        Self {
+            passes,
+            ranks: &[],
+            scores: &[],
+        }
+    }
+
     pub fn keep_passing(self, pairs: &mut Vec<Outcome>) {
         let Some(passes) = self.passes else {
             return;

@@ -78,7 +78,7 @@ pub(crate) enum OptionError {
     },
     #[error("`policy` {0} clashes with {1}")]
     PolicyClashes(Policy, &'static str),
-    #[error("`{0}` needs `policy` closest_first, not {1}")]
+    #[error("`{0}` needs `policy` closest_first or optimal, not {1}")]
     NeedsLookingAhead(&'static str, Policy),
     #[error(
         "`a_capacity` clashes with `b_capacity`: only one side can have several partners; for every pair, use the interval join"

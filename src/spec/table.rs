@@ -77,12 +77,14 @@ option_table! {
     lower: CalendarLength, for Window | Interval | Aggregate;
     /// The greatest tB - tA.
     upper: CalendarLength, for Window | Interval | Aggregate;
-    /// How a partner is picked: "nearest_waiting" (the default), "oldest_waiting" or "closest_first".
+    /// How a partner is picked: "nearest_waiting" (the default), "oldest_waiting", "closest_first" or "optimal".
     /// "nearest_waiting" goes through the rows in time order, and gives each the nearest row that is
     /// already waiting. It never looks ahead, so a closer partner that comes later is missed, and
-    /// the gaps are biased. "closest_first" takes the closest of all possible pairs first: choose it
-    /// when the data is all there and the distance matters, as in case-control matching,
-    /// reconciliation or pairing sensors. "oldest_waiting" serves a queue, and finds the most pairs.
+    /// the gaps are biased. "oldest_waiting" serves a queue. It makes as many pairs as any policy, but only
+    /// without a `condition`. "closest_first" takes the closest of all possible pairs first: choose it
+    /// when the data is all there and the distance matters, as for pairing sensors. "optimal" always makes
+    /// the most pairs, and among those has the least total `rank`, and then distance: choose it when no row
+    /// should be left over needlessly, as in reconciliation or case-control matching.
     policy: OneOf<Policy>, for Window;
     /// The sequence in which rows are taken: "time" (the default), or "stream" for each side in its
     /// row order.
@@ -90,10 +92,12 @@ option_table! {
     /// A column of both sides by which rows are taken, to replay a recorded log.
     arrival: Column, for Window;
     /// A SQL expression over both rows, by which pairs are taken: the lowest first, and the closest
-    /// among equals. A missing rank comes last. It makes "closest_first" the policy.
+    /// among equals. A missing rank comes last. It makes "closest_first" the default policy.
+    /// For "optimal" it must be a number, and its total is made least.
     rank: Sql, for Window;
     /// How many partners a row of A may have, such as 4 controls for each case. It makes "closest_first"
     /// the default policy, which then runs in rounds: in each, such a row takes one more partner at most.
+    /// "optimal" makes the most pairs, and then spreads them most evenly.
     a_capacity: Rows, for Window;
     /// How many partners a row of B may have. Only one side can have more than one.
     b_capacity: Rows, for Window;

@@ -7,5 +7,6 @@ pub mod files;
 pub mod model;
 pub mod model_batches;
 pub mod model_calendar;
+pub mod model_matching;
 pub mod random;
 pub mod tables;

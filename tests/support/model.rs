@@ -114,7 +114,7 @@ pub struct Expected {
 }
 
 impl Case {
-    fn time(&self, (side, row): Id) -> i128 {
+    pub fn time(&self, (side, row): Id) -> i128 {
         self.sides[side][row].t.unwrap().into()
     }
 
@@ -157,12 +157,12 @@ impl Case {
     }
 
     /// `None` is the worst.
-    fn rank(&self, (_, a): Id, (_, b): Id) -> Option<i64> {
+    pub fn rank(&self, (_, a): Id, (_, b): Id) -> Option<i64> {
         let rank = (a as i64 - self.sides[1][b].arrival) % 3;
         Some(rank).filter(|rank| self.criteria.is_ranked && *rank != 1)
     }
 
-    fn is_pair(&self, one: Id, other: Id) -> bool {
+    pub fn is_pair(&self, one: Id, other: Id) -> bool {
         let (a, b) = (self.time(one.min(other)), self.time(one.max(other)));
         one.0 != other.0
             && self.key(one).is_some()
@@ -266,7 +266,8 @@ impl Case {
             pairs,
             ..Expected::default()
         };
-        self.log(&mut expected.late);
+        let log = self.log(&mut expected.late);
+        self.add_candidates(&log, &mut expected);
         self.add_statuses(&mut expected);
         expected
     }
@@ -345,15 +346,19 @@ impl Case {
             }
             _ => self.replay(&log, &mut expected),
         }
+        self.add_candidates(&log, &mut expected);
+        self.add_statuses(&mut expected);
+        expected
+    }
+
+    fn add_candidates(&self, log: &[Id], expected: &mut Expected) {
         expected.candidates = self.criteria.counts.then(|| {
             let mut counts = self.sides.each_ref().map(|rows| vec![0; rows.len()]);
-            for &id in &log {
+            for &id in log {
                 counts[id.0][id.1] = log.iter().filter(|other| self.is_pair(id, **other)).count();
             }
             counts
         });
-        self.add_statuses(&mut expected);
-        expected
     }
 
     fn add_statuses(&self, expected: &mut Expected) {

@@ -141,6 +141,22 @@ pub fn case(rng: &mut Rng, with_lateness: bool) -> Case {
     case
 }
 
+/// A case of the window join under `optimal`.
+pub fn optimal_case(rng: &mut Rng, with_lateness: bool) -> Case {
+    let mut cases = std::iter::repeat_with(|| case(rng, with_lateness));
+    loop {
+        let mut case = cases.next().unwrap();
+        if let Rule::Window {
+            policy: policy @ Policy::ClosestFirst,
+            ..
+        } = &mut case.rule
+        {
+            *policy = Policy::Optimal;
+            return case;
+        }
+    }
+}
+
 /// A case of the interval join in which one side or both have ends.
 pub fn ranges_case(rng: &mut Rng, with_lateness: bool) -> Case {
     let mut case = std::iter::repeat_with(|| case(rng, with_lateness))
@@ -350,11 +366,12 @@ impl Case {
                 policy, sequence, ..
             } => {
                 *sequence = Sequence::Time;
+                let looks_ahead = matches!(policy, Policy::ClosestFirst | Policy::Optimal);
                 self.criteria = Criteria {
                     one_in: self.criteria.one_in.filter(|_| rng.u8(0..4) > 0),
-                    is_ranked: *policy == Policy::ClosestFirst && rng.bool(),
+                    is_ranked: looks_ahead && rng.bool(),
                     counts: !matches!(self.how, How::Semi | How::Anti) && rng.bool(),
-                    capacity: (*policy == Policy::ClosestFirst && rng.bool())
+                    capacity: (looks_ahead && rng.bool())
                         .then(|| (rng.usize(0..2), pick(rng, &[2, 3, 12]))),
                 };
             }

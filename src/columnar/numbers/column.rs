@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, Float64Array};
 use arrow::datatypes::{
-    DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type,
+    DataType, Decimal128Type, Decimal256Type, Float32Type, Float64Type, Int64Type, i256,
 };
 use datafusion::common::Result;
 use num_bigint::BigInt;
@@ -48,14 +48,18 @@ pub(super) fn power_of_ten(places: u32) -> BigInt {
     BigInt::from(10).pow(places)
 }
 
-/// `None` for NaN and the infinities.
-fn shortest_text(float: f64) -> Option<BigRational> {
+/// The digits of a float's shortest text, and how many of them are decimal places. `None` for NaN and the infinities.
+fn shortest_digits(float: f64) -> Option<(i64, i32)> {
     let text = format!("{float:e}");
     let (digits, exponent) = text.split_once('e')?;
     let (whole, fraction) = digits.split_once('.').unwrap_or((digits, ""));
-    let units = BigInt::from(format!("{whole}{fraction}").parse::<i64>().ok()?);
-    let places = fraction.len() as i32 - exponent.parse::<i32>().ok()?;
-    let shift = power_of_ten(places.unsigned_abs());
+    let units = format!("{whole}{fraction}").parse().ok()?;
+    Some((units, fraction.len() as i32 - exponent.parse::<i32>().ok()?))
+}
+
+fn shortest_text(float: f64) -> Option<BigRational> {
+    let (units, places) = shortest_digits(float)?;
+    let (units, shift) = (BigInt::from(units), power_of_ten(places.unsigned_abs()));
     Some(match places {
         0.. => BigRational::new_raw(units, shift),
         _ => BigRational::from_integer(units * shift),
@@ -149,6 +153,22 @@ impl Numbers {
                 is_whole.then_some(whole.into())
             }
             Self::Fractions(_) => None,
+        }
+    }
+
+    /// The first 38 digits of a number, and how many decimal places those have. `None` for NULL, NaN and the infinities.
+    pub fn digits(&self, row: usize) -> Option<(i128, i32)> {
+        match (self, self.units(row)) {
+            _ if self.is_null(row) => None,
+            (_, Some(units)) => Some((units, self.scale() as i32)),
+            (Self::Exact(long), None) => {
+                let shorter = |units: &i256| Some(*units / i256::from(10));
+                let units = Some(long.as_primitive::<Decimal256Type>().value(row));
+                let mut by_places = std::iter::successors(units, shorter).zip(0..);
+                by_places
+                    .find_map(|(units, cut)| Some((units.to_i128()?, self.scale() as i32 - cut)))
+            }
+            _ => shortest_digits(self.float(row)).map(|(units, places)| (units.into(), places)),
         }
     }
 

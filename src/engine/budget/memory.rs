@@ -14,7 +14,7 @@ use crate::columnar::naming_spill_folder;
 use crate::engine::results::tally::Tally;
 use crate::engine::state::JoinState;
 use crate::error::OverLimit;
-use crate::spec::counted;
+use crate::spec::{Policy, counted};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 #[must_use]
@@ -105,6 +105,10 @@ impl MemoryKeeper {
 
         let limit = limit_in_words(&self.resources);
         let (held, advice) = match state.chooses {
+            _ if state.join.spec.policy == Policy::Optimal => (
+                "their groups, each of which `policy` optimal decides as a whole",
+                "add a `key`, make the `condition` stricter, or give `policy` closest_first, which decides pair by pair",
+            ),
             true => (
                 "the candidates",
                 "add a `key`, or make the `condition` stricter",

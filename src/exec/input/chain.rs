@@ -41,7 +41,7 @@ impl FeedingJoin<'_> {
             }
             _ => format!(
                 "give `{option}`. No value is sure to be enough, as that join can hold a row for any time; a \
-                 `tolerance`, a `policy` other than closest_first, or rows without an `end` would limit that"
+                 `tolerance`, a `policy` that does not look ahead, or rows without an `end` would limit that"
             ),
         }
     }

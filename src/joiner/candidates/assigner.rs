@@ -6,18 +6,19 @@
 use super::open_rows::{OpenRow, OpenRows};
 use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::{HeldRow, Marks};
-use crate::joiner::outcomes::Outcomes;
+use crate::joiner::outcomes::{CountedRow, Outcomes};
 use crate::joiner::ring::Place;
-use crate::spec::{PerSide, Side};
+use crate::joiner::verdicts::Verdicts;
+use crate::spec::{PerSide, Side, Status};
 
 pub(crate) type Open<State> = PerSide<OpenRows<State>>;
 
 /// An open row of the other side.
 #[derive(Clone, Copy)]
-pub(crate) struct Candidate<'a> {
+pub(crate) struct Candidate {
     pub place: Place,
-    /// Of the pair. It is empty if pairs are not ranked.
-    pub rank: &'a [u8],
+    /// Where the verdicts have the pair's rank.
+    pub number: usize,
 }
 
 /// A row that has just come.
@@ -26,7 +27,8 @@ pub(crate) struct Arrival<'a> {
     pub side: Side,
     pub place: Place,
     /// Those that came before it, the latest first. There is at least one.
-    pub candidates: &'a [Candidate<'a>],
+    pub candidates: &'a [Candidate],
+    pub verdicts: Verdicts<'a>,
 }
 
 pub(crate) trait Assigner: Send {
@@ -49,6 +51,19 @@ pub(crate) trait Assigner: Send {
     fn closes_in_silence(&self, _out: &Outcomes) -> bool {
         false
     }
+
+    /// A row leaves alone, and keeps its place among the outcomes.
+    fn set_aside(&mut self, side: Side, row: CountedRow, status: Status, out: &mut Outcomes) {
+        out.reject_counted(side, row, status);
+    }
+
+    /// Whether it has closed rows that wait only for it to find the time.
+    fn has_backlog(&self) -> bool {
+        false
+    }
+
+    /// Decides some of those.
+    fn work_off(&mut self, _out: &mut Outcomes) {}
 
     /// No row earlier than `time` is still to come.
     #[inline]

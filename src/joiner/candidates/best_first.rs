@@ -9,7 +9,7 @@
 use slab::Slab;
 
 use super::assigner::{Arrival, Assigner, Open};
-use super::open_rows::{self, OpenRow};
+use super::open_rows::OpenRow;
 use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcomes};
@@ -248,6 +248,7 @@ impl Assigner for BestFirst {
             side,
             place,
             candidates,
+            verdicts,
         }: Arrival,
         open: &mut Open<Self::State>,
         _out: &mut Outcomes,
@@ -255,8 +256,8 @@ impl Assigner for BestFirst {
         let id = self.node_of(side, place, open);
         for candidate in candidates {
             let partner = self.node_of(side.other(), candidate.place, open);
-            self.list(id, partner, candidate.rank);
-            self.list(partner, id, candidate.rank);
+            self.list(id, partner, verdicts.rank(candidate.number));
+            self.list(partner, id, verdicts.rank(candidate.number));
         }
     }
 
@@ -299,7 +300,7 @@ impl Assigner for BestFirst {
     fn list_held(&self, open: &Open<Self::State>, held: &mut Vec<HeldRow>) {
         let closed = self.nodes.iter().filter_map(|(_, node)| match node.phase {
             Phase::Closed(row) => {
-                let mut held = open_rows::held(node.side, node.tick, row);
+                let mut held = HeldRow::counted(node.side, node.tick, row);
                 held.marks.partners = node.pairs;
                 Some((node.place, held))
             }

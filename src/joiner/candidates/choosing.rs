@@ -50,6 +50,7 @@ enum Step {
     Restored(Side, Marks),
     Advance(i128),
     SetAside(Single),
+    WorkOff,
 }
 
 pub(crate) struct Choosing<A: Assigner> {
@@ -132,6 +133,7 @@ impl<A: Assigner> Choosing<A> {
         side: Side,
         restored: Option<Marks>,
         candidates: &[Candidate],
+        verdicts: Verdicts,
         out: &mut Outcomes,
     ) {
         let place = self.arrived[side];
@@ -155,6 +157,7 @@ impl<A: Assigner> Choosing<A> {
                 side,
                 place,
                 candidates,
+                verdicts,
             };
             self.assigner.meet(arrival, &mut self.open, out);
         }
@@ -235,6 +238,14 @@ impl<A: Assigner> Rule for Choosing<A> {
         self.steps.push(Step::Advance(time));
     }
 
+    fn has_backlog(&self) -> bool {
+        self.assigner.has_backlog()
+    }
+
+    fn work_off(&mut self, _out: &mut Outcomes) {
+        self.steps.push(Step::WorkOff);
+    }
+
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
         out.clear();
         let mut pairs = std::mem::take(&mut self.proposed);
@@ -254,7 +265,7 @@ impl<A: Assigner> Rule for Choosing<A> {
                     while let Some(pair) = pairs.get(next).filter(is_new) {
                         candidates.push(Candidate {
                             place: pair.known_row(side.other()),
-                            rank: verdicts.rank(next),
+                            number: next,
                         });
                         next += 1;
                     }
@@ -262,14 +273,16 @@ impl<A: Assigner> Rule for Choosing<A> {
                         Step::Restored(_, marks) => Some(marks),
                         _ => None,
                     };
-                    self.arrive(side, restored, &candidates, out);
+                    self.arrive(side, restored, &candidates, verdicts, out);
                 }
                 Step::Advance(time) => {
                     self.close_until(self.scope.moment(self.scope.first, time), out)
                 }
                 Step::SetAside(Single { side, row, status }) => {
-                    out.reject_counted(side, CountedRow { row, candidates: 0 }, status);
+                    let row = CountedRow { row, candidates: 0 };
+                    self.assigner.set_aside(side, row, status, out);
                 }
+                Step::WorkOff => self.assigner.work_off(out),
             }
         }
 

@@ -13,7 +13,9 @@ mod on_arrival;
 mod open_rows;
 mod version;
 
+pub(super) use assigner::{Arrival, Assigner, Open};
 pub(super) use best_first::BestFirst;
 pub(super) use choosing::{Choosing, Scope};
 pub(super) use on_arrival::OnArrival;
+pub(super) use open_rows::OpenRow;
 pub(super) use version::BestVersion;

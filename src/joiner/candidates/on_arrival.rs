@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use super::assigner::{Arrival, Assigner, Open};
-use super::open_rows::{self, OpenRow};
+use super::open_rows::OpenRow;
 use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcomes};
@@ -53,6 +53,7 @@ impl Assigner for OnArrival {
             side,
             place,
             candidates,
+            ..
         }: Arrival,
         open: &mut Open<Pairing>,
         out: &mut Outcomes,
@@ -124,7 +125,7 @@ impl Assigner for OnArrival {
                     Pairing::Free => None,
                     Pairing::With(place) => Some(open[side.other()][place].row),
                     Pairing::Holding(partner, tick) => {
-                        held.push(open_rows::held(side.other(), tick, partner));
+                        held.push(HeldRow::counted(side.other(), tick, partner));
                         Some(partner.row)
                     }
                 };

@@ -22,15 +22,9 @@ pub(crate) struct OpenRow<State> {
     pub state: State,
 }
 
-pub(super) fn held(side: Side, tick: i64, CountedRow { row, candidates }: CountedRow) -> HeldRow {
-    let mut held = HeldRow::new(side, tick, row);
-    held.marks.candidates = candidates;
-    held
-}
-
 impl<State> OpenRow<State> {
     pub fn held(&self, side: Side) -> HeldRow {
-        held(side, self.tick, self.counted())
+        HeldRow::counted(side, self.tick, self.counted())
     }
 
     pub fn counted(&self) -> CountedRow {

@@ -43,6 +43,7 @@ impl Assigner for BestVersion {
             side,
             place,
             candidates,
+            ..
         }: Arrival,
         open: &mut Open<Search>,
         out: &mut Outcomes,

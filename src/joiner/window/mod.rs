@@ -18,6 +18,6 @@ mod window_joiner;
 pub(super) use delayed::Delayed;
 pub(super) use nearest::Nearest;
 pub(super) use neighbours::Neighbours;
-pub(super) use reviewed::Reviewed;
+pub(super) use reviewed::{Lines, Reviewed};
 pub(super) use waiting::{RowOrder, Waiting};
 pub use window_joiner::{Dropped, Match, Value, WindowJoiner};

@@ -68,6 +68,9 @@ choice! {
         OldestWaiting = "oldest_waiting",
         /// The closest of all possible pairs is taken first, then the next closest.
         ClosestFirst = "closest_first",
+        /// Of all ways to pair the rows, one with the most pairs; among those, the least total rank, and then the least
+        /// total distance.
+        Optimal = "optimal",
     }
 }
 
@@ -126,7 +129,7 @@ choice! {
 impl Policy {
     /// Whether it waits to see a row's later candidates before it pairs the row.
     pub(crate) fn looks_ahead(self) -> bool {
-        self == Self::ClosestFirst
+        matches!(self, Self::ClosestFirst | Self::Optimal)
     }
 }
 

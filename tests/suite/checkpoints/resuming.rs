@@ -95,6 +95,18 @@ fn capacities_go_on_after_any_pause() {
 }
 
 #[test]
+fn the_best_matching_goes_on_after_any_pause() {
+    let options = [
+        "--within 4".into(),
+        "--lower 2 --upper 30".into(),
+        "--lower -9 --upper -1".into(),
+        format!("--within 3 {CONDITION} --candidates n"),
+        format!("--lower 0 --upper 5 {RANK} --a-capacity 2"),
+    ];
+    check_pauses(&options.map(|options| format!("window --policy optimal {options} {FULL}")));
+}
+
+#[test]
 fn interval_and_tumbling_joins_go_on_after_any_pause() {
     check_pauses(&[
         format!("interval --lower -2 --upper 5 {FULL}"),

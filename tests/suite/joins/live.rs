@@ -84,7 +84,7 @@ fn feed(ctx: &SessionContext, name: &str, all: RecordBatch, mut rng: Rng) {
     });
 }
 
-async fn live_inputs(case: &Case, rng: &mut Rng) -> [DataFrame; 2] {
+pub async fn live_inputs(case: &Case, rng: &mut Rng) -> [DataFrame; 2] {
     let ctx = session(pick(rng, &[1, 8192]), 2);
     for (side, name) in ["a", "b"].into_iter().enumerate() {
         feed(&ctx, name, batch(side, &case.sides[side]), rng.fork());
@@ -419,6 +419,26 @@ async fn pauses_make_late_only_the_rows_behind_the_greatest_live_time() {
         let (rows, counts) = run(a.time_join(b, kind, options.idle_timeout("1ms")).unwrap()).await;
         assert_eq!(sorted(rows), expected.rows(case.how), "{about}");
         assert_counts(counts, &expected, &about);
+    }
+}
+
+#[tokio::test]
+async fn the_best_matching_of_a_group_leaves_once_the_group_has_closed() {
+    for options in ["", ", rank => 'b.t'", ", a_capacity => 2"] {
+        let ctx = session(8192, 2);
+        let [a, b] =
+            ["a", "b"].map(|name| register(&ctx, name, times(vec![]).schema(), 1).remove(0));
+        let join = format!(
+            "window_join(a, b, time => 't', within => 3, sorted => true, policy => 'optimal'{options})"
+        );
+        let mut rows = started(&ctx, &format!("SELECT * FROM {join}")).await;
+        // The rows from 20 on are a group that is still open.
+        send(&a, vec![1, 5, 20]).await;
+        send(&b, vec![4, 8, 12, 14, 16, 18, 20]).await;
+        assert_eq!(
+            [next(&mut rows).await, next(&mut rows).await],
+            ["1 4", "5 8"]
+        );
     }
 }
 

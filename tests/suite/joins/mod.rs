@@ -9,6 +9,7 @@ mod horizons;
 mod live;
 mod local_days;
 mod long_inputs;
+mod matching;
 mod pressure;
 mod ranges;
 mod types;

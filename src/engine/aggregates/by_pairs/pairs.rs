@@ -56,7 +56,7 @@ impl Pairs {
             }
 
             let (passes, bytes_before) = (passes.as_deref(), pairs.heap_bytes());
-            Verdicts { passes, ranks: &[] }.keep_passing(piece);
+            Verdicts::unranked(passes).keep_passing(piece);
             pairs.all.append(piece);
             rows.allowance.take(pairs.heap_bytes() - bytes_before)
         };
