@@ -16,6 +16,7 @@ use crate::exec::Replan;
 use crate::plan::FilesMayGrow;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
+use crate::sink::register_formats;
 use crate::source::StoresOnDemand;
 
 const DEFAULT_BATCH_SIZE: usize = 8192;
@@ -64,6 +65,7 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
         runtime = runtime.with_memory_limit(bytes, 1.0);
     }
     let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+    register_formats(&mut ctx.state_ref().write())?;
     match (&limits.cluster, late) {
         (Some(_), Some(_)) => {
             return plan_err!(

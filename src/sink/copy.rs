@@ -3,12 +3,16 @@
 //! The command hands a plain copy to one file to its own writer. Folders, partitions and `OPTIONS` need
 //! DataFusion's, so there the rows are given the same names and the same text before they reach it.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
 
 use arrow::array::StringBuilder;
 use arrow::datatypes::{DataType, Field, TimeUnit};
-use datafusion::common::{Result, ScalarValue, plan_err};
+use datafusion::catalog::Session;
+use datafusion::common::{GetExt, Result, ScalarValue, plan_err};
+use datafusion::datasource::file_format::csv::CsvFormat;
+use datafusion::datasource::file_format::{FileFormat, FileFormatFactory};
 use datafusion::datasource::listing::ListingTableUrl;
 use datafusion::execution::SessionState;
 use datafusion::functions::expr_fn::regexp_replace;
@@ -28,6 +32,42 @@ use super::format::style::Format;
 use crate::columnar::values_of;
 use crate::plan::TimeJoinConfig;
 use crate::source::{Location, OutputPlace};
+
+/// A format that only our own writer has. DataFusion must know its name to plan a `COPY`, but never gets to write it.
+#[derive(Debug)]
+struct OwnFormat(Format);
+
+impl GetExt for OwnFormat {
+    fn get_ext(&self) -> String {
+        self.0.name().to_owned()
+    }
+}
+
+impl FileFormatFactory for OwnFormat {
+    fn create(&self, _: &dyn Session, _: &HashMap<String, String>) -> Result<Arc<dyn FileFormat>> {
+        plan_err!(
+            "in SQL, {} is only for a COPY to one file, without OPTIONS or PARTITIONED BY",
+            self.0.name()
+        )
+    }
+
+    fn default(&self) -> Arc<dyn FileFormat> {
+        Arc::new(CsvFormat::default())
+    }
+}
+
+/// Lets `COPY` name every format that `-o` can.
+pub(crate) fn register_formats(state: &mut SessionState) -> Result<()> {
+    let own = [
+        Format::Tsv,
+        Format::Jsonl,
+        Format::ArrowStream,
+        Format::Avro,
+        Format::Xlsx,
+    ];
+    own.into_iter()
+        .try_for_each(|format| state.register_file_format(Arc::new(OwnFormat(format)), true))
+}
 
 pub(crate) struct CopyStatement(pub CopyTo);
 

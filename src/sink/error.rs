@@ -23,6 +23,17 @@ pub(crate) enum WriteError {
         "PARTITIONED BY has no folder for the NULL in '{0}': give those rows a value with coalesce, or leave them out"
     )]
     NullPartition(String),
+    #[error(
+        "a sheet holds {0} {1}, and the result has more: write it as CSV or Parquet, or keep only the {1} to look at"
+    )]
+    TooMuchForASheet(usize, &'static str),
+    #[error(
+        "a workbook's cell holds 32767 characters, and '{1}' has more in row {0} of the result: write it as CSV or \
+         Parquet, or leave that column out"
+    )]
+    TooLongForACell(u32, String),
+    #[error("cannot make the workbook: {0}")]
+    Workbook(rust_xlsxwriter::XlsxError),
 }
 
 impl From<WriteError> for DataFusionError {

@@ -24,7 +24,7 @@ mod tests;
 mod two_phase;
 mod upload;
 
-pub(crate) use copy::CopyStatement;
+pub(crate) use copy::{CopyStatement, register_formats};
 pub(crate) use destination::{Destination, KafkaOutputs, Saves};
 pub(crate) use error::{cannot_write, is_closed_pipe};
 pub(crate) use file::{empty_file, folder_of, names_in, sync_folder};

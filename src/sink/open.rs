@@ -33,6 +33,17 @@ pub(crate) async fn open_sink(
         .as_ref()
         .and_then(|saves| Some(saves.earlier.as_ref()?.format.clone()));
     let is_text = matches!(format, Format::Csv | Format::Tsv | Format::Jsonl);
+    if format == Format::Xlsx && (to.style.live || to.saves.is_some()) {
+        let run = if to.saves.is_some() {
+            "a job with a `checkpoint`"
+        } else {
+            "a live run"
+        };
+        return plan_err!(
+            "a workbook is written whole, at the end, so {run} cannot write xlsx: give {option} a CSV file, and convert \
+             that with `timejoin sql`"
+        );
+    }
 
     let mut sink: Box<dyn Sink> = match (kind, to.earlier()) {
         #[cfg(feature = "kafka")]

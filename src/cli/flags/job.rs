@@ -71,7 +71,7 @@ fn outputs(matches: &ArgMatches) -> Result<Outputs> {
         && io::stdout().is_terminal()
         && matches!(
             format.get_or_insert(Format::Table),
-            Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Avro
+            Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Avro | Format::Xlsx
         )
     {
         return plan_err!("this format is not for a terminal: give -o FILE");

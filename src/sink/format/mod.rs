@@ -12,4 +12,5 @@ pub(super) mod formulas;
 pub(super) mod json;
 pub(super) mod style;
 mod table;
+mod workbook;
 pub(super) mod writer;

@@ -30,11 +30,12 @@ pub(crate) enum Format {
     ArrowStream,
     Table,
     Avro,
+    Xlsx,
 }
 
 impl Format {
-    pub const NAMES: [&str; 8] = [
-        "csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table", "avro",
+    pub const NAMES: [&str; 9] = [
+        "csv", "tsv", "jsonl", "parquet", "arrow", "arrows", "table", "avro", "xlsx",
     ];
 
     pub fn named(name: &str) -> Option<Self> {
@@ -46,6 +47,7 @@ impl Format {
             "arrow" | "ipc" | "feather" => Self::Arrow,
             "arrows" => Self::ArrowStream,
             "avro" => Self::Avro,
+            "xlsx" => Self::Xlsx,
             "table" | "txt" => Self::Table,
             _ => return None,
         })
@@ -66,7 +68,7 @@ impl Format {
             Some(extension) => match Self::named(&extension) {
                 Some(format) => Ok(format),
                 None => plan_err!(
-                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow, .arrows or .avro, or give `format`"
+                    "the format of {path} is unknown: end it in .csv, .tsv, .jsonl, .parquet, .arrow, .arrows, .avro or .xlsx, or give `format`"
                 ),
             },
         }

@@ -13,7 +13,7 @@ use datafusion::common::{Result, plan_err};
 
 use super::distinct_names::with_distinct_names;
 use super::style::{Encode, Format, Style};
-use super::{avro, columnar, delimited, json, table};
+use super::{avro, columnar, delimited, json, table, workbook};
 use crate::columnar::without_notes;
 use crate::sink::error::cannot_write;
 
@@ -52,6 +52,7 @@ impl Writer {
             Format::Arrow => Box::new(columnar::Ipc::new(&without_notes(&named), false)?),
             Format::ArrowStream => Box::new(columnar::Ipc::new(&without_notes(&named), true)?),
             Format::Avro => Box::new(avro::AvroFile::new(Arc::new(named), &mut header)?),
+            Format::Xlsx => Box::new(workbook::Workbook::new(schema)?),
         };
         let out = match Path::new(name)
             .extension()

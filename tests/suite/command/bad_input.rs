@@ -36,7 +36,7 @@ fn bad_usage_is_status_2_and_bad_data_is_1() {
     join("a.csv b.csv", "--key flag").fails(2, &["no common type", "Boolean", "Date32"]);
     join("a.csv b.csv", "--a-time flag").fails(2, &["'flag'", "must be a timestamp"]);
     join("a.csv b.csv", "--colour").fails(2, &["--colour"]);
-    join("a.csv b.csv", "-o out.xlsx").fails(2, &["--format"]);
+    join("a.csv b.csv", "-o out.ods").fails(2, &["--format"]);
     // Options are checked before any data is read.
     join("nowhere.csv b.csv", "--size 1").fails(2, &["--size belongs to the tumbling join"]);
     folder

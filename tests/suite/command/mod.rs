@@ -12,3 +12,4 @@ mod safe_writing;
 mod scripts;
 mod strays;
 mod widening;
+mod workbooks;
