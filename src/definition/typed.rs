@@ -19,12 +19,14 @@ use crate::columnar::{
 };
 use crate::expression::{OddText, check_key, odd_cell_in};
 use crate::joiner::FrameBounds;
-use crate::spec::{Amount, JoinSpec, PerSide, RuleSpec, Side};
+use crate::spec::{Amount, JoinKind, JoinSpec, PerSide, RuleSpec, Side};
 
 #[derive(Debug)]
 pub(crate) struct TypedJoin {
     pub spec: JoinSpec,
     pub rule: RuleSpec,
+    /// It is a window join that does not look ahead, and nobody has chosen that.
+    pub has_default_policy: bool,
     pub inputs: PerSide<InputRoles>,
     /// One for each key, and then any that only refine those.
     pub key_parts: Vec<KeyPart>,
@@ -105,6 +107,9 @@ impl TypedJoin {
             .map(|column| inputs.field_of(column, &key_parts, &scale));
         let schema = Arc::new(Schema::new(fields.collect::<Vec<_>>()));
         Ok(Self {
+            has_default_policy: spec.kind == JoinKind::Window
+                && !spec.policy.looks_ahead()
+                && !definition.options.has("policy"),
             rule,
             calendar_bounds,
             local_days,

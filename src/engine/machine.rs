@@ -294,6 +294,7 @@ impl Engine {
     }
 
     pub fn take_tally(&mut self) -> Tally {
+        self.tally.was_hasty = self.state.driver.was_hasty();
         std::mem::take(&mut self.tally)
     }
 

@@ -84,6 +84,7 @@ impl JoinState {
             calendar: join.local_days.clone().map(|days| days as _),
             exact_bounds: join.calendar_bounds.clone().map(|bounds| bounds as _),
             max_buffer: join.spec.max_buffer_per_side,
+            watches_for_haste: join.has_default_policy,
             existence_only: join.spec.how.returns_only_a()
                 && extras.pair_filter.is_none()
                 && extras.condition.is_none()

@@ -7,8 +7,9 @@ use datafusion::physical_plan::metrics::{
     BaselineMetrics, Count, ExecutionPlanMetricsSet, Gauge, MetricBuilder, MetricsSet, SpillMetrics,
 };
 
+use crate::definition::TypedJoin;
 use crate::engine::{ByStatus, Tally};
-use crate::spec::{JoinKind, JoinSpec, PerSide, Side, Status};
+use crate::spec::{JoinKind, PerSide, Side, Status};
 
 #[derive(Debug, Clone)]
 pub(super) struct JoinMetrics {
@@ -21,6 +22,8 @@ pub(super) struct JoinMetrics {
     pairs: Count,
     /// Only with `candidates`.
     doubtful_pairs: Option<Count>,
+    /// Only for the window join without a `policy`. It becomes 1 when a row loses a closer partner.
+    hasty: Option<Gauge>,
     /// Only for the temporal join.
     pub backward_ties: Option<Count>,
     by_status: PerSide<ByStatus<Count>>,
@@ -32,7 +35,8 @@ pub(super) struct JoinMetrics {
 }
 
 impl JoinMetrics {
-    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize, spec: &JoinSpec) -> Self {
+    pub fn new(set: &ExecutionPlanMetricsSet, partition: usize, join: &TypedJoin) -> Self {
+        let spec = &join.spec;
         let counter = |name: String| MetricBuilder::new(set).counter(name, partition);
         let by_status =
             |side: Side| ByStatus::from_fn(|status| counter(side.option(&status.to_string())));
@@ -45,6 +49,9 @@ impl JoinMetrics {
                 .candidates
                 .as_ref()
                 .map(|_| counter("doubtful_pairs".into())),
+            hasty: join
+                .has_default_policy
+                .then(|| MetricBuilder::new(set).gauge("hasty", partition)),
             backward_ties: (spec.kind == JoinKind::Temporal)
                 .then(|| counter("backward_ties".into())),
             rows: PerSide::from_fn(|side| counter(side.option("rows"))),
@@ -70,6 +77,9 @@ impl JoinMetrics {
         self.pairs.add(tally.pairs);
         if let Some(count) = &self.doubtful_pairs {
             count.add(tally.doubtful_pairs);
+        }
+        if let Some(hasty) = &self.hasty {
+            hasty.set_max(tally.was_hasty.into());
         }
         for side in Side::BOTH {
             for &status in Status::EVERY {
@@ -142,6 +152,9 @@ pub struct JoinCounts {
     /// B of a temporal join runs backwards in time, and one of its keys has equal times. The last row among those
     /// is then likely the oldest: read it with `newest_first`.
     pub b_runs_backwards: bool,
+    /// A window join without a `policy` has parted two rows that are closer to each other than either is to its partner,
+    /// as [`Policy::ClosestFirst`](crate::Policy::ClosestFirst) would not. Under a checkpoint, this is of the last run.
+    pub was_hasty: bool,
     /// The rows of A.
     pub a: SideCounts,
     /// The rows of B.
@@ -170,6 +183,7 @@ impl JoinCounts {
                 .sum_by_name("doubtful_pairs")
                 .map(|value| value.as_usize()),
             b_runs_backwards: sum("backward_ties") > 0,
+            was_hasty: sum("hasty") > 0,
             a,
             b,
         }

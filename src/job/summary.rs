@@ -92,6 +92,7 @@ impl JoinSummary {
         Self {
             counts: JoinCounts {
                 b_runs_backwards: self.counts.b_runs_backwards,
+                was_hasty: self.counts.was_hasty,
                 ..counts
             },
             is_live: true,

@@ -44,6 +44,9 @@ pub(crate) trait Driver: Send {
     /// It puts the decisions in their place.
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes);
 
+    /// Whether it was told to watch for rows that lose a closer partner by not looking ahead, and has found one.
+    fn was_hasty(&self) -> bool;
+
     /// For the aggregating join, what its outcomes leave out.
     fn windows(&mut self) -> Option<&mut Windows>;
 
@@ -151,6 +154,10 @@ impl<M: Rule> Driver for Merging<M> {
 
     fn choose(&mut self, verdicts: Verdicts, out: &mut Outcomes) {
         self.rule.choose(verdicts, out);
+    }
+
+    fn was_hasty(&self) -> bool {
+        self.rule.was_hasty()
     }
 
     fn windows(&mut self) -> Option<&mut Windows> {

@@ -61,9 +61,12 @@ use self::temporal::{Backward, Cursors, Lookahead, Lookup, Lookups, MOST_CURSORS
 use self::window::{Delayed, Nearest, Neighbours, Reviewed, RowOrder, Waiting};
 use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
+#[derive(Default)]
 pub(crate) struct Settings {
     pub in_time_order: bool,
     pub max_buffer: Option<usize>,
+    /// For the window join, whether anybody wants to know if it has been hasty.
+    pub watches_for_haste: bool,
     /// Only whether each row has a partner is asked, not who they all are.
     pub existence_only: bool,
     /// For tumbling windows that are not all of one length.
@@ -162,6 +165,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
     let Settings {
         in_time_order,
         max_buffer,
+        watches_for_haste,
         existence_only,
         calendar,
         exact_bounds,
@@ -197,7 +201,10 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             bounds,
             policy: Policy::NearestWaiting,
             ..
-        } if in_time_order && max_buffer.is_none() => around_zero(Nearest::new, bounds, spec),
+        } if in_time_order && max_buffer.is_none() => match watches_for_haste {
+            true => around_zero(Nearest::watching_for_haste, bounds, spec),
+            false => around_zero(Nearest::new, bounds, spec),
+        },
         RuleSpec::Window { bounds, policy, .. } => {
             driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }

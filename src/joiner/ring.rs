@@ -19,7 +19,7 @@ pub(super) struct Slot {
     pub below: Place,
     pub key: KeyId,
     pub side: Side,
-    /// For joins that only ask whether a partner exists: this row is known to have one.
+    /// It is known to have a partner. Not every rule keeps that up to date.
     pub seen: bool,
 }
 

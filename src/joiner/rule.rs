@@ -59,6 +59,11 @@ pub(super) trait Rule: Send {
     /// For a rule that has only proposed the pairs in `out`: puts its decisions in their place.
     fn choose(&mut self, _verdicts: Verdicts, _out: &mut Outcomes) {}
 
+    /// Whether it was told to watch for rows that lose a closer partner by not looking ahead, and has found one.
+    fn was_hasty(&self) -> bool {
+        false
+    }
+
     /// For the aggregating join, what its outcomes leave out.
     fn windows(&mut self) -> Option<&mut Windows> {
         None

@@ -10,6 +10,7 @@ use crate::job::{JoinSummary, Summary};
 use crate::spec::counted;
 
 const BAR_WIDTH: u64 = 40;
+const HASTY: &str = "\nhint: some rows lost a closer partner, as the default policy never looks ahead; the policy closest_first does";
 
 /// A quiet run gets only what warns of rows that were lost, or of a result in doubt.
 pub(crate) fn lines(summary: &Summary, is_quiet: bool) -> Vec<String> {
@@ -70,6 +71,9 @@ fn text_of(join: &JoinSummary) -> String {
     }
     for (label, counts) in join.sides() {
         _ = write!(text, "\n{label}: {}", statuses(join, counts));
+    }
+    if join.counts.was_hasty {
+        text.push_str(HASTY);
     }
 
     let bars = join.gaps.as_deref().unwrap_or_default();

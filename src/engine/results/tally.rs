@@ -36,6 +36,8 @@ impl<T> IndexMut<Status> for ByStatus<T> {
 pub(crate) struct Tally {
     pub pairs: usize,
     pub doubtful_pairs: usize,
+    /// At any time so far.
+    pub was_hasty: bool,
     pub rows: PerSide<ByStatus<usize>>,
     /// Of each pair, in ticks, if that was asked for.
     pub gaps: Vec<i128>,

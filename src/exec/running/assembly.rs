@@ -57,7 +57,7 @@ pub(crate) fn streams(
             partition,
             context: Arc::clone(context),
             resources: resources.clone(),
-            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed.spec),
+            metrics: JoinMetrics::new(&join.metrics, partition, &join.typed),
             checkpointing: context.session_config().get_extension(),
         };
         let mut engine = assembly.engine()?;

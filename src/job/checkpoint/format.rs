@@ -235,6 +235,7 @@ impl Checkpoint {
             pairs: self.pairs,
             doubtful_pairs: self.doubtful_pairs,
             b_runs_backwards: false,
+            was_hasty: false,
             a,
             b,
         }

@@ -90,6 +90,11 @@ pub(crate) trait Assigner: Send {
     ) {
     }
 
+    /// Whether it has parted two candidates that are closer to each other than either is to its partner.
+    fn was_hasty(&self) -> bool {
+        false
+    }
+
     /// How many closed rows it holds.
     fn waiting(&self) -> usize {
         0

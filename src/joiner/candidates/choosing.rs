@@ -302,6 +302,10 @@ impl<A: Assigner> Rule for Choosing<A> {
         self.open.iter_mut().for_each(|rows| rows.shrink());
     }
 
+    fn was_hasty(&self) -> bool {
+        self.assigner.was_hasty()
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         for side in Side::BOTH {
             for open in self.open[side].iter_mut() {

@@ -14,7 +14,7 @@ use crate::joiner::ring::Place;
 use crate::spec::{Policy, Side};
 
 #[derive(Default)]
-pub(crate) enum Pairing {
+enum Pairing {
     #[default]
     Free,
     /// With this open row. The pair leaves when both have closed.
@@ -25,12 +25,20 @@ pub(crate) enum Pairing {
     Done,
 }
 
+#[derive(Default)]
+pub(crate) struct State {
+    pairing: Pairing,
+    /// Once it has a partner, how far away that is. Until then, how far the nearest row is that would rather have had it.
+    distance: Option<u64>,
+}
+
 pub(crate) struct OnArrival {
     policy: Policy,
     /// A pair waits until the candidates of both its rows are counted.
     counts_candidates: bool,
     /// The restored rows whose partners have not come yet, by the numbers of their pairs.
     halves: HashMap<u64, Place>,
+    was_hasty: bool,
 }
 
 impl OnArrival {
@@ -39,12 +47,13 @@ impl OnArrival {
             policy,
             counts_candidates,
             halves: HashMap::new(),
+            was_hasty: false,
         }
     }
 }
 
 impl Assigner for OnArrival {
-    type State = Pairing;
+    type State = State;
     const MEETS_AGAIN: bool = false;
 
     fn meet(
@@ -55,12 +64,28 @@ impl Assigner for OnArrival {
             candidates,
             ..
         }: Arrival,
-        open: &mut Open<Pairing>,
+        open: &mut Open<State>,
         out: &mut Outcomes,
     ) {
+        if !self.was_hasty {
+            let (tick, others) = (open[side][place].tick, &open[side.other()]);
+            let regretting = candidates.iter().find_map(|candidate| {
+                let OpenRow {
+                    tick: earlier,
+                    state,
+                    ..
+                } = &others[candidate.place];
+                let distance = Some(tick.abs_diff(*earlier));
+                distance.filter(|_| {
+                    !matches!(state.pairing, Pairing::Free) && distance < state.distance
+                })
+            });
+            open[side][place].state.distance = regretting;
+        }
+
         let others = &open[side.other()];
         let free = candidates.iter().map(|candidate| candidate.place);
-        let free = free.filter(|place| matches!(others[*place].state, Pairing::Free));
+        let free = free.filter(|place| matches!(others[*place].state.pairing, Pairing::Free));
         // No candidate is later than the arriving row, so the latest is the nearest.
         let partner = match self.policy {
             Policy::OldestWaiting => free.min(),
@@ -70,31 +95,47 @@ impl Assigner for OnArrival {
             return;
         };
 
+        let distance = open[side][place].tick.abs_diff(others[partner].tick);
         let states = if self.counts_candidates {
             (Pairing::With(partner), Pairing::With(place))
         } else {
             out.pair_counted(side, open[side][place].counted(), others[partner].counted());
             (Pairing::Done, Pairing::Done)
         };
-        (open[side][place].state, open[side.other()][partner].state) = states;
+        for (side, place, pairing) in [(side, place, states.0), (side.other(), partner, states.1)] {
+            let paired = State {
+                pairing,
+                distance: Some(distance),
+            };
+            let regretting = std::mem::replace(&mut open[side][place].state, paired).distance;
+            self.was_hasty |= regretting.is_some_and(|closer| closer < distance);
+        }
     }
 
     #[inline]
     fn close(
         &mut self,
         side: Side,
-        row: OpenRow<Pairing>,
-        open: &mut Open<Pairing>,
+        row: OpenRow<State>,
+        open: &mut Open<State>,
         out: &mut Outcomes,
     ) {
-        match row.state {
-            Pairing::Free => out.expire_counted(side, row.counted()),
+        match row.state.pairing {
+            Pairing::Free => {
+                self.was_hasty |= row.state.distance.is_some();
+                out.expire_counted(side, row.counted());
+            }
             Pairing::With(partner) => {
-                open[side.other()][partner].state = Pairing::Holding(row.counted(), row.tick)
+                open[side.other()][partner].state.pairing =
+                    Pairing::Holding(row.counted(), row.tick)
             }
             Pairing::Holding(partner, _) => out.pair_counted(side, row.counted(), partner),
             Pairing::Done => {}
         }
+    }
+
+    fn was_hasty(&self) -> bool {
+        self.was_hasty
     }
 
     fn closes_in_silence(&self, out: &Outcomes) -> bool {
@@ -103,12 +144,12 @@ impl Assigner for OnArrival {
 
     fn visit(
         &mut self,
-        open: &mut Open<Pairing>,
+        open: &mut Open<State>,
         visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef),
     ) {
         for side in Side::BOTH {
             for holder in open[side].iter_mut() {
-                if let Pairing::Holding(partner, tick) = &mut holder.state {
+                if let Pairing::Holding(partner, tick) = &mut holder.state.pairing {
                     visitor(side.other(), holder.key, *tick, &mut partner.row);
                 }
             }
@@ -116,11 +157,11 @@ impl Assigner for OnArrival {
     }
 
     /// A pair's number is the handle of its row of A.
-    fn list_held(&self, open: &Open<Pairing>, held: &mut Vec<HeldRow>) {
+    fn list_held(&self, open: &Open<State>, held: &mut Vec<HeldRow>) {
         for side in Side::BOTH {
             for row in open[side].iter() {
                 let (mut own, closed) = (row.held(side), held.len());
-                let partner = match row.state {
+                let partner = match row.state.pairing {
                     Pairing::Done => continue,
                     Pairing::Free => None,
                     Pairing::With(place) => Some(open[side.other()][place].row),
@@ -139,14 +180,14 @@ impl Assigner for OnArrival {
         }
     }
 
-    fn restore(&mut self, side: Side, place: Place, marks: Marks, open: &mut Open<Pairing>) {
+    fn restore(&mut self, side: Side, place: Place, marks: Marks, open: &mut Open<State>) {
         let Some(pair) = marks.pair else {
             return;
         };
         match self.halves.remove(&pair) {
             Some(partner) => {
-                open[side][place].state = Pairing::With(partner);
-                open[side.other()][partner].state = Pairing::With(place);
+                open[side][place].state.pairing = Pairing::With(partner);
+                open[side.other()][partner].state.pairing = Pairing::With(place);
             }
             None => _ = self.halves.insert(pair, place),
         }

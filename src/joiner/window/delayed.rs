@@ -101,6 +101,10 @@ impl<R: Rule> Rule for Delayed<R> {
         }
     }
 
+    fn was_hasty(&self) -> bool {
+        self.rule.was_hasty()
+    }
+
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
         self.rule.visit(&mut |side, key, tick, row| {
             let delay = if side == self.side { self.delay } else { 0 };

@@ -6,6 +6,7 @@
 
 mod delayed;
 mod expiry;
+mod haste;
 mod nearest;
 mod neighbours;
 mod reviewed;

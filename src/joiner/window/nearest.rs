@@ -6,6 +6,7 @@
 use std::hint::select_unpredictable;
 
 use super::expiry::Expiry;
+use super::haste::Haste;
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, cover_keys};
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::joiner::ring::{Place, Ring, Slot};
@@ -26,6 +27,9 @@ pub(crate) struct Nearest {
     expiry: Expiry,
     ring: Ring,
     stacks: Vec<Stack>,
+    /// Until it has found something.
+    haste: Option<Haste>,
+    was_hasty: bool,
 }
 
 impl Nearest {
@@ -36,6 +40,15 @@ impl Nearest {
             expiry: Expiry::new(widths),
             ring: Ring::default(),
             stacks: Vec::new(),
+            haste: None,
+            was_hasty: false,
+        }
+    }
+
+    pub fn watching_for_haste(widths: PerSide<u64>) -> Self {
+        Self {
+            haste: Some(Haste::new(widths)),
+            ..Self::new(widths)
         }
     }
 
@@ -74,7 +87,10 @@ impl Nearest {
                     event.tick.wrapping_sub(top.tick) as u64 <= widths[event.side.other()];
                 let paired = (below >= head) & is_near & (top.side != event.side);
                 stack.top = select_unpredictable(paired, top.below, place);
-                slots[at(place)] = slot_for(event, below);
+                slots[at(place)] = Slot {
+                    seen: paired,
+                    ..slot_for(event, below)
+                };
                 matches |= u64::from(paired);
             }
             self.ring.tail += events.len() as Place;
@@ -158,6 +174,9 @@ fn event_in(slot: Slot) -> Event {
 impl Rule for Nearest {
     fn prepare(&mut self, keys: usize, events: usize, out: &mut Outcomes) {
         cover_keys(&mut self.stacks, keys);
+        self.haste
+            .iter_mut()
+            .for_each(|haste| haste.cover_keys(keys));
         if let Some(slots) = self.ring.make_room(events) {
             self.match_or_wait(&slots.into_iter().map(event_in).collect::<Vec<_>>(), out);
         }
@@ -171,7 +190,18 @@ impl Rule for Nearest {
         warm(&self.stacks, events, |stack| {
             self.ring[stack.top.max(self.ring.head)].below
         });
+        let first = self.ring.tail;
         self.match_or_wait(events, out);
+        if let Some(haste) = &mut self.haste {
+            for (place, event) in (first..).zip(events) {
+                match self.ring[place] {
+                    Slot {
+                        seen: true, below, ..
+                    } => haste.paired(*event, self.ring[below].tick),
+                    _ => haste.waits(*event),
+                }
+            }
+        }
         if let Some(last) = events.last() {
             self.advance(last.tick.into(), out);
         }
@@ -180,9 +210,19 @@ impl Rule for Nearest {
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
         self.expiry.run(&mut self.ring, time, out);
+        let has_found = |haste: &mut Haste| {
+            haste.advance(time);
+            haste.is_found
+        };
+        self.was_hasty |= self.haste.take_if(has_found).is_some();
+    }
+
+    fn was_hasty(&self) -> bool {
+        self.was_hasty
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {
+        self.haste.iter_mut().for_each(Haste::forget_regrets);
         self.ring.visit(visitor);
     }
 
@@ -191,6 +231,8 @@ impl Rule for Nearest {
     }
 
     fn heap_bytes(&self) -> usize {
-        self.ring.heap_bytes() + size_of_val(self.stacks.as_slice())
+        self.ring.heap_bytes()
+            + size_of_val(self.stacks.as_slice())
+            + self.haste.as_ref().map_or(0, Haste::heap_bytes)
     }
 }

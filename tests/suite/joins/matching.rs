@@ -1,14 +1,14 @@
-//! `optimal`, and capacities. The model's other tests cover `closest_first` under a capacity.
+//! `optimal`, capacities, and the hint at a better policy. The model's other tests cover `closest_first` under a capacity.
 
 use datafusion::prelude::DataFrame;
-use datafusion_timejoin::{How, TimeJoinExt};
+use datafusion_timejoin::{How, Policy, TimeJoinExt};
 use fastrand::Rng;
 
 use super::live::live_inputs;
 use crate::process::{FLIGHTS, Folder};
-use crate::support::model::{Case, Output};
+use crate::support::model::{Case, Output, Rule};
 use crate::support::random::{optimal_case, pick, rows};
-use crate::support::tables::{any_inputs, assert_counts, batches, run, sorted};
+use crate::support::tables::{any_inputs, assert_counts, batches, in_memory, run, session, sorted};
 
 async fn best_pairs(case: &Case, rng: &mut Rng) -> Vec<(usize, usize)> {
     let ([a, b], (kind, options)) = (
@@ -219,4 +219,76 @@ fn a_group_too_large_for_the_limit_is_refused_and_the_way_on_works() {
         .fails(1, &words);
     assert!(!folder.path().join("out.csv").exists());
     folder.run(&format!("{join} --policy closest_first")).ok();
+}
+
+/// Whether two candidates are closer to each other than either is to its partner.
+fn has_parted_closer_rows(case: &Case) -> bool {
+    let distance = |a, b| (case.time((0, a)) - case.time((1, b))).abs();
+    let mut of_partners = case
+        .sides
+        .each_ref()
+        .map(|rows| vec![i128::MAX; rows.len()]);
+    for (a, b) in case.expected().pairs {
+        (of_partners[0][a], of_partners[1][b]) = (distance(a, b), distance(a, b));
+    }
+    let is_closer = |a, b| {
+        case.is_pair((0, a), (1, b)) && distance(a, b) < of_partners[0][a].min(of_partners[1][b])
+    };
+    (case.usable(0).into_iter()).any(|a| case.usable(1).into_iter().any(|b| is_closer(a, b)))
+}
+
+#[tokio::test]
+async fn the_default_policy_knows_exactly_when_it_has_been_hasty() {
+    let mut hasty = 0;
+    for seed in 0..600 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = optimal_case(rng, false);
+        if let Rule::Window { policy, .. } = &mut case.rule {
+            *policy = Policy::NearestWaiting;
+        }
+        let (count, span) = (rng.usize(3..12), pick(rng, &[6, 30]));
+        case.sides = [(); 2].map(|()| rows(rng, count, 2, span, 0));
+        (case.criteria.is_ranked, case.criteria.capacity) = (false, None);
+
+        let Rule::Window { lower, upper, .. } = case.rule else {
+            unreachable!()
+        };
+        let (ctx, options) = (
+            session(pick(rng, &[1, 8192]), 2),
+            case.common_options().lower(lower).upper(upper),
+        );
+        let [a, b] = batches(&case).map(|rows| in_memory(&ctx, &rows, 3, 1));
+        let (_, counts) = run(a.window_join(b, options).unwrap()).await;
+        assert_eq!(
+            counts.was_hasty,
+            has_parted_closer_rows(&case),
+            "seed {seed}"
+        );
+        hasty += usize::from(counts.was_hasty);
+    }
+    assert!((60..540).contains(&hasty), "{hasty}");
+}
+
+#[test]
+fn the_summary_names_closest_first_only_if_the_default_was_hasty() {
+    let folder = Folder::new(&[("a.csv", "t\n1\n5\n"), ("b.csv", "t\n4\n")]);
+    let is_named = |flags: &str| {
+        folder
+            .run(&format!("window a.csv b.csv --time t {flags}"))
+            .ok()
+            .err
+            .contains("closest_first")
+    };
+    assert!(
+        is_named("--within 5")
+            && is_named("--within 5 --condition true --sorted --checkpoint state --finish")
+    );
+    for flags in [
+        "--within 5 --policy nearest_waiting",
+        "--within 5 --quiet",
+        "--within 2",
+        "--lower 0 --upper 5",
+    ] {
+        assert!(!is_named(flags), "{flags}");
+    }
 }
