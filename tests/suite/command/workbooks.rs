@@ -18,7 +18,11 @@ fn a_workbook_reads_back_as_the_rows_that_csv_has() {
         folder.run(&format!("{join} --format xlsx")).ok().bytes,
     );
 
-    let read = |name: &str| folder.run(&format!("sql --table p={name} 'FROM p'")).rows();
+    let read = |name: &str| {
+        folder
+            .run(&format!("sql --table p={name} --timezone UTC 'FROM p'"))
+            .rows()
+    };
     for name in ["pairs.xlsx", "copy.xlsx", "copy.tsv", "piped.xlsx"] {
         assert!(read(name) == read("pairs.csv"), "{name}");
     }
