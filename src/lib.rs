@@ -42,6 +42,8 @@ mod expression;
 #[doc(hidden)]
 pub mod frames;
 #[cfg(feature = "io")]
+mod gaps;
+#[cfg(feature = "io")]
 mod job;
 mod joiner;
 #[cfg(feature = "datafusion")]

@@ -10,6 +10,7 @@ mod report;
 mod servers;
 mod signals;
 
+use std::io::Write;
 use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,12 +21,12 @@ use datafusion::common::Result;
 use crate::exec::Interrupt;
 use crate::job::Limits;
 use crate::sink::is_closed_pipe;
-use crate::spec::JOIN_KINDS;
+use crate::spec::{JOIN_KINDS, JoinKind, with_options};
 use flags::flag::{files_named, is_set};
 use flags::{arguments, job};
 use report::console::Console;
 use report::failure::{FAILED, status_and_message};
-use report::spelling::Spelling;
+use report::spelling::{Spelling, as_flag};
 use report::stderr::note;
 use signals::INTERRUPTED;
 
@@ -118,6 +119,15 @@ fn dispatch(name: &str, matches: &ArgMatches, limits: &Limits, spelling: Spellin
 async fn run(name: &str, matches: &ArgMatches, console: &Arc<Console>) -> Result<()> {
     if name == "inspect" {
         return inspect::inspect(matches, console, &signals::listen()?).await;
+    }
+    if name == "gaps" {
+        let job = job::job_of(matches, Some(JoinKind::Window))?;
+        let report = job
+            .gaps(Arc::clone(console) as _, &signals::listen()?)
+            .await?;
+        console.progress.hide();
+        let text = with_options(&report.to_string(), as_flag);
+        return Ok(std::io::stdout().write_all(text.as_bytes())?);
     }
     let kind = JOIN_KINDS.iter().find(|kind| kind.to_string() == name);
     let job = job::job_of(matches, kind.copied())?;

@@ -57,6 +57,8 @@ pub(crate) use time::calendar::{CalendarBounds, LocalCalendar};
 pub(crate) use time::horizons::Moves;
 pub(crate) use time::local_days::{LocalDays, WindowSize};
 pub(crate) use time::range_ends::{RangeEnds, stretches};
+#[cfg(feature = "io")]
+pub(crate) use time::scale::decimal_text;
 pub(crate) use time::scale::{Axis, TimeColumn, TimeScale};
 pub(crate) use time::zone::{LocalTime, ZoneRules};
 pub(crate) use views::{Waste, compacted, compacted_batch};

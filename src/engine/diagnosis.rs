@@ -5,13 +5,12 @@
 //! join nothing.
 
 use std::collections::HashMap;
-use std::hash::BuildHasher;
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, RecordBatch};
-use arrow::row::{RowConverter, SortField};
+use arrow::array::{Array, RecordBatch};
 use datafusion::common::Result;
 
+use super::inputs::compared::Compared;
 use crate::columnar::TimeScale;
 use crate::definition::TypedJoin;
 use crate::joiner::{Calendar, ExactBounds, Stretch};
@@ -211,37 +210,16 @@ fn cause(a: &Seen, b: &Seen, scale: &TimeScale, zone_option: &str) -> Option<Str
 
 fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> Result<()> {
     let input = &typed.inputs[side];
-    let converter = RowConverter::new(
-        typed
-            .key_parts
-            .iter()
-            .map(|part| SortField::new(part.data_type.clone()))
-            .collect(),
-    )?;
-    let ticks = typed
-        .scale
-        .ticks(typed.scale.column(side), batch.column(input.time.column))?;
-    let keys = typed
-        .key_parts
-        .iter()
-        .map(|part| part.values(side, batch.column(input.keys[part.key].column)));
-    let keys = keys.collect::<Result<Vec<ArrayRef>>>()?;
-    let encoded = (!keys.is_empty() && seen.usable < SAMPLE_ROWS)
-        .then(|| converter.convert_columns(&keys))
+    let compared = Compared::of(batch, side, typed)?;
+    let Compared { ticks, keys, .. } = &compared;
+    let hashes = (seen.usable < SAMPLE_ROWS)
+        .then(|| compared.hashes())
         .transpose()?;
-    let null_keys = typed
-        .key_parts
-        .iter()
-        .zip(&keys)
-        .filter_map(|(part, key)| part.lacking(key).transpose());
-    let null_keys = null_keys.collect::<Result<Vec<_>>>()?;
     let ranges = typed.ends[side].as_ref().zip(input.end.as_ref());
-    let ends = ranges.map(|(own, end)| own.read(batch.column(end.column), &ticks, &typed.scale));
+    let ends = ranges.map(|(own, end)| own.read(batch.column(end.column), ticks, &typed.scale));
     let (ends, valid) = ends.transpose()?.unzip();
     seen.rows += batch.num_rows();
-    for row in (0..batch.num_rows())
-        .filter(|row| ticks.is_valid(*row) && null_keys.iter().all(|nulls| nulls.is_valid(*row)))
-    {
+    for row in compared.usable_rows() {
         if valid.iter().flatten().any(|valid| valid.is_null(row)) {
             seen.reversed += 1;
             continue;
@@ -266,11 +244,8 @@ fn look(batch: &RecordBatch, side: Side, typed: &TypedJoin, seen: &mut Seen) -> 
                 .take(60)
                 .collect();
         }
-        if seen.usable < SAMPLE_ROWS {
-            let key = encoded.as_ref().map_or(0, |keys| {
-                foldhash::quality::FixedState::default().hash_one(keys.row(row))
-            });
-            seen.times.entry(key).or_default().push(tick);
+        if let Some(hashes) = hashes.as_ref().filter(|_| seen.usable < SAMPLE_ROWS) {
+            seen.times.entry(hashes[row]).or_default().push(tick);
         }
         seen.usable += 1;
     }

@@ -28,6 +28,7 @@ pub(crate) use budget::resources::{Resources, affordable_partitions, limit_of};
 pub use budget::thresholds::Thresholds;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use inputs::backwards::Backwards;
+pub(crate) use inputs::compared::Compared;
 pub(crate) use inputs::hashed_keys::HashedKeys;
 pub(crate) use inputs::layout::{Extras, Layout};
 pub(crate) use inputs::newest::Newest;

@@ -24,7 +24,6 @@ pub(crate) async fn in_thread<T: Send + 'static>(
 ) -> Result<T> {
     let (sender, result) = tokio::sync::oneshot::channel();
     std::thread::spawn(move || sender.send(work()).is_ok());
-    let failed =
-        |_| DataFusionError::Execution("the thread that opens an input has failed".to_owned());
+    let failed = |_| DataFusionError::Execution("a thread of the run has failed".to_owned());
     result.await.map_err(failed)?
 }

@@ -97,7 +97,7 @@ pub(crate) fn time_join(
     )
 }
 
-pub(super) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
+pub(crate) fn names_in(input: &LogicalPlan) -> InputNames<'_> {
     let table = input
         .schema()
         .iter()

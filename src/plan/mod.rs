@@ -19,7 +19,7 @@ mod sql_join;
 
 pub(crate) use config::{FilesMayGrow, LateHandlerSlot, LateHandling, TimeJoinConfig};
 pub use dataframe::TimeJoinExt;
-pub(crate) use dataframe::{prepared_inputs, time_join};
+pub(crate) use dataframe::{names_in, prepared_inputs, time_join};
 pub use event_time::EventTime;
 #[cfg(feature = "cluster")]
 pub(crate) use event_time::without_declarations;

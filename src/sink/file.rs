@@ -17,8 +17,7 @@ use super::two_phase::Prepared;
 
 pub(crate) fn open_file(name: &str, to: Destination) -> Result<OneStream> {
     let failed = |error| cannot_write(name, error);
-    let existing = fs::metadata(name).ok();
-    let is_file = existing.as_ref().map(fs::Metadata::is_file);
+    let is_file = fs::metadata(name).ok().map(|existing| existing.is_file());
     let bytes: Box<dyn io::Write + Send> = match descriptor_behind(Path::new(name)).as_deref() {
         Some("1") => Box::new(io::stdout()),
         Some("2") => Box::new(io::stderr()),
@@ -30,33 +29,45 @@ pub(crate) fn open_file(name: &str, to: Destination) -> Result<OneStream> {
             Box::new(File::create(name).map_err(failed)?)
         }
         None => {
-            let target = fs::canonicalize(name).unwrap_or_else(|_| name.into());
-            let (file, path) = beside(&target, existing).map_err(failed)?;
-            let bytes = file.try_clone().map_err(failed)?;
-            return OneStream::hidden(
-                name,
-                bytes,
-                &to,
-                Replacement {
-                    name: name.to_owned(),
-                    file,
-                    path,
-                    target,
-                },
-            );
+            let pending = PendingFile::create(name)?;
+            let bytes = pending.file.try_clone().map_err(failed)?;
+            return OneStream::hidden(name, bytes, &to, pending);
         }
     };
     OneStream::visible(name, bytes, to)
 }
 
-struct Replacement {
+/// A temporary file that is to take the place of another. Dropped, it is gone.
+pub(crate) struct PendingFile {
     name: String,
     file: File,
     path: TempPath,
     target: PathBuf,
 }
 
-impl Prepared for Replacement {
+impl PendingFile {
+    pub fn create(name: &str) -> Result<Self> {
+        let target = fs::canonicalize(name).unwrap_or_else(|_| name.into());
+        let (file, path) =
+            beside(&target, fs::metadata(name).ok()).map_err(|error| cannot_write(name, error))?;
+        Ok(Self {
+            name: name.to_owned(),
+            file,
+            path,
+            target,
+        })
+    }
+
+    /// Gives it all of its content, and then its place.
+    pub fn fill(mut self, bytes: &[u8]) -> Result<()> {
+        io::Write::write_all(&mut self.file, bytes)
+            .map_err(|error| cannot_write(&self.name, error))?;
+        self.sync()?;
+        Box::new(self).commit(0)
+    }
+}
+
+impl Prepared for PendingFile {
     /// Otherwise a crash soon after the rename could leave an empty file in the old one's place.
     fn sync(&self) -> Result<()> {
         self.file

@@ -27,7 +27,7 @@ mod upload;
 pub(crate) use copy::{CopyStatement, register_formats};
 pub(crate) use destination::{Destination, KafkaOutputs, Saves};
 pub(crate) use error::{cannot_write, is_closed_pipe};
-pub(crate) use file::{empty_file, folder_of, names_in, sync_folder};
+pub(crate) use file::{PendingFile, empty_file, folder_of, names_in, sync_folder};
 pub(crate) use folder::{complete_commit, is_folder, part_name};
 pub(crate) use format::cells::printable;
 pub(crate) use format::formulas::{Escaping, Formulas};

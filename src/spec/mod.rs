@@ -30,6 +30,8 @@ pub use side::Side;
 pub(crate) use spelling::{counted, counted_with_verb, in_backticks, with_options};
 pub use table::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 pub(crate) use table::{JoinSpec, with_joins};
+#[cfg(feature = "io")]
+pub(crate) use values::choices::Choice;
 pub use values::choices::{Direction, How, Order, Policy, Status, TimeUnit};
 pub use values::size::parse_size;
 pub use values::span::Span;

@@ -61,6 +61,7 @@ fn the_examples_in_the_help_run() {
         "tumbling",
         "aggregate",
         "sql",
+        "gaps",
         "inspect",
         "replay",
     ] {

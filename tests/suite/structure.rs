@@ -12,6 +12,7 @@ const FOLDERS: &[&str] = &[
     "expression",
     "definition",
     "engine",
+    "gaps",
     "exec",
     "plan",
     "sql",

@@ -62,7 +62,7 @@ pub(crate) fn command() -> Command {
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(JOIN_KINDS.iter().copied().map(join))
-        .subcommands([sql(), inspect(), replay()])
+        .subcommands([sql(), gaps(), inspect(), replay()])
         .subcommands(servers())
         .subcommand(Command::new("completions").about("Print a shell's completion script").arg(Arg::new("SHELL").required(true).value_parser(value_parser!(Shell))))
 }
@@ -87,15 +87,10 @@ fn join(kind: JoinKind) -> Command {
             }
         })
     });
-    let input = |side| {
-        Arg::new(side)
-            .required(true)
-            .help("A file, folder, glob, named pipe, - for standard input, s3://… or kafka://HOST:PORT/TOPIC.")
-    };
     let command = Command::new(&*kind.to_string().leak())
         .about(kind.about().trim_end_matches('.'))
         .after_help(format!("Example:\n  timejoin {kind} {}", kind.example()))
-        .args([input("A"), input("B")])
+        .args(two_inputs())
         .next_help_heading("Join")
         .args(plain.into_iter().map(own))
         .mut_arg("how", |how| match kind {
@@ -106,14 +101,38 @@ fn join(kind: JoinKind) -> Command {
         .mut_arg("suffixes", |arg| arg.num_args(1..=2))
         .next_help_heading(SIDED_HEADING)
         .args(sided)
-        .args(
-            SHAPING
-                .iter()
-                .copied()
-                .chain(reading_and_kafka())
-                .flat_map(Flag::with_sides),
-        );
+        .args(shaping_and_reading());
     resuming(running(writing(command)))
+}
+
+fn two_inputs() -> [Arg; 2] {
+    let help = "A file, folder, glob, named pipe, - for standard input, s3://… or kafka://HOST:PORT/TOPIC.";
+    ["A", "B"].map(|side| Arg::new(side).required(true).help(help))
+}
+
+fn shaping_and_reading() -> impl Iterator<Item = Arg> {
+    let flags = SHAPING.iter().copied().chain(reading_and_kafka());
+    flags.flat_map(Flag::with_sides)
+}
+
+fn gaps() -> Command {
+    let of_join = |name| JoinOption::named(name).map(|option| Flag::of(&option.info));
+    let sided = [of_join("key"), Some(TIME), of_join("time_unit")]
+        .into_iter()
+        .flatten();
+    let memory = "Keeps fewer rows, so that they take about this much, such as 256M.";
+    Command::new("gaps")
+        .about("Draw how far apart the rows of equal keys are, and suggest the bounds to join them within")
+        .after_help("Example:\n  timejoin gaps data/recipes/till.csv data/recipes/terminal.csv --key shop --time at -o gaps.svg")
+        .args(two_inputs())
+        .args(of_join("nulls_equal").map(Flag::arg))
+        .arg(Flag::new("output", One("FILE"), "Saves the picture in this file, whose name ends in .svg.").arg().short('o'))
+        .arg(Flag::new("force", Nothing, "Lets the picture replace an input.").arg())
+        .arg(Flag::new("quiet", Nothing, "Leaves out the notes on how the inputs were read.").arg().short('q'))
+        .args([threads(), memory_limit().help(memory).long_help(None)])
+        .next_help_heading(SIDED_HEADING)
+        .args(sided.flat_map(Flag::with_sides))
+        .args(shaping_and_reading())
 }
 
 fn resuming(command: Command) -> Command {

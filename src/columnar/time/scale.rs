@@ -226,9 +226,10 @@ impl TimeScale {
                 .at(9),
             )
             .text(),
-            false => {
-                (ticks as f64 / 10_f64.powi(self.places - self.unit().unwrap_or(0))).to_string()
-            }
+            false => decimal_text(
+                ticks,
+                (self.places - self.unit().unwrap_or(0)).max(0) as usize,
+            ),
         }
     }
 
@@ -286,4 +287,17 @@ impl TimeScale {
         }
         Ok(())
     }
+}
+
+/// A count of a decimal place, with every digit that it needs and no more.
+pub(crate) fn decimal_text(units: i128, places: usize) -> String {
+    let digits = format!("{:0width$}", units.unsigned_abs(), width = places + 1);
+    let (whole, fraction) = digits.split_at(digits.len() - places);
+    let (sign, fraction) = (
+        if units < 0 { "-" } else { "" },
+        fraction.trim_end_matches('0'),
+    );
+    format!("{sign}{whole}.{fraction}")
+        .trim_end_matches('.')
+        .to_owned()
 }

@@ -4,6 +4,7 @@
 //! its key. `layout` says where each of those columns stands. All of it runs in the inputs' tasks.
 
 pub(super) mod backwards;
+pub(super) mod compared;
 pub(super) mod exclusion;
 pub(super) mod hashed_keys;
 pub(super) mod layout;

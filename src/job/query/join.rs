@@ -27,26 +27,13 @@ use crate::job::observer::Level;
 use crate::job::resume::{Inputs, Planned, Resumable, run_resumable};
 use crate::job::run::Run;
 use crate::plan::{LateHandling, TimeJoinConfig, prepared_inputs, time_join};
-use crate::source::{Location, ReadOptions, name_of};
+use crate::source::{Location, OpenedTable, ReadOptions, name_of};
 use crate::spec::JoinSpec;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
 
 pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
-    let state = run.ctx.state();
-    let mut options = join.options.clone();
-    let shapings = PerSide::try_from_fn(|side| {
-        Shaping::parse(&join.shapes[side], side, &state, &mut options)
-    })?;
-    let spec = options.validate(join.kind)?;
-    if let Some(side) = Side::BOTH
-        .into_iter()
-        .find(|side| spec.sides[*side].time.is_none() && join.inputs[*side].options.cdc.is_none())
-    {
-        return plan_err!(
-            "the time column of {side} is missing: name it with `time`; `timejoin inspect FILE` lists the columns"
-        );
-    }
-    if run.job.resuming.files_grow() && !spec.is_in_time_order() {
+    let (state, query) = (run.ctx.state(), ShapedJoin::new(run, join)?);
+    if run.job.resuming.files_grow() && !query.spec.is_in_time_order() {
         let option = if run.job.saves() {
             "checkpoint"
         } else {
@@ -56,13 +43,6 @@ pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
             "`{option}` needs time order, and clashes with `order` stream and `arrival`"
         );
     }
-    let query = ShapedJoin {
-        join,
-        options,
-        shapings,
-        spec,
-        last_inputs: Mutex::default(),
-    };
     run.start_bad_rows(&Vec::from_iter(
         Side::BOTH
             .map(|side| query.input(run, side, None, Edition::default()))
@@ -86,19 +66,56 @@ pub(crate) async fn run_join(run: &Run<'_>, join: &JoinQuery) -> Result<()> {
     Ok(())
 }
 
-struct ShapedJoin<'a> {
+pub(super) struct ShapedJoin<'a> {
     join: &'a JoinQuery,
     /// They name the columns that the shapings add.
-    options: JoinOptions,
+    pub options: JoinOptions,
     shapings: PerSide<Shaping>,
     spec: JoinSpec,
     /// The inputs of the last plan.
     last_inputs: Mutex<Option<PerSide<LogicalPlan>>>,
 }
 
-impl ShapedJoin<'_> {
+impl<'a> ShapedJoin<'a> {
+    /// Checks the options, and opens nothing.
+    pub fn new(run: &Run<'_>, join: &'a JoinQuery) -> Result<Self> {
+        let (state, mut options) = (run.ctx.state(), join.options.clone());
+        let shapings = PerSide::try_from_fn(|side| {
+            Shaping::parse(&join.shapes[side], side, &state, &mut options)
+        })?;
+        let spec = options.validate(join.kind)?;
+        if let Some(side) = Side::BOTH.into_iter().find(|side| {
+            spec.sides[*side].time.is_none() && join.inputs[*side].options.cdc.is_none()
+        }) {
+            return plan_err!(
+                "the time column of {side} is missing: name it with `time`; `timejoin inspect FILE` lists the columns"
+            );
+        }
+        Ok(Self {
+            join,
+            options,
+            shapings,
+            spec,
+            last_inputs: Mutex::default(),
+        })
+    }
+
+    /// The plans that give each side's rows to the join.
+    pub fn shaped(
+        &self,
+        run: &Run<'_>,
+        opened: &PerSide<OpenedTable>,
+        rules: &ValueRules,
+    ) -> Result<PerSide<LogicalPlan>> {
+        PerSide::try_from_fn(|side| {
+            let name = table_name(run.job, &self.join.inputs[side].location);
+            run.count_bad_rows(side, name.table(), &opened[side]);
+            self.shapings[side].applied(&run.ctx.state(), name, &opened[side], rules)
+        })
+    }
+
     /// A side's input, with what its reader must know of the join.
-    fn input(
+    pub fn input(
         &self,
         run: &Run<'_>,
         side: Side,
@@ -136,24 +153,13 @@ impl Resumable for ShapedJoin<'_> {
         let old = old_flags.as_ref().map(OldFlags);
         let PerSide { a, b } =
             PerSide::try_from_fn(|side| self.input(run, side, old.as_ref(), edition))?;
-        let shared = a
-            .options
-            .shared_with(&b.options)
-            .filter(|_| a.location == b.location);
+        let shared = read_once(run, &a, &b)?;
         let one_source = shared.is_some();
         let (table_of_b, opened) = match shared {
             Some(options) => {
                 let first = inputs.open(run, "A", &JobInput { options, ..a }).await?;
                 let (table, second) = inputs.open_twice(run, "A", "B").await?;
                 (table, PerSide::new(first, second))
-            }
-            None if a.location == b.location
-                && Location::of(&a.location) == Location::Pipe
-                && !run.job.saves() =>
-            {
-                return plan_err!(
-                    "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
-                );
             }
             // Both at once, as one program may be writing both pipes.
             None => {
@@ -170,11 +176,7 @@ impl Resumable for ShapedJoin<'_> {
             },
             Edition::Second => TimeJoinConfig::of(state.config_options()).value_rules(),
         };
-        let plans = PerSide::try_from_fn(|side| {
-            let name = table_name(run.job, &self.join.inputs[side].location);
-            run.count_bad_rows(side, name.table(), &opened[side]);
-            self.shapings[side].applied(&state, name, &opened[side], &rules)
-        })?;
+        let plans = self.shaped(run, &opened, &rules)?;
         let mut options = old.map_or_else(
             || self.options.clone(),
             |old| old.join_options(self.options.clone()),
@@ -210,6 +212,19 @@ impl Resumable for ShapedJoin<'_> {
             tables: Ok(PerSide::new("A".to_owned(), table_of_b)),
             one_source,
         })
+    }
+}
+
+/// How to read an input that is both sides, if one reading serves both.
+pub(super) fn read_once(run: &Run<'_>, a: &JobInput, b: &JobInput) -> Result<Option<ReadOptions>> {
+    match a.options.shared_with(&b.options) {
+        _ if a.location != b.location => Ok(None),
+        None if Location::of(&a.location) == Location::Pipe && !run.job.saves() => {
+            plan_err!(
+                "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
+            )
+        }
+        shared => Ok(shared),
     }
 }
 

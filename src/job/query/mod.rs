@@ -7,6 +7,7 @@
 
 mod dispatch;
 pub(super) mod first_edition;
+mod gaps;
 mod join;
 pub(super) mod profile;
 pub(super) mod script;

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod basics;
+mod gaps;
 mod metrics;
 mod pipes;
 mod ranges;
@@ -12,4 +13,3 @@ mod safe_writing;
 mod scripts;
 mod strays;
 mod widening;
-mod workbooks;

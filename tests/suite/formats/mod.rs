@@ -1,4 +1,5 @@
-//! Avro files and change logs. `tests/interop` checks both against other programs.
+//! Avro files, change logs, and workbooks as an output. `tests/interop` and the Python tests check them against other programs.
 
 mod avro;
 mod change_logs;
+mod workbooks;
