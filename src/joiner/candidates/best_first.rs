@@ -40,16 +40,34 @@ struct Node {
     ranks: Vec<u8>,
     rank_ends: Vec<usize>,
     listed_by: u32,
+    rounds: Rounds,
+}
+
+/// What a row needs under a capacity.
+#[derive(Default)]
+struct Rounds {
     /// How many pairs it is in.
     pairs: u32,
-    /// Its partners with more pairs than this are found to be in a later round, and wait in `deferred`, the best first.
+    /// For a row that has room for one partner: those with more pairs than this wait in `deferred`, the best first.
     round: u32,
     deferred: Vec<NodeId>,
+    /// Some row of the other side has had it as its best.
+    is_wanted: bool,
+    /// For a row with room for more: the wanted rows whose best it is. They may pair once it has moved to a later round.
+    in_the_way_of: Vec<NodeId>,
 }
 
 impl Node {
     fn list_bytes(&self) -> usize {
-        (self.partners.capacity() + self.deferred.capacity()) * size_of::<NodeId>()
+        [
+            &self.partners,
+            &self.rounds.deferred,
+            &self.rounds.in_the_way_of,
+        ]
+        .map(Vec::capacity)
+        .iter()
+        .sum::<usize>()
+            * size_of::<NodeId>()
             + self.ranks.capacity()
             + self.rank_ends.capacity() * size_of::<usize>()
     }
@@ -99,9 +117,7 @@ impl BestFirst {
                 ranks: Vec::new(),
                 rank_ends: Vec::new(),
                 listed_by: 0,
-                pairs: 0,
-                round: 0,
-                deferred: Vec::new(),
+                rounds: Rounds::default(),
             }) as NodeId
         })
     }
@@ -166,19 +182,16 @@ impl BestFirst {
     /// The best of a closed row's partners that is not gone, among those of the earliest round.
     fn best(&mut self, id: NodeId) -> Option<NodeId> {
         loop {
-            let node = self.node(id);
-            if node.partners.is_empty() {
-                node.deferred.reverse();
-                std::mem::swap(&mut node.partners, &mut node.deferred);
-                node.round += 1;
+            if self.node(id).partners.is_empty() {
+                self.next_round(id);
             }
-            let (partner, round) = (*node.partners.last()?, node.round);
-            match *self.node(partner) {
+            let (partner, round) = (*self.node(id).partners.last()?, self.node(id).rounds.round);
+            match self.node(partner) {
                 Node {
                     phase: Phase::Gone, ..
                 } => self.unlist(partner),
-                Node { pairs, .. } if pairs > round => {
-                    self.with_lists(id, |node| node.deferred.push(partner))
+                later if later.rounds.pairs > round => {
+                    self.with_lists(id, |node| node.rounds.deferred.push(partner))
                 }
                 _ => return Some(partner),
             }
@@ -186,18 +199,33 @@ impl BestFirst {
         }
     }
 
+    fn next_round(&mut self, id: NodeId) {
+        let deferred = self.nodes[id as usize].rounds.deferred.iter();
+        let Some(round) = deferred
+            .map(|partner| self.nodes[*partner as usize].rounds.pairs)
+            .min()
+        else {
+            return;
+        };
+        let Node {
+            partners, rounds, ..
+        } = self.node(id);
+        rounds.round = round;
+        rounds.deferred.reverse();
+        std::mem::swap(partners, &mut rounds.deferred);
+    }
+
     fn examine(&mut self, id: NodeId, out: &mut Outcomes) {
         let Some(&Node {
             side,
             phase: Phase::Closed(row),
-            pairs,
             ..
         }) = self.nodes.get(id as usize)
         else {
             return;
         };
         let Some(best) = self.best(id) else {
-            if pairs == 0 {
+            if self.node(id).rounds.pairs == 0 {
                 out.expire_counted(side, row);
             }
             return self.remove(id);
@@ -208,25 +236,43 @@ impl BestFirst {
             out.pair_counted(side, row, partner);
             self.count_pair(id);
             self.count_pair(best);
+        } else if self.capacity[side] > 1 {
+            self.node(best).rounds.is_wanted = true;
+            self.wait_for_round(best);
+        } else if self.node(id).rounds.is_wanted {
+            self.wait_for_round(id);
+        }
+    }
+
+    /// Has a wanted row examined again when its best partner moves to a later round.
+    fn wait_for_round(&mut self, id: NodeId) {
+        if let Phase::Closed(_) = self.node(id).phase
+            && let Some(best) = self.best(id)
+        {
+            self.with_lists(best, |node| node.rounds.in_the_way_of.push(id));
         }
     }
 
     fn count_pair(&mut self, id: NodeId) {
         let node = &mut self.nodes[id as usize];
-        node.pairs += 1;
-        if node.pairs == self.capacity[node.side] {
+        node.rounds.pairs += 1;
+        if node.rounds.pairs == self.capacity[node.side] {
             return self.remove(id);
         }
-        // It has moved to the next round, so the rows whose best it was may now have another.
-        let was_best =
-            |partner: &NodeId| self.nodes[*partner as usize].partners.last() == Some(&id);
-        let partners = self.nodes[id as usize].partners.iter().copied();
-        self.to_examine
-            .extend(partners.filter(was_best).chain([id]));
+        let mut waiting =
+            self.with_lists(id, |node| std::mem::take(&mut node.rounds.in_the_way_of));
+        waiting.sort_unstable();
+        waiting.dedup();
+        self.to_examine.extend(waiting.into_iter().chain([id]));
     }
 
     fn remove(&mut self, id: NodeId) {
-        let lists = |node: &mut Node| [&mut node.partners, &mut node.deferred].map(std::mem::take);
+        let lists = |node: &mut Node| {
+            [
+                std::mem::take(&mut node.partners),
+                std::mem::take(&mut node.rounds).deferred,
+            ]
+        };
         for partner in self.with_lists(id, lists).into_iter().flatten() {
             if self.node(partner).partners.last() == Some(&id) {
                 self.to_examine.push(partner);
@@ -301,7 +347,7 @@ impl Assigner for BestFirst {
         let closed = self.nodes.iter().filter_map(|(_, node)| match node.phase {
             Phase::Closed(row) => {
                 let mut held = HeldRow::counted(node.side, node.tick, row);
-                held.marks.partners = node.pairs;
+                held.marks.partners = node.rounds.pairs;
                 Some((node.place, held))
             }
             _ => None,
@@ -313,7 +359,9 @@ impl Assigner for BestFirst {
             held.extend(open[side].iter().map(|row| {
                 // A restored row is open until the clock has caught up.
                 let mut held = row.held(side);
-                held.marks.partners = row.state.map_or(0, |id| self.nodes[id as usize].pairs);
+                held.marks.partners = row
+                    .state
+                    .map_or(0, |id| self.nodes[id as usize].rounds.pairs);
                 held
             }));
         }
@@ -322,7 +370,7 @@ impl Assigner for BestFirst {
     fn restore(&mut self, side: Side, place: Place, marks: Marks, open: &mut Open<Self::State>) {
         if marks.partners > 0 {
             let id = self.node_of(side, place, open);
-            self.node(id).pairs = marks.partners;
+            self.node(id).rounds.pairs = marks.partners;
         }
     }
 

@@ -8,6 +8,7 @@ mod chains;
 mod costs;
 mod group;
 mod groups;
+mod moves;
 mod paths;
 mod wide;
 

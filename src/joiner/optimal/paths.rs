@@ -10,13 +10,17 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::ops::Range;
 
 use super::costs::Fields;
 use super::group::{Group, Member};
+use super::moves::{Move, Moves};
 use super::wide::Wide;
 use crate::joiner::outcomes::Outcomes;
 
 const NONE: Member = Member::MAX;
+/// From this many holders for each target on, their moves are kept in order.
+const MANY_HOLDERS: usize = 32;
 
 /// The matching of one group, which can be worked on a little at a time.
 pub(super) trait Matching: Send {
@@ -86,6 +90,8 @@ struct Paths<const WORDS: usize> {
     starts: Vec<usize>,
     seekers: Vec<Seeker<WORDS>>,
     targets: Vec<Target<WORDS>>,
+    /// It takes the place of the targets' lists of holders.
+    moves: Option<Moves<WORDS>>,
 
     /// The best end of the path that the search has found so far, and its cost.
     best: (Wide<WORDS>, End),
@@ -107,6 +113,7 @@ impl<const WORDS: usize> Paths<WORDS> {
             starts: Vec::new(),
             seekers: Vec::new(),
             targets: Vec::new(),
+            moves: None,
             best: (Wide::ZERO, End::Alone(NONE)),
             frontier: BinaryHeap::new(),
             reached: 0,
@@ -159,6 +166,8 @@ impl<const WORDS: usize> Paths<WORDS> {
             taker: (NONE, 0),
         };
         self.targets = vec![free; group.rows[side.other()].len()];
+        let holders = (self.seekers.len() / self.targets.len()).min(group.capacity as usize);
+        self.moves = (holders >= MANY_HOLDERS).then(|| Moves::new(self.targets.len()));
     }
 
     /// Gives a new seeker its place, and returns how many candidates that took looking at.
@@ -173,16 +182,7 @@ impl<const WORDS: usize> Paths<WORDS> {
                 continue;
             }
             self.passed.push(at);
-            let mut holder = target.first_holder;
-            while holder != NONE {
-                let Seeker { held, next } = self.seekers[holder as usize];
-                let set_free = distance - target.price - held.cost;
-                if set_free + self.alone < self.best.0 {
-                    self.best = (set_free + self.alone, End::Alone(holder));
-                }
-                steps += self.reach_from(holder, set_free, new);
-                holder = next;
-            }
+            steps += self.pass(at, distance - target.price, new);
         }
 
         self.frontier.clear();
@@ -194,29 +194,68 @@ impl<const WORDS: usize> Paths<WORDS> {
         steps
     }
 
+    /// Lets each holder of a target make way, for a path that has cost `so_far`. Returns the steps that took.
+    #[inline]
+    fn pass(&mut self, at: Member, so_far: Wide<WORDS>, new: Member) -> usize {
+        let mut steps = 0;
+        if let Some(moves) = &mut self.moves {
+            for (to, Move { cost, seeker, edge }) in
+                moves.cheapest(at, |seeker| self.seekers[seeker as usize].held.target == at)
+            {
+                match to {
+                    NONE => self.try_end(so_far + cost, End::Alone(seeker)),
+                    _ => self.reach(to, so_far + cost, (seeker, edge), new),
+                }
+                steps += 1;
+            }
+        }
+        let mut holder = self.targets[at as usize].first_holder;
+        while holder != NONE {
+            let Seeker { held, next } = self.seekers[holder as usize];
+            self.try_end(so_far - held.cost + self.alone, End::Alone(holder));
+            steps += self.reach_from(holder, so_far - held.cost, new);
+            holder = next;
+        }
+        steps
+    }
+
+    fn edges_of(&self, seeker: Member) -> Range<usize> {
+        self.starts[seeker as usize]..self.starts[seeker as usize + 1]
+    }
+
     /// Tries each target of a seeker that the path has set free at a cost of `so_far`.
     #[inline]
     fn reach_from(&mut self, seeker: Member, so_far: Wide<WORDS>, new: Member) -> usize {
-        let edges = self.starts[seeker as usize]..self.starts[seeker as usize + 1];
-        for (number, edge) in edges.clone().zip(&self.edges[edges.clone()]) {
-            let target = &mut self.targets[edge.target as usize];
-            let distance = so_far + edge.cost + target.price;
-            if distance >= self.best.0 || (target.reached_for == new && distance >= target.distance)
-            {
-                continue;
-            }
-            (target.reached_for, target.distance, target.taker) = (new, distance, (seeker, number));
-            let with_room = so_far + edge.cost + self.spread.times(target.holders.into());
-            if target.holders < self.group.capacity && with_room < self.best.0 {
-                self.best = (with_room, End::Room(edge.target));
-            }
-            if distance < self.best.0 {
-                self.reached = self.reached.wrapping_add(1);
-                self.frontier
-                    .push(Reverse((distance, self.reached, edge.target)));
-            }
+        for edge in self.edges_of(seeker) {
+            let Edge { cost, target } = self.edges[edge];
+            self.reach(target, so_far + cost, (seeker, edge), new);
         }
-        edges.len()
+        self.edges_of(seeker).len()
+    }
+
+    #[inline(always)]
+    fn reach(&mut self, at: Member, cost: Wide<WORDS>, taker: (Member, usize), new: Member) {
+        let target = &mut self.targets[at as usize];
+        let distance = cost + target.price;
+        if distance >= self.best.0 || (target.reached_for == new && distance >= target.distance) {
+            return;
+        }
+        (target.reached_for, target.distance, target.taker) = (new, distance, taker);
+        if let Some(holders) = Some(target.holders).filter(|holders| *holders < self.group.capacity)
+        {
+            self.try_end(cost + self.spread.times(holders.into()), End::Room(at));
+        }
+        if distance < self.best.0 {
+            self.reached = self.reached.wrapping_add(1);
+            self.frontier.push(Reverse((distance, self.reached, at)));
+        }
+    }
+
+    #[inline]
+    fn try_end(&mut self, cost: Wide<WORDS>, end: End) {
+        if cost < self.best.0 {
+            self.best = (cost, end);
+        }
     }
 
     /// From the path's end back to the new seeker, each seeker takes the place that the one after it has left.
@@ -227,14 +266,43 @@ impl<const WORDS: usize> Paths<WORDS> {
         };
         while vacant != NONE {
             let (taker, edge) = self.targets[vacant as usize].taker;
-            let left = self.release(taker);
-            let target = &mut self.targets[vacant as usize];
-            target.holders += 1;
-            self.seekers[taker as usize] = Seeker {
-                held: self.edges[edge],
-                next: std::mem::replace(&mut target.first_holder, taker),
+            vacant = self.release(taker);
+            self.hold(taker, self.edges[edge]);
+        }
+    }
+
+    fn hold(&mut self, seeker: Member, held: Edge<WORDS>) {
+        let (edges, target) = (
+            self.edges_of(seeker),
+            &mut self.targets[held.target as usize],
+        );
+        target.holders += 1;
+        self.seekers[seeker as usize] = Seeker {
+            held,
+            next: target.first_holder,
+        };
+        let Some(moves) = &mut self.moves else {
+            target.first_holder = seeker;
+            return;
+        };
+        for edge in edges {
+            // In place of the move to where it is, there is the one that leaves it alone.
+            let Edge { cost, target } = match self.edges[edge] {
+                own if own.target == held.target => Edge {
+                    cost: self.alone,
+                    target: NONE,
+                },
+                other => other,
             };
-            vacant = left;
+            moves.add(
+                held.target,
+                target,
+                Move {
+                    cost: cost - held.cost,
+                    seeker,
+                    edge,
+                },
+            );
         }
     }
 
@@ -242,15 +310,15 @@ impl<const WORDS: usize> Paths<WORDS> {
     fn release(&mut self, seeker: Member) -> Member {
         let Seeker { held, next } = self.seekers[seeker as usize];
         if held.target != NONE {
+            self.seekers[seeker as usize].held.target = NONE;
             let target = &mut self.targets[held.target as usize];
             target.holders -= 1;
             let mut link = &mut target.first_holder;
-            while *link != seeker {
+            while *link != seeker && *link != NONE {
                 let holder = *link as usize;
                 link = &mut self.seekers[holder].next;
             }
             *link = next;
-            self.seekers[seeker as usize].held.target = NONE;
         }
         held.target
     }
@@ -286,6 +354,7 @@ impl<const WORDS: usize> Matching for Paths<WORDS> {
             + self.candidates * size_of::<Edge<WORDS>>()
             + rows(self.group.seekers) * size_of::<(Seeker<WORDS>, usize)>()
             + rows(self.group.seekers.other()) * size_of::<(Target<WORDS>, Member)>()
+            + self.moves.as_ref().map_or(0, Moves::heap_bytes)
             + self.frontier.capacity() * size_of::<(Wide<WORDS>, u32, Member)>()
     }
 }

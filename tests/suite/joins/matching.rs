@@ -82,6 +82,31 @@ async fn the_same_best_matching_comes_in_any_batches_in_partitions_and_live() {
     }
 }
 
+#[tokio::test]
+async fn a_few_rows_with_many_partners_each_get_the_best_ones() {
+    for seed in 0..40 {
+        let rng = &mut Rng::with_seed(seed);
+        let mut case = optimal_case(rng, false);
+        case.add_criteria(rng);
+        let side = rng.usize(..2);
+        case.criteria.capacity = Some((side, pick(rng, &[33, 50, 1000])));
+        case.sides = [0, 1].map(|own| rows(rng, if own == side { 5 } else { 300 }, 1, 12, 0));
+        assert!(
+            case.cannot_be_improved(&best_pairs(&case, rng).await),
+            "seed {seed}"
+        );
+
+        if let Rule::Window { policy, .. } = &mut case.rule {
+            *policy = Policy::ClosestFirst;
+        }
+        assert_eq!(
+            sorted(best_pairs(&case, rng).await),
+            sorted(case.expected().pairs),
+            "seed {seed}"
+        );
+    }
+}
+
 /// Groups this long are matched over several calls, and lines are cut many times.
 #[test]
 fn times_alone_and_a_condition_that_is_always_true_give_equally_good_matchings() {
