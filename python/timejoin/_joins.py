@@ -76,7 +76,7 @@ def window_join(
     """Pair each row with at most one partner of equal key, with `lower <= tB - tA <= upper`.
 
     The default policy decides as a live system must, without looking ahead. For the closest pairs in data
-    that is all there, give `policy="closest_first"`.
+    that is all there, give `policy="closest_first"`, and for the most pairs `policy="optimal"`.
     """
     return _join("window", **locals())
 
