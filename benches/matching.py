@@ -1,7 +1,7 @@
 """What the policy `optimal` costs, as ratios of runs made in turn.
 
-`ranked` matches one connected group by a rank, beside SciPy. SciPy's time is that of its matching alone, from a
-matrix that is ready. Ours is that of the whole command. `ticks` runs beside `closest_first`.
+`ranked` matches one connected group by a rank, beside SciPy. SciPy's time is that of its matching alone,
+from a matrix that is ready. Ours is that of the whole command. `ticks` runs beside `closest_first`.
 """
 
 from __future__ import annotations
@@ -76,7 +76,8 @@ def ranked(args: Args) -> None:
 
 def ticks(args: Args) -> None:
     folder = folder_of(args.folder, "ticks", args.rows)
-    query = f"{TOTALS} window_join(a, b, key => 'key', time => 't', sorted => true, within => '1s', policy => '{{}}')"
+    options = "key => 'key', time => 't', sorted => true, within => '1s'"
+    query = f"{TOTALS} window_join(a, b, {options}, policy => '{{}}')"
     policies = ("closest_first", "optimal")
     in_turn(args, "ticks", {policy: sql(args.binary, folder, query.format(policy)) for policy in policies})
 

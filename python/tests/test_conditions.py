@@ -25,6 +25,21 @@ def test_frames_are_matched_by_a_condition_and_a_rank(frame):
     assert pa.table(pairs).select(list(PAIRS)).to_pydict() == PAIRS
 
 
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_frames_get_the_best_matching_and_several_partners(frame):
+    a, b = frame({"t": [1, 4, 20]}), frame({"t": [5, 7, 8]})
+
+    def pairs(**options):
+        result = pa.table(timejoin.window_join(a, b, time="t", within=4, **options))
+        return sorted(zip(result["tA"].to_pylist(), result["tB"].to_pylist(), strict=True))
+
+    assert pairs(policy="optimal") == [(1, 5), (4, 7)]
+    assert pairs(policy="optimal", rank="-b.t") == [(1, 5), (4, 8)]
+    assert pairs(a_capacity=2) == [(4, 5), (4, 7)]
+    assert pairs(b_capacity=2) == [(1, 5), (4, 5)]
+    assert pairs(a_capacity=2, policy="optimal") == [(1, 5), (4, 7), (4, 8)]
+
+
 def test_a_stream_counts_the_pairs_in_doubt():
     a, b = pa.table(BANK).to_reader(), pa.table(BOOKS).to_reader()
     stream = timejoin.stream_join("window", a, b, sorted=True, **OPTIONS)

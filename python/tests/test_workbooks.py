@@ -31,7 +31,11 @@ CELLS = [
     (pa.array([date(9999, 12, 31)]), datetime(9999, 12, 31), "yyyy-mm-dd"),
     (pa.array([date(1899, 1, 1)]), "1899-01-01", "@"),
     (pa.array([NOON]), NOON, "yyyy-mm-dd hh:mm:ss"),
-    (pa.array([NOON.replace(microsecond=250_000)]), NOON.replace(microsecond=250_000), "yyyy-mm-dd hh:mm:ss.000"),
+    (
+        pa.array([NOON.replace(microsecond=250_000)]),
+        NOON.replace(microsecond=250_000),
+        "yyyy-mm-dd hh:mm:ss.000",
+    ),
     (pa.array([NOON], pa.timestamp("s", "UTC")), NOON, 'yyyy-mm-dd hh:mm:ss" UTC"'),
     (
         pa.array([SECOND_HALF_PAST_TWO], pa.timestamp("s", "Europe/Berlin")),

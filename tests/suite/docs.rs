@@ -53,7 +53,11 @@ fn the_commands_in_the_docs_print_what_is_shown() {
 #[test]
 fn the_picture_in_the_docs_is_what_the_command_draws() {
     let folder = Folder::new(&[]);
-    folder.run("gaps data/recipes/till.csv data/recipes/terminal.csv --key shop --time at -o gaps.svg").ok();
+    folder
+        .run(
+            "gaps data/recipes/till.csv data/recipes/terminal.csv --key shop --time at -o gaps.svg",
+        )
+        .ok();
     assert!(folder.read("gaps.svg") == std::fs::read_to_string("docs/gaps.svg").unwrap());
 }
 

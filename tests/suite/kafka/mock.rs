@@ -67,6 +67,20 @@ fn several_partitions_give_the_pairs_of_the_same_rows_in_files() {
 }
 
 #[test]
+fn gaps_reads_a_topic_up_to_its_end() {
+    let (broker, folder) = (Broker::with(&[("a", 3)]), Folder::new(&[]));
+    broker.fill(&folder, "a", 3, 300, 7);
+    let gaps = |input: &str, flags: &str| {
+        folder.run(&format!("gaps {input} a --key key --time t {flags}"))
+    };
+    gaps(&broker.at("a"), "").fails(2, &["--kafka-stop-at-end"]);
+    assert_eq!(
+        gaps(&broker.at("a"), "--kafka-stop-at-end").ok().out,
+        gaps("a", "").ok().out
+    );
+}
+
+#[test]
 fn a_broker_that_goes_down_costs_no_row_and_repeats_none() {
     let (broker, folder) = (
         Broker::with(&[("a", 1)]),
