@@ -133,14 +133,34 @@ impl Line {
         });
     }
 
-    /// Gives up the chains that have a row which no row at or after `now` can pair with.
+    /// From when on the side's longest open chain has a row that can no longer pair.
     #[inline]
-    fn expire(&mut self, now: i128, widths: PerSide<u64>) {
+    fn times_out_at(&self, side: Side, widths: PerSide<u64>) -> Option<i128> {
+        Some(i128::from(*self.open[side].ticks.front()?) + i128::from(widths[side]) + 1)
+    }
+
+    /// From when on it either times out, or is sure to lose. Whatever it goes on to do, the next shorter chain can do
+    /// too, with one more row left alone. The longer one pays for each tick that its further row waits.
+    fn is_lost_at(&self, side: Side, widths: PerSide<u64>) -> Option<i128> {
+        let (chains, timeout) = (&self.open[side].chains, self.times_out_at(side, widths)?);
+        let (single_rows, distance) = match chains.get(1) {
+            Some(shorter) => (shorter.single_rows, shorter.distance),
+            None => (self.best.single_rows, self.best.distance - self.lead(side)),
+        };
+        Some(match chains[0].single_rows > single_rows {
+            true => timeout.min(distance - chains[0].distance),
+            false => timeout,
+        })
+    }
+
+    /// Gives up the chains whose time has come by `now`.
+    #[inline]
+    fn give_up(&mut self, now: i128, due: impl Fn(&Self, Side) -> Option<i128>) {
         for side in Side::BOTH {
-            let is_over = |tick: &mut i64| i128::from(*tick) + i128::from(widths[side]) < now;
-            while self.open[side].ticks.pop_front_if(is_over).is_some()
+            while due(self, side).is_some_and(|due| due <= now)
                 && let Some(chain) = self.open[side].chains.pop_front()
             {
+                self.open[side].ticks.pop_front();
                 self.cut(chain.start);
             }
         }
@@ -238,14 +258,16 @@ impl Lines for Chains {
     #[inline]
     fn add(&mut self, line: &mut Self::Line, event: Event, _out: &mut Outcomes) {
         let line = line.get_or_insert_with(|| self.spare.pop().unwrap_or_default());
-        line.expire(event.tick.into(), self.widths);
+        line.give_up(event.tick.into(), |line, side| {
+            line.times_out_at(side, self.widths)
+        });
         line.add(event);
         self.rows += 1;
     }
 
     fn advance(&mut self, own: &mut Self::Line, now: i128, out: &mut Outcomes) -> Option<i128> {
         let line = own.as_mut()?;
-        line.expire(now, self.widths);
+        line.give_up(now, |line, side| line.is_lost_at(side, self.widths));
         self.rows -= line.rows.len();
         line.take_trunk(&mut self.scratch, out);
         self.rows += line.rows.len();
@@ -255,10 +277,10 @@ impl Lines for Chains {
         line.counted_bytes = line.heap_bytes();
         self.line_bytes += line.counted_bytes;
 
-        let over_at = |side: Side| {
-            Some(i128::from(*line.open[side].ticks.front()?) + i128::from(self.widths[side]) + 1)
-        };
-        let due = Side::BOTH.into_iter().filter_map(over_at).min();
+        let due = Side::BOTH
+            .into_iter()
+            .filter_map(|side| line.is_lost_at(side, self.widths))
+            .min();
         debug_assert_eq!(due.is_none(), line.rows.is_empty());
         if let Some(empty) = own.take_if(|_| due.is_none()) {
             match self.spare.len() < SPARE_LINES && empty.rows.capacity() <= SPARE_ROWS {
