@@ -10,31 +10,52 @@
 //!
 //! One case is enough, so the rule stops watching at the first.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
+use std::hint::select_unpredictable;
 
-use crate::joiner::event::{Event, KeyId, cover_keys, saturated};
+use crate::joiner::event::{Event, KeyId, cover_keys};
 use crate::joiner::ring::Place;
-use crate::spec::PerSide;
+use crate::spec::{PerSide, Side};
 
 /// A hint is not worth much memory, so the oldest regrets beyond these are forgotten.
-const MOST_REGRETS: usize = 1 << 16;
+const MOST_REGRETS: usize = 1 << 14;
 
-#[derive(Debug)]
+#[derive(Debug, Clone, Copy)]
 struct Regret {
+    side: Side,
     tick: i64,
-    /// The last tick at which a closer partner can come.
-    until: i64,
-    /// The one before, of the same key and side.
+    /// The first tick at which no closer partner can come.
+    end: i64,
+    /// The one before, of the same key.
     below: Place,
+}
+
+/// The regrets of one key.
+#[derive(Debug, Clone, Copy)]
+struct Regrets {
+    latest: Place,
+    /// Of them all.
+    end: i64,
+}
+
+impl Default for Regrets {
+    fn default() -> Self {
+        Self {
+            latest: 0,
+            end: i64::MIN,
+        }
+    }
 }
 
 #[derive(Debug)]
 pub(super) struct Haste {
     widths: PerSide<u64>,
-    regrets: VecDeque<Regret>,
-    /// The place of the first of them.
+    /// A ring, whose length is a power of two. It grows until it is first full.
+    regrets: Vec<Regret>,
+    /// Those before it are forgotten.
     head: Place,
-    latest: Vec<PerSide<Place>>,
+    tail: Place,
+    keys: Vec<Regrets>,
     /// By key and tick: the last tick at which a partner is close enough, and how many rows wait for one.
     doubts: HashMap<(KeyId, i64), (i64, usize)>,
     /// The doubts are gone through again once all that were there last time are due.
@@ -47,76 +68,112 @@ impl Haste {
     pub fn new(widths: PerSide<u64>) -> Self {
         Self {
             widths,
-            regrets: VecDeque::new(),
+            regrets: Vec::new(),
             head: 1,
-            latest: Vec::new(),
+            tail: 1,
+            keys: Vec::new(),
             doubts: HashMap::new(),
             next_check: i128::MIN,
             is_found: false,
         }
     }
 
-    pub fn cover_keys(&mut self, keys: usize) {
-        cover_keys(&mut self.latest, keys);
+    /// Makes room for key ids below `keys`, and for `events` more rows.
+    pub fn prepare(&mut self, keys: usize, events: usize) {
+        cover_keys(&mut self.keys, keys);
+        let room = (self.tail as usize)
+            .saturating_add(events)
+            .min(MOST_REGRETS)
+            .next_power_of_two();
+        if room > self.regrets.len() {
+            self.regrets.resize(
+                room,
+                Regret {
+                    side: Side::A,
+                    tick: 0,
+                    end: 0,
+                    below: 0,
+                },
+            );
+        }
     }
 
-    /// A row has come, and has taken the one that has waited since `partner`.
+    /// A row has come. If it `is_paired`, then with one that has waited since `partner`. That is a coin flip, so both
+    /// cases make the same writes.
     #[inline]
-    pub fn paired(
+    pub fn see(&mut self, event: Event, is_paired: bool, partner: i64) {
+        let Event {
+            side, key, tick, ..
+        } = event;
+        if (tick < self.keys[key as usize].end) & !is_paired {
+            self.doubt(event);
+        } else if !self.doubts.is_empty() && is_paired {
+            self.settle_doubt(event, partner);
+        }
+
+        let end = tick.saturating_add_unsigned(
+            tick.abs_diff(partner)
+                .min(self.widths[side].saturating_add(1)),
+        );
+        let (own, mask) = (&mut self.keys[key as usize], self.regrets.len() - 1);
+        self.regrets[self.tail as usize & mask] = Regret {
+            side,
+            tick,
+            end,
+            below: own.latest,
+        };
+        *own = select_unpredictable(
+            is_paired,
+            Regrets {
+                latest: self.tail,
+                end: end.max(own.end),
+            },
+            *own,
+        );
+        self.tail += Place::from(is_paired);
+    }
+
+    /// For a row that waits, if a row of the other side would rather have had it.
+    #[cold]
+    fn doubt(
         &mut self,
         Event {
             side, key, tick, ..
         }: Event,
-        partner: i64,
     ) {
-        if !self.doubts.is_empty()
-            && let Some((due, rows)) = self.doubts.remove(&(key, partner))
-        {
+        let (mask, oldest) = (
+            self.regrets.len() - 1,
+            (self.tail + 1).saturating_sub(self.regrets.len() as Place),
+        );
+        let (mut place, mut above) = (self.keys[key as usize].latest, None::<usize>);
+        while place >= self.head.max(oldest) {
+            let regret = self.regrets[place as usize & mask];
+            match above {
+                _ if tick < regret.end && regret.side != side => {
+                    let due = tick
+                        .saturating_add_unsigned(tick.abs_diff(regret.tick).min(self.widths[side]));
+                    self.doubts.entry((key, tick)).or_insert((due, 0)).1 += 1;
+                    return;
+                }
+                _ if tick < regret.end => above = Some(place as usize & mask),
+                Some(above) => self.regrets[above].below = regret.below,
+                None => self.keys[key as usize].latest = regret.below,
+            }
+            place = regret.below;
+        }
+    }
+
+    #[cold]
+    fn settle_doubt(&mut self, Event { key, tick, .. }: Event, partner: i64) {
+        if let Some((due, rows)) = self.doubts.remove(&(key, partner)) {
             self.is_found |= tick > due;
             self.doubts
                 .extend((rows > 1).then_some(((key, partner), (due, rows - 1))));
-        }
-        if let Some(closer) = tick.abs_diff(partner).checked_sub(1) {
-            let place = self.head + self.regrets.len() as Place;
-            self.regrets.push_back(Regret {
-                tick,
-                until: tick.saturating_add_unsigned(closer.min(self.widths[side])),
-                below: std::mem::replace(&mut self.latest[key as usize][side], place),
-            });
-        }
-    }
-
-    /// A row has come, and has found no partner waiting.
-    #[inline]
-    pub fn waits(
-        &mut self,
-        Event {
-            side, key, tick, ..
-        }: Event,
-    ) {
-        let latest = &mut self.latest[key as usize][side.other()];
-        while let Some(regret) = latest
-            .checked_sub(self.head)
-            .map(|at| &self.regrets[at as usize])
-        {
-            if tick <= regret.until {
-                let due =
-                    tick.saturating_add_unsigned(tick.abs_diff(regret.tick).min(self.widths[side]));
-                self.doubts.entry((key, tick)).or_insert((due, 0)).1 += 1;
-                return;
-            }
-            *latest = regret.below;
         }
     }
 
     /// No row earlier than `time` is still to come.
     pub fn advance(&mut self, time: i128) {
-        while let Some(first) = self.regrets.front()
-            && (first.until < saturated(time) || self.regrets.len() > MOST_REGRETS)
-        {
-            self.regrets.pop_front();
-            self.head += 1;
-        }
         if time > self.next_check {
             for (due, _) in self.doubts.values() {
                 self.is_found |= i128::from(*due) < time;
@@ -127,13 +184,12 @@ impl Haste {
 
     /// For when the ids of the keys that have no waiting row may go to other keys.
     pub fn forget_regrets(&mut self) {
-        self.head += self.regrets.len() as Place;
-        self.regrets.clear();
+        self.head = self.tail;
     }
 
     pub fn heap_bytes(&self) -> usize {
-        self.regrets.capacity() * size_of::<Regret>()
-            + size_of_val(self.latest.as_slice())
+        size_of_val(self.regrets.as_slice())
+            + size_of_val(self.keys.as_slice())
             + self.doubts.capacity() * size_of::<((KeyId, i64), (i64, usize))>()
     }
 }

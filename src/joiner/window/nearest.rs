@@ -176,7 +176,7 @@ impl Rule for Nearest {
         cover_keys(&mut self.stacks, keys);
         self.haste
             .iter_mut()
-            .for_each(|haste| haste.cover_keys(keys));
+            .for_each(|haste| haste.prepare(keys, events));
         if let Some(slots) = self.ring.make_room(events) {
             self.match_or_wait(&slots.into_iter().map(event_in).collect::<Vec<_>>(), out);
         }
@@ -194,12 +194,8 @@ impl Rule for Nearest {
         self.match_or_wait(events, out);
         if let Some(haste) = &mut self.haste {
             for (place, event) in (first..).zip(events) {
-                match self.ring[place] {
-                    Slot {
-                        seen: true, below, ..
-                    } => haste.paired(*event, self.ring[below].tick),
-                    _ => haste.waits(*event),
-                }
+                let Slot { seen, below, .. } = self.ring[place];
+                haste.see(*event, seen, self.ring[below.max(self.ring.head)].tick);
             }
         }
         if let Some(last) = events.last() {
