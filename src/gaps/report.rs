@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::histogram::Histogram;
 use super::policies::Comparison;
-use super::round::{in_words, periods, rounded_out};
+use super::round::{in_words, periods, rounded_out, rounded_within};
 use super::rows::Rows;
 use super::search::Survey;
 use crate::columnar::TimeScale;
@@ -146,7 +146,7 @@ impl GapReport {
             comparison,
         }: &Suggestion,
     ) -> String {
-        let order = match comparison.median_gap.unwrap_or(0) {
+        let order = match rounded_within(comparison.median_gap.unwrap_or(0), bounds, &self.scale) {
             0 => "at the same time as".to_owned(),
             gap => format!(
                 "{} {}",

@@ -60,6 +60,16 @@ pub(super) fn rounded_out(
     down(lower)..=-down(-upper)
 }
 
+/// To about a hundredth of the bounds' width. More digits would say nothing.
+pub(super) fn rounded_within(gap: i128, bounds: &RangeInclusive<i128>, scale: &TimeScale) -> i128 {
+    let finest = ((bounds.end() - bounds.start()) / 100).min(gap.abs() / 10);
+    let step = round_lengths(scale)
+        .into_iter()
+        .rfind(|step| *step <= finest)
+        .unwrap_or(1);
+    (gap + step / 2).div_euclid(step) * step
+}
+
 /// As in `7m20s` and `1.5ms`, which read well one above the other. Options take this form too.
 pub(super) fn in_words(ticks: i128, scale: &TimeScale) -> String {
     const SECOND: i128 = 1_000_000_000;

@@ -12,7 +12,7 @@ use crate::spec::{PerSide, Side};
 
 const MOST_ROWS: usize = 4_000_000;
 /// What a row of each side takes together, at the peak of the whole analysis.
-const BYTES_FOR_TWO: usize = 200;
+const BYTES_FOR_TWO: usize = 256;
 
 /// Those of one side.
 pub(crate) struct Rows {

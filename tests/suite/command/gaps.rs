@@ -147,7 +147,7 @@ fn it_says_when_it_has_sampled() {
     let gaps = "gaps a.csv a.csv --a-time t --b-time-expr 't + 437'";
     for (flags, words) in [
         ("", "The pairs are too many"),
-        ("--memory-limit 200K", "the earliest 1024 of A's 12000"),
+        ("--memory-limit 200K", "the earliest 800 of A's 12000"),
     ] {
         let ran = folder.run(&format!("{gaps} {flags}"));
         assert!(ran.out.contains(words), "{}", ran.out);
