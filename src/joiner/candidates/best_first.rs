@@ -9,7 +9,7 @@
 use slab::Slab;
 
 use super::assigner::{Arrival, Assigner, Open};
-use super::open_rows::OpenRow;
+use super::open_rows::{OpenRow, by_place};
 use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::{HeldRow, Marks};
 use crate::joiner::outcomes::{CountedRow, Outcomes};
@@ -352,9 +352,7 @@ impl Assigner for BestFirst {
             }
             _ => None,
         });
-        let mut closed = Vec::from_iter(closed);
-        closed.sort_unstable_by_key(|(place, _)| *place);
-        held.extend(closed.into_iter().map(|(_, row)| row));
+        held.extend(by_place(closed));
         for side in Side::BOTH {
             held.extend(open[side].iter().map(|row| {
                 // A restored row is open until the clock has caught up.

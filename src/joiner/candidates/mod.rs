@@ -17,5 +17,5 @@ pub(super) use assigner::{Arrival, Assigner, Open};
 pub(super) use best_first::BestFirst;
 pub(super) use choosing::{Choosing, Scope};
 pub(super) use on_arrival::OnArrival;
-pub(super) use open_rows::OpenRow;
+pub(super) use open_rows::{OpenRow, by_place};
 pub(super) use version::BestVersion;

@@ -35,6 +35,15 @@ impl<State> OpenRow<State> {
     }
 }
 
+/// Rows that have closed, in the order in which they came.
+pub(crate) fn by_place(
+    rows: impl Iterator<Item = (Place, HeldRow)>,
+) -> impl Iterator<Item = HeldRow> {
+    let mut rows = Vec::from_iter(rows);
+    rows.sort_unstable_by_key(|(place, _)| *place);
+    rows.into_iter().map(|(_, row)| row)
+}
+
 /// One side's rows. A row keeps its place for as long as it is open.
 #[derive(Default)]
 pub(crate) struct OpenRows<State> {

@@ -10,7 +10,7 @@ use slab::Slab;
 
 use super::group::{Group, Member};
 use super::paths::{Matching, matching_of};
-use crate::joiner::candidates::{Arrival, Assigner, Open, OpenRow};
+use crate::joiner::candidates::{Arrival, Assigner, Open, OpenRow, by_place};
 use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::{CountedRow, Outcomes};
@@ -320,9 +320,7 @@ impl Assigner for Groups {
                 HeldRow::counted(node.side, node.tick, node.closed?),
             ))
         });
-        let mut closed = Vec::from_iter(closed);
-        closed.sort_unstable_by_key(|(place, _)| *place);
-        held.extend(closed.into_iter().map(|(_, row)| row));
+        held.extend(by_place(closed));
         for side in Side::BOTH {
             held.extend(open[side].iter().map(|row| row.held(side)));
         }
