@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
-from measure import TOTALS, Args, Measured, arguments, in_turn, measure, median, sql
+from measure import TOTALS, Args, arguments, beside_peer, in_turn, sql
 from workloads import folder_of
 
 GROUP_ROWS = 100_000
@@ -58,15 +58,9 @@ def ranked(args: Args) -> None:
     folder = one_group(args.folder / "one-group")
     options = f"time => 't', within => {WITHIN}, policy => 'optimal', rank => 'abs(a.amount - b.amount)'"
     query = f"SELECT count(*), sum(abs(amountA - amountB)) FROM window_join(a, b, {options})"
-    ours, theirs = [], []
-    for _run in range(args.runs):
-        ours.append(measure(sql(args.binary, folder, query)))
-        process = measure([sys.executable, __file__, "--peer", folder])
-        seconds, _, totals = process.output.partition(" ")
-        if totals != ours[-1].output:
-            sys.exit(f"SciPy has the totals {totals}, timejoin {ours[-1].output}")
-        theirs.append(Measured(float(seconds), process.mib, totals))
-    own, other = median(ours), median(theirs)
+    own, other = beside_peer(
+        args, sql(args.binary, folder, query), [sys.executable, __file__, "--peer", folder]
+    )
     print(
         f"ranked, pairs and total {own.output} in both: timejoin {own.seconds:.2f} s, {own.mib} MiB; "
         f"SciPy {other.seconds:.2f} s (lead {other.seconds / own.seconds:.1f})",

@@ -50,6 +50,19 @@ def in_turn(args: Args, title: str, commands: dict[str, list[object]]) -> None:
     )
 
 
+def beside_peer(args: Args, ours: list[object], peer: list[object]) -> tuple[Measured, Measured]:
+    """The medians of runs made in turn. The peer prints its own time, and then totals that must be ours."""
+    own, theirs = [], []
+    for _run in range(args.runs):
+        own.append(measure(ours))
+        process = measure(peer)
+        seconds, _, totals = process.output.partition(" ")
+        if totals != own[-1].output:
+            sys.exit(f"{peer} has the totals {totals}, timejoin {own[-1].output}")
+        theirs.append(Measured(float(seconds), process.mib, totals))
+    return median(own), median(theirs)
+
+
 def sql(binary: Path, folder: Path, query: str, *flags: object) -> list[object]:
     tables = [f"--table={name}={folder}/{name}.parquet" for name in "ab"]
     return [binary, "sql", "--quiet", *tables, *flags, query]

@@ -10,7 +10,7 @@ from __future__ import annotations
 import sys
 import time
 
-from measure import TOTALS, Args, Measured, arguments, in_turn, measure, median, sql
+from measure import TOTALS, Args, arguments, beside_peer, in_turn, sql
 from workloads import folder_of
 
 JOIN = "aggregate_join(a, b, key => 'key', time => 't', sorted => true"
@@ -81,15 +81,9 @@ def condition(args: Args) -> None:
     options = f"lower => '-1s', upper => '0s', condition => '{CONDITION}'"
     query = f"{TOTALS} {JOIN}, {options}, aggregates => 'count(*) + sum(b_val) AS b_val')"
     for peer, rows in zip(PAIRS, (min(args.rows, PLAIN_ROWS), args.rows), strict=True):
-        folder, ours, theirs = folder_of(args.folder, "ticks", rows), [], []
-        for _run in range(args.runs):
-            ours.append(measure(sql(args.binary, folder, query)))
-            process = measure([sys.executable, __file__, "--peer", peer, folder])
-            seconds, _, totals = process.output.partition(" ")
-            if totals != ours[-1].output:
-                sys.exit(f"{peer} has the totals {totals}, timejoin {ours[-1].output}")
-            theirs.append(Measured(float(seconds), process.mib, totals))
-        own, other = median(ours), median(theirs)
+        folder = folder_of(args.folder, "ticks", rows)
+        command: list[object] = [sys.executable, __file__, "--peer", peer, folder]
+        own, other = beside_peer(args, sql(args.binary, folder, query), command)
         print(
             f"condition, {rows} rows: timejoin {own.seconds:.2f} s, {own.mib} MiB; "
             f"{peer} {other.seconds:.2f} s, {other.mib} MiB (lead {other.seconds / own.seconds:.1f})",
