@@ -4,7 +4,7 @@
 
 use super::search::Point;
 use crate::joiner::{Events, KeyId, Outcomes, Settings, driver_for};
-use crate::spec::{Bounds, Choice, PerSide, Policy, RuleSpec, Side};
+use crate::spec::{Bounds, Choice, PerSide, Policy, RuleSpec, Side, counted};
 
 const ALONE: u32 = u32::MAX;
 
@@ -114,6 +114,19 @@ impl Comparison {
                 .filter(|row| all.iter().any(|own| own[*row] != default[*row]))
                 .count(),
             median_gap: (!gaps.is_empty()).then(|| *gaps.select_nth_unstable(middle).1),
+        }
+    }
+
+    pub fn verdict(&self) -> String {
+        match self.differing_rows {
+            0 => format!(
+                "Within these bounds, every policy makes the same {}.",
+                counted(self.policies[0].pairs, "pair")
+            ),
+            rows => format!(
+                "Within these bounds, the policies differ on {} of A.",
+                counted(rows, "row")
+            ),
         }
     }
 }

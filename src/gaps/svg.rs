@@ -7,7 +7,6 @@ use std::fmt::{self, Write};
 use super::histogram::Histogram;
 use super::report::{GapReport, Suggestion};
 use super::round::round_lengths;
-use crate::spec::counted;
 
 const WIDTH: f64 = 860.0;
 const MARGIN: f64 = 28.0;
@@ -64,6 +63,15 @@ fn shortened(label: &str) -> String {
             &label[start..]
         ),
         _ => label.to_owned(),
+    }
+}
+
+fn short_count(count: f64) -> String {
+    match count {
+        1e9.. => format!("{}G", count / 1e9),
+        1e6.. => format!("{}M", count / 1e6),
+        1e5.. => format!("{}k", count / 1e3),
+        _ => count.to_string(),
     }
 }
 
@@ -185,20 +193,15 @@ impl GapReport {
     fn caption(&self) -> Vec<String> {
         let found = self.suggestion.iter().flat_map(|suggestion| {
             let comparison = &suggestion.comparison;
-            let pairs = Vec::from_iter(
-                comparison
-                    .policies
-                    .iter()
-                    .map(|own| format!("{} {}", own.policy, own.pairs)),
-            );
-            let differing = counted(comparison.differing_rows, "row");
-            [
-                self.finding(suggestion),
-                format!(
-                    "Pairs by policy: {}. They differ on {differing} of A.",
-                    pairs.join(", ")
-                ),
-            ]
+            let pairs = comparison
+                .policies
+                .iter()
+                .map(|own| format!("{} {}", own.policy, own.pairs));
+            let pairs = (comparison.differing_rows > 0)
+                .then(|| format!("Pairs: {}.", Vec::from_iter(pairs).join(", ")));
+            [self.finding(suggestion), comparison.verdict()]
+                .into_iter()
+                .chain(pairs)
         });
         found.chain(self.remarks.iter().cloned()).collect()
     }
@@ -276,7 +279,7 @@ impl GapReport {
                 out,
                 (LEFT - 8.0, axes.y(pairs) + 4.5),
                 &to_the_right,
-                &pairs.to_string(),
+                &short_count(pairs),
             )?;
         }
 

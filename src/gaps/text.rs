@@ -53,18 +53,10 @@ impl GapReport {
 
 impl Display for Comparison {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
+        writeln!(f, "{}", self.verdict())?;
         if self.differing_rows == 0 {
-            return writeln!(
-                f,
-                "Within these bounds, every policy makes the same {}.",
-                counted(self.policies[0].pairs, "pair")
-            );
+            return Ok(());
         }
-        writeln!(
-            f,
-            "Within these bounds, the policies differ on {} of A:",
-            counted(self.differing_rows, "row")
-        )?;
         for (
             place,
             Matched {
