@@ -12,6 +12,7 @@ const SEEMS_LOST: f64 = 0.004;
 const MAY_BE_LOST: f64 = 0.02;
 /// Within a burst, chance itself falls off with the distance. No steeper fall than this is put down to that.
 const STEEPEST_CHANCE: f64 = 1.5;
+const FEW_PAIRS: f64 = 25.0;
 
 /// One side of a peak. Distances count outwards from its middle.
 struct Tail<'a> {
@@ -57,6 +58,12 @@ impl Tail<'_> {
         let (mut end, mut pairs) = (core, self.peak.surplus);
         let most = 1.3 * self.sample.counted();
         while end < width(&self.sample.extent) {
+            // Among a few pairs, an empty shell does not show that the peak has ended.
+            let further = self.sample.count(Pairs::Real, &self.window(end, 8 * end));
+            if pairs < FEW_PAIRS && further > 0.0 && pairs + further <= most {
+                end *= 2;
+                continue;
+            }
             let shell = self.surplus(end, 2 * end, self.steepness(end));
             end *= 2;
             // No anchor has two true partners. If the peak itself had no more than that, this is the rest of a burst.

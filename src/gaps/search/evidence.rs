@@ -68,7 +68,7 @@ impl Peak {
                 .into_iter()
                 .max_by(|one, other| one.strength.total_cmp(&other.strength))
             {
-                Some(best) if best.strength > 1.01 * self.strength => self = best,
+                Some(best) if best.strength > 1.01 * self.strength.max(0.0) => self = best,
                 _ => return self,
             }
         }
@@ -76,7 +76,9 @@ impl Peak {
 
     /// `needed` is the logarithm of the odds against chance that are asked for.
     pub fn is_beyond_chance(&self, sample: &Sample, needed: f64) -> bool {
-        (self.evidence_over_time(sample) >= needed || self.evidence_over_keys(sample) >= needed)
+        self.surplus > 0.0
+            && (self.evidence_over_time(sample) >= needed
+                || self.evidence_over_keys(sample) >= needed)
             && self.is_more_than_shared_business(sample)
     }
 

@@ -188,6 +188,19 @@ fn a_few_rows_are_enough_where_each_key_has_one_pair() {
 }
 
 #[test]
+fn the_bounds_of_a_few_pairs_reach_across_the_holes_between_them() {
+    let rng = &mut Rng::with_seed(1);
+    let a = Vec::from_iter((0..12).map(|key| (key, rng.i64(0..1 << 30))));
+    let delays = [0, 1, 2, 3, 4, 5, 6, 7, 30, 31, 34, 35];
+    let b = Vec::from_iter(
+        a.iter()
+            .zip(delays)
+            .map(|((key, time), delay)| (*key, time + delay)),
+    );
+    assert_eq!(peaks(a, b), [0..=35]);
+}
+
+#[test]
 fn delays_as_long_as_the_inputs_show_by_their_keys() {
     let rng = &mut Rng::with_seed(1);
     let a = Vec::from_iter((0..500).map(|key| (key, rng.i64(0..30) * DAY as i64)));
@@ -255,4 +268,36 @@ fn times_at_the_ends_of_their_type_hide_no_peak() {
         (900_000..1_002_000).contains(bounds.start())
             && (1_098_000..1_200_000).contains(bounds.end())
     );
+}
+
+#[test]
+fn any_few_rows_give_bounds_that_hold_pairs_or_none() {
+    for seed in 0..300 {
+        let rng = &mut Rng::with_seed(seed);
+        let (count, keys, spread) = (rng.usize(1..60), pick(rng, &[1, 3, 1000]), rng.u32(0..64));
+        let a = Vec::from_iter((0..count).map(|_| (rng.u64(..keys), rng.i64(..) >> spread)));
+        let (offset, jitter) = (rng.i64(..) >> rng.u32(0..64), rng.u32(0..64));
+        let moved = |(key, time): &Point| {
+            (
+                *key,
+                time.saturating_add(offset)
+                    .saturating_add(rng.i64(..) >> jitter),
+            )
+        };
+        let b = Vec::from_iter(a.iter().map(moved));
+        for bounds in peaks(a.clone(), b.clone()) {
+            let pairs = a.iter().flat_map(|one| {
+                b.iter()
+                    .filter(move |other| one.0 == other.0)
+                    .map(move |other| (one.1, other.1))
+            });
+            assert!(
+                pairs
+                    .filter(|(a, b)| bounds.contains(&(i128::from(*b) - i128::from(*a))))
+                    .count()
+                    > 2,
+                "seed {seed}"
+            );
+        }
+    }
 }
