@@ -49,6 +49,15 @@ impl GapReport {
             suggestion: None,
             remarks: Vec::new(),
         };
+        for side in Side::BOTH
+            .into_iter()
+            .filter(|side| rows[*side].invalid > 0)
+        {
+            let invalid = counted(rows[side].invalid, "row");
+            report.remarks.push(format!(
+                "This leaves out {invalid} of {side} without a key or a time."
+            ));
+        }
         let (all, points) = (
             rows.each_ref().map(|rows| rows.usable),
             Rows::into_points(rows),

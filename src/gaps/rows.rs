@@ -20,6 +20,7 @@ pub(crate) struct Rows {
     most: usize,
     /// The rows that have a key and a time, kept or not.
     pub(super) usable: usize,
+    pub(super) invalid: usize,
 }
 
 impl Rows {
@@ -29,6 +30,7 @@ impl Rows {
             points: Vec::new(),
             most: affordable.clamp(1, MOST_ROWS),
             usable: 0,
+            invalid: 0,
         }
     }
 
@@ -40,7 +42,9 @@ impl Rows {
                 .usable_rows()
                 .map(|row| (hashes[row], compared.ticks.value(row))),
         );
-        self.usable += self.points.len() - before;
+        let usable = self.points.len() - before;
+        self.usable += usable;
+        self.invalid += batch.num_rows() - usable;
         if self.points.len() > self.most + self.most / 2 {
             self.keep_earliest(self.most);
         }

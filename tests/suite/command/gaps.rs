@@ -103,6 +103,7 @@ fn it_reads_as_a_join_does() {
             ran.out,
             ran.err
         );
+        assert!(ran.out.contains("1 row of A without") && ran.out.contains("1 row of B without"));
         assert_eq!(last_line(ran), "suggested: --lower 7 --upper 7");
     }
     folder
