@@ -153,7 +153,7 @@ pub struct JoinCounts {
     /// is then likely the oldest: read it with `newest_first`.
     pub b_runs_backwards: bool,
     /// A window join without a `policy` has parted two rows that are closer to each other than either is to its partner,
-    /// as [`Policy::ClosestFirst`](crate::Policy::ClosestFirst) would not. Under a checkpoint, this is of the last run.
+    /// as [`Policy::ClosestFirst`](crate::Policy::ClosestFirst) would not. A job misses a case that a pause cuts in two.
     pub was_hasty: bool,
     /// The rows of A.
     pub a: SideCounts,

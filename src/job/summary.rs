@@ -92,7 +92,6 @@ impl JoinSummary {
         Self {
             counts: JoinCounts {
                 b_runs_backwards: self.counts.b_runs_backwards,
-                was_hasty: self.counts.was_hasty,
                 ..counts
             },
             is_live: true,

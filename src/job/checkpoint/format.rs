@@ -41,6 +41,8 @@ pub(crate) struct Checkpoint {
     pub ticks: Option<Ticks>,
     pub pairs: usize,
     pub doubtful_pairs: Option<usize>,
+    #[serde(default)]
+    pub was_hasty: bool,
     pub output: SinkState,
     /// If the output has one.
     pub header: Option<Vec<HeaderColumn>>,
@@ -158,6 +160,7 @@ impl Checkpoint {
     /// Adds the counts of a join that has gone on from it.
     pub(crate) fn add_counts(&mut self, new: JoinCounts) {
         self.pairs += new.pairs;
+        self.was_hasty |= new.was_hasty;
         self.doubtful_pairs = new
             .doubtful_pairs
             .map(|pairs| pairs + self.doubtful_pairs.unwrap_or(0));
@@ -235,7 +238,7 @@ impl Checkpoint {
             pairs: self.pairs,
             doubtful_pairs: self.doubtful_pairs,
             b_runs_backwards: false,
-            was_hasty: false,
+            was_hasty: self.was_hasty,
             a,
             b,
         }

@@ -221,6 +221,7 @@ impl<'a> Epoch<'a> {
             ticks: None,
             pairs: 0,
             doubtful_pairs: None,
+            was_hasty: false,
             output: SinkState {
                 format: String::new(),
                 written: Written::Stream,
