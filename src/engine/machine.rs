@@ -116,7 +116,7 @@ impl Engine {
         } = config;
         let (layouts, thresholds) = (Layout::of_both(&join, inputs, extras), resources.thresholds);
         Ok(Self {
-            state: JoinState::new(&join, layouts.clone(), extras, thresholds, is_live)?,
+            state: JoinState::new(&join, layouts.clone(), extras, &resources, is_live)?,
             memory: MemoryKeeper::new(resources),
             filter: PairFilter::new(&join, extras, inputs),
             rank: extras

@@ -11,7 +11,7 @@ use datafusion::common::Result;
 use super::aggregates::Summaries;
 use super::aggregates::{AnyAggregator, RowsOfB, Selected};
 use super::budget::allowance::Allowance;
-use super::budget::thresholds::Thresholds;
+use super::budget::resources::Resources;
 use super::inputs::exclusion::{CAN_MATCH, IS_INVALID, LACKS_TIME};
 use super::inputs::hashed_keys::HashedKeys;
 use super::inputs::layout::{ColumnRole, Extras, Layout};
@@ -57,9 +57,10 @@ impl JoinState {
         join: &Arc<TypedJoin>,
         layouts: PerSide<Arc<Layout>>,
         extras: Extras,
-        thresholds: Thresholds,
+        resources: &Resources,
         is_live: bool,
     ) -> Result<Self> {
+        let thresholds = resources.thresholds;
         let aggregator = join
             .aggregation
             .as_ref()
@@ -84,7 +85,10 @@ impl JoinState {
             calendar: join.local_days.clone().map(|days| days as _),
             exact_bounds: join.calendar_bounds.clone().map(|bounds| bounds as _),
             max_buffer: join.spec.max_buffer_per_side,
-            watches_for_haste: join.has_default_policy,
+            // A hint must not be what makes a join pass its memory limit.
+            haste_bytes: join
+                .has_default_policy
+                .then_some(resources.pool_share / 128),
             existence_only: join.spec.how.returns_only_a()
                 && extras.pair_filter.is_none()
                 && extras.condition.is_none()

@@ -65,8 +65,8 @@ use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, S
 pub(crate) struct Settings {
     pub in_time_order: bool,
     pub max_buffer: Option<usize>,
-    /// For the window join, whether anybody wants to know if it has been hasty.
-    pub watches_for_haste: bool,
+    /// If anybody wants to know whether a window join has been hasty: the memory that it may take to find out.
+    pub haste_bytes: Option<usize>,
     /// Only whether each row has a partner is asked, not who they all are.
     pub existence_only: bool,
     /// For tumbling windows that are not all of one length.
@@ -90,7 +90,7 @@ fn driving(rule: impl Rule + 'static, spec: RuleSpec) -> Box<dyn Driver> {
 
 /// For a window rule that needs bounds which hold zero. It gets how long the rows of each side wait.
 fn around_zero<R: Rule + 'static>(
-    rule: fn(PerSide<u64>) -> R,
+    rule: impl FnOnce(PerSide<u64>) -> R,
     bounds: Bounds,
     spec: RuleSpec,
 ) -> Box<dyn Driver> {
@@ -165,7 +165,7 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
     let Settings {
         in_time_order,
         max_buffer,
-        watches_for_haste,
+        haste_bytes,
         existence_only,
         calendar,
         exact_bounds,
@@ -201,10 +201,11 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             bounds,
             policy: Policy::NearestWaiting,
             ..
-        } if in_time_order && max_buffer.is_none() => match watches_for_haste {
-            true => around_zero(Nearest::watching_for_haste, bounds, spec),
-            false => around_zero(Nearest::new, bounds, spec),
-        },
+        } if in_time_order && max_buffer.is_none() => around_zero(
+            |widths| Nearest::watching(widths, haste_bytes),
+            bounds,
+            spec,
+        ),
         RuleSpec::Window { bounds, policy, .. } => {
             driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }

@@ -52,6 +52,7 @@ pub(super) struct Haste {
     widths: PerSide<u64>,
     /// A ring, whose length is a power of two. It grows until it is first full.
     regrets: Vec<Regret>,
+    most_regrets: usize,
     /// Those before it are forgotten.
     head: Place,
     tail: Place,
@@ -64,11 +65,12 @@ pub(super) struct Haste {
 }
 
 impl Haste {
-    /// A row's partner is at most the width of its side later.
-    pub fn new(widths: PerSide<u64>) -> Self {
+    /// A row's partner is at most the width of its side later. The regrets take no more than `bytes`.
+    pub fn new(widths: PerSide<u64>, bytes: usize) -> Self {
         Self {
             widths,
             regrets: Vec::new(),
+            most_regrets: 1 << (bytes / size_of::<Regret>()).clamp(2, MOST_REGRETS).ilog2(),
             head: 1,
             tail: 1,
             keys: Vec::new(),
@@ -83,7 +85,7 @@ impl Haste {
         cover_keys(&mut self.keys, keys);
         let room = (self.tail as usize)
             .saturating_add(events)
-            .min(MOST_REGRETS)
+            .min(self.most_regrets)
             .next_power_of_two();
         if room > self.regrets.len() {
             self.regrets.resize(

@@ -45,9 +45,10 @@ impl Nearest {
         }
     }
 
-    pub fn watching_for_haste(widths: PerSide<u64>) -> Self {
+    /// Also watches for haste, if it gets so many bytes for that.
+    pub fn watching(widths: PerSide<u64>, bytes: Option<usize>) -> Self {
         Self {
-            haste: Some(Haste::new(widths)),
+            haste: bytes.map(|bytes| Haste::new(widths, bytes)),
             ..Self::new(widths)
         }
     }
