@@ -28,6 +28,10 @@ impl Settings {
         fixed: &[(&str, &str)],
         context: Context,
     ) -> Result<Client> {
+        // librdkafka's threads use OpenSSL even for plain connections, and may still run when the process exits.
+        // This starts OpenSSL without the exit handler that would free its state under them.
+        openssl_sys::init();
+
         let owned = |(name, value): &(&str, &str)| (name.to_string(), value.to_string());
         let mut config = ClientConfig::new();
         config
@@ -87,5 +91,45 @@ fn registry_setting(name: &str) -> Option<&str> {
 impl fmt::Debug for Settings {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.keys().fmt(f)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::process::Command;
+
+    use rdkafka::producer::{BaseProducer, DefaultProducerContext};
+
+    use super::*;
+
+    const IS_CHILD: &str = "TIMEJOIN_TEST_WATCHES_OPENSSL";
+
+    #[allow(unsafe_code)]
+    unsafe extern "C" {
+        /// OpenSSL calls the handler when it frees its state.
+        // SAFETY: this is its signature in `crypto.h`, and it only stores the pointer.
+        safe fn OPENSSL_atexit(handler: extern "C" fn()) -> std::ffi::c_int;
+    }
+
+    extern "C" fn abort() {
+        std::process::abort()
+    }
+
+    /// The test runs itself in a child, whose exit is what it looks at.
+    #[test]
+    fn openssl_is_not_freed_under_a_client_at_exit() {
+        if std::env::var_os(IS_CHILD).is_some() {
+            let client = Settings::default().client("", &[], &[], DefaultProducerContext);
+            std::mem::forget::<BaseProducer>(client.unwrap());
+            assert_eq!(OPENSSL_atexit(abort), 1);
+            return;
+        }
+        let child = Command::new(std::env::current_exe().unwrap())
+            .arg("openssl_is_not_freed_under_a_client_at_exit")
+            .env(IS_CHILD, "")
+            .output()
+            .unwrap();
+        assert!(String::from_utf8_lossy(&child.stdout).contains("1 passed"));
+        assert!(child.status.success(), "{}", child.status);
     }
 }
