@@ -11,15 +11,13 @@ use arrow::datatypes::{DataType, Field};
 use clap::ArgMatches;
 use datafusion::common::Result;
 
-use super::flags::flag::{FlagsFor, Input, text};
-use super::flags::reading::read_options;
-use super::report::checkpoint::description;
+use super::flags::flag::{FlagsFor, text};
 use super::report::console::{Console, guess_line};
 use super::report::spelling::as_flag;
 use crate::exec::Interrupt;
-use crate::job::{JobInput, Profile, TimeOrder, is_checkpoint, read_checkpoint};
+use crate::job::{JobInput, Profile, TimeOrder, description, is_checkpoint, read_checkpoint};
 use crate::sink::printable;
-use crate::source::{BadCell, CellProblem};
+use crate::source::{BadCell, CellProblem, ReadOptions};
 use crate::spec::{counted, with_options};
 
 pub(super) async fn inspect(
@@ -31,10 +29,7 @@ pub(super) async fn inspect(
     let report = if is_checkpoint(location) {
         description(&read_checkpoint(location.as_ref())?) + "\n"
     } else {
-        let options = read_options(FlagsFor {
-            matches,
-            input: Input::Only,
-        })?;
+        let options = ReadOptions::named(&FlagsFor::all(matches))?;
         let input = JobInput {
             location: location.to_owned(),
             options,

@@ -22,7 +22,7 @@ use crate::exec::Interrupt;
 use crate::job::Limits;
 use crate::sink::is_closed_pipe;
 use crate::spec::{JOIN_KINDS, JoinKind, with_options};
-use flags::flag::{files_named, is_set};
+use flags::flag::{FlagsFor, files_named, is_set};
 use flags::{arguments, job};
 use report::console::Console;
 use report::failure::{FAILED, status_and_message};
@@ -42,7 +42,8 @@ pub fn main(keep_little_memory: fn()) -> ExitCode {
     let Some((name, matches)) = command.get_matches_mut().remove_subcommand() else {
         return ExitCode::SUCCESS;
     };
-    let limits = job::limits(&matches);
+    // A mistake in them is reported when the job is made.
+    let limits = Limits::named(&FlagsFor::all(&matches)).unwrap_or_default();
     if limits.memory_limit.is_some() {
         keep_little_memory();
     }

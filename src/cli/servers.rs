@@ -21,7 +21,7 @@ pub(super) async fn serve(name: &str, matches: &ArgMatches) -> Result<()> {
     let Some(url) = value::<String>(matches, "scheduler") else {
         return scheduler(listen).await;
     };
-    let limits = super::flags::job::limits(matches);
+    let limits = crate::job::Limits::named(&super::flags::flag::FlagsFor::all(matches))?;
     let threads = limits.usable_threads();
     executor(
         listen,

@@ -21,6 +21,7 @@ mod header;
 mod inputs;
 mod late;
 mod metrics;
+mod named;
 mod observer;
 mod query;
 mod results;
@@ -33,12 +34,11 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+pub(crate) use checkpoint::description::description;
 pub(crate) use checkpoint::folder::{is_checkpoint, read_checkpoint};
-pub(crate) use checkpoint::format::{Checkpoint, SavedInput};
 pub use definition::{Job, JobInput};
-pub(crate) use definition::{
-    JoinQuery, Limits, Outputs, Query, Resuming, Script, ScriptTable, Shape, Terms,
-};
+pub(crate) use definition::{JoinQuery, Limits, Query, Script, ScriptTable, Shape};
+pub(crate) use named::dates_in;
 pub(crate) use observer::{Level, Observer};
 pub(crate) use query::first_edition::MustBeRespelled;
 pub(crate) use query::profile::{Profile, TimeOrder};

@@ -46,6 +46,8 @@ pub use kafka::options::{KafkaOptions, KafkaStart};
 pub(crate) use kafka::registry::schemas::Registry;
 pub use open::open_table;
 pub use opened::OpenedTable;
+pub use options::named::KAFKA_OPTIONS;
+pub(crate) use options::named::kafka_settings;
 pub use options::read_options::{READ_OPTIONS, ReadOptions};
 pub(crate) use options::roles::{DateAndTime, Roles};
 pub(crate) use options::values::TypeChange;

@@ -6,6 +6,8 @@
 
 mod edition;
 mod error;
+#[cfg(feature = "io")]
+mod named;
 mod option_types;
 mod options;
 mod rule;
@@ -20,6 +22,8 @@ mod wire;
 
 pub(crate) use edition::Edition;
 pub(crate) use error::OptionError;
+#[cfg(feature = "io")]
+pub(crate) use named::NamedOptions;
 #[cfg(feature = "datafusion")]
 pub(crate) use option_types::Listed;
 pub use option_types::{OptionInfo, Takes};

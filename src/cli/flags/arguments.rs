@@ -4,17 +4,16 @@
 //! command's own are written out here. Shell completions come from the same declaration.
 
 use std::io::Write;
-use std::time::Duration;
 
 use clap::{Arg, ArgMatches, Command, value_parser};
 use clap_complete::Shell;
 use datafusion::common::Result;
 
 use super::flag::{Flag, value};
-use super::reading::{reading, reading_and_kafka};
 use crate::sink::Format;
+use crate::source::{KAFKA_OPTIONS, READ_OPTIONS};
 use crate::spec::Takes::{Many, Nothing, One};
-use crate::spec::{Amount, JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption, parse_size};
+use crate::spec::{JOIN_KINDS, JOIN_OPTIONS, JoinKind, JoinOption};
 
 /// The command can also put a time together from two columns.
 const TIME: Flag = Flag::new(
@@ -110,6 +109,10 @@ fn two_inputs() -> [Arg; 2] {
     ["A", "B"].map(|side| Arg::new(side).required(true).help(help))
 }
 
+pub(super) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
+    READ_OPTIONS.iter().chain(KAFKA_OPTIONS).map(Flag::of)
+}
+
 fn shaping_and_reading() -> impl Iterator<Item = Arg> {
     let flags = SHAPING.iter().copied().chain(reading_and_kafka());
     flags.flat_map(Flag::with_sides)
@@ -146,7 +149,6 @@ fn resuming(command: Command) -> Command {
             "How often a running job saves. The default is 10s.",
         )
         .arg()
-        .value_parser(parse_interval)
         .requires("checkpoint"),
         Flag::new("finish", Nothing, finish)
             .arg()
@@ -225,7 +227,7 @@ fn inspect() -> Command {
             )
             .arg(),
         )
-        .args(reading().map(Flag::arg))
+        .args(READ_OPTIONS.iter().map(|option| Flag::of(option).arg()))
 }
 
 fn replay() -> Command {
@@ -382,8 +384,7 @@ fn running(command: Command) -> Command {
                 One("ROWS"),
                 "The number of rows in a batch. The default is 8192.",
             )
-            .arg()
-            .value_parser(value_parser!(u32).range(1..=1 << 24)),
+            .arg(),
         )
         .arg(
             Flag::new(
@@ -402,7 +403,6 @@ fn threads() -> Arg {
         "The number of worker threads. The default is one for each core.",
     )
     .arg()
-    .value_parser(value_parser!(u16).range(1..=1024))
 }
 
 fn memory_limit() -> Arg {
@@ -412,27 +412,14 @@ fn memory_limit() -> Arg {
         "Sorts and waiting rows spill to disk past this size, such as 256M.",
     )
     .arg()
-    .value_parser(parse_size)
 }
 
-/// What a flag must be given instead.
 #[derive(Debug, thiserror::Error)]
-enum BadValue {
-    #[error("give a whole number that is not negative")]
-    Width,
-    #[error("give a duration above zero, such as 10s")]
-    Interval,
-}
+#[error("give a whole number that is not negative")]
+struct BadWidth;
 
-fn window_width(text: &str) -> Result<u64, BadValue> {
-    text.parse().or(Err(BadValue::Width))
-}
-
-fn parse_interval(text: &str) -> Result<Duration, BadValue> {
-    let duration = Amount::parse(text).ok().and_then(Amount::duration);
-    duration
-        .filter(|duration| !duration.is_zero())
-        .ok_or(BadValue::Interval)
+fn window_width(text: &str) -> Result<u64, BadWidth> {
+    text.parse().or(Err(BadWidth))
 }
 
 pub(crate) fn print_completions(matches: &ArgMatches) -> Result<()> {

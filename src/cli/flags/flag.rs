@@ -6,7 +6,8 @@
 use clap::{Arg, ArgAction, ArgMatches};
 
 use crate::cli::report::spelling::{as_flag, dashed};
-use crate::spec::{OptionInfo, Side, Takes, with_options};
+use crate::source::{KAFKA_OPTIONS, READ_OPTIONS};
+use crate::spec::{NamedOptions, OptionInfo, Side, Takes, with_options};
 
 #[derive(Clone, Copy)]
 pub(crate) struct Flag {
@@ -173,11 +174,30 @@ pub(crate) struct FlagsFor<'a> {
 }
 
 impl<'a> FlagsFor<'a> {
-    pub fn texts(self, flag: &str) -> Vec<&'a str> {
+    pub fn all(matches: &'a ArgMatches) -> Self {
+        Self {
+            matches,
+            input: Input::Only,
+        }
+    }
+}
+
+fn is_for_reading(name: &str) -> bool {
+    READ_OPTIONS
+        .iter()
+        .chain(KAFKA_OPTIONS)
+        .any(|option| option.name == name)
+}
+
+impl NamedOptions for FlagsFor<'_> {
+    fn texts(&self, name: &str) -> Vec<&str> {
+        let flag = &dashed(name);
         let mut shared = texts(self.matches, flag);
         let own = match self.input {
             Input::Only => Vec::new(),
             Input::Side(side) => texts(self.matches, &sided(side, flag)),
+            // Any other value is taken whole, as the name of an output may hold a `=`.
+            Input::Table { .. } if !is_for_reading(name) => Vec::new(),
             Input::Table { name, all } => {
                 let own = shared
                     .iter()
@@ -194,19 +214,18 @@ impl<'a> FlagsFor<'a> {
         if own.is_empty() { shared } else { own }
     }
 
-    pub fn text(self, flag: &str) -> Option<&'a str> {
-        self.texts(flag).pop()
-    }
-
-    pub fn is_set(self, flag: &str) -> bool {
-        match self.input {
+    fn switch(&self, name: &str) -> Option<bool> {
+        let flag = &dashed(name);
+        let is_given = match self.input {
             Input::Only => is_set(self.matches, flag),
             Input::Side(side) => {
                 is_set(self.matches, flag) || is_set(self.matches, &sided(side, flag))
             }
-            Input::Table { name, .. } => texts(self.matches, flag)
-                .iter()
-                .any(|table| ["", name].contains(table)),
-        }
+            Input::Table { name, .. } => {
+                let is_for_it = |table: &&str| ["", name].contains(table);
+                is_set(self.matches, flag) || texts(self.matches, flag).iter().any(is_for_it)
+            }
+        };
+        is_given.then_some(true)
     }
 }

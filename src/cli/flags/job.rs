@@ -9,98 +9,49 @@ use std::io::{self, IsTerminal};
 use clap::ArgMatches;
 use datafusion::common::{Result, plan_err};
 
-use super::flag::{
-    Flag, FlagsFor, Input, for_any_input, is_set, sided, table_names, text, texts, value,
-};
-use super::holidays::dates_in;
-use super::reading::{kafka_settings, read_options, reading_and_kafka};
+use super::arguments::reading_and_kafka;
+use super::flag::{Flag, FlagsFor, Input, for_any_input, is_set, table_names, text, texts, value};
 use crate::cli::report::spelling::dashed;
-use crate::job::{
-    Job, JobInput, JoinQuery, Limits, Outputs, Query, Resuming, Script, ScriptTable, Shape, Terms,
-};
-use crate::sink::{Escaping, Format};
-use crate::source::cannot_read;
+use crate::job::{Job, JobInput, JoinQuery, Query, Script, ScriptTable, Shape, dates_in};
+use crate::sink::Format;
+use crate::source::{ReadOptions, cannot_read};
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, PerSide, Side, Takes};
 
 /// `kind` is that of a join command. Without one it is `sql`.
 pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job> {
-    let outputs = outputs(matches)?;
     let query = match kind {
         Some(kind) => Query::Join(Box::new(join(matches, kind)?)),
         None => Query::Script(script(matches)?),
     };
-    // With the name of a table before it, a zone is only that table's.
-    let timezone = texts(matches, "timezone")
-        .into_iter()
-        .rfind(|zone| !zone.contains('='));
+    // The job itself takes what is not for one side or table.
+    let all = &table_names(matches);
+    let input = Input::Table { name: "", all };
+    let mut job = Job::named(query, &FlagsFor { matches, input })?;
     let defined_in = ["file", "kafka-config-file", "holidays"]
         .into_iter()
         .flat_map(|flag| for_any_input(matches, flag));
-    Ok(Job {
-        query,
-        outputs,
-        resuming: Resuming {
-            checkpoint: value(matches, "checkpoint"),
-            every: value(matches, "checkpoint-every"),
-            finishes: is_set(matches, "finish"),
-            follows: is_set(matches, "follow"),
-            accepts_gap: is_set(matches, "accept-gap"),
-        },
-        resources: limits(matches),
-        timezone: timezone.map(str::to_owned),
-        metrics: value(matches, "metrics"),
-        defined_in: defined_in.map(str::to_owned).collect(),
-        counts_gaps: is_set(matches, "stats"),
-        explains_no_match: !is_set(matches, "quiet"),
-    })
-}
+    job.defined_in = defined_in.map(str::to_owned).collect();
 
-pub(crate) fn limits(matches: &ArgMatches) -> Limits {
-    Limits {
-        threads: value::<u16>(matches, "threads").map(usize::from),
-        batch_size: value::<u32>(matches, "batch-size").map(|rows| rows as usize),
-        memory_limit: value(matches, "memory-limit"),
-        cluster: value(matches, "cluster"),
+    if job.outputs.location.is_none() && io::stdout().is_terminal() {
+        let format = job
+            .outputs
+            .format
+            .get_or_insert(Format::Table.name().to_owned());
+        if let Some(
+            Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Avro | Format::Xlsx,
+        ) = Format::named(format)
+        {
+            return plan_err!("this format is not for a terminal: give -o FILE");
+        }
     }
-}
-
-fn outputs(matches: &ArgMatches) -> Result<Outputs> {
-    let location = text(matches, "output").filter(|path| *path != "-");
-    let mut format = text(matches, "format").and_then(Format::named);
-    if location.is_none()
-        && io::stdout().is_terminal()
-        && matches!(
-            format.get_or_insert(Format::Table),
-            Format::Parquet | Format::Arrow | Format::ArrowStream | Format::Avro | Format::Xlsx
-        )
-    {
-        return plan_err!("this format is not for a terminal: give -o FILE");
-    }
-    // The outputs take the settings that are not for one side or table.
-    let input = Input::Table {
-        name: "",
-        all: &table_names(matches),
-    };
-    let kafka = kafka_settings(FlagsFor { matches, input })?;
-    Ok(Outputs {
-        location: location.map(str::to_owned),
-        format: format.map(|format| format.name().to_owned()),
-        late: value(matches, "late"),
-        force: is_set(matches, "force"),
-        escaping: match () {
-            _ if is_set(matches, "keep-formulas") => Escaping::Nothing,
-            _ if is_set(matches, "escape-formulas") => Escaping::EverySign,
-            _ => Escaping::WhatWouldRun,
-        },
-        kafka,
-    })
+    Ok(job)
 }
 
 fn join(matches: &ArgMatches, kind: JoinKind) -> Result<JoinQuery> {
     let input = |side: Side| -> Result<_> {
         Ok(JobInput {
             location: value(matches, &side.to_string()).unwrap_or_default(),
-            options: read_options(FlagsFor {
+            options: ReadOptions::named(&FlagsFor {
                 matches,
                 input: Input::Side(side),
             })?,
@@ -110,7 +61,7 @@ fn join(matches: &ArgMatches, kind: JoinKind) -> Result<JoinQuery> {
         kind,
         options: join_options(matches)?,
         inputs: PerSide::try_from_fn(input)?,
-        shapes: PerSide::from_fn(|side| shape(matches, side)),
+        shapes: PerSide::from_fn(|side| Shape::named(&FlagsFor::all(matches), side)),
     })
 }
 
@@ -145,29 +96,6 @@ fn join_options(matches: &ArgMatches) -> Result<JoinOptions> {
     Ok(options)
 }
 
-fn shape(matches: &ArgMatches, side: Side) -> Shape {
-    let given = |flag: &str| Vec::from_iter(texts(matches, flag).into_iter().map(str::to_owned));
-    // What is given for the side wins over what is given for both, be it a column or an expression.
-    let terms = |role: &str| {
-        let flags = [role.to_owned(), format!("{role}-expr")];
-        let own = flags.each_ref().map(|flag| given(&sided(side, flag)));
-        let [columns, expressions] = match own.iter().all(Vec::is_empty) {
-            true => flags.map(|flag| given(&flag)),
-            false => own,
-        };
-        Terms {
-            columns,
-            expressions,
-        }
-    };
-    Shape {
-        conditions: [given("where"), given(&sided(side, "where"))].concat(),
-        key: terms("key"),
-        time: terms("time"),
-        end: terms("end"),
-    }
-}
-
 fn script(matches: &ArgMatches) -> Result<Script> {
     let tables = assignments(matches, "table", "NAME=PATH")?;
     let times = assignments(matches, "event-time", "TABLE=COLUMN")?;
@@ -197,7 +125,7 @@ fn script(matches: &ArgMatches) -> Result<Script> {
     }
 
     let table = |(name, location): (&str, &str)| {
-        let options = read_options(FlagsFor {
+        let options = ReadOptions::named(&FlagsFor {
             matches,
             input: Input::Table { name, all },
         })?;

@@ -3,7 +3,6 @@
 //! The library reports facts as plain data and typed errors, and names options as SQL does. These modules put the facts
 //! into words, and spell the options as flags. Standard output is left to the result.
 
-pub(super) mod checkpoint;
 pub(super) mod console;
 pub(super) mod failure;
 pub(super) mod progress;

@@ -10,6 +10,7 @@
 pub(super) mod bad_rows;
 pub(super) mod coordinator;
 mod crash;
+pub(super) mod description;
 mod error;
 pub(super) mod folder;
 pub(super) mod format;

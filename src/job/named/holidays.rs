@@ -1,4 +1,4 @@
-//! `--holidays`, which takes dates or a file of them.
+//! A file of dates, as the command and Python take it for `holidays`.
 //!
 //! The join only ever gets the dates, so a cluster and a checkpoint need no file. In the file, each line has one
 //! date, and whatever stands beside it, such as the holiday's name, is passed over.
@@ -10,13 +10,13 @@ use datafusion::common::{Result, exec_err};
 use crate::columnar::holiday_in;
 use crate::source::cannot_read;
 
-/// Whether a value of the flag is a list of dates, be they right or wrong, and so names no file.
+/// Whether a value is a list of dates, be they right or wrong, and so names no file.
 fn is_list(given: &str) -> bool {
     !given.contains(char::is_alphabetic) && !Path::new(given).exists()
 }
 
-/// The dates in one value of the flag.
-pub(super) fn dates_in(given: &str) -> Result<Vec<String>> {
+/// The dates in one value.
+pub(crate) fn dates_in(given: &str) -> Result<Vec<String>> {
     if is_list(given) {
         return Ok(vec![given.to_owned()]);
     }
@@ -48,7 +48,7 @@ pub(super) fn dates_in(given: &str) -> Result<Vec<String>> {
                     "several dates"
                 };
                 return exec_err!(
-                    "--holidays {given}, line {number}: '{}' has {has}; write one on each line, as 2026-12-25",
+                    "`holidays` {given}, line {number}: '{}' has {has}; write one on each line, as 2026-12-25",
                     shown.escape_debug()
                 );
             }
@@ -57,7 +57,7 @@ pub(super) fn dates_in(given: &str) -> Result<Vec<String>> {
     // An empty file is more likely a failed export than a calendar without holidays.
     if dates.is_empty() {
         return exec_err!(
-            "--holidays {given} has no dates; write one on each line, as 2026-12-25, or leave the flag out"
+            "`holidays` {given} has no dates; write one on each line, as 2026-12-25, or leave it out"
         );
     }
     Ok(dates)

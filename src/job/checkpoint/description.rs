@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use crate::job::{Checkpoint, SavedInput};
+use super::format::{Checkpoint, SavedInput};
 use crate::sink::{SinkState, Written};
 use crate::source::Position;
 use crate::source::{FilesPosition, SeenFile};
