@@ -4,7 +4,6 @@
 //! `Job`, and `report` puts progress, summaries and errors into words.
 
 mod flags;
-mod inspect;
 mod replay;
 mod report;
 mod servers;
@@ -19,10 +18,11 @@ use clap::ArgMatches;
 use datafusion::common::Result;
 
 use crate::exec::Interrupt;
-use crate::job::Limits;
+use crate::job::{JobInput, Limits, inspect};
 use crate::sink::is_closed_pipe;
+use crate::source::ReadOptions;
 use crate::spec::{JOIN_KINDS, JoinKind, with_options};
-use flags::flag::{FlagsFor, files_named, is_set};
+use flags::flag::{FlagsFor, files_named, is_set, text};
 use flags::{arguments, job};
 use report::console::Console;
 use report::failure::{FAILED, status_and_message};
@@ -119,7 +119,12 @@ fn dispatch(name: &str, matches: &ArgMatches, limits: &Limits, spelling: Spellin
 
 async fn run(name: &str, matches: &ArgMatches, console: &Arc<Console>) -> Result<()> {
     if name == "inspect" {
-        return inspect::inspect(matches, console, &signals::listen()?).await;
+        let options = ReadOptions::named(&FlagsFor::all(matches))?;
+        let input = JobInput::new(text(matches, "FILE").unwrap_or_default(), options);
+        let (time, observer) = (text(matches, "time"), Arc::clone(console));
+        let report = inspect(input, time, as_flag, observer, &signals::listen()?).await?;
+        console.progress.hide();
+        return Ok(std::io::stdout().write_all(report.as_bytes())?);
     }
     if name == "gaps" {
         let job = job::job_of(matches, Some(JoinKind::Window))?;

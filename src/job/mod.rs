@@ -34,14 +34,12 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
-pub(crate) use checkpoint::description::description;
-pub(crate) use checkpoint::folder::{is_checkpoint, read_checkpoint};
 pub use definition::{Job, JobInput};
 pub(crate) use definition::{JoinQuery, Limits, Query, Script, ScriptTable, Shape};
 pub(crate) use named::dates_in;
 pub(crate) use observer::{Level, Observer};
 pub(crate) use query::first_edition::MustBeRespelled;
-pub(crate) use query::profile::{Profile, TimeOrder};
+pub(crate) use query::inspect::inspect;
 pub(crate) use query::script::InStatement;
 pub use summary::JobSummary;
 pub(crate) use summary::{JoinSummary, Summary};

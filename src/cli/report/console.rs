@@ -42,18 +42,9 @@ impl Console {
     }
 }
 
-pub(crate) fn guess_line(guess: &Guess) -> String {
-    let level = if guess.is_warning() {
-        "warning"
-    } else {
-        "note"
-    };
-    format!("{level}: {}", guess.spelled(as_flag))
-}
-
 impl Observer for Console {
     fn guess(&self, guess: &Guess) {
-        self.print_once(guess_line(guess), guess.is_warning());
+        self.print_once(guess.as_line(as_flag), guess.is_warning());
     }
 
     fn tell(&self, level: Level, text: &str) {

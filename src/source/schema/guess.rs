@@ -82,6 +82,12 @@ impl Guess {
             with_options(self.advice, spell)
         )
     }
+
+    /// With the word for its level before it.
+    pub(crate) fn as_line(&self, spell: fn(&str) -> String) -> String {
+        let level = if self.is_warning() { "warning" } else { "note" };
+        format!("{level}: {}", self.spelled(spell))
+    }
 }
 
 impl fmt::Display for Guess {

@@ -3,6 +3,8 @@
 //! Most of it is each join's own counts. The job adds the rows that no join has seen, such as bad rows,
 //! so that every row read is accounted for.
 
+mod words;
+
 use crate::exec::{JoinCounts, SideCounts, TimeJoinExec};
 use crate::spec::{How, JoinKind, PerSide, Side};
 

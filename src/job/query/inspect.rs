@@ -1,53 +1,41 @@
-//! `timejoin inspect`: how a file is read, or what a checkpoint holds.
+//! Says how a file is read, or what a checkpoint holds.
 //!
-//! It opens an input just as a join would, and prints the format, each column's type and order, and every guess. So a
-//! user can see the effect of a flag before running a long job.
+//! It opens an input just as a join would, and gives the format, each column's type and order, and every guess. So a
+//! user can see the effect of an option before running a long job.
 
-use std::fmt::Write as _;
-use std::io::{self, Write};
+use std::fmt::Write;
 use std::sync::Arc;
 
 use arrow::datatypes::{DataType, Field};
-use clap::ArgMatches;
 use datafusion::common::Result;
 
-use super::flags::flag::{FlagsFor, text};
-use super::report::console::{Console, guess_line};
-use super::report::spelling::as_flag;
+use super::profile::{Profile, TimeOrder};
 use crate::exec::Interrupt;
-use crate::job::{JobInput, Profile, TimeOrder, description, is_checkpoint, read_checkpoint};
+use crate::job::checkpoint::description::description;
+use crate::job::checkpoint::folder::{is_checkpoint, read_checkpoint};
+use crate::job::definition::JobInput;
+use crate::job::observer::Observer;
 use crate::sink::printable;
-use crate::source::{BadCell, CellProblem, ReadOptions};
+use crate::source::{BadCell, CellProblem};
 use crate::spec::{counted, with_options};
 
-pub(super) async fn inspect(
-    matches: &ArgMatches,
-    console: &Arc<Console>,
+/// `time` names the one column whose order is reported. `spell` writes an option as the front end has it.
+pub(crate) async fn inspect(
+    input: JobInput,
+    time: Option<&str>,
+    spell: fn(&str) -> String,
+    observer: Arc<dyn Observer>,
     interrupt: &Interrupt,
-) -> Result<()> {
-    let location = text(matches, "FILE").unwrap_or_default();
-    let report = if is_checkpoint(location) {
-        description(&read_checkpoint(location.as_ref())?) + "\n"
-    } else {
-        let options = ReadOptions::named(&FlagsFor::all(matches))?;
-        let input = JobInput {
-            location: location.to_owned(),
-            options,
-        };
-        let profile = Profile::of(
-            input,
-            text(matches, "time"),
-            Arc::clone(console) as _,
-            interrupt,
-        )
-        .await?;
-        report_on(location, &profile)
-    };
-    console.progress.hide();
-    Ok(io::stdout().write_all(report.as_bytes())?)
+) -> Result<String> {
+    let location = input.location.clone();
+    if is_checkpoint(&location) {
+        return Ok(description(&read_checkpoint(location.as_ref())?) + "\n");
+    }
+    let profile = Profile::of(input, time, observer, interrupt).await?;
+    Ok(report_on(&location, &profile, spell))
 }
 
-fn report_on(location: &str, profile: &Profile) -> String {
+fn report_on(location: &str, profile: &Profile, spell: fn(&str) -> String) -> String {
     let (source, schema) = (&profile.opened.source, profile.opened.table().schema());
     let mut report = format!(
         "{location}: {}\n{}\n",
@@ -77,13 +65,13 @@ fn report_on(location: &str, profile: &Profile) -> String {
             .read_schema()
             .and_then(|read| read.objection_to(field.name()));
         if let Some(objection) = objection.filter(|objection| is_informative(&objection.cell)) {
-            let objection = with_options(&objection.to_string(), as_flag);
+            let objection = with_options(&objection.to_string(), spell);
             _ = write!(report, " ({})", printable(&objection));
         }
         report.push('\n');
     }
     for guess in profile.opened.guesses() {
-        _ = writeln!(report, "{}", printable(&guess_line(&guess)));
+        _ = writeln!(report, "{}", printable(&guess.as_line(spell)));
     }
     report
 }
