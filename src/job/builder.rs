@@ -62,24 +62,19 @@ impl Job {
     }
 
     /// SQL over named tables, as `timejoin sql` runs it. To be resumed, it must be one query of one time join, with
-    /// only row-by-row steps above and below that.
+    /// only row-by-row steps above and below that. A name in single quotes, as in `FROM 'clicks.csv'`, is a location.
     pub fn sql(
         query: impl Into<String>,
         tables: impl IntoIterator<Item = (impl Into<String>, impl Into<JobInput>)>,
     ) -> Self {
-        let table = |name: String, input: JobInput| ScriptTable {
-            name,
-            input,
-            event_time: None,
-            lateness: None,
-        };
         let tables = tables
             .into_iter()
-            .map(|(name, input)| table(name.into(), input.into()))
+            .map(|(name, input)| ScriptTable::new(name.into(), input.into()))
             .collect();
         Self::new(Query::Script(Script {
             text: query.into(),
             tables,
+            reading: Box::default(),
         }))
     }
 

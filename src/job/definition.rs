@@ -112,6 +112,8 @@ pub(crate) struct Terms {
 pub(crate) struct Script {
     pub text: String,
     pub tables: Vec<ScriptTable>,
+    /// For the files that its text names in quotes.
+    pub reading: Box<ReadOptions>,
 }
 
 #[derive(Clone)]
@@ -122,6 +124,17 @@ pub(crate) struct ScriptTable {
     pub event_time: Option<String>,
     /// How far out of order that may be.
     pub lateness: Option<String>,
+}
+
+impl ScriptTable {
+    pub fn new(name: String, input: JobInput) -> Self {
+        Self {
+            name,
+            input,
+            event_time: None,
+            lateness: None,
+        }
+    }
 }
 
 #[derive(Clone, Default)]

@@ -157,6 +157,9 @@ impl Call<'_> {
         match input {
             Expr::Identifier(name) => self.table(vec![name.clone()]),
             Expr::CompoundIdentifier(names) => self.table(names.clone()),
+            Expr::Value(literal) if let Value::SingleQuotedString(name) = &literal.value => {
+                self.table(vec![Ident::with_quote('\'', name)])
+            }
             Expr::Nested(inner) => self.input(inner),
             Expr::Subquery(query) => self.context.plan(TableFactor::Derived {
                 lateral: false,
@@ -172,7 +175,7 @@ impl Call<'_> {
                 ),
             },
             _ => plan_err!(
-                "{input} cannot be the input of a time join: give a table's name without quotes, or (SELECT ...)"
+                "{input} cannot be the input of a time join: give a table's name, or (SELECT ...)"
             ),
         }
     }

@@ -168,7 +168,7 @@ fn sql() -> Command {
             Arg::new("QUERY")
                 .required_unless_present("file")
                 .conflicts_with("file")
-                .help("One or more statements."),
+                .help("One or more statements. A name in single quotes, as in FROM 'clicks.csv', is a file."),
         )
         .arg(
             Flag::new(

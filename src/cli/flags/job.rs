@@ -124,17 +124,16 @@ fn script(matches: &ArgMatches) -> Result<Script> {
         }
     }
 
-    let table = |(name, location): (&str, &str)| {
-        let options = ReadOptions::named(&FlagsFor {
+    let reading = |name: &str| {
+        ReadOptions::named(&FlagsFor {
             matches,
             input: Input::Table { name, all },
-        })?;
+        })
+    };
+    let table = |(name, location): (&str, &str)| {
         Ok(ScriptTable {
             name: name.to_owned(),
-            input: JobInput {
-                location: location.to_owned(),
-                options,
-            },
+            input: JobInput::new(location, reading(name)?),
             event_time: given_for(&times, name),
             lateness: given_for(&latenesses, name),
         })
@@ -142,6 +141,7 @@ fn script(matches: &ArgMatches) -> Result<Script> {
     Ok(Script {
         tables: tables.into_iter().map(table).collect::<Result<_>>()?,
         text: script_text(matches)?,
+        reading: reading("")?.into(),
     })
 }
 

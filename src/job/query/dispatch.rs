@@ -30,9 +30,13 @@ impl Job {
         observer: Arc<dyn Observer>,
         interrupt: &Interrupt,
     ) -> Result<JobSummary> {
-        let run = Run::new(self, observer, interrupt).await?;
+        let mut job = self.clone();
+        if let Query::Script(script) = &mut job.query {
+            script.add_quoted_files();
+        }
+        let run = Run::new(&job, observer, interrupt).await?;
         // These futures are too large for the stack of a caller's thread.
-        let ran = match &self.query {
+        let ran = match &job.query {
             Query::Join(join) => Box::pin(run_join(&run, join)).await,
             Query::Script(script) => Box::pin(run_script(&run, script)).await,
         };

@@ -10,6 +10,7 @@ pub(super) mod first_edition;
 mod gaps;
 pub(super) mod inspect;
 mod join;
+pub(super) mod named_tables;
 mod profile;
 pub(super) mod script;
 pub(super) mod shaping;

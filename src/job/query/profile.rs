@@ -56,12 +56,7 @@ impl Profile {
         observer: Arc<dyn Observer>,
         interrupt: &Interrupt,
     ) -> Result<Self> {
-        let table = ScriptTable {
-            name: String::new(),
-            input: input.clone(),
-            event_time: None,
-            lateness: None,
-        };
+        let table = ScriptTable::new(String::new(), input.clone());
         let job = Job {
             // One partition, so that rows come in their own order.
             resources: Limits {

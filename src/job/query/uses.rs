@@ -79,12 +79,10 @@ impl Uses {
                     .text_for(side, option)
                     .is_some_and(|text| text.eq_ignore_ascii_case(word))
             };
-            let tables = match input {
-                FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) => {
-                    self.behind_views(tables_in(input))
-                }
-                _ => Vec::new(),
-            };
+            let tables = tables_in(input)
+                .into_iter()
+                .map(|name| name.value.to_lowercase());
+            let tables = self.behind_views(tables.collect());
             if options.says_is_in_time_order(side) {
                 (self.some_input_streams, self.some_input_is_in_time_order) = (true, true);
                 let time = options.text_for(side, "time").map(str::to_owned);
@@ -135,17 +133,24 @@ impl Uses {
     }
 }
 
-/// The tables that an input of a join names, in lower case.
-fn tables_in(input: &Expr) -> Vec<String> {
-    let mut names = Vec::new();
-    let mut note = |name: Option<&Ident>| names.extend(name.map(|name| name.value.to_lowercase()));
+/// The tables that an argument of a join names, if it is an input.
+pub(super) fn tables_in(argument: &FunctionArg) -> Vec<Ident> {
+    let FunctionArg::Unnamed(FunctionArgExpr::Expr(input)) = argument else {
+        return Vec::new();
+    };
+    let (mut input, mut names) = (input, Vec::new());
+    while let Expr::Nested(inner) = input {
+        input = inner;
+    }
     match input {
-        Expr::Identifier(name) => note(Some(name)),
-        Expr::CompoundIdentifier(parts) => note(parts.last()),
-        Expr::Nested(inner) => return tables_in(inner),
+        Expr::Identifier(name) => names.push(name.clone()),
+        Expr::CompoundIdentifier(parts) => names.extend(parts.last().cloned()),
+        Expr::Value(literal) if let Value::SingleQuotedString(name) = &literal.value => {
+            names.push(Ident::with_quote('\'', name));
+        }
         _ => {
             let _: ControlFlow<()> = visit_relations(input, |table| {
-                note(table.0.last().and_then(|part| part.as_ident()));
+                names.extend(table.0.last().and_then(|part| part.as_ident()).cloned());
                 ControlFlow::Continue(())
             });
         }

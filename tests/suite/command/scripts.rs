@@ -141,3 +141,53 @@ fn a_chain_of_operators_is_refused_past_the_limit() {
         ))
         .fails(2, &["--where", "limit of 2500"]);
 }
+
+#[test]
+fn a_name_in_single_quotes_is_a_file() {
+    let folder = Folder::new(&[
+        ("A.1.csv", "t;v\n1;x\n9;y\n"),
+        ("b.csv", "t\n2\n"),
+        ("c.csv", "t\n7\n"),
+    ]);
+    let out = |arguments: &str| folder.run(&format!("sql {arguments}")).ok().out;
+    for query in [
+        "SELECT v FROM window_join('A.1.csv', 'b.csv', time => 't', within => 1)",
+        "SELECT v FROM window_join((FROM 'A.1.csv'), ('./b*.csv'), time => 't', within => 1)",
+        "SELECT v FROM 'A.1.csv' a JOIN 'b.csv' b ON a.t < b.t",
+        "CREATE VIEW 'c.csv' AS SELECT v FROM 'A.1.csv' WHERE t < 2; FROM 'c.csv'",
+        "WITH 'none.csv' AS (SELECT 'x' AS v) FROM 'none.csv'",
+    ] {
+        assert_eq!(out(&format!("\"{query}\"")), "v\nx\n", "{query}");
+    }
+    assert_eq!(out("--table b.csv=c.csv \"FROM 'b.csv'\""), "t\n7\n");
+    assert_eq!(out("--columns n --no-header \"FROM 'b.csv'\""), "n\nt\n2\n");
+
+    folder
+        .run("sql \"FROM 'none.csv'\"")
+        .fails(1, &["none.csv"]);
+    for harm in ["-o b.csv \"FROM 'b.csv'\"", "\"COPY 'b.csv' TO 'b.csv'\""] {
+        folder
+            .run(&format!("sql {harm}"))
+            .fails(2, &["b.csv", "input"]);
+    }
+    assert_eq!(folder.read("b.csv"), "t\n2\n");
+}
+
+#[test]
+fn a_job_goes_on_in_files_that_its_query_names() {
+    let folder = Folder::new(&[("a.csv", "t\n1\n10\n"), ("b.csv", "t\n2\n10\n")]);
+    let job = "sql --checkpoint state -o out.csv \
+               \"FROM window_join('a.csv', 'b.csv', time => 't', within => 1, sorted => true)\"";
+    folder.run(job).ok();
+    folder.write("a.csv", "t\n1\n10\n20\n");
+    folder.write("b.csv", "t\n2\n10\n21\n");
+    folder.run(&format!("{job} --finish")).ok();
+    assert_eq!(folder.read("out.csv"), "tA,tB\n1,2\n10,10\n20,21\n");
+}
+
+#[test]
+fn an_output_may_be_named_like_a_flag_for_one_table() {
+    let folder = Folder::new(&[("a.csv", "t\n1\n")]);
+    folder.run("sql --table a=a.csv -o a=1.csv 'FROM a'").ok();
+    assert_eq!(folder.read("a=1.csv"), "t\n1\n");
+}
