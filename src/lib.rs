@@ -21,6 +21,9 @@
 // Without the operator and the command, some private parts have no caller.
 #![cfg_attr(not(feature = "cli"), allow(dead_code, unused_imports))]
 
+#[cfg(feature = "io")]
+#[doc(hidden)]
+pub mod binding;
 #[cfg(feature = "cli")]
 #[doc(hidden)]
 pub mod cli;
@@ -39,8 +42,7 @@ mod exec;
 #[cfg(feature = "datafusion")]
 mod expression;
 #[cfg(feature = "io")]
-#[doc(hidden)]
-pub mod frames;
+mod frames;
 #[cfg(feature = "io")]
 mod gaps;
 #[cfg(feature = "io")]

@@ -3,6 +3,7 @@
 use std::ffi::CStr;
 use std::sync::Arc;
 
+use datafusion_timejoin::binding::{taken_in_chunks, without_notes};
 use datafusion_timejoin::datafusion::arrow::array::{
     AsArray, RecordBatch, RecordBatchIterator, RecordBatchOptions, RecordBatchReader,
 };
@@ -13,9 +14,6 @@ use datafusion_timejoin::datafusion::arrow::ffi_stream::{
     ArrowArrayStreamReader, FFI_ArrowArrayStream,
 };
 use datafusion_timejoin::datafusion::common::Result;
-use datafusion_timejoin::datafusion::physical_plan::collect;
-use datafusion_timejoin::datafusion::prelude::DataFrame;
-use datafusion_timejoin::frames::{taken_in_chunks, without_notes};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyCapsule;
@@ -32,37 +30,14 @@ pub struct Batches {
 }
 
 impl Batches {
-    pub fn of(batch: RecordBatch) -> Self {
-        Self {
-            schema: batch.schema(),
-            batches: vec![batch],
-        }
-    }
-
-    pub async fn collect(rows: DataFrame) -> Result<Self> {
-        let (context, plan) = (
-            Arc::new(rows.task_ctx()),
-            rows.create_physical_plan().await?,
-        );
+    /// Rows for the caller, from at least one batch. The reader's notes on a column are not for other programs.
+    pub fn of(batches: Vec<RecordBatch>) -> Result<Self> {
+        let schema = Arc::new(without_notes(batches[0].schema_ref()));
+        let batches = batches.into_iter().filter(|batch| batch.num_rows() > 0);
         Ok(Self {
-            schema: plan.schema(),
-            batches: collect(plan, context).await?,
-        })
-    }
-
-    /// The reader's notes on a column are not for other programs.
-    pub fn without_notes(self) -> Result<Self> {
-        let schema = Arc::new(without_notes(&self.schema));
-        let batch = |batch: RecordBatch| {
-            let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
-            Ok(RecordBatch::try_new_with_options(
-                Arc::clone(&schema),
-                batch.into_parts().1,
-                &options,
-            )?)
-        };
-        Ok(Self {
-            batches: self.batches.into_iter().map(batch).collect::<Result<_>>()?,
+            batches: batches
+                .map(|batch| under(&schema, batch))
+                .collect::<Result<_>>()?,
             schema,
         })
     }
@@ -90,6 +65,16 @@ impl Batches {
             batches,
         })
     }
+}
+
+/// The same columns under a schema that may differ in its notes.
+pub fn under(schema: &SchemaRef, batch: RecordBatch) -> Result<RecordBatch> {
+    let options = RecordBatchOptions::new().with_row_count(Some(batch.num_rows()));
+    Ok(RecordBatch::try_new_with_options(
+        Arc::clone(schema),
+        batch.into_parts().1,
+        &options,
+    )?)
 }
 
 #[pymethods]

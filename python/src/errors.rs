@@ -1,7 +1,7 @@
 //! The crate's errors as ordinary Python exceptions, and back.
 
+use datafusion_timejoin::binding::{is_unreadable, is_without_files, message_of};
 use datafusion_timejoin::datafusion::error::DataFusionError;
-use datafusion_timejoin::frames::{is_unreadable, is_without_files};
 use pyo3::exceptions::{PyMemoryError, PyOSError, PyRuntimeError, PyValueError};
 use pyo3::prelude::*;
 
@@ -14,7 +14,7 @@ pub fn carry(error: PyErr) -> DataFusionError {
 
 pub fn raise(py: Python<'_>, error: &DataFusionError) -> PyErr {
     let root = error.find_root();
-    let message = root.message().into_owned();
+    let message = message_of(error);
     match root {
         DataFusionError::External(inner) if let Some(original) = inner.downcast_ref::<PyErr>() => {
             original.clone_ref(py)

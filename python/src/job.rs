@@ -1,102 +1,90 @@
-//! Runs a job, which writes its rows to an output and can go on from a checkpoint.
+//! Runs a job: a join or a script that writes to an output, or a script that keeps its rows.
 
-use std::sync::mpsc;
-use std::time::Duration;
+use std::sync::Arc;
 
-use datafusion_timejoin::{EventTime, Job, JobInput};
+use datafusion_timejoin::binding::{self, Keywords};
+use futures::TryFutureExt;
 use futures::channel::oneshot;
 use pyo3::prelude::*;
 
-use crate::location::Location;
-use crate::options::{Counts, listed};
-use crate::waiting::wait_or_stop;
+use crate::arrow_stream::Batches;
+use crate::errors::raise;
+use crate::input::Input;
+use crate::listener::Listener;
+use crate::waiting::{wait, wait_or_stop};
 
-/// The keywords of `timejoin.run`.
-#[derive(FromPyObject)]
-#[pyo3(from_item_all)]
-pub struct Settings {
-    output: String,
-    checkpoint: Option<String>,
-    checkpoint_every: Option<f64>,
-    late: Option<String>,
-    finish: bool,
-    follow: bool,
-    accept_gap: bool,
-    force: bool,
-    metrics: Option<String>,
-    timezone: Option<String>,
-    memory_limit: Option<usize>,
-    /// Each table's name, its time and any lateness.
-    event_times: Vec<(String, String, Option<String>)>,
-}
+#[pyclass(frozen)]
+pub struct Job(pub datafusion_timejoin::Job);
 
-impl Settings {
-    fn applied_to(self, job: Job) -> Job {
-        let job = job
-            .output(self.output)
-            .finish(self.finish)
-            .follow(self.follow)
-            .accept_gap(self.accept_gap)
-            .force(self.force);
-        let job = self.checkpoint.into_iter().fold(job, Job::checkpoint);
-        let every = self
-            .checkpoint_every
-            .map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX));
-        let job = every.into_iter().fold(job, Job::checkpoint_every);
-        let job = self.late.into_iter().fold(job, Job::late);
-        let job = self.metrics.into_iter().fold(job, Job::metrics);
-        let job = self.timezone.into_iter().fold(job, Job::timezone);
-        let job = self.memory_limit.into_iter().fold(job, Job::memory_limit);
-        self.event_times
-            .into_iter()
-            .fold(job, |job, (table, time, lateness)| {
-                job.event_time(
-                    &table,
-                    lateness
-                        .into_iter()
-                        .fold(EventTime::new(time), EventTime::lateness),
-                )
-            })
+#[pymethods]
+impl Job {
+    /// Returns whether it is finished, and any rows that it has kept. `meanwhile` is called now and then.
+    fn run(
+        &self,
+        listener: &Listener,
+        meanwhile: &Bound<'_, PyAny>,
+    ) -> PyResult<(bool, Option<Batches>)> {
+        let (job, listener, (stop, stopped)) =
+            (self.0.clone(), Arc::clone(&listener.0), oneshot::channel());
+        let threads = binding::threads_of(&job);
+        let work = async move {
+            let ran =
+                binding::run_job(job, async { _ = stopped.await }, Arc::clone(&listener)).await;
+            let summary = ran.map_err(|error| listener.explained(error))?;
+            let rows = Some(listener.take_rows()).filter(|batches| !batches.is_empty());
+            Ok((summary.is_finished, rows.map(Batches::of).transpose()?))
+        };
+        wait_or_stop(
+            meanwhile.py(),
+            threads,
+            work,
+            || meanwhile.call0().map(drop),
+            stop,
+        )
     }
 }
 
-/// The pairs, each side's rows by status, the pairs in doubt, the rows that wait, and whether the job is finished.
-type Summary = (usize, Counts, Counts, Option<usize>, usize, bool);
-
-/// `tell` gets each line that the job has to say, and whether it is a warning.
+/// Each table has its name, its input, and any `event_time` and `lateness`.
 #[pyfunction]
-pub fn run(
+pub fn sql_job(
     py: Python<'_>,
-    query: String,
-    tables: Vec<(String, PyRef<'_, Location>)>,
-    settings: Settings,
-    tell: Bound<'_, PyAny>,
-) -> PyResult<Summary> {
-    let tables = tables.iter().map(|(name, table)| {
-        (
-            name,
-            JobInput::new(&table.path, table.options.as_ref().clone()),
-        )
-    });
-    let job = settings.applied_to(Job::sql(query, tables));
-    let ((stop, stopped), (lines, said)) = (oneshot::channel(), mpsc::channel());
-    let work = async move {
-        let say = move |is_warning: bool, line: &str| _ = lines.send((line.to_owned(), is_warning));
-        job.run_telling(async { _ = stopped.await }, say, true)
-            .await
-    };
-    let pass_on = || {
-        said.try_iter()
-            .try_for_each(|line| tell.call1(line).map(drop))
-    };
-    let summary = wait_or_stop(py, work, pass_on, stop)?;
-    let counts = summary.counts;
-    Ok((
-        counts.pairs,
-        listed(counts.a),
-        listed(counts.b),
-        counts.doubtful_pairs,
-        summary.waiting(),
-        summary.is_finished,
-    ))
+    script: String,
+    tables: Vec<(String, Input, Keywords)>,
+    reading: Keywords,
+    flags: Keywords,
+) -> PyResult<Job> {
+    let table =
+        |(name, input, times): (String, Input, Keywords)| Ok((name, input.for_job()?, times));
+    let tables = tables.into_iter().map(table).collect::<PyResult<_>>()?;
+    let job = binding::sql_job(script, tables, &reading, &flags);
+    job.map(Job).map_err(|error| raise(py, &error))
+}
+
+#[pyfunction]
+pub fn tables_read_by(py: Python<'_>, script: String) -> PyResult<Vec<String>> {
+    // Parsing needs the stack of the runtime's threads.
+    wait(
+        py,
+        None,
+        async move { Ok(binding::tables_read_by(&script)) },
+    )
+}
+
+#[pyfunction]
+pub fn inspect(
+    input: Input,
+    time: Option<String>,
+    listener: &Bound<'_, Listener>,
+) -> PyResult<String> {
+    let (py, input, listener) = (
+        listener.py(),
+        input.for_job()?,
+        Arc::clone(&listener.get().0),
+    );
+    let work = binding::inspect(input, time, Arc::clone(&listener));
+    wait(
+        py,
+        None,
+        work.map_err(move |error| listener.explained(error)),
+    )
 }

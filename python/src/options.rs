@@ -1,25 +1,13 @@
-//! The crate's options for the package, and the package's text for the crate.
+//! The crate's tables of options, for the package.
 
-use datafusion_timejoin::datafusion::common::Result;
-use datafusion_timejoin::datafusion::prelude::SessionContext;
-use datafusion_timejoin::frames::options::{
-    self, JOIN_KINDS, JOIN_OPTIONS, JoinOption, OptionInfo, READ_OPTIONS, Takes,
+use datafusion_timejoin::binding::options::{
+    JOIN_KINDS, JOIN_OPTIONS, JoinOption, KAFKA_OPTIONS, OptionInfo, READ_OPTIONS, Takes, dates_in,
 };
-use datafusion_timejoin::{JoinKind, JoinOptions, Side, SideCounts};
+use datafusion_timejoin::{JoinKind, Side};
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 
-pub type Options = Vec<(String, Vec<String>)>;
-/// A side's rows, and then its statuses in their order of precedence.
-pub type Counts = [usize; 6];
-
-pub fn join_options(options: Options) -> JoinOptions {
-    options
-        .into_iter()
-        .fold(JoinOptions::new(), |options, (name, values)| {
-            options.set(&name, values)
-        })
-}
+use crate::errors::raise;
 
 pub fn kind_named(name: &str) -> PyResult<JoinKind> {
     JOIN_KINDS
@@ -81,7 +69,11 @@ pub fn options_of_joins() -> Vec<Entry> {
 
 #[pyfunction]
 pub fn options_for_reading() -> Vec<Entry> {
-    READ_OPTIONS.iter().map(Entry::of).collect()
+    READ_OPTIONS
+        .iter()
+        .chain(KAFKA_OPTIONS)
+        .map(Entry::of)
+        .collect()
 }
 
 pub fn place_of(side: Side) -> usize {
@@ -92,31 +84,8 @@ pub fn side_at(place: usize) -> Side {
     if place == 0 { Side::A } else { Side::B }
 }
 
-pub fn listed(side: SideCounts) -> Counts {
-    [
-        side.rows,
-        side.invalid,
-        side.late,
-        side.matched,
-        side.overflow,
-        side.unmatched,
-    ]
-}
-
+/// The dates in a file of holidays.
 #[pyfunction]
-pub fn parse_size(text: &str) -> PyResult<usize> {
-    options::parse_size(text)
-        .map_err(|advice| PyValueError::new_err(format!("`memory_limit` is '{text}': {advice}")))
-}
-
-/// Gives a session that is set up the zone of the run.
-pub fn set_timezone(ctx: &SessionContext, zone: Option<&str>) -> Result<()> {
-    let state = ctx.state_ref();
-    zone.map_or(Ok(()), |zone| {
-        state
-            .write()
-            .config_mut()
-            .options_mut()
-            .set("timejoin.timezone", zone)
-    })
+pub fn holidays_in(py: Python<'_>, path: &str) -> PyResult<Vec<String>> {
+    dates_in(path).map_err(|error| raise(py, &error))
 }

@@ -1,5 +1,7 @@
 //! Waits for async work without the interpreter lock, and without missing Ctrl-C.
 
+use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -15,22 +17,27 @@ const SIGNAL_CHECK: Duration = Duration::from_millis(50);
 /// Enough for the deepest SQL that is allowed. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
 
-/// A forked child has none of its parent's threads, so each process starts a runtime of its own.
-fn runtime() -> PyResult<&'static Runtime> {
-    static CURRENT: Mutex<Option<(u32, &'static Runtime)>> = Mutex::new(None);
-    let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
-    match *current {
-        Some((process, runtime)) if process == std::process::id() => Ok(runtime),
-        _ => {
-            let runtime = Builder::new_multi_thread()
+/// The runtime with so many workers, or else with one for each core.
+///
+/// A forked child has none of its parent's threads, so each process starts its own.
+pub fn runtime(threads: Option<usize>) -> PyResult<&'static Runtime> {
+    type Started = BTreeMap<(u32, Option<usize>), &'static Runtime>;
+    static STARTED: Mutex<Started> = Mutex::new(BTreeMap::new());
+    let mut started = STARTED.lock().unwrap_or_else(PoisonError::into_inner);
+    Ok(match started.entry((std::process::id(), threads)) {
+        Entry::Occupied(known) => known.get(),
+        Entry::Vacant(new) => {
+            let mut builder = Builder::new_multi_thread();
+            threads
+                .into_iter()
+                .for_each(|count| _ = builder.worker_threads(count));
+            let runtime = builder
                 .thread_stack_size(STACK_BYTES)
                 .enable_all()
                 .build()?;
-            Ok(current
-                .insert((std::process::id(), Box::leak(Box::new(runtime))))
-                .1)
+            new.insert(Box::leak(Box::new(runtime)))
         }
-    }
+    })
 }
 
 /// Does short work on this thread, which no interrupt cancels.
@@ -50,9 +57,10 @@ pub fn wait_here<T: Send>(
 /// An interrupt cancels the work.
 pub fn wait<T: Send + 'static>(
     py: Python<'_>,
+    threads: Option<usize>,
     work: impl Future<Output = Result<T>> + Send + 'static,
 ) -> PyResult<T> {
-    wait_with(py, work, || py.check_signals())
+    wait_with(py, threads, work, || py.check_signals())
 }
 
 /// For work that must end in good order. `meanwhile` is called now and then, and once more at the end. After an
@@ -60,12 +68,13 @@ pub fn wait<T: Send + 'static>(
 /// one cancels it.
 pub fn wait_or_stop<T: Send + 'static>(
     py: Python<'_>,
+    threads: Option<usize>,
     work: impl Future<Output = Result<T>> + Send + 'static,
     meanwhile: impl Fn() -> PyResult<()>,
     stop: oneshot::Sender<()>,
 ) -> PyResult<T> {
     let (mut stop, mut put_off) = (Some(stop), None);
-    let ended = wait_with(py, work, || {
+    let ended = wait_with(py, threads, work, || {
         match py.check_signals().and_then(|()| meanwhile()) {
             Err(error) if let Some(stop) = stop.take() => {
                 _ = stop.send(());
@@ -84,10 +93,11 @@ pub fn wait_or_stop<T: Send + 'static>(
 /// An error of `check` cancels the work.
 fn wait_with<T: Send + 'static>(
     py: Python<'_>,
+    threads: Option<usize>,
     work: impl Future<Output = Result<T>> + Send + 'static,
     mut check: impl FnMut() -> PyResult<()>,
 ) -> PyResult<T> {
-    let runtime = runtime()?;
+    let runtime = runtime(threads)?;
     let mut task = {
         let _inside = runtime.enter();
         SpawnedTask::spawn(work)

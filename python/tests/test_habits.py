@@ -3,7 +3,6 @@
 import inspect
 import subprocess
 import sys
-import typing
 import warnings
 
 import pandas as pd
@@ -128,19 +127,19 @@ def test_the_result_is_typed_as_the_kind_of_a(tmp_path):
         "reveal_type(timejoin.window_join(pl.DataFrame(), 'b.csv', within=1))\n"
         "reveal_type(timejoin.temporal_join(a=pl.LazyFrame(), b='b.csv'))\n"
         "timejoin.window_join('a.csv', 'b.csv', how='sideways')\n"
+        "reveal_type(timejoin.window_join(pl.DataFrame(), 'b.csv', summary=True, b_skip_lines=1))\n"
+        "reveal_type(timejoin.window_join(pl.DataFrame(), 'b.csv', output='c.csv', threads=2))\n"
+        "timejoin.window_join(pl.DataFrame(), 'b.csv', b_skip_lines='one')\n"
+        "timejoin.table('window', 'a.csv', 'b.csv', witin=1)\n"
+        "timejoin.window_join('a.csv', 'b.csv', **timejoin.gaps('a.csv', 'b.csv', time='t').bounds)\n"
     )
     said = subprocess.run(
         [sys.executable, "-m", "mypy", "use.py"], cwd=tmp_path, capture_output=True, text=True
     )
     assert 'use.py:2: note: Revealed type is "polars.dataframe.frame.DataFrame"' in said.stdout
     assert 'use.py:3: note: Revealed type is "polars.lazyframe.frame.LazyFrame"' in said.stdout
-    assert "use.py:4: error" in said.stdout
-
-
-@pytest.mark.parametrize("kind", typing.get_args(timejoin._joins.Kind))
-def test_each_join_has_a_keyword_for_every_option_in_the_table(kind):
-    options = [option for option in timejoin._timejoin.options_of_joins() if kind in option.joins]
-    names = {option.name for option in options}
-    names |= {side + option.name for option in options if option.is_sided for side in ("a_", "b_")}
-    keywords = set(inspect.signature(getattr(timejoin, f"{kind}_join")).parameters)
-    assert keywords - {"a", "b", "on_late", "reading"} == names
+    assert (
+        'use.py:5: note: Revealed type is "tuple[polars.dataframe.frame.DataFrame, timejoin.' in said.stdout
+    )
+    assert 'use.py:6: note: Revealed type is "timejoin._summary.Summary"' in said.stdout
+    assert [line for line in range(1, 10) if f"use.py:{line}: error" in said.stdout] == [4, 7, 8]

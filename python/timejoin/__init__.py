@@ -8,28 +8,35 @@
 """
 
 from . import _joins
-from ._job import JobSummary, run
+from ._gaps import Gaps, gaps
+from ._inspect import inspect
 from ._joiner import Dropped, Match, WindowJoiner
 from ._joins import *  # noqa: F403
 from ._reading import File
-from ._sql import sql
-from ._stream import Counts, JoinStream, SideCounts, stream_join
+from ._sql import run, sql
+from ._stream import JoinStream, stream_join
+from ._summary import SideCounts, Summary
+from ._table import JoinTable, table
 from ._timejoin import __version__
 from ._warnings import TimejoinWarning
 
 __all__ = [
-    "Counts",
     "Dropped",
     "File",
-    "JobSummary",
+    "Gaps",
     "JoinStream",
+    "JoinTable",
     "Match",
     "SideCounts",
+    "Summary",
     "TimejoinWarning",
     "WindowJoiner",
     "__version__",
+    "gaps",
+    "inspect",
     "run",
     "sql",
     "stream_join",
+    "table",
 ]
 __all__ += _joins.__all__

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence, Set
 from typing import Any
 
 import pyarrow as pa
 
 from . import _timejoin
-from ._frame import Frame, Key, Rows
+from ._frame import Frame, Key, Rows, is_a
 
 
 class ArrowFrame:
@@ -70,3 +70,27 @@ def taken_as_arrow(frame: Frame, places: Sequence[int], rows: Rows) -> Any:
     """Rows of any frame as an Arrow table."""
     own = ArrowFrame(frame.to_arrow(places))
     return own.assemble([own.take(range(len(places)), rows)], own.labels)
+
+
+def table_of_arrays(arrays: Mapping[Any, Any]) -> Any:
+    """A dict of lists, or of arrays or series of any library."""
+    columns = [_column(name, values) for name, values in arrays.items()]
+    lengths = {name: len(column) for name, column in zip(arrays, columns, strict=True)}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"the arrays of a dict must be of one length, but theirs are {lengths}")
+    return pa.table(columns, list(map(str, arrays)))
+
+
+def _column(name: object, values: Any) -> Any:
+    if isinstance(values, str | bytes | Mapping | Set) or not hasattr(values, "__len__"):
+        raise TypeError(f"column {name} must be a list or an array, but is a {type(values).__name__}")
+    if is_a(values, "numpy", "ndarray"):
+        # Arrow has no minutes or hours. And it would share the memory, which the caller may write to.
+        is_coarse = values.dtype.kind in "mM" and values.dtype.str.endswith(("[m]", "[h]", "m8[D]"))
+        values = values.astype(f"{values.dtype.kind}8[s]") if is_coarse else values.copy()
+    try:
+        if is_a(values, "pandas", "Series", "Index"):
+            return pa.array(values.copy(), from_pandas=True)
+        return pa.chunked_array(values) if hasattr(values, "__arrow_c_stream__") else pa.array(values)
+    except (pa.ArrowException, OverflowError) as error:
+        raise ValueError(f"column {name} must be of one type that Arrow has, but: {error}") from error

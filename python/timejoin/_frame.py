@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple, Protocol
 
@@ -44,3 +45,10 @@ class Frame(Protocol):
 
     def assemble(self, pieces: Sequence[Any], labels: Sequence[Hashable]) -> Any:
         """A frame of this kind with the pieces side by side."""
+
+
+def is_a(given: object, module: str, *kinds: str) -> bool:
+    """A library that nobody has imported cannot have made it."""
+    return module in sys.modules and any(
+        isinstance(given, getattr(sys.modules[module], kind)) for kind in kinds
+    )

@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import Any
 
-from ._frame import Frame
+from ._frame import Frame, is_a
 
 
-def is_a(given: object, module: str, *kinds: str) -> bool:
-    """A library that nobody has imported cannot have made it."""
-    return module in sys.modules and any(
-        isinstance(given, getattr(sys.modules[module], kind)) for kind in kinds
-    )
+def is_lazy(given: object) -> bool:
+    return is_a(given, "polars", "LazyFrame")
 
 
 def own_frame(given: Any) -> Frame | None:
@@ -26,7 +22,11 @@ def own_frame(given: Any) -> Frame | None:
     if is_a(given, "polars", "DataFrame", "LazyFrame"):
         from ._polars import PolarsFrame
 
-        return PolarsFrame(given)
+        return PolarsFrame(given.collect() if is_lazy(given) else given)
+    if isinstance(given, Mapping):
+        from ._arrow import ArrowFrame, table_of_arrays
+
+        return ArrowFrame(table_of_arrays(given))
     if is_a(given, "pyarrow", "Table"):
         from ._arrow import ArrowFrame
 
@@ -49,22 +49,22 @@ def to_reader(given: Any) -> Any:
     import pyarrow as pa
 
     if frame := own_frame(given):
-        return frame.to_arrow(range(len(frame.names))).to_reader()
+        return to_table(frame).to_reader()
     if isinstance(given, pa.RecordBatchReader):
         return given
     if is_a(given, "pyarrow.dataset", "Dataset", "Scanner"):
         return (given if hasattr(given, "to_reader") else given.scanner()).to_reader()
     if hasattr(given, "__arrow_c_stream__"):
         return pa.RecordBatchReader.from_stream(given)
-    if isinstance(given, Iterable) and not isinstance(given, bytes | Mapping):
+    if isinstance(given, Iterable) and not isinstance(given, bytes):
         return _chained(iter(given), type(given).__name__)
     raise _no_input(f"a {type(given).__name__}")
 
 
 def _no_input(kind: str) -> TypeError:
     return TypeError(
-        f"an input is a data frame, a path, a dataset, an iterable of batches or has __arrow_c_stream__, "
-        f"but this is {kind}"
+        "an input is a data frame, a dict of arrays, a path, a dataset, an iterable of batches or has "
+        f"__arrow_c_stream__, but this is {kind}"
     )
 
 
@@ -72,7 +72,7 @@ def _chained(parts: Iterator[Any], kind: str) -> Any:
     import pyarrow as pa
 
     def reader_of(part: Any) -> Any:
-        if not (hasattr(part, "__arrow_c_stream__") or own_frame(part)):
+        if not (hasattr(part, "__arrow_c_stream__") or isinstance(part, Mapping) or own_frame(part)):
             raise _no_input(f"a {kind} of {type(part).__name__}")
         return to_reader(part)
 
@@ -103,3 +103,14 @@ def with_times_from_indexes(inputs: list[Any], options: dict[str, Any]) -> list[
             options[option] = options.get(option) if name is None else name
         prepared.append(given)
     return prepared
+
+
+def frames_of(inputs: Sequence[Any]) -> list[Frame | None]:
+    """None stays None. What stands twice is read only once, as a reader allows no more."""
+    distinct = {id(given): given for given in inputs if given is not None}
+    frames = {identity: to_frame(given) for identity, given in distinct.items()}
+    return [frames.get(id(given)) for given in inputs]
+
+
+def to_table(frame: Frame) -> Any:
+    return frame.to_arrow(range(len(frame.names)))

@@ -4,27 +4,31 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from datetime import timedelta, tzinfo
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from ._options import Column, Columns, Dates, Length, Lengths, OnLate
-from ._reading import is_for_reading
+from ._options import (
+    Column,
+    Columns,
+    Dates,
+    Direction,
+    How,
+    Length,
+    Lengths,
+    OnLate,
+    Order,
+    Policy,
+    Sql,
+    TimeUnit,
+)
 from ._typing import join_function
+from ._ways import join
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+    from ._keywords import JoinFlags
 
 __all__ = ["aggregate_join", "interval_join", "temporal_join", "tumbling_join", "window_join"]
-
-Kind = Literal["window", "interval", "temporal", "tumbling", "aggregate"]
-How = Literal["inner", "left", "right", "full", "semi", "anti"]
-TimeUnit = Literal["s", "ms", "us", "ns"]
-
-
-def _join(kind: str, a: Any, b: Any, on_late: OnLate | None, reading: dict[str, Any], **options: Any) -> Any:
-    # This is what loads pyarrow.
-    from ._positions import join
-
-    for name in reading:
-        if not is_for_reading(name):
-            raise TypeError(f"{kind}_join() got an unexpected keyword argument '{name}'")
-    return join(kind, a, b, on_late, options | reading)
 
 
 @join_function
@@ -36,16 +40,16 @@ def window_join(
     a_key: Columns | None = None,
     b_key: Columns | None = None,
     nulls_equal: bool | None = False,
-    time: Column | None = None,
-    a_time: Column | None = None,
-    b_time: Column | None = None,
+    time: Columns | None = None,
+    a_time: Columns | None = None,
+    b_time: Columns | None = None,
     within: Length | None = None,
     lower: Length | None = None,
     upper: Length | None = None,
     window_zone: str | tzinfo | None = None,
     holidays: Dates | None = None,
-    policy: Literal["nearest_waiting", "oldest_waiting", "closest_first", "optimal"] | None = None,
-    order: Literal["time", "stream"] | None = "time",
+    policy: Policy | None = None,
+    order: Order | None = "time",
     arrival: Column | None = None,
     rank: str | None = None,
     a_capacity: int | None = None,
@@ -54,6 +58,15 @@ def window_join(
     max_buffer_per_side: int | None = None,
     condition: str | None = None,
     how: How | None = "inner",
+    where: Sql | None = None,
+    a_where: Sql | None = None,
+    b_where: Sql | None = None,
+    key_expr: Sql | None = None,
+    a_key_expr: Sql | None = None,
+    b_key_expr: Sql | None = None,
+    time_expr: str | None = None,
+    a_time_expr: str | None = None,
+    b_time_expr: str | None = None,
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
     b_time_unit: TimeUnit | None = None,
@@ -71,14 +84,14 @@ def window_join(
     gap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
-    **reading: Any,
+    **flags: Unpack[JoinFlags],
 ) -> Any:
     """Pair each row with at most one partner of equal key, with `lower <= tB - tA <= upper`.
 
     The default policy decides as a live system must, without looking ahead. For the closest pairs in data
     that is all there, give `policy="closest_first"`, and for the most pairs `policy="optimal"`.
     """
-    return _join("window", **locals())
+    return join("window", **locals())
 
 
 @join_function
@@ -90,12 +103,15 @@ def interval_join(
     a_key: Columns | None = None,
     b_key: Columns | None = None,
     nulls_equal: bool | None = False,
-    time: Column | None = None,
-    a_time: Column | None = None,
-    b_time: Column | None = None,
+    time: Columns | None = None,
+    a_time: Columns | None = None,
+    b_time: Columns | None = None,
     end: Column | None = None,
     a_end: Column | None = None,
     b_end: Column | None = None,
+    end_expr: str | None = None,
+    a_end_expr: str | None = None,
+    b_end_expr: str | None = None,
     end_inclusive: bool | None = False,
     a_end_inclusive: bool | None = None,
     b_end_inclusive: bool | None = None,
@@ -107,6 +123,15 @@ def interval_join(
     max_buffer_per_side: int | None = None,
     condition: str | None = None,
     how: How | None = "inner",
+    where: Sql | None = None,
+    a_where: Sql | None = None,
+    b_where: Sql | None = None,
+    key_expr: Sql | None = None,
+    a_key_expr: Sql | None = None,
+    b_key_expr: Sql | None = None,
+    time_expr: str | None = None,
+    a_time_expr: str | None = None,
+    b_time_expr: str | None = None,
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
     b_time_unit: TimeUnit | None = None,
@@ -125,13 +150,13 @@ def interval_join(
     overlap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
-    **reading: Any,
+    **flags: Unpack[JoinFlags],
 ) -> Any:
     """Return every pair of equal keys `within` a length, or with `lower <= tB - tA <= upper`.
 
     With `end`, the rows are ranges, and this is the overlap join.
     """
-    return _join("interval", **locals())
+    return join("interval", **locals())
 
 
 @join_function
@@ -143,10 +168,10 @@ def temporal_join(
     a_key: Columns | None = None,
     b_key: Columns | None = None,
     nulls_equal: bool | None = False,
-    time: Column | None = None,
-    a_time: Column | None = None,
-    b_time: Column | None = None,
-    direction: Literal["backward", "forward", "nearest"] | None = "backward",
+    time: Columns | None = None,
+    a_time: Columns | None = None,
+    b_time: Columns | None = None,
+    direction: Direction | None = "backward",
     strict: bool | None = False,
     tolerance: Length | None = None,
     window_zone: str | tzinfo | None = None,
@@ -157,6 +182,15 @@ def temporal_join(
     interpolate: Columns | None = None,
     condition: str | None = None,
     how: How | None = "inner",
+    where: Sql | None = None,
+    a_where: Sql | None = None,
+    b_where: Sql | None = None,
+    key_expr: Sql | None = None,
+    a_key_expr: Sql | None = None,
+    b_key_expr: Sql | None = None,
+    time_expr: str | None = None,
+    a_time_expr: str | None = None,
+    b_time_expr: str | None = None,
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
     b_time_unit: TimeUnit | None = None,
@@ -174,14 +208,14 @@ def temporal_join(
     gap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
-    **reading: Any,
+    **flags: Unpack[JoinFlags],
 ) -> Any:
     """Give each row of A the version of B that holds at its time: an as-of join.
 
     Unlike `merge_asof`, it takes unsorted frames, and keeps rows without a version only with
     `how="left"`.
     """
-    return _join("temporal", **locals())
+    return join("temporal", **locals())
 
 
 @join_function
@@ -193,15 +227,24 @@ def tumbling_join(
     a_key: Columns | None = None,
     b_key: Columns | None = None,
     nulls_equal: bool | None = False,
-    time: Column | None = None,
-    a_time: Column | None = None,
-    b_time: Column | None = None,
+    time: Columns | None = None,
+    a_time: Columns | None = None,
+    b_time: Columns | None = None,
     size: Length | None = None,
     offset: Length | None = 0,
     window_zone: str | tzinfo | None = None,
     max_buffer_per_side: int | None = None,
     condition: str | None = None,
     how: How | None = "inner",
+    where: Sql | None = None,
+    a_where: Sql | None = None,
+    b_where: Sql | None = None,
+    key_expr: Sql | None = None,
+    a_key_expr: Sql | None = None,
+    b_key_expr: Sql | None = None,
+    time_expr: str | None = None,
+    a_time_expr: str | None = None,
+    b_time_expr: str | None = None,
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
     b_time_unit: TimeUnit | None = None,
@@ -219,10 +262,10 @@ def tumbling_join(
     gap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
-    **reading: Any,
+    **flags: Unpack[JoinFlags],
 ) -> Any:
     """Return every pair of equal keys in the same window of `size`, counted from the epoch plus `offset`."""
-    return _join("tumbling", **locals())
+    return join("tumbling", **locals())
 
 
 @join_function
@@ -234,12 +277,15 @@ def aggregate_join(
     a_key: Columns | None = None,
     b_key: Columns | None = None,
     nulls_equal: bool | None = False,
-    time: Column | None = None,
-    a_time: Column | None = None,
-    b_time: Column | None = None,
+    time: Columns | None = None,
+    a_time: Columns | None = None,
+    b_time: Columns | None = None,
     end: Column | None = None,
     a_end: Column | None = None,
     b_end: Column | None = None,
+    end_expr: str | None = None,
+    a_end_expr: str | None = None,
+    b_end_expr: str | None = None,
     end_inclusive: bool | None = False,
     a_end_inclusive: bool | None = None,
     b_end_inclusive: bool | None = None,
@@ -253,6 +299,15 @@ def aggregate_join(
     prevailing: bool | None = False,
     condition: str | None = None,
     how: Literal["left", "inner"] | None = "left",
+    where: Sql | None = None,
+    a_where: Sql | None = None,
+    b_where: Sql | None = None,
+    key_expr: Sql | None = None,
+    a_key_expr: Sql | None = None,
+    b_key_expr: Sql | None = None,
+    time_expr: str | None = None,
+    a_time_expr: str | None = None,
+    b_time_expr: str | None = None,
     time_unit: TimeUnit | None = None,
     a_time_unit: TimeUnit | None = None,
     b_time_unit: TimeUnit | None = None,
@@ -270,10 +325,10 @@ def aggregate_join(
     overlap: str | bool | None = None,
     status: str | bool | None = None,
     on_late: OnLate | None = None,
-    **reading: Any,
+    **flags: Unpack[JoinFlags],
 ) -> Any:
     """Give each row of A aggregates of the rows of B with equal key and `lower <= tB - tA <= upper`.
 
     The result has A's columns, and then one for each item of `aggregates` and each of any `windows`.
     """
-    return _join("aggregate", **locals())
+    return join("aggregate", **locals())

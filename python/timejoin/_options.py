@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence, Set
 from datetime import date, timedelta
 from decimal import Decimal
-from typing import Any
+from typing import Any, Literal
 
-from ._reading import is_for_reading
-from ._timejoin import options_of_joins
+from ._flags import Keywords, path_as_text
+from ._timejoin import holidays_in, options_of_joins
 
 Length = str | int | float | Decimal | timedelta
 Lengths = Length | Iterable[Length]
 Column = Hashable
 Columns = Column | Sequence[Column]
-Dates = str | date | Iterable[object]
+Dates = str | os.PathLike[str] | date | Iterable[object]
+Sql = str | Sequence[str]
+How = Literal["inner", "left", "right", "full", "semi", "anti"]
+Policy = Literal["nearest_waiting", "oldest_waiting", "closest_first", "optimal"]
+Order = Literal["time", "stream"]
+Direction = Literal["backward", "forward", "nearest"]
+TimeUnit = Literal["s", "ms", "us", "ns"]
+Kind = Literal["window", "interval", "temporal", "tumbling", "aggregate"]
 OnLate = Callable[[str, str, Any], object]
 
 _TYPE_NAMES = {
@@ -32,16 +40,16 @@ _UNITS = {
     "us": 10**3,
     "ns": 1,
 }
-_LISTS = ("key", "suffixes", "aggregates", "horizons", "interpolate", "windows")
+_LISTS = ("key", "key_expr", "where", "suffixes", "aggregates", "horizons", "interpolate", "windows")
 _ADDED_COLUMNS = {name for name, type_name in _TYPE_NAMES.items() if type_name == "NAME"}
 
 
-def as_text(options: Mapping[str, object]) -> list[tuple[str, list[str]]]:
-    """Leaves out the options for reading, and those that ask for nothing."""
+def as_text(options: Mapping[str, object]) -> Keywords:
+    """Leaves out those that ask for nothing."""
     return [
         (name, _texts(name, value))
         for name, value in options.items()
-        if not (value is None or _asks_for_nothing(name, value) or is_for_reading(name))
+        if not (value is None or _asks_for_nothing(name, value))
     ]
 
 
@@ -56,7 +64,15 @@ def _asks_for_nothing(name: str, value: object) -> bool:
     return name == "order" and value == "time"
 
 
+def _names_a_file(value: object) -> bool:
+    """Any other text is a list of dates, be they right or wrong."""
+    is_no_list = isinstance(value, str) and (os.path.isfile(value) or not value.lstrip()[:1].isdigit())
+    return isinstance(value, os.PathLike) or (is_no_list and value != "")
+
+
 def _texts(name: str, value: Any) -> list[str]:
+    if name == "holidays" and _names_a_file(value):
+        return holidays_in(path_as_text(value))
     if isinstance(value, str):
         return [value]
     if name in _ADDED_COLUMNS and _is_bool(value):

@@ -13,10 +13,8 @@ from ._frame import Frame, Key, Rows
 class PolarsFrame:
     """A piece is a list of series."""
 
-    def __init__(self, frame: pl.DataFrame | pl.LazyFrame) -> None:
-        self.is_lazy = isinstance(frame, pl.LazyFrame)
-        eager = frame.collect() if isinstance(frame, pl.LazyFrame) else frame
-        self.columns, self.names = eager.get_columns(), eager.columns
+    def __init__(self, frame: pl.DataFrame) -> None:
+        self.columns, self.names = frame.get_columns(), frame.columns
         self.labels: list[Hashable] = [*self.names]
 
     def compared(self, places: Sequence[int]) -> Any:
@@ -50,10 +48,7 @@ class PolarsFrame:
 
     def assemble(self, pieces: Sequence[Any], labels: Sequence[Hashable]) -> Any:
         columns = [column for piece in pieces for column in piece]
-        frame = pl.DataFrame(
-            [column.alias(str(label)) for column, label in zip(columns, labels, strict=True)]
-        )
-        return frame.lazy() if self.is_lazy else frame
+        return pl.DataFrame([column.alias(str(label)) for column, label in zip(columns, labels, strict=True)])
 
 
 _AS_DECIMAL = pl.Decimal(38, 0)

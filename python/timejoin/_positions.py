@@ -9,59 +9,52 @@ import pyarrow as pa
 
 from . import _timejoin
 from ._arrow import ArrowFrame, taken_as_arrow
+from ._call import JoinCall
 from ._frame import Frame, Key
-from ._inputs import to_frame, with_times_from_indexes
-from ._options import OnLate, as_text
-from ._reading import locations, zone_of_the_run
-from ._warnings import Guesses, warn, warn_of_late_rows
+from ._inputs import to_frame
+from ._summary import Summary, summary_of
+from ._warnings import warn, warn_of_late_rows
 
 # What a file gains for the join to compare.
 _HIDDEN = "__timejoin_"
 
 
-def join(kind: str, a: Any, b: Any, on_late: OnLate | None, options: dict[str, Any]) -> Any:
-    paths = locations(a, b, options)
-    inputs = with_times_from_indexes([a, b], options)
-    native = _timejoin.FrameJoin(kind, as_text(options), zone_of_the_run(options))
-    frames, compared = zip(*_sides(native, inputs, paths), strict=True)
-    joined = native.run(compared[0], compared[1], on_late is not None)
+def join(call: JoinCall, given: Sequence[Frame | None]) -> tuple[Any, Summary]:
+    messages = call.messages()
+    try:
+        joined, frames = _run(call, given, messages.listener, reads_rows=True)
+    finally:
+        messages.tell()
+    summary = summary_of(messages.listener.take_reports()[0])
 
-    if on_late is None:
-        warn_of_late_rows(joined.counts, options)
+    if call.on_late is None:
+        warn_of_late_rows(summary, call.options)
     else:
         for side, reason, positions in joined.late:
-            on_late("AB"[side], reason, _whole_rows(frames[side], positions))
+            call.on_late("AB"[side], reason, _whole_rows(frames[side], positions))
     if (cause := joined.cause_of_no_match) is not None:
         warn(f"no row matched: {cause}" if cause else "no row matched")
+    return _result(joined, frames[0], frames[1]), summary
+
+
+def outline(call: JoinCall, empty: Sequence[Frame | None]) -> Any:
+    """The result without its rows, from frames without theirs."""
+    joined, frames = _run(call, empty, _timejoin.Listener(), reads_rows=False)
     return _result(joined, frames[0], frames[1])
 
 
-def _sides(
-    native: _timejoin.FrameJoin, inputs: Sequence[Any], paths: Sequence[_timejoin.Location | None]
-) -> list[tuple[Frame, Any]]:
-    """Each input as a frame, with its compared columns."""
-
-    def with_compared(side: int, frame: Frame) -> tuple[Frame, Any]:
-        return frame, frame.compared(native.compared(side, frame.names))
-
-    a = paths[0] or to_frame(inputs[0])
-    # A reader that is both sides can be read only once.
-    b = paths[1] or (a if inputs[1] is inputs[0] else to_frame(inputs[1]))
-    # B goes first, since a name in `aggregates` is A's only if B lacks it.
-    sides = {
-        side: with_compared(side, given)
-        for side, given in [(1, b), (0, a)]
-        if not isinstance(given, _timejoin.Location)
-    }
-
-    if any(paths):
-        # How a file's keys are read depends on the types of the other side's.
-        tables = native.read(paths[0] or sides[0][1], paths[1] or sides[1][1])
-        Guesses(paths).tell()
-        for side in (0, 1):
-            if paths[side]:
-                sides[side] = with_compared(side, ArrowFrame(pa.table(tables[side])))
-    return [sides[0], sides[1]]
+def _run(
+    call: JoinCall, frames: Sequence[Frame | None], listener: _timejoin.Listener, reads_rows: bool
+) -> tuple[_timejoin.Joined, list[Frame]]:
+    """Also returns both sides as frames, now that any path has been read."""
+    names = [frame.names if frame else [] for frame in frames]
+    compared = [
+        frame and frame.compared(call.native.compared(side, names[side], names[1 - side]))
+        for side, frame in enumerate(frames)
+    ]
+    keeps_late = call.on_late is not None
+    joined = call.native.by_position(call.with_reading(compared), names, keeps_late, reads_rows, listener)
+    return joined, [frame or ArrowFrame(pa.table(joined.read[side])) for side, frame in enumerate(frames)]
 
 
 def _whole_rows(frame: Frame, positions: list[int]) -> Any:

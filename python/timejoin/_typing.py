@@ -1,13 +1,15 @@
-"""Tells type checkers that a join returns the kind of frame that its `a` is."""
+"""Tells type checkers what a join returns: the kind of frame that `a` is, or with `output` its summary."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import TYPE_CHECKING, Any, Literal, ParamSpec, Protocol, TypeVar, cast, overload
 
 from ._help import describe
+from ._summary import Summary
 
 if TYPE_CHECKING:
     import pyarrow as pa
+    from _typeshed import StrPath
 
 
 class _PandasOrPolars(Protocol):
@@ -22,10 +24,34 @@ _Options = ParamSpec("_Options")
 
 class Join(Protocol[_Options]):
     @overload
-    def __call__(self, a: _Frame, b: object, *args: _Options.args, **options: _Options.kwargs) -> _Frame: ...
+    def __call__(
+        self, a: object, b: object, output: StrPath, *args: _Options.args, **options: _Options.kwargs
+    ) -> Summary: ...
     @overload
     def __call__(
-        self, a: object, b: object, *args: _Options.args, **options: _Options.kwargs
+        self, a: _Frame, b: object, summary: Literal[True], *args: _Options.args, **options: _Options.kwargs
+    ) -> tuple[_Frame, Summary]: ...
+    @overload
+    def __call__(
+        self, a: object, b: object, summary: Literal[True], *args: _Options.args, **options: _Options.kwargs
+    ) -> tuple[pa.Table, Summary]: ...
+    @overload
+    def __call__(
+        self,
+        a: _Frame,
+        b: object,
+        summary: Literal[False] | None = None,
+        *args: _Options.args,
+        **options: _Options.kwargs,
+    ) -> _Frame: ...
+    @overload
+    def __call__(
+        self,
+        a: object,
+        b: object,
+        summary: Literal[False] | None = None,
+        *args: _Options.args,
+        **options: _Options.kwargs,
     ) -> pa.Table: ...
 
 

@@ -6,9 +6,10 @@ import logging
 import os
 import sys
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 
-from ._timejoin import Location
+from . import _timejoin
+from ._summary import Summary
 
 
 class TimejoinWarning(UserWarning):
@@ -23,44 +24,30 @@ def warn(message: str) -> None:
     warnings.warn(message, TimejoinWarning, stacklevel=level)
 
 
-def warn_of_late_rows(counts: Sequence[Sequence[int]], options: Mapping[str, object]) -> bool:
-    """Warn of late and overflowed rows, unless the result marks them. Return whether there was cause.
-
-    `counts` holds each side's rows, and its invalid, late, matched, overflowed and unmatched ones.
-    """
+def warn_of_late_rows(summary: Summary, options: Mapping[str, object]) -> bool:
+    """Warn of late and overflowed rows, unless the result marks them. Return whether there was cause."""
     losses = [
-        f"{side} had {late} late and {overflow} overflowed rows"
-        for side, outer, (_, _, late, _, overflow, _) in zip(
-            "AB", (("left", "anti"), ("right",)), counts, strict=True
-        )
-        if late + overflow and not (options.get("status") and options.get("how") in (*outer, "full"))
+        f"{side} had {counts.late} late and {counts.overflow} overflowed rows"
+        for side, outer, counts in (("A", ("left", "anti"), summary.a), ("B", ("right",), summary.b))
+        if counts.late + counts.overflow
+        and not (options.get("status") and options.get("how") in (*outer, "full"))
     ]
     if losses:
         warn(f"{', and '.join(losses)}; `on_late` receives them")
     return bool(losses)
 
 
-class Lines:
-    """Passes on each line once: a warning as one, and anything else to the package's logger."""
+class Messages:
+    """Passes on what a run says, each line once: a warning as one, and a note to the package's logger."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_quiet: bool) -> None:
+        self.listener = _timejoin.Listener()
+        self._is_quiet = is_quiet
         self._told: set[str] = set()
 
-    def tell(self, line: str, is_warning: bool) -> None:
-        if line not in self._told:
-            self._told.add(line)
-            line = line.replace("=true`", "=True`").replace("=false`", "=False`")
-            (warn if is_warning else logging.getLogger("timejoin").info)(line)
-
-
-class Guesses:
-    """Tells what the reader guesses about the inputs that are paths, each thing once."""
-
-    def __init__(self, inputs: Iterable[object]) -> None:
-        self._locations = [given for given in inputs if isinstance(given, Location)]
-        self._lines = Lines()
-
     def tell(self) -> None:
-        for location in self._locations:
-            for line, is_warning in location.guesses():
-                self._lines.tell(line, is_warning)
+        for line, is_warning in self.listener.take_lines():
+            if line not in self._told and (is_warning or not self._is_quiet):
+                self._told.add(line)
+                line = line.replace("=true`", "=True`").replace("=false`", "=False`")
+                (warn if is_warning else logging.getLogger("timejoin").info)(line)

@@ -1,44 +1,10 @@
 //! The `timejoin` command. Its code is in the library's `cli` module, which can use the private parts.
 //!
-//! What is here belongs to a program and not to a library: the choice of allocator, and its tuning under a memory
-//! limit.
+//! The Python package starts the same code, so only the choice of allocator is here.
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-/// `mi_option_purge_delay` in `mimalloc.h`, which the bindings leave out.
-const PURGE_DELAY: libmimalloc_sys::mi_option_t = 15;
-/// A much shorter delay takes back pages that the next batch needs again, which halves the speed of a streaming join.
-const PURGE_DELAY_MILLISECONDS: std::ffi::c_long = 250;
-
-/// Has the allocator give memory back soon. By default it keeps what is freed for a second, and in huge pages, which
-/// together add 50 to 100 MiB to the peak of a join that spills.
-fn keep_little_memory() {
-    // SAFETY: setting an option is unsafe only while other threads allocate, and none has been started yet.
-    unsafe { libmimalloc_sys::mi_option_set(PURGE_DELAY, PURGE_DELAY_MILLISECONDS) };
-    // SAFETY: this sets a flag of the process, and takes no pointer.
-    #[cfg(target_os = "linux")]
-    unsafe {
-        libc::prctl(libc::PR_SET_THP_DISABLE, 1_usize, 0_usize, 0_usize, 0_usize)
-    };
-}
-
-/// The join's one serial task wakes a reader after each batch. By default Linux then runs that reader in the task's
-/// place, even while another core is idle, which costs a streaming join up to a tenth of its speed. Under the policy for
-/// batch work, a thread that is woken waits its turn. New threads inherit it.
-#[cfg(target_os = "linux")]
-fn wake_without_preempting() {
-    // SAFETY: these read and set the policy of this thread. A `sched_param` is plain numbers, so zeros are valid, and
-    // it outlives the call.
-    unsafe {
-        if libc::sched_getscheduler(0) == libc::SCHED_OTHER {
-            libc::sched_setscheduler(0, libc::SCHED_BATCH, &std::mem::zeroed());
-        }
-    }
-}
-
 fn main() -> std::process::ExitCode {
-    #[cfg(target_os = "linux")]
-    wake_without_preempting();
-    datafusion_timejoin::cli::main(keep_little_memory)
+    datafusion_timejoin::cli::main(std::env::args_os()).into()
 }

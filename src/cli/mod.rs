@@ -8,9 +8,10 @@ mod replay;
 mod report;
 mod servers;
 mod signals;
+mod tuning;
 
+use std::ffi::OsString;
 use std::io::Write;
-use std::process::ExitCode;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -30,22 +31,31 @@ use report::spelling::{Spelling, as_flag};
 use report::stderr::note;
 use signals::INTERRUPTED;
 
+const SUCCEEDED: u8 = 0;
 /// Enough for the deepest SQL that is allowed. Only what is used takes memory.
 const STACK_BYTES: usize = 256 << 20;
 /// Under a memory limit, so many more threads than workers may wait for the disk.
 const SPARE_BLOCKING_THREADS: usize = 4;
 
-/// Runs the command on the process's arguments. Under a memory limit it first calls `keep_little_memory`,
-/// before it starts any thread.
-pub fn main(keep_little_memory: fn()) -> ExitCode {
+/// Runs the command, and returns its exit status. `words` starts with the program's name.
+///
+/// It takes over the process, which must have no other thread yet: it handles the signals and the panics, and exits on
+/// a mistake in the flags.
+pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
+    #[cfg(target_os = "linux")]
+    tuning::wake_without_preempting();
     let mut command = arguments::command();
-    let Some((name, matches)) = command.get_matches_mut().remove_subcommand() else {
-        return ExitCode::SUCCESS;
+    let parsed = command.try_get_matches_from_mut(words);
+    let Some((name, matches)) = parsed
+        .unwrap_or_else(|error| error.exit())
+        .remove_subcommand()
+    else {
+        return SUCCEEDED;
     };
     // A mistake in them is reported when the job is made.
     let limits = Limits::named(&FlagsFor::all(&matches)).unwrap_or_default();
     if limits.memory_limit.is_some() {
-        keep_little_memory();
+        tuning::keep_little_memory();
     }
     let subcommand = command.find_subcommand(&name).unwrap_or(&command);
     let spelling = Spelling::of(subcommand, files_named(&matches));
@@ -57,15 +67,15 @@ pub fn main(keep_little_memory: fn()) -> ExitCode {
         .stack_size(STACK_BYTES)
         .spawn(work);
     match worker.map_or_else(|error| Ok(Err(error.into())), std::thread::JoinHandle::join) {
-        Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(error)) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Ok(Err(error)) if Interrupt::caused(&error) => INTERRUPTED.into(),
+        Ok(Ok(())) => SUCCEEDED,
+        Ok(Err(error)) if is_closed_pipe(&error) => SUCCEEDED,
+        Ok(Err(error)) if Interrupt::caused(&error) => INTERRUPTED,
         Ok(Err(error)) => {
             let (status, message) = status_and_message(&error, &spelling);
             note(&format!("error: {message}"));
-            status.into()
+            status
         }
-        Err(_) => FAILED.into(),
+        Err(_) => FAILED,
     }
 }
 

@@ -36,6 +36,23 @@ impl Interrupt {
         }
     }
 
+    /// Runs work that heeds this interrupt to its end, and raises it once `stop` is ready.
+    pub async fn raised_by<T>(
+        &self,
+        stop: impl Future<Output = ()>,
+        work: impl Future<Output = T>,
+    ) -> T {
+        let stopping = async {
+            stop.await;
+            self.raise();
+            std::future::pending().await
+        };
+        tokio::select! {
+            done = work => done,
+            never = stopping => never,
+        }
+    }
+
     /// Whether the error is that of [`raised`](Self::raised).
     pub fn caused(error: &DataFusionError) -> bool {
         matches!(error.find_root(), DataFusionError::IoError(error) if error.kind() == ErrorKind::Interrupted)

@@ -37,6 +37,8 @@ pub(crate) use config::{OperatorConfig, PartitionMode};
 pub(crate) use input::InNoOrder;
 #[cfg(feature = "io")]
 pub(crate) use input::row_steps::RowSteps;
+#[cfg(feature = "io")]
+pub(crate) use input::sorted_result;
 pub use metrics::{JoinCounts, SideCounts};
 #[cfg(feature = "io")]
 pub(crate) use off_runtime::{in_thread, off_runtime, result_of};

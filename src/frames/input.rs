@@ -16,16 +16,20 @@ use datafusion::physical_plan::streaming::{PartitionStream, StreamingTableExec};
 use crate::columnar::{TimeScale, strict_cast, with_category_orders};
 use crate::spec::Side;
 
-pub(super) const BATCH_ROWS: usize = 1 << 15;
+pub(crate) const BATCH_ROWS: usize = 1 << 15;
+/// The column of the rows' positions. It is no hidden one, since late rows must have it.
+pub(crate) const POSITION: &str = "timejoin's row position";
 
 /// One input.
-pub struct Frame {
+pub(crate) struct Frame {
     /// Of all of its columns.
     pub names: Vec<String>,
-    /// Of just the compared columns, under those names.
+    /// Of just the compared columns, under those names. If only some rows are to be joined, [`POSITION`] comes last.
     pub schema: SchemaRef,
     /// Their values.
     pub batches: Vec<RecordBatch>,
+    /// Of the owner's frame.
+    pub rows: usize,
 }
 
 /// A frame's compared columns, and after them the rows' positions.
@@ -33,6 +37,7 @@ pub struct Frame {
 pub(super) struct Numbered {
     pub schema: SchemaRef,
     batches: Vec<RecordBatch>,
+    /// Those that are joined.
     pub rows: usize,
 }
 
@@ -46,10 +51,11 @@ impl Numbered {
             }
             _ => field.as_ref().clone(),
         };
-        let position = Field::new("timejoin's row position", DataType::Int64, false);
+        let position = Field::new(POSITION, DataType::Int64, false);
         let fields: Vec<_> = with_category_orders(&frame.schema, &frame.batches)
             .fields()
             .iter()
+            .filter(|field| field.name() != POSITION)
             .map(plain)
             .chain([position])
             .collect();
@@ -73,8 +79,10 @@ impl Numbered {
             end += batch.num_rows() as i64;
             let columns = batch.columns().iter().zip(schema.fields());
             let columns = columns.map(|(column, field)| strict_cast(column, field.data_type()));
-            let positions: ArrayRef = Arc::new(Int64Array::from(Vec::from_iter(start..end)));
-            let columns = columns.chain([Ok(positions)]).collect::<Result<_, _>>()?;
+            let mut columns: Vec<ArrayRef> = columns.collect::<Result<_, _>>()?;
+            if columns.len() < schema.fields().len() {
+                columns.push(Arc::new(Int64Array::from(Vec::from_iter(start..end))));
+            }
             Ok(RecordBatch::try_new(Arc::clone(&schema), columns)?)
         })
     }

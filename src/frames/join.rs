@@ -8,6 +8,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use arrow::array::{AsArray, RecordBatch};
 use arrow::datatypes::Int64Type;
 use datafusion::common::Result;
+use datafusion::execution::TaskContext;
 
 use super::input::{Frame, Numbered};
 use super::positions::Positions;
@@ -54,6 +55,8 @@ pub struct LatePositions {
 pub struct Joined {
     /// Each with its name.
     pub columns: Vec<(String, Source)>,
+    /// Of each frame.
+    pub rows: [usize; 2],
     /// For each of its rows, the row of A and the row of B. B's are empty if the join returns only A.
     pub positions: [Positions; 2],
     /// What the join has computed, in one batch or more.
@@ -64,23 +67,30 @@ pub struct Joined {
     pub late: Vec<LatePositions>,
     /// If both inputs have rows and none matched: why, as far as can be told.
     pub cause_of_no_match: Option<String>,
-    /// What the user may not expect of the join.
-    pub note: Option<&'static str>,
 }
 
-/// Joins two frames, in the zone of the run if there is one. It needs a Tokio runtime.
+pub(crate) struct Settings {
+    /// The zone of the run.
+    pub timezone: Option<String>,
+    pub keeps_late: bool,
+    pub context: Arc<TaskContext>,
+}
+
+/// Joins two frames. It needs a Tokio runtime.
 ///
 /// # Errors
 ///
 /// If the options do not fit the join or the frames' columns, or if the join fails on their values.
-pub async fn join(
+pub(crate) async fn join(
     kind: JoinKind,
     options: JoinOptions,
-    timezone: Option<String>,
-    frames: [Frame; 2],
-    keeps_late: bool,
-) -> Result<Joined> {
-    let frames = PerSide::from(frames);
+    frames: PerSide<Frame>,
+    Settings {
+        timezone,
+        keeps_late,
+        context,
+    }: Settings,
+) -> Result<(Joined, TimeJoinExec)> {
     let names = frames.each_ref().map(|frame| InputNames {
         columns: frame.names.iter().map(String::as_str).collect(),
         table: None,
@@ -120,7 +130,7 @@ pub async fn join(
             Ok(())
         });
     }
-    let (positions, computed) = run_in_order(&join, inputs.a.rows).await?;
+    let (positions, computed) = run_in_order(&join, frames.a.rows, context).await?;
 
     // `narrowed` puts the computed columns last, in the order that they have in the result.
     let origins = &computed_origins[computed_origins.len() - computed[0].num_columns()..];
@@ -160,15 +170,16 @@ pub async fn join(
         .then(|| likely_cause(&join, &inputs))
         .transpose()?;
     let late = std::mem::take(&mut *late.lock().unwrap_or_else(PoisonError::into_inner));
-    Ok(Joined {
+    let joined = Joined {
         columns: columns.collect(),
+        rows: [frames.a.rows, frames.b.rows],
         positions,
         computed,
         counts,
         late,
         cause_of_no_match,
-        note: join.typed.note(),
-    })
+    };
+    Ok((joined, join))
 }
 
 /// The same join of the numbered inputs. It returns the positions, and then what must be computed.
@@ -227,7 +238,5 @@ fn likely_cause(join: &TimeJoinExec, inputs: &PerSide<Numbered>) -> Result<Strin
             .batches()
             .try_for_each(|batch| diagnosis.see(side, &batch?))?;
     }
-    Ok(diagnosis
-        .likely_cause("`timezone`, for a path")
-        .unwrap_or_default())
+    Ok(diagnosis.likely_cause("`timezone`").unwrap_or_default())
 }

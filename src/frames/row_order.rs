@@ -3,18 +3,16 @@
 //! The operator gives rows as they are decided, but users of `merge_asof` expect the order of the left frame. Only the
 //! positions and the computed columns are reordered, and only if they are not in that order already.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use arrow::array::{AsArray, Int64Array, RecordBatch};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::ExecutionPlan;
 use datafusion::physical_plan::stream::RecordBatchReceiverStream;
-use datafusion::prelude::SessionConfig;
 use futures::{StreamExt, TryStreamExt};
 
 use super::chunks::taken_in_chunks;
-use super::input::BATCH_ROWS;
 use super::positions::Positions;
 use crate::exec::TimeJoinExec;
 
@@ -22,12 +20,13 @@ use crate::exec::TimeJoinExec;
 pub(super) async fn run_in_order(
     join: &TimeJoinExec,
     rows_of_a: usize,
+    context: Arc<TaskContext>,
 ) -> Result<([Positions; 2], Vec<RecordBatch>)> {
     let sides = if join.typed.spec.shows_only_a() { 1 } else { 2 };
     let schema = join.schema();
     let mut positions = [Positions::First(0), Positions::First(0)];
     let (others, mut computed) = (Vec::from_iter(sides..schema.fields().len()), Vec::new());
-    let mut batches = in_own_task(join)?;
+    let mut batches = in_own_task(join, context)?;
     while let Some(batch) = batches.try_next().await? {
         positions
             .iter_mut()
@@ -64,14 +63,11 @@ pub(super) async fn run_in_order(
 }
 
 /// So the join goes on while its result is copied.
-fn in_own_task(join: &TimeJoinExec) -> Result<SendableRecordBatchStream> {
-    static CONTEXT: LazyLock<Arc<TaskContext>> = LazyLock::new(|| {
-        Arc::new(
-            TaskContext::default()
-                .with_session_config(SessionConfig::new().with_batch_size(BATCH_ROWS)),
-        )
-    });
-    let mut batches = join.execute(0, Arc::clone(&CONTEXT))?;
+fn in_own_task(
+    join: &TimeJoinExec,
+    context: Arc<TaskContext>,
+) -> Result<SendableRecordBatchStream> {
+    let mut batches = join.execute(0, context)?;
     let mut receiver = RecordBatchReceiverStream::builder(join.schema(), 8);
     let sender = receiver.tx();
     receiver.spawn(async move {

@@ -134,6 +134,12 @@ impl GapReport {
         }
     }
 
+    /// The suggested bounds, as the options `lower` and `upper` take them.
+    pub fn bounds(&self) -> Option<[String; 2]> {
+        let bounds = &self.suggestion.as_ref()?.bounds;
+        Some([bounds.start(), bounds.end()].map(|gap| self.length(*gap)))
+    }
+
     pub(super) fn length(&self, ticks: i128) -> String {
         in_words(ticks, &self.scale)
     }

@@ -89,8 +89,7 @@ impl Display for GapReport {
         };
         writeln!(f, "{}", self.finding(suggestion))?;
         write!(f, "{}", suggestion.comparison)?;
-        let [lower, upper] =
-            [suggestion.bounds.start(), suggestion.bounds.end()].map(|gap| self.length(*gap));
+        let [lower, upper] = self.bounds().unwrap_or_default();
         writeln!(f, "suggested: `lower` {lower} `upper` {upper}")
     }
 }

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use datafusion::common::Result;
-use datafusion::physical_plan::ExecutionPlan;
 
 use super::definition::{Job, JobInput, JoinQuery, Query, Script, ScriptTable, Shape, Terms};
 use super::observer::{Level, Observer};
@@ -23,6 +22,7 @@ impl JobInput {
         Self {
             location: location.into(),
             options,
+            table: None,
         }
     }
 }
@@ -191,77 +191,29 @@ impl Job {
     ///
     /// Also if it is stopped before it has begun, or while it runs over files without a checkpoint.
     pub async fn run_until(&self, stop: impl Future<Output = ()>) -> Result<JobSummary> {
-        self.run_telling(
-            stop,
-            |is_warning, text| {
-                log::log!(
-                    if is_warning {
-                        log::Level::Warn
-                    } else {
-                        log::Level::Info
-                    },
-                    "{text}"
-                )
-            },
-            false,
-        )
-        .await
-    }
-
-    /// For the Python package. `tell` gets each line, and whether it is a warning. Guesses go to `log` by themselves,
-    /// and to `tell` only if it `wants_guesses`.
-    #[doc(hidden)]
-    pub async fn run_telling(
-        &self,
-        stop: impl Future<Output = ()>,
-        tell: impl Fn(bool, &str) + Send + Sync + 'static,
-        wants_guesses: bool,
-    ) -> Result<JobSummary> {
         let interrupt = Interrupt::default();
-        let stopping = async {
-            stop.await;
-            interrupt.raise();
-            std::future::pending().await
-        };
-        tokio::select! {
-            ran = self.run_for(Arc::new(Lines { tell, wants_guesses }), &interrupt) => ran,
-            never = stopping => never,
-        }
+        let running = self.run_for(Arc::new(Log), &interrupt);
+        interrupt.raised_by(stop, running).await
     }
 }
 
-/// Puts what a job has to say into lines.
-struct Lines<Tell> {
-    tell: Tell,
-    wants_guesses: bool,
-}
+/// Passes what a job has to say to the `log` crate.
+struct Log;
 
-impl<Tell: Fn(bool, &str) + Send + Sync> Observer for Lines<Tell> {
-    fn guess(&self, guess: &Guess) {
-        if self.wants_guesses {
-            (self.tell)(guess.is_warning(), &guess.to_string());
-        }
-    }
+impl Observer for Log {
+    /// The reader logs them by itself.
+    fn guess(&self, _: &Guess) {}
 
     fn tell(&self, level: Level, text: &str) {
-        (self.tell)(matches!(level, Level::Warning | Level::Cause), text);
-    }
-
-    fn watch(&self, _: &Arc<dyn ExecutionPlan>) {}
-
-    fn around_output(&self, write: &mut dyn FnMut() -> Result<()>) -> Result<()> {
-        write()
+        match level {
+            Level::Warning | Level::Cause => log::warn!("{text}"),
+            Level::Note | Level::Outcome => log::info!("{text}"),
+        }
     }
 
     fn summary(&self, summary: &Summary) {
-        for (label, counts) in summary.with_hidden_losses() {
-            (self.tell)(
-                true,
-                &format!(
-                    "{label} had {} late and {} overflowed rows; `late` saves them",
-                    counts.late, counts.overflow
-                ),
-            );
-        }
+        summary
+            .warnings_of_losses()
+            .for_each(|warning| log::warn!("{warning}"));
     }
 }

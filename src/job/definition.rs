@@ -4,7 +4,10 @@
 //! SQL over named tables. All else is the same for both.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 use std::time::Duration;
+
+use datafusion::catalog::TableProvider;
 
 use crate::engine::affordable_partitions;
 use crate::sink::Escaping;
@@ -68,6 +71,8 @@ pub(crate) enum Query {
 pub struct JobInput {
     pub(crate) location: String,
     pub(crate) options: ReadOptions,
+    /// A table that the caller holds. The location is then empty.
+    pub(crate) table: Option<Arc<dyn TableProvider>>,
 }
 
 impl JobInput {
@@ -141,6 +146,8 @@ impl ScriptTable {
 pub(crate) struct Outputs {
     /// `None` is standard output.
     pub location: Option<String>,
+    /// The rows go to the observer, in place of standard output.
+    pub keeps_rows: bool,
     /// By its name. Without one, the location decides.
     pub format: Option<String>,
     /// Where the late and overflowed rows go.
@@ -250,7 +257,11 @@ impl Job {
 
     /// Every location that it reads.
     pub(crate) fn locations_read(&self) -> Vec<&str> {
-        let inputs = self.inputs().into_iter().map(|input| &input.location);
+        let located = self
+            .inputs()
+            .into_iter()
+            .filter(|input| input.table.is_none());
+        let inputs = located.map(|input| &input.location);
         inputs.chain(&self.defined_in).map(String::as_str).collect()
     }
 

@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::physical_plan::ExecutionPlan;
 
@@ -20,10 +21,15 @@ pub(crate) trait Observer: Send + Sync {
     fn tell(&self, level: Level, text: &str);
 
     /// A plan is about to be executed. Its joins can be watched for progress.
-    fn watch(&self, plan: &Arc<dyn ExecutionPlan>);
+    fn watch(&self, _plan: &Arc<dyn ExecutionPlan>) {}
 
     /// Calls `write`, which writes to standard output.
-    fn around_output(&self, write: &mut dyn FnMut() -> Result<()>) -> Result<()>;
+    fn around_output(&self, write: &mut dyn FnMut() -> Result<()>) -> Result<()> {
+        write()
+    }
+
+    /// The result of a script, for a job that keeps its rows. There is at least one batch.
+    fn rows(&self, _batches: Vec<RecordBatch>) {}
 
     /// A query has ended, or a live one has failed.
     fn summary(&self, summary: &Summary);

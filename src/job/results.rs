@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
-use datafusion::common::Result;
+use datafusion::common::{Result, plan_err};
 use datafusion::execution::TaskContext;
 use datafusion::logical_expr::LogicalPlan;
 use datafusion::physical_plan::{ExecutionPlan, ExecutionPlanProperties};
@@ -43,6 +43,13 @@ impl Target<'_> {
     }
 }
 
+/// What a query has written.
+pub(crate) struct Ran {
+    pub rows: usize,
+    /// Of its time join, if it has one that ran here over files, and to its end.
+    pub counts: Option<JoinCounts>,
+}
+
 impl Run<'_> {
     /// The job's own output.
     pub fn target(&self) -> Target<'_> {
@@ -53,9 +60,8 @@ impl Run<'_> {
         }
     }
 
-    /// Runs the query, writes its rows, and gives the summary. Returns the counts of its time join, if it has one
-    /// that ran here over files, and to its end.
-    pub async fn write(&self, query: DataFrame, target: Target<'_>) -> Result<Option<JoinCounts>> {
+    /// Runs the query, writes its rows, and gives the summary.
+    pub async fn write(&self, query: DataFrame, target: Target<'_>) -> Result<Ran> {
         let plan = self
             .interrupt
             .unless_raised(query.clone().create_physical_plan())
@@ -85,9 +91,11 @@ impl Run<'_> {
             self.report(self.joins_in(&plan), Some(rows))
         })
         .await?;
-        Ok(TimeJoinExec::find(&plan)
-            .filter(|_| !is_live)
-            .map(TimeJoinExec::counts))
+        let join = TimeJoinExec::find(&plan).filter(|_| !is_live);
+        Ok(Ran {
+            rows,
+            counts: join.map(TimeJoinExec::counts),
+        })
     }
 
     pub fn write_to(
@@ -129,14 +137,18 @@ impl Run<'_> {
         Ok(())
     }
 
-    /// Runs a query whose rows are not the output, and gives the summary of its time joins.
+    /// Runs a query whose rows are not the output, and gives the summary of its time joins. There is at least one
+    /// batch.
     pub async fn collect(&self, query: DataFrame) -> Result<Vec<RecordBatch>> {
         let plan = self
             .interrupt
             .unless_raised(query.create_physical_plan())
             .await?;
+        if self.job.outputs.keeps_rows {
+            check_has_end(&*plan, "the result")?;
+        }
         self.open_late_for(&plan).await?;
-        let mut batches = Vec::new();
+        let mut batches = vec![RecordBatch::new_empty(plan.schema())];
         let keep = |batch| {
             batches.push(batch);
             Ok(())
@@ -285,5 +297,13 @@ impl Run<'_> {
             self.observer.tell(Level::Warning, &warning);
             Vec::new()
         })
+    }
+}
+
+/// For a caller that needs all rows of an input, or of a query, before it can give any.
+pub(crate) fn check_has_end(plan: &dyn ExecutionPlan, name: &str) -> Result<()> {
+    match plan.properties().boundedness.is_unbounded() {
+        true => plan_err!("{name} has no end, and all of it is needed: give `kafka_stop_at_end`"),
+        false => Ok(()),
     }
 }

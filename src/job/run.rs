@@ -130,6 +130,9 @@ impl<'a> Run<'a> {
     }
 
     pub async fn open_in_silence(&self, input: &JobInput, start: Start) -> Result<OpenedTable> {
+        if let Some(table) = &input.table {
+            return OpenedTable::given(table, &input.options);
+        }
         let observer = Arc::clone(&self.observer);
         start
             .report
@@ -144,7 +147,12 @@ impl<'a> Run<'a> {
         Ok(opened)
     }
 
-    async fn explain_wait(&self, JobInput { location, options }: &JobInput) -> Infallible {
+    async fn explain_wait(
+        &self,
+        JobInput {
+            location, options, ..
+        }: &JobInput,
+    ) -> Infallible {
         if options.live && Location::of(location) == Location::Pipe {
             // With the types declared, the opening ends at the timeout itself.
             let after_timeout = options
@@ -169,7 +177,7 @@ impl<'a> Run<'a> {
             .iter()
             .for_each(|guess| self.observer.guess(guess));
         for join in &mut joins {
-            join.add_bad_rows(|label| self.inputs.bad_rows(label));
+            join.add_bad_rows(|_, label| self.inputs.bad_rows(label));
         }
         if let Some(join) = joins.first() {
             lock(&self.outcome).counts = join.counts;
@@ -297,10 +305,11 @@ pub(crate) fn places_written(job: &Job, format: Format) -> Vec<OutputPlace> {
             None => place.replacing_an_input(job.outputs.force),
         }
     };
-    let main = job.outputs.location.as_deref();
-    let mut places = vec![main.map_or_else(OutputPlace::standard_output, |path| {
-        output("`output`", path, format)
-    })];
+    let mut places = match &job.outputs.location {
+        Some(path) => vec![output("`output`", path, format)],
+        None if job.outputs.keeps_rows => Vec::new(),
+        None => vec![OutputPlace::standard_output()],
+    };
     places.extend(
         job.outputs
             .late

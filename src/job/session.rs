@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use datafusion::common::{Result, plan_err};
-use datafusion::execution::runtime_env::RuntimeEnvBuilder;
+use datafusion::execution::runtime_env::{RuntimeEnv, RuntimeEnvBuilder};
 use datafusion::prelude::{SessionConfig, SessionContext};
 
 use super::definition::{Job, Query};
@@ -57,14 +57,7 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
     options.optimizer.enable_round_robin_repartition =
         limits.usable_threads() > 2 && limits.memory_limit.is_none();
 
-    // The disk is the only limit on spilling.
-    let mut runtime = RuntimeEnvBuilder::new()
-        .with_object_store_registry(Arc::new(StoresOnDemand::default()))
-        .with_max_temp_directory_size(u64::MAX);
-    if let Some(bytes) = limits.memory_limit {
-        runtime = runtime.with_memory_limit(bytes, 1.0);
-    }
-    let ctx = SessionContext::new_with_config_rt(config, runtime.build_arc()?);
+    let ctx = SessionContext::new_with_config_rt(config, runtime_within(limits.memory_limit)?);
     register_formats(&mut ctx.state_ref().write())?;
     match (&limits.cluster, late) {
         (Some(_), Some(_)) => {
@@ -77,6 +70,17 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
         (None, None) => Setup::new().install(&ctx)?,
     }
     Ok(ctx)
+}
+
+/// The disk is the only limit on spilling.
+pub(crate) fn runtime_within(memory_limit: Option<usize>) -> Result<Arc<RuntimeEnv>> {
+    let mut runtime = RuntimeEnvBuilder::new()
+        .with_object_store_registry(Arc::new(StoresOnDemand::default()))
+        .with_max_temp_directory_size(u64::MAX);
+    if let Some(bytes) = memory_limit {
+        runtime = runtime.with_memory_limit(bytes, 1.0);
+    }
+    runtime.build_arc()
 }
 
 #[cfg(feature = "cluster")]

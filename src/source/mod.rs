@@ -15,6 +15,7 @@
 mod adapt;
 mod error;
 mod format;
+mod given;
 mod growing;
 mod input;
 #[cfg(feature = "kafka")]

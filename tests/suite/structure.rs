@@ -22,6 +22,7 @@ const FOLDERS: &[&str] = &[
     "frames",
     "cluster",
     "job",
+    "binding",
     "cli",
 ];
 

@@ -49,13 +49,14 @@ pub(crate) fn job_of(matches: &ArgMatches, kind: Option<JoinKind>) -> Result<Job
 
 fn join(matches: &ArgMatches, kind: JoinKind) -> Result<JoinQuery> {
     let input = |side: Side| -> Result<_> {
-        Ok(JobInput {
-            location: value(matches, &side.to_string()).unwrap_or_default(),
-            options: ReadOptions::named(&FlagsFor {
-                matches,
-                input: Input::Side(side),
-            })?,
-        })
+        let options = ReadOptions::named(&FlagsFor {
+            matches,
+            input: Input::Side(side),
+        })?;
+        Ok(JobInput::new(
+            text(matches, &side.to_string()).unwrap_or_default(),
+            options,
+        ))
     };
     Ok(JoinQuery {
         kind,

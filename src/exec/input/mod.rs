@@ -13,6 +13,8 @@ mod reorder_buffer;
 pub(super) mod row_steps;
 mod shuffle;
 mod sort;
+#[cfg(feature = "io")]
+mod sorted_result;
 mod stream;
 mod watermark_merge;
 
@@ -22,5 +24,7 @@ pub(crate) use mode::InNoOrder;
 pub(super) use mode::{InputMode, Upstream, declares_order};
 pub(super) use shuffle::{Batches, shuffled};
 pub(super) use sort::Sorter;
+#[cfg(feature = "io")]
+pub(crate) use sorted_result::sorted_result;
 pub(super) use stream::{InputStream, InputTask};
 pub(super) use watermark_merge::{Start, WatermarkMerge};

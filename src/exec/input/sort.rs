@@ -3,6 +3,7 @@
 //! The merge goes by slices of time, not row by row. It takes from each run the rows up to a limit
 //! that no run's unread rows precede, and sorts that slice, which is small enough for the cache.
 
+use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
@@ -19,7 +20,6 @@ use crate::columnar::{
 };
 use crate::engine::Resources;
 use crate::exec::off_runtime::off_runtime;
-use crate::spec::Side;
 
 /// A run has at most the bytes of this many batches.
 const RUN_BATCHES: usize = 16;
@@ -54,11 +54,16 @@ pub(crate) struct Sorter {
 }
 
 impl Sorter {
-    pub fn new(side: Side, sort: SortColumns, spills: SpillManager, resources: &Resources) -> Self {
+    pub fn new(
+        of: impl Display,
+        sort: SortColumns,
+        spills: SpillManager,
+        resources: &Resources,
+    ) -> Self {
         Self {
             sort,
             spills,
-            reservation: resources.reservation(&format!("sort of {side}")),
+            reservation: resources.reservation(&format!("sort of {of}")),
             budget: resources.pool_share / 4,
             resources: resources.clone(),
             coder: None,

@@ -132,7 +132,7 @@ impl Scrape {
                 counts: (running.counts)(join),
                 ..JoinSummary::of(join)
             };
-            summary.add_bad_rows(|label| self.inputs.bad_rows(label));
+            summary.add_bad_rows(|_, label| self.inputs.bad_rows(label));
             let of_join = vec![("join", u32::to_string(&number))];
             pairs
                 .get_or_create(&of_join)

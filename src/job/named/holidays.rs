@@ -15,8 +15,12 @@ fn is_list(given: &str) -> bool {
     !given.contains(char::is_alphabetic) && !Path::new(given).exists()
 }
 
-/// The dates in one value.
-pub(crate) fn dates_in(given: &str) -> Result<Vec<String>> {
+/// The dates in one value: a list of them, or the name of a file.
+///
+/// # Errors
+///
+/// If the file cannot be read, or a line of it has no date.
+pub fn dates_in(given: &str) -> Result<Vec<String>> {
     if is_list(given) {
         return Ok(vec![given.to_owned()]);
     }

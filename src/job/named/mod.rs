@@ -15,7 +15,7 @@ use crate::sink::Escaping;
 use crate::source::kafka_settings;
 use crate::spec::{Amount, NamedOptions, Side, parse_size};
 
-pub(crate) use holidays::dates_in;
+pub use holidays::dates_in;
 
 const THREADS: RangeInclusive<usize> = 1..=1024;
 const BATCH_ROWS: RangeInclusive<usize> = 1..=1 << 24;
@@ -61,6 +61,7 @@ impl Outputs {
         };
         Ok(Self {
             location: given.owned("output").filter(|path| path != "-"),
+            keeps_rows: false,
             format: given.owned("format"),
             late: given.owned("late"),
             force: given.is_on("force"),

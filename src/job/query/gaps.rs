@@ -6,20 +6,21 @@ use std::sync::Arc;
 
 use datafusion::common::{Result, internal_err, plan_err};
 use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
-use datafusion::physical_plan::{ExecutionPlanProperties, execute_stream};
+use datafusion::physical_plan::execute_stream;
 use futures::TryStreamExt;
 
-use super::join::{ShapedJoin, read_once};
+use super::open_join::OpenJoin;
 use crate::definition::{JoinDefinition, TypedJoin};
 use crate::exec::{Interrupt, in_thread};
 use crate::gaps::{GapReport, Rows};
-use crate::job::definition::{Job, JobInput, JoinQuery, Query};
+use crate::job::definition::{Job, JoinQuery, Query};
 use crate::job::observer::Observer;
+use crate::job::results::check_has_end;
 use crate::job::run::Run;
-use crate::plan::{TimeJoinConfig, names_in, prepared_inputs};
+use crate::plan::{names_in, prepared_inputs};
 use crate::sink::{Format, PendingFile};
-use crate::source::{Location, OpenedTable, Start};
-use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
+use crate::source::Location;
+use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 impl Job {
     /// For a job that is a window join without bounds. Its output, if it has one, gets the picture.
@@ -64,18 +65,13 @@ impl Job {
 }
 
 async fn report_on(run: &Run<'_>, join: &JoinQuery) -> Result<GapReport> {
-    let query = ShapedJoin::new(run, join)?;
-    let opened = open_both(
-        run,
-        PerSide::try_from_fn(|side| query.input(run, side, None, Edition::default()))?,
-    )
-    .await?;
-    let rules = TimeJoinConfig::of(run.ctx.state().config_options()).value_rules();
-    let (plans, options) = prepared_inputs(
-        query.shaped(run, &opened, &rules)?,
-        JoinKind::Window,
-        query.options,
-    )?;
+    let OpenJoin {
+        plans,
+        options,
+        rules,
+        ..
+    } = run.open_join(join, None).await?;
+    let (plans, options) = prepared_inputs(plans, JoinKind::Window, options)?;
 
     let mut definition = definition_for(&plans, &options)?;
     let plans = PerSide::try_from_fn(|side| {
@@ -116,24 +112,6 @@ async fn report_on(run: &Run<'_>, join: &JoinQuery) -> Result<GapReport> {
     in_thread(move || Ok(GapReport::of(PerSide::new(rows.0, rows.1), &typed))).await
 }
 
-async fn open_both(
-    run: &Run<'_>,
-    PerSide { a, b }: PerSide<JobInput>,
-) -> Result<PerSide<OpenedTable>> {
-    run.start_bad_rows(&[&a, &b])?;
-    if let Some(options) = read_once(run, &a, &b)? {
-        return Ok(PerSide::both(
-            run.open(&JobInput { options, ..a }, Start::default())
-                .await?,
-        ));
-    }
-    let (a, b) = tokio::try_join!(
-        run.open(&a, Start::default()),
-        run.open(&b, Start::default())
-    )?;
-    Ok(PerSide::new(a, b))
-}
-
 fn definition_for(plans: &PerSide<LogicalPlan>, options: &JoinOptions) -> Result<JoinDefinition> {
     let names = plans.each_ref().map(names_in);
     JoinDefinition::without_output(JoinKind::Window, options.clone(), &names)
@@ -141,12 +119,7 @@ fn definition_for(plans: &PerSide<LogicalPlan>, options: &JoinOptions) -> Result
 
 async fn read(run: &Run<'_>, plan: &LogicalPlan, side: Side, join: &TypedJoin) -> Result<Rows> {
     let plan = run.ctx.state().create_physical_plan(plan).await?;
-    if plan.boundedness().is_unbounded() {
-        return plan_err!(
-            "{} has no end, and all of it is needed: give `kafka_stop_at_end`",
-            join.inputs[side].label
-        );
-    }
+    check_has_end(&*plan, &join.inputs[side].label)?;
     let (mut batches, mut rows) = (
         execute_stream(plan, run.ctx.task_ctx())?,
         Rows::new(run.job.resources.memory_limit),

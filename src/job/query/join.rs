@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use datafusion::common::{Result, TableReference, plan_err};
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::LogicalPlan;
+use datafusion::logical_expr::{LogicalPlan, UNNAMED_TABLE};
 use datafusion::prelude::DataFrame;
 use futures::TryStreamExt;
 
@@ -18,7 +18,6 @@ use crate::definition::{InputNames, JoinDefinition, TypedJoin};
 use crate::engine::Diagnosis;
 use crate::error::lock;
 use crate::expression::{Functions, ValueRules};
-use crate::frames::notes_on;
 use crate::job::checkpoint::meaning::Meaning;
 use crate::job::checkpoint::migration::OldFlags;
 use crate::job::checkpoint::store::Store;
@@ -26,7 +25,7 @@ use crate::job::definition::{Job, JobInput, JoinQuery};
 use crate::job::observer::Level;
 use crate::job::resume::{Inputs, Planned, Resumable, run_resumable};
 use crate::job::run::Run;
-use crate::plan::{LateHandling, TimeJoinConfig, prepared_inputs, time_join};
+use crate::plan::{LateHandling, TimeJoinConfig, notes_on, prepared_inputs, time_join};
 use crate::source::{Location, OpenedTable, ReadOptions, name_of};
 use crate::spec::JoinSpec;
 use crate::spec::{Edition, JoinKind, JoinOptions, PerSide, Side};
@@ -122,7 +121,8 @@ impl<'a> ShapedJoin<'a> {
         old: Option<&OldFlags>,
         edition: Edition,
     ) -> Result<JobInput> {
-        let JobInput { location, options } = &self.join.inputs[side];
+        let input = &self.join.inputs[side];
+        let options = &input.options;
         let given = old.map_or_else(
             || Ok(options.clone()),
             |old| old.read_options(side, options),
@@ -140,8 +140,8 @@ impl<'a> ShapedJoin<'a> {
         };
         self.shapings[side].add_roles(&mut options.roles);
         Ok(JobInput {
-            location: location.clone(),
             options,
+            ..input.clone()
         })
     }
 }
@@ -218,7 +218,7 @@ impl Resumable for ShapedJoin<'_> {
 /// How to read an input that is both sides, if one reading serves both.
 pub(super) fn read_once(run: &Run<'_>, a: &JobInput, b: &JobInput) -> Result<Option<ReadOptions>> {
     match a.options.shared_with(&b.options) {
-        _ if a.location != b.location => Ok(None),
+        _ if a.location != b.location || a.table.is_some() => Ok(None),
         None if Location::of(&a.location) == Location::Pipe && !run.job.saves() => {
             plan_err!(
                 "one pipe is both sides, so it can be read in only one way: give the reading flags for both"
@@ -232,6 +232,7 @@ fn table_name(job: &Job, location: &str) -> TableReference {
     // A scheduler would take `a.parquet` for the table `parquet` of the schema `a`.
     let is_bare = location != "-" && !location.contains('/');
     match job.resources.cluster {
+        _ if location.is_empty() => TableReference::bare(UNNAMED_TABLE),
         Some(_) if is_bare => TableReference::bare(format!("./{location}")),
         _ => TableReference::bare(name_of(location)),
     }

@@ -11,6 +11,7 @@ mod gaps;
 pub(super) mod inspect;
 mod join;
 pub(super) mod named_tables;
+pub(super) mod open_join;
 mod profile;
 pub(super) mod script;
 pub(super) mod shaping;

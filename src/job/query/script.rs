@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use arrow::array::{RecordBatch, UInt64Array};
 use datafusion::common::{DataFusionError, Result, plan_err};
 use datafusion::datasource::{MemTable, provider_as_source};
 use datafusion::logical_expr::{CreateMemoryTable, DdlStatement, LogicalPlan, LogicalPlanBuilder};
@@ -15,12 +16,12 @@ use super::tables::Tables;
 use super::uses::Uses;
 use crate::error::causes;
 use crate::exec::TimeJoinExec;
-use crate::frames::notes_on;
 use crate::job::definition::Script;
 use crate::job::observer::Level;
 use crate::job::results::Target;
 use crate::job::resume::{Inputs, can_widen, run_resumable};
 use crate::job::run::{Run, places_written};
+use crate::plan::notes_on;
 use crate::sink::{CopyStatement, cannot_write, folder_of};
 use crate::source::{Location, check_outputs, files_read_by};
 use crate::sql::SqlText;
@@ -129,28 +130,38 @@ async fn run_statement(run: &Run<'_>, statement: SqlText, target: Target<'_>) ->
         LogicalPlan::Ddl(DdlStatement::CreateMemoryTable(table)) => {
             with_rows_collected(run, table).await?
         }
-        LogicalPlan::Copy(copy) => return run_copy(run, CopyStatement(copy)).await,
+        LogicalPlan::Copy(copy) => {
+            let count = run_copy(run, CopyStatement(copy)).await?;
+            if target.is_last {
+                run.observer.rows(count);
+            }
+            return Ok(());
+        }
         other => other,
     };
     let result = run
         .interrupt
         .unless_raised(run.ctx.execute_logical_plan(plan))
         .await?;
-    if has_rows {
-        run.write(result, target).await?;
-    } else if !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
-        run.collect(result).await?;
+    if has_rows && !run.job.outputs.keeps_rows {
+        return run.write(result, target).await.map(drop);
+    }
+    if has_rows || !matches!(result.logical_plan(), LogicalPlan::EmptyRelation(_)) {
+        let rows = run.collect(result).await?;
+        if target.is_last {
+            run.observer.rows(rows);
+        }
     }
     Ok(())
 }
 
-async fn run_copy(run: &Run<'_>, copy: CopyStatement) -> Result<()> {
+/// Its result is the count of the rows that it has written.
+async fn run_copy(run: &Run<'_>, copy: CopyStatement) -> Result<Vec<RecordBatch>> {
     let Some(format) = copy.plain_format() else {
         let corrected = copy.corrected(run.ctx.state(), &run.formulas, run.job.outputs.force);
         return run
             .collect(run.interrupt.unless_raised(corrected).await?)
-            .await
-            .map(drop);
+            .await;
     };
     let file = &copy.0.output_url;
     if Location::of(file) != Location::S3 {
@@ -163,7 +174,11 @@ async fn run_copy(run: &Run<'_>, copy: CopyStatement) -> Result<()> {
         format,
         is_last: false,
     };
-    run.write(rows, target).await.map(drop)
+    let count = UInt64Array::from(vec![run.write(rows, target).await?.rows as u64]);
+    Ok(vec![RecordBatch::try_from_iter([(
+        "count",
+        Arc::new(count) as _,
+    )])?])
 }
 
 /// DataFusion would run the table's query by itself, and its joins would go unreported.

@@ -96,6 +96,28 @@ impl Shaping {
         Ok(shaping)
     }
 
+    /// Whether the input goes into the join as it is.
+    pub fn is_empty(&self) -> bool {
+        self.conditions.is_empty() && self.added().next().is_none()
+    }
+
+    /// The hidden columns that the input gains.
+    pub fn added(&self) -> impl Iterator<Item = String> {
+        let computed = self.keys.iter().chain(&self.time).chain(&self.end);
+        let computed = computed.map(|(column, _)| column.clone());
+        computed.chain(self.date_and_time.as_ref().map(DateAndTime::column))
+    }
+
+    /// Whether it may compute with a column of this name.
+    pub fn reads(&self, column: &str) -> bool {
+        let parts = self
+            .date_and_time
+            .iter()
+            .flat_map(|both| [&both.date, &both.time]);
+        let mut names = self.mentioned.iter().chain(parts);
+        names.any(|name| name.to_lowercase() == column.to_lowercase())
+    }
+
     /// Tells the reader of the columns that are computed with here.
     pub fn add_roles(&self, roles: &mut Roles) {
         roles.compared.extend_from_slice(&self.mentioned);

@@ -87,7 +87,8 @@ async fn run_from(
         }
     }
     let planned = Box::pin(query.plan(run, &inputs, store)).await?;
-    Box::pin(run.write(DataFrame::new(run.ctx.state(), planned.query), run.target())).await
+    let query = DataFrame::new(run.ctx.state(), planned.query);
+    Ok(Box::pin(run.write(query, run.target())).await?.counts)
 }
 
 /// `None` if the job cannot begin yet.

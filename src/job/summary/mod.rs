@@ -47,6 +47,14 @@ impl Summary {
             .flat_map(JoinSummary::sides)
             .filter(|(_, counts)| counts.late + counts.overflow > 0)
     }
+
+    /// The same in words, for a front end that prints no summary.
+    pub fn warnings_of_losses(&self) -> impl Iterator<Item = String> {
+        self.with_hidden_losses()
+            .map(|(label, SideCounts { late, overflow, .. })| {
+                format!("{label} had {late} late and {overflow} overflowed rows; `late` saves them")
+            })
+    }
 }
 
 /// One join's part of the summary.
@@ -114,15 +122,15 @@ impl JoinSummary {
         }
     }
 
-    /// Adds the rows that never reached it, since they could not be read. `count` takes a side's label.
-    pub fn add_bad_rows(&mut self, count: impl Fn(&str) -> usize) {
-        for (label, counts) in self
-            .labels
-            .iter()
+    /// Adds the rows that never reached it, since they could not be read. `count` takes a side and its label.
+    pub fn add_bad_rows(&mut self, count: impl Fn(Side, &str) -> usize) {
+        for (side, counts) in Side::BOTH
+            .into_iter()
             .zip([&mut self.counts.a, &mut self.counts.b])
         {
-            counts.rows += count(label);
-            counts.invalid += count(label);
+            let bad_rows = count(side, &self.labels[side]);
+            counts.rows += bad_rows;
+            counts.invalid += bad_rows;
         }
     }
 

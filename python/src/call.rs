@@ -1,0 +1,139 @@
+//! A join's checked keywords, and the ways to run it.
+
+use std::sync::Arc;
+
+use datafusion_timejoin::binding::{FrameInput, JoinCall, Keywords, StreamSettings};
+use futures::TryFutureExt;
+use pyo3::prelude::*;
+
+use crate::arrow_stream::Batches;
+use crate::errors::raise;
+use crate::input::{Input, both};
+use crate::job::Job;
+use crate::listener::Listener;
+use crate::options::{kind_named, side_at};
+use crate::positions::Joined;
+use crate::stream::Running;
+use crate::waiting::{wait, wait_here};
+
+/// So few rows are joined sooner than another thread is woken.
+const FEW_ROWS: usize = 4096;
+
+#[pyclass(frozen)]
+pub struct Call(JoinCall);
+
+#[pymethods]
+impl Call {
+    #[new]
+    fn new(py: Python<'_>, kind: &str, keywords: Keywords, flags: Keywords) -> PyResult<Self> {
+        let call = JoinCall::new(kind_named(kind)?, keywords, flags);
+        call.map(Self).map_err(|error| raise(py, &error))
+    }
+
+    fn check(&self, py: Python<'_>) -> PyResult<()> {
+        self.0.check().map_err(|error| raise(py, &error))
+    }
+
+    /// The places of the columns that the join needs of a frame.
+    fn compared(
+        &self,
+        py: Python<'_>,
+        side: usize,
+        names: Vec<String>,
+        others: Vec<String>,
+    ) -> PyResult<Vec<usize>> {
+        let [names, others] =
+            [&names, &others].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+        let places = self.0.compared(side_at(side), &names, &others);
+        places.map_err(|error| raise(py, &error))
+    }
+
+    /// Each input is a path, or the compared columns of a frame that has these `names`.
+    fn by_position(
+        &self,
+        inputs: [Input; 2],
+        names: [Vec<String>; 2],
+        keeps_late: bool,
+        reads_rows: bool,
+        listener: &Bound<'_, Listener>,
+    ) -> PyResult<Joined> {
+        let (py, listener) = (listener.py(), Arc::clone(&listener.get().0));
+        let (mut rows, has_path) = (0, inputs.iter().any(Input::is_path));
+        let mut frame = |input: Input, names| -> PyResult<_> {
+            if input.is_path() {
+                return Ok(FrameInput::Path(input.for_job()?.into()));
+            }
+            let Batches { schema, batches } = Batches::read(&input.0)?;
+            rows += batches.iter().map(|batch| batch.num_rows()).sum::<usize>();
+            Ok(FrameInput::Columns {
+                names,
+                schema,
+                batches,
+                reading: input.1,
+            })
+        };
+        let ([a, b], [a_names, b_names]) = (inputs, names);
+        let (inputs, call) = ([frame(a, a_names)?, frame(b, b_names)?], self.0.clone());
+
+        let work = async move {
+            let joined = call
+                .by_position(inputs, keeps_late, reads_rows, &listener)
+                .await;
+            Joined::of(joined.map_err(|error| listener.explained(error))?)
+        };
+        match rows <= FEW_ROWS && !has_path {
+            true => wait_here(py, work),
+            false => wait(py, self.0.threads(), work),
+        }
+    }
+
+    fn stream(
+        &self,
+        inputs: [Input; 2],
+        live: Option<bool>,
+        keeps_late: bool,
+        columns: Option<Vec<String>>,
+        is_in_row_order: bool,
+        listener: &Bound<'_, Listener>,
+    ) -> PyResult<Running> {
+        let (py, listener) = (listener.py(), Arc::clone(&listener.get().0));
+        let (call, inputs, threads) = (self.0.clone(), both(inputs)?, self.0.threads());
+        let settings = StreamSettings {
+            live,
+            keeps_late,
+            columns,
+            is_in_row_order,
+        };
+        wait(py, threads, async move {
+            let stream = call.stream(inputs, settings, Arc::clone(&listener)).await;
+            let stream = stream.map_err(|error| listener.explained(error))?;
+            Ok(Running {
+                stream: stream.into(),
+                listener,
+                threads,
+            })
+        })
+    }
+
+    fn job(&self, py: Python<'_>, inputs: [Input; 2]) -> PyResult<Job> {
+        self.0
+            .job(both(inputs)?)
+            .map(Job)
+            .map_err(|error| raise(py, &error))
+    }
+
+    /// The suggested bounds, the report, and the picture.
+    fn gaps(
+        &self,
+        inputs: [Input; 2],
+        listener: &Bound<'_, Listener>,
+    ) -> PyResult<(Option<[String; 2]>, String, String)> {
+        let (py, listener) = (listener.py(), Arc::clone(&listener.get().0));
+        let (call, inputs) = (self.0.clone(), both(inputs)?);
+        let gaps = wait(py, self.0.threads(), async move {
+            let finding = call.gaps(inputs, Arc::clone(&listener));
+            finding.map_err(|error| listener.explained(error)).await
+        })?;
+        Ok((gaps.bounds, gaps.text, gaps.svg))
+    }
+}
