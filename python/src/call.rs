@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 
-use datafusion_timejoin::binding::{FrameInput, JoinCall, Keywords, StreamSettings};
+use datafusion_timejoin::binding::{Frame, FrameInput, JoinCall, Keywords, StreamSettings};
 use futures::TryFutureExt;
 use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
 
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
@@ -39,11 +40,11 @@ impl Call {
         &self,
         py: Python<'_>,
         side: usize,
-        names: Vec<String>,
-        others: Vec<String>,
+        names: Vec<PyBackedStr>,
+        others: Vec<PyBackedStr>,
     ) -> PyResult<Vec<usize>> {
         let [names, others] =
-            [&names, &others].map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+            [&names, &others].map(|all| Vec::from_iter(all.iter().map(|name| &**name)));
         let places = self.0.compared(side_at(side), &names, &others);
         places.map_err(|error| raise(py, &error))
     }
@@ -58,19 +59,23 @@ impl Call {
         listener: &Bound<'_, Listener>,
     ) -> PyResult<Joined> {
         let (py, listener) = (listener.py(), Arc::clone(&listener.get().0));
-        let (mut rows, has_path) = (0, inputs.iter().any(Input::is_path));
+        let (mut all_rows, has_path) = (0, inputs.iter().any(Input::is_path));
         let mut frame = |input: Input, names| -> PyResult<_> {
             if input.is_path() {
                 return Ok(FrameInput::Path(input.for_job()?.into()));
             }
             let Batches { schema, batches } = Batches::read(&input.0)?;
-            rows += batches.iter().map(|batch| batch.num_rows()).sum::<usize>();
-            Ok(FrameInput::Columns {
-                names,
-                schema,
-                batches,
-                reading: input.1,
-            })
+            let rows = batches.iter().map(|batch| batch.num_rows()).sum();
+            all_rows += rows;
+            Ok(FrameInput::Frame(
+                Frame {
+                    names,
+                    schema,
+                    batches,
+                    rows,
+                },
+                input.1,
+            ))
         };
         let ([a, b], [a_names, b_names]) = (inputs, names);
         let (inputs, call) = ([frame(a, a_names)?, frame(b, b_names)?], self.0.clone());
@@ -81,7 +86,7 @@ impl Call {
                 .await;
             Joined::of(joined.map_err(|error| listener.explained(error))?)
         };
-        match rows <= FEW_ROWS && !has_path {
+        match all_rows <= FEW_ROWS && !has_path {
             true => wait_here(py, work),
             false => wait(py, self.0.threads(), work),
         }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use datafusion_timejoin::Side;
 use datafusion_timejoin::binding::{JoinedFrames, Positions, Source};
 use datafusion_timejoin::datafusion::arrow::array::{ArrayRef, Int64Array, NullArray, RecordBatch};
 use datafusion_timejoin::datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
@@ -11,15 +12,14 @@ use pyo3::prelude::*;
 use crate::arrow_stream::Batches;
 use crate::options::place_of;
 
-/// The result's columns are its keys, and then its runs.
+/// The result's columns are those of its runs.
 #[pyclass(frozen, get_all)]
 #[derive(Default)]
 pub struct Joined {
     names: Vec<String>,
-    /// For each key its place in A, its place in B, and, unless A's values will do, its place in `table`.
-    keys: Vec<(usize, usize, Option<usize>)>,
-    /// Neighbouring columns from one source: their side, or none for `table`, and their places there.
-    runs: Vec<(Option<usize>, Vec<usize>)>,
+    /// Neighbouring columns from one source, with their places there: "A", "B", or "computed" for `table`. A "key" is one
+    /// column for which A's values will not do, with its places in A, in B and in `table`.
+    runs: Vec<(&'static str, Vec<usize>)>,
     /// It starts with the positions in A and in B, which have -1 under a NULL.
     /// They are of the type null if they are just all of that side's rows, in order.
     table: Option<Batches>,
@@ -44,10 +44,7 @@ impl Joined {
             ..Self::default()
         };
 
-        let length = match &joined.positions[0] {
-            Positions::First(count) => *count,
-            Positions::Listed(list) => list.len(),
-        };
+        let length = joined.positions[0].count();
         let column = |(positions, rows): (Positions, usize)| match positions {
             Positions::First(count) if count == rows && count == length => None,
             other => Some(with_nulls(other.into_list())).filter(|list| list.len() == length),
@@ -60,11 +57,23 @@ impl Joined {
         for (name, source) in joined.columns {
             result.names.push(name);
             match source {
-                Source::Key { in_a, in_b, values } => {
-                    result.keys.push((in_a, in_b, values.map(in_table)))
-                }
-                Source::Frame { side, place } => result.add(Some(place_of(side)), place),
-                Source::Computed(place) => result.add(None, in_table(place)),
+                Source::Key {
+                    in_a,
+                    in_b,
+                    values: Some(values),
+                } => result
+                    .runs
+                    .push(("key", vec![in_a, in_b, in_table(values)])),
+                Source::Key { in_a: place, .. }
+                | Source::Frame {
+                    side: Side::A,
+                    place,
+                } => result.add("A", place),
+                Source::Frame {
+                    side: Side::B,
+                    place,
+                } => result.add("B", place),
+                Source::Computed(place) => result.add("computed", in_table(place)),
             }
         }
 
@@ -90,10 +99,10 @@ impl Joined {
         })
     }
 
-    fn add(&mut self, side: Option<usize>, place: usize) {
+    fn add(&mut self, source: &'static str, place: usize) {
         match self.runs.last_mut() {
-            Some((own, places)) if *own == side => places.push(place),
-            _ => self.runs.push((side, vec![place])),
+            Some((own, places)) if *own == source => places.push(place),
+            _ => self.runs.push((source, vec![place])),
         }
     }
 }

@@ -2,4 +2,4 @@
 
 
 class NoFileMatches(FileNotFoundError, ValueError):
-    """A glob or a folder yields no file."""
+    """A path, a glob or a folder yields no file."""

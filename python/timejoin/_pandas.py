@@ -29,7 +29,9 @@ class PandasFrame:
         levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
         self.frame = frame.reset_index(level=levels) if levels else frame
         self.labels: list[Hashable] = self.frame.columns.tolist()
-        self.names = list(map(str, self.labels))
+        columns = self.frame.columns
+        is_text = columns.inferred_type == "string" and not columns.hasnans
+        self.names: list[str] = self.labels if is_text else list(map(str, self.labels))  # type: ignore[assignment]
 
     @cached_property
     def _all_columns(self) -> list[Any]:
@@ -46,23 +48,29 @@ class PandasFrame:
         return pa.Table.from_arrays(columns, [self.names[place] for place in places])
 
     def take(self, places: Sequence[int], rows: Rows) -> Any:
+        if len(places) <= _FEW_COLUMNS:
+            return _taken_apart([self._column(place) for place in places], rows)
+        frame = self._some_columns(places)
+        if rows is None or rows.null_count == 0 or all(map(_keeps_type, set(frame.dtypes.tolist()))):
+            return [_taken_together(frame, rows)]
+
         piece: list[Any] = []
-        for keeps_types, run in self._runs(places, has_absent=rows is not None and rows.null_count > 0):
-            if len(run) <= _FEW_COLUMNS:
-                piece += _taken_apart([self._column(place) for place in run], rows)
-            elif keeps_types:
-                piece.append(_taken_together(self.frame.take(np.array(run), axis=1), rows))
+        keep_types = dict(zip(places, map(_keeps_type, frame.dtypes.tolist()), strict=True))
+        for keeps_types, group in groupby(places, keep_types.get):
+            run = list(group)
+            if keeps_types and len(run) > _FEW_COLUMNS:
+                piece.append(_taken_together(self._some_columns(run), rows))
             else:
                 piece += _taken_apart([self._all_columns[place] for place in run], rows)
         return piece
 
-    def _runs(self, places: Sequence[int], has_absent: bool) -> list[tuple[bool, Sequence[int]]]:
-        """The places in runs, each with whether its columns keep their types."""
-        dtypes = self.frame.dtypes.tolist() if has_absent and len(places) > _FEW_COLUMNS else []
-        holds_null = {dtype: _holds_null(getattr(dtype, "subtype", dtype)) for dtype in set(dtypes)}
-        if all(holds_null.values()):
-            return [(True, places)]
-        return [(fits, list(run)) for fits, run in groupby(places, lambda place: holds_null[dtypes[place]])]
+    def _some_columns(self, places: Sequence[int]) -> Any:
+        """Neighbours need no copy."""
+        if list(places) != list(range(places[0], places[-1] + 1)):
+            return self.frame.take(np.array(places), axis=1)
+        return (
+            self.frame if len(places) == len(self.names) else self.frame.iloc[:, places[0] : places[-1] + 1]
+        )
 
     def adopt(self, table: Any) -> Any:
         return [from_arrow(column) for column in table.columns]
@@ -117,6 +125,11 @@ def _holds_null(dtype: Any) -> bool:
     return not (isinstance(dtype, np.dtype) and dtype.kind in "iubO")
 
 
+def _keeps_type(dtype: Any) -> bool:
+    """Whether a column can gain an absent row as part of a frame."""
+    return _holds_null(getattr(dtype, "subtype", dtype))
+
+
 def _values(column: Any) -> Any:
     return column.values if isinstance(column.dtype, np.dtype) else column.array
 
@@ -153,9 +166,11 @@ def _taken_apart(columns: Sequence[Any], rows: Rows) -> list[Any]:
 
 
 def _taken_together(frame: Any, rows: Rows) -> Any:
-    frame.index = pd.RangeIndex(len(frame))
     if rows is None:
-        return frame.copy()
+        return frame.reset_index(drop=True)
+    if rows.null_count:
+        frame = frame.copy(deep=False)
+        frame.index = pd.RangeIndex(len(frame))
     frame = frame.reindex(_numpy(rows)) if rows.null_count else frame.take(_numpy(rows))
     frame.index = pd.RangeIndex(len(frame))
     return frame

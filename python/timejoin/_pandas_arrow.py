@@ -43,7 +43,8 @@ def _converted(column: Any) -> Any:
         counts = column.values.view(np.int64)
         if counts.min() != pd.NaT.value:
             return pa.array(counts).view(pa.from_numpy_dtype(dtype))
-    return pa.array(column, from_pandas=True)
+    # pyarrow takes several times as long over a series as over its array.
+    return pa.array(column.values if isinstance(dtype, np.dtype) else column, from_pandas=True)
 
 
 def _objects(column: Any) -> Any:

@@ -78,28 +78,29 @@ def _whole(column: Any) -> Any:
 
 
 def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
-    table, keys, runs = pa.table(joined.table), joined.keys, joined.runs
+    table, runs, frames = pa.table(joined.table), joined.runs, [a, b]
     rows = [None if pa.types.is_null(column.type) else _whole(column) for column in table.columns[:2]]
 
-    pieces = [
-        a.take([a_place], rows[0])
-        if values is None
-        else a.key(Key(a_place, b_place, table.column(values)), b, rows)
-        for a_place, b_place, values in keys
-    ]
-    frames = [a, b]
-    for side, places in runs:
-        if side is None:
+    pieces = []
+    for source, places in runs:
+        if source == "key":
+            pieces.append(a.key(Key(places[0], places[1], table.column(places[2])), b, rows))
+        elif source == "computed":
             pieces.append(a.adopt(table.select(places)))
-        elif type(frames[side]) is type(a):
+        elif source == "A" or isinstance(a, type(b)):
+            side = "AB".index(source)
             pieces.append(frames[side].take(places, rows[side]))
         else:
-            pieces.append(a.adopt(taken_as_arrow(b, places, rows[side])))
+            pieces.append(a.adopt(taken_as_arrow(b, places, rows[1])))
 
-    labels: list[Hashable] = [*joined.names]
+    labels: Sequence[Hashable] = joined.names
     # A label that is no text stays as it is, unless it has taken a suffix. An interpolated column keeps B's.
     if a.labels != a.names or b.labels != b.names:
         by_name = [dict(zip(frame.names, frame.labels, strict=True)) for frame in frames]
-        sides = [0] * len(keys) + [1 if side is None else side for side, places in runs for _ in places]
+        sides = [
+            source not in ("A", "key")
+            for source, places in runs
+            for _ in places[: 1 if source == "key" else None]
+        ]
         labels = [by_name[side].get(name, name) for side, name in zip(sides, joined.names, strict=True)]
     return a.assemble(pieces, labels)

@@ -64,8 +64,7 @@ class Call:
 
 class Joined:
     names: list[str]
-    keys: list[tuple[int, int, int | None]]
-    runs: list[tuple[int | None, list[int]]]
+    runs: list[tuple[str, list[int]]]
     table: Batches
     read: list[Batches | None]
     late: list[tuple[int, str, list[int]]]

@@ -6,7 +6,7 @@
 use std::sync::{Arc, LazyLock};
 
 use arrow::array::{ArrayRef, Int64Array, RecordBatch, new_null_array};
-use arrow::datatypes::{DataType, Field, Schema, SchemaRef};
+use arrow::datatypes::{DataType, Field, Schema};
 use datafusion::common::Result;
 use datafusion::datasource::MemTable;
 use datafusion::execution::TaskContext;
@@ -21,7 +21,9 @@ use crate::columnar::{names_of, with_category_orders};
 use crate::definition::{HIDDEN, JoinDefinition, TypedJoin};
 use crate::exec::CountGaps;
 use crate::frames::{self, BATCH_ROWS, Frame, Joined, POSITION, compared_columns};
-use crate::job::{JobInput, JoinSummary, Level, Observer, OpenJoin, check_has_end, runtime_within};
+use crate::job::{
+    JobInput, JoinSummary, Level, Observer, OpenJoin, Shaping, check_has_end, runtime_within,
+};
 use crate::plan::{names_in, prepared_inputs};
 use crate::spec::{JoinOptions, NamedOptions, PerSide, Side};
 
@@ -29,17 +31,8 @@ use crate::spec::{JoinOptions, NamedOptions, PerSide, Side};
 pub enum FrameInput {
     /// A path, which is read to its end.
     Path(Box<JobInput>),
-    /// A frame of the caller's.
-    Columns {
-        /// Of all of its columns.
-        names: Vec<String>,
-        /// Of those that [`JoinCall::compared`] has asked for.
-        schema: SchemaRef,
-        /// Their values.
-        batches: Vec<RecordBatch>,
-        /// Its options for zones.
-        reading: Keywords,
-    },
+    /// The columns of a frame that [`JoinCall::compared`] has asked for, and its options for zones.
+    Frame(Frame, Keywords),
 }
 
 /// The result of [`JoinCall::by_position`].
@@ -92,19 +85,23 @@ impl JoinCall {
         listener: &Arc<Listener>,
     ) -> Result<JoinedFrames> {
         let (inputs, (shapings, options)) = (PerSide::from(inputs), self.shaped()?);
-        let plain = |side: Side| {
-            inputs[side]
-                .as_frame()
-                .filter(|_| shapings[side].is_empty())
+        let inputs = match inputs {
+            PerSide {
+                a: FrameInput::Frame(a, a_reading),
+                b: FrameInput::Frame(b, b_reading),
+            } if a_reading.is_empty()
+                && b_reading.is_empty()
+                && shapings.iter().all(Shaping::is_empty) =>
+            {
+                let sides = Sides {
+                    frames: PerSide::new(a, b),
+                    options,
+                    read: PerSide::default(),
+                };
+                return self.join_sides(sides, keeps_late, |_| 0, listener).await;
+            }
+            others => others,
         };
-        if let Some((a, b)) = plain(Side::A).zip(plain(Side::B)) {
-            let sides = Sides {
-                frames: PerSide::new(a, b),
-                options,
-                read: PerSide::default(),
-            };
-            return self.join_sides(sides, keeps_late, |_| 0, listener).await;
-        }
 
         let PerSide { a, b } = inputs.each_ref().try_map(FrameInput::as_input)?;
         let (ctx, open) = self.open([a, b], Some(false), listener).await?;
@@ -158,12 +155,9 @@ impl JoinCall {
             )?;
             let (batches, rows) = match &inputs[side] {
                 FrameInput::Path(_) => (tables[side].clone().unwrap_or_default(), None),
-                FrameInput::Columns { names, batches, .. } => {
-                    places.push(names.len());
-                    (
-                        tables[side].take().unwrap_or_default(),
-                        Some(rows_in(batches)),
-                    )
+                FrameInput::Frame(frame, _) => {
+                    places.push(frame.names.len());
+                    (tables[side].take().unwrap_or_default(), Some(frame.rows))
                 }
             };
             Ok(Frame {
@@ -197,6 +191,7 @@ impl JoinCall {
         let settings = frames::Settings {
             timezone: self.flags.owned("timezone"),
             keeps_late,
+            has_one_thread: self.limits.threads == Some(1),
             context: self.context()?,
         };
         let (joined, operator) = frames::join(self.kind, options, frames, settings).await?;
@@ -242,35 +237,20 @@ impl JoinCall {
 }
 
 impl FrameInput {
-    /// `None` if it must be read through a session.
-    fn as_frame(&self) -> Option<Frame> {
-        match self {
-            Self::Columns {
-                names,
-                schema,
-                batches,
-                reading,
-            } if reading.is_empty() => Some(Frame {
-                names: names.clone(),
-                schema: Arc::clone(schema),
-                batches: batches.clone(),
-                rows: rows_in(batches),
-            }),
-            _ => None,
-        }
-    }
-
     /// A frame becomes a table with all of its names, so that its columns keep their places, and a message can list
     /// them. Those that nothing reads are empty, and the positions come last.
     fn as_input(&self) -> Result<JobInput> {
         let (names, compared, batches, reading) = match self {
             Self::Path(input) => return Ok((**input).clone()),
-            Self::Columns {
-                names,
-                schema,
-                batches,
+            Self::Frame(
+                Frame {
+                    names,
+                    schema,
+                    batches,
+                    ..
+                },
                 reading,
-            } => (
+            ) => (
                 names,
                 with_category_orders(schema, batches),
                 batches,

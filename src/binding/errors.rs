@@ -16,7 +16,10 @@ pub fn message_of(error: &DataFusionError) -> String {
 
 /// Whether the error is that no file matches an input's location.
 pub fn is_without_files(error: &DataFusionError) -> bool {
-    matches!(find(error), Some(ReadError::NoFiles(_)))
+    matches!(
+        find(error),
+        Some(ReadError::NoFiles(_) | ReadError::NotFound(..))
+    )
 }
 
 /// Whether the error is that an input could not be read at all.

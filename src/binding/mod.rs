@@ -30,4 +30,4 @@ pub use options::Keywords;
 pub use stream::{JoinStream, StreamEvent, StreamSettings};
 
 pub use crate::columnar::{with_category_orders, without_notes};
-pub use crate::frames::{Joined, LatePositions, Positions, Source, taken_in_chunks};
+pub use crate::frames::{Frame, Joined, LatePositions, Positions, Source, taken_in_chunks};

@@ -3,10 +3,9 @@
 //! The list is made once from the options, and a projection can then drop or reorder its entries. The engine copies
 //! only the columns that are left in it. A name that both sides have gets a suffix.
 
-use std::collections::HashSet;
-
 use datafusion::common::{Result, plan_datafusion_err, plan_err};
 use datafusion::sql::sqlparser::ast::ExprWithAlias;
+use foldhash::{HashSet, HashSetExt};
 use serde::{Deserialize, Serialize};
 
 use super::input_roles::{InputRoles, SideColumn};
@@ -122,7 +121,7 @@ pub(super) fn standard_columns(
             .map(|name| OutputColumn::new(name, Origin::Status)),
     );
 
-    let mut seen = HashSet::new();
+    let mut seen = HashSet::with_capacity(columns.len());
     match columns.iter().find(|column| !seen.insert(&column.name)) {
         Some(OutputColumn { name, .. }) => {
             let advice = match spec.kind {
@@ -168,7 +167,7 @@ fn columns_of_pairs(
     inputs: &PerSide<InputRoles>,
     names: PerSide<&[&str]>,
 ) -> Vec<OutputColumn> {
-    let mut columns = Vec::new();
+    let mut columns = Vec::with_capacity(names.a.len() + names.b.len());
     let mut in_keys = PerSide::<Vec<usize>>::default();
     for (index, (a, b)) in inputs.a.keys.iter().zip(&inputs.b.keys).enumerate() {
         if !is_hidden(names.a[a.column]) && !in_keys.a.contains(&a.column) {
@@ -186,8 +185,8 @@ fn columns_of_pairs(
 
     let rest = PerSide::from_fn(|side| {
         let (names, time) = (names[side], inputs[side].time.column);
-        let shows_time =
-            |index: &usize| *index == time || shown_name(names[time]) == Some(names[*index]);
+        let shown = shown_name(names[time]);
+        let shows_time = |index: &usize| *index == time || shown == Some(names[*index]);
         let mut rest: Vec<usize> = visible(names)
             .filter(|index| !in_keys[side].contains(index))
             .collect();
@@ -208,10 +207,10 @@ fn columns_of_pairs(
             };
             let interpolated =
                 (inputs[side].interpolated.iter()).position(|own| own.column == index);
-            columns.push(OutputColumn::new(
-                &format!("{name}{suffix}"),
-                interpolated.map_or(Origin::column(side, index), Origin::Interpolated),
-            ));
+            columns.push(OutputColumn {
+                name: [name, suffix].concat(),
+                origin: interpolated.map_or(Origin::column(side, index), Origin::Interpolated),
+            });
         }
     }
     columns

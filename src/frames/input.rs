@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, Int64Array, RecordBatch};
+use arrow::array::{Array, Int64Array, RecordBatch};
 use arrow::datatypes::{DataType, Field, FieldRef, Schema, SchemaRef};
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
@@ -21,7 +21,7 @@ pub(crate) const BATCH_ROWS: usize = 1 << 15;
 pub(crate) const POSITION: &str = "timejoin's row position";
 
 /// One input.
-pub(crate) struct Frame {
+pub struct Frame {
     /// Of all of its columns.
     pub names: Vec<String>,
     /// Of just the compared columns, under those names. If only some rows are to be joined, [`POSITION`] comes last.
@@ -71,17 +71,30 @@ impl Numbered {
         }
     }
 
-    /// Each is made only when it is wanted, so that they all use the same little memory.
-    pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> + use<> {
-        let (schema, mut end) = (Arc::clone(&self.schema), 0);
+    /// The batches as the frame has them, but for dictionaries.
+    pub fn compared(&self) -> impl Iterator<Item = Result<RecordBatch>> + use<> {
+        let schema = Arc::clone(&self.schema);
         self.batches.clone().into_iter().map(move |batch| {
-            let start = end;
-            end += batch.num_rows() as i64;
             let columns = batch.columns().iter().zip(schema.fields());
             let columns = columns.map(|(column, field)| strict_cast(column, field.data_type()));
-            let mut columns: Vec<ArrayRef> = columns.collect::<Result<_, _>>()?;
+            let own = Schema::new(schema.fields()[..batch.num_columns()].to_vec());
+            Ok(RecordBatch::try_new(
+                Arc::new(own),
+                columns.collect::<Result<_, _>>()?,
+            )?)
+        })
+    }
+
+    /// The same with the positions. Each is made only when it is wanted, so that they all use the same little memory.
+    pub fn batches(&self) -> impl Iterator<Item = Result<RecordBatch>> + use<> {
+        let (schema, mut end) = (Arc::clone(&self.schema), 0);
+        self.compared().map(move |batch| {
+            let (_, mut columns, rows) = batch?.into_parts();
+            end += rows as i64;
             if columns.len() < schema.fields().len() {
-                columns.push(Arc::new(Int64Array::from(Vec::from_iter(start..end))));
+                columns.push(Arc::new(Int64Array::from(Vec::from_iter(
+                    end - rows as i64..end,
+                ))));
             }
             Ok(RecordBatch::try_new(Arc::clone(&schema), columns)?)
         })

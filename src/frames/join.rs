@@ -5,17 +5,18 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use arrow::array::{AsArray, RecordBatch};
-use arrow::datatypes::Int64Type;
+use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
+use arrow::datatypes::{Int64Type, Schema};
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 
+use super::as_of::AsOf;
 use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
 use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, Scope, TypedJoin};
 use crate::engine::{Diagnosis, LateRows};
-use crate::exec::{JoinCounts, OperatorConfig, TimeJoinExec};
+use crate::exec::{CountGaps, JoinCounts, OperatorConfig, TimeJoinExec};
 use crate::expression::{Functions, ValueRules};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
 
@@ -73,6 +74,7 @@ pub(crate) struct Settings {
     /// The zone of the run.
     pub timezone: Option<String>,
     pub keeps_late: bool,
+    pub has_one_thread: bool,
     pub context: Arc<TaskContext>,
 }
 
@@ -88,6 +90,7 @@ pub(crate) async fn join(
     Settings {
         timezone,
         keeps_late,
+        has_one_thread,
         context,
     }: Settings,
 ) -> Result<(Joined, TimeJoinExec)> {
@@ -100,7 +103,7 @@ pub(crate) async fn join(
         ..ValueRules::default()
     });
     let inputs = frames.each_ref().map(Numbered::of);
-    let definition = narrowed(&whole, &inputs)?;
+    let (definition, both_ascend) = narrowed(&whole, &inputs)?;
     let computed_origins: Vec<_> = definition
         .columns
         .iter()
@@ -130,7 +133,34 @@ pub(crate) async fn join(
             Ok(())
         });
     }
-    let (positions, computed) = run_in_order(&join, frames.a.rows, context).await?;
+    // The walk takes every row, and keeps no histogram.
+    let is_whole = Side::BOTH
+        .into_iter()
+        .all(|side| inputs[side].rows == frames[side].rows);
+    let counts_gaps = context
+        .session_config()
+        .get_extension::<CountGaps>()
+        .is_some();
+    let (positions, computed, counts) =
+        match AsOf::of(&join.typed).filter(|_| both_ascend && is_whole && !counts_gaps) {
+            Some(as_of) => {
+                let (positions, counts) = as_of.run(&join.typed, &inputs, !has_one_thread)?;
+                let rows = RecordBatchOptions::new().with_row_count(Some(positions[0].count()));
+                (
+                    positions,
+                    vec![RecordBatch::try_new_with_options(
+                        Arc::new(Schema::empty()),
+                        Vec::new(),
+                        &rows,
+                    )?],
+                    counts,
+                )
+            }
+            None => {
+                let (positions, computed) = run_in_order(&join, frames.a.rows, context).await?;
+                (positions, computed, join.counts())
+            }
+        };
 
     // `narrowed` puts the computed columns last, in the order that they have in the result.
     let origins = &computed_origins[computed_origins.len() - computed[0].num_columns()..];
@@ -164,7 +194,6 @@ pub(crate) async fn join(
             Some((name, source))
         });
 
-    let counts = join.counts();
     let has_no_match = counts.a.matched == 0 && inputs.iter().all(|input| input.rows > 0);
     let cause_of_no_match = has_no_match
         .then(|| likely_cause(&join, &inputs))
@@ -182,8 +211,9 @@ pub(crate) async fn join(
     Ok((joined, join))
 }
 
-/// The same join of the numbered inputs. It returns the positions, and then what must be computed.
-fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDefinition> {
+/// The same join of the numbered inputs. It returns the positions, and then what must be computed. Also says
+/// whether both inputs were found to be in time order.
+fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<(JoinDefinition, bool)> {
     let spec = whole.spec()?;
     let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
     let mut narrow = JoinDefinition::without_output(
@@ -195,10 +225,13 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
     let TypedJoin {
         key_parts, scale, ..
     } = TypedJoin::new(&narrow, schemas)?;
+    let mut both_ascend = true;
     for side in Side::BOTH {
         let may_be_sorted = spec.is_in_time_order() && spec.sides[side].lateness.is_none();
         if may_be_sorted && inputs[side].ascends(narrow.inputs[side].time.column, side, &scale) {
             narrow.options = narrow.options.set(&side.option("sorted"), ["true"]);
+        } else {
+            both_ascend = false;
         }
     }
 
@@ -228,7 +261,7 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<JoinDe
             origin,
         })
         .collect();
-    Ok(narrow)
+    Ok((narrow, both_ascend))
 }
 
 fn likely_cause(join: &TimeJoinExec, inputs: &PerSide<Numbered>) -> Result<String> {

@@ -3,11 +3,14 @@
 //! The owner hands over the names of all columns, and the values of just those that are compared. It gets
 //! back the positions of the rows, and what the join computes. No session is built, and no plan optimized.
 
+mod as_of;
 mod chunks;
 mod input;
 mod join;
 mod positions;
 mod row_order;
+#[cfg(test)]
+mod tests;
 
 use datafusion::common::Result;
 
@@ -15,7 +18,8 @@ use crate::definition::InputRoles;
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side};
 
 pub use chunks::taken_in_chunks;
-pub(crate) use input::{BATCH_ROWS, Frame, POSITION};
+pub use input::Frame;
+pub(crate) use input::{BATCH_ROWS, POSITION};
 pub use join::{Joined, LatePositions, Source};
 pub(crate) use join::{Settings, join};
 pub use positions::Positions;

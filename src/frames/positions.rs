@@ -6,7 +6,7 @@
 use arrow::array::{Array, Int64Array};
 
 /// The position of a row that is absent.
-const ABSENT: i64 = -1;
+pub(super) const ABSENT: i64 = -1;
 
 /// Rows of a frame.
 pub enum Positions {
@@ -22,6 +22,14 @@ impl Positions {
             Self::First(list.len())
         } else {
             Self::Listed(list)
+        }
+    }
+
+    /// How many rows they are.
+    pub fn count(&self) -> usize {
+        match self {
+            Self::First(count) => *count,
+            Self::Listed(list) => list.len(),
         }
     }
 

@@ -21,6 +21,8 @@ pub(crate) enum ReadError {
     BadRowsUnwritable(String, std::io::Error),
 
     // Finding the files.
+    #[error("cannot read {0}: {1}")]
+    NotFound(String, std::io::Error),
     #[error("no data file matches {0}")]
     NoFiles(String),
     #[error("the folders at {0} nest more than {1} deep")]

@@ -10,7 +10,9 @@ use arrow::datatypes::{DataType, Float16Type, Float32Type, Float64Type};
 use datafusion::common::Result;
 
 use super::bits::{HashSeed, Key, KeyHash, KeyReader, encoded, has_plain_bits, read_keys};
+use super::common_type::values_of;
 use super::ids::KeyIds;
+use super::part::KeyPart;
 
 /// The keys that have codes take no more memory than this, and a batch's.
 const MOST_CODED_BYTES: usize = 4 << 20;
@@ -33,9 +35,14 @@ impl KeyHasher {
         }
     }
 
-    /// Whether a single key of this type can be hashed without [`encode`](Self::encode).
-    pub fn takes(data_type: &DataType) -> bool {
-        has_plain_bits(data_type) && !data_type.is_floating()
+    /// Whether these keys must go through [`encode`](Self::encode) before they are hashed.
+    pub fn must_encode(parts: &[KeyPart]) -> bool {
+        let is_plain = |data_type: &DataType| has_plain_bits(data_type) && !data_type.is_floating();
+        match parts {
+            [] => false,
+            [only] => only.nulls_equal || !is_plain(values_of(&only.data_type)),
+            _ => true,
+        }
     }
 
     /// Any keys as one binary column, in which NULL is a value like any other.

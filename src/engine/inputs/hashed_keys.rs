@@ -37,13 +37,7 @@ impl HashedKeys {
         let parts: Vec<_> = (0..keys.len())
             .map(|index| layout.place(ColumnRole::Key(index)))
             .collect();
-        let encodes = match keys {
-            [] => false,
-            [only] => {
-                only.nulls_equal || !KeyHasher::takes(layout.schema.field(parts[0]).data_type())
-            }
-            _ => true,
-        };
+        let encodes = KeyHasher::must_encode(keys);
 
         let mut fields = layout.schema.fields().to_vec();
         fields.extend(encodes.then(|| Field::new("EncodedKey", DataType::Binary, true).into()));

@@ -107,6 +107,9 @@ pub(crate) fn list(location: &str) -> Result<Vec<DataFile>> {
         Ok(found) if found.is_dir() => Selection::folder(location),
         Ok(_) => return Ok(vec![DataFile::at(location.into(), Vec::new())?]),
         Err(_) if is_glob(location) => Selection::glob(location)?,
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
+            return Err(ReadError::NotFound(location.to_owned(), error).into());
+        }
         Err(error) => return Err(cannot_read(location, error)),
     };
     let root = Path::new(if selection.root.is_empty() {

@@ -1,0 +1,288 @@
+//! The backward as-of join of two sorted frames, which is what users of `merge_asof` ask for.
+//!
+//! The operator must hold rows until they can be given out, and then gather them. Here every row has its place already,
+//! and the answer for a row of A is just a position in B. So one walk over both sides is enough, in which each key
+//! remembers its newest version. A second thread looks the keys up ahead of that walk.
+//!
+//! Any other join of frames goes through the operator, and a test holds the two to the same result.
+
+use std::hint::select_unpredictable;
+use std::sync::mpsc::{self, Sender};
+
+use arrow::array::{ArrayRef, RecordBatch};
+use arrow::buffer::ScalarBuffer;
+use datafusion::common::Result;
+
+use super::input::{BATCH_ROWS, Numbered};
+use super::positions::{ABSENT, Positions};
+use crate::columnar::{KeyHasher, KeyIds};
+use crate::definition::{Origin, TypedJoin};
+use crate::exec::{JoinCounts, SideCounts};
+use crate::joiner::KeyId;
+use crate::spec::{Direction, How, PerSide, RuleSpec, Side};
+
+/// The places in the table of versions for rows without a key. Those of A read one that is never written, and those of
+/// B write one that is never read.
+const NO_KEY: PerSide<KeyId> = PerSide { a: 0, b: 1 };
+const FIRST_KEY: KeyId = 2;
+
+/// A join that can be done in one walk.
+#[derive(Clone, Copy)]
+pub(super) struct AsOf {
+    is_strict: bool,
+    tolerance: u64,
+    keeps_unmatched: bool,
+}
+
+/// One batch of a side.
+struct Block {
+    ticks: ScalarBuffer<i64>,
+    /// Places in the table of versions.
+    keys: Vec<KeyId>,
+    /// All of those are below this.
+    key_limit: usize,
+}
+
+#[derive(Clone, Copy)]
+struct Version {
+    position: i64,
+    tick: i64,
+}
+
+impl AsOf {
+    /// `join` gives the positions, and then what must be computed. Both of its inputs must be known to ascend.
+    pub fn of(join: &TypedJoin) -> Option<Self> {
+        let (
+            spec,
+            RuleSpec::Temporal {
+                direction: Direction::Backward,
+                strict,
+                tolerance,
+            },
+        ) = (&join.spec, join.rule)
+        else {
+            return None;
+        };
+        let is_plain = spec.condition.is_none()
+            && join.calendar_bounds.is_none()
+            && join.inputs.b.valid_to.is_none()
+            && join.inputs.b.deleted.is_none()
+            && matches!(spec.how, How::Inner | How::Left)
+            && join
+                .columns
+                .iter()
+                .all(|column| matches!(column.origin, Origin::A(_) | Origin::B(_)));
+        is_plain.then(|| Self {
+            is_strict: strict,
+            tolerance: tolerance
+                .and_then(|ticks| ticks.try_into().ok())
+                .unwrap_or(u64::MAX),
+            keeps_unmatched: spec.how == How::Left,
+        })
+    }
+
+    /// The rows of the result in each frame. It blocks.
+    pub fn run(
+        self,
+        join: &TypedJoin,
+        inputs: &PerSide<Numbered>,
+        in_two_threads: bool,
+    ) -> Result<([Positions; 2], JoinCounts)> {
+        let ((to_a, a), (to_b, b)) = (mpsc::channel(), mpsc::channel());
+        let look_up = || send_blocks(join, inputs, PerSide::new(to_a, to_b));
+        let walk = || self.walk(a.iter(), b.iter(), inputs.a.rows);
+        let (invalid, versions) =
+            match in_two_threads && inputs.a.rows.min(inputs.b.rows) > BATCH_ROWS {
+                true => std::thread::scope(|scope| {
+                    let (looking_up, versions) = (scope.spawn(look_up), walk());
+                    (
+                        looking_up
+                            .join()
+                            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                        versions,
+                    )
+                }),
+                false => (look_up(), walk()),
+            };
+        let invalid = invalid?;
+
+        // The first place stands for no version.
+        let (mut is_used, mut pairs) = (vec![false; inputs.b.rows + 1], 0);
+        for version in &versions {
+            is_used[(version - ABSENT) as usize] = true;
+            pairs += usize::from(*version != ABSENT);
+        }
+        let matched = PerSide::new(
+            pairs,
+            is_used[1..].iter().filter(|is_used| **is_used).count(),
+        );
+        let PerSide { a, b } = PerSide::from_fn(|side| SideCounts {
+            rows: inputs[side].rows,
+            invalid: invalid[side],
+            matched: matched[side],
+            unmatched: inputs[side].rows - invalid[side] - matched[side],
+            ..SideCounts::default()
+        });
+        Ok((
+            self.positions(versions, pairs),
+            JoinCounts {
+                pairs,
+                a,
+                b,
+                ..JoinCounts::default()
+            },
+        ))
+    }
+
+    /// For each row of A, the position of its version.
+    fn walk(
+        self,
+        a: impl Iterator<Item = Block>,
+        mut b: impl Iterator<Item = Block>,
+        rows: usize,
+    ) -> Vec<i64> {
+        let none = Version {
+            position: ABSENT,
+            tick: 0,
+        };
+        let (mut found, mut newest) = (vec![0; rows], Vec::new());
+        let (mut unanswered, mut versions, mut start, mut next) = (&mut found[..], b.next(), 0, 0);
+        for block in a {
+            let (answers, mut row);
+            ((answers, unanswered), row) = (unanswered.split_at_mut(block.keys.len()), 0);
+            newest.resize(newest.len().max(block.key_limit), none);
+            while let Some(own) = versions.as_ref().filter(|_| row < answers.len()) {
+                newest.resize(newest.len().max(own.key_limit), none);
+                (row, next) = self.merge(&block, own, (row, next), start, &mut newest, answers);
+                if next == own.keys.len() {
+                    (start, next, versions) = (start + next as i64, 0, b.next());
+                }
+            }
+            for row in row..answers.len() {
+                answers[row] = self.answer(newest[block.keys[row] as usize], block.ticks[row]);
+            }
+        }
+        found
+    }
+
+    /// Goes on from these rows until one of the two blocks ends. `start` is the position of B's.
+    ///
+    /// Which side comes next is a coin flip, so it takes no branch on that. A row of A is answered again at each step,
+    /// and the last answer stands.
+    fn merge(
+        self,
+        a: &Block,
+        b: &Block,
+        (mut row, mut next): (usize, usize),
+        start: i64,
+        newest: &mut [Version],
+        answers: &mut [i64],
+    ) -> (usize, usize) {
+        let (a_ticks, a_keys) = (&a.ticks[..answers.len()], &a.keys[..answers.len()]);
+        let (b_ticks, b_keys) = (&b.ticks[..b.keys.len()], &b.keys[..]);
+        while row < answers.len() && next < b_keys.len() {
+            let (asked, tick) = (a_ticks[row], b_ticks[next]);
+            let is_b = if self.is_strict {
+                tick < asked
+            } else {
+                tick <= asked
+            };
+            answers[row] = self.answer(newest[a_keys[row] as usize], asked);
+            let position = start + next as i64;
+            newest[select_unpredictable(is_b, b_keys[next], NO_KEY.b) as usize] =
+                Version { position, tick };
+            row += usize::from(!is_b);
+            next += usize::from(is_b);
+        }
+        (row, next)
+    }
+
+    #[inline(always)]
+    fn answer(self, version: Version, asked: i64) -> i64 {
+        let holds = asked.wrapping_sub(version.tick) as u64 <= self.tolerance;
+        select_unpredictable(holds, version.position, ABSENT)
+    }
+
+    fn positions(self, mut versions: Vec<i64>, pairs: usize) -> [Positions; 2] {
+        if self.keeps_unmatched || pairs == versions.len() {
+            return [Positions::First(versions.len()), Positions::of(versions)];
+        }
+        let mut rows = Vec::with_capacity(pairs);
+        rows.extend(
+            (0..)
+                .zip(&versions)
+                .filter(|(_, version)| **version != ABSENT)
+                .map(|(row, _)| row),
+        );
+        versions.retain(|version| *version != ABSENT);
+        [rows, versions].map(Positions::of)
+    }
+}
+
+/// Sends the blocks in about the order in which the walk needs them. Returns each side's rows without a key.
+fn send_blocks(
+    join: &TypedJoin,
+    inputs: &PerSide<Numbered>,
+    senders: PerSide<Sender<Block>>,
+) -> Result<PerSide<usize>> {
+    let (mut ids, mut invalid) = (KeyIds::default(), PerSide::both(0));
+    let (mut batches, mut reached) = (
+        inputs.each_ref().map(Numbered::compared),
+        PerSide::both(None),
+    );
+    loop {
+        let behind = if reached.a <= reached.b {
+            Side::A
+        } else {
+            Side::B
+        };
+        let mut next = [behind, behind.other()]
+            .into_iter()
+            .filter_map(|side| Some((side, batches[side].next()?)));
+        let Some((side, batch)) = next.next() else {
+            return Ok(invalid);
+        };
+        let block = block_of(&batch?, side, join, &mut ids, &mut invalid[side])?;
+        reached[side] = block.ticks.last().copied();
+        _ = senders[side].send(block);
+    }
+}
+
+fn block_of(
+    batch: &RecordBatch,
+    side: Side,
+    join: &TypedJoin,
+    ids: &mut KeyIds,
+    invalid: &mut usize,
+) -> Result<Block> {
+    let (roles, parts) = (&join.inputs[side], &join.key_parts);
+    let ticks = join
+        .scale
+        .ticks(join.scale.column(side), batch.column(roles.time.column))?;
+    let values = parts
+        .iter()
+        .map(|part| part.values(side, batch.column(roles.keys[part.key].column)));
+    let values = values.collect::<Result<Vec<ArrayRef>>>()?;
+
+    let mut keys = Vec::with_capacity(batch.num_rows());
+    match &values[..] {
+        [] => keys.resize(batch.num_rows(), 0),
+        _ if KeyHasher::must_encode(parts) => {
+            ids.assign(&KeyHasher::encode(&values)?, &mut keys)?
+        }
+        [only, ..] => ids.assign(only, &mut keys)?,
+    }
+    keys.iter_mut().for_each(|key| *key += FIRST_KEY);
+    for (part, values) in parts.iter().zip(&values) {
+        let lacking = part.lacking(values)?.map(|has_key| !has_key.inner());
+        for row in lacking.iter().flat_map(|rows| rows.set_indices()) {
+            *invalid +=
+                usize::from(std::mem::replace(&mut keys[row], NO_KEY[side]) != NO_KEY[side]);
+        }
+    }
+    Ok(Block {
+        ticks: ticks.into_parts().1,
+        keys,
+        key_limit: ids.limit() + FIRST_KEY as usize,
+    })
+}
