@@ -5,7 +5,7 @@ use std::sync::Arc;
 use datafusion_timejoin::binding::{Frame, FrameInput, JoinCall, Keywords, StreamSettings};
 use futures::TryFutureExt;
 use pyo3::prelude::*;
-use pyo3::pybacked::PyBackedStr;
+use pyo3::types::PyList;
 
 use crate::arrow_stream::Batches;
 use crate::errors::raise;
@@ -19,6 +19,22 @@ use crate::waiting::{wait, wait_here};
 
 /// So few rows are joined sooner than another thread is woken.
 const FEW_ROWS: usize = 4096;
+
+/// Those of a frame's columns, of which there may be thousands. So they are converted only once.
+#[pyclass(frozen)]
+pub struct Names(Arc<[String]>);
+
+#[pymethods]
+impl Names {
+    #[new]
+    fn new(names: &Bound<'_, PyList>) -> PyResult<Self> {
+        names
+            .iter()
+            .map(|name| name.extract())
+            .collect::<PyResult<_>>()
+            .map(Self)
+    }
+}
 
 #[pyclass(frozen)]
 pub struct Call(JoinCall);
@@ -40,11 +56,11 @@ impl Call {
         &self,
         py: Python<'_>,
         side: usize,
-        names: Vec<PyBackedStr>,
-        others: Vec<PyBackedStr>,
+        names: &Names,
+        others: &Names,
     ) -> PyResult<Vec<usize>> {
         let [names, others] =
-            [&names, &others].map(|all| Vec::from_iter(all.iter().map(|name| &**name)));
+            [&names, &others].map(|all| Vec::from_iter(all.0.iter().map(String::as_str)));
         let places = self.0.compared(side_at(side), &names, &others);
         places.map_err(|error| raise(py, &error))
     }
@@ -53,7 +69,7 @@ impl Call {
     fn by_position(
         &self,
         inputs: [Input; 2],
-        names: [Vec<String>; 2],
+        names: [PyRef<'_, Names>; 2],
         keeps_late: bool,
         reads_rows: bool,
         listener: &Bound<'_, Listener>,
@@ -77,7 +93,7 @@ impl Call {
                 input.1,
             ))
         };
-        let ([a, b], [a_names, b_names]) = (inputs, names);
+        let ([a, b], [a_names, b_names]) = (inputs, names.map(|own| Arc::clone(&own.0)));
         let (inputs, call) = ([frame(a, a_names)?, frame(b, b_names)?], self.0.clone());
 
         let work = async move {

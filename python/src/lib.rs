@@ -28,6 +28,7 @@ fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("DATAFUSION_MAJOR", datafusion_ffi::version())?;
     module.add_class::<arrow_stream::Batches>()?;
     module.add_class::<call::Call>()?;
+    module.add_class::<call::Names>()?;
     module.add_class::<feed::Feed>()?;
     module.add_class::<job::Job>()?;
     module.add_class::<joiner::Joiner>()?;

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from ._call import JoinCall
 from ._inputs import frames_of
 from ._reading import is_for_reading
+from ._timejoin import Names
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -64,7 +65,7 @@ def gaps(a: Any, b: Any, **options: Unpack[GapsKeywords]) -> Gaps:
     # Any bounds make the options those of a join. They are not used.
     call = JoinCall("window", a, b, {**options, "within": 0})
     compared = [
-        frame and frame.compared(call.native.compared(side, frame.names, []))
+        frame and frame.compared(call.native.compared(side, Names(frame.names), Names([])))
         for side, frame in enumerate(frames_of(call.without_paths()))
     ]
     messages = call.messages()

@@ -38,7 +38,11 @@ class PandasFrame:
         return [column for _, column in self.frame.items()]
 
     def _column(self, place: int) -> Any:
-        return self._all_columns[place] if len(self.names) <= _FEW_COLUMNS else self.frame.iloc[:, place]
+        if len(self.names) <= _FEW_COLUMNS:
+            return self._all_columns[place]
+        # By its name it is found in half the time.
+        is_named = self.names is self.labels and self.frame.columns.is_unique
+        return self.frame[self.names[place]] if is_named else self.frame.iloc[:, place]
 
     def compared(self, places: Sequence[int]) -> Any:
         return self.to_arrow(places)
@@ -65,12 +69,8 @@ class PandasFrame:
         return piece
 
     def _some_columns(self, places: Sequence[int]) -> Any:
-        """Neighbours need no copy."""
-        if list(places) != list(range(places[0], places[-1] + 1)):
-            return self.frame.take(np.array(places), axis=1)
-        return (
-            self.frame if len(places) == len(self.names) else self.frame.iloc[:, places[0] : places[-1] + 1]
-        )
+        is_all = len(places) == len(self.names) and list(places) == sorted(places)
+        return self.frame if is_all else self.frame.take(np.array(places), axis=1)
 
     def adopt(self, table: Any) -> Any:
         return [from_arrow(column) for column in table.columns]

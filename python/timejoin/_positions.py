@@ -47,7 +47,7 @@ def _run(
     call: JoinCall, frames: Sequence[Frame | None], listener: _timejoin.Listener, reads_rows: bool
 ) -> tuple[_timejoin.Joined, list[Frame]]:
     """Also returns both sides as frames, now that any path has been read."""
-    names = [frame.names if frame else [] for frame in frames]
+    names = [_timejoin.Names(frame.names if frame else []) for frame in frames]
     compared = [
         frame and frame.compared(call.native.compared(side, names[side], names[1 - side]))
         for side, frame in enumerate(frames)

@@ -169,6 +169,7 @@ impl AsOf {
     ///
     /// Which side comes next is a coin flip, so it takes no branch on that. A row of A is answered again at each step,
     /// and the last answer stands.
+    #[inline(never)]
     fn merge(
         self,
         a: &Block,
@@ -180,8 +181,11 @@ impl AsOf {
     ) -> (usize, usize) {
         let (a_ticks, a_keys) = (&a.ticks[..answers.len()], &a.keys[..answers.len()]);
         let (b_ticks, b_keys) = (&b.ticks[..b.keys.len()], &b.keys[..]);
+        let (mut asked, mut tick) = (a_ticks[row], b_ticks[next]);
         while row < answers.len() && next < b_keys.len() {
-            let (asked, tick) = (a_ticks[row], b_ticks[next]);
+            // Both next ticks are read before it is known which is needed, so that no step waits for a read.
+            let after = |ticks: &[i64], place: usize| ticks[(place + 1).min(ticks.len() - 1)];
+            let (next_asked, next_tick) = (after(a_ticks, row), after(b_ticks, next));
             let is_b = if self.is_strict {
                 tick < asked
             } else {
@@ -191,8 +195,14 @@ impl AsOf {
             let position = start + next as i64;
             newest[select_unpredictable(is_b, b_keys[next], NO_KEY.b) as usize] =
                 Version { position, tick };
-            row += usize::from(!is_b);
-            next += usize::from(is_b);
+            (row, asked) = (
+                row + usize::from(!is_b),
+                select_unpredictable(is_b, asked, next_asked),
+            );
+            (next, tick) = (
+                next + usize::from(is_b),
+                select_unpredictable(is_b, next_tick, tick),
+            );
         }
         (row, next)
     }

@@ -23,7 +23,7 @@ pub(crate) const POSITION: &str = "timejoin's row position";
 /// One input.
 pub struct Frame {
     /// Of all of its columns.
-    pub names: Vec<String>,
+    pub names: Arc<[String]>,
     /// Of just the compared columns, under those names. If only some rows are to be joined, [`POSITION`] comes last.
     pub schema: SchemaRef,
     /// Their values.
