@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use datafusion_timejoin::Side;
 use datafusion_timejoin::binding::{JoinedFrames, Positions, Source};
-use datafusion_timejoin::datafusion::arrow::array::{ArrayRef, Int64Array, NullArray, RecordBatch};
+use datafusion_timejoin::datafusion::arrow::array::{
+    ArrayRef, Int64Array, LargeStringArray, NullArray, RecordBatch,
+};
 use datafusion_timejoin::datafusion::arrow::buffer::{BooleanBuffer, NullBuffer};
 use datafusion_timejoin::datafusion::common::Result;
 use pyo3::prelude::*;
+use pyo3::types::PyRange;
 
 use crate::arrow_stream::Batches;
 use crate::options::place_of;
@@ -16,10 +19,11 @@ use crate::options::place_of;
 #[pyclass(frozen, get_all)]
 #[derive(Default)]
 pub struct Joined {
-    names: Vec<String>,
+    /// One column of text, which pandas takes much sooner than a list.
+    names: Option<Batches>,
     /// Neighbouring columns from one source, with their places there: "A", "B", or "computed" for `table`. A "key" is one
     /// column for which A's values will not do, with its places in A, in B and in `table`.
-    runs: Vec<(&'static str, Vec<usize>)>,
+    runs: Vec<(&'static str, Places)>,
     /// It starts with the positions in A and in B, which have -1 under a NULL.
     /// They are of the type null if they are just all of that side's rows, in order.
     table: Option<Batches>,
@@ -28,6 +32,24 @@ pub struct Joined {
     /// The side, the reason and the positions.
     late: Vec<(usize, String, Vec<i64>)>,
     cause_of_no_match: Option<String>,
+}
+
+/// Neighbours become a `range`, since a wide frame has thousands.
+#[derive(Clone)]
+struct Places(Vec<usize>);
+
+impl<'py> IntoPyObject<'py> for Places {
+    type Target = PyAny;
+    type Output = Bound<'py, PyAny>;
+    type Error = PyErr;
+
+    fn into_pyobject(self, py: Python<'py>) -> PyResult<Self::Output> {
+        let (start, end) = (self.0[0], self.0[0] + self.0.len());
+        match self.0.iter().copied().eq(start..end) {
+            true => Ok(PyRange::new(py, start as isize, end as isize)?.into_any()),
+            false => self.0.into_pyobject(py),
+        }
+    }
 }
 
 impl Joined {
@@ -54,8 +76,12 @@ impl Joined {
             columns.map(|list| list.unwrap_or_else(|| Arc::new(NullArray::new(length))));
         let positions: Vec<_> = positions.collect();
         let in_table = |computed: usize| positions.len() + computed;
-        for (name, source) in joined.columns {
-            result.names.push(name);
+        let names = LargeStringArray::from_iter_values(joined.columns.iter().map(|(name, _)| name));
+        result.names = Some(Batches::of(vec![RecordBatch::try_from_iter([(
+            "",
+            Arc::new(names) as _,
+        )])?])?);
+        for (_, source) in joined.columns {
             match source {
                 Source::Key {
                     in_a,
@@ -63,7 +89,7 @@ impl Joined {
                     values: Some(values),
                 } => result
                     .runs
-                    .push(("key", vec![in_a, in_b, in_table(values)])),
+                    .push(("key", Places(vec![in_a, in_b, in_table(values)]))),
                 Source::Key { in_a: place, .. }
                 | Source::Frame {
                     side: Side::A,
@@ -101,8 +127,8 @@ impl Joined {
 
     fn add(&mut self, source: &'static str, place: usize) {
         match self.runs.last_mut() {
-            Some((own, places)) if *own == source => places.push(place),
-            _ => self.runs.push((source, vec![place])),
+            Some((own, places)) if *own == source => places.0.push(place),
+            _ => self.runs.push((source, Places(vec![place]))),
         }
     }
 }

@@ -44,7 +44,7 @@ class Frame(Protocol):
         """A key as a piece, in a type as near to this frame's as its values allow."""
 
     def assemble(self, pieces: Sequence[Any], labels: Sequence[Hashable]) -> Any:
-        """A frame of this kind with the pieces side by side."""
+        """A frame of this kind with the pieces side by side. `labels` may be a column of Arrow's."""
 
 
 def is_a(given: object, module: str, *kinds: str) -> bool:

@@ -69,8 +69,10 @@ class PandasFrame:
         return piece
 
     def _some_columns(self, places: Sequence[int]) -> Any:
-        is_all = len(places) == len(self.names) and list(places) == sorted(places)
-        return self.frame if is_all else self.frame.take(np.array(places), axis=1)
+        if places == range(len(self.names)):
+            return self.frame
+        indices = np.arange(places.start, places.stop) if isinstance(places, range) else np.array(places)
+        return self.frame.take(indices, axis=1)
 
     def adopt(self, table: Any) -> Any:
         return [from_arrow(column) for column in table.columns]
@@ -94,7 +96,8 @@ class PandasFrame:
             run = list(group)
             frames += run if are_frames else [pd.DataFrame(dict(enumerate(map(_as_it_is, run))), copy=False)]
         frame = frames[0] if len(frames) == 1 else pd.concat(frames, axis=1, ignore_index=True)
-        frame.columns = pd.Index(labels, tupleize_cols=False)
+        is_arrow = isinstance(labels, pa.ChunkedArray)
+        frame.columns = pd.Index(labels.to_pandas() if is_arrow else labels, tupleize_cols=False)  # type: ignore[attr-defined]
         return frame
 
 
@@ -169,9 +172,14 @@ def _taken_together(frame: Any, rows: Rows) -> Any:
     if rows is None:
         return frame.reset_index(drop=True)
     if rows.null_count:
-        frame = frame.copy(deep=False)
-        frame.index = pd.RangeIndex(len(frame))
-    frame = frame.reindex(_numpy(rows)) if rows.null_count else frame.take(_numpy(rows))
+        # Only labels can be absent, so they must be the positions.
+        is_numbered = isinstance(frame.index, pd.RangeIndex) and (frame.index.start, frame.index.step) == (
+            0,
+            1,
+        )
+        frame = (frame if is_numbered else frame.reset_index(drop=True)).reindex(_numpy(rows))
+    else:
+        frame = frame.take(_numpy(rows))
     frame.index = pd.RangeIndex(len(frame))
     return frame
 

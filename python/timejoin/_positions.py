@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -93,7 +93,7 @@ def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
         else:
             pieces.append(a.adopt(taken_as_arrow(b, places, rows[1])))
 
-    labels: Sequence[Hashable] = joined.names
+    labels = pa.table(joined.names).column(0)
     # A label that is no text stays as it is, unless it has taken a suffix. An interpolated column keeps B's.
     if a.labels != a.names or b.labels != b.names:
         by_name = [dict(zip(frame.names, frame.labels, strict=True)) for frame in frames]
@@ -102,5 +102,5 @@ def _result(joined: _timejoin.Joined, a: Frame, b: Frame) -> Any:
             for source, places in runs
             for _ in places[: 1 if source == "key" else None]
         ]
-        labels = [by_name[side].get(name, name) for side, name in zip(sides, joined.names, strict=True)]
+        labels = [by_name[side].get(name, name) for side, name in zip(sides, labels.to_pylist(), strict=True)]
     return a.assemble(pieces, labels)

@@ -66,8 +66,8 @@ class Call:
     def gaps(self, inputs: Sequence[_Input], listener: Listener) -> tuple[list[str] | None, str, str]: ...
 
 class Joined:
-    names: list[str]
-    runs: list[tuple[str, list[int]]]
+    names: Batches
+    runs: list[tuple[str, Sequence[int]]]
     table: Batches
     read: list[Batches | None]
     late: list[tuple[int, str, list[int]]]

@@ -195,17 +195,13 @@ impl JoinCall {
             context: self.context()?,
         };
         let (joined, operator) = frames::join(self.kind, options, frames, settings).await?;
-        let mut summary = JoinSummary {
-            counts: joined.counts,
-            ..JoinSummary::of(&operator)
-        };
+        let of_counts = || JoinSummary::of_counts(self.kind, joined.counts);
+        let mut summary = operator.as_ref().map_or_else(of_counts, JoinSummary::of);
         summary.add_bad_rows(|side, _| bad_rows(side));
-        operator
-            .typed
-            .note()
-            .iter()
-            .for_each(|note| listener.tell(Level::Note, note));
-        listener.join_has_ended(&operator, &summary);
+        if let Some(note) = operator.as_ref().and_then(|operator| operator.typed.note()) {
+            listener.tell(Level::Note, note);
+        }
+        listener.join_has_ended(operator.as_ref(), &summary);
         Ok(JoinedFrames {
             joined,
             read: read.into(),

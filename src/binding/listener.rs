@@ -78,8 +78,8 @@ impl Listener {
     }
 
     /// For a join that has run outside a job.
-    pub(super) fn join_has_ended(&self, join: &TimeJoinExec, summary: &JoinSummary) {
-        warn_of_strays(&[join], |text| self.warn(text));
+    pub(super) fn join_has_ended(&self, join: Option<&TimeJoinExec>, summary: &JoinSummary) {
+        warn_of_strays(join.as_slice(), |text| self.warn(text));
         self.add_report(summary);
     }
 

@@ -173,7 +173,8 @@ impl JoinStream {
             .iter()
             .for_each(|guess| self.listener.guess(guess));
         if let Some(join) = TimeJoinExec::find(&self.plan) {
-            self.listener.join_has_ended(join, &self.summary_of(join));
+            self.listener
+                .join_has_ended(Some(join), &self.summary_of(join));
         }
         Ok(None)
     }

@@ -9,7 +9,7 @@
 use std::hint::select_unpredictable;
 use std::sync::mpsc::{self, Sender};
 
-use arrow::array::{ArrayRef, RecordBatch};
+use arrow::array::{Array, ArrayRef, RecordBatch};
 use arrow::buffer::ScalarBuffer;
 use datafusion::common::Result;
 
@@ -43,6 +43,20 @@ struct Block {
     key_limit: usize,
 }
 
+impl Block {
+    fn if_ascending(self) -> Option<Self> {
+        self.ticks.is_sorted().then_some(self)
+    }
+}
+
+struct Found {
+    /// For each row of A, the position of its version.
+    versions: Vec<i64>,
+    /// For no version, and then for each row of B.
+    is_used: Vec<bool>,
+    pairs: usize,
+}
+
 #[derive(Clone, Copy)]
 struct Version {
     position: i64,
@@ -50,8 +64,8 @@ struct Version {
 }
 
 impl AsOf {
-    /// `join` gives the positions, and then what must be computed. Both of its inputs must be known to ascend.
-    pub fn of(join: &TypedJoin) -> Option<Self> {
+    /// `columns` are those that the join must give: the positions, and then whatever is computed.
+    pub fn of(join: &TypedJoin, columns: &[Origin]) -> Option<Self> {
         let (
             spec,
             RuleSpec::Temporal {
@@ -68,10 +82,8 @@ impl AsOf {
             && join.inputs.b.valid_to.is_none()
             && join.inputs.b.deleted.is_none()
             && matches!(spec.how, How::Inner | How::Left)
-            && join
-                .columns
-                .iter()
-                .all(|column| matches!(column.origin, Origin::A(_) | Origin::B(_)));
+            && spec.sides.iter().all(|side| side.lateness.is_none())
+            && matches!(columns, [Origin::A(_), Origin::B(_)]);
         is_plain.then(|| Self {
             is_strict: strict,
             tolerance: tolerance
@@ -81,77 +93,81 @@ impl AsOf {
         })
     }
 
-    /// The rows of the result in each frame. It blocks.
+    /// The rows of the result in each frame. `None` unless the times of both ascend, and have no NULL. It blocks.
     pub fn run(
         self,
         join: &TypedJoin,
         inputs: &PerSide<Numbered>,
         in_two_threads: bool,
-    ) -> Result<([Positions; 2], JoinCounts)> {
+    ) -> Result<Option<([Positions; 2], JoinCounts)>> {
         let ((to_a, a), (to_b, b)) = (mpsc::channel(), mpsc::channel());
+        let rows = inputs.each_ref().map(|input| input.rows);
         let look_up = || send_blocks(join, inputs, PerSide::new(to_a, to_b));
-        let walk = || self.walk(a.iter(), b.iter(), inputs.a.rows);
-        let (invalid, versions) =
-            match in_two_threads && inputs.a.rows.min(inputs.b.rows) > BATCH_ROWS {
-                true => std::thread::scope(|scope| {
-                    let (looking_up, versions) = (scope.spawn(look_up), walk());
-                    (
-                        looking_up
-                            .join()
-                            .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                        versions,
-                    )
-                }),
-                false => (look_up(), walk()),
-            };
-        let invalid = invalid?;
+        let walk = || self.walk(a.into_iter(), b.into_iter(), rows);
+        let (invalid, found) = match in_two_threads && rows.a.min(rows.b) > BATCH_ROWS {
+            true => std::thread::scope(|scope| {
+                let (looking_up, found) = (scope.spawn(look_up), walk());
+                (
+                    looking_up
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                    found,
+                )
+            }),
+            false => (look_up(), walk()),
+        };
+        let Some((invalid, found)) = invalid?.zip(found) else {
+            return Ok(None);
+        };
 
-        // The first place stands for no version.
-        let (mut is_used, mut pairs) = (vec![false; inputs.b.rows + 1], 0);
-        for version in &versions {
-            is_used[(version - ABSENT) as usize] = true;
-            pairs += usize::from(*version != ABSENT);
-        }
-        let matched = PerSide::new(
-            pairs,
-            is_used[1..].iter().filter(|is_used| **is_used).count(),
-        );
+        let used = found.is_used[1..]
+            .iter()
+            .filter(|is_used| **is_used)
+            .count();
+        let (pairs, matched) = (found.pairs, PerSide::new(found.pairs, used));
         let PerSide { a, b } = PerSide::from_fn(|side| SideCounts {
-            rows: inputs[side].rows,
+            rows: rows[side],
             invalid: invalid[side],
             matched: matched[side],
-            unmatched: inputs[side].rows - invalid[side] - matched[side],
+            unmatched: rows[side] - invalid[side] - matched[side],
             ..SideCounts::default()
         });
-        Ok((
-            self.positions(versions, pairs),
+        Ok(Some((
+            self.positions(found),
             JoinCounts {
                 pairs,
                 a,
                 b,
                 ..JoinCounts::default()
             },
-        ))
+        )))
     }
 
-    /// For each row of A, the position of its version.
+    /// `None` if the ticks within a block fall. It is this thread that checks, since it needs them in its cache anyway.
     fn walk(
         self,
         a: impl Iterator<Item = Block>,
-        mut b: impl Iterator<Item = Block>,
-        rows: usize,
-    ) -> Vec<i64> {
+        b: impl Iterator<Item = Block>,
+        rows: PerSide<usize>,
+    ) -> Option<Found> {
         let none = Version {
             position: ABSENT,
             tick: 0,
         };
-        let (mut found, mut newest) = (vec![0; rows], Vec::new());
-        let (mut unanswered, mut versions, mut start, mut next) = (&mut found[..], b.next(), 0, 0);
+        let mut found = Found {
+            versions: Vec::with_capacity(rows.a),
+            is_used: vec![false; rows.b + 1],
+            pairs: 0,
+        };
+        let mut b = b.map(Block::if_ascending);
+        let (mut newest, mut versions, mut start, mut next) = (Vec::new(), b.next(), 0, 0);
         for block in a {
-            let (answers, mut row);
-            ((answers, unanswered), row) = (unanswered.split_at_mut(block.keys.len()), 0);
+            let (block, answered, mut row) = (block.if_ascending()?, found.versions.len(), 0);
+            found.versions.resize(answered + block.keys.len(), ABSENT);
+            let answers = &mut found.versions[answered..];
             newest.resize(newest.len().max(block.key_limit), none);
             while let Some(own) = versions.as_ref().filter(|_| row < answers.len()) {
+                let own = own.as_ref()?;
                 newest.resize(newest.len().max(own.key_limit), none);
                 (row, next) = self.merge(&block, own, (row, next), start, &mut newest, answers);
                 if next == own.keys.len() {
@@ -161,8 +177,17 @@ impl AsOf {
             for row in row..answers.len() {
                 answers[row] = self.answer(newest[block.keys[row] as usize], block.ticks[row]);
             }
+            found.pairs += answers.iter().filter(|version| **version != ABSENT).count();
+            answers
+                .iter()
+                .for_each(|version| found.is_used[(version - ABSENT) as usize] = true);
         }
-        found
+        // A row of B that no row of A has reached may still belong further up.
+        versions
+            .into_iter()
+            .chain(b)
+            .all(|block| block.is_some())
+            .then_some(found)
     }
 
     /// Goes on from these rows until one of the two blocks ends. `start` is the position of B's.
@@ -213,7 +238,14 @@ impl AsOf {
         select_unpredictable(holds, version.position, ABSENT)
     }
 
-    fn positions(self, mut versions: Vec<i64>, pairs: usize) -> [Positions; 2] {
+    fn positions(
+        self,
+        Found {
+            mut versions,
+            pairs,
+            ..
+        }: Found,
+    ) -> [Positions; 2] {
         if self.keeps_unmatched || pairs == versions.len() {
             return [Positions::First(versions.len()), Positions::of(versions)];
         }
@@ -229,12 +261,13 @@ impl AsOf {
     }
 }
 
-/// Sends the blocks in about the order in which the walk needs them. Returns each side's rows without a key.
+/// Sends the blocks in about the order in which the walk needs them. Returns each side's rows without a key, or
+/// `None` if a time is NULL, a block starts before the last one's end, or the walk has given up.
 fn send_blocks(
     join: &TypedJoin,
     inputs: &PerSide<Numbered>,
     senders: PerSide<Sender<Block>>,
-) -> Result<PerSide<usize>> {
+) -> Result<Option<PerSide<usize>>> {
     let (mut ids, mut invalid) = (KeyIds::default(), PerSide::both(0));
     let (mut batches, mut reached) = (
         inputs.each_ref().map(Numbered::compared),
@@ -250,11 +283,17 @@ fn send_blocks(
             .into_iter()
             .filter_map(|side| Some((side, batches[side].next()?)));
         let Some((side, batch)) = next.next() else {
-            return Ok(invalid);
+            return Ok(Some(invalid));
         };
         let block = block_of(&batch?, side, join, &mut ids, &mut invalid[side])?;
+        let Some(block) = block.filter(|block| reached[side] <= block.ticks.first().copied())
+        else {
+            return Ok(None);
+        };
         reached[side] = block.ticks.last().copied();
-        _ = senders[side].send(block);
+        if senders[side].send(block).is_err() {
+            return Ok(None);
+        }
     }
 }
 
@@ -264,11 +303,14 @@ fn block_of(
     join: &TypedJoin,
     ids: &mut KeyIds,
     invalid: &mut usize,
-) -> Result<Block> {
+) -> Result<Option<Block>> {
     let (roles, parts) = (&join.inputs[side], &join.key_parts);
     let ticks = join
         .scale
         .ticks(join.scale.column(side), batch.column(roles.time.column))?;
+    if ticks.null_count() > 0 {
+        return Ok(None);
+    }
     let values = parts
         .iter()
         .map(|part| part.values(side, batch.column(roles.keys[part.key].column)));
@@ -290,9 +332,9 @@ fn block_of(
                 usize::from(std::mem::replace(&mut keys[row], NO_KEY[side]) != NO_KEY[side]);
         }
     }
-    Ok(Block {
+    Ok(Some(Block {
         ticks: ticks.into_parts().1,
         keys,
         key_limit: ids.limit() + FIRST_KEY as usize,
-    })
+    }))
 }

@@ -1,12 +1,12 @@
-//! Runs the operator over the compared columns and the rows' positions.
+//! Joins the compared columns and the rows' positions.
 //!
 //! The result says, for each output row, which row of each frame it is made from. The Python package then takes those
 //! rows with pandas or Polars. Only computed columns, such as the gap, come back as values.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use arrow::array::{AsArray, RecordBatch, RecordBatchOptions};
-use arrow::datatypes::{Int64Type, Schema};
+use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::execution::TaskContext;
 
@@ -14,8 +14,10 @@ use super::as_of::AsOf;
 use super::input::{Frame, Numbered};
 use super::positions::Positions;
 use super::row_order::run_in_order;
+use crate::columnar::{batch_of, int_values};
 use crate::definition::{InputNames, JoinDefinition, Origin, OutputColumn, Scope, TypedJoin};
 use crate::engine::{Diagnosis, LateRows};
+use crate::error::lock;
 use crate::exec::{CountGaps, JoinCounts, OperatorConfig, TimeJoinExec};
 use crate::expression::{Functions, ValueRules};
 use crate::spec::{JoinKind, JoinOptions, PerSide, Side, Status};
@@ -78,7 +80,16 @@ pub(crate) struct Settings {
     pub context: Arc<TaskContext>,
 }
 
-/// Joins two frames. It needs a Tokio runtime.
+/// What either way of joining gives.
+struct Ran {
+    positions: [Positions; 2],
+    computed: Vec<RecordBatch>,
+    counts: JoinCounts,
+    late: Vec<LatePositions>,
+    operator: Option<TimeJoinExec>,
+}
+
+/// Joins two frames, and also returns the operator if one has run. It needs a Tokio runtime.
 ///
 /// # Errors
 ///
@@ -87,80 +98,61 @@ pub(crate) async fn join(
     kind: JoinKind,
     options: JoinOptions,
     frames: PerSide<Frame>,
-    Settings {
-        timezone,
-        keeps_late,
-        has_one_thread,
-        context,
-    }: Settings,
-) -> Result<(Joined, TimeJoinExec)> {
+    settings: Settings,
+) -> Result<(Joined, Option<TimeJoinExec>)> {
     let names = frames.each_ref().map(|frame| InputNames {
         columns: frame.names.iter().map(String::as_str).collect(),
         table: None,
     });
-    let whole = JoinDefinition::new(kind, options.clone(), &names)?.with_rules(ValueRules {
-        timezone,
+    let whole = JoinDefinition::new(kind, options, &names)?.with_rules(ValueRules {
+        timezone: settings.timezone.clone(),
         ..ValueRules::default()
     });
     let inputs = frames.each_ref().map(Numbered::of);
-    let (definition, both_ascend) = narrowed(&whole, &inputs)?;
-    let computed_origins: Vec<_> = definition
-        .columns
-        .iter()
-        .map(|column| column.origin)
-        .collect();
+    let (definition, typed) = narrowed(&whole, &inputs)?;
+    let computed_origins = Vec::from_iter(definition.columns.iter().map(|column| column.origin));
 
-    let late = Arc::new(Mutex::new(Vec::new()));
-    let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
-    let scope = Scope::new(&definition, schemas).with_names(names.map(|names| names.columns));
-    let config = OperatorConfig::planned(definition.clone(), &scope, Functions::BuiltIn)?;
-    let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
-    if keeps_late {
-        let late = Arc::clone(&late);
-        join = join.with_late_handler(move |LateRows { side, reason, rows }| {
-            let positions = rows
-                .column(rows.num_columns() - 1)
-                .as_primitive::<Int64Type>()
-                .values()
-                .to_vec();
-            late.lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .push(LatePositions {
-                    side,
-                    reason,
-                    positions,
-                });
-            Ok(())
-        });
-    }
     // The walk takes every row, and keeps no histogram.
     let is_whole = Side::BOTH
         .into_iter()
         .all(|side| inputs[side].rows == frames[side].rows);
-    let counts_gaps = context
+    let counts_gaps = settings
+        .context
         .session_config()
         .get_extension::<CountGaps>()
         .is_some();
-    let (positions, computed, counts) =
-        match AsOf::of(&join.typed).filter(|_| both_ascend && is_whole && !counts_gaps) {
-            Some(as_of) => {
-                let (positions, counts) = as_of.run(&join.typed, &inputs, !has_one_thread)?;
-                let rows = RecordBatchOptions::new().with_row_count(Some(positions[0].count()));
-                (
-                    positions,
-                    vec![RecordBatch::try_new_with_options(
-                        Arc::new(Schema::empty()),
-                        Vec::new(),
-                        &rows,
-                    )?],
-                    counts,
-                )
-            }
-            None => {
-                let (positions, computed) = run_in_order(&join, frames.a.rows, context).await?;
-                (positions, computed, join.counts())
-            }
-        };
+    let as_of = AsOf::of(&typed, &computed_origins).filter(|_| is_whole && !counts_gaps);
+    let walked = as_of.map(|as_of| as_of.run(&typed, &inputs, !settings.has_one_thread));
+    let Ran {
+        positions,
+        computed,
+        counts,
+        late,
+        operator,
+    } = match walked.transpose()?.flatten() {
+        Some((positions, counts)) => Ran {
+            computed: vec![batch_of(
+                &Arc::new(Schema::empty()),
+                [].into_iter(),
+                positions[0].count(),
+            )?],
+            positions,
+            counts,
+            late: Vec::new(),
+            operator: None,
+        },
+        None => {
+            let definition = with_known_order(definition, &typed, &inputs);
+            run_operator(
+                definition,
+                names.map(|names| names.columns),
+                &inputs,
+                frames.a.rows,
+                settings,
+            )
+            .await?
+        }
+    };
 
     // `narrowed` puts the computed columns last, in the order that they have in the result.
     let origins = &computed_origins[computed_origins.len() - computed[0].num_columns()..];
@@ -196,9 +188,8 @@ pub(crate) async fn join(
 
     let has_no_match = counts.a.matched == 0 && inputs.iter().all(|input| input.rows > 0);
     let cause_of_no_match = has_no_match
-        .then(|| likely_cause(&join, &inputs))
+        .then(|| likely_cause(typed, &inputs))
         .transpose()?;
-    let late = std::mem::take(&mut *late.lock().unwrap_or_else(PoisonError::into_inner));
     let joined = Joined {
         columns: columns.collect(),
         rows: [frames.a.rows, frames.b.rows],
@@ -208,13 +199,68 @@ pub(crate) async fn join(
         late,
         cause_of_no_match,
     };
-    Ok((joined, join))
+    Ok((joined, operator))
 }
 
-/// The same join of the numbered inputs. It returns the positions, and then what must be computed. Also says
-/// whether both inputs were found to be in time order.
-fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<(JoinDefinition, bool)> {
-    let spec = whole.spec()?;
+/// `names` are those of all columns, which the SQL in an option may mention.
+async fn run_operator(
+    definition: JoinDefinition,
+    names: PerSide<Vec<&str>>,
+    inputs: &PerSide<Numbered>,
+    rows_of_a: usize,
+    settings: Settings,
+) -> Result<Ran> {
+    let late = Arc::new(Mutex::new(Vec::new()));
+    let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
+    let scope = Scope::new(&definition, schemas).with_names(names);
+    let config = OperatorConfig::planned(definition.clone(), &scope, Functions::BuiltIn)?;
+    let mut join = TimeJoinExec::from_config(inputs.each_ref().try_map(Numbered::scan)?, config)?;
+    if settings.keeps_late {
+        let late = Arc::clone(&late);
+        join = join.with_late_handler(move |LateRows { side, reason, rows }| {
+            let positions = int_values(&rows, rows.num_columns() - 1).to_vec();
+            lock(&late).push(LatePositions {
+                side,
+                reason,
+                positions,
+            });
+            Ok(())
+        });
+    }
+    let (positions, computed) = run_in_order(&join, rows_of_a, settings.context).await?;
+    let late = std::mem::take(&mut *lock(&late));
+    Ok(Ran {
+        positions,
+        computed,
+        counts: join.counts(),
+        late,
+        operator: Some(join),
+    })
+}
+
+/// Promises `sorted` for each side that is, which saves the operator its sort.
+fn with_known_order(
+    mut definition: JoinDefinition,
+    typed: &TypedJoin,
+    inputs: &PerSide<Numbered>,
+) -> JoinDefinition {
+    for side in Side::BOTH {
+        let may_be_sorted =
+            typed.spec.is_in_time_order() && typed.spec.sides[side].lateness.is_none();
+        if may_be_sorted && inputs[side].ascends(typed.inputs[side].time.column, side, &typed.scale)
+        {
+            definition.options = definition.options.set(&side.option("sorted"), ["true"]);
+        }
+    }
+    definition
+}
+
+/// The same join of the numbered inputs. It returns the positions, and then what must be computed. Its typed form has no
+/// columns.
+fn narrowed(
+    whole: &JoinDefinition,
+    inputs: &PerSide<Numbered>,
+) -> Result<(JoinDefinition, TypedJoin)> {
     let schemas = inputs.each_ref().map(|input| input.schema.as_ref());
     let mut narrow = JoinDefinition::without_output(
         whole.kind,
@@ -222,18 +268,10 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<(JoinD
         &schemas.map(InputNames::of),
     )?
     .with_rules(whole.rules.clone());
+    let typed = TypedJoin::new(&narrow, schemas)?;
     let TypedJoin {
-        key_parts, scale, ..
-    } = TypedJoin::new(&narrow, schemas)?;
-    let mut both_ascend = true;
-    for side in Side::BOTH {
-        let may_be_sorted = spec.is_in_time_order() && spec.sides[side].lateness.is_none();
-        if may_be_sorted && inputs[side].ascends(narrow.inputs[side].time.column, side, &scale) {
-            narrow.options = narrow.options.set(&side.option("sorted"), ["true"]);
-        } else {
-            both_ascend = false;
-        }
-    }
+        spec, key_parts, ..
+    } = &typed;
 
     let sides = Side::BOTH
         .into_iter()
@@ -261,11 +299,11 @@ fn narrowed(whole: &JoinDefinition, inputs: &PerSide<Numbered>) -> Result<(JoinD
             origin,
         })
         .collect();
-    Ok((narrow, both_ascend))
+    Ok((narrow, typed))
 }
 
-fn likely_cause(join: &TimeJoinExec, inputs: &PerSide<Numbered>) -> Result<String> {
-    let mut diagnosis = Diagnosis::new(Arc::clone(&join.typed));
+fn likely_cause(join: TypedJoin, inputs: &PerSide<Numbered>) -> Result<String> {
+    let mut diagnosis = Diagnosis::new(Arc::new(join));
     for (side, input) in Side::BOTH.into_iter().zip(inputs.iter()) {
         input
             .batches()

@@ -8,7 +8,7 @@ use fastrand::Rng;
 
 use super::{BATCH_ROWS, Frame, Positions, Settings, join};
 use crate::exec::JoinCounts;
-use crate::spec::{How, JoinKind, JoinOptions, PerSide};
+use crate::spec::{How, JoinKind, JoinOptions, PerSide, Side};
 use crate::support::random::pick;
 
 fn batches(rng: &mut Rng, rows: usize, least: i64) -> Vec<RecordBatch> {
@@ -30,7 +30,10 @@ fn batches(rng: &mut Rng, rows: usize, least: i64) -> Vec<RecordBatch> {
         ("number", Arc::new(Int64Array::from(keys()))),
     ];
     let (all, cut) = (
-        RecordBatch::try_from_iter(columns).unwrap(),
+        RecordBatch::try_from_iter_with_nullable(
+            columns.map(|(name, column)| (name, column, true)),
+        )
+        .unwrap(),
         rng.usize(0..=rows),
     );
     vec![all.slice(0, cut), all.slice(cut, rows - cut)]
@@ -58,7 +61,7 @@ async fn joined(
         .unwrap();
     (
         (joined.positions.map(Positions::into_list), joined.counts),
-        operator.has_run(),
+        operator.is_some(),
     )
 }
 
@@ -102,5 +105,27 @@ async fn the_walk_gives_what_the_operator_does() {
             (walked, true),
             "seed {seed}"
         );
+    }
+}
+
+#[tokio::test]
+async fn frames_that_do_not_ascend_go_to_the_operator() {
+    for seed in 0..60 {
+        let rng = &mut Rng::with_seed(seed);
+        let rows = if seed < 4 { 3 * BATCH_ROWS } else { 20 };
+        let mut inputs = PerSide::from_fn(|_| batches(rng, rows, 0));
+        // One more row, even far behind the last that the other side needs.
+        let side = &mut inputs[pick(rng, &Side::BOTH)];
+        let mut columns = batches(rng, 1, 0)
+            .into_iter()
+            .find(|batch| batch.num_rows() == 1)
+            .unwrap()
+            .columns()
+            .to_vec();
+        side.extend(batches(rng, 2, 1 << 40));
+        columns[0] = Arc::new(Int64Array::from(vec![pick(rng, &[None, Some(3)])]));
+        side.push(RecordBatch::try_new(side[0].schema(), columns).unwrap());
+        let (_, by_operator) = joined(&inputs, JoinOptions::new().key("text").time("t")).await;
+        assert!(by_operator, "seed {seed}");
     }
 }
