@@ -159,6 +159,11 @@ impl AsOf {
             is_used: vec![false; rows.b + 1],
             pairs: 0,
         };
+        let merge = if self.is_strict {
+            Self::merge::<true>
+        } else {
+            Self::merge::<false>
+        };
         let mut b = b.map(Block::if_ascending);
         let (mut newest, mut versions, mut start, mut next) = (Vec::new(), b.next(), 0, 0);
         for block in a {
@@ -169,7 +174,7 @@ impl AsOf {
             while let Some(own) = versions.as_ref().filter(|_| row < answers.len()) {
                 let own = own.as_ref()?;
                 newest.resize(newest.len().max(own.key_limit), none);
-                (row, next) = self.merge(&block, own, (row, next), start, &mut newest, answers);
+                (row, next) = merge(self, &block, own, (row, next), start, &mut newest, answers);
                 if next == own.keys.len() {
                     (start, next, versions) = (start + next as i64, 0, b.next());
                 }
@@ -195,7 +200,7 @@ impl AsOf {
     /// Which side comes next is a coin flip, so it takes no branch on that. A row of A is answered again at each step,
     /// and the last answer stands.
     #[inline(never)]
-    fn merge(
+    fn merge<const IS_STRICT: bool>(
         self,
         a: &Block,
         b: &Block,
@@ -206,12 +211,8 @@ impl AsOf {
     ) -> (usize, usize) {
         let (a_ticks, a_keys) = (&a.ticks[..answers.len()], &a.keys[..answers.len()]);
         let (b_ticks, b_keys) = (&b.ticks[..b.keys.len()], &b.keys[..]);
-        let (mut asked, mut tick) = (a_ticks[row], b_ticks[next]);
-        while row < answers.len() && next < b_keys.len() {
-            // Both next ticks are read before it is known which is needed, so that no step waits for a read.
-            let after = |ticks: &[i64], place: usize| ticks[(place + 1).min(ticks.len() - 1)];
-            let (next_asked, next_tick) = (after(a_ticks, row), after(b_ticks, next));
-            let is_b = if self.is_strict {
+        let mut step = |row: usize, next: usize, asked: i64, tick: i64| {
+            let is_b = if IS_STRICT {
                 tick < asked
             } else {
                 tick <= asked
@@ -220,6 +221,14 @@ impl AsOf {
             let position = start + next as i64;
             newest[select_unpredictable(is_b, b_keys[next], NO_KEY.b) as usize] =
                 Version { position, tick };
+            is_b
+        };
+
+        // Both next ticks are read before it is known which is needed, so that no step waits for a read.
+        let (mut asked, mut tick) = (a_ticks[row], b_ticks[next]);
+        while row + 1 < a_ticks.len() && next + 1 < b_ticks.len() {
+            let (next_asked, next_tick) = (a_ticks[row + 1], b_ticks[next + 1]);
+            let is_b = step(row, next, asked, tick);
             (row, asked) = (
                 row + usize::from(!is_b),
                 select_unpredictable(is_b, asked, next_asked),
@@ -228,6 +237,10 @@ impl AsOf {
                 next + usize::from(is_b),
                 select_unpredictable(is_b, next_tick, tick),
             );
+        }
+        while row < a_ticks.len() && next < b_ticks.len() {
+            let is_b = step(row, next, a_ticks[row], b_ticks[next]);
+            (row, next) = (row + usize::from(!is_b), next + usize::from(is_b));
         }
         (row, next)
     }
