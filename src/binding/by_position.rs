@@ -289,9 +289,7 @@ async fn all_rows(
     side: Side,
     reads_rows: bool,
 ) -> Result<Vec<RecordBatch>> {
-    let mut state = ctx.state();
-    *state.config_mut() = ctx.copied_config().with_batch_size(BATCH_ROWS);
-    let rows = DataFrame::new(state, plan.clone());
+    let rows = DataFrame::new(ctx.state(), plan.clone());
     let (context, plan) = (
         Arc::new(rows.task_ctx()),
         rows.create_physical_plan().await?,

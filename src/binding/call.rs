@@ -12,6 +12,7 @@ use datafusion::prelude::SessionContext;
 use super::listener::Listener;
 use super::options::Keywords;
 use crate::exec::Interrupt;
+use crate::frames::BATCH_ROWS;
 use crate::job::{
     Job, JobInput, JoinQuery, Level, Limits, Observer, OpenInputs, OpenJoin, Query, Run, Shape,
     Shaping,
@@ -134,6 +135,7 @@ impl JoinCall {
         let query = self.query(inputs.clone());
         let mut job = keeping_rows(self.job(inputs)?);
         job.resources.threads = Some(1);
+        job.resources.batch_size.get_or_insert(BATCH_ROWS);
         let interrupt = Interrupt::default();
         let run = Run::new(&job, Arc::clone(listener) as _, &interrupt).await?;
         let open = Box::pin(run.open_join(&query, live)).await;

@@ -3,6 +3,7 @@
 //! That sorter is stable, spills under the memory limit, and copies little of rows that are nearly in order already.
 //! The result of a join of sorted inputs is nearly in the order of A.
 
+use arrow::array::RecordBatch;
 use datafusion::common::Result;
 use datafusion::execution::{SendableRecordBatchStream, TaskContext};
 use datafusion::physical_plan::SpillManager;
@@ -10,9 +11,11 @@ use datafusion::physical_plan::metrics::{ExecutionPlanMetricsSet, SpillMetrics};
 use datafusion::physical_plan::stream::RecordBatchStreamAdapter;
 use futures::{TryStreamExt, stream};
 
-use super::sort::Sorter;
-use crate::columnar::{SortColumns, naming_spill_folder};
+use super::sort::{Merge, Sorter};
+use crate::columnar::{SortColumns, concat, footprint, naming_spill_folder};
 use crate::exec::resources::resources_in;
+
+const BATCH_BYTES: usize = 4 << 20;
 
 /// The columns of `sort` hold 64-bit integers without NULL, and no column is a dictionary.
 pub(crate) fn sorted_result(
@@ -33,17 +36,29 @@ pub(crate) fn sorted_result(
         }
         let merge = sorter.finish().await.map_err(explained)?;
         // The sorter stays, since it counts the memory that the merge holds.
-        let slices = stream::try_unfold((merge, sorter), |(mut merge, sorter)| async {
-            let slice = merge
-                .next()
-                .await?
-                .map(|batches| stream::iter(batches.into_iter().map(Ok)));
-            Result::Ok(slice.map(|slice| (slice, (merge, sorter)))) as Result<_>
+        let batches = stream::try_unfold((merge, sorter), |(mut merge, sorter)| async {
+            let batch = next_batch(&mut merge).await?;
+            Ok(batch.map(|batch| (batch, (merge, sorter)))) as Result<_>
         });
-        Ok(slices.try_flatten()) as Result<_>
+        Ok(batches) as Result<_>
     };
     Box::pin(RecordBatchStreamAdapter::new(
         schema,
         stream::once(sorting).try_flatten(),
     ))
+}
+
+/// The merge gives small pieces, and each batch is costly for the caller.
+async fn next_batch(merge: &mut Merge) -> Result<Option<RecordBatch>> {
+    let (mut pieces, mut bytes) = (Vec::new(), 0);
+    while bytes < BATCH_BYTES
+        && let Some(slice) = merge.next().await?
+    {
+        bytes += slice
+            .iter()
+            .map(|piece| footprint(piece.columns()))
+            .sum::<usize>();
+        pieces.extend(slice);
+    }
+    (!pieces.is_empty()).then(|| concat(&pieces)).transpose()
 }
