@@ -35,7 +35,7 @@ def race(title: str, ours: Callable[[], Any], peer: Callable[[], Any], peer_name
             call()
             own.append(time.perf_counter() - start)
     own_ms, peer_ms = (statistics.median(own) * 1000 for own in seconds)
-    print(f"| {title} | {own_ms:.1f} ms | {peer_name}: {peer_ms:.1f} ms | {peer_ms / own_ms:.1f}x |")
+    print(f"| {title} | {own_ms:.3g} ms | {peer_name}: {peer_ms:.3g} ms | {peer_ms / own_ms:.2f}x |")
 
 
 def compare(rows: int, keys: int, columns: int, as_text: bool, runs: int) -> None:
@@ -60,7 +60,7 @@ def compare(rows: int, keys: int, columns: int, as_text: bool, runs: int) -> Non
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--runs", type=int, default=7, help="for the large frames; the small ones get 30 times more"
+        "--runs", type=int, default=15, help="for the large frames; the small ones get 30 times more"
     )
     runs = parser.parse_args().runs
     print("| Each frame | timejoin | Peer | Lead |\n|---|---|---|---|")

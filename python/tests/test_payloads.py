@@ -196,6 +196,20 @@ def test_a_frame_of_another_library_is_converted():
         timejoin.window_join(b, a, time="t", within=0)
 
 
+def test_a_wide_result_is_independent_too():
+    a = pd.DataFrame(np.ones((100, 1000))).add_prefix("v").assign(t=range(100))
+    a = a[["t", *a.columns[:-1]]]
+    result = timejoin.temporal_join(a, a[1:], time="t", how="left", suffixes=("", "B"))
+    result.loc[0, "v0"] = result.loc[1, "v0B"] = 2.0
+    a.loc[2, "v0"] = 3.0
+    assert (a.v0[:3].tolist(), result.v0[:3].tolist(), result.v0B[1:3].tolist()) == (
+        [1, 1, 3],
+        [2, 1, 1],
+        [2, 1],
+    )
+    assert result.columns.dtype == a.columns.dtype and result.columns.name is None
+
+
 def test_a_long_result_is_independent_too():
     a = pd.DataFrame({"t": np.arange(250_000), "v": 1.0}).set_axis(np.arange(250_000)[::-1])
     result = timejoin.temporal_join(a, a[1:], time="t", how="left")

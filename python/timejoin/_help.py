@@ -33,7 +33,7 @@ _ADDED_BY_NAME = {
     "A list of two columns is a date and a time of day.",
     "sorted": "Frames need no such promise.",
     "aggregates": "A list of such texts will do too.",
-    "holidays": "Any collection of dates, or of such texts, will do, and so will a file with one on each line.",
+    "holidays": "Any collection of dates will do, and so will a file with one on each line.",
     "suffixes": "None is no ending.",
 }
 _MEANINGS = _OWN_PARAMETERS | {
