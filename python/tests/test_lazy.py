@@ -6,6 +6,7 @@ import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 
 import pandas as pd
 import polars as pl
@@ -201,3 +202,10 @@ def test_it_needs_only_one_of_polars_threads():
     assert (
         subprocess.check_output([sys.executable, "-c", script], env=env, text=True, timeout=120) == "500000\n"
     )
+
+
+def test_a_polars_that_would_hide_errors_is_refused(monkeypatch):
+    monkeypatch.setattr(pl, "__version__", "1.37.1")
+    for call in (timejoin.window_join, partial(timejoin.stream_join, "window")):
+        with pytest.raises(ImportError, match="Polars 1.38 or later"):
+            call(A.lazy(), B, **JOIN)

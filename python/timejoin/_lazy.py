@@ -19,7 +19,7 @@ from ._arrow import ArrowFrame
 from ._call import JoinCall
 from ._frame import Frame, Key
 from ._inputs import frames_of
-from ._polars import PolarsFrame
+from ._polars import PolarsFrame, check_streams
 from ._sources import Source, of_query, source_of
 from ._stream import JoinStream
 
@@ -28,6 +28,7 @@ MEMORY_LIMIT = "256M"
 
 
 def lazy_join(call: JoinCall) -> pl.LazyFrame:
+    check_streams()
     call.native.check()
     join = _LazyJoin(call)
     return register_io_source(join.scan, schema=lambda: join.schema)

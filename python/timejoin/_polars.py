@@ -51,6 +51,15 @@ class PolarsFrame:
         return pl.DataFrame([column.alias(str(label)) for column, label in zip(columns, labels, strict=True)])
 
 
+def check_streams() -> None:
+    """An older Polars ends the batches of a query that has failed as if they were complete."""
+    if tuple(map(int, pl.__version__.split(".")[:2])) < (1, 38):
+        raise ImportError(
+            f"a LazyFrame needs Polars 1.38 or later, but this is {pl.__version__}: upgrade it, or pass the "
+            "frame that `collect()` gives"
+        )
+
+
 _AS_DECIMAL = pl.Decimal(38, 0)
 
 

@@ -48,8 +48,9 @@ def sources_of(inputs: Sequence[Any], rereads: bool) -> list[Source | None]:
 
 def source_of(given: Any, copies: bool) -> Source:
     if is_lazy(given):
-        from ._polars import PolarsFrame
+        from ._polars import PolarsFrame, check_streams
 
+        check_streams()
         return of_query(given, lambda rows: to_table(PolarsFrame(rows)))
     if frame := own_frame(given):
         return of_table(to_table(frame))
