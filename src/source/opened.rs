@@ -1,6 +1,6 @@
 //! A table that has been opened, and what there is to say about how it is read.
 //!
-//! This is what Rust and Python users hold. A job also asks it for its position, to put into a checkpoint.
+//! This is what Rust users hold. A job also asks it for its position, to put into a checkpoint.
 
 use std::sync::Arc;
 
@@ -86,8 +86,7 @@ impl OpenedTable {
     }
 
     /// How the reading of this table may have led to a query's error, and the option that changes it.
-    #[doc(hidden)]
-    pub fn explain(&self, error: &DataFusionError) -> Option<String> {
+    pub(crate) fn explain(&self, error: &DataFusionError) -> Option<String> {
         let header = &self.source.read_schema()?.header;
         let cause = if self.lacks_column(error) {
             format!(
