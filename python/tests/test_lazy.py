@@ -2,6 +2,7 @@
 
 import os
 import random
+import signal
 import subprocess
 import sys
 from datetime import date, datetime, time, timedelta
@@ -209,3 +210,26 @@ def test_a_polars_that_would_hide_errors_is_refused(monkeypatch):
     for call in (timejoin.window_join, partial(timejoin.stream_join, "window")):
         with pytest.raises(ImportError, match="Polars 1.38 or later"):
             call(A.lazy(), B, **JOIN)
+
+
+ENDLESS = """
+import polars as pl, signal, threading, timejoin
+signal.signal(signal.SIGINT, signal.default_int_handler)
+a = pl.LazyFrame({"t": range(300_000)})
+pairs = timejoin.interval_join(a, a, time="t", within=10**6, condition="a.t + b.t < 0")
+threading.Timer(0.5, lambda: print("joining", flush=True)).start()
+try:
+    pairs.collect()
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+
+
+def test_ctrl_c_stops_a_join_that_has_given_no_row():
+    with subprocess.Popen([sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE, text=True) as child:
+        try:
+            assert child.stdout.readline() == "joining\n"
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == "interrupted\n"
+        finally:
+            child.kill()

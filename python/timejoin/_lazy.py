@@ -93,9 +93,13 @@ class _LazyJoin:
         sources = [of_query(it, to_arrow) if isinstance(it, pl.LazyFrame) else None for it in self._inputs]
         sources[1] = sources[1] or self._other_b
         with JoinStream(self._call, sources, columns=columns, is_in_row_order=True) as stream:
-            for batch in stream._start():
-                # A field may still have Polars' note of the categories that it had.
-                yield pl.DataFrame([pl.Series(*named) for named in zip(columns, batch.columns, strict=True)])
+            for batch in stream._start()._batches_and_pauses():
+                if batch is None:
+                    # Polars heeds Ctrl-C only between two frames.
+                    yield pl.DataFrame(schema={name: self.schema[name] for name in columns})
+                else:
+                    # A field may still have Polars' note of the categories that it had.
+                    yield pl.DataFrame(list(map(pl.Series, columns, batch.columns)))
 
     def _collected(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         a, b = self._inputs

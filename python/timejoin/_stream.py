@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -70,21 +70,24 @@ class JoinStream:
         return self
 
     def __next__(self) -> Any:
+        return next(batch for batch in self._batches_and_pauses() if batch is not None)
+
+    def _batches_and_pauses(self) -> Iterator[Any]:
+        """It gives None whenever no row has come for a while."""
         import pyarrow as pa
 
         while event := self._running.next_event():
             rows, late = event
             self._tell()
-            if late is not None and self._call.on_late is not None:
+            if late is None:
+                yield next(iter(pa.RecordBatchReader.from_stream(rows)), None)
+            elif self._call.on_late is not None:
                 self._call.on_late(*late, pa.table(rows))
-            elif (batch := next(iter(pa.RecordBatchReader.from_stream(rows)), None)) is not None:
-                return batch
         has_ended, self._has_ended = self._has_ended, True
         self._tell()
         counts = self.counts
         if not has_ended and counts.a.rows and counts.b.rows and not counts.a.matched:
             warn("no row matched; a join of whole frames would give the likely cause")
-        raise StopIteration
 
     def _tell(self) -> None:
         self._messages.tell()
