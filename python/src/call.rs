@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use datafusion_timejoin::binding::{Frame, FrameInput, JoinCall, Keywords, StreamSettings};
+use datafusion_timejoin::datafusion::common::Result;
 use futures::TryFutureExt;
 use pyo3::prelude::*;
 use pyo3::types::PyList;
@@ -39,6 +40,21 @@ impl Names {
 #[pyclass(frozen)]
 pub struct Call(JoinCall);
 
+impl Call {
+    /// The caller's thread may have a small stack, so SQL is parsed on one of ours.
+    fn with_enough_stack<T: Send + 'static>(
+        &self,
+        py: Python<'_>,
+        work: impl FnOnce(&JoinCall) -> Result<T> + Send + 'static,
+    ) -> PyResult<T> {
+        if !self.0.has_sql() {
+            return work(&self.0).map_err(|error| raise(py, &error));
+        }
+        let call = self.0.clone();
+        wait(py, call.threads(), async move { work(&call) })
+    }
+}
+
 #[pymethods]
 impl Call {
     #[new]
@@ -48,7 +64,7 @@ impl Call {
     }
 
     fn check(&self, py: Python<'_>) -> PyResult<()> {
-        self.0.check().map_err(|error| raise(py, &error))
+        self.with_enough_stack(py, JoinCall::check)
     }
 
     /// The places of the columns that the join needs of a frame.
@@ -59,10 +75,13 @@ impl Call {
         names: &Names,
         others: &Names,
     ) -> PyResult<Vec<usize>> {
-        let [names, others] =
-            [&names, &others].map(|all| Vec::from_iter(all.0.iter().map(String::as_str)));
-        let places = self.0.compared(side_at(side), &names, &others);
-        places.map_err(|error| raise(py, &error))
+        let both = [names, others].map(|own| Arc::clone(&own.0));
+        self.with_enough_stack(py, move |call| {
+            let [names, others] = both
+                .each_ref()
+                .map(|all| Vec::from_iter(all.iter().map(String::as_str)));
+            call.compared(side_at(side), &names, &others)
+        })
     }
 
     /// Each input is a path, or the compared columns of a frame that has these `names`.
@@ -102,7 +121,7 @@ impl Call {
                 .await;
             Joined::of(joined.map_err(|error| listener.explained(error))?)
         };
-        match all_rows <= FEW_ROWS && !has_path {
+        match all_rows <= FEW_ROWS && !has_path && !self.0.has_sql() {
             true => wait_here(py, work),
             false => wait(py, self.0.threads(), work),
         }

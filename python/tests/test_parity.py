@@ -154,6 +154,19 @@ def test_an_expression_that_is_too_deep_is_refused(given):
         timejoin.window_join(A, A, within=0, **given)
 
 
+def test_deep_sql_needs_no_deep_stack_of_the_callers():
+    script = """
+import threading, timejoin
+threading.stack_size(1 << 19)
+a, deep = {"t": [1]}, "+0" * 400
+for given in ({"time_expr": "t" + deep}, {"time": "t", "condition": "a.t = b.t" + deep}):
+    thread = threading.Thread(target=lambda: print(len(timejoin.window_join(a, a, within=0, **given))))
+    thread.start()
+    thread.join()
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1\n1\n"
+
+
 def test_the_summary_is_the_commands(tmp_path):
     a, b = {"t": [0, 10, None, 50]}, {"t": [9, 19, 70]}
     pairs, summary = timejoin.window_join(a, b, time="t", lower=-10, upper=10, summary=True, stats=True)

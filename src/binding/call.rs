@@ -89,6 +89,20 @@ impl JoinCall {
         Ok(self.shaped()?.1.validate(self.kind).map(drop)?)
     }
 
+    /// Whether any of its options is SQL, which takes a deep stack to parse and to plan.
+    pub fn has_sql(&self) -> bool {
+        let is_shaped = |shape: &Shape| {
+            let mut expressions = [&shape.key, &shape.time, &shape.end]
+                .map(|terms| &terms.expressions)
+                .into_iter();
+            !shape.conditions.is_empty() || expressions.any(|all| !all.is_empty())
+        };
+        ["condition", "rank", "aggregates"]
+            .iter()
+            .any(|name| self.options.has(name))
+            || self.shapes.iter().any(is_shaped)
+    }
+
     /// The number of threads that was asked for.
     pub fn threads(&self) -> Option<usize> {
         self.limits.threads
