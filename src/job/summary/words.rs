@@ -5,7 +5,7 @@
 
 use std::fmt::Write;
 
-use super::JoinSummary;
+use super::counts::JoinSummary;
 use crate::exec::SideCounts;
 use crate::spec::counted;
 
