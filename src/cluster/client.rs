@@ -140,6 +140,6 @@ fn check_name(table: &TableReference) -> Result<()> {
         return Ok(());
     }
     plan_err!(
-        "the name '{table}' cannot be sent to a cluster: give that table a name without dots or quotes"
+        "the name '{table}' cannot be sent to a cluster: give that table a name without dots or quotes, or start a file's with ./"
     )
 }

@@ -243,6 +243,9 @@ fn every_join_gives_the_local_rows() {
     let bare =
         format!("window Bare.v1.parquet Bare.v1.parquet --key a_val --time t --within 0 {remote}");
     assert_eq!(folder.run(&bare).rows().len(), 20_000);
+    let quoted = "FROM window_join('./Bare.v1.parquet', 'a/0.parquet', key => 'a_val', time => 't', within => 0)";
+    assert_eq!(sql(&remote, quoted).rows().len(), 20_000);
+    sql(&remote, "FROM 'Bare.v1.parquet'").fails(2, &["start a file's with ./"]);
     sql(&remote, r#"SELECT t FROM a AS \"x.y\""#).fails(2, &["'x.y'", "without dots"]);
 }
 

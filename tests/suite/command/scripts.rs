@@ -152,7 +152,7 @@ fn a_name_in_single_quotes_is_a_file() {
     let out = |arguments: &str| folder.run(&format!("sql {arguments}")).ok().out;
     for query in [
         "SELECT v FROM window_join('A.1.csv', 'b.csv', time => 't', within => 1)",
-        "SELECT v FROM window_join((FROM 'A.1.csv'), ('./b*.csv'), time => 't', within => 1)",
+        "SELECT v FROM window_join((SELECT * FROM 'A.1.csv'), ('./b*.csv'), time => 't', within => 1)",
         "SELECT v FROM 'A.1.csv' a JOIN 'b.csv' b ON a.t < b.t",
         "CREATE VIEW 'c.csv' AS SELECT v FROM 'A.1.csv' WHERE t < 2; FROM 'c.csv'",
         "WITH 'none.csv' AS (SELECT 'x' AS v) FROM 'none.csv'",
