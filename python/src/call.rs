@@ -147,11 +147,7 @@ impl Call {
         wait(py, threads, async move {
             let stream = call.stream(inputs, settings, Arc::clone(&listener)).await;
             let stream = stream.map_err(|error| listener.explained(error))?;
-            Ok(Running {
-                stream: stream.into(),
-                listener,
-                threads,
-            })
+            Ok(Running::new(stream, listener, threads))
         })
     }
 

@@ -2,11 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use datafusion_timejoin::datafusion::common::runtime::SpawnedTask;
 use datafusion_timejoin::datafusion::error::{DataFusionError, Result};
+use futures::FutureExt;
 use futures::channel::oneshot;
 use pyo3::prelude::*;
 use tokio::runtime::{Builder, Runtime};
@@ -97,20 +99,53 @@ fn wait_with<T: Send + 'static>(
     work: impl Future<Output = Result<T>> + Send + 'static,
     mut check: impl FnMut() -> PyResult<()>,
 ) -> PyResult<T> {
-    let runtime = runtime(threads)?;
-    let mut task = {
-        let _inside = runtime.enter();
-        SpawnedTask::spawn(work)
-    };
+    let mut started = Started::new(threads, work)?;
     loop {
-        if let Ok(joined) = py.detach(|| {
-            runtime.block_on(async { tokio::time::timeout(SIGNAL_CHECK, &mut task).await })
-        }) {
-            let result = joined
-                .map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)))
-                .flatten();
-            return result.map_err(|error| raise(py, &error));
+        if let Some(result) = started.wait_briefly(py)? {
+            return Ok(result);
         }
         check()?;
+    }
+}
+
+/// Work that is under way. Dropping it cancels that.
+pub struct Started<T>(SpawnedTask<Result<T>>);
+
+impl<T: Send + 'static> Started<T> {
+    pub fn new(
+        threads: Option<usize>,
+        work: impl Future<Output = Result<T>> + Send + 'static,
+    ) -> PyResult<Self> {
+        let _inside = runtime(threads)?.enter();
+        Ok(Self(SpawnedTask::spawn(work)))
+    }
+
+    /// `None` if it has not ended yet. This uses no timer of the runtime's, since a busy worker can hold those up.
+    pub fn wait_briefly(&mut self, py: Python<'_>) -> PyResult<Option<T>> {
+        let waker = Waker::from(Arc::new(Unpark(std::thread::current())));
+        let mut poll = || self.0.poll_unpin(&mut Context::from_waker(&waker));
+        let polled = py.detach(|| match poll() {
+            Poll::Pending => {
+                std::thread::park_timeout(SIGNAL_CHECK);
+                poll()
+            }
+            ready => ready,
+        });
+        let Poll::Ready(joined) = polled else {
+            return Ok(None);
+        };
+        let result = joined.map_err(|error| DataFusionError::ExecutionJoin(Box::new(error)));
+        result
+            .flatten()
+            .map(Some)
+            .map_err(|error| raise(py, &error))
+    }
+}
+
+struct Unpark(std::thread::Thread);
+
+impl Wake for Unpark {
+    fn wake(self: Arc<Self>) {
+        self.0.unpark();
     }
 }

@@ -213,23 +213,31 @@ def test_a_polars_that_would_hide_errors_is_refused(monkeypatch):
 
 
 ENDLESS = """
-import polars as pl, signal, threading, timejoin
+import signal, sys, threading
+# Polars adds its own handler as it is imported.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+import polars as pl, timejoin
 a = pl.LazyFrame({"t": range(300_000)})
-pairs = timejoin.interval_join(a, a, time="t", within=10**6, condition="a.t + b.t < 0")
+join = {"time": "t", "within": 10**6, "condition": "a.t + b.t < 0"}
 threading.Timer(0.5, lambda: print("joining", flush=True)).start()
-try:
-    pairs.collect()
-except KeyboardInterrupt:
-    print("interrupted")
+eval(sys.argv[1])
 """
 
 
-def test_ctrl_c_stops_a_join_that_has_given_no_row():
-    with subprocess.Popen([sys.executable, "-c", ENDLESS], stdout=subprocess.PIPE, text=True) as child:
+@pytest.mark.parametrize(
+    "call",
+    [
+        "timejoin.interval_join(a, a, **join).collect()",
+        "timejoin.interval_join(a.collect(), a, **join)",
+        "next(timejoin.stream_join('interval', a, a, **join))",
+    ],
+)
+def test_ctrl_c_stops_a_join_that_has_given_no_row(call):
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "-c", ENDLESS, call], text=True, **pipes) as child:
         try:
             assert child.stdout.readline() == "joining\n"
             child.send_signal(signal.SIGINT)
-            assert child.communicate(timeout=60)[0] == "interrupted\n"
+            assert "KeyboardInterrupt" in child.communicate(timeout=60)[1]
         finally:
             child.kill()

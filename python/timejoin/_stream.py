@@ -53,6 +53,8 @@ class JoinStream:
         )
         self._watches_for_late_rows = call.on_late is None
         self._has_ended = False
+        # The join has one wait for its next rows, so threads take turns. `on_late` may read too.
+        self._reading = threading.RLock()
         self.schema: Any = pa.table(self._running.empty()).schema
 
     def _start(self) -> JoinStream:
@@ -70,7 +72,8 @@ class JoinStream:
         return self
 
     def __next__(self) -> Any:
-        return next(batch for batch in self._batches_and_pauses() if batch is not None)
+        with self._reading:
+            return next(batch for batch in self._batches_and_pauses() if batch is not None)
 
     def _batches_and_pauses(self) -> Iterator[Any]:
         """It gives None whenever no row has come for a while."""

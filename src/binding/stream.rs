@@ -4,7 +4,6 @@
 //! package. Planning scans the inputs for just the columns that are needed, and reads no row.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use arrow::array::RecordBatch;
 use arrow::datatypes::Schema;
@@ -25,8 +24,6 @@ use crate::job::{JobInput, JoinSummary, Level, Observer, OpenJoin, check_has_end
 use crate::plan::{TimeJoinExt, notes_on};
 use crate::session::Setup;
 use crate::spec::{PerSide, Side};
-
-const LONGEST_WAIT: Duration = Duration::from_millis(200);
 
 /// How a [`JoinStream`] runs.
 pub struct StreamSettings {
@@ -142,7 +139,7 @@ impl JoinStream {
         RecordBatch::new_empty(Arc::new(Schema::new(fields)))
     }
 
-    /// `None` at the end. After a while it gives a batch without rows, so that the caller can see to other things.
+    /// `None` at the end.
     ///
     /// # Errors
     ///
@@ -160,7 +157,6 @@ impl JoinStream {
                 Some(Err(error)) => return Err(with_causes(error, &self.open.inputs, &self.listener)),
                 None => late.try_recv().ok(),
             },
-            () = tokio::time::sleep(LONGEST_WAIT) => return Ok(Some(StreamEvent::Rows(self.empty()))),
         };
         if let Some(late) = late {
             let schema = late.rows.schema();
