@@ -121,7 +121,7 @@ def test_sql_shapes_the_inputs_and_adds_no_column(joined):
 
     ranges = joined(A, B, key="k", a_time="s", a_end_expr="s + v", b_time_expr="ms // 1000")
     assert sorted(ranges["w"].to_pylist()) == [5, 6, 7]
-    with pytest.raises(Exception, match=r"(?s)nope.*\bv\b"):
+    with pytest.raises(Exception, match=r"(?s)nope.*Valid fields are [^?]*\bv\b[^?']*$"):
         joined(A, B, **shaped, a_where="nope > 1")
 
 
@@ -305,3 +305,16 @@ def test_a_build_without_kafka_says_so_and_shows_no_secret():
     assert "secret" not in repr(topic)
     with pytest.raises(ValueError, match="feature kafka"):
         timejoin.window_join(topic, A, time="s", within=0)
+
+
+def test_values_as_python_has_them(tmp_path):
+    indexed = pd.DataFrame({"s": [10]}, index=pd.date_range("2026", periods=1))
+    assert (
+        len(timejoin.window_join(indexed, A, time_expr="s", within=0, memory_limit=1e9, threads=np.int8(1)))
+        == 1
+    )
+    one = timejoin.File(as_file({"x": [1]}, tmp_path / "a.csv"), columns=["last, first"])
+    assert timejoin.sql("FROM a", a=one).column_names == ["last, first"]
+    assert "within" in typing.get_type_hints(timejoin.window_join)
+    with pytest.raises(TypeError, match="`query` cannot be"):
+        timejoin.sql(b"SELECT 1")

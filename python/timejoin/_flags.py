@@ -22,7 +22,7 @@ _PATH = (str, os.PathLike)
 RUNNING = {
     "threads": Flag(Integral, "The number of worker threads. The default is one for each core."),
     "memory_limit": Flag(
-        (str, Integral), 'Sorts and waiting rows spill to disk past this size: bytes, or text such as "256M".'
+        (str, Real), 'Sorts and waiting rows spill to disk past this size: bytes, or text such as "256M".'
     ),
     "batch_size": Flag(Integral, "The number of rows in a batch."),
     "stats": Flag(bool, "Adds a histogram of the gaps to the summary."),

@@ -74,6 +74,8 @@ def _entry(parameter: inspect.Parameter) -> str:
 
 def describe(join: Callable[..., object]) -> None:
     """Spell out the flags in a join's signature, and add the parameters and the result to its docstring."""
+    # Its real annotation names what only a type checker can import.
+    join.__annotations__["flags"] = "Any"
     signature = inspect.signature(join)
     *own, rest = signature.parameters.values()
     names = ["summary", *FLAGS, *(option.name for option in options_for_reading())]

@@ -95,7 +95,8 @@ def with_times_from_indexes(inputs: list[Any], options: dict[str, Any]) -> list[
     """The inputs. A pandas DatetimeIndex becomes the time in `options` where they give none."""
     prepared = []
     for option, given in zip(("a_time", "b_time"), inputs, strict=True):
-        if is_a(given, "pandas", "DataFrame"):
+        is_computed = "time_expr" in options or f"{option}_expr" in options
+        if is_a(given, "pandas", "DataFrame") and (option in options or not is_computed):
             from ._pandas import time_in_index
 
             time = options.get("time") if options.get(option) is None else options[option]

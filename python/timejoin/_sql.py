@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, overload
 
 from . import _timejoin
-from ._flags import FLAGS, WRITING, Keywords, flags_as_text, given_flags, path_as_text, refuse
+from ._flags import FLAGS, WRITING, Keywords, check_type, flags_as_text, given_flags, path_as_text, refuse
 from ._frame import is_a
 from ._help import list_keywords_of_scripts
 from ._inputs import frames_of, is_lazy, to_frame, to_table
@@ -94,8 +94,8 @@ list_keywords_of_scripts(run, list(FLAGS))
 
 class _Script:
     def __init__(self, query: StrPath, named: Mapping[str, Any], output: StrPath | None = None) -> None:
-        is_file = isinstance(query, os.PathLike)
-        self.text = Path(path_as_text(query)).read_text("utf-8-sig") if is_file else str(query)
+        check_type("query", query, (str, os.PathLike))
+        self.text = query if isinstance(query, str) else Path(path_as_text(query)).read_text("utf-8-sig")
 
         # A table may have any name, so the query decides whether `late` or `schema` is one.
         options = {name for name in named if name in (*FLAGS, *_BY_TABLE, "summary") or _is_reading(name)}

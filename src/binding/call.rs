@@ -10,7 +10,7 @@ use datafusion::execution::{SessionState, SessionStateBuilder};
 use datafusion::prelude::SessionContext;
 
 use super::listener::Listener;
-use super::options::Keywords;
+use super::options::{Keywords, read_options};
 use crate::exec::Interrupt;
 use crate::frames::BATCH_ROWS;
 use crate::job::{
@@ -18,7 +18,6 @@ use crate::job::{
     Shaping,
 };
 use crate::sink::Format;
-use crate::source::ReadOptions;
 use crate::spec::{JoinKind, JoinOptions, PerSide};
 
 /// The options that shape an input, and are no options of the join.
@@ -30,7 +29,7 @@ const SHAPING: [&str; 4] = ["where", "key_expr", "time_expr", "end_expr"];
 ///
 /// If the value of an option is wrong.
 pub fn input_at(location: &str, reading: &Keywords) -> Result<JobInput> {
-    Ok(JobInput::new(location, ReadOptions::named(reading)?))
+    Ok(JobInput::new(location, read_options(reading)?))
 }
 
 /// An input that the caller holds. Of the options for reading, those for zones apply.

@@ -8,12 +8,11 @@ use datafusion::common::Result;
 
 use super::call::{JoinCall, keeping_rows};
 use super::listener::Listener;
-use super::options::Keywords;
+use super::options::{Keywords, read_options};
 use crate::exec::Interrupt;
 use crate::job::{
     self, Job, JobInput, JobSummary, JoinSummary, NamedTables, Query, Script, ScriptTable,
 };
-use crate::source::ReadOptions;
 use crate::spec::{JoinKind, NamedOptions, in_backticks, with_options};
 
 /// The names that a script reads as tables.
@@ -45,7 +44,7 @@ pub fn sql_job(
     let script = Script {
         text,
         tables: tables.into_iter().map(table).collect(),
-        reading: ReadOptions::named(reading)?.into(),
+        reading: read_options(reading)?.into(),
     };
     let job = Job::named(Query::Script(script), flags)?;
     Ok(if flags.text("output").is_some() {

@@ -3,6 +3,9 @@
 //! Python passes every option as text, under its name in the table. So a new option is parsed and checked by the same
 //! code as in SQL and on the command line.
 
+use datafusion::common::Result;
+
+use crate::source::ReadOptions;
 use crate::spec::NamedOptions;
 
 pub use crate::job::dates_in;
@@ -25,4 +28,9 @@ impl NamedOptions for Keywords {
         self.text(name)
             .map(|text| text.eq_ignore_ascii_case("true"))
     }
+}
+
+/// The names in `columns` come one by one, so they may hold commas.
+pub(super) fn read_options(reading: &Keywords) -> Result<ReadOptions> {
+    Ok(ReadOptions::named(reading)?.columns(reading.texts("columns")))
 }

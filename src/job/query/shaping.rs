@@ -5,14 +5,15 @@
 
 use std::sync::Arc;
 
-use datafusion::common::{Result, TableReference, plan_datafusion_err, plan_err};
+use datafusion::common::{DFSchema, Result, TableReference, plan_datafusion_err, plan_err};
 use datafusion::datasource::provider_as_source;
 use datafusion::execution::SessionState;
-use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder};
+use datafusion::logical_expr::{Expr, LogicalPlan, LogicalPlanBuilder, UNNAMED_TABLE};
 use datafusion::sql::sqlparser::ast::{self};
 
 use crate::definition::HIDDEN;
 use crate::expression::{ValueRules, check_group};
+use crate::frames::POSITION;
 use crate::job::definition::Shape;
 use crate::source::{DateAndTime, OpenedTable, Roles};
 use crate::spec::{JoinOptions, Side};
@@ -135,15 +136,15 @@ impl Shaping {
     ) -> Result<LogicalPlan> {
         let mut plan = LogicalPlanBuilder::scan(name, provider_as_source(opened.table()), None)?;
         let schema = Arc::clone(plan.schema());
-        let planned =
-            |expr: &ast::Expr| rules.apply(plan_over(state, expr.clone(), &schema)?, &schema);
+        let own = own_columns(&schema)?;
+        let planned = |expr: &ast::Expr| rules.apply(plan_over(state, expr.clone(), &own)?, &own);
         for condition in &self.conditions {
             plan = plan.filter(planned(condition)?)?;
         }
         let mut columns = Vec::from_iter(schema.columns().into_iter().map(Expr::Column));
         for (name, key) in &self.keys {
             let key = planned(key)?;
-            check_group(&key, &schema)?;
+            check_group(&key, &own)?;
             columns.push(key.alias(name));
         }
         for (name, time) in self.time.iter().chain(&self.end) {
@@ -154,4 +155,14 @@ impl Shaping {
         }
         plan.build()
     }
+}
+
+/// What an expression can name, and a message about one lists. A frame has no name, and its positions are ours.
+fn own_columns(schema: &DFSchema) -> Result<DFSchema> {
+    let columns = schema.iter().filter(|(_, field)| field.name() != POSITION);
+    let named = columns.map(|(table, field)| {
+        let table = table.filter(|table| table.table() != UNNAMED_TABLE);
+        (table.cloned(), Arc::clone(field))
+    });
+    DFSchema::new_with_metadata(named.collect(), schema.metadata().clone())
 }

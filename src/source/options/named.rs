@@ -74,8 +74,6 @@ impl ReadOptions {
             options = match (takes, &texts[..]) {
                 (_, []) => continue,
                 (One("MARKS"), _) => options.set(name, &texts.join(","))?,
-                // Names that are given one by one may hold commas.
-                (One("NAMES"), [_, _, ..]) => options.columns(texts),
                 (_, [.., last]) => options.set(name, last)?,
             };
         }
