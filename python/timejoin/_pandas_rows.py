@@ -38,11 +38,12 @@ def taken(column: Any, positions: Any, absent: Any) -> Any:
     if isinstance(column.dtype, pd.ArrowDtype):
         rows = pa.array(positions, pa.int64(), mask=positions < 0)
         return pd.arrays.ArrowExtensionArray(taken_from_arrow(pa.array(values), rows))
+    if isinstance(column.dtype, np.dtype):
+        # numpy's own `take` would first copy the positions, since they cannot be written to.
+        rows = values[positions] if len(values) else np.zeros(len(positions), values.dtype)
+        return _with_absent(rows[np.newaxis], absent)[0] if len(absent) else rows
     if len(absent) == 0:
         return values.take(positions)
-    if isinstance(column.dtype, np.dtype):
-        [only] = _taken_with_absent(values[np.newaxis], positions, absent)
-        return only
     if not _keeps_type(column.dtype):
         # As floats, sparse integers would lose digits.
         values = values.astype(pd.SparseDtype(object, values.fill_value))
@@ -76,9 +77,9 @@ def taken_together(frame: Any, rows: Rows) -> list[Any]:
     for dtype, places in groups.items():
         if dtype is _KEPT:
             parts.append(_taken_by_pandas(some_columns(frame, places), rows))
-        elif isinstance(dtype, np.dtype) and len(places) > FEW_COLUMNS:
+        elif isinstance(dtype, np.dtype) and len(places) > FEW_COLUMNS and len(frame):
             block = some_columns(frame, places).to_numpy().T
-            parts += _taken_with_absent(block, as_numpy(rows), _absent(rows))
+            parts += _with_absent(block.take(as_numpy(rows), axis=1), _absent(rows))
         else:
             parts += taken_apart([frame.iloc[:, place] for place in places], rows)
     order = list(chain.from_iterable(groups.values()))
@@ -115,20 +116,17 @@ def _values(column: Any) -> Any:
     return column.values if isinstance(column.dtype, np.dtype) else column.array
 
 
-def _taken_with_absent(block: Any, positions: Any, absent: Any) -> list[Any]:
-    """A column for each row of a numpy array."""
-    is_empty = block.shape[1] == 0
-    values = (
-        np.zeros((len(block), len(positions)), block.dtype) if is_empty else block.take(positions, axis=1)
-    )
+def _with_absent(block: Any, absent: Any) -> list[Any]:
+    """A column for each row of a numpy array, which may be changed."""
     if block.dtype.kind in "iu":
-        mask = positions < 0
-        return [pd.arrays.IntegerArray(column, mask.copy()) for column in values]
+        masks = np.zeros(block.shape, bool)
+        masks[:, absent] = True
+        return list(map(pd.arrays.IntegerArray, block, masks))
     if block.dtype.kind not in "fcmM":
-        values = values.astype(object, copy=False)
+        block = block.astype(object, copy=False)
     # numpy makes that NaN or NaT.
-    values[:, absent] = None
-    return list(values)
+    block[:, absent] = None
+    return list(block)
 
 
 def _taken_by_pandas(frame: Any, rows: Rows) -> Any:
