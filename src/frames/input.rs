@@ -24,7 +24,7 @@ pub(crate) const POSITION: &str = "timejoin's row position";
 pub struct Frame {
     /// Of all of its columns.
     pub names: Arc<[String]>,
-    /// Of just the compared columns, under those names. If only some rows are to be joined, [`POSITION`] comes last.
+    /// Of just the compared columns, under those names. If only some rows are to be joined, their positions come last.
     pub schema: SchemaRef,
     /// Their values.
     pub batches: Vec<RecordBatch>,
