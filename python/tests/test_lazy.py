@@ -138,6 +138,11 @@ def test_a_column_comes_back_as_it_went_in(payload, zone):
     assert_same(timejoin.window_join, a, b.lazy(), **JOIN, how="full", timezone=zone)
 
 
+def test_a_zone_leaves_the_times_of_another_library_as_they_are():
+    b = B.with_columns(seen=datetime(2026, 1, 1, 12)).to_pandas()
+    assert_same(timejoin.window_join, A, b, **JOIN, timezone="Asia/Tokyo")
+
+
 def test_python_objects_come_back_too():
     a = A.with_columns(p=pl.Series([print, len, id], dtype=pl.Object))
     assert timejoin.window_join(a.lazy(), B, **JOIN).collect()["p"].to_list() == [len, id]

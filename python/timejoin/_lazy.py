@@ -79,11 +79,13 @@ class _LazyJoin:
 
     def _can_stream(self) -> bool:
         """Whether every column would come back from the stream as it went in."""
-        return all(
-            _crosses_whole(dtype) and not (_is_zoneless(dtype) and "timezone" in dict(reading))
-            for schema, reading in zip(self._schemas, self._call.reading, strict=True)
-            for dtype in (schema or {}).values()
-        )
+        dtypes = [list((schema or {}).values()) for schema in self._schemas]
+        has_zoneless = [any(map(_is_zoneless, own)) for own in dtypes]
+        if other := self._other_b:
+            has_zoneless[1] = any(pa.types.is_timestamp(own) and own.tz is None for own in other.schema.types)
+        is_placed = ["timezone" in dict(reading) for reading in self._call.reading]
+        has_placed_times = any(map(all, zip(has_zoneless, is_placed, strict=True)))
+        return not has_placed_times and all(map(_crosses_whole, dtypes[0] + dtypes[1]))
 
     def _streamed(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         def to_arrow(rows: pl.DataFrame) -> Any:
