@@ -22,9 +22,14 @@ pub(super) fn listen() -> Result<Interrupt> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()
         .build()?;
+    // The thread may start only after the job's first rows, and a signal must not end the process before then.
+    let first = {
+        let _inside = runtime.enter();
+        signal()
+    };
     std::thread::spawn(move || {
         runtime.block_on(async {
-            signal().await;
+            first.await;
             raised.raise();
             tokio::time::sleep(ECHO).await;
             _ = tokio::time::timeout(GRACE, signal()).await;
@@ -34,15 +39,16 @@ pub(super) fn listen() -> Result<Interrupt> {
     Ok(interrupt)
 }
 
+/// It listens from this call on, even before it is awaited.
 #[cfg(unix)]
-async fn signal() {
+fn signal() -> impl Future<Output = ()> {
     use tokio::signal::unix::{SignalKind, signal};
     let hangup = Some(SignalKind::hangup()).filter(|hangup| is_heeded(hangup.as_raw_value()));
     let kinds = [SignalKind::interrupt(), SignalKind::terminate()]
         .into_iter()
         .chain(hangup);
     let mut signals: Vec<_> = kinds.filter_map(|kind| signal(kind).ok()).collect();
-    std::future::poll_fn(|cx| {
+    std::future::poll_fn(move |cx| {
         let has_come = signals
             .iter_mut()
             .any(|signal| signal.poll_recv(cx).is_ready());
@@ -52,7 +58,6 @@ async fn signal() {
             std::task::Poll::Pending
         }
     })
-    .await
 }
 
 /// Under `nohup` a hangup is ignored, which listening for it would undo. Only Linux tells.
