@@ -1,6 +1,6 @@
 //! One call of a join from Python, before it has its inputs.
 //!
-//! Making one checks the options, so a mistake shows at once, even where the inputs are read only later.
+//! `check` finds a mistake in its options at once, for a caller that reads the inputs only later.
 
 use std::sync::{Arc, LazyLock};
 
