@@ -6,7 +6,7 @@
 use super::aggregate::{RangeWindows, Windows};
 use super::event::{END_OF_TIME, Event, KeyId, RowRef};
 use super::held::HeldRow;
-use super::merge::{BLOCK, Events, merge};
+use super::merge::{BLOCK, Events, merge, take_columns};
 use super::outcomes::{Outcomes, Single};
 use super::rule::{Rule, one_by_one};
 use super::verdicts::Verdicts;
@@ -115,11 +115,16 @@ impl<M: Rule> Driver for Merging<M> {
         out: &mut Outcomes,
     ) {
         let Self { rule, first, block } = self;
+        let is_restoring = events.iter().any(|events| !events.marks.is_empty());
+        let sets_aside = events.iter().any(|events| events.sets_aside);
         while !events.iter().all(Events::is_done) && out.len() < enough {
             rule.prepare(keys, BLOCK, out);
+            if !is_restoring && !sets_aside && rule.reads_columns(out) {
+                rule.push_columns(take_columns(events, *first, 2 * BLOCK), *first, out);
+                continue;
+            }
             let count = merge(events, *first, block);
-            let is_restoring = events.iter().any(|events| !events.marks.is_empty());
-            let taken = match events.iter().any(|events| events.sets_aside) {
+            let taken = match sets_aside {
                 _ if is_restoring => one_by_one(&block[..count], enough, out, |event, out| {
                     let Events {
                         marks, first_row, ..

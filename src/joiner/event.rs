@@ -33,7 +33,7 @@ pub(crate) fn saturated(time: i128) -> i64 {
 }
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Event {
+pub(crate) struct Event {
     pub side: Side,
     pub key: KeyId,
     pub tick: i64,

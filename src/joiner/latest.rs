@@ -36,6 +36,11 @@ impl<T: Copy + Default> Latest<T> {
         &self.by_key[..self.by_key.len() - 1]
     }
 
+    /// One for each key, and then the spare place.
+    pub fn with_spare(&mut self) -> &mut [T] {
+        &mut self.by_key
+    }
+
     /// Passes the first rows that are at `time` or before it, and returns how many those are. `read` gets a row with its
     /// place, and gives its tick, its key and what is to be known of it.
     #[inline(always)]

@@ -1,7 +1,8 @@
 //! Merges a stretch of A and a stretch of B into one sequence of events.
 //!
 //! Both stretches are in order already. At equal times one side always goes first, so the sequence does not depend on
-//! where the batches were cut.
+//! where the batches were cut. Most rules get it as blocks of events. One that treats the sides apart reads the columns
+//! itself, and may [`walk`] them in the same order.
 
 use std::hint::select_unpredictable;
 
@@ -32,6 +33,82 @@ impl Events<'_> {
     pub fn is_done(&self) -> bool {
         self.done == self.keys.len()
     }
+}
+
+/// Consecutive rows of one side, in time order, all of which can match.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Columns<'a> {
+    pub keys: &'a [KeyId],
+    pub ticks: &'a [i64],
+    pub first_row: RowRef,
+}
+
+impl Columns<'_> {
+    /// The key, the tick and the handle of each.
+    #[inline]
+    pub fn iter(self) -> impl ExactSizeIterator<Item = (KeyId, i64, RowRef)> {
+        let rows = self.keys.iter().zip(self.ticks).enumerate();
+        rows.map(move |(place, (key, tick))| (*key, *tick, self.first_row + place as RowRef))
+    }
+}
+
+/// Takes the rows that make the next events, up to `most` of each side. `first` wins ties.
+pub(super) fn take_columns<'a>(
+    events: &mut PerSide<Events<'a>>,
+    first: Side,
+    most: usize,
+) -> PerSide<Columns<'a>> {
+    let mut ends = events.map(|own| own.ticks.len().min(own.done + most));
+    for side in Side::BOTH {
+        // The other side must stop before the first row that this one leaves out.
+        if let Some(&left_out) = events[side].ticks.get(ends[side]) {
+            let Events { ticks, done, .. } = events[side.other()];
+            let goes_before = |tick: &i64| *tick < left_out || (*tick == left_out && side != first);
+            ends[side.other()] =
+                done + ticks[done..ends[side.other()]].partition_point(goes_before);
+        }
+    }
+    PerSide::from_fn(|side| {
+        let own = &mut events[side];
+        let rows = std::mem::replace(&mut own.done, ends[side])..ends[side];
+        Columns {
+            first_row: own.first_row + rows.start as RowRef,
+            keys: &own.keys[rows.clone()],
+            ticks: &own.ticks[rows],
+        }
+    })
+}
+
+/// Goes through two sorted lists as a merge would, until one of them ends, and returns how far each has come. `step`
+/// gets the place in each, and whether the item of `b` is the next.
+///
+/// That is a coin flip, so no branch is taken on it. The items after the two are read ahead, so that a step need not wait
+/// for a read which the step before has only just chosen.
+#[inline(always)]
+pub(super) fn walk<B>(
+    a: &[i64],
+    b: &[B],
+    tick_of: impl Fn(&B) -> i64,
+    b_is_next: impl Fn(i64, i64) -> bool,
+    mut step: impl FnMut(usize, usize, bool),
+) -> (usize, usize) {
+    let (mut i, mut j) = (0, 0);
+    if let ([a_now, a_after @ ..], [b_now, b_after @ ..]) = (a, b) {
+        let (mut a_now, mut b_now) = (*a_now, tick_of(b_now));
+        while i < a_after.len() && j < b_after.len() {
+            let is_b = b_is_next(a_now, b_now);
+            step(i, j, is_b);
+            a_now = select_unpredictable(is_b, a_now, a_after[i]);
+            b_now = select_unpredictable(is_b, tick_of(&b_after[j]), b_now);
+            (i, j) = (i + usize::from(!is_b), j + usize::from(is_b));
+        }
+    }
+    while i < a.len() && j < b.len() {
+        let is_b = b_is_next(a[i], tick_of(&b[j]));
+        step(i, j, is_b);
+        (i, j) = (i + usize::from(!is_b), j + usize::from(is_b));
+    }
+    (i, j)
 }
 
 /// Fills the block with the next events, and returns how many there are. `first` wins ties.

@@ -58,10 +58,10 @@ use self::rule::Rule;
 use self::slide::Slide;
 pub(crate) use self::temporal::Horizons;
 use self::temporal::{Backward, Cursors, Lookahead, Lookup, Lookups, MOST_CURSORS, Search};
-use self::window::{Delayed, Nearest, Neighbours, Reviewed, RowOrder, Waiting};
+use self::window::{Delayed, Neighbours, OneSided, Queue, Reviewed, RowOrder, Stack, Waiting};
 use crate::spec::{Bounds, Direction, LONGEST_TICKS, PerSide, Policy, RuleSpec, Side};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Settings {
     pub in_time_order: bool,
     pub max_buffer: Option<usize>,
@@ -202,10 +202,13 @@ pub(crate) fn driver_for(spec: RuleSpec, settings: Settings) -> Box<dyn Driver> 
             policy: Policy::NearestWaiting,
             ..
         } if in_time_order && max_buffer.is_none() => around_zero(
-            |widths| Nearest::watching(widths, haste_bytes),
+            |widths| OneSided::<Stack>::watching(widths, haste_bytes),
             bounds,
             spec,
         ),
+        RuleSpec::Window { bounds, .. } if in_time_order && max_buffer.is_none() => {
+            around_zero(OneSided::<Queue>::new, bounds, spec)
+        }
         RuleSpec::Window { bounds, policy, .. } => {
             driving(Waiting::new(bounds, policy, max_buffer, order), spec)
         }

@@ -53,6 +53,11 @@ impl Outcome {
         self.0[1 - side as usize] = other;
     }
 
+    #[inline(always)]
+    pub(super) fn set_row(&mut self, side: Side, row: RowRef) {
+        self.0[side as usize] = row;
+    }
+
     #[inline]
     pub fn row(self, side: Side) -> Option<RowRef> {
         Some(self.0[side as usize]).filter(|row| *row < FIRST_STATUS)
@@ -199,6 +204,20 @@ impl Outcomes {
         debug_assert!(singles <= count && self.len + count <= self.buffer.len());
         self.len += count;
         self.singles += singles;
+    }
+
+    /// The same where the singles are rows of `side` whose time is up. They are dropped unless those are reported.
+    pub(super) fn keep_reported(&mut self, count: usize, singles: usize, side: Side) {
+        if singles == 0 || self.reports(side) {
+            return self.keep(count, singles);
+        }
+        let (spare, mut pairs) = (&mut self.buffer[self.len..][..count], 0);
+        for place in 0..count {
+            let outcome = spare[place];
+            spare[pairs] = outcome;
+            pairs += usize::from(outcome.is_pair());
+        }
+        self.keep(pairs, 0);
     }
 
     /// No further partner can come for this row.

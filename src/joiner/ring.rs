@@ -1,39 +1,78 @@
-//! Waiting rows in the order they came, each linked to an earlier row of its key.
+//! Waiting rows in the order they came, each linked to another row of its key.
 //!
 //! The links make a list for each key with no allocation, and expiry only moves the head. That works because rows come
 //! in time order, so the oldest row is always at the head.
 
 use std::ops::{Index, IndexMut, Range};
 
-use super::event::{KeyId, NO_ROW, RowRef};
+use super::event::{Event, KeyId, NO_ROW, RowRef};
 use crate::spec::Side;
 
 /// Counts up for ever, so a link to a row that has left is simply below the ring's head.
 pub(super) type Place = u64;
 
 #[derive(Debug, Clone, Copy)]
-pub(super) struct Slot {
+pub(crate) struct Slot {
     pub tick: i64,
     /// `NO_ROW` once the row has left ahead of its turn.
     pub row: RowRef,
-    pub below: Place,
+    /// Another row of its key.
+    pub link: Place,
     pub key: KeyId,
     pub side: Side,
     /// It is known to have a partner. Not every rule keeps that up to date.
     pub seen: bool,
 }
 
+impl Slot {
+    #[inline(always)]
+    pub fn new(
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }: Event,
+        link: Place,
+    ) -> Self {
+        Self {
+            tick,
+            row,
+            link,
+            key,
+            side,
+            seen: false,
+        }
+    }
+
+    pub fn event(self) -> Event {
+        let Self {
+            side,
+            key,
+            tick,
+            row,
+            ..
+        } = self;
+        Event {
+            side,
+            key,
+            tick,
+            row,
+        }
+    }
+}
+
 const EMPTY: Slot = Slot {
     tick: 0,
     row: NO_ROW,
-    below: 0,
+    link: 0,
     key: 0,
     side: Side::A,
     seen: false,
 };
 
 #[derive(Debug)]
-pub(super) struct Ring {
+pub(crate) struct Ring {
     /// Their number is a power of two.
     pub slots: Vec<Slot>,
     pub head: Place,
@@ -56,25 +95,33 @@ impl Default for Ring {
 impl Ring {
     /// Makes room for `more` rows. If that takes a new ring, the old rows are returned, in order and
     /// without the gaps between them, and the caller puts them back.
+    #[inline]
     pub fn make_room(&mut self, more: usize) -> Option<Vec<Slot>> {
-        let used = (self.tail - self.head) as usize;
+        let is_full = (self.tail - self.head) as usize + more > self.slots.len();
+        // A small ring is never too large.
+        (is_full || self.slots.len() > 4096).then(|| self.rebuild(more, is_full))?
+    }
+
+    fn rebuild(&mut self, more: usize, is_full: bool) -> Option<Vec<Slot>> {
         // Room to spare makes rebuilds rare, but a large ring cannot afford much.
-        let spare = (3 * self.rows).min(1 << 16).max(self.rows / 2);
+        let spare = (7 * self.rows).min(1 << 16).max(self.rows / 2);
         let wanted = (self.rows + spare + 2 * more).next_power_of_two().max(4);
-        if used + more <= self.slots.len() && self.slots.len() <= 16 * wanted.max(256) {
+        if !is_full && self.slots.len() <= 16 * wanted {
             return None;
         }
-        let rows = self
-            .places()
-            .map(|place| self[place])
-            .filter(|slot| slot.row != NO_ROW)
-            .collect();
-        *self = Self {
-            slots: vec![EMPTY; wanted],
-            head: self.tail,
-            tail: self.tail,
-            rows: 0,
-        };
+        // Whether a slot still holds its row is a coin flip, so each is copied, and only then kept.
+        let (mut rows, mut kept) = (vec![EMPTY; self.rows + 1], 0);
+        for stretch in self.stretches(self.places()) {
+            for slot in stretch {
+                rows[kept] = *slot;
+                kept += usize::from(slot.row != NO_ROW);
+            }
+        }
+        rows.truncate(kept);
+        if wanted != self.slots.len() {
+            self.slots = vec![EMPTY; wanted];
+        }
+        (self.head, self.rows) = (self.tail, 0);
         Some(rows)
     }
 
@@ -169,6 +216,11 @@ impl Ring {
         }
     }
 
+    #[inline(always)]
+    pub fn borrowed(&mut self) -> Slots<'_> {
+        Slots::new(&mut self.slots, self.head)
+    }
+
     pub fn places(&self) -> Range<Place> {
         self.head..self.tail
     }
@@ -192,5 +244,40 @@ impl IndexMut<Place> for Ring {
     fn index_mut(&mut self, place: Place) -> &mut Slot {
         let mask = self.slots.len() - 1;
         &mut self.slots[place as usize & mask]
+    }
+}
+
+/// A ring's slots, in a form that a loop can keep in registers. A place before `head` gives some slot.
+pub(crate) struct Slots<'a> {
+    pub all: &'a mut [Slot],
+    mask: usize,
+    pub head: Place,
+}
+
+impl<'a> Slots<'a> {
+    #[inline(always)]
+    pub fn new(all: &'a mut [Slot], head: Place) -> Self {
+        let mask = all.len() - 1;
+        Self {
+            all: &mut all[..=mask],
+            mask,
+            head,
+        }
+    }
+}
+
+impl Index<Place> for Slots<'_> {
+    type Output = Slot;
+
+    #[inline(always)]
+    fn index(&self, place: Place) -> &Slot {
+        &self.all[place as usize & self.mask]
+    }
+}
+
+impl IndexMut<Place> for Slots<'_> {
+    #[inline(always)]
+    fn index_mut(&mut self, place: Place) -> &mut Slot {
+        &mut self.all[place as usize & self.mask]
     }
 }

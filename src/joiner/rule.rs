@@ -6,6 +6,7 @@
 use super::aggregate::{RangeWindows, Windows};
 use super::event::{Event, KeyId, RowRef};
 use super::held::{HeldRow, Marks};
+use super::merge::Columns;
 use super::outcomes::{Outcomes, Single};
 use super::verdicts::Verdicts;
 use crate::spec::{PerSide, Side};
@@ -38,6 +39,16 @@ pub(super) trait Rule: Send {
     /// A rule can run a whole block faster, with its state in registers.
     fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
         one_by_one(events, enough, out, |event, out| self.push(event, out))
+    }
+
+    /// Whether it would rather have [`push_columns`](Self::push_columns), which saves merging the sides into events.
+    fn reads_columns(&self, _out: &Outcomes) -> bool {
+        false
+    }
+
+    /// Pushes all these rows, of which there is at least one, as if in time order. `first` wins ties.
+    fn push_columns(&mut self, _rows: PerSide<Columns>, _first: Side, _out: &mut Outcomes) {
+        unreachable!("only a rule that reads columns gets them");
     }
 
     /// A row that cannot match keeps its place among the outcomes.
@@ -92,6 +103,7 @@ pub(super) trait Rule: Send {
     fn heap_bytes(&self) -> usize;
 }
 
+#[inline(always)]
 pub(super) fn one_by_one(
     events: &[Event],
     enough: usize,
@@ -110,12 +122,8 @@ pub(super) fn one_by_one(
 
 /// Reads ahead what a block will need from a table too large for the cache. With no writes between
 /// them, the processor waits for all the reads at once.
-pub(super) fn warm<T>(table: &[T], events: &[Event], read: impl Fn(&T) -> u64) {
+pub(super) fn warm<T>(table: &[T], keys: impl Iterator<Item = KeyId>, read: impl Fn(&T) -> u64) {
     if size_of_val(table) > 1 << 21 {
-        std::hint::black_box(
-            events
-                .iter()
-                .fold(0, |any, event| any | read(&table[event.key as usize])),
-        );
+        std::hint::black_box(keys.fold(0, |any, key| any | read(&table[key as usize])));
     }
 }

@@ -7,9 +7,10 @@
 use super::aggregate::{Extent, InLine, Serials, WindowSettings, Windows, pieces};
 use super::event::{Event, KeyId, RowRef};
 use super::held::{HeldRow, Marks};
+use super::merge::Columns;
 use super::outcomes::{Outcomes, Single};
 use super::rule::Rule;
-use crate::spec::Side;
+use crate::spec::{PerSide, Side};
 
 /// At equal times it must get B before A.
 #[derive(Debug)]
@@ -33,30 +34,25 @@ impl Slide {
         }
     }
 
-    #[inline]
-    fn add(&mut self, event: Event) {
-        let Event {
+    fn add(
+        &mut self,
+        Event {
             side,
             key,
             tick,
             row,
-        } = event;
-        let set_aside = None;
-        (self.line).push_if(
-            InLine {
-                tick,
-                row,
-                key,
-                set_aside,
-            },
-            side == Side::A,
-        );
-        self.windows.add(event);
+        }: Event,
+    ) {
+        match side {
+            Side::A => self.line.push(InLine::new(key, tick, row)),
+            Side::B => self.windows.add([(key, tick, row)].into_iter()),
+        }
     }
 
-    fn decide_after(&mut self, last: Event, out: &mut Outcomes) {
-        self.now = last.tick.into();
-        self.decide(self.now + i128::from(last.side == Side::A), out);
+    /// The last row that has come is of this side and tick.
+    fn decide_after(&mut self, side: Side, tick: i64, out: &mut Outcomes) {
+        self.now = tick.into();
+        self.decide(self.now + i128::from(side == Side::A), out);
     }
 
     /// No row of B that is still to come is before `earliest_b`.
@@ -80,7 +76,8 @@ impl Rule for Slide {
     }
 
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        self.push_all(&[event], 0, out);
+        self.add(event);
+        self.decide_after(event.side, event.tick, out);
     }
 
     fn restore(&mut self, event: Event, marks: Marks, out: &mut Outcomes) {
@@ -88,15 +85,25 @@ impl Rule for Slide {
         if event.side == Side::B {
             self.windows.note_restored(event.key, marks.is_matched);
         }
-        self.decide_after(event, out);
+        self.decide_after(event.side, event.tick, out);
     }
 
-    fn push_all(&mut self, events: &[Event], _: usize, out: &mut Outcomes) -> usize {
-        events.iter().for_each(|event| self.add(*event));
-        if let Some(last) = events.last() {
-            self.decide_after(*last, out);
+    fn reads_columns(&self, _: &Outcomes) -> bool {
+        true
+    }
+
+    fn push_columns(&mut self, rows: PerSide<Columns>, _: Side, out: &mut Outcomes) {
+        self.line.extend(
+            rows.a
+                .iter()
+                .map(|(key, tick, row)| InLine::new(key, tick, row)),
+        );
+        self.windows.add(rows.b.iter());
+        match (rows.a.ticks.last(), rows.b.ticks.last()) {
+            (Some(&a), b) if b <= Some(&a) => self.decide_after(Side::A, a, out),
+            (_, Some(&b)) => self.decide_after(Side::B, b, out),
+            _ => {}
         }
-        events.len()
     }
 
     fn set_aside(&mut self, Single { side, row, status }: Single, out: &mut Outcomes) {
@@ -106,15 +113,12 @@ impl Rule for Slide {
         match (self.line.first()..self.line.end()).next_back() {
             Some(last) if self.keeps_places => {
                 let (tick, set_aside) = (self.line[last].tick, Some(status));
-                self.line.push_if(
-                    InLine {
-                        tick,
-                        row,
-                        key: 0,
-                        set_aside,
-                    },
-                    true,
-                );
+                self.line.push(InLine {
+                    tick,
+                    row,
+                    key: 0,
+                    set_aside,
+                });
             }
             _ => self.windows.reject(row, status, out),
         }

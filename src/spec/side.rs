@@ -88,6 +88,10 @@ impl<T> PerSide<T> {
         PerSide::new(&self.a, &self.b)
     }
 
+    pub fn each_mut(&mut self) -> PerSide<&mut T> {
+        PerSide::new(&mut self.a, &mut self.b)
+    }
+
     pub fn iter(&self) -> std::array::IntoIter<&T, 2> {
         [&self.a, &self.b].into_iter()
     }

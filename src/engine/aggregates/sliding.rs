@@ -88,7 +88,7 @@ impl<F: Fold> Aggregate for Sliding<F> {
             Entering::Summaries(parts) => self.fold.of_parts(parts)?,
         };
         for own in &mut self.frames {
-            own.suffixes.extend(&summaries);
+            own.suffixes.extend(summaries.iter().cloned());
         }
         allowance.take(self.heap_bytes().saturating_sub(bytes_before))
     }

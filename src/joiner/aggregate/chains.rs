@@ -5,7 +5,7 @@
 
 use std::hint::select_unpredictable;
 
-use super::edge::{Edge, Passed, RowOfB};
+use super::edge::{Edge, InLine, Passed, RowOfB};
 use super::rounds::WindowCounts;
 use super::serials::{Serial, Serials, pieces};
 use crate::joiner::event::{KeyId, cover_keys};
@@ -84,15 +84,25 @@ impl Chains {
         (chain.rows, chain.settled) = (chain.rows + rows - 1, chain.settled + settled);
     }
 
-    /// A row of A has a window of so many rows, which ends after the key's first `until`.
-    #[inline]
-    pub fn count_window(&mut self, key: KeyId, until: usize, rows: usize) {
-        let settled = &mut self.by_key[key as usize].settled;
-        let new = until.saturating_sub(*settled);
-        *settled += new;
-        self.counts.matched += new.min(rows);
-        self.counts.unmatched += new.saturating_sub(rows);
-        self.counts.pairs += rows;
+    /// These rows of A have these windows, each of which ends with the rows of its key that an edge had passed.
+    pub fn count_windows(
+        &mut self,
+        asking: &[InLine],
+        sizes: impl Iterator<Item = usize>,
+        passed: &[Passed],
+    ) {
+        let (by_key, mut counts) = (&mut self.by_key[..], self.counts);
+        for ((a, rows), until) in asking.iter().zip(sizes).zip(passed) {
+            if a.set_aside.is_none() {
+                let settled = &mut by_key[a.key as usize].settled;
+                let new = until.rows.saturating_sub(*settled);
+                *settled += new;
+                counts.matched += new.min(rows);
+                counts.unmatched += new.saturating_sub(rows);
+                counts.pairs += rows;
+            }
+        }
+        self.counts = counts;
     }
 
     /// Lets the rows leave that the widest frame's lower edge has passed. Each key's last of them may yet prevail.

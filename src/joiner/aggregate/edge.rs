@@ -4,10 +4,12 @@
 //! the difference of two ranks. Frames that have the same bound share its edge.
 
 use std::hint::select_unpredictable;
+use std::ops::Range;
 
 use super::serials::{Serial, Serials, pieces};
-use crate::joiner::event::{KeyId, RowRef};
+use crate::joiner::event::{KeyId, RowRef, saturated};
 use crate::joiner::latest::Latest;
+use crate::joiner::merge::walk;
 use crate::spec::Status;
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -32,6 +34,18 @@ pub(in crate::joiner) struct InLine {
     pub set_aside: Option<Status>,
 }
 
+impl InLine {
+    #[inline]
+    pub fn new(key: KeyId, tick: i64, row: RowRef) -> Self {
+        Self {
+            tick,
+            row,
+            key,
+            set_aside: None,
+        }
+    }
+}
+
 /// The rows of one key that an edge has passed.
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct Passed {
@@ -49,6 +63,8 @@ pub(super) struct Edge {
     pub by_key: Latest<Passed>,
     /// For each of the rows of A that it has last gone by, what it had passed of that row's key.
     pub found: Vec<Passed>,
+    /// For each of those, the last tick that it passes.
+    limits: Vec<i64>,
 }
 
 /// The first row from `start` on that is later than `time`. It is quick if that is near.
@@ -72,6 +88,7 @@ impl Edge {
             next: 0,
             by_key: Latest::default(),
             found: Vec::new(),
+            limits: Vec::new(),
         }
     }
 
@@ -94,27 +111,61 @@ impl Edge {
 
     /// Goes by some rows of A, and fills `found`.
     pub fn go_by(&mut self, asking: &[InLine], rows: &Serials<RowOfB>) {
-        let (offset, mut next, mut rest) = (self.offset, self.next, &[][..]);
-        let mut pages = pieces(next..rows.end()).map(|piece| rows.piece(piece));
         (self.found).resize(self.found.len().max(asking.len()), Passed::default());
-        for (a, found) in asking.iter().zip(&mut self.found) {
-            loop {
-                let read = |place: usize, b: &RowOfB| {
-                    let (rows, last) = (b.rank, next + place as Serial);
-                    (b.tick, b.key, Passed { rows, last })
-                };
-                let passed = self
-                    .by_key
-                    .pass_until(rest, i128::from(a.tick) + offset, read);
-                (rest, next) = (&rest[passed..], next + passed as Serial);
-                match rest.is_empty().then(|| pages.next()) {
-                    Some(Some(page)) => rest = page,
-                    _ => break,
-                }
+        // For a row whose bound is before the first tick that there is, the edge has passed nothing.
+        let mut asked =
+            asking.partition_point(|a| i128::from(a.tick) + self.offset < i64::MIN.into());
+        self.found[..asked].fill(Passed::default());
+        self.limits.clear();
+        match i64::try_from(self.offset) {
+            Ok(offset) => self
+                .limits
+                .extend(asking.iter().map(|a| a.tick.saturating_add(offset))),
+            Err(_) => self.limits.extend(
+                asking
+                    .iter()
+                    .map(|a| saturated(i128::from(a.tick) + self.offset)),
+            ),
+        }
+
+        for piece in pieces(self.next..rows.end()) {
+            if asked == asking.len() {
+                break;
             }
+            asked += self.pass_piece(asked..asking.len(), asking, rows.piece(piece));
+        }
+        for (found, a) in self.found[asked..].iter_mut().zip(&asking[asked..]) {
             *found = self.by_key[a.key];
         }
-        self.next = next;
+    }
+
+    /// Passes some of the next rows, until they or the rows of A run out. Returns how many of those it has gone by.
+    #[inline(never)]
+    fn pass_piece(&mut self, wanted: Range<usize>, asking: &[InLine], rows: &[RowOfB]) -> usize {
+        let (limits, found) = (
+            &self.limits[wanted.clone()],
+            &mut self.found[wanted.clone()],
+        );
+        let (asking, by_key, start) = (&asking[wanted], self.by_key.with_spare(), self.next);
+        let spare = by_key.len() - 1;
+        // Each step does the work of both sides, as in the backward temporal join.
+        let (asked, passed) = walk(
+            limits,
+            rows,
+            |b| b.tick,
+            |limit, b| b <= limit,
+            #[inline(always)]
+            |i, j, is_b| {
+                found[i] = by_key[asking[i].key as usize];
+                let (rows, last) = (&rows[j], start + j as Serial);
+                by_key[select_unpredictable(is_b, rows.key as usize, spare)] = Passed {
+                    rows: rows.rank,
+                    last,
+                };
+            },
+        );
+        self.next += passed as Serial;
+        asked
     }
 
     pub fn heap_bytes(&self) -> usize {

@@ -17,7 +17,7 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use super::chains::Chains;
-use super::edge::{Edge, InLine, Passed, first_after};
+use super::edge::{Edge, InLine, Passed, RowOfB, first_after};
 use super::serials::{Serial, Serials, pieces};
 use crate::joiner::event::{KeyId, cover_keys};
 use crate::spec::Bounds;
@@ -165,18 +165,29 @@ impl Frame {
     /// Catches up with its edges.
     pub(super) fn follow(&mut self, edges: &[Edge], chains: &Chains) {
         let entered = edges[self.upper_edge].next;
-        let mut in_blocks = Vec::with_capacity((entered - self.now.entered) as usize);
         for piece in pieces(self.now.entered..entered) {
-            for (serial, row) in piece.clone().zip(chains.rows.piece(piece)) {
-                if i128::from(row.tick) >= self.entering.1 {
-                    self.entering = (serial, self.block_around(row.tick.into()).end);
+            let (mut start, mut rows) = (piece.start, chains.rows.piece(piece));
+            while let [first, ..] = rows {
+                if i128::from(first.tick) >= self.entering.1 {
+                    self.entering = (start, self.block_around(first.tick.into()).end);
                 }
-                let end = std::mem::replace(&mut self.entered_ends[row.key as usize], serial + 1);
-                let (key, is_first) = (row.key, end <= self.entering.0);
-                in_blocks.push(InBlock { key, is_first });
+                let (block_start, block_end) = self.entering;
+                let (own, rest) =
+                    rows.split_at(rows.partition_point(|row| i128::from(row.tick) < block_end));
+                let ends = &mut self.entered_ends[..];
+                self.in_blocks.extend(own.iter().enumerate().map(
+                    |(place, &RowOfB { key, .. })| {
+                        let end =
+                            std::mem::replace(&mut ends[key as usize], start + place as Serial + 1);
+                        InBlock {
+                            key,
+                            is_first: end <= block_start,
+                        }
+                    },
+                ));
+                (start, rows) = (start + own.len() as Serial, rest);
             }
         }
-        self.in_blocks.extend(&in_blocks);
         self.now.entered = entered;
         self.now.left = self.lower_edge.map_or(0, |own| edges[own].next);
     }
@@ -193,29 +204,38 @@ impl Frame {
     }
 
     /// Decides a window for each of the rows that the edges have last gone by, and that it has followed.
+    #[inline(never)]
     pub(super) fn decide(&mut self, asking: &[InLine], edges: &[Edge], chains: &Chains) {
         let (until, before) = (
             &edges[self.upper_edge].found,
             self.lower_edge.map(|own| &edges[own].found),
         );
-        self.decided.reserve(asking.len());
-        for (place, a) in asking.iter().enumerate() {
-            let window = match a.set_aside {
-                Some(_) => Window::EMPTY,
-                None => self.window(
-                    a,
-                    before.map(|own| own[place]).unwrap_or_default(),
-                    until[place],
-                    chains,
-                ),
-            };
-            self.decided.push(window);
+        let (mut decided, mut start) = (std::mem::take(&mut self.decided), 0);
+        while let Some(first) = asking.get(start) {
+            // The same blocks are sealed for all rows up to the one whose window ends in the next.
+            self.seal(first.tick.into(), chains);
+            let is_before_next =
+                |a: &InLine| i128::from(a.tick) + self.bounds.upper + 1 < self.open_until;
+            let end = start + asking[start..].partition_point(is_before_next);
+            decided.extend((start..end).map(
+                #[inline(always)]
+                |place| match asking[place].set_aside {
+                    Some(_) => Window::EMPTY,
+                    None => self.window(
+                        &asking[place],
+                        before.map(|own| own[place]).unwrap_or_default(),
+                        until[place],
+                        chains,
+                    ),
+                },
+            ));
+            start = end;
         }
+        self.decided = decided;
     }
 
     #[inline(always)]
-    fn window(&mut self, a: &InLine, before: Passed, until: Passed, chains: &Chains) -> Window {
-        self.seal(a.tick.into(), chains);
+    fn window(&self, a: &InLine, before: Passed, until: Passed, chains: &Chains) -> Window {
         let (rows, first) = (until.rows - before.rows, chains.first_after(before, a.key));
         let mut window = Window {
             key: a.key,

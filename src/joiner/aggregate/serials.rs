@@ -58,24 +58,23 @@ impl<T: Clone + Default> Serials<T> {
         serial >= self.first
     }
 
-    /// Whether an item is wanted can be a coin flip, so it is written in any case, and only then kept.
-    #[inline]
-    pub fn push_if(&mut self, item: T, is_wanted: bool) {
-        let end = self.end;
-        self[end] = item;
-        self.end += Serial::from(is_wanted);
-        if page_of(self.end) != page_of(end) {
-            self.add_page();
-        }
+    pub fn push(&mut self, item: T) {
+        self.extend([item].into_iter());
     }
 
-    pub fn extend(&mut self, mut items: &[T]) {
-        while !items.is_empty() {
+    #[inline]
+    pub fn extend(&mut self, mut items: impl ExactSizeIterator<Item = T>) {
+        while items.len() > 0 {
             let (place, start) = (self.place_of(self.end), self.end as usize % PAGE);
-            let (own, rest) = items.split_at(items.len().min(PAGE - start));
-            self.pages[place][start..][..own.len()].clone_from_slice(own);
-            (self.end, items) = (self.end + own.len() as Serial, rest);
-            if start + own.len() == PAGE {
+            let count = items.len().min(PAGE - start);
+            for (own, item) in self.pages[place][start..][..count]
+                .iter_mut()
+                .zip(&mut items)
+            {
+                *own = item;
+            }
+            self.end += count as Serial;
+            if start + count == PAGE {
                 self.add_page();
             }
         }

@@ -16,7 +16,7 @@ use super::frame::{Frame, NO_SERIAL, Window};
 use super::rounds::{Entered, Left, Rounds, WindowCounts, WindowRows};
 use super::serials::{Serial, pieces};
 use super::settings::WindowSettings;
-use crate::joiner::event::{Event, KeyId, RowRef};
+use crate::joiner::event::{KeyId, RowRef};
 use crate::joiner::held::HeldRow;
 use crate::joiner::outcomes::{Outcome, Outcomes};
 use crate::spec::{Side, Status};
@@ -162,28 +162,19 @@ impl Windows {
         self.frames.iter_mut().for_each(|frame| frame.cover(keys));
     }
 
-    /// It does nothing with a row of A.
+    /// Takes rows of B, each as its key, its tick and its handle.
     #[inline]
     pub(in crate::joiner) fn add(
         &mut self,
-        Event {
-            side,
-            key,
+        rows: impl ExactSizeIterator<Item = (KeyId, i64, RowRef)>,
+    ) {
+        self.chains.rows.extend(rows.map(|(key, tick, row)| RowOfB {
             tick,
             row,
-        }: Event,
-    ) {
-        let (rank, to_later) = (0, 0);
-        (self.chains.rows).push_if(
-            RowOfB {
-                tick,
-                row,
-                key,
-                rank,
-                to_later,
-            },
-            side == Side::B,
-        );
+            key,
+            rank: 0,
+            to_later: 0,
+        }));
     }
 
     /// Decides the windows of these rows. Every row of B in them must have been added.
@@ -196,26 +187,20 @@ impl Windows {
         }
 
         let (widest, start) = (&self.frames[self.widest], self.returned.len());
-        let windows = widest.decided[start..]
-            .iter()
-            .zip(&self.edges[widest.upper_edge].found);
-        for (a, (window, until)) in asking.iter().zip(windows) {
-            let is_matched = window.rows > 0;
-            match a.set_aside {
-                Some(status) => out.reject(Side::A, a.row, status),
-                None => {
-                    self.chains.count_window(a.key, until.rows, window.rows);
-                    match self.returns_empty || is_matched {
-                        true => out.alone(
-                            Side::A,
-                            a.row,
-                            select_unpredictable(is_matched, Status::Matched, Status::Unmatched),
-                        ),
-                        false => out.expire(Side::A, a.row),
-                    }
-                }
-            }
+        let windows = &widest.decided[start..];
+        self.chains.count_windows(
+            asking,
+            windows.iter().map(|own| own.rows),
+            &self.edges[widest.upper_edge].found,
+        );
+        let lists_all = self.returns_empty || out.reports(Side::A);
+        let (outcomes, mut kept) = (out.spare(asking.len()), 0);
+        for (a, window) in asking.iter().zip(windows) {
+            let own = select_unpredictable(window.rows > 0, Status::Matched, Status::Unmatched);
+            outcomes[kept] = Outcome::alone(Side::A, a.row, a.set_aside.unwrap_or(own));
+            kept += usize::from(lists_all || window.rows > 0 || a.set_aside.is_some());
         }
+        out.keep(kept, kept);
         self.returned.extend(asking.iter().map(|a| a.row));
         if !self.returns_empty {
             self.keep_matched(start);

@@ -5,6 +5,7 @@
 
 mod calendar;
 mod interval;
+mod levels;
 mod tumbling;
 mod walk;
 

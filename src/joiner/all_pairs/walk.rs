@@ -4,10 +4,13 @@
 //! exactly once, when its later row comes, and each step of a walk but the last gives a pair.
 
 use std::collections::VecDeque;
+use std::hint::select_unpredictable;
 
+use super::levels::{LONG_WALK, Levels, Walk};
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, cover_keys};
 use crate::joiner::held::Marks;
-use crate::joiner::outcomes::{Outcome, Outcomes};
+use crate::joiner::merge::BLOCK;
+use crate::joiner::outcomes::Outcomes;
 use crate::joiner::ring::{Place, Ring, Slot};
 use crate::joiner::rule::{Rule, earliest_after, one_by_one};
 use crate::spec::{PerSide, Side, Status};
@@ -50,7 +53,7 @@ impl Rows {
                 if i128::from(slot.tick) > time {
                     break;
                 }
-                slot.below = std::mem::replace(&mut self.newest[slot.key as usize], self.unlinked);
+                slot.link = std::mem::replace(&mut self.newest[slot.key as usize], self.unlinked);
             }
             self.unlinked += 1;
         }
@@ -59,9 +62,16 @@ impl Rows {
     #[inline(always)]
     fn append(&mut self, mut slot: Slot) -> Place {
         if !self.is_delayed {
-            slot.below = std::mem::replace(&mut self.newest[slot.key as usize], self.ring.tail);
+            slot.link = std::mem::replace(&mut self.newest[slot.key as usize], self.ring.tail);
         }
         self.ring.append(slot)
+    }
+
+    /// Undoes the last [`append`](Self::append), where rows have no delay.
+    fn take_back(&mut self) {
+        (self.ring.tail, self.ring.rows) = (self.ring.tail - 1, self.ring.rows - 1);
+        let Slot { key, link, .. } = self.ring[self.ring.tail];
+        self.newest[key as usize] = link;
     }
 
     /// Counts the row at `place` against its key's cap, and returns a row that this pushes out.
@@ -86,6 +96,9 @@ pub(crate) struct AllPairs<R> {
     existence_only: bool,
     now: i64,
     sides: PerSide<Rows>,
+    levels: Levels,
+    /// As they were in the last block.
+    are_walks_long: bool,
 }
 
 impl<R: Reach> AllPairs<R> {
@@ -101,6 +114,8 @@ impl<R: Reach> AllPairs<R> {
             existence_only,
             now: i64::MIN,
             sides,
+            levels: Levels::default(),
+            are_walks_long: false,
         }
     }
 
@@ -120,25 +135,9 @@ impl<R: Reach> AllPairs<R> {
     }
 
     #[inline(always)]
-    fn wait(
-        &mut self,
-        Event {
-            side,
-            key,
-            tick,
-            row,
-        }: Event,
-        out: &mut Outcomes,
-    ) {
-        let own = &mut self.sides[side];
-        let place = own.append(Slot {
-            tick,
-            row,
-            below: 0,
-            key,
-            side,
-            seen: false,
-        });
+    fn wait(&mut self, event: Event, out: &mut Outcomes) {
+        let (side, own) = (event.side, &mut self.sides[event.side]);
+        let place = own.append(Slot::new(event, 0));
         if let Some(earliest) = self.cap.and_then(|cap| own.enforce(cap, place)) {
             out.reject(side, earliest, Status::Overflow);
         }
@@ -172,8 +171,68 @@ impl<R: Reach> AllPairs<R> {
             if self.existence_only && std::mem::replace(&mut slot.seen, true) {
                 break;
             }
-            place = slot.below;
+            place = slot.link;
         }
+    }
+}
+
+impl<R: Reach> AllPairs<R> {
+    /// For rows that have no delay, and are not reported. It pushes none of them if their walks are long.
+    fn push_by_levels(&mut self, events: &[Event], out: &mut Outcomes) -> bool {
+        let walks = self.wait_all(events);
+        let rings = self.sides.each_mut().map(|rows| rows.ring.borrowed());
+        if !self.levels.walk(walks, events, &rings, out) {
+            events
+                .iter()
+                .rev()
+                .for_each(|event| self.sides[event.side].take_back());
+            return false;
+        }
+        self.now = events[events.len() - 1].tick;
+        true
+    }
+
+    /// Lets all these rows wait, and lists a walk for each whose key has rows on the other side. Returns how many.
+    #[inline(never)]
+    fn wait_all(&mut self, events: &[Event]) -> usize {
+        self.levels.walks.resize(BLOCK, Walk::NONE);
+        let (walks, mut count) = (&mut self.levels.walks[..BLOCK], 0);
+        let PerSide {
+            a: mut a_tail,
+            b: mut b_tail,
+        } = self.sides.each_ref().map(|rows| rows.ring.tail);
+        let mut sides: [_; 2] = self
+            .sides
+            .each_mut()
+            .map(|rows| (rows.ring.borrowed(), &mut rows.newest[..]))
+            .into();
+        for (index, &event) in events.iter().enumerate() {
+            let (side, key, is_of_a) = (event.side, event.key as usize, event.side == Side::A);
+            let earliest = self.reach.earliest_partner(side, event.tick.into()) as i64;
+            let (other_ring, other_newest) = &sides[side.other() as usize];
+            let next = other_newest[key];
+            walks[count % BLOCK] = Walk {
+                next,
+                earliest,
+                event: index as u16,
+                of_partner: side.other(),
+            };
+            count += usize::from(next >= other_ring.head);
+
+            let ((ring, newest), place) = (
+                &mut sides[side as usize],
+                select_unpredictable(is_of_a, a_tail, b_tail),
+            );
+            ring[place] = Slot::new(event, std::mem::replace(&mut newest[key], place));
+            (a_tail, b_tail) = (
+                a_tail + Place::from(is_of_a),
+                b_tail + Place::from(!is_of_a),
+            );
+        }
+        for (Rows { ring, .. }, tail) in self.sides.iter_mut().zip([a_tail, b_tail]) {
+            ring.rows += (tail - std::mem::replace(&mut ring.tail, tail)) as usize;
+        }
+        count
     }
 }
 
@@ -213,7 +272,6 @@ impl<R: Reach> Rule for AllPairs<R> {
         self.wait(event, out);
     }
 
-    /// The plain case, with only the length of a walk left to branch on.
     fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
         let is_plain = !(out.reports_any()
             || self.cap.is_some()
@@ -225,48 +283,16 @@ impl<R: Reach> Rule for AllPairs<R> {
                 self.reach.earliest_partner(*side, first.tick.into()) >= i64::MIN.into()
             })
         };
-        if !is_plain || !events.first().is_some_and(fits) {
-            return one_by_one(events, enough, out, |event, out| self.push(event, out));
+        if is_plain
+            && !self.are_walks_long
+            && events.first().is_some_and(fits)
+            && self.push_by_levels(events, out)
+        {
+            return events.len();
         }
-        // The last row's walk may pass every waiting row.
-        let wanted = enough.saturating_sub(out.len()).max(1);
-        let longest_walk = self.waiting() + events.len();
-        let (pairs, mut found, mut taken) = (out.spare(wanted + longest_walk + 2), 0, 0);
-        while taken < events.len() && found < wanted {
-            let Event {
-                side,
-                key,
-                tick,
-                row,
-            } = events[taken];
-            let earliest = self.reach.earliest_partner(side, tick.into()) as i64;
-            let Rows { ring, newest, .. } = &self.sides[side.other()];
-            let mut place = newest[key as usize];
-            // Most walks are short, so they go two rows at a time without a branch between.
-            loop {
-                let (first, second) = (&ring[place], &ring[ring[place].below]);
-                let one = (place >= ring.head) & (first.tick >= earliest);
-                let two = one & (first.below >= ring.head) & (second.tick >= earliest);
-                pairs[found..found + 2]
-                    .copy_from_slice(&[first, second].map(|slot| Outcome::of(side, row, slot.row)));
-                found += usize::from(one) + usize::from(two);
-                place = second.below;
-                if !two {
-                    break;
-                }
-            }
-            self.sides[side].append(Slot {
-                tick,
-                row,
-                below: 0,
-                key,
-                side,
-                seen: false,
-            });
-            taken += 1;
-        }
-        self.now = events[taken - 1].tick;
-        out.keep(found, 0);
+        let before = out.len();
+        let taken = one_by_one(events, enough, out, |event, out| self.push(event, out));
+        self.are_walks_long = 2 * (out.len() - before) > LONG_WALK * taken;
         taken
     }
 

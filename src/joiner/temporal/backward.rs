@@ -6,9 +6,10 @@ use std::hint::select_unpredictable;
 
 use super::versions::{Version, Versions};
 use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp};
+use crate::joiner::merge::{Columns, walk};
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
-use crate::joiner::rule::{Rule, one_by_one, warm};
-use crate::spec::Side;
+use crate::joiner::rule::{Rule, warm};
+use crate::spec::{PerSide, Side};
 
 #[derive(Debug)]
 pub(crate) struct Backward {
@@ -34,6 +35,50 @@ impl Backward {
     #[inline]
     fn holds(tolerance: u64, version: Version, tick: i64) -> bool {
         (version.row != NO_ROW) & (tick.wrapping_sub(version.stamp.tick) as u64 <= tolerance)
+    }
+
+    /// Takes in the rows of B, and notes in each outcome the version that `row_at` gives for a row of A, if any.
+    ///
+    /// Each step does the work of both sides. A row of A is answered again until its turn has come, and a row of B whose
+    /// turn has not is written to a spare place.
+    #[inline(never)]
+    fn answer(
+        &mut self,
+        PerSide { a, b }: PerSide<Columns>,
+        b_is_next: impl Fn(i64, i64) -> bool,
+        row_at: impl Fn(&Version, i64) -> RowRef,
+        outcomes: &mut [Outcome],
+    ) {
+        let (a_keys, b_keys) = (&a.keys[..a.ticks.len()], &b.keys[..b.ticks.len()]);
+        let spare = self.versions.by_key.len();
+        self.versions.by_key.push(Version::default());
+        let (versions, outcomes) = (
+            &mut self.versions.by_key[..],
+            &mut outcomes[..a.ticks.len()],
+        );
+        let publish = |version: &mut Version, j: usize| {
+            (version.stamp.tick, version.row) = (b.ticks[j], b.first_row + j as RowRef);
+        };
+        let mut answer = |versions: &[Version], i: usize| {
+            outcomes[i].set_row(Side::B, row_at(&versions[a_keys[i] as usize], a.ticks[i]));
+        };
+        let (i, j) = walk(
+            a.ticks,
+            b.ticks,
+            |tick| *tick,
+            b_is_next,
+            #[inline(always)]
+            |i, j, is_b| {
+                answer(versions, i);
+                publish(
+                    &mut versions[select_unpredictable(is_b, b_keys[j] as usize, spare)],
+                    j,
+                );
+            },
+        );
+        (i..a_keys.len()).for_each(|i| answer(versions, i));
+        (j..b_keys.len()).for_each(|j| publish(&mut versions[b_keys[j] as usize], j));
+        self.versions.by_key.pop();
     }
 }
 
@@ -77,39 +122,45 @@ impl Rule for Backward {
         }
     }
 
-    /// Takes no branch on a row's side, which is a coin flip.
-    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
-        if out.reports(Side::B) {
-            return one_by_one(events, enough, out, |event, out| self.push(event, out));
+    fn reads_columns(&self, out: &Outcomes) -> bool {
+        !out.reports(Side::B)
+    }
+
+    fn push_columns(&mut self, rows: PerSide<Columns>, first: Side, out: &mut Outcomes) {
+        warm(
+            &self.versions.by_key,
+            rows.a.keys.iter().copied(),
+            |version| version.row,
+        );
+        self.versions.expect(rows.b.keys);
+        let (asked, tolerance) = (rows.a.keys.len(), self.tolerance);
+        let outcomes = &mut out.spare(asked)[..asked];
+        // Each case gets a loop of its own, which has less to do.
+        let (any, near) = (
+            |version: &Version, _| version.row,
+            |version: &Version, tick: i64| {
+                select_unpredictable(
+                    tick.wrapping_sub(version.stamp.tick) as u64 <= tolerance,
+                    version.row,
+                    NO_ROW,
+                )
+            },
+        );
+        match first {
+            Side::B if tolerance == u64::MAX => self.answer(rows, |a, b| b <= a, any, outcomes),
+            Side::B => self.answer(rows, |a, b| b <= a, near, outcomes),
+            Side::A => self.answer(rows, |a, b| b < a, near, outcomes),
         }
-        warm(&self.versions.by_key, events, |version| version.row);
-        let (tolerance, reports_a) = (self.tolerance, out.reports(Side::A));
-        let (versions, outcomes) = (&mut self.versions.by_key[..], out.spare(events.len()));
-        let (mut kept, mut pairs, mut new_keys) = (0, 0, 0);
-        for &Event {
-            side,
-            key,
-            tick,
-            row,
-        } in events
-        {
-            let (is_a, held) = (side == Side::A, &mut versions[key as usize]);
-            let (version, holds) = (*held, Self::holds(tolerance, *held, tick));
-            held.stamp.tick = select_unpredictable(is_a, version.stamp.tick, tick);
-            held.row = select_unpredictable(is_a, version.row, row);
-            new_keys += usize::from(!is_a & (version.row == NO_ROW));
-            outcomes[kept] = Outcome::of(
-                Side::A,
-                row,
-                select_unpredictable(holds, version.row, UNMATCHED),
-            );
-            kept += usize::from(is_a & (holds | reports_a));
-            pairs += usize::from(is_a & holds);
+
+        let mut singles = 0;
+        for (row, outcome) in (rows.a.first_row..).zip(outcomes) {
+            let version = outcome.known_row(Side::B);
+            *outcome = Outcome::of(Side::A, row, version.min(UNMATCHED));
+            singles += usize::from(version >= UNMATCHED);
         }
-        out.keep(kept, kept - pairs);
-        self.versions.rows += new_keys;
-        self.now = events.last().map_or(self.now, |last| last.tick.into());
-        events.len()
+        out.keep_reported(asked, singles, Side::A);
+        let lasts = rows.iter().filter_map(|own| own.ticks.last());
+        self.now = lasts.fold(self.now, |now, last| now.max((*last).into()));
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {

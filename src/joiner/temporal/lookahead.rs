@@ -10,11 +10,11 @@ use std::hint::select_unpredictable;
 use std::sync::Arc;
 
 use super::versions::{Version, Versions};
-use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp, cover_keys};
+use crate::joiner::event::{Event, KeyId, NO_ROW, RowRef, Stamp, cover_keys, saturated};
 use crate::joiner::exact_bounds::ExactBounds;
 use crate::joiner::outcomes::{Outcome, Outcomes, UNMATCHED};
 use crate::joiner::ring::{Place, Ring, Slot};
-use crate::joiner::rule::Rule;
+use crate::joiner::rule::{Rule, one_by_one};
 use crate::spec::Side;
 
 /// The alarms are looked at whenever the clock is advanced, and at least after so many rows.
@@ -83,6 +83,8 @@ impl Behind {
 pub(crate) struct Lookahead {
     looks_back: bool,
     now: i128,
+    /// Up to this tick nothing expires.
+    quiet_until: i64,
     behind: Behind,
     askers: Ring,
     /// Each key's last row of A since its last version.
@@ -107,6 +109,7 @@ impl Lookahead {
         Self {
             looks_back,
             now: i64::MIN.into(),
+            quiet_until: i64::MIN,
             behind: Behind {
                 strict,
                 tolerance: tolerance
@@ -126,14 +129,14 @@ impl Lookahead {
 
     #[inline]
     fn wait(&mut self, mut asker: Slot) {
-        asker.below = std::mem::replace(&mut self.newest[asker.key as usize], self.askers.tail);
+        asker.link = std::mem::replace(&mut self.newest[asker.key as usize], self.askers.tail);
         self.askers.append(asker);
     }
 
-    #[inline]
-    fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
+    /// A version has come for the rows that wait from `place` back.
+    #[inline(always)]
+    fn answer_waiting(&mut self, mut place: Place, version: Version, out: &mut Outcomes) {
         let (tick, start) = (version.stamp.tick, out.len());
-        let mut place = std::mem::take(&mut self.newest[key as usize]);
         while place >= self.askers.head {
             let asker = &mut self.askers[place];
             if asker.row != NO_ROW {
@@ -148,11 +151,17 @@ impl Lookahead {
                     select_unpredictable(looks_back, behind, version.row),
                 );
             }
-            place = asker.below;
+            place = asker.link;
         }
         self.askers.rows -= out.len() - start;
-        out.reverse_from(start);
+        if out.len() > start + 1 {
+            out.reverse_from(start);
+        }
+    }
 
+    /// Makes it the version that later rows look back on.
+    fn publish(&mut self, key: KeyId, version: Version, out: &mut Outcomes) {
+        let tick = version.stamp.tick;
         let Behind {
             strict,
             current,
@@ -186,7 +195,14 @@ impl Lookahead {
         if out.reports(Side::B) {
             behind.previous.expire(time, out);
             behind.current.expire(time, out);
+            return;
         }
+        let first = self
+            .askers
+            .places()
+            .next()
+            .map_or(saturated(time), |head| self.askers[head].tick);
+        self.quiet_until = first.saturating_add_unsigned(behind.tolerance);
     }
 }
 
@@ -201,40 +217,60 @@ impl Rule for Lookahead {
         }
     }
 
-    #[inline]
-    fn push(
-        &mut self,
-        Event {
+    #[inline(always)]
+    fn push(&mut self, event: Event, out: &mut Outcomes) {
+        let Event {
             side,
             key,
             tick,
             row,
-        }: Event,
-        out: &mut Outcomes,
-    ) {
+        } = event;
         self.arrivals += 1;
-        match self.arrivals % ROWS_BETWEEN_ALARMS {
-            0 => self.advance(tick.into(), out),
-            _ => self.expire(tick.into(), out),
+        if self.arrivals.is_multiple_of(ROWS_BETWEEN_ALARMS) {
+            self.advance(tick.into(), out);
+        } else if tick > self.quiet_until {
+            self.expire(tick.into(), out);
         }
-        match side {
-            Side::A => self.wait(Slot {
-                tick,
-                row,
-                below: 0,
-                key,
-                side,
-                seen: false,
-            }),
-            Side::B => self.publish(
-                key,
-                Version {
-                    stamp: Stamp::new(tick, self.arrivals),
-                    row,
-                },
-                out,
-            ),
+
+        // The side is a coin flip, so a row of B too is written where a row of A would wait.
+        let (is_a, place, newest) = (
+            side == Side::A,
+            self.askers.tail,
+            &mut self.newest[key as usize],
+        );
+        let last = std::mem::replace(newest, select_unpredictable(is_a, place, 0));
+        self.askers[place] = Slot::new(event, last);
+        self.askers.tail += Place::from(is_a);
+        self.askers.rows += usize::from(is_a);
+
+        let version = Version {
+            stamp: Stamp::new(tick, self.arrivals),
+            row,
+        };
+        if last * Place::from(!is_a) >= self.askers.head {
+            self.answer_waiting(last, version, out);
         }
+        if self.behind.strict || out.reports(Side::B) {
+            if !is_a {
+                self.publish(key, version, out);
+            }
+        } else if self.looks_back {
+            self.behind.current.set_if(!is_a, key, version);
+        }
+    }
+
+    fn push_all(&mut self, events: &[Event], enough: usize, out: &mut Outcomes) -> usize {
+        let taken = one_by_one(
+            events,
+            enough,
+            out,
+            #[inline(always)]
+            |event, out| self.push(event, out),
+        );
+        self.now = events[..taken]
+            .last()
+            .map_or(self.now, |last| last.tick.into());
+        taken
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {

@@ -5,9 +5,10 @@
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
+use std::hint::select_unpredictable;
 
 use crate::joiner::event::{END_OF_TIME, KeyId, NO_ROW, RowRef, Stamp, cover_keys};
-use crate::joiner::outcomes::Outcomes;
+use crate::joiner::outcomes::{Outcomes, UNMATCHED};
 use crate::spec::Side;
 
 #[derive(Debug, Clone, Copy)]
@@ -63,6 +64,28 @@ impl Versions {
             self.oldest.push(Reverse((version.stamp, key)));
         }
         replaced
+    }
+
+    /// The same where versions are not reported, with no branch on whether it `is_wanted`.
+    #[inline(always)]
+    pub fn set_if(&mut self, is_wanted: bool, key: KeyId, version: Version) {
+        let held = &mut self.by_key[key as usize];
+        self.rows += usize::from(is_wanted & (held.row == NO_ROW));
+        held.stamp.tick = select_unpredictable(is_wanted, version.stamp.tick, held.stamp.tick);
+        held.row = select_unpredictable(is_wanted, version.row, held.row);
+    }
+
+    /// Counts the versions that these keys are about to get, where the caller writes them itself. Until then, the row of
+    /// a key that has had none is `UNMATCHED`.
+    pub fn expect(&mut self, keys: &[KeyId]) {
+        if self.rows == self.by_key.len() {
+            return;
+        }
+        for key in keys {
+            let row = &mut self.by_key[*key as usize].row;
+            self.rows += usize::from(*row == NO_ROW);
+            *row = UNMATCHED.min(*row);
+        }
     }
 
     /// Drops and reports the versions that are too old at `time`.

@@ -42,6 +42,7 @@ impl Expiry {
     }
 
     /// Removes the rows that no row at or after `time` can match.
+    #[inline]
     pub fn run(&mut self, ring: &mut Ring, time: i128, out: &mut Outcomes) {
         // This is most calls, where rows come one at a time.
         let (narrowest, from) = self.narrow.unwrap_or((Side::A, ring.head));
@@ -54,6 +55,15 @@ impl Expiry {
             return self.pair_ticks.clear();
         }
 
+        if self.narrow.is_none() && self.pair_ticks.is_empty() && out.reports_any() {
+            // There is nothing to merge them with.
+            let oldest = time - i128::from(self.widths.a);
+            return ring.expire(oldest, |slot| out.expire(slot.side, slot.row));
+        }
+        self.run_in_bulk(ring, time, out);
+    }
+
+    fn run_in_bulk(&mut self, ring: &mut Ring, time: i128, out: &mut Outcomes) {
         let [first, second, expired] = &mut self.lists;
         first.clear();
         if let Some((side, from)) = &mut self.narrow {

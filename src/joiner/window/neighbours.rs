@@ -31,6 +31,8 @@ struct Node {
     later: NodeId,
     /// A link goes by its later node. This is the one below it on the stack.
     link_below: NodeId,
+    /// The tick from which its link is final, or the last tick if there is none before that.
+    due: i64,
     /// Further rows of the same side and time wait outside the line, in a circle. In the line, this
     /// is the last of them. In the circle, it is the next.
     equals: NodeId,
@@ -45,19 +47,34 @@ impl Node {
             earlier: NONE,
             later: NONE,
             link_below: NONE,
+            due: i64::MAX,
             equals: NONE,
         }
     }
 }
 
 /// One key's rows.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Line {
     first: NodeId,
     last: NodeId,
     top_link: NodeId,
     /// It means nothing while there is no top.
     bottom_link: NodeId,
+    /// That of the top. Whether it has come is a coin flip, which costs less the sooner it is known.
+    due: i64,
+}
+
+impl Default for Line {
+    fn default() -> Self {
+        Self {
+            first: NONE,
+            last: NONE,
+            top_link: NONE,
+            bottom_link: NONE,
+            due: i64::MAX,
+        }
+    }
 }
 
 /// The nodes of all lines.
@@ -77,14 +94,14 @@ impl Lines for Neighbours {
     fn new(widths: PerSide<u64>) -> Self {
         Self {
             widths,
-            nodes: vec![Node::new(Side::A, 0, 0)],
+            nodes: vec![Node::new(Side::A, i64::MIN, 0)],
             free: Vec::new(),
             unlinked: Vec::new(),
             rows: 0,
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         line: &mut Line,
@@ -93,7 +110,9 @@ impl Lines for Neighbours {
         }: Event,
         out: &mut Outcomes,
     ) {
-        self.take_final_links(line, tick.into(), out);
+        if line.due <= tick {
+            self.take_final_links(line, tick.into(), out);
+        }
         let id = self.store(Node::new(side, tick, row));
         let last = *self.node(line.last);
         if last.tick == tick && last.side == side && line.last != NONE {
@@ -160,62 +179,96 @@ impl Lines for Neighbours {
 }
 
 impl Neighbours {
-    #[inline]
+    #[inline(always)]
     fn take_final_links(&mut self, line: &mut Line, now: i128, out: &mut Outcomes) {
-        loop {
-            // The line is gone through again from a new neighbour on, as if that had just come.
-            let next = self.unlinked.last().copied();
-            let time = next.map_or(now, |id| self.node(id).tick.into());
-            if (line.top_link != NONE) & (self.final_from(line.top_link) <= time) {
-                self.take_top_link(line, out);
-            } else if let Some(id) = self.unlinked.pop() {
-                self.link(line, id);
-            } else {
-                return;
+        while self.is_top_final(line, now) {
+            let next = self.take_top_link(line, out);
+            match line.due <= self.node(next).tick {
+                true => self.link_in_turn(line, next, out),
+                false => self.link(line, next),
             }
         }
+    }
+
+    /// Goes through the line again from a new neighbour on, as if that had just come.
+    #[inline(never)]
+    fn link_in_turn(&mut self, line: &mut Line, mut next: NodeId, out: &mut Outcomes) {
+        loop {
+            if next != NONE && self.unlinked.last() != Some(&next) {
+                self.unlinked.push(next);
+            }
+            let Some(&id) = self.unlinked.last() else {
+                return;
+            };
+            next = NONE;
+            if self.is_top_final(line, self.nodes[id as usize].tick.into()) {
+                next = self.take_top_link(line, out);
+            } else {
+                self.unlinked.pop();
+                self.link(line, id);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn is_top_final(&self, line: &Line, now: i128) -> bool {
+        i128::from(line.due) <= now
+            && (line.due < i64::MAX
+                || (line.top_link != NONE && self.final_from(line.top_link) <= now))
     }
 
     /// From then on, no row can come that is closer to the link's later row. One that is as close loses.
     #[inline]
     fn final_from(&self, link: NodeId) -> i128 {
         let later = &self.nodes[link as usize];
-        let length = later.tick.abs_diff(self.nodes[later.earlier as usize].tick);
-        i128::from(later.tick) + i128::from(length.min(self.widths[later.side].saturating_add(1)))
+        i128::from(later.tick)
+            + i128::from(self.wait_of(later, &self.nodes[later.earlier as usize]))
     }
 
-    #[inline]
-    fn take_top_link(&mut self, line: &mut Line, out: &mut Outcomes) {
+    #[inline(always)]
+    fn wait_of(&self, later: &Node, earlier: &Node) -> u64 {
+        let length = later.tick.wrapping_sub(earlier.tick) as u64;
+        length.min(self.widths[later.side].saturating_add(1))
+    }
+
+    /// Returns the node that now has a new earlier neighbour, if there is one.
+    #[inline(always)]
+    fn take_top_link(&mut self, line: &mut Line, out: &mut Outcomes) -> NodeId {
         let (id, node) = (line.top_link, *self.node(line.top_link));
         let ((row, stays), (partner, partner_stays)) =
             (self.take_row(line, id), self.take_row(line, node.earlier));
         out.pair(node.side, row, partner);
 
-        line.top_link = match node.link_below == node.earlier && !partner_stays {
-            true => self.node(node.earlier).link_below,
-            false => node.link_below,
-        };
-        let next = if stays { id } else { node.later };
-        if next != NONE && self.unlinked.last() != Some(&next) {
-            self.unlinked.push(next);
-        }
+        let loses_below = (node.link_below == node.earlier) & !partner_stays;
+        line.top_link = select_unpredictable(
+            loses_below,
+            self.node(node.earlier).link_below,
+            node.link_below,
+        );
+        line.due = self.node(line.top_link).due;
+        select_unpredictable(stays, id, node.later)
     }
 
     /// Puts the node and its earlier neighbour on the stack, if they could pair.
-    #[inline]
+    #[inline(always)]
     fn link(&mut self, line: &mut Line, id: NodeId) {
         let node = *self.node(id);
         let earlier = *self.node(node.earlier);
-        let is_link = (node.earlier != NONE)
+        let is_link = (id.min(node.earlier) != NONE)
             & (earlier.side != node.side)
-            & (node.tick.abs_diff(earlier.tick) <= self.widths[earlier.side]);
+            & (node.tick.wrapping_sub(earlier.tick) as u64 <= self.widths[earlier.side]);
+        let due = node
+            .tick
+            .saturating_add_unsigned(self.wait_of(&node, &earlier));
         self.node(id).link_below = line.top_link;
+        self.node(id).due = select_unpredictable(is_link, due, i64::MAX);
         line.bottom_link = select_unpredictable(line.top_link == NONE, id, line.bottom_link);
         line.top_link = select_unpredictable(is_link, id, line.top_link);
+        line.due = select_unpredictable(is_link, due, line.due);
     }
 
     /// The node's first row, and whether it has another.
-    #[inline]
+    #[inline(always)]
     fn take_row(&mut self, line: &mut Line, id: NodeId) -> (RowRef, bool) {
         let node = *self.node(id);
         self.rows -= 1;

@@ -12,7 +12,10 @@ use crate::joiner::rule::Rule;
 use crate::spec::{PerSide, Side};
 
 /// The keys are reviewed once a window, and at least after so many rows.
-const MOST_UNREVIEWED_ROWS: usize = 4096;
+const MOST_UNREVIEWED_ROWS: usize = 8192;
+/// Reviewing a key costs more than taking in a row. So where so many rows come between two reviews, the next waits for
+/// so many windows.
+const BUSY: (usize, u64) = (256, 4);
 /// In place of an alarm's number, for a key that has had a row since its last review.
 const CHANGED: u64 = u64::MAX;
 
@@ -55,6 +58,8 @@ pub(crate) struct Reviewed<L: Lines> {
     lines: L,
     keys: Vec<Key<L::Line>>,
     changed: Vec<KeyId>,
+    /// The alarms that the last review has set. Most are due or stale at the next, and so never enter the heap.
+    new_alarms: Vec<Alarm>,
     alarms: BinaryHeap<Reverse<Alarm>>,
     alarms_set: u64,
     widest: u64,
@@ -69,6 +74,7 @@ impl<L: Lines> Reviewed<L> {
             lines: L::new(widths),
             keys: Vec::new(),
             changed: Vec::new(),
+            new_alarms: Vec::new(),
             alarms: BinaryHeap::new(),
             alarms_set: 0,
             widest: widths.a.max(widths.b),
@@ -82,11 +88,11 @@ impl<L: Lines> Reviewed<L> {
         self.alarms_set += 1;
         *alarm = self.alarms_set;
         if let Some(due) = self.lines.advance(line, now, out) {
-            self.alarms.push(Reverse(Alarm {
+            self.new_alarms.push(Alarm {
                 due,
                 number: *alarm,
                 key,
-            }));
+            });
         }
     }
 }
@@ -100,22 +106,40 @@ impl<L: Lines> Rule for Reviewed<L> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
         if event.tick > self.next_review || self.unreviewed_rows == MOST_UNREVIEWED_ROWS {
+            let windows = if self.unreviewed_rows < BUSY.0 {
+                1
+            } else {
+                BUSY.1
+            };
             self.advance(event.tick.into(), out);
-            self.next_review = event.tick.saturating_add_unsigned(self.widest);
+            self.next_review = event
+                .tick
+                .saturating_add_unsigned(self.widest.saturating_mul(windows));
         }
         self.unreviewed_rows += 1;
 
         let key = &mut self.keys[event.key as usize];
-        if std::mem::replace(&mut key.alarm, CHANGED) != CHANGED {
-            self.changed.push(event.key);
-        }
+        // Whether the key is listed already is a coin flip, so it is added in any case, and only then kept.
+        let listed =
+            self.changed.len() + usize::from(std::mem::replace(&mut key.alarm, CHANGED) != CHANGED);
+        self.changed.push(event.key);
+        self.changed.truncate(listed);
         self.lines.add(&mut key.line, event, out);
     }
 
+    #[inline(never)]
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
+        let mut recent = std::mem::take(&mut self.new_alarms);
+        recent.retain(|alarm| self.keys[alarm.key as usize].alarm == alarm.number);
+        for alarm in recent {
+            match alarm.due <= time {
+                true => self.review(alarm.key, time, out),
+                false => self.alarms.push(Reverse(alarm)),
+            }
+        }
         while let Some(&Reverse(Alarm { due, number, key })) = self.alarms.peek()
             && due <= time
         {
@@ -146,6 +170,6 @@ impl<L: Lines> Rule for Reviewed<L> {
     fn heap_bytes(&self) -> usize {
         self.lines.heap_bytes()
             + size_of_val(self.keys.as_slice())
-            + self.alarms.capacity() * size_of::<Alarm>()
+            + (self.new_alarms.capacity() + self.alarms.capacity()) * size_of::<Alarm>()
     }
 }

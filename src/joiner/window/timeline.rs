@@ -31,8 +31,18 @@ impl Timeline {
         }
     }
 
+    #[inline]
     pub fn insert(&mut self, stamp: Stamp, row: RowRef) {
         debug_assert!(!self.contains(stamp), "each row has a stamp of its own");
+        match self {
+            Self::Flat(rows) if rows.back().is_none_or(|(last, _)| last.tick < stamp.tick) => {
+                rows.push_back((stamp, row))
+            }
+            _ => self.insert_anywhere(stamp, row),
+        }
+    }
+
+    fn insert_anywhere(&mut self, stamp: Stamp, row: RowRef) {
         if let Self::Flat(rows) = self {
             let at = position(rows, stamp);
             if at.min(rows.len() - at) <= LONGEST_SHIFT {
@@ -45,7 +55,7 @@ impl Timeline {
         }
     }
 
-    pub fn remove(&mut self, stamp: Stamp) -> Option<RowRef> {
+    fn remove(&mut self, stamp: Stamp) -> Option<RowRef> {
         if let Self::Flat(rows) = self {
             let at = position(rows, stamp);
             if rows.get(at)?.0 != stamp {
@@ -53,9 +63,7 @@ impl Timeline {
             }
             if at.min(rows.len() - at) <= LONGEST_SHIFT {
                 let (_, row) = rows.remove(at)?;
-                if rows.capacity() > 8 * rows.len().max(4) {
-                    rows.shrink_to(2 * rows.len());
-                }
+                shrink(rows);
                 return Some(row);
             }
             *self = Self::Tree(rows.drain(..).collect());
@@ -68,12 +76,32 @@ impl Timeline {
         row
     }
 
+    /// Removes the first row, if `is_wanted` says so of it.
+    #[inline]
+    pub fn pop_first_if(&mut self, is_wanted: impl Fn(Stamp) -> bool) -> Option<RowRef> {
+        match self {
+            Self::Flat(rows) => {
+                let (_, row) = rows.pop_front_if(|(first, _)| is_wanted(*first))?;
+                shrink(rows);
+                Some(row)
+            }
+            Self::Tree(rows) => {
+                let first = rows
+                    .keys()
+                    .next()
+                    .copied()
+                    .filter(|first| is_wanted(*first));
+                self.remove(first?)
+            }
+        }
+    }
+
     pub fn contains(&self, stamp: Stamp) -> bool {
         self.first_from(stamp) == Some(stamp)
     }
 
     /// The first row at or after `stamp`.
-    pub fn first_from(&self, stamp: Stamp) -> Option<Stamp> {
+    fn first_from(&self, stamp: Stamp) -> Option<Stamp> {
         match self {
             Self::Flat(rows) => rows.get(position(rows, stamp)).map(|(found, _)| *found),
             Self::Tree(rows) => rows.range(stamp..).next().map(|(found, _)| *found),
@@ -81,7 +109,7 @@ impl Timeline {
     }
 
     /// The first row to come of those with the greatest time up to `tick`.
-    pub fn latest_until(&self, tick: i64) -> Option<Stamp> {
+    fn latest_until(&self, tick: i64) -> Option<Stamp> {
         let bound = Stamp::new(tick, u64::MAX);
         let latest = match self {
             Self::Flat(rows) => rows[position(rows, bound).checked_sub(1)?].0,
@@ -90,14 +118,34 @@ impl Timeline {
         self.first_from(Stamp::start_of(latest.tick))
     }
 
-    /// The earliest row from `from` to `to`.
-    pub fn earliest_within(&self, (from, to): (i64, i64)) -> Option<Stamp> {
+    /// Removes the earliest row from `from` to `to`.
+    #[inline]
+    pub fn take_earliest(&mut self, range: (i64, i64)) -> Option<RowRef> {
+        self.remove(self.earliest_within(range)?)
+    }
+
+    /// Removes the row from `from` to `to` that is nearest to `tick`; then the earlier; then the first to come.
+    #[inline]
+    pub fn take_nearest(&mut self, tick: i64, (from, to): (i64, i64)) -> Option<RowRef> {
+        // Rows mostly come in time order, and then it is the last or none.
+        if let Self::Flat(rows) = self {
+            let last = rows.back()?.0.tick;
+            let is_alone = rows[rows.len().saturating_sub(2)].0.tick < last || rows.len() == 1;
+            if is_alone && last <= tick.min(to) {
+                let (_, row) = rows.pop_back_if(|_| last >= from)?;
+                shrink(rows);
+                return Some(row);
+            }
+        }
+        self.remove(self.nearest_within(tick, (from, to))?)
+    }
+
+    fn earliest_within(&self, (from, to): (i64, i64)) -> Option<Stamp> {
         self.first_from(Stamp::start_of(from))
             .filter(|found| found.tick <= to)
     }
 
-    /// The row from `from` to `to` that is nearest to `tick`; then the earlier; then the first to come.
-    pub fn nearest_within(&self, tick: i64, (from, to): (i64, i64)) -> Option<Stamp> {
+    fn nearest_within(&self, tick: i64, (from, to): (i64, i64)) -> Option<Stamp> {
         let before = self
             .latest_until(tick.min(to))
             .filter(|found| found.tick >= from);
@@ -109,6 +157,13 @@ impl Timeline {
             }
             (before, after) => before.or(after),
         }
+    }
+}
+
+#[inline]
+fn shrink(rows: &mut VecDeque<(Stamp, RowRef)>) {
+    if rows.capacity() > 8 * rows.len().max(4) {
+        rows.shrink_to(2 * rows.len());
     }
 }
 

@@ -1,8 +1,7 @@
 //! The window join in general: an arriving row takes a waiting one, with any bounds and in any order.
 //!
 //! Each key has a sorted timeline for each side, and each side a queue of its rows by time, for expiry. It is several
-//! times slower than `nearest`, and so serves only where that cannot: for `oldest_waiting`, under a cap, and for rows
-//! out of order.
+//! times slower than `one_sided`, and so serves only where that cannot: under a cap, and for rows out of order.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
@@ -54,7 +53,8 @@ impl Expiry {
 
 #[derive(Debug)]
 pub(crate) struct Waiting {
-    bounds: Bounds,
+    /// For a row of each side, the bounds of `partner's time - own time`.
+    partners: PerSide<Bounds>,
     policy: Policy,
     cap: usize,
     /// How far behind the clock a row may come. `None` when rows come in time order.
@@ -71,7 +71,7 @@ pub(crate) struct Waiting {
 impl Waiting {
     pub fn new(bounds: Bounds, policy: Policy, cap: Option<usize>, order: RowOrder) -> Self {
         Self {
-            bounds,
+            partners: PerSide::from_fn(|side| bounds.seen_from(side)),
             policy,
             cap: cap.unwrap_or(usize::MAX),
             disorder: (order == RowOrder::Any).then(|| bounds.widest()),
@@ -89,47 +89,59 @@ impl Waiting {
         self.arrivals as usize
     }
 
-    /// Drops the rows that no row at or after `earliest`, by side, can match.
-    fn expire(&mut self, earliest: PerSide<i128>, out: &mut Outcomes) {
+    /// No row that is still to come is before `earliest`, by side.
+    #[inline]
+    fn move_on(&mut self, earliest: PerSide<i128>) {
         for side in Side::BOTH {
-            let mut oldest = earliest[side.other()] - self.bounds.seen_from(side).upper;
+            self.oldest[side] = earliest[side.other()] - self.partners[side].upper;
             if self.disorder.is_some() {
-                oldest = oldest.max(earliest[side]);
+                self.oldest[side] = self.oldest[side].max(earliest[side]);
             }
-            self.oldest[side] = oldest;
-            while let Some((stamp, key)) = self.expiry[side].pop_before(oldest) {
-                if let Some(row) = self.remove(side, key, stamp) {
+        }
+    }
+
+    #[inline]
+    fn move_clock(&mut self, time: i128) {
+        if time > self.now {
+            self.now = time;
+            self.move_on(PerSide::both(time - self.disorder.unwrap_or(0)));
+        }
+    }
+
+    /// Drops the rows that can no longer match. Each is the first of its timeline when its turn comes.
+    fn expire(&mut self, out: &mut Outcomes) {
+        for side in Side::BOTH {
+            while let Some((stamp, key)) = self.expiry[side].pop_before(self.oldest[side]) {
+                if let Some(row) = self.timelines[key as usize][side]
+                    .pop_first_if(|first| first.arrival == stamp.arrival)
+                {
+                    self.rows -= 1;
                     out.expire(side, row);
                 }
             }
         }
     }
 
-    fn remove(&mut self, side: Side, key: KeyId, stamp: Stamp) -> Option<RowRef> {
-        let row = self.timelines[key as usize][side].remove(stamp)?;
-        self.rows -= 1;
-        Some(row)
-    }
-
+    #[inline]
     fn take_partner(
         &mut self,
         Event {
             side, key, tick, ..
         }: Event,
     ) -> Option<RowRef> {
-        let candidates = &self.timelines[key as usize][side.other()];
-        let Bounds {
-            lower: least,
-            upper: greatest,
-        } = self.bounds.seen_from(side);
-        let range = tick_range(i128::from(tick) + least, i128::from(tick) + greatest)?;
-        let best = match self.policy {
-            Policy::OldestWaiting => candidates.earliest_within(range),
-            _ => candidates.nearest_within(tick, range),
+        let candidates = &mut self.timelines[key as usize][side.other()];
+        let Bounds { lower, upper } = self.partners[side];
+        let from = (i128::from(tick) + lower).max(self.oldest[side.other()]);
+        let range = tick_range(from, i128::from(tick) + upper)?;
+        let partner = match self.policy {
+            Policy::OldestWaiting => candidates.take_earliest(range)?,
+            _ => candidates.take_nearest(tick, range)?,
         };
-        self.remove(side.other(), key, best?)
+        self.rows -= 1;
+        Some(partner)
     }
 
+    #[inline]
     fn wait(
         &mut self,
         Event {
@@ -140,7 +152,8 @@ impl Waiting {
         }: Event,
         out: &mut Outcomes,
     ) {
-        if i128::from(tick) < self.oldest[side] {
+        let oldest = self.oldest[side];
+        if i128::from(tick) < oldest {
             return out.expire(side, row);
         }
         self.arrivals += 1;
@@ -148,17 +161,23 @@ impl Waiting {
         let own = &mut self.timelines[key as usize][side];
         own.insert(Stamp::new(tick, self.arrivals), row);
         self.expiry[side].push((Stamp::new(tick, self.arrivals), key));
-        if own.len() > self.cap
-            && let Some(earliest) = own.first_from(Stamp::start_of(i64::MIN))
-            && let Some(row) = self.remove(side, key, earliest)
-        {
-            out.reject(side, row, Status::Overflow);
+        if own.len() > self.cap {
+            self.rows -= 1;
+            // A row that can no longer match may still be there, and does not count.
+            if own
+                .pop_first_if(|first| i128::from(first.tick) < oldest)
+                .is_none()
+                && let Some(earliest) = own.pop_first_if(|_| true)
+            {
+                out.reject(side, earliest, Status::Overflow);
+            }
         }
     }
 }
 
 impl Rule for Waiting {
-    fn prepare(&mut self, keys: usize, _events: usize, _out: &mut Outcomes) {
+    fn prepare(&mut self, keys: usize, _events: usize, out: &mut Outcomes) {
+        self.expire(out);
         cover_keys(&mut self.timelines, keys);
         for (side, expiry) in Side::BOTH.into_iter().zip(self.expiry.iter_mut()) {
             if expiry.len() > 4 * self.rows + 1024 {
@@ -171,14 +190,21 @@ impl Rule for Waiting {
         }
     }
 
+    #[inline]
     fn push(&mut self, event: Event, out: &mut Outcomes) {
-        if let Some(disorder) = self.disorder {
-            self.advance(event.tick.into(), out);
-            if i128::from(event.tick) < self.now - disorder {
-                return out.reject(event.side, event.row, Status::Late);
-            }
-        } else {
-            self.expire(earliest_after(event), out);
+        match self.disorder {
+            Some(_) => self.move_clock(event.tick.into()),
+            None => self.move_on(earliest_after(event)),
+        }
+        // Rows that nobody hears of leave in bulk, between two blocks.
+        if out.reports_any() {
+            self.expire(out);
+        }
+        if self
+            .disorder
+            .is_some_and(|disorder| i128::from(event.tick) < self.now - disorder)
+        {
+            return out.reject(event.side, event.row, Status::Late);
         }
         match self.take_partner(event) {
             Some(partner) => out.pair(event.side, event.row, partner),
@@ -187,10 +213,8 @@ impl Rule for Waiting {
     }
 
     fn advance(&mut self, time: i128, out: &mut Outcomes) {
-        if time > self.now {
-            self.now = time;
-            self.expire(PerSide::both(time - self.disorder.unwrap_or(0)), out);
-        }
+        self.move_clock(time);
+        self.expire(out);
     }
 
     fn visit(&mut self, visitor: &mut dyn FnMut(Side, KeyId, i64, &mut RowRef)) {

@@ -11,7 +11,8 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 use slab::Slab;
 
-use super::nearest::Nearest;
+use super::lines::Stack;
+use super::one_sided::OneSided;
 use super::waiting::{RowOrder, Waiting};
 use crate::joiner::event::{END_OF_TIME, Event, KeyId, RowRef};
 use crate::joiner::outcomes::{Outcomes, Single};
@@ -80,13 +81,13 @@ struct KeyUse<K> {
 }
 
 enum Core {
-    InOrder(Box<Nearest>),
+    InOrder(Box<OneSided<Stack>>),
     AnyOrder(Box<Waiting>),
 }
 
 impl Core {
     fn in_order(window: u64) -> Self {
-        Self::InOrder(Box::new(Nearest::new(PerSide::both(window))))
+        Self::InOrder(Box::new(OneSided::new(PerSide::both(window))))
     }
 }
 
@@ -225,36 +226,48 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
             return None;
         }
         self.choose_core(behind == 0);
-        let key_id = self.hold_key(&key);
-        let row = self.events.insert(WaitingEvent {
-            key,
-            key_id,
-            t,
-            value,
-        }) as RowRef;
-        let (keys, (rule, outcomes)) = (self.keys.capacity(), self.parts());
-        rule.prepare(keys, 1, outcomes);
-        rule.push(
-            Event {
-                side,
-                key: key_id,
-                tick: t,
-                row,
-            },
-            outcomes,
-        );
-        let pair = self.outcomes.pop()?;
-        let [a, b] = Side::BOTH.map(|side| self.release(pair.known_row(side)));
-        match (a.value, b.value) {
-            (Value::A(a_val), Value::B(b_val)) => Some(Match {
-                key: a.key,
-                t_a: a.t,
-                a_val,
-                t_b: b.t,
-                b_val,
-            }),
+        let key_id = self.id_of(&key);
+        let event = Event {
+            side,
+            key: key_id,
+            tick: t,
+            row: self.events.vacant_key() as RowRef,
+        };
+        let (keys, outcomes) = (self.keys.capacity(), &mut self.outcomes);
+        let partner = match &mut self.core {
+            Core::InOrder(rule) => {
+                rule.prepare(keys, 1, outcomes);
+                rule.push_next(event)
+            }
+            Core::AnyOrder(rule) => {
+                rule.prepare(keys, 1, outcomes);
+                rule.push(event, outcomes);
+                outcomes.pop().map(|pair| pair.known_row(side.other()))
+            }
+        };
+        let Some(partner) = partner else {
+            self.keys[key_id as usize].events += 1;
+            self.events.insert(WaitingEvent {
+                key,
+                key_id,
+                t,
+                value,
+            });
+            return None;
+        };
+        let partner = self.release(partner);
+        let (key, t_a, a_val, t_b, b_val) = match (value, partner.value) {
+            (Value::A(a_val), Value::B(b_val)) => (key, t, a_val, partner.t, b_val),
+            (Value::B(b_val), Value::A(a_val)) => (partner.key, partner.t, a_val, t, b_val),
             _ => unreachable!("a pair has one event of each side"),
-        }
+        };
+        Some(Match {
+            key,
+            t_a,
+            a_val,
+            t_b,
+            b_val,
+        })
     }
 
     /// The quick core serves until an event comes out of order, and again once nothing waits.
@@ -284,17 +297,13 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         }
     }
 
-    fn parts(&mut self) -> (&mut dyn Rule, &mut Outcomes) {
-        match &mut self.core {
-            Core::InOrder(rule) => (rule.as_mut(), &mut self.outcomes),
-            Core::AnyOrder(rule) => (rule.as_mut(), &mut self.outcomes),
-        }
-    }
-
+    #[inline]
     fn expire_until(&mut self, time: i128) {
-        let (rule, outcomes) = self.parts();
-        rule.advance(time, outcomes);
-        outcomes.reverse_from(0);
+        match &mut self.core {
+            Core::InOrder(rule) => rule.advance(time, &mut self.outcomes),
+            Core::AnyOrder(rule) => rule.advance(time, &mut self.outcomes),
+        }
+        self.outcomes.reverse_from(0);
     }
 
     fn next_expired(&mut self) -> Option<Dropped<K, A, B>> {
@@ -314,7 +323,8 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
         }
     }
 
-    fn hold_key(&mut self, key: &K) -> KeyId {
+    /// A key that is new has no partner for its event, which will then hold it.
+    fn id_of(&mut self, key: &K) -> KeyId {
         let Self {
             keys,
             key_ids,
@@ -327,16 +337,14 @@ impl<K: Hash + Eq + Clone, A, B> WindowJoiner<K, A, B> {
             |id| key_of(id) == key,
             |id| hasher.hash_one(key_of(id)),
         );
-        let id = *entry
+        *entry
             .or_insert_with(|| {
                 keys.insert(KeyUse {
                     key: key.clone(),
                     events: 0,
                 }) as KeyId
             })
-            .get();
-        keys[id as usize].events += 1;
-        id
+            .get()
     }
 
     fn release(&mut self, row: RowRef) -> WaitingEvent<K, A, B> {
@@ -375,6 +383,10 @@ mod tests {
         }
         let tables = joiner.keys.capacity() + joiner.events.capacity() + joiner.key_ids.capacity();
         assert!(tables < 200, "{tables}");
-        assert!(joiner.parts().0.heap_bytes() < 20_000);
+        let bytes = match &joiner.core {
+            Core::InOrder(rule) => rule.heap_bytes(),
+            Core::AnyOrder(rule) => rule.heap_bytes(),
+        };
+        assert!(bytes < 20_000);
     }
 }
