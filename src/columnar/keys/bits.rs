@@ -22,6 +22,18 @@ pub(crate) enum Key<'a> {
     Long(&'a [u8]),
 }
 
+impl Key<'_> {
+    /// `None` for a long key.
+    #[inline(always)]
+    pub fn bits(self) -> Option<[u64; 2]> {
+        match self {
+            Self::Number(number) => Some([number, 0]),
+            Self::Short(bits) => Some(bits),
+            Self::Long(_) => None,
+        }
+    }
+}
+
 /// The hash of a key. Its top bit is always set.
 pub(crate) type KeyHash = u32;
 
@@ -45,7 +57,7 @@ impl HashSeed {
 
 /// Work on the keys of a column, which is compiled once for each of their layouts.
 pub(crate) trait KeyReader {
-    fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a>);
+    fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a> + Copy);
 }
 
 /// Whether [`read_keys`] takes a column of this type as it is.
@@ -96,7 +108,7 @@ fn read_views<T: ByteViewType>(array: &GenericByteViewArray<T>, reader: impl Key
     reader.read(
         views.len(),
         #[inline(always)]
-        |row| match views[row] {
+        move |row| match views[row] {
             view if view as u32 as usize <= LONGEST_SHORT => short(view),
             _ => Key::Long(array.value(row).as_ref()),
         },
@@ -108,7 +120,7 @@ fn read_bytes<T: ByteArrayType>(array: &GenericByteArray<T>, reader: impl KeyRea
     reader.read(
         array.len(),
         #[inline(always)]
-        |row| {
+        move |row| {
             let range = offsets[row].as_usize()..offsets[row + 1].as_usize();
             if range.len() > LONGEST_SHORT {
                 return Key::Long(&bytes[range]);
@@ -129,6 +141,6 @@ fn read_numbers<T: ArrowNativeType + Into<u64>>(column: &ArrayRef, reader: impl 
     reader.read(
         numbers.len(),
         #[inline(always)]
-        |row| Key::Number(numbers[row].into()),
+        move |row| Key::Number(numbers[row].into()),
     );
 }

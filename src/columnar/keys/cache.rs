@@ -6,11 +6,13 @@
 use crate::joiner::KeyId;
 
 const MOST_KEYS: usize = 1 << 12;
-const PLACES_PER_KEY: usize = 4;
+const PLACES_PER_KEY: usize = 8;
 /// Among few keys, one that collides is a good share of the rows. Places that no key has are never read.
 const FEWEST_PLACES: usize = 1 << 10;
 
+/// None lies across two lines of the processor's cache.
 #[derive(Debug, Clone, Copy)]
+#[repr(align(32))]
 struct Entry {
     bits: [u64; 2],
     id: KeyId,
@@ -41,15 +43,34 @@ impl KeyCache {
         }
     }
 
-    #[inline(always)]
-    pub fn get(&self, bits: [u64; 2]) -> Option<KeyId> {
-        let entry = self.entries.get(self.place(bits))?;
-        (entry.bits == bits).then_some(entry.id)
+    /// Fills in ids from the row `start` up to the first whose key is not here, and returns that row. `bits_at` gives
+    /// `None` for a long key.
+    #[inline(never)]
+    pub fn find_all(
+        &self,
+        start: usize,
+        ids: &mut [KeyId],
+        bits_at: impl Fn(usize) -> Option<[u64; 2]>,
+    ) -> usize {
+        let Some(mask) = self.entries.len().checked_sub(1) else {
+            return start;
+        };
+        let (entries, mut row) = (&self.entries[..=mask], start);
+        while row < ids.len() {
+            match bits_at(row).map(|bits| (bits, &entries[hash(bits) & mask])) {
+                Some(([low, high], entry)) if entry.bits[0] == low && entry.bits[1] == high => {
+                    ids[row] = entry.id
+                }
+                _ => break,
+            }
+            row += 1;
+        }
+        row
     }
 
     #[inline]
     pub fn offer(&mut self, bits: [u64; 2], id: KeyId) {
-        let place = self.place(bits);
+        let place = hash(bits) & self.entries.len().wrapping_sub(1);
         if let Some(entry) = self.entries.get_mut(place)
             && entry.bits == VACANT.bits
         {
@@ -60,11 +81,12 @@ impl KeyCache {
     pub fn heap_bytes(&self) -> usize {
         size_of_val(self.entries.as_slice())
     }
+}
 
-    #[inline(always)]
-    fn place(&self, [low, high]: [u64; 2]) -> usize {
-        let mixed = low.wrapping_mul(0xd6e8_feb8_6659_fd93).rotate_left(32) ^ high;
-        let hash = mixed.wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        (((hash >> 32) * self.entries.len() as u64) >> 32) as usize
-    }
+/// Both halves of a wide product, so that all bits of the key bear on the lowest of the hash.
+#[inline(always)]
+fn hash([low, high]: [u64; 2]) -> usize {
+    let product =
+        u128::from(low ^ 0xd6e8_feb8_6659_fd93) * u128::from(high ^ 0x9e37_79b9_7f4a_7c15);
+    (product as u64 ^ (product >> 64) as u64) as usize
 }

@@ -60,6 +60,11 @@ impl KeyIds {
         }
     }
 
+    /// Forgets all keys.
+    pub fn clear(&mut self) {
+        *self = Self::with_seed(self.seed.clone());
+    }
+
     /// Every id is below this.
     pub fn limit(&self) -> usize {
         self.issued.max(1)
@@ -193,16 +198,11 @@ impl KeyIds {
     }
 
     #[inline(always)]
-    fn id_through_cache(&mut self, bits: [u64; 2]) -> KeyId {
-        self.by_bits
-            .get(bits)
-            .unwrap_or_else(|| self.id_past_cache(bits))
-    }
-
-    #[inline(never)]
-    fn id_past_cache(&mut self, bits: [u64; 2]) -> KeyId {
-        let id = self.id_of_short(bits, self.seed.hash(Key::Short(bits)));
-        self.by_bits.offer(bits, id);
+    fn id_past_cache(&mut self, key: Key) -> KeyId {
+        let id = self.id_of(key, self.seed.hash(key));
+        key.bits()
+            .into_iter()
+            .for_each(|bits| self.by_bits.offer(bits, id));
         id
     }
 
@@ -262,20 +262,31 @@ struct Assign<'a> {
 }
 
 impl KeyReader for Assign<'_> {
-    fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a>) {
+    fn read<'a>(self, rows: usize, key_at: impl Fn(usize) -> Key<'a> + Copy) {
         let Self { keys, ids } = self;
         keys.by_bits.fit(keys.short.len());
-        ids.extend((0..rows).map(|row| match key_at(row) {
-            key @ Key::Number(number @ ..SMALL_NUMBERS) => {
-                cached(&keys.by_number, number).unwrap_or_else(|| {
+        let start = ids.len();
+        ids.resize(start + rows, UNKNOWN);
+        let (ids, mut row) = (&mut ids[start..], 0);
+        loop {
+            while row < rows
+                && let key @ Key::Number(number @ ..SMALL_NUMBERS) = key_at(row)
+            {
+                ids[row] = cached(&keys.by_number, number).unwrap_or_else(|| {
                     let id = keys.id_of(key, keys.seed.hash(key));
                     remember(&mut keys.by_number, number as usize, id)
-                })
+                });
+                row += 1;
             }
-            Key::Number(number) => keys.id_through_cache([number, 0]),
-            Key::Short(bits) => keys.id_through_cache(bits),
-            key @ Key::Long(bytes) => keys.id_of_long(bytes, keys.seed.hash(key)),
-        }));
+            row = keys
+                .by_bits
+                .find_all(row, ids, move |row| key_at(row).bits());
+            if row == rows {
+                return;
+            }
+            ids[row] = keys.id_past_cache(key_at(row));
+            row += 1;
+        }
     }
 }
 
@@ -288,7 +299,7 @@ struct AssignHashed<'a> {
 }
 
 impl KeyReader for AssignHashed<'_> {
-    fn read<'a>(self, _: usize, key_at: impl Fn(usize) -> Key<'a>) {
+    fn read<'a>(self, _: usize, key_at: impl Fn(usize) -> Key<'a> + Copy) {
         let Self {
             keys,
             side,
