@@ -54,6 +54,54 @@ pub(crate) struct Record<'a> {
     pub at: At,
 }
 
+/// A cell in the text of a [`Block`]. Its form is [`Form::Plain`].
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct Span {
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    #[inline]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self {
+            start: start as u32,
+            end: end as u32,
+        }
+    }
+
+    #[inline]
+    pub fn of(self, text: &[u8]) -> &[u8] {
+        &text[self.start as usize..self.end as usize]
+    }
+}
+
+/// Rows on consecutive lines, which are read column by column. A type is then looked at once for many cells.
+#[derive(Clone, Copy)]
+pub(crate) struct Block<'a> {
+    pub text: &'a [u8],
+    /// Row after row, with one for each name.
+    pub cells: &'a [Span],
+    pub names: &'a [String],
+    pub first_line: usize,
+}
+
+impl<'a> Block<'a> {
+    /// No block has more rows, so that little is read twice if one of them is bad.
+    pub const MOST_ROWS: usize = 256;
+
+    pub fn rows(self) -> usize {
+        self.cells.len() / self.names.len()
+    }
+
+    #[inline]
+    pub fn column(self, place: usize) -> impl Iterator<Item = &'a [u8]> {
+        self.cells
+            .chunks_exact(self.names.len())
+            .map(move |row| row[place].of(self.text))
+    }
+}
+
 /// What is known of an input before any of its rows is read.
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Header {
@@ -93,6 +141,14 @@ pub(crate) enum Next<'a> {
 pub(crate) trait Rows {
     /// The next row of those that have come. It never waits.
     fn next(&mut self) -> Result<Next<'_>>;
+
+    /// Up to `most` of the next rows, if there are any that make a block. They stay unread until they are passed.
+    fn peek_block(&mut self, _most: usize) -> Option<Block<'_>> {
+        None
+    }
+
+    /// Counts the first rows of that block as read.
+    fn pass(&mut self, _rows: usize) {}
 
     /// Reads more after [`Next::Pending`], however long that takes.
     fn wait(&mut self) -> Result<()>;

@@ -99,6 +99,11 @@ impl Buffer {
         self.last_row.1
     }
 
+    /// Whether any of the text that it holds was overwritten.
+    pub fn has_bad_bytes(&self) -> bool {
+        !self.bad_bytes.is_empty()
+    }
+
     #[inline]
     pub fn last_row_has_bad_bytes(&self) -> bool {
         let first = || {

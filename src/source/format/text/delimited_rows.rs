@@ -10,11 +10,12 @@ use datafusion::common::Result;
 use super::buffer::Buffer;
 use super::delimited::{Split, Splitter};
 use super::dialect::{Comments, Dialect, names_in_fields_line};
+use super::plain_rows::PlainRows;
 use crate::source::error::{ReadError, TextProblem};
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::guess::Guess;
 use crate::source::schema::problem::{At, RowProblem, excerpt};
-use crate::source::schema::record::{Cell, Form, MOST_COLUMNS, Next, Record};
+use crate::source::schema::record::{Block, Cell, Form, MOST_COLUMNS, Next, Record};
 use crate::spec::counted_with_verb;
 
 /// The lines among the rows that were taken for comments, without being told to.
@@ -39,6 +40,7 @@ pub(crate) struct DelimitedRows {
     pub dialect: Dialect,
     pub names: Vec<String>,
     splitter: Splitter,
+    plain: PlainRows,
     short_rows: bool,
     dropped: Dropped,
 }
@@ -61,6 +63,7 @@ impl DelimitedRows {
                 &options.columns
             }),
             splitter: Splitter::new(dialect.syntax),
+            plain: PlainRows::default(),
             dialect,
             short_rows: options.short_rows,
             dropped: Dropped::default(),
@@ -79,6 +82,32 @@ impl DelimitedRows {
             )
         });
         self.dialect.guesses.iter().cloned().chain(comments)
+    }
+
+    pub fn peek_block<'a>(&'a mut self, buffer: &'a Buffer, most: usize) -> Option<Block<'a>> {
+        let (syntax, text) = (self.dialect.syntax, buffer.unread());
+        if syntax.delimiter == b' ' {
+            return None;
+        }
+        self.plain.split(
+            text,
+            syntax,
+            self.dialect.comments.first_byte(),
+            self.names.len(),
+            most,
+        );
+        (!self.plain.cells.is_empty()).then_some(Block {
+            text,
+            cells: &self.plain.cells,
+            names: &self.names,
+            first_line: buffer.line,
+        })
+    }
+
+    /// Consumes the first rows of the last block.
+    pub fn pass(&self, rows: usize, buffer: &mut Buffer) {
+        buffer.start += self.plain.ends[..rows].last().unwrap_or(&0);
+        buffer.line += rows;
     }
 
     #[inline(always)]

@@ -18,6 +18,7 @@ pub(super) mod files;
 pub(crate) mod growing;
 pub(crate) mod json;
 pub(crate) mod live;
+mod plain_rows;
 pub(crate) mod records;
 pub(crate) mod sampling;
 mod spaced;

@@ -18,7 +18,7 @@ use crate::source::error::{ReadError, TextProblem};
 use crate::source::input::TextInput;
 use crate::source::options::read_options::ReadOptions;
 use crate::source::schema::problem::{At, BadRow, RowProblem};
-use crate::source::schema::record::{Header, Next, Rows};
+use crate::source::schema::record::{Block, Header, Next, Rows};
 use crate::source::schema::record::{LOOKED_AHEAD, Record};
 use crate::source::store::bytes::Bytes;
 
@@ -133,6 +133,25 @@ impl Rows for Records {
             Next::Pending if self.buffer.is_drained => Next::End,
             next => next,
         })
+    }
+
+    fn peek_block(&mut self, most: usize) -> Option<Block<'_>> {
+        let Shape::Delimited(rows) = &mut self.shape else {
+            return None;
+        };
+        let (line, most) = (self.buffer.line, most.min(Block::MOST_ROWS));
+        let most = self
+            .set_aside
+            .range(line..line + most)
+            .next()
+            .map_or(most, |next| next - line);
+        (!self.buffer.has_bad_bytes()).then(|| rows.peek_block(&self.buffer, most))?
+    }
+
+    fn pass(&mut self, count: usize) {
+        if let Shape::Delimited(rows) = &self.shape {
+            rows.pass(count, &mut self.buffer);
+        }
     }
 
     fn wait(&mut self) -> Result<()> {

@@ -1,14 +1,15 @@
 //! Collects one column's values into an array.
 //!
 //! The converter has one for each column that a query reads. It gets values that are parsed already. All kinds of time
-//! are collected as counts, and get their type at the end.
+//! are collected as counts, and get their type at the end. Unlike Arrow's builders, it can take rows back.
 
 use std::sync::Arc;
 
 use arrow::array::{
-    Array, ArrayRef, BinaryViewBuilder, BooleanBuilder, Decimal128Builder, Float64Builder,
-    Int64Builder, make_array, new_null_array,
+    Array, ArrayRef, BooleanArray, BooleanBufferBuilder, Decimal128Array, Float64Array, Int64Array,
+    StringViewArray, make_array, make_view, new_null_array,
 };
+use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
 use datafusion::common::Result;
 
@@ -16,79 +17,156 @@ use super::value::Value;
 use crate::columnar::strict_cast;
 use crate::source::schema::kind::Kind;
 
-pub(crate) enum Builder {
+/// A string view holds text of up to this length by itself.
+const LONGEST_INLINE: usize = 12;
+
+#[derive(Default)]
+pub(super) struct Texts {
+    views: Vec<u128>,
+    /// The longer texts. A batch ends long before they pass the 32 bits of a view's offset.
+    bytes: Vec<u8>,
+}
+
+impl Texts {
+    #[inline(always)]
+    pub fn push(&mut self, text: &[u8]) {
+        self.views.push(make_view(text, 0, self.bytes.len() as u32));
+        if text.len() > LONGEST_INLINE {
+            self.bytes.extend_from_slice(text);
+        }
+    }
+}
+
+/// With any value for a NULL.
+pub(super) enum Values {
     Nulls,
-    Text(BinaryViewBuilder),
-    Boolean(BooleanBuilder),
-    Count(Int64Builder),
-    Decimal(Decimal128Builder),
-    Float(Float64Builder),
+    Text(Texts),
+    Boolean(Vec<bool>),
+    Count(Vec<i64>),
+    Decimal(Vec<i128>),
+    Float(Vec<f64>),
+}
+
+pub(super) struct Builder {
+    pub values: Values,
+    /// In rising order.
+    null_rows: Vec<usize>,
 }
 
 impl Builder {
     pub fn new(kind: Kind) -> Self {
-        match kind {
-            Kind::Null => Self::Nulls,
+        let values = match kind {
+            Kind::Null => Values::Nulls,
             Kind::Text | Kind::DeclaredText | Kind::AsTyped | Kind::Json => {
-                Self::Text(BinaryViewBuilder::with_capacity(0))
+                Values::Text(Texts::default())
             }
-            Kind::Boolean => Self::Boolean(BooleanBuilder::with_capacity(0)),
-            Kind::Integer { .. } | Kind::Time { .. } => Self::Count(Int64Builder::with_capacity(0)),
-            Kind::Decimal { .. } => Self::Decimal(Decimal128Builder::with_capacity(0)),
-            Kind::Float { .. } => Self::Float(Float64Builder::with_capacity(0)),
+            Kind::Boolean => Values::Boolean(Vec::new()),
+            Kind::Integer { .. } | Kind::Time { .. } => Values::Count(Vec::new()),
+            Kind::Decimal { .. } => Values::Decimal(Vec::new()),
+            Kind::Float { .. } => Values::Float(Vec::new()),
+        };
+        Self {
+            values,
+            null_rows: Vec::new(),
         }
     }
 
-    /// Returns the bytes of text that it has taken.
+    /// `cell` is the text that the value was read from.
     #[inline]
-    pub fn append<'a>(&mut self, value: Value, text: impl FnOnce() -> &'a [u8]) -> usize {
-        match (self, value) {
-            (Self::Text(builder), Value::Text) => {
-                let text = text();
-                builder.append_value(text);
-                return text.len();
-            }
-            (Self::Count(builder), Value::Count(value)) => builder.append_value(value),
-            (Self::Decimal(builder), Value::Decimal(value)) => builder.append_value(value),
-            (Self::Float(builder), Value::Float(value)) => builder.append_value(value),
-            (Self::Boolean(builder), Value::Boolean(value)) => builder.append_value(value),
-            (Self::Text(builder), _) => builder.append_null(),
-            (Self::Count(builder), _) => builder.append_null(),
-            (Self::Decimal(builder), _) => builder.append_null(),
-            (Self::Float(builder), _) => builder.append_null(),
-            (Self::Boolean(builder), _) => builder.append_null(),
-            (Self::Nulls, _) => {}
+    pub fn push(&mut self, value: Value, cell: &[u8]) {
+        fn null<T: Default>(values: &mut Vec<T>, null_rows: &mut Vec<usize>) {
+            null_rows.push(values.len());
+            values.push(T::default());
         }
-        0
+        match (&mut self.values, value) {
+            (Values::Text(texts), Value::Text) => texts.push(cell),
+            (Values::Count(values), Value::Count(value)) => values.push(value),
+            (Values::Decimal(values), Value::Decimal(value)) => values.push(value),
+            (Values::Float(values), Value::Float(value)) => values.push(value),
+            (Values::Boolean(values), Value::Boolean(value)) => values.push(value),
+            (Values::Text(texts), _) => null(&mut texts.views, &mut self.null_rows),
+            (Values::Count(values), _) => null(values, &mut self.null_rows),
+            (Values::Decimal(values), _) => null(values, &mut self.null_rows),
+            (Values::Float(values), _) => null(values, &mut self.null_rows),
+            (Values::Boolean(values), _) => null(values, &mut self.null_rows),
+            (Values::Nulls, _) => {}
+        }
     }
 
-    pub fn finish(&mut self, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
-        Ok(match (self, data_type) {
-            (Self::Nulls, _) => new_null_array(data_type, rows),
-            (Self::Text(builder), _) => Arc::new(
-                std::mem::replace(builder, BinaryViewBuilder::with_capacity(rows))
-                    .finish()
-                    .to_string_view()?,
-            ),
-            (Self::Boolean(builder), _) => Arc::new(builder.finish()),
-            (Self::Float(builder), _) => Arc::new(builder.finish()),
-            (Self::Decimal(builder), _) => {
-                Arc::new(builder.finish().with_data_type(data_type.clone()))
+    /// Keeps only its first rows.
+    pub fn truncate(&mut self, rows: usize) {
+        while self.null_rows.pop_if(|row| *row >= rows).is_some() {}
+        match &mut self.values {
+            Values::Nulls => {}
+            Values::Text(Texts { views, bytes }) => {
+                let first_long = views[rows.min(views.len())..]
+                    .iter()
+                    .find(|view| **view as u32 as usize > LONGEST_INLINE);
+                bytes.truncate(first_long.map_or(usize::MAX, |view| (view >> 96) as usize));
+                views.truncate(rows);
             }
-            (Self::Count(builder), DataType::Date32 | DataType::Time32(_)) => strict_cast(
-                &strict_cast(&builder.finish(), &DataType::Int32)?,
-                data_type,
-            )?,
-            (Self::Count(builder), _) => {
-                let counts = std::mem::replace(builder, Int64Builder::with_capacity(rows)).finish();
-                make_array(
-                    counts
-                        .into_data()
-                        .into_builder()
-                        .data_type(data_type.clone())
-                        .build()?,
-                )
+            Values::Boolean(values) => values.truncate(rows),
+            Values::Count(values) => values.truncate(rows),
+            Values::Decimal(values) => values.truncate(rows),
+            Values::Float(values) => values.truncate(rows),
+        }
+    }
+
+    /// Those of the longer texts.
+    pub fn text_bytes(&self) -> usize {
+        match &self.values {
+            Values::Text(texts) => texts.bytes.len(),
+            _ => 0,
+        }
+    }
+
+    /// It must have so many rows.
+    pub fn finish(&mut self, data_type: &DataType, rows: usize) -> Result<ArrayRef> {
+        let nulls = (!self.null_rows.is_empty()).then(|| {
+            let mut are_valid = BooleanBufferBuilder::new(rows);
+            are_valid.append_n(rows, true);
+            self.null_rows
+                .drain(..)
+                .for_each(|row| are_valid.set_bit(row, false));
+            NullBuffer::new(are_valid.finish())
+        });
+        Ok(match &mut self.values {
+            Values::Nulls => new_null_array(data_type, rows),
+            Values::Text(Texts { views, bytes }) => {
+                let buffers = Vec::from_iter((!bytes.is_empty()).then(|| taken(bytes).into()));
+                Arc::new(StringViewArray::try_new(
+                    taken(views).into(),
+                    buffers,
+                    nulls,
+                )?)
+            }
+            Values::Boolean(values) => Arc::new(BooleanArray::new(taken(values).into(), nulls)),
+            Values::Float(values) => Arc::new(Float64Array::new(taken(values).into(), nulls)),
+            Values::Decimal(values) => Arc::new(
+                Decimal128Array::new(taken(values).into(), nulls).with_data_type(data_type.clone()),
+            ),
+            Values::Count(values) => {
+                let counts = Int64Array::new(taken(values).into(), nulls);
+                match data_type {
+                    DataType::Date32 | DataType::Time32(_) => {
+                        strict_cast(&strict_cast(&counts, &DataType::Int32)?, data_type)?
+                    }
+                    _ => make_array(
+                        counts
+                            .into_data()
+                            .into_builder()
+                            .data_type(data_type.clone())
+                            .build()?,
+                    ),
+                }
             }
         })
     }
+}
+
+/// It leaves room for as many again, since the next batch is likely of the same size.
+fn taken<T>(values: &mut Vec<T>) -> Vec<T> {
+    let mut taken = std::mem::replace(values, Vec::with_capacity(values.len()));
+    taken.shrink_to_fit();
+    taken
 }

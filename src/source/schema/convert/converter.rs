@@ -1,7 +1,8 @@
 //! The one loop that turns rows of cells into batches.
 //!
-//! A row is added whole or not at all. Its cells are first all read, and only then appended. So after a bad row every
-//! builder still has the same length, and the reading can go on.
+//! A row is added whole or not at all: after a bad cell, those before it are taken back. So every builder then has the
+//! same length again, and the reading can go on. Where the rows come as a block, it goes column by column up to the first
+//! bad row, which is then met again alone.
 
 use std::sync::Arc;
 
@@ -9,30 +10,18 @@ use arrow::array::RecordBatch;
 use arrow::datatypes::SchemaRef;
 use datafusion::common::Result;
 
-use super::builder::Builder;
-use super::fit::would_be_misread;
-use super::spellings::Spellings;
-use super::value::{Value, in_order, in_spite_of, value_of};
+use super::slot::{Cells, Slot, bad_cell};
 use crate::columnar::batch_of;
 use crate::source::error::ReadError;
 use crate::source::options::values::TypeChange;
-use crate::source::schema::derived::Derived;
-use crate::source::schema::guess::Guess;
 use crate::source::schema::infer::decision::Seen;
 use crate::source::schema::infer::inference::Inference;
-use crate::source::schema::kind::Kind;
-use crate::source::schema::kind::is_key_null_mark;
 use crate::source::schema::parse::clock_order::ClockOrder;
-use crate::source::schema::parse::numbers;
-use crate::source::schema::parse::zone::Zone;
-use crate::source::schema::problem::{Advice, BadCell, CellProblem, OddCell, RowProblem, excerpt};
-use crate::source::schema::read_schema::{Manner, Origin, ReadColumn, ReadSchema};
-use crate::source::schema::record::Header;
-use crate::source::schema::record::{CELL_BYTES, CellAt, Form, Next, Record, Rows};
+use crate::source::schema::problem::{CellProblem, RowProblem};
+use crate::source::schema::read_schema::ReadSchema;
+use crate::source::schema::record::{Block, CELL_BYTES, CellAt, Header, Next, Record, Rows};
 use crate::source::schema::report::Report;
 use crate::source::schema::saved_types::SavedTypes;
-use crate::source::schema::type_options::TypeOptions;
-use crate::spec::Edition;
 
 /// A batch of long or wide rows ends at this size.
 pub(crate) const BATCH_BYTES: usize = 8 << 20;
@@ -159,6 +148,15 @@ impl Converter {
     /// If `rows` does not set a bad row aside. The batch then still holds the rows before it.
     pub fn convert(&mut self, rows: &mut impl Rows) -> Result<Stop> {
         while self.rows < self.batch_size && self.bytes < BATCH_BYTES {
+            if self.reads_blocks()
+                && let Some(block) = rows.peek_block(self.batch_size - self.rows)
+            {
+                let (all, good) = (block.rows(), self.push_block(block));
+                rows.pass(good);
+                if good == all {
+                    continue;
+                }
+            }
             let (problem, wider) = match rows.next()? {
                 Next::Row(record) => match self.push(&record) {
                     Ok(()) => continue,
@@ -305,15 +303,41 @@ impl Converter {
                 None,
             ));
         }
+        let mut slots = self.slots.iter_mut();
+        let read = slots.try_for_each(|slot| slot.read(record, &self.read_schema, &self.report));
+        self.keep(usize::from(read.is_ok()));
+        read
+    }
+
+    /// Of the rows that the slots have just added, the first so many are whole. Any others are taken back.
+    #[inline]
+    fn keep(&mut self, rows: usize) {
+        self.rows += rows;
+        self.bytes = CELL_BYTES * self.slots.len() * self.rows;
         for slot in &mut self.slots {
-            slot.read(record, &self.read_schema, &self.report)?;
+            slot.builder.truncate(self.rows);
+            self.bytes += slot.builder.text_bytes();
         }
+    }
+
+    /// Once it knows the input's columns, and none of them needs a look at the whole row.
+    fn reads_blocks(&self) -> bool {
+        let has_no_surprise = self.unexpected.is_empty() && self.unexpected_folder.is_none();
+        self.known_names > 0 && has_no_surprise && self.slots.iter().all(Slot::reads_blocks)
+    }
+
+    /// Adds the rows before the first bad one, and returns how many those are.
+    fn push_block(&mut self, block: Block) -> usize {
+        debug_assert_eq!(block.names.len(), self.known_names);
+        let table = &*self.read_schema;
+        let good = (self.slots.iter_mut()).fold(block.rows(), |rows, slot| {
+            slot.read_block(block, rows, &table.types)
+        });
         for slot in &mut self.slots {
-            self.bytes += slot.builder.append(slot.value, || slot.cells.of(record).0);
+            slot.check_block(block, good, table, &self.report);
         }
-        self.bytes += CELL_BYTES * self.slots.len();
-        self.rows += 1;
-        Ok(())
+        self.keep(good);
+        good
     }
 
     /// Finds the columns for the names that the input has gained.
@@ -338,128 +362,4 @@ impl Converter {
         }
         self.known_names = names.len();
     }
-}
-
-enum Cells {
-    /// With its place among the table's names.
-    Named(usize, CellAt),
-    Derived(Box<Derived>),
-}
-
-impl Cells {
-    #[inline]
-    fn of<'a>(&'a self, record: &Record<'a>) -> (&'a [u8], Form) {
-        match self {
-            Self::Named(_, at) => at.of(record),
-            Self::Derived(derived) => derived.cell(),
-        }
-    }
-}
-
-/// One column on its way into a batch.
-struct Slot {
-    column: ReadColumn,
-    cells: Cells,
-    /// It is declared to hold numbers, which may then be written as amounts of money.
-    holds_amounts: bool,
-    spellings: Option<Spellings>,
-    /// True until the first such mark is told.
-    watches_for_null_marks: bool,
-    clock: Option<ClockOrder>,
-    builder: Builder,
-    /// The current row's, until all of its cells have been read.
-    value: Value,
-}
-
-impl Slot {
-    fn new(column: &ReadColumn, types: &TypeOptions, report: &Report) -> Self {
-        if let Some(OddCell { input, cause }) = &column.odd_cell {
-            let topic = format!("odd cell in {}", column.name);
-            let advice = "as a key it is compared as it was typed, so 7.00 does not meet 7";
-            report.tell(
-                input,
-                Guess::warning_with_options(topic, cause.clone(), advice),
-            );
-        }
-        let has_default_marks = types.null_marks.is_none() && types.edition > Edition::First;
-        let goes_by_order = types.zone.as_ref().is_some_and(Zone::goes_by_order);
-        Self {
-            column: column.clone(),
-            cells: match &column.origin {
-                Origin::Named(place) => Cells::Named(*place, CellAt::Absent),
-                Origin::Derived(how) => Cells::Derived(Box::new(Derived::new(how.clone()))),
-            },
-            holds_amounts: column.kind.mark().is_some()
-                && types.declared_kind(&column.name).is_some(),
-            spellings: (column.manner == Manner::Watched).then(Spellings::default),
-            watches_for_null_marks: column.manner == Manner::TextKey && has_default_marks,
-            clock: goes_by_order.then(ClockOrder::default),
-            builder: Builder::new(column.kind),
-            value: Value::Null,
-        }
-    }
-
-    #[inline]
-    fn read(
-        &mut self,
-        record: &Record,
-        table: &ReadSchema,
-        report: &Report,
-    ) -> Result<(), Box<RowProblem>> {
-        if let Cells::Derived(derived) = &mut self.cells {
-            derived.fill(record);
-        }
-        let (cell, form) = self.cells.of(record);
-        let (name, kind, types) = (&self.column.name, self.column.kind, &*table.types);
-        if types.is_null(cell) {
-            self.value = Value::Null;
-            return Ok(());
-        }
-        if self.watches_for_null_marks && is_key_null_mark(cell) {
-            self.watches_for_null_marks = false;
-            report.tell(&table.table, null_mark_in_key(cell, name));
-        }
-        let amount = self.holds_amounts.then(|| numbers::amount(cell)).flatten();
-        let read = value_of(amount.as_deref().unwrap_or(cell), form, kind, types);
-        if let Some(so_far) = self.column.so_far
-            && (read.is_ok() || kind == Kind::Null)
-            && would_be_misread(cell, form, kind, so_far, types)
-        {
-            return Err(bad_cell(name, cell, CellProblem::OtherType, None));
-        }
-        self.value = match read {
-            Ok(value) => value,
-            Err(problem) => in_spite_of(cell, kind, self.column.manner, types)
-                .map_err(|advice| bad_cell(name, cell, problem, advice))?,
-        };
-        if let Some(clock) = &mut self.clock {
-            self.value = in_order(self.value, cell, kind, types, clock)
-                .map_err(|problem| bad_cell(name, cell, problem, None))?;
-        }
-        if let Some(spellings) = &mut self.spellings
-            && let Some(guess) = spellings.see(self.value, cell, name)
-        {
-            report.tell(&table.table, guess);
-        }
-        Ok(())
-    }
-}
-
-#[cold]
-fn bad_cell(
-    column: &str,
-    cell: &[u8],
-    problem: CellProblem,
-    advice: Option<Advice>,
-) -> Box<RowProblem> {
-    Box::new(RowProblem::Cell(BadCell::new(
-        column, cell, problem, advice,
-    )))
-}
-
-fn null_mark_in_key(cell: &[u8], column: &str) -> Guess {
-    let [cell, shown] = [cell, column.as_bytes()].map(excerpt);
-    let finding = format!("'{cell}' in the key '{shown}' is NULL");
-    let advice = "list the marks of NULL in `null`, which may be empty";
-    Guess::warning(format!("marks in {column}"), finding, advice)
 }

@@ -6,6 +6,7 @@
 mod builder;
 pub(crate) mod converter;
 pub(super) mod fit;
+mod slot;
 mod spellings;
 pub(crate) mod time_columns;
 pub(super) mod value;

@@ -80,12 +80,12 @@ pub(crate) fn value_of(
             unit,
             spelling,
         } => {
-            // Apart, so that the commonest form never leaves the registers.
-            if let Some(moment) = times::iso(cell).filter(|_| spelling != Spelling::Pattern) {
-                return time(moment, shape, unit, types).map(Value::Count);
-            }
-            time(types.moment(cell, spelling)?, shape, unit, types).map(Value::Count)
+            let by_patterns = || time(types.moment(cell, spelling)?, shape, unit, types);
+            iso_time(cell, kind, types)
+                .unwrap_or_else(by_patterns)
+                .map(Value::Count)
         }
+        Kind::Integer { .. } if let Some(whole) = numbers::whole(cell) => Ok(Value::Count(whole)),
         Kind::Integer { .. } | Kind::Decimal { .. } | Kind::Float { .. } => {
             number(cell, form, kind)
         }
@@ -132,8 +132,9 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, CellProblem> {
     match kind {
         Kind::Integer { mark } => {
             let is_padded = form == Form::Plain && cell.starts_with(b"0");
-            let value = numbers::whole(cell)
-                .or_else(|| exact(mark, 0).filter(|_| !is_padded)?.try_into().ok());
+            let value = exact(mark, 0)
+                .filter(|_| !is_padded)
+                .and_then(|units| units.try_into().ok());
             value.map(Value::Count).ok_or(CellProblem::NoInteger)
         }
         Kind::Decimal {
@@ -160,6 +161,23 @@ fn number(cell: &[u8], form: Form, kind: Kind) -> Result<Value, CellProblem> {
             let signed = value.map(|value| value.copysign(if is_negative { -1.0 } else { 1.0 }));
             signed.map(Value::Float).ok_or(CellProblem::NoFloat)
         }
+    }
+}
+
+/// A time in the commonest form, which never leaves the registers. `None` for any other cell or kind.
+#[inline(always)]
+pub(super) fn iso_time(
+    cell: &[u8],
+    kind: Kind,
+    types: &TypeOptions,
+) -> Option<Result<i64, CellProblem>> {
+    match kind {
+        Kind::Time {
+            shape,
+            unit,
+            spelling,
+        } if spelling != Spelling::Pattern => Some(time(times::iso(cell)?, shape, unit, types)),
+        _ => None,
     }
 }
 

@@ -22,7 +22,7 @@ struct Numbers {
 }
 
 impl Numbers {
-    #[inline]
+    #[inline(always)]
     fn see(&mut self, number: Number) {
         let Some(exact) = number.exact() else {
             self.has_float = true;
@@ -42,10 +42,13 @@ impl Numbers {
         self.has_long_whole |= digits > f64::DIGITS && number.is_too_long_for_floats();
         if let Some(last) = self.last.replace(exact).filter(|_| !self.falls) {
             let places = last.places.max(exact.places);
-            self.falls = last
-                .at(places)
-                .zip(exact.at(places))
-                .is_none_or(|(last, now)| now < last);
+            self.falls = match last.places == exact.places {
+                true => exact.units < last.units,
+                false => last
+                    .at(places)
+                    .zip(exact.at(places))
+                    .is_none_or(|(last, now)| now < last),
+            };
         }
     }
 
@@ -143,11 +146,7 @@ impl NumberInference {
     pub fn see(&mut self, cell: &[u8], form: Form) -> Option<CellProblem> {
         self.are_addresses = self.are_addresses
             && str::from_utf8(cell).is_ok_and(|text| text.parse::<Ipv4Addr>().is_ok());
-        if let Some(whole) = numbers::whole(cell).filter(|_| form == Form::Plain) {
-            self.point
-                .iter_mut()
-                .chain(&mut self.comma)
-                .for_each(|way| way.see(Number::Whole(whole)));
+        if form == Form::Plain && self.see_whole(cell) {
             return None;
         }
         if !std::mem::replace(&mut self.have_parted, true) {
@@ -173,6 +172,22 @@ impl NumberInference {
             (Some(_), Some(_)) if is_first_comma => Some(CellProblem::WhichDecimalSign),
             _ => None,
         }
+    }
+
+    /// Sees the cell if it is a whole number, and says so.
+    #[inline(always)]
+    pub fn see_whole(&mut self, cell: &[u8]) -> bool {
+        let Some(whole) = numbers::whole(cell) else {
+            return false;
+        };
+        self.are_addresses = false;
+        if let Some(way) = &mut self.point {
+            way.see(Number::Whole(whole));
+        }
+        if let Some(way) = &mut self.comma {
+            way.see(Number::Whole(whole));
+        }
+        true
     }
 
     /// Whether every cell is a whole number in its one plain spelling.

@@ -119,13 +119,8 @@ impl TimeInference {
             let problem = way.as_mut()?.see(moment, types).err();
             problem.inspect(|_| *way = None)
         };
-        if let (None, None, Some(times)) = (&self.patterned, &self.month_first, &mut self.day_first)
-            && let Some(moment) = times::iso(cell)
-        {
-            return times
-                .see(Ok(moment), types)
-                .err()
-                .inspect(|_| self.day_first = None);
+        if let Some(seen) = self.see_iso(cell, types) {
+            return seen.err().inspect(|_| self.day_first = None);
         }
         let (read, mut problem, mut doubt) = (times::read(cell), None, None);
         if read.is_none() && is_infinity(cell) {
@@ -162,6 +157,16 @@ impl TimeInference {
             ));
         }
         if self.stands() { doubt } else { problem }
+    }
+
+    /// Sees the cell if it is in the commonest form, and just one way is followed. If it refutes that way, it must be
+    /// given to [`see`](Self::see), which comes to the same end.
+    #[inline(always)]
+    pub fn see_iso(&mut self, cell: &[u8], types: &TypeOptions) -> Option<Result<(), CellProblem>> {
+        match (&self.patterned, &self.month_first, &mut self.day_first) {
+            (None, None, Some(times)) => Some(times.see(Ok(times::iso(cell)?), types)),
+            _ => None,
+        }
     }
 
     pub fn fits_pattern(&self) -> bool {

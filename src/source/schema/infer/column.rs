@@ -81,6 +81,40 @@ impl ColumnInference {
         }
     }
 
+    /// Sees plain cells for as long as they are whole numbers in a column of numbers, or ISO times in one of times. Those
+    /// are most cells, and leave no doubt. Returns the first other one, which it has not seen.
+    #[inline]
+    pub fn see_usual<'a>(
+        &mut self,
+        cells: &mut impl Iterator<Item = (usize, &'a [u8])>,
+        types: &TypeOptions,
+    ) -> Option<(usize, &'a [u8])> {
+        let mut count = 0;
+        let mut counted = |is_usual: bool| {
+            count += usize::from(is_usual);
+            !is_usual
+        };
+        let unusual = match (self.numbers.stands(), self.times.stands(), self.is_boolean) {
+            (true, false, false) => cells.find(
+                #[inline(always)]
+                |(_, cell)| counted(self.numbers.see_whole(cell)),
+            ),
+            (false, true, false) => cells.find(
+                #[inline(always)]
+                |(_, cell)| counted(matches!(self.times.see_iso(cell, types), Some(Ok(())))),
+            ),
+            _ => cells.next(),
+        };
+        (self.cells, self.values) = (self.cells + count, self.values + count);
+        unusual
+    }
+
+    /// For a column that is text: so many more cells.
+    pub fn count_texts(&mut self, count: usize) {
+        debug_assert!(!self.stands());
+        self.cells += count;
+    }
+
     /// Whether the cells may still be anything but text.
     #[inline]
     pub fn stands(&self) -> bool {

@@ -23,7 +23,7 @@ use crate::source::schema::problem::{At, BadCell, Objection};
 use crate::source::schema::read_schema::Names;
 use crate::source::schema::read_schema::{Manner, SoFar};
 use crate::source::schema::record::LOOKED_AHEAD;
-use crate::source::schema::record::{Form, Header, Next, Record, Rows};
+use crate::source::schema::record::{Block, Form, Header, Next, Record, Rows};
 use crate::source::schema::saved_types::{ColumnType, ColumnTypes};
 use crate::source::schema::type_options::TypeOptions;
 
@@ -91,6 +91,35 @@ impl SeenColumn {
                         && kind.is_parsed()
                         && in_spite_of(cell, kind, Manner::TolerantTime, types).is_ok())
             })
+    }
+
+    /// Takes plain cells that are not empty, each with its line.
+    #[inline]
+    fn see_all<'a>(
+        &mut self,
+        mut cells: impl Iterator<Item = (usize, &'a [u8])>,
+        types: &TypeOptions,
+        input: &str,
+    ) {
+        let sees_every_cell =
+            types.null_marks.is_none() && self.earlier.is_none() && self.tolerant.is_none();
+        loop {
+            let unusual = match &self.odd_cells {
+                None if sees_every_cell => self.shown.see_usual(&mut cells, types),
+                Some(odd_cells) if sees_every_cell && odd_cells.is_settled() => {
+                    return self.shown.count_texts(
+                        cells
+                            .inspect(|(_, cell)| self.has_key_null_mark |= is_key_null_mark(cell))
+                            .count(),
+                    );
+                }
+                _ => cells.next(),
+            };
+            let Some((line, cell)) = unusual else {
+                return;
+            };
+            self.see(cell, Form::Plain, types, (input, At::Line(line)));
+        }
     }
 
     #[inline]
@@ -262,6 +291,13 @@ impl Inference {
         let known = self.names.list.len();
         self.start_input(header);
         loop {
+            if !self.derived.iter().any(|(derived, _)| derived.is_found)
+                && let Some(block) = rows.peek_block(usize::MAX)
+            {
+                let count = self.see_block(block, header);
+                rows.pass(count);
+                continue;
+            }
             let must_go_on =
                 depth == Depth::AllRows || (depth == Depth::FirstRow && self.rows == 0);
             match rows.next() {
@@ -373,6 +409,20 @@ impl Inference {
                 seen.see(cell, form, &self.types, place);
             }
         }
+    }
+
+    /// Returns how many rows it has.
+    fn see_block(&mut self, block: Block, header: &Header) -> usize {
+        if block.names.len() > self.places.len() {
+            self.extend(block.names, header);
+        }
+        for (place, column) in self.places.iter().enumerate().take(block.names.len()) {
+            let cells = (block.first_line..).zip(block.column(place));
+            let cells = cells.filter(|(_, cell)| !cell.is_empty());
+            self.columns[*column].see_all(cells, &self.types, &header.input);
+        }
+        self.rows += block.rows();
+        block.rows()
     }
 
     /// The values that a file's folders give to all of its rows.

@@ -40,6 +40,11 @@ impl OddCells {
         }
     }
 
+    /// Whether no further cell can change what it says.
+    pub fn is_settled(&self) -> bool {
+        self.is_text_by_nature
+    }
+
     /// `about` adds the cell and its place to a problem.
     #[inline]
     pub fn see(&mut self, cell: &[u8], form: Form, about: impl FnOnce(CellProblem) -> Objection) {

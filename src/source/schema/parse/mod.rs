@@ -4,6 +4,7 @@
 //! Inference and conversion both call them, so a cell that has helped to decide a type also converts to it.
 
 pub(crate) mod clock_order;
+mod digits;
 pub(super) mod numbers;
 #[cfg(test)]
 mod tests;

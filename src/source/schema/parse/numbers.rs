@@ -23,7 +23,7 @@ pub(crate) const MOST_DIGITS: u32 = 38;
 pub(crate) const MINUS: &str = "\u{2212}";
 
 /// A whole number in its one plain spelling: `007` and `+7` are other things.
-#[inline]
+#[inline(always)]
 pub(crate) fn whole(cell: &[u8]) -> Option<i64> {
     let digits = cell.strip_prefix(b"-").unwrap_or(cell);
     if digits.is_empty() || digits.len() > 19 || (digits[0] == b'0' && cell.len() > 1) {

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use chrono::NaiveDate;
 use chrono::format::{Item, Parsed, StrftimeItems, parse_and_remainder};
 
+use super::digits::{eight_digits, epoch_day, pairs_of_digits};
 use super::zone::Abbreviation;
 
 const LONGEST_TIME: usize = 64;
@@ -92,7 +93,8 @@ impl Moment {
             10,
             1,
         ];
-        let (mut value, mut kept) = (0, 0);
+        let eight = text.first_chunk().and_then(eight_digits);
+        let (mut value, mut kept) = eight.map_or((0, 0), |value| (value, 8));
         while let Some(digit @ 0..=9) = text
             .get(kept)
             .filter(|_| kept < 9)
@@ -193,32 +195,23 @@ fn first_fit<'a>(patterns: &Patterns, text: &'a str) -> Option<(Parsed, &'a str,
 #[inline(always)]
 pub(crate) fn iso(cell: &[u8]) -> Option<Moment> {
     let (whole, mut rest) = cell.split_first_chunk::<19>()?;
-    if !matches!(
-        [whole[4], whole[7], whole[10], whole[13], whole[16]],
-        [b'-', b'-', b'T' | b' ', b':', b':']
-    ) {
+    let [century, _, year, _, _, month, ..] =
+        pairs_of_digits(whole[..8].try_into().ok()?, b"0000-00-")?;
+    let [.., day, _] = pairs_of_digits(whole[2..10].try_into().ok()?, b"00-00-00")?;
+    let [hour, _, _, minute, _, _, second, _] =
+        pairs_of_digits(whole[11..].try_into().ok()?, b"00:00:00")?;
+    if !matches!(whole[10], b'T' | b' ') || hour >= 24 || minute >= 60 || second >= 60 {
         return None;
     }
-    let two_digits = |at: usize, limit: u32| {
-        let tens = u32::from(whole[at].wrapping_sub(b'0'));
-        let ones = u32::from(whole[at + 1].wrapping_sub(b'0'));
-        Some(tens * 10 + ones).filter(|number| ones < 10 && *number < limit)
-    };
-    let clock = two_digits(11, 24)? * 3600 + two_digits(14, 60)? * 60 + two_digits(17, 60)?;
     let mut time = Moment {
-        clock: Some(clock),
+        day: Some(epoch_day(century * 100 + year, month, day)?),
+        clock: Some(hour * 3600 + minute * 60 + second),
         ..Moment::default()
     };
     if let [b'.', fraction @ ..] = rest {
         rest = &fraction[time.read_fraction(fraction)?..];
     }
-    let year = two_digits(0, 100)? * 100 + two_digits(2, 100)?;
-    on(
-        year as i32,
-        two_digits(5, 13)?,
-        two_digits(8, 32)?,
-        time.in_zone(rest)?,
-    )
+    time.in_zone(rest)
 }
 
 fn year_first(text: &str, dates: &Patterns, clocks: &Patterns) -> Option<Moment> {

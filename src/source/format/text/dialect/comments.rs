@@ -30,6 +30,15 @@ impl Comments {
         }
     }
 
+    /// Every comment starts with this.
+    pub fn first_byte(&self) -> Option<u8> {
+        match self {
+            Self::None => None,
+            Self::Given(prefix) => prefix.bytes().next(),
+            Self::Guessed => Some(b'#'),
+        }
+    }
+
     pub fn without_mark<'a>(&self, comment: &'a [u8]) -> &'a [u8] {
         match self {
             Self::Given(prefix) => &comment[prefix.len()..],
