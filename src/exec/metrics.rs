@@ -11,6 +11,9 @@ use crate::definition::TypedJoin;
 use crate::engine::{ByStatus, Tally};
 use crate::spec::{JoinKind, PerSide, Side, Status};
 
+/// Where this is in a session's extensions, no summary will be shown, and joins save the work for its hints.
+pub(crate) struct NoHints;
+
 #[derive(Debug, Clone)]
 pub(super) struct JoinMetrics {
     all: ExecutionPlanMetricsSet,

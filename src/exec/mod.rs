@@ -55,4 +55,4 @@ pub(crate) use row_order::{
 };
 pub(crate) use watch::Awaited;
 #[cfg(feature = "io")]
-pub(crate) use {gaps::CountGaps, interrupt::Interrupt};
+pub(crate) use {gaps::CountGaps, interrupt::Interrupt, metrics::NoHints};

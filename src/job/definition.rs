@@ -58,6 +58,8 @@ pub struct Job {
     pub(crate) counts_gaps: bool,
     /// If a join over files has no pair, its inputs are read once more to find the likely cause.
     pub(crate) explains_no_match: bool,
+    /// Nobody is shown its summary.
+    pub(crate) is_quiet: bool,
 }
 
 #[derive(Clone)]
@@ -215,6 +217,7 @@ impl Job {
             defined_in: Vec::new(),
             counts_gaps: false,
             explains_no_match: false,
+            is_quiet: false,
         }
     }
 

@@ -12,7 +12,7 @@ use super::definition::{Job, Query};
 use super::late::LateOutput;
 use super::summary::JoinSummary;
 use crate::exec::CountGaps;
-use crate::exec::Replan;
+use crate::exec::{NoHints, Replan};
 use crate::plan::FilesMayGrow;
 use crate::plan::TimeJoinConfig;
 use crate::session::Setup;
@@ -48,6 +48,10 @@ pub(crate) async fn new_session(job: &Job, late: Option<LateOutput>) -> Result<S
     }
     if job.counts_gaps {
         config.set_extension(Arc::new(CountGaps));
+    }
+    // A later run of a job that saves may show the summary of them all.
+    if job.is_quiet && !job.saves() {
+        config.set_extension(Arc::new(NoHints));
     }
     let options = config.options_mut();
     options.sql_parser.enable_ident_normalization = false;

@@ -43,6 +43,8 @@ pub(crate) struct Extras<'a> {
     pub late_rows: bool,
     /// The gap of every pair.
     pub gaps: bool,
+    /// Whether the default policy has been hasty.
+    pub haste: bool,
     /// The rows that it holds, with all their columns, for a checkpoint.
     pub held_rows: bool,
 }

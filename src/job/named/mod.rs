@@ -39,6 +39,7 @@ impl Job {
             metrics: given.owned("metrics"),
             counts_gaps: given.is_on("stats"),
             explains_no_match: !given.is_on("quiet"),
+            is_quiet: given.is_on("quiet"),
             ..Self::new(query)
         };
         let has_reversed_input = job.inputs().iter().any(|input| input.options.newest_first);
