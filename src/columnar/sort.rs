@@ -81,6 +81,8 @@ impl SortColumns {
         let until = || order.partition_point(|t| *t <= limit.order);
         match self.tie {
             _ if order.first().is_none_or(|first| *first > limit.order) => 0,
+            // A search of rows that are not in the cache waits for memory at each step.
+            _ if order.last().is_some_and(|last| *last < limit.order) => order.len(),
             Some(tie) => {
                 let ties = &int_values(batch, tie)[before()..until()];
                 before() + ties.partition_point(|row| *row <= limit.tie)
@@ -108,7 +110,8 @@ impl SortColumns {
         Ok(vec![take_record_batch(&all, &UInt32Array::from(rows))?])
     }
 
-    fn in_order(self, batches: &[RecordBatch]) -> bool {
+    /// For batches that are not empty.
+    pub fn in_order(self, batches: &[RecordBatch]) -> bool {
         let last =
             |batch: &RecordBatch| self.position(batch, batch.column(self.order).len() - 1, 0);
         let sorted_within = |batch: &RecordBatch| match self.tie {

@@ -237,6 +237,12 @@ impl Engine {
         self.then = Then::Finish;
     }
 
+    /// After [`Output::Done`]: rows of other keys may come, from any time on.
+    pub fn restart(&mut self) -> Result<()> {
+        self.then = Then::Wait;
+        self.state.restart()
+    }
+
     /// Does about a batch's worth of work.
     pub fn next_output(&mut self) -> Result<Output> {
         if let Some(output) = self.next_decided()? {

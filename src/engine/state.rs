@@ -49,6 +49,7 @@ pub(super) struct JoinState {
     layouts: PerSide<Arc<Layout>>,
     pub hashed_keys: PerSide<Arc<HashedKeys>>,
     pub join: Arc<TypedJoin>,
+    settings: Settings,
     admitted: PerSide<Admitted>,
 }
 
@@ -61,11 +62,7 @@ impl JoinState {
         is_live: bool,
     ) -> Result<Self> {
         let thresholds = resources.thresholds;
-        let aggregator = join
-            .aggregation
-            .as_ref()
-            .map(|aggregation| AnyAggregator::new(aggregation, join))
-            .transpose()?;
+        let aggregator = aggregator_for(join)?;
         let settings = Settings {
             horizons: join.horizons.clone().map(|horizons| horizons as _),
             interpolates: !join.spec.interpolate.is_empty(),
@@ -86,8 +83,7 @@ impl JoinState {
             exact_bounds: join.calendar_bounds.clone().map(|bounds| bounds as _),
             max_buffer: join.spec.max_buffer_per_side,
             // A hint must not be what makes a join pass its memory limit.
-            haste_bytes: join
-                .has_default_policy
+            haste_bytes: (join.has_default_policy && extras.haste)
                 .then_some(resources.pool_share / 128),
             existence_only: join.spec.how.returns_only_a()
                 && extras.pair_filter.is_none()
@@ -116,15 +112,12 @@ impl JoinState {
                 most_codes,
             ))
         });
-        let choosing = join
-            .spec
-            .has_candidates()
-            .then(|| choosing_driver_for(join.rule))
-            .flatten();
+        let choosing = choosing_driver(join);
         Ok(Self {
             aggregator,
             chooses: choosing.is_some() || (join.horizons.is_some() && settings.has_condition),
-            driver: choosing.unwrap_or_else(|| driver_for(join.rule, settings)),
+            driver: choosing.unwrap_or_else(|| driver_for(join.rule, settings.clone())),
+            settings,
             keys: KeyIds::with_seed(seed),
             stores: PerSide::from_fn(store),
             layouts,
@@ -132,6 +125,16 @@ impl JoinState {
             join: Arc::clone(join),
             admitted: PerSide::default(),
         })
+    }
+
+    /// Once the rule has decided all rows: a new one takes its place. The next sweep frees the payloads.
+    pub fn restart(&mut self) -> Result<()> {
+        let join = &self.join;
+        self.driver =
+            choosing_driver(join).unwrap_or_else(|| driver_for(join.rule, self.settings.clone()));
+        self.aggregator = aggregator_for(join)?;
+        self.keys.clear();
+        Ok(())
     }
 
     /// Stores the rows and numbers their keys. The rule must have had those before them.
@@ -332,4 +335,15 @@ impl JoinState {
             .map_or(0, AnyAggregator::heap_bytes);
         self.payload_bytes() + self.driver.heap_bytes() + self.keys.heap_bytes() + summaries
     }
+}
+
+fn aggregator_for(join: &TypedJoin) -> Result<Option<AnyAggregator>> {
+    let new = |aggregation| AnyAggregator::new(aggregation, join);
+    join.aggregation.as_ref().map(new).transpose()
+}
+
+fn choosing_driver(join: &TypedJoin) -> Option<Box<dyn Driver>> {
+    join.spec
+        .has_candidates()
+        .then(|| choosing_driver_for(join.rule))?
 }

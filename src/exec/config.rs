@@ -41,6 +41,8 @@ pub(crate) struct OperatorConfig {
     /// The optimizer refuses a live plan whose state can grow without end, though real keys are few,
     /// or that has a part which emits only at its end. So it is told of neither.
     pub is_being_optimized: bool,
+    /// It sorts both inputs, has keys, and nothing reads the order of its output. So it may join one key after another.
+    pub is_order_free: bool,
 }
 
 impl OperatorConfig {
@@ -87,6 +89,7 @@ impl OperatorConfig {
             one_source: false,
             pushes_filters: true,
             is_being_optimized: false,
+            is_order_free: false,
         }
     }
 }

@@ -186,7 +186,7 @@ impl TimeJoinExec {
     }
 
     /// For the end of optimization, when its scans will not change any more.
-    pub(crate) fn finished(&self, threads: usize) -> Result<Self> {
+    pub(crate) fn finished(&self, threads: usize, is_order_read: bool) -> Result<Self> {
         let threads_of_input = if self.config.mode == PartitionMode::Single {
             threads / 2
         } else {
@@ -199,6 +199,7 @@ impl TimeJoinExec {
             plans,
             OperatorConfig {
                 is_being_optimized: false,
+                is_order_free: !is_order_read && self.splits_by_key(),
                 ..self.config.clone()
             },
         )
@@ -238,11 +239,14 @@ impl TimeJoinExec {
         self.properties.boundedness.is_unbounded()
     }
 
-    /// Whether both inputs must be read whole and sorted, so that a shuffle costs no streaming.
-    pub(crate) fn sorts_both(&self) -> bool {
-        self.inputs
+    /// Whether it has keys that can be joined apart at no cost in streaming, since both inputs are read whole anyway.
+    /// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.
+    pub(crate) fn splits_by_key(&self) -> bool {
+        let sorts_both = self
+            .inputs
             .iter()
-            .all(|input| input.mode == InputMode::SHUFFLED)
+            .all(|input| input.mode == InputMode::SHUFFLED);
+        sorts_both && self.typed.spec.is_in_time_order() && !self.typed.key_parts.is_empty()
     }
 }
 

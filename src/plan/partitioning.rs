@@ -72,7 +72,8 @@ pub(super) fn choose(
             .any(|field| Packer::of(field.data_type()).is_some())
     };
     let wanted = wanted && !inputs.iter().any(has_dictionary);
-    if !(wanted && splits_by_key(&single) && inputs.iter().all(can_number)) {
+    let can_hash = single.typed.key_parts.iter().all(KeyPart::can_partition);
+    if !(wanted && single.splits_by_key() && can_hash && inputs.iter().all(can_number)) {
         return Ok(single);
     }
     let numbered = inputs.try_map(|input| -> Result<Plan> {
@@ -93,15 +94,6 @@ pub(super) fn choose(
             ..config
         },
     )
-}
-
-/// `sorted`, `lateness`, `stream` and `arrival` all rest on one order across all keys.
-fn splits_by_key(join: &TimeJoinExec) -> bool {
-    let keys = &join.typed.key_parts;
-    join.sorts_both()
-        && join.typed.spec.is_in_time_order()
-        && !keys.is_empty()
-        && keys.iter().all(KeyPart::can_partition)
 }
 
 /// An estimate, where there is one.

@@ -5,7 +5,7 @@
 
 use std::sync::Arc;
 
-use arrow::array::{AsArray, RecordBatch};
+use arrow::array::{ArrayRef, AsArray, RecordBatch};
 use arrow::datatypes::{DataType, Field, Schema, SchemaRef, UInt32Type};
 use datafusion::common::Result;
 
@@ -55,17 +55,23 @@ impl HashedKeys {
         if self.parts.is_empty() {
             return Ok(rows);
         }
-        let (_, mut columns, _) = rows.into_parts();
-        if self.encodes {
-            let parts: Vec<_> = self
-                .parts
-                .iter()
-                .map(|place| Arc::clone(&columns[*place]))
-                .collect();
-            columns.push(KeyHasher::encode(&parts)?);
-        }
-        columns.push(Arc::new(self.hasher.hash(&columns[self.key_place()])?));
+        let keys = self.compared(&rows)?;
+        let (hashes, (_, mut columns, _)) = (self.hasher.hash(&keys)?, rows.into_parts());
+        columns.extend(self.encodes.then_some(keys));
+        columns.push(Arc::new(hashes));
         Ok(RecordBatch::try_new(Arc::clone(&self.schema), columns)?)
+    }
+
+    /// For a join with keys: the one column whose bits are the same for rows of equal keys.
+    pub fn compared(&self, rows: &RecordBatch) -> Result<ArrayRef> {
+        let parts = self
+            .parts
+            .iter()
+            .map(|place| Arc::clone(rows.column(*place)));
+        match self.encodes {
+            true => KeyHasher::encode(&Vec::from_iter(parts)),
+            false => Ok(Arc::clone(rows.column(self.key_place()))),
+        }
     }
 
     /// Replaces `ids` by the id of each row. A key that is missing gets some id.

@@ -8,6 +8,7 @@
 
 mod chain;
 mod dropped_rows;
+mod key_runs;
 mod mode;
 mod reorder_buffer;
 pub(super) mod row_steps;
@@ -20,6 +21,7 @@ mod watermark_merge;
 
 pub(super) use chain::FeedingJoin;
 pub(super) use dropped_rows::FilteredSource;
+pub(super) use key_runs::KeyRuns;
 pub(crate) use mode::InNoOrder;
 pub(super) use mode::{InputMode, Upstream, declares_order};
 pub(super) use shuffle::{Batches, shuffled};

@@ -14,6 +14,7 @@ use datafusion::execution::spill_file::SpillFile;
 use datafusion::physical_plan::SpillManager;
 use futures::stream::{self, BoxStream, StreamExt};
 
+use super::key_runs::KeyRuns;
 use super::reorder_buffer::ReorderBuffer;
 use crate::columnar::{
     Codebook, Coder, Position, SortColumns, Waste, compacted_batch, footprint, slices,
@@ -46,6 +47,8 @@ pub(crate) struct Sorter {
     has_begun: bool,
     /// What the rows in memory would take without their codes.
     plain_bytes: usize,
+    /// While it has these, it sorts nothing.
+    pub key_runs: Option<KeyRuns>,
     unsorted: Vec<RecordBatch>,
     unsorted_rows: usize,
     unsorted_bytes: usize,
@@ -69,6 +72,7 @@ impl Sorter {
             coder: None,
             has_begun: false,
             plain_bytes: 0,
+            key_runs: None,
             unsorted: Vec::new(),
             unsorted_rows: 0,
             unsorted_bytes: 0,
@@ -78,23 +82,46 @@ impl Sorter {
     }
 
     pub async fn push(&mut self, batch: RecordBatch) -> Result<()> {
+        if let Some(key_runs) = &mut self.key_runs
+            && !key_runs.see(&batch)?
+        {
+            self.sort_after_all()?;
+        }
         let plain_bytes = footprint(batch.columns());
         // Short strings lie within their views. Once the buffers are gone, views are copied as plain numbers.
         let batch = compacted_batch(&self.coded(batch).await?, Waste::Little)?;
         self.plain_bytes += plain_bytes;
-        let bytes = footprint(batch.columns());
-        self.unsorted_rows += batch.num_rows();
-        self.unsorted_bytes += bytes;
-        self.unsorted.push(batch);
-        if self.reservation.try_grow(bytes).is_err() || self.holds_too_much() {
-            return self.spill().await;
-        }
-        let thresholds = self.resources.thresholds;
-        let run_bytes = (self.budget / 4).min(RUN_BATCHES * thresholds.batch_bytes);
-        if self.unsorted_rows >= thresholds.run_rows || self.unsorted_bytes >= run_bytes {
-            self.close_run()?;
+        let fits = self
+            .reservation
+            .try_grow(footprint(batch.columns()))
+            .is_ok();
+        self.add_unsorted(batch)?;
+        if !fits || self.holds_too_much() {
+            self.spill().await?;
         }
         Ok(())
+    }
+
+    /// If both inputs have turned out to be sorted by key: the pieces of each key, for [`merge_of`](Self::merge_of).
+    /// Otherwise it must [`finish`](Self::finish).
+    pub async fn finish_by_key(&mut self) -> Result<Option<Vec<Vec<RecordBatch>>>> {
+        let Some(key_runs) = self.key_runs.take() else {
+            return Ok(None);
+        };
+        let keys = key_runs.finish(&self.unsorted).await;
+        match keys {
+            Some(_) => self.unsorted.clear(),
+            None => self.cut_into_runs()?,
+        }
+        Ok(keys)
+    }
+
+    /// For pieces that are each in order, and stand in row order.
+    pub fn merge_of(&mut self, pieces: Vec<RecordBatch>) -> Merge {
+        pieces
+            .into_iter()
+            .for_each(|piece| self.add_run(vec![piece]));
+        self.merge_in_memory()
     }
 
     pub async fn finish(&mut self) -> Result<Merge> {
@@ -181,11 +208,42 @@ impl Sorter {
         Ok(batch)
     }
 
+    fn add_unsorted(&mut self, batch: RecordBatch) -> Result<()> {
+        self.unsorted_rows += batch.num_rows();
+        self.unsorted_bytes += footprint(batch.columns());
+        self.unsorted.push(batch);
+        let thresholds = self.resources.thresholds;
+        let run_bytes = (self.budget / 4).min(RUN_BATCHES * thresholds.batch_bytes);
+        let is_full = self.unsorted_rows >= thresholds.run_rows || self.unsorted_bytes >= run_bytes;
+        if is_full && self.key_runs.is_none() {
+            self.close_run()?;
+        }
+        Ok(())
+    }
+
+    fn sort_after_all(&mut self) -> Result<()> {
+        self.key_runs
+            .take()
+            .map_or(Ok(()), |_| self.cut_into_runs())
+    }
+
+    /// For batches that were held without a limit on their number.
+    fn cut_into_runs(&mut self) -> Result<()> {
+        (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
+        let mut held = std::mem::take(&mut self.unsorted).into_iter();
+        held.try_for_each(|batch| self.add_unsorted(batch))
+    }
+
     fn close_run(&mut self) -> Result<()> {
         (self.unsorted_rows, self.unsorted_bytes) = (0, 0);
         let run = self.sort.sort(std::mem::take(&mut self.unsorted))?;
+        self.add_run(run);
+        Ok(())
+    }
+
+    fn add_run(&mut self, run: Vec<RecordBatch>) {
         let Some(first) = run.first().map(|batch| self.sort.position(batch, 0, 0)) else {
-            return Ok(());
+            return;
         };
         let precedes =
             |batch: &RecordBatch| self.sort.position(batch, batch.num_rows() - 1, 0) <= first;
@@ -193,10 +251,10 @@ impl Sorter {
             Some(previous) if previous.last().is_some_and(precedes) => previous.extend(run),
             _ => self.runs.push(run),
         }
-        Ok(())
     }
 
     async fn spill(&mut self) -> Result<()> {
+        self.sort_after_all()?;
         self.close_run()?;
         let merge = self.merge_in_memory();
         self.write(merge).await?;

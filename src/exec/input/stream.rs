@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use arrow::array::RecordBatch;
+use arrow::datatypes::Schema;
 use datafusion::common::Result;
 use datafusion::common::plan_err;
 use datafusion::execution::TaskContext;
@@ -15,7 +16,7 @@ use futures::StreamExt;
 use super::dropped_rows::{Filtered, FilteredSource};
 use super::mode::InputMode;
 use super::shuffle::Batches;
-use super::sort::Sorter;
+use super::sort::{Merge, Sorter};
 use crate::columnar::{SortColumns, footprint, int_values, naming_spill_folder, slices};
 use crate::engine::Newest;
 use crate::engine::{Backwards, HashedKeys, Layout, OrderMethod, Preparer};
@@ -38,6 +39,8 @@ pub(crate) struct PreparedBatch {
     pub newest: Newest,
     /// For a resumable join: how many of the source's rows this batch stands for.
     pub source_rows: usize,
+    /// Where one key is joined after another: the next batch is of the next key, and may have any order.
+    pub ends_key: bool,
 }
 
 pub(crate) type InputStream = ReadAhead<PreparedBatch>;
@@ -112,11 +115,37 @@ impl InputTask {
         let Some(mut sorter) = self.sorter.take() else {
             return Ok(());
         };
+        if let Some(keys) = sorter.finish_by_key().await? {
+            for pieces in keys {
+                self.send_sorted(sorter.merge_of(pieces), &sender).await?;
+                self.end_key(&sender).await?;
+            }
+            return Ok(());
+        }
         let disk = &self.context.runtime_env().disk_manager;
-        let mut merge = sorter
+        let merge = sorter
             .finish()
             .await
             .map_err(|error| naming_spill_folder(disk, error))?;
+        self.send_sorted(merge, &sender).await
+    }
+
+    async fn end_key(&mut self, sender: &Sender<PreparedBatch>) -> Result<()> {
+        let end = PreparedBatch {
+            rows: RecordBatch::new_empty(Arc::new(Schema::empty())),
+            watermark: i64::MAX,
+            newest: Newest::NONE,
+            source_rows: 0,
+            ends_key: true,
+        };
+        sender.send(end, self.bytes_ahead() / 256).await
+    }
+
+    async fn send_sorted(
+        &mut self,
+        mut merge: Merge,
+        sender: &Sender<PreparedBatch>,
+    ) -> Result<()> {
         while let Some(slice) = merge.next().await? {
             for rows in slice {
                 let last = int_values(&rows, self.sort.order)[rows.num_rows() - 1];
@@ -128,8 +157,9 @@ impl InputTask {
                         rows,
                         watermark: last,
                         newest: Newest::at(last),
+                        ends_key: false,
                     };
-                    self.send(batch, &sender).await?;
+                    self.send(batch, sender).await?;
                 }
             }
         }
@@ -196,6 +226,7 @@ impl InputTask {
             rows,
             watermark: self.preparer.watermark(),
             newest: self.preparer.newest(),
+            ends_key: false,
             source_rows,
         };
         self.send(batch, sender).await
@@ -208,6 +239,7 @@ impl InputTask {
             watermark,
             newest,
             source_rows,
+            ends_key,
         } = batch;
         let most_bytes = if self.keeps_batches_whole {
             usize::MAX
@@ -231,6 +263,7 @@ impl InputTask {
                         watermark: watermark.min(next_order),
                         newest,
                         source_rows,
+                        ends_key,
                     },
                     bytes,
                 )

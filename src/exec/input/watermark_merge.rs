@@ -55,6 +55,8 @@ struct Input {
     reading: Reading,
     /// Its stream has no more for this run, or for this plan, but it has not ended.
     is_paused: bool,
+    /// It has ended only for one key, where one is joined after another.
+    has_next_key: bool,
 }
 
 /// How an input of a resumable join starts.
@@ -130,6 +132,7 @@ impl WatermarkMerge {
             read: StreamProgress::default(),
             reading: Reading::Anew,
             is_paused: false,
+            has_next_key: false,
         });
     }
 
@@ -149,6 +152,18 @@ impl WatermarkMerge {
                     .max(Position::in_source(start.read.newest().reached(), index));
             }
         }
+    }
+
+    /// After the end: if that was only the end of a key, starts over for the next, and says so.
+    pub fn start_next_key(&mut self) -> bool {
+        if !self.inputs.iter().any(|input| input.has_next_key) {
+            return false;
+        }
+        self.clock = Position::FIRST;
+        for input in &mut self.inputs {
+            (input.state, input.watermark, input.has_next_key) = (State::Open, i64::MIN, false);
+        }
+        true
     }
 
     pub fn clock(&self) -> Position {
@@ -426,9 +441,14 @@ impl WatermarkMerge {
             watermark,
             newest,
             source_rows,
+            ends_key,
         }: PreparedBatch,
     ) -> Result<()> {
         let input = &mut self.inputs[index];
+        if ends_key {
+            (input.state, input.has_next_key) = (State::Ended, true);
+            return Ok(());
+        }
         if input.mode.live {
             self.reached = self
                 .reached

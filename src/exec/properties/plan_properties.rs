@@ -31,7 +31,7 @@ pub(crate) fn properties(shown: Shown, config: &OperatorConfig) -> Result<PlanPr
         false => Boundedness::Bounded,
     };
     let properties = PlanProperties::new(
-        equivalences(shown, config.mode)?,
+        equivalences(shown, config)?,
         partitioning,
         emission(shown, config),
         boundedness,
@@ -61,7 +61,7 @@ fn has_no_tolerance(spec: &JoinSpec) -> bool {
     spec.kind == JoinKind::Temporal && spec.tolerance.is_none()
 }
 
-fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperties> {
+fn equivalences(shown: Shown, config: &OperatorConfig) -> Result<EquivalenceProperties> {
     let schema = &shown.join.schema;
     let mut properties = EquivalenceProperties::new(Arc::clone(schema));
     for key in 0..shown.inputs.a.keys.len() {
@@ -70,7 +70,9 @@ fn equivalences(shown: Shown, mode: PartitionMode) -> Result<EquivalenceProperti
                 .add_equal_conditions(column_at(schema, pair[0]), column_at(schema, pair[1]))?;
         }
     }
-    properties.add_orderings(orderings(shown, mode)?.into_iter().map(|by| [by]));
+    if !config.is_order_free {
+        properties.add_orderings(orderings(shown, config.mode)?.into_iter().map(|by| [by]));
+    }
     Ok(properties)
 }
 

@@ -27,9 +27,9 @@ use crate::exec::checkpoint::snapshot::{Reading, StreamProgress};
 use crate::exec::config::PartitionMode;
 use crate::exec::gaps::{CountGaps, GapHistogram};
 use crate::exec::input::{
-    Batches, FilteredSource, InputMode, InputTask, Sorter, Start, WatermarkMerge, shuffled,
+    Batches, FilteredSource, InputMode, InputTask, KeyRuns, Sorter, Start, WatermarkMerge, shuffled,
 };
-use crate::exec::metrics::JoinMetrics;
+use crate::exec::metrics::{JoinMetrics, NoHints};
 use crate::exec::operator::{TimeJoinExec, has_row_order};
 use crate::exec::resources::resources_in;
 use crate::exec::row_order::runs_side_by_side;
@@ -120,6 +120,16 @@ impl Assembly<'_> {
             };
             for source in sources {
                 tasks.push((side, self.input_task(side, source, engine)?));
+            }
+        }
+        if self.join.config.is_order_free && self.checkpointing.is_none() {
+            let sides =
+                PerSide::from_fn(|side| (engine.layouts()[side].sort, engine.hashed_keys(side)));
+            let mut key_runs = KeyRuns::of_both(sides, self.resources.thresholds).map(Some);
+            for (side, task) in &mut tasks {
+                if let Some(sorter) = &mut task.sorter {
+                    sorter.key_runs = key_runs[*side].take();
+                }
             }
         }
         Ok(tasks)
@@ -283,6 +293,11 @@ impl Assembly<'_> {
                 rank: config.criteria.rank.as_ref(),
                 late_rows: config.late_handler.is_some(),
                 gaps,
+                haste: self
+                    .context
+                    .session_config()
+                    .get_extension::<NoHints>()
+                    .is_none(),
                 held_rows: self.checkpointing.is_some(),
             },
             resources: self.resources.clone(),

@@ -102,6 +102,7 @@ impl JoinStream {
                         self.wait_for_rows(&mut engine).await?;
                     }
                 }
+                Output::Done if self.merge.start_next_key() => engine.restart()?,
                 Output::Done => {
                     return self
                         .take_snapshot(engine, SnapshotKind::Final)

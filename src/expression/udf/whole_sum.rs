@@ -8,6 +8,7 @@ use arrow::compute::sum;
 use arrow::datatypes::{DataType, Decimal128Type, Int64Type};
 use datafusion::common::{Result, ScalarValue};
 use datafusion::logical_expr::function::AccumulatorArgs;
+use datafusion::logical_expr::utils::AggregateOrderSensitivity;
 use datafusion::logical_expr::{Accumulator, AggregateUDFImpl, Signature, Volatility};
 
 const WHOLE_TOTAL: DataType = DataType::Decimal128(38, 0);
@@ -35,6 +36,10 @@ impl AggregateUDFImpl for WholeSum {
 
     fn return_type(&self, _: &[DataType]) -> Result<DataType> {
         Ok(WHOLE_TOTAL)
+    }
+
+    fn order_sensitivity(&self) -> AggregateOrderSensitivity {
+        AggregateOrderSensitivity::Insensitive
     }
 
     fn accumulator(&self, _: AccumulatorArgs) -> Result<Box<dyn Accumulator>> {

@@ -11,6 +11,7 @@ use datafusion::common::tree_node::{Transformed, TreeNode};
 use datafusion::physical_optimizer::PhysicalOptimizerRule;
 use datafusion::physical_plan::ExecutionPlan;
 
+use super::order_readers::reads_order;
 use crate::exec::{TimeJoinExec, without_holding_back};
 
 type Plan = Arc<dyn ExecutionPlan>;
@@ -20,17 +21,7 @@ pub(crate) struct FinishTimeJoins;
 
 impl PhysicalOptimizerRule for FinishTimeJoins {
     fn optimize(&self, plan: Plan, options: &ConfigOptions) -> Result<Plan> {
-        let finish = |node: Plan| match node.downcast_ref::<TimeJoinExec>() {
-            Some(join) => Ok(Transformed::yes(Arc::new(
-                join.finished(options.execution.target_partitions)?,
-            ) as Plan)),
-            // A filter above a join must not hold its pairs back.
-            None if TimeJoinExec::find(&node).is_some() => {
-                without_holding_back(node).map(Transformed::yes)
-            }
-            None => Ok(Transformed::no(node)),
-        };
-        Ok(plan.transform_up(finish)?.data)
+        finished(plan, options.execution.target_partitions, true)
     }
 
     fn name(&self) -> &str {
@@ -39,5 +30,20 @@ impl PhysicalOptimizerRule for FinishTimeJoins {
 
     fn schema_check(&self) -> bool {
         true
+    }
+}
+
+fn finished(plan: Plan, threads: usize, is_order_read: bool) -> Result<Plan> {
+    if TimeJoinExec::find(&plan).is_none() {
+        return Ok(plan);
+    }
+    let of_inputs = reads_order(&plan, is_order_read);
+    let plan = plan
+        .map_children(|child| finished(child, threads, of_inputs).map(Transformed::yes))?
+        .data;
+    match plan.downcast_ref::<TimeJoinExec>() {
+        Some(join) => Ok(Arc::new(join.finished(threads, is_order_read)?)),
+        // A filter above a join must not hold its pairs back.
+        None => without_holding_back(plan),
     }
 }

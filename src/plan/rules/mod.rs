@@ -7,6 +7,7 @@
 pub(super) mod endless;
 pub(super) mod float_statistics;
 pub(super) mod last_rule;
+mod order_readers;
 mod ranges;
 pub(super) mod rewrite;
 pub(super) mod stock_join;
