@@ -18,19 +18,19 @@ use super::values::span::Span;
 macro_rules! with_joins {
     ($then:ident) => {
         $then! {
-            /// Pair each row with at most one partner, the nearest within a window.
+            /// Pair each row with at most one partner within a time window.
             Window = "window", window_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 15m";
-            /// Find every pair within the bounds, or every pair of ranges that overlap.
+            /// Find every pair within the bounds, or all ranges that overlap.
             Interval = "interval", interval_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --lower -10m --upper 30m";
-            /// Give each row of A the version of B that holds at its time (as-of).
+            /// Give each row of A the version of B at its time (as-of join).
             Temporal = "temporal", temporal_join,
             "data/flights/jfk.csv data/flights/weather.csv --key origin --a-time scheduled --b-time observed --tolerance 1h";
             /// Find every pair in the same fixed window.
             Tumbling = "tumbling", tumbling_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --size 1h";
-            /// Give each row of A aggregates of the rows of B within the bounds.
+            /// Give each row of A aggregates of the rows of B around it.
             Aggregate = "aggregate", aggregate_join,
             "data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 1h --aggregates 'count(*) AS rivals'";
         }

@@ -62,7 +62,7 @@ fn the_picture_in_the_docs_is_what_the_command_draws() {
 }
 
 #[test]
-fn the_examples_in_the_help_run() {
+fn the_short_help_fits_a_screen_and_its_example_runs() {
     let folder = Folder::new(&[]);
     for command in [
         "",
@@ -76,13 +76,18 @@ fn the_examples_in_the_help_run() {
         "inspect",
         "replay",
     ] {
-        let help = folder.run(&format!("{command} --help")).ok().out;
-        assert!(
-            !folder
-                .run(help.split_once("Example:\n  timejoin ").unwrap().1)
-                .ok()
-                .out
-                .is_empty()
-        );
+        let [short, long] =
+            ["-h", "--help"].map(|flag| folder.run(&format!("{command} {flag}")).ok().out);
+        let example = |help: &str| {
+            help.split_once("Example:\n  timejoin ")
+                .unwrap()
+                .1
+                .to_owned()
+        };
+        assert!(!folder.run(&example(&long)).ok().out.is_empty());
+        assert_eq!(example(&short), example(&long));
+
+        let is_narrow = short.lines().all(|line| line.chars().count() <= 80);
+        assert!(is_narrow && short.lines().count() <= 30, "{short}");
     }
 }

@@ -10,6 +10,7 @@ use clap_complete::Shell;
 use datafusion::common::Result;
 
 use super::flag::{Flag, value};
+use super::short_help::{with_short_help, wrapped};
 use crate::sink::Format;
 use crate::source::{KAFKA_OPTIONS, READ_OPTIONS};
 use crate::spec::Takes::{Many, Nothing, One};
@@ -51,19 +52,32 @@ const HOW_TO_AGGREGATE: &str =
 
 const HOLIDAYS: &str = "The dates that lengths in bd skip: a list such as 2026-12-25,2026-12-28, or a file with one on each line";
 
-const SIDED_HEADING: &str = "Inputs (each also as --a-NAME and --b-NAME, for one side)";
+const FOR_ONE_SIDE: &str = "each also as --a-NAME and --b-NAME, for one side";
+const FOR_ONE_TABLE: &str =
+    "each also for one table, as in --skip-lines bank=3 and --no-header=bank";
 
 pub(crate) fn command() -> Command {
     Command::new("timejoin")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Join two tables by key and time")
-        .after_help("Example:\n  timejoin window data/flights/jfk.csv data/flights/lga.csv --key dest --time scheduled --within 15m")
+        .after_help(format!(
+            "Example:\n{}",
+            wrapped(&format!("timejoin window {}", JoinKind::Window.example()))
+        ))
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(JOIN_KINDS.iter().copied().map(join))
         .subcommands([sql(), gaps(), inspect(), replay()])
         .subcommands(servers())
-        .subcommand(Command::new("completions").about("Print a shell's completion script").arg(Arg::new("SHELL").required(true).value_parser(value_parser!(Shell))))
+        .subcommand(
+            Command::new("completions")
+                .about("Print a shell's completion script")
+                .arg(
+                    Arg::new("SHELL")
+                        .required(true)
+                        .value_parser(value_parser!(Shell)),
+                ),
+        )
 }
 
 fn join(kind: JoinKind) -> Command {
@@ -88,8 +102,10 @@ fn join(kind: JoinKind) -> Command {
     });
     let command = Command::new(&*kind.to_string().leak())
         .about(kind.about().trim_end_matches('.'))
-        .after_help(format!("Example:\n  timejoin {kind} {}", kind.example()))
         .args(two_inputs())
+        .next_help_heading(heading("Inputs", FOR_ONE_SIDE))
+        .args(sided)
+        .args(SHAPING.iter().copied().flat_map(Flag::with_sides))
         .next_help_heading("Join")
         .args(plain.into_iter().map(own))
         .mut_arg("how", |how| match kind {
@@ -97,11 +113,9 @@ fn join(kind: JoinKind) -> Command {
             _ => how,
         })
         .mut_arg("holidays", |arg| arg.help(HOLIDAYS).long_help(None))
-        .mut_arg("suffixes", |arg| arg.num_args(1..=2))
-        .next_help_heading(SIDED_HEADING)
-        .args(sided)
-        .args(shaping_and_reading());
-    resuming(running(writing(command)))
+        .mut_arg("suffixes", |arg| arg.num_args(1..=2));
+    let command = reading(writing(command), FOR_ONE_SIDE, Flag::with_sides);
+    with_short_help(resuming(running(command)), kind.example())
 }
 
 fn two_inputs() -> [Arg; 2] {
@@ -113,9 +127,18 @@ pub(super) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
     READ_OPTIONS.iter().chain(KAFKA_OPTIONS).map(Flag::of)
 }
 
-fn shaping_and_reading() -> impl Iterator<Item = Arg> {
-    let flags = SHAPING.iter().copied().chain(reading_and_kafka());
-    flags.flat_map(Flag::with_sides)
+/// Clap wants its texts for good.
+fn heading(title: &str, forms: &str) -> &'static str {
+    format!("{title} ({forms})").leak()
+}
+
+/// `forms` says in words what `args` makes of each flag.
+fn reading<const N: usize>(command: Command, forms: &str, args: fn(Flag) -> [Arg; N]) -> Command {
+    command
+        .next_help_heading(heading("Reading files", forms))
+        .args(READ_OPTIONS.iter().map(Flag::of).flat_map(args))
+        .next_help_heading(heading("Kafka", forms))
+        .args(KAFKA_OPTIONS.iter().map(Flag::of).flat_map(args))
 }
 
 fn gaps() -> Command {
@@ -124,18 +147,39 @@ fn gaps() -> Command {
         .into_iter()
         .flatten();
     let memory = "Keeps fewer rows, so that they take about this much, such as 256M.";
-    Command::new("gaps")
-        .about("Draw how far apart the rows of equal keys are, and suggest the bounds to join them within")
-        .after_help("Example:\n  timejoin gaps data/recipes/till.csv data/recipes/terminal.csv --key shop --time at -o gaps.svg")
+    let command = Command::new("gaps")
+        .about("Draw the gaps between rows of equal keys, and suggest bounds")
         .args(two_inputs())
         .args(of_join("nulls_equal").map(Flag::arg))
-        .arg(Flag::new("output", One("FILE"), "Saves the picture in this file, whose name ends in .svg.").arg().short('o'))
+        .arg(
+            Flag::new(
+                "output",
+                One("FILE"),
+                "Saves the picture in this file, whose name ends in .svg.",
+            )
+            .arg()
+            .short('o'),
+        )
         .arg(Flag::new("force", Nothing, "Lets the picture replace an input.").arg())
-        .arg(Flag::new("quiet", Nothing, "Leaves out the notes on how the inputs were read.").arg().short('q'))
+        .arg(
+            Flag::new(
+                "quiet",
+                Nothing,
+                "Leaves out the notes on how the inputs were read.",
+            )
+            .arg()
+            .short('q'),
+        )
         .args([threads(), memory_limit().help(memory).long_help(None)])
-        .next_help_heading(SIDED_HEADING)
-        .args(sided.flat_map(Flag::with_sides))
-        .args(shaping_and_reading())
+        .next_help_heading(heading("Inputs", FOR_ONE_SIDE))
+        .args(
+            sided
+                .chain(SHAPING.iter().copied())
+                .flat_map(Flag::with_sides),
+        );
+    let example =
+        "data/recipes/till.csv data/recipes/terminal.csv --key shop --time at -o gaps.svg";
+    with_short_help(reading(command, FOR_ONE_SIDE, Flag::with_sides), example)
 }
 
 fn resuming(command: Command) -> Command {
@@ -159,11 +203,10 @@ fn resuming(command: Command) -> Command {
 }
 
 fn sql() -> Command {
-    let example = "Example:\n  timejoin sql --table a=data/flights/jfk.csv --table b=data/flights/lga.csv \
-                   \"SELECT count(*) FROM window_join(a, b, key => 'dest', time => 'scheduled', within => '15m')\"";
+    let example = "--table a=data/tiny/a.csv --table b=data/tiny/b.csv \
+                   \"FROM window_join(a, b, time => 't', within => 4)\"";
     let command = Command::new("sql")
-        .about("Run SQL, with the joins as functions, ASOF JOIN and FOR SYSTEM_TIME AS OF")
-        .after_help(example)
+        .about("Run SQL, with the joins as functions and ASOF JOIN")
         .arg(
             Arg::new("QUERY")
                 .required_unless_present("file")
@@ -201,19 +244,14 @@ fn sql() -> Command {
                 Many("TABLE=LENGTH"),
                 "Declares how far out of order that time may be.",
             )
-            .arg(),
-        )
-        .next_help_heading(
-            "Inputs (each also for one table, as in --skip-lines bank=3 and --no-header=bank)",
-        )
-        .args(reading_and_kafka().map(Flag::for_tables));
-    resuming(running(writing(command)))
+            .arg());
+    let command = reading(writing(command), FOR_ONE_TABLE, |flag| [flag.for_tables()]);
+    with_short_help(resuming(running(command)), example)
 }
 
 fn inspect() -> Command {
-    Command::new("inspect")
-        .about("Show how a file is read (its layout, types, rows and order), or what a checkpoint holds")
-        .after_help("Example:\n  timejoin inspect data/flights/jfk.csv")
+    let command = Command::new("inspect")
+        .about("Show how a file is read, or what a checkpoint holds")
         .arg(
             Arg::new("FILE")
                 .required(true)
@@ -227,12 +265,13 @@ fn inspect() -> Command {
             )
             .arg(),
         )
-        .args(READ_OPTIONS.iter().map(|option| Flag::of(option).arg()))
+        .args(READ_OPTIONS.iter().map(|option| Flag::of(option).arg()));
+    with_short_help(command, "data/flights/jfk.csv")
 }
 
 fn replay() -> Command {
     Command::new("replay")
-        .about("Push a log of events through WindowJoiner, and print one result for each")
+        .about("Push a log of events through WindowJoiner, one by one")
         .after_help("Each line reads 'A key t value' or 'B key t value'.\n\nExample:\n  timejoin replay --within 5 data/events.log")
         .arg(Flag::new("within", One("LENGTH"), "The window, as a whole number.").arg().required(true).value_parser(window_width))
         .arg(Arg::new("LOG").help("The log. The default is standard input."))

@@ -6,3 +6,4 @@
 pub(super) mod arguments;
 pub(super) mod flag;
 pub(super) mod job;
+mod short_help;
