@@ -54,8 +54,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     };
     // A mistake in them is reported when the job is made.
     let limits = Limits::named(&FlagsFor::all(&matches)).unwrap_or_default();
+    tuning::return_memory_soon();
+    #[cfg(target_os = "linux")]
     if limits.memory_limit.is_some() {
-        tuning::keep_little_memory();
+        tuning::use_no_huge_pages();
     }
     let subcommand = command.find_subcommand(&name).unwrap_or(&command);
     let spelling = Spelling::of(subcommand, files_named(&matches));
