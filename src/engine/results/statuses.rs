@@ -48,7 +48,7 @@ impl Statuses {
         }
 
         let mut passes = passes.unwrap_or_default().iter();
-        let mut returned = Vec::with_capacity(all.len());
+        let mut returned = with_room_for(all.len());
         for outcome in all {
             let single = match outcome.single() {
                 Some(single) => single,
@@ -93,7 +93,7 @@ impl Statuses {
             .map(|single| self.left_alone(single, stores, tally))
             .collect();
         if !are_returned.contains(&false) {
-            return outcomes.as_slice().to_vec();
+            return copied(outcomes.as_slice());
         }
         if !are_returned.contains(&true) {
             return pairs.into_owned();
@@ -181,4 +181,15 @@ impl Statuses {
         self.undecided[side] -= rows;
         tally.rows[side][status] += rows;
     }
+}
+
+/// An allocator keeps pages for each size that it is asked for, and lists of outcomes would come in every size.
+fn with_room_for(outcomes: usize) -> Vec<Outcome> {
+    Vec::with_capacity(outcomes.next_power_of_two())
+}
+
+fn copied(outcomes: &[Outcome]) -> Vec<Outcome> {
+    let mut copy = with_room_for(outcomes.len());
+    copy.extend_from_slice(outcomes);
+    copy
 }

@@ -118,24 +118,32 @@ impl Pass {
         list: &mut Vec<Timed>,
     ) -> Place {
         let end = ring.first_at(time - i128::from(self.width), from);
-        list.resize((end - from) as usize, Timed::default());
-
-        // Whether a slot still holds its row is a coin flip.
-        let (mut gone, mut listed, spare) = (0, 0, &mut list[..]);
-        let (takes, reports) = (self.takes, PerSide::from_fn(|side| out.reports(side)));
-        for stretch in ring.stretches(from..end) {
-            for slot in stretch {
-                let leaves = (slot.row != NO_ROW) & takes[slot.side];
-                spare[listed] = Timed {
+        list.clear();
+        let (mut slots, mut gone) = (ring.borrowed(), 0);
+        for start in (from..end).step_by(u64::BITS as usize) {
+            // Whether a slot still holds its row is a coin flip, and most do not. So they are first only looked at.
+            let places = start..end.min(start + Place::from(u64::BITS));
+            let mut leaving = places.rev().fold(0_u64, |bits, place| {
+                2 * bits + u64::from((slots[place].row != NO_ROW) & self.takes[slots[place].side])
+            });
+            let (count, mut listed) = (leaving.count_ones() as usize, list.len());
+            list.resize(listed + count, Timed::default());
+            for _ in 0..count {
+                let slot = &mut slots[start + Place::from(leaving.trailing_zeros())];
+                list[listed] = Timed {
                     tick: slot.tick.saturating_add_unsigned(self.width),
-                    outcome: Outcome::of(slot.side, slot.row, UNMATCHED),
+                    outcome: Outcome::of(
+                        slot.side,
+                        std::mem::replace(&mut slot.row, NO_ROW),
+                        UNMATCHED,
+                    ),
                 };
-                slot.row = select_unpredictable(leaves, NO_ROW, slot.row);
-                gone += usize::from(leaves);
-                listed += usize::from(leaves & reports[slot.side]);
+                listed += usize::from(out.reports(slot.side));
+                leaving &= leaving - 1;
             }
+            list.truncate(listed);
+            gone += count;
         }
-        list.truncate(listed);
         ring.rows -= gone;
         end
     }
