@@ -240,6 +240,7 @@ impl Engine {
     /// After [`Output::Done`]: rows of other keys may come, from any time on.
     pub fn restart(&mut self) -> Result<()> {
         self.then = Then::Wait;
+        self.tally.keys_in_turn += 1;
         self.state.restart()
     }
 

@@ -32,6 +32,7 @@ pub(super) struct JoinMetrics {
     by_status: PerSide<ByStatus<Count>>,
     compacted_rows: Count,
     forgotten_keys: Count,
+    keys_in_turn: Count,
     spilled_waiting_rows: Count,
     peak_waiting_rows: Gauge,
     peak_bytes: Gauge,
@@ -66,6 +67,7 @@ impl JoinMetrics {
             by_status: PerSide::from_fn(by_status),
             compacted_rows: counter("compacted_rows".into()),
             forgotten_keys: counter("forgotten_keys".into()),
+            keys_in_turn: counter("keys_in_turn".into()),
             spilled_waiting_rows: counter("spilled_waiting_rows".into()),
             peak_waiting_rows: MetricBuilder::new(set).gauge("peak_waiting_rows", partition),
             peak_bytes: MetricBuilder::new(set).gauge("peak_state_bytes", partition),
@@ -92,6 +94,7 @@ impl JoinMetrics {
 
         self.compacted_rows.add(tally.compacted_rows);
         self.forgotten_keys.add(tally.forgotten_keys);
+        self.keys_in_turn.add(tally.keys_in_turn);
         self.spills.spill_file_count.add(tally.spilled.files);
         self.spills.spilled_rows.add(tally.spilled.rows);
         self.spills.spilled_bytes.add(tally.spilled.bytes);

@@ -43,6 +43,8 @@ pub(crate) struct Tally {
     pub gaps: Vec<i128>,
     pub compacted_rows: usize,
     pub forgotten_keys: usize,
+    /// Those that were joined one after another, with no sort.
+    pub keys_in_turn: usize,
     pub spilled: Spilled,
     pub peak_waiting_rows: usize,
     pub peak_bytes: usize,
