@@ -438,3 +438,48 @@ async fn endless_comments_are_refused_and_can_be_skipped() {
         );
     }
 }
+
+/// Padding before a quote keeps a row out of every block, and changes nothing else.
+#[tokio::test]
+async fn blocks_of_rows_read_as_the_rows_do_one_by_one() {
+    let columns: [&[&str]; 4] = [
+        &["k1", "a rather long key", "N/A", "", "007"],
+        &[
+            "2026-03-01T10:00:00",
+            "2026-03-01 10:00:00.123456789",
+            "2024-02-29T23:59:59.5",
+            "NA",
+            "2026-02-30T00:00:00",
+        ],
+        &["5", "-1234567890123456789", "0", "", "1.50", "pending"],
+        &["true", "false", "", "-", "x"],
+    ];
+    let mut failures = 0;
+    for seed in 0..45 {
+        let rng = &mut Rng::with_seed(seed);
+        let rarity = pick(rng, &[3, 300, 3000]);
+        let mut cell = |cells: &[&'static str]| match rng.usize(..rarity) {
+            0 => pick(rng, cells),
+            _ => pick(rng, &cells[..2]),
+        };
+        let rows = Vec::from_iter((0..600).map(|_| columns.map(&mut cell)));
+        let options = match seed % 3 {
+            0 => ReadOptions::new(),
+            1 => ReadOptions::new().schema("t TIMESTAMP, n BIGINT"),
+            _ => ReadOptions::new().null("pending,x"),
+        };
+        let mut both = Vec::new();
+        for padding in ["", " "] {
+            let line =
+                |[key, t, n, flag]: &[&str; 4]| format!("{padding}\"row\",{key},{t},{n},{flag}\n");
+            let text = String::from_iter(rows.iter().map(line));
+            let read = read(format!("kind,key,t,n,flag\n{text}"), &options).await;
+            both.push(
+                read.map_err(|error| error.to_string().split_once(", line").unwrap().1.to_owned()),
+            );
+        }
+        assert_eq!(both[0], both[1], "seed {seed}");
+        failures += usize::from(both[0].is_err());
+    }
+    assert!((3..=15).contains(&failures), "{failures}");
+}
