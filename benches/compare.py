@@ -9,7 +9,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from measure import TOTALS, Measured, arguments, measure, median, sql
+from measure import HORIZONS, TOTALS, Measured, arguments, measure, median, sql
 from workloads import folder_of
 
 AGGREGATES = "sum(b_val) + max(b_val) - min(b_val) AS b_val"
@@ -23,12 +23,17 @@ OPTIONS = {
 # These run on the ticks.
 VARIANTS = {
     "window-outer": "lower => '-200ms', upper => '1s', how => 'full'",
+    "window-oldest": "within => '1s', policy => 'oldest_waiting'",
     "window-closest": "within => '1s', policy => 'closest_first'",
     "temporal-nearest": "direction => 'nearest', tolerance => '1s'",
+    "temporal-horizons": f"horizons => {[f'{seconds}s' for seconds in HORIZONS]}",
 }
 ENGINES = ("timejoin", "Polars", "DuckDB", "ClickHouse")
+# Where a peer documents several ways to run a join, each is tried once, and the fastest is timed.
+FORMS = {"Polars": ["streaming", "in-memory"], "ClickHouse": ["parallel_hash,hash", "full_sorting_merge"]}
 PEERS = {
     "window-ticks": ["Polars"],
+    "window-oldest": ["Polars"],
     "window-outer": ["Polars"],
     "window-closest": ["Polars"],
     "window-requests": ["DuckDB", "ClickHouse"],
@@ -36,6 +41,9 @@ PEERS = {
     "temporal-ticks": ["Polars", "DuckDB", "ClickHouse"],
     "temporal-nearest": ["Polars"],
     "temporal-shuffled": ["Polars", "DuckDB", "ClickHouse"],
+    "temporal-by_key": ["Polars", "DuckDB"],
+    "temporal-text": ["Polars", "DuckDB"],
+    "temporal-horizons": ["Polars"],
     "interval-ticks": ["DuckDB"],
     "tumbling-ticks": ["DuckDB", "ClickHouse"],
     "aggregate-ticks": ["Polars"],
@@ -55,18 +63,20 @@ def workload(job: str) -> str:
 def call(job: str, streaming: str = "sorted => true") -> str:
     join, kind = job.split("-")
     own = VARIANTS.get(job, "within => '30s'" if kind == "requests" else OPTIONS[join])
-    options = [own] if kind == "shuffled" else [own, streaming]
+    options = [own] if kind in ("shuffled", "by_key") else [own, streaming]
     keys = "['key', 'venue']" if kind == "two_keys" else "'key'"
     return f"{join}_join(a, b, key => {keys}, time => 't', {', '.join(options)})"
 
 
 def prepare(job: str, args: argparse.Namespace) -> tuple[Path, list[object]]:
     kind = workload(job)
-    if kind == "csv":
-        folder = folder_of(args.folder, "ticks", args.rows // 2)
+    if kind in ("csv", "text"):
+        folder = folder_of(args.folder, "ticks", args.rows)
         files = [folder / f"{name}.csv" for name in "ab"]
         for file in (file for file in files if not file.exists()):
             measure(sql(args.binary, folder, f"SELECT * FROM {file.stem}", "--threads=1", "-o", file))
+        if kind == "text":
+            return folder, sql(args.binary, folder, TOTALS + call(job), extension="csv")
         return folder, [args.binary, "temporal", *files, "--key=key", "--time=t", "-o", folder / "out.csv"]
     folder = folder_of(args.folder, kind, args.rows)
     if kind == "wide":
@@ -82,17 +92,26 @@ def shared_totals(job: str, peer: str) -> int:
     return 2 if job == "temporal-nearest" else 3
 
 
+def run_peer(peer: str, job: str, folder: Path, *form: str) -> Measured:
+    process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder, *form])
+    seconds, _, totals = process.output.partition(" ")
+    return Measured(float(seconds), process.mib, totals)
+
+
 def run(job: str, args: argparse.Namespace) -> dict[str, Measured]:
     folder, command = prepare(job, args)
     peers = PEERS[job] + ["floor"] * (not job.endswith(("csv", "wide")))
     runs: dict[str, list[Measured]] = {engine: [] for engine in ["timejoin", *peers]}
+    best = {
+        peer: [min((run_peer(peer, job, folder, form).seconds, form) for form in FORMS[peer])[1]]
+        for peer in peers
+        if peer in FORMS
+    }
     for _ in range(args.runs):
         runs["timejoin"].append(ours := measure(command))
         for peer in peers:
-            process = measure([sys.executable, Path(__file__).with_name("peer.py"), peer, job, folder])
-            seconds, _, totals = process.output.partition(" ")
-            runs[peer].append(Measured(float(seconds), process.mib, totals))
-            shared = shared_totals(job, peer)
+            runs[peer].append(run_peer(peer, job, folder, *best.get(peer, [])))
+            totals, shared = runs[peer][-1].output, shared_totals(job, peer)
             if ours.output and totals.split(",")[:shared] != ours.output.split(",")[:shared]:
                 sys.exit(f"{job}: {peer} has the totals {totals}, timejoin {ours.output}")
     return {engine: median(measured) for engine, measured in runs.items()}

@@ -12,6 +12,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 TOTALS = "SELECT count(*), sum(a_val), sum(b_val) FROM "
+# In seconds.
+HORIZONS = [-1, 0, 1, 5, 60]
 Args = argparse.Namespace
 
 
@@ -63,8 +65,8 @@ def beside_peer(args: Args, ours: list[object], peer: list[object]) -> tuple[Mea
     return median(own), median(theirs)
 
 
-def sql(binary: Path, folder: Path, query: str, *flags: object) -> list[object]:
-    tables = [f"--table={name}={folder}/{name}.parquet" for name in "ab"]
+def sql(binary: Path, folder: Path, query: str, *flags: object, extension: str = "parquet") -> list[object]:
+    tables = [f"--table={name}={folder}/{name}.{extension}" for name in "ab"]
     return [binary, "sql", "--quiet", *tables, *flags, query]
 
 

@@ -1,4 +1,4 @@
-"""Runs one job in another engine, and prints its seconds and totals: peer.py ENGINE JOB FOLDER."""
+"""Runs one job in another engine, and prints its seconds and totals: peer.py ENGINE JOB FOLDER [FORM]."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from measure import TOTALS
+from measure import HORIZONS, TOTALS
 
 Work = Callable[[], Iterable[Any]]
 
@@ -32,13 +32,18 @@ CLICKHOUSE = {
 }
 
 
-def clickhouse_work(job: str, folder: str) -> Work:
+def reads_text(job: str) -> bool:
+    return job.endswith(("csv", "text"))
+
+
+def clickhouse_work(job: str, folder: str, algorithm: str) -> Work:
     import chdb
 
     # ClickHouse would take every column for nullable, which slows its joins.
     tables = ", ".join(f"{name} AS (SELECT * FROM file('{folder}/{name}.parquet'))" for name in "ab")
     join = CLICKHOUSE[job.split("-")[0]]
-    query = f"WITH {tables} {TOTALS} {join} SETTINGS schema_inference_make_columns_nullable = 0"
+    settings = f"schema_inference_make_columns_nullable = 0, join_algorithm = '{algorithm}'"
+    query = f"WITH {tables} {TOTALS} {join} SETTINGS {settings}"
     connection = chdb.connect(":memory:")
     return lambda: str(connection.query(query, "CSV")).strip().split(",")
 
@@ -48,24 +53,28 @@ def duckdb_work(job: str, folder: str) -> Work:
 
     db = duckdb.connect()
     db.execute("SET enable_progress_bar = false")
-    extension = "csv" if job.endswith("csv") else "parquet"
     for name in "ab":
-        db.execute(f"CREATE VIEW {name} AS FROM '{folder}/{name}.{extension}'")
-    if extension == "csv":
+        # By itself DuckDB would cut the times to microseconds.
+        text = f"read_csv('{folder}/{name}.csv', types = {{'t': 'TIMESTAMP_NS'}})"
+        parquet = f"'{folder}/{name}.parquet'"
+        db.execute(f"CREATE VIEW {name} AS FROM {text if reads_text(job) else parquet}")
+    if job.endswith("csv"):
         copy = f"COPY (SELECT *, b.t FROM {DUCKDB['temporal']}) TO '{folder}/out.csv'"
         return lambda: db.execute(copy).fetchall()[0]
     return lambda: db.execute(TOTALS + DUCKDB.get(job, DUCKDB.get(job.split("-")[0], ""))).fetchall()[0]
 
 
-def polars_work(job: str, folder: str) -> Work:
+def polars_work(job: str, folder: str, engine: Any) -> Work:
     import polars as pl
 
     def scan(name: str) -> pl.LazyFrame:
-        if job.endswith("csv"):
-            return pl.scan_csv(f"{folder}/{name}.csv", schema_overrides={"t": pl.Datetime("ns")}).set_sorted(
-                "t"
-            )
-        rows = pl.scan_parquet(f"{folder}/{name}.parquet")
+        if reads_text(job):
+            rows = pl.scan_csv(f"{folder}/{name}.csv", schema_overrides={"t": pl.Datetime("ns")})
+        else:
+            rows = pl.scan_parquet(f"{folder}/{name}.parquet")
+        # It is enough for Polars that the rows of each key are in order.
+        if job.endswith("by_key"):
+            return rows
         return rows.sort("t") if job.endswith("shuffled") else rows.set_sorted("t")
 
     if job.startswith("aggregate"):
@@ -79,44 +88,57 @@ def polars_work(job: str, folder: str) -> Work:
         rows = both.with_columns(b_val=(total + most - least).over("key")).filter(
             pl.col("a_val").is_not_null()
         )
-        return lambda: rows.select(pl.len(), pl.col("a_val", "b_val").sum()).collect().row(0)
+        return lambda: rows.select(pl.len(), pl.col("a_val", "b_val").sum()).collect(engine=engine).row(0)
 
     nearest = job.startswith("window") or job.endswith("nearest")
-    pairs = scan("a").join_asof(
-        scan("b"),
-        on="t",
-        by=["key", "venue"] if job.endswith("two_keys") else "key",
-        strategy="nearest" if nearest else "backward",
-        tolerance="1s" if nearest else None,
-        coalesce=False,
-        check_sortedness=False,
-    )
-    pairs = pairs.filter(pl.col("b_val").is_not_null())
+
+    def join(left: pl.LazyFrame) -> pl.LazyFrame:
+        return left.join_asof(
+            scan("b"),
+            on="t",
+            by=["key", "venue"] if job.endswith("two_keys") else "key",
+            strategy="nearest" if nearest else "backward",
+            tolerance="1s" if nearest else None,
+            coalesce=False,
+            check_sortedness=False,
+        ).filter(pl.col("b_val").is_not_null())
+
+    if job.endswith("horizons"):
+        moves = (pl.col("t") + pl.duration(seconds=seconds, time_unit="ns") for seconds in HORIZONS)
+        pairs = pl.concat(join(scan("a").with_columns(move).set_sorted("t")) for move in moves)
+    else:
+        pairs = join(scan("a"))
     if job.endswith("csv"):
-        return lambda: pairs.sink_csv(f"{folder}/out.csv") or []
+        return lambda: pairs.sink_csv(f"{folder}/out.csv", engine=engine) or []
     if job.endswith("wide"):
-        return lambda: pairs.sink_parquet(f"{folder}/out.parquet", compression="snappy") or []
-    return lambda: pairs.select(pl.len(), pl.col("a_val", "b_val").sum()).collect(engine="streaming").row(0)
+        return lambda: pairs.sink_parquet(f"{folder}/out.parquet", compression="snappy", engine=engine) or []
+    return lambda: pairs.select(pl.len(), pl.col("a_val", "b_val").sum()).collect(engine=engine).row(0)
 
 
-def floor_work(_job: str, folder: str) -> Work:
+def floor_work(job: str, folder: str) -> Work:
     """Decodes both files with DataFusion, and joins nothing."""
     import datafusion
 
     ctx = datafusion.SessionContext()
-    rows = ctx.read_parquet(f"{folder}/a.parquet").union(ctx.read_parquet(f"{folder}/b.parquet"))
+    a, b = (
+        ctx.read_csv(f"{folder}/{name}.csv")
+        if reads_text(job)
+        else ctx.read_parquet(f"{folder}/{name}.parquet")
+        for name in "ab"
+    )
+    rows = a.union(b)
     return lambda: [sum(1 for _ in rows.execute_stream())]
 
 
 if __name__ == "__main__":
-    engine, job, folder = sys.argv[1:]
-    engines = {
+    name, *arguments = sys.argv[1:]
+    engines: dict[str, Callable[..., Work]] = {
         "ClickHouse": clickhouse_work,
         "DuckDB": duckdb_work,
         "Polars": polars_work,
         "floor": floor_work,
     }
-    work = engines[engine](job, folder)
+    work = engines[name](*arguments)
     start = time.perf_counter()
     totals = ",".join(map(str, work()))
     print(time.perf_counter() - start, totals)

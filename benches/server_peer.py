@@ -12,17 +12,27 @@ import urllib.request
 from pathlib import Path
 
 from compare import call
-from measure import TOTALS, Args, Measured, arguments, measure, median, sql
+from measure import HORIZONS, TOTALS, Args, Measured, arguments, measure, median, sql
 from workloads import folder_of
 
 ADDRESS = "127.0.0.1:19000"
-JOINS = {
-    "temporal-ticks": "a ASOF JOIN b ON (key) WHERE b_val IS NOT NULL",
-    "aggregate-ticks": """(
+AS_OF = "count(*), sum(a_val), sum(b_val) FROM a ASOF JOIN b ON (key) WHERE b_val IS NOT NULL"
+# QuestDB's horizon join keeps a row that finds no version, so these totals leave A's values out.
+OF_B = "SELECT count(b_val), sum(b_val) FROM "
+OFFSETS = ", ".join(f"{seconds}s" for seconds in HORIZONS)
+# Each job has the forms that QuestDB's documentation offers for it, and the fastest counts.
+FORMS = {
+    "temporal-ticks": {
+        hint: f"SELECT /*+ {hint}(a b) */ {AS_OF}" for hint in ("asof_dense", "asof_memoized")
+    },
+    "temporal-horizons": {"HORIZON JOIN": f"{OF_B} a HORIZON JOIN b ON (key) LIST ({OFFSETS}) AS h"},
+    "aggregate-ticks": {
+        "WINDOW JOIN": f"""{TOTALS} (
         SELECT a_val, total + most - least AS b_val FROM (
             SELECT a.a_val, sum(b.b_val) AS total, max(b.b_val) AS most, min(b.b_val) AS least
             FROM a WINDOW JOIN b ON (a.key = b.key)
-            RANGE BETWEEN 1 second PRECEDING AND 1 second FOLLOWING EXCLUDE PREVAILING))""",
+            RANGE BETWEEN 1 second PRECEDING AND 1 second FOLLOWING EXCLUDE PREVAILING))"""
+    },
 }
 
 
@@ -68,17 +78,17 @@ def compare(args: Args, files: Path) -> None:
     )
     print(f"QuestDB loads both files in {sum(ask(load.format(name)).seconds for name in 'ab'):.2f} s")
     for job in args.only:
-        command = sql(args.binary, files, TOTALS + call(job))
-        rounds = [(measure(command), ask(TOTALS + JOINS[job])) for _ in range(args.runs)]
-        ours, theirs = (median(runs) for runs in zip(*rounds, strict=True))
-        totals = (
-            "the same totals" if ours.output == theirs.output else f"{ours.output} against {theirs.output}"
-        )
-        print(f"{job}: timejoin {ours.seconds:.2f} s, QuestDB {theirs.seconds:.2f} s, {totals}", flush=True)
+        command = sql(args.binary, files, (OF_B if job.endswith("horizons") else TOTALS) + call(job))
+        rounds = [(measure(command), *map(ask, FORMS[job].values())) for _ in range(args.runs)]
+        ours, *theirs = (median(runs) for runs in zip(*rounds, strict=True))
+        for form, run in zip(FORMS[job], theirs, strict=True):
+            if run.output != ours.output:
+                raise SystemExit(f"{job}: {form} has the totals {run.output}, timejoin {ours.output}")
+            print(f"{job}: timejoin {ours.seconds:.2f} s, QuestDB's {form} {run.seconds:.2f} s", flush=True)
 
 
 if __name__ == "__main__":
-    given = arguments(__doc__, list(JOINS))
+    given = arguments(__doc__, list(FORMS))
     ticks = folder_of(given.folder, "ticks", given.rows)
     with tempfile.TemporaryDirectory() as folder, start_server(folder, ticks) as questdb:
         try:

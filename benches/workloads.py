@@ -43,6 +43,10 @@ def shuffled(rng: Rng, rows: int) -> list[Any]:
     return [table.take(rng.permutation(rows)) for table in ticks(rng, rows)]
 
 
+def by_key(rng: Rng, rows: int) -> list[Any]:
+    return [table.sort_by([("key", "ascending"), ("t", "ascending")]) for table in ticks(rng, rows)]
+
+
 def requests(rng: Rng, rows: int) -> list[Any]:
     """No key comes twice. Nineteen in twenty requests get a reply, typically after 50 ms."""
     ids, asked = rng.integers(0, 2**62, rows), clock(rng, rows)
@@ -102,7 +106,7 @@ def one_long_stay(rng: Rng, rows: int) -> list[Any]:
 
 KINDS: dict[str, Callable[[Rng, int], list[Any]]] = {
     kind.__name__: kind
-    for kind in (ticks, shuffled, requests, uuids, two_keys, wide, reads, stays, one_long_stay)
+    for kind in (ticks, shuffled, by_key, requests, uuids, two_keys, wide, reads, stays, one_long_stay)
 }
 
 
