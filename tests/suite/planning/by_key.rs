@@ -70,6 +70,19 @@ async fn run(frame: Result<DataFrame>) -> (Vec<RecordBatch>, JoinCounts, usize) 
     )
 }
 
+/// Runs the join under a sort and by itself. Returns how many keys were joined in turn under the sort.
+async fn assert_same_as_in_time_order(join: DataFrame, seed: u64) -> usize {
+    let (by_key, own_counts, keys) = run(join.clone().sort_by(vec![col("a")])).await;
+    let (by_time, counts, keys_by_itself) = run(Ok(join)).await;
+    assert_eq!(keys_by_itself, 0, "seed {seed}");
+    assert_eq!(
+        (sorted(lines(&by_key)), own_counts),
+        (sorted(lines(&by_time)), counts),
+        "seed {seed}"
+    );
+    keys
+}
+
 #[tokio::test(flavor = "multi_thread")]
 async fn under_a_sort_every_join_equals_the_model() {
     let (mut in_turn, mut sorted_after_all) = (0, 0);
@@ -145,14 +158,8 @@ async fn aggregates_and_horizons_are_those_of_time_order() {
             in_memory(&ctx, &batch(side, &own), pick(rng, &[3, 8192]), 1)
         });
         let join = a.time_join(b, kind, options).unwrap();
-        let (by_key, own_counts, keys) = run(join.clone().sort_by(vec![col("a")])).await;
-        let (by_time, counts, none) = run(Ok(join)).await;
-        assert_eq!(
-            (sorted(lines(&by_key)), own_counts),
-            (sorted(lines(&by_time)), counts),
-            "seed {seed}"
-        );
-        assert!(keys >= 4 && none == 0, "seed {seed}: {keys} {none}");
+        let keys = assert_same_as_in_time_order(join, seed).await;
+        assert!(keys >= 4, "seed {seed}: {keys}");
     }
 }
 
@@ -170,13 +177,7 @@ async fn the_best_matching_is_that_of_time_order() {
         });
         let (kind, options) = case.options();
         let join = a.time_join(b, kind, options).unwrap();
-        let (by_key, own_counts, keys) = run(join.clone().sort_by(vec![col("a")])).await;
-        let (by_time, counts, _) = run(Ok(join)).await;
-        assert_eq!(
-            (sorted(lines(&by_key)), own_counts),
-            (sorted(lines(&by_time)), counts),
-            "seed {seed}"
-        );
+        let keys = assert_same_as_in_time_order(join, seed).await;
         in_turn += usize::from(keys > 1);
     }
     assert!(in_turn > 20, "{in_turn}");
