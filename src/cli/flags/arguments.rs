@@ -10,7 +10,7 @@ use clap_complete::Shell;
 use datafusion::common::Result;
 
 use super::flag::{Flag, value};
-use super::short_help::{with_short_help, wrapped};
+use super::short_help::{example_of, with_short_help};
 use crate::sink::Format;
 use crate::source::{KAFKA_OPTIONS, READ_OPTIONS};
 use crate::spec::Takes::{Many, Nothing, One};
@@ -60,10 +60,7 @@ pub(crate) fn command() -> Command {
     Command::new("timejoin")
         .version(env!("CARGO_PKG_VERSION"))
         .about("Join two tables by key and time")
-        .after_help(format!(
-            "Example:\n{}",
-            wrapped(&format!("timejoin window {}", JoinKind::Window.example()))
-        ))
+        .after_help(example_of("window", JoinKind::Window.example()))
         .subcommand_required(true)
         .arg_required_else_help(true)
         .subcommands(JOIN_KINDS.iter().copied().map(join))

@@ -102,10 +102,7 @@ pub(super) fn with_short_help(command: Command, example: &str) -> Command {
             None => arg.hide_short_help(true),
         }
     };
-    let example = format!(
-        "Example:\n{}",
-        wrapped(&format!("timejoin {name} {example}"))
-    );
+    let example = example_of(&name, example);
     let help = Arg::new("help")
         .short('h')
         .long("help")
@@ -124,8 +121,14 @@ pub(super) fn with_short_help(command: Command, example: &str) -> Command {
         .after_long_help(example)
 }
 
+/// The last section of a help text.
+pub(super) fn example_of(command: &str, arguments: &str) -> String {
+    let line = format!("timejoin {command} {arguments}");
+    format!("Example:\n{}", wrapped(&line))
+}
+
 /// A command line in indented lines that fit a narrow terminal. It breaks only where a shell allows it.
-pub(super) fn wrapped(line: &str) -> String {
+fn wrapped(line: &str) -> String {
     const MOST_COLUMNS: usize = 77;
     let (mut text, mut start) = (" ".to_owned(), 0);
     let mut words = line.split(' ').peekable();
