@@ -200,9 +200,9 @@ impl KeyIds {
     #[inline(always)]
     fn id_past_cache(&mut self, key: Key) -> KeyId {
         let id = self.id_of(key, self.seed.hash(key));
-        key.bits()
-            .into_iter()
-            .for_each(|bits| self.by_bits.offer(bits, id));
+        if let Some(bits) = key.bits() {
+            self.by_bits.offer(bits, id);
+        }
         id
     }
 

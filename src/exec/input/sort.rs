@@ -222,9 +222,10 @@ impl Sorter {
     }
 
     fn sort_after_all(&mut self) -> Result<()> {
-        self.key_runs
-            .take()
-            .map_or(Ok(()), |_| self.cut_into_runs())
+        if self.key_runs.take().is_some() {
+            self.cut_into_runs()?;
+        }
+        Ok(())
     }
 
     /// For batches that were held without a limit on their number.

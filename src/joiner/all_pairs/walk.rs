@@ -174,9 +174,7 @@ impl<R: Reach> AllPairs<R> {
             place = slot.link;
         }
     }
-}
 
-impl<R: Reach> AllPairs<R> {
     /// For rows that have no delay, and are not reported. It pushes none of them if their walks are long.
     fn push_by_levels(&mut self, events: &[Event], out: &mut Outcomes) -> bool {
         let walks = self.wait_all(events);
