@@ -120,10 +120,6 @@ fn two_inputs() -> [Arg; 2] {
     ["A", "B"].map(|side| Arg::new(side).required(true).help(help))
 }
 
-pub(super) fn reading_and_kafka() -> impl Iterator<Item = Flag> {
-    READ_OPTIONS.iter().chain(KAFKA_OPTIONS).map(Flag::of)
-}
-
 /// Clap wants its texts for good.
 fn heading(title: &str, forms: &str) -> &'static str {
     format!("{title} ({forms})").leak()

@@ -9,12 +9,11 @@ use std::io::{self, IsTerminal};
 use clap::ArgMatches;
 use datafusion::common::{Result, plan_err};
 
-use super::arguments::reading_and_kafka;
 use super::flag::{Flag, FlagsFor, Input, for_any_input, is_set, table_names, text, texts, value};
 use crate::cli::report::spelling::dashed;
 use crate::job::{Job, JobInput, JoinQuery, Query, Script, ScriptTable, Shape, dates_in};
 use crate::sink::Format;
-use crate::source::{ReadOptions, cannot_read};
+use crate::source::{KAFKA_OPTIONS, READ_OPTIONS, ReadOptions, cannot_read};
 use crate::spec::{JOIN_OPTIONS, JoinKind, JoinOption, JoinOptions, PerSide, Side, Takes};
 
 /// `kind` is that of a join command. Without one it is `sql`.
@@ -116,7 +115,8 @@ fn script(matches: &ArgMatches) -> Result<Script> {
         return plan_err!("--event-time names {table}, which no --table gives");
     }
     // What follows the `=` of a flag that takes no value can only be a table.
-    for Flag { name: flag, .. } in reading_and_kafka().filter(|flag| flag.takes == Takes::Nothing) {
+    let of_inputs = READ_OPTIONS.iter().chain(KAFKA_OPTIONS).map(Flag::of);
+    for Flag { name: flag, .. } in of_inputs.filter(|flag| flag.takes == Takes::Nothing) {
         if let Some(name) = texts(matches, flag)
             .iter()
             .find(|name| !name.is_empty() && !all.contains(name))
