@@ -12,7 +12,8 @@ use arrow::row::{RowConverter, SortField};
 use datafusion::common::{Result, internal_err};
 use foldhash::fast::RandomState;
 
-const LONGEST_SHORT: usize = 12;
+/// A short key has the bits of its string view.
+const LONGEST_SHORT: usize = arrow::array::MAX_INLINE_VIEW_LEN as usize;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Key<'a> {
