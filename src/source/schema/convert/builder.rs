@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use arrow::array::{
     Array, ArrayRef, BooleanArray, BooleanBufferBuilder, Decimal128Array, Float64Array, Int64Array,
-    StringViewArray, make_array, make_view, new_null_array,
+    MAX_INLINE_VIEW_LEN, StringViewArray, make_array, make_view, new_null_array,
 };
 use arrow::buffer::NullBuffer;
 use arrow::datatypes::DataType;
@@ -16,9 +16,6 @@ use datafusion::common::Result;
 use super::value::Value;
 use crate::columnar::strict_cast;
 use crate::source::schema::kind::Kind;
-
-/// A string view holds text of up to this length by itself.
-const LONGEST_INLINE: usize = 12;
 
 #[derive(Default)]
 pub(super) struct Texts {
@@ -31,9 +28,33 @@ impl Texts {
     #[inline(always)]
     pub fn push(&mut self, text: &[u8]) {
         self.views.push(make_view(text, 0, self.bytes.len() as u32));
-        if text.len() > LONGEST_INLINE {
+        if text.len() > MAX_INLINE_VIEW_LEN as usize {
             self.bytes.extend_from_slice(text);
         }
+    }
+
+    fn is_ascii(&self) -> bool {
+        const TOP_BITS_OF_TEXT: u128 = u128::from_le_bytes([0x80; 16]) << 32;
+        let inline = self.views.iter().map(|view| {
+            std::hint::select_unpredictable(*view as u32 <= MAX_INLINE_VIEW_LEN, *view, 0)
+        });
+        inline.fold(0, |any, view| any | view) & TOP_BITS_OF_TEXT == 0 && self.bytes.is_ascii()
+    }
+
+    /// Arrow checks the texts one by one, which takes a fifteenth of the time of a join of narrow CSV files.
+    #[allow(unsafe_code)]
+    fn finish(&mut self, nulls: Option<NullBuffer>) -> Result<StringViewArray> {
+        let is_valid = self.is_ascii()
+            && u32::try_from(self.bytes.len()).is_ok()
+            && (nulls.as_ref()).is_none_or(|nulls| nulls.len() == self.views.len());
+        let long = (!self.bytes.is_empty()).then(|| taken(&mut self.bytes).into());
+        let (views, buffers) = (taken(&mut self.views).into(), Vec::from_iter(long));
+        if !is_valid {
+            return Ok(StringViewArray::try_new(views, buffers, nulls)?);
+        }
+        // SAFETY: each view is empty, or was made by `make_view` for the place that its text has in the one buffer. No
+        // such place was cut to 32 bits, any part of ASCII is UTF-8, and the NULLs have the length of the views.
+        Ok(unsafe { StringViewArray::new_unchecked(views, buffers, nulls) })
     }
 }
 
@@ -101,7 +122,7 @@ impl Builder {
             Values::Text(Texts { views, bytes }) => {
                 let first_long = views[rows.min(views.len())..]
                     .iter()
-                    .find(|view| **view as u32 as usize > LONGEST_INLINE);
+                    .find(|view| **view as u32 > MAX_INLINE_VIEW_LEN);
                 bytes.truncate(first_long.map_or(usize::MAX, |view| (view >> 96) as usize));
                 views.truncate(rows);
             }
@@ -132,14 +153,7 @@ impl Builder {
         });
         Ok(match &mut self.values {
             Values::Nulls => new_null_array(data_type, rows),
-            Values::Text(Texts { views, bytes }) => {
-                let buffers = Vec::from_iter((!bytes.is_empty()).then(|| taken(bytes).into()));
-                Arc::new(StringViewArray::try_new(
-                    taken(views).into(),
-                    buffers,
-                    nulls,
-                )?)
-            }
+            Values::Text(texts) => Arc::new(texts.finish(nulls)?),
             Values::Boolean(values) => Arc::new(BooleanArray::new(taken(values).into(), nulls)),
             Values::Float(values) => Arc::new(Float64Array::new(taken(values).into(), nulls)),
             Values::Decimal(values) => Arc::new(
@@ -169,4 +183,29 @@ fn taken<T>(values: &mut Vec<T>) -> Vec<T> {
     let mut taken = std::mem::replace(values, Vec::with_capacity(values.len()));
     taken.shrink_to_fit();
     taken
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn texts_of_any_length_are_valid_or_refused() {
+        for length in 0..20 {
+            for (ending, is_text) in [(&b"z"[..], true), ("é".as_bytes(), true), (b"\xe9", false)]
+            {
+                let text = [&b"a".repeat(length), ending].concat();
+                let mut texts = Texts::default();
+                for own in [&b"short"[..], b"too long for a view", &text] {
+                    texts.push(own);
+                }
+                let array = texts.finish(None);
+                assert_eq!(array.is_ok(), is_text);
+                if let Ok(array) = array {
+                    array.to_data().validate_full().unwrap();
+                    assert_eq!(array.value(2).as_bytes(), text);
+                }
+            }
+        }
+    }
 }
