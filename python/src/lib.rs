@@ -17,10 +17,11 @@ mod provider;
 mod stream;
 mod waiting;
 
+use datafusion_timejoin::cli::Allocator;
 use pyo3::prelude::*;
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
 
 #[pymodule]
 fn _timejoin(module: &Bound<'_, PyModule>) -> PyResult<()> {

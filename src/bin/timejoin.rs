@@ -2,9 +2,11 @@
 //!
 //! The Python package starts the same code, so only the choice of allocator is here.
 
+use datafusion_timejoin::cli::{self, Allocator};
+
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: Allocator = Allocator;
 
 fn main() -> std::process::ExitCode {
-    datafusion_timejoin::cli::main(std::env::args_os()).into()
+    cli::main(std::env::args_os()).into()
 }

@@ -3,6 +3,7 @@
 //! It holds no logic that a caller in Rust or Python would want. `flags` declares the arguments and fills in a
 //! `Job`, and `report` puts progress, summaries and errors into words.
 
+mod allocator;
 mod flags;
 mod replay;
 mod report;
@@ -23,6 +24,7 @@ use crate::job::{JobInput, Limits, inspect};
 use crate::sink::is_closed_pipe;
 use crate::source::ReadOptions;
 use crate::spec::{JOIN_KINDS, JoinKind, with_options};
+pub use allocator::Allocator;
 use flags::flag::{FlagsFor, files_named, is_set, text};
 use flags::{arguments, job};
 use report::console::Console;
@@ -58,6 +60,10 @@ pub fn main(words: impl IntoIterator<Item = OsString>) -> u8 {
     #[cfg(target_os = "linux")]
     if limits.memory_limit.is_some() {
         tuning::use_no_huge_pages();
+    }
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    if limits.memory_limit.is_none() {
+        allocator::pack_columns();
     }
     let subcommand = command.find_subcommand(&name).unwrap_or(&command);
     let spelling = Spelling::of(subcommand, files_named(&matches));
