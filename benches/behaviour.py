@@ -16,7 +16,8 @@ def job(args: Args, name: str, *flags: object, rows: int = 0, query: str = "") -
 
 
 def growth(args: Args) -> None:
-    for name in (*(f"{join}-ticks" for join in OPTIONS), *VARIANTS, "window-requests", "window-shuffled"):
+    layouts = ("window-requests", "window-shuffled", "temporal-shuffled", "temporal-by_key")
+    for name in (*(f"{join}-ticks" for join in OPTIONS), *VARIANTS, *layouts):
         sizes = (args.rows * 3 // 10, args.rows * 3)
         in_turn(args, name, {f"{rows:,}": job(args, name, rows=rows) for rows in sizes})
 
