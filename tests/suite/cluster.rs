@@ -203,7 +203,8 @@ fn every_join_gives_the_local_rows() {
         "SELECT horizon, count(*), sum(b_val) FROM temporal_join(a, b, key => 'key', time => 't', horizons => [-1, 5]) \
          GROUP BY 1 ORDER BY 1",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + a_val % 3",
-        "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t / 2 BETWEEN a.t AND a.t + a_val % 3",
+        // This stays a hash join, which tests every pair of a key, so it gets few of A's rows.
+        "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t / 2 BETWEEN a.t AND a.t + a_val % 3 WHERE a_val % 101 = 0",
         "SELECT count(*), sum(b_val) FROM a JOIN b FOR SYSTEM_TIME AS OF a.t USING (key)",
         "SELECT count(*) FROM a JOIN b ON a.key = b.key AND b.t BETWEEN a.t AND a.t + 1 AND a_val < b_val",
     ] {
